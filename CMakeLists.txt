@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.22)
+project(hsareplay VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Record, replay and test harness for AMD's HSA runtime")
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "hsareplay runs on x86-64 Linux only")
+endif()
+
+option(BUILD_TESTING "Build the tests" ON)
+option(HSAREPLAY_WERROR "Treat warnings as errors" OFF)
+set(HSAREPLAY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(trace)
+add_subdirectory(capture)
+add_subdirectory(mock_hsa)
+add_subdirectory(replay)
+add_subdirectory(cli)
+
+install(FILES README.md LICENSE DESTINATION share/doc/hsareplay)
+install(DIRECTORY docs DESTINATION share/doc/hsareplay)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

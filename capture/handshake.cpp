@@ -1,0 +1,121 @@
+#include "capture/handshake.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "trace/detail.h"
+#include "trace/error.h"
+
+namespace hsareplay::capture {
+namespace {
+
+using trace::File;
+
+constexpr std::size_t kMaxMessageBytes = std::size_t{64} << 10;
+
+struct Address {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  socklen_t size;
+
+  // The leading NUL selects the abstract namespace, where a killed recorder leaves nothing behind.
+  explicit Address(const std::string& name)
+      : size(static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 +
+                                    name.copy(&address.sun_path[1], sizeof address.sun_path - 1))) {}
+
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
+};
+
+// Bytes, with room for one file descriptor.
+struct Message {
+  iovec bytes;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{};
+
+  Message(void* data, std::size_t size) : bytes{data, size} {
+    header.msg_iov = &bytes;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+};
+
+File openSocket(std::string name, int flags) {
+  File socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0), std::move(name));
+  if (!socket) throw systemError("cannot create a socket");
+  return socket;
+}
+
+}  // namespace
+
+File requestRingFile(const std::string& recorder, const fb::HeaderT& header) {
+  const File socket = openSocket(recorder, 0);
+  const Address address(recorder);
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(fb::Header::Pack(builder, &header));
+  if (TEMP_FAILURE_RETRY(::connect(socket.descriptor(), address.get(), address.size)) != 0 ||
+      TEMP_FAILURE_RETRY(::send(socket.descriptor(), builder.GetBufferPointer(), builder.GetSize(), MSG_NOSIGNAL)) < 0)
+    throw systemError("cannot reach the recorder");
+
+  std::string reason(kMaxMessageBytes, '\0');
+  Message reply(reason.data(), reason.size());
+  const ssize_t size = TEMP_FAILURE_RETRY(::recvmsg(socket.descriptor(), &reply.header, MSG_CMSG_CLOEXEC));
+  if (size <= 0) throw Error("the recorder hung up");
+  const cmsghdr* rights = CMSG_FIRSTHDR(&reply.header);
+  if (rights == nullptr) throw Error(reason.substr(0, static_cast<std::size_t>(size)));
+  int descriptor = -1;
+  std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
+  return {descriptor, "the ring file"};
+}
+
+std::optional<fb::HeaderT> Request::header() const {
+  std::vector<trace::Word> message(kMaxMessageBytes / sizeof(trace::Word));
+  const ssize_t size = ::recv(descriptor(), message.data(), kMaxMessageBytes, 0);
+  if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+  if (size <= 0) throw Error("it hung up");
+  flatbuffers::Verifier verifier(trace::bytesOf<trace::Word>(message).data(), static_cast<std::size_t>(size));
+  if (!verifier.VerifyBuffer<fb::Header>(nullptr)) throw Error("its request is malformed");
+  return trace::unpack(*flatbuffers::GetRoot<fb::Header>(message.data()));
+}
+
+// A program that has died meanwhile needs no answer, so failures to send are ignored.
+void Request::grant(const File& ringFile) const {
+  char granted = 0;
+  Message reply(&granted, sizeof granted);
+  const int passed = ringFile.descriptor();
+  cmsghdr* rights = CMSG_FIRSTHDR(&reply.header);
+  rights->cmsg_len = CMSG_LEN(sizeof passed);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(rights), &passed, sizeof passed);
+  ::sendmsg(descriptor(), &reply.header, MSG_NOSIGNAL);
+}
+
+void Request::refuse(const std::string& reason) const {
+  ::send(descriptor(), reason.data(), reason.size(), MSG_NOSIGNAL);
+}
+
+Listener::Listener()
+    : socket_(openSocket(fmt::format("hsareplay-{}-{:08x}", ::getpid(), std::random_device{}()), SOCK_NONBLOCK)) {
+  const Address address(name());
+  if (::bind(descriptor(), address.get(), address.size) != 0 || ::listen(descriptor(), SOMAXCONN) != 0)
+    throw systemError("cannot listen for the program");
+}
+
+std::optional<Request> Listener::accept() const {
+  File connection(::accept4(descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK), name());
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (!connection || ::getsockopt(connection.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+    return std::nullopt;
+  Request request(std::move(connection), peer.pid);
+  // Abstract sockets have no permissions, and a request creates files in this user's name.
+  if (peer.uid == ::geteuid()) return request;
+  request.refuse("the recorder belongs to another user");
+  return std::nullopt;
+}
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,54 @@
+// How a program's capture library meets the recorder: it sends the trace's header over a local socket, and
+// gets back an open ring file or the reason why not. The socket has no part in anything after that.
+#pragma once
+
+#include <optional>
+
+#include "trace/file.h"
+#include "trace/trace_generated.h"
+
+namespace hsareplay::capture {
+
+// The recorder's socket, in the abstract namespace.
+inline constexpr const char* kRecorderVariable = "HSAREPLAY_RECORDER";
+// "copy" selects fb::PacketMode::Copy.
+inline constexpr const char* kPacketsVariable = "HSAREPLAY_PACKETS";
+
+// The program's side. Throws Error.
+trace::File requestRingFile(const std::string& recorder, const fb::HeaderT& header);
+
+// One program's request, on the recorder's side.
+class Request {
+ public:
+  Request(trace::File connection, pid_t pid) : connection_(std::move(connection)), pid_(pid) {}
+
+  int descriptor() const { return connection_.descriptor(); }
+  // In the recorder's namespace, which a container's own idea of it may not be.
+  pid_t pid() const { return pid_; }
+
+  // Nothing until it has arrived. Throws Error if it never will.
+  std::optional<fb::HeaderT> header() const;
+
+  void grant(const trace::File& ringFile) const;
+  void refuse(const std::string& reason) const;
+
+ private:
+  trace::File connection_;
+  pid_t pid_;
+};
+
+class Listener {
+ public:
+  Listener();
+
+  const std::string& name() const { return socket_.name(); }
+  int descriptor() const { return socket_.descriptor(); }
+
+  // Nothing if no process of this user is waiting.
+  std::optional<Request> accept() const;
+
+ private:
+  trace::File socket_;
+};
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,45 @@
+// The command that the user asked for, run so that it behaves as it would alone.
+#pragma once
+
+#include <csignal>
+#include <map>
+#include <optional>
+
+#include "trace/file.h"
+
+namespace hsareplay::capture {
+
+// While it exists, the signals that would end this process go to the command, so that the recorder
+// outlives it.
+class Child {
+ public:
+  // The command gets this process's environment, with `variables` set. Throws Error if it cannot start.
+  Child(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  pid_t pid() const { return pid_; }
+
+  // Readable when handleSignals() has something to do.
+  int descriptor() const { return signals_.descriptor(); }
+  void handleSignals();
+
+  // As waitpid gives it, once the command has ended.
+  std::optional<int> waitStatus() const { return waitStatus_; }
+
+  // Whether this process was asked to end after the command had.
+  bool interrupted() const { return interrupted_; }
+
+ private:
+  sigset_t previousMask_{};
+  trace::File signals_;
+  pid_t pid_ = 0;
+  std::optional<int> waitStatus_;
+  bool interrupted_ = false;
+};
+
+// The exit status that a shell would report.
+int exitStatusOf(int waitStatus);
+
+}  // namespace hsareplay::capture

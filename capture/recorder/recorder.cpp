@@ -1,0 +1,188 @@
+#include "capture/recorder/recorder.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <list>
+#include <random>
+
+#include "capture/handshake.h"
+#include "capture/recorder/child.h"
+#include "capture/recorder/recording.h"
+#include "capture/recorder/silence.h"
+#include "trace/error.h"
+#include "trace/trace_source.h"
+
+namespace hsareplay::capture {
+namespace {
+
+namespace fs = std::filesystem;
+using trace::File;
+
+// Naps in milliseconds. A ring holds about four of the fastest launch loop.
+constexpr int kBusyNap = 1;
+constexpr int kIdleNap = 3;
+
+std::string fileNamePart(std::string_view text) {
+  constexpr std::size_t kMaxLength = 80;
+  std::string part(text.substr(0, kMaxLength));
+  std::ranges::replace_if(part, [](unsigned char c) { return c == '/' || c < ' ' || c == 0x7f; }, '_');
+  return part.empty() ? "unknown" : part;
+}
+
+// A process that execs, and processes in different containers, can share a name and an id.
+File createTrace(const std::string& directory, const fb::HeaderT& header) {
+  const std::string rank = header.rank >= 0 ? fmt::format(".{}", header.rank) : "";
+  for (int attempt = 1;; ++attempt) {
+    const std::string path =
+        fs::path(directory) / fmt::format("{}{}.{}.{}{}{}", fileNamePart(header.program),
+                                          attempt > 1 ? fmt::format("-{}", attempt) : "", fileNamePart(header.host),
+                                          header.pid, rank, trace::kTraceSuffix);
+    File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), path);
+    if (file) return file;
+    if (errno != EEXIST) throw systemError("cannot create " + path);
+  }
+}
+
+void prepareDirectory(const std::string& directory) {
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (error) throw systemError("cannot create the folder " + directory, error.value());
+  if (::access(directory.c_str(), W_OK | X_OK) != 0) throw systemError("cannot write to the folder " + directory);
+}
+
+// ROCr splits the list on spaces, and the last tool is the first to see the program's calls.
+std::string toolListWith(const std::string& library) {
+  if (::access(library.c_str(), R_OK) != 0) throw systemError("cannot read the capture library " + library);
+  std::string entry = library;
+  if (library.find_first_of(" \"\\") != std::string::npos) {
+    entry = '"';
+    for (const char c : library) entry += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+    entry += '"';
+  }
+  const char* existing = std::getenv("HSA_TOOLS_LIB");
+  if (existing == nullptr || *existing == '\0') return entry;
+  return std::string_view(existing).ends_with(entry) ? existing : fmt::format("{} {}", existing, entry);
+}
+
+fb::EndingT makeEnding(fb::Reason reason, int status = 0) {
+  fb::EndingT ending;
+  ending.reason = reason;
+  ending.status = status;
+  return ending;
+}
+
+class Recorder {
+ public:
+  explicit Recorder(const RecordOptions& options)
+      : options_(options),
+        child_(options.command, {{"HSA_TOOLS_LIB", toolListWith(options.captureLibrary)},
+                                 {kRecorderVariable, listener_.name()},
+                                 {kPacketsVariable, options.copyPackets ? "copy" : "exact"}}),
+        silence_(child_.pid(), options.captureLibrary),
+        clock_(calibrateClock()) {}
+
+  RecordResult run() && {
+    while (!child_.waitStatus() || !processes_.empty() || !requests_.empty()) {
+      const bool busy = serveProcesses();
+      if (result_.traces.empty()) silence_.look();
+      nap(busy ? kBusyNap : kIdleNap);
+      if (child_.interrupted()) requests_.clear();
+    }
+    result_.exitStatus = exitStatusOf(child_.waitStatus().value_or(0));
+    if (result_.traces.empty() && result_.whyNothing.empty()) result_.whyNothing = silence_.explanation();
+    return std::move(result_);
+  }
+
+ private:
+  struct Process {
+    pid_t pid;
+    std::unique_ptr<Recording> recording;
+    bool replaced = false;
+  };
+
+  void nap(int milliseconds) {
+    std::vector<pollfd> watched{{child_.descriptor(), POLLIN, 0}, {listener_.descriptor(), POLLIN, 0}};
+    for (const Request& request : requests_) watched.push_back({request.descriptor(), POLLIN, 0});
+    if (::poll(watched.data(), watched.size(), milliseconds) <= 0) return;
+    child_.handleSignals();
+    while (std::optional<Request> request = listener_.accept()) requests_.push_back(std::move(*request));
+    requests_.remove_if([&](const Request& request) { return answer(request); });
+  }
+
+  // False while the request has not arrived.
+  bool answer(const Request& request) {
+    std::string path;
+    try {
+      std::optional<fb::HeaderT> header = request.header();
+      if (!header) return false;
+      std::random_device random;
+      header->id = trace::Word{random()} << 32 | random();
+      File file = createTrace(options_.directory, *header);
+      path = file.name();
+      auto recording = std::make_unique<Recording>(std::move(file), *header, clock_);
+      request.grant(recording->openForProgram());
+      for (Process& process : processes_) process.replaced = process.replaced || process.pid == request.pid();
+      processes_.push_back({request.pid(), std::move(recording)});
+      result_.traces.push_back(path);
+      result_.whyNothing.clear();
+    } catch (const Error& error) {
+      if (!path.empty()) ::unlink(path.c_str());
+      request.refuse(error.what());
+      if (result_.traces.empty()) result_.whyNothing = error.what();
+    }
+    return true;
+  }
+
+  std::optional<fb::EndingT> endingOf(const Process& process) const {
+    if (!process.recording->programIsGone()) {
+      if (child_.interrupted()) throw Error("the recorder was told to end");
+      return std::nullopt;
+    }
+    if (process.replaced) return makeEnding(fb::Reason::Replaced);
+    if (process.pid != child_.pid()) return makeEnding(fb::Reason::Ended);
+    const std::optional<int> status = child_.waitStatus();
+    if (!status) return std::nullopt;
+    return WIFSIGNALED(*status) ? makeEnding(fb::Reason::Signalled, WTERMSIG(*status))
+                                : makeEnding(fb::Reason::Exited, WEXITSTATUS(*status));
+  }
+
+  bool serveProcesses() {
+    bool busy = false;
+    processes_.remove_if([&](Process& process) {
+      try {
+        busy = process.recording->drain() || busy;
+        const std::optional<fb::EndingT> ending = endingOf(process);
+        if (ending) process.recording->finish(*ending);
+        return ending.has_value();
+      } catch (const Error& error) {
+        options_.warn(fmt::format("recording of process {} has stopped: {}", process.pid, error.what()));
+        process.recording->abandon(error.what());
+        return true;
+      }
+    });
+    return busy;
+  }
+
+  const RecordOptions& options_;
+  Listener listener_;
+  Child child_;
+  SilenceWatch silence_;
+  trace::RingClock clock_;
+  std::list<Request> requests_;
+  std::list<Process> processes_;
+  RecordResult result_;
+};
+
+}  // namespace
+
+RecordResult record(const RecordOptions& options) {
+  prepareDirectory(options.directory);
+  return Recorder(options).run();
+}
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,200 @@
+#include "capture/recorder/recording.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <thread>
+
+#include "trace/error.h"
+#include "trace/ring_recovery.h"
+
+namespace hsareplay::capture {
+namespace {
+
+using namespace trace;
+
+// Rings beyond those in use, so that a new thread seldom waits for the file to grow.
+constexpr std::size_t kSpareRings = 2;
+
+// How far the trace file itself may lag behind a quiet program.
+constexpr Nanoseconds kCommitInterval = 1'000'000'000;
+
+struct ClockPair {
+  Word ticks;
+  Nanoseconds time;
+};
+
+// The tightest of several readings, since any one of them may be interrupted.
+ClockPair readBothClocks(const RingClock& tsc) {
+  ClockPair best{};
+  Word bestSpread = ~Word{0};
+  for (int attempt = 0; attempt < 16; ++attempt) {
+    const Word before = tsc.ticks();
+    const Nanoseconds time = RingClock::monotonic();
+    const Word spread = tsc.ticks() - before;
+    if (spread < bestSpread) best = {before + spread / 2, time};
+    bestSpread = std::min(bestSpread, spread);
+  }
+  return best;
+}
+
+// Blocks that are really there: a store to a hole on a full disk would end the program with SIGBUS.
+void allocate(const File& file, std::size_t offset, std::size_t size) {
+  if (const int error = ::posix_fallocate(file.descriptor(), static_cast<off_t>(offset), static_cast<off_t>(size)))
+    throw systemError("cannot extend " + file.name(), error);
+}
+
+RingClock startingNow(RingClock clock) {
+  clock.origin = clock.ticks();
+  return clock;
+}
+
+}  // namespace
+
+RingClock calibrateClock() {
+  std::string source;
+  std::ifstream("/sys/devices/system/clocksource/clocksource0/current_clocksource") >> source;
+  if (source != "tsc") return {};
+  RingClock clock{.usesTsc = 1};
+  const ClockPair first = readBothClocks(clock);
+  // Each reading is good to some 20 ns, which makes the rate good to about 1 part in 100,000.
+  std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  const ClockPair second = readBothClocks(clock);
+  clock.nanosecondsPerTick =
+      static_cast<Word>((static_cast<__uint128_t>(second.time - first.time) << 32) / (second.ticks - first.ticks));
+  return clock;
+}
+
+Recording::Recording(File trace, const fb::HeaderT& header, RingClock clock, std::size_t ringWords)
+    : trace_(std::move(trace)),
+      writer_([this](std::uint64_t offset, Bytes bytes) { trace_.writeAt(offset, bytes); }, header),
+      clock_(startingNow(clock)),
+      merger_(clock_, writer_),
+      ringFile_(File::open(ringFileOf(path()), O_RDWR | O_CREAT | O_EXCL)),
+      ringWords_(ringWords) {
+  try {
+    createRingFile(header, clock_, ringWords);
+  } catch (const Error&) {
+    ::unlink(ringFile_.name().c_str());
+    throw;
+  }
+}
+
+void Recording::createRingFile(const fb::HeaderT& header, RingClock clock, std::size_t ringWords) {
+  lockRingFile(ringFile_, RingUser::Writer);
+  allocate(ringFile_, 0, sizeof(RingFileHeader));
+  mapping_ = Mapping::shared(ringFile_, sizeof(RingFileHeader) + RingFileHeader::kMaxRings * ringWords * sizeof(Word),
+                             PROT_READ | PROT_WRITE);
+  shared_ = reinterpret_cast<RingFileHeader*>(mapping_.start());
+  shared_->traceId = header.id;
+  shared_->ringWords = ringWords;
+  shared_->clock = clock;
+  provision();
+  commit();
+
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(&shared_->writerAlive, &attributes);
+  pthread_mutexattr_destroy(&attributes);
+  pthread_mutex_lock(&shared_->writerAlive);
+  shared_->magic = RingFileHeader::kMagic;
+}
+
+Recording::~Recording() { pthread_mutex_unlock(&shared_->writerAlive); }
+
+File Recording::openForProgram() const {
+  File file = File::open(ringFile_.name(), O_RDWR);
+  lockRingFile(file, RingUser::Program);
+  return file;
+}
+
+bool Recording::programIsGone() const { return !isInUse(ringFile_, RingUser::Program); }
+
+void Recording::provision() {
+  const std::size_t wanted = std::min(shared_->claimed + kSpareRings, RingFileHeader::kMaxRings);
+  while (views_.size() < wanted) {
+    const std::size_t offset = sizeof(RingFileHeader) + views_.size() * ringWords_ * sizeof(Word);
+    allocate(ringFile_, offset, ringWords_ * sizeof(Word));
+    views_.push_back({.words = reinterpret_cast<const Word*>(mapping_.start() + offset), .mask = ringWords_ - 1});
+    tails_.push_back(0);
+    shared_->provisioned = static_cast<std::uint32_t>(views_.size());
+  }
+}
+
+void Recording::readHeads() {
+  for (std::size_t i = 0; i < views_.size(); ++i) {
+    const Word head = shared_->rings[i].head.load(std::memory_order_acquire);
+    if (head < views_[i].end || head - tails_[i] > ringWords_) throw Error("a ring's head is impossible");
+    views_[i].end = head;
+  }
+}
+
+bool Recording::drain() {
+  provision();
+  const Word cutoff = clock_.ticks();
+  _mm_lfence();  // The heads must be read after the clock.
+  readHeads();
+  bool waiting = false;
+  Word fullest = 0;
+  for (std::size_t i = 0; i < views_.size(); ++i) {
+    waiting = waiting || views_[i].end != views_[i].position;
+    fullest = std::max(fullest, views_[i].end - tails_[i]);
+  }
+  merger_.merge(views_, cutoff, /*patient=*/fullest < ringWords_ / 2);
+
+  const Nanoseconds now = clock_.toNanoseconds(cutoff);
+  if (fullest >= ringWords_ / 4 || (fullest > 0 && now - lastCommit_ >= kCommitInterval)) {
+    commit();
+    lastCommit_ = now;
+  }
+  return waiting;
+}
+
+void Recording::commit() {
+  merger_.flushCounts();
+  writer_.flush();
+  const std::size_t entry = ++generation_ % 2;
+  shared_->journal[entry].traceBytes = writer_.position().bytes;
+  shared_->journal[entry].traceFrames = writer_.position().frames;
+  shared_->journal[entry].lastTime = writer_.lastTime();
+  for (std::size_t i = 0; i < views_.size(); ++i) shared_->rings[i].journalTail[entry] = views_[i].position;
+  shared_->generation = generation_;
+  for (std::size_t i = 0; i < views_.size(); ++i) {
+    if (tails_[i] == views_[i].position) continue;
+    tails_[i] = views_[i].position;
+    shared_->rings[i].tail.store(tails_[i], std::memory_order_release);
+  }
+}
+
+void Recording::finish(fb::EndingT ending) {
+  readHeads();
+  merger_.merge(views_, RingMerger::kEverything, false);
+  merger_.flushCounts();
+  if (const StopReason reason = shared_->stopReason; reason != StopReason::None) {
+    ending.reason = fb::Reason::Stopped;
+    ending.message = explain(reason);
+  }
+  writer_.finish(ending);
+  ::unlink(ringFile_.name().c_str());
+}
+
+void Recording::abandon(const std::string& reason) noexcept {
+  shared_->stopReason = StopReason::WriterFailed;
+  ::unlink(ringFile_.name().c_str());
+  // What a failed write left behind would be a cut tail at worst, but an ending says why.
+  try {
+    trace_.truncate(writer_.position().bytes);
+    fb::EndingT ending;
+    ending.reason = fb::Reason::Stopped;
+    ending.message = reason;
+    writer_.finish(ending);
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
+}  // namespace hsareplay::capture

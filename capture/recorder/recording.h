@@ -1,0 +1,58 @@
+// The writer of one process: it owns the trace and the ring file, and moves events from one to the other.
+#pragma once
+
+#include "trace/file.h"
+#include "trace/ring_merger.h"
+
+namespace hsareplay::capture {
+
+// Uses the TSC if the kernel trusts it to agree between processors. Takes a few milliseconds.
+trace::RingClock calibrateClock();
+
+// Used by one thread, whose death tells the program that its writer is gone.
+class Recording {
+ public:
+  // `trace` is new and empty. Throws Error, and then leaves no ring file.
+  Recording(trace::File trace, const fb::HeaderT& header, trace::RingClock clock,
+            std::size_t ringWords = trace::RingFileHeader::kDefaultRingWords);
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording();
+
+  const std::string& path() const { return trace_.name(); }
+
+  // The ring file for the program. The program lives for as long as it has this open or mapped.
+  trace::File openForProgram() const;
+  bool programIsGone() const;
+
+  // Takes what the rings hold, and returns whether there was anything. Throws Error; call abandon() then.
+  bool drain();
+
+  // Writes the rest and removes the ring file. Throws Error; call abandon() then.
+  void finish(fb::EndingT ending);
+
+  // Lets the program run on unrecorded, and leaves as valid a trace as the disk allows.
+  void abandon(const std::string& reason) noexcept;
+
+ private:
+  void createRingFile(const fb::HeaderT& header, trace::RingClock clock, std::size_t ringWords);
+  void provision();
+  void readHeads();
+  void commit();
+
+  trace::File trace_;
+  trace::TraceWriter writer_;
+  trace::RingClock clock_;
+  trace::RingMerger merger_;
+  trace::File ringFile_;
+  trace::Mapping mapping_;
+  trace::RingFileHeader* shared_ = nullptr;
+  // The program can scribble on what is shared, so these are not read back from there.
+  trace::Word ringWords_;
+  std::vector<trace::RingView> views_;
+  std::vector<trace::Word> tails_;
+  trace::Word generation_ = 0;
+  trace::Nanoseconds lastCommit_ = 0;
+};
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,79 @@
+// The program's end of the rings that trace/ring_layout.h specifies.
+#pragma once
+
+#include <mutex>
+
+#include "trace/file.h"
+#include "trace/ring_layout.h"
+
+namespace hsareplay::capture {
+
+using trace::Word;
+
+class RingProducer;
+
+class RingPool {
+ public:
+  explicit RingPool(trace::RingFileHeader& header) : header_(header) {}
+
+  // Waits for the writer to make room in the file. The producer drops everything if recording has stopped.
+  RingProducer claim();
+  void release(RingProducer producer);
+
+  bool stopped() const { return header_.stopReason.load(std::memory_order_relaxed) != trace::StopReason::None; }
+  // For every thread at once, so that the trace has no holes, and with one warning.
+  void stop(trace::StopReason reason);
+
+ private:
+  friend class RingProducer;
+
+  // One nap of a thread that cannot go on. False once there is no writer to wait for.
+  bool waitForWriter();
+
+  trace::RingFileHeader& header_;
+  std::mutex mutex_;
+  std::vector<std::size_t> released_;
+};
+
+// Owned by one thread. Appending takes no lock, no allocation and, unless the ring is full, no system call.
+class RingProducer {
+ public:
+  RingProducer() = default;
+
+  // A record must not be larger than half the ring.
+  [[gnu::always_inline]] void append(trace::RecordHeader header, std::span<const Word> words, trace::Bytes data = {}) {
+    const Word size = trace::RecordHeader::kWords + words.size() + trace::wordsFor(data.size());
+    if ((head_ + size > limit_ || pool_->stopped()) && !makeRoom(size)) [[unlikely]]
+      return;
+    Word* const ring = words_;
+    const Word mask = mask_;
+    Word at = head_;
+    ring[at++ & mask] = header.bits;
+    ring[at++ & mask] = clock_.ticks();
+    for (const Word word : words) ring[at++ & mask] = word;
+    if (!data.empty()) copyData(at, data);
+    head_ += size;
+    control_->head.store(head_, std::memory_order_release);
+  }
+
+ private:
+  friend class RingPool;
+  RingProducer(RingPool& pool, std::size_t index);
+
+  bool makeRoom(Word size);
+  void copyData(Word at, trace::Bytes data);
+
+  RingPool* pool_ = nullptr;
+  trace::RingControl* control_ = nullptr;
+  Word* words_ = nullptr;
+  Word mask_ = 0;
+  Word head_ = 0;
+  Word limit_ = 0;  // The tail as last read, plus the ring's size.
+  trace::RingClock clock_;
+  std::size_t index_ = 0;
+};
+
+// Tells the user without stdio, whose locks and buffers are the program's.
+void warn(const std::string& message);
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,74 @@
+#include "capture/tap/machine_probe.h"
+
+#include "trace/attributes.h"
+#include "trace/machine.h"
+
+namespace hsareplay::capture {
+namespace {
+
+using namespace trace;
+
+Word query(const ApiEntries& api, const fb::EntityT& entity, Word id, void* value) {
+  using enum FunctionId;
+  switch (domainOf(entity)) {
+    case Domain::System: return api.call<hsa_system_get_info>(id, value);
+    case Domain::Agent: return api.call<hsa_agent_get_info>(entity.handle, id, value);
+    case Domain::Cache: return api.call<hsa_cache_get_info>(entity.handle, id, value);
+    case Domain::Isa: return api.call<hsa_isa_get_info_alt>(entity.handle, id, value);
+    case Domain::Wavefront: return api.call<hsa_wavefront_get_info>(entity.handle, id, value);
+    case Domain::Region: return api.call<hsa_region_get_info>(entity.handle, id, value);
+    case Domain::Pool: return api.call<hsa_amd_memory_pool_get_info>(entity.handle, id, value);
+    default: return api.call<hsa_amd_agent_memory_pool_get_info>(entity.parent, entity.handle, id, value);
+  }
+}
+
+class MachineProbe {
+ public:
+  MachineProbe(const ApiEntries& api, ThreadLog& log) : api_(api), log_(log) {}
+
+  void logEntity(Domain domain, Word handle, Word parent, std::size_t ordinal) {
+    fb::EntityT entity;
+    entity.domain = static_cast<std::uint8_t>(domain);
+    entity.handle = handle;
+    entity.parent = parent;
+    entity.ordinal = static_cast<std::uint32_t>(ordinal);
+    for (const AttributeInfo& info : allAttributes()) {
+      if (info.domain != domain) continue;
+      // Far more than any answer: some ROCr versions write beyond the documented size.
+      std::array<Word, 128> value{};
+      if (query(api_, entity, info.id, value.data()) == 0)
+        setAttribute(entity, info.id, attributeAt(info, value.data(), sizeof value));
+    }
+    log_.writeDetail(Origin::Program, entity);
+  }
+
+  std::vector<Word> logParts(Domain domain, Word parent) {
+    std::vector<Word> parts = collect(api_, iteratorOver(domain), parent);
+    for (std::size_t i = 0; i < parts.size(); ++i) logEntity(domain, parts[i], parent, i);
+    return parts;
+  }
+
+ private:
+  const ApiEntries& api_;
+  ThreadLog& log_;
+};
+
+}  // namespace
+
+void logMachine(const ApiEntries& api, ThreadLog& log) {
+  MachineProbe probe(api, log);
+  probe.logEntity(Domain::System, 0, 0, 0);
+  const std::vector<Word> agents = probe.logParts(Domain::Agent, 0);
+  std::vector<Word> pools;
+  for (const Word agent : agents) {
+    probe.logParts(Domain::Cache, agent);
+    for (const Word isa : probe.logParts(Domain::Isa, agent)) probe.logParts(Domain::Wavefront, isa);
+    probe.logParts(Domain::Region, agent);
+    for (const Word pool : probe.logParts(Domain::Pool, agent)) pools.push_back(pool);
+  }
+  for (const Word agent : agents) {
+    for (const Word pool : pools) probe.logEntity(Domain::Link, pool, agent, 0);
+  }
+}
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,83 @@
+#include "capture/tap/sampler.h"
+
+#include <csignal>
+
+namespace hsareplay::capture {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// Ten sweeps make the second that proves a hang.
+constexpr auto kSweepInterval = 100ms;
+
+// A thread that sleeps between polls counts as waiting for this many sweeps after its last one.
+constexpr unsigned kPollGapSweeps = 15;
+
+// A program that rang before it filled the slot will do so again, and must not wait a sweep each time.
+constexpr auto kCatchUpInterval = 200us;
+constexpr auto kCatchUpPeriod = 1s;
+
+// The program's POSIX signals must not be delivered to a thread that it knows nothing about.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+}  // namespace
+
+Sampler::Sampler(ThreadLogs& logs, LiveObjects& objects) : logs_(logs), objects_(objects) {
+  const SignalsBlocked blocked;
+  thread_ = std::thread([this] { run(); });
+}
+
+Sampler::~Sampler() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Sampler::run() {
+  pthread_setname_np(pthread_self(), "hsareplay");
+  Clock::time_point nextSweep = Clock::now() + kSweepInterval;
+  Clock::time_point hurryUntil;
+  std::unique_lock lock(mutex_);
+  while (!wake_.wait_until(lock, Clock::now() < hurryUntil ? Clock::now() + kCatchUpInterval : nextSweep,
+                           [&] { return stopping_; })) {
+    ThreadLog& log = logs_.current();
+    log.insideCall = true;  // Whatever a tool below calls on this thread is not the program's.
+    if (objects_.catchUp(log)) hurryUntil = Clock::now() + kCatchUpPeriod;
+    if (Clock::now() < nextSweep) continue;
+    sweep(log);
+    nextSweep = Clock::now() + kSweepInterval;
+  }
+}
+
+void Sampler::sweep(ThreadLog& log) {
+  std::map<trace::ThreadId, Seen> seen;
+  std::vector<Word> awaited;
+  logs_.forEach([&](const ThreadLog& thread) {
+    Seen& now = seen[thread.id] = {thread.actions.get(), thread.polls.get(), kPollGapSweeps};
+    const auto before = seen_.find(thread.id);
+    if (before == seen_.end() || before->second.actions != now.actions) return;
+    now.sweepsSincePoll = before->second.polls != now.polls ? 0 : std::min(before->second.sweepsSincePoll + 1, kPollGapSweeps);
+    if (thread.openCalls.get() > 0 || now.sweepsSincePoll < kPollGapSweeps) awaited.push_back(thread.awaitedSignal.get());
+  });
+  seen_ = std::move(seen);
+  if (!awaited.empty()) objects_.sample(log, awaited);
+}
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,93 @@
+// A thread's part of the recording: its ring, who its calls belong to, and what the sampler may see of it.
+#pragma once
+
+#include <list>
+
+#include "capture/ring_producer.h"
+#include "trace/detail.h"
+
+namespace hsareplay::capture {
+
+using trace::FunctionId;
+using trace::Kind;
+using trace::Origin;
+
+// Written by its thread alone, so it needs no atomic update.
+class Gauge {
+ public:
+  Word get() const { return value_.load(std::memory_order_relaxed); }
+  void set(Word value) { value_.store(value, std::memory_order_relaxed); }
+  void add(Word amount) { set(get() + amount); }
+
+ private:
+  std::atomic<Word> value_{0};
+};
+
+struct ThreadLog {
+  RingProducer ring;
+  trace::ThreadId id{};
+  trace::Buffer scratch;
+
+  // Whether a call made now comes from inside another one, and if not, whose code is running.
+  bool insideCall = false;
+  Origin origin = Origin::Program;
+
+  Gauge openCalls;
+  Gauge actions;
+  Gauge polls;
+  Gauge awaitedSignal;
+
+  [[gnu::always_inline]] void write(Kind kind, Origin from, FunctionId function, std::span<const Word> words,
+                                    trace::Bytes data = {}) {
+    ring.append(trace::RecordHeader::of(kind, from, trace::Tap::Upper, function, id, words.size(), data.size()), words, data);
+  }
+
+  template <class Fact>
+  void writeDetail(Origin from, const Fact& fact) {
+    write(Kind::Detail, from, FunctionId::None, {}, trace::packDetail(fact));
+  }
+};
+
+// The logs of one process's threads, and the ring file under them.
+class ThreadLogs {
+ public:
+  // Throws Error.
+  explicit ThreadLogs(trace::File ringFile);
+
+  // The calling thread's. Its first use claims a ring, which goes back when the thread ends.
+  ThreadLog& current() { return tCurrent != nullptr ? *tCurrent : attach(); }
+
+  template <class Visitor>
+  void forEach(Visitor visit) {
+    const std::lock_guard lock(mutex_);
+    for (const Attached& attached : logs_) visit(attached.log);
+  }
+
+  // In the child of a fork, where the rings are not mapped. Whatever it logs from now on is dropped.
+  void abandonAfterFork();
+  bool abandoned() const { return abandoned_; }
+
+ private:
+  struct Attached {
+    ThreadLog log;
+    ThreadLogs* owner = nullptr;
+    int destructorRounds = 0;
+  };
+
+  ThreadLog& attach();
+  static void detach(void* attached);
+
+  static inline thread_local ThreadLog* tCurrent = nullptr;
+
+  trace::File file_;
+  ino_t inode_;
+  trace::Mapping mapping_;
+  RingPool pool_;
+  pthread_key_t exitKey_{};
+  bool abandoned_ = false;
+  std::mutex mutex_;
+  std::list<Attached> logs_;
+  std::uint32_t nextId_ = 0;
+};
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,18 @@
+add_executable(hsareplay
+  console.cpp
+  dump.cpp
+  event_filter.cpp
+  info.cpp
+  installation.cpp
+  main.cpp
+  record.cpp
+  recover.cpp
+  replay.cpp)
+target_link_libraries(hsareplay PRIVATE hsareplay_recorder hsareplay_replay CLI11::CLI11)
+target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
+set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(hsareplay hsareplay-capture hsareplay-scheduler hsa-runtime64)
+install(TARGETS hsareplay RUNTIME DESTINATION bin)
+
+# Parsing is not worth the optimiser's minute.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

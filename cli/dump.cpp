@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/console.h"
+#include "cli/event_filter.h"
+#include "trace/event_fields.h"
+#include "trace/event_json.h"
+#include "trace/event_text.h"
+
+namespace hsareplay::cli {
+namespace {
+
+using namespace trace;
+
+std::string textLine(const NestedEvent& nested, const HandleNames& names) {
+  const Event& event = nested.event;
+  std::string line = fmt::format("{:>8} {:>4}.{:09} {:>4}  {:{}}", number(nested.id), event.time / 1'000'000'000, event.time % 1'000'000'000,
+                                 fmt::format("t{}", number(event.thread)), "", 2 * nested.depth);
+  const std::string continuation = '\n' + std::string(line.size(), ' ');
+  if (event.origin != Origin::Program) line += fmt::format("[{}] ", nameOf(event.origin));
+  for (const char c : eventText(nested, names)) {
+    if (c == '\n') {
+      line += continuation;
+    } else {
+      line += c;
+    }
+  }
+  return line + '\n';
+}
+
+std::string jsonLine(std::string_view kind, const Json& fields) {
+  Json json = {{"kind", kind}};
+  json.update(fields);
+  return serialize(json) + '\n';
+}
+
+}  // namespace
+
+int dump(const DumpArguments& arguments) {
+  const EventFilter filter(arguments);
+  const TraceSource source = TraceSource::open(findOneTrace(arguments.trace));
+  TraceReader reader(source);
+  CallStacks events(reader);
+  HandleNames names;
+  const bool json = arguments.format == "jsonl";
+
+  if (json && filter.showsEverything()) {
+    Json header = {{"format_version", reader.formatVersion()}};
+    header.update(headerJson(reader.header()));
+    print(jsonLine("header", header));
+  }
+  while (const std::optional<NestedEvent> nested = events.next()) {
+    if (filter.isPast(nested->id)) return kExitFine;
+    names.observe(nested->event);
+    if (filter.shows(*nested)) print(json ? serialize(eventJson(*nested, names)) + '\n' : textLine(*nested, names));
+  }
+  const std::optional<fb::EndingT>& ending = reader.ending();
+  flushOutput();
+  if (!ending) {
+    tell(source.name() + " is incomplete: its tail is cut off");
+  } else if (filter.showsEverything()) {
+    print(json ? jsonLine("ending", endingJson(*ending)) : fmt::format("end: {}\n", endingText(*ending)));
+  }
+  return kExitFine;
+}
+
+}  // namespace hsareplay::cli

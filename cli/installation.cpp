@@ -1,0 +1,57 @@
+#include "cli/installation.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "mock_hsa/scheduler/scheduler.h"
+#include "trace/error.h"
+
+namespace hsareplay::cli {
+namespace {
+
+// Set for the restarted command alone, so that a failure to preload cannot loop.
+constexpr const char* kRestartedVariable = "HSAREPLAY_RESTARTED";
+
+std::filesystem::path ownPath() {
+  std::error_code error;
+  std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (error) throw systemError("cannot find this command's own file", error.value());
+  return path;
+}
+
+// LD_PRELOAD has no way to quote a space or a colon, so such a path goes by a descriptor that stays open.
+std::string preloadable(const std::string& path) {
+  if (path.find_first_of(" :") == std::string::npos) return path;
+  const int descriptor = ::open(path.c_str(), O_RDONLY);
+  if (descriptor < 0) throw systemError("cannot open " + path);
+  return fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor);
+}
+
+}  // namespace
+
+std::string libraryPath(std::string_view name) {
+  const std::string path = ownPath().parent_path().parent_path() / HSAREPLAY_LIBDIR / name;
+  if (::access(path.c_str(), R_OK) != 0) throw systemError("this installation is incomplete: cannot read " + path);
+  return path;
+}
+
+void continueUnderScheduler(char** commandLine, std::uint64_t seed) {
+  if (std::getenv(kRestartedVariable) != nullptr) {
+    ::unsetenv(kRestartedVariable);
+    if (::dlsym(RTLD_DEFAULT, mock::kSchedulerSymbol) == nullptr) throw Error("the scheduler library could not be preloaded");
+    return;
+  }
+  std::string preload = preloadable(libraryPath("libhsareplay-scheduler.so"));
+  if (const char* existing = std::getenv("LD_PRELOAD"); existing != nullptr && *existing != '\0') preload = fmt::format("{}:{}", existing, preload);
+  ::setenv("LD_PRELOAD", preload.c_str(), 1);
+  ::setenv(mock::kSeedVariable, std::to_string(seed).c_str(), 1);
+  ::setenv(kRestartedVariable, "1", 1);
+  ::execv(ownPath().c_str(), commandLine);
+  throw systemError("cannot restart with the scheduler");
+}
+
+}  // namespace hsareplay::cli

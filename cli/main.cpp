@@ -1,0 +1,150 @@
+// The command line. CLI11 is slow to compile, so this is the only file that sees it.
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <span>
+
+#include "cli/console.h"
+#include "cli/verbs.h"
+
+namespace hsareplay::cli {
+namespace {
+
+constexpr const char* kTraceHelp = "A trace, or a folder that holds one";
+
+// CLI11 alone would read "-1" as the largest number, and "010" as eight.
+const CLI::Validator kWholeNumber(
+    [](std::string& text) -> std::string {
+      std::uint64_t value = 0;
+      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+      if (error != std::errc{} || end != text.data() + text.size()) return "'" + text + "' is not a whole number from 0 up";
+      text = std::to_string(value);
+      return {};
+    },
+    "");
+
+CLI::App& addVerb(CLI::App& app, const char* name, const char* summary, const char* examples) {
+  return *app.add_subcommand(name, summary)->footer(std::string("Examples:\n") + examples);
+}
+
+void addRecord(CLI::App& app, RecordArguments& arguments) {
+  CLI::App& verb = addVerb(app, "record", "Run a command, and record each process of it that uses HSA",
+                           "  hsareplay record -- ./app --size 1024\n"
+                           "  hsareplay record -o traces -- python train.py\n\n"
+                           "The exit status is the command's.");
+  verb.add_option("-o,--output", arguments.directory, "Folder for the traces (default: the current one)")->type_name("DIR");
+  verb.add_option("--packets", arguments.packets,
+                  "exact (default): hold each packet back until it is copied\n"
+                  "copy: leave the queues alone, and mark the packets that are missed")
+      ->check(CLI::IsMember({"exact", "copy"}));
+  // For --help only. The command is taken from after the --, untouched.
+  verb.add_option("command", "The command to run, after --")->type_name("CMD...")->expected(0, -1)->check([](const std::string&) {
+    return "put -- before the command";
+  });
+}
+
+void addReplay(CLI::App& app, ReplayArguments& arguments) {
+  CLI::App& verb = addVerb(app, "replay", "Run a trace again, with no GPU",
+                           "  hsareplay replay traces\n"
+                           "  hsareplay replay app.node1.4711.hsatrace --seed 7 --report result.json\n\n"
+                           "The exit status is 0 for the verdict ok, 1 for any other, and 2 for bad input.");
+  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
+  verb.add_option("--backend", arguments.backend, "The runtime to replay on")->check(CLI::IsMember({"mock"}));
+  verb.add_option("--seed", arguments.seed, "Fixes the order of threads and device (default: 0)")->transform(kWholeNumber)->type_name("N");
+  verb.add_option("--report", arguments.report, "Also write the result as JSON")->type_name("FILE");
+}
+
+void addInfo(CLI::App& app, InfoArguments& arguments) {
+  CLI::App& verb = addVerb(app, "info", "Sum up a trace: kernels, counts, and the calls that never returned",
+                           "  hsareplay info traces\n"
+                           "  hsareplay info app.node1.4711.hsatrace --json | jq .in_flight");
+  verb.add_option("trace", arguments.trace, "A trace, or a folder of them")->required()->type_name("TRACE");
+  verb.add_flag("--json", arguments.json, "Print JSON");
+}
+
+void addDump(CLI::App& app, DumpArguments& arguments) {
+  CLI::App& verb = addVerb(app, "dump", "Print a trace's events",
+                           "  hsareplay dump traces | less\n"
+                           "  hsareplay dump traces --thread 0 --function 'hsa_signal_wait_*'\n"
+                           "  hsareplay dump traces --range 1000:1200 --format jsonl");
+  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
+  verb.add_option("--format", arguments.format, "text (default), or one JSON object a line")->check(CLI::IsMember({"text", "jsonl"}));
+  verb.add_option("--thread", arguments.threads, "Only this thread; repeatable")
+      ->allow_extra_args(false)->delimiter(',')->transform(kWholeNumber)->type_name("N");
+  verb.add_option("--function", arguments.functions, "Only functions that match this shell pattern; repeatable")
+      ->allow_extra_args(false)->delimiter(',')->type_name("PATTERN");
+  verb.add_option("--range", arguments.range, "Only these event numbers, both included; either may be left out")->type_name("FIRST:LAST");
+}
+
+void addRecover(CLI::App& app, RecoverArguments& arguments) {
+  CLI::App& verb = addVerb(app, "recover", "Fold what a killed recorder left behind into the one file to send",
+                           "  hsareplay recover traces\n"
+                           "  hsareplay recover traces -o snapshot.hsatrace");
+  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
+  verb.add_option("-o,--output", arguments.output, "Write a new file and change nothing; works while recording too")->type_name("FILE");
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Record what a program asks of AMD's HSA runtime, and run it again with no GPU.", "hsareplay");
+  app.set_version_flag("--version", "hsareplay " HSAREPLAY_VERSION);
+  app.require_subcommand(0, 1);
+  RecordArguments recordArguments;
+  ReplayArguments replayArguments;
+  replayArguments.commandLine = argv;
+  InfoArguments infoArguments;
+  DumpArguments dumpArguments;
+  RecoverArguments recoverArguments;
+  addRecord(app, recordArguments);
+  addReplay(app, replayArguments);
+  addInfo(app, infoArguments);
+  addDump(app, dumpArguments);
+  addRecover(app, recoverArguments);
+  app.footer(
+      "Examples:\n"
+      "  hsareplay record -o traces -- ./app\n"
+      "  hsareplay info traces\n"
+      "  hsareplay replay traces\n\n"
+      "Each subcommand has a --help of its own.");
+
+  // What follows `record ... --` is the command's, and CLI11 would take "[a,b]" there for a list.
+  const std::span<char*> all(argv, static_cast<std::size_t>(argc));
+  const bool takesCommand = argc > 1 && std::string_view(argv[1]) == "record";
+  const auto separator = takesCommand ? std::ranges::find(all, std::string_view("--")) : all.end();
+  try {
+    app.parse(static_cast<int>(separator - all.begin()), argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::string verb = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + ' ';
+    tell(std::string(error.what()) + "; see hsareplay " + verb + "--help");
+    return kExitBadInput;
+  }
+
+  if (app.got_subcommand("record")) {
+    if (separator != all.end()) recordArguments.command.assign(separator + 1, all.end());
+    if (!recordArguments.command.empty()) return record(recordArguments);
+    tell("record needs a command after --, as in: hsareplay record -- ./app");
+    return kExitBadInput;
+  }
+  if (app.got_subcommand("replay")) return replay(replayArguments);
+  if (app.got_subcommand("info")) return info(infoArguments);
+  if (app.got_subcommand("dump")) return dump(dumpArguments);
+  if (app.got_subcommand("recover")) return recover(recoverArguments);
+  std::cerr << app.help();
+  return kExitBadInput;
+}
+
+}  // namespace
+}  // namespace hsareplay::cli
+
+int main(int argc, char** argv) {
+  using namespace hsareplay::cli;
+  try {
+    const int status = run(argc, argv);
+    flushOutput();
+    return status;
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fflush(stdout));
+    tell(error.what());
+    return kExitBadInput;
+  }
+}

@@ -1,0 +1,40 @@
+# Compiler settings, and the layout that the build tree shares with an installation.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# -O3 gains nothing here, and line tables give backtraces for a fraction of full debug information's cost.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -ffunction-sections -fdata-sections
+                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+add_link_options(-Wl,--gc-sections)
+if(HSAREPLAY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(HSAREPLAY_SANITIZE)
+  add_compile_options(-O1 -fsanitize=${HSAREPLAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${HSAREPLAY_SANITIZE})
+endif()
+
+# The command finds its libraries relative to itself, so an installation can be moved.
+set(HSAREPLAY_LIBDIR lib/hsareplay)
+
+# A library that is loaded into other people's processes: it exports what `exports` lists and nothing
+# else, brings its own C++ library, and stays mapped because it may be on the stack when it is closed.
+function(hsareplay_guest_library target exports)
+  set(map ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  set_target_properties(${target} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HSAREPLAY_LIBDIR} LINK_DEPENDS ${map})
+  target_link_options(${target} PRIVATE
+    -static-libstdc++ -Wl,--version-script=${map} -Wl,-z,nodelete -Wl,-z,defs -Wl,--as-needed)
+  install(TARGETS ${target} LIBRARY DESTINATION ${HSAREPLAY_LIBDIR})
+endfunction()

@@ -1,0 +1,40 @@
+# The controlled scheduler, which is preloaded.
+add_library(hsareplay-scheduler MODULE
+  scheduler/controlled_scheduler.cpp
+  scheduler/interpose_locks.cpp
+  scheduler/interpose_threads.cpp
+  scheduler/interpose_time.cpp)
+target_include_directories(hsareplay-scheduler PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(hsareplay-scheduler PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
+
+add_library(hsareplay_mock STATIC
+  api/code_api.cpp
+  api/copy_api.cpp
+  api/executable_api.cpp
+  api/memory_api.cpp
+  api/queue_api.cpp
+  api/signal_api.cpp
+  api/symbol_info.cpp
+  api/system_api.cpp
+  api/topology_api.cpp
+  api/virtual_memory_api.cpp
+  code/code_image.cpp
+  code/loader.cpp
+  code/target.cpp
+  device/copy_engine.cpp
+  device/packet_processor.cpp
+  process.cpp
+  runtime/handler_thread.cpp
+  runtime/memory.cpp
+  runtime/queue.cpp
+  runtime/signal.cpp
+  runtime/topology.cpp
+  runtime/virtual_memory.cpp)
+target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
+target_link_libraries(hsareplay_mock PUBLIC hsareplay_trace PRIVATE ${LIBELF_LIBRARY})
+
+add_library(hsa-runtime64 SHARED entry_points.cpp)
+target_link_libraries(hsa-runtime64 PRIVATE hsareplay_mock ${CMAKE_DL_LIBS})
+set_target_properties(hsa-runtime64 PROPERTIES SOVERSION 1)
+hsareplay_guest_library(hsa-runtime64 exports.map)

@@ -1,0 +1,116 @@
+// Ties the API table's entries to the functions that implement them.
+//
+// An implementation takes the runtime and then its entry's parameters, with handles as words. It runs
+// inside the scheduler, and fails by throwing a Refusal. One that returns nothing has succeeded.
+#pragma once
+
+#include "mock_hsa/runtime/runtime.h"
+
+namespace hsareplay::mock {
+
+using trace::FunctionId;
+using trace::Role;
+
+template <class T>
+T fromWord(Word word) {
+  if constexpr (std::is_pointer_v<T>) {
+    return std::bit_cast<T>(word);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return (word & 0xff) != 0;
+  } else {
+    return static_cast<T>(word);
+  }
+}
+
+class Bindings {
+ public:
+  using Implementation = Word (*)(Runtime&, const trace::Args&);
+
+  Bindings();
+
+  // Null for a function that the mock does not have.
+  Implementation operator[](FunctionId id) const { return implementations_[indexOf(id)]; }
+
+  template <FunctionId Id, auto Function>
+  void bind() {
+    static_assert(arityOf(Function) == trace::describe(Id).arity);
+    implementations_[indexOf(Id)] = adapt<Function>;
+  }
+
+  // Every memory order of an operation at once: the scheduler already orders everything.
+  template <Role TheRole, auto Function>
+  void bindRole() {
+    static_assert(std::ranges::all_of(trace::kFunctions, [](const trace::Function& function) {
+      return function.role != TheRole || function.arity == arityOf(Function);
+    }));
+    for (const trace::Function& function : trace::kFunctions) {
+      if (function.role == TheRole) implementations_[indexOf(function.id)] = adapt<Function>;
+    }
+  }
+
+ private:
+  template <class Result, class... Params>
+  static constexpr std::size_t arityOf(Result (* /*function*/)(Runtime&, Params...)) {
+    return sizeof...(Params);
+  }
+
+  template <class Result, class... Params, std::size_t... I>
+  static Word apply(Result (*function)(Runtime&, Params...), Runtime& runtime, [[maybe_unused]] const trace::Args& args,
+                    std::index_sequence<I...> /*indices*/) {
+    if constexpr (std::is_void_v<Result>) {
+      function(runtime, fromWord<Params>(args[I])...);
+      return HSA_STATUS_SUCCESS;
+    } else {
+      return static_cast<Word>(function(runtime, fromWord<Params>(args[I])...));
+    }
+  }
+
+  template <auto Function>
+  static Word adapt(Runtime& runtime, const trace::Args& args) {
+    return apply(Function, runtime, args, std::make_index_sequence<arityOf(Function)>{});
+  }
+
+  std::array<Implementation, trace::kFunctionIdLimit> implementations_{};
+};
+
+void bindTopologyApi(Bindings& bindings);
+void bindSystemApi(Bindings& bindings);
+void bindSignalApi(Bindings& bindings);
+void bindQueueApi(Bindings& bindings);
+void bindMemoryApi(Bindings& bindings);
+void bindVirtualMemoryApi(Bindings& bindings);
+void bindCopyApi(Bindings& bindings);
+void bindCodeApi(Bindings& bindings);
+void bindExecutableApi(Bindings& bindings);
+
+inline Bindings::Bindings() {
+  for (auto* bindPart : {bindTopologyApi, bindSystemApi, bindSignalApi, bindQueueApi, bindMemoryApi, bindVirtualMemoryApi,
+                         bindCopyApi, bindCodeApi, bindExecutableApi})
+    bindPart(*this);
+}
+
+// Refuses a null output, and otherwise gives it to be assigned.
+template <class T>
+T& output(T* pointer) {
+  if (pointer == nullptr) throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
+  return *pointer;
+}
+
+template <class T>
+void put(void* value, T answer) {
+  std::memcpy(value, &answer, sizeof answer);
+}
+
+// Calls `callback(leading..., item, data)` for each item until one does not succeed. The list is a copy,
+// because the callback may change the original.
+template <class... Leading>
+Word iterate(Runtime& runtime, std::vector<Word> items, trace::Entry callback, Word data, Leading... leading) {
+  require(callback != nullptr);
+  const Outside outside(runtime.scheduler());
+  for (const Word item : items) {
+    if (const Word status = narrowed(trace::Type::Status, trace::callEntry(callback, leading..., item, data))) return status;
+  }
+  return HSA_STATUS_SUCCESS;
+}
+
+}  // namespace hsareplay::mock

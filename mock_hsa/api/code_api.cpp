@@ -1,0 +1,135 @@
+// Code object readers, and the deprecated code object functions that OpenMP still uses.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "mock_hsa/api/bindings.h"
+#include "mock_hsa/api/symbol_info.h"
+
+namespace hsareplay::mock {
+namespace {
+
+using std::uint32_t;
+
+std::string memoryUri(const void* start, Word size) {
+  return fmt::format("memory://{}#offset={:#x}&size={}", ::getpid(), toWord(start), size);
+}
+
+std::string fileUri(int file, Word offset, Word size) {
+  std::error_code ignored;
+  std::string uri = "file://";
+  for (const char c : std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file), ignored).string()) {
+    const bool plain = std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("/-_.~").find(c) != std::string_view::npos;
+    uri += plain ? std::string(1, c) : fmt::format("%{:02x}", static_cast<unsigned char>(c));
+  }
+  return size == 0 ? uri : fmt::format("{}#offset={}&size={}", uri, offset, size);
+}
+
+std::unique_ptr<CodeSource> owning(trace::Buffer bytes) {
+  auto owned = std::make_shared<const trace::Buffer>(std::move(bytes));
+  return std::make_unique<CodeSource>(CodeSource{owned, *owned, memoryUri(owned->data(), owned->size())});
+}
+
+// A size of 0 stands for the whole file.
+void readFile(Runtime& runtime, int file, Word offset, Word size, Word* reader) {
+  require(reader != nullptr);
+  const off_t end = ::lseek(file, 0, SEEK_END);
+  require(end > 0 && offset <= static_cast<Word>(end) && size <= static_cast<Word>(end) - offset, HSA_STATUS_ERROR_INVALID_FILE);
+  ::lseek(file, 0, SEEK_SET);
+  trace::Buffer bytes(size != 0 ? size : static_cast<Word>(end));
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t got = ::pread(file, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    require(got > 0, HSA_STATUS_ERROR_INVALID_FILE);
+    done += static_cast<std::size_t>(got);
+  }
+  std::unique_ptr<CodeSource> source = owning(std::move(bytes));
+  source->uri = fileUri(file, offset, size);
+  output(reader) = toWord(&runtime.loader.readers.add(std::move(source)));
+}
+
+void readerFromFile(Runtime& runtime, int file, Word* reader) { readFile(runtime, file, 0, 0, reader); }
+
+void readerFromFileRange(Runtime& runtime, int file, Word offset, Word size, Word* reader) {
+  require(reader != nullptr);
+  require(size != 0, HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
+  readFile(runtime, file, offset, size, reader);
+}
+
+void readerFromMemory(Runtime& runtime, const std::uint8_t* bytes, Word size, Word* reader) {
+  require(bytes != nullptr && reader != nullptr && size != 0);
+  output(reader) = toWord(&runtime.loader.readers.add(std::make_unique<CodeSource>(CodeSource{nullptr, {bytes, size}, memoryUri(bytes, size)})));
+}
+
+void destroyReader(Runtime& runtime, Word reader) { runtime.loader.readers.erase(reader); }
+
+// The handle is the address of the copy, which some programs rely on.
+void deserialize(Runtime& runtime, const std::uint8_t* bytes, Word size, const char* /*options*/, Word* codeObject) {
+  require(bytes != nullptr && codeObject != nullptr && size != 0);
+  std::unique_ptr<CodeSource> source = owning({bytes, bytes + size});
+  output(codeObject) = toWord(source->bytes.data());
+  runtime.loader.codeObjects.add(std::move(source), output(codeObject));
+}
+
+void destroyCodeObject(Runtime& runtime, Word codeObject) { runtime.loader.destroyCodeObject(codeObject); }
+
+void getCodeObjectInfo(Runtime& runtime, Word codeObject, uint32_t attribute, void* value) {
+  require(value != nullptr);
+  const CodeImage image = CodeImage::parse(runtime.loader.codeObjects.get(codeObject).bytes);
+  switch (attribute) {
+    case HSA_CODE_OBJECT_INFO_VERSION:
+      std::fill_n(static_cast<char*>(value), 64, '\0');
+      fmt::format_to(static_cast<char*>(value), "{}.0", image.version);
+      return;
+    case HSA_CODE_OBJECT_INFO_ISA:
+      if (!image.target) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
+      return put(value, runtime.topology.isaNamed(image.target->isaName()).handle());
+    // These come from a note that only the HSAIL finalizer wrote.
+    case HSA_CODE_OBJECT_INFO_MACHINE_MODEL:
+    case HSA_CODE_OBJECT_INFO_PROFILE:
+    case HSA_CODE_OBJECT_INFO_DEFAULT_FLOAT_ROUNDING_MODE: throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
+    default: throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
+  }
+}
+
+void getCodeSymbolFromName(Runtime& runtime, Word codeObject, const char* module, const char* name, Word* symbol) {
+  require(symbol != nullptr);
+  const std::string wanted = qualifiedName(module, name);
+  const std::vector<Word>& all = runtime.loader.symbolsOfCodeObject(codeObject);
+  const auto found = std::ranges::find_if(all, [&](Word handle) { return runtime.loader.codeSymbols.get(handle).code.name == wanted; });
+  require(found != all.end(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
+  output(symbol) = *found;
+}
+
+void getCodeSymbol(Runtime& runtime, Word codeObject, const char* name, Word* symbol) {
+  getCodeSymbolFromName(runtime, codeObject, nullptr, name, symbol);
+}
+
+void getCodeSymbolInfo(Runtime& runtime, Word symbol, uint32_t attribute, void* value) {
+  require(value != nullptr);
+  answerSymbol(runtime, runtime.loader.codeSymbols.get(symbol), attribute, value);
+}
+
+Word iterateCodeSymbols(Runtime& runtime, Word codeObject, trace::Entry callback, Word data) {
+  require(callback != nullptr);
+  return iterate(runtime, runtime.loader.symbolsOfCodeObject(codeObject), callback, data, codeObject);
+}
+
+}  // namespace
+
+void bindCodeApi(Bindings& bindings) {
+  using enum FunctionId;
+  bindings.bind<hsa_code_object_reader_create_from_file, readerFromFile>();
+  bindings.bind<hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size, readerFromFileRange>();
+  bindings.bind<hsa_code_object_reader_create_from_memory, readerFromMemory>();
+  bindings.bind<hsa_code_object_reader_destroy, destroyReader>();
+  bindings.bind<hsa_code_object_deserialize, deserialize>();
+  bindings.bind<hsa_code_object_destroy, destroyCodeObject>();
+  bindings.bind<hsa_code_object_get_info, getCodeObjectInfo>();
+  bindings.bind<hsa_code_object_get_symbol, getCodeSymbol>();
+  bindings.bind<hsa_code_object_get_symbol_from_name, getCodeSymbolFromName>();
+  bindings.bind<hsa_code_symbol_get_info, getCodeSymbolInfo>();
+  bindings.bind<hsa_code_object_iterate_symbols, iterateCodeSymbols>();
+}
+
+}  // namespace hsareplay::mock

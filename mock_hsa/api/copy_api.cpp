@@ -1,0 +1,161 @@
+// Copies, fills, and the times that the device writes into completion signals.
+#include "mock_hsa/api/bindings.h"
+
+namespace hsareplay::mock {
+namespace {
+
+using std::uint32_t;
+
+// ROCr keeps a path of its own for each direction. These follow the numbers of the named engines.
+enum Path : std::uint8_t { kToDevice = 0, kFromDevice = 1, kWithinDevice = 32 };
+
+Transfer::Side sideAt(const Runtime& runtime, Word address) {
+  Transfer::Side side{.address = address, .keepAlive = runtime.memory.findAllocation(address)};
+  if (!side.keepAlive) side.keepAlive = runtime.virtualMemory.keepAlive(address);
+  if (const LoadedCode* code = side.keepAlive ? nullptr : runtime.loader.codeAt(address)) side.keepAlive = code->memory;
+  return side;
+}
+
+Copy orderedBy(Runtime& runtime, uint32_t count, const Word* dependencies, Word completion) {
+  Copy copy;
+  for (const Word signal : std::span(dependencies, count)) copy.dependencies.push_back(runtime.signals.get(signal).handle());
+  Signal& signal = runtime.signals.get(completion);
+  signal.copied = true;
+  copy.completion = completion;
+  return copy;
+}
+
+void copyOn(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, Word size, uint32_t count,
+            const Word* dependencies, Word completion, std::optional<uint32_t> engineMask) {
+  require(to != 0 && from != 0 && (count == 0) == (dependencies == nullptr));
+  const Part& destination = runtime.topology.agent(toAgent);
+  const Part& source = runtime.topology.agent(fromAgent);
+  Copy copy = orderedBy(runtime, count, dependencies, completion);
+  // ROCr leaves the signal as it is.
+  if (size == 0) return;
+  copy.transfer = {sideAt(runtime, to), sideAt(runtime, from), size};
+  const Part& worker = source.isGpu() ? source : destination;
+  if (!worker.isGpu()) return runtime.copies.submitOnHost(std::move(copy));
+  Word engine = source.isGpu() ? kFromDevice : kToDevice;
+  if (engineMask) {
+    require(*engineMask != 0);
+    engine = static_cast<Word>(std::countr_zero(*engineMask));
+  } else if (&source == &destination) {
+    engine = kWithinDevice;
+  }
+  runtime.copies.submit({worker.ordinal, engine}, std::move(copy));
+}
+
+void asyncCopy(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, Word size, uint32_t count,
+               const Word* dependencies, Word completion) {
+  copyOn(runtime, to, toAgent, from, fromAgent, size, count, dependencies, completion, std::nullopt);
+}
+
+void asyncCopyOnEngine(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, Word size, uint32_t count,
+                       const Word* dependencies, Word completion, uint32_t engine, bool /*forceSdma*/) {
+  copyOn(runtime, to, toAgent, from, fromAgent, size, count, dependencies, completion, engine);
+}
+
+void engineStatus(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask) {
+  const Part& destination = runtime.topology.agent(toAgent);
+  const Part& source = runtime.topology.agent(fromAgent);
+  require(&source != &destination, HSA_STATUS_ERROR_INVALID_AGENT);
+  const Part& worker = source.isGpu() ? source : destination;
+  require(worker.isGpu(), HSA_STATUS_ERROR);
+  output(mask) = 0;
+  for (const Word engine : {kToDevice, kFromDevice}) {
+    if (runtime.copies.idle({worker.ordinal, engine})) output(mask) |= 1U << engine;
+  }
+}
+
+Transfer::Side cornerOf(const Runtime& runtime, const hsa_pitched_ptr_t& memory, const hsa_dim3_t& offset, const hsa_dim3_t& range) {
+  require(toWord(memory.base) % 4 == 0 && memory.pitch % 4 == 0 && memory.slice % 4 == 0);
+  require(Word{offset.x} + range.x <= memory.pitch);
+  require(memory.slice == 0 ? range.z == 1 : Word{offset.y} + range.y <= memory.slice / memory.pitch);
+  Transfer::Side side = sideAt(runtime, toWord(memory.base) + offset.x + offset.y * memory.pitch + offset.z * memory.slice);
+  side.rowPitch = memory.pitch;
+  side.slicePitch = memory.slice;
+  return side;
+}
+
+void asyncCopyRect(Runtime& runtime, const hsa_pitched_ptr_t* to, const hsa_dim3_t* toOffset, const hsa_pitched_ptr_t* from,
+                   const hsa_dim3_t* fromOffset, const hsa_dim3_t* range, Word agent, uint32_t direction, uint32_t count,
+                   const Word* dependencies, Word completion) {
+  require(to != nullptr && from != nullptr && toOffset != nullptr && fromOffset != nullptr);
+  const hsa_dim3_t extent = output(range);
+  require((count == 0) == (dependencies == nullptr) && direction != hsaHostToHost);
+  const Part& worker = runtime.topology.gpu(agent);
+  Copy copy = orderedBy(runtime, count, dependencies, completion);
+  if (extent.x == 0 || extent.y == 0 || extent.z == 0) return;
+  copy.transfer = {cornerOf(runtime, output(to), output(toOffset), extent), cornerOf(runtime, output(from), output(fromOffset), extent),
+                   extent.x, extent.y, extent.z};
+  runtime.copies.submit({worker.ordinal, direction == hsaHostToDevice ? kToDevice : kFromDevice}, std::move(copy));
+}
+
+void prefetch(Runtime& runtime, Word address, Word size, Word agent, uint32_t count, const Word* dependencies, Word completion) {
+  const Part& destination = runtime.topology.agent(agent);
+  require(count == 0 || dependencies != nullptr);
+  runtime.svmSettings.remove_if([&](const SvmSetting& old) {
+    return old.address == address && old.size == size && old.attribute == HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION;
+  });
+  runtime.svmSettings.push_front({address, size, HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION, destination.handle()});
+  if (completion != 0) runtime.copies.submitOnHost(orderedBy(runtime, count, dependencies, completion));
+}
+
+void copyNow(Runtime& /*runtime*/, Word to, Word from, Word size) {
+  require(to != 0 && from != 0);
+  moveBytes(to, from, size);
+}
+
+void fill(Runtime& runtime, Word address, uint32_t value, Word count) {
+  require(address != 0 && address % sizeof value == 0);
+  if (count == 0) return;
+  const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
+  const bool inAllocation = allocation && count <= kForever / sizeof value && allocation->contains(address, count * sizeof value);
+  require(inAllocation || (!allocation && sideAt(runtime, address).keepAlive), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  fillWords(address, value, count);
+}
+
+// The mock stamps every copy, asked or not.
+void enableCopyProfiling(Runtime& /*runtime*/, bool /*enable*/) {}
+
+void getDispatchTime(Runtime& runtime, Word agent, Word handle, hsa_amd_profiling_dispatch_time_t* time) {
+  require(time != nullptr);
+  runtime.topology.agent(agent);
+  const Signal& signal = runtime.signals.get(handle);
+  runtime.topology.gpu(agent);
+  output(time) = {signal.abi.start_ts, signal.abi.end_ts};
+}
+
+void getCopyTime(Runtime& runtime, Word handle, hsa_amd_profiling_async_copy_time_t* time) {
+  require(time != nullptr);
+  const Signal& signal = runtime.signals.get(handle);
+  require(signal.copied, HSA_STATUS_ERROR);
+  output(time) = {signal.abi.start_ts, signal.abi.end_ts};
+}
+
+// The device's clock is the system's.
+void convertTick(Runtime& runtime, Word agent, Word tick, Word* systemTick) {
+  require(systemTick != nullptr);
+  runtime.topology.gpu(agent);
+  output(systemTick) = tick;
+}
+
+}  // namespace
+
+void bindCopyApi(Bindings& bindings) {
+  using enum FunctionId;
+  bindings.bind<hsa_memory_copy, copyNow>();
+  bindings.bind<hsa_amd_memory_fill, fill>();
+  bindings.bind<hsa_amd_memory_async_copy, asyncCopy>();
+  bindings.bind<hsa_amd_memory_async_copy_on_engine, asyncCopyOnEngine>();
+  bindings.bind<hsa_amd_memory_async_copy_rect, asyncCopyRect>();
+  bindings.bind<hsa_amd_memory_copy_engine_status, engineStatus>();
+  bindings.bind<hsa_amd_svm_prefetch_async, prefetch>();
+  bindings.bind<hsa_amd_profiling_async_copy_enable, enableCopyProfiling>();
+  bindings.bind<hsa_amd_profiling_get_dispatch_time, getDispatchTime>();
+  bindings.bind<hsa_amd_profiling_get_async_copy_time, getCopyTime>();
+  bindings.bind<hsa_amd_profiling_convert_tick_to_system_domain, convertTick>();
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,178 @@
+// Allocating, locking and asking about memory.
+#include "mock_hsa/api/bindings.h"
+
+namespace hsareplay::mock {
+namespace {
+
+using std::uint32_t;
+
+// hsa_amd_pointer_info_t as of ROCr 6. Callers say how much of it they know.
+struct PointerInfo {
+  uint32_t size = 0;
+  uint32_t type = HSA_EXT_POINTER_TYPE_UNKNOWN;
+  Word agentBase = 0;
+  Word hostBase = 0;
+  Word bytes = 0;
+  Word userData = 0;
+  Word owner = 0;
+  uint32_t globalFlags = 0;
+};
+
+std::vector<Word> gpusOf(const Runtime& runtime) {
+  std::vector<Word> gpus = runtime.topology.agents();
+  std::erase_if(gpus, [&](Word agent) { return !runtime.topology.agent(agent).isGpu(); });
+  return gpus;
+}
+
+void allocateInRegion(Runtime& runtime, Word region, Word size, Word* address) {
+  require(size != 0 && address != nullptr);
+  Allocation& allocation = runtime.memory.allocate(runtime.topology.get(Domain::Region, region), size);
+  if (!allocation.owner->isGpu()) allocation.agents = gpusOf(runtime);
+  output(address) = allocation.start;
+}
+
+void allocateInPool(Runtime& runtime, Word pool, Word size, uint32_t /*flags*/, Word* address) {
+  require(size != 0 && address != nullptr);
+  output(address) = runtime.memory.allocate(runtime.topology.get(Domain::Pool, pool), size).start;
+}
+
+void release(Runtime& runtime, Word address) {
+  if (address == 0) return;
+  const std::shared_ptr<Allocation> allocation = runtime.memory.free(address);
+  if (allocation->notifiers.empty()) return;
+  const Outside outside(runtime.scheduler());
+  for (const Allocation::Notifier& notifier : allocation->notifiers) notifier.callback(notifier.address, notifier.data);
+}
+
+void registerMemory(Runtime& /*runtime*/, Word address, Word size) { require(size != 0 || address == 0); }
+
+// ROCr does nothing here either.
+void deregisterMemory(Runtime& /*runtime*/, Word /*address*/, Word /*size*/) {}
+
+void assignAgent(Runtime& runtime, Word address, Word agent, uint32_t access) {
+  require(address != 0 && access >= HSA_ACCESS_PERMISSION_RO && access <= HSA_ACCESS_PERMISSION_RW);
+  runtime.topology.agent(agent);
+}
+
+std::vector<Word> gpusAmong(const Runtime& runtime, std::span<const Word> agents) {
+  std::vector<Word> gpus;
+  for (const Word agent : agents) {
+    if (runtime.topology.agent(agent).isGpu()) gpus.push_back(agent);
+  }
+  return gpus;
+}
+
+void allowAccess(Runtime& runtime, uint32_t count, const Word* agents, Word flags, Word address) {
+  require(count != 0 && agents != nullptr && flags == 0 && address != 0);
+  const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(address);
+  require(allocation && allocation->start == address, HSA_STATUS_ERROR);
+  std::vector<Word> gpus = gpusAmong(runtime, {agents, count});
+  if (allocation->owner->isGpu() && std::ranges::count(gpus, allocation->owner->handle()) == 0) gpus.push_back(allocation->owner->handle());
+  allocation->agents = std::move(gpus);
+}
+
+void lockTo(Runtime& runtime, Word address, Word size, const Word* agents, int count, const Word* pool, Word* agentAddress) {
+  require(size != 0 && address != 0);
+  output(agentAddress) = 0;
+  require((agents == nullptr) == (count == 0) && count >= 0);
+  const Part* memory = pool != nullptr ? &runtime.topology.get(Domain::Pool, *pool) : nullptr;
+  require(memory == nullptr || !memory->owner->isGpu(), kInvalidPool);
+  std::vector<Word> gpus = count == 0 ? gpusOf(runtime) : gpusAmong(runtime, {agents, static_cast<std::size_t>(count)});
+  if (!gpus.empty()) runtime.memory.lock(address, size, memory, std::move(gpus));
+  output(agentAddress) = address;
+}
+
+void lock(Runtime& runtime, Word address, Word size, const Word* agents, int count, Word* agentAddress) {
+  lockTo(runtime, address, size, agents, count, nullptr, agentAddress);
+}
+
+void lockToPool(Runtime& runtime, Word address, Word size, const Word* agents, int count, Word pool, uint32_t flags, Word* agentAddress) {
+  require(flags == 0);
+  lockTo(runtime, address, size, agents, count, &pool, agentAddress);
+}
+
+void unlock(Runtime& runtime, Word address) { runtime.memory.unlock(address); }
+
+void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allocate)(std::size_t), uint32_t* count, Word** accessible) {
+  require(address != 0 && output(info) != 0);
+  constexpr uint32_t kSizeBeforeFlags = offsetof(PointerInfo, globalFlags);
+  PointerInfo answer{.size = std::min<uint32_t>(output(info), runtime.isVersion6() ? sizeof(PointerInfo) : kSizeBeforeFlags)};
+  const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
+  if (allocation) {
+    answer.type = allocation->mapping ? HSA_EXT_POINTER_TYPE_HSA : HSA_EXT_POINTER_TYPE_LOCKED;
+    answer.agentBase = answer.hostBase = allocation->start;
+    answer.bytes = allocation->size;
+    answer.userData = allocation->userData;
+    answer.owner = allocation->owner->handle();
+    answer.globalFlags = allocation->memory == nullptr ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED}
+                                                       : static_cast<uint32_t>(allocation->memory->memoryNumber(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS));
+  }
+  std::memcpy(info, &answer, answer.size);
+  if (!allocation || allocate == nullptr || count == nullptr || accessible == nullptr) return;
+  const std::vector<Word> agents = allocation->agents;
+  const Outside outside(runtime.scheduler());
+  *accessible = static_cast<Word*>(allocate(agents.size() * sizeof(Word)));
+  require(*accessible != nullptr, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  *count = static_cast<uint32_t>(agents.size());
+  std::ranges::copy(agents, *accessible);
+}
+
+void setUserData(Runtime& runtime, Word address, Word userData) {
+  const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
+  require(allocation != nullptr);
+  allocation->userData = userData;
+}
+
+void addNotifier(Runtime& runtime, void* address, hsa_amd_deallocation_callback_t callback, void* data) {
+  require(address != nullptr && callback != nullptr);
+  const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(toWord(address));
+  require(allocation != nullptr, HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  allocation->notifiers.push_back({address, callback, data});
+}
+
+void removeNotifier(Runtime& runtime, void* address, hsa_amd_deallocation_callback_t callback) {
+  const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(toWord(address));
+  require(allocation && std::erase_if(allocation->notifiers, [&](const Allocation::Notifier& notifier) {
+                          return notifier.address == address && notifier.callback == callback;
+                        }) > 0);
+}
+
+// ROCr has never implemented migration.
+void canMigrate(Runtime& runtime, Word from, Word to, bool* result) {
+  require(result != nullptr);
+  runtime.topology.get(Domain::Pool, from);
+  runtime.topology.get(Domain::Pool, to);
+  output(result) = false;
+  throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
+}
+
+void migrate(Runtime& runtime, Word address, Word pool, uint32_t flags) {
+  require(address != 0 && flags == 0);
+  runtime.topology.get(Domain::Pool, pool);
+  throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
+}
+
+}  // namespace
+
+void bindMemoryApi(Bindings& bindings) {
+  using enum FunctionId;
+  bindings.bind<hsa_memory_allocate, allocateInRegion>();
+  bindings.bind<hsa_amd_memory_pool_allocate, allocateInPool>();
+  bindings.bind<hsa_memory_free, release>();
+  bindings.bind<hsa_amd_memory_pool_free, release>();
+  bindings.bind<hsa_memory_register, registerMemory>();
+  bindings.bind<hsa_memory_deregister, deregisterMemory>();
+  bindings.bind<hsa_memory_assign_agent, assignAgent>();
+  bindings.bind<hsa_amd_agents_allow_access, allowAccess>();
+  bindings.bind<hsa_amd_memory_lock, lock>();
+  bindings.bind<hsa_amd_memory_lock_to_pool, lockToPool>();
+  bindings.bind<hsa_amd_memory_unlock, unlock>();
+  bindings.bind<hsa_amd_pointer_info, getPointerInfo>();
+  bindings.bind<hsa_amd_pointer_info_set_userdata, setUserData>();
+  bindings.bind<hsa_amd_register_deallocation_callback, addNotifier>();
+  bindings.bind<hsa_amd_deregister_deallocation_callback, removeNotifier>();
+  bindings.bind<hsa_amd_memory_pool_can_migrate, canMigrate>();
+  bindings.bind<hsa_amd_memory_migrate, migrate>();
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,162 @@
+// Queues and their indices.
+#include "mock_hsa/api/bindings.h"
+
+namespace hsareplay::mock {
+namespace {
+
+using std::uint32_t;
+
+constexpr uint32_t kLargestPrivateSegment = 262128;
+constexpr uint32_t kCooperativeQueueSize = 4096;
+
+Queue& queueOf(Runtime& runtime, Word handle) {
+  require(handle != 0);
+  return runtime.queues.get(handle);
+}
+
+Word add(Runtime& runtime, std::unique_ptr<Queue> queue) {
+  const Word handle = queue->handle();
+  runtime.queues.add(std::move(queue), handle);
+  return handle;
+}
+
+Word addHardwareQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t type) {
+  return add(runtime, std::make_unique<Queue>(runtime.context, runtime.signals, runtime.clock, agent, size, type, runtime.nextQueueId++));
+}
+
+// An agent has one, which lives as long as the runtime.
+Word cooperativeQueue(Runtime& runtime, const Part& agent) {
+  require(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0, HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
+  Word& queue = runtime.cooperativeQueues[agent.handle()];
+  if (queue == 0) queue = addHardwareQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE);
+  ++runtime.queues.get(queue).users;
+  return queue;
+}
+
+void create(Runtime& runtime, Word handle, uint32_t size, uint32_t type, trace::Entry /*callback*/, Word /*data*/,
+            uint32_t privateSize, uint32_t /*groupSize*/, Word* queue) {
+  require(queue != nullptr && std::has_single_bit(size) && type <= HSA_QUEUE_TYPE_COOPERATIVE);
+  const Part& agent = runtime.topology.agent(handle);
+  require(agent.isGpu(), HSA_STATUS_ERROR);
+  if (type == HSA_QUEUE_TYPE_COOPERATIVE) {
+    output(queue) = cooperativeQueue(runtime, agent);
+    return;
+  }
+  require(size <= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  require(size >= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE));
+  require(privateSize == UINT32_MAX || privateSize <= kLargestPrivateSegment, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  output(queue) = addHardwareQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI);
+}
+
+void createSoft(Runtime& runtime, Word region, uint32_t size, uint32_t type, uint32_t features, Word doorbell, Word* queue) {
+  require(queue != nullptr && region != 0 && doorbell != 0 && std::has_single_bit(size) && type <= HSA_QUEUE_TYPE_SINGLE && features != 0);
+  runtime.topology.get(Domain::Region, region);
+  runtime.signals.get(doorbell);
+  output(queue) = add(runtime, std::make_unique<Queue>(runtime.signals, size, type, features, doorbell, runtime.nextQueueId++));
+}
+
+void destroy(Runtime& runtime, Word queue) {
+  if (--queueOf(runtime, queue).users == 0) runtime.queues.erase(queue);
+}
+
+void inactivate(Runtime& runtime, Word queue) {
+  if (PacketProcessor* processor = queueOf(runtime, queue).processor()) processor->halt();
+}
+
+Word loadReadIndex(Runtime& runtime, Word queue) {
+  runtime.scheduler().poll();
+  return queueOf(runtime, queue).abi().read_dispatch_id;
+}
+
+Word loadWriteIndex(Runtime& runtime, Word queue) {
+  runtime.scheduler().poll();
+  return queueOf(runtime, queue).abi().write_dispatch_id;
+}
+
+void storeReadIndex(Runtime& runtime, Word queue, Word value) {
+  queueOf(runtime, queue).abi().read_dispatch_id = value;
+  runtime.scheduler().progress();
+}
+
+void storeWriteIndex(Runtime& runtime, Word queue, Word value) {
+  queueOf(runtime, queue).abi().write_dispatch_id = value;
+  runtime.scheduler().progress();
+}
+
+Word addWriteIndex(Runtime& runtime, Word queue, Word value) {
+  runtime.scheduler().progress();
+  return __atomic_fetch_add(&queueOf(runtime, queue).abi().write_dispatch_id, value, __ATOMIC_SEQ_CST);
+}
+
+Word casWriteIndex(Runtime& runtime, Word queue, Word expected, Word value) {
+  const Word old = queueOf(runtime, queue).abi().write_dispatch_id;
+  if (old == expected) storeWriteIndex(runtime, queue, value);
+  return old;
+}
+
+Queue& hardwareQueueOf(Runtime& runtime, Word handle) {
+  Queue& queue = queueOf(runtime, handle);
+  require(queue.agent() != nullptr, HSA_STATUS_ERROR_INVALID_QUEUE);
+  return queue;
+}
+
+void setCuMask(Runtime& runtime, Word handle, uint32_t bits, const uint32_t* mask) {
+  queueOf(runtime, handle);
+  require((bits == 0 || mask != nullptr) && bits % 32 == 0);
+  hardwareQueueOf(runtime, handle).cuMask.assign(mask, mask + bits / 32);
+}
+
+void getCuMask(Runtime& runtime, Word handle, uint32_t bits, uint32_t* mask) {
+  require(mask != nullptr);
+  queueOf(runtime, handle);
+  require(bits != 0 && bits % 32 == 0);
+  const Queue& queue = hardwareQueueOf(runtime, handle);
+  const Word units = queue.agent()->number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);
+  for (std::size_t i = 0; i < bits / 32; ++i) {
+    const Word present = std::min<Word>(units - std::min<Word>(units, 32 * i), 32);
+    const uint32_t chosen = queue.cuMask.empty() ? ~0U : i < queue.cuMask.size() ? queue.cuMask[i] : 0;
+    mask[i] = chosen & static_cast<uint32_t>((Word{1} << present) - 1);
+  }
+}
+
+void setPriority(Runtime& runtime, Word queue, uint32_t priority) {
+  queueOf(runtime, queue);
+  require(priority <= HSA_AMD_QUEUE_PRIORITY_HIGH);
+  hardwareQueueOf(runtime, queue);
+}
+
+void setProfiling(Runtime& runtime, Word handle, uint32_t enable) {
+  uint32_t& properties = runtime.queues.get(handle).abi().queue_properties;
+  properties = (properties & ~uint32_t{AMD_QUEUE_PROPERTIES_ENABLE_PROFILING}) | (enable != 0 ? AMD_QUEUE_PROPERTIES_ENABLE_PROFILING : 0);
+}
+
+void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
+  Queue& queue = runtime.queues.get(handle);
+  require(queue.agent() != nullptr, HSA_STATUS_ERROR_INVALID_QUEUE);
+  require(value != nullptr && attribute <= 1);
+  put(value, attribute == 0 ? queue.agent()->handle() : queue.abi().hsa_queue.doorbell_signal.handle);
+}
+
+}  // namespace
+
+void bindQueueApi(Bindings& bindings) {
+  using enum FunctionId;
+  bindings.bind<hsa_queue_create, create>();
+  bindings.bind<hsa_soft_queue_create, createSoft>();
+  bindings.bind<hsa_queue_destroy, destroy>();
+  bindings.bind<hsa_queue_inactivate, inactivate>();
+  bindings.bindRole<Role::LoadReadIndex, loadReadIndex>();
+  bindings.bindRole<Role::LoadWriteIndex, loadWriteIndex>();
+  bindings.bindRole<Role::StoreWriteIndex, storeWriteIndex>();
+  bindings.bindRole<Role::AddWriteIndex, addWriteIndex>();
+  bindings.bindRole<Role::CasWriteIndex, casWriteIndex>();
+  bindings.bind<hsa_queue_store_read_index_relaxed, storeReadIndex>();
+  bindings.bind<hsa_queue_store_read_index_screlease, storeReadIndex>();
+  bindings.bind<hsa_amd_queue_cu_set_mask, setCuMask>();
+  bindings.bind<hsa_amd_queue_cu_get_mask, getCuMask>();
+  bindings.bind<hsa_amd_queue_set_priority, setPriority>();
+  bindings.bind<hsa_amd_profiling_set_profiler_enabled, setProfiling>();
+  bindings.bind<hsa_amd_queue_get_info, getInfo>();
+}
+
+}  // namespace hsareplay::mock

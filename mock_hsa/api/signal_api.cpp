@@ -1,0 +1,155 @@
+// Signals, groups of them, and handlers on them.
+#include "mock_hsa/api/bindings.h"
+
+namespace hsareplay::mock {
+namespace {
+
+using std::uint32_t;
+using trace::asCondition;
+
+// ROCr leaves out the interrupt if no CPU will wait for the signal.
+bool needsInterrupt(const Runtime& runtime, uint32_t count, const Word* consumers, Word attributes) {
+  if ((attributes & (HSA_AMD_SIGNAL_AMD_GPU_ONLY | HSA_AMD_SIGNAL_IPC)) != 0) return false;
+  if (count == 0) return true;
+  require(consumers != nullptr);
+  const std::set<Word> distinct(consumers, consumers + count);
+  require(distinct.size() == count);
+  return std::ranges::any_of(runtime.topology.agents(),
+                             [&](Word agent) { return distinct.contains(agent) && !runtime.topology.agent(agent).isGpu(); });
+}
+
+void createWithAttributes(Runtime& runtime, Value value, uint32_t count, const Word* consumers, Word attributes, Word* signal) {
+  require(signal != nullptr);
+  output(signal) = runtime.signals.create(value, needsInterrupt(runtime, count, consumers, attributes)).handle();
+}
+
+void create(Runtime& runtime, Value value, uint32_t count, const Word* consumers, Word* signal) {
+  createWithAttributes(runtime, value, count, consumers, 0, signal);
+}
+
+void destroy(Runtime& runtime, Word handle) {
+  Signal& signal = runtime.signals.get(handle);
+  require(signal.doorbell == nullptr, HSA_STATUS_ERROR_INVALID_SIGNAL);
+  runtime.signals.destroy(signal);
+}
+
+Value load(Runtime& runtime, Word signal) {
+  runtime.scheduler().poll();
+  return runtime.signals.get(signal).value();
+}
+
+void store(Runtime& runtime, Word handle, Word value) {
+  Signal& signal = runtime.signals.get(handle);
+  if (signal.doorbell != nullptr) {
+    signal.doorbell->ring(value);
+  } else {
+    runtime.signals.write(signal, trace::asSigned(value));
+  }
+}
+
+template <class Operation>
+void update(Runtime& runtime, Word handle, Word operand) {
+  Signal& signal = runtime.signals.get(handle);
+  runtime.signals.write(signal, trace::asSigned(Operation{}(trace::asWord(signal.value()), operand)));
+}
+
+Value exchange(Runtime& runtime, Word handle, Value value) {
+  Signal& signal = runtime.signals.get(handle);
+  const Value old = signal.value();
+  runtime.signals.write(signal, value);
+  if (old == value) runtime.scheduler().poll();
+  return old;
+}
+
+Value compareAndSwap(Runtime& runtime, Word handle, Value expected, Value value) {
+  const Value old = runtime.signals.get(handle).value();
+  if (old == expected) return exchange(runtime, handle, value);
+  runtime.scheduler().poll();
+  return old;
+}
+
+Value wait(Runtime& runtime, Word signal, Word condition, Value operand, Word timeout, uint32_t /*waitState*/) {
+  const Expectation expectation{&runtime.signals.get(signal), asCondition(condition), operand};
+  if (expectation.condition > Condition::GreaterOrEqual) return 0;
+  return runtime.signals.waitAny({&expectation, 1}, timeout).value;
+}
+
+uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const uint32_t* conditions, const Value* operands,
+                 Word timeout, uint32_t /*waitState*/, Value* satisfying) {
+  require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
+  std::vector<Expectation> expectations;
+  for (uint32_t i = 0; i < count; ++i) {
+    if (asCondition(conditions[i]) > Condition::GreaterOrEqual) return ~0U;
+    expectations.push_back({&runtime.signals.get(signals[i]), asCondition(conditions[i]), operands[i]});
+  }
+  const Signals::Woken woken = runtime.signals.waitAny(expectations, timeout);
+  if (woken.index && satisfying != nullptr) *satisfying = woken.value;
+  return static_cast<uint32_t>(woken.index.value_or(~0U));
+}
+
+void createGroup(Runtime& runtime, uint32_t count, const Word* signals, uint32_t consumerCount, const Word* consumers, Word* group) {
+  require(count > 0 && signals != nullptr && (consumerCount == 0 || consumers != nullptr) && group != nullptr);
+  for (const Word signal : std::span(signals, count)) runtime.signals.get(signal);
+  for (const Word agent : std::span(consumers, consumerCount)) runtime.topology.agent(agent);
+  output(group) = toWord(&runtime.groups.add(std::make_unique<std::vector<Word>>(signals, signals + count)));
+}
+
+void destroyGroup(Runtime& runtime, Word group) { runtime.groups.erase(group); }
+
+void waitGroup(Runtime& runtime, Word group, const uint32_t* conditions, const Value* operands, uint32_t waitState, Word* signal, Value* value) {
+  const std::vector<Word> members = runtime.groups.get(group);
+  const uint32_t index = waitAny(runtime, static_cast<uint32_t>(members.size()), members.data(), conditions, operands, kForever, waitState, value);
+  require(index < members.size());
+  output(signal) = members[index];
+}
+
+void valuePointer(Runtime& runtime, Word handle, volatile Value** pointer) {
+  require(pointer != nullptr);
+  Signal& signal = runtime.signals.get(handle);
+  require(!signal.interrupts && signal.doorbell == nullptr);
+  signal.exposed = true;
+  // Those who already wait have to start polling.
+  for (SignalWatcher* watcher : signal.watchers) watcher->signalChanged();
+  output(pointer) = &signal.abi.value;
+}
+
+void addHandler(Runtime& runtime, Word handle, Word condition, Value operand, hsa_amd_signal_handler handler, void* argument) {
+  require(handler != nullptr);
+  Signal& signal = runtime.signals.get(handle);
+  require(signal.interrupts, HSA_STATUS_ERROR_INVALID_SIGNAL);
+  runtime.handlers.addHandler({&signal, asCondition(condition), operand}, handler, argument);
+}
+
+void addFunction(Runtime& runtime, void (*function)(void*), void* argument) {
+  require(function != nullptr);
+  runtime.handlers.addFunction([=] { function(argument); });
+}
+
+}  // namespace
+
+void bindSignalApi(Bindings& bindings) {
+  using enum FunctionId;
+  bindings.bind<hsa_signal_create, create>();
+  bindings.bind<hsa_amd_signal_create, createWithAttributes>();
+  bindings.bind<hsa_signal_destroy, destroy>();
+  bindings.bindRole<Role::Load, load>();
+  bindings.bindRole<Role::Store, store>();
+  bindings.bindRole<Role::And, update<std::bit_and<Word>>>();
+  bindings.bindRole<Role::Or, update<std::bit_or<Word>>>();
+  bindings.bindRole<Role::Xor, update<std::bit_xor<Word>>>();
+  bindings.bindRole<Role::Add, update<std::plus<Word>>>();
+  bindings.bindRole<Role::Subtract, update<std::minus<Word>>>();
+  bindings.bindRole<Role::Exchange, exchange>();
+  bindings.bindRole<Role::Cas, compareAndSwap>();
+  bindings.bindRole<Role::Wait, wait>();
+  bindings.bind<hsa_amd_signal_wait_any, waitAny>();
+  bindings.bind<hsa_signal_group_create, createGroup>();
+  bindings.bind<hsa_signal_group_destroy, destroyGroup>();
+  bindings.bind<hsa_signal_group_wait_any_relaxed, waitGroup>();
+  bindings.bind<hsa_signal_group_wait_any_scacquire, waitGroup>();
+  bindings.bind<hsa_amd_signal_value_pointer, valuePointer>();
+  bindings.bind<hsa_amd_signal_async_handler, addHandler>();
+  bindings.bind<hsa_amd_async_function, addFunction>();
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,123 @@
+// The system's attributes, its extensions and its events.
+#include "mock_hsa/api/bindings.h"
+#include "trace/value_text.h"
+
+namespace hsareplay::mock {
+namespace {
+
+using std::uint16_t;
+using std::uint32_t;
+
+constexpr uint16_t kPcSampling = 0x203;
+
+void getSystemInfo(Runtime& runtime, uint32_t attribute, void* value) {
+  require(value != nullptr);
+  runtime.topology.answer(runtime.topology.system(), Domain::System, attribute, value);
+  if (attribute == HSA_SYSTEM_INFO_TIMESTAMP) put(value, runtime.context.timestamp());
+}
+
+void requireExtension(const Runtime& runtime, uint16_t extension) {
+  const uint16_t last = runtime.isVersion6() ? kPcSampling : uint16_t{HSA_EXTENSION_AMD_AQLPROFILE};
+  require(extension <= HSA_EXTENSION_STD_LAST || (extension >= HSA_AMD_FIRST_EXTENSION && extension <= last));
+}
+
+void getExtensionName(Runtime& /*runtime*/, uint16_t extension, const char** name) {
+  static const std::map<uint16_t, const char*> kNames{
+      {HSA_EXTENSION_FINALIZER, "HSA_EXTENSION_FINALIZER"},
+      {HSA_EXTENSION_IMAGES, "HSA_EXTENSION_IMAGES"},
+      {HSA_EXTENSION_PERFORMANCE_COUNTERS, "HSA_EXTENSION_PERFORMANCE_COUNTERS"},
+      {HSA_EXTENSION_PROFILING_EVENTS, "HSA_EXTENSION_PROFILING_EVENTS"},
+      {HSA_EXTENSION_AMD_PROFILER, "HSA_EXTENSION_AMD_PROFILER"},
+      {HSA_EXTENSION_AMD_LOADER, "HSA_EXTENSION_AMD_LOADER"},
+      {HSA_EXTENSION_AMD_AQLPROFILE, "HSA_EXTENSION_AMD_AQLPROFILE"}};
+  const auto found = kNames.find(extension);
+  output(name) = found != kNames.end() ? found->second : "HSA_EXTENSION_INVALID";
+  require(found != kNames.end());
+}
+
+// ROCr's answers to these four go by the version asked for, not by what is installed.
+void systemSupports(Runtime& runtime, uint16_t extension, uint16_t major, uint16_t minor, bool* result) {
+  requireExtension(runtime, extension);
+  output(result) = major <= 1 && minor == 0 && extension != HSA_EXTENSION_PERFORMANCE_COUNTERS &&
+                   extension != HSA_EXTENSION_PROFILING_EVENTS;
+}
+
+void systemSupportsMajor(Runtime& /*runtime*/, uint16_t extension, uint16_t major, uint16_t* minor, bool* result) {
+  require(minor != nullptr);
+  output(result) = major == 1 && (extension <= HSA_EXTENSION_IMAGES || extension == HSA_EXTENSION_AMD_LOADER ||
+                                  extension == HSA_EXTENSION_AMD_AQLPROFILE);
+  if (output(result)) output(minor) = 0;
+}
+
+void agentSupports(Runtime& runtime, uint16_t extension, Word agent, uint16_t major, uint16_t minor, bool* result) {
+  requireExtension(runtime, extension);
+  output(result) = false;
+  output(result) = runtime.topology.agent(agent).isGpu() && major <= 1 && minor == 0;
+}
+
+void agentSupportsMajor(Runtime& runtime, uint16_t extension, Word agent, uint16_t major, uint16_t* minor, bool* result) {
+  agentSupports(runtime, extension, agent, major, 0, result);
+  if (output(result)) output(minor) = 0;
+}
+
+std::vector<trace::Entry> extensionTable(const Runtime& runtime, uint16_t extension, uint16_t major) {
+  std::vector<trace::Entry> table;
+  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) {
+    for (const trace::Function& function : trace::kFunctions) {
+      if (function.table == trace::Table::Loader) table.push_back(runtime.exported[function.id]);
+    }
+  } else if (extension == HSA_EXTENSION_IMAGES && major == (runtime.isVersion6() ? 2 : 1)) {
+    // Not quite the order of the tools' table.
+    const auto first = indexOf(FunctionId::hsa_ext_image_get_capability);
+    for (const std::size_t slot : {0, 1, 2, 7, 5, 3, 4, 6, 8, 9, 10, 11, 12})
+      table.push_back(runtime.exported[static_cast<FunctionId>(first + slot)]);
+  }
+  return table;
+}
+
+void getMajorExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, Word bytes, void* table) {
+  require(table != nullptr && bytes != 0);
+  const std::vector<trace::Entry> entries = extensionTable(runtime, extension, major);
+  require(!entries.empty(), HSA_STATUS_ERROR);
+  std::memcpy(table, entries.data(), std::min(bytes, entries.size() * sizeof(trace::Entry)));
+}
+
+void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uint16_t minor, void* table) {
+  constexpr std::array<Word, 4> kLoaderSlots{3, 5, 6, 7};
+  Word slots = 0;
+  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1 && minor < kLoaderSlots.size()) slots = kLoaderSlots[minor];
+  if (extension == HSA_EXTENSION_IMAGES && major == 1 && minor == 0) slots = 10;
+  getMajorExtensionTable(runtime, extension, major, slots * sizeof(trace::Entry), table);
+}
+
+void registerSystemEventHandler(Runtime& runtime, hsa_amd_system_event_callback_t callback, void* data) {
+  runtime.systemEventHandlers.emplace_back(callback, data);
+}
+
+// The mock has no log of its own to turn on.
+void enableLogging(Runtime& /*runtime*/, const std::uint8_t* flags, void* /*file*/) { require(flags != nullptr); }
+
+void statusString(Runtime& /*runtime*/, uint32_t status, const char** text) {
+  const std::string_view name = trace::knownStatusName(status);
+  require(text != nullptr && !name.empty());
+  output(text) = name.data();
+}
+
+}  // namespace
+
+void bindSystemApi(Bindings& bindings) {
+  using enum FunctionId;
+  bindings.bind<hsa_system_get_info, getSystemInfo>();
+  bindings.bind<hsa_extension_get_name, getExtensionName>();
+  bindings.bind<hsa_system_extension_supported, systemSupports>();
+  bindings.bind<hsa_system_major_extension_supported, systemSupportsMajor>();
+  bindings.bind<hsa_agent_extension_supported, agentSupports>();
+  bindings.bind<hsa_agent_major_extension_supported, agentSupportsMajor>();
+  bindings.bind<hsa_system_get_extension_table, getExtensionTable>();
+  bindings.bind<hsa_system_get_major_extension_table, getMajorExtensionTable>();
+  bindings.bind<hsa_amd_register_system_event_handler, registerSystemEventHandler>();
+  bindings.bind<hsa_amd_enable_logging, enableLogging>();
+  bindings.bind<hsa_status_string, statusString>();
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,120 @@
+// Agents, caches, ISAs, regions and pools.
+#include "mock_hsa/api/bindings.h"
+
+namespace hsareplay::mock {
+namespace {
+
+using std::uint32_t;
+using trace::Entry;
+
+template <Domain TheDomain>
+void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
+  require(value != nullptr);
+  runtime.topology.answer(runtime.topology.get(TheDomain, handle), TheDomain, attribute, value);
+}
+
+void getAgentInfo(Runtime& runtime, Word agent, uint32_t attribute, void* value) {
+  getInfo<Domain::Agent>(runtime, agent, attribute, value);
+  if (constexpr uint32_t kMemoryAvailable = 0xa015; attribute == kMemoryAvailable) {
+    const Part& part = runtime.topology.agent(agent);
+    const Word atStart = part.number(Domain::Agent, attribute);
+    put(value, atStart - std::min(atStart, runtime.memory.usedBy(part)));
+  }
+}
+
+void getIsaInfoByIndex(Runtime& runtime, Word isa, uint32_t attribute, uint32_t index, void* value) {
+  require(value != nullptr);
+  require(index == 0, HSA_STATUS_ERROR_INVALID_INDEX);
+  getInfo<Domain::Isa>(runtime, isa, attribute, value);
+}
+
+void getLinkInfo(Runtime& runtime, Word agent, Word pool, uint32_t attribute, void* value) {
+  require(value != nullptr);
+  const Part& from = runtime.topology.agent(agent);
+  runtime.topology.answerLink(from, runtime.topology.get(Domain::Pool, pool), attribute, value);
+}
+
+Word iterateAgents(Runtime& runtime, Entry callback, Word data) { return iterate(runtime, runtime.topology.agents(), callback, data); }
+
+template <Domain Parent, Domain Child>
+Word iterateParts(Runtime& runtime, Word parent, Entry callback, Word data) {
+  require(callback != nullptr);
+  const auto& parts = runtime.topology.get(Parent, parent).parts;
+  const auto found = parts.find(Child);
+  return found == parts.end() ? Word{HSA_STATUS_SUCCESS} : iterate(runtime, found->second, callback, data);
+}
+
+template <Domain TheDomain>
+void getExceptionPolicies(Runtime& runtime, Word handle, uint32_t profile, std::uint16_t* mask) {
+  require(mask != nullptr && profile <= HSA_PROFILE_FULL);
+  runtime.topology.get(TheDomain, handle);
+  output(mask) = 0;
+}
+
+void getRoundMethod(Runtime& runtime, Word isa, uint32_t type, uint32_t flushMode, uint32_t* method) {
+  require(std::has_single_bit(type) && type <= HSA_FP_TYPE_64 && std::has_single_bit(flushMode) &&
+          flushMode <= HSA_FLUSH_MODE_NON_FTZ && method != nullptr);
+  runtime.topology.get(Domain::Isa, isa);
+  output(method) = HSA_ROUND_METHOD_SINGLE;
+}
+
+void isaFromName(Runtime& runtime, const char* name, Word* isa) {
+  require(isa != nullptr);
+  output(isa) = runtime.topology.isaNamed(&output(name)).handle();
+}
+
+void isaCompatible(Runtime& runtime, Word codeIsa, Word agentIsa, bool* result) {
+  require(result != nullptr);
+  const auto targetOf = [&](Word isa) { return Target::parse(runtime.topology.get(Domain::Isa, isa).text(Domain::Isa, HSA_ISA_INFO_NAME)); };
+  const std::optional<Target> code = targetOf(codeIsa);
+  const std::optional<Target> agent = targetOf(agentIsa);
+  output(result) = code && agent ? code->runsOn(*agent) : codeIsa == agentIsa;
+}
+
+void getCoherencyType(Runtime& runtime, Word agent, uint32_t* type) {
+  runtime.topology.agent(agent);
+  require(type != nullptr);
+  runtime.topology.gpu(agent);
+  output(type) = static_cast<uint32_t>(runtime.coherencyTypes.try_emplace(agent, HSA_AMD_COHERENCY_TYPE_NONCOHERENT).first->second);
+}
+
+void setCoherencyType(Runtime& runtime, Word agent, uint32_t type) {
+  runtime.topology.agent(agent);
+  require(type <= HSA_AMD_COHERENCY_TYPE_NONCOHERENT);
+  runtime.coherencyTypes[runtime.topology.gpu(agent).handle()] = type;
+}
+
+// Only gfx94x reclaims scratch asynchronously. No kernel here uses any, so the limit has nothing to do.
+void setAsyncScratchLimit(Runtime& runtime, Word agent, Word /*threshold*/) {
+  require(runtime.topology.gpu(agent).text(Domain::Agent, HSA_AGENT_INFO_NAME).starts_with("gfx94"));
+}
+
+}  // namespace
+
+void bindTopologyApi(Bindings& bindings) {
+  using enum FunctionId;
+  bindings.bind<hsa_iterate_agents, iterateAgents>();
+  bindings.bind<hsa_agent_get_info, getAgentInfo>();
+  bindings.bind<hsa_agent_get_exception_policies, getExceptionPolicies<Domain::Agent>>();
+  bindings.bind<hsa_agent_iterate_caches, iterateParts<Domain::Agent, Domain::Cache>>();
+  bindings.bind<hsa_agent_iterate_isas, iterateParts<Domain::Agent, Domain::Isa>>();
+  bindings.bind<hsa_agent_iterate_regions, iterateParts<Domain::Agent, Domain::Region>>();
+  bindings.bind<hsa_amd_agent_iterate_memory_pools, iterateParts<Domain::Agent, Domain::Pool>>();
+  bindings.bind<hsa_amd_agent_memory_pool_get_info, getLinkInfo>();
+  bindings.bind<hsa_amd_agent_set_async_scratch_limit, setAsyncScratchLimit>();
+  bindings.bind<hsa_amd_coherency_get_type, getCoherencyType>();
+  bindings.bind<hsa_amd_coherency_set_type, setCoherencyType>();
+  bindings.bind<hsa_amd_memory_pool_get_info, getInfo<Domain::Pool>>();
+  bindings.bind<hsa_cache_get_info, getInfo<Domain::Cache>>();
+  bindings.bind<hsa_isa_compatible, isaCompatible>();
+  bindings.bind<hsa_isa_from_name, isaFromName>();
+  bindings.bind<hsa_isa_get_exception_policies, getExceptionPolicies<Domain::Isa>>();
+  bindings.bind<hsa_isa_get_info, getIsaInfoByIndex>();
+  bindings.bind<hsa_isa_get_info_alt, getInfo<Domain::Isa>>();
+  bindings.bind<hsa_isa_get_round_method, getRoundMethod>();
+  bindings.bind<hsa_isa_iterate_wavefronts, iterateParts<Domain::Isa, Domain::Wavefront>>();
+  bindings.bind<hsa_region_get_info, getInfo<Domain::Region>>();
+  bindings.bind<hsa_wavefront_get_info, getInfo<Domain::Wavefront>>();
+}
+
+}  // namespace hsareplay::mock

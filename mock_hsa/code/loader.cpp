@@ -1,0 +1,83 @@
+#include "mock_hsa/code/loader.h"
+
+#include <algorithm>
+
+namespace hsareplay::mock {
+
+void Loader::checkTarget(const CodeImage& image, Word agent) const {
+  if (agent == 0 || image.version == 2) return;
+  const Part& part = topology_.agent(agent);
+  const auto isas = part.parts.find(Domain::Isa);
+  require(isas != part.parts.end() && !isas->second.empty(), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
+  const std::optional<Target> machine = Target::parse(topology_.get(Domain::Isa, isas->second.front()).text(Domain::Isa, HSA_ISA_INFO_NAME));
+  // A GPU that is newer than this build gets the benefit of the doubt.
+  if (!machine) return;
+  if (!image.target) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
+  require(image.target->runsOn(*machine), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
+}
+
+Word Loader::load(Word executable, Word agent, const CodeSource& source) {
+  Executable& target = executables.get(executable);
+  require(!target.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
+  const CodeImage image = CodeImage::parse(source.bytes);
+  checkTarget(image, agent);
+
+  auto memory = std::make_shared<trace::Mapping>(trace::Mapping::lazy(image.loadSize));
+  require(static_cast<bool>(*memory), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  for (const CodeImage::Segment& segment : image.segments) std::ranges::copy(segment.contents, memory->start() + segment.offset);
+  const LoadedCode& code = loaded.add(
+      std::make_unique<LoadedCode>(LoadedCode{executable, agent, source, std::move(memory), image.loadSize, image.firstAddress}));
+  byBase_[code.base()] = &code;
+  target.loaded.push_back(toWord(&code));
+
+  for (const CodeSymbol& symbol : image.symbols) {
+    if (symbol.declaration) {
+      require(target.byAgentAndName.contains({agent, symbol.name}) || target.byAgentAndName.contains({0, symbol.name}),
+              HSA_STATUS_ERROR_VARIABLE_UNDEFINED);
+    } else {
+      define(executable, {symbol, agent, code.base() + symbol.offset});
+    }
+  }
+  return toWord(&code);
+}
+
+void Loader::define(Word executable, Symbol symbol) {
+  Executable& target = executables.get(executable);
+  require(!target.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
+  const auto [entry, isNew] = target.byAgentAndName.try_emplace({symbol.agent, symbol.code.name});
+  require(isNew, HSA_STATUS_ERROR_VARIABLE_ALREADY_DEFINED);
+  entry->second = toWord(&symbols.add(std::make_unique<Symbol>(std::move(symbol))));
+  target.symbols.push_back(entry->second);
+}
+
+void Loader::destroy(Word executable) {
+  const Executable& target = executables.get(executable);
+  for (const Word symbol : target.symbols) symbols.erase(symbol);
+  for (const Word code : target.loaded) {
+    byBase_.erase(loaded.get(code).base());
+    loaded.erase(code);
+  }
+  executables.erase(executable);
+}
+
+const std::vector<Word>& Loader::symbolsOfCodeObject(Word codeObject) {
+  CodeSource& source = codeObjects.get(codeObject);
+  if (!source.codeSymbols.empty()) return source.codeSymbols;
+  for (const CodeSymbol& symbol : CodeImage::parse(source.bytes).symbols)
+    source.codeSymbols.push_back(toWord(&codeSymbols.add(std::make_unique<Symbol>(Symbol{symbol}))));
+  return source.codeSymbols;
+}
+
+void Loader::destroyCodeObject(Word codeObject) {
+  for (const Word symbol : codeObjects.get(codeObject).codeSymbols) codeSymbols.erase(symbol);
+  codeObjects.erase(codeObject);
+}
+
+const LoadedCode* Loader::codeAt(Word address) const {
+  auto found = byBase_.upper_bound(address);
+  if (found == byBase_.begin()) return nullptr;
+  --found;
+  return address - found->first < found->second->size ? found->second : nullptr;
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,86 @@
+// Asynchronous copies. An engine takes its copies strictly in turn, so one that waits for a signal holds up
+// those behind it. Bytes move when a copy ends, not when it is submitted.
+#pragma once
+
+#include <deque>
+
+#include "mock_hsa/device/packet_processor.h"
+
+namespace hsareplay::mock {
+
+// Rows of bytes; a plain copy is one row.
+struct Transfer {
+  struct Side {
+    Word address = 0;
+    Word rowPitch = 0;
+    Word slicePitch = 0;
+    std::shared_ptr<const void> keepAlive{};  // The program may free the memory too early.
+  };
+
+  Side to;
+  Side from;
+  Word rowBytes = 0;
+  Word rows = 1;
+  Word slices = 1;
+};
+
+struct Copy {
+  Transfer transfer;
+  std::vector<Word> dependencies;
+  Word completion = 0;
+  Word number = 0;
+  bool held = false;
+};
+
+class CopyEngine final : private Actor, private SignalWatcher {
+ public:
+  CopyEngine(Context& context, Signals& signals, DeviceClock& clock) : context_(context), signals_(signals), clock_(clock) {}
+  ~CopyEngine() { halt(); }
+
+  bool idle() const { return copies_.empty(); }
+  void submit(Copy copy);
+  void halt();
+  void listPending(std::vector<PendingWork>& pending) const;
+
+ private:
+  void step() override;
+  void signalChanged() override { context_.scheduler().wake(*this); }
+  void finish();
+
+  Context& context_;
+  Signals& signals_;
+  DeviceClock& clock_;
+  std::deque<Copy> copies_;
+  std::size_t dependenciesMet_ = 0;  // Of the first copy, which polls them one after the other.
+  std::optional<Word> startTime_;
+  Watch watch_{*this};
+  Backoff backoff_;
+};
+
+// Every engine of the machine, made when it is first used.
+class CopyEngines {
+ public:
+  // An agent's ordinal, and an engine's number in it.
+  using Id = std::pair<Word, Word>;
+
+  CopyEngines(Context& context, Signals& signals, DeviceClock& clock) : context_(context), signals_(signals), clock_(clock) {}
+
+  void submit(Id engine, Copy copy);
+  // ROCr gives each copy between host buffers a thread of its own.
+  void submitOnHost(Copy copy);
+  bool idle(Id engine) const;
+
+  void holdNext(Word completion) { toHold_.insert(completion); }
+  void halt();
+  void listPending(std::vector<PendingWork>& pending) const;
+
+ private:
+  Context& context_;
+  Signals& signals_;
+  DeviceClock& clock_;
+  std::map<Id, CopyEngine> engines_;
+  std::set<Word> toHold_;
+  Word submitted_ = 0;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,104 @@
+#include "mock_hsa/runtime/memory.h"
+
+#include <algorithm>
+
+namespace hsareplay::mock {
+namespace {
+
+// The host's pools draw on all of its nodes.
+Word capacityOf(const Part& memory) {
+  return std::max(memory.memoryNumber(HSA_AMD_MEMORY_POOL_INFO_SIZE),
+                  std::max(memory.number(Domain::Pool, HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE),
+                           memory.number(Domain::Region, HSA_REGION_INFO_ALLOC_MAX_SIZE)));
+}
+
+}  // namespace
+
+void Memory::charge(const Part& memory, Word size) {
+  require(memory.memoryNumber(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED) != 0 && size <= capacityOf(memory),
+          HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  Word& used = used_[memory.owner];
+  require(!memory.owner->isGpu() || used + roundUpToPage(size) <= roundUpToPage(capacityOf(memory)),
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  used += roundUpToPage(size);
+}
+
+void Memory::refund(const Part& memory, Word size) { used_[memory.owner] -= roundUpToPage(size); }
+
+Word Memory::usedBy(const Part& agent) const {
+  const auto found = used_.find(&agent);
+  return found == used_.end() ? 0 : found->second;
+}
+
+Allocation& Memory::allocate(const Part& memory, Word size) {
+  charge(memory, size);
+  auto allocation = std::make_shared<Allocation>();
+  allocation->mapping = trace::Mapping::lazy(roundUpToPage(size));
+  if (!allocation->mapping) {
+    refund(memory, size);
+    throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
+  }
+  allocation->start = toWord(allocation->mapping.start());
+  allocation->size = size;
+  allocation->memory = &memory;
+  allocation->owner = memory.owner;
+  if (memory.owner->isGpu()) allocation->agents = {memory.owner->handle()};
+  return *(allocations_[allocation->start] = allocation);
+}
+
+std::shared_ptr<Allocation> Memory::free(Word address) {
+  auto node = allocations_.extract(address);
+  require(!node.empty(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  refund(*node.mapped()->memory, node.mapped()->size);
+  return std::move(node.mapped());
+}
+
+void Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> agents) {
+  auto lock = std::make_shared<Allocation>();
+  lock->start = address;
+  lock->size = size;
+  lock->memory = pool;
+  lock->owner = pool != nullptr ? pool->owner : &topology_.firstCpu();
+  lock->agents = std::move(agents);
+  longestLock_ = std::max(longestLock_, size);
+  locks_.emplace(address, std::move(lock));
+}
+
+void Memory::unlock(Word address) {
+  if (const auto found = locks_.find(address); found != locks_.end()) locks_.erase(found);
+}
+
+std::shared_ptr<Allocation> Memory::findAllocation(Word address) const {
+  auto after = allocations_.upper_bound(address);
+  return after != allocations_.begin() && (--after)->second->contains(address) ? after->second : nullptr;
+}
+
+std::shared_ptr<Allocation> Memory::find(Word address) const {
+  if (auto allocation = findAllocation(address)) return allocation;
+  // Locked ranges may overlap, so the nearest need not be the one.
+  for (auto lock = locks_.upper_bound(address); lock != locks_.begin() && address - (--lock)->first < longestLock_;) {
+    if (lock->second->contains(address)) return lock->second;
+  }
+  return nullptr;
+}
+
+void moveBytes(Word destination, Word source, Word size) {
+  auto* to = toPointer<char>(destination);
+  const auto* from = toPointer<const char>(source);
+  if (size <= kPageBytes || (destination > source && destination - source < size)) {
+    std::memmove(to, from, size);
+    return;
+  }
+  for (Word done = 0; done < size; done += kPageBytes) {
+    const Word piece = std::min(kPageBytes, size - done);
+    if (std::memcmp(to + done, from + done, piece) != 0) std::memmove(to + done, from + done, piece);
+  }
+}
+
+void fillWords(Word destination, std::uint32_t value, Word count) {
+  for (std::uint32_t& word : std::span(toPointer<std::uint32_t>(destination), count)) {
+    if (word != value) word = value;
+  }
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,67 @@
+// Allocations and locked host memory. All of it is host address space that costs nothing until it is
+// written, so a trace may allocate far more than this machine has.
+#pragma once
+
+#include <memory>
+
+#include "mock_hsa/runtime/topology.h"
+#include "trace/file.h"
+
+namespace hsareplay::mock {
+
+struct Allocation {
+  struct Notifier {
+    void* address;
+    hsa_amd_deallocation_callback_t callback;
+    void* data;
+  };
+
+  trace::Mapping mapping;  // Empty for locked memory, which is the program's.
+  Word start = 0;
+  Word size = 0;
+  const Part* memory = nullptr;
+  const Part* owner = nullptr;
+  std::vector<Word> agents;  // That have been given access.
+  Word userData = 0;
+  std::vector<Notifier> notifiers;
+
+  bool contains(Word address, Word bytes = 1) const { return address - start < size && bytes <= size - (address - start); }
+};
+
+class Memory {
+ public:
+  explicit Memory(const Topology& topology) : topology_(topology) {}
+
+  Allocation& allocate(const Part& memory, Word size);
+  // Pending copies keep the memory mapped, and the caller calls its notifiers.
+  std::shared_ptr<Allocation> free(Word address);
+
+  void lock(Word address, Word size, const Part* pool, std::vector<Word> agents);
+  void unlock(Word address);
+
+  // The allocation or, failing that, the locked range that holds the address. Null if there is none.
+  std::shared_ptr<Allocation> find(Word address) const;
+  std::shared_ptr<Allocation> findAllocation(Word address) const;
+
+  // Counts against what the memory holds, which all pools of one agent share.
+  void charge(const Part& memory, Word size);
+  void refund(const Part& memory, Word size);
+  Word usedBy(const Part& agent) const;
+
+ private:
+  const Topology& topology_;
+  std::map<Word, std::shared_ptr<Allocation>> allocations_;
+  std::multimap<Word, std::shared_ptr<Allocation>> locks_;
+  Word longestLock_ = 0;
+  std::map<const Part*, Word> used_;
+};
+
+inline constexpr Word kPageBytes = 4096;
+constexpr Word roundUpToPage(Word size) { return (size + kPageBytes - 1) & ~(kPageBytes - 1); }
+
+// These leave a page alone if it already holds the right bytes, so that copying or clearing memory which was
+// never written does not make it real.
+void moveBytes(Word destination, Word source, Word size);
+void fillWords(Word destination, std::uint32_t value, Word count);
+
+}  // namespace hsareplay::mock

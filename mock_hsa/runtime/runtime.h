@@ -1,0 +1,53 @@
+// Everything that lives from hsa_init to hsa_shut_down.
+#pragma once
+
+#include "mock_hsa/code/loader.h"
+#include "mock_hsa/device/copy_engine.h"
+#include "mock_hsa/runtime/handler_thread.h"
+#include "mock_hsa/runtime/queue.h"
+#include "mock_hsa/runtime/virtual_memory.h"
+#include "trace/api_entries.h"
+
+namespace hsareplay::mock {
+
+// One call of hsa_amd_svm_attributes_set. Later ones override it.
+struct SvmSetting {
+  Word address;
+  Word size;
+  Word attribute;
+  Word value;
+};
+
+struct Runtime {
+  Runtime(Context& context, const trace::Machine& machine, const trace::ApiEntries& exported)
+      : context(context), exported(exported), topology(machine) {}
+
+  Scheduler& scheduler() const { return context.scheduler(); }
+
+  // ROCr 6 answers some things differently. Only it knows this attribute.
+  bool isVersion6() const {
+    constexpr Word kXnackEnabled = 0x206;
+    const auto system = topology.system().attributes.find(Domain::System);
+    return system != topology.system().attributes.end() && trace::attributeOf(system->second, kXnackEnabled);
+  }
+
+  Context& context;
+  const trace::ApiEntries& exported;  // For the extension tables.
+  Topology topology;
+  Signals signals{context};
+  HandleTable<std::vector<Word>, HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP> groups;
+  Memory memory{topology};
+  VirtualMemory virtualMemory{memory};
+  std::list<SvmSetting> svmSettings;
+  Loader loader{topology};
+  DeviceClock clock{context.scheduler()};
+  HandleTable<Queue, HSA_STATUS_ERROR_INVALID_QUEUE> queues;
+  std::map<Word, Word> cooperativeQueues;  // By agent.
+  Word nextQueueId = 0;
+  CopyEngines copies{context, signals, clock};
+  HandlerThread handlers{context};
+  std::map<Word, Word> coherencyTypes;  // By agent.
+  std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemEventHandlers;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,160 @@
+#include "mock_hsa/runtime/topology.h"
+
+#include "mock_hsa/code/target.h"
+#include "trace/attributes.h"
+
+namespace hsareplay::mock {
+namespace {
+
+using trace::attributeOf;
+using trace::Type;
+
+hsa_status_t invalidStatusOf(Domain domain) {
+  switch (domain) {
+    case Domain::Agent: return HSA_STATUS_ERROR_INVALID_AGENT;
+    case Domain::Cache: return HSA_STATUS_ERROR_INVALID_CACHE;
+    case Domain::Isa: return HSA_STATUS_ERROR_INVALID_ISA;
+    case Domain::Wavefront: return HSA_STATUS_ERROR_INVALID_WAVEFRONT;
+    case Domain::Region: return HSA_STATUS_ERROR_INVALID_REGION;
+    default: return kInvalidPool;
+  }
+}
+
+bool isMemory(Domain domain) { return domain == Domain::Region || domain == Domain::Pool; }
+
+// What ROCr clears before it writes a name. A UUID gets its terminator only.
+constexpr std::size_t kNameBytes = 63;
+
+}  // namespace
+
+Word Part::number(Domain domain, Word attribute) const {
+  const auto entity = attributes.find(domain);
+  const trace::Bytes bytes = entity == attributes.end() ? trace::Bytes{} : attributeOf(entity->second, attribute).value_or(trace::Bytes{});
+  Word value = 0;
+  std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof value), reinterpret_cast<std::uint8_t*>(&value));
+  return value;
+}
+
+std::string_view Part::text(Domain domain, Word attribute) const {
+  const auto entity = attributes.find(domain);
+  if (entity == attributes.end()) return {};
+  return trace::stringOf(attributeOf(entity->second, attribute).value_or(trace::Bytes{}));
+}
+
+Part& Topology::addPart() {
+  Part& part = storage_.emplace_back();
+  part.ordinal = storage_.size();
+  return *(byHandle_[part.handle()] = &part);
+}
+
+Topology::Topology(const trace::Machine& machine) : system_(&addPart()) {
+  byRecordedHandle_[0] = system_;
+  for (fb::EntityT entity : machine.entities) {
+    const Domain domain = trace::domainOf(entity);
+    const auto parent = byRecordedHandle_.find(entity.parent);
+    if (parent == byRecordedHandle_.end()) continue;
+    Part*& part = byRecordedHandle_[entity.handle];
+    if (part == nullptr) part = &addPart();
+    for (auto& attribute : entity.attributes) {
+      const trace::AttributeInfo* info = trace::findAttribute(domain, attribute->id);
+      if (info != nullptr && info->type == Type::Char) attribute->value.push_back(0);
+    }
+    if (domain == Domain::Link) {
+      links_[{parent->second, part}] = std::move(entity);
+      continue;
+    }
+    // A GPU lists the host's regions too, but a pool only ever appears under its owner.
+    if (part->owner == nullptr || domain == Domain::Pool) part->owner = parent->second;
+    std::vector<Word>& siblings = parent->second->parts[domain];
+    if (domain != Domain::System && entity.ordinal == siblings.size()) siblings.push_back(part->handle());
+    part->attributes[domain] = std::move(entity);
+  }
+}
+
+const Part& Topology::get(Domain domain, Word handle) const {
+  const auto found = byHandle_.find(handle);
+  require(found != byHandle_.end(), invalidStatusOf(domain));
+  const auto& has = found->second->attributes;
+  require(has.contains(domain) || (isMemory(domain) && (has.contains(Domain::Region) || has.contains(Domain::Pool))),
+          invalidStatusOf(domain));
+  return *found->second;
+}
+
+const Part& Topology::gpu(Word handle) const {
+  const Part& part = agent(handle);
+  require(part.isGpu(), HSA_STATUS_ERROR_INVALID_AGENT);
+  return part;
+}
+
+const Part& Topology::firstCpu() const {
+  for (const Word handle : agents()) {
+    if (!agent(handle).isGpu()) return agent(handle);
+  }
+  throw Refusal{HSA_STATUS_ERROR_INVALID_AGENT};
+}
+
+void Topology::write(const fb::EntityT& entity, Word attribute, void* value) const {
+  const std::optional<trace::Bytes> stored = attributeOf(entity, attribute);
+  const trace::AttributeInfo* info = trace::findAttribute(trace::domainOf(entity), attribute);
+  if (!stored || info == nullptr) throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
+  auto* out = static_cast<std::uint8_t*>(value);
+
+  if (info->indirect) {
+    *static_cast<const void**>(value) = stored->data();
+  } else if (isHandle(info->type)) {
+    const auto part = byRecordedHandle_.find(trace::elementOf(*stored, info->type));
+    const Word handle = part == byRecordedHandle_.end() || part->second == system_ ? 0 : part->second->handle();
+    std::memcpy(out, &handle, sizeof handle);
+  } else if (info->type == Type::Address) {
+    // Such as the registers that flush the host's writes: somewhere harmless, or null as recorded.
+    static std::array<Word, 2> registers;
+    for (std::size_t i = 0; i < info->count; ++i) {
+      const Word address = trace::elementOf(*stored, Type::Address, i) == 0 ? 0 : toWord(&registers.at(i));
+      std::memcpy(out + i * sizeof address, &address, sizeof address);
+    }
+  } else {
+    const std::size_t room = info->lengthAttribute ? trace::elementOf(attributeOf(entity, *info->lengthAttribute).value_or(trace::Bytes{}), Type::U32)
+                                                   : info->bytes();
+    if (info->type == Type::Char && !info->lengthAttribute && room > kNameBytes) std::fill_n(out, kNameBytes, 0);
+    std::copy_n(stored->begin(), std::min(room, stored->size()), out);
+  }
+}
+
+void Topology::answer(const Part& part, Domain domain, Word attribute, void* value) const {
+  auto entity = part.attributes.find(domain);
+  // ROCr answers for a pool that it does not list as a region, and the other way round.
+  if (entity == part.attributes.end() && isMemory(domain)) entity = part.attributes.begin();
+  require(entity != part.attributes.end());
+  write(entity->second, attribute, value);
+}
+
+void Topology::answerLink(const Part& agent, const Part& pool, Word attribute, void* value) const {
+  const auto link = links_.find({&agent, &pool});
+  require(link != links_.end());
+  write(link->second, attribute, value);
+}
+
+hsa_amd_memory_pool_access_t Topology::access(const Part& agent, const Part& pool) const {
+  hsa_amd_memory_pool_access_t access = HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT;
+  if (links_.contains({&agent, &pool})) answerLink(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access);
+  return access;
+}
+
+const Part& Topology::isaNamed(const std::string& name) {
+  const Part* model = nullptr;
+  for (const Part& part : storage_) {
+    if (!part.attributes.contains(Domain::Isa)) continue;
+    if (part.text(Domain::Isa, HSA_ISA_INFO_NAME) == name) return part;
+    if (model == nullptr) model = &part;
+  }
+  if (model == nullptr || !Target::parse(name)) throw Refusal{HSA_STATUS_ERROR_INVALID_ISA_NAME};
+  Part& isa = addPart();
+  isa.parts = model->parts;
+  fb::EntityT& entity = isa.attributes[Domain::Isa] = model->attributes.at(Domain::Isa);
+  const auto length = static_cast<std::uint32_t>(name.size() + 1);
+  trace::setAttribute(entity, HSA_ISA_INFO_NAME, trace::bytesOf(std::string_view(name.c_str(), length)));
+  trace::setAttribute(entity, HSA_ISA_INFO_NAME_LENGTH, trace::bytesOf(std::span(&length, 1)));
+  return isa;
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,67 @@
+// The machine that the mock is. It answers with the attributes that it was given, and refuses the others,
+// so it differs between ROCr versions just as they do.
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "mock_hsa/runtime/context.h"
+#include "trace/machine.h"
+
+namespace hsareplay::mock {
+
+using trace::Domain;
+
+// An agent, cache, ISA, wavefront or memory. One memory is both a region and a pool, under one handle.
+struct Part {
+  Word ordinal = 0;
+  Part* owner = nullptr;
+  std::map<Domain, fb::EntityT> attributes;
+  std::map<Domain, std::vector<Word>> parts;
+
+  Word handle() const { return toWord(this); }
+
+  // 0 if it has no such attribute.
+  Word number(Domain domain, Word attribute) const;
+  std::string_view text(Domain domain, Word attribute) const;
+
+  bool isGpu() const { return number(Domain::Agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU; }
+  // Of a memory, whose region and pool attributes of this number agree.
+  Word memoryNumber(Word attribute) const {
+    return number(attributes.contains(Domain::Pool) ? Domain::Pool : Domain::Region, attribute);
+  }
+};
+
+class Topology {
+ public:
+  explicit Topology(const trace::Machine& machine);
+
+  const Part& system() const { return *system_; }
+  const std::vector<Word>& agents() const { return system_->parts[Domain::Agent]; }
+
+  // Refuses a handle that is not of that domain, as ROCr would.
+  const Part& get(Domain domain, Word handle) const;
+  const Part& agent(Word handle) const { return get(Domain::Agent, handle); }
+  const Part& gpu(Word handle) const;
+  const Part& firstCpu() const;
+
+  // Writes an attribute as ROCr would.
+  void answer(const Part& part, Domain domain, Word attribute, void* value) const;
+  void answerLink(const Part& agent, const Part& pool, Word attribute, void* value) const;
+  hsa_amd_memory_pool_access_t access(const Part& agent, const Part& pool) const;
+
+  // Any ISA that ROCr knows, whether or not the machine has it.
+  const Part& isaNamed(const std::string& name);
+
+ private:
+  Part& addPart();
+  void write(const fb::EntityT& entity, Word attribute, void* value) const;
+
+  std::list<Part> storage_;
+  Part* system_;
+  std::map<Word, Part*> byHandle_;
+  std::map<Word, Part*> byRecordedHandle_;
+  std::map<std::pair<const Part*, const Part*>, fb::EntityT> links_;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,31 @@
+// System calls made directly, as the C library's own ways to make them are interposed.
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+#include <cstdint>
+#include <ctime>
+
+namespace hsareplay::mock::kernel {
+
+// Returns the result, or a negated errno.
+inline long call(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) {
+  long result = number;
+  asm volatile("mov %4, %%r10; mov %5, %%r8; mov %6, %%r9; syscall"
+               : "+a"(result)
+               : "D"(a), "S"(b), "d"(c), "rm"(d), "rm"(e), "rm"(f)
+               : "rcx", "r8", "r9", "r10", "r11", "memory");
+  return result;
+}
+
+inline void futexWait(std::atomic<std::uint32_t>& word, std::uint32_t expected, const timespec* timeout = nullptr) {
+  call(SYS_futex, reinterpret_cast<long>(&word), FUTEX_WAIT_PRIVATE, expected, reinterpret_cast<long>(timeout));
+}
+
+inline void futexWake(std::atomic<std::uint32_t>& word) {
+  call(SYS_futex, reinterpret_cast<long>(&word), FUTEX_WAKE_PRIVATE, 1);
+}
+
+}  // namespace hsareplay::mock::kernel

@@ -1,0 +1,121 @@
+// All of the mock's blocking and all of its time go through this interface.
+//
+// There are two kinds of task. A thread is the program's, a tool's or the mock's own. An actor is a piece
+// of the device, such as a packet processor: it has no stack, and takes one step each time it is picked.
+//
+// The mock's state belongs to whoever is "inside". Actors step inside; a thread is inside from enter() to
+// leave(), except while it blocks.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+namespace hsareplay::mock {
+
+using Nanoseconds = std::uint64_t;
+inline constexpr Nanoseconds kForever = ~Nanoseconds{0};
+
+class Task {
+ public:
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+
+  bool isActor() const { return isActor_; }
+
+ protected:
+  explicit Task(bool isActor) : isActor_(isActor) {}
+  ~Task() = default;
+
+ private:
+  friend class ReadySet;
+  friend class Timers;
+  static constexpr std::size_t kNotReady = ~std::size_t{0};
+  using TimerMap = std::multimap<Nanoseconds, Task*>;
+
+  bool isActor_;
+  bool hasTimer_ = false;
+  bool timerIsWork_ = false;
+  std::size_t readyIndex_ = kNotReady;
+  TimerMap::iterator timer_;
+  TimerMap::node_type spareNode_;  // So that setting a timer seldom allocates.
+};
+
+// Must be cancelled before it is destroyed.
+class Actor : public Task {
+ public:
+  virtual void step() = 0;
+
+ protected:
+  Actor() : Task(true) {}
+  ~Actor() = default;
+};
+
+// Why an actor sets a timer. Only work keeps a run from counting as stalled.
+enum class TimerKind : std::uint8_t { Work, Poll };
+
+class Scheduler {
+ public:
+  // Both are switching points.
+  virtual void enter() = 0;
+  virtual void leave() = 0;
+
+  // The rest may be called from inside only.
+
+  virtual Nanoseconds now() = 0;
+  // A number below `bound`, for a decision that is the runtime's or the device's to make.
+  virtual std::uint64_t choose(std::uint64_t bound) = 0;
+
+  virtual Task& currentThread() = 0;
+  // Threads are numbered in the order of their creation.
+  virtual std::uint32_t currentThreadNumber() = 0;
+
+  // Until the thread is woken or the deadline passes. It may return for no reason.
+  virtual void block(Nanoseconds deadline) = 0;
+  // The thread looked at something without changing it. One that keeps doing so makes way for others.
+  virtual void poll() = 0;
+
+  virtual void wake(Task& task) = 0;
+  virtual void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) = 0;
+  virtual void cancel(Actor& actor) = 0;
+
+  // Something changed that a poller might be waiting for.
+  virtual void progress() = 0;
+
+  // Blocks until nothing else can run, or nothing but polls that change nothing; or until woken.
+  virtual void awaitStall() = 0;
+
+ protected:
+  ~Scheduler() = default;
+};
+
+class Inside {
+ public:
+  explicit Inside(Scheduler& scheduler) : scheduler_(scheduler) { scheduler.enter(); }
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
+  ~Inside() { scheduler_.leave(); }
+
+ private:
+  Scheduler& scheduler_;
+};
+
+// For running somebody else's code. Anything may have changed afterwards.
+class Outside {
+ public:
+  explicit Outside(Scheduler& scheduler) : scheduler_(scheduler) { scheduler.leave(); }
+  Outside(const Outside&) = delete;
+  Outside& operator=(const Outside&) = delete;
+  ~Outside() { scheduler_.enter(); }
+
+ private:
+  Scheduler& scheduler_;
+};
+
+// The preloaded library takes control of a process in which this variable holds a seed.
+inline constexpr const char* kSeedVariable = "HSAREPLAY_SEED";
+
+// It exports a function of this name and type, which returns null if it is not in control.
+inline constexpr const char* kSchedulerSymbol = "hsareplay_controlled_scheduler";
+using SchedulerFunction = Scheduler*();
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,184 @@
+#include "replay/engine.h"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "replay/findings.h"
+#include "replay/play/player.h"
+#include "trace/event_text.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using Standstill = StepBoard::Standstill;
+
+class Engine {
+ public:
+  Engine(trace::TraceSource source, const Backend& backend)
+      : source_(std::move(source)),
+        survey_(survey(source_)),
+        board_(source_, survey_, [this](StepBoard::Lane& lane) { startPlayer(lane); }),
+        stage_{backend, survey_, board_},
+        control_(*backend.control) {}
+
+  Report run() {
+    trace::Machine machine = survey_.summary.machine;
+    // A recording can end before its machine has been described.
+    if (machine.entities.empty()) machine.entities.emplace_back();
+    control_.setMachine(machine);
+    board_.start();
+
+    const Standstill state = runToStandstill();
+    report_.backend = stage_.backend.name;
+    report_.complete = survey_.summary.complete;
+    report_.digest = control_.digest();
+    report_.dispatches = control_.dispatches();
+    judge(state);
+    addNotes(state.notes);
+    return report_;
+  }
+
+ private:
+  void startPlayer(StepBoard::Lane& lane) {
+    std::thread([this, &lane] {
+      try {
+        Player(stage_, lane).run();
+      } catch (const Mismatch& mismatch) {
+        fail(mismatch, {});
+      } catch (const std::exception& error) {
+        fail(std::nullopt, error.what());
+      }
+    }).detach();
+  }
+
+  void fail(std::optional<Mismatch> mismatch, std::string message) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (!failure_) failure_ = {std::move(mismatch), std::move(message)};
+    }
+    control_.interrupt();
+  }
+
+  bool hasFailed() {
+    const std::lock_guard lock(mutex_);
+    return failure_ || control_.violation();
+  }
+
+  // The scheduler cannot tell a long run of polls from a stall. Steps that get done can.
+  Standstill awaitStandstill() {
+    for (Standstill before = board_.standstill();;) {
+      control_.awaitStall();
+      Standstill now = board_.standstill();
+      if (now.finished || now.stepsDone == before.stepsDone || (!board_.orderIsLifted() && hasFailed())) return now;
+      before = std::move(now);
+    }
+  }
+
+  Standstill runToStandstill() {
+    for (;;) {
+      Standstill state = awaitStandstill();
+      if (state.finished || hasFailed() || !(board_.planFurther() || releaseBarrier(state) || board_.dropOneInference())) return state;
+    }
+  }
+
+  // A program that has a signal's address releases barriers with plain stores, which no trace sees. If the
+  // recording got further than replay can, it must have.
+  bool releaseBarrier(const Standstill& state) {
+    if (state.blockedInRuntime.empty() || state.blockedInRuntime.front()->stuck) return false;
+    const Step& oldest = *state.blockedInRuntime.front();
+    const std::vector<mock::PendingWork> pending = control_.pendingWork();
+    while (const auto release = board_.takeReleaseBefore(oldest.outcome.returned ? oldest.outcome.event : oldest.event)) {
+      const bool blocks = std::ranges::any_of(pending, [&](const mock::PendingWork& work) {
+        return std::ranges::count(work.blockers, release->signal->live) > 0 && work.packet.accepts(release->value);
+      });
+      if (!blocks) continue;
+      stage_.backend.api.call<FunctionId::hsa_signal_store_screlease>(release->signal->live, release->value);
+      ++stage_.suppliedValues;
+      return true;
+    }
+    return false;
+  }
+
+  void diverge(const Mismatch& mismatch) {
+    report_.verdict = Verdict::Diverged;
+    report_.divergence = describeMismatch(source_, mismatch);
+  }
+
+  void judge(const Standstill& state) {
+    if (const std::optional<std::string> violation = control_.violation()) {
+      report_.verdict = Verdict::Violation;
+      report_.message = *violation;
+    } else if (failure_ && failure_->mismatch) {
+      diverge(*failure_->mismatch);
+    } else if (failure_) {
+      report_.verdict = Verdict::Failed;
+      report_.message = failure_->message;
+    } else if (!state.finished) {
+      judgeStall(state);
+    } else if (const Step* escaped = stage_.escaped) {
+      diverge(mismatchAt(*escaped, "progress", "stuck here when the trace ends", "went on"));
+    }
+  }
+
+  // It is a hang only if it is not the engine's own ordering that keeps the run from going on.
+  void judgeStall(const Standstill& state) {
+    if (state.blockedInRuntime.empty()) {
+      const Step none;
+      diverge(mismatchAt(state.oldestUnstarted != nullptr ? *state.oldestUnstarted : none, "order", "ran", "its turn never came"));
+      return;
+    }
+    const Step& oldest = *state.blockedInRuntime.front();
+    const Mismatch ifReleased = mismatchAt(oldest, "order", "ended before later calls began", "ends only after them");
+    report_.verdict = Verdict::Hang;
+    report_.waits = describeWaits(source_, stage_, state.blockedInRuntime);
+    if (!state.orderHoldsSomeone) return;
+    board_.liftOrder();
+    const std::vector<const Step*> stillBlocked = awaitStandstill().blockedInRuntime;
+    if (std::ranges::count(stillBlocked, ifReleased.entry, &Step::event) == 0) diverge(ifReleased);
+  }
+
+  void addNotes(const PlanNotes& plan) {
+    const trace::Summary& summary = survey_.summary;
+    const auto note = [&](std::uint64_t count, std::string_view what) {
+      if (count > 0) report_.notes.push_back(fmt::format("{}: {}", what, count));
+    };
+    if (!summary.complete)
+      report_.notes.push_back("the trace is incomplete: " + (summary.ending ? trace::endingText(*summary.ending) : "its tail is cut off"));
+    for (const trace::CallInFlight& open : summary.inFlight) {
+      if (summary.isStuck() && !isPoll(describe(open.call.function).role)) {
+        report_.notes.push_back(fmt::format("the recording was stuck inside {} on thread {}, which replay does not reproduce",
+                                            describe(open.call.function).name, number(open.call.thread)));
+      }
+    }
+    note(plan.unrepeatableCalls, "calls left out, because their results depend on what a trace does not hold");
+    note(stage_.suppliedValues, "signal values that no recorded call or packet wrote, which replay stored itself");
+    note(plan.unknownInPackets, "signals in packets that the program had not created, replayed as null");
+    note(summary.missedPackets, "packets that the recording missed, replayed as empty barriers");
+    note(plan.deviceErrors, "queue errors and GPU faults in the recording, which were not raised again");
+  }
+
+  struct Failure {
+    std::optional<Mismatch> mismatch;
+    std::string message;
+  };
+
+  const trace::TraceSource source_;
+  const Survey survey_;
+  StepBoard board_;
+  Stage stage_;
+  mock::Control& control_;
+  std::mutex mutex_;
+  std::optional<Failure> failure_;
+  Report report_;
+};
+
+}  // namespace
+
+Report replay(trace::TraceSource source, const Backend& backend) {
+  // Never destroyed: blocked players, and handlers that the runtime still holds, refer to it.
+  static auto& engines = *new std::list<Engine>;
+  return engines.emplace_back(std::move(source), backend).run();
+}
+
+}  // namespace hsareplay::replay

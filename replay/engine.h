@@ -1,0 +1,15 @@
+// Replays a trace: one thread for each recorded thread issues its calls and packets, and the calling thread
+// supervises.
+#pragma once
+
+#include "replay/backend.h"
+#include "replay/report.h"
+#include "trace/trace_source.h"
+
+namespace hsareplay::replay {
+
+// Throws Error if the trace cannot be read. After any verdict but Ok, threads may be left blocked for good,
+// so the process should end without waiting for them.
+Report replay(trace::TraceSource source, const Backend& backend);
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,32 @@
+// Ties one call to the objects that it uses, creates and destroys.
+#pragma once
+
+#include "replay/plan/object_map.h"
+
+namespace hsareplay::replay {
+
+// Has argument `param`, or a word of what it points to, take the object's live value.
+void refer(Step& step, std::size_t param, const ObjectPtr& object, Word offset = 0, std::uint32_t offsetInPointee = Patch::kTheArgument);
+
+// Likewise for an address. Memory that the trace does not know, such as the program's heap, becomes scratch.
+void referToMemory(Step& step, ObjectMap& objects, std::size_t param, Word address, Word bytes,
+                   std::uint32_t offsetInPointee = Patch::kTheArgument);
+
+// At the call's entry. Returns false if it names a handle that the trace never introduced.
+bool resolveArguments(Step& step, ObjectMap& objects);
+
+// At the call's entry: makes the objects that its outputs will stand for.
+void prepareOutputs(Step& step, const ObjectMap& objects);
+
+// At its return: from now on, handles mean what the call left.
+void commitObjects(const Step& step, ObjectMap& objects);
+
+// Fills in `step.access`, if the call reads or writes a signal or a write index in a way that has an order.
+void describeAccess(Step& step);
+
+bool succeeded(const Step& step);
+
+// The object that argument `param` refers to, or null.
+const ObjectPtr& objectAt(const Step& step, std::size_t param, std::uint32_t offsetInPointee = Patch::kTheArgument);
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,324 @@
+#include "replay/plan/planner.h"
+
+#include "replay/plan/call_plan.h"
+#include "replay/plan/turn_order.h"
+#include "trace/api_entries.h"
+#include "trace/attributes.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using namespace trace;
+
+constexpr Word kOutOfResources = 0x1008;
+constexpr std::size_t kDescriptorBytes = 64;
+// A packet's place among a Packet step's arguments.
+constexpr std::size_t kPacketAt = 2;
+// More barriers than any ring holds have been passed.
+constexpr std::size_t kMaxReleases = std::size_t{1} << 17;
+
+bool takesCode(const Function& function) {
+  return function.role == Role::LoadCode ||
+         (function.arity > 0 && function.params().back().lifetime == Lifetime::Created &&
+          (function.params().back().type == Type::Reader || function.params().back().type == Type::CodeObject));
+}
+
+bool isIteration(const Function& function) { return function.callback() != nullptr && isIterator(function.callback()->callback); }
+
+Value valueReleasing(const AqlPacket& packet) {
+  switch (packet.condition()) {
+    case Condition::NotEqual: return ~packet.operand();
+    case Condition::Less: return 0;
+    default: return packet.operand();
+  }
+}
+
+}  // namespace
+
+bool Planner::advance() {
+  if (finished_) return false;
+  const std::optional<Moment> moment = stream_.next();
+  if (!moment) {
+    if (survey_.summary.isStuck()) planStuckPolls();
+    finished_ = true;
+    return false;
+  }
+  Step& step = *moment->step;
+  if (moment->phase == Moment::Phase::Ends) {
+    endCall(step);
+    return true;
+  }
+  step.after = ranked_;
+  switch (step.kind) {
+    case StepKind::Call: beginCall(step); break;
+    case StepKind::Callback: planCallback(step); break;
+    case StepKind::CallbackEnd: planCallbackEnd(step); break;
+    case StepKind::Packet: planPacket(step); break;
+    case StepKind::Fact: planFact(step); break;
+    default:
+      frames_.erase(step.thread);
+      happen(step);
+  }
+  return true;
+}
+
+void Planner::rank(Step& step) {
+  const bool hasEnd = step.kind == StepKind::Call || step.kind == StepKind::IterationEnd || step.kind == StepKind::CallbackEnd;
+  step.counted = hasEnd ? step.outcome.returned : step.kind != StepKind::StuckPolls;
+  if (step.counted) ++ranked_;
+  sink_.rank(step);
+}
+
+void Planner::happen(Step& step) {
+  if (step.access.object) {
+    beginAccess(step);
+    endAccess(step);
+  }
+  sink_.enqueue(step);
+  rank(step);
+}
+
+// Some results follow from what a trace leaves out: the code, other processes, or a newer runtime's secrets.
+bool Planner::isRepeatable(const Step& step) const {
+  const Function& function = describe(step.function);
+  if (takesCode(function) && !succeeded(step)) return false;
+  if (function.role == Role::LoadCode) {
+    const ObjectPtr& source = objectAt(step, function.indexOf(step.function == FunctionId::hsa_executable_load_code_object ? "code_object" : "reader"));
+    return !source || source->hasCode;
+  }
+  if (step.function == FunctionId::hsa_amd_enable_logging) return false;
+  if (function.arity == 0) return true;
+  const Param& last = function.params().back();
+  if (last.form == Form::Attribute) return !succeeded(step) || findAttribute(last.domain, step.args[last.lengthParam]) != nullptr;
+  const bool allocates = last.lifetime == Lifetime::Created && (last.type == Type::Address || last.type == Type::VmemHandle);
+  return !allocates || step.outcome.result != kOutOfResources;
+}
+
+void Planner::beginCall(Step& step) {
+  const Function& function = describe(step.function);
+  const bool known = resolveArguments(step, objects_);
+  if (!step.outcome.returned) {
+    // Of what was in flight, only what other threads may have seen is issued; and waits, if they were stuck.
+    step.stuck = survey_.summary.isStuck() && (function.role == Role::Wait || function.role == Role::WaitAny);
+    step.skipped = !known || !(step.stuck || writesSignal(function.role) || writesIndex(function.role) ||
+                               function.role == Role::Copy || isIteration(function) || step.function == FunctionId::hsa_amd_signal_async_handler ||
+                               step.function == FunctionId::hsa_amd_async_function);
+  } else if (!isRepeatable(step) || (!known && (function.role == Role::Query || !succeeded(step)))) {
+    step.skipped = true;
+    ++notes_.unrepeatableCalls;
+  } else if (!known) {
+    step.impossible = "it uses a handle that the program did not create, or had destroyed";
+  }
+
+  if (!step.skipped) {
+    prepareOutputs(step, objects_);
+    if (takesCode(function) && !step.bindings.empty()) step.bindings.back().object->hasCode = survey_.code.contains(step.event);
+    describeAccess(step);
+    if (step.access.object) beginAccess(step);
+    if (function.callback() != nullptr) planRegistration(step);
+    if (function.role == Role::Copy && (succeeded(step) || !step.outcome.returned)) {
+      if (const ObjectPtr& signal = objectAt(step, function.indexOf("completion_signal"))) expectCompletion(*signal);
+    }
+  }
+  // The handler thread's last calls overlap hsa_shut_down, and must not find the runtime gone.
+  const bool holdBack = step.outcome.packets > 0 || step.function == FunctionId::hsa_shut_down;
+  frames_[step.thread].push_back({holdBack ? &step : nullptr, step.outcome.packets});
+  if (!holdBack) sink_.enqueue(step);
+}
+
+void Planner::endCall(Step& step) {
+  std::vector<Frame>& frames = frames_[step.thread];
+  if (frames.back().heldBack != nullptr) {
+    step.after = ranked_;
+    sink_.enqueue(step);
+  }
+  frames.pop_back();
+  if (step.access.object) endAccess(step);
+  if (!step.skipped) commitObjects(step, objects_);
+  if (!step.skipped && isIteration(describe(step.function))) {
+    Step& marker = pool_.take();
+    marker.kind = StepKind::IterationEnd;
+    marker.thread = step.thread;
+    marker.event = step.event;
+    marker.outcome.returned = step.outcome.returned;
+    happen(marker);
+  }
+  rank(step);
+}
+
+void Planner::planRegistration(Step& step) {
+  const Function& function = describe(step.function);
+  const CallbackKind kind = function.callback()->callback;
+  const Word number = step.args[function.callbackParam];
+  if ((kind != CallbackKind::SignalHandler && kind != CallbackKind::AsyncFunction) || number == 0) return;
+  step.registration = std::make_shared<Registration>();
+  // The runtime may hold on to it, whether or not it did in the recording.
+  registrations_.emplace(number, step.registration);
+  const ObjectPtr& signal = kind == CallbackKind::SignalHandler ? objectAt(step, 0) : nullptr;
+  if (!signal) return;
+  *step.registration = {.signal = signal, .condition = asCondition(step.args[1]), .operand = asSigned(step.args[2])};
+  if (succeeded(step)) signal->model.armed.push_back(step.registration);
+}
+
+void Planner::planCallback(Step& step) {
+  const CallbackKind kind = describe(step.function).callback()->callback;
+  Frame& frame = frames_[step.thread].emplace_back();
+  frame.isIteration = isIterator(kind);
+  if (kind == CallbackKind::QueueError || kind == CallbackKind::SystemEvent) ++notes_.deviceErrors;
+  const auto found = frame.isIteration ? registrations_.end() : registrations_.find(step.args[0]);
+  if (found != registrations_.end()) {
+    Registration& registration = *(frame.registration = step.registration = found->second);
+    frame.registrationNumber = step.args[0];
+    step.firing = ++registration.recordedFirings;
+    if (registration.signal && !std::exchange(registration.overtaken, false)) {
+      std::erase(registration.signal->model.armed, step.registration);
+      step.access.object = registration.signal;
+      step.access.seen = asSigned(step.args[1]);
+      step.access.awaited = {registration.condition, registration.operand};
+    }
+    // If the trace ends stuck inside this callback, no other handler ran after it.
+    step.stuck = survey_.summary.isStuck() && std::ranges::count(survey_.summary.openCallbacks, step.event) > 0;
+  }
+  happen(step);
+}
+
+void Planner::planCallbackEnd(Step& step) {
+  std::vector<Frame>& frames = frames_[step.thread];
+  const Frame frame = std::move(frames.back());
+  frames.pop_back();
+  if (frame.registration && frame.registration->signal && step.outcome.result != 0) {
+    step.registration = frame.registration;
+    refer(step, 0, frame.registration->signal);
+    frame.registration->signal->model.armed.push_back(frame.registration);
+  } else if (frame.registration && step.outcome.returned) {
+    registrations_.erase(frame.registrationNumber);
+  }
+  happen(step);
+}
+
+// A program that moves the write index by itself makes no call that would move it in replay.
+void Planner::coverIndex(Step& step, const ObjectPtr& queue, Word index) {
+  if (index < asWord(queue->model.value) || !queue->model.unplaced.empty()) return;
+  step.access.object = queue;
+  step.access.role = Role::StoreWriteIndex;
+  step.access.operand = asSigned(index + 1);
+}
+
+void Planner::planPacket(Step& step) {
+  const ObjectPtr& queue = objects_.find(Type::Queue, step.args[0]);
+  step.skipped = !queue || queue->size == 0;
+  if (!step.skipped) {
+    refer(step, 0, queue);
+    coverIndex(step, queue, step.args[1]);
+    AqlPacket packet;
+    std::copy_n(step.args.begin() + kPacketAt, kPacketWords, packet.words.begin());
+    const auto referToSignal = [&](std::size_t word) -> const ObjectPtr& {
+      const ObjectPtr& signal = objects_.find(Type::Signal, packet.words[word]);
+      if (signal) refer(step, kPacketAt + word, signal);
+      if (!signal && std::exchange(step.args[kPacketAt + word], 0) != 0) ++notes_.unknownInPackets;
+      return signal;
+    };
+    if (const ObjectPtr& signal = referToSignal(AqlPacket::kCompletion)) expectCompletion(*signal);
+    for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
+      const ObjectPtr& signal = referToSignal(AqlPacket::kFirstDependency + i);
+      if (signal && signal->exposed) releases_.push_back({step.event, signal, valueReleasing(packet)});
+      if (releases_.size() > kMaxReleases) releases_.pop_front();
+    }
+    if (packet.isDispatch()) {
+      referToMemory(step, objects_, kPacketAt + AqlPacket::kKernelObject, packet.words[AqlPacket::kKernelObject], kDescriptorBytes);
+      referToMemory(step, objects_, kPacketAt + AqlPacket::kKernarg, packet.words[AqlPacket::kKernarg], 1);
+    }
+  }
+
+  std::vector<Frame>& frames = frames_[step.thread];
+  Step* const call = frames.empty() || frames.back().packetsToCome == 0 ? nullptr : frames.back().heldBack;
+  const ObjectPtr& doorbell = call != nullptr ? objectAt(*call, 0) : nullptr;
+  step.rings = !doorbell || doorbell->queue != queue;
+  if (call != nullptr && !step.rings) call->lastPacket = step.args[1];
+  happen(step);
+  if (call == nullptr || --frames.back().packetsToCome > 0 || call->function == FunctionId::hsa_shut_down) return;
+  frames.back().heldBack = nullptr;
+  sink_.enqueue(*call);
+}
+
+std::optional<Planner::Release> Planner::takeReleaseBefore(EventId event) {
+  if (releases_.empty() || releases_.front().packet > event) return std::nullopt;
+  Release release = std::move(releases_.front());
+  releases_.pop_front();
+  return release;
+}
+
+void Planner::planFact(Step& step) {
+  const auto referTo = [&](Type type, Word handle) -> const ObjectPtr& {
+    const ObjectPtr& object = objects_.find(type, handle);
+    if (object) refer(step, 0, object);
+    step.skipped = !object;
+    return object;
+  };
+  const auto introduce = [&](ObjectPtr object) -> Object& {
+    objects_.add(object);
+    return *step.bindings.emplace_back(Binding{0, std::move(object)}).object;
+  };
+
+  if (const auto* entity = factOf<fb::Entity>(step)) {
+    const auto domain = static_cast<Domain>(entity->domain());
+    if (domain == Domain::System) objects_.clear();
+    step.skipped = iteratorOver(domain) == FunctionId::None || objects_.find(handleTypeOf(domain), entity->handle());
+    if (!step.skipped && domain != Domain::Agent) referTo(domain == Domain::Wavefront ? Type::Isa : Type::Agent, entity->parent());
+    if (!step.skipped) introduce(makeObject(handleTypeOf(domain), entity->handle()));
+  } else if (const auto* info = factOf<fb::QueueInfo>(step)) {
+    if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0) {
+      queue->size = info->size();
+      introduce(makeObject(Type::Signal, info->doorbell())).queue = queue;
+      queue->members.push_back(step.bindings.back().object);
+    }
+  } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
+    if (const ObjectPtr& queue = referTo(Type::Queue, missed->queue()); queue && missed->count() > 0)
+      coverIndex(step, queue, missed->first() + missed->count() - 1);
+  } else if (const auto* code = factOf<fb::CodeObject>(step); code != nullptr && referTo(Type::Executable, code->executable())) {
+    planCode(step, *code);
+  }
+  happen(step);
+}
+
+// The bindings are the loaded code object, and then each symbol and its memory.
+void Planner::planCode(Step& step, const fb::CodeObject& code) {
+  if (const ObjectPtr& agent = objects_.find(Type::Agent, code.agent())) refer(step, 1, agent);
+  const auto introduce = [&](const ObjectPtr& object) {
+    objects_.add(object);
+    objectAt(step, 0)->members.push_back(object);
+    step.bindings.push_back({0, object});
+  };
+  introduce(makeObject(Type::LoadedCodeObject, code.loaded()));
+  if (code.symbols() == nullptr) return;
+  for (const fb::Symbol* symbol : *code.symbols()) {
+    introduce(makeObject(Type::Symbol, symbol->handle()));
+    introduce(makeObject(Type::Address, symbol->address(), symbol->kernel() ? kDescriptorBytes : symbol->size()));
+  }
+}
+
+// A thread that ended in a loop of polls waits for any of them to give something new.
+void Planner::planStuckPolls() {
+  std::map<ThreadId, Step*> steps;
+  for (const CallInFlight& open : survey_.summary.inFlight) {
+    if (!open.pollResult || open.call.origin != Origin::Program) continue;
+    Step poll;
+    poll.function = open.call.function;
+    poll.args = open.call.args;
+    poll.inputs = open.call.inputs;
+    if (!resolveArguments(poll, objects_)) continue;
+    Step*& step = steps[open.call.thread];
+    if (step == nullptr) step = &pool_.take();
+    step->kind = StepKind::StuckPolls;
+    step->thread = open.call.thread;
+    step->event = open.call.id;
+    step->function = open.call.function;
+    step->stuck = true;
+    step->after = ranked_;
+    poll.outcome.result = *open.pollResult;
+    step->polls.push_back(std::move(poll));
+  }
+  for (const auto& [thread, step] : steps) happen(*step);
+}
+
+}  // namespace hsareplay::replay

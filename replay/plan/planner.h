@@ -1,0 +1,92 @@
+// Turns a trace into steps for each thread, a stretch at a time, and gives each its place in the order.
+//
+// A step starts only after those that had ended before it began. That keeps the program's own locking intact
+// without knowing of it, and leaves what overlapped free, except as plan/turn_order.h constrains it.
+#pragma once
+
+#include "replay/plan/object_map.h"
+#include "replay/plan/step_stream.h"
+
+namespace hsareplay::replay {
+
+class PlanSink {
+ public:
+  // The next thing for its thread to do.
+  virtual void enqueue(Step& step) = 0;
+  // It has ended in the recording, and the planner has no more use for it.
+  virtual void rank(Step& step) = 0;
+
+ protected:
+  ~PlanSink() = default;
+};
+
+// What the planner had to leave out or make up.
+struct PlanNotes {
+  std::uint64_t unrepeatableCalls = 0;
+  std::uint64_t unknownInPackets = 0;
+  std::uint64_t deviceErrors = 0;
+};
+
+class Planner {
+ public:
+  Planner(const trace::TraceSource& source, const Survey& survey, StepPool& pool, PlanSink& sink)
+      : survey_(survey), pool_(pool), sink_(sink), stream_(source, survey, pool) {}
+
+  // Plans a little more. False once there is nothing left.
+  bool advance();
+
+  const PlanNotes& notes() const { return notes_; }
+
+  // A signal that the program can store to unseen, and a value that would release a packet waiting for it.
+  struct Release {
+    EventId packet;
+    ObjectPtr signal;
+    Value value;
+  };
+  // The oldest such packet that has not been released this way, if it precedes `event`.
+  std::optional<Release> takeReleaseBefore(EventId event);
+
+ private:
+  // What a thread has open.
+  struct Frame {
+    Step* heldBack = nullptr;  // A call that must follow the packets captured inside it.
+    std::uint32_t packetsToCome = 0;
+    std::shared_ptr<Registration> registration{};
+    Word registrationNumber = 0;
+    bool isIteration = false;
+  };
+
+  void beginCall(Step& step);
+  void endCall(Step& step);
+  bool isRepeatable(const Step& step) const;
+  void planRegistration(Step& step);
+  void planCallback(Step& step);
+  void planCallbackEnd(Step& step);
+  void planPacket(Step& step);
+  void coverIndex(Step& step, const ObjectPtr& queue, Word index);
+  void planFact(Step& step);
+  void planCode(Step& step, const fb::CodeObject& code);
+  void planStuckPolls();
+  void happen(Step& step);
+  void rank(Step& step);
+
+  const Survey& survey_;
+  StepPool& pool_;
+  PlanSink& sink_;
+  StepStream stream_;
+  ObjectMap objects_;
+  trace::PerThread<std::vector<Frame>> frames_;
+  std::unordered_map<Word, std::shared_ptr<Registration>> registrations_;
+  std::deque<Release> releases_;
+  std::uint64_t ranked_ = 0;
+  bool finished_ = false;
+  PlanNotes notes_;
+};
+
+// A Fact step's detail.
+template <class Table>
+const Table* factOf(const Step& step) {
+  return trace::factOf<Table>({.kind = trace::Kind::Detail, .data = step.inputs});
+}
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,174 @@
+// What the planner makes of a trace and the players carry out.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "replay/survey.h"
+#include "trace/aql.h"
+
+namespace hsareplay::replay {
+
+using trace::FunctionId;
+using trace::Role;
+using trace::ThreadId;
+using trace::Type;
+using Value = std::int64_t;
+
+struct Step;
+struct Registration;
+struct Object;
+using ObjectPtr = std::shared_ptr<Object>;
+
+// The planner's model of a signal's value or a queue's write index; see plan/turn_order.h.
+struct ValueModel {
+  Value value = 0;
+  Value lastWritten = 0;       // By the host. Below it, a completion has been seen.
+  std::uint64_t unseen = 0;    // Completions that were submitted and not yet seen: at most this many,
+  std::uint64_t expected = 0;  // and probably only those since the last store.
+  std::uint64_t turns = 0;
+  std::uint64_t turnAfterLastWrite = 0;
+  std::vector<Step*> unplaced;
+  std::vector<std::shared_ptr<Registration>> armed;
+};
+
+// One recorded object or range of memory. Handles and addresses are reused, so steps are tied to objects
+// when they are planned, and learn the live handle only when they run.
+struct Object {
+  Type type = Type::Void;
+  Word recorded = 0;
+
+  // Set by the step that creates it.
+  Word live = 0;
+  bool bound = false;
+
+  // Steps that refer to it; one that destroys it waits for the earlier ones.
+  std::uint64_t uses = 0;
+  std::uint64_t usesDone = 0;
+
+  ValueModel model;
+  std::uint64_t turnsDone = 0;
+
+  Word size = 0;                    // Of memory, or of a queue's ring.
+  std::atomic<Word> knownReadIndex{0};
+  bool exposed = false;             // A signal that the program may store to without a call.
+  bool permanent = false;           // A cooperative queue, which outlives being destroyed.
+  bool hasCode = false;             // A reader whose symbols are known.
+  ObjectPtr queue;                  // Of a doorbell.
+  std::vector<ObjectPtr> members;   // Of a group; or what an executable takes with it.
+};
+
+// A handler or function that the program gave to the runtime's handler thread.
+struct Registration {
+  ObjectPtr signal;  // Null for a function.
+  trace::Condition condition{};
+  Value operand = 0;
+
+  std::uint64_t recordedFirings = 0;
+  bool overtaken = false;  // Its signal was overwritten before its next callback began.
+
+  class StepBoard* board = nullptr;
+  std::uint64_t firings = 0;
+};
+
+// A place in a step's arguments that takes a live handle or address.
+struct Patch {
+  static constexpr std::uint32_t kTheArgument = ~0U;
+
+  std::uint8_t param = 0;
+  std::uint32_t offsetInPointee = kTheArgument;
+  ObjectPtr object{};  // If null, `amount` bytes of scratch memory serve.
+  Word amount = 0;     // The offset into the object.
+};
+
+// An object that a step's output, or its fact, gives a live value to.
+struct Binding {
+  std::uint8_t param = 0;
+  ObjectPtr object;
+};
+
+// How a step reads and writes one signal or write index.
+struct Access {
+  ObjectPtr object;
+  Role role = Role::Load;
+  Value operand = 0;
+  Value expected = 0;  // Of a compare-and-swap.
+  std::optional<Value> seen;
+  std::optional<std::pair<trace::Condition, Value>> awaited;
+
+  // Decided when it is placed.
+  bool placed = false;
+  std::uint64_t turn = 0;
+  bool awaitsCompletion = false;  // It saw what only the device's work brings about.
+  bool suppliesValue = false;     // It saw what nothing in the trace wrote.
+  bool racesWithDevice = false;
+};
+
+enum class StepKind : std::uint8_t {
+  Call,
+  IterationEnd,
+  Callback,
+  CallbackEnd,
+  Packet,  // Its arguments are the event's words.
+  Fact,    // Its inputs are the detail.
+  StuckPolls,
+  ThreadEnd,
+};
+
+struct Step {
+  StepKind kind = StepKind::Call;
+  ThreadId thread{};
+  EventId event{};
+  FunctionId function = FunctionId::None;
+  trace::Args args{};
+  trace::Buffer inputs;
+  Outcome outcome;
+
+  std::vector<Patch> patches;
+  std::vector<Binding> bindings;
+  Access access;
+  std::shared_ptr<Registration> registration;
+  std::uint64_t firing = 0;      // Which of its registration's.
+  bool skipped = false;
+  bool stuck = false;            // The recording never got past it.
+  bool rings = false;            // A packet that no doorbell call will ring for.
+  Word lastPacket = 0;           // Of a doorbell's group.
+  std::vector<Step> polls;       // Of StuckPolls, each with its unchanging result.
+  std::string impossible;        // Why it cannot be replayed, if so.
+
+  // The order. It starts once this many steps, in the order of their recorded ends, are done.
+  std::uint64_t after = 0;
+  // These are inferred, so they give way if the run stalls on them.
+  ObjectPtr destroys;
+  std::uint64_t usesBefore = 0;
+  std::vector<std::pair<std::shared_ptr<Registration>, std::uint64_t>> firingsBefore;
+  bool relaxed = false;
+
+  bool resolved = false;
+  bool done = false;
+  bool counted = false;  // In the order: what never ended in the recording is not waited for.
+};
+
+// Steps are recycled with their buffers.
+class StepPool {
+ public:
+  Step& take();
+  void giveBack(Step& step) { free_.push_back(&step); }
+
+ private:
+  std::vector<std::unique_ptr<Step>> all_;
+  std::vector<Step*> free_;
+};
+
+inline Step& StepPool::take() {
+  if (free_.empty()) return *all_.emplace_back(std::make_unique<Step>());
+  Step& step = *free_.back();
+  free_.pop_back();
+  std::vector<Patch> patches = std::move(step.patches);
+  patches.clear();
+  step = {};
+  step.patches = std::move(patches);
+  return step;
+}
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,116 @@
+#include "replay/plan/step_stream.h"
+
+namespace hsareplay::replay {
+
+using namespace trace;
+using Phase = Moment::Phase;
+
+std::optional<Moment> StepStream::next() {
+  while (moments_.empty() || (moments_.front().phase == Phase::Begins && !moments_.front().step->resolved)) {
+    if (!readEvent()) break;
+  }
+  if (moments_.empty()) return std::nullopt;
+  const Moment moment = moments_.front();
+  moments_.pop_front();
+  return moment;
+}
+
+Step& StepStream::add(Phase phase, StepKind kind, const NestedEvent& nested) {
+  const Event& event = nested.event;
+  Step& step = pool_.take();
+  step.kind = kind;
+  step.thread = event.thread;
+  step.event = nested.id;
+  step.function = event.function;
+  std::ranges::copy(event.words, step.args.begin());
+  step.inputs.assign(event.data.begin(), event.data.end());
+  moments_.push_back({phase, &step});
+  return step;
+}
+
+bool StepStream::readEvent() {
+  if (exhausted_) return false;
+  const std::optional<NestedEvent> nested = events_.next();
+  if (!nested) {
+    exhausted_ = true;
+    endOpenCalls();
+    return false;
+  }
+  const Event& event = nested->event;
+  // A return belongs with its entry, whatever a damaged trace says of its origin.
+  const Origin origin = nested->entry != nullptr ? nested->entry->origin : event.origin;
+  const Tap tap = nested->entry != nullptr ? nested->entry->tap : event.tap;
+  if (origin != Origin::Program || tap != Tap::Upper) return true;
+  switch (event.kind) {
+    case Kind::Enter: begin(*nested); break;
+    case Kind::Return: end(*nested); break;
+    case Kind::CallbackEnter:
+      add(Phase::Happens, StepKind::Callback, *nested);
+      open_[event.thread].push_back(nullptr);
+      break;
+    case Kind::CallbackReturn:
+      add(Phase::Happens, StepKind::CallbackEnd, *nested).outcome = {true, nested->id, event.words[0], {}, 0};
+      open_[event.thread].pop_back();
+      break;
+    case Kind::Packet: {
+      const std::vector<Step*>& open = open_[event.thread];
+      if (!open.empty() && open.back() != nullptr && !open.back()->resolved) ++open.back()->outcome.packets;
+      add(Phase::Happens, StepKind::Packet, *nested);
+      break;
+    }
+    case Kind::Detail: addDetail(*nested); break;
+    default: break;
+  }
+  return true;
+}
+
+void StepStream::begin(const NestedEvent& nested) {
+  Step& step = add(Phase::Begins, StepKind::Call, nested);
+  open_[step.thread].push_back(&step);
+  while (nextLong_ != survey_.longCalls.end() && nextLong_->first < step.event) ++nextLong_;
+  if (nextLong_ == survey_.longCalls.end() || nextLong_->first != step.event) return;
+  step.outcome = nextLong_->second;
+  step.resolved = true;
+}
+
+void StepStream::end(const NestedEvent& nested) {
+  std::vector<Step*>& open = open_[nested.event.thread];
+  Step& step = *open.back();
+  open.pop_back();
+  moments_.push_back({Phase::Ends, &step});
+  if (std::exchange(step.resolved, true)) return;
+  step.outcome.returned = true;
+  step.outcome.event = nested.id;
+  step.outcome.result = resultOf(nested.event);
+  step.outcome.outputs.assign(nested.event.data.begin(), nested.event.data.end());
+}
+
+void StepStream::addDetail(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  if (factOf<fb::ThreadEnd>(event) != nullptr) {
+    if (nested.depth > 0) return;
+    add(Phase::Happens, StepKind::ThreadEnd, nested);
+    open_.erase(event.thread);
+  } else if (factOf<fb::Entity>(event) != nullptr || factOf<fb::QueueInfo>(event) != nullptr ||
+             factOf<fb::CodeObject>(event) != nullptr || factOf<fb::MissedPackets>(event) != nullptr) {
+    add(Phase::Happens, StepKind::Fact, nested);
+  }
+}
+
+void StepStream::endOpenCalls() {
+  for (auto& [thread, open] : open_) {
+    for (; !open.empty(); open.pop_back()) {
+      if (open.back() != nullptr) {
+        open.back()->resolved = true;
+        moments_.push_back({Phase::Ends, open.back()});
+        continue;
+      }
+      Step& step = pool_.take();
+      step.kind = StepKind::CallbackEnd;
+      step.thread = thread;
+      moments_.push_back({Phase::Happens, &step});
+    }
+  }
+}
+
+}  // namespace hsareplay::replay

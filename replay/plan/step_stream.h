@@ -1,0 +1,45 @@
+// The program's events as steps, in recorded order, with each call already knowing how it will end.
+#pragma once
+
+#include <deque>
+
+#include "replay/plan/step.h"
+
+namespace hsareplay::replay {
+
+// A call is heard of twice, and anything else once.
+struct Moment {
+  enum class Phase : std::uint8_t { Begins, Ends, Happens };
+
+  Phase phase;
+  Step* step;
+};
+
+class StepStream {
+ public:
+  StepStream(const trace::TraceSource& source, const Survey& survey, StepPool& pool)
+      : reader_(source), events_(reader_), survey_(survey), nextLong_(survey.longCalls.begin()), pool_(pool) {}
+
+  // Nothing at the end. Whatever was still open by then has been ended, innermost first.
+  std::optional<Moment> next();
+
+ private:
+  bool readEvent();
+  Step& add(Moment::Phase phase, StepKind kind, const trace::NestedEvent& nested);
+  void begin(const trace::NestedEvent& nested);
+  void end(const trace::NestedEvent& nested);
+  void addDetail(const trace::NestedEvent& nested);
+  void endOpenCalls();
+
+  trace::TraceReader reader_;
+  trace::CallStacks events_;
+  const Survey& survey_;
+  std::map<EventId, Outcome>::const_iterator nextLong_;
+  StepPool& pool_;
+  std::deque<Moment> moments_;
+  // Each thread's open calls, with null for a callback.
+  trace::PerThread<std::vector<Step*>> open_;
+  bool exhausted_ = false;
+};
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,170 @@
+#include "replay/play/live_call.h"
+
+#include <sys/mman.h>
+
+#include "replay/plan/call_plan.h"
+#include "replay/play/stand_in_code.h"
+#include "trace/attributes.h"
+#include "trace/error.h"
+#include "trace/pointees.h"
+#include "trace/value_text.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using namespace trace;
+
+// For an attribute, or anything else whose size the table does not give.
+constexpr std::size_t kGenerousBytes = 1024;
+
+// The end of a wait, and a load, depend on timing. An update's result is the value before it, which its
+// turn fixes unless the device was counting the signal down meanwhile.
+bool isResultCompared(const Step& step, const Function& function) {
+  if (function.result == Type::Status) return true;
+  return function.result != Type::Void && !isPoll(function.role) && !step.access.racesWithDevice;
+}
+
+}  // namespace
+
+LiveCall::LiveCall(Stage& stage, const Step& step) : stage_(stage), step_(step), function_(describe(step.function)), args_(step.args) {
+  if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
+  if (stage.backend.api[step.function] == nullptr) throw mismatchAt(step, "function", "present", "the runtime does not have it");
+  if (!function_.valuesOnly) {
+    for (std::size_t i = 0; i < function_.arity; ++i) preparePointee(i);
+  }
+  for (const Patch& patch : step.patches) {
+    const Word live = stage.liveValueOf(patch);
+    if (patch.offsetInPointee == Patch::kTheArgument) {
+      args_[patch.param] = live;
+    } else if (std::vector<Word>& pointee = pointees_[patch.param]; patch.offsetInPointee / sizeof(Word) < pointee.size()) {
+      pointee[patch.offsetInPointee / sizeof(Word)] = live;
+    }
+  }
+  if (function_.valuesOnly) return;
+  prepareSpecial();
+  if (function_.params().back().form == Form::Attribute) prepareAttribute(function_.arity - 1);
+}
+
+std::uint8_t* LiveCall::allocate(std::size_t param, std::size_t bytes) {
+  // With a word to spare, which ends a text and keeps an empty array from being null.
+  pointees_[param].assign(wordsFor(bytes) + 1, 0);
+  args_[param] = toWord(pointees_[param].data());
+  return reinterpret_cast<std::uint8_t*>(pointees_[param].data());
+}
+
+void LiveCall::preparePointee(std::size_t i) {
+  const Param& param = function_.storage[i];
+  if (param.isHint || param.form == Form::Callback) args_[i] = 0;
+  if (param.keepsValue() || args_[i] == 0) return;
+  if (param.type == Type::Opaque || param.form == Form::Attribute) {
+    allocate(i, kGenerousBytes);
+    return;
+  }
+  const Bytes recorded = Pointees::inputs(function_, step_.inputs)[i];
+  Word count = param.lifetime == Lifetime::Created ? 1 : param.length(step_.args);
+  if (param.form == Form::Text) count = recorded.size();
+  if (const ObjectPtr& group = objectAt(step_, 0); param.perGroupMember && group) count = group->members.size();
+  const bool overflows = param.lengthParam != Param::kNone && param.lifetime != Lifetime::Created && step_.args[param.lengthParam] >> 32 != 0;
+  if (overflows || count > kMaxPointeeBytes / sizeOf(param.type))
+    throw mismatchAt(step_, std::string(param.name), std::to_string(count) + " elements", "more than a trace holds");
+  const std::size_t bytes = count * sizeOf(param.type);
+  std::copy_n(recorded.begin(), std::min(bytes, recorded.size()), allocate(i, bytes));
+}
+
+void LiveCall::prepareAttribute(std::size_t i) {
+  const Param& param = function_.storage[i];
+  const AttributeInfo* info = findAttribute(param.domain, args_[param.lengthParam]);
+  if (info == nullptr || args_[i] == 0) return;
+  if (info->lengthAttribute) {
+    Word length = 0;
+    Args query = args_;
+    query[param.lengthParam] = *info->lengthAttribute;
+    query[i] = toWord(&length);
+    stage_.backend.api.call(function_, query);
+    allocate(i, length);
+  } else if (info->type != Type::Char) {
+    // Of some arrays, some GPUs fill in the first element only. The rest was whatever the program had there.
+    const Bytes recorded = Pointees::outputs(function_, step_.outcome.outputs)[i];
+    const std::size_t first = sizeOf(info->type);
+    if (recorded.size() == info->bytes()) std::ranges::copy(recorded.subspan(first), toPointer<std::uint8_t>(args_[i]) + first);
+  }
+}
+
+void LiveCall::prepareCode() {
+  const auto known = stage_.survey.code.find(step_.event);
+  Buffer built = buildStandInCode(known != stage_.survey.code.end() ? known->second : fb::CodeObjectT{});
+  const Word size = built.size();
+  if (function_.storage[0].isCode) {
+    const std::lock_guard lock(stage_.codeMutex);
+    args_[0] = toWord(stage_.code.emplace_back(std::move(built)).data());
+    args_[1] = size;
+    return;
+  }
+  codeFile_ = File(::memfd_create("hsareplay-stand-in", MFD_CLOEXEC), "a stand-in code object");
+  if (!codeFile_) throw systemError("cannot create " + codeFile_.name());
+  codeFile_.writeAt(0, built);
+  args_[0] = static_cast<Word>(codeFile_.descriptor());
+  if (function_.arity == 2) return;
+  args_[function_.indexOf("offset")] = 0;
+  args_[function_.indexOf("size")] = size;
+}
+
+void LiveCall::prepareSpecial() {
+  const Param& last = function_.params().back();
+  if (last.lifetime == Lifetime::Created && (last.type == Type::Reader || last.type == Type::CodeObject)) prepareCode();
+  if (function_.role == Role::Lock && !step_.bindings.empty() && step_.bindings.front().param == 0) {
+    Object& host = *step_.bindings.front().object;
+    args_[0] = host.live = stage_.memory.take(host.size);
+  }
+  if (step_.function == FunctionId::hsa_amd_pointer_info) {
+    // The structure starts with its own size. The list of agents would have to be freed, and is not compared.
+    if (args_[1] != 0) pointees_[1][0] = succeeded(step_) ? function_.storage[1].multiplier * sizeof(Word) : 0;
+    args_[function_.indexOf("alloc")] = 0;
+  }
+  if (step_.function == FunctionId::hsa_ven_amd_loader_query_segment_descriptors && succeeded(step_)) args_[0] = 0;
+  if (step_.function == FunctionId::hsa_system_get_major_extension_table) args_[2] = std::min<Word>(args_[2], kGenerousBytes);
+}
+
+Word LiveCall::invoke() {
+  const Word result = stage_.backend.api.call(function_, args_);
+  if (function_.role == Role::Unlock && step_.destroys) stage_.memory.giveBack(step_.destroys->live, step_.destroys->size);
+  return result;
+}
+
+void LiveCall::compare(Word result) const {
+  if (!step_.outcome.returned) return;
+  if (isResultCompared(step_, function_) && result != step_.outcome.result)
+    throw mismatchAt(step_, "result", valueText(function_.result, step_.outcome.result), valueText(function_.result, result));
+  if (step_.outcome.outputs.empty() || !function_.succeeded(result)) return;
+  const Pointees recorded = Pointees::outputs(function_, step_.outcome.outputs);
+  for (std::size_t i = 0; i < function_.arity; ++i) {
+    if (function_.storage[i].isOutput() && !pointees_[i].empty()) compareOutput(i, recorded[i]);
+  }
+}
+
+void LiveCall::compareOutput(std::size_t i, Bytes recorded) const {
+  const Param& param = function_.storage[i];
+  Bytes replayed = bytesOf<Word>(pointees_[i]);
+  Type type = param.type;
+  std::string_view name = param.name;
+  if (param.form == Form::Attribute) {
+    const AttributeInfo* info = findAttribute(param.domain, step_.args[param.lengthParam]);
+    if (info == nullptr || info->check != Check::Compared) return;
+    replayed = attributeAt(*info, replayed.data(), replayed.size());
+    type = info->type;
+    name = info->name;
+  } else if (param.check == Check::Compared) {
+    replayed = replayed.first(param.length(step_.args) * sizeOf(type));
+  } else {
+    return;
+  }
+  if (!std::ranges::equal(recorded, replayed)) throw mismatchAt(step_, std::string(name), arrayText(type, recorded), arrayText(type, replayed));
+}
+
+void LiveCall::bind() const {
+  for (const Binding& binding : step_.bindings) {
+    if (!pointees_[binding.param].empty()) binding.object->live = pointees_[binding.param].front();
+  }
+}
+
+}  // namespace hsareplay::replay

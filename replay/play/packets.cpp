@@ -1,0 +1,56 @@
+#include "replay/play/packets.h"
+
+#include <hsa/hsa.h>
+
+#include <thread>
+
+namespace hsareplay::replay {
+namespace {
+
+using namespace trace;
+
+void write(const ApiEntries& api, Object& queue, Word index, const AqlPacket& packet) {
+  const auto& live = *toPointer<const hsa_queue_t>(queue.live);
+  // The index only grows, so an old reading that shows room is as good as a new one.
+  while (index >= queue.knownReadIndex + live.size) {
+    queue.knownReadIndex = api.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue.live);
+    if (index >= queue.knownReadIndex + live.size) std::this_thread::yield();
+  }
+  packet.publishTo(static_cast<Word*>(live.base_address) + index % live.size * kPacketWords);
+}
+
+void ring(const ApiEntries& api, const Object& queue, Word index) {
+  api.call<FunctionId::hsa_signal_store_screlease>(toPointer<const hsa_queue_t>(queue.live)->doorbell_signal.handle, index);
+}
+
+void coverIndex(const ApiEntries& api, const Step& step) {
+  if (step.access.object) api.call<FunctionId::hsa_queue_store_write_index_screlease>(step.access.object->live, step.access.operand);
+}
+
+}  // namespace
+
+void playPacket(Stage& stage, const Step& step) {
+  Args words = step.args;
+  for (const Patch& patch : step.patches) words[patch.param] = stage.liveValueOf(patch);
+  AqlPacket packet;
+  std::ranges::copy(std::span(words).last(kPacketWords), packet.words.begin());
+  Object& queue = *step.patches.front().object;
+  const Word index = step.args[1];
+
+  const auto& holds = stage.survey.holds.byEvent;
+  if (const auto hold = holds.find(step.event); hold != holds.end()) stage.backend.control->holdPacket(queue.live, index, hold->second);
+  coverIndex(stage.backend.api, step);
+  write(stage.backend.api, queue, index, packet);
+  if (step.rings) ring(stage.backend.api, queue, index);
+}
+
+void playMissedPackets(Stage& stage, const Step& step, const fb::MissedPackets& missed) {
+  Object& queue = *step.patches.front().object;
+  coverIndex(stage.backend.api, step);
+  for (Word index = missed.first(); index - missed.first() < missed.count(); ++index) {
+    write(stage.backend.api, queue, index, {{HSA_PACKET_TYPE_BARRIER_AND}});
+    ring(stage.backend.api, queue, index);
+  }
+}
+
+}  // namespace hsareplay::replay

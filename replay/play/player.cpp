@@ -1,0 +1,174 @@
+#include "replay/play/player.h"
+
+#include <fmt/core.h>
+
+#include "replay/plan/call_plan.h"
+#include "replay/play/facts.h"
+#include "replay/play/packets.h"
+#include "replay/play/waits.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using namespace trace;
+
+constexpr Word kStopIterating = 1;  // HSA_STATUS_INFO_BREAK
+
+template <class... Handles>
+Word onIteration(Handles... /*handles*/, Player* player) {
+  return player->playIteration();
+}
+
+Entry iterationCallback(CallbackKind kind) {
+  switch (signatureOf(kind).arity) {
+    case 1: return toEntry<Word(Word, Player*)>(onIteration<Word>);
+    case 2: return toEntry<Word(Word, Word, Player*)>(onIteration<Word, Word>);
+    default: return toEntry<Word(Word, Word, Word, Player*)>(onIteration<Word, Word, Word>);
+  }
+}
+
+void onFunction(Registration* registration) { registration->board->fire(*registration); }
+
+// A handler that asked to be kept is registered again when its recorded calls are over. Kept at once, it
+// would fire again before they had reset its signal.
+bool onSignal(Value /*value*/, Registration* registration) {
+  onFunction(registration);
+  return false;
+}
+
+Word onAnythingElse() { return 0; }
+
+void occupyHandlerThread(void* /*data*/) {
+  std::mutex mutex;
+  std::condition_variable never;
+  std::unique_lock lock(mutex);
+  never.wait(lock, [] { return false; });
+}
+
+bool endsSomething(const Step& step) { return step.destroys || step.function == FunctionId::hsa_shut_down; }
+
+}  // namespace
+
+void Player::run() {
+  for (Step* step = stage_.board.next(lane_, nullptr); step != nullptr; step = stage_.board.next(lane_, step)) play(*step);
+}
+
+void Player::play(const Step& step) {
+  // Out of order, freeing something would pull it from under the threads that are being watched.
+  if (step.skipped || (stage_.board.orderIsLifted() && endsSomething(step))) return;
+  switch (step.kind) {
+    case StepKind::Call: playCall(step); break;
+    case StepKind::Callback: playCallback(step); break;
+    case StepKind::CallbackEnd:
+      if (Registration* handler = step.registration.get()) {
+        stage_.backend.api.call<FunctionId::hsa_amd_signal_async_handler>(handler->signal->live, handler->condition, handler->operand,
+                                                                          onSignal, handler);
+      }
+      break;
+    case StepKind::Packet: playPacket(stage_, step); break;
+    case StepKind::Fact: playFact(stage_, step); break;
+    case StepKind::StuckPolls: playStuckPolls(stage_, step); break;
+    default: break;
+  }
+  if (step.stuck && step.kind != StepKind::Callback) stage_.escaped = &step;
+}
+
+void Player::setCallback(const Step& step, LiveCall& call) {
+  const Function& function = describe(step.function);
+  if (step.args[function.callbackParam] == 0) return;
+  const CallbackKind kind = function.callback()->callback;
+  Entry callback = toEntry(onAnythingElse);
+  Word data = 0;
+  if (isIterator(kind)) {
+    callback = iterationCallback(kind);
+    data = toWord(this);
+  } else if (step.registration) {
+    callback = kind == CallbackKind::SignalHandler ? toEntry(onSignal) : toEntry(onFunction);
+    step.registration->board = &stage_.board;
+    data = toWord(step.registration.get());
+  }
+  call.args()[function.callbackParam] = toWord(callback);
+  call.args().at(function.callbackParam + 1) = data;
+}
+
+void Player::playCall(const Step& step) {
+  const Function& function = describe(step.function);
+  LiveCall call(stage_, step);
+  if (function.callback() != nullptr) setCallback(step, call);
+  supplyValue(stage_, step);
+  if (writesSignal(function.role)) awaitCompletions(stage_, step);
+  // The recorder published every packet that was ready, also those beyond the doorbell's value.
+  if (function.role == Role::Store && step.outcome.packets > 0) call.args()[1] = std::max(call.args()[1], step.lastPacket);
+  if (function.role == Role::Copy && stage_.survey.holds.byEvent.contains(step.event))
+    stage_.backend.control->holdCopy(call.args()[function.indexOf("completion_signal")]);
+
+  Word result = 0;
+  if (function.role == Role::Wait || function.role == Role::WaitAny) {
+    result = playWait(stage_, step, call);
+  } else if (function.callback() != nullptr && isIterator(function.callback()->callback)) {
+    result = playIterator(step, call);
+  } else {
+    result = call.invoke();
+  }
+  if (function.role == Role::Load && asSigned(result) > step.access.seen) awaitCompletions(stage_, step);
+  if (step.function == FunctionId::hsa_init) fetchLoaderExtension(stage_.backend.api);
+  if (!stage_.board.orderIsLifted()) call.compare(result);
+  call.bind();
+}
+
+Word Player::playIterator(const Step& step, LiveCall& call) {
+  const Iteration outer = std::exchange(iteration_, {&step, 0, false, nullptr});
+  const Word result = call.invoke();
+  const Iteration finished = std::exchange(iteration_, outer);
+  if (finished.failure) std::rethrow_exception(finished.failure);
+  if (finished.ended) return result;
+  Step* marker = stage_.board.next(lane_, nullptr);
+  if (marker == nullptr || marker->kind != StepKind::IterationEnd) {
+    call.compare(result);
+    throw mismatchAt(step, "number of callbacks", fmt::format("more than {}", finished.callbacks), std::to_string(finished.callbacks));
+  }
+  stage_.board.finish(lane_, *marker);
+  return result;
+}
+
+Word Player::playIteration() {
+  try {
+    return playOneCallback();
+  } catch (...) {
+    iteration_.failure = std::current_exception();
+    return kStopIterating;
+  }
+}
+
+Word Player::playOneCallback() {
+  Step* step = stage_.board.next(lane_, nullptr);
+  if (step != nullptr && step->kind == StepKind::IterationEnd && !step->outcome.returned) {
+    iteration_.ended = true;
+    stage_.board.finish(lane_, *step);
+    return kStopIterating;
+  }
+  if (step == nullptr || step->kind != StepKind::Callback) {
+    throw mismatchAt(*iteration_.call, "number of callbacks", std::to_string(iteration_.callbacks),
+                     fmt::format("more than {}", iteration_.callbacks));
+  }
+  ++iteration_.callbacks;
+  // Other callbacks can be nested in this one, as a deallocation's is in the call that frees.
+  for (std::size_t depth = 0; step != nullptr; step = stage_.board.next(lane_, step)) {
+    play(*step);
+    if (step->kind == StepKind::Callback) ++depth;
+    if (step->kind != StepKind::CallbackEnd || --depth > 0) continue;
+    const Word result = step->outcome.returned ? step->outcome.result : kStopIterating;
+    stage_.board.finish(lane_, *step);
+    return result;
+  }
+  return kStopIterating;
+}
+
+void Player::playCallback(const Step& step) {
+  if (!step.registration) return;
+  supplyValue(stage_, step);
+  stage_.board.awaitFiring(step);
+  if (step.stuck) stage_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
+}
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,43 @@
+// What the players of all threads share.
+#pragma once
+
+#include "replay/backend.h"
+#include "replay/play/stand_in_memory.h"
+#include "replay/step_board.h"
+
+namespace hsareplay::replay {
+
+// Thrown by a player, and ends the replay.
+struct Mismatch {
+  EventId entry{};
+  EventId event{};  // The one that holds the recorded value.
+  ThreadId thread{};
+  FunctionId function = FunctionId::None;
+  std::string field;
+  std::string recorded;
+  std::string replayed;
+};
+
+inline Mismatch mismatchAt(const Step& step, std::string field, std::string recorded, std::string replayed) {
+  return {step.event, step.outcome.returned ? step.outcome.event : step.event, step.thread, step.function,
+          std::move(field), std::move(recorded), std::move(replayed)};
+}
+
+struct Stage {
+  Backend backend;
+  const Survey& survey;
+  StepBoard& board;
+  StandInMemory memory{};
+  std::atomic<std::uint64_t> suppliedValues{0};
+  // A step that the recording was stuck in, and that replay got past.
+  std::atomic<const Step*> escaped{nullptr};
+
+  // The runtime may refer to code for as long as it likes.
+  std::mutex codeMutex{};
+  std::list<trace::Buffer> code{};
+
+  // The live value for a place in a step's arguments.
+  Word liveValueOf(const Patch& patch) { return patch.object ? patch.object->live + patch.amount : memory.scratch(patch.amount); }
+};
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,76 @@
+#include "replay/play/waits.h"
+
+#include <thread>
+
+namespace hsareplay::replay {
+namespace {
+
+using namespace trace;
+
+constexpr Word kNoTimeout = ~Word{0};
+constexpr Word kBlocked = 0;  // HSA_WAIT_STATE_BLOCKED
+
+void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand) {
+  while (!holds(condition, asSigned(api.call<FunctionId::hsa_signal_wait_scacquire>(signal, condition, operand, kNoTimeout, kBlocked)), operand)) {
+  }
+}
+
+void setTimeout(const Function& function, LiveCall& call, Word timeout) {
+  if (function.storage[0].type != Type::SignalGroup) call.args()[function.indexOf("timeout_hint")] = timeout;
+}
+
+bool isSatisfied(const Function& function, const Args& args, Word result) {
+  if (function.role == Role::Wait) return holds(asCondition(args[1]), asSigned(result), asSigned(args[2]));
+  return function.storage[0].type == Type::SignalGroup || result < args[0];
+}
+
+bool givesSomethingNew(Stage& stage, const Step& poll) {
+  const Function& function = describe(poll.function);
+  LiveCall call(stage, poll);
+  const bool waits = function.role == Role::Wait || function.role == Role::WaitAny;
+  if (waits && isSatisfied(function, poll.args, poll.outcome.result)) return false;
+  if (waits) setTimeout(function, call, 0);
+  const Word result = call.invoke();
+  if (waits) return isSatisfied(function, poll.args, result);
+  // Signals count down and indices count up. Replay may not have got as far as the recording yet.
+  return function.role == Role::Load ? asSigned(result) < asSigned(poll.outcome.result) : result > poll.outcome.result;
+}
+
+}  // namespace
+
+void supplyValue(Stage& stage, const Step& step) {
+  if (!step.access.suppliesValue || !step.access.seen) return;
+  stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(step.access.object->live, *step.access.seen);
+  ++stage.suppliedValues;
+}
+
+void awaitCompletions(Stage& stage, const Step& step) {
+  if (step.access.awaitsCompletion && step.access.seen) waitUntil(stage.backend.api, step.access.object->live, Condition::Less, *step.access.seen + 1);
+}
+
+Word playWait(Stage& stage, const Step& step, LiveCall& call) {
+  const Function& function = describe(step.function);
+  const Access& access = step.access;
+  if (!access.object && !step.stuck) {
+    setTimeout(function, call, 0);
+    return call.invoke();
+  }
+  setTimeout(function, call, kNoTimeout);
+  Word result = call.invoke();
+  const bool canEnd = function.role != Role::Wait || asCondition(step.args[1]) <= Condition::GreaterOrEqual;
+  while (canEnd && !isSatisfied(function, step.args, result)) result = call.invoke();
+
+  // The program went on from what it saw, which may be more than it asked for.
+  if (function.role == Role::Wait) {
+    if (asSigned(result) > access.seen) awaitCompletions(stage, step);
+  } else if (access.awaited) {
+    waitUntil(stage.backend.api, access.object->live, access.awaited->first, access.awaited->second);
+  }
+  return result;
+}
+
+void playStuckPolls(Stage& stage, const Step& step) {
+  while (std::ranges::none_of(step.polls, [&](const Step& poll) { return givesSomethingNew(stage, poll); })) std::this_thread::yield();
+}
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,26 @@
+// Which work the device never finished, in a recording that ends stuck.
+//
+// The mock finishes whatever can finish, so a kernel that ran for ever has to be held back. HIP's dispatches
+// carry no signal, so which one it was can only be inferred. From each call in flight, this follows signals
+// to the packets and copies that would have changed them, and barriers on to their signals, using the last
+// samples. Where that ends at a signal that nothing will change, the hang explains itself. Where it ends at
+// work that had all it needed, the oldest such work not proved complete is held.
+#pragma once
+
+#include <map>
+
+#include "trace/summary.h"
+
+namespace hsareplay::replay {
+
+struct Holds {
+  // By the Packet event, or the copy's entry. For a packet: whether the device had taken it.
+  std::map<trace::EventId, bool> byEvent;
+};
+
+Holds inferHolds(const trace::TraceSource& source, const trace::Summary& summary);
+
+// The signals that a wait or a load looks at; a group's are not among its arguments.
+std::vector<trace::Word> signalsAwaitedBy(const trace::OpenCall& call);
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,37 @@
+// A first pass over the trace, for what replay has to know before it gets there. It also finds any damage
+// before anything has run.
+#pragma once
+
+#include "replay/stuck_device.h"
+#include "trace/summary.h"
+
+namespace hsareplay::replay {
+
+using trace::EventId;
+using trace::Word;
+
+// How a call ended.
+struct Outcome {
+  bool returned = false;
+  EventId event{};
+  Word result = 0;
+  trace::Buffer outputs;
+  std::uint32_t packets = 0;  // That were captured inside it.
+};
+
+struct Survey {
+  // Replay looks this many events ahead for a call's return. The survey has those that lie further.
+  static constexpr std::uint64_t kLookAhead = std::uint64_t{1} << 14;
+
+  trace::Summary summary;
+  // By entry: long calls, and those that never returned.
+  std::map<EventId, Outcome> longCalls;
+  // By the entry that made its reader: a program hands over its code before anyone has seen its symbols.
+  std::map<EventId, fb::CodeObjectT> code;
+  Holds holds;
+};
+
+// Throws Error.
+Survey survey(const trace::TraceSource& source);
+
+}  // namespace hsareplay::replay

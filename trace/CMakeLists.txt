@@ -1,0 +1,33 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+add_custom_command(
+  OUTPUT ${generated}/trace/trace_generated.h
+  COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --gen-object-api --reflect-names
+          -o ${generated}/trace ${CMAKE_CURRENT_SOURCE_DIR}/trace.fbs
+  DEPENDS trace.fbs)
+
+add_library(hsareplay_trace STATIC
+  ${generated}/trace/trace_generated.h
+  api_entries.cpp
+  attributes.cpp
+  call_stacks.cpp
+  event_columns.cpp
+  event_fields.cpp
+  event_json.cpp
+  event_text.cpp
+  file.cpp
+  fold.cpp
+  handle_names.cpp
+  machine.cpp
+  ring_merger.cpp
+  ring_recovery.cpp
+  summary.cpp
+  trace_reader.cpp
+  trace_source.cpp
+  trace_writer.cpp
+  value_text.cpp)
+target_include_directories(hsareplay_trace PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(hsareplay_trace SYSTEM PUBLIC
+  ${generated} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${HSA_INCLUDE_DIR})
+target_compile_definitions(hsareplay_trace PUBLIC XXH_INLINE_ALL HSAREPLAY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hsareplay_trace PUBLIC
+  fmt::fmt-header-only nlohmann_json::nlohmann_json ${ZSTD_LIBRARY} Threads::Threads)

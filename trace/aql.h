@@ -1,0 +1,101 @@
+// An AQL packet as eight words, and the places in it that hold handles and addresses.
+#pragma once
+
+#include <algorithm>
+
+#include "trace/event.h"
+
+namespace hsareplay::trace {
+
+enum class Condition : std::uint32_t { Equal, NotEqual, Less, GreaterOrEqual };
+
+constexpr bool holds(Condition condition, std::int64_t value, std::int64_t operand) {
+  switch (condition) {
+    case Condition::Equal: return value == operand;
+    case Condition::NotEqual: return value != operand;
+    case Condition::Less: return value < operand;
+    case Condition::GreaterOrEqual: return value >= operand;
+  }
+  return false;
+}
+
+constexpr std::int64_t asSigned(Word word) { return static_cast<std::int64_t>(word); }
+constexpr Word asWord(std::int64_t value) { return static_cast<Word>(value); }
+constexpr Condition asCondition(Word word) { return static_cast<Condition>(static_cast<std::uint32_t>(word)); }
+
+enum class PacketType : std::uint8_t { Vendor, Invalid, Dispatch, BarrierAnd, AgentDispatch, BarrierOr };
+
+struct AqlPacket {
+  static constexpr std::size_t kKernelObject = 4;
+  static constexpr std::size_t kKernarg = 5;
+  static constexpr std::size_t kFirstDependency = 1;
+  static constexpr std::size_t kCompletion = 7;
+  static constexpr Word kBarrierBit = 1 << 8;
+  static constexpr std::uint8_t kBarrierValueFormat = 2;
+
+  std::array<Word, kPacketWords> words{};
+
+  // A Packet or Rewrite event ends with its packet.
+  static AqlPacket of(const Event& event) {
+    AqlPacket packet;
+    std::ranges::copy(event.words.last(kPacketWords), packet.words.begin());
+    return packet;
+  }
+
+  // The packet in a ring's slot, if its header is valid. The header is read first, as a device would.
+  bool loadFrom(const Word* slot) {
+    const auto header = __atomic_load_n(reinterpret_cast<const std::uint16_t*>(slot), __ATOMIC_ACQUIRE);
+    if (static_cast<PacketType>(header & 0xff) == PacketType::Invalid) return false;
+    std::memcpy(words.data(), slot, sizeof words);
+    words[0] = (words[0] & ~Word{0xffff}) | header;
+    return true;
+  }
+
+  // Writes the header last, which hands the slot to the device.
+  void publishTo(Word* slot) const {
+    std::copy(words.begin() + 1, words.end(), slot + 1);
+    __atomic_store_n(slot, words[0], __ATOMIC_RELEASE);
+  }
+
+  std::uint16_t header() const { return static_cast<std::uint16_t>(words[0]); }
+  PacketType type() const { return static_cast<PacketType>(words[0] & 0xff); }
+  bool hasBarrierBit() const { return (words[0] & kBarrierBit) != 0; }
+  std::uint8_t vendorFormat() const { return static_cast<std::uint8_t>(words[0] >> 16); }
+  bool isDispatch() const { return type() == PacketType::Dispatch; }
+  bool isBarrierValue() const { return type() == PacketType::Vendor && vendorFormat() == kBarrierValueFormat; }
+  Word completion() const { return words[kCompletion]; }
+
+  // The signals that a barrier waits for; unused places are 0.
+  std::span<const Word> dependencies() const {
+    const bool barrier = type() == PacketType::BarrierAnd || type() == PacketType::BarrierOr;
+    const std::size_t count = barrier ? 5 : static_cast<std::size_t>(isBarrierValue());
+    return std::span(words).subspan(kFirstDependency, count);
+  }
+
+  // What a barrier asks of each dependency: (value & mask) condition operand.
+  std::int64_t operand() const { return isBarrierValue() ? asSigned(words[2]) : 0; }
+  std::int64_t mask() const { return isBarrierValue() ? asSigned(words[3]) : -1; }
+  Condition condition() const { return isBarrierValue() ? asCondition(words[4]) : Condition::Equal; }
+  bool accepts(std::int64_t value) const { return holds(condition(), value & mask(), operand()); }
+
+  // Whether the packet may run, given a way to read a signal.
+  template <class ValueOf>
+  bool isReleased(ValueOf valueOf) const {
+    const auto met = [&](Word signal) { return signal != 0 && accepts(valueOf(signal)); };
+    if (type() == PacketType::BarrierOr) return std::ranges::any_of(dependencies(), met);
+    return std::ranges::all_of(dependencies(), [&](Word signal) { return signal == 0 || met(signal); });
+  }
+
+  std::string_view typeName() const {
+    switch (type()) {
+      case PacketType::Vendor: return isBarrierValue() ? "barrier_value" : "vendor";
+      case PacketType::Dispatch: return "dispatch";
+      case PacketType::BarrierAnd: return "barrier_and";
+      case PacketType::AgentDispatch: return "agent_dispatch";
+      case PacketType::BarrierOr: return "barrier_or";
+      default: return "invalid";
+    }
+  }
+};
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,98 @@
+#include "trace/handle_names.h"
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "trace/attributes.h"
+#include "trace/detail.h"
+#include "trace/pointees.h"
+
+namespace hsareplay::trace {
+
+std::string_view kernelNameOf(std::string_view symbol) {
+  constexpr std::string_view kSuffix = ".kd";
+  return symbol.ends_with(kSuffix) ? symbol.substr(0, symbol.size() - kSuffix.size()) : symbol;
+}
+
+std::string demangle(const std::string& name) {
+  // Anything else would be read as a type: a kernel named "f" is not "float".
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
+                                                     std::free);
+  return plain ? plain.get() : name;
+}
+
+std::string_view nameOf(Type handleType) {
+  constexpr std::string_view kNames[] = {
+      "agent",  "cache", "isa",         "wavefront",   "region",     "pool",        "signal", "group",  "queue",
+      "reader", "code",  "code_symbol", "executable", "loaded_code", "symbol", "vmem",   "image", "sampler"};
+  constexpr auto kFirst = static_cast<std::size_t>(Type::Agent);
+  static_assert(std::size(kNames) == kTypeCount - kFirst);
+  return kNames[static_cast<std::size_t>(handleType) - kFirst];
+}
+
+void HandleNames::introduce(Type type, Word handle) {
+  Numbering& numbering = numbering_[static_cast<std::size_t>(type)];
+  numbering.byHandle[handle] = numbering.next++;
+  if (type == Type::Signal) doorbells_.erase(handle);
+}
+
+void HandleNames::observe(const Event& event) {
+  if (event.data.empty()) return;
+  if (event.kind == Kind::Return) observeReturn(event);
+  if (event.kind == Kind::Detail) observeDetail(event);
+}
+
+void HandleNames::observeReturn(const Event& event) {
+  const Function& function = describe(event.function);
+  const Pointees outputs = Pointees::outputs(function, event.data);
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.lifetime == Lifetime::Created && isHandle(param.type) && !outputs[i].empty())
+      introduce(param.type, elementOf(outputs[i], param.type));
+  }
+}
+
+void HandleNames::observeDetail(const Event& event) {
+  if (const auto* entity = factOf<fb::Entity>(event)) {
+    const auto domain = static_cast<Domain>(entity->domain());
+    if (domain > Domain::Pool) return;
+    if (domain == Domain::System) {
+      for (auto type = Type::Agent; type <= Type::Pool; type = static_cast<Type>(static_cast<int>(type) + 1))
+        numbering_[static_cast<std::size_t>(type)] = {};
+    } else if (const Type type = handleTypeOf(domain);
+               !numbering_[static_cast<std::size_t>(type)].byHandle.contains(entity->handle())) {
+      introduce(type, entity->handle());
+    }
+  } else if (const auto* queue = factOf<fb::QueueInfo>(event)) {
+    doorbells_[queue->doorbell()] = queue->queue();
+  } else if (const auto* code = factOf<fb::CodeObject>(event); code != nullptr && code->symbols() != nullptr) {
+    for (const fb::Symbol* symbol : *code->symbols()) {
+      introduce(Type::Symbol, symbol->handle());
+      if (symbol->kernel()) kernels_[symbol->address()] = kernelNameOf(flatbuffers::GetStringView(symbol->name()));
+    }
+  }
+}
+
+std::string HandleNames::operator()(Type type, Word handle) const {
+  if (handle == 0) return "null";
+  if (const Word queue = type == Type::Signal ? queueOfDoorbell(handle) : 0)
+    return (*this)(Type::Queue, queue) + ".doorbell";
+  const auto& byHandle = numbering_[static_cast<std::size_t>(type)].byHandle;
+  const auto found = byHandle.find(handle);
+  return found == byHandle.end() ? fmt::format("{:#x}", handle) : fmt::format("{}#{}", nameOf(type), found->second);
+}
+
+const std::string* HandleNames::kernelAt(Word kernelObject) const {
+  const auto found = kernels_.find(kernelObject);
+  return found == kernels_.end() ? nullptr : &found->second;
+}
+
+Word HandleNames::queueOfDoorbell(Word signal) const {
+  const auto found = doorbells_.find(signal);
+  return found == doorbells_.end() ? 0 : found->second;
+}
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,48 @@
+// Names for a trace's handles. Handles are addresses, which mean nothing to a reader and are reused, so
+// each object is numbered by its type in the order of creation: `signal#3` is the same object in every
+// message about one trace.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "trace/event.h"
+
+namespace hsareplay::trace {
+
+// Without the ".kd" of its descriptor's symbol.
+std::string_view kernelNameOf(std::string_view symbol);
+
+// The name itself if it is not a mangled C++ name.
+std::string demangle(const std::string& name);
+
+std::string_view nameOf(Type handleType);
+
+class HandleNames {
+ public:
+  void observe(const Event& event);
+
+  // In hexadecimal if the trace has not introduced the handle.
+  std::string operator()(Type type, Word handle) const;
+
+  // Null if no loaded kernel has this descriptor address.
+  const std::string* kernelAt(Word kernelObject) const;
+
+  // The queue whose doorbell this signal is, or 0.
+  Word queueOfDoorbell(Word signal) const;
+
+ private:
+  void introduce(Type type, Word handle);
+  void observeReturn(const Event& event);
+  void observeDetail(const Event& event);
+
+  struct Numbering {
+    std::unordered_map<Word, std::uint64_t> byHandle;
+    std::uint64_t next = 0;
+  };
+  std::array<Numbering, kTypeCount> numbering_;
+  std::unordered_map<Word, Word> doorbells_;
+  std::unordered_map<Word, std::string> kernels_;
+};
+
+}  // namespace hsareplay::trace

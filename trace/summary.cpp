@@ -1,0 +1,154 @@
+#include "trace/summary.h"
+
+#include <fmt/core.h>
+
+#include "trace/aql.h"
+
+namespace hsareplay::trace {
+namespace {
+
+// Sweeps come several times a second. A longer gap means that the whole process was stopped or starved,
+// which says nothing about the device, so it counts for no more than this.
+constexpr Nanoseconds kLongestSweepGap = 400'000'000;
+
+// A thread that has not polled for this long has gone on to something else.
+constexpr Nanoseconds kPollRunEndsAfter = 1'500'000'000;
+
+// A loop over more objects than this is known by its first ones.
+constexpr std::size_t kMaxPollsPerThread = 64;
+
+}  // namespace
+
+std::optional<NestedEvent> Summarizer::next() {
+  std::optional<NestedEvent> nested = stacks_.next();
+  if (nested) observe(*nested);
+  return nested;
+}
+
+void Summarizer::observe(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  ++summary_.events;
+  summary_.duration = event.time;
+  summary_.names.observe(event);
+  switch (event.kind) {
+    case Kind::Enter:
+    case Kind::Return:
+    case Kind::Repeat: observeCall(nested); break;
+    case Kind::Packet: observePacket(event); break;
+    case Kind::Detail: observeDetail(event); break;
+    case Kind::Sweep:
+      if (lastSweep_) summary_.withoutProgress += std::min(event.time - *lastSweep_, kLongestSweepGap);
+      lastSweep_ = event.time;
+      break;
+    // A sample is taken only of what has changed.
+    default: progress();
+  }
+}
+
+Summarizer::Poll* Summarizer::findPoll(Thread& thread, FunctionId function, Word object) {
+  for (Poll& poll : std::span(thread.polls).first(thread.pollCount)) {
+    if (poll.call.function == function && poll.call.args[0] == object) return &poll;
+  }
+  return nullptr;
+}
+
+void Summarizer::observeCall(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  const Role role = describe(event.function).role;
+  Thread& thread = threads_[event.thread];
+  if (!std::exchange(thread.called, true)) ++summary_.threads;
+
+  if (event.kind == Kind::Repeat) {
+    summary_.calls += event.words[0];
+    Poll* poll = findPoll(thread, event.function, event.words[kRepeatPrefix]);
+    if (poll != nullptr && poll->result == event.words[2]) {
+      poll->times += event.words[0];
+      poll->lastTime = event.words[1];
+    }
+    return;
+  }
+  if (event.kind == Kind::Enter) {
+    ++summary_.calls;
+    summary_.copies += static_cast<std::uint64_t>(role == Role::Copy);
+  }
+  if (isProgress(role)) {
+    thread.pollCount = 0;
+    progress();
+  } else if (isPoll(role) && nested.entry != nullptr) {
+    Poll* poll = findPoll(thread, event.function, nested.entry->args[0]);
+    if (poll == nullptr) {
+      if (thread.pollCount == kMaxPollsPerThread) return;
+      if (thread.pollCount == thread.polls.size()) thread.polls.emplace_back();
+      poll = &thread.polls[thread.pollCount++];
+      poll->times = 0;
+    }
+    poll->times = poll->result == resultOf(event) ? poll->times + 1 : 1;
+    poll->call = *nested.entry;
+    poll->result = resultOf(event);
+    poll->lastTime = event.time;
+  }
+}
+
+void Summarizer::observePacket(const Event& event) {
+  progress();
+  ++summary_.packets;
+  const AqlPacket packet = AqlPacket::of(event);
+  if (!packet.isDispatch()) return;
+  ++summary_.dispatches;
+  const Word object = packet.words[AqlPacket::kKernelObject];
+  std::uint64_t*& count = countByKernelObject_[object];
+  if (count == nullptr) {
+    const std::string* name = summary_.names.kernelAt(object);
+    count = &summary_.dispatchesByKernel[name != nullptr ? *name : fmt::format("{:#x}", object)];
+  }
+  ++*count;
+}
+
+void Summarizer::observeDetail(const Event& event) {
+  summary_.machine.observe(event);
+  if (factOf<fb::CodeObject>(event) != nullptr) countByKernelObject_.clear();
+  if (factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
+  if (const auto* missed = factOf<fb::MissedPackets>(event)) summary_.missedPackets += missed->count();
+  if (factOf<fb::Exiting>(event) != nullptr) {
+    exiting_ = true;
+    progress();
+  }
+}
+
+void Summarizer::addTrailingPolls() {
+  for (auto& [id, thread] : threads_) {
+    for (const Poll& poll : std::span(thread.polls).first(thread.pollCount)) {
+      if (poll.times < 2 || poll.lastTime + kPollRunEndsAfter < summary_.duration) continue;
+      // The end of the trace may have caught the thread inside one more of them.
+      std::erase_if(summary_.inFlight, [&](const CallInFlight& open) {
+        return open.call.thread == poll.call.thread && open.call.function == poll.call.function &&
+               open.call.args[0] == poll.call.args[0];
+      });
+      summary_.inFlight.push_back({poll.call, poll.result});
+    }
+  }
+}
+
+Summary Summarizer::finish() && {
+  while (next()) {
+  }
+  summary_.formatVersion = reader_.formatVersion();
+  summary_.header = reader_.header();
+  summary_.ending = reader_.ending();
+  for (OpenCall& call : stacks_.open()) {
+    if (call.kind == Kind::CallbackEnter) summary_.openCallbacks.push_back(call.id);
+    if (call.kind == Kind::Enter) summary_.inFlight.push_back({std::move(call), std::nullopt});
+  }
+
+  const fb::Reason reason = summary_.ending ? summary_.ending->reason : fb::Reason::Stopped;
+  // Of a process that was not the recorder's child, only its own word is known. It may have been killed
+  // while it was stuck in an exit handler.
+  const bool unobserved = reason == fb::Reason::Ended || reason == fb::Reason::RecorderLost;
+  summary_.complete = reason == fb::Reason::Exited || reason == fb::Reason::Replaced ||
+                      (unobserved && exiting_ && summary_.withoutProgress < Summary::kStuckAfter);
+  if (!summary_.complete) addTrailingPolls();
+  std::ranges::stable_sort(summary_.inFlight, {}, [](const CallInFlight& open) { return open.call.thread; });
+  return std::move(summary_);
+}
+
+}  // namespace hsareplay::trace
