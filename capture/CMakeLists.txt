@@ -25,3 +25,5 @@ add_library(hsareplay-capture MODULE
   tap/thread_log.cpp)
 target_link_libraries(hsareplay-capture PRIVATE hsareplay_rings ${CMAKE_DL_LIBS})
 hsareplay_guest_library(hsareplay-capture tap/exports.map)
+
+hsareplay_reuse_headers(hsareplay_rings hsareplay_recorder hsareplay-capture)

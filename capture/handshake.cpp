@@ -57,7 +57,8 @@ File requestRingFile(const std::string& recorder, const fb::HeaderT& header) {
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(fb::Header::Pack(builder, &header));
   if (TEMP_FAILURE_RETRY(::connect(socket.descriptor(), address.get(), address.size)) != 0 ||
-      TEMP_FAILURE_RETRY(::send(socket.descriptor(), builder.GetBufferPointer(), builder.GetSize(), MSG_NOSIGNAL)) < 0)
+      TEMP_FAILURE_RETRY(
+          ::send(socket.descriptor(), builder.GetBufferPointer(), builder.GetSize(), MSG_NOSIGNAL)) < 0)
     throw systemError("cannot reach the recorder");
 
   std::string reason(kMaxMessageBytes, '\0');
@@ -99,7 +100,8 @@ void Request::refuse(const std::string& reason) const {
 }
 
 Listener::Listener()
-    : socket_(openSocket(fmt::format("hsareplay-{}-{:08x}", ::getpid(), std::random_device{}()), SOCK_NONBLOCK)) {
+    : socket_(
+          openSocket(fmt::format("hsareplay-{}-{:08x}", ::getpid(), std::random_device{}()), SOCK_NONBLOCK)) {
   const Address address(name());
   if (::bind(descriptor(), address.get(), address.size) != 0 || ::listen(descriptor(), SOMAXCONN) != 0)
     throw systemError("cannot listen for the program");

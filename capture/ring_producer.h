@@ -20,7 +20,9 @@ class RingPool {
   RingProducer claim();
   void release(RingProducer producer);
 
-  bool stopped() const { return header_.stopReason.load(std::memory_order_relaxed) != trace::StopReason::None; }
+  bool stopped() const {
+    return header_.stopReason.load(std::memory_order_relaxed) != trace::StopReason::None;
+  }
   // For every thread at once, so that the trace has no holes, and with one warning.
   void stop(trace::StopReason reason);
 
@@ -41,7 +43,8 @@ class RingProducer {
   RingProducer() = default;
 
   // A record must not be larger than half the ring.
-  [[gnu::always_inline]] void append(trace::RecordHeader header, std::span<const Word> words, trace::Bytes data = {}) {
+  [[gnu::always_inline]] void append(trace::RecordHeader header, std::span<const Word> words,
+                                     trace::Bytes data = {}) {
     const Word size = trace::RecordHeader::kWords + words.size() + trace::wordsFor(data.size());
     if ((head_ + size > limit_ || pool_->stopped()) && !makeRoom(size)) [[unlikely]]
       return;

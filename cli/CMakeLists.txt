@@ -12,7 +12,8 @@ target_link_libraries(hsareplay PRIVATE hsareplay_recorder hsareplay_replay CLI1
 target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
 set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(hsareplay hsareplay-capture hsareplay-scheduler hsa-runtime64)
+hsareplay_reuse_headers(hsareplay)
 install(TARGETS hsareplay RUNTIME DESTINATION bin)
 
 # Parsing is not worth the optimiser's minute.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

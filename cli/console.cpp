@@ -8,7 +8,8 @@
 namespace hsareplay::cli {
 
 void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) throw systemError("cannot write the output");
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size())
+    throw systemError("cannot write the output");
 }
 
 void flushOutput() {

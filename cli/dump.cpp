@@ -15,8 +15,9 @@ using namespace trace;
 
 std::string textLine(const NestedEvent& nested, const HandleNames& names) {
   const Event& event = nested.event;
-  std::string line = fmt::format("{:>8} {:>4}.{:09} {:>4}  {:{}}", number(nested.id), event.time / 1'000'000'000, event.time % 1'000'000'000,
-                                 fmt::format("t{}", number(event.thread)), "", 2 * nested.depth);
+  std::string line =
+      fmt::format("{:>8} {:>4}.{:09} {:>4}  {:{}}", number(nested.id), event.time / 1'000'000'000,
+                  event.time % 1'000'000'000, fmt::format("t{}", number(event.thread)), "", 2 * nested.depth);
   const std::string continuation = '\n' + std::string(line.size(), ' ');
   if (event.origin != Origin::Program) line += fmt::format("[{}] ", nameOf(event.origin));
   for (const char c : eventText(nested, names)) {
@@ -53,7 +54,8 @@ int dump(const DumpArguments& arguments) {
   while (const std::optional<NestedEvent> nested = events.next()) {
     if (filter.isPast(nested->id)) return kExitFine;
     names.observe(nested->event);
-    if (filter.shows(*nested)) print(json ? serialize(eventJson(*nested, names)) + '\n' : textLine(*nested, names));
+    if (filter.shows(*nested))
+      print(json ? serialize(eventJson(*nested, names)) + '\n' : textLine(*nested, names));
   }
   const std::optional<fb::EndingT>& ending = reader.ending();
   flushOutput();

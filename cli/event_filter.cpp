@@ -20,7 +20,10 @@ void EventFilter::addFunctions(const std::string& pattern) {
     functions_.set(indexOf(function.id));
     matched = true;
   }
-  if (!matched) throw Error(fmt::format("--function: no HSA function matches '{}'; a pattern such as '*{}*' matches part of a name", pattern, pattern));
+  if (!matched)
+    throw Error(fmt::format(
+        "--function: no HSA function matches '{}'; a pattern such as '*{}*' matches part of a name", pattern,
+        pattern));
 }
 
 void EventFilter::parseRange(const std::string& range) {

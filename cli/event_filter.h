@@ -13,7 +13,9 @@ class EventFilter {
   // Throws Error on a malformed range, or a pattern that matches no function.
   explicit EventFilter(const DumpArguments& arguments);
 
-  bool showsEverything() const { return threads_.empty() && functions_.none() && first_ == 0 && last_ == ~std::uint64_t{0}; }
+  bool showsEverything() const {
+    return threads_.empty() && functions_.none() && first_ == 0 && last_ == ~std::uint64_t{0};
+  }
   bool shows(const trace::NestedEvent& nested) const;
   bool isPast(trace::EventId event) const { return number(event) > last_; }
 

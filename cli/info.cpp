@@ -28,7 +28,8 @@ std::vector<std::string> gpusOf(const Machine& machine) {
   constexpr Word kGpu = 1;
   std::vector<std::string> gpus;
   for (const fb::EntityT& entity : machine.entities) {
-    if (domainOf(entity) == Domain::Agent && elementOf(attributeOf(entity, kDevice).value_or(Bytes{}), Type::U32) == kGpu)
+    if (domainOf(entity) == Domain::Agent &&
+        elementOf(attributeOf(entity, kDevice).value_or(Bytes{}), Type::U32) == kGpu)
       gpus.emplace_back(stringOf(attributeOf(entity, kName).value_or(Bytes{})));
   }
   return gpus;
@@ -40,7 +41,9 @@ std::uint64_t unknownSlotsOf(const fb::HeaderT& header) {
   return slots;
 }
 
-std::string endOf(const Summary& summary) { return summary.ending ? endingText(*summary.ending) : "the file's tail is cut off"; }
+std::string endOf(const Summary& summary) {
+  return summary.ending ? endingText(*summary.ending) : "the file's tail is cut off";
+}
 
 double seconds(Nanoseconds time) { return static_cast<double>(time) / 1e9; }
 
@@ -71,8 +74,11 @@ Json summaryJson(const std::string& path, const Summary& summary) {
   json["stuck"] = summary.isStuck();
   json["in_flight"] = Json::array();
   for (const auto& [call, pollResult] : summary.inFlight) {
-    json["in_flight"].push_back({{"thread", number(call.thread)}, {"function", describe(call.function).name}, {"event", number(call.id)},
-                                 {"polling", pollResult.has_value()}, {"call", callText(call, summary.names)}});
+    json["in_flight"].push_back({{"thread", number(call.thread)},
+                                 {"function", describe(call.function).name},
+                                 {"event", number(call.id)},
+                                 {"polling", pollResult.has_value()},
+                                 {"call", callText(call, summary.names)}});
   }
   return json;
 }
@@ -87,9 +93,11 @@ Json totalsJson(const Json& traces) {
   for (const Json& one : traces) {
     json["format_version"] = std::max(json["format_version"], one["format_version"]);
     json["complete"] = json["complete"] == true && one["complete"] == true;
-    for (const char* key : {"events", "threads", "calls", "packets", "missed_packets", "dispatches", "copies"})
+    for (const char* key :
+         {"events", "threads", "calls", "packets", "missed_packets", "dispatches", "copies"})
       json[key] = json.value(key, std::uint64_t{0}) + one[key].get<std::uint64_t>();
-    for (const Json& kernel : one["kernels"]) kernels[kernel["name"]] += kernel["dispatches"].get<std::uint64_t>();
+    for (const Json& kernel : one["kernels"])
+      kernels[kernel["name"]] += kernel["dispatches"].get<std::uint64_t>();
     for (Json call : one["in_flight"]) {
       call["path"] = one["path"];
       inFlight.push_back(std::move(call));
@@ -105,26 +113,35 @@ std::string summaryText(const std::string& path, const Summary& summary) {
   const fb::HeaderT& header = summary.header;
   const std::vector<std::string> gpus = gpusOf(summary.machine);
   std::string text = printable(path) + '\n';
-  const auto line = [&](std::string_view label, const std::string& value) { text += fmt::format("  {:<12}{}\n", label, printable(value)); };
+  const auto line = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("  {:<12}{}\n", label, printable(value));
+  };
   line("program", fmt::format("{}, process {} on {}{}", header.program, header.pid, header.host,
                               header.rank >= 0 ? fmt::format(", rank {}", header.rank) : ""));
-  line("runtime", fmt::format("{}, with {}{}{}", header.runtime, counted(gpus.size(), "GPU", "GPUs"), gpus.empty() ? "" : ": ", fmt::join(gpus, ", ")));
+  line("runtime", fmt::format("{}, with {}{}{}", header.runtime, counted(gpus.size(), "GPU", "GPUs"),
+                              gpus.empty() ? "" : ": ", fmt::join(gpus, ", ")));
   if (const std::uint64_t slots = unknownSlotsOf(header); slots > 0)
-    line("", fmt::format("{} newer than this recorder, and not recorded", counted(slots, "function is", "functions are")));
+    line("", fmt::format("{} newer than this recorder, and not recorded",
+                         counted(slots, "function is", "functions are")));
   line("format", fmt::format("version {}, written by {}", summary.formatVersion, header.producer));
-  line(summary.complete ? "complete" : "INCOMPLETE", fmt::format("{}, after {:.3f} s", endOf(summary), seconds(summary.duration)));
+  line(summary.complete ? "complete" : "INCOMPLETE",
+       fmt::format("{}, after {:.3f} s", endOf(summary), seconds(summary.duration)));
   line("events", std::to_string(summary.events));
   line("threads", std::to_string(summary.threads));
   line("calls", std::to_string(summary.calls));
   line("copies", std::to_string(summary.copies));
-  line("packets", summary.missedPackets == 0 ? std::to_string(summary.packets) : fmt::format("{}, and {} missed", summary.packets, summary.missedPackets));
+  line("packets", summary.missedPackets == 0
+                      ? std::to_string(summary.packets)
+                      : fmt::format("{}, and {} missed", summary.packets, summary.missedPackets));
   line("dispatches", std::to_string(summary.dispatches));
-  for (const auto& [name, dispatches] : busiestFirst(summary.dispatchesByKernel)) text += fmt::format("  {:>10}  {}\n", dispatches, printable(demangle(name)));
+  for (const auto& [name, dispatches] : busiestFirst(summary.dispatchesByKernel))
+    text += fmt::format("  {:>10}  {}\n", dispatches, printable(demangle(name)));
   for (const auto& [call, pollResult] : summary.inFlight) {
-    line("in flight", fmt::format("thread {}, event {}: {}{}", number(call.thread), number(call.id), pollResult ? "polling " : "",
-                                  callText(call, summary.names)));
+    line("in flight", fmt::format("thread {}, event {}: {}{}", number(call.thread), number(call.id),
+                                  pollResult ? "polling " : "", callText(call, summary.names)));
   }
-  if (summary.isStuck()) line("stuck", fmt::format("nothing changed in the last {:.1f} s", seconds(summary.withoutProgress)));
+  if (summary.isStuck())
+    line("stuck", fmt::format("nothing changed in the last {:.1f} s", seconds(summary.withoutProgress)));
   return text;
 }
 

@@ -35,18 +35,21 @@ std::string preloadable(const std::string& path) {
 
 std::string libraryPath(std::string_view name) {
   const std::string path = ownPath().parent_path().parent_path() / HSAREPLAY_LIBDIR / name;
-  if (::access(path.c_str(), R_OK) != 0) throw systemError("this installation is incomplete: cannot read " + path);
+  if (::access(path.c_str(), R_OK) != 0)
+    throw systemError("this installation is incomplete: cannot read " + path);
   return path;
 }
 
 void continueUnderScheduler(char** commandLine, std::uint64_t seed) {
   if (std::getenv(kRestartedVariable) != nullptr) {
     ::unsetenv(kRestartedVariable);
-    if (::dlsym(RTLD_DEFAULT, mock::kSchedulerSymbol) == nullptr) throw Error("the scheduler library could not be preloaded");
+    if (::dlsym(RTLD_DEFAULT, mock::kSchedulerSymbol) == nullptr)
+      throw Error("the scheduler library could not be preloaded");
     return;
   }
   std::string preload = preloadable(libraryPath("libhsareplay-scheduler.so"));
-  if (const char* existing = std::getenv("LD_PRELOAD"); existing != nullptr && *existing != '\0') preload = fmt::format("{}:{}", existing, preload);
+  if (const char* existing = std::getenv("LD_PRELOAD"); existing != nullptr && *existing != '\0')
+    preload = fmt::format("{}:{}", existing, preload);
   ::setenv("LD_PRELOAD", preload.c_str(), 1);
   ::setenv(mock::kSeedVariable, std::to_string(seed).c_str(), 1);
   ::setenv(kRestartedVariable, "1", 1);

@@ -16,7 +16,8 @@ const CLI::Validator kWholeNumber(
     [](std::string& text) -> std::string {
       std::uint64_t value = 0;
       const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-      if (error != std::errc{} || end != text.data() + text.size()) return "'" + text + "' is not a whole number from 0 up";
+      if (error != std::errc{} || end != text.data() + text.size())
+        return "'" + text + "' is not a whole number from 0 up";
       text = std::to_string(value);
       return {};
     },
@@ -31,15 +32,17 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
                            "  hsareplay record -- ./app --size 1024\n"
                            "  hsareplay record -o traces -- python train.py\n\n"
                            "The exit status is the command's.");
-  verb.add_option("-o,--output", arguments.directory, "Folder for the traces (default: the current one)")->type_name("DIR");
+  verb.add_option("-o,--output", arguments.directory, "Folder for the traces (default: the current one)")
+      ->type_name("DIR");
   verb.add_option("--packets", arguments.packets,
                   "exact (default): hold each packet back until it is copied\n"
                   "copy: leave the queues alone, and mark the packets that are missed")
       ->check(CLI::IsMember({"exact", "copy"}));
   // For --help only. The command is taken from after the --, untouched.
-  verb.add_option("command", "The command to run, after --")->type_name("CMD...")->expected(0, -1)->check([](const std::string&) {
-    return "put -- before the command";
-  });
+  verb.add_option("command", "The command to run, after --")
+      ->type_name("CMD...")
+      ->expected(0, -1)
+      ->check([](const std::string&) { return "put -- before the command"; });
 }
 
 void addReplay(CLI::App& app, ReplayArguments& arguments) {
@@ -49,7 +52,9 @@ void addReplay(CLI::App& app, ReplayArguments& arguments) {
                            "The exit status is 0 for the verdict ok, 1 for any other, and 2 for bad input.");
   verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
   verb.add_option("--backend", arguments.backend, "The runtime to replay on")->check(CLI::IsMember({"mock"}));
-  verb.add_option("--seed", arguments.seed, "Fixes the order of threads and device (default: 0)")->transform(kWholeNumber)->type_name("N");
+  verb.add_option("--seed", arguments.seed, "Fixes the order of threads and device (default: 0)")
+      ->transform(kWholeNumber)
+      ->type_name("N");
   verb.add_option("--report", arguments.report, "Also write the result as JSON")->type_name("FILE");
 }
 
@@ -67,20 +72,32 @@ void addDump(CLI::App& app, DumpArguments& arguments) {
                            "  hsareplay dump traces --thread 0 --function 'hsa_signal_wait_*'\n"
                            "  hsareplay dump traces --range 1000:1200 --format jsonl");
   verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
-  verb.add_option("--format", arguments.format, "text (default), or one JSON object a line")->check(CLI::IsMember({"text", "jsonl"}));
+  verb.add_option("--format", arguments.format, "text (default), or one JSON object a line")
+      ->check(CLI::IsMember({"text", "jsonl"}));
   verb.add_option("--thread", arguments.threads, "Only this thread; repeatable")
-      ->allow_extra_args(false)->delimiter(',')->transform(kWholeNumber)->type_name("N");
-  verb.add_option("--function", arguments.functions, "Only functions that match this shell pattern; repeatable")
-      ->allow_extra_args(false)->delimiter(',')->type_name("PATTERN");
-  verb.add_option("--range", arguments.range, "Only these event numbers, both included; either may be left out")->type_name("FIRST:LAST");
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->transform(kWholeNumber)
+      ->type_name("N");
+  verb.add_option("--function", arguments.functions,
+                  "Only functions that match this shell pattern; repeatable")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->type_name("PATTERN");
+  verb.add_option("--range", arguments.range,
+                  "Only these event numbers, both included; either may be left out")
+      ->type_name("FIRST:LAST");
 }
 
 void addRecover(CLI::App& app, RecoverArguments& arguments) {
-  CLI::App& verb = addVerb(app, "recover", "Fold what a killed recorder left behind into the one file to send",
-                           "  hsareplay recover traces\n"
-                           "  hsareplay recover traces -o snapshot.hsatrace");
+  CLI::App& verb =
+      addVerb(app, "recover", "Fold what a killed recorder left behind into the one file to send",
+              "  hsareplay recover traces\n"
+              "  hsareplay recover traces -o snapshot.hsatrace");
   verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
-  verb.add_option("-o,--output", arguments.output, "Write a new file and change nothing; works while recording too")->type_name("FILE");
+  verb.add_option("-o,--output", arguments.output,
+                  "Write a new file and change nothing; works while recording too")
+      ->type_name("FILE");
 }
 
 int run(int argc, char** argv) {
@@ -114,7 +131,8 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const std::string verb = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + ' ';
+    const std::string verb =
+        app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + ' ';
     tell(std::string(error.what()) + "; see hsareplay " + verb + "--help");
     return kExitBadInput;
   }

@@ -20,7 +20,8 @@ int recover(const RecoverArguments& arguments) {
   const bool folded = inPlace ? foldInPlace(path) : source.isRecovered();
   const std::string& result = inPlace ? path : arguments.output;
   const Summary summary = summarize(TraceSource::open(result));
-  print(fmt::format("{} stands alone, with {}; {}\n", printable(result), counted(summary.events, "event", "events"),
+  print(fmt::format("{} stands alone, with {}; {}\n", printable(result),
+                    counted(summary.events, "event", "events"),
                     folded           ? "its last ones came from the ring file"
                     : summary.ending ? "there was nothing to recover"
                                      : "its tail is cut off, and no ring file holds the rest"));

@@ -16,7 +16,8 @@ namespace {
 void checkReportPath(const std::string& path, const std::string& tracePath) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  if (fs::equivalent(path, tracePath, ignored)) throw Error("the report would overwrite the trace " + tracePath);
+  if (fs::equivalent(path, tracePath, ignored))
+    throw Error("the report would overwrite the trace " + tracePath);
   if (fs::is_directory(path, ignored)) throw systemError("cannot write the report " + path, EISDIR);
   const fs::path target = fs::exists(path, ignored) ? fs::path(path) : fs::absolute(path).parent_path();
   if (::access(target.c_str(), W_OK) != 0) throw systemError("cannot write the report " + path);
@@ -34,7 +35,8 @@ int replay(const ReplayArguments& arguments) {
   trace::TraceSource source = trace::TraceSource::open(trace::findOneTrace(arguments.trace));
   if (!arguments.report.empty()) checkReportPath(arguments.report, source.name());
 
-  replay::Report report = replay::replay(std::move(source), replay::loadMock(libraryPath("libhsa-runtime64.so.1")));
+  replay::Report report =
+      replay::replay(std::move(source), replay::loadMock(libraryPath("libhsa-runtime64.so.1")));
   report.seed = arguments.seed;
   print(toText(report));
   flushOutput();

@@ -9,12 +9,12 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -ffunction-sections -fdata-sections
+# Everything is position-independent in the same way, so that one precompiled header serves all targets.
+add_compile_options(-fPIC -Wall -Wextra -Wconversion -Wno-sign-conversion -ffunction-sections -fdata-sections
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 add_link_options(-Wl,--gc-sections)
 if(HSAREPLAY_WERROR)
@@ -37,4 +37,12 @@ function(hsareplay_guest_library target exports)
   target_link_options(${target} PRIVATE
     -static-libstdc++ -Wl,--version-script=${map} -Wl,-z,nodelete -Wl,-z,defs -Wl,--as-needed)
   install(TARGETS ${target} LIBRARY DESTINATION ${HSAREPLAY_LIBDIR})
+endfunction()
+
+# For targets that link hsareplay_trace, whose headers are most of their compile time.
+function(hsareplay_reuse_headers)
+  foreach(target ${ARGN})
+    set_target_properties(${target} PROPERTIES DEFINE_SYMBOL "")
+    target_precompile_headers(${target} REUSE_FROM hsareplay_trace)
+  endforeach()
 endfunction()

@@ -38,3 +38,5 @@ add_library(hsa-runtime64 SHARED entry_points.cpp)
 target_link_libraries(hsa-runtime64 PRIVATE hsareplay_mock ${CMAKE_DL_LIBS})
 set_target_properties(hsa-runtime64 PROPERTIES SOVERSION 1)
 hsareplay_guest_library(hsa-runtime64 exports.map)
+
+hsareplay_reuse_headers(hsareplay_mock hsa-runtime64)

@@ -44,19 +44,24 @@ namespace {
 
 [[gnu::constructor]] void fillSlots() {
   gEntries = trace::makeThunks<ToProcess>();
-  for (const trace::Function& function : trace::kFunctions) hsareplaySlots[indexOf(function.id)] = &gEntries[function.id];
+  for (const trace::Function& function : trace::kFunctions)
+    hsareplaySlots[indexOf(function.id)] = &gEntries[function.id];
 }
 
 }  // namespace
 
 // A jump, whatever the parameters, which also leaves the caller's return address for a tool to see.
-#define HSA_FUNCTION(id, name, ...)                          \
-  asm(".pushsection .text\n"                                 \
-      ".globl " #name "\n"                                   \
-      ".type " #name ", @function\n" #name ":\n"             \
-      "  movq hsareplaySlots + 8 * " #id "(%rip), %rax\n"    \
-      "  jmp *(%rax)\n"                                      \
-      ".size " #name ", . - " #name "\n"                     \
+#define HSA_FUNCTION(id, name, ...)        \
+  asm(".pushsection .text\n"               \
+      ".globl " #name                      \
+      "\n"                                 \
+      ".type " #name ", @function\n" #name \
+      ":\n"                                \
+      "  movq hsareplaySlots + 8 * " #id   \
+      "(%rip), %rax\n"                     \
+      "  jmp *(%rax)\n"                    \
+      ".size " #name ", . - " #name        \
+      "\n"                                 \
       ".popsection");
 #include "trace/api_functions.def"
 #undef HSA_FUNCTION

@@ -37,8 +37,10 @@ Word Process::dispatch(const Function& function, const trace::Args& args) {
     shutDown();
     return HSA_STATUS_SUCCESS;
   }
-  if (const Bindings::Implementation implementation = bindings_[function.id]) return implementation(*runtime_, args);
-  if (!named_[indexOf(function.id)]) fmt::print(stderr, "hsareplay: the mock runtime does not support {}\n", function.name);
+  if (const Bindings::Implementation implementation = bindings_[function.id])
+    return implementation(*runtime_, args);
+  if (!named_[indexOf(function.id)])
+    fmt::print(stderr, "hsareplay: the mock runtime does not support {}\n", function.name);
   named_[indexOf(function.id)] = true;
   throw Refusal{HSA_STATUS_ERROR};
 }
@@ -46,7 +48,8 @@ Word Process::dispatch(const Function& function, const trace::Args& args) {
 Word Process::refuse(const Function& function, hsa_status_t status) {
   if (function.result == trace::Type::Status) return status;
   // ROCr would crash or abort here.
-  context_.reportViolation(fmt::format("{} has no way to return {}", function.name, trace::valueText(trace::Type::Status, status)));
+  context_.reportViolation(fmt::format("{} has no way to return {}", function.name,
+                                       trace::valueText(trace::Type::Status, status)));
   return 0;
 }
 
@@ -104,7 +107,8 @@ std::vector<PendingWork> Process::pendingWork() {
   std::vector<PendingWork> pending;
   if (!runtime_) return pending;
   for (const Word queue : runtime_->queues.handles()) {
-    if (const PacketProcessor* processor = runtime_->queues.get(queue).processor()) processor->listPending(pending);
+    if (const PacketProcessor* processor = runtime_->queues.get(queue).processor())
+      processor->listPending(pending);
   }
   runtime_->copies.listPending(pending);
   return pending;

@@ -11,7 +11,8 @@ namespace hsareplay::mock {
 class Process final : public Control {
  public:
   // `exported` are the functions that programs reach; the extension tables hand them out.
-  Process(Scheduler& scheduler, const trace::ApiEntries& exported) : context_(scheduler), exported_(exported) {}
+  Process(Scheduler& scheduler, const trace::ApiEntries& exported)
+      : context_(scheduler), exported_(exported) {}
 
   Word call(const trace::Function& function, const trace::Args& args);
 

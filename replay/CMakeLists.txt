@@ -19,3 +19,4 @@ add_library(hsareplay_replay STATIC
   stuck_device.cpp
   survey.cpp)
 target_link_libraries(hsareplay_replay PUBLIC hsareplay_trace ${CMAKE_DL_LIBS})
+hsareplay_reuse_headers(hsareplay_replay)

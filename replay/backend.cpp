@@ -12,7 +12,8 @@ Backend loadMock(const std::string& library) {
   if (control == nullptr) throw Error(std::string("cannot load the mock runtime: ") + ::dlerror());
   Backend backend{.name = "mock", .api = {}, .control = reinterpret_cast<mock::ControlFunction*>(control)()};
   for (const trace::Function& function : trace::kFunctions)
-    backend.api[function.id] = reinterpret_cast<trace::Entry>(::dlsym(handle, std::string(function.name).c_str()));
+    backend.api[function.id] =
+        reinterpret_cast<trace::Entry>(::dlsym(handle, std::string(function.name).c_str()));
   return backend;
 }
 

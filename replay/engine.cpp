@@ -70,7 +70,8 @@ class Engine {
     for (Standstill before = board_.standstill();;) {
       control_.awaitStall();
       Standstill now = board_.standstill();
-      if (now.finished || now.stepsDone == before.stepsDone || (!board_.orderIsLifted() && hasFailed())) return now;
+      if (now.finished || now.stepsDone == before.stepsDone || (!board_.orderIsLifted() && hasFailed()))
+        return now;
       before = std::move(now);
     }
   }
@@ -78,7 +79,9 @@ class Engine {
   Standstill runToStandstill() {
     for (;;) {
       Standstill state = awaitStandstill();
-      if (state.finished || hasFailed() || !(board_.planFurther() || releaseBarrier(state) || board_.dropOneInference())) return state;
+      if (state.finished || hasFailed() ||
+          !(board_.planFurther() || releaseBarrier(state) || board_.dropOneInference()))
+        return state;
     }
   }
 
@@ -88,9 +91,11 @@ class Engine {
     if (state.blockedInRuntime.empty() || state.blockedInRuntime.front()->stuck) return false;
     const Step& oldest = *state.blockedInRuntime.front();
     const std::vector<mock::PendingWork> pending = control_.pendingWork();
-    while (const auto release = board_.takeReleaseBefore(oldest.outcome.returned ? oldest.outcome.event : oldest.event)) {
+    while (const auto release =
+               board_.takeReleaseBefore(oldest.outcome.returned ? oldest.outcome.event : oldest.event)) {
       const bool blocks = std::ranges::any_of(pending, [&](const mock::PendingWork& work) {
-        return std::ranges::count(work.blockers, release->signal->live) > 0 && work.packet.accepts(release->value);
+        return std::ranges::count(work.blockers, release->signal->live) > 0 &&
+               work.packet.accepts(release->value);
       });
       if (!blocks) continue;
       stage_.backend.api.call<FunctionId::hsa_signal_store_screlease>(release->signal->live, release->value);
@@ -125,11 +130,13 @@ class Engine {
   void judgeStall(const Standstill& state) {
     if (state.blockedInRuntime.empty()) {
       const Step none;
-      diverge(mismatchAt(state.oldestUnstarted != nullptr ? *state.oldestUnstarted : none, "order", "ran", "its turn never came"));
+      diverge(mismatchAt(state.oldestUnstarted != nullptr ? *state.oldestUnstarted : none, "order", "ran",
+                         "its turn never came"));
       return;
     }
     const Step& oldest = *state.blockedInRuntime.front();
-    const Mismatch ifReleased = mismatchAt(oldest, "order", "ended before later calls began", "ends only after them");
+    const Mismatch ifReleased =
+        mismatchAt(oldest, "order", "ended before later calls began", "ends only after them");
     report_.verdict = Verdict::Hang;
     report_.waits = describeWaits(source_, stage_, state.blockedInRuntime);
     if (!state.orderHoldsSomeone) return;
@@ -144,15 +151,19 @@ class Engine {
       if (count > 0) report_.notes.push_back(fmt::format("{}: {}", what, count));
     };
     if (!summary.complete)
-      report_.notes.push_back("the trace is incomplete: " + (summary.ending ? trace::endingText(*summary.ending) : "its tail is cut off"));
+      report_.notes.push_back("the trace is incomplete: " +
+                              (summary.ending ? trace::endingText(*summary.ending) : "its tail is cut off"));
     for (const trace::CallInFlight& open : summary.inFlight) {
       if (summary.isStuck() && !isPoll(describe(open.call.function).role)) {
-        report_.notes.push_back(fmt::format("the recording was stuck inside {} on thread {}, which replay does not reproduce",
-                                            describe(open.call.function).name, number(open.call.thread)));
+        report_.notes.push_back(
+            fmt::format("the recording was stuck inside {} on thread {}, which replay does not reproduce",
+                        describe(open.call.function).name, number(open.call.thread)));
       }
     }
-    note(plan.unrepeatableCalls, "calls left out, because their results depend on what a trace does not hold");
-    note(stage_.suppliedValues, "signal values that no recorded call or packet wrote, which replay stored itself");
+    note(plan.unrepeatableCalls,
+         "calls left out, because their results depend on what a trace does not hold");
+    note(stage_.suppliedValues,
+         "signal values that no recorded call or packet wrote, which replay stored itself");
     note(plan.unknownInPackets, "signals in packets that the program had not created, replayed as null");
     note(summary.missedPackets, "packets that the recording missed, replayed as empty barriers");
     note(plan.deviceErrors, "queue errors and GPU faults in the recording, which were not raised again");

@@ -49,7 +49,8 @@ class WaitList {
   std::vector<Wait> take() && { return std::move(waits_); }
 
  private:
-  // The last event of all, if the recording itself is stuck: its objects may have been made after its waits began.
+  // The last event of all, if the recording itself is stuck: its objects may have been made after its waits
+  // began.
   std::set<EventId> eventsOf(const std::vector<const Step*>& blocked) const {
     std::set<EventId> events;
     for (const Step* step : blocked) {
@@ -60,16 +61,20 @@ class WaitList {
     return events;
   }
 
-  std::string name(Type type, Word live) const { return excerpt_.names(type, stage_.board.recordedHandleOf(live)); }
+  std::string name(Type type, Word live) const {
+    return excerpt_.names(type, stage_.board.recordedHandleOf(live));
+  }
 
   std::string name(const PendingWork& work) const {
     if (work.queue == 0) return fmt::format("copy#{}", work.index);
     const std::string place = fmt::format("{}[{}]", name(Type::Queue, work.queue), work.index);
     if (work.state == State::Unpublished) return place;
     const std::string* kernel = work.packet.isDispatch()
-                                    ? excerpt_.names.kernelAt(stage_.board.recordedHandleOf(work.packet.words[AqlPacket::kKernelObject]))
+                                    ? excerpt_.names.kernelAt(stage_.board.recordedHandleOf(
+                                          work.packet.words[AqlPacket::kKernelObject]))
                                     : nullptr;
-    return kernel != nullptr ? fmt::format("{} (kernel {})", place, trace::quoted(demangle(*kernel))) : fmt::format("{} ({})", place, work.packet.typeName());
+    return kernel != nullptr ? fmt::format("{} (kernel {})", place, trace::quoted(demangle(*kernel)))
+                             : fmt::format("{} ({})", place, work.packet.typeName());
   }
 
   void waitForSignal(std::string waiter, Word signal, std::string reason) {
@@ -106,13 +111,17 @@ class WaitList {
 
   void addThread(const Step& step) {
     const std::string waiter = fmt::format("thread {}", number(step.thread));
-    const char* doing = step.kind == StepKind::StuckPolls ? "it keeps calling" : step.kind == StepKind::Packet ? "the ring has no room for" : "it is in";
-    const std::string reason = fmt::format("{} {}, event {}", doing, excerpt_.texts[step.event], number(step.event));
+    const char* doing = step.kind == StepKind::StuckPolls ? "it keeps calling"
+                        : step.kind == StepKind::Packet   ? "the ring has no room for"
+                                                          : "it is in";
+    const std::string reason =
+        fmt::format("{} {}, event {}", doing, excerpt_.texts[step.event], number(step.event));
     const std::size_t before = waits_.size();
     addObjects(waiter, step, reason);
     for (const Step& poll : step.polls) addObjects(waiter, poll, reason);
     if (step.kind == StepKind::Callback && step.registration && step.registration->signal)
-      waitForSignal(waiter, step.registration->signal->live, fmt::format("the handler of event {} has not fired", number(step.event)));
+      waitForSignal(waiter, step.registration->signal->live,
+                    fmt::format("the handler of event {} has not fired", number(step.event)));
     if (waits_.size() == before) waits_.push_back({waiter, "the runtime", reason});
   }
 
@@ -122,9 +131,12 @@ class WaitList {
     // The first in each queue stands for any later ones.
     std::set<Word> queues;
     for (const PendingWork& work : pending_) {
-      if (work.completion == signal && queues.insert(work.queue).second) waitForWork(name(Type::Signal, signal), work, state + ", and that would decrement it");
+      if (work.completion == signal && queues.insert(work.queue).second)
+        waitForWork(name(Type::Signal, signal), work, state + ", and that would decrement it");
     }
-    if (queues.empty()) waits_.push_back({name(Type::Signal, signal), "nobody", state + ", and no packet or copy will change it"});
+    if (queues.empty())
+      waits_.push_back(
+          {name(Type::Signal, signal), "nobody", state + ", and no packet or copy will change it"});
   }
 
   void addWork(const PendingWork& work) {
@@ -133,13 +145,21 @@ class WaitList {
         for (const Word signal : work.blockers) waitForSignal(name(work), signal, "it depends on it");
         break;
       case State::Behind:
-        if (const PendingWork* first = oldestIn(work.queue)) waitForWork(name(work), *first, "it comes after it");
+        if (const PendingWork* first = oldestIn(work.queue))
+          waitForWork(name(work), *first, "it comes after it");
         break;
       case State::Held:
-        waits_.push_back({name(work), "the device", "inferred: nothing blocked it in the recording, and nothing shows that it completed", true});
+        waits_.push_back(
+            {name(work), "the device",
+             "inferred: nothing blocked it in the recording, and nothing shows that it completed", true});
         break;
-      case State::Unpublished: waits_.push_back({name(work), "its producer", "the doorbell was rung, but the slot was never filled"}); break;
-      case State::NotRung: waits_.push_back({name(work), "its producer", "the doorbell was never rung for it"}); break;
+      case State::Unpublished:
+        waits_.push_back(
+            {name(work), "its producer", "the doorbell was rung, but the slot was never filled"});
+        break;
+      case State::NotRung:
+        waits_.push_back({name(work), "its producer", "the doorbell was never rung for it"});
+        break;
       case State::Running: waits_.push_back({name(work), "the device", "it is running"}); break;
     }
   }
@@ -158,11 +178,17 @@ class WaitList {
 
 Divergence describeMismatch(const TraceSource& source, const Mismatch& mismatch) {
   const Function* function = findFunction(mismatch.function);
-  return {mismatch.event, mismatch.thread, function != nullptr ? std::string(function->name) : "",
-          Excerpt(source, {mismatch.entry}).texts[mismatch.entry], mismatch.field, mismatch.recorded, mismatch.replayed};
+  return {mismatch.event,
+          mismatch.thread,
+          function != nullptr ? std::string(function->name) : "",
+          Excerpt(source, {mismatch.entry}).texts[mismatch.entry],
+          mismatch.field,
+          mismatch.recorded,
+          mismatch.replayed};
 }
 
-std::vector<Wait> describeWaits(const TraceSource& source, Stage& stage, const std::vector<const Step*>& blocked) {
+std::vector<Wait> describeWaits(const TraceSource& source, Stage& stage,
+                                const std::vector<const Step*>& blocked) {
   return WaitList(source, stage, blocked).take();
 }
 

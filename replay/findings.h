@@ -9,6 +9,7 @@ namespace hsareplay::replay {
 Divergence describeMismatch(const trace::TraceSource& source, const Mismatch& mismatch);
 
 // Who waits for whom, from the blocked threads down to what nothing will ever change.
-std::vector<Wait> describeWaits(const trace::TraceSource& source, Stage& stage, const std::vector<const Step*>& blocked);
+std::vector<Wait> describeWaits(const trace::TraceSource& source, Stage& stage,
+                                const std::vector<const Step*>& blocked);
 
 }  // namespace hsareplay::replay

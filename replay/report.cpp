@@ -14,14 +14,17 @@ std::string_view nameOf(Verdict verdict) {
 }
 
 std::string toText(const Report& report) {
-  std::string text = fmt::format("{}: {} dispatch{} on the {}, seed {}, digest {:016x}\n", nameOf(report.verdict), report.dispatches,
-                                 report.dispatches == 1 ? "" : "es", report.backend, report.seed, report.digest);
+  std::string text = fmt::format(
+      "{}: {} dispatch{} on the {}, seed {}, digest {:016x}\n", nameOf(report.verdict), report.dispatches,
+      report.dispatches == 1 ? "" : "es", report.backend, report.seed, report.digest);
   if (!report.message.empty()) text += fmt::format("  {}\n", report.message);
   if (const auto& divergence = report.divergence) {
-    text += fmt::format("  event {}, thread {}: {}\n  {} differs\n    recorded: {}\n    replayed: {}\n", number(divergence->event),
-                        number(divergence->thread), divergence->call, divergence->field, divergence->recorded, divergence->replayed);
+    text += fmt::format("  event {}, thread {}: {}\n  {} differs\n    recorded: {}\n    replayed: {}\n",
+                        number(divergence->event), number(divergence->thread), divergence->call,
+                        divergence->field, divergence->recorded, divergence->replayed);
   }
-  for (const Wait& wait : report.waits) text += fmt::format("  {} waits for {}: {}\n", wait.waiter, wait.waitsFor, wait.reason);
+  for (const Wait& wait : report.waits)
+    text += fmt::format("  {} waits for {}: {}\n", wait.waiter, wait.waitsFor, wait.reason);
   for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
   return text;
 }
@@ -44,7 +47,10 @@ std::string toJson(const Report& report) {
   }
   json["waits"] = Json::array();
   for (const Wait& wait : report.waits)
-    json["waits"].push_back({{"waiter", wait.waiter}, {"waits_for", wait.waitsFor}, {"reason", wait.reason}, {"inferred", wait.inferred}});
+    json["waits"].push_back({{"waiter", wait.waiter},
+                             {"waits_for", wait.waitsFor},
+                             {"reason", wait.reason},
+                             {"inferred", wait.inferred}});
   json["notes"] = report.notes;
   return trace::serialize(json, 2) + '\n';
 }

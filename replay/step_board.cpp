@@ -9,11 +9,13 @@ bool inferencesAllow(const Step& step) {
   const Access& access = step.access;
   return (!access.object || (access.placed && access.object->turnsDone >= access.turn)) &&
          (!step.destroys || step.destroys->usesDone >= step.usesBefore) &&
-         std::ranges::all_of(step.firingsBefore, [](const auto& firing) { return firing.first->firings >= firing.second; });
+         std::ranges::all_of(step.firingsBefore,
+                             [](const auto& firing) { return firing.first->firings >= firing.second; });
 }
 
 bool argumentsExist(const Step& step) {
-  return std::ranges::all_of(step.patches, [](const Patch& patch) { return !patch.object || patch.object->bound; });
+  return std::ranges::all_of(step.patches,
+                             [](const Patch& patch) { return !patch.object || patch.object->bound; });
 }
 
 }  // namespace
@@ -40,7 +42,8 @@ void StepBoard::rank(Step& step) {
 
 void StepBoard::plan(std::size_t window) {
   for (;;) {
-    for (; !ranked_.empty() && ranked_.front()->done; ranked_.pop_front(), ++doneInOrder_) pool_.giveBack(*ranked_.front());
+    for (; !ranked_.empty() && ranked_.front()->done; ranked_.pop_front(), ++doneInOrder_)
+      pool_.giveBack(*ranked_.front());
     if (planned_ || ranked_.size() >= window / 2) break;
     while (ranked_.size() < window && !planned_) planned_ = !planner_.advance();
   }
@@ -54,7 +57,9 @@ bool StepBoard::isReady(const Step& step) const {
   return isInOrder(step) && (step.relaxed || inferencesAllow(step));
 }
 
-bool StepBoard::mayGoOn(const Lane& lane) const { return lane.steps.empty() ? planned_ : isReady(*lane.steps.front()); }
+bool StepBoard::mayGoOn(const Lane& lane) const {
+  return lane.steps.empty() ? planned_ : isReady(*lane.steps.front());
+}
 
 void StepBoard::wakeLanes() {
   for (Lane& lane : lanes_) {
@@ -73,7 +78,8 @@ void StepBoard::markDone(Lane& lane, Step& step) {
   for (const Binding& binding : step.bindings) {
     Object& object = *binding.object;
     object.bound = object.live != 0;
-    if (object.type == Type::Signal || object.type == Type::Queue || step.kind == StepKind::Fact) recordedByLive_[object.live] = object.recorded;
+    if (object.type == Type::Signal || object.type == Type::Queue || step.kind == StepKind::Fact)
+      recordedByLive_[object.live] = object.recorded;
   }
   step.done = true;
   ++stepsDone_;
@@ -126,7 +132,8 @@ StepBoard::Standstill StepBoard::standstill() {
     if (!lane.waiting && !lane.playing.empty()) state.blockedInRuntime.push_back(lane.playing.back());
     if (!lane.waiting || lane.steps.empty()) continue;
     state.orderHoldsSomeone = true;
-    if (state.oldestUnstarted == nullptr || lane.steps.front()->event < state.oldestUnstarted->event) state.oldestUnstarted = lane.steps.front();
+    if (state.oldestUnstarted == nullptr || lane.steps.front()->event < state.oldestUnstarted->event)
+      state.oldestUnstarted = lane.steps.front();
   }
   // By the order in which the recording got past them; what it never got past comes last.
   std::ranges::sort(state.blockedInRuntime, {}, [](const Step* step) {
@@ -147,7 +154,9 @@ bool StepBoard::dropOneInference() {
   Step* oldest = nullptr;
   for (const Lane& lane : lanes_) {
     Step* step = lane.waiting && !lane.steps.empty() ? lane.steps.front() : nullptr;
-    if (step != nullptr && isInOrder(*step) && !step->relaxed && (oldest == nullptr || step->event < oldest->event)) oldest = step;
+    if (step != nullptr && isInOrder(*step) && !step->relaxed &&
+        (oldest == nullptr || step->event < oldest->event))
+      oldest = step;
   }
   if (oldest == nullptr) return false;
   oldest->relaxed = true;

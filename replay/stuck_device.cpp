@@ -36,7 +36,8 @@ class Inference {
       queues_[event.words[0]].read = event.words[1];
     } else if (const auto* queue = factOf<fb::QueueInfo>(event)) {
       queues_[queue->queue()].size = queue->size();
-    } else if (event.kind == Kind::Return && nested.entry != nullptr && describe(event.function).succeeded(resultOf(event))) {
+    } else if (event.kind == Kind::Return && nested.entry != nullptr &&
+               describe(event.function).succeeded(resultOf(event))) {
       observeCall(*nested.entry, event.data);
     }
   }
@@ -45,7 +46,8 @@ class Inference {
     for (const CallInFlight& open : inFlight) {
       const Function& function = describe(open.call.function);
       const bool onGroup = function.arity > 0 && function.storage[0].type == Type::SignalGroup;
-      for (const Word signal : onGroup ? groups_[open.call.args[0]] : signalsAwaitedBy(open.call)) need(signal);
+      for (const Word signal : onGroup ? groups_[open.call.args[0]] : signalsAwaitedBy(open.call))
+        need(signal);
       if (function.role == Role::LoadReadIndex) explainQueue(queues_[open.call.args[0]], ~Word{0});
     }
     while (!needed_.empty()) {
@@ -94,12 +96,17 @@ class Inference {
 
   void observeCall(const OpenCall& call, Bytes outputs) {
     const Function& function = describe(call.function);
-    const auto created = [&] { return elementOf(Pointees::outputs(function, outputs)[function.arity - 1], Type::U64); };
+    const auto created = [&] {
+      return elementOf(Pointees::outputs(function, outputs)[function.arity - 1], Type::U64);
+    };
     if (function.role == Role::Copy) {
-      addProducer(call.args[function.indexOf("completion_signal")], {.event = call.id, .dependencies = signalsIn(function, call.inputs, "dep_signals")});
+      addProducer(call.args[function.indexOf("completion_signal")],
+                  {.event = call.id, .dependencies = signalsIn(function, call.inputs, "dep_signals")});
     } else if (function.role == Role::Store) {
-      if (const auto signal = signals_.find(call.args[0]); signal != signals_.end()) signal->second.producers.clear();
-    } else if (call.function == FunctionId::hsa_signal_create || call.function == FunctionId::hsa_amd_signal_create) {
+      if (const auto signal = signals_.find(call.args[0]); signal != signals_.end())
+        signal->second.producers.clear();
+    } else if (call.function == FunctionId::hsa_signal_create ||
+               call.function == FunctionId::hsa_amd_signal_create) {
       signals_[created()] = {asSigned(call.args[0]), {}};
     } else if (call.function == FunctionId::hsa_signal_group_create) {
       groups_[created()] = signalsIn(function, call.inputs, "signals");
@@ -130,7 +137,8 @@ class Inference {
       }
       return;
     }
-    const auto unmet = std::ranges::find_if(producer.dependencies, [&](Word signal) { return signals_[signal].value != 0; });
+    const auto unmet =
+        std::ranges::find_if(producer.dependencies, [&](Word signal) { return signals_[signal].value != 0; });
     if (unmet != producer.dependencies.end()) {
       need(*unmet);
     } else {
@@ -155,12 +163,15 @@ class Inference {
       if (packet.index > std::min(target, queue.read)) break;
       // A device may advance its read index past a barrier that it is still waiting at.
       const bool atFront = packet.index + 1 >= queue.read;
-      if (atFront && !isProvedComplete(packet) && !packet.aql.isReleased([&](Word signal) { return signals_[signal].value; })) {
+      if (atFront && !isProvedComplete(packet) &&
+          !packet.aql.isReleased([&](Word signal) { return signals_[signal].value; })) {
         for (const Word signal : packet.aql.dependencies()) need(signal);
         return;
       }
       // Launching a packet with the barrier bit proves that all before it completed.
-      if (packet.aql.hasBarrierBit() && packet.index < queue.read && (packet.index != target || packet.aql.isDispatch())) suspect = nullptr;
+      if (packet.aql.hasBarrierBit() && packet.index < queue.read &&
+          (packet.index != target || packet.aql.isDispatch()))
+        suspect = nullptr;
       if (packet.index == target && packet.index < queue.read && packet.aql.isDispatch()) suspect = &packet;
       if (suspect == nullptr && packet.aql.isDispatch() && !isProvedComplete(packet)) suspect = &packet;
       head = &packet;
@@ -168,7 +179,8 @@ class Inference {
     // A kernel that is still running stops the queue only at a packet with the barrier bit.
     const bool headIsFree = head != nullptr && head->index == queue.read && !head->aql.hasBarrierBit();
     if (suspect == nullptr || headIsFree) suspect = head;
-    if (suspect != nullptr && (target != ~Word{0} || head->index == queue.read)) holds_.byEvent[suspect->event] = suspect->index < queue.read;
+    if (suspect != nullptr && (target != ~Word{0} || head->index == queue.read))
+      holds_.byEvent[suspect->event] = suspect->index < queue.read;
   }
 
   std::unordered_map<Word, Signal> signals_;
@@ -185,7 +197,8 @@ class Inference {
 std::vector<Word> signalsAwaitedBy(const OpenCall& call) {
   const Function& function = describe(call.function);
   if (function.role == Role::Load || function.role == Role::Wait) return {call.args[0]};
-  if (call.function == FunctionId::hsa_amd_signal_wait_any) return signalsIn(function, call.inputs, "signals");
+  if (call.function == FunctionId::hsa_amd_signal_wait_any)
+    return signalsIn(function, call.inputs, "signals");
   return {};
 }
 

@@ -37,7 +37,11 @@ class Surveyor {
     const Event& event = nested.event;
     if (event.kind == Kind::Return && nested.entry != nullptr) {
       if (number(nested.id) - number(nested.entry->id) >= Survey::kLookAhead)
-        survey_.longCalls[nested.entry->id] = {true, nested.id, resultOf(event), {event.data.begin(), event.data.end()}, packetsIn(*nested.entry)};
+        survey_.longCalls[nested.entry->id] = {true,
+                                               nested.id,
+                                               resultOf(event),
+                                               {event.data.begin(), event.data.end()},
+                                               packetsIn(*nested.entry)};
       if (!event.data.empty()) noteCodeSource(event, nested.entry->id);
     } else if (event.kind == Kind::Packet && nested.parent != nullptr) {
       PacketCount& count = packetCounts_[event.thread];
@@ -53,8 +57,10 @@ class Surveyor {
     const Function& function = describe(event.function);
     if (function.arity == 0) return;
     const Type type = function.params().back().type;
-    if (function.params().back().lifetime == Lifetime::Created && (type == Type::Reader || type == Type::CodeObject))
-      sources_[{type == Type::Reader, elementOf(Pointees::outputs(function, event.data)[function.arity - 1], type)}] = entry;
+    if (function.params().back().lifetime == Lifetime::Created &&
+        (type == Type::Reader || type == Type::CodeObject))
+      sources_[{type == Type::Reader,
+                elementOf(Pointees::outputs(function, event.data)[function.arity - 1], type)}] = entry;
   }
 
   // Code that is loaded for several GPUs has the same symbols each time.

@@ -29,5 +29,16 @@ target_include_directories(hsareplay_trace PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(hsareplay_trace SYSTEM PUBLIC
   ${generated} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${HSA_INCLUDE_DIR})
 target_compile_definitions(hsareplay_trace PUBLIC XXH_INLINE_ALL HSAREPLAY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(hsareplay_trace PUBLIC
-  fmt::fmt-header-only nlohmann_json::nlohmann_json ${ZSTD_LIBRARY} Threads::Threads)
+target_link_libraries(hsareplay_trace PUBLIC nlohmann_json::nlohmann_json ${ZSTD_LIBRARY} Threads::Threads)
+target_precompile_headers(hsareplay_trace PRIVATE
+  <algorithm> <filesystem> <fmt/format.h> <list> <map> <mutex> <set> <thread> <unordered_map> <x86intrin.h>
+  api_table.h ${generated}/trace/trace_generated.h)
+
+# Libraries that go into other people's processes must not need libfmt.so, and Debian has no libfmt.a. As
+# headers only, fmt would be compiled again in every file.
+if(fmt_VERSION VERSION_GREATER_EQUAL 9 AND fmt_VERSION VERSION_LESS 10)
+  target_sources(hsareplay_trace PRIVATE fmt_definitions.cpp)
+  target_include_directories(hsareplay_trace SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  target_link_libraries(hsareplay_trace PUBLIC fmt::fmt-header-only)
+endif()

@@ -32,7 +32,9 @@ class ApiEntries {
     return narrowed(kResult, callEntry((*this)[Id], toArgument(arguments)...));
   }
 
-  Word call(const Function& function, const Args& args) const { return callEntry(function, (*this)[function.id], args); }
+  Word call(const Function& function, const Args& args) const {
+    return callEntry(function, (*this)[function.id], args);
+  }
 
   // An attribute of at most a word, or 0 if the query fails.
   template <FunctionId Id>

@@ -77,7 +77,8 @@ Word callEntry(Entry entry, Words... words) {
 
 // The caller cleans the stack, so words beyond the function's arity do no harm.
 inline Word callEntry(const Function& function, Entry entry, const Args& a) {
-  return narrowed(function.result, callEntry(entry, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9]));
+  return narrowed(function.result,
+                  callEntry(entry, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9]));
 }
 
 }  // namespace hsareplay::trace

@@ -24,7 +24,8 @@ struct Thunk<Target, Id, std::index_sequence<Index...>> {
 template <class Target>
 ApiEntries makeThunks() {
   ApiEntries entries;
-#define HSA_FUNCTION(id, name, ...) entries[FunctionId::name] = toEntry(Thunk<Target, FunctionId::name>::call);
+#define HSA_FUNCTION(id, name, ...) \
+  entries[FunctionId::name] = toEntry(Thunk<Target, FunctionId::name>::call);
 #include "trace/api_functions.def"
 #undef HSA_FUNCTION
   return entries;

@@ -21,7 +21,9 @@ constexpr bool holds(Condition condition, std::int64_t value, std::int64_t opera
 
 constexpr std::int64_t asSigned(Word word) { return static_cast<std::int64_t>(word); }
 constexpr Word asWord(std::int64_t value) { return static_cast<Word>(value); }
-constexpr Condition asCondition(Word word) { return static_cast<Condition>(static_cast<std::uint32_t>(word)); }
+constexpr Condition asCondition(Word word) {
+  return static_cast<Condition>(static_cast<std::uint32_t>(word));
+}
 
 enum class PacketType : std::uint8_t { Vendor, Invalid, Dispatch, BarrierAnd, AgentDispatch, BarrierOr };
 
@@ -62,7 +64,9 @@ struct AqlPacket {
   bool hasBarrierBit() const { return (words[0] & kBarrierBit) != 0; }
   std::uint8_t vendorFormat() const { return static_cast<std::uint8_t>(words[0] >> 16); }
   bool isDispatch() const { return type() == PacketType::Dispatch; }
-  bool isBarrierValue() const { return type() == PacketType::Vendor && vendorFormat() == kBarrierValueFormat; }
+  bool isBarrierValue() const {
+    return type() == PacketType::Vendor && vendorFormat() == kBarrierValueFormat;
+  }
   Word completion() const { return words[kCompletion]; }
 
   // The signals that a barrier waits for; unused places are 0.

@@ -214,9 +214,19 @@ struct DomainInfo {
 };
 
 constexpr DomainInfo kDomains[] = {
-    {"system", Void}, {"agent", Agent}, {"cache", Cache}, {"isa", Isa}, {"wavefront", Wavefront},
-    {"region", Region}, {"pool", Pool}, {"link", Pool}, {"queue", Queue}, {"code_object", CodeObject},
-    {"executable", Executable}, {"loaded_code_object", LoadedCodeObject}, {"symbol", Symbol},
+    {"system", Void},
+    {"agent", Agent},
+    {"cache", Cache},
+    {"isa", Isa},
+    {"wavefront", Wavefront},
+    {"region", Region},
+    {"pool", Pool},
+    {"link", Pool},
+    {"queue", Queue},
+    {"code_object", CodeObject},
+    {"executable", Executable},
+    {"loaded_code_object", LoadedCodeObject},
+    {"symbol", Symbol},
 };
 
 }  // namespace
@@ -231,7 +241,8 @@ const AttributeInfo* findAttribute(Domain domain, Word id) {
 
 Bytes attributeAt(const AttributeInfo& info, const void* value, std::size_t length) {
   if (info.type != Char) return {static_cast<const std::uint8_t*>(value), info.bytes()};
-  const char* text = info.indirect ? *static_cast<const char* const*>(value) : static_cast<const char*>(value);
+  const char* text =
+      info.indirect ? *static_cast<const char* const*>(value) : static_cast<const char*>(value);
   if (text == nullptr) return {};
   return bytesOf(std::string_view(text, strnlen(text, info.lengthAttribute ? length : info.bytes())));
 }

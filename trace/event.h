@@ -64,7 +64,8 @@ constexpr bool isWellFormed(Kind kind, FunctionId id, std::size_t words) {
     case Kind::Enter: return isCall && words == function->arity;
     case Kind::Return: return isCall && words == (function->result == Type::Void ? 0 : 1);
     case Kind::Repeat: return isCall && isPoll(function->role) && words == kRepeatPrefix + function->arity;
-    case Kind::CallbackEnter: return callback != nullptr && words == 1U + signatureOf(callback->callback).arity;
+    case Kind::CallbackEnter:
+      return callback != nullptr && words == 1U + signatureOf(callback->callback).arity;
     case Kind::CallbackReturn: return callback != nullptr && words == 1;
     case Kind::Packet: return id == FunctionId::None && words == 2 + kPacketWords;
     case Kind::Rewrite: return id == FunctionId::None && words == 3 + kPacketWords;

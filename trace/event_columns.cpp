@@ -86,8 +86,9 @@ void ColumnEncoder::append(const Event& event) {
 }
 
 flatbuffers::Offset<fb::Events> ColumnEncoder::finish(flatbuffers::FlatBufferBuilder& builder) {
-  const auto batch = fb::CreateEventsDirect(builder, static_cast<std::uint32_t>(count_), firstTime_, lastTime_,
-                                            &streams_, &streamColumn_, &timeColumn_, &wordColumn_, &dataColumn_);
+  const auto batch =
+      fb::CreateEventsDirect(builder, static_cast<std::uint32_t>(count_), firstTime_, lastTime_, &streams_,
+                             &streamColumn_, &timeColumn_, &wordColumn_, &dataColumn_);
   count_ = 0;
   streams_.clear();
   lastWords_.clear();
@@ -101,7 +102,8 @@ flatbuffers::Offset<fb::Events> ColumnEncoder::finish(flatbuffers::FlatBufferBui
 }
 
 void ColumnDecoder::start(const fb::Events& batch) {
-  if (batch.streams() == nullptr || batch.count() > kMaxBatchEvents || batch.streams()->size() > batch.count())
+  if (batch.streams() == nullptr || batch.count() > kMaxBatchEvents ||
+      batch.streams()->size() > batch.count())
     throw Error("a batch has an impossible number of events or streams");
   if (batch.first_time() < time_) throw Error("time runs backwards");
   remaining_ = batch.count();
@@ -155,7 +157,8 @@ const Event* ColumnDecoder::next() {
     event.data = dataColumn_.first(size);
     dataColumn_ = dataColumn_.subspan(wordsFor(size) * sizeof(Word));
   }
-  if (event.kind == Kind::Detail && !isValidDetail(event.data)) throw Error("a detail is not a valid FlatBuffer");
+  if (event.kind == Kind::Detail && !isValidDetail(event.data))
+    throw Error("a detail is not a valid FlatBuffer");
   return &event;
 }
 

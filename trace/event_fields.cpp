@@ -23,7 +23,8 @@ Field listField(std::string_view name, Type type, Bytes elements) {
 void addPacket(std::vector<Field>& fields, const Event& event) {
   const AqlPacket packet = AqlPacket::of(event);
   const Bytes bytes = bytesOf(event.words.last(kPacketWords));
-  fields.push_back({.name = "type", .type = Type::U8, .value = packet.words[0] & 0xff, .label = packet.typeName()});
+  fields.push_back(
+      {.name = "type", .type = Type::U8, .value = packet.words[0] & 0xff, .label = packet.typeName()});
   fields.push_back({"header", Type::Flags32, packet.header()});
   if (packet.isDispatch()) {
     fields.push_back({"kernel_object", Type::Address, packet.words[AqlPacket::kKernelObject]});
@@ -59,7 +60,10 @@ std::vector<Field> argumentsOf(const Function& function, std::span<const Word> a
       const bool isList = param.lengthParam != Param::kNone || param.perGroupMember;
       fields.push_back({.name = param.name, .type = param.type, .elements = pointees[i], .isList = isList});
     } else if (!param.isOutput()) {
-      fields.push_back({.name = param.name, .type = param.type, .value = args[i], .label = attributeName(function, i, args[i])});
+      fields.push_back({.name = param.name,
+                        .type = param.type,
+                        .value = args[i],
+                        .label = attributeName(function, i, args[i])});
     }
   }
   return fields;
@@ -71,8 +75,9 @@ std::vector<Field> outputsOf(const Function& function, std::span<const Word> arg
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
     if (pointees[i].empty()) continue;
-    Field field = param.form == Form::Attribute ? attributeField(param.domain, args[param.lengthParam], pointees[i])
-                                                : Field{.type = param.type, .elements = pointees[i]};
+    Field field = param.form == Form::Attribute
+                      ? attributeField(param.domain, args[param.lengthParam], pointees[i])
+                      : Field{.type = param.type, .elements = pointees[i]};
     field.name = param.name;
     fields.push_back(field);
   }
@@ -97,7 +102,9 @@ std::vector<Field> fieldsOf(const Event& event) {
   switch (event.kind) {
     case Kind::SignalSample: return {{"signal", Type::Signal, words[0]}, {"value", Type::I64, words[1]}};
     case Kind::QueueSample:
-      return {{"queue", Type::Queue, words[0]}, {"read_index", Type::U64, words[1]}, {"write_index", Type::U64, words[2]}};
+      return {{"queue", Type::Queue, words[0]},
+              {"read_index", Type::U64, words[1]},
+              {"write_index", Type::U64, words[2]}};
     case Kind::Packet:
     case Kind::Rewrite:
       fields = {{"queue", Type::Queue, words[0]}, {"index", Type::U64, words[1]}};
@@ -116,8 +123,9 @@ Field attributeField(Domain domain, Word id, Bytes value) {
 }
 
 std::string_view nameOf(Kind kind) {
-  constexpr std::string_view kNames[] = {"enter",         "return",       "repeat", "packet", "callback_enter", "callback_return",
-                                         "signal_sample", "queue_sample", "sweep",  "detail", "rewrite"};
+  constexpr std::string_view kNames[] = {"enter",          "return",          "repeat",        "packet",
+                                         "callback_enter", "callback_return", "signal_sample", "queue_sample",
+                                         "sweep",          "detail",          "rewrite"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 

@@ -53,8 +53,9 @@ class TableToJson : public flatbuffers::IterationVisitor {
   void EndSequence() override { close(); }
   void StartVector() override { open_.push_back({Json::array()}); }
   void EndVector() override { close(); }
-  void Field(std::size_t /*index*/, std::size_t /*setIndex*/, flatbuffers::ElementaryType /*type*/, bool /*isVector*/,
-             const flatbuffers::TypeTable* /*table*/, const char* name, const std::uint8_t* /*value*/) override {
+  void Field(std::size_t /*index*/, std::size_t /*setIndex*/, flatbuffers::ElementaryType /*type*/,
+             bool /*isVector*/, const flatbuffers::TypeTable* /*table*/, const char* name,
+             const std::uint8_t* /*value*/) override {
     open_.back().key = name;
   }
   void UType(std::uint8_t value, const char* name) override { addEnum(value, name); }
@@ -128,7 +129,8 @@ void addCall(Json& json, const NestedEvent& nested) {
     json["args"] = fieldsJson(argumentsOf(function, event.words, event.data));
   } else if (nested.entry != nullptr && event.kind == Kind::Return) {
     addResult(json, function.result, resultOf(event));
-    if (!event.data.empty()) json["outputs"] = fieldsJson(outputsOf(function, nested.entry->args, event.data));
+    if (!event.data.empty())
+      json["outputs"] = fieldsJson(outputsOf(function, nested.entry->args, event.data));
   } else if (event.kind == Kind::Repeat) {
     json["args"] = fieldsJson(argumentsOf(function, event.words.subspan(kRepeatPrefix), event.data));
     addResult(json, function.result, event.words[2]);
@@ -144,7 +146,8 @@ void addCall(Json& json, const NestedEvent& nested) {
 
 void addPacket(Json& json, const Event& event, const HandleNames& names) {
   const AqlPacket packet = AqlPacket::of(event);
-  const std::string* kernel = packet.isDispatch() ? names.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+  const std::string* kernel =
+      packet.isDispatch() ? names.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
   if (kernel != nullptr) json["kernel"] = *kernel;
   json["bytes"] = hex(bytesOf<Word>(packet.words));
 }
@@ -173,7 +176,8 @@ Json eventJson(const NestedEvent& nested, const HandleNames& names) {
   if (event.function != FunctionId::None) {
     addCall(json, nested);
   } else if (event.kind == Kind::Detail) {
-    json.update(tableJson(unpack(*flatbuffers::GetRoot<fb::Detail>(event.data.data())), fb::DetailTypeTable()));
+    json.update(
+        tableJson(unpack(*flatbuffers::GetRoot<fb::Detail>(event.data.data())), fb::DetailTypeTable()));
   } else {
     json.update(fieldsJson(fieldsOf(event)));
     if (event.kind == Kind::Packet || event.kind == Kind::Rewrite) addPacket(json, event, names);

@@ -16,7 +16,8 @@ namespace {
 std::string fieldText(const Field& field, const HandleNames& names) {
   if (!field.label.empty()) return std::string(field.label);
   if (field.elements) return arrayText(field.type, *field.elements, &names);
-  return field.type == Type::U64 && field.value == ~Word{0} ? "MAX" : valueText(field.type, field.value, &names);
+  return field.type == Type::U64 && field.value == ~Word{0} ? "MAX"
+                                                            : valueText(field.type, field.value, &names);
 }
 
 std::string join(const std::vector<Field>& fields, const HandleNames& names, std::string_view separator) {
@@ -31,7 +32,9 @@ std::string callText(FunctionId id, std::span<const Word> args, Bytes inputs, co
   return fmt::format("{}({})", function.name, join(argumentsOf(function, args, inputs), names, ", "));
 }
 
-std::string resultText(Type type, Word result) { return type == Type::Void ? "" : " = " + valueText(type, result); }
+std::string resultText(Type type, Word result) {
+  return type == Type::Void ? "" : " = " + valueText(type, result);
+}
 
 std::string returnText(const NestedEvent& nested, const HandleNames& names) {
   const Function& function = describe(nested.event.function);
@@ -43,13 +46,15 @@ std::string returnText(const NestedEvent& nested, const HandleNames& names) {
 std::string packetText(const Event& event, const HandleNames& names) {
   std::vector<Field> fields = fieldsOf(event);
   const AqlPacket packet = AqlPacket::of(event);
-  const std::string* kernel = packet.isDispatch() ? names.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+  const std::string* kernel =
+      packet.isDispatch() ? names.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
   std::erase_if(fields, [&](const Field& field) {
     return field.name == "queue" || field.name == "index" || field.name == "type" ||
            (kernel != nullptr && field.name == "kernel_object");
   });
-  return fmt::format("{} {}[{}] {} {}{}", nameOf(event.kind), names(Type::Queue, event.words[0]), event.words[1],
-                     packet.typeName(), kernel != nullptr ? trace::quoted(demangle(*kernel)) + ' ' : "",
+  return fmt::format("{} {}[{}] {} {}{}", nameOf(event.kind), names(Type::Queue, event.words[0]),
+                     event.words[1], packet.typeName(),
+                     kernel != nullptr ? trace::quoted(demangle(*kernel)) + ' ' : "",
                      join(fields, names, " "));
 }
 
@@ -68,20 +73,22 @@ std::string entityText(const fb::EntityT& entity, const HandleNames& names) {
     const Field field = attributeField(domain, attribute->id, attribute->value);
     // The extension masks are 128 bytes of mostly zeroes; the JSON form has them.
     if (field.name == "EXTENSIONS") continue;
-    text += fmt::format(" {}={}", field.name.empty() ? fmt::format("{:#x}", attribute->id) : std::string(field.name),
+    text += fmt::format(" {}={}",
+                        field.name.empty() ? fmt::format("{:#x}", attribute->id) : std::string(field.name),
                         fieldText(field, names));
   }
   return text;
 }
 
 std::string codeText(const fb::CodeObjectT& code, const HandleNames& names) {
-  std::string text = fmt::format("code loaded into {} for {} at {:#x}", names(Type::Executable, code.executable),
-                                 names(Type::Agent, code.agent), code.load_base);
+  std::string text =
+      fmt::format("code loaded into {} for {} at {:#x}", names(Type::Executable, code.executable),
+                  names(Type::Agent, code.agent), code.load_base);
   for (const auto& symbol : code.symbols) {
     text += fmt::format("\n  {} {} {} at {:#x}: ", symbol->kernel ? "kernel" : "variable",
                         names(Type::Symbol, symbol->handle), trace::quoted(symbol->name), symbol->address);
-    text += symbol->kernel ? fmt::format("kernarg_size={} group_size={} private_size={}", symbol->kernarg_size,
-                                         symbol->group_size, symbol->private_size)
+    text += symbol->kernel ? fmt::format("kernarg_size={} group_size={} private_size={}",
+                                         symbol->kernarg_size, symbol->group_size, symbol->private_size)
                            : fmt::format("size={}", symbol->size);
   }
   return text;
@@ -91,7 +98,8 @@ std::string detailText(const Event& event, const HandleNames& names) {
   if (const auto* entity = factOf<fb::Entity>(event)) return entityText(unpack(*entity), names);
   if (const auto* code = factOf<fb::CodeObject>(event)) return codeText(unpack(*code), names);
   if (const auto* start = factOf<fb::ThreadStart>(event))
-    return fmt::format("thread starts: tid={} name={}", start->tid(), trace::quoted(flatbuffers::GetStringView(start->name())));
+    return fmt::format("thread starts: tid={} name={}", start->tid(),
+                       trace::quoted(flatbuffers::GetStringView(start->name())));
   if (factOf<fb::ThreadEnd>(event) != nullptr) return "thread ends";
   if (factOf<fb::Exiting>(event) != nullptr) return "process runs its exit handlers";
   if (const auto* queue = factOf<fb::QueueInfo>(event)) {
@@ -100,8 +108,10 @@ std::string detailText(const Event& event, const HandleNames& names) {
                        queue->intercept() ? " intercept" : "");
   }
   if (const auto* missed = factOf<fb::MissedPackets>(event))
-    return fmt::format("missed {} packets from {}[{}]", missed->count(), names(Type::Queue, missed->queue()), missed->first());
-  return fmt::format("detail {}", fb::EnumNameFact(flatbuffers::GetRoot<fb::Detail>(event.data.data())->fact_type()));
+    return fmt::format("missed {} packets from {}[{}]", missed->count(), names(Type::Queue, missed->queue()),
+                       missed->first());
+  return fmt::format("detail {}",
+                     fb::EnumNameFact(flatbuffers::GetRoot<fb::Detail>(event.data.data())->fact_type()));
 }
 
 }  // namespace
@@ -121,9 +131,11 @@ std::string eventText(const NestedEvent& nested, const HandleNames& names) {
                          callText(event.function, event.words.subspan(kRepeatPrefix), event.data, names),
                          resultText(describe(event.function).result, event.words[2]));
     case Kind::CallbackEnter:
-      return fmt::format("> callback of {}({})", describe(event.function).name, join(callbackArgumentsOf(event), names, ", "));
+      return fmt::format("> callback of {}({})", describe(event.function).name,
+                         join(callbackArgumentsOf(event), names, ", "));
     case Kind::CallbackReturn:
-      return "< callback" + resultText(signatureOf(describe(event.function).callback()->callback).result, event.words[0]);
+      return "< callback" +
+             resultText(signatureOf(describe(event.function).callback()->callback).result, event.words[0]);
     case Kind::Packet:
     case Kind::Rewrite: return packetText(event, names);
     case Kind::SignalSample:
@@ -144,7 +156,8 @@ std::string endingText(const fb::EndingT& ending) {
     }
     case fb::Reason::Replaced: return "the program was replaced by exec";
     case fb::Reason::Ended: return "the process ended";
-    case fb::Reason::RecorderLost: return "the recorder did not finish; the last events come from its ring file";
+    case fb::Reason::RecorderLost:
+      return "the recorder did not finish; the last events come from its ring file";
     case fb::Reason::Stopped: return "recording stopped early: " + printable(ending.message);
     case fb::Reason::TimedOut: return "the recorder ended the program, which made no progress";
     case fb::Reason::Trimmed: return "the trace was trimmed";

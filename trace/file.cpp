@@ -20,7 +20,7 @@ File File::open(const std::string& path, int flags) {
 }
 
 std::uint64_t File::size() const {
-  struct stat status {};
+  struct stat status{};
   if (::fstat(descriptor_, &status) != 0) throw systemError("cannot examine " + name_);
   return static_cast<std::uint64_t>(status.st_size);
 }
@@ -28,7 +28,8 @@ std::uint64_t File::size() const {
 std::size_t File::readAt(std::uint64_t offset, std::span<std::uint8_t> into) const {
   std::size_t done = 0;
   while (done < into.size()) {
-    const ssize_t got = ::pread(descriptor_, &into[done], into.size() - done, static_cast<off_t>(offset + done));
+    const ssize_t got =
+        ::pread(descriptor_, &into[done], into.size() - done, static_cast<off_t>(offset + done));
     if (got == 0) break;
     if (got < 0 && errno != EINTR) throw systemError("cannot read " + name_);
     if (got > 0) done += static_cast<std::size_t>(got);
@@ -38,7 +39,8 @@ std::size_t File::readAt(std::uint64_t offset, std::span<std::uint8_t> into) con
 
 void File::writeAt(std::uint64_t offset, Bytes bytes) const {
   for (std::size_t done = 0; done < bytes.size();) {
-    const ssize_t put = ::pwrite(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    const ssize_t put =
+        ::pwrite(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
     if (put < 0 && errno != EINTR) throw systemError("cannot write " + name_);
     if (put > 0) done += static_cast<std::size_t>(put);
   }
@@ -59,7 +61,8 @@ Mapping Mapping::shared(const File& file, std::size_t size, int protection) {
 }
 
 Mapping Mapping::lazy(std::size_t size) {
-  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* start =
+      ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return start == MAP_FAILED ? Mapping{} : Mapping{start, size};
 }
 

@@ -15,7 +15,8 @@ namespace {
 void awaitEndOfRecording(const File& rings, const std::string& path) {
   constexpr int kAttempts = 100;
   for (int attempt = 0; isInUse(rings, RingUser::Writer) || isInUse(rings, RingUser::Program); ++attempt) {
-    if (attempt == kAttempts) throw Error(path + " is still being recorded; end its program, or take a copy with -o");
+    if (attempt == kAttempts)
+      throw Error(path + " is still being recorded; end its program, or take a copy with -o");
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 }

@@ -19,14 +19,14 @@ std::string_view kernelNameOf(std::string_view symbol) {
 std::string demangle(const std::string& name) {
   // Anything else would be read as a type: a kernel named "f" is not "float".
   if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                     std::free);
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
   return plain ? plain.get() : name;
 }
 
 std::string_view nameOf(Type handleType) {
   constexpr std::string_view kNames[] = {
-      "agent",  "cache", "isa",         "wavefront",   "region",     "pool",        "signal", "group",  "queue",
+      "agent",  "cache", "isa",         "wavefront",  "region",      "pool",   "signal", "group", "queue",
       "reader", "code",  "code_symbol", "executable", "loaded_code", "symbol", "vmem",   "image", "sampler"};
   constexpr auto kFirst = static_cast<std::size_t>(Type::Agent);
   static_assert(std::size(kNames) == kTypeCount - kFirst);
@@ -68,10 +68,12 @@ void HandleNames::observeDetail(const Event& event) {
     }
   } else if (const auto* queue = factOf<fb::QueueInfo>(event)) {
     doorbells_[queue->doorbell()] = queue->queue();
-  } else if (const auto* code = factOf<fb::CodeObject>(event); code != nullptr && code->symbols() != nullptr) {
+  } else if (const auto* code = factOf<fb::CodeObject>(event);
+             code != nullptr && code->symbols() != nullptr) {
     for (const fb::Symbol* symbol : *code->symbols()) {
       introduce(Type::Symbol, symbol->handle());
-      if (symbol->kernel()) kernels_[symbol->address()] = kernelNameOf(flatbuffers::GetStringView(symbol->name()));
+      if (symbol->kernel())
+        kernels_[symbol->address()] = kernelNameOf(flatbuffers::GetStringView(symbol->name()));
     }
   }
 }
@@ -82,7 +84,8 @@ std::string HandleNames::operator()(Type type, Word handle) const {
     return (*this)(Type::Queue, queue) + ".doorbell";
   const auto& byHandle = numbering_[static_cast<std::size_t>(type)].byHandle;
   const auto found = byHandle.find(handle);
-  return found == byHandle.end() ? fmt::format("{:#x}", handle) : fmt::format("{}#{}", nameOf(type), found->second);
+  return found == byHandle.end() ? fmt::format("{:#x}", handle)
+                                 : fmt::format("{}#{}", nameOf(type), found->second);
 }
 
 const std::string* HandleNames::kernelAt(Word kernelObject) const {

@@ -66,8 +66,8 @@ struct RecordHeader {
 
   static constexpr RecordHeader of(Kind kind, Origin origin, Tap tap, FunctionId function, ThreadId thread,
                                    std::size_t words, std::size_t dataBytes) {
-    return {static_cast<Word>(kind) | static_cast<Word>(origin) << 4 | static_cast<Word>(tap) << 6 | words << 7 |
-            indexOf(function) << 12 | dataBytes << 21 | Word{number(thread)} << 40};
+    return {static_cast<Word>(kind) | static_cast<Word>(origin) << 4 | static_cast<Word>(tap) << 6 |
+            words << 7 | indexOf(function) << 12 | dataBytes << 21 | Word{number(thread)} << 40};
   }
 
   Kind kind() const { return static_cast<Kind>(bits & 0xf); }

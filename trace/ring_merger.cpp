@@ -31,7 +31,8 @@ bool equalButForTime(std::span<const Word> a, std::span<const Word> b) {
 }
 
 Word nextTicks(const RingView& ring) {
-  return ring.end - ring.position >= RecordHeader::kWords ? ring.at(ring.position + 1) : RingMerger::kEverything;
+  return ring.end - ring.position >= RecordHeader::kWords ? ring.at(ring.position + 1)
+                                                          : RingMerger::kEverything;
 }
 
 }  // namespace
@@ -94,7 +95,8 @@ bool RingMerger::step(RingView& ring, Run& run, Word cutoff, bool patient) {
       ++allWrites_;
     }
   }
-  if (event.kind == Kind::Detail && !isValidDetail(event.data)) throw Error("a ring holds a malformed detail");
+  if (event.kind == Kind::Detail && !isValidDetail(event.data))
+    throw Error("a ring holds a malformed detail");
   writer_.append(event);
   ring.position += record.size();
   return true;
@@ -124,7 +126,8 @@ RingMerger::Match RingMerger::countIfRepeated(RingView& ring, Run& run, std::spa
 
 void RingMerger::remember(Run& run, std::span<const Word> record) {
   const std::span polls = std::span(run.polls).first(run.size);
-  const auto same = std::ranges::find_if(polls, [&](const Poll& poll) { return equalButForTime(poll.entry, record); });
+  const auto same =
+      std::ranges::find_if(polls, [&](const Poll& poll) { return equalButForTime(poll.entry, record); });
   if (same == polls.end() && run.size == Run::kMaxPolls) endRun(run);
   Poll& poll = same != polls.end() ? *same : run.polls[run.size++];
   flush(poll);

@@ -26,7 +26,8 @@ flock lockOf(RingUser user, short type) {
   return {.l_type = type, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(user), .l_len = 1, .l_pid = 0};
 }
 
-std::vector<Word> copyRing(const File& file, const RingFileHeader& header, std::size_t ring, Word tail, Word head) {
+std::vector<Word> copyRing(const File& file, const RingFileHeader& header, std::size_t ring, Word tail,
+                           Word head) {
   std::vector<Word> words(head - tail);
   const std::span into(reinterpret_cast<std::uint8_t*>(words.data()), words.size() * sizeof(Word));
   const std::size_t start = (tail & (header.ringWords - 1)) * sizeof(Word);
@@ -64,18 +65,21 @@ std::optional<Snapshot> trySnapshot(const File& file, const RingFileHeader& head
     }
     const std::vector<Word>& words = snapshot.rings.emplace_back(copyRing(file, header, i, tail, head));
     snapshot.moving = snapshot.moving || head != firstHeads[i];
-    snapshot.latestTicks = std::max(snapshot.latestTicks, latestTicksIn(std::span(words).first(firstHeads[i] - tail)));
+    snapshot.latestTicks =
+        std::max(snapshot.latestTicks, latestTicksIn(std::span(words).first(firstHeads[i] - tail)));
   }
   return header.generation == generation ? std::optional(std::move(snapshot)) : std::nullopt;
 }
 
 RecoveredTail encode(const Snapshot& snapshot, const RingFileHeader& header) {
   RecoveredTail tail{snapshot.position.bytes, {}};
-  TraceWriter writer([&](std::uint64_t, Bytes bytes) { tail.frames.insert(tail.frames.end(), bytes.begin(), bytes.end()); },
-                     snapshot.position, snapshot.lastTime);
+  TraceWriter writer(
+      [&](std::uint64_t, Bytes bytes) { tail.frames.insert(tail.frames.end(), bytes.begin(), bytes.end()); },
+      snapshot.position, snapshot.lastTime);
   std::vector<RingView> views;
   views.reserve(snapshot.rings.size());
-  for (const std::vector<Word>& words : snapshot.rings) views.push_back({words.data(), ~Word{0}, 0, words.size()});
+  for (const std::vector<Word>& words : snapshot.rings)
+    views.push_back({words.data(), ~Word{0}, 0, words.size()});
   RingMerger merger(header.clock, writer);
   merger.merge(views, snapshot.moving ? snapshot.latestTicks : RingMerger::kEverything, false);
   merger.flushCounts();

@@ -42,7 +42,8 @@ TraceSource TraceSource::fromBytes(std::string name, Buffer bytes) {
 
 std::size_t TraceSource::readAt(std::uint64_t offset, std::span<std::uint8_t> into) const {
   if (offset >= size()) return 0;
-  if (offset < fileBytes_) return file_.readAt(offset, into.first(std::min(into.size(), fileBytes_ - offset)));
+  if (offset < fileBytes_)
+    return file_.readAt(offset, into.first(std::min(into.size(), fileBytes_ - offset)));
   const Bytes rest = Bytes(rest_).subspan(offset - fileBytes_);
   const std::size_t count = std::min(into.size(), rest.size());
   std::copy_n(rest.begin(), count, into.begin());
@@ -65,7 +66,8 @@ std::vector<std::string> findTraces(const std::string& path) {
 std::string findOneTrace(const std::string& path) {
   const std::vector<std::string> traces = findTraces(path);
   if (traces.size() > 1)
-    throw Error(fmt::format("{} holds {} traces; name one of: {}", path, traces.size(), fmt::join(traces, ", ")));
+    throw Error(
+        fmt::format("{} holds {} traces; name one of: {}", path, traces.size(), fmt::join(traces, ", ")));
   return traces.front();
 }
 

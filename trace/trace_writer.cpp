@@ -48,10 +48,11 @@ void TraceWriter::writeFrame(fb::Body type, flatbuffers::Offset<void> body) {
   builder_.Finish(fb::CreateFrame(builder_, type, body));
   compressed_.resize(sizeof(FramePrefix) + ZSTD_compressBound(builder_.GetSize()));
   const std::span frame = std::span(compressed_).subspan(sizeof(FramePrefix));
-  const std::size_t size =
-      ZSTD_compress2(compressor_.get(), frame.data(), frame.size(), builder_.GetBufferPointer(), builder_.GetSize());
+  const std::size_t size = ZSTD_compress2(compressor_.get(), frame.data(), frame.size(),
+                                          builder_.GetBufferPointer(), builder_.GetSize());
   builder_.Clear();
-  if (ZSTD_isError(size) != 0) throw Error(std::string("cannot compress a frame: ") + ZSTD_getErrorName(size));
+  if (ZSTD_isError(size) != 0)
+    throw Error(std::string("cannot compress a frame: ") + ZSTD_getErrorName(size));
 
   const FramePrefix prefix = FramePrefix::of(static_cast<std::uint32_t>(size), position_.frames);
   std::memcpy(compressed_.data(), &prefix, sizeof prefix);

@@ -47,8 +47,8 @@ Child::Child(const std::vector<std::string>& command, const std::map<std::string
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   std::vector<std::string> arguments = command;
   std::vector<std::string> environment = environmentWith(variables);
-  const int error = ::posix_spawnp(&pid_, command.front().c_str(), nullptr, &attributes, pointersTo(arguments).data(),
-                                   pointersTo(environment).data());
+  const int error = ::posix_spawnp(&pid_, command.front().c_str(), nullptr, &attributes,
+                                   pointersTo(arguments).data(), pointersTo(environment).data());
   posix_spawnattr_destroy(&attributes);
   if (error == 0) return;
   pthread_sigmask(SIG_SETMASK, &previousMask_, nullptr);

@@ -40,8 +40,8 @@ File createTrace(const std::string& directory, const fb::HeaderT& header) {
   for (int attempt = 1;; ++attempt) {
     const std::string path =
         fs::path(directory) / fmt::format("{}{}.{}.{}{}{}", fileNamePart(header.program),
-                                          attempt > 1 ? fmt::format("-{}", attempt) : "", fileNamePart(header.host),
-                                          header.pid, rank, trace::kTraceSuffix);
+                                          attempt > 1 ? fmt::format("-{}", attempt) : "",
+                                          fileNamePart(header.host), header.pid, rank, trace::kTraceSuffix);
     File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), path);
     if (file) return file;
     if (errno != EEXIST) throw systemError("cannot create " + path);
@@ -52,7 +52,8 @@ void prepareDirectory(const std::string& directory) {
   std::error_code error;
   fs::create_directories(directory, error);
   if (error) throw systemError("cannot create the folder " + directory, error.value());
-  if (::access(directory.c_str(), W_OK | X_OK) != 0) throw systemError("cannot write to the folder " + directory);
+  if (::access(directory.c_str(), W_OK | X_OK) != 0)
+    throw systemError("cannot write to the folder " + directory);
 }
 
 // ROCr splits the list on spaces, and the last tool is the first to see the program's calls.

@@ -42,7 +42,8 @@ ClockPair readBothClocks(const RingClock& tsc) {
 
 // Blocks that are really there: a store to a hole on a full disk would end the program with SIGBUS.
 void allocate(const File& file, std::size_t offset, std::size_t size) {
-  if (const int error = ::posix_fallocate(file.descriptor(), static_cast<off_t>(offset), static_cast<off_t>(size)))
+  if (const int error =
+          ::posix_fallocate(file.descriptor(), static_cast<off_t>(offset), static_cast<off_t>(size)))
     throw systemError("cannot extend " + file.name(), error);
 }
 
@@ -62,8 +63,8 @@ RingClock calibrateClock() {
   // Each reading is good to some 20 ns, which makes the rate good to about 1 part in 100,000.
   std::this_thread::sleep_for(std::chrono::milliseconds(3));
   const ClockPair second = readBothClocks(clock);
-  clock.nanosecondsPerTick =
-      static_cast<Word>((static_cast<__uint128_t>(second.time - first.time) << 32) / (second.ticks - first.ticks));
+  clock.nanosecondsPerTick = static_cast<Word>((static_cast<__uint128_t>(second.time - first.time) << 32) /
+                                               (second.ticks - first.ticks));
   return clock;
 }
 
@@ -85,7 +86,8 @@ Recording::Recording(File trace, const fb::HeaderT& header, RingClock clock, std
 void Recording::createRingFile(const fb::HeaderT& header, RingClock clock, std::size_t ringWords) {
   lockRingFile(ringFile_, RingUser::Writer);
   allocate(ringFile_, 0, sizeof(RingFileHeader));
-  mapping_ = Mapping::shared(ringFile_, sizeof(RingFileHeader) + RingFileHeader::kMaxRings * ringWords * sizeof(Word),
+  mapping_ = Mapping::shared(ringFile_,
+                             sizeof(RingFileHeader) + RingFileHeader::kMaxRings * ringWords * sizeof(Word),
                              PROT_READ | PROT_WRITE);
   shared_ = reinterpret_cast<RingFileHeader*>(mapping_.start());
   shared_->traceId = header.id;
@@ -119,7 +121,8 @@ void Recording::provision() {
   while (views_.size() < wanted) {
     const std::size_t offset = sizeof(RingFileHeader) + views_.size() * ringWords_ * sizeof(Word);
     allocate(ringFile_, offset, ringWords_ * sizeof(Word));
-    views_.push_back({.words = reinterpret_cast<const Word*>(mapping_.start() + offset), .mask = ringWords_ - 1});
+    views_.push_back(
+        {.words = reinterpret_cast<const Word*>(mapping_.start() + offset), .mask = ringWords_ - 1});
     tails_.push_back(0);
     shared_->provisioned = static_cast<std::uint32_t>(views_.size());
   }

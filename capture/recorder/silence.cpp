@@ -32,22 +32,27 @@ void SilenceWatch::look() {
   sawDriver_ = sawDriver_ || contains(maps, "/dev/kfd") || contains(maps, "-kfd");
   // A process that has ended shows neither.
   const std::string environment = processFile(pid_, "environ");
-  if (!maps.empty() && !processFile(pid_, "cmdline").empty()) lostVariable_ = !contains(environment, library_);
+  if (!maps.empty() && !processFile(pid_, "cmdline").empty())
+    lostVariable_ = !contains(environment, library_);
 }
 
 std::string SilenceWatch::explanation() const {
   if (::dlopen(library_.c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr)
     return fmt::format("the capture library does not load: {}", ::dlerror());
   if (lostVariable_)
-    return "the capture library was not loaded, because the command took it out of HSA_TOOLS_LIB; put `hsareplay "
+    return "the capture library was not loaded, because the command took it out of HSA_TOOLS_LIB; put "
+           "`hsareplay "
            "record` directly before the program";
   if (sawDriver_)
-    return "the program initialised HSA, but ROCr did not load the capture library; the program may have changed "
+    return "the program initialised HSA, but ROCr did not load the capture library; the program may have "
+           "changed "
            "HSA_TOOLS_LIB, or a profiler built on rocprofiler-sdk may have taken its place";
   if (sawRuntime_ && ::access("/dev/kfd", R_OK | W_OK) != 0)
-    return "the program loaded ROCr but never initialised HSA; this user cannot open /dev/kfd, so hsa_init would fail";
+    return "the program loaded ROCr but never initialised HSA; this user cannot open /dev/kfd, so hsa_init "
+           "would fail";
   if (sawRuntime_) return "the program loaded ROCr but never initialised HSA, or its hsa_init failed";
-  return "the program never initialised HSA (or was started without our HSA_TOOLS_LIB, as sudo and env -i do)";
+  return "the program never initialised HSA (or was started without our HSA_TOOLS_LIB, as sudo and env -i "
+         "do)";
 }
 
 }  // namespace hsareplay::capture

@@ -11,7 +11,8 @@ namespace hsareplay::capture {
 
 class SilenceWatch {
  public:
-  SilenceWatch(pid_t command, std::string captureLibrary) : pid_(command), library_(std::move(captureLibrary)) {}
+  SilenceWatch(pid_t command, std::string captureLibrary)
+      : pid_(command), library_(std::move(captureLibrary)) {}
 
   // Looks at the command now and then, ever more rarely.
   void look();

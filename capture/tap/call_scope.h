@@ -22,7 +22,8 @@ class CallScope {
     log.openCalls.add(1);
     if (isPoll(function.role)) log.polls.add(1);
     if (isProgress(function.role)) log.actions.add(1);
-    if (function.role == trace::Role::Load || function.role == trace::Role::Wait) log.awaitedSignal.set(words[0]);
+    if (function.role == trace::Role::Load || function.role == trace::Role::Wait)
+      log.awaitedSignal.set(words[0]);
   }
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;

@@ -19,12 +19,14 @@ Word invoke(const Registration& registration, Word data, Words... arguments) {
   const CallbackSignature signature = signatureOf(kind);
   std::array<Word, 1 + sizeof...(Words)> words{registration.number, arguments...};
   Bytes pointee;
-  if (kind == CallbackKind::SystemEvent) pointee = {toPointer<const std::uint8_t>(words.back()), sizeof(hsa_amd_event_t)};
+  if (kind == CallbackKind::SystemEvent)
+    pointee = {toPointer<const std::uint8_t>(words.back()), sizeof(hsa_amd_event_t)};
   for (std::size_t i = 1; i < words.size(); ++i) {
     const Type type = signature.params[i - 1];
     words[i] = type == Type::Opaque ? Word{words[i] != 0} : narrowed(type, words[i]);
   }
-  CallScope scope(registration.logs->current(), Kind::CallbackEnter, registration.origin, *registration.function, words, pointee);
+  CallScope scope(registration.logs->current(), Kind::CallbackEnter, registration.origin,
+                  *registration.function, words, pointee);
   const Word result = narrowed(signature.result, callEntry(registration.callback, arguments..., data));
   scope.end(result);
   return result;
@@ -34,7 +36,8 @@ template <class... Words>
 Word trampoline(Words... arguments, Registration* registration) {
   const Word result = invoke(*registration, registration->data, arguments...);
   const CallbackKind kind = registration->function->callback()->callback;
-  if (kind == CallbackKind::AsyncFunction || (kind == CallbackKind::SignalHandler && result == 0)) delete registration;
+  if (kind == CallbackKind::AsyncFunction || (kind == CallbackKind::SignalHandler && result == 0))
+    delete registration;
   return result;
 }
 

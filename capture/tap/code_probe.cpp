@@ -24,7 +24,8 @@ class SymbolProbe {
     fb::SymbolT symbol;
     symbol.handle = handle_;
     symbol.address = address();
-    const std::string module = text(HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME);
+    const std::string module =
+        text(HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME);
     symbol.name = (module.empty() ? "" : module + "::") +
                   text(HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_NAME);
     symbol.name.resize(std::min(symbol.name.size(), kDetailBytes));
@@ -43,13 +44,16 @@ class SymbolProbe {
     symbol.alignment = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT);
     // The descriptor itself may be in memory that the host cannot read.
     const std::uint8_t* copy = nullptr;
-    if (api_.call<FunctionId::hsa_ven_amd_loader_query_host_address>(symbol.address, &copy) == HSA_STATUS_SUCCESS)
+    if (api_.call<FunctionId::hsa_ven_amd_loader_query_host_address>(symbol.address, &copy) ==
+        HSA_STATUS_SUCCESS)
       symbol.descriptor.assign(copy, copy + kDescriptorBytes);
     return symbol;
   }
 
  private:
-  Word get(Word attribute) const { return api_.attribute<FunctionId::hsa_executable_symbol_get_info>(handle_, attribute); }
+  Word get(Word attribute) const {
+    return api_.attribute<FunctionId::hsa_executable_symbol_get_info>(handle_, attribute);
+  }
   std::uint32_t get32(Word attribute) const { return static_cast<std::uint32_t>(get(attribute)); }
 
   std::string text(Word lengthAttribute, Word attribute) const {
@@ -64,7 +68,8 @@ class SymbolProbe {
 
 }  // namespace
 
-void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const Function& load, const Args& args) {
+void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const Function& load,
+                   const Args& args) {
   fb::CodeObjectT code;
   code.executable = args[0];
   code.from_reader = load.id != FunctionId::hsa_executable_load_code_object;
@@ -72,7 +77,8 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
   if (const auto* returned = code.from_reader ? toPointer<const Word>(args[load.arity - 1]) : nullptr) {
     code.loaded = *returned;
   } else {
-    const std::vector<Word> all = collect(api, FunctionId::hsa_ven_amd_loader_executable_iterate_loaded_code_objects, code.executable);
+    const std::vector<Word> all =
+        collect(api, FunctionId::hsa_ven_amd_loader_executable_iterate_loaded_code_objects, code.executable);
     if (all.empty()) return;
     code.loaded = all.back();
   }
@@ -82,7 +88,8 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
   code.agent = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT);
   code.load_base = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE);
   code.load_size = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE);
-  if (const auto* image = toPointer<const void>(get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE))) {
+  if (const auto* image = toPointer<const void>(
+          get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE))) {
     Elf64_Ehdr header;
     std::memcpy(&header, image, sizeof header);
     code.elf_flags = header.e_flags;
@@ -100,7 +107,8 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
       ++code.part;
       bytes = 0;
     }
-    bytes += code.symbols.emplace_back(std::make_unique<fb::SymbolT>(probe.describe()))->name.size() + kSymbolOverhead;
+    bytes += code.symbols.emplace_back(std::make_unique<fb::SymbolT>(probe.describe()))->name.size() +
+             kSymbolOverhead;
   }
   log.writeDetail(origin, code);
 }

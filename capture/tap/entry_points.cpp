@@ -16,7 +16,8 @@ struct ToTap {
   template <FunctionId Id, class... Words>
   [[gnu::always_inline]] static Word call(Word caller, Words... words) {
     constexpr const Function& kFunction = describe(Id);
-    if constexpr (kFunction.valuesOnly && kFunction.role >= Role::Load && kFunction.role <= Role::CasWriteIndex) {
+    if constexpr (kFunction.valuesOnly && kFunction.role >= Role::Load &&
+                  kFunction.role <= Role::CasWriteIndex) {
       return gTap->recordHot<Id>(caller, words...);
     } else {
       return gTap->record(kFunction, {words...}, caller);
@@ -48,8 +49,10 @@ void load(const RootTable& table) {
 // NOLINTBEGIN(readability-identifier-naming): ROCr looks these names up.
 
 // It never returns false: ROCr 5.2 would close the library and look up OnUnload in it all the same.
-extern "C" [[gnu::visibility("default")]] bool OnLoad(const hsareplay::trace::RootTable* table, std::uint64_t /*version*/,
-                                                      std::uint64_t /*failedCount*/, const char* const* /*failedNames*/) {
+extern "C" [[gnu::visibility("default")]] bool OnLoad(const hsareplay::trace::RootTable* table,
+                                                      std::uint64_t /*version*/,
+                                                      std::uint64_t /*failedCount*/,
+                                                      const char* const* /*failedNames*/) {
   try {
     hsareplay::capture::load(*table);
   } catch (const std::exception& error) {

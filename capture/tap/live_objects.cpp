@@ -68,13 +68,15 @@ void LiveObjects::sample(ThreadLog& log, std::span<const Word> awaited) {
   const std::lock_guard lock(mutex_);
   for (auto& [handle, signal] : signals_) {
     const Word value = next_.call<FunctionId::hsa_signal_load_relaxed>(handle);
-    if (value == signal.value && (signal.sampled || std::ranges::find(awaited, handle) == awaited.end())) continue;
+    if (value == signal.value && (signal.sampled || std::ranges::find(awaited, handle) == awaited.end()))
+      continue;
     signal = {value, true};
     log.write(Kind::SignalSample, Origin::Program, FunctionId::None, std::array{handle, value});
   }
   for (auto& [handle, queue] : queues_) {
     const std::array words{handle, queue.tap->readIndex(), queue.tap->currentWriteIndex()};
-    if (std::exchange(queue.lastSample, words) != words) log.write(Kind::QueueSample, Origin::Program, FunctionId::None, words);
+    if (std::exchange(queue.lastSample, words) != words)
+      log.write(Kind::QueueSample, Origin::Program, FunctionId::None, words);
   }
   log.write(Kind::Sweep, Origin::Program, FunctionId::None, {});
 }

@@ -40,7 +40,8 @@ Word onLoadOf(const fb::ModuleT& module) {
 Origins::Origins(const trace::RootTable* table) {
   for (fb::ModuleT& module : loadedModules()) {
     const bool isRuntime = contains(module, trace::toWord(table));
-    if (!isRuntime && (contains(module, trace::toWord(&onLoadOf)) || !contains(module, onLoadOf(module)))) continue;
+    if (!isRuntime && (contains(module, trace::toWord(&onLoadOf)) || !contains(module, onLoadOf(module))))
+      continue;
     // The file's own name carries ROCr's version. Its folder is nobody's business.
     std::error_code error;
     const std::filesystem::path real = std::filesystem::canonical(module.name, error);

@@ -26,7 +26,9 @@ class Origins {
   const std::vector<fb::ModuleT>& tools() const { return tools_; }
 
  private:
-  static bool contains(const fb::ModuleT& module, Word address) { return address >= module.start && address < module.end; }
+  static bool contains(const fb::ModuleT& module, Word address) {
+    return address >= module.start && address < module.end;
+  }
 
   fb::ModuleT runtime_;
   std::vector<fb::ModuleT> tools_;

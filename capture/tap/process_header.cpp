@@ -13,11 +13,22 @@ namespace hsareplay::capture {
 namespace {
 
 // Switches and device lists only: nothing that could hold a path or a secret.
-constexpr const char* kAllowedVariables[] = {
-    "AMD_DIRECT_DISPATCH",  "AMD_SERIALIZE_COPY",   "AMD_SERIALIZE_KERNEL",     "CUDA_VISIBLE_DEVICES",
-    "GPU_MAX_HW_QUEUES",    "GPU_STREAMOPS_CP_WAIT", "HIP_FORCE_DEV_KERNARG",   "HIP_LAUNCH_BLOCKING",
-    "HIP_VISIBLE_DEVICES",  "HSA_CU_MASK",          "HSA_ENABLE_INTERRUPT",     "HSA_ENABLE_SDMA",
-    "HSA_FORCE_FINE_GRAIN_PCIE", "HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK",       "ROCR_VISIBLE_DEVICES"};
+constexpr const char* kAllowedVariables[] = {"AMD_DIRECT_DISPATCH",
+                                             "AMD_SERIALIZE_COPY",
+                                             "AMD_SERIALIZE_KERNEL",
+                                             "CUDA_VISIBLE_DEVICES",
+                                             "GPU_MAX_HW_QUEUES",
+                                             "GPU_STREAMOPS_CP_WAIT",
+                                             "HIP_FORCE_DEV_KERNARG",
+                                             "HIP_LAUNCH_BLOCKING",
+                                             "HIP_VISIBLE_DEVICES",
+                                             "HSA_CU_MASK",
+                                             "HSA_ENABLE_INTERRUPT",
+                                             "HSA_ENABLE_SDMA",
+                                             "HSA_FORCE_FINE_GRAIN_PCIE",
+                                             "HSA_OVERRIDE_GFX_VERSION",
+                                             "HSA_XNACK",
+                                             "ROCR_VISIBLE_DEVICES"};
 
 int rankOfProcess() {
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
@@ -57,7 +68,8 @@ fb::HeaderT describeProcess(const trace::RootTable& table, const std::string& ru
   header.pid = static_cast<std::uint32_t>(::getpid());
   header.parent_pid = static_cast<std::uint32_t>(::getppid());
   header.rank = rankOfProcess();
-  header.start_unix_ns = static_cast<std::uint64_t>(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+  header.start_unix_ns = static_cast<std::uint64_t>(
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   header.runtime = runtime;
   header.packet_mode = requestedPacketMode();
   addTable(header, table, trace::Table::Core, "core");

@@ -20,9 +20,13 @@ QueueTap::QueueTap(const trace::ApiEntries& next, hsa_queue_t* queue, bool direc
   if (direct) reserved_ |= kDirect;
 }
 
-Word QueueTap::readIndex() const { return next_.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue_); }
+Word QueueTap::readIndex() const {
+  return next_.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue_);
+}
 
-Word QueueTap::realWriteIndex() const { return next_.call<FunctionId::hsa_queue_load_write_index_scacquire>(queue_); }
+Word QueueTap::realWriteIndex() const {
+  return next_.call<FunctionId::hsa_queue_load_write_index_scacquire>(queue_);
+}
 
 Word QueueTap::currentWriteIndex() const {
   const Word reserved = reserved_.load();
@@ -55,7 +59,8 @@ bool QueueTap::copyNext(ThreadLog& log) {
   // Until the device has passed the packet of the lap before, the slot holds that one.
   if (copied_ >= knownRead_ + size_) knownRead_ = readIndex();
   AqlPacket packet;
-  if (copied_ >= knownRead_ + size_ || !packet.loadFrom(slots_ + (copied_ & (size_ - 1)) * trace::kPacketWords))
+  if (copied_ >= knownRead_ + size_ ||
+      !packet.loadFrom(slots_ + (copied_ & (size_ - 1)) * trace::kPacketWords))
     return false;
   // On a direct queue the slot may belong to the next lap by now.
   if (isDirect() && readIndex() > copied_ && realWriteIndex() > copied_ + size_) return false;

@@ -82,7 +82,8 @@ class QueueTap {
 class QueueIndex {
  public:
   QueueTap* find(Word key) const {
-    for (const Node* node = buckets_[bucketOf(key)].load(std::memory_order_acquire); node != nullptr; node = node->next) {
+    for (const Node* node = buckets_[bucketOf(key)].load(std::memory_order_acquire); node != nullptr;
+         node = node->next) {
       if (node->key.load(std::memory_order_acquire) == key) return node->tap;
     }
     return nullptr;

@@ -73,8 +73,10 @@ void Sampler::sweep(ThreadLog& log) {
     Seen& now = seen[thread.id] = {thread.actions.get(), thread.polls.get(), kPollGapSweeps};
     const auto before = seen_.find(thread.id);
     if (before == seen_.end() || before->second.actions != now.actions) return;
-    now.sweepsSincePoll = before->second.polls != now.polls ? 0 : std::min(before->second.sweepsSincePoll + 1, kPollGapSweeps);
-    if (thread.openCalls.get() > 0 || now.sweepsSincePoll < kPollGapSweeps) awaited.push_back(thread.awaitedSignal.get());
+    now.sweepsSincePoll =
+        before->second.polls != now.polls ? 0 : std::min(before->second.sweepsSincePoll + 1, kPollGapSweeps);
+    if (thread.openCalls.get() > 0 || now.sweepsSincePoll < kPollGapSweeps)
+      awaited.push_back(thread.awaitedSignal.get());
   });
   seen_ = std::move(seen);
   if (!awaited.empty()) objects_.sample(log, awaited);

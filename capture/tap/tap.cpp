@@ -24,11 +24,14 @@ File connect(const RootTable& table, const Origins& origins) {
 
 Bytes pointeeAt(Word address, Type type, Word count) {
   if (address == 0) return {};
-  return {toPointer<const std::uint8_t>(address), std::min(count, kMaxPointeeBytes / sizeOf(type)) * sizeOf(type)};
+  return {toPointer<const std::uint8_t>(address),
+          std::min(count, kMaxPointeeBytes / sizeOf(type)) * sizeOf(type)};
 }
 
 // The handle that a call left in its last parameter.
-Word createdBy(const Function& function, const Args& args) { return *toPointer<const Word>(args[function.arity - 1]); }
+Word createdBy(const Function& function, const Args& args) {
+  return *toPointer<const Word>(args[function.arity - 1]);
+}
 
 // While this exists, what a tool below calls on this thread is not taken for the program's.
 class Probing {
@@ -55,7 +58,8 @@ void Tap::load(const RootTable& table) {
   std::vector<std::pair<Entry*, FunctionId>> slots;
   for (const Function& function : kFunctions) {
     TableVersion* version = table.find(function.table);
-    const std::optional<std::size_t> slot = version != nullptr ? slotIn(function, version->slotCount()) : std::nullopt;
+    const std::optional<std::size_t> slot =
+        version != nullptr ? slotIn(function, version->slotCount()) : std::nullopt;
     if (!slot || version->slots()[*slot] == nullptr) continue;
     slots.emplace_back(&version->slots()[*slot], function.id);
     next_[function.id] = version->slots()[*slot];
@@ -115,7 +119,8 @@ void Tap::appendInputs(Buffer& data, const Function& function, const Args& args)
     if (!param.isInput()) continue;
     Word count = param.length(args);
     if (param.perGroupMember) count = objects_.membersOf(args[0]);
-    if (param.form == Form::Text && args[i] != 0) count = strnlen(toPointer<const char>(args[i]), kMaxPointeeBytes);
+    if (param.form == Form::Text && args[i] != 0)
+      count = strnlen(toPointer<const char>(args[i]), kMaxPointeeBytes);
     // The runtime refuses a negative count before it reads the array.
     if (count > std::numeric_limits<std::int32_t>::max()) count = 0;
     appendPointee(data, pointeeAt(args[i], param.type, count));
@@ -147,7 +152,9 @@ void Tap::appendOutputs(Buffer& data, const Function& function, const Args& args
     const Param& param = function.storage[i];
     if (param.form == Form::Attribute) appendPointee(data, attribute);
     if (param.form != Form::Output) continue;
-    const Word count = param.type == Type::Opaque ? 0 : param.lifetime == Lifetime::Created ? 1 : param.length(args);
+    const Word count = param.type == Type::Opaque            ? 0
+                       : param.lifetime == Lifetime::Created ? 1
+                                                             : param.length(args);
     appendPointee(data, pointeeAt(args[i], param.type, count));
   }
 }
@@ -188,7 +195,8 @@ void Tap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, 
       break;
     }
     case FunctionId::hsa_system_get_extension_table:
-      if (constexpr std::array<std::size_t, 4> kSlotsByMinor{3, 5, 6, 7}; args[0] == kLoaderExtension && args[2] < 4)
+      if (constexpr std::array<std::size_t, 4> kSlotsByMinor{3, 5, 6, 7};
+          args[0] == kLoaderExtension && args[2] < 4)
         wrapLoaderTable(args[3], kSlotsByMinor[args[2]]);
       break;
     case FunctionId::hsa_system_get_major_extension_table:

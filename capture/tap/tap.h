@@ -54,7 +54,8 @@ class Tap {
  private:
   void appendInputs(trace::Buffer& data, const trace::Function& function, const trace::Args& args);
   void appendOutputs(trace::Buffer& data, const trace::Function& function, const trace::Args& args) const;
-  trace::Bytes attributeWritten(const trace::Function& function, std::size_t param, const trace::Args& args) const;
+  trace::Bytes attributeWritten(const trace::Function& function, std::size_t param,
+                                const trace::Args& args) const;
   void beforeCall(ThreadLog& log, const trace::Function& function, const trace::Args& args);
   void afterSuccess(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
   void wrapLoaderTable(Word table, std::size_t slots) const;

@@ -18,13 +18,16 @@ using trace::RingFileHeader;
 // Enough for the arguments of ordinary calls, so that a thread does not allocate after its first.
 constexpr std::size_t kScratchBytes = 4096;
 
-RingFileHeader& headerIn(const Mapping& mapping) { return *reinterpret_cast<RingFileHeader*>(mapping.start()); }
+RingFileHeader& headerIn(const Mapping& mapping) {
+  return *reinterpret_cast<RingFileHeader*>(mapping.start());
+}
 
 // Room for every ring at once, so that claiming one takes no system call.
 Mapping mapRings(const trace::File& file) {
   const Mapping start = Mapping::shared(file, sizeof(RingFileHeader), PROT_READ);
   if (headerIn(start).magic != RingFileHeader::kMagic) throw Error("the recorder is of another version");
-  Mapping all = Mapping::shared(file, headerIn(start).offsetOfRing(RingFileHeader::kMaxRings), PROT_READ | PROT_WRITE);
+  Mapping all =
+      Mapping::shared(file, headerIn(start).offsetOfRing(RingFileHeader::kMaxRings), PROT_READ | PROT_WRITE);
   // A child's copy would keep the file's lock, which stands for this process's life.
   ::madvise(all.start(), all.size(), MADV_DONTFORK);
   ::madvise(all.start(), all.size(), MADV_DONTDUMP);
@@ -32,15 +35,19 @@ Mapping mapRings(const trace::File& file) {
 }
 
 ino_t inodeOf(int descriptor) {
-  struct stat status {};
+  struct stat status{};
   return ::fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
 }  // namespace
 
 ThreadLogs::ThreadLogs(trace::File ringFile)
-    : file_(std::move(ringFile)), inode_(inodeOf(file_.descriptor())), mapping_(mapRings(file_)), pool_(headerIn(mapping_)) {
-  if (const int error = pthread_key_create(&exitKey_, detach)) throw systemError("cannot follow threads", error);
+    : file_(std::move(ringFile)),
+      inode_(inodeOf(file_.descriptor())),
+      mapping_(mapRings(file_)),
+      pool_(headerIn(mapping_)) {
+  if (const int error = pthread_key_create(&exitKey_, detach))
+    throw systemError("cannot follow threads", error);
 }
 
 ThreadLog& ThreadLogs::attach() {

@@ -39,7 +39,9 @@ struct ThreadLog {
 
   [[gnu::always_inline]] void write(Kind kind, Origin from, FunctionId function, std::span<const Word> words,
                                     trace::Bytes data = {}) {
-    ring.append(trace::RecordHeader::of(kind, from, trace::Tap::Upper, function, id, words.size(), data.size()), words, data);
+    ring.append(
+        trace::RecordHeader::of(kind, from, trace::Tap::Upper, function, id, words.size(), data.size()),
+        words, data);
   }
 
   template <class Fact>

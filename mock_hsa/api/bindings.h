@@ -55,8 +55,8 @@ class Bindings {
   }
 
   template <class Result, class... Params, std::size_t... I>
-  static Word apply(Result (*function)(Runtime&, Params...), Runtime& runtime, [[maybe_unused]] const trace::Args& args,
-                    std::index_sequence<I...> /*indices*/) {
+  static Word apply(Result (*function)(Runtime&, Params...), Runtime& runtime,
+                    [[maybe_unused]] const trace::Args& args, std::index_sequence<I...> /*indices*/) {
     if constexpr (std::is_void_v<Result>) {
       function(runtime, fromWord<Params>(args[I])...);
       return HSA_STATUS_SUCCESS;
@@ -84,8 +84,8 @@ void bindCodeApi(Bindings& bindings);
 void bindExecutableApi(Bindings& bindings);
 
 inline Bindings::Bindings() {
-  for (auto* bindPart : {bindTopologyApi, bindSystemApi, bindSignalApi, bindQueueApi, bindMemoryApi, bindVirtualMemoryApi,
-                         bindCopyApi, bindCodeApi, bindExecutableApi})
+  for (auto* bindPart : {bindTopologyApi, bindSystemApi, bindSignalApi, bindQueueApi, bindMemoryApi,
+                         bindVirtualMemoryApi, bindCopyApi, bindCodeApi, bindExecutableApi})
     bindPart(*this);
 }
 
@@ -104,11 +104,13 @@ void put(void* value, T answer) {
 // Calls `callback(leading..., item, data)` for each item until one does not succeed. The list is a copy,
 // because the callback may change the original.
 template <class... Leading>
-Word iterate(Runtime& runtime, std::vector<Word> items, trace::Entry callback, Word data, Leading... leading) {
+Word iterate(Runtime& runtime, std::vector<Word> items, trace::Entry callback, Word data,
+             Leading... leading) {
   require(callback != nullptr);
   const Outside outside(runtime.scheduler());
   for (const Word item : items) {
-    if (const Word status = narrowed(trace::Type::Status, trace::callEntry(callback, leading..., item, data))) return status;
+    if (const Word status = narrowed(trace::Type::Status, trace::callEntry(callback, leading..., item, data)))
+      return status;
   }
   return HSA_STATUS_SUCCESS;
 }

@@ -19,8 +19,10 @@ std::string memoryUri(const void* start, Word size) {
 std::string fileUri(int file, Word offset, Word size) {
   std::error_code ignored;
   std::string uri = "file://";
-  for (const char c : std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file), ignored).string()) {
-    const bool plain = std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("/-_.~").find(c) != std::string_view::npos;
+  for (const char c :
+       std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file), ignored).string()) {
+    const bool plain = std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+                       std::string_view("/-_.~").find(c) != std::string_view::npos;
     uri += plain ? std::string(1, c) : fmt::format("%{:02x}", static_cast<unsigned char>(c));
   }
   return size == 0 ? uri : fmt::format("{}#offset={}&size={}", uri, offset, size);
@@ -35,7 +37,8 @@ std::unique_ptr<CodeSource> owning(trace::Buffer bytes) {
 void readFile(Runtime& runtime, int file, Word offset, Word size, Word* reader) {
   require(reader != nullptr);
   const off_t end = ::lseek(file, 0, SEEK_END);
-  require(end > 0 && offset <= static_cast<Word>(end) && size <= static_cast<Word>(end) - offset, HSA_STATUS_ERROR_INVALID_FILE);
+  require(end > 0 && offset <= static_cast<Word>(end) && size <= static_cast<Word>(end) - offset,
+          HSA_STATUS_ERROR_INVALID_FILE);
   ::lseek(file, 0, SEEK_SET);
   trace::Buffer bytes(size != 0 ? size : static_cast<Word>(end));
   for (std::size_t done = 0; done < bytes.size();) {
@@ -58,13 +61,15 @@ void readerFromFileRange(Runtime& runtime, int file, Word offset, Word size, Wor
 
 void readerFromMemory(Runtime& runtime, const std::uint8_t* bytes, Word size, Word* reader) {
   require(bytes != nullptr && reader != nullptr && size != 0);
-  output(reader) = toWord(&runtime.loader.readers.add(std::make_unique<CodeSource>(CodeSource{nullptr, {bytes, size}, memoryUri(bytes, size)})));
+  output(reader) = toWord(&runtime.loader.readers.add(
+      std::make_unique<CodeSource>(CodeSource{nullptr, {bytes, size}, memoryUri(bytes, size)})));
 }
 
 void destroyReader(Runtime& runtime, Word reader) { runtime.loader.readers.erase(reader); }
 
 // The handle is the address of the copy, which some programs rely on.
-void deserialize(Runtime& runtime, const std::uint8_t* bytes, Word size, const char* /*options*/, Word* codeObject) {
+void deserialize(Runtime& runtime, const std::uint8_t* bytes, Word size, const char* /*options*/,
+                 Word* codeObject) {
   require(bytes != nullptr && codeObject != nullptr && size != 0);
   std::unique_ptr<CodeSource> source = owning({bytes, bytes + size});
   output(codeObject) = toWord(source->bytes.data());
@@ -87,16 +92,19 @@ void getCodeObjectInfo(Runtime& runtime, Word codeObject, uint32_t attribute, vo
     // These come from a note that only the HSAIL finalizer wrote.
     case HSA_CODE_OBJECT_INFO_MACHINE_MODEL:
     case HSA_CODE_OBJECT_INFO_PROFILE:
-    case HSA_CODE_OBJECT_INFO_DEFAULT_FLOAT_ROUNDING_MODE: throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
+    case HSA_CODE_OBJECT_INFO_DEFAULT_FLOAT_ROUNDING_MODE:
+      throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
     default: throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
   }
 }
 
-void getCodeSymbolFromName(Runtime& runtime, Word codeObject, const char* module, const char* name, Word* symbol) {
+void getCodeSymbolFromName(Runtime& runtime, Word codeObject, const char* module, const char* name,
+                           Word* symbol) {
   require(symbol != nullptr);
   const std::string wanted = qualifiedName(module, name);
   const std::vector<Word>& all = runtime.loader.symbolsOfCodeObject(codeObject);
-  const auto found = std::ranges::find_if(all, [&](Word handle) { return runtime.loader.codeSymbols.get(handle).code.name == wanted; });
+  const auto found = std::ranges::find_if(
+      all, [&](Word handle) { return runtime.loader.codeSymbols.get(handle).code.name == wanted; });
   require(found != all.end(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
   output(symbol) = *found;
 }
@@ -120,7 +128,8 @@ Word iterateCodeSymbols(Runtime& runtime, Word codeObject, trace::Entry callback
 void bindCodeApi(Bindings& bindings) {
   using enum FunctionId;
   bindings.bind<hsa_code_object_reader_create_from_file, readerFromFile>();
-  bindings.bind<hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size, readerFromFileRange>();
+  bindings
+      .bind<hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size, readerFromFileRange>();
   bindings.bind<hsa_code_object_reader_create_from_memory, readerFromMemory>();
   bindings.bind<hsa_code_object_reader_destroy, destroyReader>();
   bindings.bind<hsa_code_object_deserialize, deserialize>();

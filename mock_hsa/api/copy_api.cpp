@@ -12,13 +12,15 @@ enum Path : std::uint8_t { kToDevice = 0, kFromDevice = 1, kWithinDevice = 32 };
 Transfer::Side sideAt(const Runtime& runtime, Word address) {
   Transfer::Side side{.address = address, .keepAlive = runtime.memory.findAllocation(address)};
   if (!side.keepAlive) side.keepAlive = runtime.virtualMemory.keepAlive(address);
-  if (const LoadedCode* code = side.keepAlive ? nullptr : runtime.loader.codeAt(address)) side.keepAlive = code->memory;
+  if (const LoadedCode* code = side.keepAlive ? nullptr : runtime.loader.codeAt(address))
+    side.keepAlive = code->memory;
   return side;
 }
 
 Copy orderedBy(Runtime& runtime, uint32_t count, const Word* dependencies, Word completion) {
   Copy copy;
-  for (const Word signal : std::span(dependencies, count)) copy.dependencies.push_back(runtime.signals.get(signal).handle());
+  for (const Word signal : std::span(dependencies, count))
+    copy.dependencies.push_back(runtime.signals.get(signal).handle());
   Signal& signal = runtime.signals.get(completion);
   signal.copied = true;
   copy.completion = completion;
@@ -51,8 +53,9 @@ void asyncCopy(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgen
   copyOn(runtime, to, toAgent, from, fromAgent, size, count, dependencies, completion, std::nullopt);
 }
 
-void asyncCopyOnEngine(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, Word size, uint32_t count,
-                       const Word* dependencies, Word completion, uint32_t engine, bool /*forceSdma*/) {
+void asyncCopyOnEngine(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, Word size,
+                       uint32_t count, const Word* dependencies, Word completion, uint32_t engine,
+                       bool /*forceSdma*/) {
   copyOn(runtime, to, toAgent, from, fromAgent, size, count, dependencies, completion, engine);
 }
 
@@ -68,35 +71,41 @@ void engineStatus(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask
   }
 }
 
-Transfer::Side cornerOf(const Runtime& runtime, const hsa_pitched_ptr_t& memory, const hsa_dim3_t& offset, const hsa_dim3_t& range) {
+Transfer::Side cornerOf(const Runtime& runtime, const hsa_pitched_ptr_t& memory, const hsa_dim3_t& offset,
+                        const hsa_dim3_t& range) {
   require(toWord(memory.base) % 4 == 0 && memory.pitch % 4 == 0 && memory.slice % 4 == 0);
   require(Word{offset.x} + range.x <= memory.pitch);
   require(memory.slice == 0 ? range.z == 1 : Word{offset.y} + range.y <= memory.slice / memory.pitch);
-  Transfer::Side side = sideAt(runtime, toWord(memory.base) + offset.x + offset.y * memory.pitch + offset.z * memory.slice);
+  Transfer::Side side =
+      sideAt(runtime, toWord(memory.base) + offset.x + offset.y * memory.pitch + offset.z * memory.slice);
   side.rowPitch = memory.pitch;
   side.slicePitch = memory.slice;
   return side;
 }
 
-void asyncCopyRect(Runtime& runtime, const hsa_pitched_ptr_t* to, const hsa_dim3_t* toOffset, const hsa_pitched_ptr_t* from,
-                   const hsa_dim3_t* fromOffset, const hsa_dim3_t* range, Word agent, uint32_t direction, uint32_t count,
-                   const Word* dependencies, Word completion) {
+void asyncCopyRect(Runtime& runtime, const hsa_pitched_ptr_t* to, const hsa_dim3_t* toOffset,
+                   const hsa_pitched_ptr_t* from, const hsa_dim3_t* fromOffset, const hsa_dim3_t* range,
+                   Word agent, uint32_t direction, uint32_t count, const Word* dependencies,
+                   Word completion) {
   require(to != nullptr && from != nullptr && toOffset != nullptr && fromOffset != nullptr);
   const hsa_dim3_t extent = output(range);
   require((count == 0) == (dependencies == nullptr) && direction != hsaHostToHost);
   const Part& worker = runtime.topology.gpu(agent);
   Copy copy = orderedBy(runtime, count, dependencies, completion);
   if (extent.x == 0 || extent.y == 0 || extent.z == 0) return;
-  copy.transfer = {cornerOf(runtime, output(to), output(toOffset), extent), cornerOf(runtime, output(from), output(fromOffset), extent),
-                   extent.x, extent.y, extent.z};
-  runtime.copies.submit({worker.ordinal, direction == hsaHostToDevice ? kToDevice : kFromDevice}, std::move(copy));
+  copy.transfer = {cornerOf(runtime, output(to), output(toOffset), extent),
+                   cornerOf(runtime, output(from), output(fromOffset), extent), extent.x, extent.y, extent.z};
+  runtime.copies.submit({worker.ordinal, direction == hsaHostToDevice ? kToDevice : kFromDevice},
+                        std::move(copy));
 }
 
-void prefetch(Runtime& runtime, Word address, Word size, Word agent, uint32_t count, const Word* dependencies, Word completion) {
+void prefetch(Runtime& runtime, Word address, Word size, Word agent, uint32_t count, const Word* dependencies,
+              Word completion) {
   const Part& destination = runtime.topology.agent(agent);
   require(count == 0 || dependencies != nullptr);
   runtime.svmSettings.remove_if([&](const SvmSetting& old) {
-    return old.address == address && old.size == size && old.attribute == HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION;
+    return old.address == address && old.size == size &&
+           old.attribute == HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION;
   });
   runtime.svmSettings.push_front({address, size, HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION, destination.handle()});
   if (completion != 0) runtime.copies.submitOnHost(orderedBy(runtime, count, dependencies, completion));
@@ -111,8 +120,10 @@ void fill(Runtime& runtime, Word address, uint32_t value, Word count) {
   require(address != 0 && address % sizeof value == 0);
   if (count == 0) return;
   const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
-  const bool inAllocation = allocation && count <= kForever / sizeof value && allocation->contains(address, count * sizeof value);
-  require(inAllocation || (!allocation && sideAt(runtime, address).keepAlive), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  const bool inAllocation =
+      allocation && count <= kForever / sizeof value && allocation->contains(address, count * sizeof value);
+  require(inAllocation || (!allocation && sideAt(runtime, address).keepAlive),
+          HSA_STATUS_ERROR_INVALID_ALLOCATION);
   fillWords(address, value, count);
 }
 

@@ -10,8 +10,10 @@ namespace {
 using std::uint32_t;
 using trace::Entry;
 
-void createAlt(Runtime& runtime, uint32_t profile, uint32_t rounding, const char* /*options*/, Word* executable) {
-  require(profile <= HSA_PROFILE_FULL && rounding <= HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR && executable != nullptr);
+void createAlt(Runtime& runtime, uint32_t profile, uint32_t rounding, const char* /*options*/,
+               Word* executable) {
+  require(profile <= HSA_PROFILE_FULL && rounding <= HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR &&
+          executable != nullptr);
   Executable& created = runtime.loader.executables.add(std::make_unique<Executable>());
   created.profile = static_cast<hsa_profile_t>(profile);
   created.rounding = static_cast<hsa_default_float_rounding_mode_t>(rounding);
@@ -26,7 +28,8 @@ void create(Runtime& runtime, uint32_t profile, uint32_t state, const char* opti
 
 void destroy(Runtime& runtime, Word executable) { runtime.loader.destroy(executable); }
 
-void loadForAgent(Runtime& runtime, Word executable, Word agent, Word reader, const char* /*options*/, Word* loaded) {
+void loadForAgent(Runtime& runtime, Word executable, Word agent, Word reader, const char* /*options*/,
+                  Word* loaded) {
   runtime.loader.executables.get(executable);
   const Word code = runtime.loader.load(executable, agent, runtime.loader.readers.get(reader));
   if (loaded != nullptr) *loaded = code;
@@ -42,7 +45,8 @@ void loadCodeObject(Runtime& runtime, Word executable, Word agent, Word codeObje
 }
 
 void freeze(Runtime& runtime, Word executable, const char* /*options*/) {
-  require(!std::exchange(runtime.loader.executables.get(executable).frozen, true), HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
+  require(!std::exchange(runtime.loader.executables.get(executable).frozen, true),
+          HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
 }
 
 void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
@@ -71,7 +75,9 @@ void validate(Runtime& runtime, Word executable, uint32_t* result) {
   output(result) = 0;
 }
 
-void validateAlt(Runtime& runtime, Word executable, const char* /*options*/, uint32_t* result) { validate(runtime, executable, result); }
+void validateAlt(Runtime& runtime, Word executable, const char* /*options*/, uint32_t* result) {
+  validate(runtime, executable, result);
+}
 
 void getSymbolByName(Runtime& runtime, Word executable, const char* name, const Word* agent, Word* symbol) {
   require(name != nullptr && symbol != nullptr);
@@ -81,7 +87,8 @@ void getSymbolByName(Runtime& runtime, Word executable, const char* name, const 
   output(symbol) = found->second;
 }
 
-void getSymbol(Runtime& runtime, Word executable, const char* module, const char* name, Word agent, int /*convention*/, Word* symbol) {
+void getSymbol(Runtime& runtime, Word executable, const char* module, const char* name, Word agent,
+               int /*convention*/, Word* symbol) {
   require(symbol != nullptr);
   const std::string full = qualifiedName(module, name);
   require(!full.empty(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
@@ -145,8 +152,14 @@ void querySegments(Runtime& runtime, hsa_ven_amd_loader_segment_descriptor_t* se
   require(output(count) == all.size(), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
   for (const Word handle : all) {
     const LoadedCode& code = runtime.loader.loaded.get(handle);
-    *segments++ = {{code.agent}, {code.executable}, HSA_VEN_AMD_LOADER_CODE_OBJECT_STORAGE_TYPE_MEMORY, code.source.bytes.data(),
-                   code.source.bytes.size(), 0, code.memory->start(), code.size};
+    *segments++ = {{code.agent},
+                   {code.executable},
+                   HSA_VEN_AMD_LOADER_CODE_OBJECT_STORAGE_TYPE_MEMORY,
+                   code.source.bytes.data(),
+                   code.source.bytes.size(),
+                   0,
+                   code.memory->start(),
+                   code.size};
   }
 }
 
@@ -156,16 +169,26 @@ void getLoadedCodeInfo(Runtime& runtime, Word handle, uint32_t attribute, void* 
   switch (attribute) {
     case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_EXECUTABLE: return put(value, code.executable);
     case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_KIND:
-      return put(value, code.agent == 0 ? HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_KIND_PROGRAM : HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_KIND_AGENT);
-    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT: require(code.agent != 0); return put(value, code.agent);
-    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_TYPE: return put(value, HSA_VEN_AMD_LOADER_CODE_OBJECT_STORAGE_TYPE_MEMORY);
-    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE: return put(value, toWord(code.source.bytes.data()));
-    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE: return put(value, code.source.bytes.size());
-    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_DELTA: return put(value, code.base() - code.firstAddress);
+      return put(value, code.agent == 0 ? HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_KIND_PROGRAM
+                                        : HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_KIND_AGENT);
+    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT:
+      require(code.agent != 0);
+      return put(value, code.agent);
+    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_TYPE:
+      return put(value, HSA_VEN_AMD_LOADER_CODE_OBJECT_STORAGE_TYPE_MEMORY);
+    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE:
+      return put(value, toWord(code.source.bytes.data()));
+    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE:
+      return put(value, code.source.bytes.size());
+    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_DELTA:
+      return put(value, code.base() - code.firstAddress);
     case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE: return put(value, code.base());
     case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE: return put(value, code.size);
-    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_URI_LENGTH: return put(value, static_cast<uint32_t>(code.source.uri.size()));
-    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_URI: std::ranges::copy(code.source.uri, static_cast<char*>(value)); return;
+    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_URI_LENGTH:
+      return put(value, static_cast<uint32_t>(code.source.uri.size()));
+    case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_URI:
+      std::ranges::copy(code.source.uri, static_cast<char*>(value));
+      return;
     default: throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
   }
 }

@@ -41,7 +41,8 @@ void release(Runtime& runtime, Word address) {
   const std::shared_ptr<Allocation> allocation = runtime.memory.free(address);
   if (allocation->notifiers.empty()) return;
   const Outside outside(runtime.scheduler());
-  for (const Allocation::Notifier& notifier : allocation->notifiers) notifier.callback(notifier.address, notifier.data);
+  for (const Allocation::Notifier& notifier : allocation->notifiers)
+    notifier.callback(notifier.address, notifier.data);
 }
 
 void registerMemory(Runtime& /*runtime*/, Word address, Word size) { require(size != 0 || address == 0); }
@@ -67,17 +68,20 @@ void allowAccess(Runtime& runtime, uint32_t count, const Word* agents, Word flag
   const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(address);
   require(allocation && allocation->start == address, HSA_STATUS_ERROR);
   std::vector<Word> gpus = gpusAmong(runtime, {agents, count});
-  if (allocation->owner->isGpu() && std::ranges::count(gpus, allocation->owner->handle()) == 0) gpus.push_back(allocation->owner->handle());
+  if (allocation->owner->isGpu() && std::ranges::count(gpus, allocation->owner->handle()) == 0)
+    gpus.push_back(allocation->owner->handle());
   allocation->agents = std::move(gpus);
 }
 
-void lockTo(Runtime& runtime, Word address, Word size, const Word* agents, int count, const Word* pool, Word* agentAddress) {
+void lockTo(Runtime& runtime, Word address, Word size, const Word* agents, int count, const Word* pool,
+            Word* agentAddress) {
   require(size != 0 && address != 0);
   output(agentAddress) = 0;
   require((agents == nullptr) == (count == 0) && count >= 0);
   const Part* memory = pool != nullptr ? &runtime.topology.get(Domain::Pool, *pool) : nullptr;
   require(memory == nullptr || !memory->owner->isGpu(), kInvalidPool);
-  std::vector<Word> gpus = count == 0 ? gpusOf(runtime) : gpusAmong(runtime, {agents, static_cast<std::size_t>(count)});
+  std::vector<Word> gpus =
+      count == 0 ? gpusOf(runtime) : gpusAmong(runtime, {agents, static_cast<std::size_t>(count)});
   if (!gpus.empty()) runtime.memory.lock(address, size, memory, std::move(gpus));
   output(agentAddress) = address;
 }
@@ -86,17 +90,20 @@ void lock(Runtime& runtime, Word address, Word size, const Word* agents, int cou
   lockTo(runtime, address, size, agents, count, nullptr, agentAddress);
 }
 
-void lockToPool(Runtime& runtime, Word address, Word size, const Word* agents, int count, Word pool, uint32_t flags, Word* agentAddress) {
+void lockToPool(Runtime& runtime, Word address, Word size, const Word* agents, int count, Word pool,
+                uint32_t flags, Word* agentAddress) {
   require(flags == 0);
   lockTo(runtime, address, size, agents, count, &pool, agentAddress);
 }
 
 void unlock(Runtime& runtime, Word address) { runtime.memory.unlock(address); }
 
-void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allocate)(std::size_t), uint32_t* count, Word** accessible) {
+void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allocate)(std::size_t),
+                    uint32_t* count, Word** accessible) {
   require(address != 0 && output(info) != 0);
   constexpr uint32_t kSizeBeforeFlags = offsetof(PointerInfo, globalFlags);
-  PointerInfo answer{.size = std::min<uint32_t>(output(info), runtime.isVersion6() ? sizeof(PointerInfo) : kSizeBeforeFlags)};
+  PointerInfo answer{.size = std::min<uint32_t>(
+                         output(info), runtime.isVersion6() ? sizeof(PointerInfo) : kSizeBeforeFlags)};
   const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
   if (allocation) {
     answer.type = allocation->mapping ? HSA_EXT_POINTER_TYPE_HSA : HSA_EXT_POINTER_TYPE_LOCKED;
@@ -104,8 +111,10 @@ void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allo
     answer.bytes = allocation->size;
     answer.userData = allocation->userData;
     answer.owner = allocation->owner->handle();
-    answer.globalFlags = allocation->memory == nullptr ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED}
-                                                       : static_cast<uint32_t>(allocation->memory->memoryNumber(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS));
+    answer.globalFlags =
+        allocation->memory == nullptr
+            ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED}
+            : static_cast<uint32_t>(allocation->memory->memoryNumber(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS));
   }
   std::memcpy(info, &answer, answer.size);
   if (!allocation || allocate == nullptr || count == nullptr || accessible == nullptr) return;

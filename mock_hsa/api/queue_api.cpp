@@ -21,20 +21,22 @@ Word add(Runtime& runtime, std::unique_ptr<Queue> queue) {
 }
 
 Word addHardwareQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t type) {
-  return add(runtime, std::make_unique<Queue>(runtime.context, runtime.signals, runtime.clock, agent, size, type, runtime.nextQueueId++));
+  return add(runtime, std::make_unique<Queue>(runtime.context, runtime.signals, runtime.clock, agent, size,
+                                              type, runtime.nextQueueId++));
 }
 
 // An agent has one, which lives as long as the runtime.
 Word cooperativeQueue(Runtime& runtime, const Part& agent) {
-  require(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0, HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
+  require(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0,
+          HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
   Word& queue = runtime.cooperativeQueues[agent.handle()];
   if (queue == 0) queue = addHardwareQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE);
   ++runtime.queues.get(queue).users;
   return queue;
 }
 
-void create(Runtime& runtime, Word handle, uint32_t size, uint32_t type, trace::Entry /*callback*/, Word /*data*/,
-            uint32_t privateSize, uint32_t /*groupSize*/, Word* queue) {
+void create(Runtime& runtime, Word handle, uint32_t size, uint32_t type, trace::Entry /*callback*/,
+            Word /*data*/, uint32_t privateSize, uint32_t /*groupSize*/, Word* queue) {
   require(queue != nullptr && std::has_single_bit(size) && type <= HSA_QUEUE_TYPE_COOPERATIVE);
   const Part& agent = runtime.topology.agent(handle);
   require(agent.isGpu(), HSA_STATUS_ERROR);
@@ -42,17 +44,22 @@ void create(Runtime& runtime, Word handle, uint32_t size, uint32_t type, trace::
     output(queue) = cooperativeQueue(runtime, agent);
     return;
   }
-  require(size <= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  require(size <= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE),
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   require(size >= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE));
-  require(privateSize == UINT32_MAX || privateSize <= kLargestPrivateSegment, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  require(privateSize == UINT32_MAX || privateSize <= kLargestPrivateSegment,
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   output(queue) = addHardwareQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI);
 }
 
-void createSoft(Runtime& runtime, Word region, uint32_t size, uint32_t type, uint32_t features, Word doorbell, Word* queue) {
-  require(queue != nullptr && region != 0 && doorbell != 0 && std::has_single_bit(size) && type <= HSA_QUEUE_TYPE_SINGLE && features != 0);
+void createSoft(Runtime& runtime, Word region, uint32_t size, uint32_t type, uint32_t features, Word doorbell,
+                Word* queue) {
+  require(queue != nullptr && region != 0 && doorbell != 0 && std::has_single_bit(size) &&
+          type <= HSA_QUEUE_TYPE_SINGLE && features != 0);
   runtime.topology.get(Domain::Region, region);
   runtime.signals.get(doorbell);
-  output(queue) = add(runtime, std::make_unique<Queue>(runtime.signals, size, type, features, doorbell, runtime.nextQueueId++));
+  output(queue) = add(runtime, std::make_unique<Queue>(runtime.signals, size, type, features, doorbell,
+                                                       runtime.nextQueueId++));
 }
 
 void destroy(Runtime& runtime, Word queue) {
@@ -127,7 +134,8 @@ void setPriority(Runtime& runtime, Word queue, uint32_t priority) {
 
 void setProfiling(Runtime& runtime, Word handle, uint32_t enable) {
   uint32_t& properties = runtime.queues.get(handle).abi().queue_properties;
-  properties = (properties & ~uint32_t{AMD_QUEUE_PROPERTIES_ENABLE_PROFILING}) | (enable != 0 ? AMD_QUEUE_PROPERTIES_ENABLE_PROFILING : 0);
+  properties = (properties & ~uint32_t{AMD_QUEUE_PROPERTIES_ENABLE_PROFILING}) |
+               (enable != 0 ? AMD_QUEUE_PROPERTIES_ENABLE_PROFILING : 0);
 }
 
 void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {

@@ -14,13 +14,16 @@ bool needsInterrupt(const Runtime& runtime, uint32_t count, const Word* consumer
   require(consumers != nullptr);
   const std::set<Word> distinct(consumers, consumers + count);
   require(distinct.size() == count);
-  return std::ranges::any_of(runtime.topology.agents(),
-                             [&](Word agent) { return distinct.contains(agent) && !runtime.topology.agent(agent).isGpu(); });
+  return std::ranges::any_of(runtime.topology.agents(), [&](Word agent) {
+    return distinct.contains(agent) && !runtime.topology.agent(agent).isGpu();
+  });
 }
 
-void createWithAttributes(Runtime& runtime, Value value, uint32_t count, const Word* consumers, Word attributes, Word* signal) {
+void createWithAttributes(Runtime& runtime, Value value, uint32_t count, const Word* consumers,
+                          Word attributes, Word* signal) {
   require(signal != nullptr);
-  output(signal) = runtime.signals.create(value, needsInterrupt(runtime, count, consumers, attributes)).handle();
+  output(signal) =
+      runtime.signals.create(value, needsInterrupt(runtime, count, consumers, attributes)).handle();
 }
 
 void create(Runtime& runtime, Value value, uint32_t count, const Word* consumers, Word* signal) {
@@ -68,14 +71,15 @@ Value compareAndSwap(Runtime& runtime, Word handle, Value expected, Value value)
   return old;
 }
 
-Value wait(Runtime& runtime, Word signal, Word condition, Value operand, Word timeout, uint32_t /*waitState*/) {
+Value wait(Runtime& runtime, Word signal, Word condition, Value operand, Word timeout,
+           uint32_t /*waitState*/) {
   const Expectation expectation{&runtime.signals.get(signal), asCondition(condition), operand};
   if (expectation.condition > Condition::GreaterOrEqual) return 0;
   return runtime.signals.waitAny({&expectation, 1}, timeout).value;
 }
 
-uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const uint32_t* conditions, const Value* operands,
-                 Word timeout, uint32_t /*waitState*/, Value* satisfying) {
+uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const uint32_t* conditions,
+                 const Value* operands, Word timeout, uint32_t /*waitState*/, Value* satisfying) {
   require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
   std::vector<Expectation> expectations;
   for (uint32_t i = 0; i < count; ++i) {
@@ -87,8 +91,10 @@ uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const ui
   return static_cast<uint32_t>(woken.index.value_or(~0U));
 }
 
-void createGroup(Runtime& runtime, uint32_t count, const Word* signals, uint32_t consumerCount, const Word* consumers, Word* group) {
-  require(count > 0 && signals != nullptr && (consumerCount == 0 || consumers != nullptr) && group != nullptr);
+void createGroup(Runtime& runtime, uint32_t count, const Word* signals, uint32_t consumerCount,
+                 const Word* consumers, Word* group) {
+  require(count > 0 && signals != nullptr && (consumerCount == 0 || consumers != nullptr) &&
+          group != nullptr);
   for (const Word signal : std::span(signals, count)) runtime.signals.get(signal);
   for (const Word agent : std::span(consumers, consumerCount)) runtime.topology.agent(agent);
   output(group) = toWord(&runtime.groups.add(std::make_unique<std::vector<Word>>(signals, signals + count)));
@@ -96,9 +102,11 @@ void createGroup(Runtime& runtime, uint32_t count, const Word* signals, uint32_t
 
 void destroyGroup(Runtime& runtime, Word group) { runtime.groups.erase(group); }
 
-void waitGroup(Runtime& runtime, Word group, const uint32_t* conditions, const Value* operands, uint32_t waitState, Word* signal, Value* value) {
+void waitGroup(Runtime& runtime, Word group, const uint32_t* conditions, const Value* operands,
+               uint32_t waitState, Word* signal, Value* value) {
   const std::vector<Word> members = runtime.groups.get(group);
-  const uint32_t index = waitAny(runtime, static_cast<uint32_t>(members.size()), members.data(), conditions, operands, kForever, waitState, value);
+  const uint32_t index = waitAny(runtime, static_cast<uint32_t>(members.size()), members.data(), conditions,
+                                 operands, kForever, waitState, value);
   require(index < members.size());
   output(signal) = members[index];
 }
@@ -113,7 +121,8 @@ void valuePointer(Runtime& runtime, Word handle, volatile Value** pointer) {
   output(pointer) = &signal.abi.value;
 }
 
-void addHandler(Runtime& runtime, Word handle, Word condition, Value operand, hsa_amd_signal_handler handler, void* argument) {
+void addHandler(Runtime& runtime, Word handle, Word condition, Value operand, hsa_amd_signal_handler handler,
+                void* argument) {
   require(handler != nullptr);
   Signal& signal = runtime.signals.get(handle);
   require(signal.interrupts, HSA_STATUS_ERROR_INVALID_SIGNAL);

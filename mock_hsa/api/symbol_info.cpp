@@ -12,7 +12,9 @@ constexpr uint32_t kKernelWavefrontSize = 19;
 bool answerKernel(const Runtime& runtime, const CodeSymbol& kernel, uint32_t attribute, void* value) {
   switch (attribute) {
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE: put(value, kernel.kernargSize); return true;
-    case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT: put(value, kernel.alignment); return true;
+    case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT:
+      put(value, kernel.alignment);
+      return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE: put(value, kernel.groupSize); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE: put(value, kernel.privateSize); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK:
@@ -29,7 +31,8 @@ bool answerKernel(const Runtime& runtime, const CodeSymbol& kernel, uint32_t att
 bool answerVariable(const Symbol& symbol, uint32_t attribute, void* value) {
   switch (attribute) {
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALLOCATION:
-      put(value, symbol.external && symbol.agent == 0 ? HSA_VARIABLE_ALLOCATION_PROGRAM : HSA_VARIABLE_ALLOCATION_AGENT);
+      put(value, symbol.external && symbol.agent == 0 ? HSA_VARIABLE_ALLOCATION_PROGRAM
+                                                      : HSA_VARIABLE_ALLOCATION_AGENT);
       return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SEGMENT: put(value, symbol.segment); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT: put(value, symbol.code.alignment); return true;
@@ -44,18 +47,22 @@ bool answerVariable(const Symbol& symbol, uint32_t attribute, void* value) {
 
 void answerSymbol(const Runtime& runtime, const Symbol& symbol, uint32_t attribute, void* value) {
   const CodeSymbol& code = symbol.code;
-  if (code.kernel ? answerKernel(runtime, code, attribute, value) : answerVariable(symbol, attribute, value)) return;
+  if (code.kernel ? answerKernel(runtime, code, attribute, value) : answerVariable(symbol, attribute, value))
+    return;
   const std::string_view full = code.name;
   const std::size_t lastColon = symbol.external ? std::string_view::npos : full.rfind(':');
   const std::string_view name = full.substr(lastColon + 1);
   const std::string_view module = lastColon == std::string_view::npos ? "" : full.substr(0, full.find(':'));
   switch (attribute) {
-    case HSA_EXECUTABLE_SYMBOL_INFO_TYPE: return put(value, code.kernel ? HSA_SYMBOL_KIND_KERNEL : HSA_SYMBOL_KIND_VARIABLE);
+    case HSA_EXECUTABLE_SYMBOL_INFO_TYPE:
+      return put(value, code.kernel ? HSA_SYMBOL_KIND_KERNEL : HSA_SYMBOL_KIND_VARIABLE);
     case HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH: return put(value, static_cast<uint32_t>(name.size()));
     case HSA_EXECUTABLE_SYMBOL_INFO_NAME: std::ranges::copy(name, static_cast<char*>(value)); return;
-    case HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH: return put(value, static_cast<uint32_t>(module.size()));
+    case HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH:
+      return put(value, static_cast<uint32_t>(module.size()));
     case HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME: std::ranges::copy(module, static_cast<char*>(value)); return;
-    case HSA_EXECUTABLE_SYMBOL_INFO_LINKAGE: return put(value, code.global ? HSA_SYMBOL_LINKAGE_PROGRAM : HSA_SYMBOL_LINKAGE_MODULE);
+    case HSA_EXECUTABLE_SYMBOL_INFO_LINKAGE:
+      return put(value, code.global ? HSA_SYMBOL_LINKAGE_PROGRAM : HSA_SYMBOL_LINKAGE_MODULE);
     case HSA_EXECUTABLE_SYMBOL_INFO_IS_DEFINITION: return put(value, !code.declaration);
     default: break;
   }

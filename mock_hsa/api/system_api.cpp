@@ -42,20 +42,24 @@ void systemSupports(Runtime& runtime, uint16_t extension, uint16_t major, uint16
                    extension != HSA_EXTENSION_PROFILING_EVENTS;
 }
 
-void systemSupportsMajor(Runtime& /*runtime*/, uint16_t extension, uint16_t major, uint16_t* minor, bool* result) {
+void systemSupportsMajor(Runtime& /*runtime*/, uint16_t extension, uint16_t major, uint16_t* minor,
+                         bool* result) {
   require(minor != nullptr);
-  output(result) = major == 1 && (extension <= HSA_EXTENSION_IMAGES || extension == HSA_EXTENSION_AMD_LOADER ||
-                                  extension == HSA_EXTENSION_AMD_AQLPROFILE);
+  output(result) =
+      major == 1 && (extension <= HSA_EXTENSION_IMAGES || extension == HSA_EXTENSION_AMD_LOADER ||
+                     extension == HSA_EXTENSION_AMD_AQLPROFILE);
   if (output(result)) output(minor) = 0;
 }
 
-void agentSupports(Runtime& runtime, uint16_t extension, Word agent, uint16_t major, uint16_t minor, bool* result) {
+void agentSupports(Runtime& runtime, uint16_t extension, Word agent, uint16_t major, uint16_t minor,
+                   bool* result) {
   requireExtension(runtime, extension);
   output(result) = false;
   output(result) = runtime.topology.agent(agent).isGpu() && major <= 1 && minor == 0;
 }
 
-void agentSupportsMajor(Runtime& runtime, uint16_t extension, Word agent, uint16_t major, uint16_t* minor, bool* result) {
+void agentSupportsMajor(Runtime& runtime, uint16_t extension, Word agent, uint16_t major, uint16_t* minor,
+                        bool* result) {
   agentSupports(runtime, extension, agent, major, 0, result);
   if (output(result)) output(minor) = 0;
 }
@@ -85,7 +89,8 @@ void getMajorExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major
 void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uint16_t minor, void* table) {
   constexpr std::array<Word, 4> kLoaderSlots{3, 5, 6, 7};
   Word slots = 0;
-  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1 && minor < kLoaderSlots.size()) slots = kLoaderSlots[minor];
+  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1 && minor < kLoaderSlots.size())
+    slots = kLoaderSlots[minor];
   if (extension == HSA_EXTENSION_IMAGES && major == 1 && minor == 0) slots = 10;
   getMajorExtensionTable(runtime, extension, major, slots * sizeof(trace::Entry), table);
 }
@@ -95,7 +100,9 @@ void registerSystemEventHandler(Runtime& runtime, hsa_amd_system_event_callback_
 }
 
 // The mock has no log of its own to turn on.
-void enableLogging(Runtime& /*runtime*/, const std::uint8_t* flags, void* /*file*/) { require(flags != nullptr); }
+void enableLogging(Runtime& /*runtime*/, const std::uint8_t* flags, void* /*file*/) {
+  require(flags != nullptr);
+}
 
 void statusString(Runtime& /*runtime*/, uint32_t status, const char** text) {
   const std::string_view name = trace::knownStatusName(status);

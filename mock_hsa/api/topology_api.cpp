@@ -34,7 +34,9 @@ void getLinkInfo(Runtime& runtime, Word agent, Word pool, uint32_t attribute, vo
   runtime.topology.answerLink(from, runtime.topology.get(Domain::Pool, pool), attribute, value);
 }
 
-Word iterateAgents(Runtime& runtime, Entry callback, Word data) { return iterate(runtime, runtime.topology.agents(), callback, data); }
+Word iterateAgents(Runtime& runtime, Entry callback, Word data) {
+  return iterate(runtime, runtime.topology.agents(), callback, data);
+}
 
 template <Domain Parent, Domain Child>
 Word iterateParts(Runtime& runtime, Word parent, Entry callback, Word data) {
@@ -65,7 +67,9 @@ void isaFromName(Runtime& runtime, const char* name, Word* isa) {
 
 void isaCompatible(Runtime& runtime, Word codeIsa, Word agentIsa, bool* result) {
   require(result != nullptr);
-  const auto targetOf = [&](Word isa) { return Target::parse(runtime.topology.get(Domain::Isa, isa).text(Domain::Isa, HSA_ISA_INFO_NAME)); };
+  const auto targetOf = [&](Word isa) {
+    return Target::parse(runtime.topology.get(Domain::Isa, isa).text(Domain::Isa, HSA_ISA_INFO_NAME));
+  };
   const std::optional<Target> code = targetOf(codeIsa);
   const std::optional<Target> agent = targetOf(agentIsa);
   output(result) = code && agent ? code->runsOn(*agent) : codeIsa == agentIsa;
@@ -75,7 +79,8 @@ void getCoherencyType(Runtime& runtime, Word agent, uint32_t* type) {
   runtime.topology.agent(agent);
   require(type != nullptr);
   runtime.topology.gpu(agent);
-  output(type) = static_cast<uint32_t>(runtime.coherencyTypes.try_emplace(agent, HSA_AMD_COHERENCY_TYPE_NONCOHERENT).first->second);
+  output(type) = static_cast<uint32_t>(
+      runtime.coherencyTypes.try_emplace(agent, HSA_AMD_COHERENCY_TYPE_NONCOHERENT).first->second);
 }
 
 void setCoherencyType(Runtime& runtime, Word agent, uint32_t type) {

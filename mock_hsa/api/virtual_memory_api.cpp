@@ -17,13 +17,16 @@ void requireVirtualMemory(const Runtime& runtime) {
 }
 
 // ROCr too may place the range elsewhere than was wished.
-void reserveAligned(Runtime& runtime, Word* address, Word size, Word /*wish*/, Word alignment, Word /*flags*/) {
+void reserveAligned(Runtime& runtime, Word* address, Word size, Word /*wish*/, Word alignment,
+                    Word /*flags*/) {
   require(size != 0 && address != nullptr);
   requireVirtualMemory(runtime);
   output(address) = runtime.virtualMemory.reserve(size, alignment);
 }
 
-void reserve(Runtime& runtime, Word* address, Word size, Word wish, Word flags) { reserveAligned(runtime, address, size, wish, 0, flags); }
+void reserve(Runtime& runtime, Word* address, Word size, Word wish, Word flags) {
+  reserveAligned(runtime, address, size, wish, 0, flags);
+}
 
 void unreserve(Runtime& runtime, Word address, Word size) {
   require(address != 0 && size != 0);
@@ -62,7 +65,8 @@ void unmap(Runtime& runtime, Word address, Word size) {
 
 void setAccess(Runtime& runtime, Word address, Word size, const AccessDescription* descriptions, Word count) {
   require(address != 0 && descriptions != nullptr && count != 0);
-  for (const AccessDescription& description : std::span(descriptions, count)) runtime.topology.agent(description.agent);
+  for (const AccessDescription& description : std::span(descriptions, count))
+    runtime.topology.agent(description.agent);
   for (const AccessDescription& description : std::span(descriptions, count))
     runtime.virtualMemory.setAccess(address, size, description.agent, description.permission);
 }
@@ -77,11 +81,13 @@ bool isAccessAttribute(Word attribute) {
 }
 
 void requireSvm(const Runtime& runtime) {
-  require(runtime.topology.system().number(Domain::System, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED) != 0, HSA_STATUS_ERROR);
+  require(runtime.topology.system().number(Domain::System, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED) != 0,
+          HSA_STATUS_ERROR);
 }
 
 // The attributes are kept to be read back. All memory is the host's, so nothing migrates.
-void setSvmAttributes(Runtime& runtime, Word address, Word size, const hsa_amd_svm_attribute_pair_t* pairs, Word count) {
+void setSvmAttributes(Runtime& runtime, Word address, Word size, const hsa_amd_svm_attribute_pair_t* pairs,
+                      Word count) {
   require(count == 0 || pairs != nullptr);
   requireSvm(runtime);
   for (const auto& pair : std::span(pairs, count)) {
@@ -94,18 +100,21 @@ void setSvmAttributes(Runtime& runtime, Word address, Word size, const hsa_amd_s
   }
 }
 
-void getSvmAttributes(Runtime& runtime, Word address, Word /*size*/, hsa_amd_svm_attribute_pair_t* pairs, Word count) {
+void getSvmAttributes(Runtime& runtime, Word address, Word /*size*/, hsa_amd_svm_attribute_pair_t* pairs,
+                      Word count) {
   require(count == 0 || pairs != nullptr);
   requireSvm(runtime);
   for (auto& pair : std::span(pairs, count)) {
     const bool asksAccess = pair.attribute == HSA_AMD_SVM_ATTRIB_ACCESS_QUERY;
     const auto latest = std::ranges::find_if(runtime.svmSettings, [&](const SvmSetting& setting) {
       return address - setting.address < setting.size &&
-             (asksAccess ? isAccessAttribute(setting.attribute) && setting.value == pair.value : setting.attribute == pair.attribute);
+             (asksAccess ? isAccessAttribute(setting.attribute) && setting.value == pair.value
+                         : setting.attribute == pair.attribute);
     });
     const bool found = latest != runtime.svmSettings.end();
     if (asksAccess) {
-      const Word byDefault = runtime.topology.agent(pair.value).isGpu() ? HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS : HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE;
+      const Word byDefault = runtime.topology.agent(pair.value).isGpu() ? HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS
+                                                                        : HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE;
       pair.attribute = found ? latest->attribute : byDefault;
     } else {
       pair.value = found ? latest->value : 0;

@@ -56,7 +56,8 @@ class Parser {
   CodeImage parse() && {
     GElf_Ehdr header;
     check(elf_ && gelf_getehdr(elf_.get(), &header) != nullptr);
-    check(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_AMDGPU && header.e_ident[EI_OSABI] == kAmdHsaOsAbi);
+    check(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_AMDGPU &&
+          header.e_ident[EI_OSABI] == kAmdHsaOsAbi);
     image_.version = header.e_ident[EI_ABIVERSION] + 2U;
     check(image_.version <= kNewestVersion);
     image_.target = Target::ofElf(header.e_flags, header.e_ident[EI_ABIVERSION]);
@@ -73,7 +74,8 @@ class Parser {
       if (segment.p_type != PT_LOAD) continue;
       if (image_.segments.empty()) image_.firstAddress = segment.p_vaddr;
       const Word offset = segment.p_vaddr - image_.firstAddress;
-      check(segment.p_vaddr >= image_.firstAddress && segment.p_filesz <= segment.p_memsz && offset + segment.p_memsz >= offset);
+      check(segment.p_vaddr >= image_.firstAddress && segment.p_filesz <= segment.p_memsz &&
+            offset + segment.p_memsz >= offset);
       image_.segments.push_back({offset, slice(bytes_, segment.p_offset, segment.p_filesz)});
       image_.loadSize = std::max(image_.loadSize, offset + segment.p_memsz);
     }
@@ -88,7 +90,8 @@ class Parser {
       Elf_Data* table = elf_getdata(section, nullptr);
       check(table != nullptr);
       GElf_Sym symbol;
-      for (int i = 0; gelf_getsym(table, i, &symbol) != nullptr; ++i) addSymbol(symbol, elf_strptr(elf_.get(), header.sh_link, symbol.st_name));
+      for (int i = 0; gelf_getsym(table, i, &symbol) != nullptr; ++i)
+        addSymbol(symbol, elf_strptr(elf_.get(), header.sh_link, symbol.st_name));
       return true;
     }
     return false;
@@ -97,7 +100,8 @@ class Parser {
   void addSymbol(const GElf_Sym& stored, const char* name) {
     const unsigned type = GELF_ST_TYPE(stored.st_info);
     const bool legacy = type == kLegacyKernelType;
-    if (!legacy && ((type != STT_OBJECT && type != STT_COMMON) || GELF_ST_BIND(stored.st_info) == STB_LOCAL)) return;
+    if (!legacy && ((type != STT_OBJECT && type != STT_COMMON) || GELF_ST_BIND(stored.st_info) == STB_LOCAL))
+      return;
     if (name == nullptr) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
     CodeSymbol& symbol = image_.symbols.emplace_back();
     symbol.name = name;
@@ -106,7 +110,8 @@ class Parser {
     if (symbol.declaration) return;
 
     GElf_Shdr section{};
-    if (stored.st_shndx != SHN_ABS) check(gelf_getshdr(elf_getscn(elf_.get(), stored.st_shndx), &section) != nullptr);
+    if (stored.st_shndx != SHN_ABS)
+      check(gelf_getshdr(elf_getscn(elf_.get(), stored.st_shndx), &section) != nullptr);
     symbol.offset = stored.st_value - image_.firstAddress;
     check(symbol.offset <= image_.loadSize && stored.st_size <= image_.loadSize - symbol.offset);
     symbol.kernel = legacy || symbol.name.ends_with(".kd");

@@ -9,7 +9,8 @@ void Loader::checkTarget(const CodeImage& image, Word agent) const {
   const Part& part = topology_.agent(agent);
   const auto isas = part.parts.find(Domain::Isa);
   require(isas != part.parts.end() && !isas->second.empty(), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
-  const std::optional<Target> machine = Target::parse(topology_.get(Domain::Isa, isas->second.front()).text(Domain::Isa, HSA_ISA_INFO_NAME));
+  const std::optional<Target> machine =
+      Target::parse(topology_.get(Domain::Isa, isas->second.front()).text(Domain::Isa, HSA_ISA_INFO_NAME));
   // A GPU that is newer than this build gets the benefit of the doubt.
   if (!machine) return;
   if (!image.target) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
@@ -24,15 +25,17 @@ Word Loader::load(Word executable, Word agent, const CodeSource& source) {
 
   auto memory = std::make_shared<trace::Mapping>(trace::Mapping::lazy(image.loadSize));
   require(static_cast<bool>(*memory), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  for (const CodeImage::Segment& segment : image.segments) std::ranges::copy(segment.contents, memory->start() + segment.offset);
-  const LoadedCode& code = loaded.add(
-      std::make_unique<LoadedCode>(LoadedCode{executable, agent, source, std::move(memory), image.loadSize, image.firstAddress}));
+  for (const CodeImage::Segment& segment : image.segments)
+    std::ranges::copy(segment.contents, memory->start() + segment.offset);
+  const LoadedCode& code = loaded.add(std::make_unique<LoadedCode>(
+      LoadedCode{executable, agent, source, std::move(memory), image.loadSize, image.firstAddress}));
   byBase_[code.base()] = &code;
   target.loaded.push_back(toWord(&code));
 
   for (const CodeSymbol& symbol : image.symbols) {
     if (symbol.declaration) {
-      require(target.byAgentAndName.contains({agent, symbol.name}) || target.byAgentAndName.contains({0, symbol.name}),
+      require(target.byAgentAndName.contains({agent, symbol.name}) ||
+                  target.byAgentAndName.contains({0, symbol.name}),
               HSA_STATUS_ERROR_VARIABLE_UNDEFINED);
     } else {
       define(executable, {symbol, agent, code.base() + symbol.offset});

@@ -29,7 +29,9 @@ void CopyEngine::step() {
   if (copy.held) return;
   startTime_ = context_.timestamp();
   const Transfer& transfer = copy.transfer;
-  scheduler.wakeAt(*this, scheduler.now() + clock_.copyTime(transfer.rowBytes * transfer.rows * transfer.slices), TimerKind::Work);
+  scheduler.wakeAt(*this,
+                   scheduler.now() + clock_.copyTime(transfer.rowBytes * transfer.rows * transfer.slices),
+                   TimerKind::Work);
 }
 
 void CopyEngine::finish() {
@@ -54,7 +56,8 @@ void CopyEngine::finish() {
 void CopyEngine::listPending(std::vector<PendingWork>& pending) const {
   using State = PendingWork::State;
   for (const Copy& copy : copies_) {
-    PendingWork& work = pending.emplace_back(PendingWork{.state = State::Behind, .index = copy.number, .completion = copy.completion});
+    PendingWork& work = pending.emplace_back(
+        PendingWork{.state = State::Behind, .index = copy.number, .completion = copy.completion});
     if (&copy != &copies_.front()) continue;
     work.state = copy.held ? State::Held : State::Running;
     if (dependenciesMet_ == copy.dependencies.size()) continue;

@@ -34,7 +34,8 @@ struct Copy {
 
 class CopyEngine final : private Actor, private SignalWatcher {
  public:
-  CopyEngine(Context& context, Signals& signals, DeviceClock& clock) : context_(context), signals_(signals), clock_(clock) {}
+  CopyEngine(Context& context, Signals& signals, DeviceClock& clock)
+      : context_(context), signals_(signals), clock_(clock) {}
   ~CopyEngine() { halt(); }
 
   bool idle() const { return copies_.empty(); }
@@ -63,7 +64,8 @@ class CopyEngines {
   // An agent's ordinal, and an engine's number in it.
   using Id = std::pair<Word, Word>;
 
-  CopyEngines(Context& context, Signals& signals, DeviceClock& clock) : context_(context), signals_(signals), clock_(clock) {}
+  CopyEngines(Context& context, Signals& signals, DeviceClock& clock)
+      : context_(context), signals_(signals), clock_(clock) {}
 
   void submit(Id engine, Copy copy);
   // ROCr gives each copy between host buffers a thread of its own.

@@ -7,7 +7,8 @@ namespace hsareplay::mock {
 using trace::AqlPacket;
 using trace::PacketType;
 
-PacketProcessor::PacketProcessor(Context& context, Signals& signals, DeviceClock& clock, amd_queue_t& queue, Word serial)
+PacketProcessor::PacketProcessor(Context& context, Signals& signals, DeviceClock& clock, amd_queue_t& queue,
+                                 Word serial)
     : context_(context),
       signals_(signals),
       clock_(clock),
@@ -56,10 +57,12 @@ void PacketProcessor::step() {
   AqlPacket packet;
   if (!packet.loadFrom(slot(launched_))) return lookAgainLater();
   if (packet.hasBarrierBit() && !running_.empty()) return;
-  if (const auto hold = held_.find(launched_); hold != held_.end() && !(hold->second && packet.isDispatch())) return;
+  if (const auto hold = held_.find(launched_); hold != held_.end() && !(hold->second && packet.isDispatch()))
+    return;
 
   if (packet.type() > PacketType::BarrierOr || packet.type() == PacketType::AgentDispatch) {
-    context_.reportViolation(fmt::format("packet {} of a queue has type {}, which a GPU cannot run", launched_, packet.words[0] & 0xff));
+    context_.reportViolation(fmt::format("packet {} of a queue has type {}, which a GPU cannot run",
+                                         launched_, packet.words[0] & 0xff));
     return halt();
   }
   if (packet.isReleased([&](Word signal) { return valueOf(signal); })) return launch(packet);
@@ -84,7 +87,8 @@ void PacketProcessor::launch(const AqlPacket& packet) {
     scheduler.wake(running);
   } else {
     context_.countDispatch();
-    if (!held_.contains(running.index)) scheduler.wakeAt(running, scheduler.now() + clock_.kernelTime(), TimerKind::Work);
+    if (!held_.contains(running.index))
+      scheduler.wakeAt(running, scheduler.now() + clock_.kernelTime(), TimerKind::Work);
   }
   backoff_.reset();
   scheduler.wake(retirer_);
@@ -101,7 +105,8 @@ void PacketProcessor::complete(Running& running) {
 void PacketProcessor::retire() {
   const bool wasFull = launched_ >= retired_ + size_;
   for (; retired_ < launched_; ++retired_)
-    __atomic_store_n(reinterpret_cast<std::uint16_t*>(slot(retired_)), std::uint16_t{HSA_PACKET_TYPE_INVALID}, __ATOMIC_RELAXED);
+    __atomic_store_n(reinterpret_cast<std::uint16_t*>(slot(retired_)), std::uint16_t{HSA_PACKET_TYPE_INVALID},
+                     __ATOMIC_RELAXED);
   __atomic_store_n(&queue_.read_dispatch_id, retired_, __ATOMIC_RELEASE);
   context_.note(Happening::ReadIndex, serial_, retired_);
   context_.scheduler().progress();

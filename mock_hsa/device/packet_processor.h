@@ -20,7 +20,8 @@ namespace hsareplay::mock {
 // with the host and in others it falls far behind.
 class DeviceClock {
  public:
-  explicit DeviceClock(Scheduler& scheduler) : scheduler_(scheduler), scale_(Nanoseconds{200} << scheduler.choose(6)) {}
+  explicit DeviceClock(Scheduler& scheduler)
+      : scheduler_(scheduler), scale_(Nanoseconds{200} << scheduler.choose(6)) {}
 
   Nanoseconds kernelTime() { return scale_ + scheduler_.choose(scale_); }
   // At about PCIe 4's 25 GB/s.

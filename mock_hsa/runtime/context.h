@@ -29,7 +29,16 @@ inline void require(bool condition, hsa_status_t otherwise = HSA_STATUS_ERROR_IN
 }
 
 // What went into the digest. Objects go in by their serial numbers, never by their addresses.
-enum class Happening : std::uint8_t { Call, SignalWrite, Doorbell, Launch, Completion, ReadIndex, Copy, Handler };
+enum class Happening : std::uint8_t {
+  Call,
+  SignalWrite,
+  Doorbell,
+  Launch,
+  Completion,
+  ReadIndex,
+  Copy,
+  Handler
+};
 
 // Outlives hsa_shut_down.
 class Context {

@@ -2,7 +2,8 @@
 
 namespace hsareplay::mock {
 
-void HandlerThread::addHandler(const Expectation& expectation, hsa_amd_signal_handler handler, void* argument) {
+void HandlerThread::addHandler(const Expectation& expectation, hsa_amd_signal_handler handler,
+                               void* argument) {
   Handler& added = handlers_.emplace_back(*this, expectation, handler, argument);
   added.place = std::prev(handlers_.end());
   added.watch.add(*expectation.signal);

@@ -24,8 +24,13 @@ class HandlerThread {
 
  private:
   struct Handler final : SignalWatcher {
-    Handler(HandlerThread& thread, const Expectation& expectation, hsa_amd_signal_handler function, void* argument)
-        : thread(thread), expectation(expectation), serial(expectation.signal->serial), function(function), argument(argument) {}
+    Handler(HandlerThread& thread, const Expectation& expectation, hsa_amd_signal_handler function,
+            void* argument)
+        : thread(thread),
+          expectation(expectation),
+          serial(expectation.signal->serial),
+          function(function),
+          argument(argument) {}
     void signalChanged() override { thread.nominate(*this); }
 
     HandlerThread& thread;

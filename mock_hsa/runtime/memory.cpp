@@ -15,8 +15,9 @@ Word capacityOf(const Part& memory) {
 }  // namespace
 
 void Memory::charge(const Part& memory, Word size) {
-  require(memory.memoryNumber(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED) != 0 && size <= capacityOf(memory),
-          HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  require(
+      memory.memoryNumber(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED) != 0 && size <= capacityOf(memory),
+      HSA_STATUS_ERROR_INVALID_ALLOCATION);
   Word& used = used_[memory.owner];
   require(!memory.owner->isGpu() || used + roundUpToPage(size) <= roundUpToPage(capacityOf(memory)),
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
@@ -76,7 +77,8 @@ std::shared_ptr<Allocation> Memory::findAllocation(Word address) const {
 std::shared_ptr<Allocation> Memory::find(Word address) const {
   if (auto allocation = findAllocation(address)) return allocation;
   // Locked ranges may overlap, so the nearest need not be the one.
-  for (auto lock = locks_.upper_bound(address); lock != locks_.begin() && address - (--lock)->first < longestLock_;) {
+  for (auto lock = locks_.upper_bound(address);
+       lock != locks_.begin() && address - (--lock)->first < longestLock_;) {
     if (lock->second->contains(address)) return lock->second;
   }
   return nullptr;

@@ -25,7 +25,9 @@ struct Allocation {
   Word userData = 0;
   std::vector<Notifier> notifiers;
 
-  bool contains(Word address, Word bytes = 1) const { return address - start < size && bytes <= size - (address - start); }
+  bool contains(Word address, Word bytes = 1) const {
+    return address - start < size && bytes <= size - (address - start);
+  }
 };
 
 class Memory {

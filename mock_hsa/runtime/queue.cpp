@@ -2,7 +2,8 @@
 
 namespace hsareplay::mock {
 
-Queue::Queue(Signals& signals, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell, Word id)
+Queue::Queue(Signals& signals, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell,
+             Word id)
     : signals_(signals), ring_(trace::Mapping::lazy(std::size_t{size} * sizeof(trace::AqlPacket))) {
   require(static_cast<bool>(ring_), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   for (trace::AqlPacket& packet : std::span(reinterpret_cast<trace::AqlPacket*>(ring_.start()), size))
@@ -29,8 +30,10 @@ Queue::Queue(Context& context, Signals& signals, DeviceClock& clock, const Part&
   // The upper halves of the LDS and scratch apertures, which HIP passes on to some kernels.
   abi_.group_segment_aperture_base_hi = 0x10000;
   abi_.private_segment_aperture_base_hi = 0x20000;
-  abi_.max_cu_id = static_cast<std::uint32_t>(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) - 1);
-  abi_.max_wave_id = static_cast<std::uint32_t>(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU) - 1);
+  abi_.max_cu_id =
+      static_cast<std::uint32_t>(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) - 1);
+  abi_.max_wave_id =
+      static_cast<std::uint32_t>(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU) - 1);
 }
 
 Queue::~Queue() {

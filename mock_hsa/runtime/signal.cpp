@@ -34,7 +34,8 @@ void Watch::clear() {
 
 bool Watch::needsPolling() const { return std::ranges::any_of(signals_, &Signal::exposed); }
 
-Signals::Signals(Context& context) : context_(context), arena_(trace::Mapping::lazy(kCapacity * sizeof(Signal))) {
+Signals::Signals(Context& context)
+    : context_(context), arena_(trace::Mapping::lazy(kCapacity * sizeof(Signal))) {
   require(static_cast<bool>(arena_), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
 
@@ -69,7 +70,8 @@ void Signals::destroy(Signal& signal) {
 
 Signal* Signals::memoryOf(Word handle) const {
   const Word offset = handle - toWord(slots());
-  return offset < used_ * sizeof(Signal) && offset % sizeof(Signal) == 0 ? toPointer<Signal>(handle) : nullptr;
+  return offset < used_ * sizeof(Signal) && offset % sizeof(Signal) == 0 ? toPointer<Signal>(handle)
+                                                                         : nullptr;
 }
 
 Signal& Signals::get(Word handle) const {

@@ -29,7 +29,9 @@ constexpr std::size_t kNameBytes = 63;
 
 Word Part::number(Domain domain, Word attribute) const {
   const auto entity = attributes.find(domain);
-  const trace::Bytes bytes = entity == attributes.end() ? trace::Bytes{} : attributeOf(entity->second, attribute).value_or(trace::Bytes{});
+  const trace::Bytes bytes = entity == attributes.end()
+                                 ? trace::Bytes{}
+                                 : attributeOf(entity->second, attribute).value_or(trace::Bytes{});
   Word value = 0;
   std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof value), reinterpret_cast<std::uint8_t*>(&value));
   return value;
@@ -75,7 +77,8 @@ const Part& Topology::get(Domain domain, Word handle) const {
   const auto found = byHandle_.find(handle);
   require(found != byHandle_.end(), invalidStatusOf(domain));
   const auto& has = found->second->attributes;
-  require(has.contains(domain) || (isMemory(domain) && (has.contains(Domain::Region) || has.contains(Domain::Pool))),
+  require(has.contains(domain) ||
+              (isMemory(domain) && (has.contains(Domain::Region) || has.contains(Domain::Pool))),
           invalidStatusOf(domain));
   return *found->second;
 }
@@ -103,7 +106,8 @@ void Topology::write(const fb::EntityT& entity, Word attribute, void* value) con
     *static_cast<const void**>(value) = stored->data();
   } else if (isHandle(info->type)) {
     const auto part = byRecordedHandle_.find(trace::elementOf(*stored, info->type));
-    const Word handle = part == byRecordedHandle_.end() || part->second == system_ ? 0 : part->second->handle();
+    const Word handle =
+        part == byRecordedHandle_.end() || part->second == system_ ? 0 : part->second->handle();
     std::memcpy(out, &handle, sizeof handle);
   } else if (info->type == Type::Address) {
     // Such as the registers that flush the host's writes: somewhere harmless, or null as recorded.
@@ -113,9 +117,13 @@ void Topology::write(const fb::EntityT& entity, Word attribute, void* value) con
       std::memcpy(out + i * sizeof address, &address, sizeof address);
     }
   } else {
-    const std::size_t room = info->lengthAttribute ? trace::elementOf(attributeOf(entity, *info->lengthAttribute).value_or(trace::Bytes{}), Type::U32)
-                                                   : info->bytes();
-    if (info->type == Type::Char && !info->lengthAttribute && room > kNameBytes) std::fill_n(out, kNameBytes, 0);
+    const std::size_t room =
+        info->lengthAttribute
+            ? trace::elementOf(attributeOf(entity, *info->lengthAttribute).value_or(trace::Bytes{}),
+                               Type::U32)
+            : info->bytes();
+    if (info->type == Type::Char && !info->lengthAttribute && room > kNameBytes)
+      std::fill_n(out, kNameBytes, 0);
     std::copy_n(stored->begin(), std::min(room, stored->size()), out);
   }
 }
@@ -136,7 +144,8 @@ void Topology::answerLink(const Part& agent, const Part& pool, Word attribute, v
 
 hsa_amd_memory_pool_access_t Topology::access(const Part& agent, const Part& pool) const {
   hsa_amd_memory_pool_access_t access = HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT;
-  if (links_.contains({&agent, &pool})) answerLink(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access);
+  if (links_.contains({&agent, &pool}))
+    answerLink(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access);
   return access;
 }
 

@@ -58,8 +58,8 @@ class Topology {
   void write(const fb::EntityT& entity, Word attribute, void* value) const;
 
   std::list<Part> storage_;
-  Part* system_;
   std::map<Word, Part*> byHandle_;
+  Part* system_;
   std::map<Word, Part*> byRecordedHandle_;
   std::map<std::pair<const Part*, const Part*>, fb::EntityT> links_;
 };

@@ -8,8 +8,8 @@ namespace hsareplay::mock {
 namespace {
 
 void mapOver(Word address, Word size, int flags, int descriptor, Word offset) {
-  require(::mmap(toPointer<void>(address), size, PROT_READ | PROT_WRITE, flags | MAP_FIXED | MAP_NORESERVE, descriptor,
-                 static_cast<off_t>(offset)) != MAP_FAILED,
+  require(::mmap(toPointer<void>(address), size, PROT_READ | PROT_WRITE, flags | MAP_FIXED | MAP_NORESERVE,
+                 descriptor, static_cast<off_t>(offset)) != MAP_FAILED,
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
 
@@ -49,7 +49,8 @@ std::shared_ptr<trace::Mapping> VirtualMemory::keepAlive(Word address) const {
 Word VirtualMemory::create(const Part& pool, Word size, Word type) {
   require(size % kPageBytes == 0);
   if (!file_) file_ = trace::File(::memfd_create("hsareplay-vmem", MFD_CLOEXEC), "virtual memory");
-  require(file_ && ::ftruncate(file_.descriptor(), static_cast<off_t>(fileSize_ + size)) == 0, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  require(file_ && ::ftruncate(file_.descriptor(), static_cast<off_t>(fileSize_ + size)) == 0,
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   memory_.charge(pool, size);
   const Word offset = std::exchange(fileSize_, fileSize_ + size);
   return toWord(&handles_.add(std::make_unique<Handle>(Handle{&pool, size, type, offset})));
@@ -78,16 +79,18 @@ void VirtualMemory::release(Word handle) {
 void VirtualMemory::dropIfUnused(Word handle) {
   const Handle& memory = get(handle);
   if (memory.references > 0 || memory.mappings > 0) return;
-  ::fallocate(file_.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(memory.fileOffset),
-              static_cast<off_t>(memory.size));
+  ::fallocate(file_.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              static_cast<off_t>(memory.fileOffset), static_cast<off_t>(memory.size));
   memory_.refund(*memory.pool, memory.size);
   handles_.erase(handle);
 }
 
 void VirtualMemory::map(Word address, Word size, Word offset, Word handle) {
   Handle* memory = handles_.find(handle);
-  if (memory == nullptr || reservationOf(address, size) == nullptr) throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
-  require((address | size | offset) % kPageBytes == 0 && offset <= memory->size && size <= memory->size - offset);
+  if (memory == nullptr || reservationOf(address, size) == nullptr)
+    throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
+  require((address | size | offset) % kPageBytes == 0 && offset <= memory->size &&
+          size <= memory->size - offset);
   const auto after = mapped_.lower_bound(address + size);
   require(after == mapped_.begin() || std::prev(after)->first + std::prev(after)->second.size <= address);
   mapOver(address, size, MAP_SHARED, file_.descriptor(), memory->fileOffset + offset);
@@ -120,6 +123,8 @@ void VirtualMemory::setAccess(Word address, Word size, Word agent, hsa_access_pe
   for (const auto tile : tiling(address, size)) tile->second.access[agent] = permission;
 }
 
-hsa_access_permission_t VirtualMemory::access(Word address, Word agent) { return mappedAt(address).access[agent]; }
+hsa_access_permission_t VirtualMemory::access(Word address, Word agent) {
+  return mappedAt(address).access[agent];
+}
 
 }  // namespace hsareplay::mock

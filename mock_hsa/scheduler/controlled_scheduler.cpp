@@ -98,13 +98,15 @@ ControlledScheduler::Thread& ControlledScheduler::pickThread() {
 
 void ControlledScheduler::idle() {
   const bool quiet = timers_.earliest() == kForever;
-  const bool onlyPolling = !timers_.haveWork() && now_ - lastProgress_ >= kStallTime && jumpsSinceProgress_ >= kStallJumps;
+  const bool onlyPolling =
+      !timers_.haveWork() && now_ - lastProgress_ >= kStallTime && jumpsSinceProgress_ >= kStallJumps;
   if (stallWaiter_ != nullptr && (quiet || onlyPolling)) {
     wake(*stallWaiter_);
     lastProgress_ = now_;
     jumpsSinceProgress_ = 0;
   } else if (quiet) {
-    static_cast<void>(std::fputs("hsareplay: every thread is blocked, and the device has nothing to do\n", stderr));
+    static_cast<void>(
+        std::fputs("hsareplay: every thread is blocked, and the device has nothing to do\n", stderr));
     ::_exit(kHangStatus);
   } else {
     now_ = timers_.earliest();
@@ -143,7 +145,9 @@ void ControlledScheduler::wake(Task& task) {
   if (std::exchange(thread.blocked, false)) readyThreads_.add(thread);
 }
 
-void ControlledScheduler::wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) { timers_.set(actor, time, kind); }
+void ControlledScheduler::wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) {
+  timers_.set(actor, time, kind);
+}
 
 void ControlledScheduler::cancel(Actor& actor) {
   timers_.clear(actor);
@@ -211,8 +215,9 @@ std::size_t ControlledScheduler::notify(const void* object, std::size_t count) {
   return woken;
 }
 
-int ControlledScheduler::createThread(CreateFunction create, pthread_t* handle, const pthread_attr_t* attributes,
-                                      void* (*start)(void*), void* argument) {
+int ControlledScheduler::createThread(CreateFunction create, pthread_t* handle,
+                                      const pthread_attr_t* attributes, void* (*start)(void*),
+                                      void* argument) {
   auto thread = std::make_unique<Thread>(nextNumber_);
   thread->start = start;
   thread->argument = argument;

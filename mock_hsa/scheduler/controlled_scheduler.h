@@ -74,8 +74,8 @@ class ControlledScheduler final : public Scheduler {
   std::size_t notify(const void* object, std::size_t count = ~std::size_t{0});
 
   using CreateFunction = int (*)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
-  int createThread(CreateFunction create, pthread_t* handle, const pthread_attr_t* attributes, void* (*start)(void*),
-                   void* argument);
+  int createThread(CreateFunction create, pthread_t* handle, const pthread_attr_t* attributes,
+                   void* (*start)(void*), void* argument);
   // False if the deadline passed first.
   bool awaitEndOf(pthread_t handle, Nanoseconds deadline);
 

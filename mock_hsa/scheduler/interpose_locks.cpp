@@ -16,7 +16,8 @@ int acquire(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Nanoseconds 
   for (;;) {
     if (const int result = HSAREPLAY_REAL(pthread_mutex_trylock)(mutex); result != EBUSY) return result;
     constexpr int kKindBits = 3;
-    if ((mutex->__data.__kind & kKindBits) == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == ::gettid()) return EDEADLK;
+    if ((mutex->__data.__kind & kKindBits) == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == ::gettid())
+      return EDEADLK;
     if (!scheduler.waitOn(mutex, deadline)) return ETIMEDOUT;
   }
 }
@@ -32,7 +33,8 @@ int lockUntil(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Nanosecond
   return acquire(scheduler, mutex, deadline);
 }
 
-int waitUntil(ControlledScheduler& scheduler, pthread_cond_t* condition, pthread_mutex_t* mutex, Nanoseconds deadline) {
+int waitUntil(ControlledScheduler& scheduler, pthread_cond_t* condition, pthread_mutex_t* mutex,
+              Nanoseconds deadline) {
   const Inside inside(scheduler);
   if (const int error = release(scheduler, mutex)) return error;
   const bool notified = scheduler.waitOn(condition, deadline);
@@ -56,10 +58,12 @@ clockid_t clockOf(const pthread_cond_t* condition) {
 
 HSAREPLAY_INTERPOSE int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  return scheduler == nullptr ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex) : lockUntil(*scheduler, mutex, kForever);
+  return scheduler == nullptr ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
+                              : lockUntil(*scheduler, mutex, kForever);
 }
 
-HSAREPLAY_INTERPOSE int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock, const timespec* time) noexcept {
+HSAREPLAY_INTERPOSE int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
+                                                const timespec* time) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_mutex_clocklock)(mutex, clock, time);
   return lockUntil(*scheduler, mutex, deadlineAt(clock, time));
@@ -91,14 +95,15 @@ HSAREPLAY_INTERPOSE int pthread_cond_wait(pthread_cond_t* condition, pthread_mut
   return waitUntil(*scheduler, condition, mutex, kForever);
 }
 
-HSAREPLAY_INTERPOSE int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
-                                               const timespec* time) {
+HSAREPLAY_INTERPOSE int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
+                                               clockid_t clock, const timespec* time) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_cond_clockwait)(condition, mutex, clock, time);
   return isValid(*time) ? waitUntil(*scheduler, condition, mutex, deadlineAt(clock, time)) : EINVAL;
 }
 
-HSAREPLAY_INTERPOSE int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* time) {
+HSAREPLAY_INTERPOSE int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
+                                               const timespec* time) {
   return pthread_cond_clockwait(condition, mutex, clockOf(condition), time);
 }
 

@@ -19,8 +19,8 @@ bool awaitEnd(pthread_t thread, Nanoseconds deadline) {
 
 HSAREPLAY_INTERPOSE Scheduler* hsareplay_controlled_scheduler() { return ControlledScheduler::instance(); }
 
-HSAREPLAY_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),
-                                       void* argument) noexcept {
+HSAREPLAY_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                       void* (*start)(void*), void* argument) noexcept {
   // Another library's constructor can start a thread before ours has run.
   ControlledScheduler::instance();
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
@@ -35,8 +35,10 @@ HSAREPLAY_INTERPOSE int pthread_join(pthread_t thread, void** result) {
   return HSAREPLAY_REAL(pthread_join)(thread, result);
 }
 
-HSAREPLAY_INTERPOSE int pthread_clockjoin_np(pthread_t thread, void** result, clockid_t clock, const timespec* time) {
-  if (ControlledScheduler::inControl() == nullptr) return HSAREPLAY_REAL(pthread_clockjoin_np)(thread, result, clock, time);
+HSAREPLAY_INTERPOSE int pthread_clockjoin_np(pthread_t thread, void** result, clockid_t clock,
+                                             const timespec* time) {
+  if (ControlledScheduler::inControl() == nullptr)
+    return HSAREPLAY_REAL(pthread_clockjoin_np)(thread, result, clock, time);
   return awaitEnd(thread, deadlineAt(clock, time)) ? HSAREPLAY_REAL(pthread_join)(thread, result) : ETIMEDOUT;
 }
 

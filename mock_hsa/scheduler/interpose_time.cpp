@@ -24,7 +24,8 @@ timespec readClock(ControlledScheduler& scheduler, clockid_t clock) {
 int sleepOn(ControlledScheduler& scheduler, clockid_t clock, int flags, const timespec& time) {
   if (!isValid(time) || time.tv_sec < 0) return EINVAL;
   const Inside inside(scheduler);
-  const Nanoseconds deadline = (flags & TIMER_ABSTIME) != 0 ? deadlineAt(clock, &time) : deadlineAfter(scheduler, &time);
+  const Nanoseconds deadline =
+      (flags & TIMER_ABSTIME) != 0 ? deadlineAt(clock, &time) : deadlineAfter(scheduler, &time);
   if (deadline <= scheduler.now()) scheduler.doze();
   while (scheduler.now() < deadline) scheduler.block(deadline);
   return 0;
@@ -57,7 +58,8 @@ HSAREPLAY_INTERPOSE time_t time(time_t* result) noexcept {
 
 HSAREPLAY_INTERPOSE int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  return scheduler == nullptr ? HSAREPLAY_REAL(clock_nanosleep)(clock, flags, time, left) : sleepOn(*scheduler, clock, flags, *time);
+  return scheduler == nullptr ? HSAREPLAY_REAL(clock_nanosleep)(clock, flags, time, left)
+                              : sleepOn(*scheduler, clock, flags, *time);
 }
 
 HSAREPLAY_INTERPOSE int nanosleep(const timespec* length, timespec* left) {

@@ -11,9 +11,9 @@
 #define HSAREPLAY_INTERPOSE extern "C" [[gnu::visibility("default")]]
 
 // The C library's own function. No guard protects the cache, because guards can block.
-#define HSAREPLAY_REAL(name)                                                            \
-  ([] {                                                                                 \
-    static std::atomic<void*> cached{nullptr};                                          \
+#define HSAREPLAY_REAL(name)                                                                  \
+  ([] {                                                                                       \
+    static std::atomic<void*> cached{nullptr};                                                \
     return reinterpret_cast<decltype(&::name)>(::hsareplay::mock::nextSymbol(cached, #name)); \
   }())
 
@@ -43,13 +43,16 @@ constexpr Nanoseconds epochOf(clockid_t clock) {
   }
 }
 
-constexpr bool isValid(const timespec& time) { return time.tv_nsec >= 0 && time.tv_nsec < static_cast<long>(kSecond); }
+constexpr bool isValid(const timespec& time) {
+  return time.tv_nsec >= 0 && time.tv_nsec < static_cast<long>(kSecond);
+}
 
 // Centuries are as good as for ever, and would overflow.
 constexpr Nanoseconds nanosecondsOf(const timespec& time) {
   if (time.tv_sec < 0) return 0;
   const auto seconds = static_cast<Nanoseconds>(time.tv_sec);
-  return seconds >= kForever / kSecond / 4 ? kForever : seconds * kSecond + static_cast<Nanoseconds>(time.tv_nsec);
+  return seconds >= kForever / kSecond / 4 ? kForever
+                                           : seconds * kSecond + static_cast<Nanoseconds>(time.tv_nsec);
 }
 
 inline Nanoseconds deadlineAt(clockid_t clock, const timespec* time) {

@@ -20,8 +20,10 @@ inline long call(long number, long a = 0, long b = 0, long c = 0, long d = 0, lo
   return result;
 }
 
-inline void futexWait(std::atomic<std::uint32_t>& word, std::uint32_t expected, const timespec* timeout = nullptr) {
-  call(SYS_futex, reinterpret_cast<long>(&word), FUTEX_WAIT_PRIVATE, expected, reinterpret_cast<long>(timeout));
+inline void futexWait(std::atomic<std::uint32_t>& word, std::uint32_t expected,
+                      const timespec* timeout = nullptr) {
+  call(SYS_futex, reinterpret_cast<long>(&word), FUTEX_WAIT_PRIVATE, expected,
+       reinterpret_cast<long>(timeout));
 }
 
 inline void futexWake(std::atomic<std::uint32_t>& word) {

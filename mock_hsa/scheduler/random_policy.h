@@ -12,7 +12,9 @@ namespace hsareplay::mock {
 class RandomPolicy {
  public:
   explicit RandomPolicy(std::uint64_t seed)
-      : state_(seed), switchOdds_(kOutOf >> (2 + 2 * below(3))), deviceOdds_(kOutOf / 8 * (1 + 3 * below(3))) {}
+      : state_(seed),
+        switchOdds_(kOutOf >> (2 + 2 * below(3))),
+        deviceOdds_(kOutOf / 8 * (1 + 3 * below(3))) {}
 
   std::uint64_t below(std::uint64_t bound) {
     return static_cast<std::uint64_t>(static_cast<__uint128_t>(next()) * bound >> 64);

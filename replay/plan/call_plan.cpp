@@ -20,22 +20,27 @@ bool referToHandle(Step& step, const ObjectMap& objects, std::size_t param, Type
 // Saturates, so that an impossible size finds no memory.
 Word multiplyAdd(Word a, Word b, Word c) {
   Word result = 0;
-  return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ? ~Word{0} : result;
+  return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ? ~Word{0}
+                                                                                             : result;
 }
 
 // A pitched pointer is a base, a row pitch and a slice pitch; its offset comes next.
 void resolveRectangle(Step& step, ObjectMap& objects, const Pointees& inputs, std::size_t param) {
   const Bytes range = inputs[describe(step.function).indexOf("range")];
-  const auto end = [&](std::size_t axis) { return elementOf(inputs[param + 1], Type::U32, axis) + elementOf(range, Type::U32, axis); };
+  const auto end = [&](std::size_t axis) {
+    return elementOf(inputs[param + 1], Type::U32, axis) + elementOf(range, Type::U32, axis);
+  };
   const auto field = [&](std::size_t index) { return elementOf(inputs[param], Type::U64, index); };
-  const Word bytes = multiplyAdd(std::max<Word>(end(2), 1) - 1, field(2), multiplyAdd(std::max<Word>(end(1), 1) - 1, field(1), end(0)));
+  const Word bytes = multiplyAdd(std::max<Word>(end(2), 1) - 1, field(2),
+                                 multiplyAdd(std::max<Word>(end(1), 1) - 1, field(1), end(0)));
   referToMemory(step, objects, param, field(0), bytes, 0);
 }
 
 // Lists of pairs whose second word may be an agent.
 void resolveAgentPairs(Step& step, const ObjectMap& objects, const Pointees& inputs, std::size_t param) {
   for (std::uint32_t index = 1; index < inputs[param].size() / sizeof(Word); index += 2)
-    referToHandle(step, objects, param, Type::Agent, elementOf(inputs[param], Type::Agent, index), index * sizeof(Word));
+    referToHandle(step, objects, param, Type::Agent, elementOf(inputs[param], Type::Agent, index),
+                  index * sizeof(Word));
 }
 
 void resolveStructures(Step& step, ObjectMap& objects, const Pointees& inputs) {
@@ -54,7 +59,8 @@ void resolveStructures(Step& step, ObjectMap& objects, const Pointees& inputs) {
 void resolveAddress(Step& step, ObjectMap& objects, const Function& function, std::size_t i) {
   const Param& param = function.storage[i];
   const Word address = step.args[i];
-  const Word bytes = param.lengthParam == Param::kNone ? 1 : multiplyAdd(step.args[param.lengthParam], param.multiplier, 0);
+  const Word bytes =
+      param.lengthParam == Param::kNone ? 1 : multiplyAdd(step.args[param.lengthParam], param.multiplier, 0);
   if (const ObjectPtr host = function.role == Role::Unlock ? objects.takeLock(address) : nullptr) {
     refer(step, i, host);
     step.destroys = host;
@@ -68,7 +74,9 @@ void resolveAddress(Step& step, ObjectMap& objects, const Function& function, st
 
 }  // namespace
 
-bool succeeded(const Step& step) { return step.outcome.returned && describe(step.function).succeeded(step.outcome.result); }
+bool succeeded(const Step& step) {
+  return step.outcome.returned && describe(step.function).succeeded(step.outcome.result);
+}
 
 const ObjectPtr& objectAt(const Step& step, std::size_t param, std::uint32_t offsetInPointee) {
   static const ObjectPtr kNothing;
@@ -78,12 +86,14 @@ const ObjectPtr& objectAt(const Step& step, std::size_t param, std::uint32_t off
   return kNothing;
 }
 
-void refer(Step& step, std::size_t param, const ObjectPtr& object, Word offset, std::uint32_t offsetInPointee) {
+void refer(Step& step, std::size_t param, const ObjectPtr& object, Word offset,
+           std::uint32_t offsetInPointee) {
   step.patches.push_back({static_cast<std::uint8_t>(param), offsetInPointee, object, offset});
   if (object) ++object->uses;
 }
 
-void referToMemory(Step& step, ObjectMap& objects, std::size_t param, Word address, Word bytes, std::uint32_t offsetInPointee) {
+void referToMemory(Step& step, ObjectMap& objects, std::size_t param, Word address, Word bytes,
+                   std::uint32_t offsetInPointee) {
   if (address == 0) return;
   const ObjectPtr& memory = objects.findMemory(address, bytes);
   refer(step, param, memory, memory ? address - memory->recorded : bytes, offsetInPointee);
@@ -101,7 +111,9 @@ bool resolveArguments(Step& step, ObjectMap& objects) {
       known = referToHandle(step, objects, i, param.type, step.args[i]) && known;
     } else if (param.form == Form::Input && isHandle(param.type)) {
       for (std::uint32_t index = 0; index < inputs[i].size() / sizeof(Word); ++index)
-        known = referToHandle(step, objects, i, param.type, elementOf(inputs[i], param.type, index), index * sizeof(Word)) && known;
+        known = referToHandle(step, objects, i, param.type, elementOf(inputs[i], param.type, index),
+                              index * sizeof(Word)) &&
+                known;
     }
     if (param.lifetime == Lifetime::Destroyed && succeeded(step)) step.destroys = objectAt(step, i);
   }
@@ -120,8 +132,11 @@ void prepareOutputs(Step& step, const ObjectMap& objects) {
     const Word recorded = elementOf(outputs[i], param.type);
     if (param.lifetime != Lifetime::Created && objects.find(param.type, recorded)) continue;
     // Every request for an agent's cooperative queue returns the same one.
-    if (const ObjectPtr& queue = objects.find(Type::Queue, recorded); param.type == Type::Queue && queue && queue->permanent) continue;
-    const ObjectPtr object = makeObject(param.type, recorded, param.type == Type::Address ? param.length(step.args) : 0);
+    if (const ObjectPtr& queue = objects.find(Type::Queue, recorded);
+        param.type == Type::Queue && queue && queue->permanent)
+      continue;
+    const ObjectPtr object =
+        makeObject(param.type, recorded, param.type == Type::Address ? param.length(step.args) : 0);
     step.bindings.push_back({static_cast<std::uint8_t>(i), object});
     if (param.type == Type::Signal) object->model.value = object->model.lastWritten = asSigned(step.args[0]);
     if (param.type != Type::SignalGroup) continue;
@@ -144,7 +159,8 @@ void commitObjects(const Step& step, ObjectMap& objects) {
     if (first && first->type == Type::Executable) first->members.push_back(binding.object);
     binding.object->permanent = binding.object->type == Type::Queue && step.args[2] == kCooperativeQueue;
   }
-  if (const ObjectPtr& signal = objectAt(step, 0); signal && step.function == FunctionId::hsa_amd_signal_value_pointer)
+  if (const ObjectPtr& signal = objectAt(step, 0);
+      signal && step.function == FunctionId::hsa_amd_signal_value_pointer)
     signal->exposed = signal->exposed || succeeded(step);
 }
 
@@ -175,7 +191,8 @@ void describeWaitAny(Step& step) {
   step.access.object = signal;
   step.access.awaited = {condition, operand};
   // Without the value, the nearest one that ends the wait will do.
-  const Word nearest = asWord(operand) - (condition == Condition::Less || condition == Condition::NotEqual ? 1 : 0);
+  const Word nearest =
+      asWord(operand) - (condition == Condition::Less || condition == Condition::NotEqual ? 1 : 0);
   step.access.seen = asSigned(seen.empty() ? nearest : elementOf(seen, Type::I64));
 }
 

@@ -6,7 +6,8 @@
 namespace hsareplay::replay {
 
 // Has argument `param`, or a word of what it points to, take the object's live value.
-void refer(Step& step, std::size_t param, const ObjectPtr& object, Word offset = 0, std::uint32_t offsetInPointee = Patch::kTheArgument);
+void refer(Step& step, std::size_t param, const ObjectPtr& object, Word offset = 0,
+           std::uint32_t offsetInPointee = Patch::kTheArgument);
 
 // Likewise for an address. Memory that the trace does not know, such as the program's heap, becomes scratch.
 void referToMemory(Step& step, ObjectMap& objects, std::size_t param, Word address, Word bytes,
@@ -27,6 +28,7 @@ void describeAccess(Step& step);
 bool succeeded(const Step& step);
 
 // The object that argument `param` refers to, or null.
-const ObjectPtr& objectAt(const Step& step, std::size_t param, std::uint32_t offsetInPointee = Patch::kTheArgument);
+const ObjectPtr& objectAt(const Step& step, std::size_t param,
+                          std::uint32_t offsetInPointee = Patch::kTheArgument);
 
 }  // namespace hsareplay::replay

@@ -33,9 +33,11 @@ const ObjectPtr& ObjectMap::find(Type type, Word handle) const {
 }
 
 const ObjectPtr& ObjectMap::findMemory(Word address, Word bytes) {
-  if (auto after = memory_.upper_bound(address); after != memory_.begin() && holds(*(--after)->second, address, bytes))
+  if (auto after = memory_.upper_bound(address);
+      after != memory_.begin() && holds(*(--after)->second, address, bytes))
     return after->second;
-  for (auto view = lockedViews_.upper_bound(address); view != lockedViews_.begin() && address - (--view)->first < longestLock_;) {
+  for (auto view = lockedViews_.upper_bound(address);
+       view != lockedViews_.begin() && address - (--view)->first < longestLock_;) {
     if (holds(*view->second, address, bytes)) return view->second;
   }
   return kNothing;
@@ -48,7 +50,8 @@ void ObjectMap::add(const ObjectPtr& object) {
   }
   auto next = memory_.lower_bound(object->recorded);
   if (next != memory_.begin() && holds(*std::prev(next)->second, object->recorded, 1)) --next;
-  while (next != memory_.end() && (next->first <= object->recorded || next->first - object->recorded < object->size))
+  while (next != memory_.end() &&
+         (next->first <= object->recorded || next->first - object->recorded < object->size))
     next = memory_.erase(next);
   memory_[object->recorded] = object;
 }
@@ -59,7 +62,8 @@ void ObjectMap::remove(const ObjectPtr& object) {
     if (found != map.end() && found->second == victim) map.erase(found);
   };
   const auto erase = [&](const ObjectPtr& victim) {
-    victim->type == Type::Address ? eraseFrom(memory_, victim) : eraseFrom(handles_[slotOf(victim->type)], victim);
+    victim->type == Type::Address ? eraseFrom(memory_, victim)
+                                  : eraseFrom(handles_[slotOf(victim->type)], victim);
   };
   erase(object);
   if (object->type != Type::SignalGroup) std::ranges::for_each(std::exchange(object->members, {}), erase);

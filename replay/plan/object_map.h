@@ -32,7 +32,9 @@ class ObjectMap {
   using Handles = std::unordered_map<Word, ObjectPtr>;
 
   // Programs use one handle as a region and as a pool.
-  static std::size_t slotOf(Type type) { return static_cast<std::size_t>(type == Type::Region ? Type::Pool : type); }
+  static std::size_t slotOf(Type type) {
+    return static_cast<std::size_t>(type == Type::Region ? Type::Pool : type);
+  }
 
   std::array<Handles, trace::kTypeCount> handles_;
   std::map<Word, ObjectPtr> memory_;

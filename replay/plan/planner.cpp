@@ -20,10 +20,13 @@ constexpr std::size_t kMaxReleases = std::size_t{1} << 17;
 bool takesCode(const Function& function) {
   return function.role == Role::LoadCode ||
          (function.arity > 0 && function.params().back().lifetime == Lifetime::Created &&
-          (function.params().back().type == Type::Reader || function.params().back().type == Type::CodeObject));
+          (function.params().back().type == Type::Reader ||
+           function.params().back().type == Type::CodeObject));
 }
 
-bool isIteration(const Function& function) { return function.callback() != nullptr && isIterator(function.callback()->callback); }
+bool isIteration(const Function& function) {
+  return function.callback() != nullptr && isIterator(function.callback()->callback);
+}
 
 Value valueReleasing(const AqlPacket& packet) {
   switch (packet.condition()) {
@@ -55,15 +58,14 @@ bool Planner::advance() {
     case StepKind::CallbackEnd: planCallbackEnd(step); break;
     case StepKind::Packet: planPacket(step); break;
     case StepKind::Fact: planFact(step); break;
-    default:
-      frames_.erase(step.thread);
-      happen(step);
+    default: frames_.erase(step.thread); happen(step);
   }
   return true;
 }
 
 void Planner::rank(Step& step) {
-  const bool hasEnd = step.kind == StepKind::Call || step.kind == StepKind::IterationEnd || step.kind == StepKind::CallbackEnd;
+  const bool hasEnd = step.kind == StepKind::Call || step.kind == StepKind::IterationEnd ||
+                      step.kind == StepKind::CallbackEnd;
   step.counted = hasEnd ? step.outcome.returned : step.kind != StepKind::StuckPolls;
   if (step.counted) ++ranked_;
   sink_.rank(step);
@@ -83,14 +85,18 @@ bool Planner::isRepeatable(const Step& step) const {
   const Function& function = describe(step.function);
   if (takesCode(function) && !succeeded(step)) return false;
   if (function.role == Role::LoadCode) {
-    const ObjectPtr& source = objectAt(step, function.indexOf(step.function == FunctionId::hsa_executable_load_code_object ? "code_object" : "reader"));
+    const ObjectPtr& source = objectAt(
+        step, function.indexOf(step.function == FunctionId::hsa_executable_load_code_object ? "code_object"
+                                                                                            : "reader"));
     return !source || source->hasCode;
   }
   if (step.function == FunctionId::hsa_amd_enable_logging) return false;
   if (function.arity == 0) return true;
   const Param& last = function.params().back();
-  if (last.form == Form::Attribute) return !succeeded(step) || findAttribute(last.domain, step.args[last.lengthParam]) != nullptr;
-  const bool allocates = last.lifetime == Lifetime::Created && (last.type == Type::Address || last.type == Type::VmemHandle);
+  if (last.form == Form::Attribute)
+    return !succeeded(step) || findAttribute(last.domain, step.args[last.lengthParam]) != nullptr;
+  const bool allocates =
+      last.lifetime == Lifetime::Created && (last.type == Type::Address || last.type == Type::VmemHandle);
   return !allocates || step.outcome.result != kOutOfResources;
 }
 
@@ -101,7 +107,8 @@ void Planner::beginCall(Step& step) {
     // Of what was in flight, only what other threads may have seen is issued; and waits, if they were stuck.
     step.stuck = survey_.summary.isStuck() && (function.role == Role::Wait || function.role == Role::WaitAny);
     step.skipped = !known || !(step.stuck || writesSignal(function.role) || writesIndex(function.role) ||
-                               function.role == Role::Copy || isIteration(function) || step.function == FunctionId::hsa_amd_signal_async_handler ||
+                               function.role == Role::Copy || isIteration(function) ||
+                               step.function == FunctionId::hsa_amd_signal_async_handler ||
                                step.function == FunctionId::hsa_amd_async_function);
   } else if (!isRepeatable(step) || (!known && (function.role == Role::Query || !succeeded(step)))) {
     step.skipped = true;
@@ -112,12 +119,14 @@ void Planner::beginCall(Step& step) {
 
   if (!step.skipped) {
     prepareOutputs(step, objects_);
-    if (takesCode(function) && !step.bindings.empty()) step.bindings.back().object->hasCode = survey_.code.contains(step.event);
+    if (takesCode(function) && !step.bindings.empty())
+      step.bindings.back().object->hasCode = survey_.code.contains(step.event);
     describeAccess(step);
     if (step.access.object) beginAccess(step);
     if (function.callback() != nullptr) planRegistration(step);
     if (function.role == Role::Copy && (succeeded(step) || !step.outcome.returned)) {
-      if (const ObjectPtr& signal = objectAt(step, function.indexOf("completion_signal"))) expectCompletion(*signal);
+      if (const ObjectPtr& signal = objectAt(step, function.indexOf("completion_signal")))
+        expectCompletion(*signal);
     }
   }
   // The handler thread's last calls overlap hsa_shut_down, and must not find the runtime gone.
@@ -156,7 +165,8 @@ void Planner::planRegistration(Step& step) {
   registrations_.emplace(number, step.registration);
   const ObjectPtr& signal = kind == CallbackKind::SignalHandler ? objectAt(step, 0) : nullptr;
   if (!signal) return;
-  *step.registration = {.signal = signal, .condition = asCondition(step.args[1]), .operand = asSigned(step.args[2])};
+  *step.registration = {
+      .signal = signal, .condition = asCondition(step.args[1]), .operand = asSigned(step.args[2])};
   if (succeeded(step)) signal->model.armed.push_back(step.registration);
 }
 
@@ -177,7 +187,8 @@ void Planner::planCallback(Step& step) {
       step.access.awaited = {registration.condition, registration.operand};
     }
     // If the trace ends stuck inside this callback, no other handler ran after it.
-    step.stuck = survey_.summary.isStuck() && std::ranges::count(survey_.summary.openCallbacks, step.event) > 0;
+    step.stuck =
+        survey_.summary.isStuck() && std::ranges::count(survey_.summary.openCallbacks, step.event) > 0;
   }
   happen(step);
 }
@@ -225,7 +236,8 @@ void Planner::planPacket(Step& step) {
       if (releases_.size() > kMaxReleases) releases_.pop_front();
     }
     if (packet.isDispatch()) {
-      referToMemory(step, objects_, kPacketAt + AqlPacket::kKernelObject, packet.words[AqlPacket::kKernelObject], kDescriptorBytes);
+      referToMemory(step, objects_, kPacketAt + AqlPacket::kKernelObject,
+                    packet.words[AqlPacket::kKernelObject], kDescriptorBytes);
       referToMemory(step, objects_, kPacketAt + AqlPacket::kKernarg, packet.words[AqlPacket::kKernarg], 1);
     }
   }
@@ -236,7 +248,8 @@ void Planner::planPacket(Step& step) {
   step.rings = !doorbell || doorbell->queue != queue;
   if (call != nullptr && !step.rings) call->lastPacket = step.args[1];
   happen(step);
-  if (call == nullptr || --frames.back().packetsToCome > 0 || call->function == FunctionId::hsa_shut_down) return;
+  if (call == nullptr || --frames.back().packetsToCome > 0 || call->function == FunctionId::hsa_shut_down)
+    return;
   frames.back().heldBack = nullptr;
   sink_.enqueue(*call);
 }
@@ -263,8 +276,10 @@ void Planner::planFact(Step& step) {
   if (const auto* entity = factOf<fb::Entity>(step)) {
     const auto domain = static_cast<Domain>(entity->domain());
     if (domain == Domain::System) objects_.clear();
-    step.skipped = iteratorOver(domain) == FunctionId::None || objects_.find(handleTypeOf(domain), entity->handle());
-    if (!step.skipped && domain != Domain::Agent) referTo(domain == Domain::Wavefront ? Type::Isa : Type::Agent, entity->parent());
+    step.skipped =
+        iteratorOver(domain) == FunctionId::None || objects_.find(handleTypeOf(domain), entity->handle());
+    if (!step.skipped && domain != Domain::Agent)
+      referTo(domain == Domain::Wavefront ? Type::Isa : Type::Agent, entity->parent());
     if (!step.skipped) introduce(makeObject(handleTypeOf(domain), entity->handle()));
   } else if (const auto* info = factOf<fb::QueueInfo>(step)) {
     if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0) {
@@ -275,7 +290,8 @@ void Planner::planFact(Step& step) {
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
     if (const ObjectPtr& queue = referTo(Type::Queue, missed->queue()); queue && missed->count() > 0)
       coverIndex(step, queue, missed->first() + missed->count() - 1);
-  } else if (const auto* code = factOf<fb::CodeObject>(step); code != nullptr && referTo(Type::Executable, code->executable())) {
+  } else if (const auto* code = factOf<fb::CodeObject>(step);
+             code != nullptr && referTo(Type::Executable, code->executable())) {
     planCode(step, *code);
   }
   happen(step);
@@ -293,7 +309,8 @@ void Planner::planCode(Step& step, const fb::CodeObject& code) {
   if (code.symbols() == nullptr) return;
   for (const fb::Symbol* symbol : *code.symbols()) {
     introduce(makeObject(Type::Symbol, symbol->handle()));
-    introduce(makeObject(Type::Address, symbol->address(), symbol->kernel() ? kDescriptorBytes : symbol->size()));
+    introduce(
+        makeObject(Type::Address, symbol->address(), symbol->kernel() ? kDescriptorBytes : symbol->size()));
   }
 }
 

@@ -49,13 +49,13 @@ struct Object {
   ValueModel model;
   std::uint64_t turnsDone = 0;
 
-  Word size = 0;                    // Of memory, or of a queue's ring.
+  Word size = 0;  // Of memory, or of a queue's ring.
   std::atomic<Word> knownReadIndex{0};
-  bool exposed = false;             // A signal that the program may store to without a call.
-  bool permanent = false;           // A cooperative queue, which outlives being destroyed.
-  bool hasCode = false;             // A reader whose symbols are known.
-  ObjectPtr queue;                  // Of a doorbell.
-  std::vector<ObjectPtr> members;   // Of a group; or what an executable takes with it.
+  bool exposed = false;            // A signal that the program may store to without a call.
+  bool permanent = false;          // A cooperative queue, which outlives being destroyed.
+  bool hasCode = false;            // A reader whose symbols are known.
+  ObjectPtr queue;                 // Of a doorbell.
+  std::vector<ObjectPtr> members;  // Of a group; or what an executable takes with it.
 };
 
 // A handler or function that the program gave to the runtime's handler thread.
@@ -128,13 +128,13 @@ struct Step {
   std::vector<Binding> bindings;
   Access access;
   std::shared_ptr<Registration> registration;
-  std::uint64_t firing = 0;      // Which of its registration's.
+  std::uint64_t firing = 0;  // Which of its registration's.
   bool skipped = false;
-  bool stuck = false;            // The recording never got past it.
-  bool rings = false;            // A packet that no doorbell call will ring for.
-  Word lastPacket = 0;           // Of a doorbell's group.
-  std::vector<Step> polls;       // Of StuckPolls, each with its unchanging result.
-  std::string impossible;        // Why it cannot be replayed, if so.
+  bool stuck = false;       // The recording never got past it.
+  bool rings = false;       // A packet that no doorbell call will ring for.
+  Word lastPacket = 0;      // Of a doorbell's group.
+  std::vector<Step> polls;  // Of StuckPolls, each with its unchanging result.
+  std::string impossible;   // Why it cannot be replayed, if so.
 
   // The order. It starts once this many steps, in the order of their recorded ends, are done.
   std::uint64_t after = 0;

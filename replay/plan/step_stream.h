@@ -18,7 +18,11 @@ struct Moment {
 class StepStream {
  public:
   StepStream(const trace::TraceSource& source, const Survey& survey, StepPool& pool)
-      : reader_(source), events_(reader_), survey_(survey), nextLong_(survey.longCalls.begin()), pool_(pool) {}
+      : reader_(source),
+        events_(reader_),
+        survey_(survey),
+        nextLong_(survey.longCalls.begin()),
+        pool_(pool) {}
 
   // Nothing at the end. Whatever was still open by then has been ended, innermost first.
   std::optional<Moment> next();

@@ -31,7 +31,9 @@ Value valueAfter(const Access& access, Value before) {
 }
 
 // Whether that many completions, or fewer, lead from one value to the other.
-bool reaches(Value from, Value to, std::uint64_t completions) { return to <= from && asWord(from) - asWord(to) <= completions; }
+bool reaches(Value from, Value to, std::uint64_t completions) {
+  return to <= from && asWord(from) - asWord(to) <= completions;
+}
 
 bool canSatisfy(Value from, std::uint64_t completions, Condition condition, Value operand) {
   switch (condition) {
@@ -42,7 +44,9 @@ bool canSatisfy(Value from, std::uint64_t completions, Condition condition, Valu
   }
 }
 
-bool fits(const ValueModel& model, const Access& access) { return access.seen && reaches(model.value, *access.seen, model.expected); }
+bool fits(const ValueModel& model, const Access& access) {
+  return access.seen && reaches(model.value, *access.seen, model.expected);
+}
 
 void applyRead(const Object& object, ValueModel& model, Access& access, Value seen) {
   if (reaches(model.value, seen, model.unseen)) {
@@ -55,7 +59,9 @@ void applyRead(const Object& object, ValueModel& model, Access& access, Value se
     return;
   }
   // A kernel, or a plain store, wrote it. That matters if somebody's progress depends on it.
-  access.suppliesValue = object.exposed || (access.awaited && !canSatisfy(model.value, model.unseen, access.awaited->first, access.awaited->second));
+  access.suppliesValue =
+      object.exposed || (access.awaited && !canSatisfy(model.value, model.unseen, access.awaited->first,
+                                                       access.awaited->second));
   if (access.suppliesValue) model.value = model.lastWritten = seen;
 }
 
@@ -99,7 +105,9 @@ void placeAfterReads(Step& step) {
     for (Step* other : model.unplaced) {
       const Access& access = other->access;
       if (other == &step || writes(access) || !fits(model, access)) continue;
-      if ((writes(step.access) || access.seen > step.access.seen) && (read == nullptr || access.seen > read->access.seen)) read = other;
+      if ((writes(step.access) || access.seen > step.access.seen) &&
+          (read == nullptr || access.seen > read->access.seen))
+        read = other;
     }
     if (read == nullptr) break;
     place(*read);
@@ -117,7 +125,8 @@ Step* writeBefore(const Step& step) {
     if (other == &step || !writes(other->access)) continue;
     if (fits(model, other->access)) return other;
     if (!access.seen || other->access.seen) continue;
-    if (blind == nullptr || reaches(valueAfter(other->access, model.value), *access.seen, model.expected)) blind = other;
+    if (blind == nullptr || reaches(valueAfter(other->access, model.value), *access.seen, model.expected))
+      blind = other;
   }
   return blind;
 }

@@ -18,14 +18,16 @@ void bindEntity(const ApiEntries& api, const Step& step, const fb::Entity& entit
   const ObjectPtr& parent = objectAt(step, 0);
   const std::vector<Word> parts = collect(api, iteratorOver(domain), parent ? parent->live : 0);
   if (entity.ordinal() >= parts.size())
-    throw mismatchAt(step, fmt::format("number of {}s", nameOf(domain)), fmt::format("at least {}", entity.ordinal() + Word{1}), std::to_string(parts.size()));
+    throw mismatchAt(step, fmt::format("number of {}s", nameOf(domain)),
+                     fmt::format("at least {}", entity.ordinal() + Word{1}), std::to_string(parts.size()));
   step.bindings.front().object->live = parts[entity.ordinal()];
 }
 
 void bindSymbols(const ApiEntries& api, const Step& step, const fb::CodeObject& code) {
   const Word executable = objectAt(step, 0)->live;
   const Word* agent = objectAt(step, 1) ? &objectAt(step, 1)->live : nullptr;
-  const std::vector<Word> loaded = collect(api, FunctionId::hsa_ven_amd_loader_executable_iterate_loaded_code_objects, executable);
+  const std::vector<Word> loaded =
+      collect(api, FunctionId::hsa_ven_amd_loader_executable_iterate_loaded_code_objects, executable);
   auto binding = step.bindings.begin();
   (binding++)->object->live = loaded.empty() ? 0 : loaded.back();
   if (code.symbols() == nullptr) return;
@@ -33,11 +35,16 @@ void bindSymbols(const ApiEntries& api, const Step& step, const fb::CodeObject& 
     const std::string name = flatbuffers::GetString(symbol->name());
     Word handle = 0;
     api.call<FunctionId::hsa_executable_get_symbol_by_name>(executable, name.c_str(), agent, &handle);
-    const auto get = [&](Word attribute) { return api.attribute<FunctionId::hsa_executable_symbol_get_info>(handle, attribute); };
+    const auto get = [&](Word attribute) {
+      return api.attribute<FunctionId::hsa_executable_symbol_get_info>(handle, attribute);
+    };
     // Later copies trust the recorded size.
-    const bool same = handle != 0 && (get(HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == HSA_SYMBOL_KIND_KERNEL) == symbol->kernel() &&
+    const bool same = handle != 0 &&
+                      (get(HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == HSA_SYMBOL_KIND_KERNEL) == symbol->kernel() &&
                       (symbol->kernel() || get(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE) == symbol->size());
-    if (!same) throw mismatchAt(step, "symbol " + trace::quoted(name), "loaded", "missing, or of another kind or size");
+    if (!same)
+      throw mismatchAt(step, "symbol " + trace::quoted(name), "loaded",
+                       "missing, or of another kind or size");
     (binding++)->object->live = handle;
     (binding++)->object->live = get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
   }
@@ -54,7 +61,8 @@ void playFact(Stage& stage, const Step& step) {
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
     playMissedPackets(stage, step, *missed);
   } else if (!step.bindings.empty()) {
-    step.bindings.front().object->live = toPointer<const hsa_queue_t>(objectAt(step, 0)->live)->doorbell_signal.handle;
+    step.bindings.front().object->live =
+        toPointer<const hsa_queue_t>(objectAt(step, 0)->live)->doorbell_signal.handle;
   }
 }
 

@@ -26,9 +26,11 @@ bool isResultCompared(const Step& step, const Function& function) {
 
 }  // namespace
 
-LiveCall::LiveCall(Stage& stage, const Step& step) : stage_(stage), step_(step), function_(describe(step.function)), args_(step.args) {
+LiveCall::LiveCall(Stage& stage, const Step& step)
+    : stage_(stage), step_(step), function_(describe(step.function)), args_(step.args) {
   if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
-  if (stage.backend.api[step.function] == nullptr) throw mismatchAt(step, "function", "present", "the runtime does not have it");
+  if (stage.backend.api[step.function] == nullptr)
+    throw mismatchAt(step, "function", "present", "the runtime does not have it");
   if (!function_.valuesOnly) {
     for (std::size_t i = 0; i < function_.arity; ++i) preparePointee(i);
   }
@@ -36,7 +38,8 @@ LiveCall::LiveCall(Stage& stage, const Step& step) : stage_(stage), step_(step),
     const Word live = stage.liveValueOf(patch);
     if (patch.offsetInPointee == Patch::kTheArgument) {
       args_[patch.param] = live;
-    } else if (std::vector<Word>& pointee = pointees_[patch.param]; patch.offsetInPointee / sizeof(Word) < pointee.size()) {
+    } else if (std::vector<Word>& pointee = pointees_[patch.param];
+               patch.offsetInPointee / sizeof(Word) < pointee.size()) {
       pointee[patch.offsetInPointee / sizeof(Word)] = live;
     }
   }
@@ -63,10 +66,13 @@ void LiveCall::preparePointee(std::size_t i) {
   const Bytes recorded = Pointees::inputs(function_, step_.inputs)[i];
   Word count = param.lifetime == Lifetime::Created ? 1 : param.length(step_.args);
   if (param.form == Form::Text) count = recorded.size();
-  if (const ObjectPtr& group = objectAt(step_, 0); param.perGroupMember && group) count = group->members.size();
-  const bool overflows = param.lengthParam != Param::kNone && param.lifetime != Lifetime::Created && step_.args[param.lengthParam] >> 32 != 0;
+  if (const ObjectPtr& group = objectAt(step_, 0); param.perGroupMember && group)
+    count = group->members.size();
+  const bool overflows = param.lengthParam != Param::kNone && param.lifetime != Lifetime::Created &&
+                         step_.args[param.lengthParam] >> 32 != 0;
   if (overflows || count > kMaxPointeeBytes / sizeOf(param.type))
-    throw mismatchAt(step_, std::string(param.name), std::to_string(count) + " elements", "more than a trace holds");
+    throw mismatchAt(step_, std::string(param.name), std::to_string(count) + " elements",
+                     "more than a trace holds");
   const std::size_t bytes = count * sizeOf(param.type);
   std::copy_n(recorded.begin(), std::min(bytes, recorded.size()), allocate(i, bytes));
 }
@@ -86,7 +92,8 @@ void LiveCall::prepareAttribute(std::size_t i) {
     // Of some arrays, some GPUs fill in the first element only. The rest was whatever the program had there.
     const Bytes recorded = Pointees::outputs(function_, step_.outcome.outputs)[i];
     const std::size_t first = sizeOf(info->type);
-    if (recorded.size() == info->bytes()) std::ranges::copy(recorded.subspan(first), toPointer<std::uint8_t>(args_[i]) + first);
+    if (recorded.size() == info->bytes())
+      std::ranges::copy(recorded.subspan(first), toPointer<std::uint8_t>(args_[i]) + first);
   }
 }
 
@@ -111,30 +118,36 @@ void LiveCall::prepareCode() {
 
 void LiveCall::prepareSpecial() {
   const Param& last = function_.params().back();
-  if (last.lifetime == Lifetime::Created && (last.type == Type::Reader || last.type == Type::CodeObject)) prepareCode();
+  if (last.lifetime == Lifetime::Created && (last.type == Type::Reader || last.type == Type::CodeObject))
+    prepareCode();
   if (function_.role == Role::Lock && !step_.bindings.empty() && step_.bindings.front().param == 0) {
     Object& host = *step_.bindings.front().object;
     args_[0] = host.live = stage_.memory.take(host.size);
   }
   if (step_.function == FunctionId::hsa_amd_pointer_info) {
     // The structure starts with its own size. The list of agents would have to be freed, and is not compared.
-    if (args_[1] != 0) pointees_[1][0] = succeeded(step_) ? function_.storage[1].multiplier * sizeof(Word) : 0;
+    if (args_[1] != 0)
+      pointees_[1][0] = succeeded(step_) ? function_.storage[1].multiplier * sizeof(Word) : 0;
     args_[function_.indexOf("alloc")] = 0;
   }
-  if (step_.function == FunctionId::hsa_ven_amd_loader_query_segment_descriptors && succeeded(step_)) args_[0] = 0;
-  if (step_.function == FunctionId::hsa_system_get_major_extension_table) args_[2] = std::min<Word>(args_[2], kGenerousBytes);
+  if (step_.function == FunctionId::hsa_ven_amd_loader_query_segment_descriptors && succeeded(step_))
+    args_[0] = 0;
+  if (step_.function == FunctionId::hsa_system_get_major_extension_table)
+    args_[2] = std::min<Word>(args_[2], kGenerousBytes);
 }
 
 Word LiveCall::invoke() {
   const Word result = stage_.backend.api.call(function_, args_);
-  if (function_.role == Role::Unlock && step_.destroys) stage_.memory.giveBack(step_.destroys->live, step_.destroys->size);
+  if (function_.role == Role::Unlock && step_.destroys)
+    stage_.memory.giveBack(step_.destroys->live, step_.destroys->size);
   return result;
 }
 
 void LiveCall::compare(Word result) const {
   if (!step_.outcome.returned) return;
   if (isResultCompared(step_, function_) && result != step_.outcome.result)
-    throw mismatchAt(step_, "result", valueText(function_.result, step_.outcome.result), valueText(function_.result, result));
+    throw mismatchAt(step_, "result", valueText(function_.result, step_.outcome.result),
+                     valueText(function_.result, result));
   if (step_.outcome.outputs.empty() || !function_.succeeded(result)) return;
   const Pointees recorded = Pointees::outputs(function_, step_.outcome.outputs);
   for (std::size_t i = 0; i < function_.arity; ++i) {
@@ -158,7 +171,8 @@ void LiveCall::compareOutput(std::size_t i, Bytes recorded) const {
   } else {
     return;
   }
-  if (!std::ranges::equal(recorded, replayed)) throw mismatchAt(step_, std::string(name), arrayText(type, recorded), arrayText(type, replayed));
+  if (!std::ranges::equal(recorded, replayed))
+    throw mismatchAt(step_, std::string(name), arrayText(type, recorded), arrayText(type, replayed));
 }
 
 void LiveCall::bind() const {

@@ -20,11 +20,14 @@ void write(const ApiEntries& api, Object& queue, Word index, const AqlPacket& pa
 }
 
 void ring(const ApiEntries& api, const Object& queue, Word index) {
-  api.call<FunctionId::hsa_signal_store_screlease>(toPointer<const hsa_queue_t>(queue.live)->doorbell_signal.handle, index);
+  api.call<FunctionId::hsa_signal_store_screlease>(
+      toPointer<const hsa_queue_t>(queue.live)->doorbell_signal.handle, index);
 }
 
 void coverIndex(const ApiEntries& api, const Step& step) {
-  if (step.access.object) api.call<FunctionId::hsa_queue_store_write_index_screlease>(step.access.object->live, step.access.operand);
+  if (step.access.object)
+    api.call<FunctionId::hsa_queue_store_write_index_screlease>(step.access.object->live,
+                                                                step.access.operand);
 }
 
 }  // namespace
@@ -38,7 +41,8 @@ void playPacket(Stage& stage, const Step& step) {
   const Word index = step.args[1];
 
   const auto& holds = stage.survey.holds.byEvent;
-  if (const auto hold = holds.find(step.event); hold != holds.end()) stage.backend.control->holdPacket(queue.live, index, hold->second);
+  if (const auto hold = holds.find(step.event); hold != holds.end())
+    stage.backend.control->holdPacket(queue.live, index, hold->second);
   coverIndex(stage.backend.api, step);
   write(stage.backend.api, queue, index, packet);
   if (step.rings) ring(stage.backend.api, queue, index);

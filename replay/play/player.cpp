@@ -50,7 +50,8 @@ bool endsSomething(const Step& step) { return step.destroys || step.function == 
 }  // namespace
 
 void Player::run() {
-  for (Step* step = stage_.board.next(lane_, nullptr); step != nullptr; step = stage_.board.next(lane_, step)) play(*step);
+  for (Step* step = stage_.board.next(lane_, nullptr); step != nullptr; step = stage_.board.next(lane_, step))
+    play(*step);
 }
 
 void Player::play(const Step& step) {
@@ -61,8 +62,8 @@ void Player::play(const Step& step) {
     case StepKind::Callback: playCallback(step); break;
     case StepKind::CallbackEnd:
       if (Registration* handler = step.registration.get()) {
-        stage_.backend.api.call<FunctionId::hsa_amd_signal_async_handler>(handler->signal->live, handler->condition, handler->operand,
-                                                                          onSignal, handler);
+        stage_.backend.api.call<FunctionId::hsa_amd_signal_async_handler>(
+            handler->signal->live, handler->condition, handler->operand, onSignal, handler);
       }
       break;
     case StepKind::Packet: playPacket(stage_, step); break;
@@ -98,7 +99,8 @@ void Player::playCall(const Step& step) {
   supplyValue(stage_, step);
   if (writesSignal(function.role)) awaitCompletions(stage_, step);
   // The recorder published every packet that was ready, also those beyond the doorbell's value.
-  if (function.role == Role::Store && step.outcome.packets > 0) call.args()[1] = std::max(call.args()[1], step.lastPacket);
+  if (function.role == Role::Store && step.outcome.packets > 0)
+    call.args()[1] = std::max(call.args()[1], step.lastPacket);
   if (function.role == Role::Copy && stage_.survey.holds.byEvent.contains(step.event))
     stage_.backend.control->holdCopy(call.args()[function.indexOf("completion_signal")]);
 
@@ -125,7 +127,8 @@ Word Player::playIterator(const Step& step, LiveCall& call) {
   Step* marker = stage_.board.next(lane_, nullptr);
   if (marker == nullptr || marker->kind != StepKind::IterationEnd) {
     call.compare(result);
-    throw mismatchAt(step, "number of callbacks", fmt::format("more than {}", finished.callbacks), std::to_string(finished.callbacks));
+    throw mismatchAt(step, "number of callbacks", fmt::format("more than {}", finished.callbacks),
+                     std::to_string(finished.callbacks));
   }
   stage_.board.finish(lane_, *marker);
   return result;

@@ -19,8 +19,10 @@ struct Mismatch {
 };
 
 inline Mismatch mismatchAt(const Step& step, std::string field, std::string recorded, std::string replayed) {
-  return {step.event, step.outcome.returned ? step.outcome.event : step.event, step.thread, step.function,
-          std::move(field), std::move(recorded), std::move(replayed)};
+  return {step.event,         step.outcome.returned ? step.outcome.event : step.event,
+          step.thread,        step.function,
+          std::move(field),   std::move(recorded),
+          std::move(replayed)};
 }
 
 struct Stage {
@@ -37,7 +39,9 @@ struct Stage {
   std::list<trace::Buffer> code{};
 
   // The live value for a place in a step's arguments.
-  Word liveValueOf(const Patch& patch) { return patch.object ? patch.object->live + patch.amount : memory.scratch(patch.amount); }
+  Word liveValueOf(const Patch& patch) {
+    return patch.object ? patch.object->live + patch.amount : memory.scratch(patch.amount);
+  }
 };
 
 }  // namespace hsareplay::replay

@@ -32,7 +32,8 @@ std::uint32_t endProgram(std::uint32_t elfFlags) {
 // file, a section for each alignment and writability of variables, since ROCr reports those per section.
 class Builder {
  public:
-  explicit Builder(const fb::CodeObjectT& code) : code_(code), file_(sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr)) {}
+  explicit Builder(const fb::CodeObjectT& code)
+      : code_(code), file_(sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr)) {}
 
   Buffer build() && {
     addText();
@@ -42,9 +43,10 @@ class Builder {
     addTables();
 
     Elf64_Ehdr header{};
-    std::ranges::copy(std::array<unsigned char, 9>{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT, kAmdHsaOsAbi,
-                                                   code_.elf_abi_version},
-                      std::begin(header.e_ident));
+    std::ranges::copy(
+        std::array<unsigned char, 9>{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT,
+                                     kAmdHsaOsAbi, code_.elf_abi_version},
+        std::begin(header.e_ident));
     header.e_type = ET_DYN;
     header.e_machine = EM_AMDGPU;
     header.e_version = EV_CURRENT;
@@ -83,15 +85,18 @@ class Builder {
     return offset;
   }
 
-  Elf64_Shdr& addSection(std::string_view name, Elf64_Word type, Word flags, Word offset, Word size, Word alignment) {
+  Elf64_Shdr& addSection(std::string_view name, Elf64_Word type, Word flags, Word offset, Word size,
+                         Word alignment) {
     const Word address = (flags & SHF_ALLOC) != 0 ? offset : 0;
-    return sections_.emplace_back(Elf64_Shdr{addName(sectionNames_, name), type, flags, address, offset, size, 0, 0, alignment, 0});
+    return sections_.emplace_back(
+        Elf64_Shdr{addName(sectionNames_, name), type, flags, address, offset, size, 0, 0, alignment, 0});
   }
 
   // It belongs to the section that is added next.
   void addSymbol(const fb::SymbolT& symbol, unsigned type, Word address, Word size) {
     const auto info = static_cast<unsigned char>(ELF64_ST_INFO(symbol.weak ? STB_WEAK : STB_GLOBAL, type));
-    symbols_.push_back({addName(names_, symbol.name), info, STV_PROTECTED, static_cast<Elf64_Section>(sections_.size()), address, size});
+    symbols_.push_back({addName(names_, symbol.name), info, STV_PROTECTED,
+                        static_cast<Elf64_Section>(sections_.size()), address, size});
   }
 
   void addText() {
@@ -129,7 +134,8 @@ class Builder {
   Word addVariables(Word end) {
     std::map<std::pair<Word, bool>, std::vector<const fb::SymbolT*>> bySection;
     for (const auto& symbol : code_.symbols) {
-      if (!symbol->kernel) bySection[{std::bit_floor(symbol->alignment), symbol->writable}].push_back(symbol.get());
+      if (!symbol->kernel)
+        bySection[{std::bit_floor(symbol->alignment), symbol->writable}].push_back(symbol.get());
     }
     for (const auto& [kind, variables] : bySection) {
       const Word alignment = std::max<Word>(kind.first, 1);
@@ -139,14 +145,17 @@ class Builder {
         addSymbol(*variable, STT_OBJECT, end, variable->size);
         end += std::max<Word>(variable->size, 1);
       }
-      addSection(".bss", SHT_NOBITS, SHF_ALLOC | (kind.second ? SHF_WRITE : 0), start, end - start, kind.first).sh_offset = file_.size();
+      addSection(".bss", SHT_NOBITS, SHF_ALLOC | (kind.second ? SHF_WRITE : 0), start, end - start,
+                 kind.first)
+          .sh_offset = file_.size();
     }
     return end;
   }
 
   void addTables() {
     const std::span<const Elf64_Sym> symbols = symbols_;
-    Elf64_Shdr& table = addSection(".symtab", SHT_SYMTAB, 0, append(symbols, alignof(Elf64_Sym)), symbols.size_bytes(), alignof(Elf64_Sym));
+    Elf64_Shdr& table = addSection(".symtab", SHT_SYMTAB, 0, append(symbols, alignof(Elf64_Sym)),
+                                   symbols.size_bytes(), alignof(Elf64_Sym));
     table.sh_link = static_cast<Elf64_Word>(sections_.size());
     table.sh_info = 1;
     table.sh_entsize = sizeof(Elf64_Sym);

@@ -11,7 +11,10 @@ constexpr Word kNoTimeout = ~Word{0};
 constexpr Word kBlocked = 0;  // HSA_WAIT_STATE_BLOCKED
 
 void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand) {
-  while (!holds(condition, asSigned(api.call<FunctionId::hsa_signal_wait_scacquire>(signal, condition, operand, kNoTimeout, kBlocked)), operand)) {
+  while (!holds(condition,
+                asSigned(api.call<FunctionId::hsa_signal_wait_scacquire>(signal, condition, operand,
+                                                                         kNoTimeout, kBlocked)),
+                operand)) {
   }
 }
 
@@ -33,7 +36,8 @@ bool givesSomethingNew(Stage& stage, const Step& poll) {
   const Word result = call.invoke();
   if (waits) return isSatisfied(function, poll.args, result);
   // Signals count down and indices count up. Replay may not have got as far as the recording yet.
-  return function.role == Role::Load ? asSigned(result) < asSigned(poll.outcome.result) : result > poll.outcome.result;
+  return function.role == Role::Load ? asSigned(result) < asSigned(poll.outcome.result)
+                                     : result > poll.outcome.result;
 }
 
 }  // namespace
@@ -45,7 +49,8 @@ void supplyValue(Stage& stage, const Step& step) {
 }
 
 void awaitCompletions(Stage& stage, const Step& step) {
-  if (step.access.awaitsCompletion && step.access.seen) waitUntil(stage.backend.api, step.access.object->live, Condition::Less, *step.access.seen + 1);
+  if (step.access.awaitsCompletion && step.access.seen)
+    waitUntil(stage.backend.api, step.access.object->live, Condition::Less, *step.access.seen + 1);
 }
 
 Word playWait(Stage& stage, const Step& step, LiveCall& call) {
@@ -70,7 +75,8 @@ Word playWait(Stage& stage, const Step& step, LiveCall& call) {
 }
 
 void playStuckPolls(Stage& stage, const Step& step) {
-  while (std::ranges::none_of(step.polls, [&](const Step& poll) { return givesSomethingNew(stage, poll); })) std::this_thread::yield();
+  while (std::ranges::none_of(step.polls, [&](const Step& poll) { return givesSomethingNew(stage, poll); }))
+    std::this_thread::yield();
 }
 
 }  // namespace hsareplay::replay
