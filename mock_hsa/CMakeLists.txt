@@ -1,11 +1,13 @@
 # The controlled scheduler, which is preloaded.
-add_library(hsareplay-scheduler MODULE
+add_library(hsareplay_scheduler OBJECT
   scheduler/controlled_scheduler.cpp
   scheduler/interpose_locks.cpp
   scheduler/interpose_threads.cpp
   scheduler/interpose_time.cpp)
-target_include_directories(hsareplay-scheduler PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(hsareplay-scheduler PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(hsareplay_scheduler PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(hsareplay_scheduler PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+add_library(hsareplay-scheduler MODULE)
+target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
 
 add_library(hsareplay_mock STATIC

@@ -1,0 +1,36 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# ci/setup puts these two into .deps. Tests that need one that is missing are skipped, except in CI.
+find_path(HSAREPLAY_ROCM63 lib/libamdhip64.so.6 PATHS ${PROJECT_SOURCE_DIR}/.deps/rocm-6.3.3 NO_DEFAULT_PATH
+          DOC "Prefix of ROCr and HIP 6.3.3")
+find_path(HSAREPLAY_OPENMP19 lib/libomptarget.devicertl.a PATHS ${PROJECT_SOURCE_DIR}/.deps/openmp-19/usr/lib/llvm-19
+          /usr/lib/llvm-19 NO_DEFAULT_PATH DOC "Prefix of LLVM 19's OpenMP offload libraries")
+
+add_library(test_support STATIC support/temporary_folder.cpp support/trace_builder.cpp)
+target_link_libraries(test_support PUBLIC hsareplay_trace GTest::gmock GTest::gtest)
+target_compile_definitions(test_support PUBLIC
+  HSAREPLAY_FORMAT_1_TRACE="${PROJECT_SOURCE_DIR}/fixtures/format-1/hip_streams.hsatrace")
+# Tests spend their time in the product, so they are built for speed of compilation.
+target_compile_options(test_support PUBLIC -O0)
+target_precompile_headers(test_support PRIVATE <filesystem> <gmock/gmock.h> <nlohmann/json.hpp> <thread>
+                          ${PROJECT_SOURCE_DIR}/trace/summary.h)
+
+function(hsareplay_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES;PROPERTIES")
+  add_executable(${name} ${test_SOURCES})
+  target_link_libraries(${name} PRIVATE test_support GTest::gmock_main ${test_LIBRARIES})
+  target_precompile_headers(${name} REUSE_FROM test_support)
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES TIMEOUT 300 LABELS ${name} ${test_PROPERTIES})
+endfunction()
+
+add_subdirectory(unit)
+
+# A sanitizer's runtime cannot be loaded into programs that were built without it.
+if(NOT HSAREPLAY_SANITIZE)
+  add_subdirectory(simkfd)
+  add_subdirectory(clients)
+  add_subdirectory(integration)
+endif()

@@ -21,6 +21,8 @@ class Recording {
 
   const std::string& path() const { return trace_.name(); }
 
+  trace::RingFileHeader& shared() { return *shared_; }
+
   // The ring file for the program. The program lives for as long as it has this open or mapped.
   trace::File openForProgram() const;
   bool programIsGone() const;

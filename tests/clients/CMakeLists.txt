@@ -1,0 +1,53 @@
+# Programs that run on real ROCr. LD_LIBRARY_PATH moves all but the HIP ones to another version of it.
+find_library(HSA_LIBRARY hsa-runtime64 REQUIRED)
+find_program(CLANG_19 clang-19 REQUIRED)
+find_program(CLANGXX_19 clang++-19 REQUIRED)
+find_program(HIPCC hipcc REQUIRED)
+find_path(AMDGCN_BITCODE_DIR ockl.bc PATHS /usr/lib/x86_64-linux-gnu/amdgcn/bitcode REQUIRED)
+
+add_library(hsa_client INTERFACE)
+target_include_directories(hsa_client SYSTEM INTERFACE ${HSA_INCLUDE_DIR})
+target_link_libraries(hsa_client INTERFACE ${HSA_LIBRARY} Threads::Threads)
+target_compile_options(hsa_client INTERFACE -Wno-deprecated-declarations)
+
+add_executable(hsa_dispatch hsa_dispatch.cpp)
+add_executable(hsa_scenario
+  queue_scenarios.cpp resource_scenarios.cpp scenario_main.cpp signal_scenarios.cpp stuck_scenarios.cpp)
+add_library(counting_tool MODULE counting_tool.cpp)
+target_compile_definitions(counting_tool PRIVATE AMD_INTERNAL_BUILD)
+target_link_options(counting_tool PRIVATE -Wl,-z,nodelete)
+foreach(target hsa_dispatch hsa_scenario counting_tool)
+  target_link_libraries(${target} PRIVATE hsa_client)
+endforeach()
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(built kernel.hsaco)
+add_custom_command(OUTPUT kernel.hsaco DEPENDS kernel.cl
+  COMMAND ${CLANG_19} -x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=4
+          -nogpulib -O2 -fvisibility=protected ${here}/kernel.cl -o kernel.hsaco)
+
+foreach(name hip_streams hip_threads)
+  add_custom_command(OUTPUT ${name}_52 DEPENDS ${name}.hip expect.h
+    COMMAND ${HIPCC} -std=c++17 --offload-arch=gfx90a -O2 ${here}/${name}.hip -o ${name}_52 -lpthread)
+  list(APPEND built ${name}_52)
+  if(HSAREPLAY_ROCM63)
+    # That package has no HIP headers, so Debian's serve.
+    add_custom_command(OUTPUT ${name}_63 DEPENDS ${name}.hip expect.h
+      COMMAND ${CLANGXX_19} -x hip --offload-arch=gfx90a -O2 --rocm-path=${HSAREPLAY_ROCM63}
+              --rocm-device-lib-path=${AMDGCN_BITCODE_DIR} -c ${here}/${name}.hip -o ${name}_63.o
+      COMMAND ${CMAKE_CXX_COMPILER} ${name}_63.o -o ${name}_63 -L${HSAREPLAY_ROCM63}/lib
+              -Wl,-rpath,${HSAREPLAY_ROCM63}/lib -lamdhip64 -pthread)
+    list(APPEND built ${name}_63)
+  endif()
+endforeach()
+
+if(HSAREPLAY_OPENMP19)
+  add_custom_command(OUTPUT omp_target DEPENDS omp_target.c
+    COMMAND ${CLANG_19} -O2 -fopenmp --offload-arch=gfx90a -nogpulib -I${HSAREPLAY_OPENMP19}/lib/clang/19/include
+            -L${HSAREPLAY_OPENMP19}/lib -Wl,-rpath,${HSAREPLAY_OPENMP19}/lib ${here}/omp_target.c
+            -lomptarget.devicertl -o omp_target)
+  list(APPEND built omp_target)
+endif()
+
+add_custom_target(clients ALL DEPENDS ${built})
+add_dependencies(clients hsa_dispatch hsa_scenario counting_tool simkfd)

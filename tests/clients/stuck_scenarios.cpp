@@ -1,0 +1,95 @@
+// Each of these announces itself and then never ends. Kernels with a grid of 666 are meant to be run with
+// SIMKFD_ENDLESS_GRID=666.
+#include <unistd.h>
+
+#include "scenario.h"
+
+namespace client {
+namespace {
+
+using std::string;
+
+constexpr uint32_t kEndlessGrid = 666;
+
+// Ten kernels that end, so that there is something before the hang to lose.
+hsa_queue_t* warmUp(const Code& code) {
+  hsa_queue_t* queue = createQueue();
+  const hsa_signal_t done = createSignal(10);
+  for (int i = 0; i < 10; ++i) submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, done));
+  await(done);
+  announce();
+  return queue;
+}
+
+void nobodyWrites(const Code& code, const string& /*argument*/) {
+  warmUp(code);
+  await(createSignal(1));
+}
+
+// Each of two queues waits for the other.
+void barrierCycle(const Code& code, const string& /*argument*/) {
+  const hsa_signal_t first = createSignal(1);
+  const hsa_signal_t second = createSignal(1);
+  submit(warmUp(code), HSA_PACKET_TYPE_BARRIER_AND, barrierOn(second, first));
+  submit(createQueue(), HSA_PACKET_TYPE_BARRIER_AND, barrierOn(first, second));
+  await(first);
+}
+
+hsa_signal_t behindEndlessKernel(const Code& code) {
+  hsa_queue_t* queue = warmUp(code);
+  const hsa_signal_t done = createSignal(1);
+  for (const uint32_t grid : {1U, kEndlessGrid, 1U}) submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, {}, grid));
+  submit(queue, HSA_PACKET_TYPE_BARRIER_AND, barrierOn({}, done));
+  return done;
+}
+
+void endlessKernel(const Code& code, const string& /*argument*/) { await(behindEndlessKernel(code)); }
+
+void pollsForEver(const Code& code, const string& /*argument*/) {
+  const hsa_signal_t done = behindEndlessKernel(code);
+  while (hsa_signal_load_scacquire(done) != 0) usleep(100);
+}
+
+void timedWaitsForEver(const Code& code, const string& /*argument*/) {
+  const hsa_signal_t done = behindEndlessKernel(code);
+  while (hsa_signal_wait_scacquire(done, HSA_SIGNAL_CONDITION_LT, 1, 50'000'000, HSA_WAIT_STATE_BLOCKED) != 0) {
+  }
+}
+
+void fullRing(const Code& code, const string& /*argument*/) {
+  hsa_queue_t* queue = warmUp(code);
+  for (uint32_t grid = kEndlessGrid;; grid = 1) submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, {}, grid));
+}
+
+void blockedCopy(const Code& code, const string& /*argument*/) {
+  const hsa_signal_t gate = behindEndlessKernel(code);
+  const hsa_signal_t done = createSignal(1);
+  OK(hsa_amd_memory_async_copy(allocate(gpuMemory(), 64), gpu, allocate(hostMemory(), 64), cpu, 64, 1, &gate, done));
+  await(done);
+}
+
+// One handler waits for what the next would do, on the thread that they share.
+void blockedHandler(const Code& code, const string& /*argument*/) {
+  static hsa_signal_t awaited = createSignal(1);
+  static hsa_signal_t entered = createSignal(1);
+  warmUp(code);
+  OK(hsa_amd_async_function(
+      [](void*) {
+        hsa_signal_store_screlease(entered, 0);
+        await(awaited);
+      },
+      nullptr));
+  await(entered);
+  OK(hsa_amd_async_function([](void*) { hsa_signal_store_screlease(awaited, 0); }, nullptr));
+  await(awaited);
+}
+
+}  // namespace
+
+Scenarios stuckScenarios() {
+  return {{"nobody_writes", nobodyWrites},   {"barrier_cycle", barrierCycle},        {"endless_kernel", endlessKernel},
+          {"polls_for_ever", pollsForEver},  {"timed_waits_for_ever", timedWaitsForEver}, {"full_ring", fullRing},
+          {"blocked_copy", blockedCopy},     {"blocked_handler", blockedHandler}};
+}
+
+}  // namespace client

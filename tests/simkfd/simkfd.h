@@ -1,0 +1,94 @@
+// simkfd: an in-process stand-in for the amdkfd kernel driver and one gfx90a GPU.
+#pragma once
+
+#include <linux/kfd_ioctl.h>
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace simkfd {
+
+constexpr uint32_t kGpuId = 0x5151;
+constexpr int kRenderMinor = 128;
+constexpr uint32_t kPciDeviceId = 0x740f;
+constexpr uint64_t kGpuClockHz = 100'000'000;
+
+// Layout of the file that stands for /dev/kfd.
+constexpr uint64_t kDoorbellOffset = 0;
+constexpr uint64_t kDoorbellBytes = 8192;
+constexpr uint64_t kMmioOffset = kDoorbellOffset + kDoorbellBytes;
+constexpr uint64_t kKfdFileBytes = kMmioOffset + 4096;
+
+// Functions that serve an ioctl return 0 or an errno value.
+
+// driver.cpp
+int kfdFile();
+int renderFile();
+bool isKfd(int fd);
+int kfdIoctl(unsigned long request, void* argument);
+uint64_t gpuTicks();
+uint64_t vramBytes();
+uint64_t envNumber(const char* name, uint64_t fallback);
+bool envFlag(const char* name, bool fallback);
+void trace(const char* format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn]] void fatal(const char* format, ...) __attribute__((format(printf, 1, 2)));
+
+// Guards the address space and the queues.
+std::mutex& deviceLock();
+
+// topology.cpp
+std::optional<std::string> sysfsFile(std::string_view path);
+std::optional<std::vector<std::string>> sysfsDirectory(std::string_view path);
+
+// memory.cpp; callers hold deviceLock().
+int allocateMemory(kfd_ioctl_alloc_memory_of_gpu_args& args);
+int freeMemory(uint64_t handle);
+int setMapped(uint64_t handle, bool mapped);
+uint64_t availableVram();
+// The device's view of [address, address + bytes), or null if it is not mapped.
+void* tryTranslate(uint64_t address, uint64_t bytes);
+// As above, but an unmapped range ends the process, as a GPU page fault would.
+void* translate(uint64_t address, uint64_t bytes);
+void copyBytes(uint64_t destination, uint64_t source, uint64_t bytes);
+void fillWords(uint64_t destination, uint32_t value, uint64_t words);
+
+template <class T>
+T* at(uint64_t address) {
+  return static_cast<T*>(translate(address, sizeof(T)));
+}
+
+// events.cpp
+int createEvent(kfd_ioctl_create_event_args& args);
+int destroyEvent(uint32_t id);
+int setEvent(uint32_t id);
+int resetEvent(uint32_t id);
+int waitEvents(kfd_ioctl_wait_events_args& args);
+
+// queues.cpp; callers hold deviceLock().
+struct Queue {
+  bool sdma = false;
+  bool active = true;
+  bool busy = false;  // With a kernel that never ends.
+  uint64_t ring = 0;
+  uint64_t ringBytes = 0;
+  uint64_t readPointer = 0;
+  uint64_t writePointer = 0;
+  uint64_t position = 0;  // Packets (AQL) or bytes (SDMA) consumed.
+  uint64_t limit = 0;     // The write pointer when the doorbell last rang.
+};
+int createQueue(kfd_ioctl_create_queue_args& args);
+int updateQueue(const kfd_ioctl_update_queue_args& args);
+int destroyQueue(uint32_t id);
+
+// aql.cpp, sdma.cpp: run the next packet; false if it has to wait.
+bool stepAql(Queue& queue);
+bool stepSdma(Queue& queue);
+
+// blit.cpp: carry out a dispatch if it is one of ROCr's own copy or fill kernels.
+void runIfBlitKernel(uint64_t kernelObject, uint64_t kernarg, uint32_t gridSize);
+
+}  // namespace simkfd

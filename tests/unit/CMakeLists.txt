@@ -1,0 +1,29 @@
+# Property tests draw the same cases every time.
+set(seeded ENVIRONMENT RC_PARAMS=seed=1)
+
+hsareplay_test(ring_test SOURCES ring_test.cpp LIBRARIES hsareplay_recorder)
+if(HSAREPLAY_SANITIZE STREQUAL "thread")
+  return()
+endif()
+
+hsareplay_test(trace_test
+  SOURCES api_table_test.cpp format_test.cpp summary_test.cpp text_test.cpp
+  LIBRARIES rapidcheck PROPERTIES ${seeded})
+
+# The same checks of the API table, against the newer headers.
+if(HSAREPLAY_ROCM63)
+  file(CREATE_LINK ${HSAREPLAY_ROCM63}/include/hsa ${CMAKE_CURRENT_BINARY_DIR}/hsa SYMBOLIC)
+  hsareplay_test(api_table_63_test SOURCES api_table_test.cpp)
+  target_include_directories(api_table_63_test SYSTEM BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  set_source_files_properties(api_table_test.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()
+
+hsareplay_test(replay_test
+  SOURCES stand_in_code_test.cpp turn_order_test.cpp
+  LIBRARIES hsareplay_replay hsareplay_mock rapidcheck PROPERTIES ${seeded})
+
+# With the scheduler linked in, this process is under control from its start.
+hsareplay_test(mock_test
+  SOURCES controlled.cpp engine_test.cpp mock_test.cpp scheduler_test.cpp
+  LIBRARIES hsareplay_replay hsareplay_mock hsareplay_scheduler)
+set_target_properties(mock_test PROPERTIES ENABLE_EXPORTS ON DEFINE_SYMBOL "")

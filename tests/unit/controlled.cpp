@@ -1,0 +1,39 @@
+#include "tests/unit/controlled.h"
+
+#include "mock_hsa/process.h"
+#include "mock_hsa/scheduler/controlled_scheduler.h"
+#include "trace/api_thunks.h"
+#include "trace/summary.h"
+
+namespace hsareplay::test {
+namespace {
+
+// Before the scheduler's own constructor looks.
+[[gnu::constructor(101)]] void askForControl() { ::setenv(mock::kSeedVariable, "5", 0); }
+
+// Earlier mocks may have threads blocked in them for good.
+std::list<mock::Process>& mocks() {
+  static auto& all = *new std::list<mock::Process>;
+  return all;
+}
+
+struct ToLatestMock {
+  template <trace::FunctionId Id, class... Words>
+  static trace::Word call(trace::Word /*caller*/, Words... words) {
+    return mocks().back().call(trace::describe(Id), {words...});
+  }
+};
+
+}  // namespace
+
+mock::Scheduler& scheduler() { return *mock::ControlledScheduler::instance(); }
+
+replay::Backend freshMock() {
+  static const trace::ApiEntries kEntries = trace::makeThunks<ToLatestMock>();
+  static const trace::Machine kMachine = summarize(trace::TraceSource::open(HSAREPLAY_FORMAT_1_TRACE)).machine;
+  mock::Process& process = mocks().emplace_back(scheduler(), kEntries);
+  process.setMachine(kMachine);
+  return {"mock", kEntries, &process};
+}
+
+}  // namespace hsareplay::test

@@ -1,0 +1,184 @@
+// The rings from end to end: producers on real threads, the writer, and recovery.
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <sys/mman.h>
+
+#include <future>
+#include <thread>
+
+#include "capture/recorder/recording.h"
+#include "capture/ring_producer.h"
+#include "tests/support/temporary_folder.h"
+#include "tests/support/trace_builder.h"
+#include "trace/fold.h"
+#include "trace/ring_recovery.h"
+
+namespace hsareplay::test {
+namespace {
+
+using capture::Recording;
+using capture::RingProducer;
+using enum FunctionId;
+
+constexpr std::size_t kRingWords = 512;
+
+class Rings : public ::testing::Test {
+ protected:
+  Rings() {
+    fb::HeaderT header;
+    header.id = 42;
+    recording_.emplace(File::open(path_, O_WRONLY | O_CREAT), header, capture::calibrateClock(), kRingWords);
+    // The writer's own mapping, as a second one would hide every race from the thread sanitizer.
+    pool_.emplace(recording_->shared());
+  }
+
+  static void write(RingProducer& ring, std::uint32_t thread, Kind kind, FunctionId function, const std::vector<Word>& words, Bytes data = {}) {
+    ring.append(RecordHeader::of(kind, Origin::Program, Tap::Upper, function, ThreadId{thread}, words.size(), data.size()), words, data);
+  }
+  static void sample(RingProducer& ring, std::uint32_t thread, Word value, Bytes data = {}) {
+    write(ring, thread, Kind::SignalSample, None, {thread, value}, data);
+  }
+  static void load(RingProducer& ring, Word signal, Word result) {
+    write(ring, 0, Kind::Enter, hsa_signal_load_relaxed, {signal});
+    write(ring, 0, Kind::Return, hsa_signal_load_relaxed, {result});
+  }
+
+  // Drains on this thread while `body(index, ring)` runs on others.
+  template <class Body>
+  void produce(std::uint32_t threads, Body body) {
+    std::atomic<std::uint32_t> running = threads;
+    std::vector<std::jthread> producers;
+    producers.reserve(threads);
+    for (std::uint32_t i = 0; i < threads; ++i) {
+      producers.emplace_back([&, i] {
+        RingProducer ring = pool_->claim();
+        body(i, ring);
+        pool_->release(ring);
+        --running;
+      });
+    }
+    while (running > 0) {
+      if (!recording_->drain()) std::this_thread::yield();
+    }
+  }
+
+  std::vector<OwnedEvent> finishAndRead() {
+    recording_->finish({});
+    return readEvents(TraceSource::open(path_));
+  }
+
+  TemporaryFolder folder_;
+  std::string path_ = folder_ / "test.hsatrace";
+  std::optional<Recording> recording_;
+  std::optional<capture::RingPool> pool_;
+};
+
+TEST_F(Rings, EveryRecordOfEveryThreadArrivesOnceAndInOrderThroughManyLaps) {
+  constexpr Word kEach = 3000;
+  const auto dataOf = [](Word value) { return Buffer(value % 41, static_cast<std::uint8_t>(value)); };
+  produce(6, [&](std::uint32_t thread, RingProducer& ring) {
+    for (Word value = 0; value < kEach; ++value) sample(ring, thread, value, dataOf(value));
+  });
+  std::vector<Word> next(6);
+  for (const OwnedEvent& event : finishAndRead()) {
+    const Word value = next.at(number(event.thread))++;
+    ASSERT_EQ(event.words, (std::vector<Word>{number(event.thread), value}));
+    ASSERT_EQ(event.data, dataOf(value));
+  }
+  EXPECT_THAT(next, ::testing::Each(kEach));
+}
+
+TEST_F(Rings, WhatHappenedBeforeComesBefore) {
+  std::mutex mutex;
+  Word ticket = 0;
+  produce(4, [&](std::uint32_t thread, RingProducer& ring) {
+    for (int i = 0; i < 2000; ++i) {
+      const std::lock_guard lock(mutex);
+      sample(ring, thread, ticket++);
+    }
+  });
+  const std::vector<OwnedEvent> events = finishAndRead();
+  ASSERT_EQ(events.size(), ticket);
+  for (std::size_t i = 0; i < events.size(); ++i) ASSERT_EQ(events[i].words[1], i);
+}
+
+TEST_F(Rings, AReaderSeesEveryCommittedRecordWhereverTheWriterStopped) {
+  RingProducer ring = pool_->claim();
+  for (Word value = 0; value < 600; ++value) {
+    sample(ring, 0, value);
+    if (value % 7 == 0) recording_->drain();
+    const std::vector<OwnedEvent> events = readEvents(TraceSource::open(path_));
+    ASSERT_EQ(events.size(), value + 1);
+    ASSERT_EQ(events.back().words[1], value);
+  }
+}
+
+TEST_F(Rings, AFrameThatWasHalfWrittenIsReplacedFromTheRings) {
+  RingProducer ring = pool_->claim();
+  sample(ring, 0, 5);
+  writeFile(path_, readFile(path_) + "half of a frame, and then the writer died");
+  pool_.reset();
+  recording_.reset();
+
+  EXPECT_TRUE(foldInPlace(path_));
+  EXPECT_FALSE(std::filesystem::exists(ringFileOf(path_)));
+  const Summary summary = summarize(TraceSource::open(path_));
+  EXPECT_EQ(summary.events, 1);
+  EXPECT_EQ(summary.ending.value_or(fb::EndingT{}).reason, fb::Reason::RecorderLost);
+}
+
+TEST_F(Rings, ARecordingThatIsStillGoingOnIsNotFolded) {
+  EXPECT_THAT([&] { foldInPlace(path_); }, ::testing::ThrowsMessage<Error>(::testing::HasSubstr("still being recorded")));
+}
+
+TEST_F(Rings, AFullRingWithoutAWriterStopsTheRecordingAndNotTheThread) {
+  pthread_mutex_unlock(&recording_->shared().writerAlive);
+  std::async(std::launch::async, [&] { pthread_mutex_lock(&recording_->shared().writerAlive); }).wait();
+  RingProducer ring = pool_->claim();
+  for (Word value = 0; value < 1000; ++value) sample(ring, 0, value);
+
+  const Summary summary = summarize(TraceSource::open(path_));
+  EXPECT_EQ(summary.events, kRingWords / 4);
+  EXPECT_THAT(summary.ending.value_or(fb::EndingT{}).message, ::testing::HasSubstr("the recorder was gone"));
+}
+
+TEST_F(Rings, PollsOfSeveralSignalsInTurnCollapseToCounts) {
+  RingProducer ring = pool_->claim();
+  for (int i = 0; i < 20; ++i) {
+    load(ring, 0x40, 1);
+    load(ring, 0x80, 2);
+  }
+  load(ring, 0x40, 0);
+  std::map<Word, Word> repeats;
+  std::size_t written = 0;
+  for (const OwnedEvent& event : finishAndRead()) {
+    if (event.kind == Kind::Repeat) repeats[event.words[kRepeatPrefix]] += event.words[0];
+    if (event.kind == Kind::Enter) ++written;
+  }
+  EXPECT_EQ(written, 3);
+  EXPECT_EQ(repeats, (std::map<Word, Word>{{0x40, 19}, {0x80, 19}}));
+}
+
+TEST_F(Rings, APollAfterAnotherThreadsWriteIsWrittenEvenWithTheSameResult) {
+  RingProducer poller = pool_->claim();
+  RingProducer writer = pool_->claim();
+  load(poller, 0x40, 0);
+  write(writer, 1, Kind::Enter, hsa_signal_store_relaxed, {0x40, 1});
+  load(poller, 0x40, 0);
+  EXPECT_EQ(std::ranges::count(finishAndRead(), hsa_signal_load_relaxed, &OwnedEvent::function), 4);
+}
+
+TEST_F(Rings, ARingThatTheProgramScribbledOnEndsTheTraceWithTheReason) {
+  RingProducer ring = pool_->claim();
+  sample(ring, 0, 1);
+  ring.append({~Word{0}}, {});
+  EXPECT_THROW(recording_->finish({}), Error);
+  recording_->abandon("scribbled");
+  const Summary summary = summarize(TraceSource::open(path_));
+  EXPECT_EQ(summary.events, 1);
+  EXPECT_EQ(summary.ending.value_or(fb::EndingT{}).message, "scribbled");
+  EXPECT_TRUE(pool_->stopped());
+}
+
+}  // namespace
+}  // namespace hsareplay::test
