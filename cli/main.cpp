@@ -38,11 +38,11 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
                   "exact (default): hold each packet back until it is copied\n"
                   "copy: leave the queues alone, and mark the packets that are missed")
       ->check(CLI::IsMember({"exact", "copy"}));
-  // For --help only. The command is taken from after the --, untouched.
-  verb.add_option("command", "The command to run, after --")
-      ->type_name("CMD...")
-      ->expected(0, -1)
+  // The command is taken from after the --, untouched. This is here to explain a mistake, and for --help.
+  verb.add_option("command", arguments.command, "The command to run, after --")
+      ->type_name("CMD")
       ->check([](const std::string&) { return "put -- before the command"; });
+  verb.positionals_at_end();
 }
 
 void addReplay(CLI::App& app, ReplayArguments& arguments) {

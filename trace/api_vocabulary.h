@@ -96,7 +96,7 @@ enum class Form : std::uint8_t {
 enum class Check : std::uint8_t {
   Compared,
   Mapped,  // A handle or address: it differs from run to run, and later calls refer to it.
-  Timing,  // Depends on timing, or on the place of things in memory.
+  Timing,  // Depends on timing, on the place of things in memory, or on what else is installed.
 };
 
 enum class Lifetime : std::uint8_t { Unchanged, Created, Destroyed };

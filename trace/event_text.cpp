@@ -71,8 +71,6 @@ std::string entityText(const fb::EntityT& entity, const HandleNames& names) {
   }
   for (const auto& attribute : entity.attributes) {
     const Field field = attributeField(domain, attribute->id, attribute->value);
-    // The extension masks are 128 bytes of mostly zeroes; the JSON form has them.
-    if (field.name == "EXTENSIONS") continue;
     text += fmt::format(" {}={}",
                         field.name.empty() ? fmt::format("{:#x}", attribute->id) : std::string(field.name),
                         fieldText(field, names));

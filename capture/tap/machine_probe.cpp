@@ -33,7 +33,8 @@ class MachineProbe {
     entity.parent = parent;
     entity.ordinal = static_cast<std::uint32_t>(ordinal);
     for (const AttributeInfo& info : allAttributes()) {
-      if (info.domain != domain) continue;
+      // To answer for its extensions, ROCr loads a library, and may complain on the program's stderr.
+      if (info.domain != domain || info.name == "EXTENSIONS") continue;
       // Far more than any answer: some ROCr versions write beyond the documented size.
       std::array<Word, 128> value{};
       if (query(api_, entity, info.id, value.data()) == 0)

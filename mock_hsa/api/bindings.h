@@ -101,6 +101,9 @@ void put(void* value, T answer) {
   std::memcpy(value, &answer, sizeof answer);
 }
 
+// The 128 bytes of an EXTENSIONS attribute. They are the mock's own, not the recorded machine's.
+void putExtensions(void* value, bool hasGpu);
+
 // Calls `callback(leading..., item, data)` for each item until one does not succeed. The list is a copy,
 // because the callback may change the original.
 template <class... Leading>

@@ -22,7 +22,7 @@ Copy orderedBy(Runtime& runtime, uint32_t count, const Word* dependencies, Word 
   for (const Word signal : std::span(dependencies, count))
     copy.dependencies.push_back(runtime.signals.get(signal).handle());
   Signal& signal = runtime.signals.get(completion);
-  signal.copied = true;
+  signal.copied = signal.copied || runtime.profilesCopies;
   copy.completion = completion;
   return copy;
 }
@@ -69,6 +69,7 @@ void engineStatus(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask
   for (const Word engine : {kToDevice, kFromDevice}) {
     if (runtime.copies.idle({worker.ordinal, engine})) output(mask) |= 1U << engine;
   }
+  require(output(mask) != 0, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
 
 Transfer::Side cornerOf(const Runtime& runtime, const hsa_pitched_ptr_t& memory, const hsa_dim3_t& offset,
@@ -127,8 +128,7 @@ void fill(Runtime& runtime, Word address, uint32_t value, Word count) {
   fillWords(address, value, count);
 }
 
-// The mock stamps every copy, asked or not.
-void enableCopyProfiling(Runtime& /*runtime*/, bool /*enable*/) {}
+void enableCopyProfiling(Runtime& runtime, bool enable) { runtime.profilesCopies = enable; }
 
 void getDispatchTime(Runtime& runtime, Word agent, Word handle, hsa_amd_profiling_dispatch_time_t* time) {
   require(time != nullptr);

@@ -66,7 +66,8 @@ std::vector<Word> gpusAmong(const Runtime& runtime, std::span<const Word> agents
 void allowAccess(Runtime& runtime, uint32_t count, const Word* agents, Word flags, Word address) {
   require(count != 0 && agents != nullptr && flags == 0 && address != 0);
   const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(address);
-  require(allocation && allocation->start == address, HSA_STATUS_ERROR);
+  require(allocation && allocation->start == address,
+          runtime.isVersion6() ? HSA_STATUS_ERROR_INVALID_ALLOCATION : HSA_STATUS_ERROR);
   std::vector<Word> gpus = gpusAmong(runtime, {agents, count});
   if (allocation->owner->isGpu() && std::ranges::count(gpus, allocation->owner->handle()) == 0)
     gpus.push_back(allocation->owner->handle());

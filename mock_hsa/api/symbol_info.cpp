@@ -31,8 +31,8 @@ bool answerKernel(const Runtime& runtime, const CodeSymbol& kernel, uint32_t att
 bool answerVariable(const Symbol& symbol, uint32_t attribute, void* value) {
   switch (attribute) {
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALLOCATION:
-      put(value, symbol.external && symbol.agent == 0 ? HSA_VARIABLE_ALLOCATION_PROGRAM
-                                                      : HSA_VARIABLE_ALLOCATION_AGENT);
+      put(value, symbol.external && symbol.agent != 0 ? HSA_VARIABLE_ALLOCATION_AGENT
+                                                      : HSA_VARIABLE_ALLOCATION_PROGRAM);
       return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SEGMENT: put(value, symbol.segment); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT: put(value, symbol.code.alignment); return true;

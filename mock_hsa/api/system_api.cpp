@@ -12,6 +12,7 @@ constexpr uint16_t kPcSampling = 0x203;
 
 void getSystemInfo(Runtime& runtime, uint32_t attribute, void* value) {
   require(value != nullptr);
+  if (attribute == HSA_SYSTEM_INFO_EXTENSIONS) return putExtensions(value, true);
   runtime.topology.answer(runtime.topology.system(), Domain::System, attribute, value);
   if (attribute == HSA_SYSTEM_INFO_TIMESTAMP) put(value, runtime.context.timestamp());
 }
@@ -111,6 +112,14 @@ void statusString(Runtime& /*runtime*/, uint32_t status, const char** text) {
 }
 
 }  // namespace
+
+void putExtensions(void* value, bool hasGpu) {
+  std::array<std::uint8_t, 128> bits{};
+  // Images are listed, as their limits are answered; their functions fail by name.
+  for (const unsigned extension : {HSA_EXTENSION_IMAGES, HSA_EXTENSION_AMD_PROFILER})
+    bits[extension / 8] |= static_cast<std::uint8_t>(static_cast<unsigned>(hasGpu) << extension % 8);
+  put(value, bits);
+}
 
 void bindSystemApi(Bindings& bindings) {
   using enum FunctionId;

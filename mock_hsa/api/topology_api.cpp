@@ -14,6 +14,8 @@ void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
 }
 
 void getAgentInfo(Runtime& runtime, Word agent, uint32_t attribute, void* value) {
+  if (attribute == HSA_AGENT_INFO_EXTENSIONS && value != nullptr)
+    return putExtensions(value, runtime.topology.agent(agent).isGpu());
   getInfo<Domain::Agent>(runtime, agent, attribute, value);
   if (constexpr uint32_t kMemoryAvailable = 0xa015; attribute == kMemoryAvailable) {
     const Part& part = runtime.topology.agent(agent);

@@ -45,6 +45,7 @@ struct Runtime {
   std::map<Word, Word> cooperativeQueues;  // By agent.
   Word nextQueueId = 0;
   CopyEngines copies{context, signals, clock};
+  bool profilesCopies = false;
   HandlerThread handlers{context};
   std::map<Word, Word> coherencyTypes;  // By agent.
   std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemEventHandlers;

@@ -39,7 +39,7 @@ struct Signal {
   bool alive = false;
   bool interrupts = true;
   bool exposed = false;  // The program has the value's address, and may store to it unseen.
-  bool copied = false;   // It has been a copy's completion signal.
+  bool copied = false;   // It has been the completion signal of a copy that was profiled.
   Doorbell* doorbell = nullptr;
   std::vector<SignalWatcher*> watchers;
 

@@ -63,6 +63,9 @@ class ControlledScheduler final : public Scheduler {
   void progress() override;
   void awaitStall() override;
 
+  // Starts another schedule in the same process.
+  void reseed(std::uint64_t seed) { policy_ = RandomPolicy(seed); }
+
   // For the interposed functions, from inside.
 
   void doze();

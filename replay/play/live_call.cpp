@@ -20,6 +20,8 @@ constexpr std::size_t kGenerousBytes = 1024;
 // The end of a wait, and a load, depend on timing. An update's result is the value before it, which its
 // turn fixes unless the device was counting the signal down meanwhile.
 bool isResultCompared(const Step& step, const Function& function) {
+  // It fails while every engine is busy.
+  if (function.id == FunctionId::hsa_amd_memory_copy_engine_status) return false;
   if (function.result == Type::Status) return true;
   return function.result != Type::Void && !isPoll(function.role) && !step.access.racesWithDevice;
 }

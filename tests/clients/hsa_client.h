@@ -51,8 +51,12 @@ inline hsa_amd_memory_pool_t findPool(hsa_agent_t agent, uint32_t flag) {
   return search.pool;
 }
 
-inline hsa_amd_memory_pool_t hostMemory() { return findPool(cpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT); }
-inline hsa_amd_memory_pool_t gpuMemory() { return findPool(gpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED); }
+inline hsa_amd_memory_pool_t hostMemory() {
+  return findPool(cpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT);
+}
+inline hsa_amd_memory_pool_t gpuMemory() {
+  return findPool(gpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED);
+}
 
 inline char* allocate(hsa_amd_memory_pool_t pool, size_t bytes) {
   void* p = nullptr;
@@ -68,7 +72,8 @@ inline hsa_signal_t createSignal(hsa_signal_value_t value) {
 }
 
 inline void await(hsa_signal_t signal, hsa_signal_value_t value = 0) {
-  while (hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_EQ, value, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) != value) {
+  while (hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_EQ, value, UINT64_MAX,
+                                   HSA_WAIT_STATE_BLOCKED) != value) {
   }
 }
 
@@ -87,7 +92,8 @@ template <class Packet>
 void publish(hsa_queue_t* queue, uint64_t index, uint16_t header, const Packet& packet) {
   while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size) sched_yield();
   auto* slot = static_cast<char*>(queue->base_address) + index % queue->size * sizeof packet;
-  memcpy(slot + sizeof header, reinterpret_cast<const char*>(&packet) + sizeof header, sizeof packet - sizeof header);
+  memcpy(slot + sizeof header, reinterpret_cast<const char*>(&packet) + sizeof header,
+         sizeof packet - sizeof header);
   __atomic_store_n(reinterpret_cast<uint16_t*>(slot), header, __ATOMIC_RELEASE);
 }
 
@@ -120,7 +126,8 @@ inline Code loadCode(const char* path) {
   Code code{};
   hsa_executable_symbol_t symbol;
   OK(hsa_code_object_reader_create_from_file(open(path, O_RDONLY), &code.reader));
-  OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &code.executable));
+  OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr,
+                               &code.executable));
   OK(hsa_executable_load_agent_code_object(code.executable, gpu, code.reader, nullptr, nullptr));
   OK(hsa_executable_freeze(code.executable, nullptr));
   OK(hsa_executable_get_symbol_by_name(code.executable, "store_one.kd", &gpu, &symbol));
@@ -128,7 +135,8 @@ inline Code loadCode(const char* path) {
   return code;
 }
 
-inline hsa_kernel_dispatch_packet_t dispatchOf(const Code& code, hsa_signal_t completion = {}, uint32_t grid = 1) {
+inline hsa_kernel_dispatch_packet_t dispatchOf(const Code& code, hsa_signal_t completion = {},
+                                               uint32_t grid = 1) {
   hsa_kernel_dispatch_packet_t dispatch{};
   dispatch.setup = 1;
   dispatch.workgroup_size_x = dispatch.workgroup_size_y = dispatch.workgroup_size_z = 1;

@@ -30,7 +30,8 @@ void producers(const Code& code, const string& path) {
   std::vector<hsa_kernel_dispatch_packet_t> written(size_t{kThreads} * kEach);
   onThreads(kThreads, [&](unsigned thread) {
     for (uint32_t sent = 0, batch = 1; sent < kEach; sent += batch, batch = batch % 3 + 1) {
-      const uint64_t first = thread == 0 ? reserveByCompareAndSwap(queue, batch) : hsa_queue_add_write_index_relaxed(queue, batch);
+      const uint64_t first = thread == 0 ? reserveByCompareAndSwap(queue, batch)
+                                         : hsa_queue_add_write_index_relaxed(queue, batch);
       for (uint32_t i = 0; i < batch; ++i) {
         hsa_kernel_dispatch_packet_t& packet = written[first + i] = dispatchOf(code, done, 1 + sent + i);
         packet.header = headerOf(HSA_PACKET_TYPE_KERNEL_DISPATCH, i == 0);
@@ -43,7 +44,8 @@ void producers(const Code& code, const string& path) {
   });
   await(done);
   if (!path.empty())
-    std::ofstream(path).write(reinterpret_cast<const char*>(written.data()), std::ssize(written) * std::streamsize{64});
+    std::ofstream(path).write(reinterpret_cast<const char*>(written.data()),
+                              std::ssize(written) * std::streamsize{64});
 }
 
 // Rings first, and fills the slot afterwards.
@@ -64,8 +66,10 @@ void directIndex(const Code& code, const string& /*argument*/) {
   const hsa_signal_t done = createSignal(0);
   for (int i = 0; i < 200; ++i) {
     hsa_signal_store_relaxed(done, 1);
-    const uint64_t index = i < 100 || i >= 190 ? hsa_queue_add_write_index_relaxed(queue, 1)
-                                               : __atomic_fetch_add(&reinterpret_cast<amd_queue_t*>(queue)->write_dispatch_id, 1, __ATOMIC_SEQ_CST);
+    const uint64_t index = i < 100 || i >= 190
+                               ? hsa_queue_add_write_index_relaxed(queue, 1)
+                               : __atomic_fetch_add(&reinterpret_cast<amd_queue_t*>(queue)->write_dispatch_id,
+                                                    1, __ATOMIC_SEQ_CST);
     publish(queue, index, headerOf(HSA_PACKET_TYPE_KERNEL_DISPATCH), dispatchOf(code, done));
     ring(queue, index);
     await(done);
@@ -76,10 +80,12 @@ void directIndex(const Code& code, const string& /*argument*/) {
 void directDoorbell(const Code& code, const string& /*argument*/) {
   hsa_queue_t* queue = createQueue();
   const hsa_signal_t done = createSignal(3);
-  for (uint64_t index = 0; index < 3; ++index) publish(queue, index, headerOf(HSA_PACKET_TYPE_KERNEL_DISPATCH), dispatchOf(code, done));
+  for (uint64_t index = 0; index < 3; ++index)
+    publish(queue, index, headerOf(HSA_PACKET_TYPE_KERNEL_DISPATCH), dispatchOf(code, done));
   reinterpret_cast<amd_queue_t*>(queue)->write_dispatch_id = 3;
   uint64_t* doorbell = nullptr;
-  memcpy(static_cast<void*>(&doorbell), reinterpret_cast<const char*>(queue->doorbell_signal.handle) + 8, sizeof doorbell);
+  memcpy(static_cast<void*>(&doorbell), reinterpret_cast<const char*>(queue->doorbell_signal.handle) + 8,
+         sizeof doorbell);
   __atomic_store_n(doorbell, 2, __ATOMIC_RELEASE);
   await(done);
   const hsa_signal_t last = createSignal(1);
@@ -107,7 +113,8 @@ void storedIndex(const Code& code, const string& /*argument*/) {
 void launchLoop(const Code& code, const string& path) {
   const int file = open(path.c_str(), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
   EXPECT(file >= 0 && ftruncate(file, sizeof(uint64_t)) == 0);
-  auto* count = static_cast<uint64_t*>(mmap(nullptr, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  auto* count =
+      static_cast<uint64_t*>(mmap(nullptr, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
   hsa_queue_t* queue = createQueue(256);
   announce();
   onThreads(2, [&](unsigned) {
@@ -147,9 +154,14 @@ void idleListener(const Code& code, const string& /*argument*/) {
 }  // namespace
 
 Scenarios queueScenarios() {
-  return {{"producers", producers},        {"late_header", lateHeader},   {"direct_index", directIndex},
-          {"direct_doorbell", directDoorbell}, {"stored_index", storedIndex}, {"launch_loop", launchLoop},
-          {"launch_past_file", launchPastFile}, {"idle_listener", idleListener}};
+  return {{"producers", producers},
+          {"late_header", lateHeader},
+          {"direct_index", directIndex},
+          {"direct_doorbell", directDoorbell},
+          {"stored_index", storedIndex},
+          {"launch_loop", launchLoop},
+          {"launch_past_file", launchPastFile},
+          {"idle_listener", idleListener}};
 }
 
 }  // namespace client

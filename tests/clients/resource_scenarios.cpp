@@ -47,7 +47,9 @@ void lockedMemory(const Code& /*code*/, const string& /*argument*/) {
   hsa_signal_t freed = createSignal(1);
   const hsa_amd_deallocation_callback_t unwanted = [](void*, void*) { EXPECT(false); };
   OK(hsa_amd_register_deallocation_callback(vram, unwanted, nullptr));
-  OK(hsa_amd_register_deallocation_callback(vram, [](void*, void* data) { hsa_signal_store_relaxed(*static_cast<hsa_signal_t*>(data), 0); }, &freed));
+  OK(hsa_amd_register_deallocation_callback(
+      vram, [](void*, void* data) { hsa_signal_store_relaxed(*static_cast<hsa_signal_t*>(data), 0); },
+      &freed));
   OK(hsa_amd_deregister_deallocation_callback(vram, unwanted));
   OK(hsa_amd_memory_pool_free(vram));
   await(freed);
@@ -56,7 +58,8 @@ void lockedMemory(const Code& /*code*/, const string& /*argument*/) {
 hsa_status_t askAboutSymbol(hsa_executable_t /*executable*/, hsa_executable_symbol_t symbol, void* /*data*/) {
   for (int attribute = 0; attribute <= 23; ++attribute) {
     std::array<uint64_t, 64> value{};
-    hsa_executable_symbol_get_info(symbol, static_cast<hsa_executable_symbol_info_t>(attribute), value.data());
+    hsa_executable_symbol_get_info(symbol, static_cast<hsa_executable_symbol_info_t>(attribute),
+                                   value.data());
   }
   return HSA_STATUS_SUCCESS;
 }
@@ -67,7 +70,8 @@ void symbols(const Code& code, const string& /*argument*/) {
   hsa_executable_symbol_t counter;
   char* address = nullptr;
   OK(hsa_executable_get_symbol(code.executable, nullptr, "counter", gpu, 0, &counter));
-  OK(hsa_executable_symbol_get_info(counter, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS, static_cast<void*>(&address)));
+  OK(hsa_executable_symbol_get_info(counter, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS,
+                                    static_cast<void*>(&address)));
   copy(address + 4, gpu, allocate(hostMemory(), 16), cpu, 16);
 
   hsa_ven_amd_loader_1_03_pfn_t loader;
@@ -78,8 +82,9 @@ void symbols(const Code& code, const string& /*argument*/) {
       owner,
       [](hsa_executable_t, hsa_loaded_code_object_t loaded, void* data) {
         uint32_t kind = 0;
-        return static_cast<hsa_ven_amd_loader_1_03_pfn_t*>(data)->hsa_ven_amd_loader_loaded_code_object_get_info(
-            loaded, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_KIND, &kind);
+        return static_cast<hsa_ven_amd_loader_1_03_pfn_t*>(data)
+            ->hsa_ven_amd_loader_loaded_code_object_get_info(
+                loaded, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_KIND, &kind);
       },
       &loader));
 }
@@ -92,17 +97,21 @@ void failures(const Code& code, const string& /*argument*/) {
   hsa_executable_t executable;
   void* address = nullptr;
   int onStack = 0;
-  EXPECT(hsa_queue_create(gpu, 100, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue) == HSA_STATUS_ERROR_INVALID_ARGUMENT);
-  EXPECT(hsa_executable_get_symbol_by_name(code.executable, "a,\"b\"\n<c>", &gpu, &symbol) == HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
+  EXPECT(hsa_queue_create(gpu, 100, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue) ==
+         HSA_STATUS_ERROR_INVALID_ARGUMENT);
+  EXPECT(hsa_executable_get_symbol_by_name(code.executable, "a,\"b\"\n<c>", &gpu, &symbol) ==
+         HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
   EXPECT(hsa_executable_freeze(code.executable, nullptr) == HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
   EXPECT(hsa_signal_create(0, 0, nullptr, nullptr) == HSA_STATUS_ERROR_INVALID_ARGUMENT);
   EXPECT(hsa_amd_memory_pool_allocate(gpuMemory(), 0, 0, &address) == HSA_STATUS_ERROR_INVALID_ARGUMENT);
   EXPECT(hsa_agent_get_info({0}, HSA_AGENT_INFO_NODE, &onStack) == HSA_STATUS_ERROR_INVALID_AGENT);
-  EXPECT(hsa_amd_agents_allow_access(1, &gpu, nullptr, &onStack) == HSA_STATUS_ERROR);
+  EXPECT(hsa_amd_agents_allow_access(1, &gpu, nullptr, &onStack) != HSA_STATUS_SUCCESS);
   const std::array<char, 256> notCode{};
   OK(hsa_code_object_reader_create_from_memory(notCode.data(), notCode.size(), &reader));
-  OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &executable));
-  EXPECT(hsa_executable_load_agent_code_object(executable, gpu, reader, nullptr, nullptr) == HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
+  OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr,
+                               &executable));
+  EXPECT(hsa_executable_load_agent_code_object(executable, gpu, reader, nullptr, nullptr) ==
+         HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
 }
 
 // ROCr carries a callback's exception out to the caller of the iterator.
@@ -145,8 +154,14 @@ void exitWith(const Code& /*code*/, const string& status) { exit(std::stoi(statu
 }  // namespace
 
 Scenarios resourceScenarios() {
-  return {{"huge_allocation", hugeAllocation}, {"locked_memory", lockedMemory}, {"symbols", symbols},  {"failures", failures},
-          {"throwing_callback", throwingCallback}, {"fork", forkChild},     {"other_code", otherCode}, {"exit", exitWith}};
+  return {{"huge_allocation", hugeAllocation},
+          {"locked_memory", lockedMemory},
+          {"symbols", symbols},
+          {"failures", failures},
+          {"throwing_callback", throwingCallback},
+          {"fork", forkChild},
+          {"other_code", otherCode},
+          {"exit", exitWith}};
 }
 
 }  // namespace client

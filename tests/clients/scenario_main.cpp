@@ -4,7 +4,8 @@
 int main(int argc, char** argv) {
   using namespace client;
   Scenarios all;
-  for (Scenarios part : {queueScenarios(), signalScenarios(), resourceScenarios(), stuckScenarios()}) all.merge(part);
+  for (Scenarios part : {queueScenarios(), signalScenarios(), resourceScenarios(), stuckScenarios()})
+    all.merge(part);
   EXPECT(argc >= 3 && all.contains(argv[2]));
   start();
   all[argv[2]](loadCode(argv[1]), argc > 3 ? argv[3] : "");

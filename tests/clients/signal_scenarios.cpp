@@ -58,7 +58,8 @@ void handlerChain(const Code& code, const string& /*argument*/) {
     return true;
   };
   OK(hsa_amd_signal_async_handler(chain.step, HSA_SIGNAL_CONDITION_LT, 1, onStep, &chain));
-  OK(hsa_amd_async_function([](void* data) { hsa_signal_subtract_screlease(static_cast<Chain*>(data)->finished, 1); }, &chain));
+  OK(hsa_amd_async_function(
+      [](void* data) { hsa_signal_subtract_screlease(static_cast<Chain*>(data)->finished, 1); }, &chain));
   submit(chain.queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, chain.step));
   await(chain.finished);
 }
@@ -69,7 +70,8 @@ void racingHandlers(const Code& code, const string& /*argument*/) {
   const hsa_signal_t done = createSignal(0);
   for (int i = 0; i < 500; ++i) {
     hsa_signal_store_relaxed(done, 1);
-    OK(hsa_amd_signal_async_handler(done, HSA_SIGNAL_CONDITION_EQ, 0, [](hsa_signal_value_t, void*) { return false; }, nullptr));
+    OK(hsa_amd_signal_async_handler(
+        done, HSA_SIGNAL_CONDITION_EQ, 0, [](hsa_signal_value_t, void*) { return false; }, nullptr));
     submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, done));
     await(done);
   }
@@ -83,16 +85,19 @@ void waitForAny(const Code& code, const string& /*argument*/) {
   hsa_signal_group_t group;
   OK(hsa_signal_group_create(2, signals.data(), 1, &cpu, &group));
   hsa_signal_value_t seen = -1;
-  EXPECT(hsa_amd_signal_wait_any(2, signals.data(), conditions.data(), values.data(), 1000, HSA_WAIT_STATE_ACTIVE, &seen) == ~0U);
+  EXPECT(hsa_amd_signal_wait_any(2, signals.data(), conditions.data(), values.data(), 1000,
+                                 HSA_WAIT_STATE_ACTIVE, &seen) == ~0U);
   for (uint32_t i = 0; i < 40; ++i) {
     const uint32_t which = i / 2 % 2;
     submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, signals[which]));
     hsa_signal_t winner{};
     if (i % 2 == 0) {
-      OK(hsa_signal_group_wait_any_scacquire(group, conditions.data(), values.data(), HSA_WAIT_STATE_BLOCKED, &winner, &seen));
+      OK(hsa_signal_group_wait_any_scacquire(group, conditions.data(), values.data(), HSA_WAIT_STATE_BLOCKED,
+                                             &winner, &seen));
       EXPECT(winner.handle == signals[which].handle);
     } else {
-      EXPECT(hsa_amd_signal_wait_any(2, signals.data(), conditions.data(), values.data(), UINT64_MAX, HSA_WAIT_STATE_BLOCKED, nullptr) == which);
+      EXPECT(hsa_amd_signal_wait_any(2, signals.data(), conditions.data(), values.data(), UINT64_MAX,
+                                     HSA_WAIT_STATE_BLOCKED, nullptr) == which);
     }
     EXPECT(hsa_signal_exchange_relaxed(signals[which], 1) == 0);
   }
@@ -153,8 +158,14 @@ void longWait(const Code& code, const string& /*argument*/) {
 }  // namespace
 
 Scenarios signalScenarios() {
-  return {{"atomics", atomics},         {"ping_pong", pingPong},        {"handler_chain", handlerChain}, {"racing_handlers", racingHandlers},
-          {"wait_any", waitForAny},     {"value_pointer", valuePointer}, {"polls", polls},               {"thread_churn", threadChurn},
+  return {{"atomics", atomics},
+          {"ping_pong", pingPong},
+          {"handler_chain", handlerChain},
+          {"racing_handlers", racingHandlers},
+          {"wait_any", waitForAny},
+          {"value_pointer", valuePointer},
+          {"polls", polls},
+          {"thread_churn", threadChurn},
           {"long_wait", longWait}};
 }
 

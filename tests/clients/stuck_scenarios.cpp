@@ -38,7 +38,8 @@ void barrierCycle(const Code& code, const string& /*argument*/) {
 hsa_signal_t behindEndlessKernel(const Code& code) {
   hsa_queue_t* queue = warmUp(code);
   const hsa_signal_t done = createSignal(1);
-  for (const uint32_t grid : {1U, kEndlessGrid, 1U}) submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, {}, grid));
+  for (const uint32_t grid : {1U, kEndlessGrid, 1U})
+    submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, {}, grid));
   submit(queue, HSA_PACKET_TYPE_BARRIER_AND, barrierOn({}, done));
   return done;
 }
@@ -52,19 +53,22 @@ void pollsForEver(const Code& code, const string& /*argument*/) {
 
 void timedWaitsForEver(const Code& code, const string& /*argument*/) {
   const hsa_signal_t done = behindEndlessKernel(code);
-  while (hsa_signal_wait_scacquire(done, HSA_SIGNAL_CONDITION_LT, 1, 50'000'000, HSA_WAIT_STATE_BLOCKED) != 0) {
+  while (hsa_signal_wait_scacquire(done, HSA_SIGNAL_CONDITION_LT, 1, 50'000'000, HSA_WAIT_STATE_BLOCKED) !=
+         0) {
   }
 }
 
 void fullRing(const Code& code, const string& /*argument*/) {
   hsa_queue_t* queue = warmUp(code);
-  for (uint32_t grid = kEndlessGrid;; grid = 1) submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, {}, grid));
+  for (uint32_t grid = kEndlessGrid;; grid = 1)
+    submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, {}, grid));
 }
 
 void blockedCopy(const Code& code, const string& /*argument*/) {
   const hsa_signal_t gate = behindEndlessKernel(code);
   const hsa_signal_t done = createSignal(1);
-  OK(hsa_amd_memory_async_copy(allocate(gpuMemory(), 64), gpu, allocate(hostMemory(), 64), cpu, 64, 1, &gate, done));
+  OK(hsa_amd_memory_async_copy(allocate(gpuMemory(), 64), gpu, allocate(hostMemory(), 64), cpu, 64, 1, &gate,
+                               done));
   await(done);
 }
 
@@ -87,9 +91,14 @@ void blockedHandler(const Code& code, const string& /*argument*/) {
 }  // namespace
 
 Scenarios stuckScenarios() {
-  return {{"nobody_writes", nobodyWrites},   {"barrier_cycle", barrierCycle},        {"endless_kernel", endlessKernel},
-          {"polls_for_ever", pollsForEver},  {"timed_waits_for_ever", timedWaitsForEver}, {"full_ring", fullRing},
-          {"blocked_copy", blockedCopy},     {"blocked_handler", blockedHandler}};
+  return {{"nobody_writes", nobodyWrites},
+          {"barrier_cycle", barrierCycle},
+          {"endless_kernel", endlessKernel},
+          {"polls_for_ever", pollsForEver},
+          {"timed_waits_for_ever", timedWaitsForEver},
+          {"full_ring", fullRing},
+          {"blocked_copy", blockedCopy},
+          {"blocked_handler", blockedHandler}};
 }
 
 }  // namespace client

@@ -24,6 +24,7 @@ class Clients : public OnBothVersions {
     EXPECT_EQ(recorded.status, 0) << recorded;
     const std::regex timings("[0-9.]+ (ms apart, callback \\w+|per second)");
     EXPECT_EQ(std::regex_replace(recorded.out, timings, ""), std::regex_replace(plain.out, timings, ""));
+    EXPECT_EQ(programsOwn(recorded.err), plain.err);
     // The device also runs ROCr's own queue, which no program asked for.
     EXPECT_THAT(headersSeenByDevice(recorded.err), ::testing::IsSupersetOf(headersRecorded()));
 
@@ -38,6 +39,15 @@ class Clients : public OnBothVersions {
  private:
   // Each queue's packet headers, in order.
   using Headers = std::vector<std::vector<Word>>;
+
+  static std::string programsOwn(const std::string& messages) {
+    std::string own;
+    std::istringstream lines(messages);
+    for (std::string line; std::getline(lines, line);) {
+      if (!line.starts_with("simkfd: ") && !line.starts_with("hsareplay: recorded ")) own += line + '\n';
+    }
+    return own;
+  }
 
   static Headers headersSeenByDevice(const std::string& log) {
     Headers queues;
@@ -77,14 +87,17 @@ TEST_P(Clients, Hip) {
 }
 
 TEST_P(Clients, OpenMp) {
-  if (!std::filesystem::exists(client("omp_target"))) return skipOrFail("LLVM 19's OpenMP libraries are missing; ci/setup unpacks them");
-  EXPECT_THAT(kernelCounts(recordFaithfully({client("omp_target"), "25"})), ElementsAre(Pair(HasSubstr("__omp_offloading_"), 25)));
+  if (!std::filesystem::exists(client("omp_target")))
+    return skipOrFail("LLVM 19's OpenMP libraries are missing; ci/setup unpacks them");
+  EXPECT_THAT(kernelCounts(recordFaithfully({client("omp_target"), "25"})),
+              ElementsAre(Pair(HasSubstr("__omp_offloading_"), 25)));
 }
 
 TEST_P(Clients, Rocminfo) { EXPECT_EQ(recordFaithfully({"rocminfo"})["dispatches"], 0); }
 
 TEST_P(Clients, RawHsa) {
-  EXPECT_THAT(kernelCounts(recordFaithfully({client("hsa_dispatch"), client("kernel.hsaco")})), ElementsAre(Pair("store_one", 1000)));
+  EXPECT_THAT(kernelCounts(recordFaithfully({client("hsa_dispatch"), client("kernel.hsaco")})),
+              ElementsAre(Pair("store_one", 1000)));
 }
 
 TEST_P(Clients, HipWithEightThreadsEventsAndAGraphWrapsEveryRing) {
@@ -97,7 +110,8 @@ TEST_P(Clients, HipWithEightThreadsEventsAndAGraphWrapsEveryRing) {
   std::map<Word, std::pair<Word, Word>> sizeAndLastIndex;
   const TraceSource source = TraceSource::open(findOneTrace(traces_));
   for (TraceReader reader(source); const Event* event = reader.next();) {
-    if (const auto* queue = factOf<fb::QueueInfo>(*event)) sizeAndLastIndex[queue->queue()].first = queue->size();
+    if (const auto* queue = factOf<fb::QueueInfo>(*event))
+      sizeAndLastIndex[queue->queue()].first = queue->size();
     if (event->kind == Kind::Packet) sizeAndLastIndex[event->words[0]].second = event->words[1];
   }
   EXPECT_GE(sizeAndLastIndex.size(), 4);
@@ -133,7 +147,8 @@ TEST_P(Clients, ReplayLoadsNoRocrAndNoDriverLibrary) {
   const Result result = run(Strings{"env", "LD_DEBUG=files"} + hsareplay({"replay", traces_}));
   EXPECT_EQ(result.status, 0);
   EXPECT_THAT(result.err, HasSubstr("calling init: " + built("lib/hsareplay/libhsa-runtime64.so.1")));
-  for (const char* library : {"gnu/libhsa-runtime64", "hsakmt", "libdrm", "simkfd.so"}) EXPECT_THAT(result.err, Not(HasSubstr(library)));
+  for (const char* library : {"gnu/libhsa-runtime64", "hsakmt", "libdrm", "simkfd.so"})
+    EXPECT_THAT(result.err, Not(HasSubstr(library)));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Clients, kBothVersions, versionName);

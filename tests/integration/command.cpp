@@ -23,7 +23,8 @@ void eventually(const std::string& what, Condition condition) {
 
 bool isDead(pid_t process) {
   std::error_code error;
-  for (const auto& thread : std::filesystem::directory_iterator("/proc/" + std::to_string(process) + "/task", error)) {
+  for (const auto& thread :
+       std::filesystem::directory_iterator("/proc/" + std::to_string(process) + "/task", error)) {
     const std::string state = readFile(thread.path() / "stat");
     if (!state.empty() && state.find(") Z ") == std::string::npos) return false;
   }
@@ -31,7 +32,8 @@ bool isDead(pid_t process) {
 }
 
 nlohmann::json parse(const std::string& text, const Result& result) {
-  if (!nlohmann::json::accept(text)) throw Error("no JSON, but status " + std::to_string(result.status) + " and: " + result.err);
+  if (!nlohmann::json::accept(text))
+    throw Error("no JSON, but status " + std::to_string(result.status) + " and: " + result.err);
   return nlohmann::json::parse(text);
 }
 
@@ -50,8 +52,10 @@ Running::Running(const Strings& command) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, (folder_ / "out").c_str(), O_WRONLY | O_CREAT, S_IRWXU);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, (folder_ / "err").c_str(), O_WRONLY | O_CREAT, S_IRWXU);
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, (folder_ / "out").c_str(), O_WRONLY | O_CREAT,
+                                   S_IRWXU);
+  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, (folder_ / "err").c_str(), O_WRONLY | O_CREAT,
+                                   S_IRWXU);
   posix_spawn_file_actions_addchdir_np(&files, folder_.path().c_str());
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -75,7 +79,8 @@ Running::~Running() {
 pid_t Running::child() const {
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const std::string status = readFile(entry.path() / "status");
-    if (status.find("\nPPid:\t" + std::to_string(pid_) + '\n') != std::string::npos) return std::stoi(entry.path().filename());
+    if (status.find("\nPPid:\t" + std::to_string(pid_) + '\n') != std::string::npos)
+      return std::stoi(entry.path().filename());
   }
   throw Error("it has no child");
 }
@@ -107,7 +112,8 @@ nlohmann::json infoOf(const std::string& trace) {
 
 nlohmann::json replayOf(const std::string& trace, int seed) {
   const TemporaryFolder folder;
-  const Result result = run(hsareplay({"replay", trace, "--seed", std::to_string(seed), "--report", folder / "report"}));
+  const Result result =
+      run(hsareplay({"replay", trace, "--seed", std::to_string(seed), "--report", folder / "report"}));
   nlohmann::json report = parse(readFile(folder / "report"), result);
   report["status"] = result.status;
   report["stdout"] = result.out;

@@ -79,7 +79,8 @@ TEST_F(CommandLine, BadUsageGetsOneLineAndStatus2) {
   expectRefused({"record", "-o", fileWith("") + "/traces", "--", "true"}, "cannot create the folder");
   expectRefused({"replay", kTrace, "--seed", "-1"}, "--seed");
   expectRefused({"replay", kTrace, "--report", folder_ / "no/report.json"}, "cannot write the report");
-  expectRefused({"replay", fileWith(readFile(kTrace)), "--report", folder_ / "x.hsatrace"}, "would overwrite the trace");
+  expectRefused({"replay", fileWith(readFile(kTrace)), "--report", folder_ / "x.hsatrace"},
+                "would overwrite the trace");
   expectRefused({"recover", kTrace, "-o", folder_ / "x.hsatrace"}, "File exists");
   expectRefused({"dump", kTrace, "--function", "signal_create"}, "'*signal_create*'");
   expectRefused({"dump", kTrace, "--range", "9:3"}, "ends before it begins");
@@ -100,28 +101,35 @@ TEST_F(CommandLine, DumpGivesTheHeaderEveryEventAndTheEnding) {
   EXPECT_EQ(all.front()["format_version"], 1);
   EXPECT_EQ(all.back()["reason"], "Exited");
   const std::string text = run(hsareplay({"dump", kTrace})).out;
-  EXPECT_THAT(text, HasSubstr("dispatch \"scale(int*, int)\" header=0xb02 grid=[1024, 1, 1] workgroup=[256, 1, 1]"));
+  EXPECT_THAT(
+      text, HasSubstr("dispatch \"scale(int*, int)\" header=0xb02 grid=[1024, 1, 1] workgroup=[256, 1, 1]"));
   EXPECT_THAT(text, EndsWith("end: the program exited with status 0\n"));
 }
 
 TEST_F(CommandLine, DumpsFiltersCombine) {
   const auto expected = [&](auto keep) {
     std::vector<nlohmann::json> events = dumped({});
-    std::erase_if(events, [&](const nlohmann::json& event) { return !event.contains("event") || !keep(event); });
+    std::erase_if(events,
+                  [&](const nlohmann::json& event) { return !event.contains("event") || !keep(event); });
     EXPECT_THAT(events, Not(::testing::IsEmpty()));
     return events;
   };
-  EXPECT_EQ(dumped({"--range", "100:120"}), expected([](const auto& event) { return event["event"] >= 100 && event["event"] <= 120; }));
-  EXPECT_EQ(dumped({"--thread", "0", "--function", "hsa_queue_create", "--function", "*_freeze"}), expected([](const auto& event) {
+  EXPECT_EQ(dumped({"--range", "100:120"}),
+            expected([](const auto& event) { return event["event"] >= 100 && event["event"] <= 120; }));
+  EXPECT_EQ(dumped({"--thread", "0", "--function", "hsa_queue_create", "--function", "*_freeze"}),
+            expected([](const auto& event) {
               const std::string function = event.value("function", "");
-              return event["thread"] == 0 && (function == "hsa_queue_create" || function == "hsa_executable_freeze");
+              return event["thread"] == 0 &&
+                     (function == "hsa_queue_create" || function == "hsa_executable_freeze");
             }));
   EXPECT_EQ(dumped({"--thread", "1,2,3"}), expected([](const auto& event) { return event["thread"] != 0; }));
 }
 
 TEST_F(CommandLine, RecordPassesOnArgumentsEnvironmentAndStatus) {
-  const Result result = run(Strings{"env", "LD_PRELOAD=libm.so.6", "HSA_TOOLS_LIB=mine.so"} +
-                            hsareplay({"record", "--", "sh", "-c", R"(printf '%s|' "$@" "$LD_PRELOAD" "$HSA_TOOLS_LIB"; exit 7)", "sh", "[a,b]", "", "--", "-o"}));
+  const Result result = run(
+      Strings{"env", "LD_PRELOAD=libm.so.6", "HSA_TOOLS_LIB=mine.so"} +
+      hsareplay({"record", "--", "sh", "-c", R"(printf '%s|' "$@" "$LD_PRELOAD" "$HSA_TOOLS_LIB"; exit 7)",
+                 "sh", "[a,b]", "", "--", "-o"}));
   EXPECT_EQ(result.status, 7);
   EXPECT_THAT(result.out, StartsWith("[a,b]||--|-o|libm.so.6|mine.so "));
   EXPECT_THAT(result.err, HasSubstr("nothing was captured: the program never initialised HSA"));
@@ -137,10 +145,12 @@ TEST_F(CommandLine, AProgramThatFailsLeavesACompleteTraceThatOnlyItsOwnerCanRead
   EXPECT_EQ(run(recording(scenario("exit", "5"), {"SECRET=hunter2", "HSA_ENABLE_SDMA=1"})).status, 5);
   const nlohmann::json info = infoOf(traces_);
   EXPECT_EQ(info["ending"], "the program exited with status 5");
-  EXPECT_EQ(info["header"]["environment"], nlohmann::json::parse(R"([{"name": "HSA_ENABLE_SDMA", "value": "1"}])"));
+  EXPECT_EQ(info["header"]["environment"],
+            nlohmann::json::parse(R"([{"name": "HSA_ENABLE_SDMA", "value": "1"}])"));
   const std::filesystem::path trace = findOneTrace(traces_);
   EXPECT_THAT(trace.filename(), ::testing::MatchesRegex(R"(hsa_scenario\..*\.[0-9]+\.hsatrace)"));
-  EXPECT_EQ(std::filesystem::status(trace).permissions(), std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+  EXPECT_EQ(std::filesystem::status(trace).permissions(),
+            std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
 }
 
 TEST_F(CommandLine, SeveralProcessesGetATraceEachWhichOnlyInfoTakesTogether) {

@@ -83,7 +83,8 @@ TEST_P(Kills, AHealthyLaunchLoopKilledAtRandomLosesNothingAndIsNeverAHang) {
     Word doorbells = 0;
     const TraceSource source = TraceSource::open(findOneTrace(traces_));
     for (TraceReader reader(source); const Event* event = reader.next();)
-      doorbells += event->kind == Kind::Return && event->function == FunctionId::hsa_signal_store_screlease ? 1 : 0;
+      doorbells +=
+          event->kind == Kind::Return && event->function == FunctionId::hsa_signal_store_screlease ? 1 : 0;
     ASSERT_THAT(doorbells, ::testing::AllOf(::testing::Ge(finished), ::testing::Le(finished + 2)));
     const nlohmann::json report = replayOf(traces_, i);
     ASSERT_EQ(report["verdict"], "ok") << report["stdout"].get<std::string>();
@@ -105,13 +106,14 @@ TEST_P(Hangs, ReplayFindsTheSameCause) {
 
 constexpr const char* kEndlessKernel = "queue#0[11] (kernel \"store_one\") waits for the device: inferred";
 
-INSTANTIATE_TEST_SUITE_P(, Hangs,
-                         ::testing::Values(Hang{"barrier_cycle", "queue#1[0] (barrier_and) waits for signal#"},
-                                           Hang{"endless_kernel", kEndlessKernel}, Hang{"polls_for_ever", kEndlessKernel},
-                                           Hang{"timed_waits_for_ever", kEndlessKernel}, Hang{"blocked_copy", kEndlessKernel},
-                                           Hang{"full_ring", "queue#0[10] (kernel \"store_one\") waits for the device: inferred"},
-                                           Hang{"blocked_handler", "waits for nobody"}),
-                         [](const auto& info) { return info.param.scenario; });
+INSTANTIATE_TEST_SUITE_P(
+    , Hangs,
+    ::testing::Values(Hang{"barrier_cycle", "queue#1[0] (barrier_and) waits for signal#"},
+                      Hang{"endless_kernel", kEndlessKernel}, Hang{"polls_for_ever", kEndlessKernel},
+                      Hang{"timed_waits_for_ever", kEndlessKernel}, Hang{"blocked_copy", kEndlessKernel},
+                      Hang{"full_ring", "queue#0[10] (kernel \"store_one\") waits for the device: inferred"},
+                      Hang{"blocked_handler", "waits for nobody"}),
+    [](const auto& info) { return info.param.scenario; });
 
 TEST_F(Killing, AThreadThatAlwaysWaitsIsNoHangWhileAnotherWorks) {
   Running recorder(recording(scenario("idle_listener")));
@@ -141,8 +143,9 @@ TEST_F(Killing, TheProgramOutlivesItsRecorderAndSaysOnceThatRecordingStopped) {
   writeFile(folder_ / "go", "");
   recorder.awaitOutput("PASS");
   awaitDeath(program);
-  EXPECT_EQ(recorder.outputSoFar().err,
-            "hsareplay: recording has stopped, because the recorder was gone and a ring filled up; the program runs on\n");
+  const std::string said = recorder.outputSoFar().err;
+  EXPECT_THAT(said, HasSubstr("recording has stopped, because the recorder was gone and a ring filled up"));
+  EXPECT_EQ(said.find("hsareplay:"), said.rfind("hsareplay:"));
   const nlohmann::json info = infoOf(traces_);
   EXPECT_EQ(info["complete"], false);
   EXPECT_GT(info["dispatches"], 1000);

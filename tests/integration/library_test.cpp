@@ -10,14 +10,18 @@ using ::testing::Not;
 using Libraries = RocrFixture;
 
 TEST_F(Libraries, TheCaptureLibraryExportsOnlyItsEntryPoints) {
-  EXPECT_EQ(run({"nm", "--dynamic", "--defined-only", "--just-symbols", built("lib/hsareplay/libhsareplay-capture.so")}).out, "OnLoad\nOnUnload\n");
+  EXPECT_EQ(run({"nm", "--dynamic", "--defined-only", "--just-symbols",
+                 built("lib/hsareplay/libhsareplay-capture.so")})
+                .out,
+            "OnLoad\nOnUnload\n");
 }
 
 TEST_F(Libraries, NothingLinksRocrAndGuestsBringTheirOwnHelpers) {
   for (const char* file : {"libhsareplay-capture.so", "libhsareplay-scheduler.so", "libhsa-runtime64.so.1"}) {
     const std::string needed = run({"readelf", "--dynamic", built("lib/hsareplay/") + file}).out;
     EXPECT_THAT(needed, HasSubstr("Shared library: [libc.so.6]"));
-    for (const std::string library : {"libstdc++", "libfmt", "libzstd", "libhsa"}) EXPECT_THAT(needed, Not(HasSubstr("Shared library: [" + library))) << file;
+    for (const std::string library : {"libstdc++", "libfmt", "libzstd", "libhsa"})
+      EXPECT_THAT(needed, Not(HasSubstr("Shared library: [" + library))) << file;
   }
   EXPECT_THAT(run({"readelf", "--dynamic", built("bin/hsareplay")}).out, Not(HasSubstr("libhsa")));
 }
@@ -26,7 +30,8 @@ TEST_F(Libraries, AnInstallationWorksAfterBeingMovedToAnAwkwardPath) {
   ASSERT_EQ(run({HSAREPLAY_CMAKE, "--install", built(""), "--prefix", folder_ / "first"}).status, 0);
   std::filesystem::rename(folder_ / "first", folder_ / "my tools: \"new\"");
   const std::string command = folder_ / "my tools: \"new\"/bin/hsareplay";
-  const Result recorded = run(onRocr(Strings{command, "record", "-o", traces_, "--"} + scenario("stored_index")));
+  const Result recorded =
+      run(onRocr(Strings{command, "record", "-o", traces_, "--"} + scenario("stored_index")));
   EXPECT_THAT(recorded.err, HasSubstr("hsareplay: recorded "));
   const Result replayed = run({command, "replay", traces_});
   EXPECT_THAT(replayed.out, ::testing::StartsWith("ok: 300 dispatches")) << replayed;

@@ -15,7 +15,8 @@ void RocrFixture::useVersion(const std::string& version) {
 
 Strings RocrFixture::onRocr(const Strings& command, const Strings& variables) const {
   const std::string libraries = version_ == "63" ? HSAREPLAY_ROCM63 "/lib" : "";
-  return Strings{"env", "LD_LIBRARY_PATH=" + libraries} + variables + Strings{built("tests/simkfd/run")} + command;
+  return Strings{"env", "LD_LIBRARY_PATH=" + libraries} + variables + Strings{built("tests/simkfd/run")} +
+         command;
 }
 
 void RocrFixture::record(const Strings& command, const Strings& variables) const {

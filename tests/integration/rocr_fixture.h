@@ -28,7 +28,9 @@ class RocrFixture : public ::testing::Test {
   // The command must succeed.
   void record(const Strings& command, const Strings& variables = {}) const;
 
-  std::vector<OwnedEvent> recordedEvents() const { return readEvents(TraceSource::open(findOneTrace(traces_))); }
+  std::vector<OwnedEvent> recordedEvents() const {
+    return readEvents(TraceSource::open(findOneTrace(traces_)));
+  }
   // With that many seeds.
   void expectReplaysOk(int seeds = 3) const;
 
@@ -43,7 +45,9 @@ class OnBothVersions : public RocrFixture, public ::testing::WithParamInterface<
 };
 
 inline const auto kBothVersions = ::testing::Values("52", "63");
-inline std::string versionName(const ::testing::TestParamInfo<std::string>& info) { return "rocr" + info.param; }
+inline std::string versionName(const ::testing::TestParamInfo<std::string>& info) {
+  return "rocr" + info.param;
+}
 
 // From `info --json`, by demangled name.
 std::map<std::string, int> kernelCounts(const nlohmann::json& info);

@@ -8,7 +8,8 @@ namespace {
 
 using ::testing::HasSubstr;
 
-class Replays : public RocrFixture, public ::testing::WithParamInterface<std::tuple<std::string, std::string>> {
+class Replays : public RocrFixture,
+                public ::testing::WithParamInterface<std::tuple<std::string, std::string>> {
   void SetUp() override { useVersion(std::get<0>(GetParam())); }
 };
 
@@ -21,12 +22,15 @@ TEST_P(Replays, WithAnySeed) {
   EXPECT_EQ(replayOf(traces_)["dispatches"], info["dispatches"]);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Replays,
-                         ::testing::Combine(kBothVersions, ::testing::Values("producers", "late_header", "direct_index", "stored_index", "atomics",
-                                                                             "ping_pong", "handler_chain", "racing_handlers", "wait_any", "value_pointer",
-                                                                             "thread_churn", "long_wait", "locked_memory", "symbols", "failures",
-                                                                             "throwing_callback", "fork")),
-                         [](const auto& info) { return std::get<1>(info.param) + "_rocr" + std::get<0>(info.param); });
+INSTANTIATE_TEST_SUITE_P(
+    , Replays,
+    ::testing::Combine(kBothVersions,
+                       ::testing::Values("producers", "late_header", "direct_index", "stored_index",
+                                         "atomics", "ping_pong", "handler_chain", "racing_handlers",
+                                         "wait_any", "value_pointer", "thread_churn", "long_wait",
+                                         "locked_memory", "symbols", "failures", "throwing_callback",
+                                         "fork")),
+    [](const auto& info) { return std::get<1>(info.param) + "_rocr" + std::get<0>(info.param); });
 
 class Scenarios : public OnBothVersions {
  protected:
@@ -56,7 +60,10 @@ TEST_P(Scenarios, FourProducersOnASmallQueueAreCapturedByteForByte) {
 }
 
 TEST_P(Scenarios, InCopyModeEveryPacketIsCapturedOrMarkedAsMissed) {
-  ASSERT_EQ(run(onRocr(hsareplay({"record", "-o", traces_, "--packets", "copy", "--"}) + scenario("producers"))).status, 0);
+  ASSERT_EQ(
+      run(onRocr(hsareplay({"record", "-o", traces_, "--packets", "copy", "--"}) + scenario("producers")))
+          .status,
+      0);
   const nlohmann::json info = infoOf(traces_);
   EXPECT_EQ(info["header"]["packet_mode"], "Copy");
   EXPECT_EQ(info["packets"].get<int>() + info["missed_packets"].get<int>(), 48'000);
@@ -115,7 +122,8 @@ TEST_P(Scenarios, RealRocrTakesAStandInCodeObjectForTheOriginal) {
 TEST_P(Scenarios, AnAlteredStatusIsReportedWithItsEventAndBothValues) {
   record({hipClient("hip_streams")});
   const auto [event, report] = replayAltered([](OwnedEvent& candidate) {
-    if (candidate.kind != Kind::Return || candidate.function != FunctionId::hsa_executable_freeze) return false;
+    if (candidate.kind != Kind::Return || candidate.function != FunctionId::hsa_executable_freeze)
+      return false;
     candidate.words[0] = 0x1012;
     return true;
   });
@@ -124,13 +132,16 @@ TEST_P(Scenarios, AnAlteredStatusIsReportedWithItsEventAndBothValues) {
   EXPECT_EQ(report["divergence"]["event"], event);
   EXPECT_EQ(report["divergence"]["recorded"], "HSA_STATUS_ERROR_FROZEN_EXECUTABLE");
   EXPECT_EQ(report["divergence"]["replayed"], "HSA_STATUS_SUCCESS");
-  EXPECT_THAT(report["stdout"], HasSubstr("event " + std::to_string(event) + ", thread 0: hsa_executable_freeze("));
+  EXPECT_THAT(report["stdout"],
+              HasSubstr("event " + std::to_string(event) + ", thread 0: hsa_executable_freeze("));
 }
 
 TEST_P(Scenarios, AnAlteredAttributeIsReported) {
   record({"rocminfo"});
   const auto [event, report] = replayAltered([](OwnedEvent& candidate) {
-    if (candidate.function != FunctionId::hsa_agent_get_info || !textOf(candidate.data).ends_with("simkfd gfx90a")) return false;
+    if (candidate.function != FunctionId::hsa_agent_get_info ||
+        !textOf(candidate.data).ends_with("simkfd gfx90a"))
+      return false;
     candidate.data.back() = 'z';
     return true;
   });
@@ -143,7 +154,8 @@ TEST_P(Scenarios, AnAlteredAttributeIsReported) {
 TEST_P(Scenarios, AnAlteredReservationIsReported) {
   record(scenario("handler_chain"));
   const auto [event, report] = replayAltered([](OwnedEvent& candidate) {
-    if (candidate.kind != Kind::Return || describe(candidate.function).role != Role::AddWriteIndex) return false;
+    if (candidate.kind != Kind::Return || describe(candidate.function).role != Role::AddWriteIndex)
+      return false;
     candidate.words[0] += 1000;
     return true;
   });

@@ -105,8 +105,8 @@ bool stepAql(Queue& queue) {
   hsa_signal_t completion = endless ? hsa_signal_t{} : packet.dispatch.completion_signal;
   uint64_t startTicks = completion.handle ? gpuTicks() : 0;
   if (!execute(type, packet)) return false;
-  trace("AQL ring 0x%" PRIx64 " #%" PRIu64 " type %u header 0x%04x setup %u signal 0x%" PRIx64,
-        queue.ring, queue.position, type, header, packet.dispatch.setup, completion.handle);
+  trace("AQL ring 0x%" PRIx64 " #%" PRIu64 " type %u header 0x%04x setup %u signal 0x%" PRIx64, queue.ring,
+        queue.position, type, header, packet.dispatch.setup, completion.handle);
 
   __atomic_store_n(&slot->dispatch.header, uint16_t{HSA_PACKET_TYPE_INVALID}, __ATOMIC_RELAXED);
   __atomic_store_n(at<uint64_t>(queue.readPointer), ++queue.position, __ATOMIC_RELEASE);

@@ -91,15 +91,10 @@ int lockedIoctl(unsigned number, void* p) {
     case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY):
       as<kfd_ioctl_get_available_memory_args>(p).available = availableVram();
       return 0;
-    case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE):
-      return createQueue(as<kfd_ioctl_create_queue_args>(p));
-    case _IOC_NR(AMDKFD_IOC_UPDATE_QUEUE):
-      return updateQueue(as<kfd_ioctl_update_queue_args>(p));
-    case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE):
-      return destroyQueue(as<kfd_ioctl_destroy_queue_args>(p).queue_id);
-    default:
-      trace("unsupported ioctl 0x%02x", number);
-      return EINVAL;
+    case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): return createQueue(as<kfd_ioctl_create_queue_args>(p));
+    case _IOC_NR(AMDKFD_IOC_UPDATE_QUEUE): return updateQueue(as<kfd_ioctl_update_queue_args>(p));
+    case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE): return destroyQueue(as<kfd_ioctl_destroy_queue_args>(p).queue_id);
+    default: trace("unsupported ioctl 0x%02x", number); return EINVAL;
   }
 }
 
@@ -107,39 +102,29 @@ int lockedIoctl(unsigned number, void* p) {
 
 int kfdIoctl(unsigned long request, void* p) {
   switch (_IOC_NR(request)) {
-    case _IOC_NR(AMDKFD_IOC_GET_VERSION):
-      as<kfd_ioctl_get_version_args>(p) = {1, kInterfaceMinor};
-      return 0;
+    case _IOC_NR(AMDKFD_IOC_GET_VERSION): as<kfd_ioctl_get_version_args>(p) = {1, kInterfaceMinor}; return 0;
     case _IOC_NR(AMDKFD_IOC_GET_PROCESS_APERTURES_NEW):
       return getApertures(as<kfd_ioctl_get_process_apertures_new_args>(p));
-    case _IOC_NR(AMDKFD_IOC_GET_CLOCK_COUNTERS):
-      return getClocks(as<kfd_ioctl_get_clock_counters_args>(p));
+    case _IOC_NR(AMDKFD_IOC_GET_CLOCK_COUNTERS): return getClocks(as<kfd_ioctl_get_clock_counters_args>(p));
     case _IOC_NR(AMDKFD_IOC_SET_XNACK_MODE): {
       auto& mode = as<kfd_ioctl_set_xnack_mode_args>(p).xnack_enabled;
       if (mode > 0) return EPERM;
       mode = 0;
       return 0;
     }
-    case _IOC_NR(AMDKFD_IOC_CREATE_EVENT):
-      return createEvent(as<kfd_ioctl_create_event_args>(p));
-    case _IOC_NR(AMDKFD_IOC_DESTROY_EVENT):
-      return destroyEvent(as<kfd_ioctl_destroy_event_args>(p).event_id);
-    case _IOC_NR(AMDKFD_IOC_SET_EVENT):
-      return setEvent(as<kfd_ioctl_set_event_args>(p).event_id);
-    case _IOC_NR(AMDKFD_IOC_RESET_EVENT):
-      return resetEvent(as<kfd_ioctl_reset_event_args>(p).event_id);
-    case _IOC_NR(AMDKFD_IOC_WAIT_EVENTS):
-      return waitEvents(as<kfd_ioctl_wait_events_args>(p));
+    case _IOC_NR(AMDKFD_IOC_CREATE_EVENT): return createEvent(as<kfd_ioctl_create_event_args>(p));
+    case _IOC_NR(AMDKFD_IOC_DESTROY_EVENT): return destroyEvent(as<kfd_ioctl_destroy_event_args>(p).event_id);
+    case _IOC_NR(AMDKFD_IOC_SET_EVENT): return setEvent(as<kfd_ioctl_set_event_args>(p).event_id);
+    case _IOC_NR(AMDKFD_IOC_RESET_EVENT): return resetEvent(as<kfd_ioctl_reset_event_args>(p).event_id);
+    case _IOC_NR(AMDKFD_IOC_WAIT_EVENTS): return waitEvents(as<kfd_ioctl_wait_events_args>(p));
     // Settings that mean nothing to a device which runs no shader code.
     case _IOC_NR(AMDKFD_IOC_ACQUIRE_VM):
     case _IOC_NR(AMDKFD_IOC_SET_MEMORY_POLICY):
     case _IOC_NR(AMDKFD_IOC_SET_SCRATCH_BACKING_VA):
     case _IOC_NR(AMDKFD_IOC_SET_TRAP_HANDLER):
     case _IOC_NR(AMDKFD_IOC_SET_CU_MASK):
-    case _IOC_NR(AMDKFD_IOC_GET_TILE_CONFIG):
-      return 0;
-    default:
-      return lockedIoctl(_IOC_NR(request), p);
+    case _IOC_NR(AMDKFD_IOC_GET_TILE_CONFIG): return 0;
+    default: return lockedIoctl(_IOC_NR(request), p);
   }
 }
 

@@ -74,8 +74,8 @@ int freeMemory(uint64_t handle) {
   const Buffer& buffer = space().byHandle[handle];
   if (buffer.fileBacked()) {
     munmap(buffer.view, buffer.bytes);
-    fallocate(renderFile(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              static_cast<off_t>(buffer.fileOffset), static_cast<off_t>(buffer.bytes));
+    fallocate(renderFile(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(buffer.fileOffset),
+              static_cast<off_t>(buffer.bytes));
   }
   if (buffer.vram()) space().vramUsed -= buffer.bytes;
   space().byHandle.erase(handle);

@@ -22,13 +22,22 @@ std::string properties(std::initializer_list<std::pair<const char*, uint64_t>> l
 }
 
 std::string pcieLink(uint64_t from, uint64_t to) {
-  return properties({{"type", 2}, {"node_from", from}, {"node_to", to}, {"weight", 20},
-                     {"min_bandwidth", 312}, {"max_bandwidth", 32000}, {"flags", 1}});
+  return properties({{"type", 2},
+                     {"node_from", from},
+                     {"node_to", to},
+                     {"weight", 20},
+                     {"min_bandwidth", 312},
+                     {"max_bandwidth", 32000},
+                     {"flags", 1}});
 }
 
 std::string cache(uint64_t level, uint64_t kilobytes) {
-  return properties({{"processor_id_low", kSimdIdBase}, {"level", level}, {"size", kilobytes},
-                     {"cache_line_size", 64}, {"type", 9}}) + "sibling_map 1\n";
+  return properties({{"processor_id_low", kSimdIdBase},
+                     {"level", level},
+                     {"size", kilobytes},
+                     {"cache_line_size", 64},
+                     {"type", 9}}) +
+         "sibling_map 1\n";
 }
 
 Files describe() {
@@ -46,30 +55,49 @@ Files describe() {
   add("system_properties", properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}}));
 
   add("nodes/0/gpu_id", "0\n");
-  add("nodes/0/properties",
-      properties({{"cpu_cores_count", cpus}, {"simd_count", 0}, {"mem_banks_count", 1},
-                  {"caches_count", 0}, {"io_links_count", largeBar}, {"cpu_core_id_base", 0},
-                  {"drm_render_minor", 0}, {"max_engine_clk_ccompute", 2000}}));
+  add("nodes/0/properties", properties({{"cpu_cores_count", cpus},
+                                        {"simd_count", 0},
+                                        {"mem_banks_count", 1},
+                                        {"caches_count", 0},
+                                        {"io_links_count", largeBar},
+                                        {"cpu_core_id_base", 0},
+                                        {"drm_render_minor", 0},
+                                        {"max_engine_clk_ccompute", 2000}}));
   add("nodes/0/mem_banks/0/properties",
       properties({{"heap_type", 0}, {"size_in_bytes", ram}, {"width", 64}, {"mem_clk_max", 3200}}));
   if (largeBar) add("nodes/0/io_links/0/properties", pcieLink(0, 1));
 
   add("nodes/1/gpu_id", std::to_string(kGpuId) + '\n');
-  add("nodes/1/properties",
-      properties({{"cpu_cores_count", 0}, {"simd_count", 4 * kComputeUnits}, {"mem_banks_count", 1},
-                  {"caches_count", 2}, {"io_links_count", 1}, {"simd_id_base", kSimdIdBase},
-                  {"max_waves_per_simd", 8}, {"lds_size_in_kb", 64}, {"wave_front_size", 64},
-                  {"array_count", 1}, {"simd_arrays_per_engine", 1},
-                  {"cu_per_simd_array", kComputeUnits}, {"simd_per_cu", 4},
-                  {"max_slots_scratch_cu", 32}, {"gfx_target_version", 90010}, {"vendor_id", 0x1002},
-                  {"device_id", kPciDeviceId}, {"location_id", 0x300},
-                  {"drm_render_minor", kRenderMinor}, {"num_sdma_engines", 2},
-                  {"num_sdma_queues_per_engine", 8}, {"num_cp_queues", 24},
-                  {"max_engine_clk_fcompute", 1700}, {"fw_version", 78}, {"sdma_fw_version", 8},
-                  {"capability", kHotPluggable | kDoorbellType2}, {"unique_id", kGpuId}}));
+  add("nodes/1/properties", properties({{"cpu_cores_count", 0},
+                                        {"simd_count", 4 * kComputeUnits},
+                                        {"mem_banks_count", 1},
+                                        {"caches_count", 2},
+                                        {"io_links_count", 1},
+                                        {"simd_id_base", kSimdIdBase},
+                                        {"max_waves_per_simd", 8},
+                                        {"lds_size_in_kb", 64},
+                                        {"wave_front_size", 64},
+                                        {"array_count", 1},
+                                        {"simd_arrays_per_engine", 1},
+                                        {"cu_per_simd_array", kComputeUnits},
+                                        {"simd_per_cu", 4},
+                                        {"max_slots_scratch_cu", 32},
+                                        {"gfx_target_version", 90010},
+                                        {"vendor_id", 0x1002},
+                                        {"device_id", kPciDeviceId},
+                                        {"location_id", 0x300},
+                                        {"drm_render_minor", kRenderMinor},
+                                        {"num_sdma_engines", 2},
+                                        {"num_sdma_queues_per_engine", 8},
+                                        {"num_cp_queues", 24},
+                                        {"max_engine_clk_fcompute", 1700},
+                                        {"fw_version", 78},
+                                        {"sdma_fw_version", 8},
+                                        {"capability", kHotPluggable | kDoorbellType2},
+                                        {"unique_id", kGpuId}}));
   add("nodes/1/mem_banks/0/properties",
-      properties({{"heap_type", vramHeap}, {"size_in_bytes", vramBytes()}, {"width", 4096},
-                  {"mem_clk_max", 1600}}));
+      properties(
+          {{"heap_type", vramHeap}, {"size_in_bytes", vramBytes()}, {"width", 4096}, {"mem_clk_max", 1600}}));
   add("nodes/1/caches/0/properties", cache(1, 16));
   add("nodes/1/caches/1/properties", cache(2, 8192));
   add("nodes/1/io_links/0/properties", pcieLink(1, 0));

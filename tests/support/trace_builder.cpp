@@ -8,13 +8,20 @@
 namespace hsareplay::test {
 
 OwnedEvent OwnedEvent::of(const Event& event) {
-  return {event.kind, event.origin, event.tap, event.function, event.thread, event.time,
-          {event.words.begin(), event.words.end()}, {event.data.begin(), event.data.end()}};
+  return {event.kind,
+          event.origin,
+          event.tap,
+          event.function,
+          event.thread,
+          event.time,
+          {event.words.begin(), event.words.end()},
+          {event.data.begin(), event.data.end()}};
 }
 
 std::ostream& operator<<(std::ostream& out, const OwnedEvent& event) {
-  return out << fmt::format("{} of {} on thread {} at {}: [{:x}] and {} bytes", nameOf(event.kind), indexOf(event.function),
-                            number(event.thread), event.time, fmt::join(event.words, " "), event.data.size());
+  return out << fmt::format("{} of {} on thread {} at {}: [{:x}] and {} bytes", nameOf(event.kind),
+                            indexOf(event.function), number(event.thread), event.time,
+                            fmt::join(event.words, " "), event.data.size());
 }
 
 std::vector<OwnedEvent> readEvents(const TraceSource& source) {
@@ -31,9 +38,11 @@ fb::EndingT endingWith(fb::Reason reason, int status) {
   return ending;
 }
 
-Buffer encodeTrace(const std::vector<OwnedEvent>& events, const std::optional<fb::EndingT>& ending, std::size_t eventsPerFrame) {
+Buffer encodeTrace(const std::vector<OwnedEvent>& events, const std::optional<fb::EndingT>& ending,
+                   std::size_t eventsPerFrame) {
   Buffer file;
-  TraceWriter writer([&](std::uint64_t, Bytes bytes) { file.insert(file.end(), bytes.begin(), bytes.end()); }, fb::HeaderT{});
+  TraceWriter writer([&](std::uint64_t, Bytes bytes) { file.insert(file.end(), bytes.begin(), bytes.end()); },
+                     fb::HeaderT{});
   for (std::size_t i = 0; i < events.size(); ++i) {
     writer.append(events[i].view());
     if ((i + 1) % eventsPerFrame == 0) writer.flush();
@@ -62,28 +71,36 @@ TraceBuilder& TraceBuilder::after(Nanoseconds pause) {
 }
 
 TraceBuilder& TraceBuilder::add(Kind kind, FunctionId function, std::vector<Word> words, Buffer data) {
-  events_.push_back({kind, Origin::Program, Tap::Upper, function, thread_, time_, std::move(words), std::move(data)});
+  events_.push_back(
+      {kind, Origin::Program, Tap::Upper, function, thread_, time_, std::move(words), std::move(data)});
   return after(1000);
 }
 
-TraceBuilder& TraceBuilder::enter(FunctionId function, std::vector<Word> args) { return add(Kind::Enter, function, std::move(args)); }
+TraceBuilder& TraceBuilder::enter(FunctionId function, std::vector<Word> args) {
+  return add(Kind::Enter, function, std::move(args));
+}
 
 TraceBuilder& TraceBuilder::leave(FunctionId function, Word result, std::optional<Word> output) {
   Buffer data;
   if (output) appendPointee(data, bytesOf<Word>(std::span(&*output, 1)));
-  return add(Kind::Return, function, std::vector<Word>(describe(function).result == Type::Void ? 0 : 1, result), std::move(data));
+  return add(Kind::Return, function,
+             std::vector<Word>(describe(function).result == Type::Void ? 0 : 1, result), std::move(data));
 }
 
-TraceBuilder& TraceBuilder::call(FunctionId function, std::vector<Word> args, Word result, std::optional<Word> output) {
+TraceBuilder& TraceBuilder::call(FunctionId function, std::vector<Word> args, Word result,
+                                 std::optional<Word> output) {
   return enter(function, std::move(args)).leave(function, result, output);
 }
 
-TraceBuilder& TraceBuilder::createSignal(Word handle, Word value) { return call(FunctionId::hsa_signal_create, {value, 0, 0, 1}, 0, handle); }
+TraceBuilder& TraceBuilder::createSignal(Word handle, Word value) {
+  return call(FunctionId::hsa_signal_create, {value, 0, 0, 1}, 0, handle);
+}
 
 TraceBuilder& TraceBuilder::sweepFor(Nanoseconds duration) {
   constexpr Nanoseconds kInterval = 100'000'000;
   const ThreadId thread = std::exchange(thread_, ThreadId{999});
-  for (Nanoseconds done = 0; done <= duration; done += kInterval) after(kInterval).add(Kind::Sweep, FunctionId::None, {});
+  for (Nanoseconds done = 0; done <= duration; done += kInterval)
+    after(kInterval).add(Kind::Sweep, FunctionId::None, {});
   thread_ = thread;
   return *this;
 }

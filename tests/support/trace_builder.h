@@ -47,13 +47,16 @@ class TraceBuilder {
   TraceBuilder& enter(FunctionId function, std::vector<Word> args);
   // `output` is for the function's last parameter, which must be its only output.
   TraceBuilder& leave(FunctionId function, Word result = 0, std::optional<Word> output = {});
-  TraceBuilder& call(FunctionId function, std::vector<Word> args, Word result = 0, std::optional<Word> output = {});
+  TraceBuilder& call(FunctionId function, std::vector<Word> args, Word result = 0,
+                     std::optional<Word> output = {});
   TraceBuilder& createSignal(Word handle, Word value);
   // Ten a second, for that long.
   TraceBuilder& sweepFor(Nanoseconds duration);
 
   const std::vector<OwnedEvent>& events() const { return events_; }
-  TraceSource source(const std::optional<fb::EndingT>& ending) const { return TraceSource::fromBytes("test", encodeTrace(events_, ending)); }
+  TraceSource source(const std::optional<fb::EndingT>& ending) const {
+    return TraceSource::fromBytes("test", encodeTrace(events_, ending));
+  }
 
  private:
   std::vector<OwnedEvent> events_;

@@ -26,13 +26,16 @@ template <class Result, class... Params>
 Declared declared(std::size_t offset, Result (* /*function*/)(Params...)) {
   using Sized = std::conditional_t<std::is_void_v<Result>, char, Result>;
   // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own size is what is meant.
-  return {offset / sizeof(Entry), std::is_void_v<Result> ? 0 : sizeof(Sized), {sizeof(Params)...}, {std::is_pointer_v<Params>...}};
+  return {offset / sizeof(Entry),
+          std::is_void_v<Result> ? 0 : sizeof(Sized),
+          {sizeof(Params)...},
+          {std::is_pointer_v<Params>...}};
 }
 
-#define DECLARED_IN(Table, member, header)                                                        \
-  []<class T>(T table) -> std::optional<Declared> {                                               \
+#define DECLARED_IN(Table, member, header)                                                                   \
+  []<class T>(T table) -> std::optional<Declared> {                                                          \
     if constexpr (requires { table.member; }) return declared(offsetof(T, member) - (header), table.member); \
-    return std::nullopt;                                                                          \
+    return std::nullopt;                                                                                     \
   }(Table{})
 #define DECLARED_Core(name) DECLARED_IN(CoreApiTable, name##_fn, sizeof(ApiTableVersion))
 #define DECLARED_Amd(name) DECLARED_IN(AmdExtTable, name##_fn, sizeof(ApiTableVersion))
@@ -46,8 +49,9 @@ const std::vector<std::optional<Declared>> kDeclared = {
 };
 
 std::size_t slotsOf(Table table) {
-  constexpr std::size_t kBytes[] = {sizeof(CoreApiTable) - sizeof(ApiTableVersion), sizeof(AmdExtTable) - sizeof(ApiTableVersion),
-                                    sizeof(ImageExtTable) - sizeof(ApiTableVersion), sizeof(hsa_ven_amd_loader_1_03_pfn_t)};
+  constexpr std::size_t kBytes[] = {
+      sizeof(CoreApiTable) - sizeof(ApiTableVersion), sizeof(AmdExtTable) - sizeof(ApiTableVersion),
+      sizeof(ImageExtTable) - sizeof(ApiTableVersion), sizeof(hsa_ven_amd_loader_1_03_pfn_t)};
   return kBytes[static_cast<std::size_t>(table)] / sizeof(Entry);
 }
 
@@ -60,7 +64,8 @@ TEST(ApiTable, PutsEachFunctionInTheSlotThatTheHeadersDo) {
   for (std::size_t i = 0; i < kDeclared.size(); ++i) {
     const Function& function = kFunctions[i];
     const std::optional<Declared>& header = kDeclared[i];
-    EXPECT_EQ(slotIn(function, slotsOf(function.table)), header ? std::optional(header->slot) : std::nullopt) << function.name;
+    EXPECT_EQ(slotIn(function, slotsOf(function.table)), header ? std::optional(header->slot) : std::nullopt)
+        << function.name;
   }
 }
 
@@ -73,7 +78,8 @@ TEST(ApiTable, GivesEachParameterTheWidthThatTheHeadersDo) {
     ASSERT_EQ(function.arity, header->paramBytes.size()) << function.name;
     for (std::size_t p = 0; p < function.arity; ++p) {
       const Param& param = function.storage[p];
-      EXPECT_EQ(param.form == Form::Value ? sizeOf(param.type) : sizeof(void*), header->paramBytes[p]) << function.name << ' ' << param.name;
+      EXPECT_EQ(param.form == Form::Value ? sizeOf(param.type) : sizeof(void*), header->paramBytes[p])
+          << function.name << ' ' << param.name;
       EXPECT_TRUE(param.form == Form::Value || header->isPointer[p]) << function.name << ' ' << param.name;
     }
   }

@@ -28,9 +28,16 @@ struct ToLatestMock {
 
 mock::Scheduler& scheduler() { return *mock::ControlledScheduler::instance(); }
 
+void nextSchedule() {
+  static std::uint64_t seed = 0;
+  mock::ControlledScheduler::instance()->reseed(seed++);
+}
+
 replay::Backend freshMock() {
+  nextSchedule();
   static const trace::ApiEntries kEntries = trace::makeThunks<ToLatestMock>();
-  static const trace::Machine kMachine = summarize(trace::TraceSource::open(HSAREPLAY_FORMAT_1_TRACE)).machine;
+  static const trace::Machine kMachine =
+      summarize(trace::TraceSource::open(HSAREPLAY_FORMAT_1_TRACE)).machine;
   mock::Process& process = mocks().emplace_back(scheduler(), kEntries);
   process.setMachine(kMachine);
   return {"mock", kEntries, &process};

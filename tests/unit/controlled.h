@@ -8,6 +8,9 @@ namespace hsareplay::test {
 
 mock::Scheduler& scheduler();
 
+// Each call gives the scheduler other odds.
+void nextSchedule();
+
 // It takes the place of the one before, and has the machine of the frozen trace.
 replay::Backend freshMock();
 

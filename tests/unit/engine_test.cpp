@@ -31,17 +31,23 @@ class Engine : public ::testing::Test {
   void submitBarrier() {
     const Machine machine = summarize(trace_.source(kExited)).machine;
     Word gpu = 0;
-    for (const fb::EntityT& entity : machine.entities) gpu = domainOf(entity) == Domain::Agent ? entity.handle : gpu;
+    for (const fb::EntityT& entity : machine.entities)
+      gpu = domainOf(entity) == Domain::Agent ? entity.handle : gpu;
     fb::QueueInfoT info;
     info.queue = kQueue;
     info.doorbell = kDoorbell;
     info.size = 64;
-    trace_.call(hsa_queue_create, {gpu, 64, 0, 0, 0, 0, 0, 1}, 0, kQueue).add(Kind::Detail, None, {}, packDetail(info));
-    trace_.call(hsa_queue_add_write_index_relaxed, {kQueue, 1}, 0).enter(hsa_signal_store_relaxed, {kDoorbell, 0});
-    trace_.add(Kind::Packet, None, {kQueue, 0, 3, kGate, 0, 0, 0, 0, 0, kSignal}).leave(hsa_signal_store_relaxed);
+    trace_.call(hsa_queue_create, {gpu, 64, 0, 0, 0, 0, 0, 1}, 0, kQueue)
+        .add(Kind::Detail, None, {}, packDetail(info));
+    trace_.call(hsa_queue_add_write_index_relaxed, {kQueue, 1}, 0)
+        .enter(hsa_signal_store_relaxed, {kDoorbell, 0});
+    trace_.add(Kind::Packet, None, {kQueue, 0, 3, kGate, 0, 0, 0, 0, 0, kSignal})
+        .leave(hsa_signal_store_relaxed);
   }
 
-  Report run(const fb::EndingT& ending = kExited) const { return replay::replay(trace_.source(ending), freshMock()); }
+  Report run(const fb::EndingT& ending = kExited) const {
+    return replay::replay(trace_.source(ending), freshMock());
+  }
 
   TraceBuilder trace_ = TraceBuilder::onMachineOf(HSAREPLAY_FORMAT_1_TRACE);
 };
@@ -101,7 +107,9 @@ TEST_F(Engine, AWaitThatNothingCouldEndIsAHangThatNamesTheChain) {
   ASSERT_EQ(report.verdict, Verdict::Hang) << toText(report);
   std::string chain;
   for (const replay::Wait& wait : report.waits) chain += wait.waiter + " > " + wait.waitsFor + "; ";
-  EXPECT_EQ(chain, "thread 0 > signal#0; signal#0 > queue#0[0] (barrier_and); queue#0[0] (barrier_and) > signal#1; signal#1 > nobody; ");
+  EXPECT_EQ(chain,
+            "thread 0 > signal#0; signal#0 > queue#0[0] (barrier_and); queue#0[0] (barrier_and) > signal#1; "
+            "signal#1 > nobody; ");
 }
 
 TEST_F(Engine, AWaitInFlightIsAHangOnlyWithSamplesToShowIt) {
@@ -112,7 +120,9 @@ TEST_F(Engine, AWaitInFlightIsAHangOnlyWithSamplesToShowIt) {
 }
 
 TEST_F(Engine, ARecordedHangThatDoesNotHappenAgainIsDiverged) {
-  trace_.call(hsa_signal_store_relaxed, {kSignal, 0}).enter(hsa_signal_wait_scacquire, untilZero(kSignal)).sweepFor(2'000'000'000);
+  trace_.call(hsa_signal_store_relaxed, {kSignal, 0})
+      .enter(hsa_signal_wait_scacquire, untilZero(kSignal))
+      .sweepFor(2'000'000'000);
   EXPECT_EQ(run(kKilled).verdict, Verdict::Diverged);
 }
 

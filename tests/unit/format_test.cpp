@@ -23,11 +23,12 @@ std::vector<OwnedEvent> anyEvents(std::uint64_t seed, std::size_t count) {
   std::mt19937_64 random(seed);
   std::vector<OwnedEvent> events;
   for (Nanoseconds time = 0; events.size() < count;) {
-    OwnedEvent event{.kind = static_cast<Kind>(random() % 11),
-                     .origin = static_cast<Origin>(random() % 3),
-                     .tap = static_cast<Tap>(random() % 2),
-                     .function = random() % 2 == 0 ? FunctionId::None : kFunctions[random() % std::size(kFunctions)].id,
-                     .thread = static_cast<ThreadId>(anyWord(random))};
+    OwnedEvent event{
+        .kind = static_cast<Kind>(random() % 11),
+        .origin = static_cast<Origin>(random() % 3),
+        .tap = static_cast<Tap>(random() % 2),
+        .function = random() % 2 == 0 ? FunctionId::None : kFunctions[random() % std::size(kFunctions)].id,
+        .thread = static_cast<ThreadId>(anyWord(random))};
     std::size_t words = 0;
     while (words <= kMaxWords && !isWellFormed(event.kind, event.function, words)) ++words;
     if (words > kMaxWords) continue;
@@ -82,12 +83,14 @@ RC_GTEST_PROP(Format, ACutAtAnyByteKeepsEveryWholeFrameAndIsNotDamage, (std::uin
   const Buffer whole = encodeTrace(events, kExited, perFrame);
   // The size of the file after the header, and after each frame.
   std::vector<std::size_t> ends;
-  for (auto last = events.begin(); ends.size() <= events.size() / perFrame; last += last == events.end() ? 0 : std::ptrdiff_t(perFrame))
+  for (auto last = events.begin(); ends.size() <= events.size() / perFrame;
+       last += last == events.end() ? 0 : std::ptrdiff_t(perFrame))
     ends.push_back(encodeTrace({events.begin(), last}, std::nullopt, perFrame).size());
 
   for (std::size_t size = 0; size < whole.size(); ++size) {
     const Reading reading = readAll({whole.begin(), whole.begin() + std::ptrdiff_t(size)});
-    const auto frames = static_cast<std::size_t>(std::ranges::count_if(ends, [&](std::size_t end) { return end <= size; }));
+    const auto frames =
+        static_cast<std::size_t>(std::ranges::count_if(ends, [&](std::size_t end) { return end <= size; }));
     RC_ASSERT(reading.error.empty() == (frames > 0));
     RC_ASSERT(!reading.ended);
     RC_ASSERT(reading.events.size() == (std::max<std::size_t>(frames, 1) - 1) * perFrame);
@@ -110,10 +113,13 @@ TEST(Format, NoFlippedBitIsMisreadOrTakenForACut) {
 
 TEST(Format, AMissingFrameIsDamage) {
   const std::vector<OwnedEvent> events = anyEvents(1, 3);
-  const auto sizeWith = [&](int count) { return std::ssize(encodeTrace({events.begin(), events.begin() + count}, std::nullopt, 1)); };
+  const auto sizeWith = [&](int count) {
+    return std::ssize(encodeTrace({events.begin(), events.begin() + count}, std::nullopt, 1));
+  };
   Buffer file = encodeTrace(events, kExited, 1);
   file.erase(file.begin() + sizeWith(1), file.begin() + sizeWith(2));
-  EXPECT_THAT(readAll(file).error, HasSubstr("x.hsatrace is damaged in the frame at byte " + std::to_string(sizeWith(1))));
+  EXPECT_THAT(readAll(file).error,
+              HasSubstr("x.hsatrace is damaged in the frame at byte " + std::to_string(sizeWith(1))));
 }
 
 TEST(Format, ZeroesAfterAPowerLossAreACut) {

@@ -63,7 +63,8 @@ class Mock : public ::testing::Test {
   void settle() const { backend_.control->awaitStall(); }
   char* allocate(Word agent, Word bytes) const {
     char* address = nullptr;
-    api_.call<Id::hsa_amd_memory_pool_allocate>(collect(api_, Id::hsa_amd_agent_iterate_memory_pools, agent).at(0), bytes, 0, &address);
+    api_.call<Id::hsa_amd_memory_pool_allocate>(
+        collect(api_, Id::hsa_amd_agent_iterate_memory_pools, agent).at(0), bytes, 0, &address);
     return address;
   }
   // Without a call, which would let the device move on.
@@ -99,7 +100,7 @@ TEST_F(Mock, TheDeviceKeepsTheHighestDoorbellAndWaitsAtAnInvalidHeader) {
 
 TEST_F(Mock, CompletionAndTheReadIndexComeInEitherOrder) {
   std::set<std::pair<bool, bool>> seen;
-  for (int i = 0; i < kTries; ++i) {
+  for (int i = 0; i < kTries; ++i, nextSchedule()) {
     const Word done = signal(1);
     const Word index = submit(kBarrier, done);
     for (std::pair<bool, bool> state; state != std::pair{true, true}; seen.insert(state)) {
@@ -114,7 +115,7 @@ TEST_F(Mock, CompletionAndTheReadIndexComeInEitherOrder) {
 TEST_F(Mock, OnlyTheBarrierBitKeepsAKernelFromOvertaking) {
   const auto overtakings = [&](Word header) {
     int count = 0;
-    for (int i = 0; i < kTries; ++i) {
+    for (int i = 0; i < kTries; ++i, nextSchedule()) {
       const Word first = signal(1);
       const Word second = signal(1);
       publish(reserve(), kDispatch, first);
@@ -130,7 +131,7 @@ TEST_F(Mock, OnlyTheBarrierBitKeepsAKernelFromOvertaking) {
 
 TEST_F(Mock, ABarrierCanMissADependencyThatCameAndWent) {
   int missed = 0;
-  for (int i = 0; i < kTries; ++i) {
+  for (int i = 0; i < kTries; ++i, nextSchedule()) {
     const Word gate = signal(1);
     const Word done = signal(1);
     submit(kBarrier, done, gate);
@@ -146,7 +147,7 @@ TEST_F(Mock, ABarrierCanMissADependencyThatCameAndWent) {
 
 TEST_F(Mock, AWaitReturnsTheValueAtWakeUp) {
   std::set<Word> seen;
-  for (int i = 0; i < kTries; ++i) {
+  for (int i = 0; i < kTries; ++i, nextSchedule()) {
     const Word counter = signal(0);
     const std::jthread waiter([&] { seen.insert(wait(counter, HSA_SIGNAL_CONDITION_NE, 0)); });
     settle();
@@ -208,7 +209,8 @@ TEST_F(Mock, ACopyMovesItsBytesOnlyAfterItsDependency) {
   std::iota(from, from + kBytes, char{1});
   const Word gate = signal(1);
   const Word done = signal(1);
-  ASSERT_EQ(api_.call<Id::hsa_amd_memory_async_copy>(to, gpu_, from, cpu_, kBytes, 1, &gate, done), HSA_STATUS_SUCCESS);
+  ASSERT_EQ(api_.call<Id::hsa_amd_memory_async_copy>(to, gpu_, from, cpu_, kBytes, 1, &gate, done),
+            HSA_STATUS_SUCCESS);
   settle();
   EXPECT_EQ(to[0], 0);
   store(gate, 0);
@@ -227,7 +229,8 @@ TEST_F(Mock, ARectangleMovesItsRowsAndNothingElse) {
   const hsa_dim3_t fromOffset{2, 1, 0};
   const hsa_dim3_t range{2, 2, 1};
   const Word done = signal(1);
-  api_.call<Id::hsa_amd_memory_async_copy_rect>(&destination, &toOffset, &source, &fromOffset, &range, gpu_, hsaHostToDevice, 0, nullptr, done);
+  api_.call<Id::hsa_amd_memory_async_copy_rect>(&destination, &toOffset, &source, &fromOffset, &range, gpu_,
+                                                hsaHostToDevice, 0, nullptr, done);
   wait(done, HSA_SIGNAL_CONDITION_EQ, 0);
   EXPECT_EQ(std::string_view(to, 12), ".kl..st.....");
 }
@@ -251,16 +254,20 @@ TEST_F(Mock, TheGpuHoldsOnlyAsMuchAsTheRecordedOneDid) {
 TEST_F(Mock, AFunctionThatItLacksFailsAndNamesItself) {
   ::testing::internal::CaptureStderr();
   EXPECT_EQ(api_.call<Id::hsa_amd_ipc_memory_detach>(nullptr), HSA_STATUS_ERROR);
-  EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::HasSubstr("does not support hsa_amd_ipc_memory_detach"));
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              ::testing::HasSubstr("does not support hsa_amd_ipc_memory_detach"));
 }
 
 TEST(MockBindings, EveryFunctionThatAProgramCanCallIsImplementedUnlessTheTableSaysOtherwise) {
   const mock::Bindings bindings;
   // The first two are the process's own, and the rest are for tools.
-  const std::set<Id> elsewhere{Id::hsa_init, Id::hsa_shut_down, Id::hsa_amd_queue_intercept_create, Id::hsa_amd_queue_intercept_register,
+  const std::set<Id> elsewhere{Id::hsa_init, Id::hsa_shut_down, Id::hsa_amd_queue_intercept_create,
+                               Id::hsa_amd_queue_intercept_register,
                                Id::hsa_amd_runtime_queue_create_register};
   for (const Function& function : kFunctions)
-    EXPECT_EQ(bindings[function.id] != nullptr, function.kind != Class::Unsupported && !elsewhere.contains(function.id)) << function.name;
+    EXPECT_EQ(bindings[function.id] != nullptr,
+              function.kind != Class::Unsupported && !elsewhere.contains(function.id))
+        << function.name;
 }
 
 }  // namespace

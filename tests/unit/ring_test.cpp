@@ -32,8 +32,11 @@ class Rings : public ::testing::Test {
     pool_.emplace(recording_->shared());
   }
 
-  static void write(RingProducer& ring, std::uint32_t thread, Kind kind, FunctionId function, const std::vector<Word>& words, Bytes data = {}) {
-    ring.append(RecordHeader::of(kind, Origin::Program, Tap::Upper, function, ThreadId{thread}, words.size(), data.size()), words, data);
+  static void write(RingProducer& ring, std::uint32_t thread, Kind kind, FunctionId function,
+                    const std::vector<Word>& words, Bytes data = {}) {
+    ring.append(RecordHeader::of(kind, Origin::Program, Tap::Upper, function, ThreadId{thread}, words.size(),
+                                 data.size()),
+                words, data);
   }
   static void sample(RingProducer& ring, std::uint32_t thread, Word value, Bytes data = {}) {
     write(ring, thread, Kind::SignalSample, None, {thread, value}, data);
@@ -128,7 +131,8 @@ TEST_F(Rings, AFrameThatWasHalfWrittenIsReplacedFromTheRings) {
 }
 
 TEST_F(Rings, ARecordingThatIsStillGoingOnIsNotFolded) {
-  EXPECT_THAT([&] { foldInPlace(path_); }, ::testing::ThrowsMessage<Error>(::testing::HasSubstr("still being recorded")));
+  EXPECT_THAT([&] { foldInPlace(path_); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("still being recorded")));
 }
 
 TEST_F(Rings, AFullRingWithoutAWriterStopsTheRecordingAndNotTheThread) {

@@ -14,7 +14,8 @@ fb::CodeObjectT codeWith(std::size_t symbols) {
   fb::CodeObjectT code;
   code.elf_flags = 0x53f;
   code.elf_abi_version = 2;
-  for (std::size_t i = 0; i < symbols; ++i) code.symbols.emplace_back(std::make_unique<fb::SymbolT>())->name = "symbol" + std::to_string(i);
+  for (std::size_t i = 0; i < symbols; ++i)
+    code.symbols.emplace_back(std::make_unique<fb::SymbolT>())->name = "symbol" + std::to_string(i);
   return code;
 }
 
@@ -42,8 +43,10 @@ RC_GTEST_PROP(StandInCode, HasTheSymbolsThatWereRecorded, ()) {
   for (const auto& want : code.symbols) {
     const auto got = std::ranges::find(image.symbols, want->name, &mock::CodeSymbol::name);
     RC_ASSERT(got != image.symbols.end());
-    RC_ASSERT(std::tie(got->kernel, got->size, got->alignment, got->writable, got->kernargSize, got->groupSize, got->privateSize) ==
-              std::tie(want->kernel, want->size, want->alignment, want->writable, want->kernarg_size, want->group_size, want->private_size));
+    RC_ASSERT(std::tie(got->kernel, got->size, got->alignment, got->writable, got->kernargSize,
+                       got->groupSize, got->privateSize) ==
+              std::tie(want->kernel, want->size, want->alignment, want->writable, want->kernarg_size,
+                       want->group_size, want->private_size));
     RC_ASSERT(got->global != want->weak);
   }
 }
@@ -64,7 +67,8 @@ TEST(StandInCode, AKernelKeepsItsDescriptorAndEndsAtOnce) {
 
 TEST(CodeImage, ACodeObjectCutAtAnyByteIsRefused) {
   const trace::Buffer elf = buildStandInCode(codeWith(2));
-  for (std::size_t size = 0; size < elf.size(); ++size) EXPECT_THROW(CodeImage::parse(trace::Bytes(elf).first(size)), mock::Refusal) << size;
+  for (std::size_t size = 0; size < elf.size(); ++size)
+    EXPECT_THROW(CodeImage::parse(trace::Bytes(elf).first(size)), mock::Refusal) << size;
 }
 
 }  // namespace

@@ -27,7 +27,9 @@ std::vector<std::string> printAll(const TraceBuilder& trace, Print print) {
   return lines;
 }
 
-std::string asJson(const NestedEvent& nested, const HandleNames& names) { return serialize(eventJson(nested, names)); }
+std::string asJson(const NestedEvent& nested, const HandleNames& names) {
+  return serialize(eventJson(nested, names));
+}
 
 TraceBuilder dispatchOf(const std::string& kernelName) {
   fb::CodeObjectT code;
@@ -36,7 +38,8 @@ TraceBuilder dispatchOf(const std::string& kernelName) {
   kernel.kernel = true;
   kernel.address = 0x5000;
   TraceBuilder trace;
-  trace.add(Kind::Detail, None, {}, packDetail(code)).add(Kind::Packet, None, {0x10, 7, 2, 0, 0, 0, 0x5000, 0, 0, 0});
+  trace.add(Kind::Detail, None, {}, packDetail(code))
+      .add(Kind::Packet, None, {0x10, 7, 2, 0, 0, 0, 0x5000, 0, 0, 0});
   return trace;
 }
 
@@ -49,7 +52,8 @@ TEST(Text, AReusedHandleGetsANewName) {
 }
 
 TEST(Text, AKernelsNameCannotBreakTheLineOrSteerTheTerminal) {
-  EXPECT_THAT(printAll(dispatchOf("a\n\x1b[2J\"b"), eventText)[1], HasSubstr(R"(dispatch "a\x0a\x1b[2J\"b" )"));
+  EXPECT_THAT(printAll(dispatchOf("a\n\x1b[2J\"b"), eventText)[1],
+              HasSubstr(R"(dispatch "a\x0a\x1b[2J\"b" )"));
 }
 
 TEST(Text, OnlyMangledNamesAreDemangled) {
@@ -67,10 +71,13 @@ TEST(Json, ANestedCallNamesItsParentAndAReturnItsEntry) {
   TraceBuilder trace;
   trace.enter(hsa_iterate_agents, {1, 0}).add(Kind::CallbackEnter, hsa_iterate_agents, {1, 0x20});
   trace.call(hsa_agent_get_info, {0x20, 17, 1}, 0, 1);
-  EXPECT_THAT(printAll(trace, asJson),
-              ElementsAre(HasSubstr(R"("args":{"callback":1,"data":false})"), HasSubstr(R"("parent":0)"),
-                          HasSubstr(R"("parent":1,"function":"hsa_agent_get_info","args":{"agent":"0x20","attribute":"DEVICE"})"),
-                          HasSubstr(R"("entry":2,"result":"HSA_STATUS_SUCCESS")")));
+  EXPECT_THAT(
+      printAll(trace, asJson),
+      ElementsAre(
+          HasSubstr(R"("args":{"callback":1,"data":false})"), HasSubstr(R"("parent":0)"),
+          HasSubstr(
+              R"("parent":1,"function":"hsa_agent_get_info","args":{"agent":"0x20","attribute":"DEVICE"})"),
+          HasSubstr(R"("entry":2,"result":"HSA_STATUS_SUCCESS")")));
 }
 
 }  // namespace

@@ -100,7 +100,9 @@ RC_GTEST_PROP(TurnOrder, ReservationsTakeTheirTurnsInIndexOrder, (std::uint64_t 
   while (indices.size() < 60 || std::ranges::count(threads, Phase::End, &Moment::phase) < 5) {
     Moment& thread = threads[random() % threads.size()];
     if (thread.phase == Phase::End && indices.size() == 60) continue;
-    thread = thread.phase == Phase::End ? Moment{Phase::Begin, indices.size()} : Moment{thread.phase == Phase::Begin ? Phase::Effect : Phase::End, thread.call};
+    thread = thread.phase == Phase::End
+                 ? Moment{Phase::Begin, indices.size()}
+                 : Moment{thread.phase == Phase::Begin ? Phase::Effect : Phase::End, thread.call};
     if (thread.phase == Phase::Begin) indices.emplace_back();
     if (thread.phase == Phase::Effect) indices[thread.call] = nextIndex++;
     moments.push_back(thread);
@@ -109,10 +111,12 @@ RC_GTEST_PROP(TurnOrder, ReservationsTakeTheirTurnsInIndexOrder, (std::uint64_t 
   History history(0);
   std::vector<Step*> steps;
   for (const Moment& moment : moments) {
-    if (moment.phase == Phase::Begin) steps.push_back(&history.begin(Role::AddWriteIndex, 1, indices[moment.call]));
+    if (moment.phase == Phase::Begin)
+      steps.push_back(&history.begin(Role::AddWriteIndex, 1, indices[moment.call]));
     if (moment.phase == Phase::End) endAccess(*steps[moment.call]);
   }
-  for (std::size_t call = 0; call < steps.size(); ++call) RC_ASSERT(steps[call]->access.turn == static_cast<Word>(indices[call]));
+  for (std::size_t call = 0; call < steps.size(); ++call)
+    RC_ASSERT(steps[call]->access.turn == static_cast<Word>(indices[call]));
 }
 
 }  // namespace
