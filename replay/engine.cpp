@@ -13,6 +13,16 @@ namespace {
 
 using Standstill = StepBoard::Standstill;
 
+// These change what the runtime answers, so they are as they were in the recording.
+void restoreSwitches(const fb::HeaderT& header) {
+  for (const char* name : {"HSA_ENABLE_INTERRUPT", "HSA_ENABLE_SDMA"}) {
+    ::unsetenv(name);
+    for (const auto& variable : header.environment) {
+      if (variable->name == name) ::setenv(name, variable->value.c_str(), 1);
+    }
+  }
+}
+
 class Engine {
  public:
   Engine(trace::TraceSource source, const Backend& backend)
@@ -27,6 +37,7 @@ class Engine {
     // A recording can end before its machine has been described.
     if (machine.entities.empty()) machine.entities.emplace_back();
     control_.setMachine(machine);
+    restoreSwitches(survey_.summary.header);
     board_.start();
 
     const Standstill state = runToStandstill();

@@ -67,7 +67,7 @@ class WaitList {
 
   std::string name(const PendingWork& work) const {
     if (work.queue == 0) return fmt::format("copy#{}", work.index);
-    const std::string place = fmt::format("{}[{}]", name(Type::Queue, work.queue), work.index);
+    std::string place = fmt::format("{}[{}]", name(Type::Queue, work.queue), work.index);
     if (work.state == State::Unpublished) return place;
     const std::string* kernel = work.packet.isDispatch()
                                     ? excerpt_.names.kernelAt(stage_.board.recordedHandleOf(

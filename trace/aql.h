@@ -27,6 +27,13 @@ constexpr Condition asCondition(Word word) {
 
 enum class PacketType : std::uint8_t { Vendor, Invalid, Dispatch, BarrierAnd, AgentDispatch, BarrierOr };
 
+// What a dispatch's kernel object points to. Code object version 2 had a longer one, and a symbol type for
+// it.
+inline constexpr Word kDescriptorBytes = 64;
+inline constexpr Word kLegacyDescriptorBytes = 256;
+inline constexpr unsigned kLegacyKernelType = 10;
+inline constexpr unsigned char kAmdHsaOsAbi = 64;
+
 struct AqlPacket {
   static constexpr std::size_t kKernelObject = 4;
   static constexpr std::size_t kKernarg = 5;

@@ -39,7 +39,7 @@ struct RingClock {
 
   static Word monotonic() {
     timespec now{};
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    static_cast<void>(clock_gettime(CLOCK_MONOTONIC, &now));
     return static_cast<Word>(now.tv_sec) * 1'000'000'000 + static_cast<Word>(now.tv_nsec);
   }
 

@@ -4,12 +4,13 @@
 #include <hsa/hsa.h>
 #include <hsa/hsa_ven_amd_loader.h>
 
+#include "trace/aql.h"
+
 namespace hsareplay::capture {
 namespace {
 
 using namespace trace;
 
-constexpr std::size_t kDescriptorBytes = 64;
 // A detail is closed at this size and a name is cut at it, so that a record stays well within its limit.
 constexpr std::size_t kDetailBytes = RecordHeader::kMaxDataBytes / 4;
 constexpr std::size_t kSymbolOverhead = 192;

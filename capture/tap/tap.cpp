@@ -176,12 +176,13 @@ void Tap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, 
   switch (function.id) {
     case FunctionId::hsa_signal_create:
     case FunctionId::hsa_amd_signal_create:
-      // ROCr destroys some of its own signals without the table.
-      if (origin != Origin::Runtime) objects_.addSignal(createdBy(function, args), args[0]);
+      // ROCr and tools have ways round the table, so their signals and queues may go without notice.
+      if (origin == Origin::Program) objects_.addSignal(createdBy(function, args), args[0]);
       break;
     case FunctionId::hsa_signal_group_create: objects_.addGroup(createdBy(function, args), args[0]); break;
     case FunctionId::hsa_queue_create:
     case FunctionId::hsa_amd_queue_intercept_create: {
+      if (origin != Origin::Program) break;
       auto* queue = toPointer<hsa_queue_t>(createdBy(function, args));
       fb::QueueInfoT info;
       info.queue = toWord(queue);

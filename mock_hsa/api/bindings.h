@@ -104,14 +104,14 @@ void put(void* value, T answer) {
 // The 128 bytes of an EXTENSIONS attribute. They are the mock's own, not the recorded machine's.
 void putExtensions(void* value, bool hasGpu);
 
-// Calls `callback(leading..., item, data)` for each item until one does not succeed. The list is a copy,
-// because the callback may change the original.
+// Calls `callback(leading..., item, data)` for each item until one does not succeed.
 template <class... Leading>
-Word iterate(Runtime& runtime, std::vector<Word> items, trace::Entry callback, Word data,
+Word iterate(Runtime& runtime, const std::vector<Word>& items, trace::Entry callback, Word data,
              Leading... leading) {
   require(callback != nullptr);
+  const std::vector<Word> snapshot(items.begin(), items.end());  // The callback may change the original.
   const Outside outside(runtime.scheduler());
-  for (const Word item : items) {
+  for (const Word item : snapshot) {
     if (const Word status = narrowed(trace::Type::Status, trace::callEntry(callback, leading..., item, data)))
       return status;
   }

@@ -94,6 +94,7 @@ void asyncCopyRect(Runtime& runtime, const hsa_pitched_ptr_t* to, const hsa_dim3
   const Part& worker = runtime.topology.gpu(agent);
   Copy copy = orderedBy(runtime, count, dependencies, completion);
   if (extent.x == 0 || extent.y == 0 || extent.z == 0) return;
+  require(runtime.usesSdma, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   copy.transfer = {cornerOf(runtime, output(to), output(toOffset), extent),
                    cornerOf(runtime, output(from), output(fromOffset), extent), extent.x, extent.y, extent.z};
   runtime.copies.submit({worker.ordinal, direction == hsaHostToDevice ? kToDevice : kFromDevice},

@@ -20,13 +20,14 @@ void createAlt(Runtime& runtime, uint32_t profile, uint32_t rounding, const char
   output(executable) = toWord(&created);
 }
 
-void create(Runtime& runtime, uint32_t profile, uint32_t state, const char* options, Word* executable) {
+void createExecutable(Runtime& runtime, uint32_t profile, uint32_t state, const char* options,
+                      Word* executable) {
   require(state <= HSA_EXECUTABLE_STATE_FROZEN);
   createAlt(runtime, profile, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, options, executable);
   runtime.loader.executables.get(output(executable)).frozen = state == HSA_EXECUTABLE_STATE_FROZEN;
 }
 
-void destroy(Runtime& runtime, Word executable) { runtime.loader.destroy(executable); }
+void destroyExecutable(Runtime& runtime, Word executable) { runtime.loader.destroy(executable); }
 
 void loadForAgent(Runtime& runtime, Word executable, Word agent, Word reader, const char* /*options*/,
                   Word* loaded) {
@@ -49,7 +50,7 @@ void freeze(Runtime& runtime, Word executable, const char* /*options*/) {
           HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
 }
 
-void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
+void getExecutableInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
   require(value != nullptr);
   const Executable& executable = runtime.loader.executables.get(handle);
   switch (attribute) {
@@ -197,14 +198,14 @@ void getLoadedCodeInfo(Runtime& runtime, Word handle, uint32_t attribute, void* 
 
 void bindExecutableApi(Bindings& bindings) {
   using enum FunctionId;
-  bindings.bind<hsa_executable_create, create>();
+  bindings.bind<hsa_executable_create, createExecutable>();
   bindings.bind<hsa_executable_create_alt, createAlt>();
-  bindings.bind<hsa_executable_destroy, destroy>();
+  bindings.bind<hsa_executable_destroy, destroyExecutable>();
   bindings.bind<hsa_executable_load_agent_code_object, loadForAgent>();
   bindings.bind<hsa_executable_load_program_code_object, loadForProgram>();
   bindings.bind<hsa_executable_load_code_object, loadCodeObject>();
   bindings.bind<hsa_executable_freeze, freeze>();
-  bindings.bind<hsa_executable_get_info, getInfo>();
+  bindings.bind<hsa_executable_get_info, getExecutableInfo>();
   bindings.bind<hsa_executable_global_variable_define, defineForProgram>();
   bindings.bind<hsa_executable_agent_global_variable_define, defineForAgent<HSA_VARIABLE_SEGMENT_GLOBAL>>();
   bindings.bind<hsa_executable_readonly_variable_define, defineForAgent<HSA_VARIABLE_SEGMENT_READONLY>>();

@@ -14,15 +14,15 @@ Queue& queueOf(Runtime& runtime, Word handle) {
   return runtime.queues.get(handle);
 }
 
-Word add(Runtime& runtime, std::unique_ptr<Queue> queue) {
+Word addQueue(Runtime& runtime, std::unique_ptr<Queue> queue) {
   const Word handle = queue->handle();
   runtime.queues.add(std::move(queue), handle);
   return handle;
 }
 
 Word addHardwareQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t type) {
-  return add(runtime, std::make_unique<Queue>(runtime.context, runtime.signals, runtime.clock, agent, size,
-                                              type, runtime.nextQueueId++));
+  return addQueue(runtime, std::make_unique<Queue>(runtime.context, runtime.signals, runtime.clock, agent,
+                                                   size, type, runtime.nextQueueId++));
 }
 
 // An agent has one, which lives as long as the runtime.
@@ -35,8 +35,8 @@ Word cooperativeQueue(Runtime& runtime, const Part& agent) {
   return queue;
 }
 
-void create(Runtime& runtime, Word handle, uint32_t size, uint32_t type, trace::Entry /*callback*/,
-            Word /*data*/, uint32_t privateSize, uint32_t /*groupSize*/, Word* queue) {
+void createQueue(Runtime& runtime, Word handle, uint32_t size, uint32_t type, trace::Entry /*callback*/,
+                 Word /*data*/, uint32_t privateSize, uint32_t /*groupSize*/, Word* queue) {
   require(queue != nullptr && std::has_single_bit(size) && type <= HSA_QUEUE_TYPE_COOPERATIVE);
   const Part& agent = runtime.topology.agent(handle);
   require(agent.isGpu(), HSA_STATUS_ERROR);
@@ -52,17 +52,17 @@ void create(Runtime& runtime, Word handle, uint32_t size, uint32_t type, trace::
   output(queue) = addHardwareQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI);
 }
 
-void createSoft(Runtime& runtime, Word region, uint32_t size, uint32_t type, uint32_t features, Word doorbell,
-                Word* queue) {
+void createSoftQueue(Runtime& runtime, Word region, uint32_t size, uint32_t type, uint32_t features,
+                     Word doorbell, Word* queue) {
   require(queue != nullptr && region != 0 && doorbell != 0 && std::has_single_bit(size) &&
           type <= HSA_QUEUE_TYPE_SINGLE && features != 0);
   runtime.topology.get(Domain::Region, region);
   runtime.signals.get(doorbell);
-  output(queue) = add(runtime, std::make_unique<Queue>(runtime.signals, size, type, features, doorbell,
-                                                       runtime.nextQueueId++));
+  output(queue) = addQueue(runtime, std::make_unique<Queue>(runtime.signals, size, type, features, doorbell,
+                                                            runtime.nextQueueId++));
 }
 
-void destroy(Runtime& runtime, Word queue) {
+void destroyQueue(Runtime& runtime, Word queue) {
   if (--queueOf(runtime, queue).users == 0) runtime.queues.erase(queue);
 }
 
@@ -138,7 +138,7 @@ void setProfiling(Runtime& runtime, Word handle, uint32_t enable) {
                (enable != 0 ? AMD_QUEUE_PROPERTIES_ENABLE_PROFILING : 0);
 }
 
-void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
+void getQueueInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
   Queue& queue = runtime.queues.get(handle);
   require(queue.agent() != nullptr, HSA_STATUS_ERROR_INVALID_QUEUE);
   require(value != nullptr && attribute <= 1);
@@ -149,9 +149,9 @@ void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
 
 void bindQueueApi(Bindings& bindings) {
   using enum FunctionId;
-  bindings.bind<hsa_queue_create, create>();
-  bindings.bind<hsa_soft_queue_create, createSoft>();
-  bindings.bind<hsa_queue_destroy, destroy>();
+  bindings.bind<hsa_queue_create, createQueue>();
+  bindings.bind<hsa_soft_queue_create, createSoftQueue>();
+  bindings.bind<hsa_queue_destroy, destroyQueue>();
   bindings.bind<hsa_queue_inactivate, inactivate>();
   bindings.bindRole<Role::LoadReadIndex, loadReadIndex>();
   bindings.bindRole<Role::LoadWriteIndex, loadWriteIndex>();
@@ -164,7 +164,7 @@ void bindQueueApi(Bindings& bindings) {
   bindings.bind<hsa_amd_queue_cu_get_mask, getCuMask>();
   bindings.bind<hsa_amd_queue_set_priority, setPriority>();
   bindings.bind<hsa_amd_profiling_set_profiler_enabled, setProfiling>();
-  bindings.bind<hsa_amd_queue_get_info, getInfo>();
+  bindings.bind<hsa_amd_queue_get_info, getQueueInfo>();
 }
 
 }  // namespace hsareplay::mock

@@ -9,7 +9,8 @@ using trace::asCondition;
 
 // ROCr leaves out the interrupt if no CPU will wait for the signal.
 bool needsInterrupt(const Runtime& runtime, uint32_t count, const Word* consumers, Word attributes) {
-  if ((attributes & (HSA_AMD_SIGNAL_AMD_GPU_ONLY | HSA_AMD_SIGNAL_IPC)) != 0) return false;
+  if (!runtime.usesInterrupts || (attributes & (HSA_AMD_SIGNAL_AMD_GPU_ONLY | HSA_AMD_SIGNAL_IPC)) != 0)
+    return false;
   if (count == 0) return true;
   require(consumers != nullptr);
   const std::set<Word> distinct(consumers, consumers + count);
@@ -26,11 +27,11 @@ void createWithAttributes(Runtime& runtime, Value value, uint32_t count, const W
       runtime.signals.create(value, needsInterrupt(runtime, count, consumers, attributes)).handle();
 }
 
-void create(Runtime& runtime, Value value, uint32_t count, const Word* consumers, Word* signal) {
+void createSignal(Runtime& runtime, Value value, uint32_t count, const Word* consumers, Word* signal) {
   createWithAttributes(runtime, value, count, consumers, 0, signal);
 }
 
-void destroy(Runtime& runtime, Word handle) {
+void destroySignal(Runtime& runtime, Word handle) {
   Signal& signal = runtime.signals.get(handle);
   require(signal.doorbell == nullptr, HSA_STATUS_ERROR_INVALID_SIGNAL);
   runtime.signals.destroy(signal);
@@ -71,8 +72,8 @@ Value compareAndSwap(Runtime& runtime, Word handle, Value expected, Value value)
   return old;
 }
 
-Value wait(Runtime& runtime, Word signal, Word condition, Value operand, Word timeout,
-           uint32_t /*waitState*/) {
+Value waitFor(Runtime& runtime, Word signal, Word condition, Value operand, Word timeout,
+              uint32_t /*waitState*/) {
   const Expectation expectation{&runtime.signals.get(signal), asCondition(condition), operand};
   if (expectation.condition > Condition::GreaterOrEqual) return 0;
   return runtime.signals.waitAny({&expectation, 1}, timeout).value;
@@ -125,7 +126,7 @@ void addHandler(Runtime& runtime, Word handle, Word condition, Value operand, hs
                 void* argument) {
   require(handler != nullptr);
   Signal& signal = runtime.signals.get(handle);
-  require(signal.interrupts, HSA_STATUS_ERROR_INVALID_SIGNAL);
+  require(signal.interrupts || !runtime.usesInterrupts, HSA_STATUS_ERROR_INVALID_SIGNAL);
   runtime.handlers.addHandler({&signal, asCondition(condition), operand}, handler, argument);
 }
 
@@ -138,9 +139,9 @@ void addFunction(Runtime& runtime, void (*function)(void*), void* argument) {
 
 void bindSignalApi(Bindings& bindings) {
   using enum FunctionId;
-  bindings.bind<hsa_signal_create, create>();
+  bindings.bind<hsa_signal_create, createSignal>();
   bindings.bind<hsa_amd_signal_create, createWithAttributes>();
-  bindings.bind<hsa_signal_destroy, destroy>();
+  bindings.bind<hsa_signal_destroy, destroySignal>();
   bindings.bindRole<Role::Load, load>();
   bindings.bindRole<Role::Store, store>();
   bindings.bindRole<Role::And, update<std::bit_and<Word>>>();
@@ -150,7 +151,7 @@ void bindSignalApi(Bindings& bindings) {
   bindings.bindRole<Role::Subtract, update<std::minus<Word>>>();
   bindings.bindRole<Role::Exchange, exchange>();
   bindings.bindRole<Role::Cas, compareAndSwap>();
-  bindings.bindRole<Role::Wait, wait>();
+  bindings.bindRole<Role::Wait, waitFor>();
   bindings.bind<hsa_amd_signal_wait_any, waitAny>();
   bindings.bind<hsa_signal_group_create, createGroup>();
   bindings.bind<hsa_signal_group_destroy, destroyGroup>();

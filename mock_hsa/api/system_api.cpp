@@ -84,7 +84,8 @@ void getMajorExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major
   require(table != nullptr && bytes != 0);
   const std::vector<trace::Entry> entries = extensionTable(runtime, extension, major);
   require(!entries.empty(), HSA_STATUS_ERROR);
-  std::memcpy(table, entries.data(), std::min(bytes, entries.size() * sizeof(trace::Entry)));
+  std::memcpy(table, static_cast<const void*>(entries.data()),
+              std::min(bytes, entries.size() * sizeof(trace::Entry)));
 }
 
 void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uint16_t minor, void* table) {

@@ -4,15 +4,13 @@
 
 #include <memory>
 
+#include "trace/aql.h"
+
 namespace hsareplay::mock {
 namespace {
 
-using trace::Bytes;
-using trace::elementOf;
-using trace::Type;
+using namespace trace;
 
-constexpr unsigned kAmdHsaOsAbi = 64;
-constexpr unsigned kLegacyKernelType = 10;  // STT_AMDGPU_HSA_KERNEL, of code object version 2.
 constexpr unsigned kNewestVersion = 6;
 
 void check(bool condition) { require(condition, HSA_STATUS_ERROR_INVALID_CODE_OBJECT); }
@@ -117,9 +115,9 @@ class Parser {
     symbol.kernel = legacy || symbol.name.ends_with(".kd");
     const Word fileOffset = section.sh_offset + (stored.st_value - section.sh_addr);
     if (legacy) {
-      readLegacyDescriptor(symbol, slice(bytes_, fileOffset, 256));
+      readLegacyDescriptor(symbol, slice(bytes_, fileOffset, kLegacyDescriptorBytes));
     } else if (symbol.kernel) {
-      readDescriptor(symbol, slice(bytes_, fileOffset, 64));
+      readDescriptor(symbol, slice(bytes_, fileOffset, kDescriptorBytes));
     } else {
       symbol.size = static_cast<std::uint32_t>(stored.st_size);
       symbol.alignment = static_cast<std::uint32_t>(section.sh_addralign);

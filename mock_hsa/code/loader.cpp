@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/address_ranges.h"
+
 namespace hsareplay::mock {
 
 void Loader::checkTarget(const CodeImage& image, Word agent) const {
@@ -77,10 +79,8 @@ void Loader::destroyCodeObject(Word codeObject) {
 }
 
 const LoadedCode* Loader::codeAt(Word address) const {
-  auto found = byBase_.upper_bound(address);
-  if (found == byBase_.begin()) return nullptr;
-  --found;
-  return address - found->first < found->second->size ? found->second : nullptr;
+  const auto found = trace::entryAtOrBelow(byBase_, address);
+  return found != byBase_.end() && address - found->first < found->second->size ? found->second : nullptr;
 }
 
 }  // namespace hsareplay::mock

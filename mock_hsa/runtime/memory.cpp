@@ -70,18 +70,15 @@ void Memory::unlock(Word address) {
 }
 
 std::shared_ptr<Allocation> Memory::findAllocation(Word address) const {
-  auto after = allocations_.upper_bound(address);
-  return after != allocations_.begin() && (--after)->second->contains(address) ? after->second : nullptr;
+  const auto found = trace::entryAtOrBelow(allocations_, address);
+  return found != allocations_.end() && found->second->contains(address) ? found->second : nullptr;
 }
 
 std::shared_ptr<Allocation> Memory::find(Word address) const {
   if (auto allocation = findAllocation(address)) return allocation;
-  // Locked ranges may overlap, so the nearest need not be the one.
-  for (auto lock = locks_.upper_bound(address);
-       lock != locks_.begin() && address - (--lock)->first < longestLock_;) {
-    if (lock->second->contains(address)) return lock->second;
-  }
-  return nullptr;
+  const auto lock = trace::nearestEntry(locks_, address, longestLock_,
+                                        [&](const auto& range) { return range->contains(address); });
+  return lock != locks_.end() ? lock->second : nullptr;
 }
 
 void moveBytes(Word destination, Word source, Word size) {

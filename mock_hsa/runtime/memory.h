@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "mock_hsa/runtime/topology.h"
+#include "trace/address_ranges.h"
 #include "trace/file.h"
 
 namespace hsareplay::mock {
@@ -25,9 +26,7 @@ struct Allocation {
   Word userData = 0;
   std::vector<Notifier> notifiers;
 
-  bool contains(Word address, Word bytes = 1) const {
-    return address - start < size && bytes <= size - (address - start);
-  }
+  bool contains(Word address, Word bytes = 1) const { return trace::liesWithin(address, bytes, start, size); }
 };
 
 class Memory {

@@ -18,6 +18,12 @@ struct SvmSetting {
   Word value;
 };
 
+// ROCr's own switches, which are on unless they are "0".
+inline bool isSwitchedOn(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value == nullptr || std::string_view(value) != "0";
+}
+
 struct Runtime {
   Runtime(Context& context, const trace::Machine& machine, const trace::ApiEntries& exported)
       : context(context), exported(exported), topology(machine) {}
@@ -33,6 +39,8 @@ struct Runtime {
 
   Context& context;
   const trace::ApiEntries& exported;  // For the extension tables.
+  const bool usesInterrupts = isSwitchedOn("HSA_ENABLE_INTERRUPT");
+  const bool usesSdma = isSwitchedOn("HSA_ENABLE_SDMA");
   Topology topology;
   Signals signals{context};
   HandleTable<std::vector<Word>, HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP> groups;

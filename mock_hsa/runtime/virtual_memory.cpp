@@ -35,10 +35,10 @@ void VirtualMemory::unreserve(Word address, Word size) {
 }
 
 const VirtualMemory::Reservation* VirtualMemory::reservationOf(Word address, Word size) const {
-  auto found = reservations_.upper_bound(address);
-  if (found == reservations_.begin()) return nullptr;
-  const Word offset = address - (--found)->first;
-  return offset < found->second.size && size <= found->second.size - offset ? &found->second : nullptr;
+  const auto found = trace::entryAtOrBelow(reservations_, address);
+  return found != reservations_.end() && trace::liesWithin(address, size, found->first, found->second.size)
+             ? &found->second
+             : nullptr;
 }
 
 std::shared_ptr<trace::Mapping> VirtualMemory::keepAlive(Word address) const {
@@ -57,10 +57,9 @@ Word VirtualMemory::create(const Part& pool, Word size, Word type) {
 }
 
 VirtualMemory::Mapped& VirtualMemory::mappedAt(Word address) {
-  auto found = mapped_.upper_bound(address);
-  require(found != mapped_.begin(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
-  --found;
-  require(address - found->first < found->second.size, HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  const auto found = trace::entryAtOrBelow(mapped_, address);
+  require(found != mapped_.end() && address - found->first < found->second.size,
+          HSA_STATUS_ERROR_INVALID_ALLOCATION);
   return found->second;
 }
 

@@ -79,11 +79,10 @@ bool succeeded(const Step& step) {
 }
 
 const ObjectPtr& objectAt(const Step& step, std::size_t param, std::uint32_t offsetInPointee) {
-  static const ObjectPtr kNothing;
   for (const Patch& patch : step.patches) {
     if (patch.param == param && patch.offsetInPointee == offsetInPointee) return patch.object;
   }
-  return kNothing;
+  return kNoObject;
 }
 
 void refer(Step& step, std::size_t param, const ObjectPtr& object, Word offset,

@@ -1,13 +1,12 @@
 #include "replay/plan/object_map.h"
 
+#include "trace/address_ranges.h"
+
 namespace hsareplay::replay {
 namespace {
 
-const ObjectPtr kNothing;
-
 bool holds(const Object& memory, Word address, Word bytes) {
-  const Word offset = address - memory.recorded;
-  return offset < memory.size && bytes <= memory.size - offset;
+  return trace::liesWithin(address, bytes, memory.recorded, memory.size);
 }
 
 void eraseExactly(std::multimap<Word, ObjectPtr>& map, const ObjectPtr& object) {
@@ -29,18 +28,16 @@ ObjectPtr makeObject(Type type, Word recorded, Word size) {
 const ObjectPtr& ObjectMap::find(Type type, Word handle) const {
   const Handles& handles = handles_[slotOf(type)];
   const auto found = handles.find(handle);
-  return found == handles.end() ? kNothing : found->second;
+  return found == handles.end() ? kNoObject : found->second;
 }
 
 const ObjectPtr& ObjectMap::findMemory(Word address, Word bytes) {
-  if (auto after = memory_.upper_bound(address);
-      after != memory_.begin() && holds(*(--after)->second, address, bytes))
-    return after->second;
-  for (auto view = lockedViews_.upper_bound(address);
-       view != lockedViews_.begin() && address - (--view)->first < longestLock_;) {
-    if (holds(*view->second, address, bytes)) return view->second;
-  }
-  return kNothing;
+  const auto holdsRange = [&](const ObjectPtr& memory) { return holds(*memory, address, bytes); };
+  if (const auto found = trace::entryAtOrBelow(memory_, address);
+      found != memory_.end() && holdsRange(found->second))
+    return found->second;
+  const auto view = trace::nearestEntry(lockedViews_, address, longestLock_, holdsRange);
+  return view != lockedViews_.end() ? view->second : kNoObject;
 }
 
 void ObjectMap::add(const ObjectPtr& object) {

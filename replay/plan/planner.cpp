@@ -11,7 +11,7 @@ namespace {
 using namespace trace;
 
 constexpr Word kOutOfResources = 0x1008;
-constexpr std::size_t kDescriptorBytes = 64;
+
 // A packet's place among a Packet step's arguments.
 constexpr std::size_t kPacketAt = 2;
 // More barriers than any ring holds have been passed.
@@ -26,6 +26,13 @@ bool takesCode(const Function& function) {
 
 bool isIteration(const Function& function) {
   return function.callback() != nullptr && isIterator(function.callback()->callback);
+}
+
+// Of the calls in flight when a trace ends, only these matter to the rest of it.
+bool mayBeSeenBeforeItReturns(const Function& function) {
+  return writesSignal(function.role) || writesIndex(function.role) || function.role == Role::Copy ||
+         isIteration(function) || function.id == FunctionId::hsa_amd_signal_async_handler ||
+         function.id == FunctionId::hsa_amd_async_function;
 }
 
 Value valueReleasing(const AqlPacket& packet) {
@@ -104,12 +111,8 @@ void Planner::beginCall(Step& step) {
   const Function& function = describe(step.function);
   const bool known = resolveArguments(step, objects_);
   if (!step.outcome.returned) {
-    // Of what was in flight, only what other threads may have seen is issued; and waits, if they were stuck.
     step.stuck = survey_.summary.isStuck() && (function.role == Role::Wait || function.role == Role::WaitAny);
-    step.skipped = !known || !(step.stuck || writesSignal(function.role) || writesIndex(function.role) ||
-                               function.role == Role::Copy || isIteration(function) ||
-                               step.function == FunctionId::hsa_amd_signal_async_handler ||
-                               step.function == FunctionId::hsa_amd_async_function);
+    step.skipped = !known || (!step.stuck && !mayBeSeenBeforeItReturns(function));
   } else if (!isRepeatable(step) || (!known && (function.role == Role::Query || !succeeded(step)))) {
     step.skipped = true;
     ++notes_.unrepeatableCalls;
@@ -162,7 +165,8 @@ void Planner::planRegistration(Step& step) {
   if ((kind != CallbackKind::SignalHandler && kind != CallbackKind::AsyncFunction) || number == 0) return;
   step.registration = std::make_shared<Registration>();
   // The runtime may hold on to it, whether or not it did in the recording.
-  registrations_.emplace(number, step.registration);
+  if (!registrations_.emplace(number, step.registration).second)
+    step.impossible = "its registration's number is in use";
   const ObjectPtr& signal = kind == CallbackKind::SignalHandler ? objectAt(step, 0) : nullptr;
   if (!signal) return;
   *step.registration = {

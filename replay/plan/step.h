@@ -15,10 +15,12 @@ using trace::ThreadId;
 using trace::Type;
 using Value = std::int64_t;
 
+class StepBoard;
 struct Step;
 struct Registration;
 struct Object;
 using ObjectPtr = std::shared_ptr<Object>;
+inline const ObjectPtr kNoObject;
 
 // The planner's model of a signal's value or a queue's write index; see plan/turn_order.h.
 struct ValueModel {
@@ -67,7 +69,7 @@ struct Registration {
   std::uint64_t recordedFirings = 0;
   bool overtaken = false;  // Its signal was overwritten before its next callback began.
 
-  class StepBoard* board = nullptr;
+  StepBoard* board = nullptr;
   std::uint64_t firings = 0;
 };
 

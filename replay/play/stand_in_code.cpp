@@ -5,16 +5,13 @@
 #include <algorithm>
 #include <map>
 
+#include "trace/aql.h"
+
 namespace hsareplay::replay {
 namespace {
 
-using trace::Buffer;
-using trace::Word;
+using namespace trace;
 
-constexpr unsigned char kAmdHsaOsAbi = 64;
-constexpr unsigned kLegacyKernelType = 10;  // STT_AMDGPU_HSA_KERNEL, of code object version 2.
-constexpr Word kDescriptorBytes = 64;
-constexpr Word kLegacyDescriptorBytes = 256;
 constexpr Word kCodeAlignment = 256;
 // Firmware that preloads kernel arguments enters a kernel 256 bytes in.
 constexpr Word kCodeBytes = 512;

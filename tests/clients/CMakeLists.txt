@@ -26,7 +26,7 @@ add_custom_command(OUTPUT kernel.hsaco DEPENDS kernel.cl
   COMMAND ${CLANG_19} -x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=4
           -nogpulib -O2 -fvisibility=protected ${here}/kernel.cl -o kernel.hsaco)
 
-foreach(name hip_streams hip_threads)
+foreach(name hip_features hip_streams hip_threads)
   add_custom_command(OUTPUT ${name}_52 DEPENDS ${name}.hip expect.h
     COMMAND ${HIPCC} -std=c++17 --offload-arch=gfx90a -O2 ${here}/${name}.hip -o ${name}_52 -lpthread)
   list(APPEND built ${name}_52)

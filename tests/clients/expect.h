@@ -7,6 +7,6 @@
 
 inline void expectAt(bool condition, int line, const char* text) {
   if (condition) return;
-  fprintf(stderr, "FAIL line %d: %s\n", line, text);
+  static_cast<void>(fprintf(stderr, "FAIL line %d: %s\n", line, text));
   exit(1);
 }

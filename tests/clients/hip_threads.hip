@@ -62,7 +62,7 @@ void hang() {
   spin<<<666, 1, 0, streams[0]>>>();
   tick<<<1, 1, 0, streams[0]>>>();
   puts("ready");
-  fflush(stdout);
+  static_cast<void>(fflush(stdout));
   OK(hipStreamSynchronize(streams[0]));
 }
 

@@ -22,7 +22,7 @@ Scenarios stuckScenarios();
 // Tells the test that the scenario has reached the point where it may be killed.
 inline void announce() {
   puts("ready");
-  fflush(stdout);
+  static_cast<void>(fflush(stdout));
 }
 
 template <class Body>

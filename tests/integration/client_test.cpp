@@ -119,6 +119,18 @@ TEST_P(Clients, HipWithEightThreadsEventsAndAGraphWrapsEveryRing) {
   expectReplaysOk(2);
 }
 
+TEST_P(Clients, HipWithEveryKindOfMemoryStreamAndLaunch) {
+  const std::map<std::string, int> kernels = kernelCounts(recordFaithfully({hipClient("hip_features")}));
+  EXPECT_THAT(kernels, Contains(Pair("speak(int)", 1)));
+  for (const char* setting : {"HSA_ENABLE_SDMA=0", "HSA_ENABLE_INTERRUPT=0", "AMD_DIRECT_DISPATCH=0",
+                              "SIMKFD_LARGE_BAR=0", "GPU_STREAMOPS_CP_WAIT=1"}) {
+    SCOPED_TRACE(setting);
+    std::filesystem::remove_all(traces_);
+    record({hipClient("hip_features")}, {setting});
+    expectReplaysOk();
+  }
+}
+
 TEST_P(Clients, OneSeedGivesOneDigestUnderLoadAndEverySeedGivesOk) {
   record({hipClient("hip_threads"), "60"});
   std::set<std::string> sameSeed;

@@ -29,14 +29,14 @@ int sparseFile(const char* name, uint64_t bytes) {
 
 uint64_t nowNs() {
   timespec now;
-  clock_gettime(CLOCK_BOOTTIME, &now);
+  static_cast<void>(clock_gettime(CLOCK_BOOTTIME, &now));
   return now.tv_sec * kNsPerSecond + now.tv_nsec;
 }
 
 void print(const char* format, va_list args) {
   char line[256];
-  vsnprintf(line, sizeof line, format, args);
-  fprintf(stderr, "simkfd: %s\n", line);
+  static_cast<void>(vsnprintf(line, sizeof line, format, args));
+  static_cast<void>(fprintf(stderr, "simkfd: %s\n", line));
 }
 
 int getApertures(kfd_ioctl_get_process_apertures_new_args& args) {

@@ -42,7 +42,7 @@ std::string cache(uint64_t level, uint64_t kilobytes) {
 
 Files describe() {
   Files files;
-  auto add = [&](const char* name, std::string text) { files[std::string(kRoot) + name] = text; };
+  auto add = [&](const char* name, std::string text) { files[std::string(kRoot) + name] = std::move(text); };
   uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
   uint64_t ram = uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   // VRAM that the host can address takes both heap type 1 and a link from the host to the GPU:

@@ -32,11 +32,13 @@ Declared declared(std::size_t offset, Result (* /*function*/)(Params...)) {
           {std::is_pointer_v<Params>...}};
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a member.
 #define DECLARED_IN(Table, member, header)                                                                   \
   []<class T>(T table) -> std::optional<Declared> {                                                          \
     if constexpr (requires { table.member; }) return declared(offsetof(T, member) - (header), table.member); \
     return std::nullopt;                                                                                     \
   }(Table{})
+// NOLINTEND(bugprone-macro-parentheses)
 #define DECLARED_Core(name) DECLARED_IN(CoreApiTable, name##_fn, sizeof(ApiTableVersion))
 #define DECLARED_Amd(name) DECLARED_IN(AmdExtTable, name##_fn, sizeof(ApiTableVersion))
 #define DECLARED_Image(name) DECLARED_IN(ImageExtTable, name##_fn, sizeof(ApiTableVersion))

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
-#include <future>
 #include <thread>
 
 #include "capture/recorder/recording.h"
@@ -27,9 +26,10 @@ class Rings : public ::testing::Test {
   Rings() {
     fb::HeaderT header;
     header.id = 42;
-    recording_.emplace(File::open(path_, O_WRONLY | O_CREAT), header, capture::calibrateClock(), kRingWords);
+    recording_ = std::make_unique<Recording>(File::open(path_, O_WRONLY | O_CREAT), header,
+                                             capture::calibrateClock(), kRingWords);
     // The writer's own mapping, as a second one would hide every race from the thread sanitizer.
-    pool_.emplace(recording_->shared());
+    pool_ = std::make_unique<capture::RingPool>(recording_->shared());
   }
 
   static void write(RingProducer& ring, std::uint32_t thread, Kind kind, FunctionId function,
@@ -72,8 +72,8 @@ class Rings : public ::testing::Test {
 
   TemporaryFolder folder_;
   std::string path_ = folder_ / "test.hsatrace";
-  std::optional<Recording> recording_;
-  std::optional<capture::RingPool> pool_;
+  std::unique_ptr<Recording> recording_;
+  std::unique_ptr<capture::RingPool> pool_;
 };
 
 TEST_F(Rings, EveryRecordOfEveryThreadArrivesOnceAndInOrderThroughManyLaps) {
@@ -136,9 +136,12 @@ TEST_F(Rings, ARecordingThatIsStillGoingOnIsNotFolded) {
 }
 
 TEST_F(Rings, AFullRingWithoutAWriterStopsTheRecordingAndNotTheThread) {
-  pthread_mutex_unlock(&recording_->shared().writerAlive);
-  std::async(std::launch::async, [&] { pthread_mutex_lock(&recording_->shared().writerAlive); }).wait();
-  RingProducer ring = pool_->claim();
+  const File file = recording_->openForProgram();
+  const Mapping mapping = Mapping::shared(file, file.size(), PROT_READ | PROT_WRITE);
+  recording_.reset();
+  capture::RingPool pool(*reinterpret_cast<RingFileHeader*>(mapping.start()));
+  RingProducer ring = pool.claim();
+
   for (Word value = 0; value < 1000; ++value) sample(ring, 0, value);
 
   const Summary summary = summarize(TraceSource::open(path_));
