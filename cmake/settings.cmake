@@ -21,7 +21,10 @@ if(HSAREPLAY_WERROR)
   add_compile_options(-Werror)
 endif()
 if(HSAREPLAY_SANITIZE)
-  add_compile_options(-O1 -fsanitize=${HSAREPLAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  # The tests are short, so compile time is what counts.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+  add_compile_options(-O0 -fsanitize=${HSAREPLAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${HSAREPLAY_SANITIZE})
 endif()
 

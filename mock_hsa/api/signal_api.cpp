@@ -118,7 +118,7 @@ void valuePointer(Runtime& runtime, Word handle, volatile Value** pointer) {
   require(!signal.interrupts && signal.doorbell == nullptr);
   signal.exposed = true;
   // Those who already wait have to start polling.
-  for (SignalWatcher* watcher : signal.watchers) watcher->signalChanged();
+  signal.tellWatchers();
   output(pointer) = &signal.abi.value;
 }
 

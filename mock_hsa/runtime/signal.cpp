@@ -16,19 +16,15 @@ class ThreadWatcher final : public SignalWatcher {
   Task& thread_;
 };
 
-void tellWatchers(const Signal& signal) {
-  for (SignalWatcher* watcher : signal.watchers) watcher->signalChanged();
-}
-
 }  // namespace
 
 void Watch::add(Signal& signal) {
-  signal.watchers.push_back(&watcher_);
+  signal.watchers->push_back(&watcher_);
   signals_.push_back(&signal);
 }
 
 void Watch::clear() {
-  for (Signal* signal : signals_) std::erase(signal->watchers, &watcher_);
+  for (Signal* signal : signals_) std::erase(*signal->watchers, &watcher_);
   signals_.clear();
 }
 
@@ -39,12 +35,11 @@ Signals::Signals(Context& context)
   require(static_cast<bool>(arena_), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
 
-Signals::~Signals() { std::destroy_n(slots(), used_); }
-
 Signal& Signals::create(Value value, bool interrupts) {
   if (free_.empty()) {
-    require(used_ < kCapacity, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-    free_.push_back(std::construct_at(slots() + used_++));
+    require(watchers_.size() < kCapacity, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+    free_.push_back(std::construct_at(slots() + watchers_.size()));
+    free_.back()->watchers = &watchers_.emplace_back();
   }
   Signal& signal = *free_.back();
   free_.pop_back();
@@ -58,20 +53,21 @@ Signal& Signals::create(Value value, bool interrupts) {
   signal.exposed = signal.copied = false;
   signal.doorbell = nullptr;
   // Whoever still watches the last signal at this address now sees this one, as on real hardware.
-  tellWatchers(signal);
+  signal.tellWatchers();
   return signal;
 }
 
 void Signals::destroy(Signal& signal) {
   signal.alive = false;
   free_.push_back(&signal);
-  tellWatchers(signal);
+  signal.tellWatchers();
 }
 
 Signal* Signals::memoryOf(Word handle) const {
   const Word offset = handle - toWord(slots());
-  return offset < used_ * sizeof(Signal) && offset % sizeof(Signal) == 0 ? toPointer<Signal>(handle)
-                                                                         : nullptr;
+  return offset < watchers_.size() * sizeof(Signal) && offset % sizeof(Signal) == 0
+             ? toPointer<Signal>(handle)
+             : nullptr;
 }
 
 Signal& Signals::get(Word handle) const {
@@ -84,7 +80,7 @@ void Signals::write(Signal& signal, Value value) {
   context_.note(Happening::SignalWrite, signal.serial, trace::asWord(value));
   if (signal.value() == value) return;
   __atomic_store_n(&signal.abi.value, value, __ATOMIC_RELEASE);
-  tellWatchers(signal);
+  signal.tellWatchers();
   context_.scheduler().progress();
 }
 

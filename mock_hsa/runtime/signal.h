@@ -3,6 +3,7 @@
 
 #include <hsa/amd_hsa_signal.h>
 
+#include <deque>
 #include <vector>
 
 #include "mock_hsa/runtime/context.h"
@@ -41,7 +42,11 @@ struct Signal {
   bool exposed = false;  // The program has the value's address, and may store to it unseen.
   bool copied = false;   // It has been the completion signal of a copy that was profiled.
   Doorbell* doorbell = nullptr;
-  std::vector<SignalWatcher*> watchers;
+  std::vector<SignalWatcher*>* watchers = nullptr;
+
+  void tellWatchers() const {
+    for (SignalWatcher* watcher : *watchers) watcher->signalChanged();
+  }
 
   Word handle() const { return toWord(this); }
   Value value() const { return __atomic_load_n(&abi.value, __ATOMIC_ACQUIRE); }
@@ -87,9 +92,6 @@ struct Expectation {
 class Signals {
  public:
   explicit Signals(Context& context);
-  Signals(const Signals&) = delete;
-  Signals& operator=(const Signals&) = delete;
-  ~Signals();
 
   Signal& create(Value value, bool interrupts);
   void destroy(Signal& signal);
@@ -117,7 +119,7 @@ class Signals {
 
   Context& context_;
   trace::Mapping arena_;
-  std::size_t used_ = 0;
+  std::deque<std::vector<SignalWatcher*>> watchers_;  // For each slot that has been used.
   std::vector<Signal*> free_;
 };
 

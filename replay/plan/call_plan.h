@@ -5,6 +5,8 @@
 
 namespace hsareplay::replay {
 
+inline constexpr Word kOutOfResources = 0x1008;
+
 // Has argument `param`, or a word of what it points to, take the object's live value.
 void refer(Step& step, std::size_t param, const ObjectPtr& object, Word offset = 0,
            std::uint32_t offsetInPointee = Patch::kTheArgument);
@@ -26,6 +28,9 @@ void commitObjects(const Step& step, ObjectMap& objects);
 void describeAccess(Step& step);
 
 bool succeeded(const Step& step);
+// A failed call leaves no outputs. A status that is at odds with them has been altered, and must be found
+// out.
+inline bool reallyFailed(const Step& step) { return !succeeded(step) && step.outcome.outputs.empty(); }
 
 // The object that argument `param` refers to, or null.
 const ObjectPtr& objectAt(const Step& step, std::size_t param,

@@ -10,7 +10,7 @@ namespace {
 
 using namespace trace;
 
-constexpr Word kOutOfResources = 0x1008;
+constexpr Word kVariableUndefined = 0x1015;
 
 // A packet's place among a Packet step's arguments.
 constexpr std::size_t kPacketAt = 2;
@@ -90,13 +90,13 @@ void Planner::happen(Step& step) {
 // Some results follow from what a trace leaves out: the code, other processes, or a newer runtime's secrets.
 bool Planner::isRepeatable(const Step& step) const {
   const Function& function = describe(step.function);
-  if (takesCode(function) && !succeeded(step)) return false;
   if (function.role == Role::LoadCode) {
-    const ObjectPtr& source = objectAt(
-        step, function.indexOf(step.function == FunctionId::hsa_executable_load_code_object ? "code_object"
-                                                                                            : "reader"));
-    return !source || source->hasCode;
+    const bool deprecated = step.function == FunctionId::hsa_executable_load_code_object;
+    const ObjectPtr& source = objectAt(step, function.indexOf(deprecated ? "code_object" : "reader"));
+    // A stand-in refers to no variable of the program's.
+    return !source || (source->hasCode && step.outcome.result != kVariableUndefined);
   }
+  if (takesCode(function)) return !reallyFailed(step);
   if (step.function == FunctionId::hsa_amd_enable_logging) return false;
   if (function.arity == 0) return true;
   const Param& last = function.params().back();
@@ -104,7 +104,7 @@ bool Planner::isRepeatable(const Step& step) const {
     return !succeeded(step) || findAttribute(last.domain, step.args[last.lengthParam]) != nullptr;
   const bool allocates =
       last.lifetime == Lifetime::Created && (last.type == Type::Address || last.type == Type::VmemHandle);
-  return !allocates || step.outcome.result != kOutOfResources;
+  return !allocates || step.outcome.result != kOutOfResources || !reallyFailed(step);
 }
 
 void Planner::beginCall(Step& step) {

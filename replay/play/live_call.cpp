@@ -19,9 +19,10 @@ constexpr std::size_t kGenerousBytes = 1024;
 
 // The end of a wait, and a load, depend on timing. An update's result is the value before it, which its
 // turn fixes unless the device was counting the signal down meanwhile.
-bool isResultCompared(const Step& step, const Function& function) {
+bool isResultCompared(const Step& step, const Function& function, Word replayed) {
   // It fails while every engine is busy.
-  if (function.id == FunctionId::hsa_amd_memory_copy_engine_status) return false;
+  if (function.id == FunctionId::hsa_amd_memory_copy_engine_status)
+    return !reallyFailed(step) && (replayed != kOutOfResources || !succeeded(step));
   if (function.result == Type::Status) return true;
   return function.result != Type::Void && !isPoll(function.role) && !step.access.racesWithDevice;
 }
@@ -129,10 +130,10 @@ void LiveCall::prepareSpecial() {
   if (step_.function == FunctionId::hsa_amd_pointer_info) {
     // The structure starts with its own size. The list of agents would have to be freed, and is not compared.
     if (args_[1] != 0)
-      pointees_[1][0] = succeeded(step_) ? function_.storage[1].multiplier * sizeof(Word) : 0;
+      pointees_[1][0] = !reallyFailed(step_) ? function_.storage[1].multiplier * sizeof(Word) : 0;
     args_[function_.indexOf("alloc")] = 0;
   }
-  if (step_.function == FunctionId::hsa_ven_amd_loader_query_segment_descriptors && succeeded(step_))
+  if (step_.function == FunctionId::hsa_ven_amd_loader_query_segment_descriptors && !reallyFailed(step_))
     args_[0] = 0;
   if (step_.function == FunctionId::hsa_system_get_major_extension_table)
     args_[2] = std::min<Word>(args_[2], kGenerousBytes);
@@ -147,7 +148,7 @@ Word LiveCall::invoke() {
 
 void LiveCall::compare(Word result) const {
   if (!step_.outcome.returned) return;
-  if (isResultCompared(step_, function_) && result != step_.outcome.result)
+  if (isResultCompared(step_, function_, result) && result != step_.outcome.result)
     throw mismatchAt(step_, "result", valueText(function_.result, step_.outcome.result),
                      valueText(function_.result, result));
   if (step_.outcome.outputs.empty() || !function_.succeeded(result)) return;

@@ -15,7 +15,7 @@ if(HSAREPLAY_ROCM63)
   file(CREATE_LINK ${HSAREPLAY_ROCM63}/include/hsa ${CMAKE_CURRENT_BINARY_DIR}/hsa SYMBOLIC)
   hsareplay_test(api_table_63_test SOURCES api_table_test.cpp)
   target_include_directories(api_table_63_test SYSTEM BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-  set_source_files_properties(api_table_test.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(api_table_test.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 hsareplay_test(replay_test

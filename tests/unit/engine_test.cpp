@@ -58,6 +58,25 @@ TEST_F(Engine, ReplaysTheFrozenTraceOfVersion1) {
   EXPECT_EQ(report.dispatches, 109);
 }
 
+TEST_F(Engine, AnAlteredStatusOfAnyFunctionInARealTraceDivergesAtThatEvent) {
+  const std::vector<OwnedEvent> original = readEvents(TraceSource::open(HSAREPLAY_FORMAT_1_TRACE));
+  std::set<FunctionId> tried;
+  for (std::size_t i = 0; i < original.size(); ++i) {
+    const OwnedEvent& event = original[i];
+    if (event.kind != Kind::Return || event.origin != Origin::Program ||
+        describe(event.function).result != Type::Status || !tried.insert(event.function).second)
+      continue;
+    std::vector<OwnedEvent> altered = original;
+    altered[i].words[0] = tried.size() % 2 == 0 ? 0x1001 : 0x1008;
+    const Report report =
+        replay::replay(TraceSource::fromBytes("altered", encodeTrace(altered, kExited)), freshMock());
+
+    EXPECT_EQ(report.divergence.value_or(replay::Divergence{}).event, EventId{i})
+        << describe(event.function).name;
+  }
+  EXPECT_GT(tried.size(), 30);
+}
+
 TEST_F(Engine, AWaitThatTimedOutDoesNotWait) {
   trace_.call(hsa_signal_wait_scacquire, untilZero(kSignal), 1);
   EXPECT_EQ(run().verdict, Verdict::Ok);
