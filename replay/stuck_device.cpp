@@ -165,7 +165,11 @@ class Inference {
       const bool atFront = packet.index + 1 >= queue.read;
       if (atFront && !isProvedComplete(packet) &&
           !packet.aql.isReleased([&](Word signal) { return signals_[signal].value; })) {
-        for (const Word signal : packet.aql.dependencies()) need(signal);
+        std::vector<std::int64_t>& values = holds_.shutBarriers[packet.event] = {};
+        for (const Word signal : packet.aql.dependencies()) {
+          values.push_back(signals_[signal].value);
+          need(signal);
+        }
         return;
       }
       // Launching a packet with the barrier bit proves that all before it completed.

@@ -16,6 +16,9 @@ namespace hsareplay::replay {
 struct Holds {
   // By the Packet event, or the copy's entry. For a packet: whether the device had taken it.
   std::map<trace::EventId, bool> byEvent;
+  // By the Packet event of a barrier that stayed shut: the last values of its dependencies. A program that
+  // has a signal's address may have stored one of them unseen.
+  std::map<trace::EventId, std::vector<std::int64_t>> shutBarriers;
 };
 
 Holds inferHolds(const trace::TraceSource& source, const trace::Summary& summary);

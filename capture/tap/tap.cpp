@@ -33,6 +33,10 @@ Word createdBy(const Function& function, const Args& args) {
   return *toPointer<const Word>(args[function.arity - 1]);
 }
 
+void logUnseenInit(ThreadLog& log) {
+  CallScope(log, Kind::Enter, Origin::Program, describe(FunctionId::hsa_init), {}).end(HSA_STATUS_SUCCESS);
+}
+
 // While this exists, what a tool below calls on this thread is not taken for the program's.
 class Probing {
  public:
@@ -69,7 +73,7 @@ void Tap::load(const RootTable& table) {
 
   // A tool is loaded inside the first hsa_init, and so never sees that call.
   ThreadLog& log = logs_.current();
-  CallScope(log, Kind::Enter, Origin::Program, describe(FunctionId::hsa_init), {}).end(HSA_STATUS_SUCCESS);
+  logUnseenInit(log);
   log.writeDetail(Origin::Program, origins_.runtime());
   for (const fb::ModuleT& tool : origins_.tools()) log.writeDetail(Origin::Program, tool);
   logMachine(next_, log);
@@ -83,6 +87,7 @@ void Tap::unload() {
   if (logs_.abandoned()) return;
   sampler_.reset();
   objects_.clear(logs_.current());
+  logs_.current().unloadedRuntime = true;
 }
 
 Word Tap::record(const Function& function, Args args, Word caller) {
@@ -106,10 +111,22 @@ Word Tap::record(const Function& function, Args args, Word caller) {
     return result;
   }
   callback.keep();
+  countInitializations(log, function.id);
   appendOutputs(log.scratch, function, args);
   scope.end(result, log.scratch);
   afterSuccess(log, origin, function, args);
   return result;
+}
+
+// An hsa_init that began while the first was under way has passed the table before it was wrapped. It shows
+// only as one hsa_shut_down more than there should be, and is written down inside that.
+void Tap::countInitializations(ThreadLog& log, FunctionId function) {
+  if (function == FunctionId::hsa_init) ++furtherInitializations_;
+  if (function != FunctionId::hsa_shut_down || std::exchange(log.unloadedRuntime, false)) return;
+  int count = furtherInitializations_;
+  while (count > 0 && !furtherInitializations_.compare_exchange_weak(count, count - 1)) {
+  }
+  if (count == 0) logUnseenInit(log);
 }
 
 void Tap::appendInputs(Buffer& data, const Function& function, const Args& args) {

@@ -58,6 +58,7 @@ class Tap {
                                 const trace::Args& args) const;
   void beforeCall(ThreadLog& log, const trace::Function& function, const trace::Args& args);
   void afterSuccess(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
+  void countInitializations(ThreadLog& log, FunctionId function);
   void wrapLoaderTable(Word table, std::size_t slots) const;
 
   const trace::ApiEntries& wrappers_;
@@ -66,6 +67,7 @@ class Tap {
   ThreadLogs logs_;
   LiveObjects objects_;
   std::unique_ptr<Sampler> sampler_;
+  std::atomic<int> furtherInitializations_ = 0;  // Beyond the first, and not yet shut down.
 };
 
 }  // namespace hsareplay::capture

@@ -32,6 +32,8 @@ struct ThreadLog {
   bool insideCall = false;
   Origin origin = Origin::Program;
 
+  bool unloadedRuntime = false;
+
   Gauge openCalls;
   Gauge actions;
   Gauge polls;

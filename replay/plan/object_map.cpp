@@ -40,6 +40,13 @@ const ObjectPtr& ObjectMap::findMemory(Word address, Word bytes) {
   return view != lockedViews_.end() ? view->second : kNoObject;
 }
 
+std::vector<ObjectPtr> ObjectMap::all(Type type) const {
+  std::vector<ObjectPtr> objects;
+  for (const auto& [handle, object] : handles_[slotOf(type)]) objects.push_back(object);
+  std::ranges::sort(objects, {}, &Object::recorded);
+  return objects;
+}
+
 void ObjectMap::add(const ObjectPtr& object) {
   if (object->type != Type::Address) {
     handles_[slotOf(object->type)][object->recorded] = object;

@@ -17,6 +17,9 @@ class ObjectMap {
   // The memory that holds all of [address, address + bytes), or null.
   const ObjectPtr& findMemory(Word address, Word bytes);
 
+  // In the order of their recorded handles.
+  std::vector<ObjectPtr> all(Type type) const;
+
   // Memory replaces whatever it overlaps.
   void add(const ObjectPtr& object);
   // With its members, if it is an executable. Nothing happens if its handle has been reused meanwhile.

@@ -12,8 +12,6 @@ using namespace trace;
 
 constexpr Word kVariableUndefined = 0x1015;
 
-// A packet's place among a Packet step's arguments.
-constexpr std::size_t kPacketAt = 2;
 // More barriers than any ring holds have been passed.
 constexpr std::size_t kMaxReleases = std::size_t{1} << 17;
 
@@ -126,6 +124,7 @@ void Planner::beginCall(Step& step) {
       step.bindings.back().object->hasCode = survey_.code.contains(step.event);
     describeAccess(step);
     if (step.access.object) beginAccess(step);
+    followQueues(step);
     if (function.callback() != nullptr) planRegistration(step);
     if (function.role == Role::Copy && (succeeded(step) || !step.outcome.returned)) {
       if (const ObjectPtr& signal = objectAt(step, function.indexOf("completion_signal")))
@@ -156,6 +155,20 @@ void Planner::endCall(Step& step) {
     happen(marker);
   }
   rank(step);
+}
+
+void Planner::followQueues(Step& step) {
+  const ObjectPtr& queue = objectAt(step, 0);
+  if (queue && describe(step.function).role == Role::LoadReadIndex) {
+    queue->seenReadIndex = std::max(queue->seenReadIndex.load(), step.outcome.result);
+  } else if (queue && (step.function == FunctionId::hsa_queue_destroy ||
+                       step.function == FunctionId::hsa_queue_inactivate)) {
+    step.endsQueues = {queue};
+  } else if (step.function == FunctionId::hsa_init) {
+    ++initializations_;
+  } else if (step.function == FunctionId::hsa_shut_down && --initializations_ == 0) {
+    step.endsQueues = objects_.all(Type::Queue);
+  }
 }
 
 void Planner::planRegistration(Step& step) {

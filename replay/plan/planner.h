@@ -59,6 +59,7 @@ class Planner {
   void beginCall(Step& step);
   void endCall(Step& step);
   bool isRepeatable(const Step& step) const;
+  void followQueues(Step& step);
   void planRegistration(Step& step);
   void planCallback(Step& step);
   void planCallbackEnd(Step& step);
@@ -79,6 +80,7 @@ class Planner {
   std::unordered_map<Word, std::shared_ptr<Registration>> registrations_;
   std::deque<Release> releases_;
   std::uint64_t ranked_ = 0;
+  int initializations_ = 0;
   bool finished_ = false;
   PlanNotes notes_;
 };

@@ -52,7 +52,10 @@ struct Object {
   std::uint64_t turnsDone = 0;
 
   Word size = 0;  // Of memory, or of a queue's ring.
+  // Of a queue: the last read index that replay has loaded, and the highest that the program did.
   std::atomic<Word> knownReadIndex{0};
+  std::atomic<Word> seenReadIndex{0};
+
   bool exposed = false;            // A signal that the program may store to without a call.
   bool permanent = false;          // A cooperative queue, which outlives being destroyed.
   bool hasCode = false;            // A reader whose symbols are known.
@@ -106,6 +109,9 @@ struct Access {
   bool racesWithDevice = false;
 };
 
+// A packet's place among a Packet step's arguments.
+inline constexpr std::size_t kPacketAt = 2;
+
 enum class StepKind : std::uint8_t {
   Call,
   IterationEnd,
@@ -132,9 +138,10 @@ struct Step {
   std::shared_ptr<Registration> registration;
   std::uint64_t firing = 0;  // Which of its registration's.
   bool skipped = false;
-  bool stuck = false;       // The recording never got past it.
-  bool rings = false;       // A packet that no doorbell call will ring for.
-  Word lastPacket = 0;      // Of a doorbell's group.
+  bool stuck = false;   // The recording never got past it.
+  bool rings = false;   // A packet that no doorbell call will ring for.
+  Word lastPacket = 0;  // Of a doorbell's group.
+  std::vector<ObjectPtr> endsQueues;
   std::vector<Step> polls;  // Of StuckPolls, each with its unchanging result.
   std::string impossible;   // Why it cannot be replayed, if so.
 

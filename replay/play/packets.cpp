@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "replay/plan/call_plan.h"
+
 namespace hsareplay::replay {
 namespace {
 
@@ -30,7 +32,28 @@ void coverIndex(const ApiEntries& api, const Step& step) {
                                                                 step.access.operand);
 }
 
+void keepShut(Stage& stage, const Step& step) {
+  const auto shut = stage.survey.holds.shutBarriers.find(step.event);
+  if (shut == stage.survey.holds.shutBarriers.end()) return;
+  for (std::size_t i = 0; i < shut->second.size(); ++i) {
+    const ObjectPtr& signal = objectAt(step, kPacketAt + AqlPacket::kFirstDependency + i);
+    if (signal && signal->exposed)
+      stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal->live, shut->second[i]);
+  }
+}
+
 }  // namespace
+
+void awaitSeenReadIndex(Stage& stage, const Object& queue) {
+  // With dozes that grow, this is seconds of virtual time. A real device may have got further than the mock
+  // can.
+  constexpr int kPatience = 400;
+  Word last = 0;
+  for (int unchanged = 0; last < queue.seenReadIndex && unchanged < kPatience; std::this_thread::yield()) {
+    const Word index = stage.backend.api.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue.live);
+    unchanged = std::exchange(last, index) == index ? unchanged + 1 : 0;
+  }
+}
 
 void playPacket(Stage& stage, const Step& step) {
   Args words = step.args;
@@ -43,6 +66,7 @@ void playPacket(Stage& stage, const Step& step) {
   const auto& holds = stage.survey.holds.byEvent;
   if (const auto hold = holds.find(step.event); hold != holds.end())
     stage.backend.control->holdPacket(queue.live, index, hold->second);
+  keepShut(stage, step);
   coverIndex(stage.backend.api, step);
   write(stage.backend.api, queue, index, packet);
   if (step.rings) ring(stage.backend.api, queue, index);

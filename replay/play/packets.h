@@ -7,6 +7,9 @@ namespace hsareplay::replay {
 // Waits for room in the ring, and writes the packet into its recorded slot.
 void playPacket(Stage& stage, const Step& step);
 
+// Before a queue goes: lets the device get as far as the program had seen it get.
+void awaitSeenReadIndex(Stage& stage, const Object& queue);
+
 // Fills the slots of packets that the recording missed with ones that do nothing.
 void playMissedPackets(Stage& stage, const Step& step, const fb::MissedPackets& missed);
 

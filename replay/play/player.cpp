@@ -96,6 +96,7 @@ void Player::playCall(const Step& step) {
   const Function& function = describe(step.function);
   LiveCall call(stage_, step);
   if (function.callback() != nullptr) setCallback(step, call);
+  for (const ObjectPtr& queue : step.endsQueues) awaitSeenReadIndex(stage_, *queue);
   supplyValue(stage_, step);
   if (writesSignal(function.role)) awaitCompletions(stage_, step);
   // The recorder published every packet that was ready, also those beyond the doorbell's value.

@@ -109,6 +109,14 @@ void storedIndex(const Code& code, const string& /*argument*/) {
   await(done);
 }
 
+// Has no signals: it destroys its queue when the read index says that the device has taken everything.
+void readIndexOnly(const Code& code, const string& /*argument*/) {
+  hsa_queue_t* queue = createQueue();
+  for (int i = 0; i < 500; ++i) submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code));
+  while (hsa_queue_load_read_index_relaxed(queue) < 500) sched_yield();
+  OK(hsa_queue_destroy(queue));
+}
+
 // Two threads launch for ever. The argument names a file whose first word counts their finished doorbells.
 void launchLoop(const Code& code, const string& path) {
   const int file = open(path.c_str(), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
@@ -154,13 +162,10 @@ void idleListener(const Code& code, const string& /*argument*/) {
 }  // namespace
 
 Scenarios queueScenarios() {
-  return {{"producers", producers},
-          {"late_header", lateHeader},
-          {"direct_index", directIndex},
-          {"direct_doorbell", directDoorbell},
-          {"stored_index", storedIndex},
-          {"launch_loop", launchLoop},
-          {"launch_past_file", launchPastFile},
+  return {{"producers", producers},       {"late_header", lateHeader},
+          {"direct_index", directIndex},  {"direct_doorbell", directDoorbell},
+          {"stored_index", storedIndex},  {"read_index_only", readIndexOnly},
+          {"launch_loop", launchLoop},    {"launch_past_file", launchPastFile},
           {"idle_listener", idleListener}};
 }
 

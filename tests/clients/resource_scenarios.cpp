@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <barrier>
+#include <mutex>
 
 #include "scenario.h"
 
@@ -149,6 +151,23 @@ void otherCode(const Code& /*code*/, const string& path) {
   await(done);
 }
 
+// Threads initialise HSA at the same moment, and each goes on after another has shut it down.
+void racingInits(const Code& /*code*/, const string& /*argument*/) {
+  constexpr unsigned kThreads = 4;
+  OK(hsa_shut_down());
+  std::barrier together(kThreads);
+  std::mutex inTurn;
+  onThreads(kThreads, [&](unsigned) {
+    together.arrive_and_wait();
+    OK(hsa_init());
+    together.arrive_and_wait();
+    const std::lock_guard lock(inTurn);
+    OK(hsa_signal_destroy(createSignal(1)));
+    OK(hsa_shut_down());
+  });
+  OK(hsa_init());
+}
+
 void exitWith(const Code& /*code*/, const string& status) { exit(std::stoi(status)); }
 
 }  // namespace
@@ -161,6 +180,7 @@ Scenarios resourceScenarios() {
           {"throwing_callback", throwingCallback},
           {"fork", forkChild},
           {"other_code", otherCode},
+          {"racing_inits", racingInits},
           {"exit", exitWith}};
 }
 

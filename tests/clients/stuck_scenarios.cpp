@@ -72,6 +72,18 @@ void blockedCopy(const Code& code, const string& /*argument*/) {
   await(done);
 }
 
+// The signal starts at the value that the barrier wants, and a plain store changes it.
+void shutByPlainStore(const Code& code, const string& /*argument*/) {
+  hsa_signal_t gate;
+  volatile hsa_signal_value_t* value = nullptr;
+  OK(hsa_amd_signal_create(0, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &gate));
+  OK(hsa_amd_signal_value_pointer(gate, &value));
+  *value = 3;
+  const hsa_signal_t done = createSignal(1);
+  submit(warmUp(code), HSA_PACKET_TYPE_BARRIER_AND, barrierOn(gate, done));
+  await(done);
+}
+
 // One handler waits for what the next would do, on the thread that they share.
 void blockedHandler(const Code& code, const string& /*argument*/) {
   static hsa_signal_t awaited = createSignal(1);
@@ -97,6 +109,7 @@ Scenarios stuckScenarios() {
           {"polls_for_ever", pollsForEver},
           {"timed_waits_for_ever", timedWaitsForEver},
           {"full_ring", fullRing},
+          {"shut_by_plain_store", shutByPlainStore},
           {"blocked_copy", blockedCopy},
           {"blocked_handler", blockedHandler}};
 }

@@ -28,8 +28,8 @@ INSTANTIATE_TEST_SUITE_P(
                        ::testing::Values("producers", "late_header", "direct_index", "stored_index",
                                          "atomics", "ping_pong", "handler_chain", "racing_handlers",
                                          "wait_any", "value_pointer", "thread_churn", "long_wait",
-                                         "locked_memory", "symbols", "failures", "throwing_callback",
-                                         "fork")),
+                                         "locked_memory", "symbols", "failures", "throwing_callback", "fork",
+                                         "racing_inits", "read_index_only")),
     [](const auto& info) { return std::get<1>(info.param) + "_rocr" + std::get<0>(info.param); });
 
 class Scenarios : public OnBothVersions {
