@@ -247,7 +247,8 @@ void ControlledScheduler::endThread(void* thread) {
   }
   scheduler.enter();
   scheduler.notify(&self);
-  const auto owned = scheduler.threads_.extract(self.handle);
+  // Once the baton is gone, this thread must not so much as free memory.
+  scheduler.lastEnded_ = std::move(scheduler.threads_.extract(self.handle).mapped());
   if (!scheduler.threads_.empty()) handOver(self, scheduler.pickThread());
   tSelf = nullptr;
 }

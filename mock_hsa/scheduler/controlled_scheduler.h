@@ -108,6 +108,7 @@ class ControlledScheduler final : public Scheduler {
   std::vector<Thread*> dozers_;
   std::unordered_map<const void*, std::vector<Thread*>> waiters_;
   std::unordered_map<pthread_t, std::unique_ptr<Thread>> threads_;
+  std::unique_ptr<Thread> lastEnded_;
   std::uint32_t nextNumber_ = 0;
   pthread_key_t exitKey_{};
 
