@@ -7,11 +7,12 @@ add_executable(hsareplay
   main.cpp
   record.cpp
   recover.cpp
-  replay.cpp)
-target_link_libraries(hsareplay PRIVATE hsareplay_recorder hsareplay_replay CLI11::CLI11)
+  replay.cpp
+  run.cpp)
+target_link_libraries(hsareplay PRIVATE hsareplay_mock hsareplay_recorder hsareplay_replay CLI11::CLI11)
 target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
 set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_dependencies(hsareplay hsareplay-capture hsareplay-scheduler hsa-runtime64)
+add_dependencies(hsareplay hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64)
 hsareplay_reuse_headers(hsareplay)
 install(TARGETS hsareplay RUNTIME DESTINATION bin)
 

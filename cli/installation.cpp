@@ -23,15 +23,26 @@ std::filesystem::path ownPath() {
   return path;
 }
 
-// LD_PRELOAD has no way to quote a space or a colon, so such a path goes by a descriptor that stays open.
-std::string preloadable(const std::string& path) {
-  if (path.find_first_of(" :") == std::string::npos) return path;
+}  // namespace
+
+std::string listablePath(const std::string& path) {
+  if (path.find_first_of(" :;") == std::string::npos) return path;
   const int descriptor = ::open(path.c_str(), O_RDONLY);
   if (descriptor < 0) throw systemError("cannot open " + path);
   return fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor);
 }
 
-}  // namespace
+std::string toolList(const std::vector<std::string>& tools) {
+  std::string list;
+  for (const std::string& tool : tools) {
+    if (tool.empty() || tool.find('\n') != std::string::npos)
+      throw Error("--tool: '" + tool + "' cannot be a library's name");
+    // The program may change its folder. A name that is no file here is for the loader to search.
+    std::error_code ignored;
+    list += (std::filesystem::exists(tool, ignored) ? std::filesystem::absolute(tool).string() : tool) + '\n';
+  }
+  return list;
+}
 
 std::string libraryPath(std::string_view name) {
   const std::string path = ownPath().parent_path().parent_path() / HSAREPLAY_LIBDIR / name;
@@ -47,7 +58,7 @@ void continueUnderScheduler(char** commandLine, std::uint64_t seed) {
       throw Error("the scheduler library could not be preloaded");
     return;
   }
-  std::string preload = preloadable(libraryPath("libhsareplay-scheduler.so"));
+  std::string preload = listablePath(libraryPath("libhsareplay-scheduler.so"));
   if (const char* existing = std::getenv("LD_PRELOAD"); existing != nullptr && *existing != '\0')
     preload = fmt::format("{}:{}", existing, preload);
   ::setenv("LD_PRELOAD", preload.c_str(), 1);

@@ -27,6 +27,20 @@ CLI::App& addVerb(CLI::App& app, const char* name, const char* summary, const ch
   return *app.add_subcommand(name, summary)->footer(std::string("Examples:\n") + examples);
 }
 
+// The command is taken from after the --, untouched. This is here to explain a mistake, and for --help.
+void addCommand(CLI::App& verb, std::vector<std::string>& command) {
+  verb.add_option("command", command, "The command to run, after --")
+      ->type_name("CMD")
+      ->check([](const std::string&) { return "put -- before the command"; });
+  verb.positionals_at_end();
+}
+
+void addTools(CLI::App& verb, std::vector<std::string>& tools) {
+  verb.add_option("--tool", tools, "Load this HSA tool library; repeatable, the last is outermost")
+      ->allow_extra_args(false)
+      ->type_name("LIB");
+}
+
 void addRecord(CLI::App& app, RecordArguments& arguments) {
   CLI::App& verb = addVerb(app, "record", "Run a command, and record each process of it that uses HSA",
                            "  hsareplay record -- ./app --size 1024\n"
@@ -38,11 +52,7 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
                   "exact (default): hold each packet back until it is copied\n"
                   "copy: leave the queues alone, and mark the packets that are missed")
       ->check(CLI::IsMember({"exact", "copy"}));
-  // The command is taken from after the --, untouched. This is here to explain a mistake, and for --help.
-  verb.add_option("command", arguments.command, "The command to run, after --")
-      ->type_name("CMD")
-      ->check([](const std::string&) { return "put -- before the command"; });
-  verb.positionals_at_end();
+  addCommand(verb, arguments.command);
 }
 
 void addReplay(CLI::App& app, ReplayArguments& arguments) {
@@ -56,6 +66,26 @@ void addReplay(CLI::App& app, ReplayArguments& arguments) {
       ->transform(kWholeNumber)
       ->type_name("N");
   verb.add_option("--report", arguments.report, "Also write the result as JSON")->type_name("FILE");
+  addTools(verb, arguments.tools);
+}
+
+void addRun(CLI::App& app, RunArguments& arguments) {
+  CLI::App& verb =
+      addVerb(app, "run", "Run a command on the mock runtime, with no GPU; kernels compute nothing",
+              "  hsareplay run -- rocminfo\n"
+              "  hsareplay run --device MI300X --gpus 8 --tool ./libtracer.so -- ./app\n"
+              "  hsareplay run --device customer-rocminfo.txt -- ./app\n\n"
+              "The exit status is the command's.");
+  verb.add_option("--device", arguments.device,
+                  "A GPU's name (default: MI210), a trace, or rocminfo's output")
+      ->type_name("NAME|FILE");
+  verb.add_option("--gpus", arguments.gpus, "How many of the named GPU, from 1 to 8")
+      ->transform(kWholeNumber)
+      ->type_name("N");
+  verb.add_option("--abi", arguments.abi, "The ROCr version to be like")
+      ->check(CLI::IsMember({"5.2", "6.3"}));
+  addTools(verb, arguments.tools);
+  addCommand(verb, arguments.command);
 }
 
 void addInfo(CLI::App& app, InfoArguments& arguments) {
@@ -100,18 +130,20 @@ void addRecover(CLI::App& app, RecoverArguments& arguments) {
       ->type_name("FILE");
 }
 
-int run(int argc, char** argv) {
+int parseAndRun(int argc, char** argv) {
   CLI::App app("Record what a program asks of AMD's HSA runtime, and run it again with no GPU.", "hsareplay");
   app.set_version_flag("--version", "hsareplay " HSAREPLAY_VERSION);
   app.require_subcommand(0, 1);
   RecordArguments recordArguments;
   ReplayArguments replayArguments;
   replayArguments.commandLine = argv;
+  RunArguments runArguments;
   InfoArguments infoArguments;
   DumpArguments dumpArguments;
   RecoverArguments recoverArguments;
   addRecord(app, recordArguments);
   addReplay(app, replayArguments);
+  addRun(app, runArguments);
   addInfo(app, infoArguments);
   addDump(app, dumpArguments);
   addRecover(app, recoverArguments);
@@ -122,9 +154,10 @@ int run(int argc, char** argv) {
       "  hsareplay replay traces\n\n"
       "Each subcommand has a --help of its own.");
 
-  // What follows `record ... --` is the command's, and CLI11 would take "[a,b]" there for a list.
+  // What follows the -- is the command's, and CLI11 would take "[a,b]" there for a list.
   const std::span<char*> all(argv, static_cast<std::size_t>(argc));
-  const bool takesCommand = argc > 1 && std::string_view(argv[1]) == "record";
+  const bool takesCommand =
+      argc > 1 && (std::string_view(argv[1]) == "record" || std::string_view(argv[1]) == "run");
   const auto separator = takesCommand ? std::ranges::find(all, std::string_view("--")) : all.end();
   try {
     app.parse(static_cast<int>(separator - all.begin()), argv);
@@ -137,11 +170,13 @@ int run(int argc, char** argv) {
     return kExitBadInput;
   }
 
-  if (app.got_subcommand("record")) {
-    if (separator != all.end()) recordArguments.command.assign(separator + 1, all.end());
-    if (!recordArguments.command.empty()) return record(recordArguments);
-    tell("record needs a command after --, as in: hsareplay record -- ./app");
-    return kExitBadInput;
+  if (takesCommand) {
+    if (all.end() - separator < 2) {
+      tell(std::string(argv[1]) + " needs a command after --, as in: hsareplay " + argv[1] + " -- ./app");
+      return kExitBadInput;
+    }
+    recordArguments.command = runArguments.command = std::vector<std::string>(separator + 1, all.end());
+    return app.got_subcommand("record") ? record(recordArguments) : run(runArguments);
   }
   if (app.got_subcommand("replay")) return replay(replayArguments);
   if (app.got_subcommand("info")) return info(infoArguments);
@@ -157,7 +192,7 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace hsareplay::cli;
   try {
-    const int status = run(argc, argv);
+    const int status = parseAndRun(argc, argv);
     flushOutput();
     return status;
   } catch (const std::exception& error) {

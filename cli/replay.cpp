@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/installation.h"
 #include "cli/verbs.h"
+#include "mock_hsa/launch.h"
 #include "replay/engine.h"
 #include "trace/error.h"
 
@@ -35,6 +36,10 @@ int replay(const ReplayArguments& arguments) {
   trace::TraceSource source = trace::TraceSource::open(trace::findOneTrace(arguments.trace));
   if (!arguments.report.empty()) checkReportPath(arguments.report, source.name());
 
+  // Nothing but the trace, the seed and the options decides a replay.
+  ::unsetenv("HSA_TOOLS_LIB");
+  ::unsetenv(mock::kAbiVariable);
+  ::setenv(mock::kToolsVariable, toolList(arguments.tools).c_str(), 1);
   replay::Report report =
       replay::replay(std::move(source), replay::loadMock(libraryPath("libhsa-runtime64.so.1")));
   report.seed = arguments.seed;

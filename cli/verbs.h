@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,9 +25,19 @@ struct ReplayArguments {
   std::string backend = "mock";
   std::uint64_t seed = 0;
   std::string report;
+  std::vector<std::string> tools;
   char** commandLine = nullptr;  // To start again with the scheduler loaded.
 };
 int replay(const ReplayArguments& arguments);
+
+struct RunArguments {
+  std::string device;
+  std::optional<unsigned> gpus;
+  std::string abi;
+  std::vector<std::string> tools;
+  std::vector<std::string> command;
+};
+int run(const RunArguments& arguments);
 
 struct InfoArguments {
   std::string trace;

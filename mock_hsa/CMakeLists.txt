@@ -26,15 +26,22 @@ add_library(hsareplay_mock STATIC
   code/target.cpp
   device/copy_engine.cpp
   device/packet_processor.cpp
+  launch.cpp
+  machine/devices.cpp
+  machine/machine_spec.cpp
+  machine/rocminfo.cpp
   process.cpp
   runtime/handler_thread.cpp
   runtime/memory.cpp
   runtime/queue.cpp
   runtime/signal.cpp
   runtime/topology.cpp
-  runtime/virtual_memory.cpp)
+  runtime/virtual_memory.cpp
+  scheduler/free_scheduler.cpp
+  tool_loader.cpp
+  tool_tables.cpp)
 target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
-target_link_libraries(hsareplay_mock PUBLIC hsareplay_trace PRIVATE ${LIBELF_LIBRARY})
+target_link_libraries(hsareplay_mock PUBLIC hsareplay_trace PRIVATE ${LIBELF_LIBRARY} ${CMAKE_DL_LIBS})
 
 add_library(hsa-runtime64 SHARED entry_points.cpp)
 target_link_libraries(hsa-runtime64 PRIVATE hsareplay_mock ${CMAKE_DL_LIBS})
@@ -42,3 +49,9 @@ set_target_properties(hsa-runtime64 PROPERTIES SOVERSION 1)
 hsareplay_guest_library(hsa-runtime64 exports.map)
 
 hsareplay_reuse_headers(hsareplay_mock hsa-runtime64)
+
+add_library(hsareplay-driver MODULE driver/driver_presence.cpp)
+target_link_libraries(hsareplay-driver PRIVATE ${CMAKE_DL_LIBS})
+hsareplay_guest_library(hsareplay-driver driver/exports.map)
+configure_file(driver/lsmod ${PROJECT_BINARY_DIR}/${HSAREPLAY_LIBDIR}/bin/lsmod COPYONLY)
+install(PROGRAMS driver/lsmod DESTINATION ${HSAREPLAY_LIBDIR}/bin)

@@ -1,12 +1,17 @@
 // The symbols of libhsa-runtime64.so.1.
 #include <dlfcn.h>
-
-#include <cstdio>
+#include <fmt/core.h>
 
 #include "mock_hsa/process.h"
+#include "mock_hsa/scheduler/free_scheduler.h"
 #include "trace/api_thunks.h"
 
 namespace hsareplay::mock {
+
+extern "C" {
+ExportSlots hsareplaySlots;
+}
+
 namespace {
 
 Process& process();
@@ -18,35 +23,30 @@ struct ToProcess {
   }
 };
 
-trace::ApiEntries gEntries;
+const trace::ApiEntries& entries() {
+  static const trace::ApiEntries kEntries = trace::makeThunks<ToProcess>();
+  return kEntries;
+}
 
 Scheduler& findScheduler() {
   auto* controlled = reinterpret_cast<SchedulerFunction*>(::dlsym(RTLD_DEFAULT, kSchedulerSymbol));
   if (Scheduler* scheduler = controlled != nullptr ? controlled() : nullptr) return *scheduler;
-  static_cast<void>(std::fputs("hsareplay: the mock runtime was loaded without its scheduler\n", stderr));
-  std::abort();
+  ::dlerror();
+  return *new FreeScheduler;
+}
+
+ToolTables& tables() {
+  static ToolTables instance(entries(), hsareplaySlots);
+  return instance;
 }
 
 // Never destroyed: programs call in from their exit handlers.
 Process& process() {
-  static Process& instance = *new Process(findScheduler(), gEntries);
+  static Process& instance = *new Process(findScheduler(), entries(), new ToolLoader(tables()));
   return instance;
 }
 
-}  // namespace
-
-// Where each export finds its function's address.
-extern "C" {
-std::array<const trace::Entry*, trace::kFunctionIdLimit> hsareplaySlots;
-}
-
-namespace {
-
-[[gnu::constructor]] void fillSlots() {
-  gEntries = trace::makeThunks<ToProcess>();
-  for (const trace::Function& function : trace::kFunctions)
-    hsareplaySlots[indexOf(function.id)] = &gEntries[function.id];
-}
+[[gnu::constructor(101)]] void fillSlots() { tables(); }
 
 }  // namespace
 
@@ -65,6 +65,55 @@ namespace {
       ".popsection");
 #include "trace/api_functions.def"
 #undef HSA_FUNCTION
+
+// HSA 1.0's names for the memory orders.
+#define HSA_OLD_NAME(operation, old, current) \
+  asm(".globl " #operation "_" #old "\n.set " #operation "_" #old ", " #operation "_" #current);
+#define HSA_OLD_ORDERS(operation)             \
+  HSA_OLD_NAME(operation, acquire, scacquire) \
+  HSA_OLD_NAME(operation, release, screlease) \
+  HSA_OLD_NAME(operation, acq_rel, scacq_screl)
+HSA_OLD_ORDERS(hsa_queue_add_write_index)
+HSA_OLD_ORDERS(hsa_queue_cas_write_index)
+HSA_OLD_NAME(hsa_queue_load_read_index, acquire, scacquire)
+HSA_OLD_NAME(hsa_queue_load_write_index, acquire, scacquire)
+HSA_OLD_NAME(hsa_queue_store_read_index, release, screlease)
+HSA_OLD_NAME(hsa_queue_store_write_index, release, screlease)
+HSA_OLD_ORDERS(hsa_signal_add)
+HSA_OLD_ORDERS(hsa_signal_and)
+HSA_OLD_ORDERS(hsa_signal_cas)
+HSA_OLD_ORDERS(hsa_signal_exchange)
+HSA_OLD_NAME(hsa_signal_load, acquire, scacquire)
+HSA_OLD_ORDERS(hsa_signal_or)
+HSA_OLD_NAME(hsa_signal_store, release, screlease)
+HSA_OLD_ORDERS(hsa_signal_subtract)
+HSA_OLD_NAME(hsa_signal_wait, acquire, scacquire)
+HSA_OLD_ORDERS(hsa_signal_xor)
+
+// Exported by ROCr, but outside the API table: the finalizer, PC sampling and one image query.
+#define HSA_REFUSED(name)                                                        \
+  asm(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name \
+      ":\n"                                                                      \
+      "  leaq 1f(%rip), %rdi\n  jmp hsareplayRefuse\n1: .asciz \"" #name "\"\n.popsection");
+HSA_REFUSED(hsa_amd_image_get_info_max_dim)
+HSA_REFUSED(hsa_ext_program_add_module)
+HSA_REFUSED(hsa_ext_program_create)
+HSA_REFUSED(hsa_ext_program_destroy)
+HSA_REFUSED(hsa_ext_program_finalize)
+HSA_REFUSED(hsa_ext_program_get_info)
+HSA_REFUSED(hsa_ext_program_iterate_modules)
+HSA_REFUSED(hsa_ven_amd_pcs_create)
+HSA_REFUSED(hsa_ven_amd_pcs_create_from_id)
+HSA_REFUSED(hsa_ven_amd_pcs_destroy)
+HSA_REFUSED(hsa_ven_amd_pcs_flush)
+HSA_REFUSED(hsa_ven_amd_pcs_iterate_configuration)
+HSA_REFUSED(hsa_ven_amd_pcs_start)
+HSA_REFUSED(hsa_ven_amd_pcs_stop)
+
+extern "C" [[gnu::used]] Word hsareplayRefuse(const char* function) {
+  fmt::print(stderr, "hsareplay: the mock runtime does not support {}\n", function);
+  return HSA_STATUS_ERROR;
+}
 
 extern "C" [[gnu::visibility("default")]] Control* hsareplay_mock_control() { return &process(); }
 

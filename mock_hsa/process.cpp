@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "mock_hsa/launch.h"
+#include "trace/error.h"
 #include "trace/value_text.h"
 
 namespace hsareplay::mock {
@@ -50,22 +52,48 @@ Word Process::refuse(const Function& function, hsa_status_t status) {
   // ROCr would crash or abort here.
   context_.reportViolation(fmt::format("{} has no way to return {}", function.name,
                                        trace::valueText(trace::Type::Status, status)));
+  // Nobody supervises a program that merely runs on the mock.
+  if (!machine_) {
+    fmt::print(stderr, "hsareplay: violation: {}\n", context_.violation().value_or(""));
+    std::abort();
+  }
   return 0;
 }
 
 void Process::initialize() {
   while (changingState_) context_.scheduler().poll();
-  if (initializations_ == 0) {
-    require(!machine_.entities.empty(), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-    runtime_ = std::make_unique<Runtime>(context_, machine_, exported_);
+  if (initializations_ > 0) {
+    ++initializations_;
+    return;
   }
-  ++initializations_;
+  try {
+    runtime_ =
+        std::make_unique<Runtime>(context_, machine_ ? *machine_ : machineFromEnvironment(), exported_);
+  } catch (const Error& error) {
+    fmt::print(stderr, "hsareplay: {}\n", error.what());
+    throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
+  }
+  initializations_ = 1;
+  if (tools_ == nullptr) return;
+  const char* abi = std::getenv(kAbiVariable);
+  const bool version6 = abi != nullptr ? std::string_view(abi) != "5.2" : runtime_->isVersion6();
+  changingState_ = true;
+  {
+    const Outside outside(context_.scheduler());
+    tools_->load(version6);
+  }
+  changingState_ = false;
 }
 
 void Process::shutDown() {
+  while (changingState_) context_.scheduler().poll();
   require(initializations_ > 0, HSA_STATUS_ERROR_NOT_INITIALIZED);
   if (--initializations_ > 0) return;
   changingState_ = true;
+  if (tools_ != nullptr) {
+    const Outside outside(context_.scheduler());
+    tools_->unload();
+  }
   Runtime& runtime = *runtime_;
   // Its last handler may still call in.
   runtime.handlers.stop();

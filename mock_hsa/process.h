@@ -5,14 +5,15 @@
 
 #include "mock_hsa/api/bindings.h"
 #include "mock_hsa/control.h"
+#include "mock_hsa/tool_loader.h"
 
 namespace hsareplay::mock {
 
 class Process final : public Control {
  public:
-  // `exported` are the functions that programs reach; the extension tables hand them out.
-  Process(Scheduler& scheduler, const trace::ApiEntries& exported)
-      : context_(scheduler), exported_(exported) {}
+  // `exported` are the functions that lead here; the extension tables hand them out. `tools` may be null.
+  Process(Scheduler& scheduler, const trace::ApiEntries& exported, ToolLoader* tools = nullptr)
+      : context_(scheduler), exported_(exported), tools_(tools) {}
 
   Word call(const trace::Function& function, const trace::Args& args);
 
@@ -35,8 +36,9 @@ class Process final : public Control {
 
   Context context_;
   const trace::ApiEntries& exported_;
+  ToolLoader* tools_;
   const Bindings bindings_;
-  trace::Machine machine_;
+  std::optional<trace::Machine> machine_;  // If none is set, the environment's.
   std::unique_ptr<Runtime> runtime_;
   unsigned initializations_ = 0;
   bool changingState_ = false;  // ROCr holds a lock meanwhile.

@@ -24,6 +24,8 @@ class ApiEntries {
   Entry& operator[](FunctionId id) { return entries_[indexOf(id)]; }
   Entry operator[](FunctionId id) const { return entries_[indexOf(id)]; }
 
+  const Entry* slotOf(FunctionId id) const { return &entries_[indexOf(id)]; }
+
   // Handles pass as words.
   template <FunctionId Id, class... Arguments>
   Word call(Arguments... arguments) const {

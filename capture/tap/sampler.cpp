@@ -1,6 +1,6 @@
 #include "capture/tap/sampler.h"
 
-#include <csignal>
+#include "trace/signals_blocked.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -18,26 +18,10 @@ constexpr unsigned kPollGapSweeps = 15;
 constexpr auto kCatchUpInterval = 200us;
 constexpr auto kCatchUpPeriod = 1s;
 
-// The program's POSIX signals must not be delivered to a thread that it knows nothing about.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
-
 }  // namespace
 
 Sampler::Sampler(ThreadLogs& logs, LiveObjects& objects) : logs_(logs), objects_(objects) {
-  const SignalsBlocked blocked;
+  const trace::SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
 }
 

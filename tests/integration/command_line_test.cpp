@@ -88,7 +88,7 @@ TEST_F(CommandLine, BadUsageGetsOneLineAndStatus2) {
 }
 
 TEST_F(CommandLine, EveryVerbsHelpShowsExamples) {
-  for (const std::string verb : {"record", "replay", "info", "dump", "recover"}) {
+  for (const std::string verb : {"record", "replay", "run", "info", "dump", "recover"}) {
     const Result result = run(hsareplay({verb, "--help"}));
     EXPECT_EQ(result.status, 0);
     EXPECT_THAT(result.out, HasSubstr("Examples:\n  hsareplay " + verb));

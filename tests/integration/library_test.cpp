@@ -35,6 +35,7 @@ TEST_F(Libraries, AnInstallationWorksAfterBeingMovedToAnAwkwardPath) {
   EXPECT_THAT(recorded.err, HasSubstr("hsareplay: recorded "));
   const Result replayed = run({command, "replay", traces_});
   EXPECT_THAT(replayed.out, ::testing::StartsWith("ok: 300 dispatches")) << replayed;
+  EXPECT_THAT(run({command, "run", "--", "rocminfo"}).out, HasSubstr("AMD Instinct MI210"));
 }
 
 }  // namespace

@@ -1,0 +1,63 @@
+#include "mock_hsa/launch.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "mock_hsa/machine/devices.h"
+#include "trace/error.h"
+
+namespace hsareplay::mock {
+namespace {
+
+// Each entity is its size in a word, and then a detail padded to a word.
+trace::Machine readMachine(const std::string& path) {
+  const trace::File file = trace::File::open(path, O_RDONLY);
+  std::vector<Word> words(trace::wordsFor(file.size()));
+  file.readAt(0, {reinterpret_cast<std::uint8_t*>(words.data()), words.size() * sizeof(Word)});
+  trace::Machine machine;
+  for (std::span<const Word> rest = words; !rest.empty(); rest = rest.subspan(1 + trace::wordsFor(rest[0]))) {
+    const trace::Bytes data = trace::bytesOf(rest.subspan(1));
+    if (rest[0] > data.size() || !trace::isValidDetail(data.first(rest[0])))
+      throw Error(path + " does not describe a machine");
+    machine.observe({.kind = trace::Kind::Detail, .data = data.first(rest[0])});
+  }
+  return machine;
+}
+
+bool wantsVersion5() {
+  if (const char* abi = std::getenv(kAbiVariable)) return std::string_view(abi) == "5.2";
+  void* hip5 = ::dlopen("libamdhip64.so.5", RTLD_LAZY | RTLD_NOLOAD);
+  if (hip5 != nullptr) ::dlclose(hip5);
+  ::dlerror();
+  return hip5 != nullptr;
+}
+
+}  // namespace
+
+trace::File shareMachine(const trace::Machine& machine) {
+  const int descriptor = ::memfd_create("hsareplay-machine", MFD_CLOEXEC);
+  if (descriptor < 0) throw systemError("cannot create a file in memory");
+  trace::File file(descriptor, fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor));
+  Word offset = 0;
+  for (const fb::EntityT& entity : machine.entities) {
+    const trace::Buffer detail = trace::packDetail(entity);
+    const Word size = detail.size();
+    file.writeAt(offset, trace::bytesOf(std::span(&size, 1)));
+    file.writeAt(offset + sizeof size, detail);
+    offset += (1 + trace::wordsFor(size)) * sizeof(Word);
+  }
+  return file;
+}
+
+trace::Machine machineFromEnvironment() {
+  const char* path = std::getenv(kMachineVariable);
+  const trace::Machine machine =
+      path != nullptr ? readMachine(path)
+                      : buildMachine(hostWith(kDefaultDevice, 1).value_or(std::vector<AgentSpec>{}));
+  return wantsVersion5() ? asSeenByVersion5(machine) : machine;
+}
+
+}  // namespace hsareplay::mock

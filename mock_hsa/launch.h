@@ -1,0 +1,22 @@
+// What the command tells the mock in another process, through that process's environment.
+#pragma once
+
+#include "trace/file.h"
+#include "trace/machine.h"
+
+namespace hsareplay::mock {
+
+// The path of a file that shareMachine made. Without it, the mock is the default device.
+inline constexpr const char* kMachineVariable = "HSAREPLAY_MACHINE";
+// "5.2" or "6.3". Without it, the mock follows the machine, except that HIP 5 gets 5.2.
+inline constexpr const char* kAbiVariable = "HSAREPLAY_ABI";
+// Libraries that must load, one on each line. They lie beneath those of HSA_TOOLS_LIB.
+inline constexpr const char* kToolsVariable = "HSAREPLAY_TOOLS";
+
+// A file in memory, which other processes can open by its name for as long as it stays open here.
+trace::File shareMachine(const trace::Machine& machine);
+
+// Throws Error.
+trace::Machine machineFromEnvironment();
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,47 @@
+// A machine by the figures that tell one from another. ROCr's many other attributes follow from these.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "trace/machine.h"
+
+namespace hsareplay::mock {
+
+using trace::Word;
+
+struct PoolSpec {
+  enum Flags : std::uint8_t { kKernarg = 1, kFine = 2, kCoarse = 4, kExtendedFine = 8 };
+
+  Word flags = kCoarse;
+  Word kibibytes = 0;
+  bool isGroup = false;
+};
+
+struct AgentSpec {
+  bool isGpu = true;
+  std::string name;
+  std::string productName;
+  std::string uuid;  // Made up if empty.
+  std::string isa;
+  Word chipId = 0;
+  Word asicRevision = 0;
+  Word computeUnits = 0;
+  Word simdsPerUnit = 0;
+  Word wavesPerUnit = 0;
+  Word wavefrontSize = 0;
+  Word shaderEngines = 0;
+  Word arraysPerEngine = 0;
+  Word megahertz = 0;
+  Word cacheLineBytes = 64;
+  std::array<Word, 4> cacheKibibytes{};
+  std::vector<PoolSpec> pools;
+};
+
+// As ROCr 6.3 would describe it.
+trace::Machine buildMachine(const std::vector<AgentSpec>& agents);
+
+// As ROCr 5.2 would: without the attributes and the pools that came later. HIP 5.2 aborts on those pools.
+trace::Machine asSeenByVersion5(const trace::Machine& machine);
+
+}  // namespace hsareplay::mock
