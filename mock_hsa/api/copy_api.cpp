@@ -10,7 +10,8 @@ using std::uint32_t;
 enum Path : std::uint8_t { kToDevice = 0, kFromDevice = 1, kWithinDevice = 32 };
 
 Transfer::Side sideAt(const Runtime& runtime, Word address) {
-  Transfer::Side side{.address = address, .keepAlive = runtime.memory.findAllocation(address)};
+  Transfer::Side side{.address = runtime.memory.toHost(address),
+                      .keepAlive = runtime.memory.findAllocation(address)};
   if (!side.keepAlive) side.keepAlive = runtime.virtualMemory.keepAlive(address);
   if (const LoadedCode* code = side.keepAlive ? nullptr : runtime.loader.codeAt(address))
     side.keepAlive = code->memory;
@@ -113,14 +114,15 @@ void prefetch(Runtime& runtime, Word address, Word size, Word agent, uint32_t co
   if (completion != 0) runtime.copies.submitOnHost(orderedBy(runtime, count, dependencies, completion));
 }
 
-void copyNow(Runtime& /*runtime*/, Word to, Word from, Word size) {
+void copyNow(Runtime& runtime, Word to, Word from, Word size) {
   require(to != 0 && from != 0);
-  moveBytes(to, from, size);
+  moveBytes(runtime.memory.toHost(to), runtime.memory.toHost(from), size);
 }
 
 void fill(Runtime& runtime, Word address, uint32_t value, Word count) {
   require(address != 0 && address % sizeof value == 0);
   if (count == 0) return;
+  address = runtime.memory.toHost(address);
   const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
   const bool inAllocation =
       allocation && count <= kForever / sizeof value && allocation->contains(address, count * sizeof value);

@@ -83,8 +83,7 @@ void lockTo(Runtime& runtime, Word address, Word size, const Word* agents, int c
   require(memory == nullptr || !memory->owner->isGpu(), kInvalidPool);
   std::vector<Word> gpus =
       count == 0 ? gpusOf(runtime) : gpusAmong(runtime, {agents, static_cast<std::size_t>(count)});
-  if (!gpus.empty()) runtime.memory.lock(address, size, memory, std::move(gpus));
-  output(agentAddress) = address;
+  output(agentAddress) = gpus.empty() ? address : runtime.memory.lock(address, size, memory, std::move(gpus));
 }
 
 void lock(Runtime& runtime, Word address, Word size, const Word* agents, int count, Word* agentAddress) {
@@ -107,8 +106,9 @@ void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allo
                          output(info), runtime.isVersion6() ? sizeof(PointerInfo) : kSizeBeforeFlags)};
   const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
   if (allocation) {
-    answer.type = allocation->mapping ? HSA_EXT_POINTER_TYPE_HSA : HSA_EXT_POINTER_TYPE_LOCKED;
-    answer.agentBase = answer.hostBase = allocation->start;
+    answer.type = allocation->locked ? HSA_EXT_POINTER_TYPE_LOCKED : HSA_EXT_POINTER_TYPE_HSA;
+    answer.agentBase = allocation->agentStart;
+    answer.hostBase = allocation->start;
     answer.bytes = allocation->size;
     answer.userData = allocation->userData;
     answer.owner = allocation->owner->handle();

@@ -39,7 +39,7 @@ Allocation& Memory::allocate(const Part& memory, Word size) {
     refund(memory, size);
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
   }
-  allocation->start = toWord(allocation->mapping.start());
+  allocation->start = allocation->agentStart = toWord(allocation->mapping.start());
   allocation->size = size;
   allocation->memory = &memory;
   allocation->owner = memory.owner;
@@ -54,19 +54,41 @@ std::shared_ptr<Allocation> Memory::free(Word address) {
   return std::move(node.mapped());
 }
 
-void Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> agents) {
+Word Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> agents) {
   auto lock = std::make_shared<Allocation>();
-  lock->start = address;
+  lock->locked = true;
+  lock->start = lock->agentStart = address;
+  if (topology_.system().number(Domain::System, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED) == 0) {
+    lock->mapping = trace::Mapping::lazy(std::max(size, size + kPageBytes));
+    require(static_cast<bool>(lock->mapping), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+    lock->agentStart = toWord(lock->mapping.start()) + address % kPageBytes;
+    locksByAgentAddress_[lock->agentStart] = lock;
+  }
   lock->size = size;
   lock->memory = pool;
   lock->owner = pool != nullptr ? pool->owner : &topology_.firstCpu();
   lock->agents = std::move(agents);
   longestLock_ = std::max(longestLock_, size);
-  locks_.emplace(address, std::move(lock));
+  return locks_.emplace(address, std::move(lock))->second->agentStart;
 }
 
 void Memory::unlock(Word address) {
-  if (const auto found = locks_.find(address); found != locks_.end()) locks_.erase(found);
+  // The latest, as ROCr counts nested locks down.
+  const auto found = trace::entryAtOrBelow(locks_, address);
+  if (found == locks_.end() || found->first != address) return;
+  locksByAgentAddress_.erase(found->second->agentStart);
+  locks_.erase(found);
+}
+
+std::shared_ptr<Allocation> Memory::lockAtAgentAddress(Word address) const {
+  const auto found = trace::entryAtOrBelow(locksByAgentAddress_, address);
+  return found != locksByAgentAddress_.end() && address - found->first < found->second->size ? found->second
+                                                                                             : nullptr;
+}
+
+Word Memory::toHost(Word address) const {
+  const std::shared_ptr<Allocation> lock = lockAtAgentAddress(address);
+  return lock ? lock->start + (address - lock->agentStart) : address;
 }
 
 std::shared_ptr<Allocation> Memory::findAllocation(Word address) const {
@@ -76,6 +98,7 @@ std::shared_ptr<Allocation> Memory::findAllocation(Word address) const {
 
 std::shared_ptr<Allocation> Memory::find(Word address) const {
   if (auto allocation = findAllocation(address)) return allocation;
+  if (auto lock = lockAtAgentAddress(address)) return lock;
   const auto lock = trace::nearestEntry(locks_, address, longestLock_,
                                         [&](const auto& range) { return range->contains(address); });
   return lock != locks_.end() ? lock->second : nullptr;

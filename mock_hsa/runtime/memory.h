@@ -17,8 +17,10 @@ struct Allocation {
     void* data;
   };
 
-  trace::Mapping mapping;  // Empty for locked memory, which is the program's.
+  trace::Mapping mapping;
+  bool locked = false;  // The memory is the program's, and the mapping only reserves the GPU's addresses.
   Word start = 0;
+  Word agentStart = 0;
   Word size = 0;
   const Part* memory = nullptr;
   const Part* owner = nullptr;
@@ -37,12 +39,16 @@ class Memory {
   // Pending copies keep the memory mapped, and the caller calls its notifiers.
   std::shared_ptr<Allocation> free(Word address);
 
-  void lock(Word address, Word size, const Part* pool, std::vector<Word> agents);
+  // Returns the GPU's address for it. Without SVM that is not the host's, and HIP 5 relies on the difference.
+  Word lock(Word address, Word size, const Part* pool, std::vector<Word> agents);
   void unlock(Word address);
 
   // The allocation or, failing that, the locked range that holds the address. Null if there is none.
   std::shared_ptr<Allocation> find(Word address) const;
   std::shared_ptr<Allocation> findAllocation(Word address) const;
+
+  // The host's address for one that a GPU may be given.
+  Word toHost(Word address) const;
 
   // Counts against what the memory holds, which all pools of one agent share.
   void charge(const Part& memory, Word size);
@@ -50,9 +56,12 @@ class Memory {
   Word usedBy(const Part& agent) const;
 
  private:
+  std::shared_ptr<Allocation> lockAtAgentAddress(Word address) const;
+
   const Topology& topology_;
   std::map<Word, std::shared_ptr<Allocation>> allocations_;
   std::multimap<Word, std::shared_ptr<Allocation>> locks_;
+  std::map<Word, std::shared_ptr<Allocation>> locksByAgentAddress_;
   Word longestLock_ = 0;
   std::map<const Part*, Word> used_;
 };

@@ -41,7 +41,9 @@ void lockedMemory(const Code& /*code*/, const string& /*argument*/) {
   OK(hsa_amd_memory_lock(heap.data(), heap.size(), &gpu, 1, &whole));
   OK(hsa_amd_memory_lock_to_pool(&heap[5000], 100, nullptr, 0, hostMemory(), 0, &part));
   copy(vram, gpu, whole, cpu, heap.size());
+  heap[5099] = 0;
   copy(part, cpu, vram + 1, gpu, 100);
+  EXPECT(heap[5099] == 3);
   OK(hsa_amd_memory_unlock(&heap[5000]));
   OK(hsa_amd_memory_unlock(heap.data()));
   OK(hsa_memory_copy(heap.data(), vram, heap.size()));
