@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -21,6 +22,16 @@ std::filesystem::path ownPath() {
   std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", error);
   if (error) throw systemError("cannot find this command's own file", error.value());
   return path;
+}
+
+// Only one thread runs at a time, and handing over to a thread on another processor takes four times as long.
+void stayOnThisProcessor() {
+  const int processor = ::sched_getcpu();
+  if (processor < 0 || processor >= CPU_SETSIZE) return;
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(processor, &only);
+  ::sched_setaffinity(0, sizeof only, &only);
 }
 
 }  // namespace
@@ -56,6 +67,7 @@ void continueUnderScheduler(char** commandLine, std::uint64_t seed) {
     ::unsetenv(kRestartedVariable);
     if (::dlsym(RTLD_DEFAULT, mock::kSchedulerSymbol) == nullptr)
       throw Error("the scheduler library could not be preloaded");
+    stayOnThisProcessor();
     return;
   }
   std::string preload = listablePath(libraryPath("libhsareplay-scheduler.so"));

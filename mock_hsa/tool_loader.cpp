@@ -76,11 +76,11 @@ void ToolLoader::load(bool version6) {
 }
 
 void ToolLoader::unload() {
-  for (auto library = loaded_.rbegin(); library != loaded_.rend(); ++library) {
-    if (auto* onUnload = reinterpret_cast<void (*)()>(::dlsym(*library, "OnUnload"))) onUnload();
+  for (; !loaded_.empty(); loaded_.pop_back()) {
+    if (auto* onUnload = reinterpret_cast<void (*)()>(::dlsym(loaded_.back(), "OnUnload"))) onUnload();
   }
   ::dlerror();
-  loaded_.clear();
+
   tables_.bypass();
 }
 

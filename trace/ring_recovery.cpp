@@ -54,6 +54,7 @@ std::optional<Snapshot> trySnapshot(const File& file, const RingFileHeader& head
 
   // Every event under the first reading of the heads has its causes under the second.
   std::vector<Word> firstHeads;
+  firstHeads.reserve(header.rings.size());
   for (const RingControl& ring : header.rings) firstHeads.push_back(ring.head);
   for (std::size_t i = 0; i < header.rings.size(); ++i) {
     const Word tail = header.rings[i].journalTail[generation % 2];

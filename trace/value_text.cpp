@@ -114,9 +114,9 @@ std::string valueText(Type type, Word value, const HandleNames* names) {
 
 std::string arrayText(Type type, Bytes elements, const HandleNames* names) {
   if (type == Type::Char) return quoted(stringOf(elements));
-  std::vector<std::string> parts;
-  for (std::size_t i = 0; i < elements.size() / sizeOf(type); ++i)
-    parts.push_back(valueText(type, elementOf(elements, type, i), names));
+  std::vector<std::string> parts(elements.size() / sizeOf(type));
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    parts[i] = valueText(type, elementOf(elements, type, i), names);
   return parts.size() == 1 ? parts.front() : fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
