@@ -106,6 +106,7 @@ struct Access {
   std::uint64_t turn = 0;
   bool awaitsCompletion = false;  // It saw what only the device's work brings about.
   bool suppliesValue = false;     // It saw what nothing in the trace wrote.
+  Word missingCompletions = 0;    // If so, and recorded completions lead only part of the way: the rest.
   bool racesWithDevice = false;
 };
 

@@ -1,6 +1,7 @@
 #include "replay/plan/turn_order.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace hsareplay::replay {
 namespace {
@@ -62,7 +63,14 @@ void applyRead(const Object& object, ValueModel& model, Access& access, Value se
   access.suppliesValue =
       object.exposed || (access.awaited && !canSatisfy(model.value, model.unseen, access.awaited->first,
                                                        access.awaited->second));
-  if (access.suppliesValue) model.value = model.lastWritten = seen;
+  if (!access.suppliesValue) return;
+  // A store would race with the completions that are still to come, and a subtraction does not.
+  if (model.expected > 0 && seen < model.value) {
+    access.missingCompletions = asWord(model.value) - asWord(seen) - model.expected;
+    access.awaitsCompletion = true;
+    model.unseen -= std::exchange(model.expected, 0);
+  }
+  model.value = model.lastWritten = seen;
 }
 
 // The runtime reads a handler's signal some time before the callback begins. A write that falls in between

@@ -44,7 +44,12 @@ bool givesSomethingNew(Stage& stage, const Step& poll) {
 
 void supplyValue(Stage& stage, const Step& step) {
   if (!step.access.suppliesValue || !step.access.seen) return;
-  stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(step.access.object->live, *step.access.seen);
+  const Word signal = step.access.object->live;
+  if (step.access.missingCompletions > 0) {
+    stage.backend.api.call<FunctionId::hsa_signal_subtract_screlease>(signal, step.access.missingCompletions);
+  } else {
+    stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal, *step.access.seen);
+  }
   ++stage.suppliedValues;
 }
 

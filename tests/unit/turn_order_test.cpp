@@ -85,6 +85,15 @@ TEST(TurnOrder, AValueThatNothingWroteIsSuppliedForAWaitButNotForAnUpdate) {
   EXPECT_TRUE(history.run(Role::Wait, 42, 42).suppliesValue);
 }
 
+TEST(TurnOrder, OnlyTheCompletionsThatWereMissedAreMadeUp) {
+  History history(5);
+  expectCompletion(history.object());
+  expectCompletion(history.object());
+  const Access& wait = history.run(Role::Wait, 0, 0);
+  EXPECT_EQ(wait.missingCompletions, 3);
+  EXPECT_TRUE(wait.awaitsCompletion);
+}
+
 // Threads reserve slots; each call begins, takes effect and ends at moments of its own.
 RC_GTEST_PROP(TurnOrder, ReservationsTakeTheirTurnsInIndexOrder, (std::uint64_t seed)) {
   std::mt19937_64 random(seed);
