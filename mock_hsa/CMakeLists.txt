@@ -21,10 +21,8 @@ add_library(hsareplay_mock STATIC
   api/system_api.cpp
   api/topology_api.cpp
   api/virtual_memory_api.cpp
-  code/code_image.cpp
-  code/loader.cpp
-  code/target.cpp
   device/copy_engine.cpp
+  device/packet_effects.cpp
   device/packet_processor.cpp
   launch.cpp
   machine/devices.cpp
@@ -40,8 +38,8 @@ add_library(hsareplay_mock STATIC
   scheduler/free_scheduler.cpp
   tool_loader.cpp
   tool_tables.cpp)
-target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
-target_link_libraries(hsareplay_mock PUBLIC hsareplay_trace PRIVATE ${LIBELF_LIBRARY} ${CMAKE_DL_LIBS})
+add_subdirectory(code)
+target_link_libraries(hsareplay_mock PUBLIC hsareplay_trace PRIVATE ${CMAKE_DL_LIBS})
 
 add_library(hsa-runtime64 SHARED entry_points.cpp)
 target_link_libraries(hsa-runtime64 PRIVATE hsareplay_mock ${CMAKE_DL_LIBS})

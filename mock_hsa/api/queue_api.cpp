@@ -21,8 +21,9 @@ Word addQueue(Runtime& runtime, std::unique_ptr<Queue> queue) {
 }
 
 Word addHardwareQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t type) {
-  return addQueue(runtime, std::make_unique<Queue>(runtime.context, runtime.signals, runtime.clock, agent,
-                                                   size, type, runtime.nextQueueId++));
+  return addQueue(runtime,
+                  std::make_unique<Queue>(runtime.context, runtime.signals, runtime.clock, runtime.effects,
+                                          agent, size, type, runtime.nextQueueId++));
 }
 
 // An agent has one, which lives as long as the runtime.

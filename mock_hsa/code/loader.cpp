@@ -51,13 +51,18 @@ void Loader::define(Word executable, Symbol symbol) {
   require(!target.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
   const auto [entry, isNew] = target.byAgentAndName.try_emplace({symbol.agent, symbol.code.name});
   require(isNew, HSA_STATUS_ERROR_VARIABLE_ALREADY_DEFINED);
-  entry->second = toWord(&symbols.add(std::make_unique<Symbol>(std::move(symbol))));
+  const Symbol& added = symbols.add(std::make_unique<Symbol>(std::move(symbol)));
+  if (added.code.kernel) kernels_[added.address] = &added;
+  entry->second = toWord(&added);
   target.symbols.push_back(entry->second);
 }
 
 void Loader::destroy(Word executable) {
   const Executable& target = executables.get(executable);
-  for (const Word symbol : target.symbols) symbols.erase(symbol);
+  for (const Word handle : target.symbols) {
+    if (const Symbol& symbol = symbols.get(handle); symbol.code.kernel) kernels_.erase(symbol.address);
+    symbols.erase(handle);
+  }
   for (const Word code : target.loaded) {
     byBase_.erase(loaded.get(code).base());
     loaded.erase(code);
@@ -76,6 +81,11 @@ const std::vector<Word>& Loader::symbolsOfCodeObject(Word codeObject) {
 void Loader::destroyCodeObject(Word codeObject) {
   for (const Word symbol : codeObjects.get(codeObject).codeSymbols) codeSymbols.erase(symbol);
   codeObjects.erase(codeObject);
+}
+
+const Symbol* Loader::kernelAt(Word kernelObject) const {
+  const auto found = kernels_.find(kernelObject);
+  return found != kernels_.end() ? found->second : nullptr;
 }
 
 const LoadedCode* Loader::codeAt(Word address) const {

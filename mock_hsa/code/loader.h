@@ -65,12 +65,15 @@ class Loader {
 
   // Null if no loaded code holds the address.
   const LoadedCode* codeAt(Word address) const;
+  // Null if no loaded kernel has its descriptor there.
+  const Symbol* kernelAt(Word kernelObject) const;
 
  private:
   void checkTarget(const CodeImage& image, Word agent) const;
 
   const Topology& topology_;
   std::map<Word, const LoadedCode*> byBase_;
+  std::map<Word, const Symbol*> kernels_;
 };
 
 }  // namespace hsareplay::mock

@@ -7,11 +7,12 @@ namespace hsareplay::mock {
 using trace::AqlPacket;
 using trace::PacketType;
 
-PacketProcessor::PacketProcessor(Context& context, Signals& signals, DeviceClock& clock, amd_queue_t& queue,
-                                 Word serial)
+PacketProcessor::PacketProcessor(Context& context, Signals& signals, DeviceClock& clock,
+                                 PacketEffects& effects, amd_queue_t& queue, Word serial)
     : context_(context),
       signals_(signals),
       clock_(clock),
+      effects_(effects),
       queue_(queue),
       serial_(serial),
       slots_(static_cast<Word*>(queue.hsa_queue.base_address)),
@@ -96,6 +97,12 @@ void PacketProcessor::launch(const AqlPacket& packet) {
 }
 
 void PacketProcessor::complete(Running& running) {
+  const PacketEffects::Outcome outcome = effects_.apply(running.packet);
+  if (outcome.kind == PacketEffects::Outcome::Waiting)
+    return context_.scheduler().wakeAt(running, context_.scheduler().now() + backoff_.next(),
+                                       TimerKind::Poll);
+  if (outcome.kind == PacketEffects::Outcome::Fault)
+    return context_.reportViolation(fmt::format("a packet cannot reach {:#x}", outcome.address));
   context_.note(Happening::Completion, serial_, running.index);
   signals_.complete(running.packet.completion(), running.startTime);
   spare_.splice(spare_.begin(), running_, running.place);

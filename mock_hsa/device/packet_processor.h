@@ -12,6 +12,7 @@
 #include <set>
 
 #include "mock_hsa/control.h"
+#include "mock_hsa/device/packet_effects.h"
 #include "mock_hsa/runtime/signal.h"
 
 namespace hsareplay::mock {
@@ -34,7 +35,8 @@ class DeviceClock {
 
 class PacketProcessor final : public Doorbell, private Actor, private SignalWatcher {
  public:
-  PacketProcessor(Context& context, Signals& signals, DeviceClock& clock, amd_queue_t& queue, Word serial);
+  PacketProcessor(Context& context, Signals& signals, DeviceClock& clock, PacketEffects& effects,
+                  amd_queue_t& queue, Word serial);
   ~PacketProcessor();
 
   // The highest value counts, so ringing backwards takes nothing back.
@@ -75,6 +77,7 @@ class PacketProcessor final : public Doorbell, private Actor, private SignalWatc
   Context& context_;
   Signals& signals_;
   DeviceClock& clock_;
+  PacketEffects& effects_;
   amd_queue_t& queue_;
   const Word serial_;
   // The program can write to the queue's structure, so these are not read back from it.

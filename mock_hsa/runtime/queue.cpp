@@ -17,12 +17,12 @@ Queue::Queue(Signals& signals, std::uint32_t size, std::uint32_t type, std::uint
   abi_.read_dispatch_id_field_base_byte_offset = offsetof(amd_queue_t, read_dispatch_id);
 }
 
-Queue::Queue(Context& context, Signals& signals, DeviceClock& clock, const Part& agent, std::uint32_t size,
-             std::uint32_t type, Word id)
+Queue::Queue(Context& context, Signals& signals, DeviceClock& clock, PacketEffects& effects,
+             const Part& agent, std::uint32_t size, std::uint32_t type, Word id)
     : Queue(signals, size, type, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, 0, id) {
   agent_ = &agent;
   doorbell_ = &signals.create(0, false);
-  processor_ = std::make_unique<PacketProcessor>(context, signals, clock, abi_, doorbell_->serial);
+  processor_ = std::make_unique<PacketProcessor>(context, signals, clock, effects, abi_, doorbell_->serial);
   doorbell_->doorbell = processor_.get();
   doorbell_->abi.kind = AMD_SIGNAL_KIND_DOORBELL;
   doorbell_->abi.queue_ptr = &abi_;

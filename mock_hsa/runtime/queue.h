@@ -9,8 +9,8 @@ namespace hsareplay::mock {
 class Queue {
  public:
   // A queue that a GPU serves.
-  Queue(Context& context, Signals& signals, DeviceClock& clock, const Part& agent, std::uint32_t size,
-        std::uint32_t type, Word id);
+  Queue(Context& context, Signals& signals, DeviceClock& clock, PacketEffects& effects, const Part& agent,
+        std::uint32_t size, std::uint32_t type, Word id);
   // A soft queue, which the program serves itself.
   Queue(Signals& signals, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell,
         Word id);

@@ -49,6 +49,7 @@ struct Runtime {
   std::list<SvmSetting> svmSettings;
   Loader loader{topology};
   DeviceClock clock{context.scheduler()};
+  PacketEffects effects{loader, memory, virtualMemory};
   HandleTable<Queue, HSA_STATUS_ERROR_INVALID_QUEUE> queues;
   std::map<Word, Word> cooperativeQueues;  // By agent.
   Word nextQueueId = 0;

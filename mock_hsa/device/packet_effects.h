@@ -1,0 +1,34 @@
+// What a packet does to memory when it ends. Ordinary kernels do nothing.
+#pragma once
+
+#include "mock_hsa/code/loader.h"
+#include "mock_hsa/runtime/virtual_memory.h"
+#include "trace/aql.h"
+
+namespace hsareplay::mock {
+
+class PacketEffects {
+ public:
+  struct Outcome {
+    enum Kind : std::uint8_t {
+      Done,
+      Waiting,  // For the memory at `address` to change. Nothing was written; it is to be tried again.
+      Fault,    // A GPU could not reach `address`.
+    };
+
+    Kind kind = Done;
+    Word address = 0;
+  };
+
+  PacketEffects(const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory)
+      : loader_(loader), memory_(memory), virtualMemory_(virtualMemory) {}
+
+  Outcome apply(const trace::AqlPacket& packet);
+
+ private:
+  const Loader& loader_;
+  const Memory& memory_;
+  const VirtualMemory& virtualMemory_;
+};
+
+}  // namespace hsareplay::mock
