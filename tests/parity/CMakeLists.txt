@@ -1,0 +1,34 @@
+# One program holds the cases, and parity_test runs it on real ROCr and on the mock. Cases register themselves.
+file(GLOB cases CONFIGURE_DEPENDS *_cases.cpp)
+add_executable(parity_cases case_runner.cpp ${cases})
+target_link_libraries(parity_cases PRIVATE hsa_client hsareplay_trace ${CMAKE_DL_LIBS})
+target_compile_definitions(parity_cases PRIVATE PARITY_BUILD_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_options(parity_cases PRIVATE -O0)
+target_precompile_headers(parity_cases PRIVATE case.h <algorithm> <array> <atomic> <thread>)
+
+add_library(parity_tool MODULE tool.cpp)
+target_link_options(parity_tool PRIVATE -Wl,-z,nodelete)
+
+add_executable(parity_machine machine.cpp)
+target_include_directories(parity_machine PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(parity_machine PRIVATE hsa_client)
+
+add_custom_command(OUTPUT kernel.hsaco DEPENDS ../clients/kernel.cl
+  COMMAND ${CLANG_19} -x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=4
+          -nogpulib -O2 -fvisibility=protected ${CMAKE_CURRENT_SOURCE_DIR}/../clients/kernel.cl -o kernel.hsaco)
+add_custom_target(parity_kernel DEPENDS kernel.hsaco)
+add_dependencies(parity_cases parity_kernel parity_tool)
+
+# What a file of cases needs built for it.
+file(GLOB case_inputs CONFIGURE_DEPENDS *_cases.cmake)
+foreach(inputs ${case_inputs})
+  include(${inputs})
+endforeach()
+
+hsareplay_test(parity_test
+  SOURCES ../integration/command.cpp ../integration/rocr_fixture.cpp differences.cpp parity_test.cpp)
+add_dependencies(parity_test hsareplay parity_cases parity_machine simkfd)
+target_compile_definitions(parity_test PRIVATE
+  HSAREPLAY_BUILD_DIR="${PROJECT_BINARY_DIR}"
+  HSAREPLAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  HSAREPLAY_ROCM63="$<$<BOOL:${HSAREPLAY_ROCM63}>:${HSAREPLAY_ROCM63}>")
