@@ -35,19 +35,21 @@ std::unique_ptr<CodeSource> owning(trace::Buffer bytes) {
 
 // A size of 0 stands for the whole file.
 void readFile(Runtime& runtime, int file, Word offset, Word size, Word* reader) {
-  require(reader != nullptr);
+  require(reader != nullptr && file != -1);
   const off_t end = ::lseek(file, 0, SEEK_END);
-  require(end > 0 && offset <= static_cast<Word>(end) && size <= static_cast<Word>(end) - offset,
-          HSA_STATUS_ERROR_INVALID_FILE);
+  require(end >= 0, HSA_STATUS_ERROR_INVALID_FILE);
+  require(offset < static_cast<Word>(end), HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
   ::lseek(file, 0, SEEK_SET);
-  trace::Buffer bytes(size != 0 ? size : static_cast<Word>(end));
+  // ROCr maps the range, and so takes one that runs past the end.
+  const Word rest = static_cast<Word>(end) - offset;
+  trace::Buffer bytes(size != 0 ? std::min(size, rest) : rest);
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t got = ::pread(file, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
     require(got > 0, HSA_STATUS_ERROR_INVALID_FILE);
     done += static_cast<std::size_t>(got);
   }
   std::unique_ptr<CodeSource> source = owning(std::move(bytes));
-  source->uri = fileUri(file, offset, size);
+  source->uri = fileUri(file, offset, offset == 0 && size == rest ? 0 : size);
   output(reader) = toWord(&runtime.loader.readers.add(std::move(source)));
 }
 
@@ -80,16 +82,12 @@ void destroyCodeObject(Runtime& runtime, Word codeObject) { runtime.loader.destr
 
 void getCodeObjectInfo(Runtime& runtime, Word codeObject, uint32_t attribute, void* value) {
   require(value != nullptr);
-  const CodeImage image = CodeImage::parse(runtime.loader.codeObjects.get(codeObject).bytes);
+  CodeImage::parse(runtime.loader.codeObjects.get(codeObject).bytes);
   switch (attribute) {
+    // ROCr looks the ISA up by a spelling that ended with code object version 2.
+    case HSA_CODE_OBJECT_INFO_ISA: throw Refusal{HSA_STATUS_ERROR_INVALID_ISA_NAME};
+    // These come from notes that compilers no longer write.
     case HSA_CODE_OBJECT_INFO_VERSION:
-      std::fill_n(static_cast<char*>(value), 64, '\0');
-      fmt::format_to(static_cast<char*>(value), "{}.0", image.version);
-      return;
-    case HSA_CODE_OBJECT_INFO_ISA:
-      if (!image.target) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
-      return put(value, runtime.topology.isaNamed(image.target->isaName()).handle());
-    // These come from a note that only the HSAIL finalizer wrote.
     case HSA_CODE_OBJECT_INFO_MACHINE_MODEL:
     case HSA_CODE_OBJECT_INFO_PROFILE:
     case HSA_CODE_OBJECT_INFO_DEFAULT_FLOAT_ROUNDING_MODE:

@@ -32,7 +32,8 @@ void destroyExecutable(Runtime& runtime, Word executable) { runtime.loader.destr
 void loadForAgent(Runtime& runtime, Word executable, Word agent, Word reader, const char* /*options*/,
                   Word* loaded) {
   runtime.loader.executables.get(executable);
-  const Word code = runtime.loader.load(executable, agent, runtime.loader.readers.get(reader));
+  const Word code =
+      runtime.loader.load(executable, agent, runtime.loader.readers.get(reader), runtime.isVersion6());
   if (loaded != nullptr) *loaded = code;
 }
 
@@ -42,7 +43,7 @@ void loadForProgram(Runtime& runtime, Word executable, Word reader, const char* 
 
 void loadCodeObject(Runtime& runtime, Word executable, Word agent, Word codeObject, const char* /*options*/) {
   runtime.loader.executables.get(executable);
-  runtime.loader.load(executable, agent, runtime.loader.codeObjects.get(codeObject));
+  runtime.loader.load(executable, agent, runtime.loader.codeObjects.get(codeObject), runtime.isVersion6());
 }
 
 void freeze(Runtime& runtime, Word executable, const char* /*options*/) {
@@ -63,7 +64,7 @@ void getExecutableInfo(Runtime& runtime, Word handle, uint32_t attribute, void* 
 
 template <hsa_variable_segment_t Segment>
 void defineForAgent(Runtime& runtime, Word executable, Word agent, const char* name, Word address) {
-  runtime.loader.define(executable, {{.name = &output(name), .alignment = 0}, agent, address, true, Segment});
+  runtime.loader.define(executable, {{.name = &output(name)}, agent, address, true, Segment});
 }
 
 void defineForProgram(Runtime& runtime, Word executable, const char* name, Word address) {
@@ -84,7 +85,7 @@ void getSymbolByName(Runtime& runtime, Word executable, const char* name, const 
   require(name != nullptr && symbol != nullptr);
   const auto& symbols = runtime.loader.executables.get(executable).byAgentAndName;
   const auto found = symbols.find({agent != nullptr ? *agent : 0, &output(name)});
-  require(found != symbols.end(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
+  require(found != symbols.end() && !found->first.second.empty(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
   output(symbol) = found->second;
 }
 
@@ -110,7 +111,10 @@ std::vector<Word> symbolsFor(const Runtime& runtime, Word executable, Word agent
 
 Word iterateSymbols(Runtime& runtime, Word executable, Entry callback, Word data) {
   require(callback != nullptr);
-  return iterate(runtime, runtime.loader.executables.get(executable).symbols, callback, data, executable);
+  std::vector<Word> symbols = runtime.loader.executables.get(executable).symbols;
+  std::ranges::stable_partition(symbols,
+                                [&](Word symbol) { return runtime.loader.symbols.get(symbol).agent == 0; });
+  return iterate(runtime, symbols, callback, data, executable);
 }
 
 Word iterateAgentSymbols(Runtime& runtime, Word executable, Word agent, Entry callback, Word data) {
@@ -157,7 +161,7 @@ void querySegments(Runtime& runtime, hsa_ven_amd_loader_segment_descriptor_t* se
                    {code.executable},
                    HSA_VEN_AMD_LOADER_CODE_OBJECT_STORAGE_TYPE_MEMORY,
                    code.source.bytes.data(),
-                   code.source.bytes.size(),
+                   code.fileSize,
                    0,
                    code.memory->start(),
                    code.size};
@@ -180,7 +184,7 @@ void getLoadedCodeInfo(Runtime& runtime, Word handle, uint32_t attribute, void* 
     case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE:
       return put(value, toWord(code.source.bytes.data()));
     case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE:
-      return put(value, code.source.bytes.size());
+      return put(value, code.fileSize);
     case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_DELTA:
       return put(value, code.base() - code.firstAddress);
     case HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE: return put(value, code.base());

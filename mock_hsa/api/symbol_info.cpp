@@ -8,12 +8,15 @@ namespace {
 using std::uint32_t;
 
 constexpr uint32_t kKernelWavefrontSize = 19;
+// ROCr answers these two, although no installed header names them.
+constexpr uint32_t kKernelObjectSize = 100;
+constexpr uint32_t kKernelObjectAlignment = 101;
 
 bool answerKernel(const Runtime& runtime, const CodeSymbol& kernel, uint32_t attribute, void* value) {
   switch (attribute) {
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE: put(value, kernel.kernargSize); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT:
-      put(value, kernel.alignment);
+      put(value, kernel.kernargAlignment);
       return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE: put(value, kernel.groupSize); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE: put(value, kernel.privateSize); return true;
@@ -21,6 +24,8 @@ bool answerKernel(const Runtime& runtime, const CodeSymbol& kernel, uint32_t att
       // ROCr 5.2 does not read the descriptor's bit.
       put(value, kernel.dynamicStack && (runtime.isVersion6() || !kernel.name.ends_with(".kd")));
       return true;
+    case kKernelObjectSize: put(value, kernel.size); return true;
+    case kKernelObjectAlignment: put(value, kernel.name.ends_with(".kd") ? 64U : 256U); return true;
     case kKernelWavefrontSize:
       if (runtime.isVersion6()) put(value, kernel.wavefrontSize);
       return runtime.isVersion6();

@@ -1,4 +1,5 @@
 // The system's attributes, its extensions and its events.
+#include "mock_hsa/api/aqlprofile.h"
 #include "mock_hsa/api/bindings.h"
 #include "trace/value_text.h"
 
@@ -76,6 +77,8 @@ std::vector<trace::Entry> extensionTable(const Runtime& runtime, uint16_t extens
     const auto first = indexOf(FunctionId::hsa_ext_image_get_capability);
     for (const std::size_t slot : {0, 1, 2, 7, 5, 3, 4, 6, 8, 9, 10, 11, 12})
       table.push_back(runtime.exported[static_cast<FunctionId>(first + slot)]);
+  } else if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1) {
+    table = aqlProfileTable(runtime.isVersion6());
   }
   return table;
 }
@@ -94,6 +97,8 @@ void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uin
   if (extension == HSA_EXTENSION_AMD_LOADER && major == 1 && minor < kLoaderSlots.size())
     slots = kLoaderSlots[minor];
   if (extension == HSA_EXTENSION_IMAGES && major == 1 && minor == 0) slots = 10;
+  if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1 && minor == 0)
+    slots = aqlProfileTable(runtime.isVersion6()).size();
   getMajorExtensionTable(runtime, extension, major, slots * sizeof(trace::Entry), table);
 }
 

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "trace/address_ranges.h"
 #include "trace/aql.h"
 
 namespace hsareplay::mock {
@@ -12,6 +13,8 @@ namespace {
 using namespace trace;
 
 constexpr unsigned kNewestVersion = 6;
+constexpr unsigned kMetadataNoteType = 32;
+constexpr std::string_view kMetadataNoteOwner{"AMDGPU", sizeof "AMDGPU"};
 
 void check(bool condition) { require(condition, HSA_STATUS_ERROR_INVALID_CODE_OBJECT); }
 
@@ -39,7 +42,7 @@ void readLegacyDescriptor(CodeSymbol& symbol, Bytes descriptor) {
   symbol.privateSize = fieldOf(descriptor, 60);
   symbol.groupSize = fieldOf(descriptor, 64);
   symbol.kernargSize = fieldOf(descriptor, 72);
-  symbol.alignment = 1U << (fieldOf(descriptor, 100, Type::U8) & 31);
+  symbol.kernargAlignment = 1U << (fieldOf(descriptor, 100, Type::U8) & 31);
   symbol.wavefrontSize = 1U << (fieldOf(descriptor, 103, Type::U8) & 31);
 }
 
@@ -54,17 +57,54 @@ class Parser {
   CodeImage parse() && {
     GElf_Ehdr header;
     check(elf_ && gelf_getehdr(elf_.get(), &header) != nullptr);
-    check(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_AMDGPU &&
-          header.e_ident[EI_OSABI] == kAmdHsaOsAbi);
+    check(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_version == EV_CURRENT &&
+          header.e_machine == EM_AMDGPU && header.e_ident[EI_OSABI] == kAmdHsaOsAbi);
     image_.version = header.e_ident[EI_ABIVERSION] + 2U;
     check(image_.version <= kNewestVersion);
     image_.target = Target::ofElf(header.e_flags, header.e_ident[EI_ABIVERSION]);
     readSegments(header.e_phnum);
-    check(readSymbols(SHT_SYMTAB) || readSymbols(SHT_DYNSYM));
+    measureFile(header);
+    for (const Section& notes : sectionsOfType(SHT_NOTE)) readMetadata(notes);
+    readSymbols();
+    for (const Section& relocations : sectionsOfType(SHT_RELA)) readRelocations(relocations);
     return std::move(image_);
   }
 
  private:
+  struct Section {
+    Elf_Scn* handle = nullptr;
+    GElf_Shdr header{};
+
+    Elf_Data* contents() const {
+      Elf_Data* data = elf_getdata(handle, nullptr);
+      check(data != nullptr);
+      return data;
+    }
+  };
+
+  Section sectionAt(std::size_t index) const {
+    Section section{elf_getscn(elf_.get(), index)};
+    check(gelf_getshdr(section.handle, &section.header) != nullptr);
+    return section;
+  }
+
+  std::vector<Section> sectionsOfType(unsigned type) const {
+    std::size_t count = 0;
+    check(elf_getshdrnum(elf_.get(), &count) == 0);
+    std::vector<Section> sections;
+    for (std::size_t index = 1; index < count; ++index) {
+      if (const Section section = sectionAt(index); section.header.sh_type == type)
+        sections.push_back(section);
+    }
+    return sections;
+  }
+
+  std::string nameOf(const GElf_Sym& symbol, const Section& table) const {
+    const char* name = elf_strptr(elf_.get(), table.header.sh_link, symbol.st_name);
+    if (name == nullptr) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
+    return name;
+  }
+
   void readSegments(int count) {
     for (int i = 0; i < count; ++i) {
       GElf_Phdr segment;
@@ -80,54 +120,104 @@ class Parser {
     check(image_.loadSize > 0);
   }
 
-  bool readSymbols(unsigned tableType) {
-    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
-      GElf_Shdr header;
-      check(gelf_getshdr(section, &header) != nullptr);
-      if (header.sh_type != tableType) continue;
-      Elf_Data* table = elf_getdata(section, nullptr);
-      check(table != nullptr);
-      GElf_Sym symbol;
-      for (int i = 0; gelf_getsym(table, i, &symbol) != nullptr; ++i)
-        addSymbol(symbol, elf_strptr(elf_.get(), header.sh_link, symbol.st_name));
-      return true;
+  void measureFile(const GElf_Ehdr& header) {
+    Word end = header.e_shoff + Word{header.e_shnum} * header.e_shentsize;
+    for (std::size_t index = 1; index < header.e_shnum; ++index) {
+      const GElf_Shdr section = sectionAt(index).header;
+      if (section.sh_type != SHT_NOBITS) end = std::max(end, section.sh_offset + section.sh_size);
     }
-    return false;
+    image_.fileSize = std::min(end, bytes_.size());
   }
 
-  void addSymbol(const GElf_Sym& stored, const char* name) {
+  // Linking several objects leaves a note from each.
+  void readMetadata(const Section& section) {
+    Elf_Data* notes = elf_getdata(section.handle, nullptr);
+    GElf_Nhdr note;
+    std::size_t owner = 0;
+    std::size_t body = 0;
+    for (std::size_t at = 0; (at = gelf_getnote(notes, at, &note, &owner, &body)) != 0;) {
+      const auto* start = static_cast<const std::uint8_t*>(notes->d_buf);
+      if (note.n_type == kMetadataNoteType &&
+          std::ranges::equal(Bytes(start + owner, note.n_namesz), kMetadataNoteOwner))
+        metadata_.merge(readKernelMetadata({start + body, note.n_descsz}));
+    }
+  }
+
+  void readSymbols() {
+    std::vector<Section> tables = sectionsOfType(SHT_SYMTAB);
+    if (tables.empty()) tables = sectionsOfType(SHT_DYNSYM);
+    check(!tables.empty());
+    Elf_Data* entries = tables.front().contents();
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(entries, i, &symbol) != nullptr; ++i) addSymbol(symbol, tables.front());
+  }
+
+  void addSymbol(const GElf_Sym& stored, const Section& table) {
     const unsigned type = GELF_ST_TYPE(stored.st_info);
     const bool legacy = type == kLegacyKernelType;
-    if (!legacy && ((type != STT_OBJECT && type != STT_COMMON) || GELF_ST_BIND(stored.st_info) == STB_LOCAL))
-      return;
-    if (name == nullptr) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
+    if (!legacy && type != STT_OBJECT && type != STT_COMMON) return;
     CodeSymbol& symbol = image_.symbols.emplace_back();
-    symbol.name = name;
+    symbol.name = nameOf(stored, table);
+    symbol.size = static_cast<std::uint32_t>(stored.st_size);
     symbol.global = GELF_ST_BIND(stored.st_info) == STB_GLOBAL;
+    symbol.local = !legacy && GELF_ST_BIND(stored.st_info) == STB_LOCAL;
     symbol.declaration = type == STT_COMMON || stored.st_shndx == SHN_UNDEF;
     if (symbol.declaration) return;
 
-    GElf_Shdr section{};
-    if (stored.st_shndx != SHN_ABS)
-      check(gelf_getshdr(elf_getscn(elf_.get(), stored.st_shndx), &section) != nullptr);
+    const GElf_Shdr section = stored.st_shndx != SHN_ABS ? sectionAt(stored.st_shndx).header : GElf_Shdr{};
+    symbol.alignment = static_cast<std::uint32_t>(section.sh_addralign);
+    symbol.writable = (section.sh_flags & SHF_WRITE) != 0;
+    if (symbol.local) return;
     symbol.offset = stored.st_value - image_.firstAddress;
-    check(symbol.offset <= image_.loadSize && stored.st_size <= image_.loadSize - symbol.offset);
+    check(symbol.offset <= image_.loadSize);
     symbol.kernel = legacy || symbol.name.ends_with(".kd");
     const Word fileOffset = section.sh_offset + (stored.st_value - section.sh_addr);
     if (legacy) {
       readLegacyDescriptor(symbol, slice(bytes_, fileOffset, kLegacyDescriptorBytes));
     } else if (symbol.kernel) {
       readDescriptor(symbol, slice(bytes_, fileOffset, kDescriptorBytes));
+      if (const auto found = metadata_.find(symbol.name); found != metadata_.end())
+        symbol.metadata = found->second;
+    }
+  }
+
+  void readRelocations(const Section& section) {
+    // Those that name a section were the linker's to apply.
+    if (section.header.sh_info != 0) return;
+    const Section table = sectionAt(section.header.sh_link);
+    Elf_Data* entries = section.contents();
+    GElf_Rela stored;
+    for (int i = 0; gelf_getrela(entries, i, &stored) != nullptr; ++i) addRelocation(stored, table);
+  }
+
+  void addRelocation(const GElf_Rela& stored, const Section& table) {
+    using enum CodeRelocation::Kind;
+    CodeRelocation& relocation = image_.relocations.emplace_back();
+    relocation.kind = static_cast<CodeRelocation::Kind>(std::min<Word>(GELF_R_TYPE(stored.r_info), 0xff));
+    check(std::ranges::count(std::array{Low32, High32, Absolute64, Absolute32, Relative64}, relocation.kind) >
+          0);
+    relocation.offset = stored.r_offset - image_.firstAddress;
+    check(liesWithin(relocation.offset, relocation.bytes(), 0, image_.loadSize));
+
+    GElf_Sym symbol;
+    check(gelf_getsym(table.contents(), static_cast<int>(GELF_R_SYM(stored.r_info)), &symbol) != nullptr);
+    const unsigned type = GELF_ST_TYPE(symbol.st_info);
+    check(type == STT_NOTYPE || type == STT_OBJECT || type == STT_FUNC || type == kLegacyKernelType);
+    relocation.addend = asWord(stored.r_addend);
+    if (relocation.kind == Relative64) {
+      relocation.addend -= image_.firstAddress;
+    } else if (type == STT_NOTYPE || symbol.st_shndx == SHN_UNDEF) {
+      relocation.external = nameOf(symbol, table);
     } else {
-      symbol.size = static_cast<std::uint32_t>(stored.st_size);
-      symbol.alignment = static_cast<std::uint32_t>(section.sh_addralign);
-      symbol.writable = (section.sh_flags & SHF_WRITE) != 0;
+      check(symbol.st_value - image_.firstAddress <= image_.loadSize);
+      relocation.addend += symbol.st_value - image_.firstAddress;
     }
   }
 
   Bytes bytes_;
   std::vector<char> copy_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  MetadataBySymbol metadata_;
   CodeImage image_;
 };
 

@@ -1,8 +1,9 @@
-// An AMDGPU code object, read as ROCr's loader reads it: its target, its segments and its symbols.
+// An AMDGPU code object, read as ROCr's loader reads it: its target, segments, symbols and relocations.
 #pragma once
 
 #include <vector>
 
+#include "mock_hsa/code/kernel_metadata.h"
 #include "mock_hsa/code/target.h"
 #include "mock_hsa/runtime/context.h"
 
@@ -11,22 +12,37 @@ namespace hsareplay::mock {
 struct CodeSymbol {
   std::string name;
   Word offset = 0;  // In the loaded image.
+  std::uint32_t size = 0;
   bool global = true;
+  bool local = false;  // An executable leaves it out.
   bool kernel = false;
   bool declaration = false;
 
-  // Of a variable.
-  std::uint32_t size = 0;
+  // Those of the symbol's section.
+  std::uint32_t alignment = 0;
   bool writable = false;
-
-  std::uint32_t alignment = 16;  // Of a variable, or of a kernel's arguments.
 
   // Of a kernel.
   std::uint32_t kernargSize = 0;
+  std::uint32_t kernargAlignment = 16;
   std::uint32_t groupSize = 0;
   std::uint32_t privateSize = 0;
   std::uint32_t wavefrontSize = 64;
   bool dynamicStack = false;
+  std::shared_ptr<const KernelMetadata> metadata{};  // Null if the code object has none for it.
+};
+
+// A place in the loaded image that is to hold an address.
+struct CodeRelocation {
+  enum class Kind : std::uint8_t { Low32 = 1, High32 = 2, Absolute64 = 3, Absolute32 = 6, Relative64 = 13 };
+
+  Kind kind = Kind::Absolute64;
+  Word offset = 0;
+  // The address is that of the external symbol, or else of the loaded image, plus the addend.
+  std::optional<std::string> external;
+  Word addend = 0;
+
+  Word bytes() const { return kind == Kind::Absolute64 || kind == Kind::Relative64 ? 8 : 4; }
 };
 
 struct CodeImage {
@@ -39,8 +55,10 @@ struct CodeImage {
   unsigned version = 0;
   Word firstAddress = 0;
   Word loadSize = 0;
+  Word fileSize = 0;  // Without whatever follows the ELF file in its buffer.
   std::vector<Segment> segments;
   std::vector<CodeSymbol> symbols;
+  std::vector<CodeRelocation> relocations;
 
   // Refuses anything else with ROCr's status. The segments point into `elf`.
   static CodeImage parse(trace::Bytes elf);

@@ -5,6 +5,14 @@
 #include "trace/address_ranges.h"
 
 namespace hsareplay::mock {
+namespace {
+
+bool suitsRocr5(const CodeImage& image) {
+  return image.version <= 5 &&
+         std::ranges::count(image.relocations, CodeRelocation::Kind::Absolute32, &CodeRelocation::kind) == 0;
+}
+
+}  // namespace
 
 void Loader::checkTarget(const CodeImage& image, Word agent) const {
   if (agent == 0 || image.version == 2) return;
@@ -19,22 +27,24 @@ void Loader::checkTarget(const CodeImage& image, Word agent) const {
   require(image.target->runsOn(*machine), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
 }
 
-Word Loader::load(Word executable, Word agent, const CodeSource& source) {
+Word Loader::load(Word executable, Word agent, const CodeSource& source, bool version6) {
   Executable& target = executables.get(executable);
   require(!target.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
   const CodeImage image = CodeImage::parse(source.bytes);
+  require(version6 || suitsRocr5(image), HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
   checkTarget(image, agent);
 
   auto memory = std::make_shared<trace::Mapping>(trace::Mapping::lazy(image.loadSize));
   require(static_cast<bool>(*memory), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   for (const CodeImage::Segment& segment : image.segments)
     std::ranges::copy(segment.contents, memory->start() + segment.offset);
-  const LoadedCode& code = loaded.add(std::make_unique<LoadedCode>(
-      LoadedCode{executable, agent, source, std::move(memory), image.loadSize, image.firstAddress}));
+  const LoadedCode& code = loaded.add(std::make_unique<LoadedCode>(LoadedCode{
+      executable, agent, source, std::move(memory), image.loadSize, image.firstAddress, image.fileSize}));
   byBase_[code.base()] = &code;
   target.loaded.push_back(toWord(&code));
 
   for (const CodeSymbol& symbol : image.symbols) {
+    if (symbol.local) continue;
     if (symbol.declaration) {
       require(target.byAgentAndName.contains({agent, symbol.name}) ||
                   target.byAgentAndName.contains({0, symbol.name}),
@@ -43,7 +53,23 @@ Word Loader::load(Word executable, Word agent, const CodeSource& source) {
       define(executable, {symbol, agent, code.base() + symbol.offset});
     }
   }
+  for (const CodeRelocation& relocation : image.relocations) relocate(code, relocation);
   return toWord(&code);
+}
+
+void Loader::relocate(const LoadedCode& code, const CodeRelocation& relocation) const {
+  Word address = relocation.addend;
+  if (relocation.external) {
+    // As in ROCr, only the agent's symbols count, and an addend hides that there is none.
+    const auto& defined = executables.get(code.executable).byAgentAndName;
+    const auto found = defined.find({code.agent, *relocation.external});
+    if (code.agent != 0 && found != defined.end()) address += symbols.get(found->second).address;
+    require(address != 0, HSA_STATUS_ERROR_VARIABLE_UNDEFINED);
+  } else {
+    address += code.base();
+  }
+  if (relocation.kind == CodeRelocation::Kind::High32) address >>= 32;
+  std::memcpy(code.memory->start() + relocation.offset, &address, relocation.bytes());
 }
 
 void Loader::define(Word executable, Symbol symbol) {
@@ -73,8 +99,11 @@ void Loader::destroy(Word executable) {
 const std::vector<Word>& Loader::symbolsOfCodeObject(Word codeObject) {
   CodeSource& source = codeObjects.get(codeObject);
   if (!source.codeSymbols.empty()) return source.codeSymbols;
-  for (const CodeSymbol& symbol : CodeImage::parse(source.bytes).symbols)
+  for (CodeSymbol& symbol : CodeImage::parse(source.bytes).symbols) {
+    // Only an executable knows a descriptor for a kernel.
+    if (symbol.name.ends_with(".kd")) symbol.kernel = false;
     source.codeSymbols.push_back(toWord(&codeSymbols.add(std::make_unique<Symbol>(Symbol{symbol}))));
+  }
   return source.codeSymbols;
 }
 

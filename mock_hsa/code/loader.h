@@ -31,6 +31,7 @@ struct LoadedCode {
   std::shared_ptr<trace::Mapping> memory;
   Word size = 0;
   Word firstAddress = 0;
+  Word fileSize = 0;
 
   Word base() const { return toWord(memory->start()); }
 };
@@ -56,7 +57,7 @@ class Loader {
   HandleTable<Symbol, HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL> symbols;
 
   // Returns the loaded code object. An agent of 0 loads for the program as a whole.
-  Word load(Word executable, Word agent, const CodeSource& source);
+  Word load(Word executable, Word agent, const CodeSource& source, bool version6);
   void define(Word executable, Symbol symbol);
   void destroy(Word executable);
 
@@ -68,8 +69,11 @@ class Loader {
   // Null if no loaded kernel has its descriptor there.
   const Symbol* kernelAt(Word kernelObject) const;
 
+  const Topology& topology() const { return topology_; }
+
  private:
   void checkTarget(const CodeImage& image, Word agent) const;
+  void relocate(const LoadedCode& code, const CodeRelocation& relocation) const;
 
   const Topology& topology_;
   std::map<Word, const LoadedCode*> byBase_;

@@ -1,7 +1,28 @@
 #include "mock_hsa/device/packet_effects.h"
 
+#include <fmt/core.h>
+
+#include "mock_hsa/code/hip_kernels.h"
+#include "trace/value_text.h"
+
 namespace hsareplay::mock {
 
-PacketEffects::Outcome PacketEffects::apply(const trace::AqlPacket& /*packet*/) { return {}; }
+PacketEffects::Outcome PacketEffects::apply(const trace::AqlPacket& packet) {
+  if (!packet.isDispatch()) return {};
+  const Symbol* symbol = loader_.kernelAt(packet.words[trace::AqlPacket::kKernelObject]);
+  // Replay's stand-ins have HIP's names, but no metadata, and their arguments are scratch memory.
+  const KernelMetadata* kernel = symbol != nullptr ? symbol->code.metadata.get() : nullptr;
+  if (kernel == nullptr || !kernel->name.starts_with(kHipKernelPrefix)) return {};
+  try {
+    const HipKernelResult result = runHipKernel(*kernel, packet, reachable_);
+    if (!result.understood && named_.insert(kernel->name).second)
+      fmt::print(stderr,
+                 "hsareplay: the mock runtime does not understand HIP's kernel {}, so it has no effect\n",
+                 trace::printable(kernel->name));
+    return result.waitsOn ? Outcome{Outcome::Waiting, *result.waitsOn} : Outcome{};
+  } catch (const Unreachable& fault) {
+    return {Outcome::Fault, fault.address};
+  }
+}
 
 }  // namespace hsareplay::mock

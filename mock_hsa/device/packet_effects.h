@@ -1,8 +1,7 @@
 // What a packet does to memory when it ends. Ordinary kernels do nothing.
 #pragma once
 
-#include "mock_hsa/code/loader.h"
-#include "mock_hsa/runtime/virtual_memory.h"
+#include "mock_hsa/code/reachable_memory.h"
 #include "trace/aql.h"
 
 namespace hsareplay::mock {
@@ -21,14 +20,14 @@ class PacketEffects {
   };
 
   PacketEffects(const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory)
-      : loader_(loader), memory_(memory), virtualMemory_(virtualMemory) {}
+      : loader_(loader), reachable_(loader, memory, virtualMemory) {}
 
   Outcome apply(const trace::AqlPacket& packet);
 
  private:
   const Loader& loader_;
-  const Memory& memory_;
-  const VirtualMemory& virtualMemory_;
+  ReachableMemory reachable_;
+  std::set<std::string> named_;  // Kernels that have been reported as not understood.
 };
 
 }  // namespace hsareplay::mock

@@ -1,0 +1,61 @@
+#include "mock_hsa/code/reachable_memory.h"
+
+#include <hsa/amd_hsa_signal.h>
+
+#include <fstream>
+
+namespace hsareplay::mock {
+namespace {
+
+// Slow, and so only for memory of which the runtime keeps no list.
+bool processHasMapped(Word address, Word size, ReachableMemory::Use use) {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    char* rest = nullptr;
+    const Word start = std::strtoull(line.c_str(), &rest, 16);
+    const Word end = std::strtoull(rest + 1, &rest, 16);
+    if (end <= address) continue;
+    if (start > address ||
+        !std::string_view(rest).starts_with(use == ReachableMemory::Use::Read ? " r" : " rw"))
+      return false;
+    if (size <= end - address) return true;
+    size -= end - address;
+    address = end;
+  }
+  return false;
+}
+
+}  // namespace
+
+Word ReachableMemory::bytesInObjectFrom(Word address) const {
+  if (const std::shared_ptr<Allocation> allocation = memory_.find(address))
+    return allocation->start + allocation->size - memory_.toHost(address);
+  if (const LoadedCode* code = loader_.codeAt(address)) return code->base() + code->size - address;
+  return 0;
+}
+
+// hsa_amd_signal_value_pointer hands these out, and HIP's stream operations are aimed at them.
+bool ReachableMemory::isSignalValue(Word address, Word size) {
+  const Word signal = address - offsetof(amd_signal_t, value);
+  if (signal % alignof(amd_signal_t) != 0 || size > sizeof(hsa_signal_value_t)) return false;
+  if (!signalValues_.contains(address) && processHasMapped(signal, sizeof(amd_signal_t), Use::Write) &&
+      toPointer<const amd_signal_t>(signal)->kind == AMD_SIGNAL_KIND_USER)
+    signalValues_.insert(address);
+  return signalValues_.contains(address);
+}
+
+Word ReachableMemory::toHost(Word address, Word size, Use use) {
+  const Word available = bytesInObjectFrom(address);
+  if (size <= available) return memory_.toHost(address);
+  const std::shared_ptr<trace::Mapping> reservation = virtualMemory_.keepAlive(address);
+  if (reservation && address + size > address && reservation == virtualMemory_.keepAlive(address + size - 1))
+    return address;
+  if (isSignalValue(address, size)) return address;
+  // With SVM, managed memory is the program's own mapping, and locked ranges may overlap.
+  const bool hasSvm =
+      loader_.topology().system().number(Domain::System, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED) != 0;
+  if (hasSvm && !memory_.findAllocation(address) && processHasMapped(address, size, use)) return address;
+  throw Unreachable{address + available};
+}
+
+}  // namespace hsareplay::mock

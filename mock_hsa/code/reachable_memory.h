@@ -1,0 +1,37 @@
+// The memory that a GPU can get at, and where it is on the host.
+#pragma once
+
+#include <set>
+
+#include "mock_hsa/code/loader.h"
+#include "mock_hsa/runtime/virtual_memory.h"
+
+namespace hsareplay::mock {
+
+// Thrown for a range that would fault.
+struct Unreachable {
+  Word address;  // The range's first byte that is out of reach.
+};
+
+class ReachableMemory {
+ public:
+  enum class Use : std::uint8_t { Read, Write };
+
+  ReachableMemory(const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory)
+      : loader_(loader), memory_(memory), virtualMemory_(virtualMemory) {}
+
+  // The host's address for a GPU's. The range must lie within one object: on a GPU, running on into a
+  // neighbour works only by luck.
+  Word toHost(Word address, Word size, Use use);
+
+ private:
+  Word bytesInObjectFrom(Word address) const;
+  bool isSignalValue(Word address, Word size);
+
+  const Loader& loader_;
+  const Memory& memory_;
+  const VirtualMemory& virtualMemory_;
+  std::set<Word> signalValues_;  // A waiting kernel asks again and again, and signals are never unmapped.
+};
+
+}  // namespace hsareplay::mock
