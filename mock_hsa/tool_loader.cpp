@@ -2,9 +2,13 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <link.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <sstream>
 
 #include "mock_hsa/launch.h"
@@ -15,22 +19,78 @@ namespace {
 
 constexpr int kBadInputStatus = 2;
 
-struct WantedTool {
-  std::string name;
-  bool required;
-};
+std::string toolSetting(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
-std::vector<WantedTool> wantedTools() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string(value != nullptr ? value : "");
-  };
-  std::vector<WantedTool> tools;
-  std::istringstream lines(variable(kToolsVariable));
-  for (std::string line; std::getline(lines, line);) tools.push_back({line, true});
-  for (std::string& name : splitToolList(variable("HSA_TOOLS_LIB")))
-    tools.push_back({std::move(name), false});
-  return tools;
+// Never closed: a tool that wraps hsa_shut_down is still on the stack when it is unloaded.
+void* openTool(const std::string& name) { return ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NODELETE); }
+
+// dlsym also searches a library's dependencies, which may be tools themselves.
+template <class T>
+T* ownExport(void* library, const char* name) {
+  void* address = ::dlsym(library, name);
+  ::dlerror();
+  Dl_info ignored;
+  void* owner = nullptr;
+  link_map* wanted = nullptr;
+  const bool own = address != nullptr && ::dladdr1(address, &ignored, &owner, RTLD_DL_LINKMAP) != 0 &&
+                   ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&wanted)) == 0 && owner == wanted;
+  return own ? reinterpret_cast<T*>(address) : nullptr;
+}
+
+// Without the program itself, which has no name here.
+std::vector<std::string> loadedLibraryNames() {
+  std::vector<std::string> names;
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t /*size*/, void* list) {
+        if (*library->dlpi_name != '\0')
+          static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
+        return 0;
+      },
+      &names);
+  return names;
+}
+
+void reportUnloadable(const std::string& name, std::string_view reason, bool required) {
+  fmt::print(stderr, "hsareplay: {}\n",
+             trace::printable(fmt::format("cannot load the tool {}: {}", name, reason)));
+  if (required) ::_exit(kBadInputStatus);
+}
+
+// ROCr 6.3's library is version 1.14.0.
+std::uint32_t registeredVersion() { return 11400; }
+
+// Whether rocprofiler-register found a profiler, and gave it the table.
+bool offerForRegistration(trace::RootTable& table) {
+  using Register = int(const char* name, std::uint32_t (*import)(), std::uint32_t version, void** tables,
+                       std::uint64_t count, std::uint64_t* identifier);
+  constexpr const char* kName = "rocprofiler_register_library_api_table";
+  if (toolSetting("HSA_TOOLS_DISABLE_REGISTER") == "1") return false;
+  void* function = ::dlsym(RTLD_DEFAULT, kName);
+  // Under Python, HIP and what it links are outside the global scope.
+  if (void* library =
+          function != nullptr ? nullptr : ::dlopen("librocprofiler-register.so.0", RTLD_LAZY | RTLD_NOLOAD))
+    function = ::dlsym(library, kName);
+  ::dlerror();
+  if (function == nullptr) return false;
+  void* tables = &table;
+  std::uint64_t identifier = 0;
+  const int status = reinterpret_cast<Register*>(function)("hsa", registeredVersion, registeredVersion(),
+                                                           &tables, 1, &identifier);
+  if (status != 0 && toolSetting("HSA_TOOLS_REPORT_REGISTER_FAILURE") == "1")
+    fmt::print(stderr, "hsareplay: {} returned {}\n", kName, status);
+  return status == 0;
+}
+
+bool wantsToolsBesideRegistration() {
+  const char* setting = std::getenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS");
+  if (setting == nullptr) return false;
+  const std::string_view value = setting;
+  const auto spells = [&](const char* word) { return ::strcasecmp(setting, word) == 0; };
+  const bool zero = !value.empty() && value.find_first_not_of('0') == std::string_view::npos;
+  return !zero && std::ranges::none_of(std::array{"off", "false", "no", "n", "f"}, spells);
 }
 
 }  // namespace
@@ -53,34 +113,84 @@ std::vector<std::string> splitToolList(std::string_view list) {
   return names;
 }
 
-void ToolLoader::load(bool version6) {
+struct ToolLoader::Tool {
+  std::string name;
+  void* library = nullptr;
+  bool required = false;
+};
+
+void ToolLoader::start(const Tool& tool, trace::RootTable& table, bool version6,
+                       std::vector<std::string>& failed) {
   using OnLoad = bool(trace::RootTable*, std::uint64_t, std::uint64_t, const char* const*);
+  if (version6 && std::ranges::count(loaded_, tool.library) > 0) return;
+  std::vector<const char*> failedNames(failed.size());
+  std::ranges::transform(failed, failedNames.begin(), &std::string::c_str);
+  auto* onLoad = ownExport<OnLoad>(tool.library, "OnLoad");
+  if (onLoad == nullptr || !onLoad(&table, table.version.major, failedNames.size(), failedNames.data())) {
+    reportUnloadable(tool.name, onLoad == nullptr ? "undefined symbol: OnLoad" : "its OnLoad returned false",
+                     tool.required);
+    if (version6 || onLoad != nullptr) failed.push_back(tool.name);
+    return;
+  }
+  loaded_.push_back(tool.library);
+  // Their parameters are objects of ROCr's own C++ classes.
+  for (const char* hook : {"WrapAgent", "AddAgent"}) {
+    if (ownExport<void>(tool.library, hook) != nullptr)
+      fmt::print(stderr, "hsareplay: the mock runtime does not call {} of the tool {}\n", hook,
+                 trace::printable(tool.name));
+  }
+}
+
+void ToolLoader::load(bool version6) {
   trace::RootTable& table = tables_.open(version6);
-  const std::vector<WantedTool> wanted = wantedTools();
-  std::vector<const char*> failed;
-  for (const WantedTool& tool : wanted) {
-    // Never closed: a tool that wraps hsa_shut_down is still on the stack when it is unloaded.
-    void* library = ::dlopen(tool.name.c_str(), RTLD_LAZY | RTLD_NODELETE);
-    if (version6 && std::ranges::count(loaded_, library) > 0) continue;
-    auto* onLoad = library != nullptr ? reinterpret_cast<OnLoad*>(::dlsym(library, "OnLoad")) : nullptr;
-    const std::string reason = onLoad == nullptr ? ::dlerror() : "its OnLoad returned false";
-    if (onLoad != nullptr && onLoad(&table, table.version.major, failed.size(), failed.data())) {
-      loaded_.push_back(library);
-      continue;
+  // ROCr looks before it opens any tool, so it does not find what a tool brings along.
+  const std::vector<std::string> present = version6 ? loadedLibraryNames() : std::vector<std::string>{};
+  std::vector<std::string> failed;
+  const auto open = [&](const std::string& name, bool required) {
+    const Tool tool{name, openTool(name), required};
+    if (tool.library == nullptr) {
+      reportUnloadable(name, ::dlerror(), required);
+      if (version6) failed.push_back(name);
     }
-    fmt::print(stderr, "hsareplay: {}\n",
-               trace::printable(fmt::format("cannot load the tool {}: {}", tool.name, reason)));
-    if (tool.required) ::_exit(kBadInputStatus);
-    if (version6 || library != nullptr) failed.push_back(tool.name.c_str());
+    return tool;
+  };
+
+  std::istringstream lines(toolSetting(kToolsVariable));
+  for (std::string name; std::getline(lines, name);) start(open(name, true), table, version6, failed);
+  if (version6 && offerForRegistration(table) && !wantsToolsBesideRegistration()) return;
+
+  // ROCr 5.2 starts each tool as it opens it; 6.3 opens them all first.
+  const std::vector<std::string> listed = splitToolList(toolSetting("HSA_TOOLS_LIB"));
+  std::multimap<std::uint32_t, Tool> byRank;
+  for (const std::string& name : listed) {
+    const Tool tool = open(name, false);
+    if (tool.library == nullptr) continue;
+    if (version6) {
+      byRank.emplace(static_cast<std::uint32_t>(byRank.size()), tool);
+    } else {
+      start(tool, table, version6, failed);
+    }
+  }
+  for (const std::string& name : present) {
+    void* library = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) continue;
+    // The sum wraps as ROCr's does, which puts the very highest priorities first.
+    if (const auto* priority = ownExport<const std::uint32_t>(library, "HSA_AMD_TOOL_PRIORITY")) {
+      byRank.emplace(*priority + static_cast<std::uint32_t>(listed.size()), Tool{name, library});
+    } else {
+      ::dlclose(library);
+    }
+  }
+  std::set<void*> tried;
+  for (const auto& [rank, tool] : byRank) {
+    if (tried.insert(tool.library).second) start(tool, table, version6, failed);
   }
 }
 
 void ToolLoader::unload() {
   for (; !loaded_.empty(); loaded_.pop_back()) {
-    if (auto* onUnload = reinterpret_cast<void (*)()>(::dlsym(loaded_.back(), "OnUnload"))) onUnload();
+    if (auto* onUnload = ownExport<void()>(loaded_.back(), "OnUnload")) onUnload();
   }
-  ::dlerror();
-
   tables_.bypass();
 }
 

@@ -1,5 +1,9 @@
 // ROCr's tool protocol: OnLoad inside the first hsa_init, and OnUnload, in reverse, inside the last
 // shut-down.
+//
+// From the runtime outwards, the table is wrapped by the tools on our own command line, rocprofiler-register,
+// HSA_TOOLS_LIB, and libraries already loaded that export HSA_AMD_TOOL_PRIORITY. ROCr 5.2 knows neither the
+// second nor the last, and in 6.3 a successful registration shuts out all that follow it.
 #pragma once
 
 #include <string>
@@ -19,7 +23,14 @@ class ToolLoader {
   void load(bool version6);
   void unload();
 
+  // The handles of the tools whose OnLoad succeeded, innermost first.
+  const std::vector<void*>& loaded() const { return loaded_; }
+
  private:
+  struct Tool;
+
+  void start(const Tool& tool, trace::RootTable& table, bool version6, std::vector<std::string>& failed);
+
   ToolTables& tables_;
   std::vector<void*> loaded_;
 };
