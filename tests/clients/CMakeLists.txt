@@ -1,5 +1,7 @@
 # Programs that run on real ROCr. LD_LIBRARY_PATH moves all but the HIP ones to another version of it.
 find_library(HSA_LIBRARY hsa-runtime64 REQUIRED)
+find_library(HIP_LIBRARY amdhip64 REQUIRED)
+find_library(ROCRAND_LIBRARY rocrand REQUIRED)
 find_program(CLANG_19 clang-19 REQUIRED)
 find_program(CLANGXX_19 clang++-19 REQUIRED)
 find_program(HIPCC hipcc REQUIRED)
@@ -11,14 +13,27 @@ target_link_libraries(hsa_client INTERFACE ${HSA_LIBRARY} Threads::Threads)
 target_compile_options(hsa_client INTERFACE -Wno-deprecated-declarations)
 
 add_executable(hsa_dispatch hsa_dispatch.cpp)
+add_executable(hsa_start hsa_start.cpp)
 add_executable(hsa_scenario
   queue_scenarios.cpp resource_scenarios.cpp scenario_main.cpp signal_scenarios.cpp stuck_scenarios.cpp)
 add_library(counting_tool MODULE counting_tool.cpp)
 target_compile_definitions(counting_tool PRIVATE AMD_INTERNAL_BUILD)
 target_link_options(counting_tool PRIVATE -Wl,-z,nodelete)
-foreach(target hsa_dispatch hsa_scenario counting_tool)
+foreach(target hsa_dispatch hsa_scenario hsa_start counting_tool)
   target_link_libraries(${target} PRIVATE hsa_client)
 endforeach()
+
+add_executable(rocrand_client rocrand_client.cpp)
+target_compile_definitions(rocrand_client PRIVATE __HIP_PLATFORM_AMD__)
+target_link_libraries(rocrand_client PRIVATE ${ROCRAND_LIBRARY} ${HIP_LIBRARY})
+
+function(announcing_tool name)
+  add_library(${name}_tool MODULE announcing_tool.cpp)
+  target_compile_definitions(${name}_tool PRIVATE NAME="${name}" ${ARGN})
+  # ROCr 5.2 closes a tool that refuses to load, and later uses its handle.
+  target_link_options(${name}_tool PRIVATE -Wl,-z,nodelete)
+  add_dependencies(clients ${name}_tool)
+endfunction()
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(built kernel.hsaco)
@@ -26,7 +41,7 @@ add_custom_command(OUTPUT kernel.hsaco DEPENDS kernel.cl
   COMMAND ${CLANG_19} -x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=4
           -nogpulib -O2 -fvisibility=protected ${here}/kernel.cl -o kernel.hsaco)
 
-foreach(name hip_features hip_streams hip_threads)
+foreach(name hip_features hip_streams hip_threads hip_transfers)
   add_custom_command(OUTPUT ${name}_52 DEPENDS ${name}.hip expect.h
     COMMAND ${HIPCC} -std=c++17 --offload-arch=gfx90a -O2 ${here}/${name}.hip -o ${name}_52 -lpthread)
   list(APPEND built ${name}_52)
@@ -50,4 +65,9 @@ if(HSAREPLAY_OPENMP19)
 endif()
 
 add_custom_target(clients ALL DEPENDS ${built})
-add_dependencies(clients hsa_dispatch hsa_scenario counting_tool simkfd)
+add_dependencies(clients hsa_dispatch hsa_scenario hsa_start counting_tool rocrand_client simkfd)
+announcing_tool(plain)
+announcing_tool(refusing SILENT_UNLOAD)
+announcing_tool(early PRIORITY=5)
+announcing_tool(late PRIORITY=900)
+announcing_tool(registry REGISTRY)

@@ -34,6 +34,14 @@ TEST_P(RunHip, PassesOnOneGpuAndOnEight) {
   expectPasses(onMock({}, {hipClient("hip_threads")}));
 }
 
+TEST_P(RunHip, FillsCopiesAndStreamOperationsTakeEffect) {
+  for (const std::string gpus : {"1", "8"}) {
+    const Result result = run(onMock({"--gpus", gpus}, {hipClient("hip_transfers")}));
+    EXPECT_EQ(result.out, "PASS on " + gpus + " devices\n") << result;
+    EXPECT_EQ(result.err, "");
+  }
+}
+
 TEST_P(RunHip, CanBeRecordedThereAndReplayed) {
   expectPasses(onMock({"--gpus", "2"}, hsareplay({"record", "-o", traces_, "--", hipClient("hip_streams")})));
   const nlohmann::json info = infoOf(traces_);
@@ -71,6 +79,14 @@ TEST_F(Runs, OpenMpPassesOnOneGpuAndOnEight) {
   for (const std::string gpus : {"1", "8"}) {
     const Result result = run(onMock({"--gpus", gpus}, {client("omp_target")}));
     EXPECT_THAT(result.out, ::testing::AllOf(HasSubstr("devices " + gpus), HasSubstr("PASS"))) << result;
+  }
+}
+
+TEST_F(Runs, RocRandPassesOnOneGpuAndOnEight) {
+  for (const std::string gpus : {"1", "8"}) {
+    const Result result = run(onMock({"--gpus", gpus}, {client("rocrand_client")}));
+    EXPECT_EQ(result.out, "PASS on " + gpus + " devices\n") << result;
+    EXPECT_EQ(result.status, 0);
   }
 }
 
@@ -141,6 +157,61 @@ TEST_F(Runs, AToolThatDoesNotLoadIsAnErrorWithTheLoadersReason) {
       EXPECT_THAT(result.err, HasSubstr(reason));
     }
   }
+}
+
+class ToolProtocol : public OnBothVersions {
+ protected:
+  static std::string tool(const std::string& name) { return client("lib" + name + "_tool.so"); }
+
+  // The shell adds to what is already preloaded, and becomes a program that starts and stops the runtime.
+  static Strings program(const std::string& preloaded, const Strings& variables) {
+    return Strings{"env"} + variables +
+           Strings{"sh", "-c", R"(LD_PRELOAD="$LD_PRELOAD $0" exec "$1")", preloaded, client("hsa_start")};
+  }
+
+  std::string saidOnMock(const Strings& command, const Strings& options = {}) const {
+    return run(onMock(Strings{"--abi", version_ == "52" ? "5.2" : "6.3"} + options, command)).out;
+  }
+};
+
+TEST_P(ToolProtocol, ToolsLoadInRealRocrsOrderAndHearOfTheSameFailures) {
+  const std::string listed = tool("refusing") + " libm.so.6 " + tool("plain") + " libnone.so";
+  for (const std::string& more : {std::string(), ' ' + tool("late"), ' ' + tool("plain")}) {
+    const Strings command = program(tool("late") + ' ' + tool("early"), {"HSA_TOOLS_LIB=" + listed + more});
+    const std::string real = run(onRocr(command)).out;
+    EXPECT_THAT(real, HasSubstr(" !librefusing_tool.so"));
+    EXPECT_EQ(real.find("load early") != std::string::npos, version_ == "63") << real;
+    EXPECT_EQ(saidOnMock(command), real);
+  }
+}
+
+// Neither build of ROCr here links rocprofiler-register, so this follows ROCr's source.
+TEST_P(ToolProtocol, ARegisteredProfilerShutsOutAllToolsButOurOwn) {
+  const auto said = [&](const std::string& variable) {
+    return saidOnMock(program(tool("registry"), {"HSA_TOOLS_LIB=" + tool("late"), variable}),
+                      {"--tool", tool("plain")});
+  };
+  const std::string registration = "register hsa 11400 11400: 1 table of version 3\n";
+  const auto both = [](const std::string& between) {
+    return "load plain\n" + between + "load late\nunload late\nunload plain\n";
+  };
+  const std::string offered = version_ == "63" ? registration : "";
+  const std::string alone = version_ == "63" ? "load plain\n" + registration + "unload plain\n" : both("");
+  EXPECT_EQ(said("A=1"), alone);
+  EXPECT_EQ(said("HSA_TOOLS_ROCPROFILER_V1_TOOLS=Off"), alone);
+  EXPECT_EQ(said("HSA_TOOLS_ROCPROFILER_V1_TOOLS=0"), alone);
+  EXPECT_EQ(said("HSA_TOOLS_ROCPROFILER_V1_TOOLS=1"), both(offered));
+  EXPECT_EQ(said("NO_PROFILER=1"), both(offered));
+  EXPECT_EQ(said("HSA_TOOLS_DISABLE_REGISTER=1"), both(""));
+}
+
+INSTANTIATE_TEST_SUITE_P(, ToolProtocol, kBothVersions, versionName);
+
+TEST_F(Runs, TheAqlProfileTableGivesItsVersionAndRefusesTheRestByName) {
+  const Result result = run(onMock({}, {client("hsa_start"), "aqlprofile"}));
+  const std::string refusal = "the mock runtime does not support hsa_ven_amd_aqlprofile_start\n";
+  EXPECT_EQ(result.out, "version 2.0\n" + refusal);
+  EXPECT_EQ(result.err, "hsareplay: " + refusal);
 }
 
 }  // namespace
