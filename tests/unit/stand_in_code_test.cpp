@@ -156,6 +156,10 @@ TEST(CodeImage, DamagedMetadataIsLeftOut) {
   }
 }
 
+trace::Machine oneGpuMachine() {
+  return mock::buildMachine(mock::hostWith("MI210", 1).value_or(std::vector<mock::AgentSpec>{}));
+}
+
 class LoadedKernel : public ::testing::Test {
  protected:
   using Outcome = mock::PacketEffects::Outcome;
@@ -198,8 +202,7 @@ class LoadedKernel : public ::testing::Test {
 
   static auto faultsAt(Word address) { return ::testing::FieldsAre(Outcome::Fault, address); }
 
-  mock::Topology topology_{
-      mock::buildMachine(mock::hostWith("MI210", 1).value_or(std::vector<mock::AgentSpec>{}))};
+  mock::Topology topology_{oneGpuMachine()};
   mock::Memory memory_{topology_};
   mock::VirtualMemory virtualMemory_{memory_};
   mock::Loader loader_{topology_};
@@ -238,6 +241,32 @@ TEST_F(LoadedKernel, FillsAndCopiesAsRocm61Does) {
   dispatch("copyBuffer", "pp8884484", {source_, target_, 10, 7, 2, 2, 4, target_ + 7, 1024});
   EXPECT_THAT(std::vector(bytesAt(target_).begin(), bytesAt(target_).begin() + 10),
               ::testing::ElementsAre(0, 0, 1, 2, 1, 2, 0, 11, 12, 0));
+}
+
+TEST_F(LoadedKernel, AnAlignedCopyCountsInElements) {
+  dispatch("copyBufferAligned", "pp8884", {source_, target_, 2, 1, 3, 16});
+  EXPECT_TRUE(std::ranges::equal(bytesAt(target_ + 16, 48), bytesAt(source_ + 32, 48)));
+  EXPECT_EQ(std::ranges::count(bytesAt(target_), 0), kBytes - 48);
+}
+
+TEST(ReachableMemory, WithSvmIsWhateverTheProcessMayUseThatWay) {
+  using Use = mock::ReachableMemory::Use;
+  trace::Machine machine = oneGpuMachine();
+  trace::setAttribute(machine.entities.front(), HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED, trace::Buffer{1});
+  const mock::Topology topology(machine);
+  mock::Memory memory(topology);
+  const mock::VirtualMemory virtualMemory(memory);
+  const mock::Loader loader(topology);
+  mock::ReachableMemory reachable(loader, memory, virtualMemory);
+
+  const trace::Buffer heap(100);
+  const Word constant = trace::toWord("in a read-only segment");
+  EXPECT_EQ(reachable.toHost(trace::toWord(heap.data()), heap.size(), Use::Write),
+            trace::toWord(heap.data()));
+  EXPECT_EQ(reachable.toHost(constant, 4, Use::Read), constant);
+  EXPECT_THROW(reachable.toHost(constant, 4, Use::Write), mock::Unreachable);
+  EXPECT_THROW(reachable.toHost(64, 4, Use::Read), mock::Unreachable);
+  EXPECT_THROW(reachable.toHost(trace::toWord(heap.data()), Word{1} << 47, Use::Read), mock::Unreachable);
 }
 
 TEST_F(LoadedKernel, ARangeOutOfReachFaultsAndWritesNothing) {
