@@ -16,8 +16,17 @@
 namespace simkfd {
 namespace {
 
-// From 1.14 on, ROCr would expect event ages, which events.cpp does not keep.
-constexpr uint32_t kInterfaceMinor = 11;
+// ROCr offers virtual memory from 1.15 on, and from 1.14 on it relies on event ages.
+uint32_t interfaceMinor() { return envFlag("SIMKFD_VMEM", false) ? 15 : 11; }
+
+// AMDKFD_IOC_EXPORT_DMABUF, which is newer than Debian's headers.
+constexpr unsigned kExportDmabuf = 0x24;
+struct ExportDmabufArgs {
+  uint64_t handle;
+  uint32_t flags;
+  uint32_t descriptor;
+};
+
 constexpr uint64_t kNsPerSecond = 1'000'000'000;
 
 int sparseFile(const char* name, uint64_t bytes) {
@@ -65,6 +74,13 @@ int getClocks(kfd_ioctl_get_clock_counters_args& args) {
   return 0;
 }
 
+// A dmabuf is a file that holds its buffer's handle.
+int exportDmabuf(ExportDmabufArgs& args) {
+  int fd = sparseFile("simkfd-dmabuf", 0);
+  args.descriptor = fd;
+  return write(fd, &args.handle, sizeof args.handle) == sizeof args.handle ? 0 : EIO;
+}
+
 template <class Args>
 int changeMapping(Args& args, bool mapped) {
   args.n_success = args.n_devices;
@@ -94,6 +110,7 @@ int lockedIoctl(unsigned number, void* p) {
     case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): return createQueue(as<kfd_ioctl_create_queue_args>(p));
     case _IOC_NR(AMDKFD_IOC_UPDATE_QUEUE): return updateQueue(as<kfd_ioctl_update_queue_args>(p));
     case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE): return destroyQueue(as<kfd_ioctl_destroy_queue_args>(p).queue_id);
+    case kExportDmabuf: return exportDmabuf(as<ExportDmabufArgs>(p));
     default: trace("unsupported ioctl 0x%02x", number); return EINVAL;
   }
 }
@@ -102,7 +119,7 @@ int lockedIoctl(unsigned number, void* p) {
 
 int kfdIoctl(unsigned long request, void* p) {
   switch (_IOC_NR(request)) {
-    case _IOC_NR(AMDKFD_IOC_GET_VERSION): as<kfd_ioctl_get_version_args>(p) = {1, kInterfaceMinor}; return 0;
+    case _IOC_NR(AMDKFD_IOC_GET_VERSION): as<kfd_ioctl_get_version_args>(p) = {1, interfaceMinor()}; return 0;
     case _IOC_NR(AMDKFD_IOC_GET_PROCESS_APERTURES_NEW):
       return getApertures(as<kfd_ioctl_get_process_apertures_new_args>(p));
     case _IOC_NR(AMDKFD_IOC_GET_CLOCK_COUNTERS): return getClocks(as<kfd_ioctl_get_clock_counters_args>(p));

@@ -30,6 +30,7 @@ struct Buffer {
 struct AddressSpace {
   std::map<uint64_t, Buffer> byHandle;
   std::map<uint64_t, const Buffer*> mapped;
+  std::map<uint64_t, Buffer> aliases;  // By address.
   uint64_t nextHandle = 1;
   uint64_t nextFileOffset = 4096;
   uint64_t vramUsed = 0;
@@ -92,6 +93,19 @@ int setMapped(uint64_t handle, bool mapped) {
     space().mapped.erase(buffer.address);
   return 0;
 }
+
+int mapAt(uint64_t address, uint64_t handle, uint64_t offset, uint64_t bytes) {
+  auto found = space().byHandle.find(handle);
+  if (found == space().byHandle.end() || offset + bytes > found->second.bytes) return EINVAL;
+  space().mapped.erase(address);
+  space().aliases.erase(address);
+  if (bytes == 0) return 0;
+  space().aliases[address] = {.address = address, .bytes = bytes, .view = found->second.view + offset};
+  space().mapped[address] = &space().aliases[address];
+  return 0;
+}
+
+uint64_t fileOffsetOf(uint64_t handle) { return space().byHandle.at(handle).fileOffset; }
 
 uint64_t availableVram() { return vramBytes() - space().vramUsed; }
 

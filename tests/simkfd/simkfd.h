@@ -48,6 +48,9 @@ std::optional<std::vector<std::string>> sysfsDirectory(std::string_view path);
 int allocateMemory(kfd_ioctl_alloc_memory_of_gpu_args& args);
 int freeMemory(uint64_t handle);
 int setMapped(uint64_t handle, bool mapped);
+// For a buffer that has no address of its own: shows part of it to the GPU, or with no bytes hides it again.
+int mapAt(uint64_t address, uint64_t handle, uint64_t offset, uint64_t bytes);
+uint64_t fileOffsetOf(uint64_t handle);
 uint64_t availableVram();
 // The device's view of [address, address + bytes), or null if it is not mapped.
 void* tryTranslate(uint64_t address, uint64_t bytes);
