@@ -22,7 +22,8 @@ constexpr AttributeInfo kAttributes[] = {
     {Domain::System, 0x202, "AMD_SVM_ACCESSIBLE_BY_DEFAULT", Type::Bool},
     {Domain::System, 0x203, "AMD_MWAITX_ENABLED", Type::Bool},
     {Domain::System, 0x204, "AMD_DMABUF_SUPPORTED", Type::Bool},
-    {Domain::System, 0x205, "AMD_VIRTUAL_MEM_API_SUPPORTED", Type::Bool},
+    // The mock infers this one, since ROCr does not know it yet when the machine is recorded.
+    {Domain::System, 0x205, "AMD_VIRTUAL_MEM_API_SUPPORTED", Type::Bool, 1, Check::Timing},
     {Domain::System, 0x206, "AMD_XNACK_ENABLED", Type::Bool},
     {Domain::System, 0x207, "AMD_EXT_VERSION_MAJOR", Type::U16},
     {Domain::System, 0x208, "AMD_EXT_VERSION_MINOR", Type::U16},

@@ -22,14 +22,34 @@ Copy orderedBy(Runtime& runtime, uint32_t count, const Word* dependencies, Word 
   Copy copy;
   for (const Word signal : std::span(dependencies, count))
     copy.dependencies.push_back(runtime.signals.get(signal).handle());
-  Signal& signal = runtime.signals.get(completion);
-  signal.copied = signal.copied || runtime.profilesCopies;
-  copy.completion = completion;
+  copy.completion = runtime.signals.get(completion).handle();
   return copy;
 }
 
+void markIfProfiled(Runtime& runtime, const Copy& copy) {
+  if (runtime.profilesCopies) runtime.signals.get(copy.completion).copied = true;
+}
+
+// The engines that may carry a copy, as a mask.
+uint32_t enginesFor(const Part& worker, const Part& destination, const Part& source) {
+  constexpr Word kEngineCount = 0xa10a;
+  constexpr Word kXgmiEngineCount = 0xa10b;
+  const Word count = std::max<Word>(worker.number(Domain::Agent, kEngineCount), kFromDevice + 1) +
+                     worker.number(Domain::Agent, kXgmiEngineCount);
+  const auto engines = static_cast<uint32_t>((Word{1} << std::min<Word>(count, kWithinDevice)) - 1);
+  // On gfx90a, ROCr keeps the first engine from what leaves the GPU.
+  const bool leaves = source.isGpu() && &source != &destination;
+  return leaves && worker.text(Domain::Agent, HSA_AGENT_INFO_NAME) == "gfx90a" ? engines & ~(1U << kToDevice)
+                                                                               : engines;
+}
+
+struct EngineChoice {
+  uint32_t mask;
+  bool evenWithinDevice;
+};
+
 void copyOn(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, Word size, uint32_t count,
-            const Word* dependencies, Word completion, std::optional<uint32_t> engineMask) {
+            const Word* dependencies, Word completion, std::optional<EngineChoice> choice) {
   require(to != 0 && from != 0 && (count == 0) == (dependencies == nullptr));
   const Part& destination = runtime.topology.agent(toAgent);
   const Part& source = runtime.topology.agent(fromAgent);
@@ -38,14 +58,21 @@ void copyOn(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, 
   if (size == 0) return;
   copy.transfer = {sideAt(runtime, to), sideAt(runtime, from), size};
   const Part& worker = source.isGpu() ? source : destination;
-  if (!worker.isGpu()) return runtime.copies.submitOnHost(std::move(copy));
-  Word engine = source.isGpu() ? kFromDevice : kToDevice;
-  if (engineMask) {
-    require(*engineMask != 0);
-    engine = static_cast<Word>(std::countr_zero(*engineMask));
-  } else if (&source == &destination) {
-    engine = kWithinDevice;
+  if (!worker.isGpu()) {
+    require(!choice, HSA_STATUS_ERROR);
+    // ROCr 5 turns profiling on for GPUs only.
+    if (runtime.isVersion6()) markIfProfiled(runtime, copy);
+    return runtime.copies.submitOnHost(std::move(copy));
   }
+  Word engine = source.isGpu() ? kFromDevice : kToDevice;
+  if (choice) {
+    // With SDMA off a kernel does the work, so the direction does not matter.
+    const uint32_t engines = enginesFor(worker, runtime.usesSdma ? destination : source, source);
+    require(std::has_single_bit(choice->mask) && (choice->mask & engines) != 0);
+    engine = static_cast<Word>(std::countr_zero(choice->mask));
+  }
+  if (&source == &destination && !(choice && choice->evenWithinDevice)) engine = kWithinDevice;
+  markIfProfiled(runtime, copy);
   runtime.copies.submit({worker.ordinal, engine}, std::move(copy));
 }
 
@@ -56,8 +83,9 @@ void asyncCopy(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgen
 
 void asyncCopyOnEngine(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, Word size,
                        uint32_t count, const Word* dependencies, Word completion, uint32_t engine,
-                       bool /*forceSdma*/) {
-  copyOn(runtime, to, toAgent, from, fromAgent, size, count, dependencies, completion, engine);
+                       bool forceSdma) {
+  copyOn(runtime, to, toAgent, from, fromAgent, size, count, dependencies, completion,
+         EngineChoice{engine, forceSdma});
 }
 
 void engineStatus(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask) {
@@ -67,8 +95,9 @@ void engineStatus(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask
   const Part& worker = source.isGpu() ? source : destination;
   require(worker.isGpu(), HSA_STATUS_ERROR);
   output(mask) = 0;
-  for (const Word engine : {kToDevice, kFromDevice}) {
-    if (runtime.copies.idle({worker.ordinal, engine})) output(mask) |= 1U << engine;
+  const uint32_t engines = enginesFor(worker, destination, source);
+  for (Word engine = 0; engine < kWithinDevice; ++engine) {
+    if (runtime.copies.idle({worker.ordinal, engine})) output(mask) |= engines & 1U << engine;
   }
   require(output(mask) != 0, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
@@ -98,6 +127,7 @@ void asyncCopyRect(Runtime& runtime, const hsa_pitched_ptr_t* to, const hsa_dim3
   require(runtime.usesSdma, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   copy.transfer = {cornerOf(runtime, output(to), output(toOffset), extent),
                    cornerOf(runtime, output(from), output(fromOffset), extent), extent.x, extent.y, extent.z};
+  markIfProfiled(runtime, copy);
   runtime.copies.submit({worker.ordinal, direction == hsaHostToDevice ? kToDevice : kFromDevice},
                         std::move(copy));
 }
@@ -122,13 +152,17 @@ void copyNow(Runtime& runtime, Word to, Word from, Word size) {
 void fill(Runtime& runtime, Word address, uint32_t value, Word count) {
   require(address != 0 && address % sizeof value == 0);
   if (count == 0) return;
-  address = runtime.memory.toHost(address);
+  const Word host = runtime.memory.toHost(address);
   const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
   const bool inAllocation =
-      allocation && count <= kForever / sizeof value && allocation->contains(address, count * sizeof value);
+      allocation && count <= kForever / sizeof value && allocation->contains(host, count * sizeof value);
   require(inAllocation || (!allocation && sideAt(runtime, address).keepAlive),
           HSA_STATUS_ERROR_INVALID_ALLOCATION);
-  fillWords(address, value, count);
+  // Where no GPU can reach the address ROCr falls back to memset, which repeats the value's lowest byte.
+  if (allocation && (allocation->agents.empty() ||
+                     !trace::liesWithin(address, 1, allocation->agentStart, allocation->size)))
+    value = (value & 0xff) * 0x01010101;
+  fillWords(host, value, count);
 }
 
 void enableCopyProfiling(Runtime& runtime, bool enable) { runtime.profilesCopies = enable; }

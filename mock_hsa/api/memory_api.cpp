@@ -6,7 +6,7 @@ namespace {
 
 using std::uint32_t;
 
-// hsa_amd_pointer_info_t as of ROCr 6. Callers say how much of it they know.
+// hsa_amd_pointer_info_t as ROCr has it. Callers say how much of it they know.
 struct PointerInfo {
   uint32_t size = 0;
   uint32_t type = HSA_EXT_POINTER_TYPE_UNKNOWN;
@@ -31,9 +31,12 @@ void allocateInRegion(Runtime& runtime, Word region, Word size, Word* address) {
   output(address) = allocation.start;
 }
 
-void allocateInPool(Runtime& runtime, Word pool, Word size, uint32_t /*flags*/, Word* address) {
-  require(size != 0 && address != nullptr);
-  output(address) = runtime.memory.allocate(runtime.topology.get(Domain::Pool, pool), size).start;
+void allocateInPool(Runtime& runtime, Word pool, Word size, uint32_t flags, Word* address) {
+  constexpr uint32_t kOrderedOverPcie = 1;
+  require(size != 0 && address != nullptr && (flags == 0 || runtime.isVersion6()));
+  Allocation& allocation = runtime.memory.allocate(runtime.topology.get(Domain::Pool, pool), size);
+  allocation.fineGrained = (flags & kOrderedOverPcie) != 0 && allocation.owner->isGpu();
+  output(address) = allocation.start;
 }
 
 void release(Runtime& runtime, Word address) {
@@ -83,7 +86,13 @@ void lockTo(Runtime& runtime, Word address, Word size, const Word* agents, int c
   require(memory == nullptr || !memory->owner->isGpu(), kInvalidPool);
   std::vector<Word> gpus =
       count == 0 ? gpusOf(runtime) : gpusAmong(runtime, {agents, static_cast<std::size_t>(count)});
-  output(agentAddress) = gpus.empty() ? address : runtime.memory.lock(address, size, memory, std::move(gpus));
+  std::ranges::sort(gpus, {}, [&](Word gpu) { return runtime.topology.agent(gpu).ordinal; });
+  gpus.erase(std::unique(gpus.begin(), gpus.end()), gpus.end());
+  const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(address);
+  const bool allocated = allocation && allocation->start == address;
+  require(gpus.empty() || !allocated || !runtime.isVersion6(), HSA_STATUS_ERROR);
+  output(agentAddress) =
+      gpus.empty() || allocated ? address : runtime.memory.lock(address, size, memory, std::move(gpus));
 }
 
 void lock(Runtime& runtime, Word address, Word size, const Word* agents, int count, Word* agentAddress) {
@@ -98,12 +107,21 @@ void lockToPool(Runtime& runtime, Word address, Word size, const Word* agents, i
 
 void unlock(Runtime& runtime, Word address) { runtime.memory.unlock(address); }
 
+// Not quite its pool's: any fine grain is the plain one, and locked memory never holds kernel arguments.
+uint32_t globalFlagsOf(const Allocation& allocation) {
+  constexpr Word kCoarse = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
+  const Word ofPool = allocation.memory != nullptr
+                          ? allocation.memory->memoryNumber(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS)
+                          : kCoarse;
+  if ((ofPool & kCoarse) != 0 && !allocation.fineGrained) return kCoarse;
+  const Word kernarg = allocation.locked ? 0 : ofPool & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT;
+  return static_cast<uint32_t>(kernarg | HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED);
+}
+
 void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allocate)(std::size_t),
                     uint32_t* count, Word** accessible) {
   require(address != 0 && output(info) != 0);
-  constexpr uint32_t kSizeBeforeFlags = offsetof(PointerInfo, globalFlags);
-  PointerInfo answer{.size = std::min<uint32_t>(
-                         output(info), runtime.isVersion6() ? sizeof(PointerInfo) : kSizeBeforeFlags)};
+  PointerInfo answer{.size = std::min<uint32_t>(output(info), sizeof(PointerInfo))};
   const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
   if (allocation) {
     answer.type = allocation->locked ? HSA_EXT_POINTER_TYPE_LOCKED : HSA_EXT_POINTER_TYPE_HSA;
@@ -112,10 +130,7 @@ void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allo
     answer.bytes = allocation->size;
     answer.userData = allocation->userData;
     answer.owner = allocation->owner->handle();
-    answer.globalFlags =
-        allocation->memory == nullptr
-            ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED}
-            : static_cast<uint32_t>(allocation->memory->memoryNumber(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS));
+    answer.globalFlags = globalFlagsOf(*allocation);
   }
   std::memcpy(info, &answer, answer.size);
   if (!allocation || allocate == nullptr || count == nullptr || accessible == nullptr) return;
@@ -129,19 +144,19 @@ void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allo
 
 void setUserData(Runtime& runtime, Word address, Word userData) {
   const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
-  require(allocation != nullptr);
+  require(allocation && allocation->start == address);
   allocation->userData = userData;
 }
 
 void addNotifier(Runtime& runtime, void* address, hsa_amd_deallocation_callback_t callback, void* data) {
   require(address != nullptr && callback != nullptr);
-  const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(toWord(address));
+  const std::shared_ptr<Allocation> allocation = runtime.memory.findByPage(toWord(address));
   require(allocation != nullptr, HSA_STATUS_ERROR_INVALID_ALLOCATION);
   allocation->notifiers.push_back({address, callback, data});
 }
 
 void removeNotifier(Runtime& runtime, void* address, hsa_amd_deallocation_callback_t callback) {
-  const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(toWord(address));
+  const std::shared_ptr<Allocation> allocation = runtime.memory.findByPage(toWord(address));
   require(allocation && std::erase_if(allocation->notifiers, [&](const Allocation::Notifier& notifier) {
                           return notifier.address == address && notifier.callback == callback;
                         }) > 0);

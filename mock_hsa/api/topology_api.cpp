@@ -9,6 +9,8 @@ using trace::Entry;
 
 template <Domain TheDomain>
 void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
+  // Here alone, ROCr looks at the handle first.
+  if (TheDomain == Domain::Cache) runtime.topology.get(TheDomain, handle);
   require(value != nullptr);
   runtime.topology.answer(runtime.topology.get(TheDomain, handle), TheDomain, attribute, value);
 }
@@ -42,6 +44,7 @@ Word iterateAgents(Runtime& runtime, Entry callback, Word data) {
 
 template <Domain Parent, Domain Child>
 Word iterateParts(Runtime& runtime, Word parent, Entry callback, Word data) {
+  if (Child == Domain::Cache) runtime.topology.get(Parent, parent);
   require(callback != nullptr);
   const auto& parts = runtime.topology.get(Parent, parent).parts;
   const auto found = parts.find(Child);
@@ -74,7 +77,13 @@ void isaCompatible(Runtime& runtime, Word codeIsa, Word agentIsa, bool* result) 
   };
   const std::optional<Target> code = targetOf(codeIsa);
   const std::optional<Target> agent = targetOf(agentIsa);
-  output(result) = code && agent ? code->runsOn(*agent) : codeIsa == agentIsa;
+  // An ISA that leaves a feature open does not promise what the code insists on.
+  const auto promised = [](Target::Feature needed, Target::Feature offered) {
+    return needed < Target::Feature::Off || offered != Target::Feature::Any;
+  };
+  output(result) = code && agent ? code->runsOn(*agent) && promised(code->sramecc, agent->sramecc) &&
+                                       promised(code->xnack, agent->xnack)
+                                 : codeIsa == agentIsa;
 }
 
 void getCoherencyType(Runtime& runtime, Word agent, uint32_t* type) {

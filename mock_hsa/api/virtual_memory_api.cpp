@@ -36,7 +36,9 @@ void unreserve(Runtime& runtime, Word address, Word size) {
 void createHandle(Runtime& runtime, Word pool, Word size, uint32_t type, Word /*flags*/, Word* handle) {
   require(size != 0 && type <= 1 && pool != 0 && handle != nullptr);
   requireVirtualMemory(runtime);
-  output(handle) = runtime.virtualMemory.create(runtime.topology.get(Domain::Pool, pool), size, type);
+  const Part* memory = runtime.topology.find(Domain::Pool, pool);
+  if (memory == nullptr || !memory->owner->isGpu()) throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
+  output(handle) = runtime.virtualMemory.create(*memory, size, type);
 }
 
 void releaseHandle(Runtime& runtime, Word handle) { runtime.virtualMemory.release(handle); }
@@ -73,7 +75,10 @@ void setAccess(Runtime& runtime, Word address, Word size, const AccessDescriptio
 
 void getAccess(Runtime& runtime, Word address, hsa_access_permission_t* permission, Word agent) {
   require(address != 0 && permission != nullptr);
-  output(permission) = runtime.virtualMemory.access(address, runtime.topology.agent(agent).handle());
+  output(permission) = {};
+  const hsa_access_permission_t granted = runtime.virtualMemory.access(address, agent);
+  runtime.topology.gpu(agent);
+  output(permission) = granted;
 }
 
 bool isAccessAttribute(Word attribute) {
@@ -89,9 +94,17 @@ void requireSvm(const Runtime& runtime) {
 void setSvmAttributes(Runtime& runtime, Word address, Word size, const hsa_amd_svm_attribute_pair_t* pairs,
                       Word count) {
   require(count == 0 || pairs != nullptr);
+  constexpr Word kGpuExecutable = 7;
+  const Word last = runtime.isVersion6() ? kGpuExecutable : Word{HSA_AMD_SVM_ATTRIB_READ_MOSTLY};
+  for (const auto& pair : std::span(pairs, count)) {
+    if (isAccessAttribute(pair.attribute)) {
+      runtime.topology.agent(pair.value);
+    } else {
+      require(pair.attribute <= last && pair.attribute != HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION);
+    }
+  }
   requireSvm(runtime);
   for (const auto& pair : std::span(pairs, count)) {
-    if (isAccessAttribute(pair.attribute)) runtime.topology.agent(pair.value);
     runtime.svmSettings.remove_if([&](const SvmSetting& old) {
       return old.address == address && old.size == size && old.attribute == pair.attribute &&
              (!isAccessAttribute(old.attribute) || old.value == pair.value);
@@ -103,6 +116,9 @@ void setSvmAttributes(Runtime& runtime, Word address, Word size, const hsa_amd_s
 void getSvmAttributes(Runtime& runtime, Word address, Word /*size*/, hsa_amd_svm_attribute_pair_t* pairs,
                       Word count) {
   require(count == 0 || pairs != nullptr);
+  for (const auto& pair : std::span(pairs, count))
+    require(pair.attribute <= HSA_AMD_SVM_ATTRIB_READ_MOSTLY ||
+            pair.attribute == HSA_AMD_SVM_ATTRIB_ACCESS_QUERY);
   requireSvm(runtime);
   for (auto& pair : std::span(pairs, count)) {
     const bool asksAccess = pair.attribute == HSA_AMD_SVM_ATTRIB_ACCESS_QUERY;

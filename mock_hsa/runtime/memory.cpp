@@ -40,7 +40,8 @@ Allocation& Memory::allocate(const Part& memory, Word size) {
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
   }
   allocation->start = allocation->agentStart = toWord(allocation->mapping.start());
-  allocation->size = size;
+  // ROCr 5 forgets what was asked for.
+  allocation->size = topology_.isVersion6() ? size : roundUpToPage(size);
   allocation->memory = &memory;
   allocation->owner = memory.owner;
   if (memory.owner->isGpu()) allocation->agents = {memory.owner->handle()};
@@ -55,6 +56,10 @@ std::shared_ptr<Allocation> Memory::free(Word address) {
 }
 
 Word Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> agents) {
+  // Locking a range again only counts.
+  for (auto [same, end] = locks_.equal_range(address); same != end; ++same) {
+    if (same->second->size == size) return locks_.emplace(address, same->second)->second->agentStart;
+  }
   auto lock = std::make_shared<Allocation>();
   lock->locked = true;
   lock->start = lock->agentStart = address;
@@ -66,6 +71,7 @@ Word Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> a
   }
   lock->size = size;
   lock->memory = pool;
+  lock->fineGrained = pool == nullptr && topology_.isVersion6();
   lock->owner = pool != nullptr ? pool->owner : &topology_.firstCpu();
   lock->agents = std::move(agents);
   longestLock_ = std::max(longestLock_, size);
@@ -76,8 +82,11 @@ void Memory::unlock(Word address) {
   // The latest, as ROCr counts nested locks down.
   const auto found = trace::entryAtOrBelow(locks_, address);
   if (found == locks_.end() || found->first != address) return;
-  locksByAgentAddress_.erase(found->second->agentStart);
+  const std::shared_ptr<Allocation> lock = found->second;
   locks_.erase(found);
+  const auto [first, end] = locks_.equal_range(address);
+  if (std::none_of(first, end, [&](const auto& other) { return other.second == lock; }))
+    locksByAgentAddress_.erase(lock->agentStart);
 }
 
 std::shared_ptr<Allocation> Memory::lockAtAgentAddress(Word address) const {
@@ -94,6 +103,10 @@ Word Memory::toHost(Word address) const {
 std::shared_ptr<Allocation> Memory::findAllocation(Word address) const {
   const auto found = trace::entryAtOrBelow(allocations_, address);
   return found != allocations_.end() && found->second->contains(address) ? found->second : nullptr;
+}
+
+std::shared_ptr<Allocation> Memory::findByPage(Word address) const {
+  return findAllocation(address - address % kPageBytes);
 }
 
 std::shared_ptr<Allocation> Memory::find(Word address) const {

@@ -23,6 +23,7 @@ struct Allocation {
   Word agentStart = 0;
   Word size = 0;
   const Part* memory = nullptr;
+  bool fineGrained = false;  // Whatever its pool is.
   const Part* owner = nullptr;
   std::vector<Word> agents;  // That have been given access.
   Word userData = 0;
@@ -46,6 +47,8 @@ class Memory {
   // The allocation or, failing that, the locked range that holds the address. Null if there is none.
   std::shared_ptr<Allocation> find(Word address) const;
   std::shared_ptr<Allocation> findAllocation(Word address) const;
+  // As findAllocation, but the rest of the last page counts too.
+  std::shared_ptr<Allocation> findByPage(Word address) const;
 
   // The host's address for one that a GPU may be given.
   Word toHost(Word address) const;

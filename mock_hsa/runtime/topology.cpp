@@ -23,7 +23,25 @@ hsa_status_t invalidStatusOf(Domain domain) {
 bool isMemory(Domain domain) { return domain == Domain::Region || domain == Domain::Pool; }
 
 // What ROCr clears before it writes a name. A UUID gets its terminator only.
-constexpr std::size_t kNameBytes = 63;
+std::size_t clearedBytes(const fb::EntityT& entity, const trace::AttributeInfo& info) {
+  constexpr std::size_t kNameBytes = 64;
+  if (info.type != Type::Char || info.lengthAttribute || info.bytes() < kNameBytes) return 0;
+  const trace::Bytes device = attributeOf(entity, HSA_AGENT_INFO_DEVICE).value_or(trace::Bytes{});
+  const bool oneShort =
+      info.id <= HSA_AGENT_INFO_VENDOR_NAME && trace::elementOf(device, Type::U32) == HSA_DEVICE_TYPE_GPU;
+  return oneShort ? kNameBytes - 1 : kNameBytes;
+}
+
+// ROCr decides whether it has virtual memory only after it has loaded its tools, so the recorder is always
+// told that it has none. Exporting a dmabuf, which virtual memory is built on, is the nearest thing that it
+// is told.
+void inferVirtualMemory(fb::EntityT& system) {
+  constexpr std::uint32_t kDmabufSupported = 0x204;
+  constexpr std::uint32_t kVirtualMemorySupported = 0x205;
+  const std::optional<trace::Bytes> dmabuf = attributeOf(system, kDmabufSupported);
+  if (dmabuf && trace::elementOf(*dmabuf, Type::Bool) != 0 && attributeOf(system, kVirtualMemorySupported))
+    trace::setAttribute(system, kVirtualMemorySupported, *dmabuf);
+}
 
 }  // namespace
 
@@ -61,6 +79,7 @@ Topology::Topology(const trace::Machine& machine) : system_(&addPart()) {
       const trace::AttributeInfo* info = trace::findAttribute(domain, attribute->id);
       if (info != nullptr && info->type == Type::Char) attribute->value.push_back(0);
     }
+    if (domain == Domain::System) inferVirtualMemory(entity);
     if (domain == Domain::Link) {
       links_[{parent->second, part}] = std::move(entity);
       continue;
@@ -73,14 +92,26 @@ Topology::Topology(const trace::Machine& machine) : system_(&addPart()) {
   }
 }
 
-const Part& Topology::get(Domain domain, Word handle) const {
+bool Topology::isVersion6() const {
+  // Only ROCr 6 knows this attribute.
+  constexpr Word kXnackEnabled = 0x206;
+  const auto entity = system_->attributes.find(Domain::System);
+  return entity != system_->attributes.end() && attributeOf(entity->second, kXnackEnabled);
+}
+
+const Part* Topology::find(Domain domain, Word handle) const {
   const auto found = byHandle_.find(handle);
-  require(found != byHandle_.end(), invalidStatusOf(domain));
+  if (found == byHandle_.end()) return nullptr;
   const auto& has = found->second->attributes;
-  require(has.contains(domain) ||
-              (isMemory(domain) && (has.contains(Domain::Region) || has.contains(Domain::Pool))),
-          invalidStatusOf(domain));
-  return *found->second;
+  const bool fits = has.contains(domain) ||
+                    (isMemory(domain) && (has.contains(Domain::Region) || has.contains(Domain::Pool)));
+  return fits ? found->second : nullptr;
+}
+
+const Part& Topology::get(Domain domain, Word handle) const {
+  const Part* part = find(domain, handle);
+  if (part == nullptr) throw Refusal{invalidStatusOf(domain)};
+  return *part;
 }
 
 const Part& Topology::gpu(Word handle) const {
@@ -122,8 +153,7 @@ void Topology::write(const fb::EntityT& entity, Word attribute, void* value) con
             ? trace::elementOf(attributeOf(entity, *info->lengthAttribute).value_or(trace::Bytes{}),
                                Type::U32)
             : info->bytes();
-    if (info->type == Type::Char && !info->lengthAttribute && room > kNameBytes)
-      std::fill_n(out, kNameBytes, 0);
+    std::fill_n(out, clearedBytes(entity, *info), 0);
     std::copy_n(stored->begin(), std::min(room, stored->size()), out);
   }
 }
@@ -156,9 +186,16 @@ const Part& Topology::isaNamed(const std::string& name) {
     if (part.text(Domain::Isa, HSA_ISA_INFO_NAME) == name) return part;
     if (model == nullptr) model = &part;
   }
-  if (model == nullptr || !Target::parse(name)) throw Refusal{HSA_STATUS_ERROR_INVALID_ISA_NAME};
+  const std::optional<Target> target = Target::parse(name);
+  if (model == nullptr || !target) throw Refusal{HSA_STATUS_ERROR_INVALID_ISA_NAME};
+  // From gfx10 on a wavefront has 32 lanes, which ROCr 5 does not say.
+  const std::uint32_t lanes = isVersion6() && target->processor.starts_with("gfx1") ? 32 : 64;
+  Part& wavefront = addPart();
+  fb::EntityT& wavefrontEntity = wavefront.attributes[Domain::Wavefront];
+  wavefrontEntity.domain = static_cast<std::uint8_t>(Domain::Wavefront);
+  trace::setAttribute(wavefrontEntity, HSA_WAVEFRONT_INFO_SIZE, trace::bytesOf(std::span(&lanes, 1)));
   Part& isa = addPart();
-  isa.parts = model->parts;
+  isa.parts[Domain::Wavefront] = {wavefront.handle()};
   fb::EntityT& entity = isa.attributes[Domain::Isa] = model->attributes.at(Domain::Isa);
   const auto length = static_cast<std::uint32_t>(name.size() + 1);
   trace::setAttribute(entity, HSA_ISA_INFO_NAME, trace::bytesOf(std::string_view(name.c_str(), length)));

@@ -39,8 +39,13 @@ class Topology {
   const Part& system() const { return *system_; }
   const std::vector<Word>& agents() const { return system_->parts[Domain::Agent]; }
 
+  // ROCr 6 answers some things differently.
+  bool isVersion6() const;
+
   // Refuses a handle that is not of that domain, as ROCr would.
   const Part& get(Domain domain, Word handle) const;
+  // Null in place of the refusal.
+  const Part* find(Domain domain, Word handle) const;
   const Part& agent(Word handle) const { return get(Domain::Agent, handle); }
   const Part& gpu(Word handle) const;
   const Part& firstCpu() const;

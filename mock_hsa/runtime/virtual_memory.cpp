@@ -17,7 +17,8 @@ void mapOver(Word address, Word size, int flags, int descriptor, Word offset) {
 
 Word VirtualMemory::reserve(Word size, Word alignment) {
   alignment = std::max(alignment, kPageBytes);
-  require(std::has_single_bit(alignment) && size + alignment > size);
+  require(std::has_single_bit(alignment) && size % kPageBytes == 0 && size + alignment > size,
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   auto mapping = std::make_shared<trace::Mapping>(trace::Mapping::lazy(size + alignment));
   require(static_cast<bool>(*mapping), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   const Word address = (toWord(mapping->start()) + alignment - 1) & ~(alignment - 1);
@@ -64,6 +65,7 @@ VirtualMemory::Mapped& VirtualMemory::mappedAt(Word address) {
 }
 
 Word VirtualMemory::retain(Word address) {
+  require(mapped_.contains(address), HSA_STATUS_ERROR_INVALID_ALLOCATION);
   const Word handle = mappedAt(address).handle;
   ++get(handle).references;
   return handle;
@@ -88,10 +90,10 @@ void VirtualMemory::map(Word address, Word size, Word offset, Word handle) {
   Handle* memory = handles_.find(handle);
   if (memory == nullptr || reservationOf(address, size) == nullptr)
     throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
-  require((address | size | offset) % kPageBytes == 0 && offset <= memory->size &&
-          size <= memory->size - offset);
+  require((address | size | offset) % kPageBytes == 0);
   const auto after = mapped_.lower_bound(address + size);
   require(after == mapped_.begin() || std::prev(after)->first + std::prev(after)->second.size <= address);
+  require(trace::liesWithin(offset, size, 0, memory->size), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   mapOver(address, size, MAP_SHARED, file_.descriptor(), memory->fileOffset + offset);
   mapped_[address] = {size, handle};
   ++memory->mappings;
@@ -109,16 +111,18 @@ std::vector<VirtualMemory::MappedRanges::iterator> VirtualMemory::tiling(Word ad
 }
 
 void VirtualMemory::unmap(Word address, Word size) {
-  for (const auto tile : tiling(address, size)) {
-    mapOver(tile->first, tile->second.size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    const Word handle = tile->second.handle;
-    mapped_.erase(tile);
-    --get(handle).mappings;
-    dropIfUnused(handle);
-  }
+  const auto found = mapped_.find(address);
+  require(found != mapped_.end(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  require(found->second.size == size);
+  mapOver(address, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const Word handle = found->second.handle;
+  mapped_.erase(found);
+  --get(handle).mappings;
+  dropIfUnused(handle);
 }
 
 void VirtualMemory::setAccess(Word address, Word size, Word agent, hsa_access_permission_t permission) {
+  require(reservationOf(address, size) != nullptr);
   for (const auto tile : tiling(address, size)) tile->second.access[agent] = permission;
 }
 
