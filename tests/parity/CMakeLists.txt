@@ -10,8 +10,12 @@ add_library(parity_tool MODULE tool.cpp)
 target_link_options(parity_tool PRIVATE -Wl,-z,nodelete)
 
 add_executable(parity_machine machine.cpp)
-target_include_directories(parity_machine PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(parity_machine PRIVATE hsa_client)
+add_executable(call_by_name call_by_name.cpp)
+foreach(target parity_machine call_by_name)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE hsa_client ${CMAKE_DL_LIBS})
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
 
 add_custom_command(OUTPUT kernel.hsaco DEPENDS ../clients/kernel.cl
   COMMAND ${CLANG_19} -x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=4
@@ -26,8 +30,8 @@ foreach(inputs ${case_inputs})
 endforeach()
 
 hsareplay_test(parity_test
-  SOURCES ../integration/command.cpp ../integration/rocr_fixture.cpp differences.cpp parity_test.cpp)
-add_dependencies(parity_test hsareplay parity_cases parity_machine simkfd)
+  SOURCES ../integration/command.cpp ../integration/rocr_fixture.cpp differences.cpp parity_test.cpp support_test.cpp)
+add_dependencies(parity_test call_by_name hsareplay parity_cases parity_machine simkfd)
 target_compile_definitions(parity_test PRIVATE
   HSAREPLAY_BUILD_DIR="${PROJECT_BINARY_DIR}"
   HSAREPLAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

@@ -5,6 +5,8 @@
 namespace hsareplay::test {
 namespace {
 
+const Strings kDriver{"SIMKFD_VMEM=1"};
+
 using NotesByCase = std::map<std::string, Strings>;
 
 NotesByCase notesIn(const std::string& output) {
@@ -49,8 +51,8 @@ class Parity : public OnBothVersions {
 };
 
 TEST_P(Parity, TheMockAnswersAsRealRocrDoes) {
-  ASSERT_NO_FATAL_FAILURE(record({built("tests/parity/parity_machine")}));
-  const Result onReal = run(onRocr(cases()));
+  ASSERT_NO_FATAL_FAILURE(record({built("tests/parity/parity_machine")}, kDriver));
+  const Result onReal = run(onRocr(cases(), kDriver));
   const Result onMock = run(hsareplay({"run", "--abi", abi(), "--device", traces_, "--"}) + cases());
   EXPECT_EQ(onReal.status, 0) << onReal.err;
   EXPECT_EQ(onMock.status, 0) << onMock.err;
@@ -62,7 +64,8 @@ TEST_P(Parity, TheMockAnswersAsRealRocrDoes) {
   for (const std::string& name : caseNames()) {
     EXPECT_TRUE(seen.insert(name).second) << "two cases are named " << name;
     if (real[name].empty() || real[name].back().starts_with('!')) {
-      ADD_FAILURE() << name << " must end well on real ROCr, with a note:" << differingNotes(real[name], {});
+      ADD_FAILURE() << name
+                    << " must end well on real ROCr, with a note: " << ::testing::PrintToString(real[name]);
     } else if (listed.erase(name) != 0) {
       EXPECT_NE(real[name], mock[name]) << name << " no longer differs; take it out of differences.txt";
     } else if (real[name] != mock[name]) {
@@ -70,7 +73,7 @@ TEST_P(Parity, TheMockAnswersAsRealRocrDoes) {
     }
   }
   EXPECT_THAT(listed, ::testing::IsEmpty()) << "differences.txt lists cases that did not run";
-  EXPECT_FALSE(seen.empty());
+  EXPECT_GE(seen.size(), 300);
   if (HasFailure()) std::cout << "ROCr's stderr:\n" << onReal.err << "The mock's stderr:\n" << onMock.err;
 }
 
