@@ -2,6 +2,8 @@
 // ROCr trusts most of a file's offsets and dies of bad ones, so tests/unit covers those.
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "tests/parity/code_objects.h"
 
 namespace parity {
@@ -107,8 +109,8 @@ PARITY_CASE(loader, handles_and_addresses) {
   const Program program{Image()};
   NOTE(loadedInfo(program, LOADED(EXECUTABLE)) == program.handle.handle);
   NOTE(loadedInfo(program, LOADED(AGENT)) == gpu.handle);
-  NOTE(loadedInfo<const char*>(program, LOADED(CODE_OBJECT_STORAGE_MEMORY_BASE)) ==
-       program.images.back().bytes.data());
+  NOTE(loadedInfo(program, LOADED(CODE_OBJECT_STORAGE_MEMORY_BASE)) ==
+       reinterpret_cast<std::uint64_t>(program.images.back().bytes.data()));
   NOTE(program.address("numbers") - loadedInfo(program, LOADED(LOAD_BASE)));
   NOTE(program.address("numbers") - loadedInfo(program, LOADED(LOAD_DELTA)));
 }
@@ -172,7 +174,7 @@ PARITY_CASE(loader, host_address_shows_the_descriptor) {
   const void* host = nullptr;
   NOTE(query(asPointer(program.address("mixed.kd")), &host));
   noteBytes("descriptor", host, 64);
-  NOTE(query(&host, &host));
+  NOTE(query(&program, &host));
   NOTE(query(nullptr, &host));
   NOTE(query(asPointer(program.address("mixed.kd")), nullptr));
 }

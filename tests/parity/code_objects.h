@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <hsa/hsa_ven_amd_loader.h>
 
+#include <array>
 #include <fstream>
 #include <iterator>
 #include <list>
