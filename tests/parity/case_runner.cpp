@@ -51,7 +51,8 @@ void print(const Case& of, std::string_view text) {
     ::alarm(kPatienceSeconds);
     currentCase = &cases[next];
     currentCase->body();
-  } while (++next < cases.size() && !alone && (cases[next].needs & kOwnProcess) == 0);
+    ++next;
+  } while (next < cases.size() && !alone && (cases[next].needs & kOwnProcess) == 0);
   ::_exit(0);
 }
 

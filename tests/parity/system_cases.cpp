@@ -42,11 +42,11 @@ void noteSupport(uint16_t extension) {
   }
 }
 
-using ExtensionTable = std::array<void*, 64>;
+using ExtensionTable = std::array<uint64_t, 64>;
 
 void noteSlots(hsa_status_t status, const ExtensionTable& table) {
   NOTE(status);
-  note("slots", table.size() - std::ranges::count(table, nullptr));
+  note("slots", table.size() - std::ranges::count(table, 0));
 }
 
 void noteTables(uint16_t extension) {
