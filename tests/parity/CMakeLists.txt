@@ -4,7 +4,6 @@ add_executable(parity_cases case_runner.cpp ${cases})
 target_link_libraries(parity_cases PRIVATE hsa_client hsareplay_trace ${CMAKE_DL_LIBS})
 target_compile_definitions(parity_cases PRIVATE PARITY_BUILD_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(parity_cases PRIVATE -O0)
-target_precompile_headers(parity_cases PRIVATE case.h <algorithm> <array> <atomic> <thread>)
 
 add_library(parity_tool MODULE tool.cpp)
 target_link_options(parity_tool PRIVATE -Wl,-z,nodelete)
@@ -36,3 +35,6 @@ target_compile_definitions(parity_test PRIVATE
   HSAREPLAY_BUILD_DIR="${PROJECT_BINARY_DIR}"
   HSAREPLAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   HSAREPLAY_ROCM63="$<$<BOOL:${HSAREPLAY_ROCM63}>:${HSAREPLAY_ROCM63}>")
+
+# Headers and the templates in them are most of these files' compile time.
+set_target_properties(parity_cases parity_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
