@@ -4,7 +4,7 @@ target_link_libraries(hsareplay_rings PUBLIC hsareplay_trace)
 
 # The side that runs the command and writes its traces.
 add_library(hsareplay_recorder STATIC
-  recorder/child.cpp
+  
   recorder/recorder.cpp
   recorder/recording.cpp
   recorder/silence.cpp)

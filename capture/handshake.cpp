@@ -1,11 +1,7 @@
 #include "capture/handshake.h"
 
-#include <fmt/core.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
-
-#include <random>
 
 #include "trace/detail.h"
 #include "trace/error.h"
@@ -16,18 +12,6 @@ namespace {
 using trace::File;
 
 constexpr std::size_t kMaxMessageBytes = std::size_t{64} << 10;
-
-struct Address {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  socklen_t size;
-
-  // The leading NUL selects the abstract namespace, where a killed recorder leaves nothing behind.
-  explicit Address(const std::string& name)
-      : size(static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 +
-                                    name.copy(&address.sun_path[1], sizeof address.sun_path - 1))) {}
-
-  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
-};
 
 // Bytes, with room for one file descriptor.
 struct Message {
@@ -43,21 +27,13 @@ struct Message {
   }
 };
 
-File openSocket(std::string name, int flags) {
-  File socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0), std::move(name));
-  if (!socket) throw systemError("cannot create a socket");
-  return socket;
-}
-
 }  // namespace
 
 File requestRingFile(const std::string& recorder, const fb::HeaderT& header) {
-  const File socket = openSocket(recorder, 0);
-  const Address address(recorder);
+  const File socket = trace::connectLocally(recorder, SOCK_SEQPACKET, "the recorder");
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(fb::Header::Pack(builder, &header));
-  if (TEMP_FAILURE_RETRY(::connect(socket.descriptor(), address.get(), address.size)) != 0 ||
-      TEMP_FAILURE_RETRY(
+  if (TEMP_FAILURE_RETRY(
           ::send(socket.descriptor(), builder.GetBufferPointer(), builder.GetSize(), MSG_NOSIGNAL)) < 0)
     throw systemError("cannot reach the recorder");
 
@@ -99,23 +75,14 @@ void Request::refuse(const std::string& reason) const {
   ::send(descriptor(), reason.data(), reason.size(), MSG_NOSIGNAL);
 }
 
-Listener::Listener()
-    : socket_(
-          openSocket(fmt::format("hsareplay-{}-{:08x}", ::getpid(), std::random_device{}()), SOCK_NONBLOCK)) {
-  const Address address(name());
-  if (::bind(descriptor(), address.get(), address.size) != 0 || ::listen(descriptor(), SOMAXCONN) != 0)
-    throw systemError("cannot listen for the program");
-}
+Listener::Listener() : socket_(SOCK_SEQPACKET) {}
 
 std::optional<Request> Listener::accept() const {
-  File connection(::accept4(descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK), name());
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (!connection || ::getsockopt(connection.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
-    return std::nullopt;
-  Request request(std::move(connection), peer.pid);
-  // Abstract sockets have no permissions, and a request creates files in this user's name.
-  if (peer.uid == ::geteuid()) return request;
+  std::optional<trace::LocalListener::Peer> peer = socket_.accept();
+  if (!peer) return std::nullopt;
+  Request request(std::move(peer->connection), peer->pid);
+  // A request creates files in this user's name.
+  if (peer->sameUser) return request;
   request.refuse("the recorder belongs to another user");
   return std::nullopt;
 }

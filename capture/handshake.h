@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "trace/file.h"
+#include "trace/local_socket.h"
 #include "trace/trace_generated.h"
 
 namespace hsareplay::capture {
@@ -48,7 +48,7 @@ class Listener {
   std::optional<Request> accept() const;
 
  private:
-  trace::File socket_;
+  trace::LocalListener socket_;
 };
 
 }  // namespace hsareplay::capture

@@ -1,9 +1,11 @@
 add_executable(hsareplay
   console.cpp
   dump.cpp
+  engine.cpp
   event_filter.cpp
   info.cpp
   installation.cpp
+  launch.cpp
   main.cpp
   record.cpp
   recover.cpp

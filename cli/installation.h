@@ -1,4 +1,4 @@
-// Where this command's libraries are, and how to get the scheduler into it.
+// Where this command's libraries are, and how to name them to another process.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,10 @@ std::string listablePath(const std::string& path);
 // The value for mock::kToolsVariable.
 std::string toolList(const std::vector<std::string>& tools);
 
-// Returns only in a process that is under the controlled scheduler; any other is replaced by one that is.
-void continueUnderScheduler(char** commandLine, std::uint64_t seed);
+std::string ownPath();
+
+// The value for a variable that lists paths, with these added before or after what it has.
+std::string prependedTo(const char* variable, const std::string& paths);
+std::string appendedTo(const char* variable, const std::string& paths);
 
 }  // namespace hsareplay::cli

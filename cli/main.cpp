@@ -35,10 +35,29 @@ void addCommand(CLI::App& verb, std::vector<std::string>& command) {
   verb.positionals_at_end();
 }
 
-void addTools(CLI::App& verb, std::vector<std::string>& tools) {
-  verb.add_option("--tool", tools, "Load this HSA tool library; repeatable, the last is outermost")
+void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
+  verb.add_option("--tool", options.tools, "Load this HSA tool library; repeatable, the last is outermost")
       ->allow_extra_args(false)
       ->type_name("LIB");
+  verb.add_option("--fault", options.faults,
+                  "Make something go wrong; repeatable. One of\n"
+                  "fail:FUNCTION[,nth=N][,count=N|all][,status=S]\n"
+                  "out-of-memory[:SIZE], out-of-signals[:N], out-of-events[:N]\n"
+                  "queue-error[:KERNEL][,nth=N][,status=S]\n"
+                  "memory-fault[:KERNEL][,nth=N][,address=A]\n"
+                  "stall-queue[:QUEUE][,packet=N][,for=TIME]\n"
+                  "delay-handlers:TIME, drop-wakeup[:N][,of=wait|handlers]\n"
+                  "rocr-bug:NAME")
+      ->allow_extra_args(false)
+      ->type_name("SPEC");
+  verb.add_option("--scenario", options.scenario, "A TOML file that gives kernels a duration and a behaviour")
+      ->type_name("FILE");
+  verb.add_option("--seed", options.seed, seedHelp)->transform(kWholeNumber)->type_name("N");
+  verb.add_option("--hang-timeout", options.hangTimeout,
+                  "Take waiting or polling without progress for a hang after so long")
+      ->type_name("TIME");
+  verb.add_flag("--no-checks", options.noChecks, "Go on after a misuse of the runtime, where ROCr might");
+  verb.add_option("--report", options.report, "Also write the result as JSON")->type_name("FILE");
 }
 
 void addRecord(CLI::App& app, RecordArguments& arguments) {
@@ -62,11 +81,7 @@ void addReplay(CLI::App& app, ReplayArguments& arguments) {
                            "The exit status is 0 for the verdict ok, 1 for any other, and 2 for bad input.");
   verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
   verb.add_option("--backend", arguments.backend, "The runtime to replay on")->check(CLI::IsMember({"mock"}));
-  verb.add_option("--seed", arguments.seed, "Fixes the order of threads and device (default: 0)")
-      ->transform(kWholeNumber)
-      ->type_name("N");
-  verb.add_option("--report", arguments.report, "Also write the result as JSON")->type_name("FILE");
-  addTools(verb, arguments.tools);
+  addRunOptions(verb, arguments.options, "Fixes the order of threads and device (default: 0)");
 }
 
 void addRun(CLI::App& app, RunArguments& arguments) {
@@ -75,16 +90,17 @@ void addRun(CLI::App& app, RunArguments& arguments) {
               "  hsareplay run -- rocminfo\n"
               "  hsareplay run --device MI300X --gpus 8 --tool ./libtracer.so -- ./app\n"
               "  hsareplay run --device customer-rocminfo.txt -- ./app\n\n"
-              "The exit status is the command's.");
-  verb.add_option("--device", arguments.device,
+              "The exit status is the command's, 124 for a hang, or 1 for a violation.");
+  verb.add_option("--device", arguments.machine.device,
                   "A GPU's name (default: MI210), a trace, or rocminfo's output")
       ->type_name("NAME|FILE");
-  verb.add_option("--gpus", arguments.gpus, "How many of the named GPU, from 1 to 8")
+  verb.add_option("--gpus", arguments.machine.gpus, "How many of the named GPU, from 1 to 8")
       ->transform(kWholeNumber)
       ->type_name("N");
-  verb.add_option("--abi", arguments.abi, "The ROCr version to be like")
+  verb.add_option("--abi", arguments.machine.abi, "The ROCr version to be like")
       ->check(CLI::IsMember({"5.2", "6.3"}));
-  addTools(verb, arguments.tools);
+  addRunOptions(verb, arguments.options,
+                "Run one thread at a time, on virtual time, in the order that N fixes");
   addCommand(verb, arguments.command);
 }
 
@@ -131,12 +147,13 @@ void addRecover(CLI::App& app, RecoverArguments& arguments) {
 }
 
 int parseAndRun(int argc, char** argv) {
+  if (argc == 3 && std::string_view(argv[1]) == kEngineVerb) return engine(argv[2]);
   CLI::App app("Record what a program asks of AMD's HSA runtime, and run it again with no GPU.", "hsareplay");
   app.set_version_flag("--version", "hsareplay " HSAREPLAY_VERSION);
   app.require_subcommand(0, 1);
   RecordArguments recordArguments;
   ReplayArguments replayArguments;
-  replayArguments.commandLine = argv;
+
   RunArguments runArguments;
   InfoArguments infoArguments;
   DumpArguments dumpArguments;

@@ -12,6 +12,7 @@ namespace hsareplay::cli {
 inline constexpr int kExitFine = 0;
 inline constexpr int kExitFinding = 1;
 inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitHang = 124;
 
 struct RecordArguments {
   std::string directory = ".";
@@ -20,21 +21,37 @@ struct RecordArguments {
 };
 int record(const RecordArguments& arguments);
 
+// What every verb takes that runs something on the mock.
+struct RunOptions {
+  std::vector<std::string> tools;
+  std::vector<std::string> faults;
+  std::string scenario;
+  std::optional<std::uint64_t> seed;
+  std::string hangTimeout;
+  bool noChecks = false;
+  std::string report;
+};
+
 struct ReplayArguments {
   std::string trace;
   std::string backend = "mock";
-  std::uint64_t seed = 0;
-  std::string report;
-  std::vector<std::string> tools;
-  char** commandLine = nullptr;  // To start again with the scheduler loaded.
+  RunOptions options;
 };
 int replay(const ReplayArguments& arguments);
 
-struct RunArguments {
+// The process that `replay` starts, under the scheduler, to hold the engine. Not for people.
+inline constexpr const char* kEngineVerb = "--as-engine";
+int engine(const std::string& trace);
+
+struct MachineArguments {
   std::string device;
   std::optional<unsigned> gpus;
   std::string abi;
-  std::vector<std::string> tools;
+};
+
+struct RunArguments {
+  MachineArguments machine;
+  RunOptions options;
   std::vector<std::string> command;
 };
 int run(const RunArguments& arguments);

@@ -1,14 +1,25 @@
 # The controlled scheduler, which is preloaded.
 add_library(hsareplay_scheduler OBJECT
   scheduler/controlled_scheduler.cpp
+  scheduler/controlled_threads.cpp
+  scheduler/interpose_c11.cpp
   scheduler/interpose_locks.cpp
   scheduler/interpose_threads.cpp
-  scheduler/interpose_time.cpp)
+  scheduler/interpose_time.cpp
+  scheduler/interpose_waits.cpp
+  scheduler/spin_detector.cpp
+  scheduler/watchdog.cpp)
 target_include_directories(hsareplay_scheduler PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(hsareplay_scheduler PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 add_library(hsareplay-scheduler MODULE)
 target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
+
+# What a supervisor and the processes of its run share.
+add_library(hsareplay_run STATIC run_file.cpp wire.cpp)
+target_link_libraries(hsareplay_run PUBLIC hsareplay_trace)
+# A few messages a run are not worth the optimiser's time.
+set_source_files_properties(wire.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(hsareplay_mock STATIC
   api/code_api.cpp
@@ -21,32 +32,42 @@ add_library(hsareplay_mock STATIC
   api/system_api.cpp
   api/topology_api.cpp
   api/virtual_memory_api.cpp
+  callers.cpp
   device/copy_engine.cpp
+  device/device_errors.cpp
+  device/kernel_fates.cpp
   device/packet_effects.cpp
+  device/packet_ledger.cpp
   device/packet_processor.cpp
   launch.cpp
+  live_scene.cpp
   machine/devices.cpp
   machine/machine_spec.cpp
   machine/rocminfo.cpp
   process.cpp
+  runtime/context.cpp
+  runtime/graveyard.cpp
   runtime/handler_thread.cpp
+  runtime/injector.cpp
+  runtime/intercept_queue.cpp
   runtime/memory.cpp
   runtime/queue.cpp
   runtime/signal.cpp
   runtime/topology.cpp
   runtime/virtual_memory.cpp
   scheduler/free_scheduler.cpp
+  supervision.cpp
   tool_loader.cpp
   tool_tables.cpp)
 add_subdirectory(code)
-target_link_libraries(hsareplay_mock PUBLIC hsareplay_trace PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(hsareplay_mock PUBLIC hsareplay_run PRIVATE ${CMAKE_DL_LIBS})
 
 add_library(hsa-runtime64 SHARED entry_points.cpp)
 target_link_libraries(hsa-runtime64 PRIVATE hsareplay_mock ${CMAKE_DL_LIBS})
 set_target_properties(hsa-runtime64 PROPERTIES SOVERSION 1)
 hsareplay_guest_library(hsa-runtime64 exports.map)
 
-hsareplay_reuse_headers(hsareplay_mock hsa-runtime64)
+hsareplay_reuse_headers(hsareplay_run hsareplay_mock hsa-runtime64)
 
 add_library(hsareplay-driver MODULE driver/driver_presence.cpp)
 target_link_libraries(hsareplay-driver PRIVATE ${CMAKE_DL_LIBS})

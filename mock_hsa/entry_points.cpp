@@ -1,25 +1,26 @@
 // The symbols of libhsa-runtime64.so.1.
 #include <dlfcn.h>
-#include <fmt/core.h>
 
 #include "mock_hsa/process.h"
 #include "mock_hsa/scheduler/free_scheduler.h"
+#include "mock_hsa/supervision.h"
 #include "trace/api_thunks.h"
 
 namespace hsareplay::mock {
 
-extern "C" {
-ExportSlots hsareplaySlots;
-}
-
 namespace {
+
+ExportSlots gSlots;
+constinit Callers gCallers;
 
 Process& process();
 
 struct ToProcess {
   template <FunctionId Id, class... Words>
-  static Word call(Word /*caller*/, Words... words) {
-    return process().call(trace::describe(Id), {words...});
+  static Word call(Word caller, Words... words) {
+    const trace::Args args{words...};
+    return process().call(trace::describe(Id), args,
+                          gCallers.atRuntime(trace::describe(Id), caller, args[0]));
   }
 };
 
@@ -28,41 +29,69 @@ const trace::ApiEntries& entries() {
   return kEntries;
 }
 
-Scheduler& findScheduler() {
-  auto* controlled = reinterpret_cast<SchedulerFunction*>(::dlsym(RTLD_DEFAULT, kSchedulerSymbol));
-  if (Scheduler* scheduler = controlled != nullptr ? controlled() : nullptr) return *scheduler;
+Scheduler* controlledScheduler() {
+  auto* find = reinterpret_cast<SchedulerFunction*>(::dlsym(RTLD_DEFAULT, kSchedulerSymbol));
   ::dlerror();
-  return *new FreeScheduler;
+  return find != nullptr ? find() : nullptr;
 }
 
 ToolTables& tables() {
-  static ToolTables instance(entries(), hsareplaySlots);
+  static ToolTables instance(entries(), gSlots);
   return instance;
 }
 
 // Never destroyed: programs call in from their exit handlers.
 Process& process() {
-  static Process& instance = *new Process(findScheduler(), entries(), new ToolLoader(tables()));
+  static Process& instance = []() -> Process& {
+    Scheduler* controlled = controlledScheduler();
+    auto* created = new Process(controlled != nullptr ? *controlled : *new FreeScheduler, entries(),
+                                Process::Tools{*new ToolLoader(tables()), gCallers});
+    startSupervision(*created);
+    return *created;
+  }();
   return instance;
 }
 
-[[gnu::constructor(101)]] void fillSlots() { tables(); }
+// Under control, a process can be found to hang before it has called the runtime.
+[[gnu::constructor]] void superviseFromTheStart() {
+  if (controlledScheduler() != nullptr) process();
+}
 
 }  // namespace
 
-// A jump, whatever the parameters, which also leaves the caller's return address for a tool to see.
-#define HSA_FUNCTION(id, name, ...)        \
-  asm(".pushsection .text\n"               \
-      ".globl " #name                      \
-      "\n"                                 \
-      ".type " #name ", @function\n" #name \
-      ":\n"                                \
-      "  movq hsareplaySlots + 8 * " #id   \
-      "(%rip), %rax\n"                     \
-      "  jmp *(%rax)\n"                    \
-      ".size " #name ", . - " #name        \
-      "\n"                                 \
-      ".popsection");
+extern "C" [[gnu::used]] trace::Entry hsareplayRoute(FunctionId function, Word caller, Word firstArgument) {
+  tables();
+  gCallers.atExport(function, caller, firstArgument);
+  return *gSlots[indexOf(function)];
+}
+
+// Every export ends in a jump, whatever the parameters, which also leaves the caller's return address for a
+// tool to see. The function's id is in eax.
+asm(R"(
+  .pushsection .text
+  .type hsareplayExport, @function
+hsareplayExport:
+  .cfi_startproc
+  .irp saved, rdi, rsi, rdx, rcx, r8, r9, rax
+  pushq %\saved
+  .cfi_adjust_cfa_offset 8
+  .endr
+  movq %rdi, %rdx
+  movl %eax, %edi
+  movq 56(%rsp), %rsi
+  call hsareplayRoute
+  .irp saved, r11, r9, r8, rcx, rdx, rsi, rdi
+  popq %\saved
+  .cfi_adjust_cfa_offset -8
+  .endr
+  jmp *%rax
+  .cfi_endproc
+  .popsection
+)");
+
+#define HSA_FUNCTION(id, name, ...)                                                                \
+  asm(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n  movl $" #id \
+      ", %eax\n  jmp hsareplayExport\n.size " #name ", . - " #name "\n.popsection");
 #include "trace/api_functions.def"
 #undef HSA_FUNCTION
 
@@ -110,10 +139,7 @@ HSA_REFUSED(hsa_ven_amd_pcs_iterate_configuration)
 HSA_REFUSED(hsa_ven_amd_pcs_start)
 HSA_REFUSED(hsa_ven_amd_pcs_stop)
 
-extern "C" [[gnu::used]] Word hsareplayRefuse(const char* function) {
-  fmt::print(stderr, "hsareplay: the mock runtime does not support {}\n", function);
-  return HSA_STATUS_ERROR;
-}
+extern "C" [[gnu::used]] Word hsareplayRefuse(const char* function) { return refuseByName(function); }
 
 extern "C" [[gnu::visibility("default")]] Control* hsareplay_mock_control() { return &process(); }
 

@@ -2,9 +2,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <fmt/core.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "mock_hsa/machine/devices.h"
 #include "trace/error.h"
@@ -28,7 +25,7 @@ trace::Machine readMachine(const std::string& path) {
 }
 
 bool wantsVersion5() {
-  if (const char* abi = std::getenv(kAbiVariable)) return std::string_view(abi) == "5.2";
+  if (const std::optional<bool> version6 = requestedVersion6()) return !*version6;
   void* hip5 = ::dlopen("libamdhip64.so.5", RTLD_LAZY | RTLD_NOLOAD);
   if (hip5 != nullptr) ::dlclose(hip5);
   ::dlerror();
@@ -38,9 +35,7 @@ bool wantsVersion5() {
 }  // namespace
 
 trace::File shareMachine(const trace::Machine& machine) {
-  const int descriptor = ::memfd_create("hsareplay-machine", MFD_CLOEXEC);
-  if (descriptor < 0) throw systemError("cannot create a file in memory");
-  trace::File file(descriptor, fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor));
+  trace::File file = trace::File::inMemory("hsareplay-machine");
   Word offset = 0;
   for (const fb::EntityT& entity : machine.entities) {
     const trace::Buffer detail = trace::packDetail(entity);
@@ -50,6 +45,11 @@ trace::File shareMachine(const trace::Machine& machine) {
     offset += (1 + trace::wordsFor(size)) * sizeof(Word);
   }
   return file;
+}
+
+std::optional<bool> requestedVersion6() {
+  const char* abi = std::getenv(kAbiVariable);
+  return abi != nullptr ? std::optional(std::string_view(abi) != "5.2") : std::nullopt;
 }
 
 trace::Machine machineFromEnvironment() {

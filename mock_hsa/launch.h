@@ -16,6 +16,9 @@ inline constexpr const char* kToolsVariable = "HSAREPLAY_TOOLS";
 // A file in memory, which other processes can open by its name for as long as it stays open here.
 trace::File shareMachine(const trace::Machine& machine);
 
+// Nothing if kAbiVariable is not set.
+std::optional<bool> requestedVersion6();
+
 // Throws Error.
 trace::Machine machineFromEnvironment();
 

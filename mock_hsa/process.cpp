@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "mock_hsa/launch.h"
+#include "mock_hsa/live_scene.h"
 #include "trace/error.h"
 #include "trace/value_text.h"
 
@@ -10,26 +11,85 @@ namespace hsareplay::mock {
 
 using trace::Function;
 
-Word Process::call(const Function& function, const trace::Args& args) {
+namespace {
+
+struct Acting {
+  Word event = Deed::kNoEvent;
+  Origin origin = Origin::Program;
+};
+thread_local Acting tActing;
+
+// Also when a callback's exception passes through.
+class InCall {
+ public:
+  InCall(ThreadRecord& thread, const Deed& deed, unsigned& inProgress)
+      : thread_(thread),
+        outerCall_(std::exchange(thread.call, deed)),
+        outerOrigin_(std::exchange(thread.origin, deed.origin)),
+        inProgress_(++inProgress) {}
+  InCall(const InCall&) = delete;
+  InCall& operator=(const InCall&) = delete;
+  ~InCall() {
+    thread_.call = outerCall_;
+    thread_.origin = outerOrigin_;
+    --inProgress_;
+  }
+
+ private:
+  ThreadRecord& thread_;
+  Deed outerCall_;
+  Origin outerOrigin_;
+  unsigned& inProgress_;
+};
+
+// 0 unless the call allocates memory.
+Word bytesAllocatedBy(const Function& function, const trace::Args& args) {
+  const bool allocates = function.id == FunctionId::hsa_memory_allocate ||
+                         function.id == FunctionId::hsa_amd_memory_pool_allocate ||
+                         function.id == FunctionId::hsa_amd_vmem_handle_create;
+  return allocates ? args[1] : 0;
+}
+
+}  // namespace
+
+hsa_status_t refuseByName(std::string_view function) {
+  static std::array<std::atomic<const char*>, trace::kFunctionIdLimit> named;
+  for (std::atomic<const char*>& slot : named) {
+    const char* seen = nullptr;
+    if (slot.compare_exchange_strong(seen, function.data())) break;
+    if (seen == function.data()) return HSA_STATUS_ERROR;
+  }
+  fmt::print(stderr, "hsareplay: the mock runtime does not support {}\n", function);
+  return HSA_STATUS_ERROR;
+}
+
+Word Process::call(const Function& function, const trace::Args& args, Caller caller) {
   Scheduler& scheduler = context_.scheduler();
   const Inside inside(scheduler);
-  ++callsInProgress_;
+  const std::uint32_t number = scheduler.currentThreadNumber();
+  ThreadRecord& thread = context_.threadNumbered(number);
+  const Origin origin = caller.isTool                      ? Origin::Tool
+                        : thread.origin != Origin::Program ? thread.origin
+                                                           : tActing.origin;
+  const InCall inCall(thread, {tActing.event, ++calls_, caller.address, number, function.id, origin},
+                      callsInProgress_);
+  if (origin == Origin::Program && isProgress(function.role)) context_.noteProgramProgress();
   Word result = 0;
   try {
     result = narrowed(function.result, dispatch(function, args));
   } catch (const Refusal& refusal) {
-    result = refuse(function, refusal.status);
+    result = refuse(function, args, refusal.status);
   } catch (const std::bad_alloc&) {
-    result = refuse(function, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+    result = refuse(function, args, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   } catch (const std::exception&) {
-    result = refuse(function, HSA_STATUS_ERROR);
+    result = refuse(function, args, HSA_STATUS_ERROR);
   }
-  --callsInProgress_;
-  context_.note(Happening::Call, scheduler.currentThreadNumber(), indexOf(function.id), result);
+  context_.note(Happening::Call, number, indexOf(function.id), result);
   return result;
 }
 
 Word Process::dispatch(const Function& function, const trace::Args& args) {
+  if (const std::optional<Word> failure = context_.faults().failureOf(function.id)) return *failure;
   if (function.id == FunctionId::hsa_init) {
     initialize();
     return HSA_STATUS_SUCCESS;
@@ -39,24 +99,39 @@ Word Process::dispatch(const Function& function, const trace::Args& args) {
     shutDown();
     return HSA_STATUS_SUCCESS;
   }
-  if (const Bindings::Implementation implementation = bindings_[function.id])
-    return implementation(*runtime_, args);
-  if (!named_[indexOf(function.id)])
-    fmt::print(stderr, "hsareplay: the mock runtime does not support {}\n", function.name);
-  named_[indexOf(function.id)] = true;
-  throw Refusal{HSA_STATUS_ERROR};
+  const Bindings::Implementation implementation = bindings_[function.id];
+  if (implementation == nullptr) return refuseByName(function.name);
+  Runtime& runtime = *runtime_;
+  checkBefore(function, args);
+  const Word result = implementation(runtime, args);
+  runtime.graveyard.afterSuccess(function, args);
+  return result;
 }
 
-Word Process::refuse(const Function& function, hsa_status_t status) {
+void Process::checkBefore(const Function& function, const trace::Args& args) {
+  Runtime& runtime = *runtime_;
+  if (function.role == Role::Copy || function.id == FunctionId::hsa_memory_copy)
+    runtime.graveyard.beforeCopy(function, args);
+  if (const Executable* executable = function.id == FunctionId::hsa_executable_destroy
+                                         ? runtime.loader.executables.find(args[0])
+                                         : nullptr) {
+    for (const Word symbol : executable->symbols) runtime.graveyard.bury(trace::Type::Symbol, symbol);
+  }
+  if (Word bytes = bytesAllocatedBy(function, args); bytes != 0 && !context_.faults().isEmpty()) {
+    for (const Word agent : runtime.topology.agents())
+      bytes += runtime.memory.usedBy(runtime.topology.agent(agent));
+    require(!context_.faults().exceeds(Fault::Kind::OutOfMemory, bytes), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  }
+}
+
+Word Process::refuse(const Function& function, const trace::Args& args, hsa_status_t status) {
+  if (runtime_) runtime_->graveyard.afterRefusal(function, args, status);
   if (function.result == trace::Type::Status) return status;
   // ROCr would crash or abort here.
-  context_.reportViolation(fmt::format("{} has no way to return {}", function.name,
-                                       trace::valueText(trace::Type::Status, status)));
-  // Nobody supervises a program that merely runs on the mock.
-  if (!machine_) {
-    fmt::print(stderr, "hsareplay: violation: {}\n", context_.violation().value_or(""));
-    std::abort();
-  }
+  context_.reportViolation({rule::kInvalidCall,
+                            fmt::format("{} has no way to return {}", function.name,
+                                        trace::valueText(trace::Type::Status, status)),
+                            {{"called", context_.deed()}}});
   return 0;
 }
 
@@ -74,13 +149,14 @@ void Process::initialize() {
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
   }
   initializations_ = 1;
-  if (tools_ == nullptr) return;
-  const char* abi = std::getenv(kAbiVariable);
-  const bool version6 = abi != nullptr ? std::string_view(abi) != "5.2" : runtime_->isVersion6();
+  if (!tools_) return;
+  runtime_->hasVersion6Tables = requestedVersion6().value_or(runtime_->isVersion6());
   changingState_ = true;
   {
+    const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
     const Outside outside(context_.scheduler());
-    tools_->load(version6);
+    tools_->loader.load(runtime_->hasVersion6Tables);
+    tools_->callers.setTools(tools_->loader.loaded());
   }
   changingState_ = false;
 }
@@ -90,9 +166,10 @@ void Process::shutDown() {
   require(initializations_ > 0, HSA_STATUS_ERROR_NOT_INITIALIZED);
   if (--initializations_ > 0) return;
   changingState_ = true;
-  if (tools_ != nullptr) {
+  if (tools_) {
+    const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
     const Outside outside(context_.scheduler());
-    tools_->unload();
+    tools_->loader.unload();
   }
   Runtime& runtime = *runtime_;
   // Its last handler may still call in.
@@ -109,10 +186,29 @@ void Process::setMachine(const trace::Machine& machine) {
   machine_ = machine;
 }
 
+void Process::setScript(const Script& script) {
+  const Inside inside(context_.scheduler());
+  context_.setScript(script);
+}
+
+void Process::actFor(trace::EventId event, Origin origin) { tActing = {trace::number(event), origin}; }
+
+std::uint32_t Process::threadNumber() {
+  const Inside inside(context_.scheduler());
+  return context_.scheduler().currentThreadNumber();
+}
+
+void Process::number(Word handle, Word ordinal) {
+  const Inside inside(context_.scheduler());
+  if (!runtime_) return;
+  if (Queue* queue = runtime_->queues.find(handle)) queue->renumber(ordinal);
+  if (Signal* signal = runtime_->signals.memoryOf(handle)) signal->recordedOrdinal = ordinal;
+}
+
 void Process::holdPacket(Word queue, Word index, bool launches) {
   const Inside inside(context_.scheduler());
   Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr;
-  if (found != nullptr && found->processor() != nullptr) found->processor()->hold(index, launches);
+  if (found != nullptr) found->hold(index, launches);
 }
 
 void Process::holdCopy(Word signal) {
@@ -130,37 +226,35 @@ void Process::interrupt() {
   context_.interrupt();
 }
 
-std::vector<PendingWork> Process::pendingWork() {
-  const Inside inside(context_.scheduler());
-  std::vector<PendingWork> pending;
-  if (!runtime_) return pending;
-  for (const Word queue : runtime_->queues.handles()) {
-    if (const PacketProcessor* processor = runtime_->queues.get(queue).processor())
-      processor->listPending(pending);
-  }
-  runtime_->copies.listPending(pending);
-  return pending;
+trace::Scene Process::describeScene() {
+  trace::Scene scene = mock::describeScene(context_, runtime_.get());
+  if (tools_) scene.toolCode = tools_->callers.toolCode();
+  return scene;
 }
 
-std::optional<std::int64_t> Process::signalValue(Word signal) {
+trace::Scene Process::scene() {
   const Inside inside(context_.scheduler());
-  const Signal* found = runtime_ ? runtime_->signals.memoryOf(signal) : nullptr;
-  return found != nullptr && found->alive ? std::optional(found->value()) : std::nullopt;
+  return describeScene();
 }
 
-std::optional<std::string> Process::violation() {
+void Process::whileStill(const std::function<void()>& function) {
+  const Inside inside(context_.scheduler());
+  function();
+}
+
+std::optional<trace::Violation> Process::violation() {
   const Inside inside(context_.scheduler());
   return context_.violation();
 }
 
 Word Process::digest() {
   const Inside inside(context_.scheduler());
-  return context_.digest();
+  return context_.tally().digest;
 }
 
 Word Process::dispatches() {
   const Inside inside(context_.scheduler());
-  return context_.dispatches();
+  return context_.tally().dispatches;
 }
 
 }  // namespace hsareplay::mock

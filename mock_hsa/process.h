@@ -1,51 +1,67 @@
 // The mock as a whole: what lasts across hsa_init and hsa_shut_down, and the way into the runtime.
 #pragma once
 
-#include <bitset>
-
 #include "mock_hsa/api/bindings.h"
+#include "mock_hsa/callers.h"
 #include "mock_hsa/control.h"
 #include "mock_hsa/tool_loader.h"
 
 namespace hsareplay::mock {
 
+// Says so on stderr, the first time for each function. Returns the status to fail with.
+hsa_status_t refuseByName(std::string_view function);
+
 class Process final : public Control {
  public:
-  // `exported` are the functions that lead here; the extension tables hand them out. `tools` may be null.
-  Process(Scheduler& scheduler, const trace::ApiEntries& exported, ToolLoader* tools = nullptr)
-      : context_(scheduler), exported_(exported), tools_(tools) {}
+  struct Tools {
+    ToolLoader& loader;
+    Callers& callers;
+  };
 
-  Word call(const trace::Function& function, const trace::Args& args);
+  // `exported` are the functions that lead here; the extension tables hand them out.
+  Process(Scheduler& scheduler, const trace::ApiEntries& exported, std::optional<Tools> tools = std::nullopt)
+      : context_(scheduler), exported_(exported), tools_(std::move(tools)) {}
+
+  Word call(const trace::Function& function, const trace::Args& args, Caller caller = {});
+
+  // From inside.
+  Context& context() { return context_; }
+  trace::Scene describeScene();
 
   void setMachine(const trace::Machine& machine) override;
+  void setScript(const Script& script) override;
+  void actFor(trace::EventId event, Origin origin) override;
+  std::uint32_t threadNumber() override;
+  void number(Word handle, Word ordinal) override;
   void holdPacket(Word queue, Word index, bool launches) override;
   void holdCopy(Word signal) override;
   void awaitStall() override;
   void interrupt() override;
-  std::vector<PendingWork> pendingWork() override;
-  std::optional<std::int64_t> signalValue(Word signal) override;
-  std::optional<std::string> violation() override;
+  trace::Scene scene() override;
+  void whileStill(const std::function<void()>& function) override;
+  std::optional<trace::Violation> violation() override;
   Word digest() override;
   Word dispatches() override;
 
  private:
   Word dispatch(const trace::Function& function, const trace::Args& args);
-  Word refuse(const trace::Function& function, hsa_status_t status);
+  void checkBefore(const trace::Function& function, const trace::Args& args);
+  Word refuse(const trace::Function& function, const trace::Args& args, hsa_status_t status);
   void initialize();
   void shutDown();
 
   Context context_;
   const trace::ApiEntries& exported_;
-  ToolLoader* tools_;
+  std::optional<Tools> tools_;
   const Bindings bindings_;
   std::optional<trace::Machine> machine_;  // If none is set, the environment's.
   std::unique_ptr<Runtime> runtime_;
   unsigned initializations_ = 0;
   bool changingState_ = false;  // ROCr holds a lock meanwhile.
+  Word calls_ = 0;
   unsigned callsInProgress_ = 0;
   // Shut down under another thread's call, which may still be using it.
   std::vector<std::unique_ptr<Runtime>> retired_;
-  std::bitset<trace::kFunctionIdLimit> named_;
 };
 
 }  // namespace hsareplay::mock

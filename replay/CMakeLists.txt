@@ -1,5 +1,10 @@
 add_library(hsareplay_replay STATIC
   backend.cpp
+  diagnosis/explain.cpp
+  diagnosis/live_process.cpp
+  diagnosis/scene_index.cpp
+  diagnosis/wait_graph.cpp
+  diagnosis/wording.cpp
   engine.cpp
   findings.cpp
   plan/call_plan.cpp
@@ -15,8 +20,15 @@ add_library(hsareplay_replay STATIC
   play/stand_in_memory.cpp
   play/waits.cpp
   report.cpp
+  script/fault_spec.cpp
+  script/quantities.cpp
+  script/scenario_file.cpp
   step_board.cpp
   stuck_device.cpp
+  supervisor.cpp
   survey.cpp)
-target_link_libraries(hsareplay_replay PUBLIC hsareplay_trace ${CMAKE_DL_LIBS})
+target_link_libraries(hsareplay_replay PUBLIC hsareplay_run ${CMAKE_DL_LIBS} PRIVATE ${LIBDW_LIBRARY})
+target_include_directories(hsareplay_replay SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
+# toml++ serves as headers, and a few lines a run are not worth the optimiser's time.
+set_source_files_properties(script/scenario_file.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 hsareplay_reuse_headers(hsareplay_replay)

@@ -10,7 +10,7 @@ Backend loadMock(const std::string& library) {
   void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* control = handle != nullptr ? ::dlsym(handle, mock::kControlSymbol) : nullptr;
   if (control == nullptr) throw Error(std::string("cannot load the mock runtime: ") + ::dlerror());
-  Backend backend{.name = "mock", .api = {}, .control = reinterpret_cast<mock::ControlFunction*>(control)()};
+  Backend backend{.api = {}, .control = reinterpret_cast<mock::ControlFunction*>(control)()};
   for (const trace::Function& function : trace::kFunctions)
     backend.api[function.id] =
         reinterpret_cast<trace::Entry>(::dlsym(handle, std::string(function.name).c_str()));

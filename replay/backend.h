@@ -7,7 +7,6 @@
 namespace hsareplay::replay {
 
 struct Backend {
-  std::string name;
   // Null for a function that the runtime lacks. The loader extension is fetched after hsa_init.
   trace::ApiEntries api;
   mock::Control* control = nullptr;

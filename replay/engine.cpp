@@ -25,14 +25,14 @@ void restoreSwitches(const fb::HeaderT& header) {
 
 class Engine {
  public:
-  Engine(trace::TraceSource source, const Backend& backend)
+  Engine(trace::TraceSource source, const Backend& backend, const ReplayOptions& options)
       : source_(std::move(source)),
-        survey_(survey(source_)),
+        survey_(survey(source_, options)),
         board_(source_, survey_, [this](StepBoard::Lane& lane) { startPlayer(lane); }),
         stage_{backend, survey_, board_},
         control_(*backend.control) {}
 
-  Report run() {
+  mock::Notice run() {
     trace::Machine machine = survey_.summary.machine;
     // A recording can end before its machine has been described.
     if (machine.entities.empty()) machine.entities.emplace_back();
@@ -41,32 +41,40 @@ class Engine {
     board_.start();
 
     const Standstill state = runToStandstill();
-    report_.backend = stage_.backend.name;
-    report_.complete = survey_.summary.complete;
-    report_.digest = control_.digest();
-    report_.dispatches = control_.dispatches();
+    notice_.endsReplay = true;
+    notice_.complete = survey_.summary.complete;
+    notice_.digest = control_.digest();
+    notice_.dispatches = control_.dispatches();
     judge(state);
     addNotes(state.notes);
-    return report_;
+    return notice_;
   }
 
  private:
+  struct Failure {
+    std::optional<Mismatch> mismatch{};
+    std::optional<trace::Violation> violation{};
+    std::string message{};
+  };
+
   void startPlayer(StepBoard::Lane& lane) {
     std::thread([this, &lane] {
       try {
         Player(stage_, lane).run();
       } catch (const Mismatch& mismatch) {
-        fail(mismatch, {});
+        fail({.mismatch = mismatch});
+      } catch (const trace::Violation& violation) {
+        fail({.violation = violation});
       } catch (const std::exception& error) {
-        fail(std::nullopt, error.what());
+        fail({.message = error.what()});
       }
     }).detach();
   }
 
-  void fail(std::optional<Mismatch> mismatch, std::string message) {
+  void fail(Failure failure) {
     {
       const std::lock_guard lock(mutex_);
-      if (!failure_) failure_ = {std::move(mismatch), std::move(message)};
+      if (!failure_) failure_ = std::move(failure);
     }
     control_.interrupt();
   }
@@ -101,10 +109,10 @@ class Engine {
   bool releaseBarrier(const Standstill& state) {
     if (state.blockedInRuntime.empty() || state.blockedInRuntime.front()->stuck) return false;
     const Step& oldest = *state.blockedInRuntime.front();
-    const std::vector<mock::PendingWork> pending = control_.pendingWork();
+    const std::vector<trace::Scene::Work> pending = control_.scene().work;
     while (const auto release =
                board_.takeReleaseBefore(oldest.outcome.returned ? oldest.outcome.event : oldest.event)) {
-      const bool blocks = std::ranges::any_of(pending, [&](const mock::PendingWork& work) {
+      const bool blocks = std::ranges::any_of(pending, [&](const trace::Scene::Work& work) {
         return std::ranges::count(work.blockers, release->signal->live) > 0 &&
                work.packet.accepts(release->value);
       });
@@ -117,19 +125,25 @@ class Engine {
   }
 
   void diverge(const Mismatch& mismatch) {
-    report_.verdict = Verdict::Diverged;
-    report_.divergence = describeMismatch(source_, mismatch);
+    notice_.verdict = Verdict::Diverged;
+    notice_.scene.reset();
+    notice_.divergence = describeMismatch(source_, mismatch);
   }
 
   void judge(const Standstill& state) {
-    if (const std::optional<std::string> violation = control_.violation()) {
-      report_.verdict = Verdict::Violation;
-      report_.message = *violation;
+    if (std::optional<trace::Violation> violation = control_.violation()) {
+      notice_.verdict = Verdict::Violation;
+      notice_.violation = std::move(violation);
+      notice_.scene = recordedScene(source_, stage_, {});
+    } else if (failure_ && failure_->violation) {
+      notice_.verdict = Verdict::Violation;
+      notice_.violation = failure_->violation;
+      notice_.scene.emplace();
     } else if (failure_ && failure_->mismatch) {
       diverge(*failure_->mismatch);
     } else if (failure_) {
-      report_.verdict = Verdict::Failed;
-      report_.message = failure_->message;
+      notice_.verdict = Verdict::Failed;
+      notice_.message = failure_->message;
     } else if (!state.finished) {
       judgeStall(state);
     } else if (const Step* escaped = stage_.escaped) {
@@ -148,8 +162,8 @@ class Engine {
     const Step& oldest = *state.blockedInRuntime.front();
     const Mismatch ifReleased =
         mismatchAt(oldest, "order", "ended before later calls began", "ends only after them");
-    report_.verdict = Verdict::Hang;
-    report_.waits = describeWaits(source_, stage_, state.blockedInRuntime);
+    notice_.verdict = Verdict::Hang;
+    notice_.scene = recordedScene(source_, stage_, state.blockedInRuntime);
     if (!state.orderHoldsSomeone) return;
     board_.liftOrder();
     const std::vector<const Step*> stillBlocked = awaitStandstill().blockedInRuntime;
@@ -159,14 +173,14 @@ class Engine {
   void addNotes(const PlanNotes& plan) {
     const trace::Summary& summary = survey_.summary;
     const auto note = [&](std::uint64_t count, std::string_view what) {
-      if (count > 0) report_.notes.push_back(fmt::format("{}: {}", what, count));
+      if (count > 0) notice_.notes.push_back(fmt::format("{}: {}", what, count));
     };
     if (!summary.complete)
-      report_.notes.push_back("the trace is incomplete: " +
+      notice_.notes.push_back("the trace is incomplete: " +
                               (summary.ending ? trace::endingText(*summary.ending) : "its tail is cut off"));
     for (const trace::CallInFlight& open : summary.inFlight) {
       if (summary.isStuck() && !isPoll(describe(open.call.function).role)) {
-        report_.notes.push_back(
+        notice_.notes.push_back(
             fmt::format("the recording was stuck inside {} on thread {}, which replay does not reproduce",
                         describe(open.call.function).name, number(open.call.thread)));
       }
@@ -180,11 +194,6 @@ class Engine {
     note(plan.deviceErrors, "queue errors and GPU faults in the recording, which were not raised again");
   }
 
-  struct Failure {
-    std::optional<Mismatch> mismatch;
-    std::string message;
-  };
-
   const trace::TraceSource source_;
   const Survey survey_;
   StepBoard board_;
@@ -192,15 +201,15 @@ class Engine {
   mock::Control& control_;
   std::mutex mutex_;
   std::optional<Failure> failure_;
-  Report report_;
+  mock::Notice notice_;
 };
 
 }  // namespace
 
-Report replay(trace::TraceSource source, const Backend& backend) {
+mock::Notice replay(trace::TraceSource source, const Backend& backend, const ReplayOptions& options) {
   // Never destroyed: blocked players, and handlers that the runtime still holds, refer to it.
   static auto& engines = *new std::list<Engine>;
-  return engines.emplace_back(std::move(source), backend).run();
+  return engines.emplace_back(std::move(source), backend, options).run();
 }
 
 }  // namespace hsareplay::replay

@@ -2,14 +2,15 @@
 // supervises.
 #pragma once
 
+#include "mock_hsa/wire.h"
 #include "replay/backend.h"
-#include "replay/report.h"
+#include "replay/options.h"
 #include "trace/trace_source.h"
 
 namespace hsareplay::replay {
 
 // Throws Error if the trace cannot be read. After any verdict but Ok, threads may be left blocked for good,
 // so the process should end without waiting for them.
-Report replay(trace::TraceSource source, const Backend& backend);
+mock::Notice replay(trace::TraceSource source, const Backend& backend, const ReplayOptions& options = {});
 
 }  // namespace hsareplay::replay

@@ -1,4 +1,4 @@
-// Puts what went wrong into the trace's own terms: its event numbers, and its names for signals and queues.
+// Puts what went wrong into the trace's own terms: its threads, its event numbers and its calls.
 #pragma once
 
 #include "replay/play/stage.h"
@@ -8,8 +8,9 @@ namespace hsareplay::replay {
 
 Divergence describeMismatch(const trace::TraceSource& source, const Mismatch& mismatch);
 
-// Who waits for whom, from the blocked threads down to what nothing will ever change.
-std::vector<Wait> describeWaits(const trace::TraceSource& source, Stage& stage,
-                                const std::vector<const Step*>& blocked);
+// The runtime's scene, in which the players stand for the recorded threads. Those that only wait for their
+// turn are left out.
+trace::Scene recordedScene(const trace::TraceSource& source, Stage& stage,
+                           const std::vector<const Step*>& blocked);
 
 }  // namespace hsareplay::replay

@@ -1,49 +1,70 @@
-// The result of a replay.
+// The result of a replay, of a run or of a diagnosis.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "trace/event.h"
+#include "mock_hsa/wire.h"
 
 namespace hsareplay::replay {
 
-enum class Verdict : std::uint8_t { Ok, Diverged, Hang, Violation, Crash, Failed };
+using mock::Divergence;
+using mock::Verdict;
 
 std::string_view nameOf(Verdict verdict);
 
-struct Divergence {
-  trace::EventId event{};
-  trace::ThreadId thread{};
-  std::string function;
-  std::string call;  // With its arguments.
-  std::string field;
-  std::string recorded;
-  std::string replayed;
-};
-
+// An edge of the wait-for graph.
 struct Wait {
   std::string waiter;
   std::string waitsFor;
   std::string reason;
+  trace::Origin origin = trace::Origin::Program;  // Who added it.
   bool inferred = false;
+  bool isCause = false;  // It is on the way from the first waiter to the cause.
+};
+
+enum class Cause : std::uint8_t { None, Cycle, Unsatisfiable, Livelock, Device, Slow };
+
+std::string_view nameOf(Cause cause);
+std::string_view nameOf(trace::Origin origin);
+
+// A call that has a part in a violation.
+struct Involvement {
+  std::string what;  // "destroyed"
+  std::string text;  // By whom, where and when.
+  trace::Deed deed;
+};
+
+struct Backtrace {
+  std::string thread;
+  std::vector<std::string> frames;  // Innermost first.
 };
 
 struct Report {
   Verdict verdict = Verdict::Ok;
-  std::string backend;
-  std::uint64_t seed = 0;
+  std::string backend = "mock";
+  std::optional<std::uint64_t> seed;  // Nothing for a run that was free.
+  bool controlled = true;             // The seed fixed all of it.
   std::uint64_t digest = 0;
   std::uint64_t dispatches = 0;
-  bool complete = true;  // Of the trace.
+  std::optional<bool> complete;   // Of a trace.
+  std::optional<int> exitStatus;  // Of a command.
+  std::string message;
   std::optional<Divergence> divergence;
+
+  Cause cause = Cause::None;
   std::vector<Wait> waits;
-  std::string message;  // Of a violation or a failure.
+  std::vector<Backtrace> backtraces;
+
+  std::string rule;
+  std::vector<Involvement> events;
+
   std::vector<std::string> notes;
 };
 
-std::string toText(const Report& report);
+// "hang: 2 dispatches on the mock, seed 0, digest ..."
+std::string headlineOf(const Report& report);
+// All that follows that line.
+std::string detailsOf(const Report& report);
+inline std::string toText(const Report& report) { return headlineOf(report) + detailsOf(report); }
+
 std::string toJson(const Report& report);
 
 }  // namespace hsareplay::replay

@@ -75,12 +75,7 @@ void StepBoard::markDone(Lane& lane, Step& step) {
     if (patch.object) ++patch.object->usesDone;
   }
   if (step.access.object) ++step.access.object->turnsDone;
-  for (const Binding& binding : step.bindings) {
-    Object& object = *binding.object;
-    object.bound = object.live != 0;
-    if (object.type == Type::Signal || object.type == Type::Queue || step.kind == StepKind::Fact)
-      recordedByLive_[object.live] = object.recorded;
-  }
+  for (const Binding& binding : step.bindings) binding.object->bound = binding.object->live != 0;
   step.done = true;
   ++stepsDone_;
   plan(kWindow);
@@ -173,12 +168,6 @@ void StepBoard::liftOrder() {
   const std::lock_guard lock(mutex_);
   lifted_ = true;
   wakeLanes();
-}
-
-Word StepBoard::recordedHandleOf(Word live) {
-  const std::lock_guard lock(mutex_);
-  const auto found = recordedByLive_.find(live);
-  return found == recordedByLive_.end() ? 0 : found->second;
 }
 
 }  // namespace hsareplay::replay

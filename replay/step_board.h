@@ -60,9 +60,6 @@ class StepBoard final : private PlanSink {
   void liftOrder();
   bool orderIsLifted() const { return lifted_; }
 
-  // What the recording called the signal, queue or kernel that has this live handle; 0 if nothing.
-  Word recordedHandleOf(Word live);
-
  private:
   // In steps that have ended in the recording and are not yet done. A step that is needed but ended later
   // still, because its thread was descheduled, is reached by widening the window at a stall.
@@ -91,7 +88,6 @@ class StepBoard final : private PlanSink {
   std::uint64_t doneInOrder_ = 0;
   std::uint64_t stepsDone_ = 0;
   std::atomic<bool> lifted_ = false;
-  std::unordered_map<Word, Word> recordedByLive_;
 };
 
 }  // namespace hsareplay::replay

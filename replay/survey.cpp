@@ -9,7 +9,9 @@ using namespace trace;
 
 class Surveyor {
  public:
-  explicit Surveyor(const TraceSource& source) : source_(source) {}
+  Surveyor(const TraceSource& source, const ReplayOptions& options) : source_(source) {
+    survey_.options = options;
+  }
 
   Survey run() && {
     Summarizer summarizer(source_);
@@ -84,6 +86,8 @@ class Surveyor {
 
 }  // namespace
 
-Survey survey(const TraceSource& source) { return Surveyor(source).run(); }
+Survey survey(const TraceSource& source, const ReplayOptions& options) {
+  return Surveyor(source, options).run();
+}
 
 }  // namespace hsareplay::replay

@@ -2,6 +2,7 @@
 // before anything has run.
 #pragma once
 
+#include "replay/options.h"
 #include "replay/stuck_device.h"
 #include "trace/summary.h"
 
@@ -16,7 +17,8 @@ struct Outcome {
   EventId event{};
   Word result = 0;
   trace::Buffer outputs;
-  std::uint32_t packets = 0;  // That were captured inside it.
+  std::uint32_t packets = 0;      // That were captured inside it.
+  std::optional<Word> ordinal{};  // Of the signal or queue that it created.
 };
 
 struct Survey {
@@ -29,9 +31,10 @@ struct Survey {
   // By the entry that made its reader: a program hands over its code before anyone has seen its symbols.
   std::map<EventId, fb::CodeObjectT> code;
   Holds holds;
+  ReplayOptions options;
 };
 
 // Throws Error.
-Survey survey(const trace::TraceSource& source);
+Survey survey(const trace::TraceSource& source, const ReplayOptions& options);
 
 }  // namespace hsareplay::replay

@@ -10,6 +10,7 @@ add_library(hsareplay_trace STATIC
   api_entries.cpp
   attributes.cpp
   call_stacks.cpp
+  child.cpp
   event_columns.cpp
   event_fields.cpp
   event_json.cpp
@@ -17,9 +18,12 @@ add_library(hsareplay_trace STATIC
   file.cpp
   fold.cpp
   handle_names.cpp
+  kernel_name.cpp
+  local_socket.cpp
   machine.cpp
   ring_merger.cpp
   ring_recovery.cpp
+  scene.cpp
   summary.cpp
   trace_reader.cpp
   trace_source.cpp

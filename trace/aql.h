@@ -76,6 +76,16 @@ struct AqlPacket {
   }
   Word completion() const { return words[kCompletion]; }
 
+  // Whether it is that packet, but for what tools change to follow one: the header's bits and the completion.
+  bool isRewriteOf(const AqlPacket& original) const {
+    const auto body = [](const AqlPacket& packet) {
+      return std::span(packet.words).subspan(1, kCompletion - 2);
+    };
+    return type() == original.type() && std::ranges::equal(body(*this), body(original)) &&
+           (isDispatch() || completion() == original.completion() ||
+            std::ranges::any_of(dependencies(), [](Word signal) { return signal != 0; }));
+  }
+
   // The signals that a barrier waits for; unused places are 0.
   std::span<const Word> dependencies() const {
     const bool barrier = type() == PacketType::BarrierAnd || type() == PacketType::BarrierOr;

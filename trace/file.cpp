@@ -13,6 +13,12 @@ File::~File() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
+File File::inMemory(const char* label) {
+  const int descriptor = ::memfd_create(label, MFD_CLOEXEC);
+  if (descriptor < 0) throw systemError("cannot create a file in memory");
+  return {descriptor, "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(descriptor)};
+}
+
 File File::open(const std::string& path, int flags) {
   const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (descriptor < 0) throw systemError(((flags & O_CREAT) != 0 ? "cannot create " : "cannot open ") + path);

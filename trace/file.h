@@ -26,6 +26,9 @@ class File {
   // A new file is readable by its owner only.
   static File open(const std::string& path, int flags);
 
+  // Other processes can open it by its name for as long as it stays open here.
+  static File inMemory(const char* label);
+
   explicit operator bool() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }
   const std::string& name() const { return name_; }

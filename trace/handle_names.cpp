@@ -88,6 +88,14 @@ std::string HandleNames::operator()(Type type, Word handle) const {
                                  : fmt::format("{}#{}", nameOf(type), found->second);
 }
 
+std::optional<Word> HandleNames::lastCreatedBy(const Event& returned) const {
+  if (returned.data.empty() || describe(returned.function).arity == 0) return std::nullopt;
+  const Param& last = describe(returned.function).params().back();
+  if (last.lifetime != Lifetime::Created || (last.type != Type::Signal && last.type != Type::Queue))
+    return std::nullopt;
+  return numbering_[static_cast<std::size_t>(last.type)].next - 1;
+}
+
 const std::string* HandleNames::kernelAt(Word kernelObject) const {
   const auto found = kernels_.find(kernelObject);
   return found == kernels_.end() ? nullptr : &found->second;

@@ -3,6 +3,7 @@
 // message about one trace.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 
@@ -24,6 +25,9 @@ class HandleNames {
 
   // In hexadecimal if the trace has not introduced the handle.
   std::string operator()(Type type, Word handle) const;
+
+  // The number of the signal or queue that this return, the last one observed, has created.
+  std::optional<Word> lastCreatedBy(const Event& returned) const;
 
   // Null if no loaded kernel has this descriptor address.
   const std::string* kernelAt(Word kernelObject) const;

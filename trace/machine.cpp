@@ -3,6 +3,8 @@
 namespace hsareplay::trace {
 
 void Machine::observe(const Event& event) {
+  // The program cannot get a call in before the description is finished.
+  if (event.kind == Kind::Enter && event.origin == Origin::Program && !entities.empty()) closed_ = true;
   const auto* entity = factOf<fb::Entity>(event);
   if (entity == nullptr || entity->domain() > static_cast<std::uint8_t>(Domain::Link)) return;
   closed_ = closed_ || (static_cast<Domain>(entity->domain()) == Domain::System && !entities.empty());

@@ -14,6 +14,9 @@ struct Machine {
   // Keeps the entities of the first hsa_init; a later one describes the same machine again.
   void observe(const Event& event);
 
+  // Whether there is no more to learn from later events.
+  bool isClosed() const { return closed_; }
+
  private:
   bool closed_ = false;
 };

@@ -11,9 +11,9 @@
 #include <random>
 
 #include "capture/handshake.h"
-#include "capture/recorder/child.h"
 #include "capture/recorder/recording.h"
 #include "capture/recorder/silence.h"
+#include "trace/child.h"
 #include "trace/error.h"
 #include "trace/trace_source.h"
 
@@ -81,9 +81,11 @@ class Recorder {
  public:
   explicit Recorder(const RecordOptions& options)
       : options_(options),
-        child_(options.command, {{"HSA_TOOLS_LIB", toolListWith(options.captureLibrary)},
-                                 {kRecorderVariable, listener_.name()},
-                                 {kPacketsVariable, options.copyPackets ? "copy" : "exact"}}),
+        child_(options.command,
+               {{"HSA_TOOLS_LIB", toolListWith(options.captureLibrary)},
+                {kRecorderVariable, listener_.name()},
+                {kPacketsVariable, options.copyPackets ? "copy" : "exact"}},
+               {}),
         silence_(child_.pid(), options.captureLibrary),
         clock_(calibrateClock()) {}
 
@@ -94,7 +96,7 @@ class Recorder {
       nap(busy ? kBusyNap : kIdleNap);
       if (child_.interrupted()) requests_.clear();
     }
-    result_.exitStatus = exitStatusOf(child_.waitStatus().value_or(0));
+    result_.exitStatus = trace::exitStatusOf(child_.waitStatus().value_or(0));
     if (result_.traces.empty() && result_.whyNothing.empty()) result_.whyNothing = silence_.explanation();
     return std::move(result_);
   }
@@ -171,7 +173,7 @@ class Recorder {
 
   const RecordOptions& options_;
   Listener listener_;
-  Child child_;
+  trace::Child child_;
   SilenceWatch silence_;
   trace::RingClock clock_;
   std::list<Request> requests_;

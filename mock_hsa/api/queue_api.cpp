@@ -20,29 +20,40 @@ Word addQueue(Runtime& runtime, std::unique_ptr<Queue> queue) {
   return handle;
 }
 
-Word addHardwareQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t type) {
-  return addQueue(runtime,
-                  std::make_unique<Queue>(runtime.context, runtime.signals, runtime.clock, runtime.effects,
-                                          agent, size, type, runtime.nextQueueId++));
+Word addGpuQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t type,
+                 const ErrorCallback& callback, Queue::Kind kind) {
+  const Word queue = addQueue(runtime, std::make_unique<Queue>(runtime.device, agent, size, type,
+                                                               runtime.nextQueueId++, callback, kind));
+  // Errors and retries are raised by the device, which cannot start a thread.
+  runtime.handlers.ensureStarted();
+  return queue;
 }
 
 // An agent has one, which lives as long as the runtime.
-Word cooperativeQueue(Runtime& runtime, const Part& agent) {
+Word cooperativeQueue(Runtime& runtime, const Part& agent, Queue::Kind kind) {
   require(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0,
           HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
+  if (kind != Queue::Kind::Plain)
+    return addGpuQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE, {}, kind);
   Word& queue = runtime.cooperativeQueues[agent.handle()];
-  if (queue == 0) queue = addHardwareQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE);
+  if (queue == 0)
+    queue = addGpuQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE, {}, kind);
   ++runtime.queues.get(queue).users;
   return queue;
 }
 
-void createQueue(Runtime& runtime, Word handle, uint32_t size, uint32_t type, trace::Entry /*callback*/,
-                 Word /*data*/, uint32_t privateSize, uint32_t /*groupSize*/, Word* queue) {
+template <bool Intercepted>
+void createQueue(Runtime& runtime, Word handle, uint32_t size, uint32_t type,
+                 ErrorCallback::Function callback, void* data, uint32_t privateSize, uint32_t /*groupSize*/,
+                 Word* queue) {
   require(queue != nullptr && std::has_single_bit(size) && type <= HSA_QUEUE_TYPE_COOPERATIVE);
   const Part& agent = runtime.topology.agent(handle);
   require(agent.isGpu(), HSA_STATUS_ERROR);
+  const Queue::Kind intercepted =
+      runtime.hasVersion6Tables ? Queue::Kind::Intercepted : Queue::Kind::InterceptedByVersion5;
+  const Queue::Kind kind = Intercepted ? intercepted : Queue::Kind::Plain;
   if (type == HSA_QUEUE_TYPE_COOPERATIVE) {
-    output(queue) = cooperativeQueue(runtime, agent);
+    output(queue) = cooperativeQueue(runtime, agent, kind);
     return;
   }
   require(size <= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE),
@@ -50,8 +61,19 @@ void createQueue(Runtime& runtime, Word handle, uint32_t size, uint32_t type, tr
   require(size >= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE));
   require(privateSize == UINT32_MAX || privateSize <= kLargestPrivateSegment,
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  output(queue) = addHardwareQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI);
+  output(queue) =
+      addGpuQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI, {callback, data, runtime.context.deed()}, kind);
 }
+
+void addInterceptor(Runtime& runtime, Word queue, InterceptQueue::Handler handler, void* data) {
+  require(handler != nullptr);
+  InterceptQueue* intercept = runtime.queues.get(queue).intercept();
+  require(intercept != nullptr, HSA_STATUS_ERROR_INVALID_QUEUE);
+  output(intercept).addHandler(handler, data);
+}
+
+// The mock moves bytes without queues of its own, so there is never one to announce.
+void announceRuntimeQueues(Runtime& /*runtime*/, trace::Entry /*callback*/, Word /*data*/) {}
 
 void createSoftQueue(Runtime& runtime, Word region, uint32_t size, uint32_t type, uint32_t features,
                      Word doorbell, Word* queue) {
@@ -59,19 +81,20 @@ void createSoftQueue(Runtime& runtime, Word region, uint32_t size, uint32_t type
           type <= HSA_QUEUE_TYPE_SINGLE && features != 0);
   runtime.topology.get(Domain::Region, region);
   runtime.signals.get(doorbell);
-  output(queue) = addQueue(runtime, std::make_unique<Queue>(runtime.signals, size, type, features, doorbell,
+  output(queue) = addQueue(runtime, std::make_unique<Queue>(runtime.device, size, type, features, doorbell,
                                                             runtime.nextQueueId++));
 }
 
 void destroyQueue(Runtime& runtime, Word queue) {
-  if (--queueOf(runtime, queue).users == 0) runtime.queues.erase(queue);
+  if (--queueOf(runtime, queue).users > 0) return;
+  if (InterceptQueue* intercept = queueOf(runtime, queue).intercept()) intercept->close();
+  runtime.queues.erase(queue);
 }
 
-void inactivate(Runtime& runtime, Word queue) {
-  if (PacketProcessor* processor = queueOf(runtime, queue).processor()) processor->halt();
-}
+void inactivate(Runtime& runtime, Word queue) { queueOf(runtime, queue).inactivate(); }
 
 Word loadReadIndex(Runtime& runtime, Word queue) {
+  runtime.context.thread().notePoll({queue}, true, runtime.scheduler().now());
   runtime.scheduler().poll();
   return queueOf(runtime, queue).abi().read_dispatch_id;
 }
@@ -86,14 +109,23 @@ void storeReadIndex(Runtime& runtime, Word queue, Word value) {
   runtime.scheduler().progress();
 }
 
-void storeWriteIndex(Runtime& runtime, Word queue, Word value) {
-  queueOf(runtime, queue).abi().write_dispatch_id = value;
+void noteReservation(Runtime& runtime, Word queue, Word first, Word end) {
+  ThreadRecord& thread = runtime.context.thread();
+  thread.reservation = {queue, first, end, thread.call};
   runtime.scheduler().progress();
 }
 
+void storeWriteIndex(Runtime& runtime, Word queue, Word value) {
+  volatile Word& index = queueOf(runtime, queue).abi().write_dispatch_id;
+  noteReservation(runtime, queue, index, value);
+  index = value;
+}
+
 Word addWriteIndex(Runtime& runtime, Word queue, Word value) {
-  runtime.scheduler().progress();
-  return __atomic_fetch_add(&queueOf(runtime, queue).abi().write_dispatch_id, value, __ATOMIC_SEQ_CST);
+  const Word old =
+      __atomic_fetch_add(&queueOf(runtime, queue).abi().write_dispatch_id, value, __ATOMIC_SEQ_CST);
+  noteReservation(runtime, queue, old, old + value);
+  return old;
 }
 
 Word casWriteIndex(Runtime& runtime, Word queue, Word expected, Word value) {
@@ -150,7 +182,10 @@ void getQueueInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value
 
 void bindQueueApi(Bindings& bindings) {
   using enum FunctionId;
-  bindings.bind<hsa_queue_create, createQueue>();
+  bindings.bind<hsa_queue_create, createQueue<false>>();
+  bindings.bind<hsa_amd_queue_intercept_create, createQueue<true>>();
+  bindings.bind<hsa_amd_queue_intercept_register, addInterceptor>();
+  bindings.bind<hsa_amd_runtime_queue_create_register, announceRuntimeQueues>();
   bindings.bind<hsa_soft_queue_create, createSoftQueue>();
   bindings.bind<hsa_queue_destroy, destroyQueue>();
   bindings.bind<hsa_queue_inactivate, inactivate>();

@@ -1,4 +1,6 @@
 // Signals, groups of them, and handlers on them.
+#include <fmt/core.h>
+
 #include "mock_hsa/api/bindings.h"
 
 namespace hsareplay::mock {
@@ -31,14 +33,39 @@ void createSignal(Runtime& runtime, Value value, uint32_t count, const Word* con
   createWithAttributes(runtime, value, count, consumers, 0, signal);
 }
 
+void reportSignalInUse(Runtime& runtime, const Signal& signal) {
+  for (const trace::Scene::Work& work : runtime.unfinishedWork()) {
+    const bool completes = work.completion == signal.handle();
+    if (!completes && std::ranges::count(work.blockers, signal.handle()) == 0 &&
+        std::ranges::count(work.packet.dependencies(), signal.handle()) == 0)
+      continue;
+    const std::string queue = work.queue != 0 ? runtime.queues.get(work.queue).name() : "";
+    return runtime.context.reportViolation(
+        {rule::kSignalInUse,
+         fmt::format("{} is destroyed while {} names it as {}", Signals::nameOf(signal),
+                     trace::nameOf(work, queue), completes ? "its completion signal" : "a dependency"),
+         {{"created", signal.created},
+          {"submitted", work.submitted},
+          {"destroyed", runtime.context.deed()}}});
+  }
+}
+
 void destroySignal(Runtime& runtime, Word handle) {
   Signal& signal = runtime.signals.get(handle);
   require(signal.doorbell == nullptr, HSA_STATUS_ERROR_INVALID_SIGNAL);
+  if (signal.claims > 0 && runtime.context.checksProtocol()) reportSignalInUse(runtime, signal);
   runtime.signals.destroy(signal);
 }
 
-Value load(Runtime& runtime, Word signal) {
+// The thread looked at the signal, and would have liked another value.
+void poll(Runtime& runtime, Word signal) {
+  runtime.context.thread().notePoll({signal, Condition::NotEqual, runtime.signals.get(signal).value()}, false,
+                                    runtime.scheduler().now());
   runtime.scheduler().poll();
+}
+
+Value load(Runtime& runtime, Word signal) {
+  poll(runtime, signal);
   return runtime.signals.get(signal).value();
 }
 
@@ -61,14 +88,14 @@ Value exchange(Runtime& runtime, Word handle, Value value) {
   Signal& signal = runtime.signals.get(handle);
   const Value old = signal.value();
   runtime.signals.write(signal, value);
-  if (old == value) runtime.scheduler().poll();
+  if (old == value) poll(runtime, handle);
   return old;
 }
 
 Value compareAndSwap(Runtime& runtime, Word handle, Value expected, Value value) {
   const Value old = runtime.signals.get(handle).value();
   if (old == expected) return exchange(runtime, handle, value);
-  runtime.scheduler().poll();
+  poll(runtime, handle);
   return old;
 }
 
@@ -132,7 +159,8 @@ void addHandler(Runtime& runtime, Word handle, Word condition, Value operand, hs
 
 void addFunction(Runtime& runtime, void (*function)(void*), void* argument) {
   require(function != nullptr);
-  runtime.handlers.addFunction([=] { function(argument); });
+  runtime.handlers.addFunction(runtime.context.deed(), [=] { function(argument); });
+  runtime.handlers.ensureStarted();
 }
 
 }  // namespace

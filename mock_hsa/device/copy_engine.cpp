@@ -5,6 +5,8 @@
 namespace hsareplay::mock {
 
 void CopyEngine::submit(Copy copy) {
+  for (const Word signal : copy.dependencies) signals_.claim(signal);
+  signals_.claim(copy.completion);
   copies_.push_back(std::move(copy));
   if (copies_.size() == 1) context_.scheduler().wake(*this);
 }
@@ -21,7 +23,10 @@ void CopyEngine::step() {
   const Copy& copy = copies_.front();
   for (; dependenciesMet_ < copy.dependencies.size(); ++dependenciesMet_) {
     Signal& signal = *signals_.memoryOf(copy.dependencies[dependenciesMet_]);
-    if (signal.value() == 0) continue;
+    if (signal.value() == 0) {
+      signals_.release(signal.handle());
+      continue;
+    }
     watch_.add(signal);
     if (watch_.needsPolling()) scheduler.wakeAt(*this, scheduler.now() + backoff_.next(), TimerKind::Poll);
     return;
@@ -44,6 +49,8 @@ void CopyEngine::finish() {
     }
   }
   context_.note(Happening::Copy, copy.number, rowBytes * rows * slices);
+  if (copy.submitted.origin == Origin::Program) context_.noteProgramProgress();
+  signals_.release(copy.completion);
   signals_.complete(copy.completion, startTime_.value_or(0));
   copies_.pop_front();
   startTime_.reset();
@@ -53,21 +60,27 @@ void CopyEngine::finish() {
   if (!copies_.empty()) context_.scheduler().wake(*this);
 }
 
-void CopyEngine::listPending(std::vector<PendingWork>& pending) const {
-  using State = PendingWork::State;
+void CopyEngine::listUnfinished(std::vector<trace::Scene::Work>& all, Word engine) const {
+  using State = trace::Scene::Work::State;
   for (const Copy& copy : copies_) {
-    PendingWork& work = pending.emplace_back(
-        PendingWork{.state = State::Behind, .index = copy.number, .completion = copy.completion});
-    if (&copy != &copies_.front()) continue;
-    work.state = copy.held ? State::Held : State::Running;
-    if (dependenciesMet_ == copy.dependencies.size()) continue;
-    work.state = State::Blocked;
-    work.blockers = {copy.dependencies[dependenciesMet_]};
+    trace::Scene::Work& work = all.emplace_back(trace::Scene::Work{.state = State::Behind,
+                                                                   .engine = engine,
+                                                                   .index = copy.number,
+                                                                   .origin = copy.submitted.origin,
+                                                                   .submitted = copy.submitted,
+                                                                   .completion = copy.completion});
+    const bool isFirst = &copy == &copies_.front();
+    work.blockers.assign(
+        copy.dependencies.begin() + static_cast<std::ptrdiff_t>(isFirst ? dependenciesMet_ : 0),
+        copy.dependencies.end());
+    if (isFirst)
+      work.state = !work.blockers.empty() ? State::Blocked : copy.held ? State::Presumed : State::Running;
   }
 }
 
 void CopyEngines::submit(Id engine, Copy copy) {
   copy.number = submitted_++;
+  copy.submitted = context_.deed();
   copy.held = toHold_.erase(copy.completion) > 0;
   engines_.try_emplace(engine, context_, signals_, clock_).first->second.submit(std::move(copy));
 }
@@ -88,8 +101,8 @@ void CopyEngines::halt() {
   for (auto& [id, engine] : engines_) engine.halt();
 }
 
-void CopyEngines::listPending(std::vector<PendingWork>& pending) const {
-  for (const auto& [id, engine] : engines_) engine.listPending(pending);
+void CopyEngines::listUnfinished(std::vector<trace::Scene::Work>& work) const {
+  for (const auto& [id, engine] : engines_) engine.listUnfinished(work, id.first << 32 | id.second);
 }
 
 }  // namespace hsareplay::mock

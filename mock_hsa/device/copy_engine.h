@@ -3,8 +3,9 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
-#include "mock_hsa/device/packet_processor.h"
+#include "mock_hsa/device/device.h"
 
 namespace hsareplay::mock {
 
@@ -30,6 +31,7 @@ struct Copy {
   Word completion = 0;
   Word number = 0;
   bool held = false;
+  Deed submitted;
 };
 
 class CopyEngine final : private Actor, private SignalWatcher {
@@ -41,7 +43,7 @@ class CopyEngine final : private Actor, private SignalWatcher {
   bool idle() const { return copies_.empty(); }
   void submit(Copy copy);
   void halt();
-  void listPending(std::vector<PendingWork>& pending) const;
+  void listUnfinished(std::vector<trace::Scene::Work>& all, Word engine) const;
 
  private:
   void step() override;
@@ -74,7 +76,7 @@ class CopyEngines {
 
   void holdNext(Word completion) { toHold_.insert(completion); }
   void halt();
-  void listPending(std::vector<PendingWork>& pending) const;
+  void listUnfinished(std::vector<trace::Scene::Work>& work) const;
 
  private:
   Context& context_;

@@ -5,145 +5,227 @@
 namespace hsareplay::mock {
 
 using trace::AqlPacket;
-using trace::PacketType;
+using Work = trace::Scene::Work;
 
-PacketProcessor::PacketProcessor(Context& context, Signals& signals, DeviceClock& clock,
-                                 PacketEffects& effects, amd_queue_t& queue, Word serial)
-    : context_(context),
-      signals_(signals),
-      clock_(clock),
-      effects_(effects),
-      queue_(queue),
-      serial_(serial),
-      slots_(static_cast<Word*>(queue.hsa_queue.base_address)),
-      size_(queue.hsa_queue.size) {}
+PacketProcessor::PacketProcessor(Device& device, Ring& ring, const QueueIdentity& identity)
+    : device_(device),
+      context_(device.context),
+      scheduler_(device.context.scheduler()),
+      ring_(ring),
+      identity_(identity),
+      ledger_(device, ring, identity.handle) {}
 
-PacketProcessor::~PacketProcessor() { halt(); }
-
-void PacketProcessor::halt() {
-  halted_ = true;
+void PacketProcessor::halt(const std::string& why) {
+  if (halted_) return;
+  halted_ = why;
   watch_.clear();
-  Scheduler& scheduler = context_.scheduler();
-  for (Running& running : running_) scheduler.cancel(running);
-  scheduler.cancel(retirer_);
-  scheduler.cancel(*this);
+  for (Running& running : running_) {
+    scheduler_.cancel(running);
+    device_.fates.forget(running);
+    device_.signals.release(running.entry.packet.completion());
+    endFiniteTime(running);
+  }
+  for (Word position = launched_; position < ledger_.end(); ++position) {
+    device_.signals.release(ledger_[position].packet.completion());
+    for (const Word signal : ledger_[position].packet.dependencies()) device_.signals.release(signal);
+  }
+  scheduler_.cancel(retirer_);
+  scheduler_.cancel(*this);
 }
 
-Word* PacketProcessor::slot(Word index) const { return slots_ + (index & (size_ - 1)) * trace::kPacketWords; }
-
 Value PacketProcessor::valueOf(Word signal) const {
-  const Signal* memory = signals_.memoryOf(signal);
+  const Signal* memory = device_.signals.memoryOf(signal);
   return memory != nullptr ? memory->value() : 0;
 }
 
-void PacketProcessor::ring(Word value) {
-  context_.note(Happening::Doorbell, serial_, value);
+void PacketProcessor::ring(Word value, const Deed& deed) {
+  context_.note(Happening::Doorbell, identity_.serial, value);
   rung_ = std::max(rung_, value + 1);
+  rungBy_ = deed;
+  if (!halted_) ledger_.addFromRing(rung_, deed);
   backoff_.reset();
   wakeIfRung();
 }
 
+void PacketProcessor::ring(const LedgerEntry& entry) {
+  if (!halted_) ledger_.add(entry);
+  ring(rung_, entry.submitted);
+}
+
 void PacketProcessor::wakeIfRung() {
-  if (!halted_ && launched_ < rung_) context_.scheduler().wake(*this);
+  if (!halted_ && launched_ < rung_) scheduler_.wake(*this);
 }
 
 void PacketProcessor::lookAgainLater() {
-  context_.scheduler().wakeAt(*this, context_.scheduler().now() + backoff_.next(), TimerKind::Poll);
+  scheduler_.wakeAt(*this, scheduler_.now() + backoff_.next(), TimerKind::Poll);
+}
+
+bool PacketProcessor::isStalled() {
+  if (context_.faults().isEmpty()) return false;
+  if (const Word index = ledger_[launched_].index; std::exchange(stallDecidedFor_, index) != index) {
+    const Word time = context_.faults().stallAt(ring_.id, index);
+    stalledUntil_ = time == Fault::kAll ? kForever : scheduler_.now() + time;
+  }
+  if (scheduler_.now() >= stalledUntil_) return false;
+  if (stalledUntil_ != kForever) scheduler_.wakeAt(*this, stalledUntil_, TimerKind::Work);
+  return true;
+}
+
+std::optional<bool> PacketProcessor::holdOn(const LedgerEntry& entry) const {
+  const auto hold =
+      entry.part == 0 && entry.origin != Origin::Runtime ? held_.find(entry.index) : held_.end();
+  return hold != held_.end() ? std::optional(hold->second && entry.packet.isDispatch()) : std::nullopt;
 }
 
 void PacketProcessor::step() {
   watch_.clear();
-  // A slot that has not been retired still holds the packet of the lap before.
-  if (launched_ >= rung_ || launched_ >= retired_ + size_) return;
-  AqlPacket packet;
-  if (!packet.loadFrom(slot(launched_))) return lookAgainLater();
-  if (packet.hasBarrierBit() && !running_.empty()) return;
-  if (const auto hold = held_.find(launched_); hold != held_.end() && !(hold->second && packet.isDispatch()))
-    return;
+  if (launched_ >= rung_ || launched_ >= ledger_.first() + ring_.size) return;
+  ledger_.addFromRing(rung_, rungBy_);
+  if (launched_ == ledger_.end()) return lookAgainLater();
+  const LedgerEntry& entry = ledger_[launched_];
+  const AqlPacket& packet = entry.packet;
+  if ((packet.hasBarrierBit() && !running_.empty()) || holdOn(entry) == false || isStalled()) return;
+  if (!context_.checksProtocol() && !flawOf(packet, device_.loader).empty())
+    return context_.violation() ? halt("it was misused") : fail({HSA_STATUS_ERROR_INVALID_PACKET_FORMAT});
 
-  if (packet.type() > PacketType::BarrierOr || packet.type() == PacketType::AgentDispatch) {
-    context_.reportViolation(fmt::format("packet {} of a queue has type {}, which a GPU cannot run",
-                                         launched_, packet.words[0] & 0xff));
-    return halt();
-  }
-  if (packet.isReleased([&](Word signal) { return valueOf(signal); })) return launch(packet);
+  if (packet.isReleased([&](Word signal) { return valueOf(signal); })) return launch(entry);
   for (const Word dependency : packet.dependencies()) {
-    if (Signal* signal = signals_.memoryOf(dependency)) watch_.add(*signal);
+    if (Signal* signal = device_.signals.memoryOf(dependency)) watch_.add(*signal);
   }
   if (watch_.needsPolling()) lookAgainLater();
 }
 
-void PacketProcessor::launch(const AqlPacket& packet) {
+void PacketProcessor::launch(const LedgerEntry& entry) {
   if (spare_.empty()) spare_.emplace_back(*this);
   running_.splice(running_.end(), spare_, spare_.begin());
   Running& running = running_.back();
   running.place = std::prev(running_.end());
-  running.packet = packet;
-  running.index = launched_++;
+  running.entry = entry;
+  running.position = launched_++;
   running.startTime = context_.timestamp();
-  context_.note(Happening::Launch, serial_, running.index, packet.header());
+  running.fate = {};
+  running.awaitedAddress = 0;
+  running.backoff.reset();
+  context_.note(Happening::Launch, identity_.serial, running.position, entry.packet.header());
+  for (const Word signal : entry.packet.dependencies()) device_.signals.release(signal);
 
-  Scheduler& scheduler = context_.scheduler();
-  if (!packet.isDispatch()) {
-    scheduler.wake(running);
+  if (entry.packet.isDispatch()) {
+    startKernel(running);
   } else {
-    context_.countDispatch();
-    if (!held_.contains(running.index))
-      scheduler.wakeAt(running, scheduler.now() + clock_.kernelTime(), TimerKind::Work);
+    scheduler_.wake(running);
   }
   backoff_.reset();
-  scheduler.wake(retirer_);
+  scheduler_.wake(retirer_);
   wakeIfRung();
 }
 
+void PacketProcessor::startKernel(Running& running) {
+  ++context_.tally().dispatches;
+  if (device_.fates.isScripted()) {
+    const Symbol* kernel = device_.loader.kernelAt(running.entry.packet.words[AqlPacket::kKernelObject]);
+    running.fate = device_.fates.start(kernel != nullptr ? kernel->code.name : "");
+  }
+  if (running.fate.endless || holdOn(running.entry)) return;
+  running.isFinite = running.entry.origin == Origin::Program;
+  context_.finiteKernels += running.isFinite ? 1 : 0;
+  const Nanoseconds duration =
+      running.fate.duration != 0 ? running.fate.duration : device_.clock.kernelTime();
+  scheduler_.wakeAt(running, scheduler_.now() + duration, TimerKind::Work);
+}
+
+void PacketProcessor::endFiniteTime(Running& running) {
+  context_.finiteKernels -= std::exchange(running.isFinite, false) ? 1 : 0;
+}
+
+void PacketProcessor::fail(const Mishap& mishap) {
+  halt(device_.errors.raise(identity_, mishap));
+  scheduler_.progress();
+}
+
 void PacketProcessor::complete(Running& running) {
-  const PacketEffects::Outcome outcome = effects_.apply(running.packet);
-  if (outcome.kind == PacketEffects::Outcome::Waiting)
-    return context_.scheduler().wakeAt(running, context_.scheduler().now() + backoff_.next(),
-                                       TimerKind::Poll);
-  if (outcome.kind == PacketEffects::Outcome::Fault)
-    return context_.reportViolation(fmt::format("a packet cannot reach {:#x}", outcome.address));
-  context_.note(Happening::Completion, serial_, running.index);
-  signals_.complete(running.packet.completion(), running.startTime);
+  endFiniteTime(running);
+  if (running.fate.mishap) return fail(*running.fate.mishap);
+  if (!device_.fates.hasPeers(running.fate, running)) return;
+  const PacketEffects::Outcome outcome = device_.effects.apply(running.entry.packet);
+  if (outcome.kind == PacketEffects::Outcome::Fault) return fail({0, outcome.address});
+  if (outcome.kind == PacketEffects::Outcome::Waiting) {
+    running.awaitedAddress = outcome.address;
+    return scheduler_.wakeAt(running, scheduler_.now() + running.backoff.next(), TimerKind::Poll);
+  }
+
+  context_.note(Happening::Completion, identity_.serial, running.position);
+  device_.fates.finish(running.fate);
+  device_.signals.release(running.entry.packet.completion());
+  device_.signals.complete(running.entry.packet.completion(), running.startTime);
+  scheduler_.progress();
   spare_.splice(spare_.begin(), running_, running.place);
   if (running_.empty()) wakeIfRung();
+  if (running.entry.origin == Origin::Program) return context_.noteProgramProgress();
+  if (running.entry.origin == Origin::Runtime && onRetry) onRetry();
+  context_.noteIdleActivity();
 }
 
 void PacketProcessor::retire() {
-  const bool wasFull = launched_ >= retired_ + size_;
-  for (; retired_ < launched_; ++retired_)
-    __atomic_store_n(reinterpret_cast<std::uint16_t*>(slot(retired_)), std::uint16_t{HSA_PACKET_TYPE_INVALID},
-                     __ATOMIC_RELAXED);
-  __atomic_store_n(&queue_.read_dispatch_id, retired_, __ATOMIC_RELEASE);
-  context_.note(Happening::ReadIndex, serial_, retired_);
-  context_.scheduler().progress();
+  const bool wasFull = launched_ >= ledger_.first() + ring_.size;
+  ledger_.retire(launched_);
+  __atomic_store_n(&ring_.abi.read_dispatch_id, launched_, __ATOMIC_RELEASE);
+  context_.note(Happening::ReadIndex, identity_.serial, launched_);
+  scheduler_.progress();
   if (wasFull) wakeIfRung();
 }
 
-void PacketProcessor::listPending(std::vector<PendingWork>& pending) const {
-  using State = PendingWork::State;
-  const auto add = [&](State state, Word index, const AqlPacket& packet) -> PendingWork& {
-    return pending.emplace_back(PendingWork{state, toWord(&queue_), index, packet, packet.completion()});
-  };
-  for (const Running& running : running_)
-    add(held_.contains(running.index) ? State::Held : State::Running, running.index, running.packet);
+Work PacketProcessor::describeRunning(const Running& running) const {
+  Work work = describe(running.entry, Work::State::Running);
+  if (holdOn(running.entry)) {
+    work.state = Work::State::Presumed;
+  } else if (running.fate.endless) {
+    work.state = Work::State::Endless;
+    work.detail = "the scenario says that it never finishes";
+  } else if (running.awaitedAddress != 0) {
+    work.state = Work::State::Endless;
+    work.detail = fmt::format("it waits for a value in the memory at {:#x}", running.awaitedAddress);
+  } else if (running.fate.awaits != nullptr && !running.isFinite) {
+    work.state = Work::State::AwaitsPeer;
+    work.detail = running.fate.awaits->waitsFor;
+  }
+  return work;
+}
 
-  const Word end = std::min(std::max(rung_, Word{queue_.write_dispatch_id}), retired_ + size_);
-  for (Word index = launched_; index < end; ++index) {
-    AqlPacket packet;
-    const bool valid = packet.loadFrom(slot(index));
-    if (!valid) {
-      if (index < rung_) add(State::Unpublished, index, {});
-    } else if (index >= rung_) {
-      add(State::NotRung, index, packet);
-    } else if (index > launched_ || (packet.hasBarrierBit() && !running_.empty())) {
-      add(State::Behind, index, packet);
-    } else {
-      PendingWork& work = add(held_.contains(index) ? State::Held : State::Blocked, index, packet);
-      for (const Word signal : packet.dependencies()) {
-        if (signal != 0 && !packet.accepts(valueOf(signal))) work.blockers.push_back(signal);
-      }
+Work PacketProcessor::describeWaiting(Word position) const {
+  const LedgerEntry& entry = ledger_[position];
+  Work work = describe(entry, Work::State::Behind);
+  if (position > launched_ || (entry.packet.hasBarrierBit() && !running_.empty())) return work;
+  for (const Word signal : entry.packet.dependencies()) {
+    if (signal != 0 && !entry.packet.accepts(valueOf(signal))) work.blockers.push_back(signal);
+  }
+  const bool released = entry.packet.isReleased([&](Word signal) { return valueOf(signal); });
+  work.state = holdOn(entry) ? Work::State::Presumed : released ? Work::State::Running : Work::State::Blocked;
+  if (scheduler_.now() < stalledUntil_) {
+    work.state = Work::State::Stopped;
+    work.detail = "a fault stalls it";
+  }
+  return work;
+}
+
+void PacketProcessor::listUnfinished(std::vector<Work>& all) const {
+  const std::size_t first = all.size();
+  for (const Running& running : running_) all.push_back(describeRunning(running));
+  for (Word position = launched_; position < ledger_.end(); ++position)
+    all.push_back(describeWaiting(position));
+
+  const Word end = std::min(std::max(rung_, Word{ring_.abi.write_dispatch_id}), ledger_.first() + ring_.size);
+  for (Word position = ledger_.end(); position < end; ++position) {
+    LedgerEntry entry{.index = position};
+    if (entry.packet.loadFrom(ring_.slot(position))) {
+      all.push_back(describe(entry, position < rung_ ? Work::State::Behind : Work::State::NotRung));
+    } else if (position < rung_) {
+      all.push_back(describe(entry, Work::State::Unpublished));
     }
+  }
+  if (halted_ && all.size() > first) {
+    for (Work& work : std::span(all).subspan(first)) work.state = Work::State::Behind;
+    all[first].state = Work::State::Stopped;
+    all[first].detail = *halted_;
   }
 }
 

@@ -6,45 +6,34 @@
 // not when they are stored.
 #pragma once
 
-#include <hsa/amd_hsa_queue.h>
-
 #include <list>
-#include <set>
 
-#include "mock_hsa/control.h"
-#include "mock_hsa/device/packet_effects.h"
-#include "mock_hsa/runtime/signal.h"
+#include "mock_hsa/device/packet_ledger.h"
 
 namespace hsareplay::mock {
 
-// How long the device takes over things. A run draws its own scale, so that in some the device keeps up
-// with the host and in others it falls far behind.
-class DeviceClock {
+class PacketProcessor final : private Actor, private SignalWatcher {
  public:
-  explicit DeviceClock(Scheduler& scheduler)
-      : scheduler_(scheduler), scale_(Nanoseconds{200} << scheduler.choose(6)) {}
-
-  Nanoseconds kernelTime() { return scale_ + scheduler_.choose(scale_); }
-  // At about PCIe 4's 25 GB/s.
-  Nanoseconds copyTime(Word bytes) { return kernelTime() + bytes / 25; }
-
- private:
-  Scheduler& scheduler_;
-  Nanoseconds scale_;
-};
-
-class PacketProcessor final : public Doorbell, private Actor, private SignalWatcher {
- public:
-  PacketProcessor(Context& context, Signals& signals, DeviceClock& clock, PacketEffects& effects,
-                  amd_queue_t& queue, Word serial);
-  ~PacketProcessor();
+  PacketProcessor(Device& device, Ring& ring, const QueueIdentity& identity);
+  ~PacketProcessor() { halt({}); }
 
   // The highest value counts, so ringing backwards takes nothing back.
-  void ring(Word value) override;
-  void halt();
+  void ring(Word value, const Deed& deed);
+  // For the next packet, which an intercept queue has written.
+  void ring(const LedgerEntry& entry);
+
+  // For good. `why` completes "its queue has stopped: ".
+  void halt(const std::string& why);
+  // By the index that the program knows.
   void hold(Word index, bool launches) { held_[index] = launches; }
 
-  void listPending(std::vector<PendingWork>& pending) const;
+  void listUnfinished(std::vector<trace::Scene::Work>& all) const;
+  trace::Scene::Work describe(const LedgerEntry& entry, trace::Scene::Work::State state) const {
+    return ledger_.describe(entry, state);
+  }
+
+  // A packet of the runtime's own has completed.
+  std::function<void()> onRetry;
 
  private:
   struct Running final : Actor {
@@ -52,9 +41,13 @@ class PacketProcessor final : public Doorbell, private Actor, private SignalWatc
     void step() override { processor.complete(*this); }
 
     PacketProcessor& processor;
-    trace::AqlPacket packet;
-    Word index = 0;
+    LedgerEntry entry;
+    Word position = 0;  // In the ring.
     Word startTime = 0;
+    KernelFates::Fate fate;
+    bool isFinite = false;  // It counts among the context's finite kernels.
+    Word awaitedAddress = 0;
+    Backoff backoff;
     std::list<Running>::iterator place;
   };
   struct Retirer final : Actor {
@@ -65,30 +58,36 @@ class PacketProcessor final : public Doorbell, private Actor, private SignalWatc
   };
 
   void step() override;
-  void signalChanged() override { context_.scheduler().wake(*this); }
-  void launch(const trace::AqlPacket& packet);
+  void signalChanged() override { scheduler_.wake(*this); }
+  bool isStalled();
+  // Nothing unless it is held; then whether it is launched first.
+  std::optional<bool> holdOn(const LedgerEntry& entry) const;
+  void launch(const LedgerEntry& entry);
+  void startKernel(Running& running);
+  void endFiniteTime(Running& running);
   void complete(Running& running);
+  void fail(const Mishap& mishap);
   void retire();
   void lookAgainLater();
   void wakeIfRung();
   Value valueOf(Word signal) const;
-  Word* slot(Word index) const;
+  trace::Scene::Work describeRunning(const Running& running) const;
+  trace::Scene::Work describeWaiting(Word position) const;
 
+  Device& device_;
   Context& context_;
-  Signals& signals_;
-  DeviceClock& clock_;
-  PacketEffects& effects_;
-  amd_queue_t& queue_;
-  const Word serial_;
-  // The program can write to the queue's structure, so these are not read back from it.
-  Word* const slots_;
-  const Word size_;
+  Scheduler& scheduler_;
+  Ring& ring_;
+  const QueueIdentity identity_;
+  PacketLedger ledger_;
 
   Word rung_ = 0;  // One more than the highest doorbell value.
+  Deed rungBy_;
   Word launched_ = 0;
-  Word retired_ = 0;
-  bool halted_ = false;
-  std::map<Word, bool> held_;  // Whether each is launched first.
+  std::optional<std::string> halted_;
+  std::optional<Word> stallDecidedFor_;
+  Nanoseconds stalledUntil_ = 0;
+  std::map<Word, bool> held_;
   std::list<Running> running_;
   std::list<Running> spare_;
   Retirer retirer_{*this};

@@ -5,11 +5,12 @@
 #include <hsa/hsa_ext_amd.h>
 #include <xxhash.h>
 
+#include <deque>
 #include <optional>
 #include <string>
 
-#include "mock_hsa/scheduler/scheduler.h"
-#include "trace/event.h"
+#include "mock_hsa/runtime/injector.h"
+#include "mock_hsa/runtime/thread_record.h"
 
 namespace hsareplay::mock {
 
@@ -40,53 +41,86 @@ enum class Happening : std::uint8_t {
   Handler
 };
 
+// The protocol checker's rules, as reports name them.
+namespace rule {
+inline constexpr const char* kUseAfterDestroy = "use-after-destroy";
+inline constexpr const char* kSignalInUse = "signal-in-use";
+inline constexpr const char* kMalformedPacket = "malformed-packet";
+inline constexpr const char* kRingOverrun = "ring-overrun";
+inline constexpr const char* kDoorbellAhead = "doorbell-ahead";
+inline constexpr const char* kInvalidCall = "invalid-call";
+}  // namespace rule
+
 // Outlives hsa_shut_down.
 class Context {
  public:
   explicit Context(Scheduler& scheduler) : scheduler_(&scheduler) {}
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
 
   Scheduler& scheduler() const { return *scheduler_; }
 
+  const Script& script() const { return script_; }
+  void setScript(Script script);
+  Injector& faults() { return faults_; }
+
+  Tally& tally() { return *tally_; }
+  // What has been counted so far stays behind.
+  void countInto(Tally& tally);
+
   void note(Happening what, Word a, Word b = 0, Word c = 0) {
     const std::array<Word, 4> words{static_cast<Word>(what), a, b, c};
-    digest_ = XXH3_64bits_withSeed(words.data(), sizeof words, digest_);
+    tally_->digest = XXH3_64bits_withSeed(words.data(), sizeof words, tally_->digest);
   }
-  Word digest() const { return digest_; }
-
   Word nextSerial() { return serials_++; }
-
-  void countDispatch() { ++dispatches_; }
-  Word dispatches() const { return dispatches_; }
 
   // The system's timestamp, at 1 GHz. It does not start at 0, which programs take for "not set".
   Word timestamp() const { return kFirstTimestamp + scheduler_->now(); }
 
-  void reportViolation(std::string what) {
-    if (!violation_) violation_ = std::move(what);
-    interrupt();
+  // Not for an actor, which runs on whichever thread steps it.
+  ThreadRecord& thread() { return threadNumbered(scheduler_->currentThreadNumber()); }
+  ThreadRecord& threadNumbered(std::uint32_t number) {
+    if (number >= threads_.size()) threads_.resize(number + 1);
+    return threads_[number];
   }
-  const std::optional<std::string>& violation() const { return violation_; }
+  const Deed& deed() { return thread().call; }
 
-  void awaitStall() {
-    supervisor_ = &scheduler_->currentThread();
-    if (!interrupted_) scheduler_->awaitStall();
-    supervisor_ = nullptr;
-    interrupted_ = false;
-  }
-  void interrupt() {
-    interrupted_ = true;
-    if (supervisor_ != nullptr) scheduler_->wake(*supervisor_);
-  }
+  // Whether there is any point in looking for a violation that the run could survive.
+  bool checksProtocol() const { return script_.checksProtocol && !violation_; }
+  void reportViolation(trace::Violation violation);
+  const std::optional<trace::Violation>& violation() const { return violation_; }
+
+  // A tool or the runtime can keep the device busy for ever while the program gets nowhere. The scheduler
+  // takes that for progress, so it is counted here.
+  void noteProgramProgress() { idleActivity_ = 0; }
+  void noteIdleActivity();
+  bool isLivelocked() const { return livelocked_; }
+  Nanoseconds idleSince() const { return idleSince_; }
+  // The program's kernels that are running and will end by themselves.
+  Word finiteKernels = 0;
+
+  // For a process that no thread of its own supervises. They are called inside, and do not return.
+  std::function<void(const trace::Violation&)> onViolation;
+  std::function<void()> onLivelock;
+
+  void awaitStall();
+  void interrupt();
 
  private:
   // As CLOCK_BOOTTIME shows under the controlled scheduler.
   static constexpr Word kFirstTimestamp = 1'000'000'000'000;
 
   Scheduler* scheduler_;
-  Word digest_ = 0;
+  Script script_;
+  Injector faults_;
+  Tally ownTally_;
+  Tally* tally_ = &ownTally_;
   Word serials_ = 0;
-  Word dispatches_ = 0;
-  std::optional<std::string> violation_;
+  std::deque<ThreadRecord> threads_;
+  std::optional<trace::Violation> violation_;
+  Word idleActivity_ = 0;
+  Nanoseconds idleSince_ = 0;
+  bool livelocked_ = false;
   Task* supervisor_ = nullptr;
   bool interrupted_ = false;
 };

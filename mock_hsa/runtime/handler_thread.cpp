@@ -1,88 +1,186 @@
 #include "mock_hsa/runtime/handler_thread.h"
 
+#include <unistd.h>
+
 namespace hsareplay::mock {
 
 void HandlerThread::addHandler(const Expectation& expectation, hsa_amd_signal_handler handler,
                                void* argument) {
   Handler& added = handlers_.emplace_back(*this, expectation, handler, argument);
   added.place = std::prev(handlers_.end());
-  added.watch.add(*expectation.signal);
-  nominate(added);
+  added.registration = context_.deed();
+  withoutEvent_ += added.lacksEvent ? 1 : 0;
+  if (fallingAsleep_) return unseen_.push_back(&added);
+  watch(added);
   ensureStarted();
 }
 
-void HandlerThread::addFunction(std::function<void()> function) {
-  functions_.push_back(std::move(function));
+void HandlerThread::watch(Handler& handler) {
+  handler.watch.add(*handler.expectation.signal);
+  nominate(handler);
+}
+
+void HandlerThread::addFunction(const Deed& registration, std::function<void()> function) {
+  functions_.push_back({registration, std::move(function)});
+  if (sleeper_ != nullptr && !context_.faults().dropsWakeUp(Fault::kHandlers)) wake();
+}
+
+void HandlerThread::addDriverEvent(const Deed& registration, std::function<void()> function) {
+  driverEvents_.push_back({registration, std::move(function)});
   wake();
-  ensureStarted();
+}
+
+void HandlerThread::awaitTurn() {
+  // The child of a fork has no such thread, and its parent's is none of its business.
+  if (startedIn_ != ::getpid() || stopping_) return;
+  Scheduler& scheduler = context_.scheduler();
+  ThreadRecord& record = context_.thread();
+  record.needsHandlerThread = true;
+  functions_.push_back({{}, [&scheduler, &record, &waiter = scheduler.currentThread()] {
+                          const Inside inside(scheduler);
+                          record.needsHandlerThread = false;
+                          scheduler.wake(waiter);
+                        }});
+  wake();
+  while (record.needsHandlerThread) scheduler.block(kForever);
 }
 
 void HandlerThread::ensureStarted() {
-  if (std::exchange(started_, true)) return;
+  if (startedIn_ != 0) return;
+  startedIn_ = ::getpid();
   const Outside outside(context_.scheduler());
   thread_ = std::thread([this] { run(); });
 }
 
 void HandlerThread::nominate(Handler& handler) {
   if (!std::exchange(handler.nominated, true)) nominees_.push_back(&handler);
-  wake();
+  const auto& [signal, condition, operand] = handler.expectation;
+  const bool isDue = sleeper_ != nullptr && holds(condition, signal->value(), operand);
+  if (!isDue || !context_.faults().dropsWakeUp(Fault::kHandlers)) wake();
 }
 
 void HandlerThread::wake() {
-  if (sleeper_ != nullptr) context_.scheduler().wake(*sleeper_);
+  if (sleeper_ != nullptr && startedIn_ == ::getpid())
+    context_.scheduler().wake(*std::exchange(sleeper_, nullptr));
 }
 
 void HandlerThread::stop() {
   stopping_ = true;
   wake();
   if (!thread_.joinable()) return;
-  const Outside outside(context_.scheduler());
-  thread_.join();
+  if (startedIn_ != ::getpid()) return static_cast<void>(std::construct_at(&thread_));
+  ThreadRecord& record = context_.thread();
+  record.needsHandlerThread = true;
+  {
+    const Outside outside(context_.scheduler());
+    thread_.join();
+  }
+  record.needsHandlerThread = false;
 }
 
 void HandlerThread::run() {
   pthread_setname_np(pthread_self(), "hsa-handlers");
   Scheduler& scheduler = context_.scheduler();
   const Inside inside(scheduler);
+  context_.thread().runsHandlers = true;
   while (!stopping_) {
     // ROCr scans its handlers in an order that every removal shuffles, so any order can happen.
     const std::size_t pick = scheduler.choose(nominees_.size() + (functions_.empty() ? 0 : 1));
-    if (pick < nominees_.size()) {
+    if (!driverEvents_.empty() && withoutEvent_ == 0) {
+      runJob(driverEvents_);
+    } else if (pick < nominees_.size()) {
       std::swap(nominees_[pick], nominees_.back());
       Handler& handler = *nominees_.back();
       nominees_.pop_back();
       handler.nominated = false;
       consider(handler);
     } else if (!functions_.empty()) {
-      const std::function<void()> function = std::move(functions_.front());
-      functions_.pop_front();
-      const Outside outside(scheduler);
-      function();
+      runJob(functions_);
     } else {
-      sleeper_ = &scheduler.currentThread();
-      scheduler.block(kForever);
-      sleeper_ = nullptr;
+      sleep();
     }
   }
 }
 
+void HandlerThread::sleep() {
+  Scheduler& scheduler = context_.scheduler();
+  if (context_.faults().has(RocrBug::LateSleep)) {
+    fallingAsleep_ = true;
+    {
+      const Outside window(scheduler);
+    }
+    fallingAsleep_ = false;
+    if (stopping_ || !nominees_.empty() || !functions_.empty()) {
+      for (Handler* handler : std::exchange(unseen_, {})) watch(*handler);
+      return;
+    }
+  }
+  ThreadRecord& record = context_.thread();
+  record.sleepsBetweenHandlers = true;
+  for (sleeper_ = &scheduler.currentThread(); sleeper_ != nullptr;) scheduler.block(kForever);
+  record.sleepsBetweenHandlers = false;
+  for (Handler* handler : std::exchange(unseen_, {})) watch(*handler);
+}
+
+void HandlerThread::delay() {
+  Scheduler& scheduler = context_.scheduler();
+  const Word delay = context_.faults().handlerDelay();
+  if (delay == 0) return;
+  for (const Nanoseconds end = scheduler.now() + delay; scheduler.now() < end;) scheduler.sleepAsWork(end);
+}
+
+void HandlerThread::runJob(std::deque<Job>& jobs) {
+  delay();
+  const Job job = std::move(jobs.front());
+  jobs.pop_front();
+  const InCallback inCallback(context_.thread(), job.registration);
+  const Outside outside(context_.scheduler());
+  job.function();
+}
+
 void HandlerThread::consider(Handler& handler) {
   const auto& [signal, condition, operand] = handler.expectation;
-  bool keep = signal->alive && signal->serial == handler.serial;
+  const auto lives = [&] {
+    return handler.expectation.signal->alive && handler.expectation.signal->serial == handler.serial;
+  };
+  if (lives() && holds(condition, signal->value(), operand)) delay();
+  bool keep = lives();
   if (keep) {
     const Value value = signal->value();
     if (!holds(condition, value, operand)) return;
     context_.note(Happening::Handler, handler.serial, trace::asWord(value));
+    current_ = &handler;
+    const InCallback inCallback(context_.thread(), handler.registration);
     const Outside outside(context_.scheduler());
     keep = handler.function(value, handler.argument);
   }
+  current_ = nullptr;
   if (keep) {
     nominate(handler);
     context_.scheduler().poll();  // It may be asking to be called for ever.
     return;
   }
   if (handler.nominated) std::erase(nominees_, &handler);
+  withoutEvent_ -= handler.lacksEvent ? 1 : 0;
   handlers_.erase(handler.place);
+}
+
+void HandlerThread::describe(trace::Scene& scene) const {
+  for (const Handler& handler : handlers_) {
+    const auto& [signal, condition, operand] = handler.expectation;
+    if (&handler != current_)
+      scene.handlers.push_back({{signal->handle(), condition, operand}, handler.registration});
+  }
+  for (const Job& job : functions_) {
+    if (job.registration) scene.handlers.push_back({{}, job.registration});
+  }
+  if (!driverEvents_.empty() && withoutEvent_ > 0) {
+    scene.notes.push_back(
+        "a GPU fault has not been delivered: the driver is out of interrupt events, and while the handler "
+        "thread "
+        "polls the " +
+        std::to_string(withoutEvent_) + " awaited signals that have none, it does not ask about faults");
+  }
 }
 
 }  // namespace hsareplay::mock

@@ -15,12 +15,22 @@ class HandlerThread {
  public:
   explicit HandlerThread(Context& context) : context_(context) {}
 
+  // Not for an actor.
+  void ensureStarted();
   void addHandler(const Expectation& expectation, hsa_amd_signal_handler handler, void* argument);
-  // The function runs outside the runtime.
-  void addFunction(std::function<void()> function);
+
+  // The function runs outside the runtime, once the thread has been started.
+  void addFunction(const Deed& registration, std::function<void()> function);
+  // Likewise, for news from the driver. ROCr does not ask for any while it polls a signal without an event.
+  void addDriverEvent(const Deed& registration, std::function<void()> function);
+
+  // Until the thread has got round to something new, which it cannot if the calling thread is it.
+  void awaitTurn();
 
   // Waits for the handler that is running, if any. Must be called before destruction.
   void stop();
+
+  void describe(trace::Scene& scene) const;
 
  private:
   struct Handler final : SignalWatcher {
@@ -29,6 +39,7 @@ class HandlerThread {
         : thread(thread),
           expectation(expectation),
           serial(expectation.signal->serial),
+          lacksEvent(expectation.signal->lacksEvent),
           function(function),
           argument(argument) {}
     void signalChanged() override { thread.nominate(*this); }
@@ -36,26 +47,41 @@ class HandlerThread {
     HandlerThread& thread;
     Expectation expectation;
     Word serial;
+    bool lacksEvent;
     hsa_amd_signal_handler function;
     void* argument;
+    Deed registration;
     Watch watch{*this};
     bool nominated = false;
     std::list<Handler>::iterator place;
   };
+  struct Job {
+    Deed registration;
+    std::function<void()> function;
+  };
 
+  void watch(Handler& handler);
   void nominate(Handler& handler);
-  void ensureStarted();
   void wake();
   void run();
+  void sleep();
+  void delay();
+  void runJob(std::deque<Job>& jobs);
   void consider(Handler& handler);
 
   Context& context_;
   std::list<Handler> handlers_;
+  const Handler* current_ = nullptr;
   std::vector<Handler*> nominees_;
-  std::deque<std::function<void()>> functions_;
-  bool started_ = false;
+  std::deque<Job> functions_;
+  std::deque<Job> driverEvents_;
+  Word withoutEvent_ = 0;
+  pid_t startedIn_ = 0;
   bool stopping_ = false;
   Task* sleeper_ = nullptr;
+  // For RocrBug::LateSleep: the thread has seen that there is nothing to do, and these came after that.
+  bool fallingAsleep_ = false;
+  std::vector<Handler*> unseen_;
   std::thread thread_;
 };
 

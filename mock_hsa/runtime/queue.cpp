@@ -1,44 +1,104 @@
 #include "mock_hsa/runtime/queue.h"
 
+#include <fmt/core.h>
+
 namespace hsareplay::mock {
 
-Queue::Queue(Signals& signals, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell,
+Queue::Queue(Device& device, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell,
              Word id)
-    : signals_(signals), ring_(trace::Mapping::lazy(std::size_t{size} * sizeof(trace::AqlPacket))) {
-  require(static_cast<bool>(ring_), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  for (trace::AqlPacket& packet : std::span(reinterpret_cast<trace::AqlPacket*>(ring_.start()), size))
-    packet.words[0] = HSA_PACKET_TYPE_INVALID;
-  abi_.hsa_queue.type = type;
-  abi_.hsa_queue.features = features;
-  abi_.hsa_queue.base_address = ring_.start();
-  abi_.hsa_queue.doorbell_signal = {doorbell};
-  abi_.hsa_queue.size = size;
-  abi_.hsa_queue.id = id;
-  abi_.read_dispatch_id_field_base_byte_offset = offsetof(amd_queue_t, read_dispatch_id);
+    : device_(device), ring_(std::make_shared<Ring>(size, id)) {
+  abi().hsa_queue.type = type;
+  abi().hsa_queue.features = features;
+  abi().hsa_queue.doorbell_signal = {doorbell};
 }
 
-Queue::Queue(Context& context, Signals& signals, DeviceClock& clock, PacketEffects& effects,
-             const Part& agent, std::uint32_t size, std::uint32_t type, Word id)
-    : Queue(signals, size, type, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, 0, id) {
+Queue::Queue(Device& device, const Part& agent, std::uint32_t size, std::uint32_t type, Word id,
+             const ErrorCallback& callback, Kind kind)
+    : Queue(device, size, type, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, 0, id) {
   agent_ = &agent;
-  doorbell_ = &signals.create(0, false);
-  processor_ = std::make_unique<PacketProcessor>(context, signals, clock, effects, abi_, doorbell_->serial);
-  doorbell_->doorbell = processor_.get();
-  doorbell_->abi.kind = AMD_SIGNAL_KIND_DOORBELL;
-  doorbell_->abi.queue_ptr = &abi_;
-  abi_.hsa_queue.doorbell_signal = {doorbell_->handle()};
+  doorbell_ = &device.signals.createDoorbell(*this, id);
+  abi().hsa_queue.doorbell_signal = {doorbell_->handle()};
   // The upper halves of the LDS and scratch apertures, which HIP passes on to some kernels.
-  abi_.group_segment_aperture_base_hi = 0x10000;
-  abi_.private_segment_aperture_base_hi = 0x20000;
-  abi_.max_cu_id =
+  abi().group_segment_aperture_base_hi = 0x10000;
+  abi().private_segment_aperture_base_hi = 0x20000;
+  abi().max_cu_id =
       static_cast<std::uint32_t>(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) - 1);
-  abi_.max_wave_id =
+  abi().max_wave_id =
       static_cast<std::uint32_t>(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU) - 1);
+
+  const QueueIdentity identity{handle(), agent.handle(), doorbell_->serial, callback};
+  if (kind == Kind::Plain) {
+    doorbell_->abi.kind = AMD_SIGNAL_KIND_DOORBELL;
+    doorbell_->abi.queue_ptr = &abi();
+    plain_ = std::make_unique<PacketProcessor>(device, *ring_, identity);
+    processor_ = plain_.get();
+  } else {
+    intercept_ = std::make_shared<InterceptQueue>(device, ring_, identity, kind == Kind::Intercepted);
+    processor_ = &intercept_->processor();
+  }
 }
 
 Queue::~Queue() {
-  processor_.reset();
-  if (doorbell_ != nullptr) signals_.destroy(*doorbell_);
+  inactivate();
+  if (doorbell_ != nullptr) device_.signals.destroy(*doorbell_);
+}
+
+void Queue::renumber(Word ordinal) {
+  ring_->id = ordinal;
+  if (intercept_) intercept_->hardware().id = ordinal;
+  if (doorbell_ != nullptr) doorbell_->ordinal = ordinal;
+}
+
+void Queue::inactivate() {
+  if (intercept_) intercept_->deactivate();
+  if (processor_ != nullptr) processor_->halt("it is inactive");
+}
+
+void Queue::hold(Word index, bool launches) {
+  if (processor_ != nullptr) processor_->hold(index, launches);
+}
+
+void Queue::checkDoorbell(Word value) const {
+  Context& context = device_.context;
+  const ThreadRecord& thread = context.thread();
+  const auto& [queue, first, end, reserved] = thread.reservation;
+  const Word write = ring_->abi.write_dispatch_id;
+  const Word read = ring_->abi.read_dispatch_id;
+  if (value + 1 > write) {
+    context.reportViolation(
+        {rule::kDoorbellAhead,
+         fmt::format(
+             "the doorbell of {} is rung with {}, but its write index is {}: no such slot is reserved",
+             name(), value, write),
+         {{"last reserved", queue == handle() ? reserved : Deed{}}, {"rung", thread.call}}});
+  } else if (queue == handle() && value >= first && value < end && value >= read + ring_->size) {
+    // A thread may ring for slots that others are still waiting for, but rings for its own once it has filled
+    // them.
+    context.reportViolation(
+        {rule::kRingOverrun,
+         fmt::format("{}[{}] is written while the read index is {}: in a ring of {}, it overwrites packet {}",
+                     name(), value, read, ring_->size, value - ring_->size),
+         {{"reserved", reserved}, {"rung", thread.call}}});
+  }
+}
+
+void Queue::ring(Word value) {
+  if (device_.context.checksProtocol()) checkDoorbell(value);
+  if (device_.context.deed().origin == Origin::Program) device_.context.noteProgramProgress();
+  if (!intercept_) return plain_->ring(value, device_.context.deed());
+  const std::shared_ptr<InterceptQueue> keepAlive = intercept_;
+  keepAlive->ring();
+}
+
+void Queue::listUnfinished(std::vector<trace::Scene::Work>& work) const {
+  if (processor_ != nullptr) processor_->listUnfinished(work);
+  if (intercept_) intercept_->listUnfinished(work);
+}
+
+trace::Scene::Queue Queue::describe() const {
+  trace::Scene::Queue queue{handle(), name(), ring_->size};
+  if (intercept_) intercept_->describe(queue);
+  return queue;
 }
 
 }  // namespace hsareplay::mock

@@ -1,39 +1,55 @@
 // A queue as the program sees it: ROCr's structure, a ring and a doorbell.
 #pragma once
 
-#include "mock_hsa/device/packet_processor.h"
+#include "mock_hsa/runtime/intercept_queue.h"
 #include "mock_hsa/runtime/topology.h"
 
 namespace hsareplay::mock {
 
-class Queue {
+class Queue final : private Doorbell {
  public:
+  enum class Kind : std::uint8_t { Plain, Intercepted, InterceptedByVersion5 };
+
   // A queue that a GPU serves.
-  Queue(Context& context, Signals& signals, DeviceClock& clock, PacketEffects& effects, const Part& agent,
-        std::uint32_t size, std::uint32_t type, Word id);
+  Queue(Device& device, const Part& agent, std::uint32_t size, std::uint32_t type, Word id,
+        const ErrorCallback& callback, Kind kind);
   // A soft queue, which the program serves itself.
-  Queue(Signals& signals, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell,
+  Queue(Device& device, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell,
         Word id);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
   ~Queue();
 
-  Word handle() const { return toWord(&abi_); }
-  amd_queue_t& abi() { return abi_; }
-  // Both are null for a soft queue.
+  Word handle() const { return toWord(&ring_->abi); }
+  amd_queue_t& abi() { return ring_->abi; }
+  std::string name() const { return ring_->name(); }
+  // Null for a soft queue.
   const Part* agent() const { return agent_; }
-  PacketProcessor* processor() { return processor_.get(); }
+  InterceptQueue* intercept() { return intercept_.get(); }
+
+  void renumber(Word ordinal);
+  void inactivate();
+  // By the index that the program knows.
+  void hold(Word index, bool launches);
+
+  void listUnfinished(std::vector<trace::Scene::Work>& work) const;
+  trace::Scene::Queue describe() const;
 
   unsigned users = 1;
   std::vector<std::uint32_t> cuMask;  // Empty for all of them.
 
  private:
-  amd_queue_t abi_{};
-  Signals& signals_;
-  trace::Mapping ring_;
+  void ring(Word value) override;
+  void checkDoorbell(Word value) const;
+
+  Device& device_;
+  // A thread may still be in a tool's handler when the queue is destroyed.
+  std::shared_ptr<Ring> ring_;
   const Part* agent_ = nullptr;
   Signal* doorbell_ = nullptr;
-  std::unique_ptr<PacketProcessor> processor_;
+  std::unique_ptr<PacketProcessor> plain_;
+  std::shared_ptr<InterceptQueue> intercept_;
+  PacketProcessor* processor_ = nullptr;
 };
 
 }  // namespace hsareplay::mock

@@ -3,6 +3,7 @@
 
 #include "mock_hsa/code/loader.h"
 #include "mock_hsa/device/copy_engine.h"
+#include "mock_hsa/runtime/graveyard.h"
 #include "mock_hsa/runtime/handler_thread.h"
 #include "mock_hsa/runtime/queue.h"
 #include "mock_hsa/runtime/virtual_memory.h"
@@ -41,6 +42,7 @@ struct Runtime {
   const trace::ApiEntries& exported;  // For the extension tables.
   const bool usesInterrupts = isSwitchedOn("HSA_ENABLE_INTERRUPT");
   const bool usesSdma = isSwitchedOn("HSA_ENABLE_SDMA");
+  bool hasVersion6Tables = true;
   Topology topology;
   Signals signals{context};
   HandleTable<std::vector<Word>, HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP> groups;
@@ -48,16 +50,25 @@ struct Runtime {
   VirtualMemory virtualMemory{memory};
   std::list<SvmSetting> svmSettings;
   Loader loader{topology};
-  DeviceClock clock{context.scheduler()};
-  PacketEffects effects{loader, memory, virtualMemory};
+  Graveyard graveyard{context};
+  HandlerThread handlers{context};
+  Device device{context, signals, handlers, topology, loader, memory, virtualMemory};
   HandleTable<Queue, HSA_STATUS_ERROR_INVALID_QUEUE> queues;
   std::map<Word, Word> cooperativeQueues;  // By agent.
   Word nextQueueId = 0;
-  CopyEngines copies{context, signals, clock};
+  CopyEngines copies{context, signals, device.clock};
   bool profilesCopies = false;
-  HandlerThread handlers{context};
   std::map<Word, Word> coherencyTypes;  // By agent.
-  std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemEventHandlers;
+  std::vector<std::pair<hsa_amd_system_event_callback_t, void*>>& systemEventHandlers =
+      device.errors.systemHandlers;
+
+  // Packets and copies that have not completed.
+  std::vector<trace::Scene::Work> unfinishedWork() const {
+    std::vector<trace::Scene::Work> work;
+    for (const Word queue : queues.handles()) queues.get(queue).listUnfinished(work);
+    copies.listUnfinished(work);
+    return work;
+  }
 };
 
 }  // namespace hsareplay::mock

@@ -1,19 +1,32 @@
 #include "mock_hsa/runtime/signal.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <memory>
 
 namespace hsareplay::mock {
 namespace {
 
+bool isMet(const Expectation& expectation) {
+  return holds(expectation.condition, expectation.signal->value(), expectation.operand);
+}
+
 class ThreadWatcher final : public SignalWatcher {
  public:
-  explicit ThreadWatcher(Scheduler& scheduler) : scheduler_(scheduler), thread_(scheduler.currentThread()) {}
-  void signalChanged() override { scheduler_.wake(thread_); }
+  ThreadWatcher(Context& context, std::span<const Expectation> expectations)
+      : context_(context), thread_(context.scheduler().currentThread()), expectations_(expectations) {}
+
+  void signalChanged() override {
+    const bool dropped = !context_.faults().isEmpty() && std::ranges::any_of(expectations_, isMet) &&
+                         context_.faults().dropsWakeUp(Fault::kWait);
+    if (!dropped) context_.scheduler().wake(thread_);
+  }
 
  private:
-  Scheduler& scheduler_;
+  Context& context_;
   Task& thread_;
+  std::span<const Expectation> expectations_;
 };
 
 }  // namespace
@@ -28,14 +41,17 @@ void Watch::clear() {
   signals_.clear();
 }
 
-bool Watch::needsPolling() const { return std::ranges::any_of(signals_, &Signal::exposed); }
+bool Watch::needsPolling() const {
+  return std::ranges::any_of(signals_,
+                             [](const Signal* signal) { return signal->exposed || signal->lacksEvent; });
+}
 
 Signals::Signals(Context& context)
     : context_(context), arena_(trace::Mapping::lazy(kCapacity * sizeof(Signal))) {
   require(static_cast<bool>(arena_), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
 
-Signal& Signals::create(Value value, bool interrupts) {
+Signal& Signals::allocate(Value value) {
   if (free_.empty()) {
     require(watchers_.size() < kCapacity, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
     free_.push_back(std::construct_at(slots() + watchers_.size()));
@@ -43,24 +59,68 @@ Signal& Signals::create(Value value, bool interrupts) {
   }
   Signal& signal = *free_.back();
   free_.pop_back();
-  signal.abi = {};
-  signal.abi.kind = AMD_SIGNAL_KIND_USER;
-  signal.abi.value = value;
-  signal.serial = context_.nextSerial();
-  ++signal.generation;
-  signal.alive = true;
-  signal.interrupts = interrupts;
-  signal.exposed = signal.copied = false;
-  signal.doorbell = nullptr;
+  Signal fresh;
+  fresh.abi.kind = AMD_SIGNAL_KIND_USER;
+  fresh.abi.value = value;
+  fresh.serial = context_.nextSerial();
+  fresh.generation = signal.generation + 1;
+  fresh.alive = true;
+  fresh.interrupts = false;
+  fresh.created = context_.deed();
+  fresh.watchers = signal.watchers;
+  signal = fresh;
   // Whoever still watches the last signal at this address now sees this one, as on real hardware.
   signal.tellWatchers();
   return signal;
 }
 
+Signal& Signals::create(Value value, bool interrupts) {
+  Injector& faults = context_.faults();
+  require(!faults.exceeds(Fault::Kind::OutOfSignals, living_ + 1), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  Signal& signal = allocate(value);
+  signal.ordinal = created_.at(signal.created.origin == Origin::Program ? 0 : 1)++;
+  signal.interrupts = interrupts;
+  signal.lacksEvent = interrupts && faults.exceeds(Fault::Kind::OutOfEvents, withEvent_ + 1);
+  ++living_;
+  if (interrupts && !signal.lacksEvent) ++withEvent_;
+  return signal;
+}
+
+Signal& Signals::createDoorbell(Doorbell& doorbell, Word queueOrdinal) {
+  Signal& signal = allocate(0);
+  signal.ordinal = queueOrdinal;
+  signal.doorbell = &doorbell;
+  return signal;
+}
+
 void Signals::destroy(Signal& signal) {
   signal.alive = false;
+  signal.destroyed = context_.deed();
+  if (signal.doorbell == nullptr) --living_;
+  if (signal.interrupts && !signal.lacksEvent) --withEvent_;
   free_.push_back(&signal);
   signal.tellWatchers();
+}
+
+std::string Signals::nameOf(const Signal& signal) {
+  if (signal.doorbell != nullptr) return fmt::format("queue#{}.doorbell", signal.ordinal);
+  const bool isTools = signal.created.origin != Origin::Program && !signal.recordedOrdinal;
+  return fmt::format("{}signal#{}", isTools ? "tool-" : "", signal.recordedOrdinal.value_or(signal.ordinal));
+}
+
+void Signals::reportUseAfterDestroy(const Signal& signal, const std::string& use, const Deed& deed) const {
+  if (!context_.checksProtocol()) return;
+  context_.reportViolation({rule::kUseAfterDestroy,
+                            fmt::format("{} {} after it was destroyed", nameOf(signal), use),
+                            {{"created", signal.created}, {"destroyed", signal.destroyed}, {"used", deed}}});
+}
+
+void Signals::claim(Word handle) const {
+  if (Signal* signal = memoryOf(handle)) ++signal->claims;
+}
+
+void Signals::release(Word handle) const {
+  if (Signal* signal = memoryOf(handle); signal != nullptr && signal->claims > 0) --signal->claims;
 }
 
 Signal* Signals::memoryOf(Word handle) const {
@@ -73,12 +133,30 @@ Signal* Signals::memoryOf(Word handle) const {
 Signal& Signals::get(Word handle) const {
   Signal* signal = memoryOf(handle);
   if (signal != nullptr && signal->alive) return *signal;
+  if (signal != nullptr) {
+    const Deed& deed = context_.deed();
+    reportUseAfterDestroy(*signal, fmt::format("is passed to {}", trace::describe(deed.function).name), deed);
+  }
   throw Refusal{handle == 0 ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_ERROR_INVALID_SIGNAL};
 }
 
 void Signals::write(Signal& signal, Value value) {
+  signal.written = context_.deed();
+  signal.completedSinceWrite = false;
+  change(signal, value);
+}
+
+void Signals::change(Signal& signal, Value value) {
   context_.note(Happening::SignalWrite, signal.serial, trace::asWord(value));
-  if (signal.value() == value) return;
+  const Value old = signal.value();
+  if (old == value) return;
+  // A signal that goes up and down again is being reused. One that only counts is getting somewhere.
+  const bool turns = std::exchange(signal.lastWriteRaised, value > old) != (value > old);
+  if (signal.created.origin == Origin::Program) {
+    context_.noteProgramProgress();
+  } else if (turns && value < old) {
+    context_.noteIdleActivity();
+  }
   __atomic_store_n(&signal.abi.value, value, __ATOMIC_RELEASE);
   signal.tellWatchers();
   context_.scheduler().progress();
@@ -89,13 +167,15 @@ void Signals::complete(Word handle, Word startTime) {
   if (signal == nullptr) return;
   signal->abi.start_ts = startTime;
   signal->abi.end_ts = std::max(context_.timestamp(), startTime + 1);
-  write(*signal, trace::asSigned(trace::asWord(signal->value()) - 1));
+  signal->completedSinceWrite = true;
+  change(*signal, trace::asSigned(trace::asWord(signal->value()) - 1));
 }
 
 Signals::Woken Signals::waitAny(std::span<const Expectation> expectations, Word timeout) {
   Scheduler& scheduler = context_.scheduler();
   const Nanoseconds deadline = timeout >= kForever / 4 ? kForever : scheduler.now() + timeout;
-  ThreadWatcher watcher(scheduler);
+  ThreadRecord& thread = context_.thread();
+  ThreadWatcher watcher(context_, expectations);
   Watch watch(watcher);
   Backoff backoff;
   for (bool first = true;; first = false) {
@@ -106,13 +186,22 @@ Signals::Woken Signals::waitAny(std::span<const Expectation> expectations, Word 
     }
     if (scheduler.now() >= deadline) {
       watch.clear();
+      for (const auto& [signal, condition, operand] : expectations)
+        thread.notePoll({signal->handle(), condition, operand}, false, scheduler.now());
       scheduler.poll();
       return {std::nullopt, value};
     }
     if (first) {
       for (const Expectation& expectation : expectations) watch.add(*expectation.signal);
     }
+    for (const auto& [signal, condition, operand] : expectations)
+      thread.awaited.push_back({signal->handle(), condition, operand});
     scheduler.block(watch.needsPolling() ? std::min(deadline, scheduler.now() + backoff.next()) : deadline);
+    thread.awaited.clear();
+    for (const Expectation& expectation : expectations) {
+      if (!expectation.signal->alive && !isMet(expectation))
+        reportUseAfterDestroy(*expectation.signal, "is still waited for", thread.call);
+    }
   }
 }
 

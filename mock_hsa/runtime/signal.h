@@ -39,8 +39,17 @@ struct Signal {
   std::uint32_t generation = 0;  // How many signals have had this handle.
   bool alive = false;
   bool interrupts = true;
-  bool exposed = false;  // The program has the value's address, and may store to it unseen.
-  bool copied = false;   // It has been the completion signal of a copy that was profiled.
+  bool lacksEvent = false;  // It wanted an interrupt event, and the driver had none left.
+  bool exposed = false;     // The program has the value's address, and may store to it unseen.
+  bool copied = false;      // It has been the completion signal of a copy that was profiled.
+  bool lastWriteRaised = false;
+  bool completedSinceWrite = false;
+  std::uint32_t claims = 0;  // By unfinished packets and copies.
+  Word ordinal = 0;          // Among the signals that were asked for, or of a doorbell's queue.
+  std::optional<Word> recordedOrdinal;
+  Deed created;
+  Deed written;
+  Deed destroyed;
   Doorbell* doorbell = nullptr;
   std::vector<SignalWatcher*>* watchers = nullptr;
 
@@ -94,6 +103,7 @@ class Signals {
   explicit Signals(Context& context);
 
   Signal& create(Value value, bool interrupts);
+  Signal& createDoorbell(Doorbell& doorbell, Word queueOrdinal);
   void destroy(Signal& signal);
 
   // Refuses a handle that names no living signal.
@@ -101,6 +111,15 @@ class Signals {
   // The signal's memory, which a device goes on using whether or not the signal lives. Null if it is none.
   Signal* memoryOf(Word handle) const;
 
+  static std::string nameOf(const Signal& signal);
+  // `use` completes the sentence "... after it was destroyed".
+  void reportUseAfterDestroy(const Signal& signal, const std::string& use, const Deed& deed) const;
+
+  // The device will read or write it. A handle that is no signal's is ignored.
+  void claim(Word handle) const;
+  void release(Word handle) const;
+
+  // By the calling thread.
   void write(Signal& signal, Value value);
   // What a device does when it has finished something.
   void complete(Word handle, Word startTime);
@@ -115,12 +134,17 @@ class Signals {
  private:
   static constexpr std::size_t kCapacity = std::size_t{1} << 22;
 
+  Signal& allocate(Value value);
+  void change(Signal& signal, Value value);
   Signal* slots() const { return reinterpret_cast<Signal*>(arena_.start()); }
 
   Context& context_;
   trace::Mapping arena_;
   std::deque<std::vector<SignalWatcher*>> watchers_;  // For each slot that has been used.
   std::vector<Signal*> free_;
+  std::array<Word, 2> created_{};  // By the program, and by tools.
+  Word living_ = 0;
+  Word withEvent_ = 0;
 };
 
 }  // namespace hsareplay::mock

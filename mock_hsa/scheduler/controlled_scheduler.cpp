@@ -1,14 +1,12 @@
 #include "mock_hsa/scheduler/controlled_scheduler.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
-
-#include "mock_hsa/scheduler/kernel.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -20,52 +18,84 @@ constexpr Nanoseconds kShortestDoze = 100;
 constexpr Nanoseconds kLongestDoze = 10'000'000;
 
 // Pollers and periodic threads never let a run go quiet. It counts as stalled when they have had both this
-// much time and this many turns, and have changed nothing. One long sleep is no stall.
+// much time and this many turns, and have changed nothing.
 constexpr Nanoseconds kStallTime = 10'000'000'000;
 constexpr std::uint32_t kStallJumps = 2000;
+// A program's own threads may sleep in a loop for a good while before they do anything with the runtime.
+constexpr Nanoseconds kProgramStallTime = 60'000'000'000;
+// A thread's sleeps and timeouts are work, however long they are, until it has had this many for nothing.
+constexpr std::uint32_t kTimeoutsThatAreWork = 8;
+
+// Finding a thread in a spin loop again takes milliseconds of real time, so it is left alone for long, and
+// each time counts for many.
+constexpr Nanoseconds kShortestSpinPause = 20'000;
+constexpr std::uint32_t kSpinPauseDoublings = 20;
+constexpr std::uint32_t kJumpsPerSpin = 200;
+
+// For what happens outside the scheduler's control, in real time.
+constexpr Nanoseconds kShortestRealWait = 100'000;
+constexpr Nanoseconds kLongestRealWait = 10'000'000;
+constexpr std::uint32_t kStuckLooksAtEscaped = 10;
 
 constexpr int kHangStatus = 124;
 
+bool hasLivingChildren() {
+  siginfo_t info{};
+  return kernel::call(SYS_waitid, P_ALL, 0, reinterpret_cast<long>(&info), WEXITED | WNOHANG | WNOWAIT) ==
+             0 &&
+         info.si_pid == 0;
+}
+
+bool isCancellationPoint(HostWait kind) {
+  return kind == HostWait::Condition || kind == HostWait::Semaphore || kind == HostWait::Join ||
+         kind == HostWait::Sleep;
+}
+
 }  // namespace
 
-ControlledScheduler::ControlledScheduler(std::uint64_t seed) : seed_(seed), policy_(seed) {
-  auto& self = threads_[pthread_self()] = std::make_unique<Thread>(nextNumber_++);
-  self->handle = pthread_self();
-  self->hasBaton = 1;
-  self->inside = false;
-  pthread_key_create(&exitKey_, endThread);
-  pthread_setspecific(exitKey_, self.get());
-  tSelf = self.get();
+ControlledScheduler::ControlledScheduler(std::uint64_t seed) : policy_(seed), patience_(kStallTime) {
   gInstance = this;
+  pthread_key_create(&exitKey_, endThread);
+  Thread& self = *(threads_[pthread_self()] = std::make_unique<Thread>());
+  self.number = nextNumber_++;
+  self.hasBaton = 1;
+  holder_ = &self;
+  becomeCallingThread(self);
+  leave();
 }
 
 ControlledScheduler* ControlledScheduler::instance() {
   // Not a static with a guard: this first runs while the process has one thread, and guards are interposed.
   static bool decided = false;
-  if (std::exchange(decided, true)) return gInstance;
+  if (decided) return gInstance;
+  decided = true;
   const char* seed = std::getenv(kSeedVariable);
   if (seed == nullptr) return nullptr;
-  // The child of a fork has one thread, and none of the others' waits.
-  pthread_atfork(nullptr, nullptr, [] {
-    const Nanoseconds now = gInstance->now_;
-    pthread_setspecific(gInstance->exitKey_, nullptr);
-    auto* child = new ControlledScheduler(gInstance->seed_);
-    child->now_ = child->lastProgress_ = now;
-  });
+  pthread_atfork([] { gInstance->enter(); }, [] { gInstance->leave(); }, [] { gInstance->resetAfterFork(); });
   return new ControlledScheduler(std::strtoull(seed, nullptr, 10));
 }
 
 void ControlledScheduler::enter() {
-  tSelf->inside = true;
+  // The C library starts some threads by itself, as for a timer.
+  Thread& self = tSelf != nullptr ? *tSelf : *new Thread;
+  self.inside = true;
+  ++self.entries;
+  if (tSelf == nullptr) becomeCallingThread(self);
+  if (self.lease == 0 || !watchdog_.handIn(self.lease)) arrive(self);
   switchingPoint();
 }
 
 void ControlledScheduler::leave() {
   switchingPoint();
-  tSelf->inside = false;
+  Thread& self = *tSelf;
+  self.lease = watchdog_.grant(self.tid, !readyThreads_.empty() || !readyActors_.empty() ||
+                                             timers_.earliest() != kForever || escaped_ > 0);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  self.inside = false;
 }
 
 void ControlledScheduler::fireTimers() {
+  if (arrivals_.load(std::memory_order_relaxed) != nullptr) admitArrivals();
   while (Task* due = timers_.takeDue(now_)) wake(*due);
 }
 
@@ -96,25 +126,57 @@ ControlledScheduler::Thread& ControlledScheduler::pickThread() {
   }
 }
 
+// Threads that have escaped, and child processes, live in real time, so virtual time must not run away from
+// them. False if nothing is to be expected of either.
+bool ControlledScheduler::idleInRealTime() {
+  const std::uint32_t arrivals = arrivalCount_;
+  const Nanoseconds length = timers_.earliest() - now_;
+  const bool stuck = escaped_ == 0 || stuckLooks_ >= kStuckLooksAtEscaped;
+  if (stuck && (length < kShortestRealWait || timers_.earliest() == kForever || !hasLivingChildren()))
+    return false;
+  const timespec wait = kernel::timespecOf(std::min(length, kLongestRealWait));
+  if (arrivals_ == nullptr) kernel::futexWait(arrivalCount_, arrivals, &wait);
+  if (arrivals_ != nullptr) return true;
+  now_ += std::min(length, kLongestRealWait);
+  const bool allWaitForThreads = std::ranges::all_of(threads_, [](const auto& entry) {
+    return entry.second->escapedInto.empty() || kernel::statusOf(entry.second->tid).waitsForThread();
+  });
+  stuckLooks_ = allWaitForThreads ? stuckLooks_ + 1 : 0;
+  return true;
+}
+
 void ControlledScheduler::idle() {
+  // A replay is over, or has stalled, whatever its tools' threads may be reading.
   const bool quiet = timers_.earliest() == kForever;
-  const bool onlyPolling =
-      !timers_.haveWork() && now_ - lastProgress_ >= kStallTime && jumpsSinceProgress_ >= kStallJumps;
-  if (stallWaiter_ != nullptr && (quiet || onlyPolling)) {
-    wake(*stallWaiter_);
-    lastProgress_ = now_;
-    jumpsSinceProgress_ = 0;
-  } else if (quiet) {
-    static_cast<void>(
-        std::fputs("hsareplay: every thread is blocked, and the device has nothing to do\n", stderr));
-    ::_exit(kHangStatus);
-  } else {
-    now_ = timers_.earliest();
-    ++jumpsSinceProgress_;
+  if ((stallWaiter_ == nullptr || (escaped_ > 0 && jumpsSinceProgress_ < kStuckLooksAtEscaped)) &&
+      idleInRealTime()) {
+    jumpsSinceProgress_ += stallWaiter_ != nullptr ? 1 : 0;
+    return;
   }
+  const bool onlyPolling = now_ - lastProgress_ >= patience_ && jumpsSinceProgress_ >= kStallJumps;
+  if (quiet || (onlyPolling && !timers_.haveWork())) return stall();
+  jumpsSinceProgress_ = onlyPolling || timers_.earliestIsWork() ? 0 : jumpsSinceProgress_ + 1;
+  now_ = onlyPolling ? timers_.earliestWork() : timers_.earliest();
+}
+
+void ControlledScheduler::stall() {
+  if (stallWaiter_ != nullptr) {
+    wake(*stallWaiter_);
+    jumpsSinceProgress_ = 0;
+    return;
+  }
+  if (onStall_) onStall_();
+  static_cast<void>(std::fputs("hsareplay: no thread can go on, and the device has nothing to do\n", stderr));
+  ::_exit(kHangStatus);
+}
+
+void ControlledScheduler::onStall(std::function<void()> function, Nanoseconds patience) {
+  onStall_ = std::move(function);
+  patience_ = patience != 0 ? patience : kProgramStallTime;
 }
 
 void ControlledScheduler::handOver(Thread& from, Thread& to) {
+  holder_ = &to;
   from.hasBaton = 0;
   to.hasBaton = 1;
   kernel::futexWake(to.hasBaton);
@@ -122,21 +184,42 @@ void ControlledScheduler::handOver(Thread& from, Thread& to) {
 
 void ControlledScheduler::awaitBaton(Thread& thread) {
   while (thread.hasBaton == 0) kernel::futexWait(thread.hasBaton, 0);
+  // A thread gives its stack and its heap back after the baton. Later addresses must not depend on when.
+  if (const std::int32_t leaving = std::exchange(gInstance->leavingTid_, 0)) {
+    while (kernel::call(SYS_tgkill, ::getpid(), leaving, 0) == 0) kernel::call(SYS_sched_yield);
+  }
+}
+
+void ControlledScheduler::catchUpWithProgress(Thread& thread) const {
+  if (std::exchange(thread.epoch, epoch_) != epoch_) thread.polls = thread.dozes = thread.timeouts = 0;
 }
 
 void ControlledScheduler::block(Nanoseconds deadline) {
   Thread& self = *tSelf;
   self.blocked = true;
-  if (deadline != kForever) timers_.set(self, deadline, TimerKind::Poll);
+  self.timed = deadline != kForever;
+  if (self.timed) {
+    catchUpWithProgress(self);
+    const bool isWork =
+        !self.dozing && self.wait.kind != HostWait::Spin && self.timeouts < kTimeoutsThatAreWork;
+    timers_.set(self, deadline, isWork ? TimerKind::Work : TimerKind::Poll);
+  }
   if (Thread& next = pickThread(); &next != &self) {
     handOver(self, next);
     awaitBaton(self);
   }
+  if (now_ >= deadline) ++self.timeouts;
+}
+
+void ControlledScheduler::sleepAsWork(Nanoseconds deadline) {
+  tSelf->timeouts = 0;
+  block(deadline);
 }
 
 void ControlledScheduler::wake(Task& task) {
   timers_.clear(task);
   if (task.isActor()) {
+    watchdog_.ensureStarted();
     readyActors_.add(task);
     return;
   }
@@ -157,13 +240,13 @@ void ControlledScheduler::cancel(Actor& actor) {
 void ControlledScheduler::progress() {
   ++epoch_;
   lastProgress_ = now_;
-  jumpsSinceProgress_ = 0;
+  jumpsSinceProgress_ = stuckLooks_ = 0;
   while (!dozers_.empty()) wake(*dozers_.back());
 }
 
 void ControlledScheduler::pollAfter(std::uint32_t tolerated) {
   Thread& self = *tSelf;
-  if (std::exchange(self.epoch, epoch_) != epoch_) self.polls = self.dozes = 0;
+  catchUpWithProgress(self);
   if (self.polls < tolerated) {
     ++self.polls;
     return;
@@ -177,7 +260,25 @@ void ControlledScheduler::pollAfter(std::uint32_t tolerated) {
   block(now_ + length);
 }
 
-void ControlledScheduler::doze() { pollAfter(0); }
+void ControlledScheduler::yield(trace::Word caller) {
+  tSelf->wait = {HostWait::Yield, nullptr, caller};
+  pollAfter(0);
+  tSelf->wait = {};
+}
+
+void ControlledScheduler::giveWayIfSpinning(const ucontext_t& context) {
+  Thread& self = *tSelf;
+  if (!self.spins.observe(context, self.entries)) return;
+  // No switching point and no time, as the samples that it takes to get here vary.
+  self.inside = true;
+  if (!watchdog_.handIn(self.lease)) arrive(self);
+  self.wait = {HostWait::Spin, nullptr, static_cast<trace::Word>(context.uc_mcontext.gregs[REG_RIP])};
+  jumpsSinceProgress_ += kJumpsPerSpin;
+  block(now_ + (kShortestSpinPause << std::min(self.spins.findings(), kSpinPauseDoublings)));
+  self.wait = {};
+  leave();
+  self.spins.resume();
+}
 
 void ControlledScheduler::awaitStall() {
   stallWaiter_ = tSelf;
@@ -185,19 +286,28 @@ void ControlledScheduler::awaitStall() {
   stallWaiter_ = nullptr;
 }
 
-bool ControlledScheduler::waitOn(const void* object, Nanoseconds deadline) {
-  Thread& self = *tSelf;
-  self.waitsOn = object;
-  waiters_[object].push_back(&self);
-  do {
-    block(deadline);
-  } while (self.waitsOn != nullptr && now_ < deadline);
-  if (self.waitsOn == nullptr) return true;
-  self.waitsOn = nullptr;
-  const auto found = waiters_.find(object);
-  std::erase(found->second, &self);
+void ControlledScheduler::stopWaiting(Thread& thread) {
+  const auto found = waiters_.find(thread.wait.object);
+  std::erase(found->second, &thread);
   if (found->second.empty()) waiters_.erase(found);
-  return false;
+}
+
+bool ControlledScheduler::waitOn(const Wait& wait, Nanoseconds deadline) {
+  Thread& self = *tSelf;
+  const auto isInterrupted = [&] {
+    return isCancellationPoint(wait.kind) && std::exchange(self.interrupted, false);
+  };
+  self.wait = wait;
+  self.notified = false;
+  waiters_[wait.object].push_back(&self);
+  bool inTime = true;
+  while (inTime && !self.notified && !isInterrupted()) {
+    block(deadline);
+    inTime = self.notified || now_ < deadline;
+  }
+  if (!self.notified) stopWaiting(self);
+  self.wait = {};
+  return inTime;
 }
 
 std::size_t ControlledScheduler::notify(const void* object, std::size_t count) {
@@ -207,7 +317,7 @@ std::size_t ControlledScheduler::notify(const void* object, std::size_t count) {
   std::size_t woken = 0;
   for (; woken < count && !waiting.empty(); ++woken) {
     std::swap(waiting[count < waiting.size() ? choose(waiting.size()) : waiting.size() - 1], waiting.back());
-    waiting.back()->waitsOn = nullptr;
+    waiting.back()->notified = true;
     wake(*waiting.back());
     waiting.pop_back();
   }
@@ -215,47 +325,11 @@ std::size_t ControlledScheduler::notify(const void* object, std::size_t count) {
   return woken;
 }
 
-int ControlledScheduler::createThread(CreateFunction create, pthread_t* handle,
-                                      const pthread_attr_t* attributes, void* (*start)(void*),
-                                      void* argument) {
-  auto thread = std::make_unique<Thread>(nextNumber_);
-  thread->start = start;
-  thread->argument = argument;
-  if (const int error = create(handle, attributes, runThread, thread.get())) return error;
-  ++nextNumber_;
-  thread->handle = *handle;
-  readyThreads_.add(*thread);
-  threads_[*handle] = std::move(thread);
-  return 0;
-}
-
-void* ControlledScheduler::runThread(void* thread) {
-  Thread& self = *(tSelf = static_cast<Thread*>(thread));
-  awaitBaton(self);
-  pthread_setspecific(gInstance->exitKey_, &self);
-  self.inside = false;
-  return self.start(self.argument);
-}
-
-// The thread's other destructors are the program's code, so it stays under control until their last round.
-void ControlledScheduler::endThread(void* thread) {
-  Thread& self = *static_cast<Thread*>(thread);
-  ControlledScheduler& scheduler = *gInstance;
-  if (++self.destructorRounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
-    pthread_setspecific(scheduler.exitKey_, &self);
-    return;
-  }
-  scheduler.enter();
-  scheduler.notify(&self);
-  // Once the baton is gone, this thread must not so much as free memory.
-  scheduler.lastEnded_ = std::move(scheduler.threads_.extract(self.handle).mapped());
-  if (!scheduler.threads_.empty()) handOver(self, scheduler.pickThread());
-  tSelf = nullptr;
-}
-
-bool ControlledScheduler::awaitEndOf(pthread_t handle, Nanoseconds deadline) {
-  const auto found = threads_.find(handle);
-  return found == threads_.end() || found->second.get() == tSelf || waitOn(found->second.get(), deadline);
+void ControlledScheduler::letGo(const void* object) {
+  const auto [first, last] = holders_.equal_range(object);
+  const auto own = std::find_if(first, last, [](const auto& entry) { return entry.second == tSelf->number; });
+  if (first != last) holders_.erase(own != last ? own : first);
+  notify(object);
 }
 
 }  // namespace hsareplay::mock

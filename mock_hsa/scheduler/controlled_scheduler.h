@@ -3,6 +3,7 @@
 //
 // The running thread holds a baton. It gives it up only in here: at a switching point, or to block. Whoever
 // holds it also steps the actors and fires the timers, so a single-threaded program never switches at all.
+// A thread that blocks somewhere else "escapes": see watchdog.h.
 //
 // Time passes by a little at each switching point. It jumps to the next deadline only when every thread is
 // blocked or dozing. A thread dozes when it yields or keeps polling: it sleeps until something changes, or
@@ -16,29 +17,21 @@
 #include <unordered_map>
 
 #include "mock_hsa/scheduler/random_policy.h"
+#include "mock_hsa/scheduler/spin_detector.h"
 #include "mock_hsa/scheduler/task_sets.h"
+#include "mock_hsa/scheduler/watchdog.h"
 
 namespace hsareplay::mock {
 
+using trace::HostWait;
+
 class ControlledScheduler final : public Scheduler {
  public:
-  struct Thread final : Task {
-    explicit Thread(std::uint32_t number) : Task(false), number(number) {}
-
-    const std::uint32_t number;
-    std::atomic<std::uint32_t> hasBaton{0};
-    bool inside = true;
-    bool blocked = false;
-    bool dozing = false;
-    const void* waitsOn = nullptr;
-    std::uint64_t epoch = 0;  // Of its last poll.
-    std::uint32_t polls = 0;
-    std::uint32_t dozes = 0;
-
-    pthread_t handle{};
-    void* (*start)(void*) = nullptr;
-    void* argument = nullptr;
-    int destructorRounds = 0;
+  // A wait on an object of the program's, which its address names.
+  struct Wait {
+    HostWait kind = HostWait::None;
+    const void* object = nullptr;
+    trace::Word caller = 0;
   };
 
   // The calling thread becomes thread 0, and holds the baton.
@@ -56,66 +49,142 @@ class ControlledScheduler final : public Scheduler {
   Task& currentThread() override { return *tSelf; }
   std::uint32_t currentThreadNumber() override { return tSelf->number; }
   void block(Nanoseconds deadline) override;
+  void sleepAsWork(Nanoseconds deadline) override;
   void poll() override { pollAfter(kPollsBeforeDoze); }
   void wake(Task& task) override;
   void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override;
   void cancel(Actor& actor) override;
   void progress() override;
   void awaitStall() override;
+  void onStall(std::function<void()> function, Nanoseconds patience) override;
+  Nanoseconds lastProgress() override { return lastProgress_; }
+  std::vector<trace::HostThread> threads() override;
+  void onLossOfControl(std::function<void(const std::string&)> function) override;
 
   // Starts another schedule in the same process.
   void reseed(std::uint64_t seed) { policy_ = RandomPolicy(seed); }
 
+  // From a signal handler, on a thread that is not inside.
+  void giveWayIfSpinning(const ucontext_t& context);
+
   // For the interposed functions, from inside.
 
-  void doze();
+  void yield(trace::Word caller);
   void pollAfter(std::uint32_t tolerated);
 
-  // Waits on an object of the program's, named by its address. False if the deadline passed first.
-  bool waitOn(const void* object, Nanoseconds deadline);
-  // Wakes at most `count` of its waiters, which the policy picks, and returns how many.
+  // False if the deadline passed first. It may return true for no reason.
+  bool waitOn(const Wait& wait, Nanoseconds deadline);
+  // Wakes at most `count` of the object's waiters, which the policy picks, and returns how many.
   std::size_t notify(const void* object, std::size_t count = ~std::size_t{0});
 
-  using CreateFunction = int (*)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
-  int createThread(CreateFunction create, pthread_t* handle, const pthread_attr_t* attributes,
+  // For the objects that do not say themselves who holds them.
+  void hold(const void* object) { holders_.emplace(object, tSelf->number); }
+  void letGo(const void* object);
+  bool isHeld(const void* object) const { return holders_.contains(object); }
+
+  int createThread(trace::Word caller, pthread_t* handle, const pthread_attr_t* attributes,
                    void* (*start)(void*), void* argument);
-  // False if the deadline passed first.
-  bool awaitEndOf(pthread_t handle, Nanoseconds deadline);
+  // The object that is notified when the thread ends. Null if it has, or is the calling one.
+  const void* otherThread(pthread_t handle) const;
+  // Ends the thread's wait at a cancellation point, or its next one.
+  void interrupt(pthread_t handle);
 
  private:
+  struct Thread final : Task {
+    Thread() : Task(false) {}
+
+    std::uint32_t number = 0;
+    std::atomic<std::int32_t> tid{0};
+    std::int32_t tidInParent = 0;  // Of a fork, whose locks still name it.
+    std::atomic<std::uint32_t> hasBaton{0};
+    bool inside = true;
+    Watchdog::Lease lease = 0;
+    std::uint64_t entries = 0;
+
+    bool blocked = false;
+    bool timed = false;
+    bool dozing = false;
+    bool interrupted = false;
+    Wait wait;
+    bool notified = false;
+    std::string escapedInto;  // The system call, while it has escaped.
+    Thread* nextArrival = nullptr;
+    std::atomic<std::uint32_t> admitted{0};
+
+    // Since the progress of this epoch.
+    std::uint64_t epoch = 0;
+    std::uint32_t polls = 0;
+    std::uint32_t dozes = 0;
+    std::uint32_t timeouts = 0;
+    SpinDetector spins;
+
+    pthread_t handle{};
+    trace::Word creator = 0;
+    void* (*start)(void*) = nullptr;
+    void* argument = nullptr;
+    int destructorRounds = 0;
+  };
+
   // HIP reads a queue's index twice in a row without waiting for anything.
   static constexpr std::uint32_t kPollsBeforeDoze = 4;
 
-  static void* runThread(void* thread);
-  static void endThread(void* thread);
-
+  // controlled_scheduler.cpp: who runs next.
   void switchingPoint();
   void fireTimers();
   Thread& pickThread();
   void idle();
-  static void handOver(Thread& from, Thread& to);
+  bool idleInRealTime();
+  void stall();
+  void catchUpWithProgress(Thread& thread) const;
+  void stopWaiting(Thread& thread);
+  void handOver(Thread& from, Thread& to);
   static void awaitBaton(Thread& thread);
+
+  // controlled_threads.cpp: threads that begin, end, escape and come back.
+  static void* runThread(void* thread);
+  static void endThread(void* thread);
+  void becomeCallingThread(Thread& thread);
+  void arrive(Thread& thread);
+  void admitArrivals();
+  void takeOver(const std::string& systemCall);
+  void loseControl(const std::string& why);
+  void resetAfterFork();
+  std::optional<std::uint32_t> holderOf(const Wait& wait) const;
 
   static inline ControlledScheduler* gInstance = nullptr;
   [[gnu::tls_model("initial-exec")]] static inline thread_local Thread* tSelf = nullptr;
 
-  const std::uint64_t seed_;
   RandomPolicy policy_;
   Nanoseconds now_ = 0;
+  Thread* holder_ = nullptr;
   ReadySet readyThreads_;
   ReadySet readyActors_;
   Timers timers_;
   std::vector<Thread*> dozers_;
   std::unordered_map<const void*, std::vector<Thread*>> waiters_;
+  std::unordered_multimap<const void*, std::uint32_t> holders_;
+
   std::unordered_map<pthread_t, std::unique_ptr<Thread>> threads_;
+  std::vector<std::unique_ptr<Thread>> onlyInParent_;
   std::unique_ptr<Thread> lastEnded_;
+  std::int32_t leavingTid_ = 0;
   std::uint32_t nextNumber_ = 0;
   pthread_key_t exitKey_{};
+
+  Watchdog watchdog_{[this](const std::string& systemCall) { takeOver(systemCall); }};
+  std::uint32_t escaped_ = 0;
+  // Threads that want the baton and are in no set: a list, and a count to wait on.
+  std::atomic<Thread*> arrivals_{nullptr};
+  std::atomic<std::uint32_t> arrivalCount_{0};
+  std::function<void(const std::string&)> onLossOfControl_;
 
   std::uint64_t epoch_ = 1;  // Counts progress.
   Nanoseconds lastProgress_ = 0;
   std::uint32_t jumpsSinceProgress_ = 0;
+  std::uint32_t stuckLooks_ = 0;
+  Nanoseconds patience_;
   Thread* stallWaiter_ = nullptr;
+  std::function<void()> onStall_;
 };
 
 }  // namespace hsareplay::mock

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "mock_hsa/scheduler/thread_status.h"
 #include "trace/signals_blocked.h"
 
 namespace hsareplay::mock {
@@ -15,7 +16,29 @@ constexpr Nanoseconds kShortestSleep = 60'000;
 constexpr std::uint32_t kPollsBeforeYield = 16;
 constexpr int kStepsPerTurn = 64;
 
+// A second of looks, so that a thread which was just about to be woken cannot be what they all saw.
+constexpr Nanoseconds kLookInterval = 100'000'000;
+constexpr std::uint32_t kStuckLooks = 10;
+
 }  // namespace
+
+// The child of a fork has no device thread, and the device does not finish its parent's work for it.
+FreeScheduler::FreeScheduler() {
+  static FreeScheduler* instance = nullptr;
+  instance = this;
+  pthread_atfork([] { instance->enter(); }, [] { instance->leave(); },
+                 [] {
+                   FreeScheduler& self = *instance;
+                   while (!self.ready_.empty()) self.ready_.take(0);
+                   while (self.timers_.takeDue(kForever - 1) != nullptr) {
+                   }
+                   std::construct_at(&self.deviceWake_);
+                   self.deviceStarted_ = false;
+                   self.blockedThreads_ = 0;
+                   self.tids_.at(self.self().number) = kernel::threadId();
+                   self.leave();
+                 });
+}
 
 Nanoseconds FreeScheduler::now() {
   return static_cast<Nanoseconds>(std::chrono::nanoseconds(Clock::now() - start_).count());
@@ -25,7 +48,11 @@ FreeScheduler::Thread& FreeScheduler::self() {
   // Never destroyed, since programs call HSA from destructors that would run after this one.
   alignas(Thread) thread_local std::array<std::byte, sizeof(Thread)> storage;
   thread_local Thread* thread = nullptr;
-  if (thread == nullptr) thread = std::construct_at(reinterpret_cast<Thread*>(storage.data()), threads_++);
+  if (thread == nullptr) {
+    thread = std::construct_at(reinterpret_cast<Thread*>(storage.data()),
+                               static_cast<std::uint32_t>(tids_.size()));
+    tids_.push_back(kernel::threadId());
+  }
   return *thread;
 }
 
@@ -47,9 +74,21 @@ void FreeScheduler::letOthersIn() {
   enter();
 }
 
-void FreeScheduler::block(Nanoseconds deadline) { waitOn(self().wake, deadline); }
+void FreeScheduler::block(Nanoseconds deadline) {
+  if (onStall_ && !deviceStarted_) wakeDevice();
+  ++blockedThreads_;
+  waitOn(self().wake, deadline);
+  --blockedThreads_;
+}
+
+void FreeScheduler::sleepAsWork(Nanoseconds deadline) {
+  workUntil_ = std::max(workUntil_, deadline);
+  block(deadline);
+}
 
 void FreeScheduler::poll() {
+  if (patience_ != 0 && !deviceStarted_) wakeDevice();
+  polledSinceLook_ = true;
   Thread& thread = self();
   if (std::exchange(thread.epoch, epoch_) != epoch_) thread.polls = 0;
   if (++thread.polls >= kPollsBeforeYield) letOthersIn();
@@ -78,6 +117,39 @@ void FreeScheduler::wakeDevice() {
   std::thread([this] { runDevice(); }).detach();
 }
 
+void FreeScheduler::onStall(std::function<void()> function, Nanoseconds patience) {
+  onStall_ = std::move(function);
+  patience_ = patience;
+  nextLook_ = 0;
+}
+
+std::vector<trace::HostThread> FreeScheduler::threads() {
+  std::vector<trace::HostThread> all;
+  std::vector<std::int32_t> living = kernel::threadIds();
+  std::erase(living, kernel::threadId());
+  auto unnumbered = static_cast<std::uint32_t>(tids_.size());
+  for (const std::int32_t tid : living) {
+    const auto known = std::ranges::find(tids_.rbegin(), tids_.rend(), tid);
+    all.emplace_back(kernel::describeThread(tid)).number =
+        known != tids_.rend() ? static_cast<std::uint32_t>(tids_.rend() - known - 1) : unnumbered++;
+  }
+  return all;
+}
+
+bool FreeScheduler::isEveryThreadStuck() {
+  return std::ranges::none_of(threads(), &trace::HostThread::timed);
+}
+
+void FreeScheduler::lookForStall() {
+  nextLook_ = now() + kLookInterval;
+  const bool waiting = std::exchange(polledSinceLook_, false) || blockedThreads_ > 0;
+  if (std::exchange(epochAtLook_, epoch_) != epoch_ || timers_.haveWork() || now() < workUntil_ || !waiting)
+    lastProgress_ = now();
+  const Nanoseconds without = now() - lastProgress_;
+  stuckLooks_ = without >= kLookInterval && isEveryThreadStuck() ? stuckLooks_ + 1 : 0;
+  if (stuckLooks_ >= kStuckLooks || (patience_ != 0 && without >= patience_)) onStall_();
+}
+
 void FreeScheduler::runDevice() {
   pthread_setname_np(pthread_self(), "hsa-device");
   enter();
@@ -87,8 +159,9 @@ void FreeScheduler::runDevice() {
       if (ready_.empty()) break;
       static_cast<Actor&>(ready_.take(choose(ready_.size()))).step();
     }
+    if (now() >= nextLook_) lookForStall();
     if (ready_.empty() && timers_.earliest() > now() + kShortestSleep) {
-      waitOn(deviceWake_, timers_.earliest());
+      waitOn(deviceWake_, std::min(timers_.earliest(), nextLook_));
     } else {
       letOthersIn();
     }

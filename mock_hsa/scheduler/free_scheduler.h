@@ -13,6 +13,8 @@ namespace hsareplay::mock {
 // Never destroyed, as its device thread never ends.
 class FreeScheduler final : public Scheduler {
  public:
+  FreeScheduler();
+
   void enter() override { mutex_.lock(); }
   void leave() override { mutex_.unlock(); }
   Nanoseconds now() override;
@@ -20,6 +22,7 @@ class FreeScheduler final : public Scheduler {
   Task& currentThread() override { return self(); }
   std::uint32_t currentThreadNumber() override { return self().number; }
   void block(Nanoseconds deadline) override;
+  void sleepAsWork(Nanoseconds deadline) override;
   void poll() override;
   void wake(Task& task) override;
   void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override;
@@ -27,6 +30,11 @@ class FreeScheduler final : public Scheduler {
   void progress() override { ++epoch_; }
   // Nothing tells a stall from a slow program here, so this waits to be woken.
   void awaitStall() override { block(kForever); }
+  // Without `patience`, only a certain stall counts: every thread of the process waits without a timeout.
+  void onStall(std::function<void()> function, Nanoseconds patience) override;
+  Nanoseconds lastProgress() override { return lastProgress_; }
+  std::vector<trace::HostThread> threads() override;
+  void onLossOfControl(std::function<void(const std::string&)> /*function*/) override {}
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -45,16 +53,28 @@ class FreeScheduler final : public Scheduler {
   void letOthersIn();
   void wakeDevice();
   [[noreturn]] void runDevice();
+  void lookForStall();
+  bool isEveryThreadStuck();
 
   std::mutex mutex_;
   const Clock::time_point start_ = Clock::now();
   RandomPolicy random_{0};
-  std::uint32_t threads_ = 0;
+  std::vector<std::int32_t> tids_;  // By thread number.
   std::uint64_t epoch_ = 0;
   ReadySet ready_;
   Timers timers_;
   bool deviceStarted_ = false;
   std::condition_variable deviceWake_;
+
+  std::function<void()> onStall_;
+  Nanoseconds patience_ = 0;
+  Nanoseconds nextLook_ = kForever;
+  Nanoseconds lastProgress_ = 0;  // To within one look.
+  std::uint64_t epochAtLook_ = 0;
+  std::uint32_t blockedThreads_ = 0;
+  Nanoseconds workUntil_ = 0;
+  bool polledSinceLook_ = false;
+  std::uint32_t stuckLooks_ = 0;
 };
 
 }  // namespace hsareplay::mock

@@ -1,24 +1,91 @@
-// Mutexes and condition variables.
+// Mutexes, read-write locks, spin locks and one-time initialisation.
 //
 // A lock keeps its real state, so its kind and its owner mean what they always do. Only the waiting is ours:
 // a thread tries the lock and, if it is taken, waits in the scheduler for somebody to unlock it.
-#include <unistd.h>
-
-#include <cerrno>
-
 #include "mock_hsa/scheduler/interposition.h"
 
 using namespace hsareplay::mock;
 
 namespace {
 
-int acquire(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Nanoseconds deadline) {
+int lockMutexUntil(Word caller, pthread_mutex_t* mutex, clockid_t clock, const timespec* time) {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr || isShared(mutex)) {
+    return time == nullptr ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
+                           : HSAREPLAY_REAL(pthread_mutex_clocklock)(mutex, clock, time);
+  }
+  const Inside inside(*scheduler);
+  return acquire(*scheduler, mutex, caller, deadlineAt(clock, time));
+}
+
+// A failed try changes nothing, and may be one of a long run.
+template <class Try>
+int tryLock(Try attempt) {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr) return attempt(scheduler);
+  const Inside inside(*scheduler);
+  const int result = attempt(scheduler);
+  if (result == EBUSY) scheduler->poll();
+  return result;
+}
+
+enum class Use : std::uint8_t { Read, Write };
+
+int tryReadWriteLock(ControlledScheduler* scheduler, pthread_rwlock_t* lock, Use use) {
+  const int result = use == Use::Read ? HSAREPLAY_REAL(pthread_rwlock_tryrdlock)(lock)
+                                      : HSAREPLAY_REAL(pthread_rwlock_trywrlock)(lock);
+  if (result == 0 && scheduler != nullptr) scheduler->hold(lock);
+  return result;
+}
+
+int lockReadWriteUntil(Word caller, pthread_rwlock_t* lock, Use use, clockid_t clock, const timespec* time) {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr || lock->__data.__shared != 0) {
+    return use == Use::Read ? HSAREPLAY_REAL(pthread_rwlock_clockrdlock)(lock, clock, time)
+                            : HSAREPLAY_REAL(pthread_rwlock_clockwrlock)(lock, clock, time);
+  }
+  const Inside inside(*scheduler);
+  for (;;) {
+    if (const int result = tryReadWriteLock(scheduler, lock, use); result != EBUSY) return result;
+    if (lock->__data.__cur_writer == kernel::threadId()) return EDEADLK;
+    if (!scheduler->waitOn({HostWait::ReadWriteLock, lock, caller}, deadlineAt(clock, time)))
+      return ETIMEDOUT;
+  }
+}
+
+// Also when the function throws.
+class RunningOnce {
+ public:
+  RunningOnce(ControlledScheduler& scheduler, const pthread_once_t* once, Word caller)
+      : scheduler_(scheduler), once_(once) {
+    const Inside inside(scheduler);
+    while (scheduler.isHeld(once)) scheduler.waitOn({HostWait::Once, once, caller}, kForever);
+    scheduler.hold(once);
+  }
+  RunningOnce(const RunningOnce&) = delete;
+  RunningOnce& operator=(const RunningOnce&) = delete;
+  ~RunningOnce() {
+    const Inside inside(scheduler_);
+    scheduler_.letGo(once_);
+  }
+
+ private:
+  ControlledScheduler& scheduler_;
+  const pthread_once_t* once_;
+};
+
+}  // namespace
+
+namespace hsareplay::mock {
+
+int acquire(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Word caller, Nanoseconds deadline) {
   for (;;) {
     if (const int result = HSAREPLAY_REAL(pthread_mutex_trylock)(mutex); result != EBUSY) return result;
     constexpr int kKindBits = 3;
-    if ((mutex->__data.__kind & kKindBits) == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == ::gettid())
+    if ((mutex->__data.__kind & kKindBits) == PTHREAD_MUTEX_ERRORCHECK &&
+        mutex->__data.__owner == kernel::threadId())
       return EDEADLK;
-    if (!scheduler.waitOn(mutex, deadline)) return ETIMEDOUT;
+    if (!scheduler.waitOn({HostWait::Mutex, mutex, caller}, deadline)) return ETIMEDOUT;
   }
 }
 
@@ -28,58 +95,23 @@ int release(ControlledScheduler& scheduler, pthread_mutex_t* mutex) {
   return result;
 }
 
-int lockUntil(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Nanoseconds deadline) {
-  const Inside inside(scheduler);
-  return acquire(scheduler, mutex, deadline);
-}
-
-int waitUntil(ControlledScheduler& scheduler, pthread_cond_t* condition, pthread_mutex_t* mutex,
-              Nanoseconds deadline) {
-  const Inside inside(scheduler);
-  if (const int error = release(scheduler, mutex)) return error;
-  const bool notified = scheduler.waitOn(condition, deadline);
-  const int error = acquire(scheduler, mutex, kForever);
-  return error != 0 || notified ? error : ETIMEDOUT;
-}
-
-void notify(pthread_cond_t* condition, std::size_t count) {
-  if (ControlledScheduler* scheduler = ControlledScheduler::inControl()) {
-    const Inside inside(*scheduler);
-    scheduler->notify(condition, count);
-  }
-}
-
-// glibc keeps the choice of pthread_condattr_setclock in this bit, and has no function to read it back.
-clockid_t clockOf(const pthread_cond_t* condition) {
-  return (condition->__data.__wrefs & 2) != 0 ? CLOCK_MONOTONIC : CLOCK_REALTIME;
-}
-
-}  // namespace
+}  // namespace hsareplay::mock
 
 HSAREPLAY_INTERPOSE int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  return scheduler == nullptr ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
-                              : lockUntil(*scheduler, mutex, kForever);
+  return lockMutexUntil(HSAREPLAY_CALLER, mutex, CLOCK_REALTIME, nullptr);
 }
 
 HSAREPLAY_INTERPOSE int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
                                                 const timespec* time) noexcept {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_mutex_clocklock)(mutex, clock, time);
-  return lockUntil(*scheduler, mutex, deadlineAt(clock, time));
+  return lockMutexUntil(HSAREPLAY_CALLER, mutex, clock, time);
 }
 
 HSAREPLAY_INTERPOSE int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* time) noexcept {
-  return pthread_mutex_clocklock(mutex, CLOCK_REALTIME, time);
+  return lockMutexUntil(HSAREPLAY_CALLER, mutex, CLOCK_REALTIME, time);
 }
 
 HSAREPLAY_INTERPOSE int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_mutex_trylock)(mutex);
-  const Inside inside(*scheduler);
-  const int result = HSAREPLAY_REAL(pthread_mutex_trylock)(mutex);
-  if (result == EBUSY) scheduler->poll();
-  return result;
+  return tryLock([&](ControlledScheduler*) { return HSAREPLAY_REAL(pthread_mutex_trylock)(mutex); });
 }
 
 HSAREPLAY_INTERPOSE int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
@@ -89,33 +121,48 @@ HSAREPLAY_INTERPOSE int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   return release(*scheduler, mutex);
 }
 
-HSAREPLAY_INTERPOSE int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
+#define HSAREPLAY_READ_WRITE_LOCK(kind, use)                                                                \
+  HSAREPLAY_INTERPOSE int pthread_rwlock_##kind##lock(pthread_rwlock_t* lock) noexcept {                    \
+    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, use, CLOCK_REALTIME, nullptr);                        \
+  }                                                                                                         \
+  HSAREPLAY_INTERPOSE int pthread_rwlock_timed##kind##lock(pthread_rwlock_t* lock,                          \
+                                                           const timespec* time) noexcept {                 \
+    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, use, CLOCK_REALTIME, time);                           \
+  }                                                                                                         \
+  HSAREPLAY_INTERPOSE int pthread_rwlock_clock##kind##lock(pthread_rwlock_t* lock, clockid_t clock,         \
+                                                           const timespec* time) noexcept {                 \
+    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, use, clock, time);                                    \
+  }                                                                                                         \
+  HSAREPLAY_INTERPOSE int pthread_rwlock_try##kind##lock(pthread_rwlock_t* lock) noexcept {                 \
+    return tryLock([&](ControlledScheduler* scheduler) { return tryReadWriteLock(scheduler, lock, use); }); \
+  }
+HSAREPLAY_READ_WRITE_LOCK(rd, Use::Read)
+HSAREPLAY_READ_WRITE_LOCK(wr, Use::Write)
+
+HSAREPLAY_INTERPOSE int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_cond_wait)(condition, mutex);
-  return waitUntil(*scheduler, condition, mutex, kForever);
+  if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_rwlock_unlock)(lock);
+  const Inside inside(*scheduler);
+  scheduler->letGo(lock);
+  return HSAREPLAY_REAL(pthread_rwlock_unlock)(lock);
 }
 
-HSAREPLAY_INTERPOSE int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
-                                               clockid_t clock, const timespec* time) {
+HSAREPLAY_INTERPOSE int pthread_spin_lock(pthread_spinlock_t* lock) noexcept {
+  if (ControlledScheduler::inControl() == nullptr) return HSAREPLAY_REAL(pthread_spin_lock)(lock);
+  while (pthread_spin_trylock(lock) == EBUSY) {
+  }
+  return 0;
+}
+
+HSAREPLAY_INTERPOSE int pthread_spin_trylock(pthread_spinlock_t* lock) noexcept {
+  return tryLock([&](ControlledScheduler*) { return HSAREPLAY_REAL(pthread_spin_trylock)(lock); });
+}
+
+HSAREPLAY_INTERPOSE int pthread_once(pthread_once_t* once, void (*function)()) {
+  constexpr pthread_once_t kDone = 2;
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_cond_clockwait)(condition, mutex, clock, time);
-  return isValid(*time) ? waitUntil(*scheduler, condition, mutex, deadlineAt(clock, time)) : EINVAL;
-}
-
-HSAREPLAY_INTERPOSE int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
-                                               const timespec* time) {
-  return pthread_cond_clockwait(condition, mutex, clockOf(condition), time);
-}
-
-// The real call is for a waiter that is not under control. Without one it does nothing.
-HSAREPLAY_INTERPOSE int pthread_cond_signal(pthread_cond_t* condition) noexcept {
-  const int result = HSAREPLAY_REAL(pthread_cond_signal)(condition);
-  notify(condition, 1);
-  return result;
-}
-
-HSAREPLAY_INTERPOSE int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
-  const int result = HSAREPLAY_REAL(pthread_cond_broadcast)(condition);
-  notify(condition, ~std::size_t{0});
-  return result;
+  std::optional<RunningOnce> running;
+  if (scheduler != nullptr && (__atomic_load_n(once, __ATOMIC_ACQUIRE) & kDone) == 0)
+    running.emplace(*scheduler, once, HSAREPLAY_CALLER);
+  return HSAREPLAY_REAL(pthread_once)(once, function);
 }

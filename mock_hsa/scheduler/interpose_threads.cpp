@@ -1,5 +1,4 @@
 // Creating and joining threads, and the way in for the mock.
-#include <cerrno>
 
 #include "mock_hsa/scheduler/interposition.h"
 
@@ -9,10 +8,16 @@ namespace {
 
 [[gnu::constructor]] void takeControl() { ControlledScheduler::instance(); }
 
-bool awaitEnd(pthread_t thread, Nanoseconds deadline) {
+int joinUntil(Word caller, pthread_t thread, void** result, Nanoseconds deadline) {
   ControlledScheduler& scheduler = *ControlledScheduler::inControl();
-  const Inside inside(scheduler);
-  return scheduler.awaitEndOf(thread, deadline);
+  for (;; pthread_testcancel()) {
+    const Inside inside(scheduler);
+    const void* running = scheduler.otherThread(thread);
+    if (running == nullptr) break;
+    if (!scheduler.waitOn({HostWait::Join, running, caller}, deadline)) return ETIMEDOUT;
+  }
+  // A thread that has given up the baton for good has only a few instructions left.
+  return HSAREPLAY_REAL(pthread_join)(thread, result);
 }
 
 }  // namespace
@@ -26,20 +31,19 @@ HSAREPLAY_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* 
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_create)(thread, attributes, start, argument);
   const Inside inside(*scheduler);
-  return scheduler->createThread(HSAREPLAY_REAL(pthread_create), thread, attributes, start, argument);
+  return scheduler->createThread(HSAREPLAY_CALLER, thread, attributes, start, argument);
 }
 
-// Once a thread has given up the baton for good, the real join waits only for its last few instructions.
 HSAREPLAY_INTERPOSE int pthread_join(pthread_t thread, void** result) {
-  if (ControlledScheduler::inControl() != nullptr) awaitEnd(thread, kForever);
-  return HSAREPLAY_REAL(pthread_join)(thread, result);
+  if (ControlledScheduler::inControl() == nullptr) return HSAREPLAY_REAL(pthread_join)(thread, result);
+  return joinUntil(HSAREPLAY_CALLER, thread, result, kForever);
 }
 
 HSAREPLAY_INTERPOSE int pthread_clockjoin_np(pthread_t thread, void** result, clockid_t clock,
                                              const timespec* time) {
   if (ControlledScheduler::inControl() == nullptr)
     return HSAREPLAY_REAL(pthread_clockjoin_np)(thread, result, clock, time);
-  return awaitEnd(thread, deadlineAt(clock, time)) ? HSAREPLAY_REAL(pthread_join)(thread, result) : ETIMEDOUT;
+  return joinUntil(HSAREPLAY_CALLER, thread, result, deadlineAt(clock, time));
 }
 
 HSAREPLAY_INTERPOSE int pthread_timedjoin_np(pthread_t thread, void** result, const timespec* time) {
@@ -48,5 +52,15 @@ HSAREPLAY_INTERPOSE int pthread_timedjoin_np(pthread_t thread, void** result, co
 
 HSAREPLAY_INTERPOSE int pthread_tryjoin_np(pthread_t thread, void** result) noexcept {
   if (ControlledScheduler::inControl() == nullptr) return HSAREPLAY_REAL(pthread_tryjoin_np)(thread, result);
-  return awaitEnd(thread, 0) ? HSAREPLAY_REAL(pthread_join)(thread, result) : EBUSY;
+  const int error = joinUntil(HSAREPLAY_CALLER, thread, result, 0);
+  return error == ETIMEDOUT ? EBUSY : error;
+}
+
+HSAREPLAY_INTERPOSE int pthread_cancel(pthread_t thread) {
+  const int error = HSAREPLAY_REAL(pthread_cancel)(thread);
+  if (ControlledScheduler* scheduler = ControlledScheduler::inControl(); scheduler != nullptr && error == 0) {
+    const Inside inside(*scheduler);
+    scheduler->interrupt(thread);
+  }
+  return error;
 }

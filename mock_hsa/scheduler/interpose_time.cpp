@@ -3,9 +3,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include <cerrno>
-
 #include "mock_hsa/scheduler/interposition.h"
+#include "mock_hsa/scheduler/kernel.h"
 
 using namespace hsareplay::mock;
 
@@ -17,18 +16,23 @@ constexpr std::uint32_t kReadingsBeforeDoze = 1000;
 timespec readClock(ControlledScheduler& scheduler, clockid_t clock) {
   const Inside inside(scheduler);
   scheduler.pollAfter(kReadingsBeforeDoze);
-  const Nanoseconds shown = epochOf(clock) + scheduler.now();
-  return {static_cast<time_t>(shown / kSecond), static_cast<long>(shown % kSecond)};
+  return kernel::timespecOf(epochOf(clock) + scheduler.now());
 }
 
-int sleepOn(ControlledScheduler& scheduler, clockid_t clock, int flags, const timespec& time) {
-  if (!isValid(time) || time.tv_sec < 0) return EINVAL;
-  const Inside inside(scheduler);
-  const Nanoseconds deadline =
-      (flags & TIMER_ABSTIME) != 0 ? deadlineAt(clock, &time) : deadlineAfter(scheduler, &time);
-  if (deadline <= scheduler.now()) scheduler.doze();
-  while (scheduler.now() < deadline) scheduler.block(deadline);
-  return 0;
+int sleepOn(Word caller, clockid_t clock, int flags, const timespec* time, timespec* left) {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr) return HSAREPLAY_REAL(clock_nanosleep)(clock, flags, time, left);
+  if (!isValid(*time) || time->tv_sec < 0) return EINVAL;
+  std::optional<Nanoseconds> deadline;
+  for (;; pthread_testcancel()) {
+    const Inside inside(*scheduler);
+    if (!deadline) {
+      deadline = (flags & TIMER_ABSTIME) != 0 ? deadlineAt(clock, time) : deadlineAfter(*scheduler, time);
+      if (*deadline <= scheduler->now()) scheduler->yield(caller);
+    }
+    if (scheduler->now() >= *deadline || !scheduler->waitOn({HostWait::Sleep, &deadline, caller}, *deadline))
+      return 0;
+  }
 }
 
 }  // namespace
@@ -56,32 +60,33 @@ HSAREPLAY_INTERPOSE time_t time(time_t* result) noexcept {
   return seconds;
 }
 
+HSAREPLAY_INTERPOSE int timespec_get(timespec* time, int base) noexcept {
+  return base == TIME_UTC && clock_gettime(CLOCK_REALTIME, time) == 0 ? base : 0;
+}
+
 HSAREPLAY_INTERPOSE int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  return scheduler == nullptr ? HSAREPLAY_REAL(clock_nanosleep)(clock, flags, time, left)
-                              : sleepOn(*scheduler, clock, flags, *time);
+  return sleepOn(HSAREPLAY_CALLER, clock, flags, time, left);
 }
 
 HSAREPLAY_INTERPOSE int nanosleep(const timespec* length, timespec* left) {
-  const int error = clock_nanosleep(CLOCK_MONOTONIC, 0, length, left);
-  if (error != 0) errno = error;
-  return error != 0 ? -1 : 0;
+  return asResult(sleepOn(HSAREPLAY_CALLER, CLOCK_MONOTONIC, 0, length, left));
 }
 
 HSAREPLAY_INTERPOSE int usleep(useconds_t microseconds) {
-  const timespec length{microseconds / 1'000'000, microseconds % 1'000'000 * 1000L};
-  return nanosleep(&length, nullptr);
+  const timespec length = kernel::timespecOf(Nanoseconds{microseconds} * 1000);
+  return asResult(sleepOn(HSAREPLAY_CALLER, CLOCK_MONOTONIC, 0, &length, nullptr));
 }
 
 HSAREPLAY_INTERPOSE unsigned sleep(unsigned seconds) {
   timespec length{seconds, 0};
-  return nanosleep(&length, &length) == 0 ? 0 : static_cast<unsigned>(length.tv_sec);
+  const int error = sleepOn(HSAREPLAY_CALLER, CLOCK_MONOTONIC, 0, &length, &length);
+  return error == 0 ? 0 : static_cast<unsigned>(length.tv_sec);
 }
 
 HSAREPLAY_INTERPOSE int sched_yield() noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(sched_yield)();
   const Inside inside(*scheduler);
-  scheduler->doze();
+  scheduler->yield(HSAREPLAY_CALLER);
   return 0;
 }

@@ -4,30 +4,64 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <ctime>
 
 #include "mock_hsa/scheduler/controlled_scheduler.h"
 
 #define HSAREPLAY_INTERPOSE extern "C" [[gnu::visibility("default")]]
 
-// The C library's own function. No guard protects the cache, because guards can block.
-#define HSAREPLAY_REAL(name)                                                                  \
-  ([] {                                                                                       \
-    static std::atomic<void*> cached{nullptr};                                                \
-    return reinterpret_cast<decltype(&::name)>(::hsareplay::mock::nextSymbol(cached, #name)); \
-  }())
+// The C library's own function.
+#define HSAREPLAY_REAL(name) reinterpret_cast<decltype(&::name)>(::hsareplay::mock::Real<#name>::find())
+
+// In an interposed function: the place that it was called from.
+#define HSAREPLAY_CALLER ::hsareplay::trace::toWord(__builtin_return_address(0))
 
 namespace hsareplay::mock {
 
-inline void* nextSymbol(std::atomic<void*>& cached, const char* name) {
-  void* symbol = cached.load(std::memory_order_relaxed);
-  if (symbol != nullptr) return symbol;
-  // The condition variable functions also exist in a version from before 2003.
-  symbol = ::dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
-  if (symbol == nullptr) symbol = ::dlsym(RTLD_NEXT, name);
-  cached.store(symbol, std::memory_order_relaxed);
-  return symbol;
+using trace::Word;
+
+template <std::size_t Size>
+struct SymbolName {
+  constexpr SymbolName(const char (&name)[Size]) { std::copy_n(name, Size, text); }
+  char text[Size]{};
+};
+
+// No guard protects the cache, because guards can block. It is filled at start-up too, because a look-up
+// takes the loader's lock, which a thread that was switched out may hold.
+template <SymbolName Name>
+class Real {
+ public:
+  static void* find() {
+    static_cast<void>(&atStartUp);
+    void* symbol = cached.load(std::memory_order_relaxed);
+    if (symbol != nullptr) return symbol;
+    // The condition variable functions also exist in a version from before 2003.
+    if (std::string_view(Name.text).starts_with("pthread_cond_"))
+      symbol = ::dlvsym(RTLD_NEXT, Name.text, "GLIBC_2.3.2");
+    if (symbol == nullptr) symbol = ::dlsym(RTLD_NEXT, Name.text);
+    cached.store(symbol, std::memory_order_relaxed);
+    return symbol;
+  }
+
+ private:
+  static inline std::atomic<void*> cached{nullptr};
+  static inline const void* const atStartUp = find();
+};
+
+// Sets errno as the functions do that return -1.
+inline int asResult(int error) {
+  if (error != 0) errno = error;
+  return error != 0 ? -1 : 0;
 }
+
+// From inside.
+int acquire(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Word caller, Nanoseconds deadline);
+int release(ControlledScheduler& scheduler, pthread_mutex_t* mutex);
+
+// Between processes, which leaves its waits to the kernel. glibc has no function to read this back.
+inline bool isShared(const pthread_mutex_t* mutex) { return (mutex->__data.__kind & 128) != 0; }
 
 inline constexpr Nanoseconds kSecond = 1'000'000'000;
 

@@ -26,6 +26,23 @@ inline void futexWait(std::atomic<std::uint32_t>& word, std::uint32_t expected,
        reinterpret_cast<long>(timeout));
 }
 
+inline timespec timespecOf(std::uint64_t nanoseconds) {
+  return {static_cast<time_t>(nanoseconds / 1'000'000'000), static_cast<long>(nanoseconds % 1'000'000'000)};
+}
+
+inline std::uint64_t readClock(clockid_t clock) {
+  timespec time{};
+  call(SYS_clock_gettime, clock, reinterpret_cast<long>(&time));
+  return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<std::uint64_t>(time.tv_nsec);
+}
+
+inline void sleep(std::uint64_t nanoseconds) {
+  const timespec length = timespecOf(nanoseconds);
+  call(SYS_nanosleep, reinterpret_cast<long>(&length));
+}
+
+inline std::int32_t threadId() { return static_cast<std::int32_t>(call(SYS_gettid)); }
+
 inline void futexWake(std::atomic<std::uint32_t>& word) {
   call(SYS_futex, reinterpret_cast<long>(&word), FUTEX_WAKE_PRIVATE, 1);
 }

@@ -8,7 +8,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+
+#include "trace/scene.h"
 
 namespace hsareplay::mock {
 
@@ -71,6 +74,8 @@ class Scheduler {
 
   // Until the thread is woken or the deadline passes. It may return for no reason.
   virtual void block(Nanoseconds deadline) = 0;
+  // Likewise, but the run does not count as stalled meanwhile.
+  virtual void sleepAsWork(Nanoseconds deadline) = 0;
   // The thread looked at something without changing it. One that keeps doing so makes way for others.
   virtual void poll() = 0;
 
@@ -83,6 +88,16 @@ class Scheduler {
 
   // Blocks until nothing else can run, or nothing but polls that change nothing; or until woken.
   virtual void awaitStall() = 0;
+
+  // What to do, inside, about a stall that no thread awaits. Polls that change nothing for `patience` are a
+  // stall; 0 leaves that to the scheduler. The function does not return.
+  virtual void onStall(std::function<void()> function, Nanoseconds patience) = 0;
+  virtual Nanoseconds lastProgress() = 0;
+
+  virtual std::vector<trace::HostThread> threads() = 0;
+
+  // Has the function told, inside, whenever something happens that the seed does not fix.
+  virtual void onLossOfControl(std::function<void(const std::string&)> function) = 0;
 
  protected:
   ~Scheduler() = default;

@@ -41,6 +41,13 @@ class Timers {
  public:
   Nanoseconds earliest() const { return earliest_; }
   bool haveWork() const { return work_ > 0; }
+  bool earliestIsWork() const { return !byTime_.empty() && byTime_.begin()->second->timerIsWork_; }
+  Nanoseconds earliestWork() const {
+    for (const auto& [time, task] : byTime_) {
+      if (task->timerIsWork_) return time;
+    }
+    return kForever;
+  }
 
   void set(Task& task, Nanoseconds time, TimerKind kind) {
     clear(task);

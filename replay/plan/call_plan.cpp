@@ -1,5 +1,7 @@
 #include "replay/plan/call_plan.h"
 
+#include <fmt/core.h>
+
 #include "trace/attributes.h"
 #include "trace/pointees.h"
 
@@ -14,6 +16,9 @@ bool referToHandle(Step& step, const ObjectMap& objects, std::size_t param, Type
                    std::uint32_t offsetInPointee = Patch::kTheArgument) {
   const ObjectPtr& object = objects.find(type, handle);
   if (object) refer(step, param, object, 0, offsetInPointee);
+  if (const ObjectPtr& gone = object ? kNoObject : objects.findDestroyed(type, handle))
+    noteUseAfterDestroy(step, *gone, step.function,
+                        "is passed to " + std::string(describe(step.function).name));
   return object || handle == 0;
 }
 
@@ -73,6 +78,16 @@ void resolveAddress(Step& step, ObjectMap& objects, const Function& function, st
 }
 
 }  // namespace
+
+void noteUseAfterDestroy(Step& step, const Object& object, FunctionId function, const std::string& use) {
+  const std::string name = object.ordinal ? fmt::format("{}#{}", nameOf(object.type), *object.ordinal)
+                                          : fmt::format("the {} {:#x}", nameOf(object.type), object.recorded);
+  Violation violation{"use-after-destroy", fmt::format("{} {} after it was destroyed", name, use), {}};
+  if (object.created) violation.steps.push_back({"created", object.created});
+  violation.steps.insert(violation.steps.end(),
+                         {{"destroyed", object.destroyed}, {"used", deedOf(step, function)}});
+  step.violation = std::make_shared<const Violation>(std::move(violation));
+}
 
 bool succeeded(const Step& step) {
   return step.outcome.returned && describe(step.function).succeeded(step.outcome.result);
@@ -147,13 +162,15 @@ void prepareOutputs(Step& step, const ObjectMap& objects) {
 
 void commitObjects(const Step& step, ObjectMap& objects) {
   const Function& function = describe(step.function);
-  if (step.destroys && !step.destroys->permanent) objects.remove(step.destroys);
+  if (step.destroys && !step.destroys->permanent) objects.remove(step.destroys, deedOf(step, step.function));
   if (function.role == Role::Lock) {
     if (step.bindings.size() == 2) objects.addLock(step.bindings[0].object, step.bindings[1].object);
     return;
   }
   for (const Binding& binding : step.bindings) {
     objects.add(binding.object);
+    binding.object->created = deedOf(step, step.function);
+    binding.object->ordinal = step.outcome.ordinal;
     const ObjectPtr& first = objectAt(step, 0);
     if (first && first->type == Type::Executable) first->members.push_back(binding.object);
     binding.object->permanent = binding.object->type == Type::Queue && step.args[2] == kCooperativeQueue;

@@ -27,6 +27,9 @@ void commitObjects(const Step& step, ObjectMap& objects);
 // Fills in `step.access`, if the call reads or writes a signal or a write index in a way that has an order.
 void describeAccess(Step& step);
 
+// `use` completes "... after it was destroyed".
+void noteUseAfterDestroy(Step& step, const Object& object, FunctionId function, const std::string& use);
+
 bool succeeded(const Step& step);
 // A failed call leaves no outputs. A status that is at odds with them has been altered, and must be found
 // out.

@@ -31,6 +31,12 @@ const ObjectPtr& ObjectMap::find(Type type, Word handle) const {
   return found == handles.end() ? kNoObject : found->second;
 }
 
+const ObjectPtr& ObjectMap::findDestroyed(Type type, Word handle) const {
+  const Handles& handles = destroyed_[slotOf(type)];
+  const auto found = handles.find(handle);
+  return found == handles.end() || find(type, handle) ? kNoObject : found->second;
+}
+
 const ObjectPtr& ObjectMap::findMemory(Word address, Word bytes) {
   const auto holdsRange = [&](const ObjectPtr& memory) { return holds(*memory, address, bytes); };
   if (const auto found = trace::entryAtOrBelow(memory_, address);
@@ -60,12 +66,16 @@ void ObjectMap::add(const ObjectPtr& object) {
   memory_[object->recorded] = object;
 }
 
-void ObjectMap::remove(const ObjectPtr& object) {
+void ObjectMap::remove(const ObjectPtr& object, const trace::Deed& deed) {
   const auto eraseFrom = [](auto& map, const ObjectPtr& victim) {
     const auto found = map.find(victim->recorded);
     if (found != map.end() && found->second == victim) map.erase(found);
   };
   const auto erase = [&](const ObjectPtr& victim) {
+    victim->destroyed = deed;
+    // Addresses are reused unseen, and a virtual memory handle counts references.
+    if (victim->type != Type::Address && victim->type != Type::VmemHandle)
+      destroyed_[slotOf(victim->type)][victim->recorded] = victim;
     victim->type == Type::Address ? eraseFrom(memory_, victim)
                                   : eraseFrom(handles_[slotOf(victim->type)], victim);
   };

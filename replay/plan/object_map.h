@@ -14,6 +14,9 @@ class ObjectMap {
   // Null if the handle names nothing.
   const ObjectPtr& find(Type type, Word handle) const;
 
+  // What the handle named last, if that has been destroyed and nothing has taken its place.
+  const ObjectPtr& findDestroyed(Type type, Word handle) const;
+
   // The memory that holds all of [address, address + bytes), or null.
   const ObjectPtr& findMemory(Word address, Word bytes);
 
@@ -23,7 +26,7 @@ class ObjectMap {
   // Memory replaces whatever it overlaps.
   void add(const ObjectPtr& object);
   // With its members, if it is an executable. Nothing happens if its handle has been reused meanwhile.
-  void remove(const ObjectPtr& object);
+  void remove(const ObjectPtr& object, const trace::Deed& deed);
 
   // Locked ranges may overlap, so each has a stand-in of its own, and the address that the GPU knows it by.
   void addLock(const ObjectPtr& host, const ObjectPtr& agentView);
@@ -40,6 +43,7 @@ class ObjectMap {
   }
 
   std::array<Handles, trace::kTypeCount> handles_;
+  std::array<Handles, trace::kTypeCount> destroyed_;
   std::map<Word, ObjectPtr> memory_;
   std::multimap<Word, std::pair<ObjectPtr, ObjectPtr>> locks_;
   std::multimap<Word, ObjectPtr> lockedViews_;

@@ -1,5 +1,7 @@
 #include "replay/plan/planner.h"
 
+#include <fmt/core.h>
+
 #include "replay/plan/call_plan.h"
 #include "replay/plan/turn_order.h"
 #include "trace/api_entries.h"
@@ -108,7 +110,10 @@ bool Planner::isRepeatable(const Step& step) const {
 void Planner::beginCall(Step& step) {
   const Function& function = describe(step.function);
   const bool known = resolveArguments(step, objects_);
-  if (!step.outcome.returned) {
+  if (!survey_.options.checksProtocol) step.violation.reset();
+  if (step.violation) {
+    step.skipped = false;
+  } else if (!step.outcome.returned) {
     step.stuck = survey_.summary.isStuck() && (function.role == Role::Wait || function.role == Role::WaitAny);
     step.skipped = !known || (!step.stuck && !mayBeSeenBeforeItReturns(function));
   } else if (!isRepeatable(step) || (!known && (function.role == Role::Query || !succeeded(step)))) {
@@ -118,7 +123,7 @@ void Planner::beginCall(Step& step) {
     step.impossible = "it uses a handle that the program did not create, or had destroyed";
   }
 
-  if (!step.skipped) {
+  if (!step.skipped && !step.violation) {
     prepareOutputs(step, objects_);
     if (takesCode(function) && !step.bindings.empty())
       step.bindings.back().object->hasCode = survey_.code.contains(step.event);
@@ -164,6 +169,14 @@ void Planner::followQueues(Step& step) {
   } else if (queue && (step.function == FunctionId::hsa_queue_destroy ||
                        step.function == FunctionId::hsa_queue_inactivate)) {
     step.endsQueues = {queue};
+  } else if (queue && step.function == FunctionId::hsa_signal_destroy) {
+    const Object& signal = *queue;
+    if (ObjectPtr passed = signal.barrierQueue.lock();
+        passed && !passed->destroyed && passed->seenReadIndex > signal.barrierIndex) {
+      step.passedQueue = std::move(passed);
+      step.passedIndex = signal.barrierIndex + 1;
+      refer(step, kMaxParams - 1, step.passedQueue);
+    }
   } else if (step.function == FunctionId::hsa_init) {
     ++initializations_;
   } else if (step.function == FunctionId::hsa_shut_down && --initializations_ == 0) {
@@ -243,12 +256,22 @@ void Planner::planPacket(Step& step) {
     const auto referToSignal = [&](std::size_t word) -> const ObjectPtr& {
       const ObjectPtr& signal = objects_.find(Type::Signal, packet.words[word]);
       if (signal) refer(step, kPacketAt + word, signal);
+      // A packet that was copied late may have long completed.
+      if (const ObjectPtr& gone = objects_.findDestroyed(Type::Signal, packet.words[word]);
+          gone && survey_.options.checksProtocol &&
+          survey_.summary.header.packet_mode == fb::PacketMode::Exact && survey_.summary.missedPackets == 0)
+        noteUseAfterDestroy(step, *gone, FunctionId::hsa_signal_store_screlease,
+                            fmt::format("is named by packet {} of a queue", step.args[1]));
       if (!signal && std::exchange(step.args[kPacketAt + word], 0) != 0) ++notes_.unknownInPackets;
       return signal;
     };
     if (const ObjectPtr& signal = referToSignal(AqlPacket::kCompletion)) expectCompletion(*signal);
     for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
       const ObjectPtr& signal = referToSignal(AqlPacket::kFirstDependency + i);
+      if (signal) {
+        signal->barrierQueue = queue;
+        signal->barrierIndex = step.args[1];
+      }
       if (signal && signal->exposed) releases_.push_back({step.event, signal, valueReleasing(packet)});
       if (releases_.size() > kMaxReleases) releases_.pop_front();
     }

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "replay/survey.h"
-#include "trace/aql.h"
+#include "trace/scene.h"
 
 namespace hsareplay::replay {
 
@@ -55,6 +55,13 @@ struct Object {
   // Of a queue: the last read index that replay has loaded, and the highest that the program did.
   std::atomic<Word> knownReadIndex{0};
   std::atomic<Word> seenReadIndex{0};
+
+  trace::Deed created;
+  trace::Deed destroyed;
+  std::optional<Word> ordinal;
+  // Of a signal: the last barrier that depended on it.
+  std::weak_ptr<Object> barrierQueue;
+  Word barrierIndex = 0;
 
   bool exposed = false;            // A signal that the program may store to without a call.
   bool permanent = false;          // A cooperative queue, which outlives being destroyed.
@@ -127,6 +134,7 @@ enum class StepKind : std::uint8_t {
 struct Step {
   StepKind kind = StepKind::Call;
   ThreadId thread{};
+  trace::Origin origin = trace::Origin::Program;
   EventId event{};
   FunctionId function = FunctionId::None;
   trace::Args args{};
@@ -143,8 +151,13 @@ struct Step {
   bool rings = false;   // A packet that no doorbell call will ring for.
   Word lastPacket = 0;  // Of a doorbell's group.
   std::vector<ObjectPtr> endsQueues;
+  // The program saw this queue's read index get so far, which is what let it destroy a barrier's dependency.
+  ObjectPtr passedQueue;
+  Word passedIndex = 0;
   std::vector<Step> polls;  // Of StuckPolls, each with its unchanging result.
   std::string impossible;   // Why it cannot be replayed, if so.
+  std::shared_ptr<const trace::Violation>
+      violation;  // The recording shows it, whatever the mock would make of it.
 
   // The order. It starts once this many steps, in the order of their recorded ends, are done.
   std::uint64_t after = 0;
@@ -158,6 +171,14 @@ struct Step {
   bool done = false;
   bool counted = false;  // In the order: what never ended in the recording is not waited for.
 };
+
+// A thread number that is the trace's, in a finding that comes from the trace.
+inline trace::Deed deedOf(const Step& step, FunctionId function) {
+  return {.event = number(step.event),
+          .thread = number(step.thread),
+          .function = function,
+          .origin = step.origin};
+}
 
 // Steps are recycled with their buffers.
 class StepPool {

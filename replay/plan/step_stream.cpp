@@ -20,6 +20,7 @@ Step& StepStream::add(Phase phase, StepKind kind, const NestedEvent& nested) {
   Step& step = pool_.take();
   step.kind = kind;
   step.thread = event.thread;
+  step.origin = event.origin;
   step.event = nested.id;
   step.function = event.function;
   std::ranges::copy(event.words, step.args.begin());
@@ -37,6 +38,7 @@ bool StepStream::readEvent() {
     return false;
   }
   const Event& event = nested->event;
+  if (event.kind == Kind::Return) names_.observe(event);
   // A return belongs with its entry, whatever a damaged trace says of its origin.
   const Origin origin = nested->entry != nullptr ? nested->entry->origin : event.origin;
   const Tap tap = nested->entry != nullptr ? nested->entry->tap : event.tap;
@@ -79,6 +81,7 @@ void StepStream::end(const NestedEvent& nested) {
   open.pop_back();
   moments_.push_back({Phase::Ends, &step});
   if (std::exchange(step.resolved, true)) return;
+  step.outcome.ordinal = names_.lastCreatedBy(nested.event);
   step.outcome.returned = true;
   step.outcome.event = nested.id;
   step.outcome.result = resultOf(nested.event);

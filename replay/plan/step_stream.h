@@ -37,6 +37,7 @@ class StepStream {
 
   trace::TraceReader reader_;
   trace::CallStacks events_;
+  trace::HandleNames names_;
   const Survey& survey_;
   std::map<EventId, Outcome>::const_iterator nextLong_;
   StepPool& pool_;

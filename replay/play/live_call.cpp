@@ -1,7 +1,5 @@
 #include "replay/play/live_call.h"
 
-#include <sys/mman.h>
-
 #include "replay/plan/call_plan.h"
 #include "replay/play/stand_in_code.h"
 #include "trace/attributes.h"
@@ -31,6 +29,7 @@ bool isResultCompared(const Step& step, const Function& function, Word replayed)
 
 LiveCall::LiveCall(Stage& stage, const Step& step)
     : stage_(stage), step_(step), function_(describe(step.function)), args_(step.args) {
+  if (step.violation) throw *step.violation;
   if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
   if (stage.backend.api[step.function] == nullptr)
     throw mismatchAt(step, "function", "present", "the runtime does not have it");
@@ -105,13 +104,12 @@ void LiveCall::prepareCode() {
   Buffer built = buildStandInCode(known != stage_.survey.code.end() ? known->second : fb::CodeObjectT{});
   const Word size = built.size();
   if (function_.storage[0].isCode) {
-    const std::lock_guard lock(stage_.codeMutex);
+    const std::lock_guard lock(stage_.mutex);
     args_[0] = toWord(stage_.code.emplace_back(std::move(built)).data());
     args_[1] = size;
     return;
   }
-  codeFile_ = File(::memfd_create("hsareplay-stand-in", MFD_CLOEXEC), "a stand-in code object");
-  if (!codeFile_) throw systemError("cannot create " + codeFile_.name());
+  codeFile_ = File::inMemory("hsareplay-stand-in");
   codeFile_.writeAt(0, built);
   args_[0] = static_cast<Word>(codeFile_.descriptor());
   if (function_.arity == 2) return;
@@ -181,6 +179,7 @@ void LiveCall::compareOutput(std::size_t i, Bytes recorded) const {
 void LiveCall::bind() const {
   for (const Binding& binding : step_.bindings) {
     if (!pointees_[binding.param].empty()) binding.object->live = pointees_[binding.param].front();
+    if (step_.outcome.ordinal) stage_.backend.control->number(binding.object->live, *step_.outcome.ordinal);
   }
 }
 

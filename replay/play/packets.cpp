@@ -44,18 +44,19 @@ void keepShut(Stage& stage, const Step& step) {
 
 }  // namespace
 
-void awaitSeenReadIndex(Stage& stage, const Object& queue) {
+void awaitReadIndex(Stage& stage, const Object& queue, Word seen) {
   // With dozes that grow, this is seconds of virtual time. A real device may have got further than the mock
   // can.
   constexpr int kPatience = 400;
   Word last = 0;
-  for (int unchanged = 0; last < queue.seenReadIndex && unchanged < kPatience; std::this_thread::yield()) {
+  for (int unchanged = 0; last < seen && unchanged < kPatience; std::this_thread::yield()) {
     const Word index = stage.backend.api.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue.live);
     unchanged = std::exchange(last, index) == index ? unchanged + 1 : 0;
   }
 }
 
 void playPacket(Stage& stage, const Step& step) {
+  if (step.violation) throw *step.violation;
   Args words = step.args;
   for (const Patch& patch : step.patches) words[patch.param] = stage.liveValueOf(patch);
   AqlPacket packet;

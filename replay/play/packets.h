@@ -8,7 +8,7 @@ namespace hsareplay::replay {
 void playPacket(Stage& stage, const Step& step);
 
 // Before a queue goes: lets the device get as far as the program had seen it get.
-void awaitSeenReadIndex(Stage& stage, const Object& queue);
+void awaitReadIndex(Stage& stage, const Object& queue, Word seen);
 
 // Fills the slots of packets that the recording missed with ones that do nothing.
 void playMissedPackets(Stage& stage, const Step& step, const fb::MissedPackets& missed);

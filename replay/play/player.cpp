@@ -50,6 +50,11 @@ bool endsSomething(const Step& step) { return step.destroys || step.function == 
 }  // namespace
 
 void Player::run() {
+  {
+    const std::uint32_t live = stage_.backend.control->threadNumber();
+    const std::lock_guard lock(stage_.mutex);
+    stage_.players[live] = lane_.thread;
+  }
   for (Step* step = stage_.board.next(lane_, nullptr); step != nullptr; step = stage_.board.next(lane_, step))
     play(*step);
 }
@@ -57,6 +62,7 @@ void Player::run() {
 void Player::play(const Step& step) {
   // Out of order, freeing something would pull it from under the threads that are being watched.
   if (step.skipped || (stage_.board.orderIsLifted() && endsSomething(step))) return;
+  stage_.backend.control->actFor(step.event, step.origin);
   switch (step.kind) {
     case StepKind::Call: playCall(step); break;
     case StepKind::Callback: playCallback(step); break;
@@ -96,7 +102,8 @@ void Player::playCall(const Step& step) {
   const Function& function = describe(step.function);
   LiveCall call(stage_, step);
   if (function.callback() != nullptr) setCallback(step, call);
-  for (const ObjectPtr& queue : step.endsQueues) awaitSeenReadIndex(stage_, *queue);
+  for (const ObjectPtr& queue : step.endsQueues) awaitReadIndex(stage_, *queue, queue->seenReadIndex);
+  if (step.passedQueue) awaitReadIndex(stage_, *step.passedQueue, step.passedIndex);
   supplyValue(stage_, step);
   if (writesSignal(function.role)) awaitCompletions(stage_, step);
   // The recorder published every packet that was ready, also those beyond the doorbell's value.

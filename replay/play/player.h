@@ -15,7 +15,7 @@ class Player {
  public:
   Player(Stage& stage, StepBoard::Lane& lane) : stage_(stage), lane_(lane) {}
 
-  // Until the thread's steps run out. Throws Mismatch or Error.
+  // Until the thread's steps run out. Throws Mismatch, trace::Violation or Error.
   void run();
 
   // From inside an iterator: plays the next recorded callback, and returns what that did.

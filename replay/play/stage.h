@@ -34,9 +34,11 @@ struct Stage {
   // A step that the recording was stuck in, and that replay got past.
   std::atomic<const Step*> escaped{nullptr};
 
+  std::mutex mutex{};
   // The runtime may refer to code for as long as it likes.
-  std::mutex codeMutex{};
   std::list<trace::Buffer> code{};
+  // By the runtime's numbers for them: the recorded thread that each stands for.
+  std::map<std::uint32_t, ThreadId> players{};
 
   // The live value for a place in a step's arguments.
   Word liveValueOf(const Patch& patch) {

@@ -40,7 +40,7 @@ replay::Backend freshMock() {
       summarize(trace::TraceSource::open(HSAREPLAY_FORMAT_1_TRACE)).machine;
   mock::Process& process = mocks().emplace_back(scheduler(), kEntries);
   process.setMachine(kMachine);
-  return {"mock", kEntries, &process};
+  return {kEntries, &process};
 }
 
 }  // namespace hsareplay::test

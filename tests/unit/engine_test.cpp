@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "replay/diagnosis/explain.h"
 #include "tests/support/trace_builder.h"
 #include "tests/unit/controlled.h"
 
@@ -46,14 +47,15 @@ class Engine : public ::testing::Test {
   }
 
   Report run(const fb::EndingT& ending = kExited) const {
-    return replay::replay(trace_.source(ending), freshMock());
+    return replay::explain(replay::replay(trace_.source(ending), freshMock()));
   }
 
   TraceBuilder trace_ = TraceBuilder::onMachineOf(HSAREPLAY_FORMAT_1_TRACE);
 };
 
 TEST_F(Engine, ReplaysTheFrozenTraceOfVersion1) {
-  const Report report = replay::replay(TraceSource::open(HSAREPLAY_FORMAT_1_TRACE), freshMock());
+  const Report report =
+      replay::explain(replay::replay(TraceSource::open(HSAREPLAY_FORMAT_1_TRACE), freshMock()));
   EXPECT_EQ(report.verdict, Verdict::Ok) << toText(report);
   EXPECT_EQ(report.dispatches, 109);
 }
@@ -68,8 +70,8 @@ TEST_F(Engine, AnAlteredStatusOfAnyFunctionInARealTraceDivergesAtThatEvent) {
       continue;
     std::vector<OwnedEvent> altered = original;
     altered[i].words[0] = tried.size() % 2 == 0 ? 0x1001 : 0x1008;
-    const Report report =
-        replay::replay(TraceSource::fromBytes("altered", encodeTrace(altered, kExited)), freshMock());
+    const Report report = replay::explain(
+        replay::replay(TraceSource::fromBytes("altered", encodeTrace(altered, kExited)), freshMock()));
 
     EXPECT_EQ(report.divergence.value_or(replay::Divergence{}).event, EventId{i})
         << describe(event.function).name;

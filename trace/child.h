@@ -7,14 +7,20 @@
 
 #include "trace/file.h"
 
-namespace hsareplay::capture {
+namespace hsareplay::trace {
 
-// While it exists, the signals that would end this process go to the command, so that the recorder
+// While it exists, the signals that would end this process go to the command, so that this one
 // outlives it.
 class Child {
  public:
+  struct Options {
+    // Without address randomisation, where the system allows that: some programs order things by address.
+    bool fixedAddresses = false;
+  };
+
   // The command gets this process's environment, with `variables` set. Throws Error if it cannot start.
-  Child(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables);
+  Child(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables,
+        const Options& options);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
@@ -33,7 +39,7 @@ class Child {
 
  private:
   sigset_t previousMask_{};
-  trace::File signals_;
+  File signals_;
   pid_t pid_ = 0;
   std::optional<int> waitStatus_;
   bool interrupted_ = false;
@@ -42,4 +48,4 @@ class Child {
 // The exit status that a shell would report.
 int exitStatusOf(int waitStatus);
 
-}  // namespace hsareplay::capture
+}  // namespace hsareplay::trace

@@ -1,13 +1,14 @@
-#include "capture/recorder/child.h"
+#include "trace/child.h"
 
 #include <spawn.h>
+#include <sys/personality.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "trace/error.h"
 
-namespace hsareplay::capture {
+namespace hsareplay::trace {
 namespace {
 
 std::vector<std::string> environmentWith(const std::map<std::string, std::string>& variables) {
@@ -30,14 +31,15 @@ std::vector<char*> pointersTo(std::vector<std::string>& strings) {
 
 }  // namespace
 
-Child::Child(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables) {
+Child::Child(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables,
+             const Options& options) {
   // If SIGCHLD were ignored, the kernel would discard the command's status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   sigset_t handled;
   sigemptyset(&handled);
   for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ})
     sigaddset(&handled, number);
-  signals_ = trace::File(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK), "signals");
+  signals_ = File(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK), "signals");
   if (!signals_) throw systemError("cannot watch for signals");
   pthread_sigmask(SIG_BLOCK, &handled, &previousMask_);
 
@@ -47,8 +49,12 @@ Child::Child(const std::vector<std::string>& command, const std::map<std::string
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   std::vector<std::string> arguments = command;
   std::vector<std::string> environment = environmentWith(variables);
+  constexpr unsigned kQuery = 0xffffffff;
+  const auto persona = static_cast<unsigned>(::personality(kQuery));
+  if (options.fixedAddresses) ::personality(persona | ADDR_NO_RANDOMIZE);
   const int error = ::posix_spawnp(&pid_, command.front().c_str(), nullptr, &attributes,
                                    pointersTo(arguments).data(), pointersTo(environment).data());
+  if (options.fixedAddresses) ::personality(persona);
   posix_spawnattr_destroy(&attributes);
   if (error == 0) return;
   pthread_sigmask(SIG_SETMASK, &previousMask_, nullptr);
@@ -80,4 +86,4 @@ int exitStatusOf(int waitStatus) {
   return WIFSIGNALED(waitStatus) ? 128 + WTERMSIG(waitStatus) : WEXITSTATUS(waitStatus);
 }
 
-}  // namespace hsareplay::capture
+}  // namespace hsareplay::trace

@@ -1,0 +1,23 @@
+// From the command line's options to a process on the mock, and from its report to a file.
+#pragma once
+
+#include "cli/verbs.h"
+#include "replay/supervisor.h"
+#include "trace/file.h"
+
+namespace hsareplay::cli {
+
+struct Launch {
+  replay::Supervised supervised;
+  trace::File machine;  // Its processes open it.
+};
+
+// Both check all of the options, and throw Error.
+Launch launchOf(const RunArguments& arguments);
+Launch launchOf(const ReplayArguments& arguments);
+
+// Before a run, so that a bad path does not waste it. `input` must not be overwritten.
+void checkOutputPath(const std::string& path, const std::string& what, const std::string& input = {});
+void writeOutput(const std::string& path, const std::string& what, const std::string& text);
+
+}  // namespace hsareplay::cli

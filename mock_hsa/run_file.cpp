@@ -1,0 +1,75 @@
+#include "mock_hsa/run_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "trace/error.h"
+#include "trace/local_socket.h"
+
+namespace hsareplay::mock {
+
+RunFile::RunFile(trace::File file)
+    : file_(std::move(file)), mapping_(trace::Mapping::shared(file_, file_.size(), PROT_READ | PROT_WRITE)) {}
+
+RunFile RunFile::create(const Script& script, const std::string& socket, bool replays) {
+  trace::File file = trace::File::inMemory("hsareplay-run");
+  const trace::Buffer bytes = toWire(script);
+  file.writeAt(sizeof(Layout), bytes);
+  RunFile created(std::move(file));
+  socket.copy(created.layout().socket.data(), created.layout().socket.size() - 1);
+  created.layout().replays = replays;
+  created.layout().scriptBytes = bytes.size();
+  return created;
+}
+
+Tally RunFile::total() const {
+  Tally total;
+  const std::span<const Tally> tallies = layout().tallies;
+  for (const Tally& tally : tallies.first(std::min(layout().claimed.load(), tallies.size()))) {
+    total.digest += tally.digest;
+    total.dispatches += tally.dispatches;
+    std::ranges::transform(total.used, tally.used, total.used.begin(), std::logical_or{});
+  }
+  return total;
+}
+
+std::optional<RunFile> RunFile::open() {
+  const char* path = std::getenv(kRunVariable);
+  trace::File file(path != nullptr ? ::open(path, O_RDWR | O_CLOEXEC) : -1, "the run's file");
+  if (!file || file.size() <= sizeof(Layout)) return std::nullopt;
+  RunFile opened(std::move(file));
+  // Programs count on the numbers that their own descriptors get.
+  opened.file_ = {};
+  return opened;
+}
+
+Script RunFile::script() const {
+  return scriptFromWire({mapping_.start() + sizeof(Layout), layout().scriptBytes});
+}
+
+Tally* RunFile::claimTally() const {
+  const Word index = layout().claimed++;
+  return index < layout().tallies.size() ? &layout().tallies.at(index) : nullptr;
+}
+
+bool RunFile::tell(const Notice& notice) const {
+  try {
+    const trace::File socket = trace::connectLocally(layout().socket.data(), SOCK_STREAM, "the supervisor");
+    const trace::Buffer bytes = toWire(notice);
+    for (trace::Bytes rest = bytes; !rest.empty();) {
+      const ssize_t sent =
+          TEMP_FAILURE_RETRY(::send(socket.descriptor(), rest.data(), rest.size(), MSG_NOSIGNAL));
+      if (sent < 0) return false;
+      rest = rest.subspan(static_cast<std::size_t>(sent));
+    }
+    ::shutdown(socket.descriptor(), SHUT_WR);
+    char end = 0;
+    return TEMP_FAILURE_RETRY(::recv(socket.descriptor(), &end, 1, 0)) == 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace hsareplay::mock

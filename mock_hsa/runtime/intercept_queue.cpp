@@ -1,0 +1,273 @@
+#include "mock_hsa/runtime/intercept_queue.h"
+
+#include <fmt/core.h>
+
+namespace hsareplay::mock {
+namespace {
+
+using trace::AqlPacket;
+
+// A packet that never reaches the device. Its function is told where in the hardware's ring it would be.
+bool isMarker(const AqlPacket& packet) {
+  constexpr std::uint8_t kMarkerFormat = 0xfe;
+  return packet.type() == trace::PacketType::Vendor && packet.vendorFormat() == kMarkerFormat;
+}
+
+}  // namespace
+
+struct InterceptQueue::Passage {
+  InterceptQueue& queue;
+  Word first;
+  std::vector<AqlPacket> originals;
+  std::size_t level;  // How many handlers are still to come.
+  std::size_t originalsSeen = 0;
+  std::uint32_t parts = 0;
+  std::size_t lowestLevel = level + 1;  // That the writer has been called from.
+};
+
+thread_local InterceptQueue::Passage* InterceptQueue::tPassage = nullptr;
+
+class InterceptQueue::Lock {
+ public:
+  explicit Lock(InterceptQueue& queue) : queue_(queue) {
+    Scheduler& scheduler = queue.device_.context.scheduler();
+    ThreadRecord& record = queue.device_.context.thread();
+    while (queue.lockHolder_) {
+      record.needsQueueLockOf = queue.lockHolder_;
+      queue.lockWaiters_.push_back(&scheduler.currentThread());
+      scheduler.block(kForever);
+      std::erase(queue.lockWaiters_, &scheduler.currentThread());
+    }
+    record.needsQueueLockOf.reset();
+    queue.lockHolder_ = scheduler.currentThreadNumber();
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    tPassage = nullptr;
+    queue_.lockHolder_.reset();
+    for (Task* waiter : queue_.lockWaiters_) queue_.device_.context.scheduler().wake(*waiter);
+  }
+
+ private:
+  InterceptQueue& queue_;
+};
+
+InterceptQueue::InterceptQueue(Device& device, std::shared_ptr<Ring> proxy, const QueueIdentity& identity,
+                               bool isVersion6)
+    : device_(device),
+      proxy_(std::move(proxy)),
+      hardware_(proxy_->size, proxy_->id),
+      processor_(device, hardware_, identity),
+      isVersion6_(isVersion6) {
+  processor_.onRetry = [this] {
+    retryPending_ = false;
+    ++idleRetries_;
+    retryLater();
+  };
+}
+
+void InterceptQueue::addHandler(Handler handler, void* data) {
+  handlers_.push_back({handler, data, device_.context.deed()});
+}
+
+void InterceptQueue::close() {
+  const std::shared_ptr<InterceptQueue> keepAlive = shared_from_this();
+  deactivate();
+  device_.handlers.awaitTurn();
+}
+
+void InterceptQueue::retryLater() {
+  device_.handlers.addFunction({}, [self = weak_from_this(), &scheduler = device_.context.scheduler()] {
+    const Inside inside(scheduler);
+    if (const std::shared_ptr<InterceptQueue> queue = self.lock()) queue->drain();
+  });
+}
+
+void InterceptQueue::ring() {
+  rung_ = proxy_->abi.write_dispatch_id;
+  rungBy_ = device_.context.deed();
+  // From inside a handler, of this queue or another.
+  if (tPassage != nullptr) return retryLater();
+  drain();
+}
+
+Word InterceptQueue::validPackets(Word most) const {
+  const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + most);
+  Word index = next_;
+  for (AqlPacket packet; index < end && packet.loadFrom(proxy_->slot(index));) ++index;
+  return index - next_;
+}
+
+void InterceptQueue::drain() {
+  if (!active_) return;
+  const Lock lock(*this);
+  submitParked();
+  const Word batch = device_.context.faults().has(RocrBug::FlatBatches) ? proxy_->size : 1;
+  // What is published from here on has a doorbell of its own coming.
+  const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
+  while (active_ && parked_.empty() && next_ < end) {
+    const Word count = validPackets(batch);
+    if (count == 0) break;
+    handOver(count);
+  }
+  if (proxy_->abi.read_dispatch_id == next_) return;
+  __atomic_store_n(&proxy_->abi.read_dispatch_id, next_, __ATOMIC_RELEASE);
+  device_.context.scheduler().progress();
+}
+
+void InterceptQueue::handOver(Word count) {
+  if (const Word slot = next_ % proxy_->size; slot + count > proxy_->size) {
+    device_.context.reportViolation(
+        {rule::kRingOverrun,
+         fmt::format(
+             "the runtime gives the handlers of {} a batch of {} packets from slot {} of {}, as one array: "
+             "the last {} lie outside the ring",
+             proxy_->name(), count, slot, proxy_->size, slot + count - proxy_->size),
+         {{"rung", rungBy_}}});
+    count = proxy_->size - slot;
+  }
+  Passage passage{*this, next_, std::vector<AqlPacket>(count), handlers_.size()};
+  for (Word i = 0; i < count; ++i) passage.originals[i].loadFrom(proxy_->slot(next_ + i));
+  tPassage = &passage;
+  pass(passage, proxy_->slot(next_), count);
+  tPassage = nullptr;
+  for (; count > 0; --count) proxy_->invalidate(next_++);
+}
+
+void InterceptQueue::pass(Passage& passage, const void* packets, Word count) {
+  if (passage.level == 0) return accept(passage, {static_cast<const AqlPacket*>(packets), count});
+  const Registered next = handlers_[--passage.level];
+  {
+    const InCallback inCallback(device_.context.thread(), next.deed);
+    const Outside outside(device_.context.scheduler());
+    next.handler(packets, count, passage.first, next.data, write);
+  }
+  ++passage.level;
+}
+
+void InterceptQueue::write(const void* packets, Word count) {
+  if (tPassage == nullptr) {
+    static_cast<void>(
+        std::fputs("hsareplay: an intercept queue's writer was called outside its handler\n", stderr));
+    std::abort();
+  }
+  Passage& passage = *tPassage;
+  InterceptQueue& queue = passage.queue;
+  Context& context = queue.device_.context;
+  const Inside inside(context.scheduler());
+  if (!queue.isVersion6_ && passage.lowestLevel <= passage.level && context.checksProtocol()) {
+    context.reportViolation(
+        {rule::kInvalidCall,
+         fmt::format("a handler of {} calls the writer a second time for one packet, which crashes ROCr 5.2",
+                     queue.proxy_->name()),
+         {{"registered", context.thread().handler}, {"rung", queue.rungBy_}}});
+  }
+  passage.lowestLevel = std::min(passage.lowestLevel, passage.level);
+  queue.pass(passage, packets, count);
+}
+
+void InterceptQueue::accept(Passage& passage, std::span<const AqlPacket> packets) {
+  const bool waitsInLine = !parked_.empty();
+  for (const AqlPacket& packet : packets) {
+    const std::size_t original = std::min(passage.originalsSeen, passage.originals.size() - 1);
+    LedgerEntry entry{.packet = packet, .index = passage.first + original, .submitted = rungBy_};
+    if (passage.originalsSeen == original && packet.isRewriteOf(passage.originals[original])) {
+      ++passage.originalsSeen;
+      entry.origin = rungBy_.origin;
+      entry.originalCompletion = passage.originals[original].completion();
+      entry.rewritten = entry.originalCompletion != packet.completion();
+    } else {
+      entry.origin = Origin::Tool;
+      entry.part = ++passage.parts;
+    }
+    parked_.push_back(entry);
+  }
+  if (!waitsInLine && active_) submitParked();
+}
+
+bool InterceptQueue::isRetryPending() {
+  // The read index can trail the barrier's completion.
+  if (device_.context.faults().has(RocrBug::RetryByReadIndex))
+    return retryIndex_ >= hardware_.abi.read_dispatch_id;
+  return retryPending_;
+}
+
+// How many of these go in now.
+Word InterceptQueue::roomFor(Word count) {
+  Injector& faults = device_.context.faults();
+  const Word room = hardware_.room();
+  if (faults.has(RocrBug::RetrySpins)) return std::min(count, room);
+  const Word usable = room - std::min<Word>(room, isRetryPending() ? 0 : 1);
+  if (count <= usable) return count;
+  // A retry finds its own barrier's slot still taken, so it never has room for more than this.
+  const bool fitsSomeTime = count + 2 <= hardware_.size;
+  return fitsSomeTime || faults.has(RocrBug::RetryAllOrNothing) ? 0 : usable;
+}
+
+void InterceptQueue::submit(const LedgerEntry& entry) {
+  const Word index = hardware_.abi.write_dispatch_id;
+  entry.packet.publishTo(hardware_.slot(index));
+  hardware_.abi.write_dispatch_id = index + 1;
+  processor_.ring(entry);
+}
+
+void InterceptQueue::submitParked() {
+  const auto isReal = [this](const LedgerEntry& entry) { return !isVersion6_ || !isMarker(entry.packet); };
+  Word count = roomFor(static_cast<Word>(std::ranges::count_if(parked_, isReal)));
+  if (count > 0) idleRetries_ = 0;
+  while (!parked_.empty() && (count > 0 || !isReal(parked_.front()))) {
+    const LedgerEntry entry = parked_.front();
+    parked_.pop_front();
+    if (isReal(entry)) {
+      submit(entry);
+      --count;
+    } else {
+      const Word index = hardware_.abi.write_dispatch_id;
+      const Outside outside(device_.context.scheduler());
+      trace::callEntry(std::bit_cast<trace::Entry>(entry.packet.words[1]), &entry.packet, &hardware_.abi,
+                       index);
+    }
+  }
+  if (!parked_.empty() && !isRetryPending()) submitRetry();
+}
+
+void InterceptQueue::submitRetry() {
+  ThreadRecord& record = device_.context.thread();
+  record.needsRoomIn = toWord(&proxy_->abi);
+  while (hardware_.room() == 0 && active_) {
+    device_.context.scheduler().poll();
+    const Outside outside(device_.context.scheduler());
+  }
+  record.needsRoomIn = 0;
+  if (!active_) return;
+  retryIndex_ = Word{hardware_.abi.write_dispatch_id};
+  retryPending_ = true;
+  submit({.packet = {{HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit}},
+          .index = parked_.front().index,
+          .origin = Origin::Runtime});
+}
+
+void InterceptQueue::listUnfinished(std::vector<trace::Scene::Work>& work) const {
+  using State = trace::Scene::Work::State;
+  for (const LedgerEntry& entry : parked_) work.push_back(processor_.describe(entry, State::Parked));
+  const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
+  bool blockedBySlot = false;
+  for (Word index = next_; index < end; ++index) {
+    LedgerEntry entry{.index = index, .origin = rungBy_.origin, .submitted = rungBy_};
+    const bool valid = entry.packet.loadFrom(proxy_->slot(index));
+    const bool inLine = !parked_.empty() || blockedBySlot;
+    const State ifValid = index >= rung_ ? State::NotRung : inLine ? State::Behind : State::InHandler;
+    if (valid || index + 1 < rung_)
+      work.push_back(processor_.describe(entry, valid ? ifValid : State::Unpublished));
+    blockedBySlot = blockedBySlot || !valid;
+  }
+}
+
+void InterceptQueue::describe(trace::Scene::Queue& queue) const {
+  queue.idleRetries = idleRetries_;
+  queue.awaitsRetry = retryPending_;
+  queue.lockHolder = lockHolder_;
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,83 @@
+// ROCr's intercept queue. The program writes a proxy ring. Its doorbell runs the tools' handlers, on the
+// ringing thread and under the queue's lock, and what they write goes into the hardware's ring.
+//
+// What does not fit there is parked, and the proxy ring is left alone meanwhile. One slot is always kept for
+// a retry barrier, whose completion has the handler thread go on. The packets of one call of the writer go
+// in together, unless they are more than the ring holds.
+//
+// ROCr has got each of these steps wrong at some time; see RocrBug.
+#pragma once
+
+#include "mock_hsa/device/packet_processor.h"
+
+namespace hsareplay::mock {
+
+class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue> {
+ public:
+  using Writer = void (*)(const void* packets, Word count);
+  using Handler = void (*)(const void* packets, Word count, Word index, void* data, Writer writer);
+
+  InterceptQueue(Device& device, std::shared_ptr<Ring> proxy, const QueueIdentity& identity, bool isVersion6);
+
+  Ring& hardware() { return hardware_; }
+  PacketProcessor& processor() { return processor_; }
+
+  // The last one sees a packet first.
+  void addHandler(Handler handler, void* data);
+  // The doorbell's value does not matter: every valid packet up to the write index is taken.
+  void ring();
+
+  void deactivate() { active_ = false; }
+  // As in ROCr, this waits for the handler thread.
+  void close();
+
+  void listUnfinished(std::vector<trace::Scene::Work>& work) const;
+  void describe(trace::Scene::Queue& queue) const;
+
+ private:
+  struct Registered {
+    Handler handler;
+    void* data;
+    Deed deed;
+  };
+  // A thread's way through the handlers with some of the program's packets.
+  struct Passage;
+  class Lock;
+
+  static void write(const void* packets, Word count);
+  void pass(Passage& passage, const void* packets, Word count);
+  void accept(Passage& passage, std::span<const trace::AqlPacket> packets);
+
+  void drain();
+  Word validPackets(Word most) const;
+  void handOver(Word count);
+  void submitParked();
+  Word roomFor(Word count);
+  bool isRetryPending();
+  void submitRetry();
+  void submit(const LedgerEntry& entry);
+  void retryLater();
+
+  static thread_local Passage* tPassage;
+
+  Device& device_;
+  std::shared_ptr<Ring> proxy_;
+  Ring hardware_;
+  PacketProcessor processor_;
+  const bool isVersion6_;
+  std::vector<Registered> handlers_;
+  bool active_ = true;
+
+  std::optional<std::uint32_t> lockHolder_;
+  std::vector<Task*> lockWaiters_;
+
+  Word next_ = 0;  // In the proxy ring.
+  Word rung_ = 0;  // Its write index at the last doorbell.
+  Deed rungBy_;
+  std::deque<LedgerEntry> parked_;
+  std::optional<Word> retryIndex_;
+  bool retryPending_ = false;
+  Word idleRetries_ = 0;
+};
+
+}  // namespace hsareplay::mock

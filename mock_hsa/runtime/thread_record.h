@@ -1,0 +1,75 @@
+// What the mock knows of a thread: whose code it runs, and what it is waiting for or keeps looking at.
+#pragma once
+
+#include <algorithm>
+
+#include "mock_hsa/scheduler/scheduler.h"
+
+namespace hsareplay::mock {
+
+using trace::Deed;
+using trace::Origin;
+using trace::Word;
+
+struct ThreadRecord {
+  struct Poll {
+    trace::Scene::Awaited awaited;  // Of a queue's read index, if `ofQueue`.
+    bool ofQueue = false;
+    Nanoseconds time = 0;
+    Deed deed;
+  };
+
+  // A loop over more objects than this is known by its last ones.
+  static constexpr std::size_t kMostPolls = 16;
+
+  void notePoll(const trace::Scene::Awaited& awaited, bool ofQueue, Nanoseconds now) {
+    auto place =
+        std::ranges::find(polls, awaited.signal, [](const Poll& poll) { return poll.awaited.signal; });
+    if (place == polls.end())
+      place = polls.size() < kMostPolls ? polls.emplace(polls.end())
+                                        : std::ranges::min_element(polls, {}, &Poll::time);
+    *place = {awaited, ofQueue, now, call};
+  }
+
+  Deed call;                        // The innermost that it is in.
+  Origin origin = Origin::Program;  // Of its calls, unless they show otherwise.
+  Deed handler;                     // The registration of the callback that it is in.
+  bool runsHandlers = false;
+  bool sleepsBetweenHandlers = false;
+
+  std::vector<trace::Scene::Awaited> awaited;  // While it is blocked in a wait.
+  Word needsRoomIn = 0;
+  bool needsHandlerThread = false;
+  std::optional<std::uint32_t> needsQueueLockOf;
+  std::vector<Poll> polls;
+
+  // Its latest claim on a ring's slots.
+  struct {
+    Word queue = 0;
+    Word first = 0;
+    Word end = 0;
+    Deed deed;
+  } reservation;
+};
+
+// While this exists, the thread runs a callback, whose calls belong to whoever registered it.
+class InCallback {
+ public:
+  InCallback(ThreadRecord& thread, const Deed& registration)
+      : thread_(thread),
+        outerOrigin_(std::exchange(thread.origin, registration.origin)),
+        outerHandler_(std::exchange(thread.handler, registration)) {}
+  InCallback(const InCallback&) = delete;
+  InCallback& operator=(const InCallback&) = delete;
+  ~InCallback() {
+    thread_.origin = outerOrigin_;
+    thread_.handler = outerHandler_;
+  }
+
+ private:
+  ThreadRecord& thread_;
+  Origin outerOrigin_;
+  Deed outerHandler_;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,179 @@
+// The controlled scheduler's threads: how they begin, end, escape and come back, and what they are doing.
+#include <unistd.h>
+
+#include <climits>
+
+#include "mock_hsa/scheduler/interposition.h"
+
+namespace hsareplay::mock {
+
+void ControlledScheduler::becomeCallingThread(Thread& thread) {
+  tSelf = &thread;
+  thread.tid = kernel::threadId();
+  thread.handle = pthread_self();
+  pthread_setspecific(exitKey_, &thread);
+}
+
+int ControlledScheduler::createThread(Word caller, pthread_t* handle, const pthread_attr_t* attributes,
+                                      void* (*start)(void*), void* argument) {
+  auto thread = std::make_unique<Thread>();
+  thread->number = nextNumber_;
+  thread->creator = caller;
+  thread->start = start;
+  thread->argument = argument;
+  if (const int error = HSAREPLAY_REAL(pthread_create)(handle, attributes, runThread, thread.get()))
+    return error;
+  ++nextNumber_;
+  readyThreads_.add(*thread);
+  threads_[*handle] = std::move(thread);
+  watchdog_.ensureStarted();
+  return 0;
+}
+
+void* ControlledScheduler::runThread(void* thread) {
+  Thread& self = *static_cast<Thread*>(thread);
+  awaitBaton(self);
+  gInstance->becomeCallingThread(self);
+  gInstance->leave();
+  return self.start(self.argument);
+}
+
+// The thread's other destructors are the program's code, so it stays under control until their last round.
+void ControlledScheduler::endThread(void* thread) {
+  Thread& self = *static_cast<Thread*>(thread);
+  ControlledScheduler& scheduler = *gInstance;
+  if (++self.destructorRounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
+    pthread_setspecific(scheduler.exitKey_, &self);
+    return;
+  }
+  scheduler.enter();
+  scheduler.notify(&self);
+  scheduler.progress();
+  // Once the baton is gone, this thread must not so much as free memory.
+  scheduler.lastEnded_ = std::move(scheduler.threads_.extract(self.handle).mapped());
+  if (scheduler.threads_.empty()) {
+    scheduler.watchdog_.stop();
+  } else {
+    Thread& next = scheduler.pickThread();
+    // The first thread stays until the process ends.
+    if (self.tid != ::getpid()) scheduler.leavingTid_ = self.tid;
+    scheduler.handOver(self, next);
+  }
+  tSelf = nullptr;
+}
+
+const void* ControlledScheduler::otherThread(pthread_t handle) const {
+  const auto found = threads_.find(handle);
+  return found == threads_.end() || found->second.get() == tSelf ? nullptr : found->second.get();
+}
+
+void ControlledScheduler::interrupt(pthread_t handle) {
+  const auto found = threads_.find(handle);
+  if (found == threads_.end()) return;
+  found->second->interrupted = true;
+  wake(*found->second);
+}
+
+void ControlledScheduler::takeOver(const std::string& systemCall) {
+  Thread& escaping = *holder_;
+  escaping.escapedInto = systemCall;
+  escaping.hasBaton = 0;
+  ++escaped_;
+  stuckLooks_ = 0;
+  const std::string thread = "thread " + std::to_string(escaping.number);
+  loseControl(systemCall == "none" ? thread + " ran for seconds without a switching point"
+                                   : thread + " slept in the system call " + systemCall);
+  handOver(escaping, pickThread());
+}
+
+// The watchdog may not have got as far as taking this thread's baton, so it waits to be admitted first.
+void ControlledScheduler::arrive(Thread& thread) {
+  thread.admitted = 0;
+  thread.nextArrival = arrivals_;
+  while (!arrivals_.compare_exchange_weak(thread.nextArrival, &thread)) {
+  }
+  ++arrivalCount_;
+  kernel::futexWake(arrivalCount_);
+  while (thread.admitted == 0) kernel::futexWait(thread.admitted, 0);
+  awaitBaton(thread);
+}
+
+void ControlledScheduler::admitArrivals() {
+  for (Thread* thread = arrivals_.exchange(nullptr); thread != nullptr; thread = thread->nextArrival) {
+    if (thread->escapedInto.empty()) {
+      thread->number = nextNumber_++;
+      threads_[thread->handle].reset(thread);
+      loseControl("thread " + std::to_string(thread->number) + " was not started by pthread_create");
+    } else {
+      thread->escapedInto.clear();
+      --escaped_;
+    }
+    readyThreads_.add(*thread);
+    thread->admitted = 1;
+    kernel::futexWake(thread->admitted);
+  }
+}
+
+void ControlledScheduler::onLossOfControl(std::function<void(const std::string&)> function) {
+  onLossOfControl_ = std::move(function);
+}
+
+void ControlledScheduler::loseControl(const std::string& why) {
+  if (onLossOfControl_) onLossOfControl_(why);
+}
+
+// The child has one thread, and the device does not finish its parent's work for it.
+void ControlledScheduler::resetAfterFork() {
+  while (!readyThreads_.empty()) readyThreads_.take(0);
+  while (!readyActors_.empty()) readyActors_.take(0);
+  while (timers_.takeDue(kForever - 1) != nullptr) {
+  }
+  dozers_.clear();
+  waiters_.clear();
+  for (auto& [handle, thread] : threads_) {
+    if (thread.get() == tSelf) continue;
+    thread->blocked = thread->dozing = false;
+    onlyInParent_.push_back(std::move(thread));
+  }
+  std::erase_if(threads_, [](const auto& entry) { return !entry.second; });
+  tSelf->tidInParent = tSelf->tid.exchange(kernel::threadId());
+  escaped_ = 0;
+  arrivals_ = nullptr;
+  stallWaiter_ = nullptr;
+  watchdog_.forgetThreadAfterFork();
+  progress();
+  leave();
+}
+
+std::optional<std::uint32_t> ControlledScheduler::holderOf(const Wait& wait) const {
+  if (wait.kind == HostWait::Join) return static_cast<const Thread*>(wait.object)->number;
+  if (const auto held = holders_.find(wait.object); held != holders_.end()) return held->second;
+  if (wait.kind != HostWait::Mutex) return std::nullopt;
+  const int owner = static_cast<const pthread_mutex_t*>(wait.object)->__data.__owner;
+  for (const auto& [handle, thread] : threads_) {
+    if (owner != 0 && (thread->tid == owner || thread->tidInParent == owner)) return thread->number;
+  }
+  for (const auto& thread : onlyInParent_) {
+    if (owner != 0 && thread->tid == owner) return thread->number;
+  }
+  return std::nullopt;
+}
+
+std::vector<trace::HostThread> ControlledScheduler::threads() {
+  std::vector<trace::HostThread> all;
+  for (const auto& [handle, thread] : threads_) {
+    if (thread.get() == stallWaiter_ || (thread.get() == tSelf && !thread->blocked)) continue;
+    trace::HostThread& host = all.emplace_back(trace::HostThread{
+        thread->number, thread->tid, thread->wait.kind, thread->timed, trace::toWord(thread->wait.object),
+        thread->wait.caller, thread->creator, holderOf(thread->wait)});
+    if (thread->escapedInto.empty()) continue;
+    host = kernel::describeThread(thread->tid);
+    host.number = thread->number;
+  }
+  for (const auto& thread : onlyInParent_)
+    all.push_back({.number = thread->number, .wait = HostWait::OnlyInParent, .start = thread->creator});
+  std::ranges::sort(all, {}, &trace::HostThread::number);
+  return all;
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,188 @@
+// Condition variables, semaphores, barriers and futexes. The C++ library builds its futures, latches,
+// semaphores, atomic waits and the guards of local statics on the last.
+//
+// What is shared between processes is left to the kernel.
+#include <semaphore.h>
+#include <unistd.h>
+
+#include <cstdarg>
+
+#include "mock_hsa/scheduler/interposition.h"
+
+using namespace hsareplay::mock;
+
+namespace {
+
+// glibc keeps these two choices in the lowest bits, and has no function to read them back.
+bool isShared(const pthread_cond_t* condition) { return (condition->__data.__wrefs & 1) != 0; }
+clockid_t clockOf(const pthread_cond_t* condition) {
+  return (condition->__data.__wrefs & 2) != 0 ? CLOCK_MONOTONIC : CLOCK_REALTIME;
+}
+
+int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
+                   const timespec* time) {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr || isShared(condition)) {
+    return time == nullptr ? HSAREPLAY_REAL(pthread_cond_wait)(condition, mutex)
+                           : HSAREPLAY_REAL(pthread_cond_clockwait)(condition, mutex, clock, time);
+  }
+  if (time != nullptr && !isValid(*time)) return EINVAL;
+  int result = 0;
+  {
+    const Inside inside(*scheduler);
+    if (const int error = release(*scheduler, mutex)) return error;
+    const bool inTime = scheduler->waitOn({HostWait::Condition, condition, caller}, deadlineAt(clock, time));
+    result = acquire(*scheduler, mutex, caller, kForever);
+    if (result == 0 && !inTime) result = ETIMEDOUT;
+  }
+  pthread_testcancel();
+  return result;
+}
+
+std::size_t notifyWaiters(const void* object, std::size_t count) {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr) return 0;
+  const Inside inside(*scheduler);
+  return scheduler->notify(object, count);
+}
+
+// glibc's layouts, as it has no functions to read these either.
+struct SemaphoreLayout {
+  std::uint64_t valueAndWaiters;
+  int shared;
+};
+struct BarrierLayout {
+  unsigned arrived;
+  unsigned round;
+  unsigned count;
+  int shared;
+};
+
+int awaitSemaphore(Word caller, sem_t* semaphore, clockid_t clock, const timespec* time) {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr || reinterpret_cast<const SemaphoreLayout*>(semaphore)->shared != 0) {
+    return time == nullptr ? HSAREPLAY_REAL(sem_wait)(semaphore)
+                           : HSAREPLAY_REAL(sem_clockwait)(semaphore, clock, time);
+  }
+  for (const int error = errno;; pthread_testcancel()) {
+    const Inside inside(*scheduler);
+    if (HSAREPLAY_REAL(sem_trywait)(semaphore) == 0) return errno = error, 0;
+    if (time != nullptr && !isValid(*time)) return asResult(EINVAL);
+    if (!scheduler->waitOn({HostWait::Semaphore, semaphore, caller}, deadlineAt(clock, time)))
+      return asResult(ETIMEDOUT);
+  }
+}
+
+// Nothing for an operation that is the kernel's to do.
+std::optional<long> futex(Word caller, const std::array<long, 6>& arguments) {
+  ControlledScheduler& scheduler = *ControlledScheduler::inControl();
+  const auto* word = reinterpret_cast<const std::atomic<std::uint32_t>*>(arguments[0]);
+  const auto operation = static_cast<int>(arguments[1]);
+  const auto value = static_cast<std::uint32_t>(arguments[2]);
+  const auto* time = reinterpret_cast<const timespec*>(arguments[3]);
+  const int command = operation & FUTEX_CMD_MASK;
+  if (word == nullptr) return std::nullopt;
+  if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) {
+    const long real = kernel::call(SYS_futex, arguments[0], operation, value, 0, 0, arguments[5]);
+    return std::max(real, 0L) + static_cast<long>(notifyWaiters(word, value));
+  }
+  if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) return std::nullopt;
+  if (time != nullptr && !isValid(*time)) return asResult(EINVAL);
+  const Inside inside(scheduler);
+  if (*word != value) return asResult(EAGAIN);
+  const clockid_t clock = (operation & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+  const Nanoseconds deadline =
+      command == FUTEX_WAIT ? deadlineAfter(scheduler, time) : deadlineAt(clock, time);
+  return asResult(scheduler.waitOn({HostWait::Futex, word, caller}, deadline) ? 0 : ETIMEDOUT);
+}
+
+}  // namespace
+
+HSAREPLAY_INTERPOSE int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
+  return awaitCondition(HSAREPLAY_CALLER, condition, mutex, CLOCK_REALTIME, nullptr);
+}
+
+HSAREPLAY_INTERPOSE int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
+                                               clockid_t clock, const timespec* time) {
+  return awaitCondition(HSAREPLAY_CALLER, condition, mutex, clock, time);
+}
+
+HSAREPLAY_INTERPOSE int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
+                                               const timespec* time) {
+  return awaitCondition(HSAREPLAY_CALLER, condition, mutex, clockOf(condition), time);
+}
+
+// The real call is for a waiter that is not under control. Without one it does nothing.
+HSAREPLAY_INTERPOSE int pthread_cond_signal(pthread_cond_t* condition) noexcept {
+  const int result = HSAREPLAY_REAL(pthread_cond_signal)(condition);
+  notifyWaiters(condition, 1);
+  return result;
+}
+
+HSAREPLAY_INTERPOSE int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
+  const int result = HSAREPLAY_REAL(pthread_cond_broadcast)(condition);
+  notifyWaiters(condition, ~std::size_t{0});
+  return result;
+}
+
+HSAREPLAY_INTERPOSE int sem_wait(sem_t* semaphore) {
+  return awaitSemaphore(HSAREPLAY_CALLER, semaphore, CLOCK_REALTIME, nullptr);
+}
+
+HSAREPLAY_INTERPOSE int sem_timedwait(sem_t* semaphore, const timespec* time) {
+  return awaitSemaphore(HSAREPLAY_CALLER, semaphore, CLOCK_REALTIME, time);
+}
+
+HSAREPLAY_INTERPOSE int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* time) {
+  return awaitSemaphore(HSAREPLAY_CALLER, semaphore, clock, time);
+}
+
+HSAREPLAY_INTERPOSE int sem_trywait(sem_t* semaphore) noexcept {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr) return HSAREPLAY_REAL(sem_trywait)(semaphore);
+  const Inside inside(*scheduler);
+  if (HSAREPLAY_REAL(sem_trywait)(semaphore) == 0) return 0;
+  scheduler->poll();
+  return asResult(EAGAIN);
+}
+
+HSAREPLAY_INTERPOSE int sem_post(sem_t* semaphore) noexcept {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  if (scheduler == nullptr) return HSAREPLAY_REAL(sem_post)(semaphore);
+  const Inside inside(*scheduler);
+  scheduler->notify(semaphore);
+  return HSAREPLAY_REAL(sem_post)(semaphore);
+}
+
+// The count is back at 0 after each round, which is how glibc expects to find a barrier that it destroys.
+HSAREPLAY_INTERPOSE int pthread_barrier_wait(pthread_barrier_t* barrier) noexcept {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  auto& state = *reinterpret_cast<BarrierLayout*>(barrier);
+  if (scheduler == nullptr || state.shared != 0) return HSAREPLAY_REAL(pthread_barrier_wait)(barrier);
+  const Inside inside(*scheduler);
+  if (++state.arrived < state.count) {
+    scheduler->waitOn({HostWait::Barrier, barrier, HSAREPLAY_CALLER}, kForever);
+    return 0;
+  }
+  state.arrived = 0;
+  scheduler->notify(barrier);
+  return PTHREAD_BARRIER_SERIAL_THREAD;
+}
+
+HSAREPLAY_INTERPOSE long syscall(long number, ...) noexcept {
+  std::array<long, 6> arguments{};
+  va_list rest;
+  va_start(rest, number);
+  for (long& argument : arguments) argument = va_arg(rest, long);
+  va_end(rest);
+  if (ControlledScheduler::inControl() != nullptr) {
+    if (number == SYS_sched_yield) return sched_yield();
+    if (number == SYS_clock_gettime)
+      return clock_gettime(static_cast<clockid_t>(arguments[0]), reinterpret_cast<timespec*>(arguments[1]));
+    if (const std::optional<long> result =
+            number == SYS_futex ? futex(HSAREPLAY_CALLER, arguments) : std::nullopt)
+      return *result;
+  }
+  const auto [a, b, c, d, e, f] = arguments;
+  return HSAREPLAY_REAL(syscall)(number, a, b, c, d, e, f);
+}

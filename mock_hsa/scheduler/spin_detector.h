@@ -1,0 +1,37 @@
+// Recognises a bare spin loop, such as `while (!flag) {}`.
+//
+// A signal interrupts the thread now and then. If its registers are the same three times, with processor
+// time spent in between, it is in a loop that only somebody else can end. Whenever that is noticed, the
+// thread is in the same state, so making it give way there keeps the run a function of the seed.
+#pragma once
+
+#include <ucontext.h>
+
+#include <array>
+#include <cstdint>
+
+namespace hsareplay::mock {
+
+class SpinDetector {
+ public:
+  // From another thread. Does nothing if the program has a use of its own for the signal.
+  static void sample(std::int32_t tid);
+
+  // On the sampled thread, whose `stretch` changes whenever it gets anywhere. True if it spins.
+  bool observe(const ucontext_t& context, std::uint64_t stretch);
+
+  // The time that it then spent in the scheduler is not the loop's.
+  void resume();
+
+  // How often it has been found in this loop.
+  std::uint32_t findings() const { return findings_; }
+
+ private:
+  std::array<std::uint64_t, 32> states_{};
+  std::uint32_t samples_ = 0;
+  std::uint32_t findings_ = 0;
+  std::uint64_t stretch_ = 0;
+  std::uint64_t cpuTime_ = 0;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,65 @@
+// Watches the thread that holds the baton, for the waits that no interposed function sees: the loader's
+// lock, a read from a pipe, an inline system call, a bare spin loop.
+//
+// While that thread runs its own code it has a lease, which it hands in when it comes back inside. If it
+// sleeps in the kernel instead, the watchdog revokes the lease, and with that holds the baton itself. The
+// thread will wake at a moment that no seed fixes, so the run is no longer under control.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "mock_hsa/scheduler/thread_status.h"
+
+namespace hsareplay::mock {
+
+class Watchdog {
+ public:
+  using Lease = std::uint64_t;
+
+  // Called on the watchdog's thread, which must pass the baton on. It is told what the holder was doing.
+  using TakeOver = std::function<void(const std::string& systemCall)>;
+
+  explicit Watchdog(TakeOver takeOver) : takeOver_(std::move(takeOver)) {}
+
+  // For the holder of the baton.
+
+  void ensureStarted() {
+    if (!started_) start();
+  }
+  void stop() { stopping_ = true; }
+  void forgetThreadAfterFork() { started_ = false; }
+
+  // Taking the baton from a thread is of no use unless `othersCouldRun`, or it waits for one of them.
+  Lease grant(std::int32_t tid, bool othersCouldRun) {
+    const Lease lease =
+        ++leases_ << (kTidBits + 1) | Lease{othersCouldRun} << kTidBits | static_cast<Lease>(tid);
+    lease_.store(lease, std::memory_order_release);
+    return lease;
+  }
+  // False if it was revoked.
+  bool handIn(Lease lease) { return lease_.compare_exchange_strong(lease, 0, std::memory_order_acquire); }
+
+ private:
+  static constexpr unsigned kTidBits = 22;  // Linux's limit.
+
+  void start();
+  void run();
+  // What the holder is doing, if it is time to take the baton from it.
+  std::string examine(Lease lease, std::uint32_t looks);
+
+  TakeOver takeOver_;
+  std::atomic<Lease> lease_{0};
+  Lease leases_ = 0;
+  bool started_ = false;
+  std::atomic<std::uint32_t> running_{0};
+  std::atomic<bool> stopping_{false};
+
+  // Of the lease that is being watched.
+  std::uint32_t looksAsleep_ = 0;
+  std::uint64_t firstCpuTime_ = 0;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,87 @@
+// What a run asks of the mock beyond being a machine: how kernels behave, and what goes wrong.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "trace/event.h"
+
+namespace hsareplay::mock {
+
+using trace::Word;
+
+// What the device reports about a dispatch in place of completing it.
+struct Mishap {
+  Word queueStatus = 0;  // For the queue's error callback; 0 for a memory fault.
+  Word address = 0;
+};
+
+// One [[kernel]] of a scenario file. The first that matches a dispatch decides it.
+struct KernelRule {
+  enum class Behaviour : std::uint8_t { Finish, Never, Wait, Fault };
+
+  std::string source;  // Its file and line.
+  std::string name = "*";
+  Word launch = 0;    // Only this one of the kernel's launches, from 1; 0 for all.
+  Word duration = 0;  // In nanoseconds; 0 leaves it to the run.
+  Behaviour behaviour = Behaviour::Finish;
+  std::string waitsFor;
+  bool untilStarted = false;
+  Mishap mishap;
+};
+
+// Defects that ROCr has had, and that the mock has only when asked.
+enum class RocrBug : std::uint8_t { RetryAllOrNothing, RetrySpins, RetryByReadIndex, FlatBatches, LateSleep };
+
+// One --fault.
+struct Fault {
+  enum class Kind : std::uint8_t {
+    Fail,
+    OutOfMemory,
+    OutOfSignals,
+    OutOfEvents,
+    Dispatch,
+    StallQueue,
+    DelayHandlers,
+    DropWakeUp,
+    Bug,
+  };
+  enum Sleeper : std::uint8_t { kWait = 1, kHandlers = 2 };
+  static constexpr Word kAll = ~Word{0};
+
+  std::string source;  // As it was written.
+  Kind kind = Kind::Fail;
+  // It applies to `count` of the occasions that it matches, from the `nth` on.
+  Word nth = 1;
+  Word count = 1;
+
+  trace::FunctionId function = trace::FunctionId::None;
+  Word status = 0;
+  Word limit = 0;
+  std::string kernel = "*";
+  Mishap mishap;
+  Word queue = kAll;
+  Word packet = 0;
+  Word time = kAll;  // In nanoseconds.
+  std::uint8_t sleepers = kWait | kHandlers;
+  RocrBug bug = RocrBug::RetryAllOrNothing;
+};
+
+struct Script {
+  std::vector<KernelRule> kernels;
+  std::vector<Fault> faults;
+  bool checksProtocol = true;
+  Word hangTimeout = 0;  // In nanoseconds; 0 leaves it to the scheduler.
+};
+
+// What a process has done so far. It can lie in shared memory, where it outlasts a crash.
+struct Tally {
+  static constexpr std::size_t kFlags = 256;
+
+  Word digest = 0;
+  Word dispatches = 0;
+  // For the first faults and then rules of the script: whether each has come into play.
+  std::array<bool, kFlags> used{};
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,60 @@
+#include "mock_hsa/supervision.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "mock_hsa/run_file.h"
+
+namespace hsareplay::mock {
+namespace {
+
+constexpr int kViolationStatus = 1;
+constexpr int kHangStatus = 124;
+
+// Exit handlers would run into the same trouble, but what the program has printed should not be lost.
+[[noreturn]] void endProcess(const RunFile* run, const Notice& notice, const std::string& inShort,
+                             int status) {
+  if (::ftrylockfile(stdout) == 0) static_cast<void>(::fflush_unlocked(stdout));
+  if (run == nullptr || !run->tell(notice)) {
+    const std::string line = fmt::format("hsareplay: {}\n", inShort);
+    [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+  }
+  ::_exit(status);
+}
+
+}  // namespace
+
+void startSupervision(Process& process) {
+  static Context* context = nullptr;
+  static const RunFile* run = nullptr;
+  context = &process.context();
+  if (std::optional<RunFile> opened = RunFile::open()) run = new RunFile(std::move(*opened));
+  const Inside inside(context->scheduler());
+  if (run == nullptr || !run->replays()) {
+    context->onViolation = [&process](const trace::Violation& violation) {
+      endProcess(run, {Verdict::Violation, process.describeScene(), violation},
+                 "violation: " + violation.message, kViolationStatus);
+    };
+  }
+  if (run == nullptr) return;
+
+  context->setScript(run->script());
+  const auto claimTally = [] {
+    if (Tally* tally = run->claimTally()) context->countInto(*tally);
+  };
+  claimTally();
+  pthread_atfork(nullptr, nullptr, claimTally);
+
+  const auto onHang = [&process] {
+    endProcess(run, {Verdict::Hang, process.describeScene()}, "hang: nothing can go on", kHangStatus);
+  };
+  // In a replay, this is for what happens at exit, when the engine has finished.
+  context->scheduler().onStall(onHang, context->script().hangTimeout);
+  if (!run->replays()) context->onLivelock = onHang;
+  context->scheduler().onLossOfControl([told = false](const std::string& why) mutable {
+    if (!std::exchange(told, true)) run->tell({.message = why, .lostControl = true});
+  });
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,59 @@
+#include "mock_hsa/wire.h"
+
+#include <nlohmann/json.hpp>
+
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  // NOLINTBEGIN(readability-identifier-naming): the library looks these names up.
+  static void to_json(json& to, const std::optional<T>& from) { to = from ? json(*from) : json(); }
+  static void from_json(const json& from, std::optional<T>& to) {
+    to = from.is_null() ? std::nullopt : std::optional(from.get<T>());
+  }
+  // NOLINTEND(readability-identifier-naming)
+};
+
+#define HSAREPLAY_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE
+
+namespace hsareplay::trace {
+
+HSAREPLAY_FIELDS(AqlPacket, words)
+HSAREPLAY_FIELDS(Deed, event, call, caller, thread, function, origin)
+HSAREPLAY_FIELDS(HostThread, number, tid, wait, timed, object, caller, start, other, systemCall)
+HSAREPLAY_FIELDS(Scene::Awaited, signal, condition, operand)
+HSAREPLAY_FIELDS(Scene::Thread, host, origin, runsHandlers, idle, handler, inTool, outer, call, polls,
+                 callText, signals, queue, needsHandlerThread, needsQueueLockOf)
+HSAREPLAY_FIELDS(Scene::Signal, handle, name, value, alive, exposed, created, written, completedSince)
+HSAREPLAY_FIELDS(Scene::Queue, handle, name, size, idleRetries, awaitsRetry, lockHolder)
+HSAREPLAY_FIELDS(Scene::Work, state, queue, engine, index, part, packet, kernel, origin, rewritten,
+                 originalCompletion, submitted, completion, blockers, detail)
+HSAREPLAY_FIELDS(Scene::Handler, awaited, registered)
+HSAREPLAY_FIELDS(Scene, threads, threadNames, signals, queues, work, handlers, active, toolCode, notes)
+HSAREPLAY_FIELDS(Violation::Step, what, deed)
+HSAREPLAY_FIELDS(Violation, rule, message, steps)
+
+}  // namespace hsareplay::trace
+
+namespace hsareplay::mock {
+
+HSAREPLAY_FIELDS(Mishap, queueStatus, address)
+HSAREPLAY_FIELDS(KernelRule, source, name, launch, duration, behaviour, waitsFor, untilStarted, mishap)
+HSAREPLAY_FIELDS(Fault, source, kind, nth, count, function, status, limit, kernel, mishap, queue, packet,
+                 time, sleepers, bug)
+HSAREPLAY_FIELDS(Script, kernels, faults, checksProtocol, hangTimeout)
+HSAREPLAY_FIELDS(Divergence, event, thread, function, call, field, recorded, replayed)
+HSAREPLAY_FIELDS(Notice, verdict, scene, violation, divergence, message, notes, lostControl, endsReplay,
+                 complete, digest, dispatches)
+
+using nlohmann::json;
+
+trace::Buffer toWire(const Script& script) { return json::to_cbor(script); }
+trace::Buffer toWire(const Notice& notice) { return json::to_cbor(notice); }
+
+Script scriptFromWire(trace::Bytes bytes) {
+  return json::from_cbor(bytes.data(), bytes.data() + bytes.size());
+}
+Notice noticeFromWire(trace::Bytes bytes) {
+  return json::from_cbor(bytes.data(), bytes.data() + bytes.size());
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,46 @@
+// The form in which a script reaches a process on the mock, and its findings come back. Both sides are of
+// one installation, so nothing here is stored or versioned. CBOR carries names that are not UTF-8.
+#pragma once
+
+#include "mock_hsa/script.h"
+#include "trace/scene.h"
+
+namespace hsareplay::mock {
+
+// Where replay's results differ from the recorded ones.
+struct Divergence {
+  trace::EventId event{};
+  trace::ThreadId thread{};
+  std::string function;
+  std::string call;  // With its arguments.
+  std::string field;
+  std::string recorded;
+  std::string replayed;
+};
+
+enum class Verdict : std::uint8_t { Ok, Diverged, Hang, Violation, Crash, Failed };
+
+// What a process tells its supervisor. It then waits until the supervisor has had a look at it.
+struct Notice {
+  Verdict verdict = Verdict::Ok;
+  std::optional<trace::Scene> scene{};
+  std::optional<trace::Violation> violation{};
+  std::optional<Divergence> divergence{};
+  std::string message{};
+  std::vector<std::string> notes{};
+  bool lostControl = false;
+  // From a replay.
+  bool endsReplay = false;
+  bool complete = true;
+  Word digest = 0;
+  Word dispatches = 0;
+};
+
+trace::Buffer toWire(const Script& script);
+trace::Buffer toWire(const Notice& notice);
+
+// Both throw std::exception.
+Script scriptFromWire(trace::Bytes bytes);
+Notice noticeFromWire(trace::Bytes bytes);
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,176 @@
+#include "replay/diagnosis/explain.h"
+
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "replay/diagnosis/wait_graph.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using Edge = WaitGraph::Edge;
+using Path = std::vector<Edge*>;
+
+// A way from a thread to what explains its wait: round a cycle, or to an end.
+struct Finding {
+  Cause cause = Cause::None;
+  Path path;
+  std::size_t cycleStart = 0;
+
+  // Facts come before guesses, a cycle before an end, and work that is merely running last.
+  auto rank() const {
+    const bool guessed = std::ranges::any_of(
+        path, [](const Edge* edge) { return edge->wait.inferred && edge->target != Edge::kEnd; });
+    return std::tuple{cause == Cause::None, cause == Cause::Slow, guessed, cause != Cause::Cycle};
+  }
+};
+
+class CauseSearch {
+ public:
+  explicit CauseSearch(WaitGraph& graph) : graph_(graph) {}
+
+  // The first root decides, unless it only guesses and another knows.
+  Finding run() && {
+    for (const std::size_t root : graph_.roots) {
+      if (best_.cause != Cause::None && best_.cause != Cause::Slow && !std::get<2>(best_.rank()) &&
+          best_.cause != Cause::Livelock)
+        break;
+      const Finding first = std::exchange(best_, {});
+      search(root);
+      if (first.cause != Cause::None && (best_.cause != Cause::Cycle || first.rank() <= best_.rank()))
+        best_ = first;
+    }
+    return std::move(best_);
+  }
+
+ private:
+  // Depth first, without recursion: a chain can be as long as a ring.
+  void search(std::size_t root) {
+    constexpr std::size_t kUnseen = ~std::size_t{0};
+    constexpr std::size_t kDone = kUnseen - 1;
+    std::vector<std::size_t> depthOf(graph_.nodes.size(), kUnseen);
+    std::vector<std::pair<std::size_t, std::size_t>> stack{{root, 0}};
+    depthOf[root] = 0;
+    Path path;
+    while (!stack.empty()) {
+      auto& [node, next] = stack.back();
+      path.resize(stack.size() - 1);
+      if (next == graph_.nodes[node].size()) {
+        depthOf[node] = kDone;
+        stack.pop_back();
+        continue;
+      }
+      Edge& edge = graph_.nodes[node][next++];
+      path.push_back(&edge);
+      if (edge.target == Edge::kEnd) {
+        offer({edge.end, path});
+      } else if (depthOf[edge.target] == kUnseen) {
+        depthOf[edge.target] = stack.size();
+        stack.emplace_back(edge.target, 0);
+      } else if (depthOf[edge.target] != kDone) {
+        offer({Cause::Cycle, path, depthOf[edge.target]});
+      }
+    }
+  }
+
+  void offer(Finding finding) {
+    if (finding.rank() < best_.rank()) best_ = std::move(finding);
+  }
+
+  WaitGraph& graph_;
+  Finding best_;
+};
+
+// "a waits for b, which waits for c"
+std::string chainOf(std::span<Edge* const> path) {
+  constexpr std::size_t kLongestChain = 12;
+  std::string text = path.front()->wait.waiter;
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    if (i < kLongestChain || i + 1 == path.size())
+      text += (i == 0 ? " waits for " : ", which waits for ") + path[i]->wait.waitsFor;
+    if (i == kLongestChain && i + 1 < path.size())
+      text += fmt::format(", and so on for {} steps to {}", path.size() - 1 - i, path.back()->wait.waiter);
+  }
+  return text;
+}
+
+std::string blameOf(std::span<Edge* const> path) {
+  const auto count = [&](trace::Origin origin) {
+    return std::ranges::count(path, origin, [](const Edge* edge) { return edge->wait.origin; });
+  };
+  if (count(trace::Origin::Tool) > 0)
+    return fmt::format("The tool added {} of these waits.", count(trace::Origin::Tool));
+  return count(trace::Origin::Runtime) > 0 ? "The runtime has a part in it, and no tool has."
+                                           : "All of these waits are the program's own.";
+}
+
+std::string summaryOf(const Finding& finding) {
+  if (finding.path.empty()) return "No thread can go on.";
+  const std::span<Edge* const> path = finding.path;
+  if (finding.cause == Cause::Cycle) {
+    const std::span<Edge* const> cycle = path.subspan(finding.cycleStart);
+    return fmt::format("A cycle: {}. {}", chainOf(cycle), blameOf(cycle));
+  }
+  const std::string& reason = path.back()->wait.reason;
+  const char* kind = finding.cause == Cause::Unsatisfiable ? "A wait that nobody can satisfy"
+                     : finding.cause == Cause::Livelock    ? "Activity without progress"
+                     : finding.cause == Cause::Device      ? "The device does not finish"
+                                                           : "Work that is merely slow";
+  return fmt::format("{}: {}: {}. {}", kind, chainOf(path), reason.substr(0, reason.find("; it was ")),
+                     blameOf(path));
+}
+
+void diagnose(Report& report, const trace::Scene& scene, const Wording& words) {
+  WaitGraph graph = buildWaitGraph(scene, words);
+  const Finding finding = CauseSearch(graph).run();
+  report.cause = finding.cause == Cause::None ? Cause::Unsatisfiable : finding.cause;
+  if (scene.active && report.cause == Cause::Slow) report.cause = Cause::Livelock;
+  report.message = summaryOf({report.cause, finding.path, finding.cycleStart});
+  for (Edge* edge : finding.path) {
+    edge->wait.isCause = true;
+    report.waits.push_back(edge->wait);
+  }
+  for (const std::vector<Edge>& edges : graph.nodes) {
+    for (const Edge& edge : edges) {
+      if (!edge.wait.isCause) report.waits.push_back(edge.wait);
+    }
+  }
+  for (const trace::Scene::Thread& thread : scene.threads) {
+    const std::vector<LiveProcess::Frame>& frames = words.backtrace(thread.host.number);
+    if (std::ranges::all_of(frames, &LiveProcess::Frame::isPlumbing)) continue;
+    Backtrace& backtrace = report.backtraces.emplace_back(Backtrace{words.thread(thread.host.number), {}});
+    for (const LiveProcess::Frame& frame : frames) backtrace.frames.push_back(frame.text());
+  }
+}
+
+}  // namespace
+
+Report explain(mock::Notice notice, const LiveProcess* live) {
+  Report report;
+  report.verdict = notice.verdict;
+  report.digest = notice.digest;
+  report.dispatches = notice.dispatches;
+  if (notice.endsReplay) report.complete = notice.complete;
+  report.message = std::move(notice.message);
+  report.divergence = std::move(notice.divergence);
+  report.notes = std::move(notice.notes);
+  if (!notice.scene) return report;
+
+  trace::Scene& scene = *notice.scene;
+  if (notice.violation) scene.threads.clear();
+  if (live != nullptr) live->explainSleeps(scene.threads);
+  const Wording words(scene, live);
+  std::ranges::move(scene.notes, std::back_inserter(report.notes));
+  if (!notice.violation) {
+    diagnose(report, scene, words);
+    return report;
+  }
+  report.rule = notice.violation->rule;
+  report.message = notice.violation->message;
+  for (const auto& [what, deed] : notice.violation->steps)
+    report.events.push_back({what, words.deed(deed), deed});
+  return report;
+}
+
+}  // namespace hsareplay::replay

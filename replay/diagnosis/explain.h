@@ -1,0 +1,12 @@
+// Turns what a process noticed into a report's words.
+#pragma once
+
+#include "replay/diagnosis/live_process.h"
+#include "replay/report.h"
+
+namespace hsareplay::replay {
+
+// With the process itself, which may be null, the words include symbols, lock holders and backtraces.
+Report explain(mock::Notice notice, const LiveProcess* live = nullptr);
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,150 @@
+#include "replay/diagnosis/live_process.h"
+
+#include <elfutils/libdwfl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "mock_hsa/scheduler/thread_status.h"
+#include "trace/handle_names.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using trace::HostWait;
+using trace::Word;
+
+constexpr std::size_t kDeepestBacktrace = 48;
+
+// Debug information from this machine only: the standard search would ask debuginfod servers.
+const Dwfl_Callbacks kLocalFiles{dwfl_linux_proc_find_elf, dwfl_build_id_find_debuginfo, nullptr, nullptr};
+
+std::string fileNameOf(const char* path) {
+  const std::string_view whole = path != nullptr ? path : "";
+  return std::string(whole.substr(whole.rfind('/') + 1));
+}
+
+std::string symbolAt(Dwfl_Module* module, Word address) {
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  const char* name = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  if (name == nullptr || offset >= symbol.st_size) return {};
+  const std::string_view versioned = name;
+  return trace::demangle(std::string(versioned.substr(0, versioned.find('@'))));
+}
+
+}  // namespace
+
+bool LiveProcess::Frame::isOurs() const {
+  return module.starts_with("libhsareplay-") || module == "libhsa-runtime64.so.1" || module == "hsareplay";
+}
+
+bool LiveProcess::Frame::isPlumbing() const {
+  const std::string_view name = std::string_view(function).substr(0, function.find_first_of("(<"));
+  return isOurs() || module.starts_with("libc.so") || module.starts_with("libstdc++") ||
+         module.starts_with("ld-") || module.starts_with("libhsa-runtime64") ||
+         module.starts_with("libhsakmt") || name.find("std::") != std::string_view::npos ||
+         name.find("__gthread") != std::string_view::npos;
+}
+
+std::string LiveProcess::Frame::text() const {
+  if (module.empty()) return fmt::format("{:#x}", address);
+  if (function.empty()) return fmt::format("{}+{:#x}", module, offset);
+  return line.empty() ? fmt::format("{} in {}", function, module)
+                      : fmt::format("{} at {} in {}", function, line, module);
+}
+
+LiveProcess::LiveProcess(pid_t pid)
+    : pid_(std::to_string(pid)),
+      session_(dwfl_begin(&kLocalFiles), dwfl_end),
+      memory_(::open(("/proc/" + pid_ + "/mem").c_str(), O_RDONLY | O_CLOEXEC), "the process's memory") {
+  if (!session_) return;
+  const bool reported = dwfl_linux_proc_report(session_.get(), pid) == 0;
+  dwfl_report_end(session_.get(), nullptr, nullptr);
+  unwinds_ = reported && dwfl_linux_proc_attach(session_.get(), pid, false) == 0;
+}
+
+LiveProcess::Frame LiveProcess::frameAt(Word address) const {
+  Frame frame;
+  frame.address = address;
+  // The call is the instruction before.
+  Dwfl_Module* module = session_ ? dwfl_addrmodule(session_.get(), address - 1) : nullptr;
+  if (module == nullptr) return frame;
+  Dwarf_Addr start = 0;
+  frame.module =
+      fileNameOf(dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
+  frame.offset = address - start;
+  frame.function = symbolAt(module, address - 1);
+  if (Dwfl_Line* line = dwfl_module_getsrc(module, address - 1)) {
+    int number = 0;
+    const char* file = dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr);
+    frame.line = fmt::format("{}:{}", fileNameOf(file), number);
+  }
+  return frame;
+}
+
+std::string LiveProcess::variableAt(Word address) const {
+  // Zeroed variables lie beyond what is mapped from their file.
+  struct Search {
+    Word address;
+    Dwfl_Module* module = nullptr;
+    Dwarf_Addr start = 0;
+  } search{address};
+  const auto consider = [](Dwfl_Module* module, void**, const char*, Dwarf_Addr start, void* data) -> int {
+    if (auto& best = *static_cast<Search*>(data); start <= best.address && start > best.start)
+      best = {best.address, module, start};
+    return DWARF_CB_OK;
+  };
+  if (session_) dwfl_getmodules(session_.get(), consider, &search, 0);
+  return search.module != nullptr ? symbolAt(search.module, address) : "";
+}
+
+std::vector<LiveProcess::Frame> LiveProcess::backtrace(std::int32_t tid) const {
+  std::vector<Word> addresses;
+  const auto collect = [](Dwfl_Frame* frame, void* data) -> int {
+    auto& found = *static_cast<std::vector<Word>*>(data);
+    Dwarf_Addr address = 0;
+    bool interrupted = false;
+    if (!dwfl_frame_pc(frame, &address, &interrupted)) return DWARF_CB_ABORT;
+    found.push_back(interrupted ? address + 1 : address);
+    return found.size() < kDeepestBacktrace ? DWARF_CB_OK : DWARF_CB_ABORT;
+  };
+  if (unwinds_ && tid != 0) dwfl_getthread_frames(session_.get(), tid, collect, &addresses);
+
+  std::vector<Frame> frames;
+  for (const Word address : addresses) {
+    Frame frame = frameAt(address);
+    // What our own code has called to do the waiting is of no interest either.
+    if (frame.isOurs() && std::ranges::all_of(frames, &Frame::isPlumbing)) frames.clear();
+    if (!frame.isOurs()) frames.push_back(std::move(frame));
+  }
+  return frames;
+}
+
+std::vector<trace::HostThread> LiveProcess::threads() const {
+  std::vector<trace::HostThread> all;
+  for (const std::int32_t tid : mock::kernel::threadIds(pid_))
+    all.push_back(mock::kernel::describeThread(tid, pid_));
+  return all;
+}
+
+void LiveProcess::explainSleeps(std::vector<trace::Scene::Thread>& threads) const {
+  const auto numberOf = [&](std::int32_t tid) -> std::optional<std::uint32_t> {
+    const auto found =
+        std::ranges::find(threads, tid, [](const trace::Scene::Thread& thread) { return thread.host.tid; });
+    return tid != 0 && found != threads.end() ? std::optional(found->host.number) : std::nullopt;
+  };
+  for (trace::Scene::Thread& thread : threads) {
+    trace::HostThread& host = thread.host;
+    if (host.wait != HostWait::Kernel || host.object == 0) continue;
+    // glibc's mutex is a word that is 2 while it is contended, a count and the owner. A join waits on the id.
+    std::array<std::int32_t, 3> words{};
+    if (::pread(memory_.descriptor(), words.data(), sizeof words, static_cast<off_t>(host.object)) !=
+        sizeof words)
+      continue;
+    const bool isMutex = words[0] == 2 && numberOf(words[2]);
+    host.other = numberOf(isMutex ? words[2] : words[0]);
+    host.wait = isMutex ? HostWait::Mutex : host.other ? HostWait::Join : HostWait::Futex;
+  }
+}
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,50 @@
+// Another process that has stopped making progress, looked at from outside: its symbols, its threads' stacks,
+// and who holds the locks that they sleep on. Whatever the system does not allow is left empty.
+#pragma once
+
+#include <memory>
+
+#include "trace/file.h"
+#include "trace/scene.h"
+
+struct Dwfl;
+
+namespace hsareplay::replay {
+
+class LiveProcess {
+ public:
+  struct Frame {
+    trace::Word address = 0;
+    std::string function;
+    std::string line;    // "file.cpp:12"
+    std::string module;  // Its file's name.
+    trace::Word offset = 0;
+
+    bool isOurs() const;
+    // Ours, the C library's or the C++ library's.
+    bool isPlumbing() const;
+    std::string text() const;
+  };
+
+  explicit LiveProcess(pid_t pid);
+
+  // Of a return address.
+  Frame frameAt(trace::Word address) const;
+  // Empty unless a variable with a symbol is there.
+  std::string variableAt(trace::Word address) const;
+  // Innermost first, without our own frames. It takes ptrace.
+  std::vector<Frame> backtrace(std::int32_t tid) const;
+
+  // Every thread that the kernel knows, numbered 0.
+  std::vector<trace::HostThread> threads() const;
+  // Turns sleeping in a futex into waiting for a mutex or for a thread's end, where that can be told.
+  void explainSleeps(std::vector<trace::Scene::Thread>& threads) const;
+
+ private:
+  std::string pid_;
+  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
+  bool unwinds_ = false;
+  trace::File memory_;
+};
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,29 @@
+// Who waits for whom in a scene, from the threads that are stuck down to what nothing will change.
+//
+// Most edges are facts: a packet decrements its signal, a barrier reads its dependencies, a mutex has an
+// owner. Host code can write any signal or notify any condition, so where no packet will, the graph names
+// the handlers and threads that plausibly would, and marks those edges as inferred.
+#pragma once
+
+#include "replay/diagnosis/wording.h"
+#include "replay/report.h"
+
+namespace hsareplay::replay {
+
+struct WaitGraph {
+  struct Edge {
+    static constexpr std::size_t kEnd = ~std::size_t{0};
+
+    Wait wait;
+    std::size_t target = kEnd;
+    Cause end = Cause::None;  // What it means, if it leads to no node.
+  };
+
+  // For each node, its edges. The roots are threads, the most telling first.
+  std::vector<std::vector<Edge>> nodes;
+  std::vector<std::size_t> roots;
+};
+
+WaitGraph buildWaitGraph(const trace::Scene& scene, const Wording& words);
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,97 @@
+#include "replay/diagnosis/wording.h"
+
+#include <fmt/core.h>
+
+#include "replay/report.h"
+
+namespace hsareplay::replay {
+
+using trace::Deed;
+using trace::HostWait;
+using trace::Origin;
+using trace::Scene;
+
+Wording::Wording(const Scene& scene, const LiveProcess* live) : scene_(scene), live_(live) {
+  for (const Scene::Thread& thread : scene.threads) {
+    if (live != nullptr) backtraces_[thread.host.number] = live->backtrace(thread.host.tid);
+    if (thread.host.object != 0) hostObjects_.try_emplace(thread.host.object, hostObjects_.size());
+  }
+}
+
+std::string Wording::thread(std::uint32_t number) const {
+  const auto named = scene_.threadNames.find(number);
+  return named != scene_.threadNames.end() ? named->second : fmt::format("thread {}", number);
+}
+
+std::string Wording::whenAndWhere(const Deed& deed) const {
+  std::string text =
+      deed.event != Deed::kNoEvent ? fmt::format("event {}", deed.event) : fmt::format("call {}", deed.call);
+  if (live_ == nullptr || deed.caller == 0) return text;
+  const LiveProcess::Frame frame = live_->frameAt(deed.caller);
+  return frame.isOurs() ? text : text + ", from " + frame.text();
+}
+
+std::string Wording::deed(const Deed& deed) const {
+  return fmt::format("by the {} in {} on {} ({})", nameOf(deed.origin), trace::describe(deed.function).name,
+                     thread(deed.thread), whenAndWhere(deed));
+}
+
+std::string Wording::call(const Scene::Thread& thread) const {
+  const auto nameOfCall = [](const Deed& deed) { return std::string(trace::describe(deed.function).name); };
+  std::string text = "it is in the runtime";
+  if (thread.call) {
+    text = fmt::format("{} {}, {}", thread.polls ? "it keeps calling" : "it is in",
+                       thread.callText.empty() ? nameOfCall(thread.call) : thread.callText,
+                       whenAndWhere(thread.call));
+  }
+  if (thread.outer)
+    text += fmt::format(", inside the {}'s {}", nameOf(thread.outer.origin), nameOfCall(thread.outer));
+  return text;
+}
+
+std::string Wording::hostObject(const trace::HostThread& thread) const {
+  const char* kind = "futex";
+  switch (thread.wait) {
+    case HostWait::Mutex: kind = "mutex"; break;
+    case HostWait::ReadWriteLock: kind = "rwlock"; break;
+    case HostWait::Once: kind = "once"; break;
+    case HostWait::Condition: kind = "condition"; break;
+    case HostWait::Semaphore: kind = "semaphore"; break;
+    case HostWait::Barrier: kind = "barrier"; break;
+    default: break;
+  }
+  const std::string variable = live_ != nullptr ? live_->variableAt(thread.object) : "";
+  if (variable == "_rtld_global" || variable == "_rtld_local") return "the dynamic loader's lock";
+  const auto number = hostObjects_.find(thread.object);
+  const std::string name = fmt::format("{}#{}", kind, number != hostObjects_.end() ? number->second : 0);
+  return variable.empty() ? name : fmt::format("{} ({})", name, variable);
+}
+
+const std::vector<LiveProcess::Frame>& Wording::backtrace(std::uint32_t thread) const {
+  static const std::vector<LiveProcess::Frame> kNone;
+  const auto found = backtraces_.find(thread);
+  return found != backtraces_.end() ? found->second : kNone;
+}
+
+std::optional<LiveProcess::Frame> Wording::waitingFrame(const Scene::Thread& thread) const {
+  const std::vector<LiveProcess::Frame>& frames = backtrace(thread.host.number);
+  const auto own = std::ranges::find_if_not(frames, &LiveProcess::Frame::isPlumbing);
+  if (own != frames.end()) return *own;
+  if (live_ == nullptr || thread.host.caller == 0) return std::nullopt;
+  return live_->frameAt(thread.host.caller);
+}
+
+std::string Wording::placeOfWait(const Scene::Thread& thread) const {
+  const std::optional<LiveProcess::Frame> frame = waitingFrame(thread);
+  return frame && !frame->isOurs() ? ", in " + frame->text() : "";
+}
+
+Origin Wording::originOfWait(const Scene::Thread& thread) const {
+  const std::optional<LiveProcess::Frame> frame = waitingFrame(thread);
+  const trace::Word address = frame ? frame->address : thread.host.caller;
+  const bool inTool = std::ranges::any_of(
+      scene_.toolCode, [&](const auto& code) { return address - code.first < code.second; });
+  return inTool ? Origin::Tool : thread.origin;
+}
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,19 @@
+// Numbers as people write them. Each function throws Error, with what it would take.
+#pragma once
+
+#include <string_view>
+
+#include "trace/api_vocabulary.h"
+
+namespace hsareplay::replay {
+
+// Decimal, or hexadecimal after 0x.
+trace::Word parseCount(std::string_view text);
+// "2s", "1.5 ms": in nanoseconds.
+trace::Word parseTime(std::string_view text);
+// "4096", "16M", "2GiB": in bytes, by powers of 1024.
+trace::Word parseSize(std::string_view text);
+// A failing HSA status, with or without HSA_STATUS_ERROR_, in any case; or its number.
+trace::Word parseStatus(std::string_view text);
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,143 @@
+#include "replay/script/scenario_file.h"
+
+#include <fmt/format.h>
+#include <hsa/hsa.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "replay/script/quantities.h"
+#include "trace/error.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using mock::KernelRule;
+using Behaviour = KernelRule::Behaviour;
+
+constexpr std::string_view kBehaviours[] = {"finish", "never", "wait", "fault"};
+constexpr std::string_view kUntil[] = {"finished", "started"};
+constexpr std::string_view kRuleKeys[] = {"name",      "launch", "duration", "behaviour",
+                                          "waits_for", "until",  "status",   "address"};
+
+class ScenarioReader {
+ public:
+  explicit ScenarioReader(std::string path) : path_(std::move(path)) {}
+
+  std::vector<KernelRule> read(const toml::table& file) const {
+    std::vector<KernelRule> rules;
+    for (const auto& [key, value] : file) {
+      if (key.str() != "kernel")
+        throw errorAt(key.source(),
+                      fmt::format("unknown key '{}'; a scenario holds [[kernel]] tables", key.str()));
+      const toml::array* tables = value.as_array();
+      if (tables == nullptr || (!tables->empty() && !tables->is_array_of_tables()))
+        throw errorAt(key.source(), "write [[kernel]], with two brackets, above each kernel's keys");
+      for (const toml::node& table : *tables) rules.push_back(readRule(*table.as_table()));
+    }
+    return rules;
+  }
+
+  std::string placeOf(const toml::source_region& region) const {
+    return fmt::format("{}:{}", path_, region.begin.line);
+  }
+  Error errorAt(const toml::source_region& region, std::string_view cause) const {
+    return Error(fmt::format("{}: {}", placeOf(region), cause));
+  }
+
+ private:
+  static std::string textOf(const toml::node& value) {
+    if (!value.is_string()) throw Error("it should be a string, in quotes");
+    return value.value_or(std::string());
+  }
+
+  static trace::Word numberOf(const toml::node& value, std::int64_t least) {
+    if (!value.is_integer() || value.value_or(least) < least)
+      throw Error(fmt::format("it should be a whole number from {} up", least));
+    return value.value_or(trace::Word{0});
+  }
+
+  static std::size_t choiceOf(const toml::node& value, std::span<const std::string_view> choices) {
+    const auto found = std::ranges::find(choices, textOf(value));
+    if (found == choices.end())
+      throw Error(fmt::format("'{}' is not one of {}", textOf(value), fmt::join(choices, ", ")));
+    return static_cast<std::size_t>(found - choices.begin());
+  }
+
+  static void set(KernelRule& rule, std::string_view key, const toml::node& value) {
+    if (key == "name") rule.name = textOf(value);
+    if (key == "launch") rule.launch = numberOf(value, 1);
+    if (key == "duration" && !value.is_string())
+      throw Error("it should be a time in quotes, with its unit, as in \"1.5ms\"");
+    if (key == "duration") rule.duration = std::max<trace::Word>(parseTime(textOf(value)), 1);
+    if (key == "behaviour") rule.behaviour = static_cast<Behaviour>(choiceOf(value, kBehaviours));
+    if (key == "waits_for") rule.waitsFor = textOf(value);
+    if (key == "until") rule.untilStarted = choiceOf(value, kUntil) == 1;
+    if (key == "status") rule.mishap.queueStatus = parseStatus(textOf(value));
+    if (key == "address") rule.mishap.address = numberOf(value, 0);
+  }
+
+  KernelRule readRule(const toml::table& table) const {
+    KernelRule rule;
+    rule.source = placeOf(table.source());
+    for (const auto& [key, value] : table) {
+      const std::string_view name = key.str() == "behavior" ? "behaviour" : key.str();
+      if (std::ranges::count(kRuleKeys, name) == 0)
+        throw errorAt(key.source(),
+                      fmt::format("unknown key '{}'; the choices are {}", name, fmt::join(kRuleKeys, ", ")));
+      try {
+        set(rule, name, value);
+      } catch (const Error& error) {
+        throw errorAt(key.source(), fmt::format("{}: {}", key.str(), error.what()));
+      }
+    }
+    checkRule(rule, table);
+    return rule;
+  }
+
+  void checkRule(const KernelRule& rule, const toml::table& table) const {
+    if (rule.name.empty() || !table.contains("name"))
+      throw errorAt(table.source(), R"(this kernel has no name; "*" matches all)");
+    if (table.contains("behaviour") && table.contains("behavior"))
+      throw errorAt(table.source(), "behaviour is given twice");
+    if (rule.behaviour == Behaviour::Wait && rule.waitsFor.empty())
+      throw errorAt(table.source(), R"(behaviour = "wait" needs waits_for, the other kernel's name)");
+    for (const auto& [key, behaviour] : {std::pair{"waits_for", Behaviour::Wait},
+                                         {"until", Behaviour::Wait},
+                                         {"status", Behaviour::Fault},
+                                         {"address", Behaviour::Fault}}) {
+      if (const toml::node* value = table.get(key); value != nullptr && rule.behaviour != behaviour)
+        throw errorAt(value->source(), fmt::format(R"({} goes with behaviour = "{}" only)", key,
+                                                   kBehaviours[static_cast<int>(behaviour)]));
+    }
+    if (table.contains("status") && table.contains("address"))
+      throw errorAt(table.source(),
+                    "status is for a queue error and address for a memory fault; give one of them");
+  }
+
+  std::string path_;
+};
+
+}  // namespace
+
+std::vector<KernelRule> readScenario(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw systemError("cannot open the scenario " + path);
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    throw systemError("cannot read the scenario " + path, EISDIR);
+  std::ostringstream text;
+  text << file.rdbuf();
+  const ScenarioReader reader(path);
+  if (text.view().starts_with("\xff\xfe") || text.view().starts_with("\xfe\xff"))
+    throw Error(path + " is in UTF-16; save it as UTF-8");
+  try {
+    return reader.read(toml::parse(text.view(), std::string_view(path)));
+  } catch (const toml::parse_error& error) {
+    throw reader.errorAt(error.source(), error.description());
+  }
+}
+
+}  // namespace hsareplay::replay

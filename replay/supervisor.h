@@ -1,0 +1,25 @@
+// Runs a command whose processes are on the mock, and judges how it ends. A process that hangs or breaks the
+// protocol says so and holds still, so that it can be looked at from outside.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "replay/report.h"
+
+namespace hsareplay::replay {
+
+struct Supervised {
+  std::vector<std::string> command;
+  std::map<std::string, std::string> variables;
+  mock::Script script;
+  std::optional<std::uint64_t> seed;
+  bool replays = false;  // The command is our own, and ends with the engine's notice.
+  // Told of each hang or violation at once, as the command may go on for long after it.
+  std::function<void(const Report&)> onFinding;
+};
+
+// The report is of the first finding, if there is one. Throws Error if the command cannot start.
+Report supervise(const Supervised& supervised);
+
+}  // namespace hsareplay::replay

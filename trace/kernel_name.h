@@ -1,0 +1,20 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+namespace hsareplay::trace {
+
+// A shell pattern or the name itself, against a kernel's symbol, its demangled name, or that without its
+// result type, template arguments and parameters.
+class KernelName {
+ public:
+  explicit KernelName(std::string_view symbol);
+
+  bool matches(const std::string& pattern) const;
+
+ private:
+  std::array<std::string, 3> spellings_;
+};
+
+}  // namespace hsareplay::trace
