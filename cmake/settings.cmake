@@ -17,13 +17,14 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-fPIC -Wall -Wextra -Wconversion -Wno-sign-conversion -ffunction-sections -fdata-sections
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 add_link_options(-Wl,--gc-sections)
+# Headers are most of a file's compile time. Names that are local to a file must differ within a target.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files of a target as one")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "How many; 0 for all")
 if(HSAREPLAY_WERROR)
   add_compile_options(-Werror)
 endif()
 if(HSAREPLAY_SANITIZE)
   # The tests are short, so compile time is what counts.
-  set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
   add_compile_options(-O0 -fsanitize=${HSAREPLAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${HSAREPLAY_SANITIZE})
 endif()

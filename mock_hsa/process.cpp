@@ -94,6 +94,11 @@ Word Process::dispatch(const Function& function, const trace::Args& args) {
     initialize();
     return HSA_STATUS_SUCCESS;
   }
+  if (function.id == FunctionId::hsa_status_string && !runtime_) {
+    nameStatus(static_cast<std::uint32_t>(args[0]), toPointer<const char*>(args[1]),
+               requestedVersion6().value_or(true));
+    return HSA_STATUS_SUCCESS;
+  }
   require(runtime_ != nullptr, HSA_STATUS_ERROR_NOT_INITIALIZED);
   if (function.id == FunctionId::hsa_shut_down) {
     shutDown();

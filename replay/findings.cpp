@@ -72,9 +72,12 @@ Scene recordedScene(const TraceSource& source, Stage& stage, const std::vector<c
     if (thread.call.origin == step->origin && step->kind != StepKind::Packet)
       thread.callText = excerpt.texts[step->event];
     addEngineWaits(thread, *step);
+    thread.runsHandlers = stage.stuckHandlerThread == step->thread;
   }
   for (const Scene::Thread& thread : scene.threads) {
-    if (stage.players.contains(thread.host.number)) continue;
+    // The engine only occupies the runtime's handler thread, for the player that stands for it.
+    const bool standsIn = thread.runsHandlers && std::ranges::any_of(threads, &Scene::Thread::runsHandlers);
+    if (standsIn || stage.players.contains(thread.host.number)) continue;
     threads.push_back(thread);
     scene.threadNames.try_emplace(thread.host.number, fmt::format("tool thread {}", thread.host.number));
   }

@@ -29,6 +29,10 @@ add_library(hsareplay_trace STATIC
   trace_source.cpp
   trace_writer.cpp
   value_text.cpp)
+# Libraries that go into other people's processes take single files from this one, and so do without zstd.
+if(NOT HSAREPLAY_SANITIZE AND NOT CMAKE_UNITY_BUILD_BATCH_SIZE EQUAL 0)
+  set_target_properties(hsareplay_trace PROPERTIES UNITY_BUILD OFF)
+endif()
 target_include_directories(hsareplay_trace PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(hsareplay_trace SYSTEM PUBLIC
   ${generated} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${HSA_INCLUDE_DIR})

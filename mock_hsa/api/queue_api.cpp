@@ -79,8 +79,10 @@ void createSoftQueue(Runtime& runtime, Word region, uint32_t size, uint32_t type
                      Word doorbell, Word* queue) {
   require(queue != nullptr && region != 0 && doorbell != 0 && std::has_single_bit(size) &&
           type <= HSA_QUEUE_TYPE_SINGLE && features != 0);
-  runtime.topology.get(Domain::Region, region);
+  const Part& memory = runtime.topology.get(Domain::Region, region);
   runtime.signals.get(doorbell);
+  require(memory.memoryNumber(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED) != 0,
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   output(queue) = addQueue(runtime, std::make_unique<Queue>(runtime.device, size, type, features, doorbell,
                                                             runtime.nextQueueId++));
 }
@@ -141,14 +143,14 @@ Queue& hardwareQueueOf(Runtime& runtime, Word handle) {
 }
 
 void setCuMask(Runtime& runtime, Word handle, uint32_t bits, const uint32_t* mask) {
-  queueOf(runtime, handle);
+  runtime.queues.get(handle);
   require((bits == 0 || mask != nullptr) && bits % 32 == 0);
   hardwareQueueOf(runtime, handle).cuMask.assign(mask, mask + bits / 32);
 }
 
 void getCuMask(Runtime& runtime, Word handle, uint32_t bits, uint32_t* mask) {
   require(mask != nullptr);
-  queueOf(runtime, handle);
+  runtime.queues.get(handle);
   require(bits != 0 && bits % 32 == 0);
   const Queue& queue = hardwareQueueOf(runtime, handle);
   const Word units = queue.agent()->number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);

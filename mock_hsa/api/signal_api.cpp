@@ -111,7 +111,11 @@ uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const ui
   require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
   std::vector<Expectation> expectations;
   for (uint32_t i = 0; i < count; ++i) {
-    if (asCondition(conditions[i]) > Condition::GreaterOrEqual) return ~0U;
+    // ROCr gives up when its first look gets that far.
+    if (asCondition(conditions[i]) > Condition::GreaterOrEqual) {
+      timeout = 0;
+      break;
+    }
     expectations.push_back({&runtime.signals.get(signals[i]), asCondition(conditions[i]), operands[i]});
   }
   const Signals::Woken woken = runtime.signals.waitAny(expectations, timeout);

@@ -111,13 +111,20 @@ void enableLogging(Runtime& /*runtime*/, const std::uint8_t* flags, void* /*file
   require(flags != nullptr);
 }
 
-void statusString(Runtime& /*runtime*/, uint32_t status, const char** text) {
-  const std::string_view name = trace::knownStatusName(status);
-  require(text != nullptr && !name.empty());
-  output(text) = name.data();
+void statusString(Runtime& runtime, uint32_t status, const char** text) {
+  nameStatus(status, text, runtime.isVersion6());
 }
 
 }  // namespace
+
+void nameStatus(uint32_t status, const char** text, bool isVersion6) {
+  constexpr uint32_t kOutOfRegisters = 45;
+  const std::string_view name = trace::knownStatusName(status);
+  // ROCr has had each of AMD's own codes for a version before it had words for it.
+  const bool tooNew = status >= kOutOfRegisters + (isVersion6 ? 1 : 0) && status < HSA_STATUS_ERROR;
+  require(text != nullptr && !name.empty() && !tooNew);
+  output(text) = name.data();
+}
 
 void putExtensions(void* value, bool hasGpu) {
   std::array<std::uint8_t, 128> bits{};

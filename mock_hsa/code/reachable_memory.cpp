@@ -34,23 +34,13 @@ Word ReachableMemory::bytesInObjectFrom(Word address) const {
   return 0;
 }
 
-// hsa_amd_signal_value_pointer hands these out, and HIP's stream operations are aimed at them.
-bool ReachableMemory::isSignalValue(Word address, Word size) {
-  const Word signal = address - offsetof(amd_signal_t, value);
-  if (signal % alignof(amd_signal_t) != 0 || size > sizeof(hsa_signal_value_t)) return false;
-  if (!signalValues_.contains(address) && processHasMapped(signal, sizeof(amd_signal_t), Use::Write) &&
-      toPointer<const amd_signal_t>(signal)->kind == AMD_SIGNAL_KIND_USER)
-    signalValues_.insert(address);
-  return signalValues_.contains(address);
-}
-
-Word ReachableMemory::toHost(Word address, Word size, Use use) {
+Word ReachableMemory::toHost(Word address, Word size, Use use) const {
   const Word available = bytesInObjectFrom(address);
   if (size <= available) return memory_.toHost(address);
-  const std::shared_ptr<trace::Mapping> reservation = virtualMemory_.keepAlive(address);
-  if (reservation && address + size > address && reservation == virtualMemory_.keepAlive(address + size - 1))
+  if (virtualMemory_.isMapped(address, size)) return address;
+  // hsa_amd_signal_value_pointer hands these out, and HIP's stream operations are aimed at them.
+  if (isSignal_ && size <= sizeof(hsa_signal_value_t) && isSignal_(address - offsetof(amd_signal_t, value)))
     return address;
-  if (isSignalValue(address, size)) return address;
   // With SVM, managed memory is the program's own mapping, and locked ranges may overlap.
   const bool hasSvm =
       loader_.topology().system().number(Domain::System, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED) != 0;

@@ -1,7 +1,7 @@
 // The memory that a GPU can get at, and where it is on the host.
 #pragma once
 
-#include <set>
+#include <functional>
 
 #include "mock_hsa/code/loader.h"
 #include "mock_hsa/runtime/virtual_memory.h"
@@ -17,21 +17,24 @@ class ReachableMemory {
  public:
   enum class Use : std::uint8_t { Read, Write };
 
-  ReachableMemory(const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory)
-      : loader_(loader), memory_(memory), virtualMemory_(virtualMemory) {}
+  // Whether an address is a signal's handle.
+  using IsSignal = std::function<bool(Word)>;
+
+  ReachableMemory(const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory,
+                  IsSignal isSignal = {})
+      : loader_(loader), memory_(memory), virtualMemory_(virtualMemory), isSignal_(std::move(isSignal)) {}
 
   // The host's address for a GPU's. The range must lie within one object: on a GPU, running on into a
   // neighbour works only by luck.
-  Word toHost(Word address, Word size, Use use);
+  Word toHost(Word address, Word size, Use use) const;
 
  private:
   Word bytesInObjectFrom(Word address) const;
-  bool isSignalValue(Word address, Word size);
 
   const Loader& loader_;
   const Memory& memory_;
   const VirtualMemory& virtualMemory_;
-  std::set<Word> signalValues_;  // A waiting kernel asks again and again, and signals are never unmapped.
+  IsSignal isSignal_;
 };
 
 }  // namespace hsareplay::mock

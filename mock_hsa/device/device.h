@@ -31,7 +31,8 @@ struct Device {
         handlers(handlers),
         loader(loader),
         clock(context.scheduler()),
-        effects(loader, memory, virtualMemory),
+        effects(loader, memory, virtualMemory,
+                [&signals](Word handle) { return signals.memoryOf(handle) != nullptr; }),
         fates(context),
         errors(handlers, topology) {}
 

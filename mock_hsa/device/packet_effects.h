@@ -19,8 +19,9 @@ class PacketEffects {
     Word address = 0;
   };
 
-  PacketEffects(const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory)
-      : loader_(loader), reachable_(loader, memory, virtualMemory) {}
+  PacketEffects(const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory,
+                ReachableMemory::IsSignal isSignal = {})
+      : loader_(loader), reachable_(loader, memory, virtualMemory, std::move(isSignal)) {}
 
   Outcome apply(const trace::AqlPacket& packet);
 

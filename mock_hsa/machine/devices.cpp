@@ -6,7 +6,7 @@
 namespace hsareplay::mock {
 namespace {
 
-struct Device {
+struct Model {
   std::string_view label;
   std::string_view productName;
   std::string_view target;
@@ -21,7 +21,7 @@ struct Device {
 };
 
 // An MI250X card is two of its entry.
-constexpr Device kDevices[] = {
+constexpr Model kDevices[] = {
     {"MI50", "AMD Instinct MI50/MI60", "gfx906", 0x66a1, 1, 60, 40, 4, 1725, {16, 8192}, 33538048},
     {"MI210", "AMD Instinct MI210", "gfx90a", 0x740f, 1, 104, 32, 8, 1700, {16, 8192}, 67092480},
     {"MI250X", "AMD Instinct MI250X", "gfx90a", 0x7408, 1, 110, 32, 8, 1700, {16, 8192}, 67092480},
@@ -30,7 +30,7 @@ constexpr Device kDevices[] = {
     {"RX7900XTX", "Radeon RX 7900 XTX", "gfx1100", 0x744c, 0, 96, 32, 6, 2371, {32, 6144, 98304}, 25149440},
 };
 
-AgentSpec gpuOf(const Device& device) {
+AgentSpec gpuOf(const Model& device) {
   const bool instinct = device.target.starts_with("gfx9");
   AgentSpec gpu;
   gpu.name = device.target;
@@ -71,7 +71,7 @@ AgentSpec standardHost() {
 
 std::vector<std::string> deviceNames() {
   std::vector<std::string> names;
-  for (const Device& device : kDevices) names.emplace_back(device.label);
+  for (const Model& device : kDevices) names.emplace_back(device.label);
   return names;
 }
 
@@ -81,7 +81,7 @@ std::optional<std::vector<AgentSpec>> hostWith(std::string_view device, unsigned
     if (c != ' ' && c != '-' && c != '_')
       label += static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
   }
-  const auto* found = std::ranges::find(kDevices, label, &Device::label);
+  const auto* found = std::ranges::find(kDevices, label, &Model::label);
   if (found == std::end(kDevices)) return std::nullopt;
   std::vector<AgentSpec> agents(1 + gpus, gpuOf(*found));
   agents.front() = standardHost();

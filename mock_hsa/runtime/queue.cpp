@@ -16,6 +16,7 @@ Queue::Queue(Device& device, const Part& agent, std::uint32_t size, std::uint32_
              const ErrorCallback& callback, Kind kind)
     : Queue(device, size, type, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, 0, id) {
   agent_ = &agent;
+  abi().queue_properties = AMD_QUEUE_PROPERTIES_IS_PTR64;
   doorbell_ = &device.signals.createDoorbell(*this, id);
   abi().hsa_queue.doorbell_signal = {doorbell_->handle()};
   // The upper halves of the LDS and scratch apertures, which HIP passes on to some kernels.
@@ -71,7 +72,8 @@ void Queue::checkDoorbell(Word value) const {
              "the doorbell of {} is rung with {}, but its write index is {}: no such slot is reserved",
              name(), value, write),
          {{"last reserved", queue == handle() ? reserved : Deed{}}, {"rung", thread.call}}});
-  } else if (queue == handle() && value >= first && value < end && value >= read + ring_->size) {
+  } else if (queue == handle() && value >= first && value < end && value >= read + ring_->size &&
+             thread.call.event == Deed::kNoEvent) {
     // A thread may ring for slots that others are still waiting for, but rings for its own once it has filled
     // them.
     context.reportViolation(

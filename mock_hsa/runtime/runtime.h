@@ -31,12 +31,7 @@ struct Runtime {
 
   Scheduler& scheduler() const { return context.scheduler(); }
 
-  // ROCr 6 answers some things differently. Only it knows this attribute.
-  bool isVersion6() const {
-    constexpr Word kXnackEnabled = 0x206;
-    const auto system = topology.system().attributes.find(Domain::System);
-    return system != topology.system().attributes.end() && trace::attributeOf(system->second, kXnackEnabled);
-  }
+  bool isVersion6() const { return topology.isVersion6(); }
 
   Context& context;
   const trace::ApiEntries& exported;  // For the extension tables.

@@ -42,6 +42,17 @@ const VirtualMemory::Reservation* VirtualMemory::reservationOf(Word address, Wor
              : nullptr;
 }
 
+bool VirtualMemory::isMapped(Word address, Word size) const {
+  for (auto range = trace::entryAtOrBelow(mapped_, address); range != mapped_.end(); ++range) {
+    if (address - range->first >= range->second.size) return false;
+    const Word available = range->second.size - (address - range->first);
+    if (size <= available) return true;
+    address += available;
+    size -= available;
+  }
+  return false;
+}
+
 std::shared_ptr<trace::Mapping> VirtualMemory::keepAlive(Word address) const {
   const Reservation* reservation = reservationOf(address, 1);
   return reservation != nullptr ? reservation->mapping : nullptr;

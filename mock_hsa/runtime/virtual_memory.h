@@ -34,6 +34,8 @@ class VirtualMemory {
   void setAccess(Word address, Word size, Word agent, hsa_access_permission_t permission);
   hsa_access_permission_t access(Word address, Word agent);
 
+  // Whether there is memory behind all of the range.
+  bool isMapped(Word address, Word size) const;
   // What keeps the address mapped, if it is in a reservation.
   std::shared_ptr<trace::Mapping> keepAlive(Word address) const;
 

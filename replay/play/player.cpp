@@ -179,7 +179,10 @@ void Player::playCallback(const Step& step) {
   if (!step.registration) return;
   supplyValue(stage_, step);
   stage_.board.awaitFiring(step);
-  if (step.stuck) stage_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
+  if (!step.stuck) return;
+  stage_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
+  const std::lock_guard lock(stage_.mutex);
+  stage_.stuckHandlerThread = step.thread;
 }
 
 }  // namespace hsareplay::replay

@@ -14,7 +14,6 @@ namespace {
 using mock::Fault;
 using mock::RocrBug;
 using trace::Word;
-using Kind = Fault::Kind;
 
 struct Form {
   std::string_view name;
@@ -24,7 +23,7 @@ struct Form {
 };
 
 const std::vector<Form>& forms() {
-  const auto fault = [](Kind kind, Word count, Word queueStatus = 0) {
+  const auto fault = [](Fault::Kind kind, Word count, Word queueStatus = 0) {
     Fault made;
     made.kind = kind;
     made.count = count;
@@ -33,19 +32,19 @@ const std::vector<Form>& forms() {
     return made;
   };
   static const std::vector<Form> kForms{
-      {"fail", {"function", "nth", "count", "status"}, true, fault(Kind::Fail, 1)},
-      {"out-of-memory", {"after"}, false, fault(Kind::OutOfMemory, Fault::kAll)},
-      {"out-of-signals", {"after"}, false, fault(Kind::OutOfSignals, Fault::kAll)},
-      {"out-of-events", {"after"}, false, fault(Kind::OutOfEvents, Fault::kAll)},
+      {"fail", {"function", "nth", "count", "status"}, true, fault(Fault::Kind::Fail, 1)},
+      {"out-of-memory", {"after"}, false, fault(Fault::Kind::OutOfMemory, Fault::kAll)},
+      {"out-of-signals", {"after"}, false, fault(Fault::Kind::OutOfSignals, Fault::kAll)},
+      {"out-of-events", {"after"}, false, fault(Fault::Kind::OutOfEvents, Fault::kAll)},
       {"queue-error",
        {"kernel", "nth", "status"},
        false,
-       fault(Kind::Dispatch, 1, HSA_STATUS_ERROR_EXCEPTION)},
-      {"memory-fault", {"kernel", "nth", "address"}, false, fault(Kind::Dispatch, 1)},
-      {"stall-queue", {"queue", "packet", "for"}, false, fault(Kind::StallQueue, Fault::kAll)},
-      {"delay-handlers", {"by", "nth", "count"}, true, fault(Kind::DelayHandlers, Fault::kAll)},
-      {"drop-wakeup", {"nth", "count", "of"}, false, fault(Kind::DropWakeUp, 1)},
-      {"rocr-bug", {"name"}, true, fault(Kind::Bug, Fault::kAll)},
+       fault(Fault::Kind::Dispatch, 1, HSA_STATUS_ERROR_EXCEPTION)},
+      {"memory-fault", {"kernel", "nth", "address"}, false, fault(Fault::Kind::Dispatch, 1)},
+      {"stall-queue", {"queue", "packet", "for"}, false, fault(Fault::Kind::StallQueue, Fault::kAll)},
+      {"delay-handlers", {"by", "nth", "count"}, true, fault(Fault::Kind::DelayHandlers, Fault::kAll)},
+      {"drop-wakeup", {"nth", "count", "of"}, false, fault(Fault::Kind::DropWakeUp, 1)},
+      {"rocr-bug", {"name"}, true, fault(Fault::Kind::Bug, Fault::kAll)},
   };
   return kForms;
 }
@@ -86,7 +85,8 @@ void set(Fault& fault, std::string_view key, std::string_view value) {
   if (key == "nth") fault.nth = fromOne(value);
   if (key == "count") fault.count = value == "all" ? Fault::kAll : fromOne(value);
   if (key == "status") fault.status = fault.mishap.queueStatus = parseStatus(value);
-  if (key == "after") fault.limit = fault.kind == Kind::OutOfMemory ? parseSize(value) : parseCount(value);
+  if (key == "after")
+    fault.limit = fault.kind == Fault::Kind::OutOfMemory ? parseSize(value) : parseCount(value);
   if (key == "kernel") fault.kernel = value;
   if (key == "address") fault.mishap.address = parseCount(value);
   if (key == "queue") fault.queue = parseCount(value);

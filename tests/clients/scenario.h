@@ -18,6 +18,7 @@ Scenarios queueScenarios();
 Scenarios signalScenarios();
 Scenarios resourceScenarios();
 Scenarios stuckScenarios();
+Scenarios troubleScenarios();
 
 // Tells the test that the scenario has reached the point where it may be killed.
 inline void announce() {

@@ -19,7 +19,7 @@ if(HSAREPLAY_ROCM63)
 endif()
 
 hsareplay_test(replay_test
-  SOURCES stand_in_code_test.cpp turn_order_test.cpp
+  SOURCES script_test.cpp stand_in_code_test.cpp turn_order_test.cpp
   LIBRARIES hsareplay_replay hsareplay_mock rapidcheck PROPERTIES ${seeded})
 
 # With the scheduler linked in, this process is under control from its start.

@@ -1,8 +1,13 @@
 // The standard library's primitives, under the controlled scheduler.
 #include <gmock/gmock.h>
+#include <semaphore.h>
+#include <threads.h>
 
 #include <condition_variable>
+#include <future>
+#include <semaphore>
 #include <set>
+#include <shared_mutex>
 #include <thread>
 
 #include "tests/unit/controlled.h"
@@ -82,6 +87,115 @@ TEST(Scheduler, AThreadsDestructorsRunBeforeItIsJoined) {
   int said = 0;
   std::thread([&] { thread_local const Farewell kFarewell{&said}; }).join();
   EXPECT_EQ(said, 1);
+}
+
+// An hour passes at once only if the wait is under control; otherwise the test times out.
+void expectAnHoursWait(const std::function<void()>& wait, const std::function<void()>& release) {
+  const Clock::time_point start = Clock::now();
+  const std::jthread releaser([&] {
+    std::this_thread::sleep_for(1h);
+    release();
+  });
+  wait();
+  EXPECT_EQ(std::chrono::duration_cast<std::chrono::minutes>(Clock::now() - start), 60min);
+}
+
+TEST(Scheduler, FuturesSemaphoresAtomicsAndBarriersWaitInVirtualTime) {
+  std::promise<void> promise;
+  expectAnHoursWait([&] { promise.get_future().wait_for(2h); }, [&] { promise.set_value(); });
+  std::binary_semaphore permit(0);
+  expectAnHoursWait([&] { permit.acquire(); }, [&] { permit.release(); });
+  std::atomic<int> flag = 0;
+  expectAnHoursWait([&] { flag.wait(0); }, [&] { flag = 1, flag.notify_all(); });
+  sem_t semaphore;
+  sem_init(&semaphore, 0, 0);
+  expectAnHoursWait([&] { sem_wait(&semaphore); }, [&] { sem_post(&semaphore); });
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, nullptr, 2);
+  int serial = 0;
+  const auto meet = [&] {
+    serial += pthread_barrier_wait(&barrier) == PTHREAD_BARRIER_SERIAL_THREAD ? 1 : 0;
+  };
+  for (int round = 0; round < 2; ++round) expectAnHoursWait(meet, meet);
+  EXPECT_EQ(serial, 2);
+  EXPECT_EQ(pthread_barrier_destroy(&barrier), 0);
+}
+
+TEST(Scheduler, ReadersShareALockAndAWriterWaitsForThemAll) {
+  std::shared_timed_mutex lock;
+  lock.lock_shared();
+  std::thread([&] {
+    EXPECT_TRUE(std::shared_lock(lock, std::try_to_lock).owns_lock());
+    EXPECT_FALSE(lock.try_lock_for(1h));
+  }).join();
+  const std::jthread writer([&] { const std::unique_lock held(lock); });
+  std::this_thread::sleep_for(1h);
+  lock.unlock_shared();
+}
+
+TEST(Scheduler, OnlyOneThreadInitialisesAndAnotherTakesOverIfItThrows) {
+  std::once_flag once;
+  int tries = 0;
+  int statics = 0;
+  const auto initialise = [&] {
+    [[maybe_unused]] static const int kSlow = (std::this_thread::sleep_for(1h), ++statics);
+    try {
+      std::call_once(once, [&] {
+        std::this_thread::sleep_for(1h);
+        if (++tries == 1) throw std::runtime_error("first");
+      });
+    } catch (const std::runtime_error&) {
+      return;
+    }
+  };
+  {
+    const std::array threads{std::jthread(initialise), std::jthread(initialise), std::jthread(initialise)};
+  }
+  EXPECT_EQ(tries, 2);
+  EXPECT_EQ(statics, 1);
+}
+
+TEST(Scheduler, C11ThreadsAreUnderControlToo) {
+  const Clock::time_point start = Clock::now();
+  const auto body = [](void*) {
+    const timespec hour{3600, 0};
+    return thrd_sleep(&hour, nullptr) + 7;
+  };
+  thrd_t thread{};
+  int result = 0;
+  ASSERT_EQ(thrd_create(&thread, body, nullptr), thrd_success);
+  EXPECT_EQ(thrd_join(thread, &result), thrd_success);
+  EXPECT_EQ(result, 7);
+  EXPECT_GE(Clock::now() - start, 1h);
+}
+
+TEST(Scheduler, AThreadThatSleepsCanBeCancelled) {
+  pthread_t thread{};
+  const auto sleeper = [](void*) -> void* {
+    for (;;) ::sleep(1000);
+  };
+  ASSERT_EQ(pthread_create(&thread, nullptr, sleeper, nullptr), 0);
+  std::this_thread::sleep_for(1s);
+  pthread_cancel(thread);
+  void* result = nullptr;
+  pthread_join(thread, &result);
+  EXPECT_EQ(result, PTHREAD_CANCELED);
+}
+
+TEST(Scheduler, AThreadThatPollsDoesNotMakeAnothersLongSleepAStall) {
+  std::atomic<bool> done = false;
+  const std::jthread poller([&] {
+    while (!done) std::this_thread::yield();
+  });
+  const std::jthread sleeper([&] {
+    std::this_thread::sleep_for(24h);
+    done = true;
+  });
+  {
+    const mock::Inside inside(scheduler());
+    scheduler().awaitStall();
+  }
+  EXPECT_TRUE(done.exchange(true));
 }
 
 TEST(Scheduler, ALongSleepIsNoStallButEndlessPollingIs) {
