@@ -74,8 +74,8 @@ void Queue::checkDoorbell(Word value) const {
          {{"last reserved", queue == handle() ? reserved : Deed{}}, {"rung", thread.call}}});
   } else if (queue == handle() && value >= first && value < end && value >= read + ring_->size &&
              thread.call.event == Deed::kNoEvent) {
-    // A thread may ring for slots that others are still waiting for, but rings for its own once it has filled
-    // them.
+    // A thread may ring for slots that others still wait for, but rings for its own once it has filled them.
+    // In a replay another thread may fill them, and that waits for room itself.
     context.reportViolation(
         {rule::kRingOverrun,
          fmt::format("{}[{}] is written while the read index is {}: in a ring of {}, it overwrites packet {}",

@@ -113,7 +113,7 @@ INSTANTIATE_TEST_SUITE_P(
                       Hang{"timed_waits_for_ever", kEndlessKernel}, Hang{"blocked_copy", kEndlessKernel},
                       Hang{"full_ring", "queue#0[10] (kernel \"store_one\") waits for the device: inferred"},
                       Hang{"shut_by_plain_store", "waits for nobody: its value is 3"},
-                      Hang{"blocked_handler", "waits for nobody"}),
+                      Hang{"blocked_handler", "it is due, but that thread is busy"}),
     [](const auto& info) { return info.param.scenario; });
 
 TEST_F(Killing, AThreadThatAlwaysWaitsIsNoHangWhileAnotherWorks) {
