@@ -1,8 +1,10 @@
 add_executable(hsareplay
   console.cpp
+  diagnose.cpp
   dump.cpp
   engine.cpp
   event_filter.cpp
+  explore.cpp
   info.cpp
   installation.cpp
   launch.cpp

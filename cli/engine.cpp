@@ -30,7 +30,7 @@ void stayOnThisProcessor() {
 
 }  // namespace
 
-int engine(const std::string& trace) {
+int engine(const std::string& trace, bool recordedTool) {
   const std::optional<mock::RunFile> run = mock::RunFile::open();
   if (!run)
     throw Error(std::string(kEngineVerb) + " is for hsareplay's own use; see hsareplay replay --help");
@@ -43,7 +43,8 @@ int engine(const std::string& trace) {
   ::unsetenv(mock::kAbiVariable);
 
   const replay::Backend mock = replay::loadMock(libraryPath("libhsa-runtime64.so.1"));
-  const replay::ReplayOptions options{.checksProtocol = run->script().checksProtocol};
+  const replay::ReplayOptions options{.checksProtocol = run->script().checksProtocol,
+                                      .recordedTool = recordedTool};
   const mock::Notice notice = replay::replay(trace::TraceSource::open(trace), mock, options);
   mock.control->whileStill([&] { run->tell(notice); });
   return kExitFine;

@@ -11,6 +11,7 @@
 #include "mock_hsa/launch.h"
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/machine/rocminfo.h"
+#include "replay/explore/schedule_file.h"
 #include "replay/script/fault_spec.h"
 #include "replay/script/quantities.h"
 #include "replay/script/scenario_file.h"
@@ -62,22 +63,64 @@ constexpr const char* kSchedulerLibrary = "libhsareplay-scheduler.so";
 
 replay::Supervised supervisedWith(const RunOptions& options) {
   replay::Supervised supervised;
-  supervised.seed = options.seed;
+  if (options.seed) supervised.schedule = mock::Schedule{*options.seed};
+  if (!options.schedule.empty()) supervised.schedule = replay::readSchedule(options.schedule);
   supervised.variables[mock::kToolsVariable] = toolList(options.tools);
   mock::Script& script = supervised.script;
   for (const std::string& fault : options.faults) script.faults.push_back(replay::parseFault(fault));
   if (!options.scenario.empty()) script.kernels = replay::readScenario(options.scenario);
   script.checksProtocol = !options.noChecks;
-  try {
-    if (!options.hangTimeout.empty())
-      script.hangTimeout = std::max<trace::Word>(replay::parseTime(options.hangTimeout), 1);
-  } catch (const Error& error) {
-    throw Error(std::string("--hang-timeout: ") + error.what());
-  }
+  script.hangTimeout = timeOption("--hang-timeout", options.hangTimeout);
   return supervised;
 }
 
+std::string forShell(const std::string& word) {
+  const auto isPlain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("_-+=:,./@%", c) != nullptr;
+  };
+  if (!word.empty() && std::ranges::all_of(word, isPlain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + '\'';
+}
+
+std::string optionText(const char* option, const std::string& value) {
+  return value.empty() ? "" : fmt::format(" {} {}", option, forShell(value));
+}
+
+std::string optionsText(const RunOptions& options) {
+  std::string text;
+  for (const std::string& tool : options.tools) text += optionText("--tool", tool);
+  for (const std::string& fault : options.faults) text += optionText("--fault", fault);
+  return text + optionText("--scenario", options.scenario) +
+         optionText("--hang-timeout", options.hangTimeout) + (options.noChecks ? " --no-checks" : "") +
+         optionText("--seed", options.seed ? std::to_string(*options.seed) : "") +
+         optionText("--schedule", options.schedule);
+}
+
 }  // namespace
+
+trace::Word timeOption(const char* option, const std::string& value) {
+  try {
+    return value.empty() ? 0 : std::max<trace::Word>(replay::parseTime(value), 1);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", option, error.what()));
+  }
+}
+
+std::string commandLineOf(const RunArguments& arguments) {
+  const auto& [device, gpus, abi] = arguments.machine;
+  std::string text = forShell(program_invocation_name) + " run" + optionText("--device", device) +
+                     optionText("--gpus", gpus ? std::to_string(*gpus) : "") + optionText("--abi", abi) +
+                     optionsText(arguments.options) + " --";
+  for (const std::string& word : arguments.command) text += ' ' + forShell(word);
+  return text;
+}
+
+std::string commandLineOf(const ReplayArguments& arguments) {
+  return fmt::format("{} replay {}{}{}", forShell(program_invocation_name), forShell(arguments.trace),
+                     arguments.recordedTool ? " --recorded-tool" : "", optionsText(arguments.options));
+}
 
 Launch launchOf(const RunArguments& arguments) {
   Launch launch{supervisedWith(arguments.options), mock::shareMachine(machineFor(arguments.machine))};
@@ -87,7 +130,7 @@ Launch launchOf(const RunArguments& arguments) {
   // Preloaded, because HIP's RPATH outranks LD_LIBRARY_PATH; on that path too, because OpenMP opens the
   // library by its unversioned name. What the user preloads stays in front.
   std::string preload = fmt::format("{0}/libhsareplay-driver.so:{0}/libhsa-runtime64.so.1", folder);
-  if (arguments.options.seed) preload = fmt::format("{}/{}:{}", folder, kSchedulerLibrary, preload);
+  if (launch.supervised.schedule) preload = fmt::format("{}/{}:{}", folder, kSchedulerLibrary, preload);
   std::map<std::string, std::string>& variables = launch.supervised.variables;
   variables["LD_PRELOAD"] = appendedTo("LD_PRELOAD", preload);
   variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", folder);
@@ -102,11 +145,12 @@ Launch launchOf(const ReplayArguments& arguments) {
   Launch launch{supervisedWith(arguments.options), {}};
   const std::string path = trace::TraceSource::open(trace::findOneTrace(arguments.trace)).name();
   if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", path);
-  launch.supervised.seed = arguments.options.seed.value_or(0);
+  if (!launch.supervised.schedule) launch.supervised.schedule.emplace();
   launch.supervised.replays = true;
   launch.supervised.variables["LD_PRELOAD"] =
       appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
   launch.supervised.command = {ownPath(), kEngineVerb, path};
+  if (arguments.recordedTool) launch.supervised.command.emplace_back(kRecordedToolFlag);
   return launch;
 }
 

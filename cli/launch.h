@@ -16,6 +16,13 @@ struct Launch {
 Launch launchOf(const RunArguments& arguments);
 Launch launchOf(const ReplayArguments& arguments);
 
+// For a shell. --report is left out.
+std::string commandLineOf(const RunArguments& arguments);
+std::string commandLineOf(const ReplayArguments& arguments);
+
+// In nanoseconds, or 0 if the option is not given. Throws Error.
+trace::Word timeOption(const char* option, const std::string& value);
+
 // Before a run, so that a bad path does not waste it. `input` must not be overwritten.
 void checkOutputPath(const std::string& path, const std::string& what, const std::string& input = {});
 void writeOutput(const std::string& path, const std::string& what, const std::string& text);

@@ -11,6 +11,8 @@ namespace {
 
 constexpr const char* kTraceHelp = "A trace, or a folder that holds one";
 
+constexpr const char* kRecordedToolHelp = "Also play the calls and packets of the tool that was recorded";
+
 // CLI11 alone would read "-1" as the largest number, and "010" as eight.
 const CLI::Validator kWholeNumber(
     [](std::string& text) -> std::string {
@@ -53,11 +55,23 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
   verb.add_option("--scenario", options.scenario, "A TOML file that gives kernels a duration and a behaviour")
       ->type_name("FILE");
   verb.add_option("--seed", options.seed, seedHelp)->transform(kWholeNumber)->type_name("N");
+  verb.add_option("--schedule", options.schedule, "In place of a seed: a file that explore or minimize wrote")
+      ->type_name("FILE")
+      ->excludes("--seed");
   verb.add_option("--hang-timeout", options.hangTimeout,
                   "Take waiting or polling without progress for a hang after so long")
       ->type_name("TIME");
   verb.add_flag("--no-checks", options.noChecks, "Go on after a misuse of the runtime, where ROCr might");
   verb.add_option("--report", options.report, "Also write the result as JSON")->type_name("FILE");
+}
+
+void addMachine(CLI::App& verb, MachineArguments& machine) {
+  verb.add_option("--device", machine.device, "A GPU's name (default: MI210), a trace, or rocminfo's output")
+      ->type_name("NAME|FILE");
+  verb.add_option("--gpus", machine.gpus, "How many of the named GPU, from 1 to 8")
+      ->transform(kWholeNumber)
+      ->type_name("N");
+  verb.add_option("--abi", machine.abi, "The ROCr version to be like")->check(CLI::IsMember({"5.2", "6.3"}));
 }
 
 void addRecord(CLI::App& app, RecordArguments& arguments) {
@@ -71,6 +85,9 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
                   "exact (default): hold each packet back until it is copied\n"
                   "copy: leave the queues alone, and mark the packets that are missed")
       ->check(CLI::IsMember({"exact", "copy"}));
+  verb.add_option("--hang-timeout", arguments.hangTimeout,
+                  "End a process that is stuck for so long, diagnose it, and exit with 124")
+      ->type_name("TIME");
   addCommand(verb, arguments.command);
 }
 
@@ -81,6 +98,7 @@ void addReplay(CLI::App& app, ReplayArguments& arguments) {
                            "The exit status is 0 for the verdict ok, 1 for any other, and 2 for bad input.");
   verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
   verb.add_option("--backend", arguments.backend, "The runtime to replay on")->check(CLI::IsMember({"mock"}));
+  verb.add_flag(kRecordedToolFlag, arguments.recordedTool, kRecordedToolHelp);
   addRunOptions(verb, arguments.options, "Fixes the order of threads and device (default: 0)");
 }
 
@@ -91,17 +109,46 @@ void addRun(CLI::App& app, RunArguments& arguments) {
               "  hsareplay run --device MI300X --gpus 8 --tool ./libtracer.so -- ./app\n"
               "  hsareplay run --device customer-rocminfo.txt -- ./app\n\n"
               "The exit status is the command's, 124 for a hang, or 1 for a violation.");
-  verb.add_option("--device", arguments.machine.device,
-                  "A GPU's name (default: MI210), a trace, or rocminfo's output")
-      ->type_name("NAME|FILE");
-  verb.add_option("--gpus", arguments.machine.gpus, "How many of the named GPU, from 1 to 8")
-      ->transform(kWholeNumber)
-      ->type_name("N");
-  verb.add_option("--abi", arguments.machine.abi, "The ROCr version to be like")
-      ->check(CLI::IsMember({"5.2", "6.3"}));
+  addMachine(verb, arguments.machine);
   addRunOptions(verb, arguments.options,
                 "Run one thread at a time, on virtual time, in the order that N fixes");
   addCommand(verb, arguments.command);
+}
+
+void addExplore(CLI::App& app, ExploreArguments& arguments) {
+  CLI::App& verb = addVerb(app, "explore",
+                           "Search schedules for one in which a trace or a command hangs, crashes or fails",
+                           "  hsareplay explore traces --tool ./libtracer.so\n"
+                           "  hsareplay explore --schedules 5000 --shard 2/8 -- ./app\n\n"
+                           "The exit status is 1 for a finding, 0 for none, and 2 for bad input.");
+  verb.add_option("trace", arguments.trace, "A trace, or a folder that holds one; or a command, after --")
+      ->type_name("TRACE");
+  verb.add_option("--schedules", arguments.schedules, "How many to try (default: 1000)")
+      ->transform(kWholeNumber)
+      ->type_name("N");
+  verb.add_option("--jobs", arguments.jobs, "How many at a time (default: one for each processor)")
+      ->transform(kWholeNumber)
+      ->type_name("N");
+  verb.add_option("--shard", arguments.shard, "Only every Nth of them, from the Ith on")->type_name("I/N");
+  verb.add_option("--strategy", arguments.strategy, "How to schedule (default: each in turn)")
+      ->check(CLI::IsMember({"mix", "random", "pct", "pos", "naps"}));
+  verb.add_option("--time-limit", arguments.timeLimit, "Real time for one schedule (default: 2min)")
+      ->type_name("TIME");
+  verb.add_option("-o,--output", arguments.directory,
+                  "Folder for the failing schedule (default: the current one)")
+      ->type_name("DIR");
+  verb.add_flag(kRecordedToolFlag, arguments.recordedTool, kRecordedToolHelp);
+  addMachine(verb, arguments.machine);
+  addRunOptions(verb, arguments.options, "The first schedule's (default: 0)");
+}
+
+void addDiagnose(CLI::App& app, DiagnoseArguments& arguments) {
+  CLI::App& verb = addVerb(app, "diagnose", "Say who waits for whom at the end of a trace",
+                           "  hsareplay diagnose traces\n"
+                           "  hsareplay diagnose app.node1.4711.hsatrace --json | jq .waits\n\n"
+                           "The exit status is 1 for a hang, 0 for none, and 2 for bad input.");
+  verb.add_option("trace", arguments.trace, "A trace, or a folder of them")->required()->type_name("TRACE");
+  verb.add_flag("--json", arguments.json, "Print JSON");
 }
 
 void addInfo(CLI::App& app, InfoArguments& arguments) {
@@ -147,7 +194,7 @@ void addRecover(CLI::App& app, RecoverArguments& arguments) {
 }
 
 int parseAndRun(int argc, char** argv) {
-  if (argc == 3 && std::string_view(argv[1]) == kEngineVerb) return engine(argv[2]);
+  if (argc >= 3 && std::string_view(argv[1]) == kEngineVerb) return engine(argv[2], argc > 3);
   CLI::App app("Record what a program asks of AMD's HSA runtime, and run it again with no GPU.", "hsareplay");
   app.set_version_flag("--version", "hsareplay " HSAREPLAY_VERSION);
   app.require_subcommand(0, 1);
@@ -155,12 +202,16 @@ int parseAndRun(int argc, char** argv) {
   ReplayArguments replayArguments;
 
   RunArguments runArguments;
+  ExploreArguments exploreArguments;
+  DiagnoseArguments diagnoseArguments;
   InfoArguments infoArguments;
   DumpArguments dumpArguments;
   RecoverArguments recoverArguments;
   addRecord(app, recordArguments);
   addReplay(app, replayArguments);
   addRun(app, runArguments);
+  addExplore(app, exploreArguments);
+  addDiagnose(app, diagnoseArguments);
   addInfo(app, infoArguments);
   addDump(app, dumpArguments);
   addRecover(app, recoverArguments);
@@ -175,7 +226,9 @@ int parseAndRun(int argc, char** argv) {
   const std::span<char*> all(argv, static_cast<std::size_t>(argc));
   const bool takesCommand =
       argc > 1 && (std::string_view(argv[1]) == "record" || std::string_view(argv[1]) == "run");
-  const auto separator = takesCommand ? std::ranges::find(all, std::string_view("--")) : all.end();
+  const bool explores = argc > 1 && std::string_view(argv[1]) == "explore";
+  const auto separator =
+      takesCommand || explores ? std::ranges::find(all, std::string_view("--")) : all.end();
   try {
     app.parse(static_cast<int>(separator - all.begin()), argv);
   } catch (const CLI::Success& request) {
@@ -195,6 +248,11 @@ int parseAndRun(int argc, char** argv) {
     recordArguments.command = runArguments.command = std::vector<std::string>(separator + 1, all.end());
     return app.got_subcommand("record") ? record(recordArguments) : run(runArguments);
   }
+  if (explores) {
+    if (separator != all.end()) exploreArguments.command.assign(separator + 1, all.end());
+    return explore(exploreArguments);
+  }
+  if (app.got_subcommand("diagnose")) return diagnose(diagnoseArguments);
   if (app.got_subcommand("replay")) return replay(replayArguments);
   if (app.got_subcommand("info")) return info(infoArguments);
   if (app.got_subcommand("dump")) return dump(dumpArguments);

@@ -17,6 +17,7 @@ inline constexpr int kExitHang = 124;
 struct RecordArguments {
   std::string directory = ".";
   std::string packets = "exact";
+  std::string hangTimeout;
   std::vector<std::string> command;
 };
 int record(const RecordArguments& arguments);
@@ -27,6 +28,7 @@ struct RunOptions {
   std::vector<std::string> faults;
   std::string scenario;
   std::optional<std::uint64_t> seed;
+  std::string schedule;
   std::string hangTimeout;
   bool noChecks = false;
   std::string report;
@@ -35,13 +37,15 @@ struct RunOptions {
 struct ReplayArguments {
   std::string trace;
   std::string backend = "mock";
+  bool recordedTool = false;
   RunOptions options;
 };
 int replay(const ReplayArguments& arguments);
 
 // The process that `replay` starts, under the scheduler, to hold the engine. Not for people.
 inline constexpr const char* kEngineVerb = "--as-engine";
-int engine(const std::string& trace);
+inline constexpr const char* kRecordedToolFlag = "--recorded-tool";
+int engine(const std::string& trace, bool recordedTool);
 
 struct MachineArguments {
   std::string device;
@@ -55,6 +59,27 @@ struct RunArguments {
   std::vector<std::string> command;
 };
 int run(const RunArguments& arguments);
+
+struct ExploreArguments {
+  std::string trace;
+  bool recordedTool = false;
+  std::vector<std::string> command;
+  MachineArguments machine;
+  RunOptions options;
+  std::uint64_t schedules = 1000;
+  unsigned jobs = 0;
+  std::string shard;
+  std::string strategy = "mix";
+  std::string timeLimit = "2min";
+  std::string directory = ".";
+};
+int explore(const ExploreArguments& arguments);
+
+struct DiagnoseArguments {
+  std::string trace;
+  bool json = false;
+};
+int diagnose(const DiagnoseArguments& arguments);
 
 struct InfoArguments {
   std::string trace;

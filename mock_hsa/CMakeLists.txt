@@ -2,12 +2,14 @@
 add_library(hsareplay_scheduler OBJECT
   scheduler/controlled_scheduler.cpp
   scheduler/controlled_threads.cpp
+  scheduler/decider.cpp
   scheduler/interpose_c11.cpp
   scheduler/interpose_locks.cpp
   scheduler/interpose_threads.cpp
   scheduler/interpose_time.cpp
   scheduler/interpose_waits.cpp
   scheduler/spin_detector.cpp
+  scheduler/strategies.cpp
   scheduler/watchdog.cpp)
 target_include_directories(hsareplay_scheduler PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(hsareplay_scheduler PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -65,7 +65,8 @@ hsa_status_t refuseByName(std::string_view function) {
 
 Word Process::call(const Function& function, const trace::Args& args, Caller caller) {
   Scheduler& scheduler = context_.scheduler();
-  const Inside inside(scheduler);
+  const bool onObject = function.arity > 0 && isHandle(function.storage[0].type);
+  const Inside inside(scheduler, onObject ? toPointer<const void>(args[0]) : nullptr);
   const std::uint32_t number = scheduler.currentThreadNumber();
   ThreadRecord& thread = context_.threadNumbered(number);
   const Origin origin = caller.isTool                      ? Origin::Tool

@@ -1,10 +1,5 @@
 add_library(hsareplay_replay STATIC
   backend.cpp
-  diagnosis/explain.cpp
-  diagnosis/live_process.cpp
-  diagnosis/scene_index.cpp
-  diagnosis/wait_graph.cpp
-  diagnosis/wording.cpp
   engine.cpp
   findings.cpp
   plan/call_plan.cpp
@@ -24,9 +19,12 @@ add_library(hsareplay_replay STATIC
   script/quantities.cpp
   script/scenario_file.cpp
   step_board.cpp
-  stuck_device.cpp
+  
   supervisor.cpp
   survey.cpp)
+add_subdirectory(diagnosis)
+add_subdirectory(explore)
+add_subdirectory(recorded)
 target_link_libraries(hsareplay_replay PUBLIC hsareplay_run ${CMAKE_DL_LIBS} PRIVATE ${LIBDW_LIBRARY})
 target_include_directories(hsareplay_replay SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 # toml++ serves as headers, and a few lines a run are not worth the optimiser's time.

@@ -8,7 +8,6 @@
 #include "trace/value_text.h"
 
 namespace hsareplay::replay {
-namespace {
 
 using trace::Json;
 
@@ -40,8 +39,6 @@ void addFindings(Json& json, const Report& report) {
   for (const Backtrace& backtrace : report.backtraces)
     json["backtraces"].push_back({{"thread", backtrace.thread}, {"frames", backtrace.frames}});
 }
-
-}  // namespace
 
 std::string_view nameOf(Verdict verdict) {
   constexpr std::string_view kNames[] = {"ok", "diverged", "hang", "violation", "crash", "failed"};
@@ -104,6 +101,12 @@ std::string toJson(const Report& report) {
   if (report.exitStatus) json["exit_status"] = *report.exitStatus;
   if (!report.message.empty()) json["message"] = report.message;
   addFindings(json, report);
+  if (report.schedules) {
+    json["schedules"] = *report.schedules;
+    json["schedule"] = report.schedule.empty() ? Json() : Json(report.schedule);
+    json["deterministic"] = report.deterministic.value_or(true);
+  }
+  if (!report.repeat.empty()) json["repeat"] = report.repeat;
   json["notes"] = report.notes;
   return trace::serialize(json, 2) + '\n';
 }

@@ -1,7 +1,9 @@
 // The result of a replay, of a run or of a diagnosis.
 #pragma once
 
+#include "mock_hsa/schedule.h"
 #include "mock_hsa/wire.h"
+#include "trace/event_json.h"
 
 namespace hsareplay::replay {
 
@@ -57,6 +59,18 @@ struct Report {
   std::vector<Involvement> events;
 
   std::vector<std::string> notes;
+
+  // Of a search.
+  std::optional<std::uint64_t> schedules;
+  std::optional<bool> deterministic;
+  std::string schedule;  // The failing one's file.
+  std::string repeat;    // The command that runs it again.
+
+  // For whoever runs many.
+  std::uint64_t trail = 0;
+  std::optional<std::vector<mock::Decision>> decisions;  // If they were asked for, and were not too many.
+  bool timedOut = false;
+  int interruptedBy = 0;  // A signal that was meant for the supervisor.
 };
 
 // "hang: 2 dispatches on the mock, seed 0, digest ..."
@@ -65,6 +79,8 @@ std::string headlineOf(const Report& report);
 std::string detailsOf(const Report& report);
 inline std::string toText(const Report& report) { return headlineOf(report) + detailsOf(report); }
 
+// The keys that say what was found, without those about the run.
+void addFindings(trace::Json& json, const Report& report);
 std::string toJson(const Report& report);
 
 }  // namespace hsareplay::replay

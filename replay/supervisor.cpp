@@ -2,14 +2,15 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <list>
 
 #include "mock_hsa/run_file.h"
-#include "mock_hsa/scheduler/scheduler.h"
 #include "replay/diagnosis/explain.h"
 #include "trace/child.h"
 #include "trace/local_socket.h"
@@ -17,19 +18,60 @@
 namespace hsareplay::replay {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+class SharedSchedule {
+ public:
+  explicit SharedSchedule(const Supervised& supervised) {
+    if (!supervised.schedule) return;
+    const auto& [seed, strategy, decisions] = *supervised.schedule;
+    file_ = trace::File::inMemory("hsareplay-schedule");
+    file_.truncate(sizeof(mock::ScheduleFile));
+    mapping_ = trace::Mapping::shared(file_, sizeof(mock::ScheduleFile), PROT_READ | PROT_WRITE);
+    contents().strategy = strategy.value_or(static_cast<mock::Strategy>(seed % mock::kStrategyNames.size()));
+    if (supervised.recordsDecisions) contents().mode = mock::ScheduleFile::Records;
+    if (!decisions) return;
+    contents().mode = mock::ScheduleFile::Follows;
+    contents().count = std::min(decisions->size(), contents().decisions.size());
+    std::ranges::partial_sort_copy(*decisions, contents().decisions);
+  }
+
+  const std::string& path() const { return file_.name(); }
+  std::uint64_t trail() const { return file_ ? contents().trail.load() : 0; }
+  std::optional<std::vector<mock::Decision>> decisions() const {
+    if (!file_ || contents().count > contents().decisions.size()) return std::nullopt;
+    return std::vector(contents().decisions.begin(), contents().decisions.begin() + contents().count);
+  }
+
+ private:
+  mock::ScheduleFile& contents() const { return *reinterpret_cast<mock::ScheduleFile*>(mapping_.start()); }
+
+  trace::File file_;
+  trace::Mapping mapping_;
+};
+
 class Supervisor {
  public:
   explicit Supervisor(const Supervised& supervised)
       : supervised_(supervised),
         run_(mock::RunFile::create(supervised.script, listener_.name(), supervised.replays)),
-        child_(supervised.command, variables(), {.fixedAddresses = supervised.seed.has_value()}) {}
+        schedule_(supervised),
+        child_(supervised.command, variables(),
+               {.fixedAddresses = supervised.schedule.has_value(), .output = supervised.output}) {}
 
   Report run() && {
     while (!child_.waitStatus()) awaitNews();
     const int status = child_.waitStatus().value_or(0);
-    report_.seed = supervised_.seed;
+    if (supervised_.schedule) report_.seed = supervised_.schedule->seed;
+    report_.trail = schedule_.trail();
+    if (supervised_.recordsDecisions) report_.decisions = schedule_.decisions();
+    report_.interruptedBy = child_.endingSignal();
     report_.exitStatus = trace::exitStatusOf(status);
-    if (report_.verdict == Verdict::Ok && report_.exitStatus != 0) {
+    report_.timedOut = timedOut_;
+    if (report_.verdict == Verdict::Ok && timedOut_) {
+      report_.verdict = Verdict::Failed;
+      report_.message = "the process was still busy when its time limit ran out, which does not prove a hang";
+    } else if (report_.verdict == Verdict::Ok && report_.exitStatus != 0) {
       report_.verdict = WIFSIGNALED(status) ? Verdict::Crash : Verdict::Failed;
       report_.message = WIFSIGNALED(status)
                             ? fmt::format("the process was ended by signal {} ({})", WTERMSIG(status),
@@ -56,14 +98,24 @@ class Supervisor {
   std::map<std::string, std::string> variables() const {
     std::map<std::string, std::string> all = supervised_.variables;
     all[mock::kRunVariable] = run_.path();
-    if (supervised_.seed) all[mock::kSeedVariable] = std::to_string(*supervised_.seed);
+    if (!supervised_.schedule) return all;
+    // Of one length, as the environment's size moves the stack.
+    all[mock::kSeedVariable] = fmt::format("{:020}", supervised_.schedule->seed);
+    all[mock::kScheduleVariable] = schedule_.path();
     return all;
   }
 
   void awaitNews() {
     std::vector<pollfd> watched{{child_.descriptor(), POLLIN, 0}, {listener_.descriptor(), POLLIN, 0}};
     for (const Caller& caller : callers_) watched.push_back({caller.peer.connection.descriptor(), POLLIN, 0});
-    ::poll(watched.data(), watched.size(), -1);
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(
+        start_ + std::chrono::nanoseconds(supervised_.timeLimit) - Clock::now());
+    const bool limited = supervised_.timeLimit != 0 && !timedOut_;
+    const int timeout = limited ? static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, INT32_MAX)) : -1;
+    if (::poll(watched.data(), watched.size(), timeout) == 0) {
+      timedOut_ = true;
+      ::kill(child_.pid(), SIGKILL);
+    }
     while (std::optional<trace::LocalListener::Peer> peer = listener_.accept()) {
       if (peer->sameUser) callers_.push_back({std::move(*peer), {}});
     }
@@ -91,6 +143,7 @@ class Supervisor {
       if (lossOfControl_.empty()) lossOfControl_ = notice.message;
       return;
     }
+    if (!supervised_.explains) notice.scene.reset();
     std::optional<LiveProcess> live;
     if (notice.scene) live.emplace(pid);
     Report found = explain(std::move(notice), live ? &*live : nullptr);
@@ -124,7 +177,10 @@ class Supervisor {
   const Supervised& supervised_;
   trace::LocalListener listener_{SOCK_STREAM};
   mock::RunFile run_;
+  SharedSchedule schedule_;
   trace::Child child_;
+  const Clock::time_point start_ = Clock::now();
+  bool timedOut_ = false;
   std::list<Caller> callers_;
   std::string lossOfControl_;
   Report report_;

@@ -13,8 +13,13 @@ struct Supervised {
   std::vector<std::string> command;
   std::map<std::string, std::string> variables;
   mock::Script script;
-  std::optional<std::uint64_t> seed;
-  bool replays = false;  // The command is our own, and ends with the engine's notice.
+  std::optional<mock::Schedule> schedule;  // Nothing for a free run.
+  bool recordsDecisions = false;
+  bool explains = true;  // Without, a finding has its verdict only.
+  // A descriptor for its stdout and stderr. It then reads nothing either.
+  std::optional<int> output;
+  trace::Word timeLimit = 0;  // In real nanoseconds; 0 for none.
+  bool replays = false;       // The command is our own, and ends with the engine's notice.
   // Told of each hang or violation at once, as the command may go on for long after it.
   std::function<void(const Report&)> onFinding;
 };

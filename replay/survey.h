@@ -3,7 +3,7 @@
 #pragma once
 
 #include "replay/options.h"
-#include "replay/stuck_device.h"
+#include "replay/recorded/stuck_device.h"
 #include "trace/summary.h"
 
 namespace hsareplay::replay {

@@ -1,5 +1,6 @@
 #include "trace/child.h"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/personality.h>
 #include <sys/signalfd.h>
@@ -47,14 +48,22 @@ Child::Child(const std::vector<std::string>& command, const std::map<std::string
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &previousMask_);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (options.output) {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+      posix_spawn_file_actions_adddup2(&actions, *options.output, stream);
+  }
   std::vector<std::string> arguments = command;
   std::vector<std::string> environment = environmentWith(variables);
   constexpr unsigned kQuery = 0xffffffff;
   const auto persona = static_cast<unsigned>(::personality(kQuery));
   if (options.fixedAddresses) ::personality(persona | ADDR_NO_RANDOMIZE);
-  const int error = ::posix_spawnp(&pid_, command.front().c_str(), nullptr, &attributes,
+  const int error = ::posix_spawnp(&pid_, command.front().c_str(), &actions, &attributes,
                                    pointersTo(arguments).data(), pointersTo(environment).data());
   if (options.fixedAddresses) ::personality(persona);
+  posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error == 0) return;
   pthread_sigmask(SIG_SETMASK, &previousMask_, nullptr);
@@ -70,6 +79,8 @@ void Child::handleSignals() {
   signalfd_siginfo info{};
   while (::read(descriptor(), &info, sizeof info) == sizeof info) {
     const auto number = static_cast<int>(info.ssi_signo);
+    if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM)
+      endingSignal_ = number;
     if (number == SIGCHLD) {
       if (int status = 0; !waitStatus_ && ::waitpid(pid_, &status, WNOHANG) == pid_) waitStatus_ = status;
     } else if (number == SIGPIPE || number == SIGXFSZ) {

@@ -16,6 +16,8 @@ class Child {
   struct Options {
     // Without address randomisation, where the system allows that: some programs order things by address.
     bool fixedAddresses = false;
+    // A descriptor for its stdout and stderr. It then reads nothing either.
+    std::optional<int> output{};
   };
 
   // The command gets this process's environment, with `variables` set. Throws Error if it cannot start.
@@ -37,12 +39,16 @@ class Child {
   // Whether this process was asked to end after the command had.
   bool interrupted() const { return interrupted_; }
 
+  // The signal by which it was asked to end at any time, or 0.
+  int endingSignal() const { return endingSignal_; }
+
  private:
   sigset_t previousMask_{};
   File signals_;
   pid_t pid_ = 0;
   std::optional<int> waitStatus_;
   bool interrupted_ = false;
+  int endingSignal_ = 0;
 };
 
 // The exit status that a shell would report.

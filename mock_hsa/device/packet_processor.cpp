@@ -13,7 +13,9 @@ PacketProcessor::PacketProcessor(Device& device, Ring& ring, const QueueIdentity
       scheduler_(device.context.scheduler()),
       ring_(ring),
       identity_(identity),
-      ledger_(device, ring, identity.handle) {}
+      ledger_(device, ring, identity.handle) {
+  object = retirer_.object = toPointer<const void>(identity.handle);
+}
 
 void PacketProcessor::halt(const std::string& why) {
   if (halted_) return;
@@ -101,6 +103,7 @@ void PacketProcessor::launch(const LedgerEntry& entry) {
   Running& running = running_.back();
   running.place = std::prev(running_.end());
   running.entry = entry;
+  running.object = toPointer<const void>(entry.packet.completion());
   running.position = launched_++;
   running.startTime = context_.timestamp();
   running.fate = {};

@@ -13,6 +13,13 @@ namespace {
 
 // HIP makes four calls, so eight points, in a launch of about a microsecond.
 constexpr Nanoseconds kPointCost = 100;
+constexpr Nanoseconds kStepCost = 10;
+
+// Programs read the clock often without waiting for it: profilers thousands of times in a row, to correlate
+// their clocks.
+constexpr std::uint32_t kReadingsBeforeDoze = 100'000;
+constexpr std::uint32_t kLockingsBeforeLook = 1000;
+constexpr std::uint32_t kSameLockingsBeforeDoze = 100'000;
 
 constexpr Nanoseconds kShortestDoze = 100;
 constexpr Nanoseconds kLongestDoze = 10'000'000;
@@ -53,7 +60,7 @@ bool isCancellationPoint(HostWait kind) {
 
 }  // namespace
 
-ControlledScheduler::ControlledScheduler(std::uint64_t seed) : policy_(seed), patience_(kStallTime) {
+ControlledScheduler::ControlledScheduler(std::uint64_t seed) : decider_(seed), patience_(kStallTime) {
   gInstance = this;
   pthread_key_create(&exitKey_, endThread);
   Thread& self = *(threads_[pthread_self()] = std::make_unique<Thread>());
@@ -75,14 +82,16 @@ ControlledScheduler* ControlledScheduler::instance() {
   return new ControlledScheduler(std::strtoull(seed, nullptr, 10));
 }
 
-void ControlledScheduler::enter() {
+void ControlledScheduler::enter(const void* object) {
   // The C library starts some threads by itself, as for a timer.
   Thread& self = tSelf != nullptr ? *tSelf : *new Thread;
   self.inside = true;
   ++self.entries;
   if (tSelf == nullptr) becomeCallingThread(self);
   if (self.lease == 0 || !watchdog_.handIn(self.lease)) arrive(self);
+  self.object = object;
   switchingPoint();
+  self.object = nullptr;
 }
 
 void ControlledScheduler::leave() {
@@ -102,27 +111,37 @@ void ControlledScheduler::fireTimers() {
 void ControlledScheduler::switchingPoint() {
   now_ += kPointCost;
   fireTimers();
-  while (!readyActors_.empty() && policy_.stepsDevice())
-    static_cast<Actor&>(readyActors_.take(choose(readyActors_.size()))).step();
-  if (readyThreads_.empty() || !policy_.switchesThread()) return;
   Thread& self = *tSelf;
-  auto& next = static_cast<Thread&>(readyThreads_.take(choose(readyThreads_.size())));
-  readyThreads_.add(self);
-  handOver(self, next);
-  awaitBaton(self);
+  const bool alone = threads_.size() == 1 && readyActors_.empty() && timers_.earliest() == kForever;
+  if (const Nanoseconds nap = alone ? 0 : decider_.nap(self)) blockUntil(now_ + nap, TimerKind::Work);
+  while (!readyThreads_.empty() || !readyActors_.empty()) {
+    Task* next = decider_.next(self, false, readyThreads_, readyActors_);
+    if (next == nullptr) return;
+    if (next->isActor()) {
+      readyActors_.remove(*next);
+      static_cast<Actor*>(next)->step();
+      continue;
+    }
+    readyThreads_.remove(*next);
+    readyThreads_.add(self);
+    handOver(self, *static_cast<Thread*>(next));
+    return awaitBaton(self);
+  }
 }
 
 ControlledScheduler::Thread& ControlledScheduler::pickThread() {
   for (;;) {
     fireTimers();
-    const std::size_t ready = readyThreads_.size() + readyActors_.size();
-    if (ready == 0) {
+    if (readyThreads_.empty() && readyActors_.empty()) {
       idle();
-    } else if (const std::size_t pick = choose(ready); pick < readyThreads_.size()) {
-      return static_cast<Thread&>(readyThreads_.take(pick));
-    } else {
-      static_cast<Actor&>(readyActors_.take(pick - readyThreads_.size())).step();
+      continue;
     }
+    Task& next = *decider_.next(*holder_, true, readyThreads_, readyActors_);
+    (next.isActor() ? readyActors_ : readyThreads_).remove(next);
+    if (!next.isActor()) return static_cast<Thread&>(next);
+    static_cast<Actor&>(next).step();
+    // Or a device that keeps itself busy would stop the clock.
+    now_ += kStepCost;
   }
 }
 
@@ -177,6 +196,7 @@ void ControlledScheduler::onStall(std::function<void()> function, Nanoseconds pa
 
 void ControlledScheduler::handOver(Thread& from, Thread& to) {
   holder_ = &to;
+  decider_.noteHandOver(to, now_);
   from.hasBaton = 0;
   to.hasBaton = 1;
   kernel::futexWake(to.hasBaton);
@@ -191,30 +211,30 @@ void ControlledScheduler::awaitBaton(Thread& thread) {
 }
 
 void ControlledScheduler::catchUpWithProgress(Thread& thread) const {
-  if (std::exchange(thread.epoch, epoch_) != epoch_) thread.polls = thread.dozes = thread.timeouts = 0;
+  if (std::exchange(thread.epoch, epoch_) != epoch_)
+    thread.polls = thread.dozes = thread.timeouts = thread.readings = thread.lockings = thread.sameLockings =
+        0;
 }
 
-void ControlledScheduler::block(Nanoseconds deadline) {
+void ControlledScheduler::blockUntil(Nanoseconds deadline, TimerKind kind) {
   Thread& self = *tSelf;
   self.blocked = true;
   self.timed = deadline != kForever;
-  if (self.timed) {
-    catchUpWithProgress(self);
-    const bool isWork =
-        !self.dozing && self.wait.kind != HostWait::Spin && self.timeouts < kTimeoutsThatAreWork;
-    timers_.set(self, deadline, isWork ? TimerKind::Work : TimerKind::Poll);
-  }
+  if (self.timed) timers_.set(self, deadline, kind);
   if (Thread& next = pickThread(); &next != &self) {
     handOver(self, next);
     awaitBaton(self);
   }
+}
+
+void ControlledScheduler::block(Nanoseconds deadline) {
+  Thread& self = *tSelf;
+  catchUpWithProgress(self);
+  blockUntil(deadline, self.timeouts < kTimeoutsThatAreWork ? TimerKind::Work : TimerKind::Poll);
   if (now_ >= deadline) ++self.timeouts;
 }
 
-void ControlledScheduler::sleepAsWork(Nanoseconds deadline) {
-  tSelf->timeouts = 0;
-  block(deadline);
-}
+void ControlledScheduler::sleepAsWork(Nanoseconds deadline) { blockUntil(deadline, TimerKind::Work); }
 
 void ControlledScheduler::wake(Task& task) {
   timers_.clear(task);
@@ -251,13 +271,38 @@ void ControlledScheduler::pollAfter(std::uint32_t tolerated) {
     ++self.polls;
     return;
   }
+  self.polls = std::max(self.polls, 1U);
+  doze(TimerKind::Poll);
+}
+
+void ControlledScheduler::noteClockReading() {
+  Thread& self = *tSelf;
+  catchUpWithProgress(self);
+  self.readings = std::min(self.readings + 1, kReadingsBeforeDoze);
+  if (self.readings == kReadingsBeforeDoze && self.polls == 0 && self.timeouts == 0) doze(TimerKind::Work);
+}
+
+bool ControlledScheduler::takesManyLocks() {
+  catchUpWithProgress(*tSelf);
+  return ++tSelf->lockings > kLockingsBeforeLook;
+}
+
+void ControlledScheduler::noteLocking(std::uint64_t state) {
+  Thread& self = *tSelf;
+  self.sameLockings = std::ranges::count(self.lockingStates, state) > 0 ? self.sameLockings + 1 : 0;
+  self.lockingStates.at(self.lockings % self.lockingStates.size()) = state;
+  if (self.sameLockings >= kSameLockingsBeforeDoze) pollAfter(0);
+}
+
+void ControlledScheduler::doze(TimerKind kind) {
+  Thread& self = *tSelf;
   // Twice as long every fourth time.
   constexpr std::uint32_t kDozesToLongest = 4 * 17;
   const Nanoseconds length = std::min(kShortestDoze << (self.dozes / 4), kLongestDoze);
   self.dozes = std::min(self.dozes + 1, kDozesToLongest);
   self.dozing = true;
   dozers_.push_back(&self);
-  block(now_ + length);
+  blockUntil(now_ + length, kind);
 }
 
 void ControlledScheduler::yield(trace::Word caller) {
@@ -274,7 +319,8 @@ void ControlledScheduler::giveWayIfSpinning(const ucontext_t& context) {
   if (!watchdog_.handIn(self.lease)) arrive(self);
   self.wait = {HostWait::Spin, nullptr, static_cast<trace::Word>(context.uc_mcontext.gregs[REG_RIP])};
   jumpsSinceProgress_ += kJumpsPerSpin;
-  block(now_ + (kShortestSpinPause << std::min(self.spins.findings(), kSpinPauseDoublings)));
+  blockUntil(now_ + (kShortestSpinPause << std::min(self.spins.findings(), kSpinPauseDoublings)),
+             TimerKind::Poll);
   self.wait = {};
   leave();
   self.spins.resume();

@@ -16,7 +16,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "mock_hsa/scheduler/random_policy.h"
+#include "mock_hsa/scheduler/decider.h"
 #include "mock_hsa/scheduler/spin_detector.h"
 #include "mock_hsa/scheduler/task_sets.h"
 #include "mock_hsa/scheduler/watchdog.h"
@@ -42,10 +42,10 @@ class ControlledScheduler final : public Scheduler {
   // Takes control if the environment asks for it. Null if not.
   static ControlledScheduler* instance();
 
-  void enter() override;
+  void enter(const void* object = nullptr) override;
   void leave() override;
   Nanoseconds now() override { return now_; }
-  std::uint64_t choose(std::uint64_t bound) override { return bound <= 1 ? 0 : policy_.below(bound); }
+  std::uint64_t choose(std::uint64_t bound) override { return decider_.choose(*holder_, bound); }
   Task& currentThread() override { return *tSelf; }
   std::uint32_t currentThreadNumber() override { return tSelf->number; }
   void block(Nanoseconds deadline) override;
@@ -62,7 +62,7 @@ class ControlledScheduler final : public Scheduler {
   void onLossOfControl(std::function<void(const std::string&)> function) override;
 
   // Starts another schedule in the same process.
-  void reseed(std::uint64_t seed) { policy_ = RandomPolicy(seed); }
+  void reseed(std::uint64_t seed) { decider_.reseed(seed, Strategy::Random); }
 
   // From a signal handler, on a thread that is not inside.
   void giveWayIfSpinning(const ucontext_t& context);
@@ -70,7 +70,11 @@ class ControlledScheduler final : public Scheduler {
   // For the interposed functions, from inside.
 
   void yield(trace::Word caller);
-  void pollAfter(std::uint32_t tolerated);
+  // A thread that does nothing but read the clock is waiting for it.
+  void noteClockReading();
+  // A thread that keeps taking a lock, in the same `state` each time, is polling what it guards.
+  bool takesManyLocks();
+  void noteLocking(std::uint64_t state);
 
   // False if the deadline passed first. It may return true for no reason.
   bool waitOn(const Wait& wait, Nanoseconds deadline);
@@ -90,10 +94,7 @@ class ControlledScheduler final : public Scheduler {
   void interrupt(pthread_t handle);
 
  private:
-  struct Thread final : Task {
-    Thread() : Task(false) {}
-
-    std::uint32_t number = 0;
+  struct Thread final : DecidingThread {
     std::atomic<std::int32_t> tid{0};
     std::int32_t tidInParent = 0;  // Of a fork, whose locks still name it.
     std::atomic<std::uint32_t> hasBaton{0};
@@ -116,6 +117,10 @@ class ControlledScheduler final : public Scheduler {
     std::uint32_t polls = 0;
     std::uint32_t dozes = 0;
     std::uint32_t timeouts = 0;
+    std::uint32_t readings = 0;
+    std::uint32_t lockings = 0;
+    std::uint32_t sameLockings = 0;
+    std::array<std::uint64_t, 4> lockingStates{};
     SpinDetector spins;
 
     pthread_t handle{};
@@ -136,6 +141,9 @@ class ControlledScheduler final : public Scheduler {
   bool idleInRealTime();
   void stall();
   void catchUpWithProgress(Thread& thread) const;
+  void pollAfter(std::uint32_t tolerated);
+  void doze(TimerKind kind);
+  void blockUntil(Nanoseconds deadline, TimerKind kind);
   void stopWaiting(Thread& thread);
   void handOver(Thread& from, Thread& to);
   static void awaitBaton(Thread& thread);
@@ -154,7 +162,7 @@ class ControlledScheduler final : public Scheduler {
   static inline ControlledScheduler* gInstance = nullptr;
   [[gnu::tls_model("initial-exec")]] static inline thread_local Thread* tSelf = nullptr;
 
-  RandomPolicy policy_;
+  Decider decider_;
   Nanoseconds now_ = 0;
   Thread* holder_ = nullptr;
   ReadySet readyThreads_;

@@ -137,6 +137,7 @@ void ControlledScheduler::resetAfterFork() {
   }
   std::erase_if(threads_, [](const auto& entry) { return !entry.second; });
   tSelf->tidInParent = tSelf->tid.exchange(kernel::threadId());
+  decider_.forgetProcessAfterFork();
   escaped_ = 0;
   arrivals_ = nullptr;
   stallWaiter_ = nullptr;

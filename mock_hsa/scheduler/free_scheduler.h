@@ -15,7 +15,7 @@ class FreeScheduler final : public Scheduler {
  public:
   FreeScheduler();
 
-  void enter() override { mutex_.lock(); }
+  void enter(const void* /*object*/ = nullptr) override { mutex_.lock(); }
   void leave() override { mutex_.unlock(); }
   Nanoseconds now() override;
   std::uint64_t choose(std::uint64_t bound) override { return bound <= 1 ? 0 : random_.below(bound); }

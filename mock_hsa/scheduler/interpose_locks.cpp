@@ -8,13 +8,24 @@ using namespace hsareplay::mock;
 
 namespace {
 
+// The registers that a caller keeps its variables in, and the nearest of those on its stack.
+[[gnu::noinline, gnu::no_sanitize_address]] std::uint64_t hashOfCaller() {
+  __builtin_unwind_init();
+  constexpr std::size_t kSavedRegisters = 5 * sizeof(Word);
+  constexpr std::size_t kStackBytes = 512;
+  const auto* frame = static_cast<const char*>(__builtin_frame_address(0));
+  // Above any thread's first frame there is more than this: its descriptor, or the program's arguments.
+  return std::hash<std::string_view>{}({frame - kSavedRegisters, kSavedRegisters + kStackBytes});
+}
+
 int lockMutexUntil(Word caller, pthread_mutex_t* mutex, clockid_t clock, const timespec* time) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr || isShared(mutex)) {
     return time == nullptr ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
                            : HSAREPLAY_REAL(pthread_mutex_clocklock)(mutex, clock, time);
   }
-  const Inside inside(*scheduler);
+  const Inside inside(*scheduler, mutex);
+  if (scheduler->takesManyLocks()) scheduler->noteLocking(hashOfCaller());
   return acquire(*scheduler, mutex, caller, deadlineAt(clock, time));
 }
 
@@ -44,7 +55,7 @@ int lockReadWriteUntil(Word caller, pthread_rwlock_t* lock, Use use, clockid_t c
     return use == Use::Read ? HSAREPLAY_REAL(pthread_rwlock_clockrdlock)(lock, clock, time)
                             : HSAREPLAY_REAL(pthread_rwlock_clockwrlock)(lock, clock, time);
   }
-  const Inside inside(*scheduler);
+  const Inside inside(*scheduler, lock);
   for (;;) {
     if (const int result = tryReadWriteLock(scheduler, lock, use); result != EBUSY) return result;
     if (lock->__data.__cur_writer == kernel::threadId()) return EDEADLK;
@@ -117,7 +128,7 @@ HSAREPLAY_INTERPOSE int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
 HSAREPLAY_INTERPOSE int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_mutex_unlock)(mutex);
-  const Inside inside(*scheduler);
+  const Inside inside(*scheduler, mutex);
   return release(*scheduler, mutex);
 }
 

@@ -10,13 +10,9 @@ using namespace hsareplay::mock;
 
 namespace {
 
-// Programs read the clock often without waiting for it, so only a long run of readings counts as a spin.
-// Profilers take thousands in a row to correlate their clocks.
-constexpr std::uint32_t kReadingsBeforeDoze = 100'000;
-
 timespec readClock(ControlledScheduler& scheduler, clockid_t clock) {
   const Inside inside(scheduler);
-  scheduler.pollAfter(kReadingsBeforeDoze);
+  scheduler.noteClockReading();
   return kernel::timespecOf(epochOf(clock) + scheduler.now());
 }
 

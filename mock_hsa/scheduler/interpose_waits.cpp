@@ -29,7 +29,7 @@ int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mute
   if (time != nullptr && !isValid(*time)) return EINVAL;
   int result = 0;
   {
-    const Inside inside(*scheduler);
+    const Inside inside(*scheduler, condition);
     if (const int error = release(*scheduler, mutex)) return error;
     const bool inTime = scheduler->waitOn({HostWait::Condition, condition, caller}, deadlineAt(clock, time));
     result = acquire(*scheduler, mutex, caller, kForever);
@@ -42,7 +42,7 @@ int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mute
 std::size_t notifyWaiters(const void* object, std::size_t count) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return 0;
-  const Inside inside(*scheduler);
+  const Inside inside(*scheduler, object);
   return scheduler->notify(object, count);
 }
 
@@ -65,7 +65,7 @@ int awaitSemaphore(Word caller, sem_t* semaphore, clockid_t clock, const timespe
                            : HSAREPLAY_REAL(sem_clockwait)(semaphore, clock, time);
   }
   for (const int error = errno;; pthread_testcancel()) {
-    const Inside inside(*scheduler);
+    const Inside inside(*scheduler, semaphore);
     if (HSAREPLAY_REAL(sem_trywait)(semaphore) == 0) return errno = error, 0;
     if (time != nullptr && !isValid(*time)) return asResult(EINVAL);
     if (!scheduler->waitOn({HostWait::Semaphore, semaphore, caller}, deadlineAt(clock, time)))
@@ -88,7 +88,7 @@ std::optional<long> futex(Word caller, const std::array<long, 6>& arguments) {
   }
   if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) return std::nullopt;
   if (time != nullptr && !isValid(*time)) return asResult(EINVAL);
-  const Inside inside(scheduler);
+  const Inside inside(scheduler, word);
   if (*word != value) return asResult(EAGAIN);
   const clockid_t clock = (operation & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
   const Nanoseconds deadline =
@@ -140,7 +140,7 @@ HSAREPLAY_INTERPOSE int sem_clockwait(sem_t* semaphore, clockid_t clock, const t
 HSAREPLAY_INTERPOSE int sem_trywait(sem_t* semaphore) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(sem_trywait)(semaphore);
-  const Inside inside(*scheduler);
+  const Inside inside(*scheduler, semaphore);
   if (HSAREPLAY_REAL(sem_trywait)(semaphore) == 0) return 0;
   scheduler->poll();
   return asResult(EAGAIN);
@@ -149,7 +149,7 @@ HSAREPLAY_INTERPOSE int sem_trywait(sem_t* semaphore) noexcept {
 HSAREPLAY_INTERPOSE int sem_post(sem_t* semaphore) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(sem_post)(semaphore);
-  const Inside inside(*scheduler);
+  const Inside inside(*scheduler, semaphore);
   scheduler->notify(semaphore);
   return HSAREPLAY_REAL(sem_post)(semaphore);
 }

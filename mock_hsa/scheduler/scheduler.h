@@ -11,6 +11,7 @@
 #include <functional>
 #include <map>
 
+#include "mock_hsa/schedule.h"
 #include "trace/scene.h"
 
 namespace hsareplay::mock {
@@ -24,6 +25,10 @@ class Task {
   Task& operator=(const Task&) = delete;
 
   bool isActor() const { return isActor_; }
+
+  // For the strategies: 0 until one is drawn, and what its next step touches, if that is known.
+  std::uint64_t priority = 0;
+  const void* object = nullptr;
 
  protected:
   explicit Task(bool isActor) : isActor_(isActor) {}
@@ -58,8 +63,8 @@ enum class TimerKind : std::uint8_t { Work, Poll };
 
 class Scheduler {
  public:
-  // Both are switching points.
-  virtual void enter() = 0;
+  // Both are switching points. `object` is what the thread is about to touch, if it knows.
+  virtual void enter(const void* object = nullptr) = 0;
   virtual void leave() = 0;
 
   // The rest may be called from inside only.
@@ -105,7 +110,9 @@ class Scheduler {
 
 class Inside {
  public:
-  explicit Inside(Scheduler& scheduler) : scheduler_(scheduler) { scheduler.enter(); }
+  explicit Inside(Scheduler& scheduler, const void* object = nullptr) : scheduler_(scheduler) {
+    scheduler.enter(object);
+  }
   Inside(const Inside&) = delete;
   Inside& operator=(const Inside&) = delete;
   ~Inside() { scheduler_.leave(); }
@@ -126,10 +133,7 @@ class Outside {
   Scheduler& scheduler_;
 };
 
-// The preloaded library takes control of a process in which this variable holds a seed.
-inline constexpr const char* kSeedVariable = "HSAREPLAY_SEED";
-
-// It exports a function of this name and type, which returns null if it is not in control.
+// The preloaded library exports a function of this name and type, which returns null if it is not in control.
 inline constexpr const char* kSchedulerSymbol = "hsareplay_controlled_scheduler";
 using SchedulerFunction = Scheduler*();
 

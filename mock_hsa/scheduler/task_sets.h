@@ -13,6 +13,8 @@ class ReadySet {
   bool empty() const { return tasks_.empty(); }
   std::size_t size() const { return tasks_.size(); }
 
+  const std::vector<Task*>& all() const { return tasks_; }
+
   void add(Task& task) {
     if (task.readyIndex_ != Task::kNotReady) return;
     task.readyIndex_ = tasks_.size();

@@ -9,7 +9,7 @@ namespace hsareplay::test {
 namespace {
 
 // Before the scheduler's own constructor looks.
-[[gnu::constructor(101)]] void askForControl() { ::setenv(mock::kSeedVariable, "5", 0); }
+[[gnu::constructor(101)]] void askForControl() { ::setenv(mock::kSeedVariable, "4", 0); }
 
 // Earlier mocks may have threads blocked in them for good.
 std::list<mock::Process>& mocks() {

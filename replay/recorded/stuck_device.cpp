@@ -1,4 +1,4 @@
-#include "replay/stuck_device.h"
+#include "replay/recorded/stuck_device.h"
 
 #include <deque>
 #include <set>

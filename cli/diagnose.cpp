@@ -1,0 +1,54 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/console.h"
+#include "cli/verbs.h"
+#include "replay/recorded/trace_diagnosis.h"
+#include "trace/error.h"
+#include "trace/value_text.h"
+
+namespace hsareplay::cli {
+namespace {
+
+trace::Json diagnosisJson(const std::string& path, const replay::Report& report) {
+  trace::Json json{{"verdict", replay::nameOf(report.verdict)},
+                   {"trace", path},
+                   {"complete", report.complete.value_or(false)},
+                   {"message", report.message}};
+  addFindings(json, report);
+  json["notes"] = report.notes;
+  return json;
+}
+
+}  // namespace
+
+int diagnose(const DiagnoseArguments& arguments) {
+  const std::vector<std::string> paths = trace::findTraces(arguments.trace);
+  trace::Json all = trace::Json::array();
+  int status = kExitFine;
+  for (const std::string& path : paths) {
+    // One unreadable rank must not hide the others.
+    try {
+      const replay::Report report = replay::diagnoseTrace(trace::TraceSource::open(path));
+      if (!arguments.json)
+        print(fmt::format("{}{}: {}\n{}", all.empty() ? "" : "\n", replay::nameOf(report.verdict),
+                          trace::printable(path), detailsOf(report)));
+      all.push_back(diagnosisJson(path, report));
+      if (report.verdict != replay::Verdict::Ok) status = std::max(status, kExitFinding);
+    } catch (const Error& error) {
+      tell(error.what());
+      status = kExitBadInput;
+    }
+  }
+  if (!arguments.json || all.empty()) return status;
+  // Of several, the first that hangs speaks for the folder.
+  const auto hanging =
+      std::find_if(all.begin(), all.end(), [](const trace::Json& one) { return one["verdict"] != "ok"; });
+  trace::Json json = hanging != all.end() ? *hanging : all.front();
+  if (paths.size() > 1) json["traces"] = all;
+  print(trace::serialize(json, 2) + '\n');
+  return status;
+}
+
+}  // namespace hsareplay::cli

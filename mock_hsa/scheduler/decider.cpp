@@ -1,0 +1,118 @@
+#include "mock_hsa/scheduler/decider.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <span>
+
+#include "mock_hsa/scheduler/kernel.h"
+
+namespace hsareplay::mock {
+namespace {
+
+// With its decisions left out, a thread may wait for another in a loop that looks like work.
+constexpr std::uint64_t kLongestFollowedTurn = 100'000;
+
+ScheduleFile* openScheduleFile() {
+  const char* path = std::getenv(kScheduleVariable);
+  const long file =
+      path != nullptr ? kernel::call(SYS_open, reinterpret_cast<long>(path), O_RDWR | O_CLOEXEC) : -1;
+  if (file < 0) return nullptr;
+  const auto descriptor = static_cast<int>(file);
+  void* start = ::lseek(descriptor, 0, SEEK_END) == sizeof(ScheduleFile)
+                    ? ::mmap(nullptr, sizeof(ScheduleFile), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
+                    : MAP_FAILED;
+  ::close(descriptor);
+  return start != MAP_FAILED ? static_cast<ScheduleFile*>(start) : nullptr;
+}
+
+Task* plainestPick(const ReadySet& threads, const ReadySet& actors) {
+  if (!actors.empty()) return actors.all().front();
+  return *std::ranges::min_element(threads.all(), {},
+                                   [](Task* task) { return static_cast<DecidingThread*>(task)->number; });
+}
+
+std::uint64_t valueFor(Task& task, const ReadySet& actors) {
+  if (!task.isActor()) return 2 * std::uint64_t{static_cast<DecidingThread&>(task).number} + 1;
+  return 2 * static_cast<std::uint64_t>(std::ranges::find(actors.all(), &task) - actors.all().begin()) + 2;
+}
+
+// Null if it is not ready.
+Task* taskFor(std::uint64_t value, const ReadySet& threads, const ReadySet& actors) {
+  if (value % 2 == 0)
+    return value == 0 || actors.empty() ? nullptr : actors.all()[(value / 2 - 1) % actors.size()];
+  const auto found =
+      std::ranges::find_if(threads.all(), [&](Task* task) { return valueFor(*task, actors) == value; });
+  return found != threads.all().end() ? *found : nullptr;
+}
+
+}  // namespace
+
+Decider::Decider(std::uint64_t seed) : file_(openScheduleFile()) {
+  reseed(seed, file_ != nullptr ? file_->strategy : static_cast<Strategy>(seed % kStrategyNames.size()));
+}
+
+Decision Decider::occasionOf(DecidingThread& holder, Decision::Kind kind) {
+  if (!process_) process_ = file_->processes++;
+  return {*process_, holder.number, kind, holder.occasions.at(kind)++, 0};
+}
+
+std::uint64_t Decider::lookUp(DecidingThread& holder, Decision::Kind kind) {
+  Decision wanted = occasionOf(holder, kind);
+  const std::span<const Decision> all =
+      std::span(file_->decisions).first(std::min(file_->count.load(), file_->decisions.size()));
+  const auto found = std::ranges::lower_bound(all, wanted);
+  if (found != all.end()) wanted.value = found->value;
+  return found != all.end() && *found == wanted ? wanted.value : 0;
+}
+
+std::uint64_t Decider::writeDown(DecidingThread& holder, Decision::Kind kind, std::uint64_t value) {
+  if (!records()) return value;
+  Decision decision = occasionOf(holder, kind);
+  decision.value = value;
+  if (value == 0) return 0;
+  if (const std::uint64_t index = file_->count++; index < file_->decisions.size())
+    file_->decisions.at(index) = decision;
+  return value;
+}
+
+Task* Decider::next(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
+  if (blocked && threads.size() + actors.size() == 1) return plainestPick(threads, actors);
+  const Decision::Kind kind = blocked ? Decision::Pick : Decision::Switch;
+  if (follows()) {
+    Task* named = taskFor(lookUp(holder, kind), threads, actors);
+    turnsWithoutSwitch_ =
+        named != nullptr || blocked ? 0 : (turnsWithoutSwitch_ + 1) % (kLongestFollowedTurn + 1);
+    return named == nullptr && (blocked || turnsWithoutSwitch_ == kLongestFollowedTurn)
+               ? plainestPick(threads, actors)
+               : named;
+  }
+  Task* chosen = policy_->next(blocked ? nullptr : &holder, threads, actors);
+  if (records()) {
+    const bool plain = chosen == nullptr || (blocked && chosen == plainestPick(threads, actors));
+    writeDown(holder, kind, plain ? 0 : valueFor(*chosen, actors));
+  }
+  return chosen;
+}
+
+Nanoseconds Decider::nap(DecidingThread& holder) {
+  constexpr Nanoseconds kLongestNap = 1'000'000'000;
+  return follows() ? std::min(lookUp(holder, Decision::Nap), kLongestNap)
+                   : writeDown(holder, Decision::Nap, policy_->nap());
+}
+
+std::uint64_t Decider::choose(DecidingThread& holder, std::uint64_t bound) {
+  if (bound <= 1) return 0;
+  return follows() ? lookUp(holder, Decision::Choice) % bound
+                   : writeDown(holder, Decision::Choice, policy_->random.below(bound));
+}
+
+void Decider::noteHandOver(const DecidingThread& to, Nanoseconds now) {
+  if (file_ != nullptr)
+    file_->trail.fetch_add((now + 1) * 0x9e3779b97f4a7c15 * (2 * to.number + 1), std::memory_order_relaxed);
+}
+
+}  // namespace hsareplay::mock

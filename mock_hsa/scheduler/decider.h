@@ -1,0 +1,45 @@
+// Makes the controlled scheduler's decisions: by a strategy, writing them down if that is wanted, or by
+// following a list.
+#pragma once
+
+#include "mock_hsa/scheduler/strategies.h"
+
+namespace hsareplay::mock {
+
+// A thread, as far as decisions go.
+struct DecidingThread : Task {
+  DecidingThread() : Task(false) {}
+
+  std::uint32_t number = 0;
+  std::array<std::uint64_t, Decision::kKindNames.size()> occasions{};
+};
+
+class Decider {
+ public:
+  // With the schedule file that the environment names, if any.
+  explicit Decider(std::uint64_t seed);
+
+  void reseed(std::uint64_t seed, Strategy strategy) { policy_ = makePolicy(strategy, seed); }
+  void forgetProcessAfterFork() { process_.reset(); }
+
+  // `holder` has the baton. See Policy.
+  Task* next(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors);
+  Nanoseconds nap(DecidingThread& holder);
+  std::uint64_t choose(DecidingThread& holder, std::uint64_t bound);
+
+  void noteHandOver(const DecidingThread& to, Nanoseconds now);
+
+ private:
+  bool follows() const { return file_ != nullptr && file_->mode == ScheduleFile::Follows; }
+  bool records() const { return file_ != nullptr && file_->mode == ScheduleFile::Records; }
+  Decision occasionOf(DecidingThread& holder, Decision::Kind kind);
+  std::uint64_t lookUp(DecidingThread& holder, Decision::Kind kind);
+  std::uint64_t writeDown(DecidingThread& holder, Decision::Kind kind, std::uint64_t value);
+
+  ScheduleFile* file_ = nullptr;
+  std::unique_ptr<Policy> policy_;
+  std::optional<std::uint32_t> process_;
+  std::uint64_t turnsWithoutSwitch_ = 0;
+};
+
+}  // namespace hsareplay::mock
