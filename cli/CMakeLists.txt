@@ -5,15 +5,17 @@ add_executable(hsareplay
   engine.cpp
   event_filter.cpp
   explore.cpp
+  export.cpp
   info.cpp
   installation.cpp
   launch.cpp
   main.cpp
+  minimize.cpp
   record.cpp
   recover.cpp
   replay.cpp
   run.cpp)
-target_link_libraries(hsareplay PRIVATE hsareplay_mock hsareplay_recorder hsareplay_replay CLI11::CLI11)
+target_link_libraries(hsareplay PRIVATE hsareplay_mock hsareplay_recorder hsareplay_reproduce CLI11::CLI11)
 target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
 set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(hsareplay hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64)

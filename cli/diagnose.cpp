@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/console.h"
-#include "cli/verbs.h"
+#include "cli/launch.h"
+#include "replay/html/page.h"
 #include "replay/recorded/trace_diagnosis.h"
 #include "trace/error.h"
 #include "trace/value_text.h"
@@ -25,12 +26,20 @@ trace::Json diagnosisJson(const std::string& path, const replay::Report& report)
 
 int diagnose(const DiagnoseArguments& arguments) {
   const std::vector<std::string> paths = trace::findTraces(arguments.trace);
+  const bool writesPage = !arguments.html.empty();
+  for (const std::string& path : paths) {
+    if (writesPage) checkOutputPath(arguments.html, "page", path);
+  }
+  std::array<std::string, 2> articles;  // Of the traces that hang, and of the others.
   trace::Json all = trace::Json::array();
   int status = kExitFine;
   for (const std::string& path : paths) {
     // One unreadable rank must not hide the others.
     try {
-      const replay::Report report = replay::diagnoseTrace(trace::TraceSource::open(path));
+      const trace::TraceSource source = trace::TraceSource::open(path);
+      const replay::Report report = replay::diagnoseTrace(source);
+      if (writesPage)
+        articles.at(report.verdict == replay::Verdict::Ok ? 1 : 0) += htmlArticle(report, source);
       if (!arguments.json)
         print(fmt::format("{}{}: {}\n{}", all.empty() ? "" : "\n", replay::nameOf(report.verdict),
                           trace::printable(path), detailsOf(report)));
@@ -41,6 +50,8 @@ int diagnose(const DiagnoseArguments& arguments) {
       status = kExitBadInput;
     }
   }
+  if (writesPage && !all.empty())
+    writeOutput(arguments.html, "page", replay::htmlPage(arguments.trace, articles[0] + articles[1]));
   if (!arguments.json || all.empty()) return status;
   // Of several, the first that hangs speaks for the folder.
   const auto hanging =

@@ -149,6 +149,32 @@ void addDiagnose(CLI::App& app, DiagnoseArguments& arguments) {
                            "The exit status is 1 for a hang, 0 for none, and 2 for bad input.");
   verb.add_option("trace", arguments.trace, "A trace, or a folder of them")->required()->type_name("TRACE");
   verb.add_flag("--json", arguments.json, "Print JSON");
+  verb.add_option("--html", arguments.html, "Also write a page with the wait graph and the last events")
+      ->type_name("FILE");
+}
+
+void addMinimize(CLI::App& app, MinimizeArguments& arguments) {
+  CLI::App& verb =
+      addVerb(app, "minimize", "Drop events and thread switches while the same failure remains",
+              "  hsareplay minimize traces -o hang.hsatrace\n"
+              "  hsareplay minimize traces --tool ./libtracer.so --schedule hang-17.schedule\n\n"
+              "The exit status is 0 for a result, and 2 for bad input or a trace that does not fail.");
+  verb.add_option("trace", arguments.replay.trace, kTraceHelp)->required()->type_name("TRACE");
+  verb.add_option("-o,--output", arguments.output,
+                  "The result, or a folder for it (default: the current one); its schedule goes beside it")
+      ->type_name("FILE.hsatrace|DIR");
+  verb.add_flag(kRecordedToolFlag, arguments.replay.recordedTool,
+                std::string(kRecordedToolHelp) + " (default without --tool)");
+  addRunOptions(verb, arguments.replay.options, "One with which the replay fails (default: 0)");
+}
+
+void addExport(CLI::App& app, ExportArguments& arguments) {
+  CLI::App& verb = addVerb(app, "export", "Turn a trace into a stand-alone HSA program, for a bug report",
+                           "  hsareplay export --cpp hang.hsatrace -o hang.cpp\n"
+                           "  g++ -std=c++17 hang.cpp -lhsa-runtime64 -pthread");
+  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
+  verb.add_flag("--cpp")->description("Write C++")->required();
+  verb.add_option("-o,--output", arguments.output, "The file to write (default: stdout)")->type_name("FILE");
 }
 
 void addInfo(CLI::App& app, InfoArguments& arguments) {
@@ -200,10 +226,11 @@ int parseAndRun(int argc, char** argv) {
   app.require_subcommand(0, 1);
   RecordArguments recordArguments;
   ReplayArguments replayArguments;
-
   RunArguments runArguments;
   ExploreArguments exploreArguments;
   DiagnoseArguments diagnoseArguments;
+  MinimizeArguments minimizeArguments;
+  ExportArguments exportArguments;
   InfoArguments infoArguments;
   DumpArguments dumpArguments;
   RecoverArguments recoverArguments;
@@ -212,6 +239,8 @@ int parseAndRun(int argc, char** argv) {
   addRun(app, runArguments);
   addExplore(app, exploreArguments);
   addDiagnose(app, diagnoseArguments);
+  addMinimize(app, minimizeArguments);
+  addExport(app, exportArguments);
   addInfo(app, infoArguments);
   addDump(app, dumpArguments);
   addRecover(app, recoverArguments);
@@ -253,6 +282,8 @@ int parseAndRun(int argc, char** argv) {
     return explore(exploreArguments);
   }
   if (app.got_subcommand("diagnose")) return diagnose(diagnoseArguments);
+  if (app.got_subcommand("minimize")) return minimize(minimizeArguments);
+  if (app.got_subcommand("export")) return exportTrace(exportArguments);
   if (app.got_subcommand("replay")) return replay(replayArguments);
   if (app.got_subcommand("info")) return info(infoArguments);
   if (app.got_subcommand("dump")) return dump(dumpArguments);

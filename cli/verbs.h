@@ -78,8 +78,21 @@ int explore(const ExploreArguments& arguments);
 struct DiagnoseArguments {
   std::string trace;
   bool json = false;
+  std::string html;
 };
 int diagnose(const DiagnoseArguments& arguments);
+
+struct MinimizeArguments {
+  ReplayArguments replay;
+  std::string output = ".";
+};
+int minimize(const MinimizeArguments& arguments);
+
+struct ExportArguments {
+  std::string trace;
+  std::string output;
+};
+int exportTrace(const ExportArguments& arguments);
 
 struct InfoArguments {
   std::string trace;

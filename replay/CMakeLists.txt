@@ -19,7 +19,6 @@ add_library(hsareplay_replay STATIC
   script/quantities.cpp
   script/scenario_file.cpp
   step_board.cpp
-  
   supervisor.cpp
   survey.cpp)
 add_subdirectory(diagnosis)
@@ -30,3 +29,23 @@ target_include_directories(hsareplay_replay SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR} 
 # toml++ serves as headers, and a few lines a run are not worth the optimiser's time.
 set_source_files_properties(script/scenario_file.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 hsareplay_reuse_headers(hsareplay_replay)
+
+# What turns a failure into something to pass on: a page, a small trace, a program.
+add_library(hsareplay_reproduce STATIC
+  export/call_expression.cpp
+  export/cpp_program.cpp
+  export/outline.cpp
+  export/prelude.cpp
+  export/statements.cpp
+  export/variables.cpp
+  html/graph_svg.cpp
+  html/markup.cpp
+  html/page.cpp
+  html/timeline.cpp
+  minimize/atoms.cpp
+  minimize/cut.cpp
+  minimize/failure.cpp
+  minimize/minimizer.cpp
+  minimize/shrink_trace.cpp)
+target_link_libraries(hsareplay_reproduce PUBLIC hsareplay_replay)
+hsareplay_reuse_headers(hsareplay_reproduce)

@@ -1,0 +1,172 @@
+#include "replay/export/call_expression.h"
+
+#include <fmt/format.h>
+
+#include "replay/plan/call_plan.h"
+#include "trace/error.h"
+#include "trace/pointees.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using namespace trace;
+
+// The API table knows these parameters as numbers, which C++ does not convert.
+struct Enumeration {
+  std::string_view param;
+  std::string_view type;
+  std::array<std::string_view, 4> values;
+};
+constexpr Enumeration kEnumerations[] = {
+    {"wait_state_hint", "hsa_wait_state_t", {"HSA_WAIT_STATE_BLOCKED", "HSA_WAIT_STATE_ACTIVE"}},
+    {"wait_hint", "hsa_wait_state_t", {"HSA_WAIT_STATE_BLOCKED", "HSA_WAIT_STATE_ACTIVE"}},
+    {"profile", "hsa_profile_t", {"HSA_PROFILE_BASE", "HSA_PROFILE_FULL"}},
+    {"executable_state",
+     "hsa_executable_state_t",
+     {"HSA_EXECUTABLE_STATE_UNFROZEN", "HSA_EXECUTABLE_STATE_FROZEN"}},
+    {"default_float_rounding_mode",
+     "hsa_default_float_rounding_mode_t",
+     {"HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT"}},
+    {"priority",
+     "hsa_amd_queue_priority_t",
+     {"HSA_AMD_QUEUE_PRIORITY_LOW", "HSA_AMD_QUEUE_PRIORITY_NORMAL", "HSA_AMD_QUEUE_PRIORITY_HIGH"}},
+    {"direction",
+     "hsa_amd_copy_direction_t",
+     {"hsaHostToHost", "hsaHostToDevice", "hsaDeviceToHost", "hsaDeviceToDevice"}},
+    {"access", "hsa_access_permission_t", {}},
+};
+constexpr Enumeration kQueueType{
+    "type", "hsa_queue_type32_t", {"HSA_QUEUE_TYPE_MULTI", "HSA_QUEUE_TYPE_SINGLE"}};
+constexpr Enumeration kCoherencyType{"type", "hsa_amd_coherency_type_t", {}};
+
+const Enumeration* enumerationOf(const Function& function, const Param& param) {
+  if (isNewerFunction(function)) return nullptr;
+  if (param.name == "type")
+    return function.id == FunctionId::hsa_amd_coherency_set_type ? &kCoherencyType : &kQueueType;
+  const auto* found = std::ranges::find(kEnumerations, param.name, &Enumeration::param);
+  return found != std::end(kEnumerations) ? found : nullptr;
+}
+
+std::string numberLiteral(Type type, Word value) {
+  switch (type) {
+    case Type::Bool: return value != 0 ? "true" : "false";
+    case Type::Condition: return conditionLiteral(asCondition(value));
+    case Type::I64: return signedLiteral(asSigned(value));
+    case Type::I32: return std::to_string(static_cast<std::int32_t>(value));
+    default: value = narrowed(type, value);
+  }
+  if (value == ~Word{0}) return "UINT64_MAX";
+  if (type == Type::U32 && value == UINT32_MAX) return "UINT32_MAX";
+  const bool hexadecimal =
+      (value > 9 && (type == Type::Flags32 || type == Type::Flags64)) || asSigned(value) < 0;
+  return hexadecimal ? fmt::format("{:#x}", value) : std::to_string(value);
+}
+
+// Only tools are given these, and a trace does not hold what the unsupported ones work on.
+bool isExportable(const Function& function) {
+  return function.kind != Class::Unsupported && function.table != Table::Loader &&
+         function.id != FunctionId::hsa_amd_queue_intercept_create &&
+         function.id != FunctionId::hsa_amd_queue_intercept_register &&
+         function.id != FunctionId::hsa_amd_runtime_queue_create_register;
+}
+
+}  // namespace
+
+std::string signedLiteral(Value value) { return value == INT64_MIN ? "INT64_MIN" : std::to_string(value); }
+
+std::string conditionLiteral(Condition condition) {
+  constexpr std::string_view kNames[] = {"EQ", "NE", "LT", "GTE"};
+  const auto index = static_cast<std::size_t>(condition);
+  return index < std::size(kNames) ? fmt::format("HSA_SIGNAL_CONDITION_{}", kNames[index])
+                                   : fmt::format("hsa_signal_condition_t({})", index);
+}
+
+bool isNewerFunction(const Function& function) {
+  return function.table == Table::Amd && (function.id == FunctionId::hsa_amd_memory_async_copy_on_engine ||
+                                          function.id > FunctionId::hsa_amd_queue_cu_get_mask);
+}
+
+// Weak, so that the program links against an older runtime too.
+std::string declarationOf(const Function& newer) {
+  const std::vector<std::string_view> params(newer.arity, "Word");
+  return fmt::format(
+      "extern \"C\" hsa_status_t newer_{0}({1})\n    __asm__(\"{0}\") __attribute__((weak));\n", newer.name,
+      fmt::join(params, ", "));
+}
+
+CallExpression::CallExpression(const Step& step, Variables& variables)
+    : step_(step), function_(describe(step.function)), variables_(variables) {
+  if (!isExportable(function_))
+    throw Error(fmt::format("event {} calls {}, which an exported program cannot do", number(step.event),
+                            function_.name));
+  for (std::size_t i = 0; i < function_.arity; ++i) arguments_.push_back(argument(i));
+  if (function_.callback() != nullptr && step.args[function_.callbackParam] != 0) setCallback();
+}
+
+std::string CallExpression::text() const {
+  if (isNewerFunction(function_))
+    return fmt::format("NEWER({})({})", function_.name, fmt::join(arguments_, ", "));
+  return fmt::format("{}({})", function_.name, fmt::join(arguments_, ", "));
+}
+
+std::string CallExpression::argument(std::size_t i) {
+  const Param& param = function_.storage[i];
+  if (param.keepsValue()) return valueArgument(i);
+  if (step_.args[i] == 0 || param.form == Form::Value || param.form == Form::Callback) return "nullptr";
+  if (param.form == Form::Text) return stringLiteral(stringOf(Pointees::inputs(function_, step_.inputs)[i]));
+  if (param.form == Form::Input) return arrayArgument(i);
+  const auto binding = std::ranges::find(step_.bindings, i, &Binding::param);
+  return binding != step_.bindings.end() ? '&' + variables_(binding->object) : "Unused{}";
+}
+
+std::string CallExpression::valueArgument(std::size_t i) {
+  const Param& param = function_.storage[i];
+  const Word value = param.isHint ? 0 : step_.args[i];
+  if (param.type != Type::Address && !isHandle(param.type)) {
+    const Enumeration* enumeration = enumerationOf(function_, param);
+    if (enumeration == nullptr) return numberLiteral(param.type, value);
+    const bool named = value < enumeration->values.size() && !enumeration->values[value].empty();
+    return named ? std::string(enumeration->values[value]) : fmt::format("{}({})", enumeration->type, value);
+  }
+  std::string name;
+  if (const auto patch = std::ranges::find(step_.patches, i, &Patch::param); patch != step_.patches.end()) {
+    name = variables_(*patch);
+  } else if (const auto host = std::ranges::find(step_.bindings, i, &Binding::param);
+             host != step_.bindings.end()) {
+    variables_.introduce(host->object, "host");
+    name = fmt::format("{} = hostMemory({})", variables_(host->object), host->object->size);
+  } else if (const ObjectPtr gone = variables_.lastNamed(param.type, value)) {
+    name = variables_(gone);
+  } else {
+    return param.type == Type::Address || param.type == Type::Queue ? "nullptr" : "{}";
+  }
+  return param.type == Type::Region ? fmt::format("hsa_region_t{{{}.handle}}", name) : name;
+}
+
+std::string CallExpression::arrayArgument(std::size_t i) {
+  const Type type = function_.storage[i].type;
+  const Bytes bytes = Pointees::inputs(function_, step_.inputs)[i];
+  std::vector<std::string> elements;
+  for (std::size_t index = 0; index < bytes.size() / sizeOf(type); ++index)
+    elements.push_back(isHandle(type) ? fmt::format("{}{{}}", cppTypeOf(type))
+                                      : numberLiteral(type, elementOf(bytes, type, index)));
+  for (const Patch& patch : step_.patches) {
+    if (patch.param != i || patch.offsetInPointee / sizeof(Word) >= elements.size()) continue;
+    elements[patch.offsetInPointee / sizeof(Word)] =
+        isHandle(type) ? variables_(patch) : fmt::format("Word({})", variables_(patch));
+  }
+  return fmt::format("Many<{}>{{{}}}", cppTypeOf(type), fmt::join(elements, ", "));
+}
+
+void CallExpression::setCallback() {
+  const CallbackKind kind = function_.callback()->callback;
+  std::string& callback = arguments_[function_.callbackParam];
+  if (!step_.registration) {
+    callback = kind == CallbackKind::QueueError ? "onQueueError" : "Ignore{}";
+    return;
+  }
+  callback = kind == CallbackKind::SignalHandler ? "onSignal" : "onFunction";
+  arguments_.at(function_.callbackParam + 1) = '&' + variables_(step_.registration);
+}
+
+}  // namespace hsareplay::replay
