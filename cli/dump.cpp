@@ -19,7 +19,11 @@ std::string textLine(const NestedEvent& nested, const HandleNames& names) {
       fmt::format("{:>8} {:>4}.{:09} {:>4}  {:{}}", number(nested.id), event.time / 1'000'000'000,
                   event.time % 1'000'000'000, fmt::format("t{}", number(event.thread)), "", 2 * nested.depth);
   const std::string continuation = '\n' + std::string(line.size(), ' ');
-  if (event.origin != Origin::Program) line += fmt::format("[{}] ", nameOf(event.origin));
+  if (event.origin != Origin::Program) {
+    line += fmt::format("[{}] ", nameOf(event.origin));
+  } else if (event.tap == Tap::Lower) {
+    line += "[passed on] ";
+  }
   for (const char c : eventText(nested, names)) {
     if (c == '\n') {
       line += continuation;

@@ -142,6 +142,9 @@ Launch launchOf(const RunArguments& arguments) {
 }
 
 Launch launchOf(const ReplayArguments& arguments) {
+  if (arguments.recordedTool && !arguments.options.tools.empty())
+    throw Error("--recorded-tool plays what the recorded tool did, so --tool cannot take its place as well");
+
   Launch launch{supervisedWith(arguments.options), {}};
   const std::string path = trace::TraceSource::open(trace::findOneTrace(arguments.trace)).name();
   if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", path);

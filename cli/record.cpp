@@ -1,20 +1,42 @@
 #include "capture/recorder/recorder.h"
 #include "cli/console.h"
 #include "cli/installation.h"
-#include "cli/verbs.h"
+#include "cli/launch.h"
+#include "replay/recorded/trace_diagnosis.h"
 
 namespace hsareplay::cli {
+namespace {
+
+// As timeout(1) has it.
+constexpr int kExitTimedOut = 124;
+
+void printDiagnosis(const std::string& path, pid_t process) {
+  const replay::LiveProcess live(process);
+  const replay::Report report = replay::diagnoseTrace(trace::TraceSource::open(path), &live);
+  tell("hang: process " + std::to_string(process) + " makes no progress, and is ended");
+  static_cast<void>(std::fputs(detailsOf(report).c_str(), stderr));
+}
+
+}  // namespace
 
 int record(const RecordArguments& arguments) {
-  const capture::RecordResult result =
-      capture::record({.command = arguments.command,
-                       .directory = arguments.directory,
-                       .captureLibrary = libraryPath("libhsareplay-capture.so"),
-                       .copyPackets = arguments.packets == "copy",
-                       .warn = tell});
+  // AddressSanitizer wants to be the first library, but the one that we preload replaces nothing of its.
+  const std::map<std::string, std::string> variables{
+      {"LD_PRELOAD", appendedTo("LD_PRELOAD", listablePath(libraryPath("libhsareplay-capture-above.so")))},
+      {"ASAN_OPTIONS", prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
+  const capture::RecordResult result = capture::record(
+      {.command = arguments.command,
+       .directory = arguments.directory,
+       .captureLibrary = libraryPath("libhsareplay-capture.so"),
+       .belowLibrary = libraryPath("libhsareplay-capture-below.so"),
+       .variables = variables,
+       .copyPackets = arguments.packets == "copy",
+       .warn = tell,
+       .hangTimeout = std::chrono::nanoseconds(timeOption("--hang-timeout", arguments.hangTimeout)),
+       .onHang = printDiagnosis});
   for (const std::string& path : result.traces) tell("recorded " + path);
   if (result.traces.empty()) tell("nothing was captured: " + result.whyNothing);
-  return result.exitStatus;
+  return result.timedOut ? kExitTimedOut : result.exitStatus;
 }
 
 }  // namespace hsareplay::cli

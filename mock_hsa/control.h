@@ -24,8 +24,11 @@ class Control {
   // A signal or a queue has this number in the trace, and should have it in findings too.
   virtual void number(Word handle, Word ordinal) = 0;
 
+  // The packet at that place in a plain queue stands for one that a recorded tool wrote.
+  virtual void labelPacket(Word queue, Word position, const trace::PacketLabel& label) = 0;
+
   // That packet will never complete; unless it `launches`, the device will not even take it.
-  virtual void holdPacket(Word queue, Word index, bool launches) = 0;
+  virtual void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) = 0;
   // Nor will the next copy with this completion signal.
   virtual void holdCopy(Word signal) = 0;
 

@@ -211,10 +211,16 @@ void Process::number(Word handle, Word ordinal) {
   if (Signal* signal = runtime_->signals.memoryOf(handle)) signal->recordedOrdinal = ordinal;
 }
 
-void Process::holdPacket(Word queue, Word index, bool launches) {
+void Process::labelPacket(Word queue, Word position, const trace::PacketLabel& label) {
   const Inside inside(context_.scheduler());
   Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr;
-  if (found != nullptr) found->hold(index, launches);
+  if (found != nullptr) found->label(position, label);
+}
+
+void Process::holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) {
+  const Inside inside(context_.scheduler());
+  Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr;
+  if (found != nullptr) found->hold(packet, launches);
 }
 
 void Process::holdCopy(Word signal) {

@@ -33,7 +33,8 @@ class Process final : public Control {
   void actFor(trace::EventId event, Origin origin) override;
   std::uint32_t threadNumber() override;
   void number(Word handle, Word ordinal) override;
-  void holdPacket(Word queue, Word index, bool launches) override;
+  void labelPacket(Word queue, Word position, const trace::PacketLabel& label) override;
+  void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) override;
   void holdCopy(Word signal) override;
   void awaitStall() override;
   void interrupt() override;

@@ -146,6 +146,14 @@ class Engine {
       notice_.message = failure_->message;
     } else if (!state.finished) {
       judgeStall(state);
+    } else if (!survey_.threadsInTool.empty()) {
+      notice_.verdict = Verdict::Hang;
+      notice_.scene = recordedScene(source_, stage_, {});
+    } else if (survey_.summary.hasLowerTap && !survey_.options.recordedTool) {
+      if (survey_.summary.isStuck())
+        notice_.notes.emplace_back(
+            "the recording hung under a tool, and this replay does not; --recorded-tool plays that tool's "
+            "part too");
     } else if (const Step* escaped = stage_.escaped) {
       diverge(mismatchAt(*escaped, "progress", "stuck here when the trace ends", "went on"));
     }
@@ -179,7 +187,8 @@ class Engine {
       notice_.notes.push_back("the trace is incomplete: " +
                               (summary.ending ? trace::endingText(*summary.ending) : "its tail is cut off"));
     for (const trace::CallInFlight& open : summary.inFlight) {
-      if (summary.isStuck() && !isPoll(describe(open.call.function).role)) {
+      const bool isExplained = open.call.origin != trace::Origin::Program || summary.hasLowerTap;
+      if (summary.isStuck() && !isPoll(describe(open.call.function).role) && !isExplained) {
         notice_.notes.push_back(
             fmt::format("the recording was stuck inside {} on thread {}, which replay does not reproduce",
                         describe(open.call.function).name, number(open.call.thread)));

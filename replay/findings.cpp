@@ -40,6 +40,15 @@ void addEngineWaits(Scene::Thread& thread, const Step& step) {
   thread.callText = "a handler that has not fired";
 }
 
+// The engine keeps the runtime's handler thread busy for a recorded callback that never ended.
+void standForStuckHandler(Scene::Thread& thread, Scene& scene, const Stage& stage) {
+  const Stage::Callback callback = stage.stuckCallback.value_or(Stage::Callback{});
+  thread.host = {.number = thread.host.number, .wait = HostWait::Unseen};
+  thread.origin = callback.origin;
+  thread.handler = {};
+  scene.threadNames[thread.host.number] = fmt::format("thread {}", number(callback.thread));
+}
+
 }  // namespace
 
 Divergence describeMismatch(const TraceSource& source, const Mismatch& mismatch) {
@@ -72,16 +81,30 @@ Scene recordedScene(const TraceSource& source, Stage& stage, const std::vector<c
     if (thread.call.origin == step->origin && step->kind != StepKind::Packet)
       thread.callText = excerpt.texts[step->event];
     addEngineWaits(thread, *step);
-    thread.runsHandlers = stage.stuckHandlerThread == step->thread;
+    thread.runsHandlers = stage.stuckCallback && stage.stuckCallback->thread == step->thread;
   }
   for (const Scene::Thread& thread : scene.threads) {
     // The engine only occupies the runtime's handler thread, for the player that stands for it.
     const bool standsIn = thread.runsHandlers && std::ranges::any_of(threads, &Scene::Thread::runsHandlers);
     if (standsIn || stage.players.contains(thread.host.number)) continue;
     threads.push_back(thread);
+    if (thread.runsHandlers && stage.stuckCallback) standForStuckHandler(threads.back(), scene, stage);
     scene.threadNames.try_emplace(thread.host.number, fmt::format("tool thread {}", thread.host.number));
   }
+  // No recorded call ends these threads' waits, which are for the tool's own code.
+  auto unused = static_cast<std::uint32_t>(scene.threads.size() + stage.players.size());
+  for (const Scene::Thread& thread : scene.threads) unused = std::max(unused, thread.host.number + 1);
+  for (Scene::Thread thread : stage.survey.threadsInTool) {
+    scene.threadNames[unused] = fmt::format("thread {}", thread.host.number);
+    thread.host = {.number = unused++};
+    thread.call.thread = thread.host.number;
+    threads.insert(
+        std::ranges::find_if(
+            threads, [&](const Scene::Thread& other) { return other.call.event > thread.call.event; }),
+        thread);
+  }
   scene.threads = std::move(threads);
+
   for (const auto& [live, recorded] : stage.players)
     scene.threadNames[live] = fmt::format("thread {}", number(recorded));
   return scene;

@@ -1,5 +1,6 @@
 #include "replay/survey.h"
 
+#include "replay/recorded/trace_scene.h"
 #include "trace/pointees.h"
 
 namespace hsareplay::replay {
@@ -15,12 +16,15 @@ class Surveyor {
 
   Survey run() && {
     Summarizer summarizer(source_);
-    while (const std::optional<NestedEvent> nested = summarizer.next()) observe(*nested);
+    TraceView view = survey_.view();
+    while (const std::optional<NestedEvent> nested = summarizer.next()) {
+      if (const std::optional<NestedEvent> seen = view.see(*nested)) observe(*seen);
+    }
     survey_.summary = std::move(summarizer).finish();
     for (const CallInFlight& open : survey_.summary.inFlight) {
       if (!open.pollResult) survey_.longCalls[open.call.id].packets = packetsIn(open.call);
     }
-    if (survey_.summary.isStuck()) survey_.holds = inferHolds(source_, survey_.summary);
+    if (survey_.summary.isStuck()) surveyEnd(RecordedState(source_));
     return std::move(survey_);
   }
 
@@ -29,6 +33,16 @@ class Surveyor {
     EventId call{};
     std::uint32_t packets = 0;
   };
+
+  void surveyEnd(const RecordedState& state) {
+    survey_.holds = inferHolds(state, survey_.summary);
+    if (!survey_.options.recordedTool) return;
+    for (const auto& [handle, queue] : state.queues) {
+      if (queue.isRewritten) survey_.rewrittenQueues.insert(handle);
+    }
+    std::ranges::copy_if(stuckThreads(state, survey_.summary), std::back_inserter(survey_.threadsInTool),
+                         [](const Scene::Thread& thread) { return thread.inTool; });
+  }
 
   std::uint32_t packetsIn(const OpenCall& call) {
     const PacketCount& count = packetCounts_[call.thread];

@@ -2,6 +2,8 @@
 // before anything has run.
 #pragma once
 
+#include <set>
+
 #include "replay/options.h"
 #include "replay/recorded/stuck_device.h"
 #include "trace/summary.h"
@@ -31,7 +33,15 @@ struct Survey {
   // By the entry that made its reader: a program hands over its code before anyone has seen its symbols.
   std::map<EventId, fb::CodeObjectT> code;
   Holds holds;
+  // Of a recording that ends stuck, in the runtime's view.
+  std::set<Word> rewrittenQueues;
+  std::vector<trace::Scene::Thread> threadsInTool;
+
   ReplayOptions options;
+
+  TraceView view() const {
+    return TraceView(options.recordedTool ? TraceView::Of::Runtime : TraceView::Of::Program);
+  }
 };
 
 // Throws Error.

@@ -24,6 +24,7 @@ add_library(hsareplay_trace STATIC
   ring_merger.cpp
   ring_recovery.cpp
   scene.cpp
+    progress.cpp
   summary.cpp
   trace_reader.cpp
   trace_source.cpp

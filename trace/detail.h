@@ -1,6 +1,8 @@
 // Detail events: the rare, structured facts of a trace, each a small FlatBuffer of its own.
 #pragma once
 
+#include <bitset>
+
 #include "trace/event.h"
 #include "trace/trace_generated.h"
 
@@ -32,6 +34,15 @@ typename Table::NativeTableType unpack(const Table& table) {
   typename Table::NativeTableType native;
   table.UnPackTo(&native);
   return native;
+}
+
+// By the index of their ids.
+inline std::bitset<kFunctionIdLimit> functionsOf(const fb::Wrapped& wrapped) {
+  std::bitset<kFunctionIdLimit> functions;
+  for (const std::uint16_t function : unpack(wrapped).functions) {
+    if (function < functions.size()) functions.set(function);
+  }
+  return functions;
 }
 
 }  // namespace hsareplay::trace

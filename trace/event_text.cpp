@@ -108,6 +108,19 @@ std::string detailText(const Event& event, const HandleNames& names) {
   if (const auto* missed = factOf<fb::MissedPackets>(event))
     return fmt::format("missed {} packets from {}[{}]", missed->count(), names(Type::Queue, missed->queue()),
                        missed->first());
+  if (const auto* module = factOf<fb::Module>(event))
+    return fmt::format(
+        "the {} is {}",
+        nameOf(static_cast<Origin>(module->origin()) == Origin::Tool ? Origin::Tool : Origin::Runtime),
+        trace::quoted(flatbuffers::GetStringView(module->name())));
+  if (const auto* wrapped = factOf<fb::Wrapped>(event)) {
+    std::string text = "tools wrap:";
+    for (const Function& function : kFunctions) {
+      if (std::ranges::count(unpack(*wrapped).functions, indexOf(function.id)) > 0)
+        text += fmt::format(" {}", function.name);
+    }
+    return text;
+  }
   return fmt::format("detail {}",
                      fb::EnumNameFact(flatbuffers::GetRoot<fb::Detail>(event.data.data())->fact_type()));
 }

@@ -50,8 +50,12 @@ void HandleNames::observeReturn(const Event& event) {
   const Pointees outputs = Pointees::outputs(function, event.data);
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
-    if (param.lifetime == Lifetime::Created && isHandle(param.type) && !outputs[i].empty())
-      introduce(param.type, elementOf(outputs[i], param.type));
+    if (param.lifetime != Lifetime::Created || !isHandle(param.type) || outputs[i].empty()) continue;
+    const Word handle = elementOf(outputs[i], param.type);
+    // What a tool hands up has been seen beneath it.
+    const bool isSeenTwice = event.tap == Tap::Upper && wrapped_[indexOf(function.id)] &&
+                             numbering_[static_cast<std::size_t>(param.type)].byHandle.contains(handle);
+    if (!isSeenTwice) introduce(param.type, handle);
   }
 }
 
@@ -60,12 +64,15 @@ void HandleNames::observeDetail(const Event& event) {
     const auto domain = static_cast<Domain>(entity->domain());
     if (domain > Domain::Pool) return;
     if (domain == Domain::System) {
+      wrapped_.reset();
       for (auto type = Type::Agent; type <= Type::Pool; type = static_cast<Type>(static_cast<int>(type) + 1))
         numbering_[static_cast<std::size_t>(type)] = {};
     } else if (const Type type = handleTypeOf(domain);
                !numbering_[static_cast<std::size_t>(type)].byHandle.contains(entity->handle())) {
       introduce(type, entity->handle());
     }
+  } else if (const auto* wrapped = factOf<fb::Wrapped>(event)) {
+    wrapped_ = functionsOf(*wrapped);
   } else if (const auto* queue = factOf<fb::QueueInfo>(event)) {
     doorbells_[queue->doorbell()] = queue->queue();
   } else if (const auto* code = factOf<fb::CodeObject>(event);
@@ -93,7 +100,11 @@ std::optional<Word> HandleNames::lastCreatedBy(const Event& returned) const {
   const Param& last = describe(returned.function).params().back();
   if (last.lifetime != Lifetime::Created || (last.type != Type::Signal && last.type != Type::Queue))
     return std::nullopt;
-  return numbering_[static_cast<std::size_t>(last.type)].next - 1;
+  const Function& function = describe(returned.function);
+  const auto& byHandle = numbering_[static_cast<std::size_t>(last.type)].byHandle;
+  const auto found =
+      byHandle.find(elementOf(Pointees::outputs(function, returned.data)[function.arity - 1], last.type));
+  return found != byHandle.end() ? std::optional(found->second) : std::nullopt;
 }
 
 const std::string* HandleNames::kernelAt(Word kernelObject) const {

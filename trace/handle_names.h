@@ -3,6 +3,7 @@
 // message about one trace.
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -45,6 +46,7 @@ class HandleNames {
     std::uint64_t next = 0;
   };
   std::array<Numbering, kTypeCount> numbering_;
+  std::bitset<kFunctionIdLimit> wrapped_;
   std::unordered_map<Word, Word> doorbells_;
   std::unordered_map<Word, std::string> kernels_;
 };

@@ -126,6 +126,9 @@ struct RingFileHeader {
   alignas(64) std::atomic<Word> generation;
   std::array<JournalEntry, 2> journal;
 
+  // Set by a writer that has found every thread asleep outside the runtime, and wants to see a hang.
+  std::atomic<std::uint32_t> wantsSweeps;
+
   alignas(4096) std::array<RingControl, kMaxRings> rings;
 
   std::size_t offsetOfRing(std::size_t ring) const { return sizeof *this + ring * ringWords * sizeof(Word); }

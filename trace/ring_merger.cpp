@@ -98,6 +98,7 @@ bool RingMerger::step(RingView& ring, Run& run, Word cutoff, bool patient) {
   if (event.kind == Kind::Detail && !isValidDetail(event.data))
     throw Error("a ring holds a malformed detail");
   writer_.append(event);
+  if (observer_) observer_(event);
   ring.position += record.size();
   return true;
 }

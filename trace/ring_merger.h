@@ -33,6 +33,9 @@ class RingMerger {
   // Throws Error at a record that no capture library could have written.
   void merge(std::span<RingView> rings, Word cutoff, bool patient);
 
+  // It is told of each event too, except of the counts.
+  void setObserver(std::function<void(const Event&)> observer) { observer_ = std::move(observer); }
+
   // Appends the counts of the open runs, so that the writer has all that was taken from the rings.
   void flushCounts();
 
@@ -65,6 +68,8 @@ class RingMerger {
 
   RingClock clock_;
   TraceWriter& writer_;
+  std::function<void(const Event&)> observer_;
+
   std::vector<std::unique_ptr<Run>> runs_;
   // A poll after a write to its signal is news even with the old result: it saw another completion.
   std::array<Word, 1021> writes_{};

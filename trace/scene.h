@@ -40,6 +40,7 @@ enum class HostWait : std::uint8_t {
   Yield,
   Spin,
   Kernel,        // In a system call that the scheduler does not control.
+  Unseen,        // A trace shows only that the thread makes no call.
   OnlyInParent,  // The process is the child of a fork, which did not copy the thread.
 };
 
@@ -54,6 +55,15 @@ struct HostThread {
   // The holder of the lock, the thread that is being joined, or the last one to post.
   std::optional<std::uint32_t> other{};
   std::string systemCall{};
+};
+
+// Whose a packet in a hardware ring is, when handlers have written it. The fields are those of Scene::Work.
+struct PacketLabel {
+  Word index = 0;
+  std::uint32_t part = 0;
+  Origin origin = Origin::Program;
+  bool rewritten = false;
+  Word originalCompletion = 0;
 };
 
 struct Scene {

@@ -7,10 +7,6 @@
 namespace hsareplay::trace {
 namespace {
 
-// Sweeps come several times a second. A longer gap means that the whole process was stopped or starved,
-// which says nothing about the device, so it counts for no more than this.
-constexpr Nanoseconds kLongestSweepGap = 400'000'000;
-
 // A thread that has not polled for this long has gone on to something else.
 constexpr Nanoseconds kPollRunEndsAfter = 1'500'000'000;
 
@@ -30,18 +26,14 @@ void Summarizer::observe(const NestedEvent& nested) {
   ++summary_.events;
   summary_.duration = event.time;
   summary_.names.observe(event);
+  meter_.observe(event);
   switch (event.kind) {
     case Kind::Enter:
     case Kind::Return:
     case Kind::Repeat: observeCall(nested); break;
     case Kind::Packet: observePacket(event); break;
     case Kind::Detail: observeDetail(event); break;
-    case Kind::Sweep:
-      if (lastSweep_) summary_.withoutProgress += std::min(event.time - *lastSweep_, kLongestSweepGap);
-      lastSweep_ = event.time;
-      break;
-    // A sample is taken only of what has changed.
-    default: progress();
+    default: break;
   }
 }
 
@@ -67,13 +59,13 @@ void Summarizer::observeCall(const NestedEvent& nested) {
     }
     return;
   }
-  if (event.kind == Kind::Enter) {
+  // A call that a tool passes on crosses both taps.
+  if (event.kind == Kind::Enter && (event.tap == Tap::Upper || event.origin == Origin::Tool)) {
     ++summary_.calls;
-    summary_.copies += static_cast<std::uint64_t>(role == Role::Copy);
+    summary_.copies += static_cast<std::uint64_t>(role == Role::Copy && event.tap == Tap::Upper);
   }
   if (isProgress(role)) {
     thread.pollCount = 0;
-    progress();
   } else if (isPoll(role) && nested.entry != nullptr) {
     Poll* poll = findPoll(thread, event.function, nested.entry->args[0]);
     if (poll == nullptr) {
@@ -90,7 +82,7 @@ void Summarizer::observeCall(const NestedEvent& nested) {
 }
 
 void Summarizer::observePacket(const Event& event) {
-  progress();
+  if (event.tap == Tap::Lower) return;
   ++summary_.packets;
   const AqlPacket packet = AqlPacket::of(event);
   if (!packet.isDispatch()) return;
@@ -109,10 +101,8 @@ void Summarizer::observeDetail(const Event& event) {
   if (factOf<fb::CodeObject>(event) != nullptr) countByKernelObject_.clear();
   if (factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
   if (const auto* missed = factOf<fb::MissedPackets>(event)) summary_.missedPackets += missed->count();
-  if (factOf<fb::Exiting>(event) != nullptr) {
-    exiting_ = true;
-    progress();
-  }
+  if (factOf<fb::Exiting>(event) != nullptr) exiting_ = true;
+  if (factOf<fb::Wrapped>(event) != nullptr) summary_.hasLowerTap = true;
 }
 
 void Summarizer::addTrailingPolls() {
@@ -134,6 +124,8 @@ Summary Summarizer::finish() && {
   }
   summary_.formatVersion = reader_.formatVersion();
   summary_.header = reader_.header();
+  summary_.withoutProgress = meter_.withoutProgress();
+  summary_.active = meter_.isActive();
   summary_.ending = reader_.ending();
   for (OpenCall& call : stacks_.open()) {
     if (call.kind == Kind::CallbackEnter) summary_.openCallbacks.push_back(call.id);

@@ -4,6 +4,7 @@
 #include "trace/call_stacks.h"
 #include "trace/handle_names.h"
 #include "trace/machine.h"
+#include "trace/progress.h"
 
 namespace hsareplay::trace {
 
@@ -38,7 +39,13 @@ struct Summary {
   std::vector<EventId> openCallbacks;
   Nanoseconds withoutProgress = 0;  // At the end, as far as samples vouch for it.
 
-  bool isStuck() const { return !complete && !inFlight.empty() && withoutProgress >= kStuckAfter; }
+  bool active = false;       // Tools or the runtime kept busy meanwhile.
+  bool hasLowerTap = false;  // A tool was recorded too.
+
+  bool isStuck() const {
+    const bool timedOut = ending && ending->reason == fb::Reason::TimedOut;
+    return !complete && (!inFlight.empty() || timedOut) && withoutProgress >= kStuckAfter;
+  }
 };
 
 class Summarizer {
@@ -71,16 +78,12 @@ class Summarizer {
   void observeDetail(const Event& event);
   static Poll* findPoll(Thread& thread, FunctionId function, Word object);
   void addTrailingPolls();
-  void progress() {
-    summary_.withoutProgress = 0;
-    lastSweep_.reset();
-  }
 
   TraceReader reader_;
   CallStacks stacks_;
   Summary summary_;
   PerThread<Thread> threads_;
-  std::optional<Nanoseconds> lastSweep_;
+  ProgressMeter meter_;
   bool exiting_ = false;
   // Emptied whenever code is loaded, which may reuse an address.
   std::unordered_map<Word, std::uint64_t*> countByKernelObject_;

@@ -11,11 +11,12 @@
 #include <random>
 
 #include "capture/handshake.h"
+#include "capture/recorder/hang_watch.h"
 #include "capture/recorder/recording.h"
 #include "capture/recorder/silence.h"
 #include "trace/child.h"
 #include "trace/error.h"
-#include "trace/trace_source.h"
+#include "trace/summary.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -56,18 +57,31 @@ void prepareDirectory(const std::string& directory) {
     throw systemError("cannot write to the folder " + directory);
 }
 
-// ROCr splits the list on spaces, and the last tool is the first to see the program's calls.
-std::string toolListWith(const std::string& library) {
+// ROCr splits the list on spaces.
+std::string toolEntryFor(const std::string& library) {
   if (::access(library.c_str(), R_OK) != 0) throw systemError("cannot read the capture library " + library);
-  std::string entry = library;
-  if (library.find_first_of(" \"\\") != std::string::npos) {
-    entry = '"';
-    for (const char c : library) entry += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-    entry += '"';
-  }
-  const char* existing = std::getenv("HSA_TOOLS_LIB");
-  if (existing == nullptr || *existing == '\0') return entry;
-  return std::string_view(existing).ends_with(entry) ? existing : fmt::format("{} {}", existing, entry);
+  if (library.find_first_of(" \"\\") == std::string::npos) return library;
+  std::string entry = "\"";
+  for (const char c : library) entry += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  return entry + '"';
+}
+
+// The last tool is the first to see the program's calls.
+std::string toolListFor(const RecordOptions& options) {
+  const std::string below = toolEntryFor(options.belowLibrary);
+  const std::string above = toolEntryFor(options.captureLibrary);
+  const char* variable = std::getenv("HSA_TOOLS_LIB");
+  const std::string existing = variable != nullptr ? variable : "";
+  if (existing.ends_with(above)) return existing;
+  return fmt::format("{} {}{}{}", below, existing, existing.empty() ? "" : " ", above);
+}
+
+std::map<std::string, std::string> variablesFor(const RecordOptions& options, const Listener& listener) {
+  std::map<std::string, std::string> variables = options.variables;
+  variables["HSA_TOOLS_LIB"] = toolListFor(options);
+  variables[kRecorderVariable] = listener.name();
+  variables[kPacketsVariable] = options.copyPackets ? "copy" : "exact";
+  return variables;
 }
 
 fb::EndingT makeEnding(fb::Reason reason, int status = 0) {
@@ -81,11 +95,7 @@ class Recorder {
  public:
   explicit Recorder(const RecordOptions& options)
       : options_(options),
-        child_(options.command,
-               {{"HSA_TOOLS_LIB", toolListWith(options.captureLibrary)},
-                {kRecorderVariable, listener_.name()},
-                {kPacketsVariable, options.copyPackets ? "copy" : "exact"}},
-               {}),
+        child_(options.command, variablesFor(options, listener_), {}),
         silence_(child_.pid(), options.captureLibrary),
         clock_(calibrateClock()) {}
 
@@ -93,6 +103,7 @@ class Recorder {
     while (!child_.waitStatus() || !processes_.empty() || !requests_.empty()) {
       const bool busy = serveProcesses();
       if (result_.traces.empty()) silence_.look();
+      if (options_.hangTimeout.count() > 0 && hangs()) endHang();
       nap(busy ? kBusyNap : kIdleNap);
       if (child_.interrupted()) requests_.clear();
     }
@@ -106,7 +117,40 @@ class Recorder {
     pid_t pid;
     std::unique_ptr<Recording> recording;
     bool replaced = false;
+    std::unique_ptr<HangWatch> watch{};
   };
+
+  // One rank may wait long for another that is at work.
+  bool hangs() {
+    const auto timeout =
+        std::max<trace::Nanoseconds>(options_.hangTimeout.count(), trace::Summary::kStuckAfter);
+    for (Process& process : processes_)
+      process.recording->shared().wantsSweeps = process.watch->look() ? 1 : 0;
+    return std::ranges::any_of(
+               processes_, [&](const Process& process) { return process.watch->stuckFor() >= timeout; }) &&
+           std::ranges::all_of(processes_, [&](const Process& process) {
+             return HangWatch::Clock::now() - process.watch->lastProgress() >= options_.hangTimeout;
+           });
+  }
+
+  void endHang() {
+    result_.timedOut = true;
+    for (Process& process : processes_) {
+      try {
+        process.recording->finish(makeEnding(fb::Reason::TimedOut));
+        if (process.watch->stuckFor() >= trace::Summary::kStuckAfter)
+          options_.onHang(process.recording->path(), process.pid);
+      } catch (const Error& error) {
+        options_.warn(fmt::format("process {} hangs, but {}", process.pid, error.what()));
+      }
+    }
+    if (!child_.waitStatus()) ::kill(child_.pid(), SIGKILL);
+    for (const Process& process : processes_) {
+      // A process in another namespace has no id in this one.
+      if (process.pid > 0 && !process.recording->programIsGone()) ::kill(process.pid, SIGKILL);
+    }
+    processes_.clear();
+  }
 
   void nap(int milliseconds) {
     std::vector<pollfd> watched{{child_.descriptor(), POLLIN, 0}, {listener_.descriptor(), POLLIN, 0}};
@@ -130,7 +174,12 @@ class Recorder {
       auto recording = std::make_unique<Recording>(std::move(file), *header, clock_);
       request.grant(recording->openForProgram());
       for (Process& process : processes_) process.replaced = process.replaced || process.pid == request.pid();
-      processes_.push_back({request.pid(), std::move(recording)});
+      Process& process = processes_.emplace_back(Process{request.pid(), std::move(recording)});
+      if (options_.hangTimeout.count() > 0) {
+        process.watch = std::make_unique<HangWatch>(process.pid);
+        process.recording->setObserver(std::bind_front(&HangWatch::observe, process.watch.get()));
+      }
+
       result_.traces.push_back(path);
       result_.whyNothing.clear();
     } catch (const Error& error) {

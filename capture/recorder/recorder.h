@@ -1,7 +1,11 @@
 // `hsareplay record`: runs a command, and writes a trace for each of its processes that initialises HSA.
 #pragma once
 
+#include <sys/types.h>
+
+#include <chrono>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,13 +15,23 @@ struct RecordOptions {
   std::vector<std::string> command;
   std::string directory = ".";
   std::string captureLibrary;
+  std::string belowLibrary;                      // Takes the first place among the tools.
+  std::map<std::string, std::string> variables;  // For the command, beyond the recorder's own.
+
   bool copyPackets = false;
   // Told of trouble as it happens. The command always runs on.
   std::function<void(const std::string&)> warn;
+
+  // After this long without progress the traces are finished and the command is killed. 0 is never.
+  std::chrono::nanoseconds hangTimeout{};
+  // Told of each stuck process then, while it is still there.
+  std::function<void(const std::string& trace, pid_t process)> onHang;
 };
 
 struct RecordResult {
   int exitStatus = 0;
+  bool timedOut = false;
+
   std::vector<std::string> traces;
   std::string whyNothing;  // If there are no traces.
 };

@@ -23,6 +23,10 @@ class Recording {
 
   trace::RingFileHeader& shared() { return *shared_; }
 
+  void setObserver(std::function<void(const trace::Event&)> observer) {
+    merger_.setObserver(std::move(observer));
+  }
+
   // The ring file for the program. The program lives for as long as it has this open or mapped.
   trace::File openForProgram() const;
   bool programIsGone() const;

@@ -8,15 +8,17 @@ namespace hsareplay::capture {
 // If an exception or a cancellation unwinds the scope, it still ends, with HSA_STATUS_ERROR.
 class CallScope {
  public:
-  [[gnu::always_inline]] CallScope(ThreadLog& log, Kind kind, Origin origin, const trace::Function& function,
-                                   std::span<const Word> words, trace::Bytes data = {})
+  [[gnu::always_inline]] CallScope(ThreadLog& log, Kind kind, Origin origin, trace::Tap tap,
+                                   const trace::Function& function, std::span<const Word> words,
+                                   trace::Bytes data = {})
       : log_(log),
         function_(function),
         origin_(origin),
+        tap_(tap),
         isCallback_(kind == Kind::CallbackEnter),
         wasInsideCall_(log.insideCall),
         outerOrigin_(log.origin) {
-    log.write(kind, origin, function.id, words, data);
+    log.write(kind, origin, function.id, words, data, tap);
     log.insideCall = !isCallback_;
     log.origin = origin;
     log.openCalls.add(1);
@@ -36,7 +38,7 @@ class CallScope {
   [[gnu::always_inline]] void end(Word result, trace::Bytes outputs = {}) {
     const bool hasResult = isCallback_ || function_.result != trace::Type::Void;
     log_.write(isCallback_ ? Kind::CallbackReturn : Kind::Return, origin_, function_.id,
-               std::span(&result, hasResult ? 1 : 0), outputs);
+               std::span(&result, hasResult ? 1 : 0), outputs, tap_);
     log_.insideCall = wasInsideCall_;
     log_.origin = outerOrigin_;
     log_.openCalls.add(~Word{0});
@@ -49,6 +51,7 @@ class CallScope {
   ThreadLog& log_;
   const trace::Function& function_;
   Origin origin_;
+  trace::Tap tap_;
   bool isCallback_;
   bool wasInsideCall_;
   Origin outerOrigin_;

@@ -25,7 +25,7 @@ Word invoke(const Registration& registration, Word data, Words... arguments) {
     const Type type = signature.params[i - 1];
     words[i] = type == Type::Opaque ? Word{words[i] != 0} : narrowed(type, words[i]);
   }
-  CallScope scope(registration.logs->current(), Kind::CallbackEnter, registration.origin,
+  CallScope scope(registration.logs->current(), Kind::CallbackEnter, registration.origin, registration.tap,
                   *registration.function, words, pointee);
   const Word result = narrowed(signature.result, callEntry(registration.callback, arguments..., data));
   scope.end(result);
@@ -82,13 +82,16 @@ Word wrapDeallocation(Registration wanted, Word& callback) {
 
 }  // namespace
 
-CallbackWrap::CallbackWrap(ThreadLogs& logs, const Function& function, Origin origin, Args& args) {
+CallbackWrap::CallbackWrap(ThreadLogs& logs, const Function& function, Origin origin, trace::Tap tap,
+                           Args& args) {
   if (function.callback() == nullptr || args[function.callbackParam] == 0) return;
   Word& callback = args[function.callbackParam];
   Word& data = args.at(function.callbackParam + 1);
   const CallbackKind kind = function.callback()->callback;
-  iteration_ = {&logs, &function, origin, kIteration, std::bit_cast<Entry>(callback), data};
+  iteration_ = {&logs, &function, origin, tap, kIteration, std::bit_cast<Entry>(callback), data};
   if (kind == CallbackKind::Deallocation) {
+    // The upper tap's trampoline must reach the runtime as it is, to be found again.
+    if (tap == trace::Tap::Lower && origin != Origin::Tool) return;
     number_ = wrapDeallocation(iteration_, callback);
     return;
   }

@@ -11,6 +11,7 @@ struct Registration {
   ThreadLogs* logs = nullptr;
   const trace::Function* function = nullptr;
   Origin origin = Origin::Program;  // A callback's calls belong to whoever registered it.
+  trace::Tap tap = trace::Tap::Upper;
   Word number = 0;
   trace::Entry callback = nullptr;
   Word data = 0;
@@ -20,7 +21,8 @@ struct Registration {
 class CallbackWrap {
  public:
   // Replaces the callback and its data in `args`, if `function` has one and it is not null.
-  CallbackWrap(ThreadLogs& logs, const trace::Function& function, Origin origin, trace::Args& args);
+  CallbackWrap(ThreadLogs& logs, const trace::Function& function, Origin origin, trace::Tap tap,
+               trace::Args& args);
 
   // What the trace holds in the callback's place; 0 if there is none.
   Word number() const { return number_; }

@@ -1,7 +1,10 @@
-// What ROCr calls: the tool protocol, and one wrapper for each function of the API table.
+// What ROCr calls: the tool protocol, and each tap's wrapper for each function of the API table.
+#include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 
-#include "capture/tap/tap.h"
+#include "capture/tap/capture.h"
+#include "capture/tap/positions.h"
 #include "trace/api_thunks.h"
 
 namespace hsareplay::capture {
@@ -9,38 +12,63 @@ namespace {
 
 using namespace trace;
 
-Tap* gTap = nullptr;
-bool gLoaded = false;
+Capture* gCapture = nullptr;
 
-struct ToTap {
+struct ToUpperTap {
   template <FunctionId Id, class... Words>
   [[gnu::always_inline]] static Word call(Word caller, Words... words) {
     constexpr const Function& kFunction = describe(Id);
     if constexpr (kFunction.valuesOnly && kFunction.role >= Role::Load &&
                   kFunction.role <= Role::CasWriteIndex) {
-      return gTap->recordHot<Id>(caller, words...);
+      return gCapture->upper().recordHot<Id>(caller, words...);
     } else {
-      return gTap->record(kFunction, {words...}, caller);
+      return gCapture->upper().record(kFunction, {words...}, caller);
     }
+  }
+};
+
+struct ToLowerTap {
+  template <FunctionId Id, class... Words>
+  static Word call(Word caller, Words... words) {
+    return gCapture->lower().record(describe(Id), {words...}, caller);
   }
 };
 
 // A process that the recorder did not start itself has only this to show that it was not killed.
 [[gnu::destructor]] void noteExit() {
-  if (gTap != nullptr) gTap->logs().current().writeDetail(Origin::Program, fb::ExitingT{});
+  if (gCapture != nullptr) gCapture->logs().current().writeDetail(Origin::Program, fb::ExitingT{});
 }
 
-void load(const RootTable& table) {
-  // ROCr 5.2 loads a tool as often as it is named.
-  if (gLoaded && !gTap->logs().abandoned()) return;
-  if (gTap == nullptr || gTap->logs().abandoned()) {
-    const bool isFirst = gTap == nullptr;
-    static const ApiEntries kWrappers = makeThunks<ToTap>();
-    gTap = new Tap(table, kWrappers);
-    if (isFirst) pthread_atfork(nullptr, nullptr, [] { gTap->logs().abandonAfterFork(); });
+Capture& captureFor(const RootTable& table) {
+  if (gCapture != nullptr && !gCapture->logs().abandoned()) return *gCapture;
+  const bool isFirst = gCapture == nullptr;
+  static const ApiEntries kUpper = makeThunks<ToUpperTap>();
+  static const ApiEntries kLower = makeThunks<ToLowerTap>();
+  gCapture = new Capture(table, {kUpper, kLower});
+  if (isFirst) pthread_atfork(nullptr, nullptr, [] { gCapture->logs().abandonAfterFork(); });
+  return *gCapture;
+}
+
+// From 6.0 on, the table's version says that ROCr will load the preloaded part after all others.
+bool isLoadedAgainLater(const RootTable& table) {
+  const bool preloaded = ::dlsym(RTLD_DEFAULT, kAboveMarker) != nullptr;
+  ::dlerror();
+  return preloaded && table.version.major >= 2;
+}
+
+void loadAt(Position position, const RootTable& table) {
+  // Said once, though a process comes here several times.
+  static pid_t failedIn = 0;
+  if (failedIn == ::getpid()) return;
+  try {
+    if (position == Position::Below) return captureFor(table).loadLower(table);
+    if (position == Position::InList && isLoadedAgainLater(table)) return;
+    captureFor(table).loadUpper(table);
+    if (position == Position::AfterRegistration) gCapture->upper().unloadBeforeShutDown();
+  } catch (const std::exception& error) {
+    failedIn = ::getpid();
+    warn(std::string("this process is not recorded: ") + error.what());
   }
-  gTap->load(table);
-  gLoaded = true;
 }
 
 }  // namespace
@@ -48,22 +76,21 @@ void load(const RootTable& table) {
 
 // NOLINTBEGIN(readability-identifier-naming): ROCr looks these names up.
 
+extern "C" [[gnu::visibility("default")]] void hsareplay_capture_load(hsareplay::capture::Position position,
+                                                                      const void* table) {
+  hsareplay::capture::loadAt(position, *static_cast<const hsareplay::trace::RootTable*>(table));
+}
+
 // It never returns false: ROCr 5.2 would close the library and look up OnUnload in it all the same.
-extern "C" [[gnu::visibility("default")]] bool OnLoad(const hsareplay::trace::RootTable* table,
-                                                      std::uint64_t /*version*/,
+extern "C" [[gnu::visibility("default")]] bool OnLoad(const void* table, std::uint64_t /*version*/,
                                                       std::uint64_t /*failedCount*/,
                                                       const char* const* /*failedNames*/) {
-  try {
-    hsareplay::capture::load(*table);
-  } catch (const std::exception& error) {
-    hsareplay::capture::warn(std::string("this process is not recorded: ") + error.what());
-  }
+  hsareplay_capture_load(hsareplay::capture::Position::InList, table);
   return true;
 }
 
 extern "C" [[gnu::visibility("default")]] void OnUnload() {
-  using namespace hsareplay::capture;
-  if (std::exchange(gLoaded, false)) gTap->unload();
+  if (hsareplay::capture::gCapture != nullptr) hsareplay::capture::gCapture->unload();
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -27,27 +27,39 @@ std::vector<fb::ModuleT> loadedModules() {
   return modules;
 }
 
-Word onLoadOf(const fb::ModuleT& module) {
+bool defines(const fb::ModuleT& module, const char* symbol) {
   void* library = module.name.empty() ? nullptr : ::dlopen(module.name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr) return 0;
-  const Word entry = trace::toWord(::dlsym(library, "OnLoad"));
+  if (library == nullptr) return false;
+  const Word address = trace::toWord(::dlsym(library, symbol));
   ::dlclose(library);
-  return entry;
+  return address >= module.start && address < module.end;
+}
+
+// The file's own name carries ROCr's version. Its folder is nobody's business.
+fb::ModuleT labelled(fb::ModuleT module, fb::Origin origin) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(module.name, error);
+  module.name = (error ? std::filesystem::path(module.name) : real).filename();
+  module.origin = origin;
+  return module;
 }
 
 }  // namespace
 
 Origins::Origins(const trace::RootTable* table) {
   for (fb::ModuleT& module : loadedModules()) {
-    const bool isRuntime = contains(module, trace::toWord(table));
-    if (!isRuntime && (contains(module, trace::toWord(&onLoadOf)) || !contains(module, onLoadOf(module))))
-      continue;
-    // The file's own name carries ROCr's version. Its folder is nobody's business.
-    std::error_code error;
-    const std::filesystem::path real = std::filesystem::canonical(module.name, error);
-    module.name = (error ? std::filesystem::path(module.name) : real).filename();
-    module.origin = isRuntime ? fb::Origin::Runtime : fb::Origin::Tool;
-    (isRuntime ? runtime_ : tools_.emplace_back()) = std::move(module);
+    if (contains(module, trace::toWord(table))) runtime_ = labelled(std::move(module), fb::Origin::Runtime);
+  }
+}
+
+void Origins::findTools(const std::vector<Word>& wrappers) {
+  tools_.clear();
+  for (fb::ModuleT& module : loadedModules()) {
+    const bool isOurs = module.name.find("libhsareplay-capture") != std::string::npos;
+    if (isOurs || module.name.empty() || isRuntime(module.start)) continue;
+    const bool wraps = std::ranges::any_of(wrappers, [&](Word wrapper) { return contains(module, wrapper); });
+    if (wraps || defines(module, "OnLoad") || defines(module, "rocprofiler_configure"))
+      tools_.push_back(labelled(std::move(module), fb::Origin::Tool));
   }
   ::dlerror();  // Or the program would find our failed look-ups there.
 }

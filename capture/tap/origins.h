@@ -9,9 +9,13 @@ namespace hsareplay::capture {
 
 class Origins {
  public:
-  Origins() = default;
-  // The runtime is the library that holds `table`; a tool is any other library that defines OnLoad.
+  // The runtime is the library that holds `table`.
   explicit Origins(const trace::RootTable* table);
+
+  // A tool is any other library that defines OnLoad or rocprofiler_configure, or holds one of these wrappers.
+  void findTools(const std::vector<Word>& wrappers);
+
+  bool isRuntime(Word address) const { return contains(runtime_, address); }
 
   Origin of(const ThreadLog& log, Word caller) const {
     // ROCr's exports may reach the table by a call or a jump, so its address proves nothing by itself.

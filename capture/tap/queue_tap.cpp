@@ -8,8 +8,9 @@ namespace hsareplay::capture {
 
 using trace::AqlPacket;
 
-QueueTap::QueueTap(const trace::ApiEntries& next, hsa_queue_t* queue, bool direct)
+QueueTap::QueueTap(const trace::ApiEntries& next, trace::Tap tap, hsa_queue_t* queue, bool direct)
     : next_(next),
+      tap_(tap),
       queue_(trace::toWord(queue)),
       doorbell_(queue->doorbell_signal.handle),
       slots_(static_cast<const Word*>(queue->base_address)),
@@ -28,9 +29,10 @@ Word QueueTap::realWriteIndex() const {
   return next_.call<FunctionId::hsa_queue_load_write_index_scacquire>(queue_);
 }
 
-Word QueueTap::currentWriteIndex() const {
+Word QueueTap::currentWriteIndex(const trace::ApiEntries& api) const {
   const Word reserved = reserved_.load();
-  return (reserved & kDirect) == 0 ? reserved : realWriteIndex();
+  return (reserved & kDirect) == 0 ? reserved
+                                   : api.call<FunctionId::hsa_queue_load_write_index_scacquire>(queue_);
 }
 
 Word QueueTap::passThrough(const trace::Function& function, Word first, Word second) {
@@ -66,7 +68,7 @@ bool QueueTap::copyNext(ThreadLog& log) {
   if (isDirect() && readIndex() > copied_ && realWriteIndex() > copied_ + size_) return false;
   std::array<Word, 2 + trace::kPacketWords> words{queue_, copied_++};
   std::ranges::copy(packet.words, words.begin() + 2);
-  log.write(Kind::Packet, log.origin, FunctionId::None, words);
+  log.write(Kind::Packet, log.origin, FunctionId::None, words, {}, tap_);
   return true;
 }
 
@@ -90,7 +92,7 @@ void QueueTap::copyWhatIsLeft(ThreadLog& log) {
     missed.queue = queue_;
     missed.first = copied_;
     missed.count = consumed - copied_;
-    log.writeDetail(log.origin, missed);
+    log.writeDetail(log.origin, missed, tap_);
     copied_ = consumed;
   }
 }
@@ -110,9 +112,9 @@ void QueueTap::ring(ThreadLog& log, FunctionId store, Word value) {
   trace::callEntry(next_[store], doorbell_, value);
 }
 
-bool QueueTap::catchUp(ThreadLog& log) {
+bool QueueTap::catchUp(ThreadLog& log, bool onlyIfRung) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return false;
+  if (!lock || (onlyIfRung && rung_ <= copied_)) return false;
   // A program that rings the hardware's doorbell itself never gets to ring().
   if (!isDirect() && (realWriteIndex() != copied_ || readIndex() > copied_)) goDirect();
   if (!isDirect()) return rung_ > copied_ && publish(log, FunctionId::hsa_signal_store_screlease);

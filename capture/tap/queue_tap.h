@@ -18,7 +18,7 @@ namespace hsareplay::capture {
 
 class QueueTap {
  public:
-  QueueTap(const trace::ApiEntries& next, hsa_queue_s* queue, bool direct);
+  QueueTap(const trace::ApiEntries& next, trace::Tap tap, hsa_queue_s* queue, bool direct);
 
   Word queue() const { return queue_; }
   Word doorbell() const { return doorbell_; }
@@ -44,19 +44,20 @@ class QueueTap {
 
   // A device that was rung waits at an unfinished slot, and needs no second doorbell once it is filled.
   // This stands in for that, if the queue is not in use. Returns whether it published anything.
-  bool catchUp(ThreadLog& log);
+  // With `onlyIfRung` it does not even look at an idle queue, which a tool below might block.
+  bool catchUp(ThreadLog& log, bool onlyIfRung);
 
   void waitUntilIdle() { const std::lock_guard lock(mutex_); }
 
-  // As the program sees them.
-  Word readIndex() const;
-  Word currentWriteIndex() const;
+  // As the program sees it.
+  Word currentWriteIndex(const trace::ApiEntries& api) const;
 
  private:
   static constexpr Word kDirect = Word{1} << 63;
 
   Word storeWriteIndex(const trace::Function& function, Word value);
   Word passThrough(const trace::Function& function, Word first, Word second);
+  Word readIndex() const;
   Word realWriteIndex() const;
   bool isDirect() const { return (reserved_.load() & kDirect) != 0; }
   void goDirect();
@@ -65,6 +66,7 @@ class QueueTap {
   void copyWhatIsLeft(ThreadLog& log);
 
   const trace::ApiEntries& next_;
+  const trace::Tap tap_;
   const Word queue_;
   const Word doorbell_;
   const Word* const slots_;

@@ -20,7 +20,9 @@ constexpr auto kCatchUpPeriod = 1s;
 
 }  // namespace
 
-Sampler::Sampler(ThreadLogs& logs, LiveObjects& objects) : logs_(logs), objects_(objects) {
+Sampler::Sampler(ThreadLogs& logs, const trace::ApiEntries& runtime, LiveSignals& signals, LiveQueues& upper,
+                 LiveQueues& lower, bool overTools)
+    : logs_(logs), runtime_(runtime), signals_(signals), upper_(upper), lower_(lower), overTools_(overTools) {
   const trace::SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
 }
@@ -42,8 +44,9 @@ void Sampler::run() {
   while (!wake_.wait_until(lock, Clock::now() < hurryUntil ? Clock::now() + kCatchUpInterval : nextSweep,
                            [&] { return stopping_; })) {
     ThreadLog& log = logs_.current();
-    log.insideCall = true;  // Whatever a tool below calls on this thread is not the program's.
-    if (objects_.catchUp(log)) hurryUntil = Clock::now() + kCatchUpPeriod;
+    log.probing = true;
+    const bool published = upper_.catchUp(log, overTools_);
+    if (lower_.catchUp(log, false) || published) hurryUntil = Clock::now() + kCatchUpPeriod;
     if (Clock::now() < nextSweep) continue;
     sweep(log);
     nextSweep = Clock::now() + kSweepInterval;
@@ -63,7 +66,11 @@ void Sampler::sweep(ThreadLog& log) {
       awaited.push_back(thread.awaitedSignal.get());
   });
   seen_ = std::move(seen);
-  if (!awaited.empty()) objects_.sample(log, awaited);
+  if (awaited.empty() && !logs_.sweepsAreWanted()) return;
+  signals_.sample(log, runtime_, awaited);
+  upper_.sample(log, runtime_);
+  lower_.sample(log, runtime_);
+  log.write(Kind::Sweep, Origin::Program, FunctionId::None, {});
 }
 
 }  // namespace hsareplay::capture

@@ -5,14 +5,17 @@
 #include <condition_variable>
 #include <thread>
 
-#include "capture/tap/live_objects.h"
+#include "capture/tap/live_queues.h"
+#include "capture/tap/live_signals.h"
 
 namespace hsareplay::capture {
 
 class Sampler {
  public:
   // Throws std::system_error if there is no thread to be had.
-  Sampler(ThreadLogs& logs, LiveObjects& objects);
+  // `runtime` lies beneath the tools, whose locks may be what is stuck.
+  Sampler(ThreadLogs& logs, const trace::ApiEntries& runtime, LiveSignals& signals, LiveQueues& upper,
+          LiveQueues& lower, bool overTools);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler();
@@ -28,7 +31,11 @@ class Sampler {
   void sweep(ThreadLog& log);
 
   ThreadLogs& logs_;
-  LiveObjects& objects_;
+  const trace::ApiEntries& runtime_;
+  LiveSignals& signals_;
+  LiveQueues& upper_;
+  LiveQueues& lower_;
+  const bool overTools_;
   std::map<trace::ThreadId, Seen> seen_;
   std::mutex mutex_;
   std::condition_variable wake_;

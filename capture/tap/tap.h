@@ -1,23 +1,26 @@
-// The capture library's state in a recorded process, and the recording of one call.
+// The upper tap: the program's calls, above any tool.
 #pragma once
 
-#include "capture/tap/call_scope.h"
+#include <functional>
+
+#include "capture/tap/call_recorder.h"
+#include "capture/tap/live_queues.h"
 #include "capture/tap/origins.h"
-#include "capture/tap/sampler.h"
 
 namespace hsareplay::capture {
 
-// Never destroyed: runtimes call in from their exit handlers, after static destructors have run.
 class Tap {
  public:
-  // `wrappers` holds a function for each id that forwards to this object. Throws Error.
-  Tap(const trace::RootTable& table, const trace::ApiEntries& wrappers);
+  // `wrappers` holds a function for each id that forwards to this object. `unload` is for a runtime that
+  // would not call OnUnload.
+  Tap(ThreadLogs& logs, const Origins& origins, const trace::ApiEntries& runtime, LiveSignals& signals,
+      const trace::ApiEntries& wrappers, std::function<void()> unload);
 
-  // The runtime was initialised, or is shutting down. Either can happen several times.
-  void load(const trace::RootTable& table);
-  void unload();
+  // With `overTools`, there is a lower tap, and the tools' calls are left to it.
+  void load(const trace::ApiEntries& next, bool overTools);
+  void unloadBeforeShutDown() { unloadsItself_ = true; }
 
-  ThreadLogs& logs() { return logs_; }
+  LiveQueues& queues() { return queues_; }
 
   // Any call, by its description.
   Word record(const trace::Function& function, trace::Args args, Word caller);
@@ -25,24 +28,20 @@ class Tap {
   // The calls of a launch loop, whose description the compiler folds away.
   template <FunctionId Id, class... Words>
   Word recordHot(Word caller, Words... arguments) {
-    using trace::Role;
     static constexpr const trace::Function& kFunction = trace::describe(Id);
+    if (overTools_) [[unlikely]]
+      return record(kFunction, {arguments...}, caller);
     std::array<Word, sizeof...(Words)> words{arguments...};
     [&]<std::size_t... I>(std::index_sequence<I...>) {
       ((words[I] = narrowed(kFunction.storage[I].type, words[I])), ...);
     }(std::index_sequence_for<Words...>{});
 
     ThreadLog& log = logs_.current();
-    CallScope scope(log, Kind::Enter, origins_.of(log, caller), kFunction, words);
-    constexpr bool kUsesWriteIndex = writesIndex(kFunction.role) || kFunction.role == Role::LoadWriteIndex;
-    QueueTap* queue = nullptr;
-    if constexpr (kUsesWriteIndex) queue = objects_.findByQueue(words[0]);
-    if constexpr (kFunction.role == Role::Store) queue = objects_.findByDoorbell(words[0]);
-
+    CallScope scope(log, Kind::Enter, origins_.of(log, caller), trace::Tap::Upper, kFunction, words);
     Word result = 0;
-    if (queue == nullptr) {
+    if (QueueTap* queue = queues_.findFor(kFunction, words[0]); queue == nullptr) {
       result = next_.call<Id>(arguments...);
-    } else if constexpr (kUsesWriteIndex) {
+    } else if constexpr (LiveQueues::usesWriteIndex(kFunction.role)) {
       result = queue->writeIndex(kFunction, words[words.size() > 1 ? 1 : 0], words.back());
     } else {
       queue->ring(log, Id, words.back());
@@ -52,21 +51,21 @@ class Tap {
   }
 
  private:
-  void appendInputs(trace::Buffer& data, const trace::Function& function, const trace::Args& args);
-  void appendOutputs(trace::Buffer& data, const trace::Function& function, const trace::Args& args) const;
-  trace::Bytes attributeWritten(const trace::Function& function, std::size_t param,
-                                const trace::Args& args) const;
-  void beforeCall(ThreadLog& log, const trace::Function& function, const trace::Args& args);
+  Word invoke(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
   void afterSuccess(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
   void countInitializations(ThreadLog& log, FunctionId function);
   void wrapLoaderTable(Word table, std::size_t slots) const;
 
+  ThreadLogs& logs_;
+  const Origins& origins_;
+  const trace::ApiEntries& runtime_;
   const trace::ApiEntries& wrappers_;
+  std::function<void()> unload_;
   trace::ApiEntries next_;
-  Origins origins_;
-  ThreadLogs logs_;
-  LiveObjects objects_;
-  std::unique_ptr<Sampler> sampler_;
+  CallRecorder recorder_;
+  LiveQueues queues_;
+  bool overTools_ = false;
+  bool unloadsItself_ = false;
   std::atomic<int> furtherInitializations_ = 0;  // Beyond the first, and not yet shut down.
 };
 

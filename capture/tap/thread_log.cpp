@@ -88,6 +88,8 @@ void ThreadLogs::detach(void* pointer) {
   self.logs_.remove_if([&](const Attached& other) { return &other == &attached; });
 }
 
+bool ThreadLogs::sweepsAreWanted() const { return headerIn(mapping_).wantsSweeps != 0; }
+
 void ThreadLogs::abandonAfterFork() {
   if (std::exchange(abandoned_, true)) return;
   if (tCurrent != nullptr) tCurrent->ring = {};

@@ -23,6 +23,28 @@ class Gauge {
   std::atomic<Word> value_{0};
 };
 
+// Gives a variable a value for as long as it lives.
+template <class T>
+class Scoped {
+ public:
+  Scoped(T& variable, T value) : variable_(variable), outer_(std::exchange(variable, std::move(value))) {}
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  ~Scoped() { variable_ = outer_; }
+
+ private:
+  T& variable_;
+  T outer_;
+};
+
+// The call that the upper tap has handed to the tools, by which the lower tap knows it again.
+struct Forward {
+  const trace::Function* function = nullptr;
+  trace::Args args{};
+  Origin origin = Origin::Program;
+  Word queue = 0;  // If it is a doorbell or an index of one.
+};
+
 struct ThreadLog {
   RingProducer ring;
   trace::ThreadId id{};
@@ -32,6 +54,10 @@ struct ThreadLog {
   bool insideCall = false;
   Origin origin = Origin::Program;
 
+  bool insideRuntime = false;  // Beneath the lower tap.
+  bool probing = false;
+  Forward forward;
+
   bool unloadedRuntime = false;
 
   Gauge openCalls;
@@ -40,15 +66,14 @@ struct ThreadLog {
   Gauge awaitedSignal;
 
   [[gnu::always_inline]] void write(Kind kind, Origin from, FunctionId function, std::span<const Word> words,
-                                    trace::Bytes data = {}) {
-    ring.append(
-        trace::RecordHeader::of(kind, from, trace::Tap::Upper, function, id, words.size(), data.size()),
-        words, data);
+                                    trace::Bytes data = {}, trace::Tap tap = trace::Tap::Upper) {
+    ring.append(trace::RecordHeader::of(kind, from, tap, function, id, words.size(), data.size()), words,
+                data);
   }
 
   template <class Fact>
-  void writeDetail(Origin from, const Fact& fact) {
-    write(Kind::Detail, from, FunctionId::None, {}, trace::packDetail(fact));
+  void writeDetail(Origin from, const Fact& fact, trace::Tap tap = trace::Tap::Upper) {
+    write(Kind::Detail, from, FunctionId::None, {}, trace::packDetail(fact), tap);
   }
 };
 
@@ -69,6 +94,8 @@ class ThreadLogs {
 
   // In the child of a fork, where the rings are not mapped. Whatever it logs from now on is dropped.
   void abandonAfterFork();
+  // Whether the recorder wants sweeps even while no thread is in the runtime.
+  bool sweepsAreWanted() const;
   bool abandoned() const { return abandoned_; }
 
  private:

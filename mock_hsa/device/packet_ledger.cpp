@@ -99,8 +99,12 @@ void PacketLedger::add(const LedgerEntry& entry) {
 void PacketLedger::addFromRing(Word end, const Deed& doorbell) {
   // A slot that has not been retired still holds the packet of the lap before.
   for (AqlPacket packet;
-       this->end() < std::min(end, first_ + ring_.size) && packet.loadFrom(ring_.slot(this->end()));)
-    add({.packet = packet, .index = this->end(), .origin = doorbell.origin, .submitted = doorbell});
+       this->end() < std::min(end, first_ + ring_.size) && packet.loadFrom(ring_.slot(this->end()));) {
+    const auto known = labels_.extract(this->end());
+    const trace::PacketLabel label =
+        known ? known.mapped() : trace::PacketLabel{.index = this->end(), .origin = doorbell.origin};
+    add({packet, label.index, label.part, label.origin, label.rewritten, label.originalCompletion, doorbell});
+  }
 }
 
 void PacketLedger::retire(Word end) {

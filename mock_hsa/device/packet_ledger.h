@@ -35,6 +35,8 @@ class PacketLedger {
   void add(const LedgerEntry& entry);
   // Adds the valid packets that follow in the ring, below `end`.
   void addFromRing(Word end, const Deed& doorbell);
+  // For a packet that is still to come from the ring.
+  void label(Word position, const trace::PacketLabel& label) { labels_[position] = label; }
   // Frees the slots below `end`.
   void retire(Word end);
 
@@ -49,6 +51,7 @@ class PacketLedger {
   const Word queue_;
   Word first_ = 0;
   std::deque<LedgerEntry> entries_;
+  std::map<Word, trace::PacketLabel> labels_;
 };
 
 }  // namespace hsareplay::mock

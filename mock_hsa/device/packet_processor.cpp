@@ -74,8 +74,7 @@ bool PacketProcessor::isStalled() {
 }
 
 std::optional<bool> PacketProcessor::holdOn(const LedgerEntry& entry) const {
-  const auto hold =
-      entry.part == 0 && entry.origin != Origin::Runtime ? held_.find(entry.index) : held_.end();
+  const auto hold = entry.origin != Origin::Runtime ? held_.find({entry.index, entry.part}) : held_.end();
   return hold != held_.end() ? std::optional(hold->second && entry.packet.isDispatch()) : std::nullopt;
 }
 

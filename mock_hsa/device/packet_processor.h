@@ -25,7 +25,10 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   // For good. `why` completes "its queue has stopped: ".
   void halt(const std::string& why);
   // By the index that the program knows.
-  void hold(Word index, bool launches) { held_[index] = launches; }
+  void hold(const trace::PacketLabel& packet, bool launches) {
+    held_[{packet.index, packet.part}] = launches;
+  }
+  void label(Word position, const trace::PacketLabel& label) { ledger_.label(position, label); }
 
   void listUnfinished(std::vector<trace::Scene::Work>& all) const;
   trace::Scene::Work describe(const LedgerEntry& entry, trace::Scene::Work::State state) const {
@@ -87,7 +90,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   std::optional<std::string> halted_;
   std::optional<Word> stallDecidedFor_;
   Nanoseconds stalledUntil_ = 0;
-  std::map<Word, bool> held_;
+  std::map<std::pair<Word, std::uint32_t>, bool> held_;  // By index and part.
   std::list<Running> running_;
   std::list<Running> spare_;
   Retirer retirer_{*this};

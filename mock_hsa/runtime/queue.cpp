@@ -55,8 +55,12 @@ void Queue::inactivate() {
   if (processor_ != nullptr) processor_->halt("it is inactive");
 }
 
-void Queue::hold(Word index, bool launches) {
-  if (processor_ != nullptr) processor_->hold(index, launches);
+void Queue::label(Word position, const trace::PacketLabel& label) {
+  if (processor_ != nullptr) processor_->label(position, label);
+}
+
+void Queue::hold(const trace::PacketLabel& packet, bool launches) {
+  if (processor_ != nullptr) processor_->hold(packet, launches);
 }
 
 void Queue::checkDoorbell(Word value) const {

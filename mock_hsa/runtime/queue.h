@@ -30,7 +30,8 @@ class Queue final : private Doorbell {
   void renumber(Word ordinal);
   void inactivate();
   // By the index that the program knows.
-  void hold(Word index, bool launches);
+  void hold(const trace::PacketLabel& packet, bool launches);
+  void label(Word position, const trace::PacketLabel& label);
 
   void listUnfinished(std::vector<trace::Scene::Work>& work) const;
   trace::Scene::Queue describe() const;

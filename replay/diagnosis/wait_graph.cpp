@@ -192,6 +192,13 @@ class GraphBuilder {
         if (!addHostCandidates(thread, origin, reason)) end(Cause::Livelock, "nobody", reason, origin);
         return;
       }
+      case HostWait::Unseen: {
+        const std::string reason =
+            "it makes no call of the runtime, and a trace does not show host locks" + where;
+        if (!addHostCandidates(thread, origin, reason))
+          end(Cause::Unsatisfiable, "something outside HSA", reason, origin, true);
+        return;
+      }
       case HostWait::Kernel:
         return end(Cause::Unsatisfiable, "the system",
                    fmt::format("it sleeps in the system call {}{}", thread.host.systemCall, where), origin);

@@ -251,6 +251,8 @@ void Planner::planPacket(Step& step) {
   if (!step.skipped) {
     refer(step, 0, queue);
     coverIndex(step, queue, step.args[1]);
+    if (step.label) step.originalCompletion = objects_.find(Type::Signal, step.label->originalCompletion);
+
     AqlPacket packet;
     std::copy_n(step.args.begin() + kPacketAt, kPacketWords, packet.words.begin());
     const auto referToSignal = [&](std::size_t word) -> const ObjectPtr& {
@@ -358,7 +360,9 @@ void Planner::planCode(Step& step, const fb::CodeObject& code) {
 void Planner::planStuckPolls() {
   std::map<ThreadId, Step*> steps;
   for (const CallInFlight& open : survey_.summary.inFlight) {
-    if (!open.pollResult || open.call.origin != Origin::Program) continue;
+    const bool isPlayed = open.call.origin == Origin::Program ||
+                          (open.call.origin == Origin::Tool && survey_.options.recordedTool);
+    if (!open.pollResult || !isPlayed) continue;
     Step poll;
     poll.function = open.call.function;
     poll.args = open.call.args;
@@ -369,10 +373,12 @@ void Planner::planStuckPolls() {
     step->kind = StepKind::StuckPolls;
     step->thread = open.call.thread;
     step->event = open.call.id;
+    step->origin = open.call.origin;
     step->function = open.call.function;
     step->stuck = true;
     step->after = ranked_;
-    poll.outcome.result = *open.pollResult;
+    // The plain queue that stands for an intercept queue has other indices.
+    poll.outcome.result = survey_.rewrittenQueues.contains(poll.args[0]) ? ~Word{0} : *open.pollResult;
     step->polls.push_back(std::move(poll));
   }
   for (const auto& [thread, step] : steps) happen(*step);

@@ -147,8 +147,10 @@ struct Step {
   std::shared_ptr<Registration> registration;
   std::uint64_t firing = 0;  // Which of its registration's.
   bool skipped = false;
-  bool stuck = false;   // The recording never got past it.
-  bool rings = false;   // A packet that no doorbell call will ring for.
+  bool stuck = false;                       // The recording never got past it.
+  bool rings = false;                       // A packet that no doorbell call will ring for.
+  std::optional<trace::PacketLabel> label;  // Of a packet that a recorded tool wrote.
+  ObjectPtr originalCompletion;
   Word lastPacket = 0;  // Of a doorbell's group.
   std::vector<ObjectPtr> endsQueues;
   // The program saw this queue's read index get so far, which is what let it destroy a barrier's dependency.

@@ -31,18 +31,16 @@ Step& StepStream::add(Phase phase, StepKind kind, const NestedEvent& nested) {
 
 bool StepStream::readEvent() {
   if (exhausted_) return false;
-  const std::optional<NestedEvent> nested = events_.next();
-  if (!nested) {
+  const std::optional<NestedEvent> recorded = events_.next();
+  if (!recorded) {
     exhausted_ = true;
     endOpenCalls();
     return false;
   }
+  names_.observe(recorded->event);
+  const std::optional<NestedEvent> nested = view_.see(*recorded);
+  if (!nested) return true;
   const Event& event = nested->event;
-  if (event.kind == Kind::Return) names_.observe(event);
-  // A return belongs with its entry, whatever a damaged trace says of its origin.
-  const Origin origin = nested->entry != nullptr ? nested->entry->origin : event.origin;
-  const Tap tap = nested->entry != nullptr ? nested->entry->tap : event.tap;
-  if (origin != Origin::Program || tap != Tap::Upper) return true;
   switch (event.kind) {
     case Kind::Enter: begin(*nested); break;
     case Kind::Return: end(*nested); break;
@@ -57,7 +55,7 @@ bool StepStream::readEvent() {
     case Kind::Packet: {
       const std::vector<Step*>& open = open_[event.thread];
       if (!open.empty() && open.back() != nullptr && !open.back()->resolved) ++open.back()->outcome.packets;
-      add(Phase::Happens, StepKind::Packet, *nested);
+      add(Phase::Happens, StepKind::Packet, *nested).label = view_.label();
       break;
     }
     case Kind::Detail: addDetail(*nested); break;

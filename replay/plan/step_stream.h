@@ -1,4 +1,4 @@
-// The program's events as steps, in recorded order, with each call already knowing how it will end.
+// The events of a view as steps, in recorded order, with each call already knowing how it will end.
 #pragma once
 
 #include <deque>
@@ -20,6 +20,7 @@ class StepStream {
   StepStream(const trace::TraceSource& source, const Survey& survey, StepPool& pool)
       : reader_(source),
         events_(reader_),
+        view_(survey.view()),
         survey_(survey),
         nextLong_(survey.longCalls.begin()),
         pool_(pool) {}
@@ -37,6 +38,7 @@ class StepStream {
 
   trace::TraceReader reader_;
   trace::CallStacks events_;
+  TraceView view_;
   trace::HandleNames names_;
   const Survey& survey_;
   std::map<EventId, Outcome>::const_iterator nextLong_;

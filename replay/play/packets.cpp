@@ -37,7 +37,11 @@ void keepShut(Stage& stage, const Step& step) {
   if (shut == stage.survey.holds.shutBarriers.end()) return;
   for (std::size_t i = 0; i < shut->second.size(); ++i) {
     const ObjectPtr& signal = objectAt(step, kPacketAt + AqlPacket::kFirstDependency + i);
-    if (signal && signal->exposed)
+    // A store that changes nothing would still be named as the signal's last.
+    if (signal && signal->exposed &&
+        asSigned(stage.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal->live)) !=
+            shut->second[i])
+
       stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal->live, shut->second[i]);
   }
 }
@@ -64,9 +68,12 @@ void playPacket(Stage& stage, const Step& step) {
   Object& queue = *step.patches.front().object;
   const Word index = step.args[1];
 
+  PacketLabel label = step.label.value_or(PacketLabel{.index = index});
+  label.originalCompletion = step.originalCompletion ? step.originalCompletion->live : 0;
+  if (step.label) stage.backend.control->labelPacket(queue.live, index, label);
   const auto& holds = stage.survey.holds.byEvent;
   if (const auto hold = holds.find(step.event); hold != holds.end())
-    stage.backend.control->holdPacket(queue.live, index, hold->second);
+    stage.backend.control->holdPacket(queue.live, label, hold->second);
   keepShut(stage, step);
   coverIndex(stage.backend.api, step);
   write(stage.backend.api, queue, index, packet);

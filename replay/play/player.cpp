@@ -182,7 +182,7 @@ void Player::playCallback(const Step& step) {
   if (!step.stuck) return;
   stage_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
   const std::lock_guard lock(stage_.mutex);
-  stage_.stuckHandlerThread = step.thread;
+  stage_.stuckCallback = {step.thread, step.origin};
 }
 
 }  // namespace hsareplay::replay

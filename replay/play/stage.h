@@ -39,8 +39,12 @@ struct Stage {
   std::list<trace::Buffer> code{};
   // By the runtime's numbers for them: the recorded thread that each stands for.
   std::map<std::uint32_t, ThreadId> players{};
-  // The recorded handler thread, once it is in a callback that it never left.
-  std::optional<ThreadId> stuckHandlerThread{};
+  // Once the recorded handler thread is in one that it never left.
+  struct Callback {
+    ThreadId thread{};
+    trace::Origin origin{};
+  };
+  std::optional<Callback> stuckCallback{};
 
   // The live value for a place in a step's arguments.
   Word liveValueOf(const Patch& patch) {

@@ -1,1 +1,2 @@
-target_sources(hsareplay_replay PRIVATE stuck_device.cpp trace_diagnosis.cpp)
+target_sources(hsareplay_replay PRIVATE
+  recorded_state.cpp stuck_device.cpp trace_diagnosis.cpp trace_scene.cpp ../trace_view.cpp)

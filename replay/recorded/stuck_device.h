@@ -9,21 +9,18 @@
 
 #include <map>
 
-#include "trace/summary.h"
+#include "replay/recorded/recorded_state.h"
 
 namespace hsareplay::replay {
 
 struct Holds {
-  // By the Packet event, or the copy's entry. For a packet: whether the device had taken it.
+  // By the Packet or Rewrite event, or the copy's entry. For a packet: whether the device had taken it.
   std::map<trace::EventId, bool> byEvent;
   // By the Packet event of a barrier that stayed shut: the last values of its dependencies. A program that
   // has a signal's address may have stored one of them unseen.
   std::map<trace::EventId, std::vector<std::int64_t>> shutBarriers;
 };
 
-Holds inferHolds(const trace::TraceSource& source, const trace::Summary& summary);
-
-// The signals that a wait or a load looks at; a group's are not among its arguments.
-std::vector<trace::Word> signalsAwaitedBy(const trace::OpenCall& call);
+Holds inferHolds(const RecordedState& state, const trace::Summary& summary);
 
 }  // namespace hsareplay::replay

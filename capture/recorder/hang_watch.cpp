@@ -1,0 +1,51 @@
+#include "capture/recorder/hang_watch.h"
+
+#include "mock_hsa/scheduler/thread_status.h"
+#include "trace/detail.h"
+
+namespace hsareplay::capture {
+
+using trace::FunctionId;
+using trace::Kind;
+
+void HangWatch::observe(const trace::Event& event) {
+  progressed_ = meter_.observe(event) || progressed_;
+  Thread& thread = threads_[event.thread];
+  if (event.kind == Kind::Enter && event.origin == trace::Origin::Program) thread.isProgram = true;
+  if (event.kind == Kind::CallbackEnter && (event.function == FunctionId::hsa_amd_signal_async_handler ||
+                                            event.function == FunctionId::hsa_amd_async_function))
+    thread.runsHandlers = true;
+  if (const auto* start = trace::factOf<fb::ThreadStart>(event))
+    thread.tid = static_cast<std::int32_t>(start->tid());
+  if (trace::factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
+}
+
+bool HangWatch::look() {
+  constexpr auto kInterval = std::chrono::milliseconds(100);
+  const Clock::time_point now = Clock::now();
+  if (std::exchange(progressed_, false)) {
+    lastProgress_ = now;
+    nextLook_ = now + kInterval;
+    sleeps_ = false;
+  }
+  if (now < nextLook_) return sleeps_;
+  nextLook_ = now + kInterval;
+
+  std::set<std::int32_t> programs{pid_};
+  for (const auto& [id, thread] : threads_) {
+    if (thread.isProgram && !thread.runsHandlers) programs.insert(thread.tid);
+  }
+  const std::string process = std::to_string(pid_);
+  const std::set<std::int32_t> ranBefore = std::exchange(running_, {});
+  sleeps_ = true;
+  for (const std::int32_t tid : mock::kernel::threadIds(process)) {
+    const mock::kernel::ThreadStatus status = mock::kernel::statusOf(tid, process);
+    if (status.runs) running_.insert(tid);
+    // Runtimes have threads that wake now and then. One that is found running twice is at work.
+    if (programs.contains(tid) ? !status.waitsForThread() : status.runs && ranBefore.contains(tid))
+      sleeps_ = false;
+  }
+  return sleeps_;
+}
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,105 @@
+#include "capture/tap/capture.h"
+
+#include "capture/handshake.h"
+#include "capture/tap/machine_probe.h"
+#include "capture/tap/process_header.h"
+#include "trace/error.h"
+
+namespace hsareplay::capture {
+namespace {
+
+using namespace trace;
+
+File connectToRecorder(const RootTable& table, const Origins& origins) {
+  const char* recorder = std::getenv(kRecorderVariable);
+  if (recorder == nullptr) throw Error("there is no recorder; start the program with `hsareplay record`");
+  return requestRingFile(recorder, describeProcess(table, origins.runtime().name));
+}
+
+template <class Visitor>
+void forEachSlot(const RootTable& table, Visitor visit) {
+  for (const Function& function : kFunctions) {
+    TableVersion* version = table.find(function.table);
+    const std::optional<std::size_t> slot =
+        version != nullptr ? slotIn(function, version->slotCount()) : std::nullopt;
+    if (slot && version->slots()[*slot] != nullptr) visit(function.id, version->slots()[*slot]);
+  }
+}
+
+ApiEntries entriesOf(const RootTable& table) {
+  ApiEntries entries;
+  forEachSlot(table, [&](FunctionId id, Entry slot) { entries[id] = slot; });
+  return entries;
+}
+
+}  // namespace
+
+Capture::Capture(const RootTable& table, const Wrappers& wrappers)
+    : wrappers_(wrappers),
+      origins_(&table),
+      logs_(connectToRecorder(table, origins_)),
+      lower_(logs_, origins_, runtime_, signals_),
+      upper_(logs_, origins_, runtime_, signals_, wrappers.upper, [this] { unload(); }) {}
+
+// A tool is loaded inside the first hsa_init, and so never sees that call.
+void Capture::begin(const RootTable& table) {
+  runtime_ = entriesOf(table);
+  fetchLoaderExtension(runtime_);
+  ThreadLog& log = logs_.current();
+  const Probing probing(log);
+  logUnseenInit(log);
+  log.writeDetail(Origin::Program, origins_.runtime());
+  logMachine(runtime_, log);
+}
+
+void Capture::loadLower(const RootTable& table) {
+  if (hasLower_ || hasUpper_) return;
+  hasLower_ = true;
+  begin(table);
+  lower_.expectTools();
+  forEachSlot(table, [&](FunctionId id, Entry& slot) { slot = wrappers_.lower[id]; });
+}
+
+void Capture::loadUpper(const RootTable& table) {
+  // ROCr 5.2 loads a tool as often as it is named.
+  if (std::exchange(hasUpper_, true)) return;
+  if (!hasLower_) begin(table);
+  ApiEntries next = entriesOf(table);
+  std::vector<FunctionId> wrapped;
+  std::vector<Word> wrappers;
+  forEachSlot(table, [&](FunctionId id, Entry slot) {
+    if (!hasLower_ || slot == wrappers_.lower[id]) return;
+    wrapped.push_back(id);
+    wrappers.push_back(toWord(slot));
+  });
+  origins_.findTools(wrappers);
+
+  ThreadLog& log = logs_.current();
+  for (const fb::ModuleT& tool : origins_.tools()) log.writeDetail(Origin::Program, tool);
+  const bool overTools = hasLower_ && (!wrapped.empty() || !origins_.tools().empty());
+  if (overTools) {
+    log.writeDetail(Origin::Program, lower_.learnOfTools(wrapped));
+    const Probing probing(log);
+    fetchLoaderExtension(next);
+  }
+  upper_.load(overTools ? next : runtime_, overTools);
+  sampler_ =
+      std::make_unique<Sampler>(logs_, runtime_, signals_, upper_.queues(), lower_.queues(), overTools);
+
+  forEachSlot(table, [&](FunctionId id, Entry& slot) { slot = wrappers_.upper[id]; });
+}
+
+void Capture::unload() {
+  hasLower_ = false;
+  // The child of a fork has no sampler to join.
+  if (!std::exchange(hasUpper_, false) || logs_.abandoned()) return;
+  sampler_.reset();
+  ThreadLog& log = logs_.current();
+  const Probing probing(log);
+  upper_.queues().clear(log);
+  lower_.queues().clear(log);
+  signals_.clear();
+  log.unloadedRuntime = true;
+}
+
+}  // namespace hsareplay::capture

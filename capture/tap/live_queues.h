@@ -1,0 +1,63 @@
+// The queues whose packets one tap copies. One is added after the runtime has made it, and removed before the
+// runtime destroys it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "capture/tap/queue_tap.h"
+
+namespace hsareplay::capture {
+
+// Logs what a reader needs to know of a queue that a call has just created.
+void logQueue(ThreadLog& log, Origin origin, trace::Tap tap, const trace::Function& creator,
+              const trace::Args& args, Word writeIndex);
+
+class LiveQueues {
+ public:
+  LiveQueues(const trace::ApiEntries& next, trace::Tap tap, bool direct)
+      : next_(next), tap_(tap), direct_(direct) {}
+
+  // An agent has one cooperative queue, which every request for one returns.
+  const QueueTap& add(Word queue);
+  void remove(ThreadLog& log, Word queue);
+
+  // The tap that this call has to go through, if any.
+  [[gnu::always_inline]] QueueTap* findFor(const trace::Function& function, Word firstArgument) const {
+    if (usesWriteIndex(function.role)) return byQueue_.find(firstArgument);
+    return function.role == trace::Role::Store ? byDoorbell_.find(firstArgument) : nullptr;
+  }
+  static constexpr bool usesWriteIndex(trace::Role role) {
+    return writesIndex(role) || role == trace::Role::LoadWriteIndex;
+  }
+
+  // See QueueTap::catchUp.
+  bool catchUp(ThreadLog& log, bool onlyIfRung);
+
+  // Logs each queue whose indices have changed since it was last sampled.
+  void sample(ThreadLog& log, const trace::ApiEntries& runtime);
+
+  // The runtime is shutting down, and takes everything with it.
+  void clear(ThreadLog& log);
+
+ private:
+  struct Queue {
+    std::unique_ptr<QueueTap> tap;
+    unsigned users = 0;
+    std::optional<std::array<Word, 3>> lastSample;
+  };
+
+  void forget(ThreadLog& log, QueueTap& tap);
+
+  const trace::ApiEntries& next_;
+  const trace::Tap tap_;
+  const bool direct_;
+  // Recursive, because a tool below may create or destroy something inside any call made from here.
+  std::recursive_mutex mutex_;
+  std::map<Word, Queue> queues_;
+  QueueIndex byQueue_;
+  QueueIndex byDoorbell_;
+};
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,121 @@
+#include "capture/tap/lower_tap.h"
+
+#include "capture/tap/code_probe.h"
+#include "capture/tap/process_header.h"
+
+namespace hsareplay::capture {
+namespace {
+
+using namespace trace;
+
+// Of one intercept queue, whose lock ROCr holds around its handlers.
+struct RewriteLog {
+  ThreadLogs& logs;
+  Word queue;
+  Word index = ~Word{0};
+  Word position = 0;
+};
+
+void logRewrites(const Word* packets, Word count, Word index, RewriteLog* state,
+                 void (*write)(const void*, Word)) {
+  if (std::exchange(state->index, index) != index) state->position = 0;
+  ThreadLog& log = state->logs.current();
+  for (Word i = 0; i < count; ++i) {
+    std::array<Word, 3 + kPacketWords> words{state->queue, index, state->position++};
+    std::copy_n(packets + i * kPacketWords, kPacketWords, words.begin() + 3);
+    log.write(Kind::Rewrite, Origin::Tool, FunctionId::None, words, {}, trace::Tap::Lower);
+  }
+  write(packets, count);
+}
+
+bool submitsPackets(const Function& function) {
+  return writesIndex(function.role) || function.role == Role::Store;
+}
+
+bool isPassedOn(const Forward& forward, const Function& function, const Args& args) {
+  if (forward.function == nullptr) return false;
+  // The upper tap turns a doorbell into other calls on the same queue.
+  if (forward.queue != 0 && function.arity > 0 && (args[0] == forward.queue || args[0] == forward.args[0]) &&
+      (submitsPackets(function) || isPoll(function.role)))
+    return true;
+  if (forward.function->id != function.id) return false;
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.keepsValue() && narrowed(param.type, forward.args[i] ^ args[i]) != 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+LowerTap::LowerTap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals)
+    : logs_(logs),
+      origins_(origins),
+      runtime_(runtime),
+      recorder_(logs, runtime, signals, trace::Tap::Lower),
+      queues_(runtime, trace::Tap::Lower, requestedPacketMode() == fb::PacketMode::Copy) {}
+
+fb::WrappedT LowerTap::learnOfTools(const std::vector<FunctionId>& wrapped) {
+  // A tool that has a hand in submitting can change what any of those calls mean.
+  const bool submits =
+      std::ranges::any_of(wrapped, [](FunctionId id) { return submitsPackets(describe(id)); });
+  fb::WrappedT fact;
+  for (const Function& function : kFunctions) {
+    const bool seenOnce = isPoll(function.role) || function.id == FunctionId::hsa_init ||
+                          function.id == FunctionId::hsa_shut_down;
+    const bool isWrapped =
+        std::ranges::count(wrapped, function.id) > 0 || (submits && submitsPackets(function));
+    wrapped_[indexOf(function.id)] = isWrapped && !seenOnce;
+    if (isWrapped && !seenOnce) fact.functions.push_back(static_cast<std::uint16_t>(function.id));
+  }
+  return fact;
+}
+
+Word LowerTap::invoke(ThreadLog& log, const Function& function, const Args& args) {
+  if (function.id == FunctionId::hsa_queue_destroy && !logs_.abandoned()) queues_.remove(log, args[0]);
+  QueueTap* queue = queues_.findFor(function, args[0]);
+  if (queue == nullptr) return runtime_.call(function, args);
+  if (function.role != Role::Store) return queue->writeIndex(function, args[1], args[function.arity - 1]);
+  queue->ring(log, function.id, args[1]);
+  return 0;
+}
+
+Word LowerTap::record(const Function& function, Args args, Word caller) {
+  ThreadLog& log = logs_.current();
+  if (log.probing && !submitsPackets(function)) return invoke(log, function, args);
+  const bool passedOn = isPassedOn(log.forward, function, args);
+  const bool byRuntime = log.insideRuntime && origins_.isRuntime(caller);
+  const Origin origin = passedOn ? log.forward.origin : byRuntime ? Origin::Runtime : Origin::Tool;
+  const auto below = [&](const Args& live) {
+    const Scoped<bool> inside(log.insideRuntime, true);
+    const Scoped<Forward> nothingPending(log.forward, {});
+    return invoke(log, function, live);
+  };
+  const bool isLifetime = function.id == FunctionId::hsa_init || function.id == FunctionId::hsa_shut_down;
+  if (passedOn && (isLifetime || (origin != Origin::Tool && !wrapped_[indexOf(function.id)])))
+    return below(args);
+
+  const Word result = recorder_.record(log, origin, function, args, below);
+  if (function.succeeded(result) && origin != Origin::Runtime && !logs_.abandoned())
+    afterSuccess(log, origin, function, args);
+  return result;
+}
+
+void LowerTap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args) {
+  const Probing probing(log);
+  if (function.id == FunctionId::hsa_amd_queue_intercept_create) {
+    const Word queue = createdBy(function, args);
+    // The runtime may call the handler for as long as it likes.
+    runtime_.call<FunctionId::hsa_amd_queue_intercept_register>(queue, logRewrites,
+                                                                new RewriteLog{logs_, queue});
+    logQueue(log, origin, trace::Tap::Lower, function, args, 0);
+  } else if (function.id == FunctionId::hsa_queue_create) {
+    if (origin == Origin::Tool || wrapped_[indexOf(FunctionId::hsa_signal_store_screlease)])
+      logQueue(log, origin, trace::Tap::Lower, function, args,
+               queues_.add(createdBy(function, args)).currentWriteIndex(runtime_));
+  } else if (function.role == Role::LoadCode && origin == Origin::Tool) {
+    logLoadedCode(runtime_, log, origin, function, args);
+  }
+}
+
+}  // namespace hsareplay::capture

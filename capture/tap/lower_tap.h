@@ -1,0 +1,42 @@
+// The tap beneath the tools. It records their own calls, and the program's as they arrive through a function
+// that a tool wraps. The rest of the program's reach the runtime just as the upper tap saw them, and so do
+// polls that are passed on unchanged, so those are not written twice.
+//
+// What a tool writes through an intercept queue crosses no function. A handler of ours is registered before
+// the tool's, so that it runs last, and records that.
+#pragma once
+
+#include <bitset>
+
+#include "capture/tap/call_recorder.h"
+#include "capture/tap/live_queues.h"
+#include "capture/tap/origins.h"
+
+namespace hsareplay::capture {
+
+class LowerTap {
+ public:
+  LowerTap(ThreadLogs& logs, const Origins& origins, const trace::ApiEntries& runtime, LiveSignals& signals);
+
+  // Until they are known, all that arrives is theirs.
+  void expectTools() { wrapped_.reset(); }
+  // Returns the functions for which this tap's events stand in place of the upper one's.
+  fb::WrappedT learnOfTools(const std::vector<FunctionId>& wrapped);
+
+  LiveQueues& queues() { return queues_; }
+
+  Word record(const trace::Function& function, trace::Args args, Word caller);
+
+ private:
+  Word invoke(ThreadLog& log, const trace::Function& function, const trace::Args& args);
+  void afterSuccess(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
+
+  ThreadLogs& logs_;
+  const Origins& origins_;
+  const trace::ApiEntries& runtime_;
+  CallRecorder recorder_;
+  LiveQueues queues_;
+  std::bitset<trace::kFunctionIdLimit> wrapped_;
+};
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,39 @@
+// How long a program has gone without progress, by its events.
+//
+// Tools and the runtime keep busy by themselves: they flush buffers, sample counters and retry. What they do
+// is progress only inside a call of the program's, or if it touches a signal or a queue that the program's
+// work depends on.
+#pragma once
+
+#include <optional>
+#include <unordered_set>
+
+#include "trace/per_thread.h"
+
+namespace hsareplay::trace {
+
+class ProgressMeter {
+ public:
+  // Whether the event is progress.
+  bool observe(const Event& event);
+
+  // As far as samples vouch for it.
+  Nanoseconds withoutProgress() const { return withoutProgress_; }
+  // Whether something other than the program has gone on changing things meanwhile.
+  bool isActive() const { return sweepsWithActivity_ > 1; }
+
+ private:
+  enum class Effect : std::uint8_t { None, Activity, Progress };
+
+  Effect effectOf(const Event& event);
+  Effect effectOfCall(const Event& event);
+
+  PerThread<std::size_t> programsFrames_;
+  std::unordered_set<Word> private_;  // Signals and queues that no work of the program's is known to need.
+  std::optional<Nanoseconds> lastSweep_;
+  Nanoseconds withoutProgress_ = 0;
+  bool activity_ = false;
+  std::uint64_t sweepsWithActivity_ = 0;
+};
+
+}  // namespace hsareplay::trace
