@@ -22,7 +22,7 @@ void printDiagnosis(const std::string& path, pid_t process) {
 int record(const RecordArguments& arguments) {
   // AddressSanitizer wants to be the first library, but the one that we preload replaces nothing of its.
   const std::map<std::string, std::string> variables{
-      {"LD_PRELOAD", appendedTo("LD_PRELOAD", listablePath(libraryPath("libhsareplay-capture-above.so")))},
+      {"LD_PRELOAD", prependedTo("LD_PRELOAD", listablePath(libraryPath("libhsareplay-capture-above.so")))},
       {"ASAN_OPTIONS", prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
   const capture::RecordResult result = capture::record(
       {.command = arguments.command,

@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <iterator>
+#include <set>
 #include <sstream>
 
 #include "replay/script/quantities.h"
@@ -74,7 +75,8 @@ mock::Schedule readSchedule(const std::string& path) {
   if (!file) throw systemError("cannot open the schedule " + path);
   mock::Schedule schedule;
   bool begun = false;
-  bool says = false;
+  std::set<std::string> keys;
+
   std::size_t number = 0;
   for (std::string line; std::getline(file, line);) {
     if (++number == 1 && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
@@ -84,7 +86,8 @@ mock::Schedule readSchedule(const std::string& path) {
     try {
       if (std::exchange(begun, true)) {
         readScheduleLine(schedule, words);
-        says = says || words[0] != "strategy";
+        if (!keys.insert(words[0]).second && (words[0] == "seed" || words[0] == "strategy"))
+          throw Error(words[0] + " is given twice");
       } else if (words.size() != 3 || words[0] != "hsareplay" || words[1] != "schedule") {
         throw Error("a schedule begins with 'hsareplay schedule 1'");
       } else if (parseCount(words[2]) != kScheduleVersion) {
@@ -95,7 +98,8 @@ mock::Schedule readSchedule(const std::string& path) {
       throw Error(fmt::format("{}:{}: {}", path, number, error.what()));
     }
   }
-  if (!says) throw Error(path + " is no schedule: it has neither a seed nor decisions");
+  if (!keys.contains("seed") && !schedule.decisions)
+    throw Error(path + " is no schedule: it has neither a seed nor decisions");
   return schedule;
 }
 

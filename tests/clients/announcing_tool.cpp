@@ -1,5 +1,7 @@
 // A tool that says when it is loaded and unloaded, and which tools it was told had failed. It is built
 // several times: NAME is what it calls itself, and the other macros add to it.
+#include <dlfcn.h>
+
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -32,6 +34,11 @@ int rocprofiler_register_library_api_table(const char* name, std::uint32_t (*imp
   std::printf("register %s %u %u: %lu table of version %u\n", name, import(), version, count,
               *static_cast<const std::uint32_t*>(tables[0]));
   *identifier = 0;
+  // The profiler wraps the table before this returns.
+  if (const char* profiler = std::getenv("PROFILER"))
+    reinterpret_cast<decltype(&OnLoad)>(dlsym(dlopen(profiler, RTLD_NOW), "OnLoad"))(tables[0], 0, 0,
+                                                                                     nullptr);
+
   return std::getenv("NO_PROFILER") != nullptr ? 1 : 0;
 }
 #endif

@@ -1,5 +1,6 @@
 // Threads that wait for each other in ways that the controlled scheduler cannot interpose. It uses no HSA.
-// Usage: host_waits spin | spin_for_ever | pipe | inline_futex | deadlock | child
+// Usage: host_waits spin | spin_for_ever | pipe | inline_futex | deadlock | child | race_to_exit |
+//                   race_to_crash | random_threads
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -8,8 +9,10 @@
 #include <atomic>
 #include <latch>
 #include <mutex>
+#include <random>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "expect.h"
 
@@ -47,6 +50,20 @@ void awaitChild() {
     EXPECT(++polls < 6000);
 }
 
+// Whether an increment is lost between reading and writing, which are locked one by one.
+bool losesAnUpdate(unsigned threads) {
+  unsigned count = 0;
+  const auto increment = [&] {
+    const unsigned seen = (std::lock_guard(gFirstLock), count);
+    const std::lock_guard lock(gFirstLock);
+    count = seen + 1;
+  };
+  std::vector<std::thread> all(threads);
+  for (std::thread& thread : all) thread = std::thread(increment);
+  for (std::thread& thread : all) thread.join();
+  return count != threads;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -55,6 +72,10 @@ int main(int argc, char** argv) {
   EXPECT(pipe(ends) == 0);
   std::latch bothHold(2);
   if (how == "child") awaitChild();
+  if (how == "race_to_exit" && losesAnUpdate(2)) return 7;
+  if (how == "race_to_crash" && losesAnUpdate(2)) abort();
+  if (how == "random_threads") losesAnUpdate(std::random_device()() % 50);
+
   std::thread other([&] {
     std::this_thread::sleep_for(1ms);
     if (how == "deadlock") lockBoth(gSecondLock, gFirstLock, bothHold);

@@ -2,6 +2,9 @@
 // SIMKFD_ENDLESS_GRID=666.
 #include <unistd.h>
 
+#include <latch>
+#include <mutex>
+
 #include "scenario.h"
 
 namespace client {
@@ -100,6 +103,32 @@ void blockedHandler(const Code& code, const string& /*argument*/) {
   await(awaited);
 }
 
+// No thread is in the runtime.
+void hostDeadlock(const Code& code, const string& /*argument*/) {
+  warmUp(code);
+  std::mutex first;
+  std::mutex second;
+  std::latch bothHold(2);
+  const auto lockBoth = [&](std::mutex* outer, std::mutex* inner) {
+    const std::lock_guard held(*outer);
+    bothHold.arrive_and_wait();
+    const std::lock_guard wanted(*inner);
+  };
+  const std::jthread other(lockBoth, &second, &first);
+  lockBoth(&first, &second);
+}
+
+// This one only looks stuck: for a while it joins a thread that computes, and then it sleeps.
+void longHostPhase(const Code& code, const string& /*argument*/) {
+  constexpr std::chrono::milliseconds kPhase(1500);
+  warmUp(code);
+  std::thread([end = std::chrono::steady_clock::now() + kPhase] {
+    while (std::chrono::steady_clock::now() < end) {
+    }
+  }).join();
+  std::this_thread::sleep_for(kPhase);
+}
+
 }  // namespace
 
 Scenarios stuckScenarios() {
@@ -111,6 +140,8 @@ Scenarios stuckScenarios() {
           {"full_ring", fullRing},
           {"shut_by_plain_store", shutByPlainStore},
           {"blocked_copy", blockedCopy},
+          {"host_deadlock", hostDeadlock},
+          {"long_host_phase", longHostPhase},
           {"blocked_handler", blockedHandler}};
 }
 

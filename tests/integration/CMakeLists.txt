@@ -4,13 +4,18 @@ hsareplay_test(integration_test
     client_test.cpp
     command.cpp
     command_line_test.cpp
+        explore_test.cpp
     fault_test.cpp
+
     kill_test.cpp
     library_test.cpp
     rocr_fixture.cpp
     run_test.cpp
-    scenario_test.cpp
-    seeded_run_test.cpp
+        scenario_test.cpp
+    tool_capture_test.cpp
+
+        seeded_run_test.cpp
+
   LIBRARIES hsareplay_replay)
 add_dependencies(integration_test hsareplay clients)
 target_compile_definitions(integration_test PRIVATE

@@ -102,6 +102,9 @@ class Hangs : public Killing, public ::testing::WithParamInterface<Hang> {};
 TEST_P(Hangs, ReplayFindsTheSameCause) {
   killWhenStuck(scenario(GetParam().scenario), Victim::Program);
   EXPECT_THAT(expectHang(), HasSubstr(GetParam().explanation));
+  const Result diagnosed = run(hsareplay({"diagnose", traces_}));
+  EXPECT_EQ(diagnosed.status, 1);
+  EXPECT_THAT(diagnosed.out, HasSubstr(GetParam().explanation));
 }
 
 constexpr const char* kEndlessKernel = "queue#0[11] (kernel \"store_one\") waits for the device: inferred";

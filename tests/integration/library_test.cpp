@@ -13,11 +13,12 @@ TEST_F(Libraries, TheCaptureLibraryExportsOnlyItsEntryPoints) {
   EXPECT_EQ(run({"nm", "--dynamic", "--defined-only", "--just-symbols",
                  built("lib/hsareplay/libhsareplay-capture.so")})
                 .out,
-            "OnLoad\nOnUnload\n");
+            "OnLoad\nOnUnload\nhsareplay_capture_load\n");
 }
 
 TEST_F(Libraries, NothingLinksRocrAndGuestsBringTheirOwnHelpers) {
-  for (const char* file : {"libhsareplay-capture.so", "libhsareplay-scheduler.so", "libhsa-runtime64.so.1"}) {
+  for (const char* file : {"libhsareplay-capture.so", "libhsareplay-capture-above.so",
+                           "libhsareplay-scheduler.so", "libhsa-runtime64.so.1"}) {
     const std::string needed = run({"readelf", "--dynamic", built("lib/hsareplay/") + file}).out;
     EXPECT_THAT(needed, HasSubstr("Shared library: [libc.so.6]"));
     for (const std::string library : {"libstdc++", "libfmt", "libzstd", "libhsa"})
