@@ -131,7 +131,9 @@ TEST_F(CommandLine, RecordPassesOnArgumentsEnvironmentAndStatus) {
       hsareplay({"record", "--", "sh", "-c", R"(printf '%s|' "$@" "$LD_PRELOAD" "$HSA_TOOLS_LIB"; exit 7)",
                  "sh", "[a,b]", "", "--", "-o"}));
   EXPECT_EQ(result.status, 7);
-  EXPECT_THAT(result.out, StartsWith("[a,b]||--|-o|libm.so.6|mine.so "));
+  EXPECT_THAT(result.out, StartsWith("[a,b]||--|-o|"));
+  EXPECT_THAT(result.out, HasSubstr("-above.so:libm.so.6|"));
+  EXPECT_THAT(result.out, HasSubstr("-below.so mine.so "));
   EXPECT_THAT(result.err, HasSubstr("nothing was captured: the program never initialised HSA"));
 }
 
