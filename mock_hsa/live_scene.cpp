@@ -47,15 +47,39 @@ Scene::Thread describeThread(Context& context, const trace::HostThread& host) {
   return thread;
 }
 
-void addSignals(Scene& scene, const Signals& signals) {
-  std::set<Word> named;
+std::set<Word> awaitedSignals(const Scene& scene) {
+  std::set<Word> signals;
   for (const Scene::Thread& thread : scene.threads) {
-    for (const Scene::Awaited& awaited : thread.signals) named.insert(awaited.signal);
+    for (const Scene::Awaited& awaited : thread.signals) signals.insert(awaited.signal);
   }
-  for (const Scene::Handler& handler : scene.handlers) named.insert(handler.awaited.signal);
+  for (const Scene::Handler& handler : scene.handlers) signals.insert(handler.awaited.signal);
+  for (const Scene::Work& work : scene.work) signals.insert(work.blockers.begin(), work.blockers.end());
+  return signals;
+}
+
+// A packet is not over for whoever waits for its signal, while a tool that took the signal has not passed the
+// completion on.
+void addWithheldCompletions(Scene& scene, const Runtime& runtime) {
+  std::set<Word> orphans = awaitedSignals(scene);
+  for (const Scene::Work& work : scene.work) {
+    orphans.erase(work.completion);
+    orphans.erase(work.originalCompletion);
+  }
+  for (const Scene::Queue& queue : scene.queues) {
+    const InterceptQueue* intercept = runtime.queues.get(queue.handle).intercept();
+    if (intercept == nullptr) continue;
+    for (const Word signal : orphans) {
+      if (std::optional<Scene::Work> work = intercept->takerOf(signal))
+        scene.work.push_back(std::move(*work));
+    }
+  }
+}
+
+void addSignals(Scene& scene, const Signals& signals) {
+  std::set<Word> named = awaitedSignals(scene);
   for (const Scene::Work& work : scene.work) {
     named.insert({work.completion, work.originalCompletion});
-    named.insert(work.blockers.begin(), work.blockers.end());
+    for (const Word signal : work.packet.dependencies()) named.insert(signal);
   }
   for (const Word handle : named) {
     if (const Signal* signal = signals.memoryOf(handle)) {
@@ -80,6 +104,7 @@ Scene describeScene(Context& context, const Runtime* runtime) {
   for (const Word queue : runtime->queues.handles())
     scene.queues.push_back(runtime->queues.get(queue).describe());
   runtime->handlers.describe(scene);
+  addWithheldCompletions(scene, *runtime);
   addSignals(scene, runtime->signals);
   return scene;
 }

@@ -1,5 +1,6 @@
 #include "mock_hsa/runtime/handler_thread.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 namespace hsareplay::mock {
@@ -174,12 +175,21 @@ void HandlerThread::describe(trace::Scene& scene) const {
   for (const Job& job : functions_) {
     if (job.registration) scene.handlers.push_back({{}, job.registration});
   }
-  if (!driverEvents_.empty() && withoutEvent_ > 0) {
-    scene.notes.push_back(
-        "a GPU fault has not been delivered: the driver is out of interrupt events, and while the handler "
-        "thread "
-        "polls the " +
-        std::to_string(withoutEvent_) + " awaited signals that have none, it does not ask about faults");
+  if (!driverEvents_.empty() && withoutEvent_ > 0) describeUndeliveredFault(scene);
+}
+
+void HandlerThread::describeUndeliveredFault(trace::Scene& scene) const {
+  const auto ofTools = std::ranges::count(handlers_, Origin::Tool, [](const Handler& handler) {
+    return handler.expectation.signal->created.origin;
+  });
+  const std::string why = fmt::format(
+      "the driver is out of interrupt events. Handlers await {} signals, {} of them created by the tool, and "
+      "while the handler thread polls the {} that have no event, it does not ask about faults",
+      handlers_.size(), ofTools, withoutEvent_);
+  scene.notes.push_back("a GPU fault has not been delivered: " + why);
+  for (trace::Scene::Work& work : scene.work) {
+    if (work.state == trace::Scene::Work::State::Stopped)
+      work.detail += ". Nobody has been told, because " + why;
   }
 }
 

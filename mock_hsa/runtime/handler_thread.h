@@ -68,6 +68,7 @@ class HandlerThread {
   void delay();
   void runJob(std::deque<Job>& jobs);
   void consider(Handler& handler);
+  void describeUndeliveredFault(trace::Scene& scene) const;
 
   Context& context_;
   std::list<Handler> handlers_;

@@ -8,6 +8,8 @@
 // ROCr has got each of these steps wrong at some time; see RocrBug.
 #pragma once
 
+#include <unordered_map>
+
 #include "mock_hsa/device/packet_processor.h"
 
 namespace hsareplay::mock {
@@ -28,17 +30,26 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   void ring();
 
   void deactivate() { active_ = false; }
-  // As in ROCr, this waits for the handler thread.
+  // As in ROCr, this waits for the handler thread, so no error of the queue's is reported afterwards.
   void close();
 
   void listUnfinished(std::vector<trace::Scene::Work>& work) const;
   void describe(trace::Scene::Queue& queue) const;
+  // The last packet from which a tool took this completion signal, unless the signal has changed since.
+  std::optional<trace::Scene::Work> takerOf(Word signal) const;
 
  private:
   struct Registered {
     Handler handler;
     void* data;
     Deed deed;
+  };
+  // A packet that went on without its completion signal, or not at all, and that signal as it then was.
+  struct Taking {
+    LedgerEntry entry;
+    Word serial = 0;
+    Word lastWrite = 0;
+    Value value = 0;
   };
   // A thread's way through the handlers with some of the program's packets.
   struct Passage;
@@ -47,6 +58,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   static void write(const void* packets, Word count);
   void pass(Passage& passage, const void* packets, Word count);
   void accept(Passage& passage, std::span<const trace::AqlPacket> packets);
+  void noteTaking(const LedgerEntry& entry);
 
   void drain();
   Word validPackets(Word most) const;
@@ -78,6 +90,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   std::optional<Word> retryIndex_;
   bool retryPending_ = false;
   Word idleRetries_ = 0;
+  std::unordered_map<Word, Taking> takings_;  // By signal.
 };
 
 }  // namespace hsareplay::mock

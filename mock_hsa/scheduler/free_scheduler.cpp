@@ -1,5 +1,7 @@
 #include "mock_hsa/scheduler/free_scheduler.h"
 
+#include <unistd.h>
+
 #include <memory>
 #include <thread>
 #include <utility>
@@ -20,24 +22,42 @@ constexpr int kStepsPerTurn = 64;
 constexpr Nanoseconds kLookInterval = 100'000'000;
 constexpr std::uint32_t kStuckLooks = 10;
 
+// A child that hangs says so itself, and knows why.
+bool waitsForChild() {
+  const long call = kernel::statusOf(::getpid()).call;
+  return call == SYS_wait4 || call == SYS_waitid;
+}
+
 }  // namespace
 
-// The child of a fork has no device thread, and the device does not finish its parent's work for it.
 FreeScheduler::FreeScheduler() {
   static FreeScheduler* instance = nullptr;
   instance = this;
-  pthread_atfork([] { instance->enter(); }, [] { instance->leave(); },
-                 [] {
-                   FreeScheduler& self = *instance;
-                   while (!self.ready_.empty()) self.ready_.take(0);
-                   while (self.timers_.takeDue(kForever - 1) != nullptr) {
-                   }
-                   std::construct_at(&self.deviceWake_);
-                   self.deviceStarted_ = false;
-                   self.blockedThreads_ = 0;
-                   self.tids_.at(self.self().number) = kernel::threadId();
-                   self.leave();
-                 });
+  pthread_atfork([] { instance->prepareFork(); }, [] { instance->leave(); },
+                 [] { instance->resetAfterFork(); });
+}
+
+void FreeScheduler::prepareFork() {
+  enter();
+  if (patience_ == 0) return;
+  threadsAtFork_ = kernel::threadIds();
+  std::erase(threadsAtFork_, kernel::threadId());
+  std::erase(threadsAtFork_, deviceTid_);
+}
+
+// The child has no device thread, and the device does not finish its parent's work for it.
+void FreeScheduler::resetAfterFork() {
+  while (!ready_.empty()) ready_.take(0);
+  while (timers_.takeDue(kForever - 1) != nullptr) {
+  }
+  std::construct_at(&deviceWake_);
+  deviceStarted_ = false;
+  blockedThreads_ = 0;
+  tids_.at(self().number) = kernel::threadId();
+  onlyInParent_ = threadsAtFork_;
+  // It can hang on a thread that it lacks without ever calling the runtime, so the watch starts at once.
+  if (!onlyInParent_.empty()) wakeDevice();
+  leave();
 }
 
 Nanoseconds FreeScheduler::now() {
@@ -128,11 +148,13 @@ std::vector<trace::HostThread> FreeScheduler::threads() {
   std::vector<std::int32_t> living = kernel::threadIds();
   std::erase(living, kernel::threadId());
   auto unnumbered = static_cast<std::uint32_t>(tids_.size());
-  for (const std::int32_t tid : living) {
+  const auto numberOf = [&](std::int32_t tid) {
     const auto known = std::ranges::find(tids_.rbegin(), tids_.rend(), tid);
-    all.emplace_back(kernel::describeThread(tid)).number =
-        known != tids_.rend() ? static_cast<std::uint32_t>(tids_.rend() - known - 1) : unnumbered++;
-  }
+    return known != tids_.rend() ? static_cast<std::uint32_t>(tids_.rend() - known - 1) : unnumbered++;
+  };
+  for (const std::int32_t tid : living) all.emplace_back(kernel::describeThread(tid)).number = numberOf(tid);
+  for (const std::int32_t tid : onlyInParent_)
+    all.push_back({.number = numberOf(tid), .wait = trace::HostWait::OnlyInParent});
   return all;
 }
 
@@ -142,17 +164,19 @@ bool FreeScheduler::isEveryThreadStuck() {
 
 void FreeScheduler::lookForStall() {
   nextLook_ = now() + kLookInterval;
-  const bool waiting = std::exchange(polledSinceLook_, false) || blockedThreads_ > 0;
+  const bool waiting = std::exchange(polledSinceLook_, false) || blockedThreads_ > 0 ||
+                       (!onlyInParent_.empty() && isEveryThreadStuck());
   if (std::exchange(epochAtLook_, epoch_) != epoch_ || timers_.haveWork() || now() < workUntil_ || !waiting)
     lastProgress_ = now();
   const Nanoseconds without = now() - lastProgress_;
   stuckLooks_ = without >= kLookInterval && isEveryThreadStuck() ? stuckLooks_ + 1 : 0;
-  if (stuckLooks_ >= kStuckLooks || (patience_ != 0 && without >= patience_)) onStall_();
+  if (stuckLooks_ >= kStuckLooks || (patience_ != 0 && without >= patience_ && !waitsForChild())) onStall_();
 }
 
 void FreeScheduler::runDevice() {
   pthread_setname_np(pthread_self(), "hsa-device");
   enter();
+  deviceTid_ = kernel::threadId();
   for (;;) {
     for (int steps = 0; steps < kStepsPerTurn; ++steps) {
       while (Task* due = timers_.takeDue(now())) ready_.add(*due);

@@ -48,6 +48,8 @@ class FreeScheduler final : public Scheduler {
     std::uint32_t polls = 0;
   };
 
+  void prepareFork();
+  void resetAfterFork();
   Thread& self();
   void waitOn(std::condition_variable& wake, Nanoseconds deadline);
   void letOthersIn();
@@ -64,6 +66,7 @@ class FreeScheduler final : public Scheduler {
   ReadySet ready_;
   Timers timers_;
   bool deviceStarted_ = false;
+  std::int32_t deviceTid_ = 0;
   std::condition_variable deviceWake_;
 
   std::function<void()> onStall_;
@@ -75,6 +78,9 @@ class FreeScheduler final : public Scheduler {
   Nanoseconds workUntil_ = 0;
   bool polledSinceLook_ = false;
   std::uint32_t stuckLooks_ = 0;
+  // Kept only if there is a limit to patience.
+  std::vector<std::int32_t> threadsAtFork_;
+  std::vector<std::int32_t> onlyInParent_;
 };
 
 }  // namespace hsareplay::mock

@@ -95,14 +95,37 @@ std::string chainOf(std::span<Edge* const> path) {
   return text;
 }
 
-std::string blameOf(std::span<Edge* const> path) {
+std::string blameOf(std::span<Edge* const> path, Cause cause) {
   const auto count = [&](trace::Origin origin) {
     return std::ranges::count(path, origin, [](const Edge* edge) { return edge->wait.origin; });
   };
-  if (count(trace::Origin::Tool) > 0)
-    return fmt::format("The tool added {} of these waits.", count(trace::Origin::Tool));
-  return count(trace::Origin::Runtime) > 0 ? "The runtime has a part in it, and no tool has."
-                                           : "All of these waits are the program's own.";
+  const auto tools = count(trace::Origin::Tool);
+  const auto runtimes = count(trace::Origin::Runtime);
+  if (tools > 0 && runtimes > 0)
+    return fmt::format(" The tool added {} of these waits, and the runtime {}.", tools, runtimes);
+  if (path.size() == 1 && tools + runtimes > 0)
+    return fmt::format(" That wait is the {}'s.", tools > 0 ? "tool" : "runtime");
+  if (tools + runtimes > 0)
+    return fmt::format(" The {} added {} of these waits.", tools > 0 ? "tool" : "runtime", tools + runtimes);
+  // Waiting for a device that has stopped is nobody's mistake.
+  return cause == Cause::Device ? "" : " All of these waits are the program's own.";
+}
+
+// The last few say the most, being nearest to the cause.
+std::string gistsOf(std::span<Edge* const> path) {
+  constexpr std::size_t kMostGists = 4;
+  std::deque<std::string> gists;
+  for (const Edge* edge : path) {
+    if (!edge->gist.empty()) gists.push_back(edge->gist);
+    if (gists.size() > kMostGists) gists.pop_front();
+  }
+  std::string text;
+  for (std::string& gist : gists) {
+    // The names of objects keep their spelling.
+    if (gist.find(' ') < gist.find('#')) gist.front() = static_cast<char>(std::toupper(gist.front()));
+    text += fmt::format(" {}.", gist);
+  }
+  return text;
 }
 
 std::string summaryOf(const Finding& finding) {
@@ -110,15 +133,18 @@ std::string summaryOf(const Finding& finding) {
   const std::span<Edge* const> path = finding.path;
   if (finding.cause == Cause::Cycle) {
     const std::span<Edge* const> cycle = path.subspan(finding.cycleStart);
-    return fmt::format("A cycle: {}. {}", chainOf(cycle), blameOf(cycle));
+    const std::string victim =
+        finding.cycleStart > 0 ? fmt::format(" It holds up {}.", path.front()->wait.waiter) : "";
+    return fmt::format("A cycle: {}.{}{}{}", chainOf(cycle), victim, gistsOf(cycle),
+                       blameOf(cycle, finding.cause));
   }
   const std::string& reason = path.back()->wait.reason;
   const char* kind = finding.cause == Cause::Unsatisfiable ? "A wait that nobody can satisfy"
                      : finding.cause == Cause::Livelock    ? "Activity without progress"
                      : finding.cause == Cause::Device      ? "The device does not finish"
                                                            : "Work that is merely slow";
-  return fmt::format("{}: {}: {}. {}", kind, chainOf(path), reason.substr(0, reason.find("; it was ")),
-                     blameOf(path));
+  return fmt::format("{}: {}: {}.{}{}", kind, chainOf(path), reason.substr(0, reason.find("; it was ")),
+                     gistsOf(path), blameOf(path, finding.cause));
 }
 
 void diagnose(Report& report, const trace::Scene& scene, const Wording& words) {

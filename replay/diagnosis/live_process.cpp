@@ -34,16 +34,43 @@ std::string symbolAt(Dwfl_Module* module, Word address) {
 
 }  // namespace
 
+std::string withoutSignature(std::string_view name) {
+  constexpr std::string_view kCallOperator = "operator()";
+  std::string text;
+  int depth = 0;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const char letter = name[i];
+    if (depth == 0 && name.substr(i).starts_with(kCallOperator)) {
+      text += kCallOperator;
+      i += kCallOperator.size() - 1;
+    } else if (letter == '(' || letter == '<') {
+      ++depth;
+    } else if (letter == ')' || letter == '>') {
+      --depth;
+    } else if (depth == 0 &&
+               !(letter == ':' && (text.empty() || text.ends_with("::") || text.ends_with(' ')))) {
+      text += letter;
+    }
+  }
+  // Other operators are spelt with brackets or spaces of their own.
+  if (depth != 0 || text.find("operator") != text.find(kCallOperator)) return std::string(name);
+  for (const std::string_view tail : {" const", " [clone"}) {
+    for (std::size_t at = text.find(tail); at != std::string::npos; at = text.find(tail))
+      text.erase(at, tail == " const" ? tail.size() : std::string::npos);
+  }
+  return text.substr(text.rfind(' ') + 1);
+}
+
 bool LiveProcess::Frame::isOurs() const {
   return module.starts_with("libhsareplay-") || module == "libhsa-runtime64.so.1" || module == "hsareplay";
 }
 
 bool LiveProcess::Frame::isPlumbing() const {
-  const std::string_view name = std::string_view(function).substr(0, function.find_first_of("(<"));
+  const std::string name = withoutSignature(function);
   return isOurs() || module.starts_with("libc.so") || module.starts_with("libstdc++") ||
          module.starts_with("ld-") || module.starts_with("libhsa-runtime64") ||
-         module.starts_with("libhsakmt") || name.find("std::") != std::string_view::npos ||
-         name.find("__gthread") != std::string_view::npos;
+         module.starts_with("libhsakmt") || name.starts_with("std::") || name.starts_with("__gnu_cxx::") ||
+         name.starts_with("__gthread");
 }
 
 std::string LiveProcess::Frame::text() const {
@@ -51,6 +78,12 @@ std::string LiveProcess::Frame::text() const {
   if (function.empty()) return fmt::format("{}+{:#x}", module, offset);
   return line.empty() ? fmt::format("{} in {}", function, module)
                       : fmt::format("{} at {} in {}", function, line, module);
+}
+
+std::string LiveProcess::Frame::brief() const {
+  Frame shorter = *this;
+  shorter.function = withoutSignature(function);
+  return shorter.text();
 }
 
 LiveProcess::LiveProcess(pid_t pid)
@@ -135,6 +168,7 @@ void LiveProcess::explainSleeps(std::vector<trace::Scene::Thread>& threads) cons
   };
   for (trace::Scene::Thread& thread : threads) {
     trace::HostThread& host = thread.host;
+    if (host.wait == HostWait::Kernel && host.systemCall == "sleep") host.wait = HostWait::Sleep;
     if (host.wait != HostWait::Kernel || host.object == 0) continue;
     // glibc's mutex is a word that is 2 while it is contended, a count and the owner. A join waits on the id.
     std::array<std::int32_t, 3> words{};

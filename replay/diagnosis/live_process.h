@@ -11,6 +11,9 @@ struct Dwfl;
 
 namespace hsareplay::replay {
 
+// A demangled name without its result, template arguments, parameters and unnamed namespaces.
+std::string withoutSignature(std::string_view name);
+
 class LiveProcess {
  public:
   struct Frame {
@@ -24,6 +27,8 @@ class LiveProcess {
     // Ours, the C library's or the C++ library's.
     bool isPlumbing() const;
     std::string text() const;
+    // Without the function's signature.
+    std::string brief() const;
   };
 
   explicit LiveProcess(pid_t pid);
@@ -37,7 +42,8 @@ class LiveProcess {
 
   // Every thread that the kernel knows, numbered 0.
   std::vector<trace::HostThread> threads() const;
-  // Turns sleeping in a futex into waiting for a mutex or for a thread's end, where that can be told.
+  // Turns a system call into a timed sleep, or a wait for a mutex or for a thread's end, where that can be
+  // told.
   void explainSleeps(std::vector<trace::Scene::Thread>& threads) const;
 
  private:

@@ -1,6 +1,7 @@
 // Look-ups in a scene, and the questions about it that take more than one.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "trace/scene.h"
@@ -14,6 +15,14 @@ class SceneIndex {
 
   explicit SceneIndex(const Scene& scene);
 
+  // The device is done with it, or never got it, and the tool that took its completion signal has yet to pass
+  // the completion on. Such a packet holds up no queue.
+  static bool isWithheld(const Scene::Work& work) {
+    return work.state == Scene::Work::State::InHandler && work.rewritten;
+  }
+
+  bool isForked() const;
+
   // Null if the scene has none.
   const Scene::Thread* thread(std::uint32_t number) const;
   const Scene::Thread* handlerThread() const;
@@ -24,6 +33,7 @@ class SceneIndex {
   std::vector<const Scene::Work*> producersOf(Word signal) const;
   // Likewise, of the packets in which a tool has replaced it.
   std::vector<const Scene::Work*> rewritesOf(Word signal) const;
+  bool hasWork(Word signal) const { return producers_.contains(signal) || rewrites_.contains(signal); }
   // What holds up that work's queue or engine; null for an idle queue.
   const Scene::Work* headOf(Word queue, Word engine = 0) const;
   std::size_t parkedIn(Word queue) const;
@@ -33,22 +43,31 @@ class SceneIndex {
     return handler.awaited.signal == 0 || holds(handler.awaited);
   }
 
-  // Whether the signal cannot change before `other` does, by the packets and copies alone.
-  bool dependsOn(Word signal, Word other) const;
-  // Whether the work that would change it is held by a tool's signal that only the host can change.
+  // The signal, and those that cannot change before it does, by the packets and copies alone.
+  std::set<Word> signalsAfter(Word signal) const;
+  // Whether the work that would change it is held by a tool's barrier that only the host can open.
   bool isBehindToolsGate(Word signal) const;
+  // The kernel that completes the signal, or the last before the packet that does; or null.
+  const Scene::Work* kernelBefore(Word signal) const;
+  // The first kernel after a tool's barrier that the signal blocks; or null.
+  const Scene::Work* kernelHeldBy(Word signal) const;
 
  private:
   using Line = std::pair<Word, Word>;
   using WorkBySignal = std::unordered_map<Word, std::map<Line, const Scene::Work*>>;
 
   static std::vector<const Scene::Work*> listed(const WorkBySignal& all, Word signal);
+  static Line lineOf(const Scene::Work& work) { return {work.queue, work.engine}; }
+  // Those that would hold it up, whether or not its turn has come.
+  std::vector<Word> shutDependencies(const Scene::Work& work) const;
 
   const Scene& scene_;
   std::unordered_map<Word, const Scene::Signal*> signals_;
   WorkBySignal producers_;
   WorkBySignal rewrites_;
   std::map<Line, const Scene::Work*> heads_;
+  std::map<Line, std::vector<const Scene::Work*>> lines_;
+  std::map<Line, const Scene::Work*> firstGates_;  // Of a tool's barriers that only the host can open.
 };
 
 }  // namespace hsareplay::replay

@@ -17,6 +17,7 @@ struct WaitGraph {
     Wait wait;
     std::size_t target = kEnd;
     Cause end = Cause::None;  // What it means, if it leads to no node.
+    std::string gist;         // What a summary should say of it besides, as a clause; mostly nothing.
   };
 
   // For each node, its edges. The roots are threads, the most telling first.

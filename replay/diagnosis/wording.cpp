@@ -28,12 +28,29 @@ std::string Wording::whenAndWhere(const Deed& deed) const {
       deed.event != Deed::kNoEvent ? fmt::format("event {}", deed.event) : fmt::format("call {}", deed.call);
   if (live_ == nullptr || deed.caller == 0) return text;
   const LiveProcess::Frame frame = live_->frameAt(deed.caller);
-  return frame.isOurs() ? text : text + ", from " + frame.text();
+  return frame.isOurs() ? text : text + ", from " + frame.brief();
 }
 
 std::string Wording::deed(const Deed& deed) const {
   return fmt::format("by the {} in {} on {} ({})", nameOf(deed.origin), trace::describe(deed.function).name,
                      thread(deed.thread), whenAndWhere(deed));
+}
+
+std::string Wording::placeOf(const Deed& deed) const {
+  if (live_ == nullptr || deed.caller == 0) return {};
+  const LiveProcess::Frame frame = live_->frameAt(deed.caller);
+  return frame.isOurs() ? "" : " in " + frame.brief();
+}
+
+std::string Wording::briefCall(const Scene::Thread& thread) const {
+  std::string text = "is in the runtime";
+  if (thread.call) {
+    text = fmt::format("{} {}", thread.polls ? "keeps calling" : "is in",
+                       trace::describe(thread.call.function).name);
+    if (thread.call.origin == Origin::Tool) text += ", for the tool" + placeOf(thread.call);
+  }
+  if (thread.outer) text += fmt::format(", inside {}", trace::describe(thread.outer.function).name);
+  return text;
 }
 
 std::string Wording::call(const Scene::Thread& thread) const {
@@ -64,7 +81,7 @@ std::string Wording::hostObject(const trace::HostThread& thread) const {
   if (variable == "_rtld_global" || variable == "_rtld_local") return "the dynamic loader's lock";
   const auto number = hostObjects_.find(thread.object);
   const std::string name = fmt::format("{}#{}", kind, number != hostObjects_.end() ? number->second : 0);
-  return variable.empty() ? name : fmt::format("{} ({})", name, variable);
+  return variable.empty() ? name : fmt::format("{} ({})", name, withoutSignature(variable));
 }
 
 const std::vector<LiveProcess::Frame>& Wording::backtrace(std::uint32_t thread) const {
@@ -83,15 +100,29 @@ std::optional<LiveProcess::Frame> Wording::waitingFrame(const Scene::Thread& thr
 
 std::string Wording::placeOfWait(const Scene::Thread& thread) const {
   const std::optional<LiveProcess::Frame> frame = waitingFrame(thread);
-  return frame && !frame->isOurs() ? ", in " + frame->text() : "";
+  return frame && !frame->isOurs() ? ", in " + frame->brief() : "";
 }
 
 Origin Wording::originOfWait(const Scene::Thread& thread) const {
   const std::optional<LiveProcess::Frame> frame = waitingFrame(thread);
-  const trace::Word address = frame ? frame->address : thread.host.caller;
-  const bool inTool = std::ranges::any_of(
-      scene_.toolCode, [&](const auto& code) { return address - code.first < code.second; });
-  return inTool ? Origin::Tool : thread.origin;
+  const trace::Word address = frame                     ? frame->address
+                              : thread.host.caller != 0 ? thread.host.caller
+                                                        : thread.host.start;
+  // A tool that only passes the program's call on is not the one that waits.
+  if (thread.call && !thread.inTool) return thread.origin;
+  return thread.inTool || isToolCode(address) ? Origin::Tool : thread.origin;
+}
+
+bool Wording::isToolCode(trace::Word address) const {
+  return std::ranges::any_of(scene_.toolCode,
+                             [&](const auto& code) { return address - code.first < code.second; });
+}
+
+bool Wording::isOutsideTools(const Scene::Thread& thread) const {
+  const std::vector<LiveProcess::Frame>& frames = backtrace(thread.host.number);
+  return !frames.empty() && std::ranges::none_of(frames, [&](const LiveProcess::Frame& frame) {
+    return isToolCode(frame.address);
+  });
 }
 
 }  // namespace hsareplay::replay
