@@ -47,9 +47,10 @@ std::string withoutSignature(std::string_view name) {
       ++depth;
     } else if (letter == ')' || letter == '>') {
       --depth;
-    } else if (depth == 0 &&
-               !(letter == ':' && (text.empty() || text.ends_with("::") || text.ends_with(' ')))) {
-      text += letter;
+    } else if (depth == 0) {
+      // An unnamed namespace leaves its colons behind.
+      const bool startsName = text.empty() || text.ends_with("::") || text.ends_with(' ');
+      if (letter != ':' || !startsName) text += letter;
     }
   }
   // Other operators are spelt with brackets or spaces of their own.
