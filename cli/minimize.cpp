@@ -25,9 +25,9 @@ struct TraceSize {
     trace::Summarizer summarizer(source);
     while (const std::optional<trace::NestedEvent> nested = summarizer.next()) {
       machine += static_cast<std::uint64_t>(trace::factOf<fb::Entity>(nested->event) != nullptr);
-      hasTool = hasTool || nested->event.tap == trace::Tap::Lower;
     }
     const trace::Summary summary = std::move(summarizer).finish();
+    hasTool = summary.hasLowerTap;
     events = summary.events;
     calls = summary.calls;
     packets = summary.packets;

@@ -62,15 +62,14 @@ std::string numberLiteral(Type type, Word value) {
   return hexadecimal ? fmt::format("{:#x}", value) : std::to_string(value);
 }
 
-// Only tools are given these, and a trace does not hold what the unsupported ones work on.
+}  // namespace
+
 bool isExportable(const Function& function) {
   return function.kind != Class::Unsupported && function.table != Table::Loader &&
          function.id != FunctionId::hsa_amd_queue_intercept_create &&
          function.id != FunctionId::hsa_amd_queue_intercept_register &&
          function.id != FunctionId::hsa_amd_runtime_queue_create_register;
 }
-
-}  // namespace
 
 std::string signedLiteral(Value value) { return value == INT64_MIN ? "INT64_MIN" : std::to_string(value); }
 
@@ -147,6 +146,7 @@ std::string CallExpression::arrayArgument(std::size_t i) {
   const Type type = function_.storage[i].type;
   const Bytes bytes = Pointees::inputs(function_, step_.inputs)[i];
   std::vector<std::string> elements;
+  elements.reserve(bytes.size() / sizeOf(type));
   for (std::size_t index = 0; index < bytes.size() / sizeOf(type); ++index)
     elements.push_back(isHandle(type) ? fmt::format("{}{{}}", cppTypeOf(type))
                                       : numberLiteral(type, elementOf(bytes, type, index)));

@@ -29,6 +29,9 @@ class CallExpression {
   std::vector<std::string> arguments_;
 };
 
+// Not the functions that only tools are given, nor those that work on what a trace does not hold.
+bool isExportable(const trace::Function& function);
+
 // Whether the headers of ROCr 5.2 lack it, so that the program declares it itself.
 bool isNewerFunction(const trace::Function& function);
 std::string declarationOf(const trace::Function& newer);

@@ -117,6 +117,7 @@ std::string htmlArticle(const Report& report, const trace::TraceSource& source) 
     html += waitsHtml(report.waits,
                       fmt::format("wait-{:x}-", std::hash<std::string>{}(source.name()) & 0xffffff));
   std::vector<std::string> calls;
+  calls.reserve(report.events.size());
   for (const Involvement& involved : report.events) calls.push_back(involved.what + ' ' + involved.text);
   html += listHtml("The calls involved", calls) + listHtml("Notes", report.notes);
   return html + "<h2>The last events of each thread</h2>\n" + timelineHtml(source, summary) + "</article>\n";

@@ -36,10 +36,15 @@ struct Lanes {
 // Threads that are inside a call come first, and then those that were active last.
 Lanes chooseLanes(const TraceSource& source, const Summary& summary) {
   std::map<ThreadId, std::deque<EventId>> all;
+  std::optional<ThreadId> sampler;
   TraceReader reader(source);
   CallStacks stacks(reader);
   while (const std::optional<NestedEvent> nested = stacks.next()) {
     if (!hasOwnEntry(*nested)) continue;
+    // Samples from before the last packet say nothing about the end.
+    const Kind kind = nested->event.kind;
+    if (kind == Kind::SignalSample || kind == Kind::QueueSample) sampler = nested->event.thread;
+    if (kind == Kind::Packet && sampler) all.erase(*sampler);
     std::deque<EventId>& last = all[nested->event.thread];
     last.push_back(nested->id);
     if (last.size() > kEventsPerLane) last.pop_front();

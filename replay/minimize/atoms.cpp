@@ -113,8 +113,8 @@ class Splitter {
       case Kind::CallbackReturn: return atomOf(*nested.entry);
       case Kind::Packet: return placePacket(nested);
       case Kind::Rewrite: return placeRewrite(nested.event);
-      case Kind::SignalSample: return placeSample(Type::Signal, nested.event.words[0]);
-      case Kind::QueueSample: return placeSample(Type::Queue, nested.event.words[0]);
+      case Kind::SignalSample: return placeSample(Type::Signal, nested.event);
+      case Kind::QueueSample: return placeSample(Type::Queue, nested.event);
       case Kind::Sweep: return sweeps_.emplace_back(nested.event.time, add(Part::Note)).second;
       default: return placeDetail(nested.event);
     }
@@ -136,6 +136,7 @@ class Splitter {
     if (function.callback() != nullptr && !isIterator(function.callback()->callback))
       registrations_[event.words[function.callbackParam]] = atom;
     if (function.role == Role::Store && doorbells_.contains(event.words[0])) part(atom) = Part::Submission;
+    if (writesSignal(function.role)) lastWrites_[{Type::Signal, event.words[0]}] = atom;
     if (function.role == Role::LoadCode) lastLoad_[event.thread] = atom;
     if (isPoll(function.role)) notePoll(event, event.words[0], atom);
     if (function.id == FunctionId::hsa_init) {
@@ -218,6 +219,7 @@ class Splitter {
     if (!isNew && maker->second < atom && handle.first == Type::Signal) doorbells_.erase(handle.second);
     maker->second = atom;
     lastSamples_.erase(handle);
+    lastWrites_.erase(handle);
   }
 
   AtomId placeCallback(const NestedEvent& nested) {
@@ -250,7 +252,8 @@ class Splitter {
   AtomId placePacket(const NestedEvent& nested) {
     const Event& event = nested.event;
     const AtomId atom = addPacket(event);
-    result_.packets[queues_[event.words[0]]][event.words[1]] = atom;
+    // Both taps see the packets of a plain queue.
+    join(atom, result_.packets[queues_[event.words[0]]].try_emplace(event.words[1], atom).first->second);
     if (const auto recent = recentPackets_.find(event.words[0]); recent != recentPackets_.end())
       recent->second.emplace_back(atom, AqlPacket::of(event));
     if (nested.parent != nullptr && part(atomOf(*nested.parent)) == Part::Submission)
@@ -273,10 +276,13 @@ class Splitter {
     return atom;
   }
 
-  AtomId placeSample(Type type, Word handle) {
+  AtomId placeSample(Type type, const Event& event) {
     const AtomId atom = add(Part::Sample);
-    needValue(atom, type, handle);
-    const auto [last, isFirst] = lastSamples_.try_emplace({type, handle}, atom);
+    needValue(atom, type, event.words[0]);
+    // Without that write, the sample would show a value that the remaining calls do not lead to.
+    if (const auto write = lastWrites_.find({type, event.words[0]}); write != lastWrites_.end())
+      need(atom, write->second);
+    const auto [last, isFirst] = lastSamples_[{type, event.words[0]}].try_emplace(event.tap, atom);
     if (!isFirst) part(std::exchange(last->second, atom)) = Part::Note;
     return atom;
   }
@@ -350,7 +356,8 @@ class Splitter {
   std::set<Word> doorbells_;
   std::map<Word, std::deque<std::pair<AtomId, AqlPacket>>> recentPackets_;  // Of intercept queues.
   std::vector<std::tuple<AtomId, QueueKey, Word>> reservations_;
-  std::map<Handle, AtomId> lastSamples_;
+  std::map<Handle, std::map<Tap, AtomId>> lastSamples_;
+  std::map<Handle, AtomId> lastWrites_;
   std::map<PollKey, std::vector<AtomId>> polls_;
   std::map<PollKey, AtomId> lastPoll_;
   std::map<ThreadId, AtomId> lastLoad_;

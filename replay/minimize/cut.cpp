@@ -48,7 +48,8 @@ class Cutter {
       if (event.kind == Kind::Detail) event.data = detailOf(event);
       writer.append(event);
     }
-    reader.ending() ? writer.finish(*reader.ending()) : writer.flush();
+    writer.flush();
+    if (const std::optional<fb::EndingT>& ending = reader.ending()) writer.finish(*ending);
     return bytes;
   }
 

@@ -125,7 +125,8 @@ class Minimizer {
       bool dropped = false;
       for (std::size_t end = kept.size(); end > 0; end -= std::min(end, run)) {
         std::vector<Decision> fewer = kept;
-        fewer.erase(fewer.begin() + (end - std::min(end, run)), fewer.begin() + end);
+        const auto last = fewer.begin() + static_cast<std::ptrdiff_t>(end);
+        fewer.erase(last - static_cast<std::ptrdiff_t>(std::min(end, run)), last);
         if (!failsWith(fewer)) continue;
         kept = std::move(fewer);
         dropped = true;
