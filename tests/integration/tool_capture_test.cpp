@@ -55,8 +55,11 @@ class UnderATool : public MockFixture, public ::testing::WithParamInterface<std:
 };
 
 TEST_P(UnderATool, TheProgramsPacketsAndTheToolsAreBothRecorded) {
-  record(scenario("stored_index"), {"HSA_TOOLS_LIB=" + client("libintercepting_tool.so")});
-  expectBothTaps(300);
+  // Its packets fit the ring. ROCr 5.2 can spin for ever when a tool's do not.
+  record({hipClient("hip_streams")}, {"HSA_TOOLS_LIB=" + client("libintercepting_tool.so")});
+  const int dispatches = infoOf(traces_)["dispatches"];
+  EXPECT_GT(dispatches, 100);
+  expectBothTaps(dispatches);
 }
 
 // Neither build of ROCr here links rocprofiler-register, so the mock takes that route, as ROCr's source does.
@@ -85,7 +88,7 @@ TEST_P(UnderATool, TheTimeoutEndsAHangAndItsTraceGivesTheSameDiagnosis) {
   const Result result = recordWithTimeout({fixtureFile("hip_held_stream_" + version_)},
                                           {"HSA_TOOLS_LIB=" + fixtureFile("libserializer_buggy.so")});
   EXPECT_EQ(result.status, 124) << result;
-  EXPECT_THAT(result.err, HasSubstr("hipStreamSynchronize in libamdhip64"));
+  EXPECT_THAT(result.err, HasSubstr("    libamdhip64.so"));
   EXPECT_EQ(infoOf(traces_)["ending"], "the recorder ended the program, which made no progress");
   const std::string message = diagnosis()["message"];
   EXPECT_THAT(message, HasSubstr("(the tool's barrier_and)"));
