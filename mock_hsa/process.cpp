@@ -56,8 +56,8 @@ hsa_status_t refuseByName(std::string_view function) {
   static std::array<std::atomic<const char*>, trace::kFunctionIdLimit> named;
   for (std::atomic<const char*>& slot : named) {
     const char* seen = nullptr;
-    if (slot.compare_exchange_strong(seen, function.data())) break;
-    if (seen == function.data()) return HSA_STATUS_ERROR;
+    if (slot.compare_exchange_strong(seen, &function.front())) break;
+    if (seen == &function.front()) return HSA_STATUS_ERROR;
   }
   fmt::print(stderr, "hsareplay: the mock runtime does not support {}\n", function);
   return HSA_STATUS_ERROR;

@@ -163,7 +163,10 @@ class Supervisor {
   // A misspelt kernel name would otherwise go unnoticed.
   void noteUnused(const mock::Tally& tally) {
     std::size_t flag = 0;
-    const auto isUnused = [&] { return flag < tally.used.size() && !tally.used.at(flag++); };
+    const auto isUnused = [&] {
+      const std::size_t next = flag++;
+      return next < tally.used.size() && !tally.used.at(next);
+    };
     for (const mock::Fault& fault : supervised_.script.faults) {
       if (isUnused()) report_.notes.push_back(fmt::format("the fault {} never struck", fault.source));
     }

@@ -22,7 +22,8 @@ std::string bareNameOf(std::string_view demangled) {
     const char c = demangled[i];
     if (c == '(' && depth == 0) break;
     depth += c == '<' ? 1 : 0;
-    if (depth == 0) bare = c == ' ' ? std::string() : bare + c;
+    if (depth == 0 && c == ' ') bare.clear();
+    if (depth == 0 && c != ' ') bare += c;
     depth -= c == '>' && depth > 0 ? 1 : 0;
   }
   return bare;

@@ -71,7 +71,7 @@ std::string toolListFor(const RecordOptions& options) {
   const std::string below = toolEntryFor(options.belowLibrary);
   const std::string above = toolEntryFor(options.captureLibrary);
   const char* variable = std::getenv("HSA_TOOLS_LIB");
-  const std::string existing = variable != nullptr ? variable : "";
+  std::string existing = variable != nullptr ? variable : "";
   if (existing.ends_with(above)) return existing;
   return fmt::format("{} {}{}{}", below, existing, existing.empty() ? "" : " ", above);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "mock_hsa/scheduler/scheduler.h"
 

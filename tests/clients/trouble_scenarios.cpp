@@ -147,12 +147,14 @@ void acquire(const Code& /*code*/, Text /*argument*/) {
   hsa_signal_t signal;
   void* memory = nullptr;
   const auto show = [](hsa_status_t status) {
-    putchar(status == HSA_STATUS_SUCCESS ? 'y' : status == HSA_STATUS_ERROR_OUT_OF_RESOURCES ? 'n' : 'e');
+    static_cast<void>(putchar(status == HSA_STATUS_SUCCESS                  ? 'y'
+                              : status == HSA_STATUS_ERROR_OUT_OF_RESOURCES ? 'n'
+                                                                            : 'e'));
   };
   for (int i = 0; i < 6; ++i) show(hsa_signal_create(0, 0, nullptr, &signal));
-  putchar(' ');
+  static_cast<void>(putchar(' '));
   for (int i = 0; i < 6; ++i) show(hsa_amd_memory_pool_allocate(gpuMemory(), 1 << 20, 0, &memory));
-  putchar('\n');
+  static_cast<void>(putchar('\n'));
 }
 
 // A kernel's handler lets the program go on, and the program prints how long that took.
