@@ -175,9 +175,10 @@ class ToolProtocol : public OnBothVersions {
 };
 
 TEST_P(ToolProtocol, ToolsLoadInRealRocrsOrderAndHearOfTheSameFailures) {
-  const std::string listed = tool("refusing") + " libm.so.6 " + tool("plain") + " libnone.so";
+  const std::string listed =
+      "HSA_TOOLS_LIB=" + tool("refusing") + " libm.so.6 " + tool("plain") + " libnone.so";
   for (const std::string& more : {std::string(), ' ' + tool("late"), ' ' + tool("plain")}) {
-    const Strings command = program(tool("late") + ' ' + tool("early"), {"HSA_TOOLS_LIB=" + listed + more});
+    const Strings command = program(tool("late") + ' ' + tool("early"), {listed + more});
     const std::string real = run(onRocr(command)).out;
     EXPECT_THAT(real, HasSubstr(" !librefusing_tool.so"));
     EXPECT_EQ(real.find("load early") != std::string::npos, version_ == "63") << real;
