@@ -70,8 +70,11 @@ TEST_F(Engine, AnAlteredStatusOfAnyFunctionInARealTraceDivergesAtThatEvent) {
       continue;
     std::vector<OwnedEvent> altered = original;
     altered[i].words[0] = tried.size() % 2 == 0 ? 0x1001 : 0x1008;
+    const replay::Backend mock = freshMock();
     const Report report = replay::explain(
-        replay::replay(TraceSource::fromBytes("altered", encodeTrace(altered, kExited)), freshMock()));
+        replay::replay(TraceSource::fromBytes("altered", encodeTrace(altered, kExited)), mock));
+    // Threads that can still run would otherwise call into the next mock.
+    mock.control->awaitStall();
 
     EXPECT_EQ(report.divergence.value_or(replay::Divergence{}).event, EventId{i})
         << describe(event.function).name;
