@@ -114,6 +114,7 @@ TEST(Scheduler, FuturesSemaphoresAtomicsAndBarriersWaitInVirtualTime) {
   pthread_barrier_init(&barrier, nullptr, 2);
   int serial = 0;
   const auto meet = [&] {
+    // NOLINTNEXTLINE(bugprone-posix-return): glibc gives the serial thread -1.
     serial += pthread_barrier_wait(&barrier) == PTHREAD_BARRIER_SERIAL_THREAD ? 1 : 0;
   };
   for (int round = 0; round < 2; ++round) expectAnHoursWait(meet, meet);
