@@ -27,7 +27,7 @@ int run(const RunArguments& arguments) {
       report.notes.begin() + static_cast<std::ptrdiff_t>(std::min(notesShown, report.notes.size())),
       report.notes.end());
   if (report.seed) toStderr("hsareplay: " + headlineOf(report));
-  toStderr(detailsOf(rest));
+  toStderr(detailsOf(report.seed && report.verdict == Verdict::Crash ? report : rest));
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
   if (report.verdict == Verdict::Hang) return kExitHang;
   return report.verdict == Verdict::Violation ? kExitFinding : report.exitStatus.value_or(kExitFine);

@@ -35,6 +35,7 @@ add_library(hsareplay_mock STATIC
   api/topology_api.cpp
   api/virtual_memory_api.cpp
   callers.cpp
+  crash_watch.cpp
   device/copy_engine.cpp
   device/device_errors.cpp
   device/kernel_fates.cpp

@@ -55,7 +55,8 @@ Caller Callers::atRuntime(const trace::Function& function, Word address, Word fi
   const bool same = function.arity == 0 ||
                     narrowed(function.storage[0].type, exported.firstArgument ^ firstArgument) == 0 ||
                     !function.storage[0].keepsValue();
-  if (exported.address != 0 && same) return {std::exchange(exported.address, 0), false};
+  if (exported.address != 0 && same)
+    return {std::exchange(exported.address, 0), false, isInTool(address) ? address : 0};
   return {address, !toolCode().empty()};
 }
 

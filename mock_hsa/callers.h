@@ -16,6 +16,7 @@ using trace::Word;
 struct Caller {
   Word address = 0;
   bool isTool = false;
+  Word passedOnAt = 0;
 };
 
 class Callers {

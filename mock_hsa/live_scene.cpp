@@ -47,36 +47,20 @@ Scene::Thread describeThread(Context& context, const trace::HostThread& host) {
   return thread;
 }
 
-std::set<Word> awaitedSignals(const Scene& scene) {
-  std::set<Word> signals;
-  for (const Scene::Thread& thread : scene.threads) {
-    for (const Scene::Awaited& awaited : thread.signals) signals.insert(awaited.signal);
-  }
-  for (const Scene::Handler& handler : scene.handlers) signals.insert(handler.awaited.signal);
-  for (const Scene::Work& work : scene.work) signals.insert(work.blockers.begin(), work.blockers.end());
-  return signals;
-}
-
 // A packet is not over for whoever waits for its signal, while a tool that took the signal has not passed the
 // completion on.
 void addWithheldCompletions(Scene& scene, const Runtime& runtime) {
-  std::set<Word> orphans = awaitedSignals(scene);
-  for (const Scene::Work& work : scene.work) {
-    orphans.erase(work.completion);
-    orphans.erase(work.originalCompletion);
-  }
+  const std::set<Word> orphans = scene.orphanedSignals();
   for (const Scene::Queue& queue : scene.queues) {
-    const InterceptQueue* intercept = runtime.queues.get(queue.handle).intercept();
-    if (intercept == nullptr) continue;
     for (const Word signal : orphans) {
-      if (std::optional<Scene::Work> work = intercept->takerOf(signal))
+      if (std::optional<Scene::Work> work = runtime.queues.get(queue.handle).takerOf(signal))
         scene.work.push_back(std::move(*work));
     }
   }
 }
 
 void addSignals(Scene& scene, const Signals& signals) {
-  std::set<Word> named = awaitedSignals(scene);
+  std::set<Word> named = scene.awaitedSignals();
   for (const Scene::Work& work : scene.work) {
     named.insert({work.completion, work.originalCompletion});
     for (const Word signal : work.packet.dependencies()) named.insert(signal);

@@ -72,8 +72,9 @@ Word Process::call(const Function& function, const trace::Args& args, Caller cal
   const Origin origin = caller.isTool                      ? Origin::Tool
                         : thread.origin != Origin::Program ? thread.origin
                                                            : tActing.origin;
-  const InCall inCall(thread, {tActing.event, ++calls_, caller.address, number, function.id, origin},
-                      callsInProgress_);
+  const InCall inCall(
+      thread, {tActing.event, ++calls_, caller.address, caller.passedOnAt, number, function.id, origin},
+      callsInProgress_);
   if (origin == Origin::Program && isProgress(function.role)) context_.noteProgramProgress();
   Word result = 0;
   try {

@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "trace/error.h"
 #include "trace/local_socket.h"
 
 namespace hsareplay::mock {
@@ -30,6 +29,8 @@ Tally RunFile::total() const {
   for (const Tally& tally : tallies.first(std::min(layout().claimed.load(), tallies.size()))) {
     total.digest += tally.digest;
     total.dispatches += tally.dispatches;
+    if (total.overtaking.front() == 0)
+      std::copy_n(tally.overtaking.begin(), tally.overtaking.size() - 1, total.overtaking.begin());
     std::ranges::transform(total.used, tally.used, total.used.begin(), std::logical_or{});
   }
   return total;
@@ -54,22 +55,18 @@ Tally* RunFile::claimTally() const {
   return index < layout().tallies.size() ? &layout().tallies.at(index) : nullptr;
 }
 
-bool RunFile::tell(const Notice& notice) const {
-  try {
-    const trace::File socket = trace::connectLocally(layout().socket.data(), SOCK_STREAM, "the supervisor");
-    const trace::Buffer bytes = toWire(notice);
-    for (trace::Bytes rest = bytes; !rest.empty();) {
-      const ssize_t sent =
-          TEMP_FAILURE_RETRY(::send(socket.descriptor(), rest.data(), rest.size(), MSG_NOSIGNAL));
-      if (sent < 0) return false;
-      rest = rest.subspan(static_cast<std::size_t>(sent));
-    }
-    ::shutdown(socket.descriptor(), SHUT_WR);
-    char end = 0;
-    return TEMP_FAILURE_RETRY(::recv(socket.descriptor(), &end, 1, 0)) == 0;
-  } catch (const Error&) {
-    return false;
+bool RunFile::send(trace::Bytes bytes) const {
+  const trace::File socket = trace::tryToConnectLocally(layout().socket.data(), SOCK_STREAM);
+  if (!socket) return false;
+  while (!bytes.empty()) {
+    const ssize_t sent =
+        TEMP_FAILURE_RETRY(::send(socket.descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    if (sent < 0) return false;
+    bytes = bytes.subspan(static_cast<std::size_t>(sent));
   }
+  ::shutdown(socket.descriptor(), SHUT_WR);
+  char end = 0;
+  return TEMP_FAILURE_RETRY(::recv(socket.descriptor(), &end, 1, 0)) == 0;
 }
 
 }  // namespace hsareplay::mock

@@ -27,7 +27,9 @@ class RunFile {
   // Null when there are too many processes.
   Tally* claimTally() const;
   // Returns when the supervisor has finished with this process. False if it is gone.
-  bool tell(const Notice& notice) const;
+  bool tell(const Notice& notice) const { return send(toWire(notice)); }
+  // Safe in a signal handler.
+  void tell(const Crash& crash) const { send(trace::bytesOf(std::span(&crash, 1))); }
 
  private:
   struct Layout {
@@ -39,6 +41,7 @@ class RunFile {
   };
 
   explicit RunFile(trace::File file);
+  bool send(trace::Bytes bytes) const;
   Layout& layout() const { return *reinterpret_cast<Layout*>(mapping_.start()); }
 
   trace::File file_;

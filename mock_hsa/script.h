@@ -82,6 +82,9 @@ struct Tally {
   Word dispatches = 0;
   // For the first faults and then rules of the script: whether each has come into play.
   std::array<bool, kFlags> used{};
+  // The first time that a tool's packet overtook the kernel that it follows, in words. It breaks no rule, but
+  // may be why the process fails.
+  std::array<char, 256> overtaking{};
 };
 
 }  // namespace hsareplay::mock

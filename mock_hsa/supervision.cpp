@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "mock_hsa/run_file.h"
+#include "mock_hsa/crash_watch.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -45,6 +45,8 @@ void startSupervision(Process& process) {
   };
   claimTally();
   pthread_atfork(nullptr, nullptr, claimTally);
+
+  if (std::getenv(kSeedVariable) != nullptr) watchForCrashes(*context, *run);
 
   const auto onHang = [&process] {
     endProcess(run, {Verdict::Hang, process.describeScene()}, "hang: nothing can go on", kHangStatus);

@@ -17,7 +17,7 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 namespace hsareplay::trace {
 
 HSAREPLAY_FIELDS(AqlPacket, words)
-HSAREPLAY_FIELDS(Deed, event, call, caller, thread, function, origin)
+HSAREPLAY_FIELDS(Deed, event, call, caller, passedOnAt, thread, function, origin)
 HSAREPLAY_FIELDS(HostThread, number, tid, wait, timed, object, caller, start, other, systemCall)
 HSAREPLAY_FIELDS(Scene::Awaited, signal, condition, operand)
 HSAREPLAY_FIELDS(Scene::Thread, host, origin, runsHandlers, idle, handler, inTool, outer, call, polls,
@@ -53,6 +53,11 @@ Script scriptFromWire(trace::Bytes bytes) {
   return json::from_cbor(bytes.data(), bytes.data() + bytes.size());
 }
 Notice noticeFromWire(trace::Bytes bytes) {
+  if (bytes.size() == sizeof(Crash) && bytes[0] == Crash::kMark) {
+    std::array<std::uint8_t, sizeof(Crash)> copy{};
+    std::ranges::copy(bytes, copy.begin());
+    return {.verdict = Verdict::Crash, .crash = std::bit_cast<Crash>(copy)};
+  }
   return json::from_cbor(bytes.data(), bytes.data() + bytes.size());
 }
 

@@ -20,12 +20,26 @@ struct Divergence {
 
 enum class Verdict : std::uint8_t { Ok, Diverged, Hang, Violation, Crash, Failed };
 
+// Where a seeded process was when a signal ended it. It is sent as it lies in memory.
+struct Crash {
+  static constexpr std::uint8_t kMark = 0xff;  // No CBOR begins so.
+
+  std::uint8_t mark = kMark;
+  int signal = 0;
+  std::int32_t tid = 0;
+  std::uint32_t thread = 0;
+  std::optional<std::uint32_t> handlerThread{};
+  trace::Deed callback{};                   // The registration of the one that it was in.
+  std::array<trace::Deed, 4> otherCalls{};  // That other threads were in.
+};
+
 // What a process tells its supervisor. It then waits until the supervisor has had a look at it.
 struct Notice {
   Verdict verdict = Verdict::Ok;
   std::optional<trace::Scene> scene{};
   std::optional<trace::Violation> violation{};
   std::optional<Divergence> divergence{};
+  std::optional<Crash> crash{};
   std::string message{};
   std::vector<std::string> notes{};
   bool lostControl = false;

@@ -72,17 +72,15 @@ class Supervisor {
       report_.verdict = Verdict::Failed;
       report_.message = "the process was still busy when its time limit ran out, which does not prove a hang";
     } else if (report_.verdict == Verdict::Ok && report_.exitStatus != 0) {
-      report_.verdict = WIFSIGNALED(status) ? Verdict::Crash : Verdict::Failed;
-      report_.message = WIFSIGNALED(status)
-                            ? fmt::format("the process was ended by signal {} ({})", WTERMSIG(status),
-                                          ::strsignal(WTERMSIG(status)))
-                            : fmt::format("the process exited with status {}", WEXITSTATUS(status));
+      describeFailure(status);
     }
     const mock::Tally tally = run_.total();
     if (!report_.complete) {
       report_.digest = tally.digest;
       report_.dispatches = tally.dispatches;
     }
+    if (report_.verdict == Verdict::Failed && tally.overtaking.front() != 0)
+      report_.notes.emplace_back(tally.overtaking.data());
     noteUnused(tally);
     report_.controlled = lossOfControl_.empty();
     if (!report_.controlled) report_.notes.push_back("the seed did not fix the whole run: " + lossOfControl_);
@@ -103,6 +101,19 @@ class Supervisor {
     all[mock::kSeedVariable] = fmt::format("{:020}", supervised_.schedule->seed);
     all[mock::kScheduleVariable] = schedule_.path();
     return all;
+  }
+
+  // A command may expect its children to crash, so a crash counts only if the command fails.
+  void describeFailure(int status) {
+    const bool crashed = crash_ || WIFSIGNALED(status);
+    report_.verdict = crashed ? Verdict::Crash : Verdict::Failed;
+    report_.message = crashed ? endingBy(WTERMSIG(status))
+                              : fmt::format("the process exited with status {}", WEXITSTATUS(status));
+    if (!crash_) return;
+    report_.message = std::move(crash_->message);
+    report_.events = std::move(crash_->events);
+    report_.backtraces = std::move(crash_->backtraces);
+    std::ranges::move(crash_->notes, std::back_inserter(report_.notes));
   }
 
   void awaitNews() {
@@ -145,10 +156,14 @@ class Supervisor {
     }
     if (!supervised_.explains) notice.scene.reset();
     std::optional<LiveProcess> live;
-    if (notice.scene) live.emplace(pid);
+    if (supervised_.explains && (notice.scene || notice.crash)) live.emplace(pid);
     Report found = explain(std::move(notice), live ? &*live : nullptr);
     if (pid != child_.pid() && found.verdict != Verdict::Ok)
       found.notes.push_back("it was in a process that the command had started");
+    if (found.verdict == Verdict::Crash) {
+      crash_ = std::move(found);
+      return;
+    }
     if (found.verdict != Verdict::Ok && supervised_.onFinding) supervised_.onFinding(found);
     if (report_.verdict != Verdict::Ok) return;
     // A replay that went well can still hang at exit.
@@ -186,6 +201,7 @@ class Supervisor {
   bool timedOut_ = false;
   std::list<Caller> callers_;
   std::string lossOfControl_;
+  std::optional<Report> crash_;
   Report report_;
 };
 

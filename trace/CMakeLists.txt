@@ -21,10 +21,10 @@ add_library(hsareplay_trace STATIC
   kernel_name.cpp
   local_socket.cpp
   machine.cpp
+  progress.cpp
   ring_merger.cpp
   ring_recovery.cpp
   scene.cpp
-    progress.cpp
   summary.cpp
   trace_reader.cpp
   trace_source.cpp

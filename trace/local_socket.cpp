@@ -17,7 +17,7 @@ struct SocketAddress {
   socklen_t size;
 
   // The leading NUL selects the abstract namespace.
-  explicit SocketAddress(const std::string& name)
+  explicit SocketAddress(std::string_view name)
       : size(static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 +
                                     name.copy(&address.sun_path[1], sizeof address.sun_path - 1))) {}
 
@@ -32,11 +32,17 @@ File openSocket(std::string name, int type) {
 
 }  // namespace
 
-File connectLocally(const std::string& name, int type, const std::string& whom) {
-  File socket = openSocket(name, type);
+File tryToConnectLocally(std::string_view name, int type) {
+  File socket(::socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "a socket");
   const SocketAddress address(name);
-  if (TEMP_FAILURE_RETRY(::connect(socket.descriptor(), address.get(), address.size)) != 0)
-    throw systemError("cannot reach " + whom);
+  if (!socket || TEMP_FAILURE_RETRY(::connect(socket.descriptor(), address.get(), address.size)) != 0)
+    return {};
+  return socket;
+}
+
+File connectLocally(const std::string& name, int type, const std::string& whom) {
+  File socket = tryToConnectLocally(name, type);
+  if (!socket) throw systemError("cannot reach " + whom);
   return socket;
 }
 

@@ -11,6 +11,9 @@ namespace hsareplay::trace {
 // `type` is SOCK_STREAM or SOCK_SEQPACKET. Throws Error, which calls the other side `whom`.
 File connectLocally(const std::string& name, int type, const std::string& whom);
 
+// Gives no file, and leaves errno, if it fails. It does not allocate.
+File tryToConnectLocally(std::string_view name, int type);
+
 class LocalListener {
  public:
   struct Peer {

@@ -5,13 +5,6 @@
 #include "trace/pointees.h"
 
 namespace hsareplay::trace {
-namespace {
-
-// Sweeps come several times a second. A longer gap means that the whole process was stopped or starved,
-// which says nothing about the device, so it counts for no more than this.
-constexpr Nanoseconds kLongestSweepGap = 400'000'000;
-
-}  // namespace
 
 bool ProgressMeter::observe(const Event& event) {
   if (event.kind == Kind::Sweep) {

@@ -14,6 +14,10 @@ namespace hsareplay::trace {
 
 class ProgressMeter {
  public:
+  // Sweeps come several times a second. A longer gap means that the whole process was stopped or starved,
+  // which says nothing about the device, so it counts for no more than this.
+  static constexpr Nanoseconds kLongestSweepGap = 400'000'000;
+
   // Whether the event is progress.
   bool observe(const Event& event);
 

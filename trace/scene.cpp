@@ -18,4 +18,23 @@ std::string nameOf(const Scene::Work& work, std::string_view queue) {
   return fmt::format("{} ({}kernel {})", place, owner, trace::quoted(demangle(work.kernel)));
 }
 
+std::set<Word> Scene::awaitedSignals() const {
+  std::set<Word> handles;
+  for (const Thread& thread : threads) {
+    for (const Awaited& awaited : thread.signals) handles.insert(awaited.signal);
+  }
+  for (const Handler& handler : handlers) handles.insert(handler.awaited.signal);
+  for (const Work& one : work) handles.insert(one.blockers.begin(), one.blockers.end());
+  return handles;
+}
+
+std::set<Word> Scene::orphanedSignals() const {
+  std::set<Word> orphans = awaitedSignals();
+  for (const Work& one : work) {
+    orphans.erase(one.completion);
+    orphans.erase(one.originalCompletion);
+  }
+  return orphans;
+}
+
 }  // namespace hsareplay::trace

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "trace/aql.h"
@@ -18,6 +19,7 @@ struct Deed {
   Word event = kNoEvent;  // In the trace, if it is a recorded call or was made on behalf of one.
   Word call = 0;          // A live run numbers its calls from 1.
   Word caller = 0;        // In a live run, the address that it came from.
+  Word passedOnAt = 0;    // Likewise of the tool's code that a call of the program's came through.
   std::uint32_t thread = 0;
   FunctionId function = FunctionId::None;
   Origin origin = Origin::Program;
@@ -127,6 +129,9 @@ struct Scene {
       NotRung,
       InHandler,  // Rung for on an intercept queue, whose handlers have not finished with it.
       Parked,     // By an intercept queue, for want of room in the hardware's ring.
+      // The device is done with it, or never got it, and the tool that took its completion signal has yet to
+      // pass the completion on. It holds up no queue.
+      Withheld,
     };
 
     State state = State::Running;
@@ -152,6 +157,11 @@ struct Scene {
     Awaited awaited{};  // No signal for a plain function.
     Deed registered{};
   };
+
+  // By threads, handlers and blocked work.
+  std::set<Word> awaitedSignals() const;
+  // Those of them that none of the work would complete.
+  std::set<Word> orphanedSignals() const;
 
   std::vector<Thread> threads;
   std::map<std::uint32_t, std::string> threadNames;  // Of those that are not just "thread" and their number.

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <ctime>
 
-namespace hsareplay::mock::kernel {
+namespace hsareplay::kernel {
 
 // Returns the result, or a negated errno.
 inline long call(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) {
@@ -47,4 +47,4 @@ inline void futexWake(std::atomic<std::uint32_t>& word) {
   call(SYS_futex, reinterpret_cast<long>(&word), FUTEX_WAKE_PRIVATE, 1);
 }
 
-}  // namespace hsareplay::mock::kernel
+}  // namespace hsareplay::kernel

@@ -11,10 +11,10 @@
 #include <string>
 #include <vector>
 
-#include "mock_hsa/scheduler/kernel.h"
 #include "trace/scene.h"
+#include "trace/system_calls.h"
 
-namespace hsareplay::mock::kernel {
+namespace hsareplay::kernel {
 
 struct ThreadStatus {
   bool runs = false;  // Or could, if it had a processor.
@@ -97,4 +97,4 @@ inline std::vector<std::int32_t> threadIds(const std::string& process = "self") 
   return tids;
 }
 
-}  // namespace hsareplay::mock::kernel
+}  // namespace hsareplay::kernel

@@ -1,7 +1,7 @@
 #include "capture/recorder/hang_watch.h"
 
-#include "mock_hsa/scheduler/thread_status.h"
 #include "trace/detail.h"
+#include "trace/thread_status.h"
 
 namespace hsareplay::capture {
 
@@ -38,8 +38,8 @@ bool HangWatch::look() {
   const std::string process = std::to_string(pid_);
   const std::set<std::int32_t> ranBefore = std::exchange(running_, {});
   sleeps_ = true;
-  for (const std::int32_t tid : mock::kernel::threadIds(process)) {
-    const mock::kernel::ThreadStatus status = mock::kernel::statusOf(tid, process);
+  for (const std::int32_t tid : kernel::threadIds(process)) {
+    const kernel::ThreadStatus status = kernel::statusOf(tid, process);
     if (status.runs) running_.insert(tid);
     // Runtimes have threads that wake now and then. One that is found running twice is at work.
     if (programs.contains(tid) ? !status.waitsForThread() : status.runs && ranBefore.contains(tid))

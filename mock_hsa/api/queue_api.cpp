@@ -89,7 +89,11 @@ void createSoftQueue(Runtime& runtime, Word region, uint32_t size, uint32_t type
 
 void destroyQueue(Runtime& runtime, Word queue) {
   if (--queueOf(runtime, queue).users > 0) return;
-  if (InterceptQueue* intercept = queueOf(runtime, queue).intercept()) intercept->close();
+  if (InterceptQueue* intercept = queueOf(runtime, queue).intercept()) {
+    intercept->close();
+  } else if (queueOf(runtime, queue).hasFailed() && !runtime.context.thread().runsHandlers) {
+    runtime.handlers.awaitTurn();  // Its error callback does not outlast it.
+  }
   runtime.queues.erase(queue);
 }
 

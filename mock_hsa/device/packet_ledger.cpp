@@ -104,7 +104,25 @@ void PacketLedger::addFromRing(Word end, const Deed& doorbell) {
     const trace::PacketLabel label =
         known ? known.mapped() : trace::PacketLabel{.index = this->end(), .origin = doorbell.origin};
     add({packet, label.index, label.part, label.origin, label.rewritten, label.originalCompletion, doorbell});
+    if (label.rewritten) noteTaking(entries_.back());
   }
+}
+
+void PacketLedger::noteTaking(const LedgerEntry& entry) {
+  if (const Signal* signal = device_.signals.memoryOf(entry.originalCompletion))
+    takings_[entry.originalCompletion] = {entry, signal->serial, signal->written.call, signal->value()};
+}
+
+std::optional<trace::Scene::Work> PacketLedger::takerOf(Word signal) const {
+  const auto found = takings_.find(signal);
+  if (found == takings_.end()) return std::nullopt;
+  const auto& [entry, serial, lastWrite, value] = found->second;
+  const Signal& now = *device_.signals.memoryOf(signal);
+  if (!now.alive || now.serial != serial || now.written.call != lastWrite || now.value() != value)
+    return std::nullopt;
+  trace::Scene::Work work = describe(entry, trace::Scene::Work::State::Withheld);
+  if (!std::exchange(work.rewritten, true)) work.completion = 0;
+  return work;
 }
 
 void PacketLedger::retire(Word end) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "mock_hsa/device/device.h"
 #include "mock_hsa/device/ring.h"
@@ -42,7 +43,19 @@ class PacketLedger {
 
   trace::Scene::Work describe(const LedgerEntry& entry, trace::Scene::Work::State state) const;
 
+  // A tool has taken the entry's original completion signal out of it.
+  void noteTaking(const LedgerEntry& entry);
+  // The packet that the signal was taken from, if nothing has happened to the signal since.
+  std::optional<trace::Scene::Work> takerOf(Word signal) const;
+
  private:
+  struct Taking {
+    LedgerEntry entry;
+    Word serial = 0;
+    Word lastWrite = 0;
+    Value value = 0;
+  };
+
   std::string nameOf(const LedgerEntry& entry) const;
   void check(const LedgerEntry& entry) const;
 
@@ -52,6 +65,7 @@ class PacketLedger {
   Word first_ = 0;
   std::deque<LedgerEntry> entries_;
   std::map<Word, trace::PacketLabel> labels_;
+  std::unordered_map<Word, Taking> takings_;  // By signal.
 };
 
 }  // namespace hsareplay::mock

@@ -140,6 +140,7 @@ void PacketProcessor::endFiniteTime(Running& running) {
 }
 
 void PacketProcessor::fail(const Mishap& mishap) {
+  failed_ = true;
   halt(device_.errors.raise(identity_, mishap));
   scheduler_.progress();
 }
@@ -156,6 +157,7 @@ void PacketProcessor::complete(Running& running) {
   }
 
   context_.note(Happening::Completion, identity_.serial, running.position);
+  if (running.entry.origin == Origin::Tool) noteOvertaking(running);
   device_.fates.finish(running.fate);
   device_.signals.release(running.entry.packet.completion());
   device_.signals.complete(running.entry.packet.completion(), running.startTime);
@@ -165,6 +167,17 @@ void PacketProcessor::complete(Running& running) {
   if (running.entry.origin == Origin::Program) return context_.noteProgramProgress();
   if (running.entry.origin == Origin::Runtime && onRetry) onRetry();
   context_.noteIdleActivity();
+}
+
+void PacketProcessor::noteOvertaking(const Running& running) {
+  auto& text = context_.tally().overtaking;
+  if (text.front() != 0 || running.place == running_.begin()) return;
+  const Running& before = *std::prev(running.place);
+  if (!before.entry.packet.isDispatch() || before.entry.index != running.entry.index) return;
+  fmt::format_to_n(text.data(), text.size() - 1,
+                   "the barrier bit of {} is clear, and it completed before {} had",
+                   trace::nameOf(describeRunning(running), ring_.name()),
+                   trace::nameOf(describeRunning(before), ring_.name()));
 }
 
 void PacketProcessor::retire() {

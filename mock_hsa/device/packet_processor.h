@@ -28,8 +28,9 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void hold(const trace::PacketLabel& packet, bool launches) {
     held_[{packet.index, packet.part}] = launches;
   }
-  void label(Word position, const trace::PacketLabel& label) { ledger_.label(position, label); }
+  PacketLedger& ledger() { return ledger_; }
 
+  bool hasFailed() const { return failed_; }
   void listUnfinished(std::vector<trace::Scene::Work>& all) const;
   trace::Scene::Work describe(const LedgerEntry& entry, trace::Scene::Work::State state) const {
     return ledger_.describe(entry, state);
@@ -69,6 +70,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void startKernel(Running& running);
   void endFiniteTime(Running& running);
   void complete(Running& running);
+  void noteOvertaking(const Running& running);
   void fail(const Mishap& mishap);
   void retire();
   void lookAgainLater();
@@ -88,6 +90,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   Deed rungBy_;
   Word launched_ = 0;
   std::optional<std::string> halted_;
+  bool failed_ = false;
   std::optional<Word> stallDecidedFor_;
   Nanoseconds stalledUntil_ = 0;
   std::map<std::pair<Word, std::uint32_t>, bool> held_;  // By index and part.

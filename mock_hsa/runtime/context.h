@@ -83,6 +83,7 @@ class Context {
     if (number >= threads_.size()) threads_.resize(number + 1);
     return threads_[number];
   }
+  const std::deque<ThreadRecord>& threads() const { return threads_; }
   const Deed& deed() { return thread().call; }
 
   // Whether there is any point in looking for a violation that the run could survive.

@@ -118,7 +118,7 @@ void HandlerThread::sleep() {
   }
   ThreadRecord& record = context_.thread();
   record.sleepsBetweenHandlers = true;
-  for (sleeper_ = &scheduler.currentThread(); sleeper_ != nullptr;) scheduler.block(kForever);
+  for (sleeper_ = &scheduler.currentThread(); sleeper_ != nullptr;) scheduler.blockUntilNeeded();
   record.sleepsBetweenHandlers = false;
   for (Handler* handler : std::exchange(unseen_, {})) watch(*handler);
 }

@@ -136,7 +136,7 @@ void InterceptQueue::handOver(Word count) {
   for (std::size_t i = passage.originalsSeen; i < count; ++i) {
     LedgerEntry kept{.packet = passage.originals[i], .index = next_ + i, .submitted = rungBy_};
     kept.originalCompletion = kept.packet.completion();
-    noteTaking(kept);
+    processor_.ledger().noteTaking(kept);
   }
   for (; count > 0; --count) proxy_->invalidate(next_++);
 }
@@ -183,7 +183,7 @@ void InterceptQueue::accept(Passage& passage, std::span<const AqlPacket> packets
       entry.origin = rungBy_.origin;
       entry.originalCompletion = passage.originals[original].completion();
       entry.rewritten = entry.originalCompletion != packet.completion();
-      if (entry.rewritten) noteTaking(entry);
+      if (entry.rewritten) processor_.ledger().noteTaking(entry);
     } else {
       entry.origin = Origin::Tool;
       entry.part = ++passage.parts;
@@ -191,23 +191,6 @@ void InterceptQueue::accept(Passage& passage, std::span<const AqlPacket> packets
     parked_.push_back(entry);
   }
   if (!waitsInLine && active_) submitParked();
-}
-
-void InterceptQueue::noteTaking(const LedgerEntry& entry) {
-  if (const Signal* signal = device_.signals.memoryOf(entry.originalCompletion))
-    takings_[entry.originalCompletion] = {entry, signal->serial, signal->written.call, signal->value()};
-}
-
-std::optional<trace::Scene::Work> InterceptQueue::takerOf(Word signal) const {
-  const auto found = takings_.find(signal);
-  if (found == takings_.end()) return std::nullopt;
-  const auto& [entry, serial, lastWrite, value] = found->second;
-  const Signal& now = *device_.signals.memoryOf(signal);
-  if (!now.alive || now.serial != serial || now.written.call != lastWrite || now.value() != value)
-    return std::nullopt;
-  trace::Scene::Work work = processor_.describe(entry, trace::Scene::Work::State::InHandler);
-  if (!std::exchange(work.rewritten, true)) work.completion = 0;
-  return work;
 }
 
 bool InterceptQueue::isRetryPending() {

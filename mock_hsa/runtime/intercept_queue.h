@@ -8,8 +8,6 @@
 // ROCr has got each of these steps wrong at some time; see RocrBug.
 #pragma once
 
-#include <unordered_map>
-
 #include "mock_hsa/device/packet_processor.h"
 
 namespace hsareplay::mock {
@@ -35,21 +33,12 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
 
   void listUnfinished(std::vector<trace::Scene::Work>& work) const;
   void describe(trace::Scene::Queue& queue) const;
-  // The last packet from which a tool took this completion signal, unless the signal has changed since.
-  std::optional<trace::Scene::Work> takerOf(Word signal) const;
 
  private:
   struct Registered {
     Handler handler;
     void* data;
     Deed deed;
-  };
-  // A packet that went on without its completion signal, or not at all, and that signal as it then was.
-  struct Taking {
-    LedgerEntry entry;
-    Word serial = 0;
-    Word lastWrite = 0;
-    Value value = 0;
   };
   // A thread's way through the handlers with some of the program's packets.
   struct Passage;
@@ -58,7 +47,6 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   static void write(const void* packets, Word count);
   void pass(Passage& passage, const void* packets, Word count);
   void accept(Passage& passage, std::span<const trace::AqlPacket> packets);
-  void noteTaking(const LedgerEntry& entry);
 
   void drain();
   Word validPackets(Word most) const;
@@ -90,7 +78,6 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   std::optional<Word> retryIndex_;
   bool retryPending_ = false;
   Word idleRetries_ = 0;
-  std::unordered_map<Word, Taking> takings_;  // By signal.
 };
 
 }  // namespace hsareplay::mock

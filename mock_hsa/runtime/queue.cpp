@@ -56,7 +56,7 @@ void Queue::inactivate() {
 }
 
 void Queue::label(Word position, const trace::PacketLabel& label) {
-  if (processor_ != nullptr) processor_->label(position, label);
+  if (processor_ != nullptr) processor_->ledger().label(position, label);
 }
 
 void Queue::hold(const trace::PacketLabel& packet, bool launches) {
@@ -73,8 +73,8 @@ void Queue::checkDoorbell(Word value) const {
     context.reportViolation(
         {rule::kDoorbellAhead,
          fmt::format(
-             "the doorbell of {} is rung with {}, but its write index is {}: no such slot is reserved",
-             name(), value, write),
+             "the doorbell of {} is rung with {}, but its write index is {}: no such slot is reserved{}",
+             name(), value, write, thread.call.passedOnAt != 0 ? ". The value came through the tool" : ""),
          {{"last reserved", queue == handle() ? reserved : Deed{}}, {"rung", thread.call}}});
   } else if (queue == handle() && value >= first && value < end && value >= read + ring_->size &&
              thread.call.event == Deed::kNoEvent) {

@@ -27,6 +27,8 @@ class Queue final : private Doorbell {
   const Part* agent() const { return agent_; }
   InterceptQueue* intercept() { return intercept_.get(); }
 
+  bool hasFailed() const { return processor_ != nullptr && processor_->hasFailed(); }
+
   void renumber(Word ordinal);
   void inactivate();
   // By the index that the program knows.
@@ -35,6 +37,9 @@ class Queue final : private Doorbell {
 
   void listUnfinished(std::vector<trace::Scene::Work>& work) const;
   trace::Scene::Queue describe() const;
+  std::optional<trace::Scene::Work> takerOf(Word signal) const {
+    return processor_ != nullptr ? processor_->ledger().takerOf(signal) : std::nullopt;
+  }
 
   unsigned users = 1;
   std::vector<std::uint32_t> cuMask;  // Empty for all of them.

@@ -61,6 +61,11 @@ class ControlledScheduler final : public Scheduler {
   std::vector<trace::HostThread> threads() override;
   void onLossOfControl(std::function<void(const std::string&)> function) override;
 
+  std::optional<std::uint32_t> holdStill() override {
+    watchdog_.stop();
+    return tSelf != nullptr ? std::optional(tSelf->number) : std::nullopt;
+  }
+
   // Starts another schedule in the same process.
   void reseed(std::uint64_t seed) { decider_.reseed(seed, Strategy::Random); }
 

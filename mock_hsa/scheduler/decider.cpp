@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "mock_hsa/scheduler/kernel.h"
+#include "trace/system_calls.h"
 
 namespace hsareplay::mock {
 namespace {

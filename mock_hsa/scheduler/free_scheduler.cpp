@@ -6,8 +6,8 @@
 #include <thread>
 #include <utility>
 
-#include "mock_hsa/scheduler/thread_status.h"
 #include "trace/signals_blocked.h"
+#include "trace/thread_status.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -101,6 +101,11 @@ void FreeScheduler::block(Nanoseconds deadline) {
   --blockedThreads_;
 }
 
+void FreeScheduler::blockUntilNeeded() {
+  if (onStall_ && !deviceStarted_) wakeDevice();
+  waitOn(self().wake, kForever);
+}
+
 void FreeScheduler::sleepAsWork(Nanoseconds deadline) {
   workUntil_ = std::max(workUntil_, deadline);
   block(deadline);
@@ -162,10 +167,15 @@ bool FreeScheduler::isEveryThreadStuck() {
   return std::ranges::none_of(threads(), &trace::HostThread::timed);
 }
 
+// A loop of short sleeps is caught running now and then, but hardly twice in a row.
+bool FreeScheduler::isComputing() {
+  const bool runs = std::ranges::count(threads(), trace::HostWait::Spin, &trace::HostThread::wait) > 0;
+  return std::exchange(ranAtLook_, runs) && runs;
+}
+
 void FreeScheduler::lookForStall() {
   nextLook_ = now() + kLookInterval;
-  const bool waiting = std::exchange(polledSinceLook_, false) || blockedThreads_ > 0 ||
-                       (!onlyInParent_.empty() && isEveryThreadStuck());
+  const bool waiting = std::exchange(polledSinceLook_, false) || blockedThreads_ > 0 || !isComputing();
   if (std::exchange(epochAtLook_, epoch_) != epoch_ || timers_.haveWork() || now() < workUntil_ || !waiting)
     lastProgress_ = now();
   const Nanoseconds without = now() - lastProgress_;

@@ -22,6 +22,7 @@ class FreeScheduler final : public Scheduler {
   Task& currentThread() override { return self(); }
   std::uint32_t currentThreadNumber() override { return self().number; }
   void block(Nanoseconds deadline) override;
+  void blockUntilNeeded() override;
   void sleepAsWork(Nanoseconds deadline) override;
   void poll() override;
   void wake(Task& task) override;
@@ -35,6 +36,7 @@ class FreeScheduler final : public Scheduler {
   Nanoseconds lastProgress() override { return lastProgress_; }
   std::vector<trace::HostThread> threads() override;
   void onLossOfControl(std::function<void(const std::string&)> /*function*/) override {}
+  std::optional<std::uint32_t> holdStill() override { return std::nullopt; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -57,6 +59,7 @@ class FreeScheduler final : public Scheduler {
   [[noreturn]] void runDevice();
   void lookForStall();
   bool isEveryThreadStuck();
+  bool isComputing();
 
   std::mutex mutex_;
   const Clock::time_point start_ = Clock::now();
@@ -77,6 +80,7 @@ class FreeScheduler final : public Scheduler {
   std::uint32_t blockedThreads_ = 0;
   Nanoseconds workUntil_ = 0;
   bool polledSinceLook_ = false;
+  bool ranAtLook_ = false;
   std::uint32_t stuckLooks_ = 0;
   // Kept only if there is a limit to patience.
   std::vector<std::int32_t> threadsAtFork_;

@@ -4,6 +4,7 @@
 // a thread tries the lock and, if it is taken, waits in the scheduler for somebody to unlock it.
 #include "mock_hsa/scheduler/interposition.h"
 
+using namespace hsareplay;
 using namespace hsareplay::mock;
 
 namespace {

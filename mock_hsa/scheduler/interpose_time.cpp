@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "mock_hsa/scheduler/interposition.h"
-#include "mock_hsa/scheduler/kernel.h"
+#include "trace/system_calls.h"
 
+using namespace hsareplay;
 using namespace hsareplay::mock;
 
 namespace {

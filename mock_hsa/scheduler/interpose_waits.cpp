@@ -9,6 +9,7 @@
 
 #include "mock_hsa/scheduler/interposition.h"
 
+using namespace hsareplay;
 using namespace hsareplay::mock;
 
 namespace {

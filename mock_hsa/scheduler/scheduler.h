@@ -79,6 +79,8 @@ class Scheduler {
 
   // Until the thread is woken or the deadline passes. It may return for no reason.
   virtual void block(Nanoseconds deadline) = 0;
+  // Likewise, for a thread of the runtime's that has nothing to do, which is no sign of a stall.
+  virtual void blockUntilNeeded() { block(kForever); }
   // Likewise, but the run does not count as stalled meanwhile.
   virtual void sleepAsWork(Nanoseconds deadline) = 0;
   // The thread looked at something without changing it. One that keeps doing so makes way for others.
@@ -103,6 +105,10 @@ class Scheduler {
 
   // Has the function told, inside, whenever something happens that the seed does not fix.
   virtual void onLossOfControl(std::function<void(const std::string&)> function) = 0;
+
+  // From a signal handler, for a thread that has crashed: no other thread runs again. Gives its number, or
+  // nothing if that is not in the scheduler's power.
+  virtual std::optional<std::uint32_t> holdStill() = 0;
 
  protected:
   ~Scheduler() = default;

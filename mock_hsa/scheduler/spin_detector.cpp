@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "mock_hsa/scheduler/interposition.h"
-#include "mock_hsa/scheduler/kernel.h"
+#include "trace/system_calls.h"
 
 namespace hsareplay::mock {
 namespace {

@@ -2,9 +2,8 @@
 // alike.
 //
 // Random   tosses coins, with odds that the seed draws. It finds what needs fine interleaving.
-// PCT      runs the task of the highest priority, and demotes the running one at a few random points. It
-// finds
-//          what needs one task to be held back for long (Burckhardt et al., ASPLOS 2010).
+// PCT      runs the task of the highest priority, and demotes the running one at a few random points.
+//          It finds what needs one task to be held back for long (Burckhardt et al., ASPLOS 2010).
 // POS      draws a new priority for each step, and for those that compete with it for an object. It spreads
 //          runs over orders that really differ (Yuan et al., CAV 2018).
 // Naps     is Random, with threads put to sleep now and then. It finds what a sleep or a kernel's duration

@@ -11,7 +11,7 @@
 #include <string>
 #include <utility>
 
-#include "mock_hsa/scheduler/thread_status.h"
+#include "trace/thread_status.h"
 
 namespace hsareplay::mock {
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
 #include <deque>
 
 #include "replay/diagnosis/wait_graph.h"
@@ -147,6 +148,15 @@ std::string summaryOf(const Finding& finding) {
                      gistsOf(path), blameOf(path, finding.cause));
 }
 
+void addBacktraces(Report& report, const trace::Scene& scene, const Wording& words) {
+  for (const trace::Scene::Thread& thread : scene.threads) {
+    const std::vector<LiveProcess::Frame>& frames = words.backtrace(thread.host.number);
+    if (std::ranges::all_of(frames, &LiveProcess::Frame::isPlumbing)) continue;
+    Backtrace& backtrace = report.backtraces.emplace_back(Backtrace{words.thread(thread.host.number), {}});
+    for (const LiveProcess::Frame& frame : frames) backtrace.frames.push_back(frame.text());
+  }
+}
+
 void diagnose(Report& report, const trace::Scene& scene, const Wording& words) {
   WaitGraph graph = buildWaitGraph(scene, words);
   const Finding finding = CauseSearch(graph).run();
@@ -162,17 +172,38 @@ void diagnose(Report& report, const trace::Scene& scene, const Wording& words) {
       if (!edge.wait.isCause) report.waits.push_back(edge.wait);
     }
   }
-  for (const trace::Scene::Thread& thread : scene.threads) {
-    const std::vector<LiveProcess::Frame>& frames = words.backtrace(thread.host.number);
-    if (std::ranges::all_of(frames, &LiveProcess::Frame::isPlumbing)) continue;
-    Backtrace& backtrace = report.backtraces.emplace_back(Backtrace{words.thread(thread.host.number), {}});
-    for (const LiveProcess::Frame& frame : frames) backtrace.frames.push_back(frame.text());
+  addBacktraces(report, scene, words);
+}
+
+Report explainCrash(const mock::Crash& crash, const LiveProcess* live) {
+  trace::Scene scene;
+  scene.threads.push_back({.host = {.number = crash.thread, .tid = crash.tid}});
+  if (crash.handlerThread) scene.threadNames[*crash.handlerThread] = "the handler thread";
+  const Wording words(scene, live);
+  Report report;
+  report.verdict = Verdict::Crash;
+  report.message = fmt::format("{} on {}{}", endingBy(crash.signal), words.thread(crash.thread),
+                               words.placeOfWait(scene.threads.front()));
+  if (crash.callback) {
+    report.message += fmt::format(", in a callback that the {} gave to {}", nameOf(crash.callback.origin),
+                                  trace::describe(crash.callback.function).name);
+    report.events.push_back({"registered", words.deed(crash.callback), crash.callback});
   }
+  for (const trace::Deed& call : crash.otherCalls) {
+    if (call) report.notes.push_back("a call was under way meanwhile, " + words.deed(call));
+  }
+  addBacktraces(report, scene, words);
+  return report;
 }
 
 }  // namespace
 
+std::string endingBy(int signal) {
+  return fmt::format("the process was ended by signal {} ({})", signal, ::strsignal(signal));
+}
+
 Report explain(mock::Notice notice, const LiveProcess* live) {
+  if (notice.crash) return explainCrash(*notice.crash, live);
   Report report;
   report.verdict = notice.verdict;
   report.digest = notice.digest;

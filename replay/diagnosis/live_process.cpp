@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "mock_hsa/scheduler/thread_status.h"
 #include "trace/handle_names.h"
+#include "trace/thread_status.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -108,6 +108,8 @@ LiveProcess::Frame LiveProcess::frameAt(Word address) const {
       fileNameOf(dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
   frame.offset = address - start;
   frame.function = symbolAt(module, address - 1);
+  // Where they are installed, the C library's line tables take longer to read than most runs last.
+  if (frame.isPlumbing()) return frame;
   if (Dwfl_Line* line = dwfl_module_getsrc(module, address - 1)) {
     int number = 0;
     const char* file = dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr);
@@ -156,8 +158,7 @@ std::vector<LiveProcess::Frame> LiveProcess::backtrace(std::int32_t tid) const {
 
 std::vector<trace::HostThread> LiveProcess::threads() const {
   std::vector<trace::HostThread> all;
-  for (const std::int32_t tid : mock::kernel::threadIds(pid_))
-    all.push_back(mock::kernel::describeThread(tid, pid_));
+  for (const std::int32_t tid : kernel::threadIds(pid_)) all.push_back(kernel::describeThread(tid, pid_));
   return all;
 }
 

@@ -11,7 +11,7 @@ SceneIndex::SceneIndex(const Scene& scene) : scene_(scene) {
     const Line line = lineOf(work);
     if (work.rewritten && work.originalCompletion != 0)
       rewrites_[work.originalCompletion].try_emplace(line, &work);
-    if (isWithheld(work)) continue;
+    if (work.state == Scene::Work::State::Withheld) continue;
     if (work.completion != 0) producers_[work.completion].try_emplace(line, &work);
     lines_[line].push_back(&work);
     if (work.state == Scene::Work::State::Behind) continue;

@@ -15,12 +15,6 @@ class SceneIndex {
 
   explicit SceneIndex(const Scene& scene);
 
-  // The device is done with it, or never got it, and the tool that took its completion signal has yet to pass
-  // the completion on. Such a packet holds up no queue.
-  static bool isWithheld(const Scene::Work& work) {
-    return work.state == Scene::Work::State::InHandler && work.rewritten;
-  }
-
   bool isForked() const;
 
   // Null if the scene has none.

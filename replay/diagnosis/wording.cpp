@@ -28,7 +28,9 @@ std::string Wording::whenAndWhere(const Deed& deed) const {
       deed.event != Deed::kNoEvent ? fmt::format("event {}", deed.event) : fmt::format("call {}", deed.call);
   if (live_ == nullptr || deed.caller == 0) return text;
   const LiveProcess::Frame frame = live_->frameAt(deed.caller);
-  return frame.isOurs() ? text : text + ", from " + frame.brief();
+  if (!frame.isOurs()) text += ", from " + frame.brief();
+  if (deed.passedOnAt != 0) text += ", through the tool's " + live_->frameAt(deed.passedOnAt).brief();
+  return text;
 }
 
 std::string Wording::deed(const Deed& deed) const {

@@ -10,9 +10,10 @@ namespace hsareplay::replay {
 void GraphBuilder::expand(const Work* work) {
   // More than a full ring takes to drain.
   constexpr Word kRetriesThatLeadNowhere = 100;
-  if (SceneIndex::isWithheld(*work)) return expandWithheld(*work);
+
   const Scene::Queue* queue = index_.queue(work->queue);
-  if (queue != nullptr && queue->idleRetries >= kRetriesThatLeadNowhere) {
+  if (work->state != Work::State::Withheld && queue != nullptr &&
+      queue->idleRetries >= kRetriesThatLeadNowhere) {
     return end(
         Cause::Livelock, "the runtime",
         {fmt::format("{} packets are parked for a ring of {} slots; retry barriers keep completing, and "
@@ -46,6 +47,7 @@ void GraphBuilder::expand(const Work* work) {
     case Work::State::NotRung:
       return end(Cause::Unsatisfiable, "its producer", {"the doorbell was never rung for it", work->origin});
     case Work::State::AwaitsPeer: return expandPeers(*work);
+    case Work::State::Withheld: return expandWithheld(*work);
     case Work::State::InHandler:
     case Work::State::Parked: return expandIntercepted(*work, queue);
   }
@@ -63,7 +65,7 @@ std::string GraphBuilder::gistOfRewrite(const Work& work) const {
 void GraphBuilder::expandPeers(const Work& work) {
   const std::string reason = "it is running, and ends only after a kernel " + trace::quoted(work.detail);
   for (const Work& peer : scene_.work) {
-    if (&peer == &work || peer.kernel.empty() || SceneIndex::isWithheld(peer) ||
+    if (&peer == &work || peer.kernel.empty() || peer.state == Work::State::Withheld ||
         !trace::KernelName(peer.kernel).matches(work.detail))
       continue;
     return edge(&peer, {reason, work.origin,

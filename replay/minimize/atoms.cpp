@@ -13,8 +13,6 @@ using namespace trace;
 
 // One more than a run of polls needs to show in a summary: two polls, or a poll and its last repeat.
 constexpr std::size_t kPollsThatShow = 3;
-// A summary counts no more than this of the gap between two sweeps.
-constexpr Nanoseconds kSweepSpacing = 400'000'000;
 
 Part partOf(const Function& function) {
   if (function.role == Role::Query) return Part::Query;
@@ -338,10 +336,10 @@ class Splitter {
       const auto [time, atom] = sweeps_[--last];
       result_.atoms[atom].showsEnding = true;
       if (covered >= Summary::kStuckAfter || last == 0) break;
-      while (last > 1 && time - sweeps_[last - 2].first <= kSweepSpacing &&
+      while (last > 1 && time - sweeps_[last - 2].first <= ProgressMeter::kLongestSweepGap &&
              covered + time - sweeps_[last - 1].first < Summary::kStuckAfter)
         --last;
-      covered += std::min(time - sweeps_[last - 1].first, kSweepSpacing);
+      covered += std::min(time - sweeps_[last - 1].first, ProgressMeter::kLongestSweepGap);
     }
   }
 

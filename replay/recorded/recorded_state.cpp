@@ -113,7 +113,7 @@ void RecordedState::observePacket(const NestedEvent& nested) {
   addProducer(queue.packets.back().aql.completion(), producer);
   if (const auto replaced = signals.find(label.originalCompletion);
       label.rewritten && replaced != signals.end())
-    replaced->second.replacedIn = producer;
+    replaced->second.replacedIn = {event.words[0], queue.packets.back()};
   if (queue.packets.size() > queue.size + (queue.isRewritten ? kParkedPackets : kRunningPackets))
     queue.packets.pop_front();
 }

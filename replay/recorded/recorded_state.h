@@ -22,23 +22,24 @@ class RecordedState {
     std::vector<Word> dependencies{};
     trace::Deed submitted{};
   };
-  struct Signal {
-    std::int64_t value = 0;  // As the sampler last saw it, which a sweep without a sample confirms.
-    bool exposed = false;
-    trace::Deed created{};
-    trace::Deed written{};
-    std::deque<Producer> producers{};      // Since the last store.
-    std::optional<Producer> replacedIn{};  // The last packet that a tool took it out of.
-
-    // Signals count down to 0, and work mostly completes in order: a value of n leaves the last n.
-    std::ptrdiff_t unfinished() const { return std::clamp<std::int64_t>(value, 0, std::ssize(producers)); }
-  };
   struct Packet {
     trace::EventId event;
     Word position;
     trace::AqlPacket aql;
     trace::PacketLabel label;
     std::optional<trace::EventId> original;  // The program's event, if a handler passed it on.
+  };
+  struct Signal {
+    std::int64_t value = 0;  // As the sampler last saw it, which a sweep without a sample confirms.
+    bool exposed = false;
+    trace::Deed created{};
+    trace::Deed written{};
+    std::deque<Producer> producers{};  // Since the last store.
+                                       // The last packet that a tool took it out of, after its queue.
+    std::optional<std::pair<Word, Packet>> replacedIn{};
+
+    // Signals count down to 0, and work mostly completes in order: a value of n leaves the last n.
+    std::ptrdiff_t unfinished() const { return std::clamp<std::int64_t>(value, 0, std::ssize(producers)); }
   };
   struct Queue {
     Word size = 0;

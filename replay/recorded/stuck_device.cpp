@@ -30,7 +30,7 @@ class Inference {
       for (auto producer = signal.producers.end() - signal.unfinished(); producer != signal.producers.end();
            ++producer)
         explainProducer(*producer);
-      if (signal.replacedIn && signal.value > 0) explainReplacement(*signal.replacedIn);
+      if (signal.replacedIn && signal.value > 0) need(signal.replacedIn->second.aql.completion());
     }
     return std::move(holds_);
   }
@@ -62,13 +62,6 @@ class Inference {
   }
 
   // The packet may well have completed, and the tool not have passed that on.
-  void explainReplacement(const Producer& producer) {
-    const auto queue = state_.queues.find(producer.queue);
-    if (queue == state_.queues.end()) return;
-    const auto packet = std::ranges::find(queue->second.packets, producer.event, &Packet::event);
-    if (packet != queue->second.packets.end()) need(packet->aql.completion());
-  }
-
   bool keepsShut(const Packet& packet) {
     if (state_.isProvedComplete(packet) || state_.blockersOf(packet).empty()) return false;
     std::vector<std::int64_t> values;

@@ -53,6 +53,7 @@ class SceneBuilder {
     }
     for (const auto& [handle, queue] : state_.queues) addQueue(handle, queue);
     addCopies();
+    addWithheldCompletions();
     addSignals();
     return std::move(scene_);
   }
@@ -154,16 +155,19 @@ class SceneBuilder {
     for (auto& [position, copy] : copies) scene_.work.push_back(std::move(copy));
   }
 
+  void addWithheldCompletions() {
+    for (const Word handle : scene_.orphanedSignals()) {
+      const RecordedState::Signal* signal = state_.signal(handle);
+      if (signal == nullptr || !signal->replacedIn || signal->value <= 0) continue;
+      const auto& [queue, packet] = *signal->replacedIn;
+      const bool writtenSince = signal->written && signal->written.event > number(packet.event);
+      if (!writtenSince) addPacket(queue, packet.aql, packet.label, WorkState::Withheld);
+    }
+  }
+
   void addSignals() {
-    std::set<Word> named;
-    for (const Scene::Thread& thread : scene_.threads) {
-      for (const Scene::Awaited& awaited : thread.signals) named.insert(awaited.signal);
-    }
-    for (const Scene::Handler& handler : scene_.handlers) named.insert(handler.awaited.signal);
-    for (const Scene::Work& work : scene_.work) {
-      named.insert({work.completion, work.originalCompletion});
-      named.insert(work.blockers.begin(), work.blockers.end());
-    }
+    std::set<Word> named = scene_.awaitedSignals();
+    for (const Scene::Work& work : scene_.work) named.insert({work.completion, work.originalCompletion});
     named.erase(0);
     for (const Word handle : named) {
       Scene::Signal& described = scene_.signals.emplace_back(

@@ -34,7 +34,11 @@ hsa_status_t createQueue(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t ty
 
 }  // namespace
 
+// With this, ROCr 6.3 also loads it when it is preloaded.
 // NOLINTNEXTLINE(readability-identifier-naming): ROCr looks this name up.
+extern "C" [[gnu::visibility("default")]] const uint32_t HSA_AMD_TOOL_PRIORITY = 50;
+
+// NOLINTNEXTLINE(readability-identifier-naming): likewise.
 extern "C" [[gnu::visibility("default")]] bool OnLoad(HsaApiTable* table, uint64_t /*version*/,
                                                       uint64_t /*failedCount*/,
                                                       const char* const* /*failedNames*/) {

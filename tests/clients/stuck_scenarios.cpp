@@ -119,14 +119,14 @@ void hostDeadlock(const Code& code, const string& /*argument*/) {
 }
 
 // This one only looks stuck: for a while it joins a thread that computes, and then it sleeps.
-void longHostPhase(const Code& code, const string& /*argument*/) {
+void longHostPhase(const Code& code, const string& argument) {
   constexpr std::chrono::milliseconds kPhase(1500);
   warmUp(code);
   std::thread([end = std::chrono::steady_clock::now() + kPhase] {
     while (std::chrono::steady_clock::now() < end) {
     }
   }).join();
-  std::this_thread::sleep_for(kPhase);
+  if (argument != "computing") std::this_thread::sleep_for(kPhase);
 }
 
 }  // namespace

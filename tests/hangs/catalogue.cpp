@@ -66,9 +66,10 @@ std::string HangFixture::flawsOf(const Finding& finding) const {
     if (finding.report.value(key, "") != expected.value(key, ""))
       flaws += std::string("the ") + key + " is not \"" + expected.value(key, "") + "\"\n";
   }
+  std::string said = finding.report.value("message", "");
+  for (const std::string note : finding.report.value("notes", nlohmann::json::array())) said += '\n' + note;
   for (const std::string words : expected["words"]) {
-    if (finding.report.value("message", "").find(words) == std::string::npos)
-      flaws += "the message lacks: " + words + '\n';
+    if (said.find(words) == std::string::npos) flaws += "the report lacks: " + words + '\n';
   }
   if (const std::string words = expected.value("prints", ""); finding.err.find(words) == std::string::npos)
     flaws += "it did not print: " + words + '\n';

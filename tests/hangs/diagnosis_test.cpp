@@ -37,7 +37,7 @@ class Diagnosis : public ::testing::Test, protected SceneMaker {
 
   Word withheld(Word replacement) {
     const Word done = signal("done");
-    Scene::Work& work = kernel(1, "k", State::InHandler, replacement);
+    Scene::Work& work = kernel(1, "k", State::Withheld, replacement);
     work.rewritten = true;
     work.originalCompletion = done;
     return done;

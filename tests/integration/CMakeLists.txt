@@ -3,6 +3,7 @@ target_link_libraries(integration_support PUBLIC test_support)
 target_precompile_headers(integration_support REUSE_FROM test_support)
 target_compile_definitions(integration_support PUBLIC
   HSAREPLAY_BUILD_DIR="${PROJECT_BINARY_DIR}"
+  HSAREPLAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   HSAREPLAY_ROCM63="$<$<BOOL:${HSAREPLAY_ROCM63}>:${HSAREPLAY_ROCM63}>"
   HSAREPLAY_ROCR52="${HSA_LIBRARY}"
   HSAREPLAY_CMAKE="${CMAKE_COMMAND}")
@@ -21,6 +22,6 @@ hsareplay_test(integration_test
     seeded_run_test.cpp
     tool_capture_test.cpp
   LIBRARIES hsareplay_replay integration_support)
-add_dependencies(integration_test hsareplay clients hang_hip_programs serializer_buggy serializer_fixed)
+add_dependencies(integration_test hsareplay clients hang_fixtures hang_hip_programs)
 
-add_subdirectory(../reproduce ${PROJECT_BINARY_DIR}/tests/reproduce)
+

@@ -27,7 +27,18 @@ TEST_F(Explore, AnExitStatusIsAFindingAndItsCommandRepeatsIt) {
   for (int i = 0; i < 10; ++i) EXPECT_EQ(run({"sh", "-c", repeat}).status, 7);
 }
 
-TEST_F(Explore, ACrashIsAFinding) { EXPECT_EQ(explore(racing("crash")).report["verdict"], "crash"); }
+TEST_F(Explore, ACrashIsAFindingWithItsPlace) {
+  const Outcome found = explore(racing("crash"));
+  EXPECT_EQ(found.report["verdict"], "crash");
+  EXPECT_THAT(found.report["message"].get<std::string>(), HasSubstr("host_waits.cpp:")) << found;
+  EXPECT_EQ(found.report["backtraces"].size(), 1);
+}
+
+TEST_F(Explore, AChildsCrashThatTheCommandExpectsIsNoFinding) {
+  const Outcome outcome =
+      explore({"--schedules", "2", "--", "sh", "-c", "sh -c 'kill -SEGV $$'; test $? = 139"});
+  EXPECT_EQ(outcome.report["verdict"], "ok") << outcome;
+}
 
 TEST_F(Explore, EachStrategyFindsARace) {
   for (const char* strategy : {"random", "pct", "pos", "naps"}) {

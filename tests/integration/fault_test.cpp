@@ -146,7 +146,7 @@ TEST_F(KernelRules, HipsKernelsGoByTheirNamesInTheSource) {
   const Strings options = withScenario("[[kernel]]\nname = 'spin'\nbehaviour = 'never'\n");
   const Strings command{hipClient("hip_threads"), "hang"};
   expectHang(runSeeded(options, command), "device", "(kernel \"spin()\")");
-  expectHang(runFreely(options + Strings{"--hang-timeout", "5s"}, command), "device", "(kernel \"spin()\")");
+  expectHang(runFreely(options + Strings{"--hang-timeout", "1s"}, command), "device", "(kernel \"spin()\")");
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Unmodified programs and tools on the mock.
 #include <regex>
 
-#include "tests/integration/rocr_fixture.h"
+#include "tests/integration/mock_fixture.h"
 
 namespace hsareplay::test {
 namespace {
@@ -213,6 +213,13 @@ TEST_F(Runs, TheAqlProfileTableGivesItsVersionAndRefusesTheRestByName) {
   const std::string refusal = "the mock runtime does not support hsa_ven_amd_aqlprofile_start\n";
   EXPECT_EQ(result.out, "version 2.0\n" + refusal);
   EXPECT_EQ(result.err, "hsareplay: " + refusal);
+}
+
+class Timeout : public MockFixture {};
+
+TEST_F(Timeout, LeavesAProgramThatComputes) {
+  const Outcome outcome = runFreely({"--hang-timeout", "500ms"}, scenario("long_host_phase", "computing"));
+  EXPECT_EQ(outcome.report["verdict"], "ok") << outcome;
 }
 
 }  // namespace

@@ -130,6 +130,23 @@ TEST_P(UnderATool, AKernelThatNeverEndsIsNamedThroughTheToolsQueue) {
   }
 }
 
+TEST_P(UnderATool, ACompletionThatTheToolKeptIsLaidAtItsDoor) {
+  const Result result = recordWithTimeout({fixtureFile("workload"), "kernels", "1"},
+                                          {"HSA_TOOLS_LIB=" + fixtureFile("liboptional_callback_buggy.so")});
+  ASSERT_EQ(result.status, 124) << result;
+  for (const nlohmann::json& report :
+       {diagnosis(), reported("replay", {traces_, "--recorded-tool"}).report}) {
+    EXPECT_THAT(report["message"].get<std::string>(),
+                HasSubstr("(kernel \"first\"), which waits for the tool"));
+  }
+}
+
+TEST_P(UnderATool, AToolThatIsPreloadedWithAPriorityIsBetweenTheTaps) {
+  if (version_ == "52") GTEST_SKIP() << "ROCr 5.2 has no priority tools";
+  record(scenario("stored_index"), {"LD_PRELOAD=" + client("libintercepting_tool.so")});
+  expectBothTaps(300);
+}
+
 TEST_P(UnderATool, ARunThatIsKilledAtWorkIsNoHang) {
   for (const int milliseconds : {0, 13, 170}) {
     std::filesystem::remove_all(traces_);

@@ -36,12 +36,12 @@ class BuriedHang : public Reproduce, public ::testing::WithParamInterface<std::s
 TEST_P(BuriedHang, ShrinksToAProgramThatHangsUnderTheBuggyToolOnly) {
   // The length is the same challenge on either version, so one has it.
   const bool isLong = version_ == "52";
-  recordUntilStuck({fixture("hip_held_stream_" + version_), isLong ? "4200" : "100"}, traces_,
+  recordUntilStuck({fixture("hip_held_stream_" + version_), isLong ? "10000" : "100"}, traces_,
                    {"HSA_TOOLS_LIB=" + buggy_});
   const std::string small = folder_ / "small.hsatrace";
   const Outcome minimized = reported("minimize", {traces_, "-o", small});
   ASSERT_EQ(minimized.status, 0) << minimized;
-  EXPECT_GE(minimized.report["before"]["events"], isLong ? 100'000 : 2'000);
+  EXPECT_GE(minimized.report["before"]["calls"], isLong ? 100'000 : 1'000);
   const nlohmann::json info = infoOf(small);
   EXPECT_LE(info["calls"].get<int>() + info["packets"].get<int>(), 50) << minimized;
 
