@@ -17,6 +17,7 @@ add_subdirectory(trace)
 add_subdirectory(capture)
 add_subdirectory(mock_hsa)
 add_subdirectory(replay)
+add_subdirectory(agents)
 add_subdirectory(cli)
 
 install(FILES README.md LICENSE DESTINATION share/doc/hsareplay)

@@ -1,5 +1,9 @@
 add_executable(hsareplay
+  agent_output.cpp
+  agent_setup.cpp
+  command_line.cpp
   console.cpp
+  counters.cpp
   diagnose.cpp
   dump.cpp
   engine.cpp
@@ -9,16 +13,18 @@ add_executable(hsareplay
   info.cpp
   installation.cpp
   launch.cpp
+  machine_choice.cpp
   main.cpp
   minimize.cpp
   record.cpp
   recover.cpp
   replay.cpp
   run.cpp)
-target_link_libraries(hsareplay PRIVATE hsareplay_mock hsareplay_recorder hsareplay_reproduce CLI11::CLI11)
+target_link_libraries(hsareplay PRIVATE
+  hsareplay_agent_settings hsareplay_mock hsareplay_recorder hsareplay_reproduce CLI11::CLI11)
 target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
 set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_dependencies(hsareplay hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64)
+add_dependencies(hsareplay agents hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64)
 hsareplay_reuse_headers(hsareplay)
 install(TARGETS hsareplay RUNTIME DESTINATION bin)
 

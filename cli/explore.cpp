@@ -4,12 +4,13 @@
 #include <filesystem>
 #include <thread>
 
+#include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/launch.h"
 #include "replay/explore/schedule_file.h"
 #include "replay/explore/search.h"
-#include "replay/script/quantities.h"
 #include "trace/error.h"
+#include "trace/quantities.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -19,8 +20,8 @@ void setShard(replay::SearchOptions& options, const std::string& text) {
   const std::size_t slash = text.find('/');
   try {
     if (slash == std::string::npos) throw Error("write I/N, as in 2/8");
-    options.shards = replay::parseCount(text.substr(slash + 1));
-    options.shard = replay::parseCount(text.substr(0, slash));
+    options.shards = trace::parseCount(text.substr(slash + 1));
+    options.shard = trace::parseCount(text.substr(0, slash));
     if (options.shards == 0 || options.shard > options.shards)
       throw Error("I must not be more than N, nor N 0");
     options.shard %= options.shards;
@@ -41,13 +42,6 @@ replay::SearchOptions searchOptionsOf(const ExploreArguments& arguments) {
       fmt::print(stderr, "\r{} of {} schedules\033[K\r", done, all);
     };
   return options;
-}
-
-void prepareFolder(const std::string& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) throw systemError("cannot create the folder " + folder, error.value());
-  if (::access(folder.c_str(), W_OK | X_OK) != 0) throw systemError("cannot write to the folder " + folder);
 }
 
 }  // namespace

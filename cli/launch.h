@@ -10,21 +10,21 @@ namespace hsareplay::cli {
 struct Launch {
   replay::Supervised supervised;
   trace::File machine;  // Its processes open it.
+  std::size_t passes =
+      1;  // Runs that the counters take. As it stands it is the first, and agents keep no files.
 };
 
 // Both check all of the options, and throw Error.
 Launch launchOf(const RunArguments& arguments);
 Launch launchOf(const ReplayArguments& arguments);
 
-// For a shell. --report is left out.
-std::string commandLineOf(const RunArguments& arguments);
-std::string commandLineOf(const ReplayArguments& arguments);
-
 // In nanoseconds, or 0 if the option is not given. Throws Error.
 trace::Word timeOption(const char* option, const std::string& value);
 
 // Before a run, so that a bad path does not waste it. `input` must not be overwritten.
 void checkOutputPath(const std::string& path, const std::string& what, const std::string& input = {});
+// Creates it if need be.
+void prepareFolder(const std::string& folder);
 void writeOutput(const std::string& path, const std::string& what, const std::string& text);
 
 }  // namespace hsareplay::cli

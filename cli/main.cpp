@@ -3,6 +3,7 @@
 #include <charconv>
 #include <span>
 
+#include "agents/base/settings.h"
 #include "cli/console.h"
 #include "cli/verbs.h"
 
@@ -37,6 +38,30 @@ void addCommand(CLI::App& verb, std::vector<std::string>& command) {
   verb.positionals_at_end();
 }
 
+void addAgentOptions(CLI::App& verb, RunOptions& options) {
+  constexpr const char* kTypeNames[] = {"", "TIME", "N", "FILE", "NAME|FILE"};
+  verb.add_option("--agent", options.agents,
+                  "Attach one of hsareplay's own tools; repeatable, the last is outermost")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(CLI::IsMember({"trace", "counters", "opencl"}));
+  for (const agents::Setting& setting : agents::kSettings) {
+    const auto set = [&](const std::string& value) { options.agentSettings[setting.option] = value; };
+    CLI::Option* option = setting.kind == agents::Setting::Flag
+                              ? verb.add_flag_callback(
+                                    setting.option, [=] { set("1"); }, setting.help)
+                              : verb.add_option_function<std::string>(setting.option, set, setting.help)
+                                    ->type_name(kTypeNames[setting.kind]);
+    option->group(setting.agent != nullptr ? std::string("With --agent ") + setting.agent : "With any agent");
+  }
+}
+
+void addAgentFolder(CLI::App& verb, RunOptions& options) {
+  verb.add_option("-o,--output", options.agentFolder,
+                  "Folder for the agents' files (default: the current one)")
+      ->type_name("DIR");
+}
+
 void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
   verb.add_option("--tool", options.tools, "Load this HSA tool library; repeatable, the last is outermost")
       ->allow_extra_args(false)
@@ -54,6 +79,9 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
       ->type_name("SPEC");
   verb.add_option("--scenario", options.scenario, "A TOML file that gives kernels a duration and a behaviour")
       ->type_name("FILE");
+  verb.add_option("--counter-values", options.counterValues,
+                  "A counter_collection.csv whose values the mock's counters take")
+      ->type_name("FILE");
   verb.add_option("--seed", options.seed, seedHelp)->transform(kWholeNumber)->type_name("N");
   verb.add_option("--schedule", options.schedule, "In place of a seed: a file that explore or minimize wrote")
       ->type_name("FILE")
@@ -63,11 +91,16 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
       ->type_name("TIME");
   verb.add_flag("--no-checks", options.noChecks, "Go on after a misuse of the runtime, where ROCr might");
   verb.add_option("--report", options.report, "Also write the result as JSON")->type_name("FILE");
+  addAgentOptions(verb, options);
+}
+
+void addDevice(CLI::App& verb, MachineArguments& machine) {
+  verb.add_option("--device", machine.device, "A GPU's name (default: MI210), a trace, or rocminfo's output")
+      ->type_name("NAME|FILE");
 }
 
 void addMachine(CLI::App& verb, MachineArguments& machine) {
-  verb.add_option("--device", machine.device, "A GPU's name (default: MI210), a trace, or rocminfo's output")
-      ->type_name("NAME|FILE");
+  addDevice(verb, machine);
   verb.add_option("--gpus", machine.gpus, "How many of the named GPU, from 1 to 8")
       ->transform(kWholeNumber)
       ->type_name("N");
@@ -94,11 +127,13 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
 void addReplay(CLI::App& app, ReplayArguments& arguments) {
   CLI::App& verb = addVerb(app, "replay", "Run a trace again, with no GPU",
                            "  hsareplay replay traces\n"
+                           "  hsareplay replay traces --agent trace --counters Wavefronts,VALUInsts -o out\n"
                            "  hsareplay replay app.node1.4711.hsatrace --seed 7 --report result.json\n\n"
                            "The exit status is 0 for the verdict ok, 1 for any other, and 2 for bad input.");
   verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
   verb.add_option("--backend", arguments.backend, "The runtime to replay on")->check(CLI::IsMember({"mock"}));
   verb.add_flag(kRecordedToolFlag, arguments.recordedTool, kRecordedToolHelp);
+  addAgentFolder(verb, arguments.options);
   addRunOptions(verb, arguments.options, "Fixes the order of threads and device (default: 0)");
 }
 
@@ -110,6 +145,7 @@ void addRun(CLI::App& app, RunArguments& arguments) {
               "  hsareplay run --device customer-rocminfo.txt -- ./app\n\n"
               "The exit status is the command's, 124 for a hang, or 1 for a violation.");
   addMachine(verb, arguments.machine);
+  addAgentFolder(verb, arguments.options);
   addRunOptions(verb, arguments.options,
                 "Run one thread at a time, on virtual time, in the order that N fixes");
   addCommand(verb, arguments.command);
@@ -164,7 +200,7 @@ void addMinimize(CLI::App& app, MinimizeArguments& arguments) {
                   "The result, or a folder for it (default: the current one); its schedule goes beside it")
       ->type_name("FILE.hsatrace|DIR");
   verb.add_flag(kRecordedToolFlag, arguments.replay.recordedTool,
-                std::string(kRecordedToolHelp) + " (default without --tool)");
+                std::string(kRecordedToolHelp) + " (default without --tool or --agent)");
   addRunOptions(verb, arguments.replay.options, "One with which the replay fails (default: 0)");
 }
 
@@ -175,6 +211,15 @@ void addExport(CLI::App& app, ExportArguments& arguments) {
   verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
   verb.add_flag("--cpp")->description("Write C++")->required();
   verb.add_option("-o,--output", arguments.output, "The file to write (default: stdout)")->type_name("FILE");
+}
+
+void addCounters(CLI::App& app, CountersArguments& arguments) {
+  CLI::App& verb = addVerb(app, "counters", "List a GPU's counters, or the passes that some of them take",
+                           "  hsareplay counters --device MI300X\n"
+                           "  hsareplay counters --device traces FetchSize,WriteSize,L2CacheHit");
+  verb.add_option("counters", arguments.counters, "As for --counters")->type_name("NAMES|FILE");
+  addDevice(verb, arguments.machine);
+  verb.add_flag("--json", arguments.json, "Print JSON");
 }
 
 void addInfo(CLI::App& app, InfoArguments& arguments) {
@@ -231,6 +276,7 @@ int parseAndRun(int argc, char** argv) {
   DiagnoseArguments diagnoseArguments;
   MinimizeArguments minimizeArguments;
   ExportArguments exportArguments;
+  CountersArguments countersArguments;
   InfoArguments infoArguments;
   DumpArguments dumpArguments;
   RecoverArguments recoverArguments;
@@ -241,6 +287,7 @@ int parseAndRun(int argc, char** argv) {
   addDiagnose(app, diagnoseArguments);
   addMinimize(app, minimizeArguments);
   addExport(app, exportArguments);
+  addCounters(app, countersArguments);
   addInfo(app, infoArguments);
   addDump(app, dumpArguments);
   addRecover(app, recoverArguments);
@@ -285,6 +332,7 @@ int parseAndRun(int argc, char** argv) {
   if (app.got_subcommand("minimize")) return minimize(minimizeArguments);
   if (app.got_subcommand("export")) return exportTrace(exportArguments);
   if (app.got_subcommand("replay")) return replay(replayArguments);
+  if (app.got_subcommand("counters")) return listCounters(countersArguments);
   if (app.got_subcommand("info")) return info(infoArguments);
   if (app.got_subcommand("dump")) return dump(dumpArguments);
   if (app.got_subcommand("recover")) return recover(recoverArguments);

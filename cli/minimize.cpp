@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "cli/agent_setup.h"
+#include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/launch.h"
 #include "replay/explore/schedule_file.h"
@@ -85,7 +87,7 @@ replay::MinimizeOptions minimizeOptionsOf(const ReplayArguments& failing) {
   options.failing = launchOf(failing).supervised;
   const RunOptions& given = failing.options;
   options.mayChangeSchedule = given.seed || !given.schedule.empty();
-  if (!failing.recordedTool && given.tools.empty() && given.faults.empty() && given.scenario.empty())
+  if (!failing.recordedTool && !attachesTools(given) && given.faults.empty() && given.scenario.empty())
     return options;
   ReplayArguments plain;
   plain.trace = failing.trace;
@@ -101,7 +103,7 @@ int minimize(const MinimizeArguments& arguments) {
   const trace::TraceSource source = trace::TraceSource::open(trace::findOneTrace(arguments.replay.trace));
   const TraceSize before(source);
   ReplayArguments failing = arguments.replay;
-  failing.recordedTool = failing.recordedTool || (before.hasTool && failing.options.tools.empty());
+  failing.recordedTool = failing.recordedTool || (before.hasTool && !attachesTools(failing.options));
 
   ReplayArguments result = failing;
   result.trace = resultPathFor(arguments.output, source.name());

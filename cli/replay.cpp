@@ -1,10 +1,10 @@
+#include "cli/agent_output.h"
 #include "cli/console.h"
-#include "cli/launch.h"
 
 namespace hsareplay::cli {
 
 int replay(const ReplayArguments& arguments) {
-  replay::Report report = supervise(launchOf(arguments).supervised);
+  replay::Report report = superviseKeepingFiles(launchOf(arguments), arguments.options);
   // The engine has said what is wrong with the trace or with a tool.
   if (!report.complete && report.exitStatus == kExitBadInput) return kExitBadInput;
   report.exitStatus.reset();

@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "cli/launch.h"
+#include "cli/agent_output.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -20,7 +20,7 @@ int run(const RunArguments& arguments) {
     toStderr("hsareplay: " + std::string(replay::nameOf(finding.verdict)) + '\n' + detailsOf(finding));
     if (notesShown == 0) notesShown = finding.notes.size();
   };
-  const replay::Report report = supervise(launch.supervised);
+  const replay::Report report = superviseKeepingFiles(launch, arguments.options);
 
   replay::Report rest;
   rest.notes.assign(

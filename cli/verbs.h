@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,8 +26,12 @@ int record(const RecordArguments& arguments);
 // What every verb takes that runs something on the mock.
 struct RunOptions {
   std::vector<std::string> tools;
+  std::vector<std::string> agents;
+  std::map<std::string, std::string> agentSettings;  // By option; "1" for a flag.
+  std::string agentFolder;
   std::vector<std::string> faults;
   std::string scenario;
+  std::string counterValues;
   std::optional<std::uint64_t> seed;
   std::string schedule;
   std::string hangTimeout;
@@ -93,6 +98,13 @@ struct ExportArguments {
   std::string output;
 };
 int exportTrace(const ExportArguments& arguments);
+
+struct CountersArguments {
+  MachineArguments machine;
+  std::string counters;
+  bool json = false;
+};
+int listCounters(const CountersArguments& arguments);
 
 struct InfoArguments {
   std::string trace;

@@ -14,6 +14,8 @@ find_path(LIBELF_INCLUDE_DIR libelf.h REQUIRED)
 find_library(LIBELF_LIBRARY elf REQUIRED)
 find_path(LIBDW_INCLUDE_DIR elfutils/libdwfl.h REQUIRED)
 find_library(LIBDW_LIBRARY dw REQUIRED)
+find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
+find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # Only the headers: nothing that is installed links ROCr.

@@ -35,7 +35,7 @@ set(HSAREPLAY_LIBDIR lib/hsareplay)
 # A library that is loaded into other people's processes: it exports what `exports` lists and nothing
 # else, brings its own C++ library, and stays mapped because it may be on the stack when it is closed.
 function(hsareplay_guest_library target exports)
-  set(map ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  get_filename_component(map ${exports} ABSOLUTE)
   set_target_properties(${target} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HSAREPLAY_LIBDIR} LINK_DEPENDS ${map})
   target_link_options(${target} PRIVATE

@@ -24,6 +24,7 @@ target_link_libraries(hsareplay_run PUBLIC hsareplay_trace)
 set_source_files_properties(wire.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(hsareplay_mock STATIC
+  api/aqlprofile.cpp
   api/code_api.cpp
   api/copy_api.cpp
   api/executable_api.cpp
@@ -35,8 +36,15 @@ add_library(hsareplay_mock STATIC
   api/topology_api.cpp
   api/virtual_memory_api.cpp
   callers.cpp
+  code/code_image.cpp
+  code/hip_kernels.cpp
+  code/loader.cpp
+  code/reachable_memory.cpp
+  code/target.cpp
   crash_watch.cpp
   device/copy_engine.cpp
+  device/counter_banks.cpp
+  device/counter_model.cpp
   device/device_errors.cpp
   device/kernel_fates.cpp
   device/packet_effects.cpp
@@ -62,8 +70,8 @@ add_library(hsareplay_mock STATIC
   supervision.cpp
   tool_loader.cpp
   tool_tables.cpp)
-add_subdirectory(code)
-target_link_libraries(hsareplay_mock PUBLIC hsareplay_run PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
+target_link_libraries(hsareplay_mock PUBLIC hsareplay_run PRIVATE ${LIBELF_LIBRARY} ${CMAKE_DL_LIBS})
 
 add_library(hsa-runtime64 SHARED entry_points.cpp)
 target_link_libraries(hsa-runtime64 PRIVATE hsareplay_mock ${CMAKE_DL_LIBS})

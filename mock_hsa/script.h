@@ -1,6 +1,8 @@
 // What a run asks of the mock beyond being a machine: how kernels behave, and what goes wrong.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +18,18 @@ struct Mishap {
   Word address = 0;
 };
 
+using CounterValues = std::map<std::string, double>;
+
+inline bool followsFromDispatch(std::string_view counter) {
+  return counter == "SQ_WAVES" || counter == "Wavefronts";
+}
+
+// One kernel's rows of a counter_collection.csv. Further launches take the last one's values.
+struct MeasuredKernel {
+  std::string name;
+  std::vector<CounterValues> launches;
+};
+
 // One [[kernel]] of a scenario file. The first that matches a dispatch decides it.
 struct KernelRule {
   enum class Behaviour : std::uint8_t { Finish, Never, Wait, Fault };
@@ -28,6 +42,7 @@ struct KernelRule {
   std::string waitsFor;
   bool untilStarted = false;
   Mishap mishap;
+  CounterValues counters;
 };
 
 // Defects that ROCr has had, and that the mock has only when asked.
@@ -69,6 +84,7 @@ struct Fault {
 
 struct Script {
   std::vector<KernelRule> kernels;
+  std::vector<MeasuredKernel> measured;
   std::vector<Fault> faults;
   bool checksProtocol = true;
   Word hangTimeout = 0;  // In nanoseconds; 0 leaves it to the scheduler.

@@ -36,10 +36,12 @@ HSAREPLAY_FIELDS(Violation, rule, message, steps)
 namespace hsareplay::mock {
 
 HSAREPLAY_FIELDS(Mishap, queueStatus, address)
-HSAREPLAY_FIELDS(KernelRule, source, name, launch, duration, behaviour, waitsFor, untilStarted, mishap)
+HSAREPLAY_FIELDS(KernelRule, source, name, launch, duration, behaviour, waitsFor, untilStarted, mishap,
+                 counters)
+HSAREPLAY_FIELDS(MeasuredKernel, name, launches)
 HSAREPLAY_FIELDS(Fault, source, kind, nth, count, function, status, limit, kernel, mishap, queue, packet,
                  time, sleepers, bug)
-HSAREPLAY_FIELDS(Script, kernels, faults, checksProtocol, hangTimeout)
+HSAREPLAY_FIELDS(Script, kernels, measured, faults, checksProtocol, hangTimeout)
 HSAREPLAY_FIELDS(Divergence, event, thread, function, call, field, recorded, replayed)
 HSAREPLAY_FIELDS(Notice, verdict, scene, violation, divergence, message, notes, lostControl, endsReplay,
                  complete, digest, dispatches)

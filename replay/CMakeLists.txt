@@ -15,8 +15,8 @@ add_library(hsareplay_replay STATIC
   play/stand_in_memory.cpp
   play/waits.cpp
   report.cpp
+  script/counter_values_file.cpp
   script/fault_spec.cpp
-  script/quantities.cpp
   script/scenario_file.cpp
   step_board.cpp
   supervisor.cpp

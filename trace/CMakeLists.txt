@@ -11,6 +11,8 @@ add_library(hsareplay_trace STATIC
   attributes.cpp
   call_stacks.cpp
   child.cpp
+  counter_events.cpp
+  elf_view.cpp
   event_columns.cpp
   event_fields.cpp
   event_json.cpp
@@ -18,10 +20,13 @@ add_library(hsareplay_trace STATIC
   file.cpp
   fold.cpp
   handle_names.cpp
+  kernel_metadata.cpp
   kernel_name.cpp
+  kernel_resources.cpp
   local_socket.cpp
   machine.cpp
   progress.cpp
+  quantities.cpp
   ring_merger.cpp
   ring_recovery.cpp
   scene.cpp
@@ -29,6 +34,7 @@ add_library(hsareplay_trace STATIC
   trace_reader.cpp
   trace_source.cpp
   trace_writer.cpp
+  user_text.cpp
   value_text.cpp)
 # Libraries that go into other people's processes take single files from this one, and so do without zstd.
 if(NOT HSAREPLAY_SANITIZE AND NOT CMAKE_UNITY_BUILD_BATCH_SIZE EQUAL 0)
@@ -37,6 +43,7 @@ endif()
 target_include_directories(hsareplay_trace PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(hsareplay_trace SYSTEM PUBLIC
   ${generated} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${HSA_INCLUDE_DIR})
+target_include_directories(hsareplay_trace SYSTEM PRIVATE ${MSGPACK_INCLUDE_DIR})
 target_compile_definitions(hsareplay_trace PUBLIC XXH_INLINE_ALL HSAREPLAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hsareplay_trace PUBLIC nlohmann_json::nlohmann_json ${ZSTD_LIBRARY} Threads::Threads)
 target_precompile_headers(hsareplay_trace PRIVATE

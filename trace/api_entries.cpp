@@ -35,6 +35,13 @@ FunctionId iteratorOver(Domain domain) {
   }
 }
 
+void wrapLoaderTable(Entry* table, std::size_t slots, const ApiEntries& next, const ApiEntries& wrappers) {
+  for (const Function& function : kFunctions) {
+    if (function.table == Table::Loader && function.slot < slots && next[function.id] != nullptr)
+      table[function.slot] = wrappers[function.id];
+  }
+}
+
 void fetchLoaderExtension(ApiEntries& api) {
   std::array<Entry, kLoaderSlots> table{};
   api.call<FunctionId::hsa_system_get_major_extension_table>(kLoaderExtension, 1, sizeof table, table.data());

@@ -60,6 +60,15 @@ FunctionId iteratorOver(Domain domain);
 inline constexpr Word kLoaderExtension = 0x201;
 inline constexpr std::size_t kLoaderSlots = 7;
 
+// How many of them a minor version has; 0 for one that is not known.
+constexpr std::size_t loaderSlotsOfMinor(Word minor) {
+  constexpr std::array<std::size_t, 4> kSlots{3, 5, 6, 7};
+  return minor < kSlots.size() ? kSlots.at(minor) : 0;
+}
+
+// Puts wrappers into a caller's copy of that table, for the functions that `next` has.
+void wrapLoaderTable(Entry* table, std::size_t slots, const ApiEntries& next, const ApiEntries& wrappers);
+
 // Adds the loader extension's functions, which are neither exported nor in a tool's table.
 void fetchLoaderExtension(ApiEntries& api);
 

@@ -119,4 +119,26 @@ struct AqlPacket {
   }
 };
 
+// A dispatch's extents. Dimensions that it does not use are 1.
+struct DispatchSizes {
+  std::array<Word, 3> grid{1, 1, 1};
+  std::array<Word, 3> group{1, 1, 1};
+  Word privateBytes = 0;
+  Word groupBytes = 0;  // Static and dynamic LDS.
+
+  static DispatchSizes of(const AqlPacket& dispatch) {
+    const Bytes bytes = bytesOf(std::span<const Word>(dispatch.words));
+    DispatchSizes sizes{.privateBytes = elementOf(bytes, Type::U32, 6),
+                        .groupBytes = elementOf(bytes, Type::U32, 7)};
+    for (std::size_t axis = 0; axis < (elementOf(bytes, Type::U16, 1) & 3); ++axis) {
+      sizes.group.at(axis) = elementOf(bytes, Type::U16, 2 + axis);
+      sizes.grid.at(axis) = elementOf(bytes, Type::U32, 3 + axis);
+    }
+    return sizes;
+  }
+
+  Word items() const { return grid[0] * grid[1] * grid[2]; }
+  Word itemsInGroup() const { return group[0] * group[1] * group[2]; }
+};
+
 }  // namespace hsareplay::trace

@@ -37,6 +37,8 @@ KernelName::KernelName(std::string_view symbol) {
   spellings_[2] = bareNameOf(spellings_[1]);
 }
 
+bool KernelName::is(const std::string& name) const { return std::ranges::count(spellings_, name) > 0; }
+
 bool KernelName::matches(const std::string& pattern) const {
   return pattern == spellings_[0] + ".kd" || std::ranges::any_of(spellings_, [&](const std::string& name) {
            return name == pattern || ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;

@@ -13,6 +13,9 @@ class KernelName {
 
   bool matches(const std::string& pattern) const;
 
+  // Without patterns, for a name that a profiler printed.
+  bool is(const std::string& name) const;
+
  private:
   std::array<std::string, 3> spellings_;
 };

@@ -61,6 +61,17 @@ constexpr std::optional<std::size_t> slotIn(const Function& function, std::size_
   return slot < slotCount ? std::optional(slot) : std::nullopt;
 }
 
+// Each function that the tables have, with its slot, which may be written to.
+template <class Visitor>
+void forEachSlot(const RootTable& table, Visitor visit) {
+  for (const Function& function : kFunctions) {
+    TableVersion* version = table.find(function.table);
+    const std::optional<std::size_t> slot =
+        version != nullptr ? slotIn(function, version->slotCount()) : std::nullopt;
+    if (slot && version->slots()[*slot] != nullptr) visit(function.id, version->slots()[*slot]);
+  }
+}
+
 // Trailing slots of a newer runtime, which pass through unrecorded.
 constexpr std::size_t unknownSlots(Table table, std::size_t slotCount) {
   std::size_t unknown = slotCount;

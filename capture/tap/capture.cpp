@@ -16,16 +16,6 @@ File connectToRecorder(const RootTable& table, const Origins& origins) {
   return requestRingFile(recorder, describeProcess(table, origins.runtime().name));
 }
 
-template <class Visitor>
-void forEachSlot(const RootTable& table, Visitor visit) {
-  for (const Function& function : kFunctions) {
-    TableVersion* version = table.find(function.table);
-    const std::optional<std::size_t> slot =
-        version != nullptr ? slotIn(function, version->slotCount()) : std::nullopt;
-    if (slot && version->slots()[*slot] != nullptr) visit(function.id, version->slots()[*slot]);
-  }
-}
-
 ApiEntries entriesOf(const RootTable& table) {
   ApiEntries entries;
   forEachSlot(table, [&](FunctionId id, Entry slot) { entries[id] = slot; });

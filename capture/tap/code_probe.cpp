@@ -5,6 +5,7 @@
 #include <hsa/hsa_ven_amd_loader.h>
 
 #include "trace/aql.h"
+#include "trace/kernel_metadata.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -13,7 +14,7 @@ using namespace trace;
 
 // A detail is closed at this size and a name is cut at it, so that a record stays well within its limit.
 constexpr std::size_t kDetailBytes = RecordHeader::kMaxDataBytes / 4;
-constexpr std::size_t kSymbolOverhead = 192;
+constexpr std::size_t kSymbolOverhead = 224;
 
 class SymbolProbe {
  public:
@@ -21,7 +22,7 @@ class SymbolProbe {
 
   Word address() const { return get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT); }
 
-  fb::SymbolT describe() const {
+  fb::SymbolT describe(const MetadataBySymbol& metadata) const {
     fb::SymbolT symbol;
     symbol.handle = handle_;
     symbol.address = address();
@@ -43,6 +44,12 @@ class SymbolProbe {
     symbol.group_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE);
     symbol.private_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE);
     symbol.alignment = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT);
+    if (const auto found = metadata.find(symbol.name); found != metadata.end()) {
+      symbol.registers = std::make_unique<fb::RegistersT>();
+      symbol.registers->sgprs = found->second->sgprs;
+      symbol.registers->vgprs = found->second->vgprs;
+      symbol.registers->agprs = found->second->agprs;
+    }
     // The descriptor itself may be in memory that the host cannot read.
     const std::uint8_t* copy = nullptr;
     if (api_.call<FunctionId::hsa_ven_amd_loader_query_host_address>(symbol.address, &copy) ==
@@ -89,12 +96,15 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
   code.agent = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT);
   code.load_base = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE);
   code.load_size = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE);
-  if (const auto* image = toPointer<const void>(
+  MetadataBySymbol metadata;
+  if (const auto* image = toPointer<const std::uint8_t>(
           get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE))) {
     Elf64_Ehdr header;
     std::memcpy(&header, image, sizeof header);
     code.elf_flags = header.e_flags;
     code.elf_abi_version = header.e_ident[EI_ABIVERSION];
+    metadata = metadataOfCodeObject(
+        {image, get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE)});
   }
 
   std::size_t bytes = 0;
@@ -108,7 +118,7 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
       ++code.part;
       bytes = 0;
     }
-    bytes += code.symbols.emplace_back(std::make_unique<fb::SymbolT>(probe.describe()))->name.size() +
+    bytes += code.symbols.emplace_back(std::make_unique<fb::SymbolT>(probe.describe(metadata)))->name.size() +
              kSymbolOverhead;
   }
   log.writeDetail(origin, code);

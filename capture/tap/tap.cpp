@@ -76,22 +76,15 @@ void Tap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, 
                  queues_.add(createdBy(function, args)).currentWriteIndex(next_));
       break;
     case FunctionId::hsa_system_get_extension_table:
-      if (constexpr std::array<std::size_t, 4> kSlotsByMinor{3, 5, 6, 7};
-          args[0] == kLoaderExtension && args[2] < 4)
-        wrapLoaderTable(args[3], kSlotsByMinor[args[2]]);
+      if (args[0] == kLoaderExtension)
+        wrapLoaderTable(toPointer<Entry>(args[3]), loaderSlotsOfMinor(args[2]), next_, wrappers_);
       break;
     case FunctionId::hsa_system_get_major_extension_table:
-      if (args[0] == kLoaderExtension) wrapLoaderTable(args[3], args[2] / sizeof(Entry));
+      if (args[0] == kLoaderExtension)
+        wrapLoaderTable(toPointer<Entry>(args[3]), args[2] / sizeof(Entry), next_, wrappers_);
       break;
     default:
       if (function.role == Role::LoadCode) logLoadedCode(runtime_, log, origin, function, args);
-  }
-}
-
-void Tap::wrapLoaderTable(Word table, std::size_t slots) const {
-  for (const Function& function : kFunctions) {
-    if (function.table == Table::Loader && function.slot < slots && next_[function.id] != nullptr)
-      toPointer<Entry>(table)[function.slot] = wrappers_[function.id];
   }
 }
 

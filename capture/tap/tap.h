@@ -54,7 +54,6 @@ class Tap {
   Word invoke(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
   void afterSuccess(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
   void countInitializations(ThreadLog& log, FunctionId function);
-  void wrapLoaderTable(Word table, std::size_t slots) const;
 
   ThreadLogs& logs_;
   const Origins& origins_;

@@ -1,5 +1,5 @@
-// The aqlprofile extension, which on a GPU node is a library of AMD's that builds counter packets. Tracers
-// ask for its table and its version before they start, whether or not they count anything.
+// The aqlprofile extension, which on a GPU node is a library of AMD's that builds counter packets. The mock's
+// builds packets for the mock's device. Thread traces are refused.
 #pragma once
 
 #include <vector>
@@ -8,6 +8,7 @@
 
 namespace hsareplay::mock {
 
-std::vector<trace::Entry> aqlProfileTable(bool version6);
+// Its functions ask `api` about agents, for as long as the process lives.
+std::vector<trace::Entry> aqlProfileTable(const trace::ApiEntries& api, bool version6);
 
 }  // namespace hsareplay::mock

@@ -78,7 +78,7 @@ std::vector<trace::Entry> extensionTable(const Runtime& runtime, uint16_t extens
     for (const std::size_t slot : {0, 1, 2, 7, 5, 3, 4, 6, 8, 9, 10, 11, 12})
       table.push_back(runtime.exported[static_cast<FunctionId>(first + slot)]);
   } else if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1) {
-    table = aqlProfileTable(runtime.isVersion6());
+    table = aqlProfileTable(runtime.exported, runtime.isVersion6());
   }
   return table;
 }
@@ -92,13 +92,11 @@ void getMajorExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major
 }
 
 void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uint16_t minor, void* table) {
-  constexpr std::array<Word, 4> kLoaderSlots{3, 5, 6, 7};
   Word slots = 0;
-  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1 && minor < kLoaderSlots.size())
-    slots = kLoaderSlots[minor];
+  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) slots = trace::loaderSlotsOfMinor(minor);
   if (extension == HSA_EXTENSION_IMAGES && major == 1 && minor == 0) slots = 10;
   if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1 && minor == 0)
-    slots = aqlProfileTable(runtime.isVersion6()).size();
+    slots = aqlProfileTable(runtime.exported, runtime.isVersion6()).size();
   getMajorExtensionTable(runtime, extension, major, slots * sizeof(trace::Entry), table);
 }
 

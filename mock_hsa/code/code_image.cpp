@@ -13,8 +13,6 @@ namespace {
 using namespace trace;
 
 constexpr unsigned kNewestVersion = 6;
-constexpr unsigned kMetadataNoteType = 32;
-constexpr std::string_view kMetadataNoteOwner{"AMDGPU", sizeof "AMDGPU"};
 
 void check(bool condition) { require(condition, HSA_STATUS_ERROR_INVALID_CODE_OBJECT); }
 
@@ -64,7 +62,7 @@ class Parser {
     image_.target = Target::ofElf(header.e_flags, header.e_ident[EI_ABIVERSION]);
     readSegments(header.e_phnum);
     measureFile(header);
-    for (const Section& notes : sectionsOfType(SHT_NOTE)) readMetadata(notes);
+    metadata_ = metadataOfCodeObject(bytes_);
     readSymbols();
     for (const Section& relocations : sectionsOfType(SHT_RELA)) readRelocations(relocations);
     return std::move(image_);
@@ -127,20 +125,6 @@ class Parser {
       if (section.sh_type != SHT_NOBITS) end = std::max(end, section.sh_offset + section.sh_size);
     }
     image_.fileSize = std::min(end, bytes_.size());
-  }
-
-  // Linking several objects leaves a note from each.
-  void readMetadata(const Section& section) {
-    Elf_Data* notes = elf_getdata(section.handle, nullptr);
-    GElf_Nhdr note;
-    std::size_t owner = 0;
-    std::size_t body = 0;
-    for (std::size_t at = 0; (at = gelf_getnote(notes, at, &note, &owner, &body)) != 0;) {
-      const auto* start = static_cast<const std::uint8_t*>(notes->d_buf);
-      if (note.n_type == kMetadataNoteType &&
-          std::ranges::equal(Bytes(start + owner, note.n_namesz), kMetadataNoteOwner))
-        metadata_.merge(readKernelMetadata({start + body, note.n_descsz}));
-    }
   }
 
   void readSymbols() {

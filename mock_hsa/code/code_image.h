@@ -3,11 +3,14 @@
 
 #include <vector>
 
-#include "mock_hsa/code/kernel_metadata.h"
 #include "mock_hsa/code/target.h"
 #include "mock_hsa/runtime/context.h"
+#include "trace/kernel_metadata.h"
 
 namespace hsareplay::mock {
+
+using trace::KernelArgument;
+using trace::KernelMetadata;
 
 struct CodeSymbol {
   std::string name;

@@ -1,6 +1,7 @@
 // What the GPUs' queues and copy engines share.
 #pragma once
 
+#include "mock_hsa/device/counter_banks.h"
 #include "mock_hsa/device/device_errors.h"
 #include "mock_hsa/device/kernel_fates.h"
 #include "mock_hsa/device/packet_effects.h"
@@ -33,6 +34,7 @@ struct Device {
         clock(context.scheduler()),
         effects(loader, memory, virtualMemory,
                 [&signals](Word handle) { return signals.memoryOf(handle) != nullptr; }),
+        counters(loader, {loader, memory, virtualMemory}),
         fates(context),
         errors(handlers, topology) {}
 
@@ -42,6 +44,7 @@ struct Device {
   const Loader& loader;
   DeviceClock clock;
   PacketEffects effects;
+  CounterBanks counters;
   KernelFates fates;
   DeviceErrors errors;
 };

@@ -10,6 +10,9 @@ KernelFates::Kernel& KernelFates::kernelNamed(const std::string& symbol) {
     if (rule.behaviour == KernelRule::Behaviour::Wait && kernel.name.matches(rule.waitsFor))
       kernel.awaitedBy.push_back(&rule);
   }
+  for (const MeasuredKernel& measured : context_.script().measured) {
+    if (kernel.name.is(measured.name)) kernel.measured = &measured;
+  }
   return kernel;
 }
 
@@ -26,6 +29,9 @@ KernelFates::Fate KernelFates::start(const std::string& symbol) {
   ++kernel.launches;
   countPeer(kernel, true);
   Fate fate{.mishap = context_.faults().mishapOf(kernel.name), .kernel = &kernel};
+  if (kernel.measured != nullptr)
+    fate.counters.byFile =
+        &kernel.measured->launches.at(std::min(kernel.launches, kernel.measured->launches.size()) - 1);
   const auto found = std::ranges::find_if(kernel.rules, [&](const KernelRule* rule) {
     return rule->launch == 0 || rule->launch == kernel.launches;
   });
@@ -37,6 +43,7 @@ KernelFates::Fate KernelFates::start(const std::string& symbol) {
       flag < Tally::kFlags)
     context_.tally().used[flag] = true;
   fate.duration = rule.duration;
+  fate.counters.byScenario = &rule.counters;
   if (fate.mishap) return fate;
   fate.endless = rule.behaviour == KernelRule::Behaviour::Never;
   if (rule.behaviour == KernelRule::Behaviour::Fault) fate.mishap = rule.mishap;

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "mock_hsa/device/counter_packets.h"
 #include "mock_hsa/runtime/context.h"
 
 namespace hsareplay::mock {
@@ -20,11 +21,15 @@ class KernelFates {
     const KernelRule* awaits = nullptr;
     Word peersNeeded = 0;
     const Kernel* kernel = nullptr;
+    GivenCounters counters{};
   };
 
   explicit KernelFates(Context& context) : context_(context) {}
 
-  bool isScripted() const { return !context_.script().kernels.empty() || !context_.faults().isEmpty(); }
+  bool isScripted() const {
+    return !context_.script().kernels.empty() || !context_.script().measured.empty() ||
+           !context_.faults().isEmpty();
+  }
 
   Fate start(const std::string& symbol);
   void finish(const Fate& fate);
@@ -38,6 +43,7 @@ class KernelFates {
     KernelName name;
     std::vector<const KernelRule*> rules{};
     std::vector<const KernelRule*> awaitedBy{};
+    const MeasuredKernel* measured = nullptr;
     Word launches = 0;
   };
 

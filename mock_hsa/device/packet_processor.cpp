@@ -156,6 +156,12 @@ void PacketProcessor::complete(Running& running) {
     return scheduler_.wakeAt(running, scheduler_.now() + running.backoff.next(), TimerKind::Poll);
   }
 
+  try {
+    device_.counters.apply(identity_.agent, running.entry.packet, running.fate.counters);
+  } catch (const Unreachable& fault) {
+    return fail({0, fault.address});
+  }
+
   context_.note(Happening::Completion, identity_.serial, running.position);
   if (running.entry.origin == Origin::Tool) noteOvertaking(running);
   device_.fates.finish(running.fate);

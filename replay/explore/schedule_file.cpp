@@ -7,8 +7,8 @@
 #include <set>
 #include <sstream>
 
-#include "replay/script/quantities.h"
 #include "trace/error.h"
+#include "trace/quantities.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -18,7 +18,7 @@ using mock::Decision;
 constexpr trace::Word kScheduleVersion = 1;
 
 std::uint32_t parseSmallCount(const std::string& text) {
-  const trace::Word count = parseCount(text);
+  const trace::Word count = trace::parseCount(text);
   if (count > UINT32_MAX) throw Error(fmt::format("{} is too large", text));
   return static_cast<std::uint32_t>(count);
 }
@@ -31,15 +31,15 @@ Decision readDecision(const std::vector<std::string>& words) {
   }
   if (words.size() != 5) throw Error(words[0] + " takes a process, a thread, an occasion and a value");
   return {parseSmallCount(words[1]), parseSmallCount(words[2]),
-          static_cast<Decision::Kind>(kind - Decision::kKindNames.begin()), parseCount(words[3]),
-          parseCount(words[4])};
+          static_cast<Decision::Kind>(kind - Decision::kKindNames.begin()), trace::parseCount(words[3]),
+          trace::parseCount(words[4])};
 }
 
 void readScheduleLine(mock::Schedule& schedule, const std::vector<std::string>& words) {
   const std::string& key = words[0];
   if (key == "seed" || key == "strategy") {
     if (words.size() != 2) throw Error(key + " takes one value");
-    if (key == "seed") schedule.seed = parseCount(words[1]);
+    if (key == "seed") schedule.seed = trace::parseCount(words[1]);
     if (key == "strategy") schedule.strategy = parseStrategy(words[1]);
     return;
   }
@@ -90,7 +90,7 @@ mock::Schedule readSchedule(const std::string& path) {
           throw Error(words[0] + " is given twice");
       } else if (words.size() != 3 || words[0] != "hsareplay" || words[1] != "schedule") {
         throw Error("a schedule begins with 'hsareplay schedule 1'");
-      } else if (parseCount(words[2]) != kScheduleVersion) {
+      } else if (trace::parseCount(words[2]) != kScheduleVersion) {
         throw Error(fmt::format("this is version {}, and this hsareplay reads version {}", words[2],
                                 kScheduleVersion));
       }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "trace/aql.h"
+#include "trace/kernel_metadata.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -37,6 +38,7 @@ class Builder {
     addKernels();
     const Word fileBytes = file_.size();
     const Word memoryBytes = addVariables(fileBytes);
+    addRegisterCounts();
     addTables();
 
     Elf64_Ehdr header{};
@@ -147,6 +149,21 @@ class Builder {
           .sh_offset = file_.size();
     }
     return end;
+  }
+
+  void addRegisterCounts() {
+    std::map<std::string, KernelMetadata> kernels;
+    for (const auto& symbol : code_.symbols) {
+      if (!symbol->registers) continue;
+      KernelMetadata& kernel = kernels[symbol->name];
+      kernel.sgprs = symbol->registers->sgprs;
+      kernel.vgprs = symbol->registers->vgprs;
+      kernel.agprs = symbol->registers->agprs;
+    }
+    if (kernels.empty()) return;
+    const Buffer note = registerCountsNote(kernels);
+    addSection(".note", SHT_NOTE, 0, append<std::uint8_t>(note, alignof(Elf64_Nhdr)), note.size(),
+               alignof(Elf64_Nhdr));
   }
 
   void addTables() {

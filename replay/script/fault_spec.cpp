@@ -5,8 +5,8 @@
 
 #include <map>
 
-#include "replay/script/quantities.h"
 #include "trace/error.h"
+#include "trace/quantities.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -75,7 +75,7 @@ trace::FunctionId fallibleFunction(std::string_view name) {
 }
 
 Word fromOne(std::string_view text) {
-  const Word count = parseCount(text);
+  const Word count = trace::parseCount(text);
   if (count == 0) throw Error("this counts from 1");
   return count;
 }
@@ -84,14 +84,14 @@ void set(Fault& fault, std::string_view key, std::string_view value) {
   if (key == "function") fault.function = fallibleFunction(value);
   if (key == "nth") fault.nth = fromOne(value);
   if (key == "count") fault.count = value == "all" ? Fault::kAll : fromOne(value);
-  if (key == "status") fault.status = fault.mishap.queueStatus = parseStatus(value);
+  if (key == "status") fault.status = fault.mishap.queueStatus = trace::parseStatus(value);
   if (key == "after")
-    fault.limit = fault.kind == Fault::Kind::OutOfMemory ? parseSize(value) : parseCount(value);
+    fault.limit = fault.kind == Fault::Kind::OutOfMemory ? trace::parseSize(value) : trace::parseCount(value);
   if (key == "kernel") fault.kernel = value;
-  if (key == "address") fault.mishap.address = parseCount(value);
-  if (key == "queue") fault.queue = parseCount(value);
-  if (key == "packet") fault.packet = parseCount(value);
-  if (key == "for" || key == "by") fault.time = parseTime(value);
+  if (key == "address") fault.mishap.address = trace::parseCount(value);
+  if (key == "queue") fault.queue = trace::parseCount(value);
+  if (key == "packet") fault.packet = trace::parseCount(value);
+  if (key == "for" || key == "by") fault.time = trace::parseTime(value);
   if (key == "of")
     fault.sleepers = oneOf<std::uint8_t>({{"wait", Fault::kWait}, {"handlers", Fault::kHandlers}}, value);
   if (key == "name") {

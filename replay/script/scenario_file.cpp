@@ -5,12 +5,11 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
+#include <cmath>
 
-#include "replay/script/quantities.h"
 #include "trace/error.h"
+#include "trace/quantities.h"
+#include "trace/user_text.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -20,8 +19,8 @@ using Behaviour = KernelRule::Behaviour;
 
 constexpr std::string_view kBehaviours[] = {"finish", "never", "wait", "fault"};
 constexpr std::string_view kUntil[] = {"finished", "started"};
-constexpr std::string_view kRuleKeys[] = {"name",      "launch", "duration", "behaviour",
-                                          "waits_for", "until",  "status",   "address"};
+constexpr std::string_view kRuleKeys[] = {"name",  "launch", "duration", "behaviour", "waits_for",
+                                          "until", "status", "address",  "counters"};
 
 class ScenarioReader {
  public:
@@ -67,17 +66,33 @@ class ScenarioReader {
     return static_cast<std::size_t>(found - choices.begin());
   }
 
+  static mock::CounterValues countersOf(const toml::node& value) {
+    if (!value.is_table()) throw Error("it should be a table, as in { SQ_INSTS_VALU = 1200 }");
+    mock::CounterValues values;
+    for (const auto& [name, number] : *value.as_table()) {
+      if (mock::followsFromDispatch(name.str()))
+        throw Error(fmt::format("{} follows from the dispatch", name.str()));
+      const double given =
+          number.is_integer() ? static_cast<double>(number.value_or(std::int64_t{0})) : number.value_or(-1.0);
+      if (!std::isfinite(given) || given < 0)
+        throw Error(fmt::format("{} should be a number from 0 up", name.str()));
+      values.emplace(name.str(), given);
+    }
+    return values;
+  }
+
   static void set(KernelRule& rule, std::string_view key, const toml::node& value) {
     if (key == "name") rule.name = textOf(value);
     if (key == "launch") rule.launch = numberOf(value, 1);
     if (key == "duration" && !value.is_string())
       throw Error("it should be a time in quotes, with its unit, as in \"1.5ms\"");
-    if (key == "duration") rule.duration = std::max<trace::Word>(parseTime(textOf(value)), 1);
+    if (key == "duration") rule.duration = std::max<trace::Word>(trace::parseTime(textOf(value)), 1);
     if (key == "behaviour") rule.behaviour = static_cast<Behaviour>(choiceOf(value, kBehaviours));
     if (key == "waits_for") rule.waitsFor = textOf(value);
     if (key == "until") rule.untilStarted = choiceOf(value, kUntil) == 1;
-    if (key == "status") rule.mishap.queueStatus = parseStatus(textOf(value));
+    if (key == "status") rule.mishap.queueStatus = trace::parseStatus(textOf(value));
     if (key == "address") rule.mishap.address = numberOf(value, 0);
+    if (key == "counters") rule.counters = countersOf(value);
   }
 
   KernelRule readRule(const toml::table& table) const {
@@ -124,17 +139,10 @@ class ScenarioReader {
 }  // namespace
 
 std::vector<KernelRule> readScenario(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw systemError("cannot open the scenario " + path);
-  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
-    throw systemError("cannot read the scenario " + path, EISDIR);
-  std::ostringstream text;
-  text << file.rdbuf();
+  const std::string text = trace::readUserText(path, "the scenario");
   const ScenarioReader reader(path);
-  if (text.view().starts_with("\xff\xfe") || text.view().starts_with("\xfe\xff"))
-    throw Error(path + " is in UTF-16; save it as UTF-8");
   try {
-    return reader.read(toml::parse(text.view(), std::string_view(path)));
+    return reader.read(toml::parse(text, std::string_view(path)));
   } catch (const toml::parse_error& error) {
     throw reader.errorAt(error.source(), error.description());
   }

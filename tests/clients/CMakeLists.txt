@@ -13,17 +13,20 @@ target_link_libraries(hsa_client INTERFACE ${HSA_LIBRARY} Threads::Threads)
 target_compile_options(hsa_client INTERFACE -Wno-deprecated-declarations)
 
 add_executable(hsa_dispatch hsa_dispatch.cpp)
+add_executable(hsa_launches hsa_launches.cpp)
 add_executable(hsa_start hsa_start.cpp)
 add_executable(hsa_scenario
-  queue_scenarios.cpp resource_scenarios.cpp scenario_main.cpp signal_scenarios.cpp stuck_scenarios.cpp
-  trouble_scenarios.cpp)
+  profiled_scenarios.cpp queue_scenarios.cpp resource_scenarios.cpp scenario_main.cpp signal_scenarios.cpp
+  stuck_scenarios.cpp trouble_scenarios.cpp)
 add_executable(host_waits host_waits.cpp)
-foreach(tool counting_tool intercepting_tool)
+set(programs host_waits hsa_dispatch hsa_launches hsa_scenario hsa_start)
+set(tools counting_tool intercepting_tool switching_tool)
+foreach(tool ${tools})
   add_library(${tool} MODULE ${tool}.cpp)
   target_compile_definitions(${tool} PRIVATE AMD_INTERNAL_BUILD)
   target_link_options(${tool} PRIVATE -Wl,-z,nodelete)
 endforeach()
-foreach(target host_waits hsa_dispatch hsa_scenario hsa_start counting_tool intercepting_tool)
+foreach(target ${programs} ${tools})
   target_link_libraries(${target} PRIVATE hsa_client)
 endforeach()
 
@@ -69,7 +72,7 @@ if(HSAREPLAY_OPENMP19)
 endif()
 
 add_custom_target(clients ALL DEPENDS ${built})
-add_dependencies(clients host_waits hsa_dispatch hsa_scenario hsa_start counting_tool intercepting_tool rocrand_client simkfd)
+add_dependencies(clients ${programs} ${tools} rocrand_client simkfd)
 announcing_tool(plain)
 announcing_tool(refusing SILENT_UNLOAD)
 announcing_tool(early PRIORITY=5)

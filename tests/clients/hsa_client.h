@@ -121,15 +121,20 @@ struct Code {
   uint64_t kernel;
 };
 
-// The code object that kernel.cl compiles to.
-inline Code loadCode(const char* path) {
+inline Code loadExecutable(const char* path) {
   Code code{};
-  hsa_executable_symbol_t symbol;
   OK(hsa_code_object_reader_create_from_file(open(path, O_RDONLY), &code.reader));
   OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr,
                                &code.executable));
   OK(hsa_executable_load_agent_code_object(code.executable, gpu, code.reader, nullptr, nullptr));
   OK(hsa_executable_freeze(code.executable, nullptr));
+  return code;
+}
+
+// The code object that kernel.cl compiles to.
+inline Code loadCode(const char* path) {
+  Code code = loadExecutable(path);
+  hsa_executable_symbol_t symbol;
   OK(hsa_executable_get_symbol_by_name(code.executable, "store_one.kd", &gpu, &symbol));
   OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &code.kernel));
   return code;

@@ -14,9 +14,9 @@ int main(int argc, char** /*argv*/) {
     std::printf("version %u.%u\n", table.hsa_ven_amd_aqlprofile_version_major(),
                 table.hsa_ven_amd_aqlprofile_version_minor());
     hsa_ven_amd_aqlprofile_profile_t profile{};
+    profile.type = HSA_VEN_AMD_AQLPROFILE_EVENT_TYPE_TRACE;
     hsa_ext_amd_aql_pm4_packet_t packet{};
-    for (int attempt = 0; attempt < 2; ++attempt)
-      EXPECT(table.hsa_ven_amd_aqlprofile_start(&profile, &packet) == HSA_STATUS_ERROR);
+    EXPECT(table.hsa_ven_amd_aqlprofile_start(&profile, &packet) == HSA_STATUS_ERROR);
     const char* reason = nullptr;
     EXPECT(table.hsa_ven_amd_aqlprofile_error_string(&reason) == HSA_STATUS_SUCCESS);
     std::puts(reason);

@@ -14,6 +14,7 @@ namespace client {
 using Scenario = void (*)(const Code& code, const std::string& argument);
 using Scenarios = std::map<std::string, Scenario>;
 
+Scenarios profiledScenarios();
 Scenarios queueScenarios();
 Scenarios signalScenarios();
 Scenarios resourceScenarios();

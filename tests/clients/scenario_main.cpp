@@ -4,8 +4,8 @@
 int main(int argc, char** argv) {
   using namespace client;
   Scenarios all;
-  for (Scenarios part :
-       {queueScenarios(), signalScenarios(), resourceScenarios(), stuckScenarios(), troubleScenarios()})
+  for (Scenarios part : {profiledScenarios(), queueScenarios(), signalScenarios(), resourceScenarios(),
+                         stuckScenarios(), troubleScenarios()})
     all.merge(part);
   EXPECT(argc >= 3 && all.contains(argv[2]));
   start();

@@ -16,9 +16,18 @@ TEST_F(Libraries, TheCaptureLibraryExportsOnlyItsEntryPoints) {
             "OnLoad\nOnUnload\nhsareplay_capture_load\n");
 }
 
+TEST_F(Libraries, AnHsaAgentExportsOnlyItsEntryPoints) {
+  for (const char* file : {"libhsareplay-trace.so", "libhsareplay-counters.so"})
+    EXPECT_EQ(
+        run({"nm", "--dynamic", "--defined-only", "--just-symbols", built("lib/hsareplay/") + file}).out,
+        "OnLoad\nOnUnload\namdtCodeXLResumeProfiling\namdtCodeXLStopProfiling\nhsareplay_profiling_state\n"
+        "hsareplay_resume_profiling\nhsareplay_stop_profiling\n");
+}
+
 TEST_F(Libraries, NothingLinksRocrAndGuestsBringTheirOwnHelpers) {
   for (const char* file : {"libhsareplay-capture.so", "libhsareplay-capture-above.so",
-                           "libhsareplay-scheduler.so", "libhsa-runtime64.so.1"}) {
+                           "libhsareplay-scheduler.so", "libhsa-runtime64.so.1", "libhsareplay-trace.so",
+                           "libhsareplay-counters.so", "libhsareplay-opencl.so"}) {
     const std::string needed = run({"readelf", "--dynamic", built("lib/hsareplay/") + file}).out;
     EXPECT_THAT(needed, HasSubstr("Shared library: [libc.so.6]"));
     for (const std::string library : {"libstdc++", "libfmt", "libzstd", "libhsa"})
@@ -36,7 +45,9 @@ TEST_F(Libraries, AnInstallationWorksAfterBeingMovedToAnAwkwardPath) {
   EXPECT_THAT(recorded.err, HasSubstr("hsareplay: recorded "));
   const Result replayed = run({command, "replay", traces_});
   EXPECT_THAT(replayed.out, ::testing::StartsWith("ok: 300 dispatches")) << replayed;
-  EXPECT_THAT(run({command, "run", "--", "rocminfo"}).out, HasSubstr("AMD Instinct MI210"));
+  EXPECT_THAT(run({command, "run", "--agent", "trace", "-o", folder_ / "out", "--", "rocminfo"}).out,
+              HasSubstr("AMD Instinct MI210"));
+  EXPECT_THAT(readFile(folder_ / "out/hsa_api_trace.csv"), HasSubstr("hsa_iterate_agents"));
 }
 
 }  // namespace

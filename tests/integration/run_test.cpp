@@ -208,9 +208,9 @@ TEST_P(ToolProtocol, ARegisteredProfilerShutsOutAllToolsButOurOwn) {
 
 INSTANTIATE_TEST_SUITE_P(, ToolProtocol, kBothVersions, versionName);
 
-TEST_F(Runs, TheAqlProfileTableGivesItsVersionAndRefusesTheRestByName) {
+TEST_F(Runs, TheAqlProfileTableGivesItsVersionAndRefusesThreadTracesByName) {
   const Result result = run(onMock({}, {client("hsa_start"), "aqlprofile"}));
-  const std::string refusal = "the mock runtime does not support hsa_ven_amd_aqlprofile_start\n";
+  const std::string refusal = "the mock runtime does not support aqlprofile's thread traces\n";
   EXPECT_EQ(result.out, "version 2.0\n" + refusal);
   EXPECT_EQ(result.err, "hsareplay: " + refusal);
 }

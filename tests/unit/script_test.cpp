@@ -2,11 +2,11 @@
 #include <gmock/gmock.h>
 
 #include "replay/script/fault_spec.h"
-#include "replay/script/quantities.h"
 #include "replay/script/scenario_file.h"
 #include "tests/support/temporary_folder.h"
 #include "trace/error.h"
 #include "trace/kernel_name.h"
+#include "trace/quantities.h"
 
 namespace hsareplay::test {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "trace/event.h"
 
-namespace hsareplay::mock {
+namespace hsareplay::trace {
 
 struct KernelArgument {
   // Compilers often leave these two out.
@@ -45,6 +45,12 @@ struct KernelMetadata {
 using MetadataBySymbol = std::map<std::string, std::shared_ptr<const KernelMetadata>>;
 
 // ROCr never reads the note, so a damaged one does not stop a load: it describes no kernels.
-MetadataBySymbol readKernelMetadata(trace::Bytes note);
+MetadataBySymbol readKernelMetadata(Bytes note);
 
-}  // namespace hsareplay::mock
+// Linking several objects leaves a note from each.
+MetadataBySymbol metadataOfCodeObject(Bytes elf);
+
+// A whole ELF note, which gives those kernels' register counts and nothing else.
+Buffer registerCountsNote(const std::map<std::string, KernelMetadata>& bySymbol);
+
+}  // namespace hsareplay::trace

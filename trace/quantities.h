@@ -5,15 +5,15 @@
 
 #include "trace/api_vocabulary.h"
 
-namespace hsareplay::replay {
+namespace hsareplay::trace {
 
 // Decimal, or hexadecimal after 0x.
-trace::Word parseCount(std::string_view text);
+Word parseCount(std::string_view text);
 // "2s", "1.5 ms": in nanoseconds.
-trace::Word parseTime(std::string_view text);
+Word parseTime(std::string_view text);
 // "4096", "16M", "2GiB": in bytes, by powers of 1024.
-trace::Word parseSize(std::string_view text);
+Word parseSize(std::string_view text);
 // A failing HSA status, with or without HSA_STATUS_ERROR_, in any case; or its number.
-trace::Word parseStatus(std::string_view text);
+Word parseStatus(std::string_view text);
 
-}  // namespace hsareplay::replay
+}  // namespace hsareplay::trace

@@ -1,13 +1,26 @@
-#include "mock_hsa/code/kernel_metadata.h"
+#include "trace/kernel_metadata.h"
 
 #define MSGPACK_NO_BOOST
 #include <msgpack/object.hpp>
+#include <msgpack/pack.hpp>
 #include <msgpack/unpack.hpp>
 
-namespace hsareplay::mock {
+#include "trace/elf_view.h"
+
+namespace hsareplay::trace {
 namespace {
 
 using Node = msgpack::object;
+
+constexpr std::uint32_t kMetadataNoteType = 32;
+constexpr std::string_view kMetadataNoteOwner = "AMDGPU";
+
+struct NoteStream {
+  Buffer bytes;
+
+  void write(const char* data, std::size_t size) { bytes.insert(bytes.end(), data, data + size); }
+  void pad() { bytes.resize((bytes.size() + 3) / 4 * 4); }
+};
 
 // A value that is absent reads as empty or 0. One of another type is damage.
 bool isPresentAs(const Node& node, msgpack::type::object_type type) {
@@ -66,14 +79,14 @@ KernelMetadata kernelFrom(const Node& node) {
                         .spilledVgprs = number(".vgpr_spill_count")};
   for (const Node& item : itemsIn(memberOf(node, ".args"))) {
     const KernelArgument& argument = kernel.arguments.emplace_back(argumentFrom(item));
-    if (trace::Word{argument.offset} + argument.size > kernel.kernargSize) throw msgpack::type_error();
+    if (Word{argument.offset} + argument.size > kernel.kernargSize) throw msgpack::type_error();
   }
   return kernel;
 }
 
 }  // namespace
 
-MetadataBySymbol readKernelMetadata(trace::Bytes note) {
+MetadataBySymbol readKernelMetadata(Bytes note) {
   // The unpacker allocates for a length before it sees the items, and no true length exceeds the note's.
   // Real notes nest five deep.
   constexpr std::size_t kDepth = 16;
@@ -93,4 +106,38 @@ MetadataBySymbol readKernelMetadata(trace::Bytes note) {
   }
 }
 
-}  // namespace hsareplay::mock
+MetadataBySymbol metadataOfCodeObject(Bytes elf) {
+  MetadataBySymbol kernels;
+  for (const Bytes note : ElfView(elf).notes(kMetadataNoteOwner, kMetadataNoteType))
+    kernels.merge(readKernelMetadata(note));
+  return kernels;
+}
+
+Buffer registerCountsNote(const std::map<std::string, KernelMetadata>& bySymbol) {
+  NoteStream note{Buffer(sizeof(Elf64_Nhdr))};
+  note.write(kMetadataNoteOwner.data(), kMetadataNoteOwner.size());
+  note.pad();
+  const std::size_t body = note.bytes.size();
+  msgpack::packer packer(note);
+  const auto text = [&](std::string_view value) -> auto& {
+    const auto size = static_cast<std::uint32_t>(value.size());
+    return packer.pack_str(size).pack_str_body(&*value.begin(), size);
+  };
+  packer.pack_map(1);
+  text("amdhsa.kernels").pack_array(static_cast<std::uint32_t>(bySymbol.size()));
+  for (const auto& [symbol, kernel] : bySymbol) {
+    packer.pack_map(4);
+    text(".symbol");
+    text(symbol);
+    text(".sgpr_count").pack_uint32(kernel.sgprs);
+    text(".vgpr_count").pack_uint32(kernel.vgprs);
+    text(".agpr_count").pack_uint32(kernel.agprs);
+  }
+  const Elf64_Nhdr header{kMetadataNoteOwner.size() + 1, static_cast<Elf64_Word>(note.bytes.size() - body),
+                          kMetadataNoteType};
+  std::memcpy(note.bytes.data(), &header, sizeof header);
+  note.pad();
+  return std::move(note.bytes);
+}
+
+}  // namespace hsareplay::trace

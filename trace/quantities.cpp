@@ -1,4 +1,4 @@
-#include "replay/script/quantities.h"
+#include "trace/quantities.h"
 
 #include <fmt/format.h>
 
@@ -8,10 +8,8 @@
 #include "trace/error.h"
 #include "trace/value_text.h"
 
-namespace hsareplay::replay {
+namespace hsareplay::trace {
 namespace {
-
-using trace::Word;
 
 struct Unit {
   std::string_view name;
@@ -88,7 +86,7 @@ Word parseStatus(std::string_view text) {
   const std::string wanted = inCapitals(text);
   std::vector<std::string_view> choices;
   for (Word status = kFirstFailure; status <= kLastStatus; ++status) {
-    const std::string_view name = trace::knownStatusName(status);
+    const std::string_view name = knownStatusName(status);
     const std::size_t error = name.find("ERROR");
     if (error == std::string_view::npos) continue;
     choices.push_back(name.ends_with("ERROR") ? name.substr(error) : name.substr(error + std::size("ERROR")));
@@ -98,4 +96,4 @@ Word parseStatus(std::string_view text) {
       fmt::format("'{}' is not a status to fail with; the choices are {}", text, fmt::join(choices, ", ")));
 }
 
-}  // namespace hsareplay::replay
+}  // namespace hsareplay::trace

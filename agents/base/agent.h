@@ -1,0 +1,105 @@
+// What every agent is: settings, a window, limits, and files that are kept up to date while the program runs
+// and completed however it ends. A library holds one agent, which is never destroyed, as programs call their
+// runtime from destructors.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "agents/base/ids.h"
+#include "agents/base/window.h"
+#include "agents/output/output_folder.h"
+
+namespace hsareplay::agents {
+
+// Counts what is kept, and says once that the rest is not.
+class Limit {
+ public:
+  Limit(Word most, const char* what) : most_(most), what_(what) {}
+
+  bool admit();
+  bool isReached() const { return seen_ >= most_; }
+
+ private:
+  const Word most_;
+  const char* what_;
+  Word seen_ = 0;
+};
+
+class Agent {
+ public:
+  using Lock = std::unique_lock<std::mutex>;
+
+  Agent(const Agent&) = delete;
+  Agent& operator=(const Agent&) = delete;
+
+  // Bad settings end the process with status 2, before the program has done any work.
+  template <class Derived, class... Arguments>
+  static Derived* launch(Arguments&&... arguments) {
+    try {
+      auto* agent = new Derived(std::forward<Arguments>(arguments)...);
+      agent->start();
+      return agent;
+    } catch (const std::exception& error) {
+      refuseToStart(error);
+    }
+  }
+  [[noreturn]] static void refuseToStart(const std::exception& error);
+
+  // The child of a fork has none of the agent's threads, and must not touch its parent's files.
+  bool isAbandoned() const { return abandoned_.load(std::memory_order_relaxed); }
+
+  // Waits for work on the device, and completes the files. The agent can go on afterwards.
+  void finish();
+
+ protected:
+  Agent();
+  ~Agent() = default;
+
+  // These three are called with the lock held.
+
+  // Takes in the results that are there, and returns how many are still to come.
+  virtual std::size_t collect() = 0;
+  // Writes down those that are still to come as unfinished.
+  virtual void giveUp() = 0;
+  // Unless `whole`, a file that is costly to rewrite may be left for later. Returns whether one was.
+  virtual bool flush(bool whole) = 0;
+
+  // On the clock of ROCr's timestamps.
+  Nanoseconds now() const;
+  // There is something new for the files.
+  void touch();
+  // Lets go of the lock meanwhile. Ends when nothing is outstanding, or the count has stood for `patience`.
+  static void await(Lock& lock, Nanoseconds patience, const std::function<std::size_t()>& outstanding);
+
+  // NOLINTBEGIN(readability-identifier-naming): they are the derived agents' own members.
+  // Guards all of an agent's state. It is never held over a call that can block.
+  std::mutex mutex_;
+  const Settings settings_;
+  const OutputFolder folder_;
+  std::atomic<Nanoseconds> clockOffset_{0};
+  Window window_;
+  Ids ids_;
+  Limit callLimit_{settings_.maxCalls, "API calls"};
+  Limit kernelLimit_{settings_.maxKernels, "kernels"};
+  // NOLINTEND(readability-identifier-naming)
+
+  bool isCollecting() const { return window_.isOpen(bootTime()); }
+  // Not once every library has been finalised.
+  bool mayCallRuntime() const { return !isFinalised_; }
+  static Nanoseconds bootTime();
+
+ private:
+  friend void finishAtExit();
+
+  void start();
+  [[noreturn]] void flushPeriodically();
+
+  std::atomic<bool> abandoned_{false};
+  std::condition_variable news_;
+  bool hasNews_ = false;
+  bool isExiting_ = false;
+  bool isFinalised_ = false;
+};
+
+}  // namespace hsareplay::agents

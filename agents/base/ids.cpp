@@ -1,0 +1,34 @@
+#include "agents/base/ids.h"
+
+#include <unistd.h>
+
+namespace hsareplay::agents {
+
+Word Ids::process() const { return stable_ ? 1 : static_cast<Word>(::getpid()); }
+
+Word Ids::thisThread() {
+  thread_local Word id = 0;
+  if (id == 0) id = stable_ ? ++threads_ : static_cast<Word>(::gettid());
+  return id;
+}
+
+Word Ids::address(Word real) {
+  if (!stable_ || real == 0) return real;
+  if (auto range = ranges_.upper_bound(real); range != ranges_.begin()) {
+    const auto& [start, found] = *--range;
+    if (real - start < found.bytes) return found.standIn + (real - start);
+  }
+  created(real, 1);
+  return ranges_.at(real).standIn;
+}
+
+void Ids::created(Word real, Word bytes) {
+  constexpr Word kPage = 0x1000;
+  if (!stable_ || real == 0) return;
+  bytes = std::clamp<Word>(bytes, 1, ~real);
+  ranges_.erase(ranges_.lower_bound(real), ranges_.lower_bound(real + bytes));
+  ranges_[real] = {bytes, nextStandIn_};
+  nextStandIn_ += (bytes + kPage - 1) / kPage * kPage;
+}
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,90 @@
+#include "agents/base/settings.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include "trace/error.h"
+#include "trace/quantities.h"
+#include "trace/user_text.h"
+
+namespace hsareplay::agents {
+namespace {
+
+bool parseSwitch(const char* value) {
+  const auto isOneOf = [&](std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words, [&](const char* word) { return ::strcasecmp(value, word) == 0; });
+  };
+  if (isOneOf({"1", "true", "yes", "on"})) return true;
+  if (isOneOf({"0", "false", "no", "off"})) return false;
+  throw Error(fmt::format("'{}' is neither 1 nor 0", value));
+}
+
+std::vector<std::string> namesInFile(const std::string& path) {
+  std::vector<std::string> names;
+  for (trace::ListLine& line : trace::linesOfList(trace::readUserText(path, "the filter")))
+    names.push_back(std::move(line.text));
+  return names;
+}
+
+Word atLeastOne(Word value) {
+  if (value == 0) throw Error("it must be more than 0");
+  return value;
+}
+
+void applySetting(Settings& settings, std::string_view option, const char* value) {
+  if (option == "--start-disabled") settings.startsDisabled = parseSwitch(value);
+  if (option == "--delay") settings.delay = trace::parseTime(value);
+  if (option == "--duration") settings.duration = trace::parseTime(value);
+  if (option == "--max-calls") settings.maxCalls = trace::parseCount(value);
+  if (option == "--max-kernels") settings.maxKernels = trace::parseCount(value);
+  if (option == "--flush-interval") settings.flushInterval = trace::parseTime(value);
+  if (option == "--no-demangle") settings.demangles = !parseSwitch(value);
+  if (option == "--no-copy-times") settings.timesCopies = !parseSwitch(value);
+  if (option == "--counters") settings.counters = value;
+  if (option == "--pass") settings.pass = atLeastOne(trace::parseCount(value));
+  if (option == "--session-timeout") settings.sessionTimeout = atLeastOne(trace::parseTime(value));
+  if (option == "--isa") settings.dumpsIsa = parseSwitch(value);
+  if (option == "--no-collapse") settings.collapsesPolls = !parseSwitch(value);
+  if (option == "--call-stacks") settings.keepsCallStacks = parseSwitch(value);
+  if (option == "--sampler") settings.sampler = value;
+  if (option == "--kernel-filter") settings.keptKernels = namesInFile(value);
+  if (option != "--api-filter") return;
+  // A function's name has no blank or comma, so a line may hold several.
+  for (const std::string& line : namesInFile(value))
+    std::ranges::move(trace::wordsIn(line), std::back_inserter(settings.excludedCalls));
+  std::ranges::sort(settings.excludedCalls);
+}
+
+}  // namespace
+
+Settings Settings::read(const Lookup& lookup, Naming naming) {
+  Settings settings;
+  for (const Setting& setting : kSettings) {
+    const char* value = lookup(setting.variable);
+    try {
+      if (value != nullptr && *value != '\0') applySetting(settings, setting.option, value);
+    } catch (const Error& error) {
+      throw Error(
+          fmt::format("{}: {}", naming == Naming::Options ? setting.option : setting.variable, error.what()));
+    }
+  }
+  const char* stable = lookup(kStableIdsVariable);
+  settings.hasStableIds = stable != nullptr && std::string_view(stable) == "1";
+  return settings;
+}
+
+bool Settings::keepsCall(std::string_view function) const {
+  const std::string name(function);
+  return std::ranges::none_of(excludedCalls, [&](const std::string& pattern) {
+    return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  });
+}
+
+bool Settings::keepsKernel(const trace::KernelName& kernel) const { return isAmong(kernel, keptKernels); }
+
+bool isAmong(const trace::KernelName& kernel, const std::vector<std::string>& patterns) {
+  return patterns.empty() ||
+         std::ranges::any_of(patterns, [&](const std::string& pattern) { return kernel.matches(pattern); });
+}
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,96 @@
+// How the agents are set up. They read the environment, so that they work with no hsareplay command near; the
+// command has an option for each variable.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "trace/event.h"
+#include "trace/kernel_name.h"
+
+namespace hsareplay::agents {
+
+using trace::Nanoseconds;
+using trace::Word;
+
+struct Setting {
+  enum Kind : std::uint8_t { Flag, Time, Count, File, NameOrFile };
+
+  const char* option;
+  const char* variable;
+  Kind kind;
+  const char* help;
+  const char* agent = nullptr;  // If it is for one only.
+};
+
+inline constexpr const char* kPassVariable = "HSAREPLAY_PASS";
+
+// clang-format off
+inline constexpr Setting kSettings[] = {
+  {"--start-disabled", "HSAREPLAY_START_DISABLED", Setting::Flag, "Collect nothing until the program resumes profiling"},
+  {"--delay", "HSAREPLAY_DELAY", Setting::Time, "Start collecting so long after the runtime starts"},
+  {"--duration", "HSAREPLAY_DURATION", Setting::Time, "Stop collecting after so long"},
+  {"--max-calls", "HSAREPLAY_MAX_CALLS", Setting::Count, "Keep at most so many API calls"},
+  {"--max-kernels", "HSAREPLAY_MAX_KERNELS", Setting::Count, "Keep at most so many kernels"},
+  {"--api-filter", "HSAREPLAY_API_FILTER", Setting::File, "Functions to leave out, one name or pattern a line"},
+  {"--kernel-filter", "HSAREPLAY_KERNEL_FILTER", Setting::File, "Kernels to keep, one name or pattern a line"},
+  {"--flush-interval", "HSAREPLAY_FLUSH_INTERVAL", Setting::Time, "How often to update the files (default: 100ms); 0s for only at the end"},
+  {"--no-demangle", "HSAREPLAY_NO_DEMANGLE", Setting::Flag, "Name kernels by their symbols"},
+  {"--no-copy-times", "HSAREPLAY_NO_COPY_TIMES", Setting::Flag, "Leave the signals of copies alone, and list no copies", "trace"},
+  {"--counters", "HSAREPLAY_COUNTERS", Setting::NameOrFile, "Counters: names with commas, or a list in RCP's or rocprof's form", "counters"},
+  {"--pass", kPassVariable, Setting::Count, "Only this pass, from 1", "counters"},
+  {"--session-timeout", "HSAREPLAY_SESSION_TIMEOUT", Setting::Time, "Give up on a kernel after so long (default: 10s)", "counters"},
+  {"--isa", "HSAREPLAY_ISA", Setting::Flag, "Also write each kernel's disassembly", "counters"},
+  {"--no-collapse", "HSAREPLAY_NO_COLLAPSE", Setting::Flag, "Keep every one of a run of equal clGetEventInfo calls", "opencl"},
+  {"--call-stacks", "HSAREPLAY_CALL_STACKS", Setting::Flag, "Also write where each call came from", "opencl"},
+  {"--sampler", "HSAREPLAY_SAMPLER", Setting::NameOrFile, "A library whose counters are read around each call", "opencl"},
+};
+// clang-format on
+
+// The folder to write into.
+inline constexpr const char* kOutputVariable = "HSAREPLAY_OUTPUT";
+// As that folder, it means that nothing is kept.
+inline constexpr std::string_view kNoOutput = "/dev/null";
+// "1" for numbers that are the same in every run, in place of process ids, thread ids and addresses.
+inline constexpr const char* kStableIdsVariable = "HSAREPLAY_STABLE_IDS";
+// What the files call the application, if it is not this process.
+inline constexpr const char* kSubjectVariable = "HSAREPLAY_SUBJECT";
+
+struct Settings {
+  static constexpr Word kNoLimit = ~Word{0};
+
+  // Gives a variable's value, or null.
+  using Lookup = std::function<const char*(const char* variable)>;
+  enum class Naming : std::uint8_t { Variables, Options };
+
+  // Throws Error, which names the setting in that way.
+  static Settings read(const Lookup& lookup, Naming naming);
+
+  bool keepsCall(std::string_view function) const;
+  bool keepsKernel(const trace::KernelName& kernel) const;
+
+  bool startsDisabled = false;
+  Nanoseconds delay = 0;
+  Nanoseconds duration = 0;  // 0 for no end.
+  Word maxCalls = kNoLimit;
+  Word maxKernels = kNoLimit;
+  std::vector<std::string> excludedCalls;
+  std::vector<std::string> keptKernels;  // Empty for all.
+  Nanoseconds flushInterval = 100'000'000;
+  bool demangles = true;
+  bool timesCopies = true;
+  std::string counters;
+  Word pass = 0;  // 0 if none is named.
+  Nanoseconds sessionTimeout = 10'000'000'000;
+  bool dumpsIsa = false;
+  bool collapsesPolls = true;
+  bool keepsCallStacks = false;
+  std::string sampler;
+  bool hasStableIds = false;
+};
+
+// Whether any of the patterns matches. An empty list lets all pass.
+bool isAmong(const trace::KernelName& kernel, const std::vector<std::string>& patterns);
+
+}  // namespace hsareplay::agents

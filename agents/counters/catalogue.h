@@ -1,0 +1,60 @@
+// The counters that a GPU offers: the hardware's, and those that are derived from them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "trace/counter_events.h"
+
+namespace hsareplay::agents {
+
+struct DerivedCounter {
+  std::string_view name;
+  std::string_view formula;
+  std::string_view meaning;
+};
+
+// One number from a hardware counter's instances: NAME or NAME_sum, NAME_avr, NAME_max, NAME_min or NAME[i].
+struct CounterReading {
+  enum Kind : std::uint8_t { Sum, Average, Most, Least, Instance };
+
+  const trace::CounterEvent* event = nullptr;
+  Kind kind = Sum;
+  std::size_t instance = 0;
+
+  // Nothing if there is no such instance.
+  std::optional<double> from(const std::vector<double>& instances) const;
+};
+
+class Catalogue {
+ public:
+  using Events = std::set<const trace::CounterEvent*>;
+
+  explicit Catalogue(trace::Processor processor);
+  Catalogue(const Catalogue&) = delete;
+  Catalogue& operator=(const Catalogue&) = delete;
+
+  const std::vector<trace::CounterEvent>& events() const { return events_; }
+  const std::vector<DerivedCounter>& derived() const { return derived_; }
+  // But for single instances.
+  std::vector<std::string> names() const;
+
+  std::optional<CounterReading> findReading(std::string_view name) const;
+  const DerivedCounter* findDerived(std::string_view name) const;
+  // What has to be counted for it; nothing if this GPU has no such counter.
+  std::optional<Events> eventsFor(std::string_view name) const;
+  bool isWhole(std::string_view name) const;
+
+ private:
+  std::optional<Events> eventsInFormula(std::string_view formula) const;
+
+  std::vector<trace::CounterEvent> events_;
+  std::vector<DerivedCounter> derived_;
+};
+
+// What formulas may name besides counters.
+inline constexpr std::string_view kDeviceConstants[] = {"CU_NUM", "SIMD_NUM", "SE_NUM"};
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,239 @@
+// The counter agent: a session of the hardware's counters around each kernel, and the kernel's occupancy.
+#include <fmt/format.h>
+
+#include "agents/counters/counter_files.h"
+#include "agents/counters/earlier_passes.h"
+#include "agents/counters/isa_dumps.h"
+#include "agents/counters/serializer.h"
+#include "trace/error.h"
+
+namespace hsareplay::agents {
+namespace {
+
+using Outcome = Serializer::Outcome;
+
+// All that depends on which GPUs there are, and so is made when the runtime first starts.
+struct Collection {
+  Collection(const CounterList& list, const std::vector<std::string>& gpus, const Settings& settings,
+             const OutputFolder& folder, Word process)
+      : plan(list, gpus),
+        pass(checkedPass(settings.pass, plan.passCount())),
+        files(folder, settings, process, plan),
+        earlier(folder.keepsFiles() ? pass : 1, folder.keepsFiles() ? plan.passCount() : 1, plan.counters()) {
+  }
+
+  static std::size_t checkedPass(Word pass, std::size_t count) {
+    if (pass > count || (pass == 0 && count > 1))
+      throw Error(
+          fmt::format("these counters take {0} pass{1}; run the program with HSAREPLAY_PASS set to each of 1 "
+                      "to {0} in turn",
+                      count, count == 1 ? "" : "es"));
+    return std::max<Word>(pass, 1);
+  }
+
+  // Null if the GPU has nothing to count in this pass.
+  const CounterPlan::Pass* passOn(const Device& gpu) const {
+    const std::vector<CounterPlan::Pass>& passes = plan.of(gpu.name).passes;
+    return pass <= passes.size() ? &passes[pass - 1] : nullptr;
+  }
+
+  const CounterPlan plan;
+  const std::size_t pass;
+  CounterFiles files;
+  EarlierPasses earlier;
+};
+
+class CounterAgent final : public HsaAgent {
+ public:
+  CounterAgent() {
+    if (settings_.dumpsIsa) isa_.emplace(folder_);
+  }
+
+ private:
+  void onLoad(const ApiEntries& /*wrappers*/) override {
+    std::vector<std::string> gpus;
+    for (const Device& device : devices_) {
+      if (device.isGpu) gpus.push_back(device.name);
+    }
+    const bool hasExtension =
+        next_.call<FunctionId::hsa_system_get_major_extension_table>(
+            HSA_EXTENSION_AMD_AQLPROFILE, 1, sizeof extension_, &(extension_ = {})) == HSA_STATUS_SUCCESS;
+    const Lock lock(mutex_);
+    if (!collection_)
+      collection_ = std::make_unique<Collection>(list_, gpus, settings_, folder_, ids_.process());
+    if (!hasExtension)
+      complain(
+          "the runtime cannot load libhsa-amd-aqlprofile64.so, so kernels get their resources and occupancy "
+          "but no counters");
+    flush(true);
+  }
+
+  void onUnload(Lock& lock) override {
+    watcher_.stop(lock);
+    serializer_.clear();
+    // Packets that are still in a ring may name their buffers, which go with the runtime anyway.
+    for (auto& [queue, profile] : std::exchange(profiles_, {})) left_.push_back(std::move(profile));
+  }
+
+  void complain(const std::string& message) {
+    if (complaints_.insert(message).second) warn(message);
+  }
+
+  // Null if nothing can be counted.
+  GpuProfile* profileOf(const Queue& queue) {
+    const auto [place, isNew] = profiles_.try_emplace(queue.number);
+    const CounterPlan::Pass* pass = collection_->passOn(queue.device);
+    const auto host = std::ranges::find(devices_, false, &Device::isGpu);
+    if (!isNew || pass == nullptr || host == devices_.end() ||
+        extension_.hsa_ven_amd_aqlprofile_start == nullptr)
+      return place->second.get();
+    try {
+      place->second =
+          std::make_unique<GpuProfile>(next_, extension_, queue.device, *host,
+                                       *collection_->plan.of(queue.device.name).catalogue, pass->events);
+    } catch (const Error& error) {
+      complain(fmt::format("some kernels have no counters: {}", error.what()));
+    }
+    return place->second.get();
+  }
+
+  bool isWanted(const Packet& dispatch) const {
+    const bool onWantedGpu =
+        list_.gpus.empty() || std::ranges::count(list_.gpus, dispatch.queue->device.gpuIndex) > 0;
+    return dispatch.kernel->isKept && onWantedGpu && dispatch.dispatch > list_.firstDispatch &&
+           dispatch.dispatch <= list_.endOfDispatches &&
+           (list_.kernels.empty() || isAmong(trace::KernelName(dispatch.kernel->symbol), list_.kernels));
+  }
+
+  void onPacket(Packet packet, Packets& out) override {
+    if (!packet.kernel || !isCollecting()) return out.push_back(packet.aql);
+    const Queue& queue = *packet.queue;
+    const bool isProfiled = isWanted(packet) && kernelLimit_.admit();
+    // A kernel that is left out still takes its turn, or it would be counted with another.
+    const bool takesTurn = isProfiled || !kernelLimit_.isReached() || serializer_.unreported() > 0;
+    const std::optional<Serializer::Brackets> brackets =
+        takesTurn ? serializer_.prepare(queue) : std::nullopt;
+    if (!brackets) {
+      if (isProfiled) report(packet, Outcome::Unfinished);
+      return out.push_back(packet.aql);
+    }
+
+    const GpuProfile* profile = isProfiled ? profileOf(queue) : nullptr;
+    out.insert(out.end(), brackets->before.begin(), brackets->before.end());
+    if (profile != nullptr) out.insert(out.end(), profile->before().begin(), profile->before().end());
+    trace::AqlPacket& kernel = out.emplace_back(packet.aql);
+    kernel.words[0] |= trace::AqlPacket::kBarrierBit;
+    const auto [timing, barrier] =
+        isProfiled ? timer_.follow(queue.device.handle, queue.number, kernel) : DispatchTimer::Followed{};
+    if (profile != nullptr) {
+      out.insert(out.end(), profile->after().begin(), profile->after().end());
+      out.back().words[trace::AqlPacket::kCompletion] = brackets->ends;
+    } else {
+      out.push_back(barrierPacket(0, brackets->ends, trace::AqlPacket::kBarrierBit));
+    }
+    // The program may destroy its queue as soon as it sees the kernel complete, so it sees that last.
+    if (barrier) out.emplace_back(*barrier).words[0] |= trace::AqlPacket::kBarrierBit;
+    packet.timing = timing;
+    if (serializer_.add({std::move(packet), !isProfiled})) watcher_.poke();
+  }
+
+  std::vector<CounterValue> valuesOf(const Packet& dispatch, bool wasCounted) {
+    const std::vector<std::string>& counters = collection_->plan.counters();
+    std::vector<CounterValue> values(counters.size());
+    GpuProfile* profile = wasCounted ? profileOf(*dispatch.queue) : nullptr;
+    if (profile == nullptr) return values;
+    try {
+      profile->readSamples();
+      for (const std::size_t counter : collection_->passOn(dispatch.queue->device)->counters) {
+        values[counter] = profile->valueOf(counters[counter]);
+        if (values[counter].source.empty())
+          complain(
+              fmt::format("{} has no such instance as {}", dispatch.queue->device.name, counters[counter]));
+      }
+    } catch (const Error& error) {
+      complain(fmt::format("some kernels have no counters: {}", error.what()));
+    }
+    return values;
+  }
+
+  void report(const Packet& dispatch, Outcome outcome) {
+    const auto name = [&] {
+      return fmt::format("the session of dispatch {} ({})", dispatch.dispatch, dispatch.kernel->name);
+    };
+    if (outcome == Outcome::TimedOut)
+      warn(
+          fmt::format("error: {} timed out after {:g} s, and has no counters. Other kernels go on, and count "
+                      "its work too while it runs",
+                      name(), static_cast<double>(settings_.sessionTimeout) / 1e9));
+    if (outcome == Outcome::Disturbed)
+      warn(fmt::format("error: {} has no counters, as one that had timed out ended during it", name()));
+    unfinished_ += outcome == Outcome::Unfinished ? 1 : 0;
+
+    std::vector<CounterValue> values = valuesOf(dispatch, outcome == Outcome::Completed);
+    collection_->earlier.merge(dispatch, values);
+    const std::array<Word, 2> ticks = dispatch.timing ? dispatch.timing->ticks : std::array<Word, 2>{};
+    collection_->files.add(dispatch, fromTicks(ticks[0]), fromTicks(ticks[1]), values);
+    if (isa_) isa_->add(dispatch);
+    touch();
+  }
+
+  Watcher::Interest step() {
+    const Nanoseconds time = now();
+    serializer_.advance(time);
+    Watcher::Interest interest = serializer_.interest();
+    if (const std::optional<Nanoseconds> deadline = serializer_.nextDeadline())
+      interest.timeout = toTicks(*deadline - time);
+    return interest;
+  }
+
+  std::size_t collect() override {
+    if (serializer_.advance(now())) watcher_.poke();
+    return serializer_.unreported();
+  }
+
+  std::size_t collectFrom(const Queue& queue) override {
+    collect();
+    return serializer_.unreported(queue);
+  }
+
+  void onDestroyed(const Queue& queue) override {
+    const bool wasBusy = !serializer_.interest().signals.empty();
+    serializer_.forget(queue);
+    profiles_.erase(queue.number);
+    if (wasBusy) watcher_.poke();
+  }
+
+  void giveUp() override {
+    serializer_.reportUnfinished();
+    if (unfinished_ > 0)
+      warn(fmt::format("sessions that did not complete, and have no counters: {}",
+                       std::exchange(unfinished_, 0)));
+    if (collection_ && collection_->earlier.unmatched() > 0)
+      complain(fmt::format("dispatches that pass {} did not have, and that lack its counters: {}",
+                           collection_->pass - 1, collection_->earlier.unmatched()));
+  }
+
+  bool flush(bool whole) override {
+    if (!collection_) return false;
+    collection_->earlier.flush();
+    return collection_->files.flush(whole);
+  }
+
+  const CounterList list_ = CounterList::read(settings_.counters);
+  std::unique_ptr<Collection> collection_;
+  std::optional<IsaDumps> isa_;
+  GpuProfile::Extension extension_{};
+  std::map<Word, std::unique_ptr<GpuProfile>> profiles_;  // By the queue's number.
+  std::vector<std::unique_ptr<GpuProfile>> left_;
+  Serializer serializer_{next_, timer_, settings_.sessionTimeout,
+                         [this](const Packet& dispatch, Outcome outcome) { report(dispatch, outcome); }};
+  Watcher watcher_{next_, mutex_, [this] { return step(); }};
+  std::set<std::string> complaints_;
+  Word unfinished_ = 0;
+};
+
+}  // namespace
+
+HsaAgent* launchHsaAgent() { return Agent::launch<CounterAgent>(); }
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,164 @@
+#include "agents/counters/counter_files.h"
+
+#include <fmt/format.h>
+
+#include "agents/counters/occupancy.h"
+#include "agents/hsa/resource_cells.h"
+#include "agents/output/cells.h"
+#include "agents/output/file_names.h"
+
+namespace hsareplay::agents {
+namespace {
+
+constexpr std::string_view kOccupancyHeadings =
+    "Thread ID,Kernel Name,Device Name,Number of compute units,Max. number of wavefronts per CU,"
+    "Max. number of work-group per CU,Max. number of VGPR,Max. number of SGPR,Max. amount of LDS,"
+    "Number of VGPR used,Number of SGPR used,Amount of LDS used,Size of wavefront,Work-group size,"
+    "Wavefronts per work-group,Max work-group size,Max wavefronts per work-group,Global work size,"
+    "Maximum global work size,Nbr VGPR-limited waves,Nbr SGPR-limited waves,Nbr LDS-limited waves,"
+    "Nbr of WG-limited waves,Kernel occupancy,Graphics IP Version,Number of SIMDs per CU";
+
+constexpr Word kLdsOfGroup = 65536;
+
+std::string methodOf(const Packet& dispatch) {
+  return bareCell(dispatch.kernel->name + '_' + dispatch.queue->device.name);
+}
+
+std::string realAsRocprof(double value) {
+  return value >= 1 ? fmt::format("{:.6f}", value) : fmt::format("{:.8e}", value);
+}
+
+std::string countOrNa(Word count, bool isKnown) { return isKnown ? fmt::to_string(count) : "NA"; }
+
+}  // namespace
+
+CounterFiles::CounterFiles(const OutputFolder& folder, const Settings& settings, Word process,
+                           const CounterPlan& plan)
+    : settings_(settings),
+      process_(process),
+      counters_(plan.counters()),
+      sources_(counters_.size()),
+      collection_(folder, files::kCounterCollection,
+                  headingsOf("Correlation_Id Dispatch_Id Agent_Id Queue_Id Process_Id Thread_Id Grid_Size "
+                             "Kernel_Id Kernel_Name "
+                             "Workgroup_Size LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count "
+                             "SGPR_Count Counter_Name "
+                             "Counter_Value Start_Timestamp End_Timestamp")),
+      sourceTable_(folder, files::kCounterSources, headingsOf("Dispatch_Id Counter_Name Source")),
+      limiters_(folder, files::kOccupancy,
+                headingsOf("Dispatch_Id Kernel_Name Waves_Per_SIMD Max_Waves_Per_SIMD Occupancy Limiter "
+                           "Wave_Size Workgroup_Size "
+                           "LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count")),
+      rcpCounters_(folder, files::kRcpCounters),
+      rcpOccupancy_(folder, files::kRcpOccupancy) {
+  for (const std::string& counter : counters_) isWhole_.push_back(plan.isWhole(counter));
+}
+
+void CounterFiles::add(const Packet& dispatch, Nanoseconds start, Nanoseconds end,
+                       const std::vector<CounterValue>& values) {
+  const trace::DispatchSizes sizes = trace::DispatchSizes::of(dispatch.aql);
+  // The agent follows no other calls, so a dispatch is its own correlation.
+  const std::string opening = fmt::format(
+      "{0},{0},\"{1}\",{2},{3},{4},{5},{6},{7},{8},{9}", dispatch.dispatch, dispatch.queue->device.label(),
+      dispatch.queue->number, process_, dispatch.launch.thread, sizes.items(), dispatch.kernel->id,
+      quotedCell(dispatch.kernel->name), sizes.itemsInGroup(), resourceCells(dispatch));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i].source.empty()) continue;
+    collection_.append(fmt::format("{},\"{}\",{},{},{}\n", opening, counters_[i],
+                                   realAsRocprof(values[i].number), start, end));
+    sourceTable_.append(fmt::format("{},\"{}\",\"{}\"\n", dispatch.dispatch, counters_[i], values[i].source));
+    sources_[i].insert(values[i].source);
+  }
+  addRcpRow(dispatch, values);
+  if (dispatch.kernel->id != 0) addOccupancy(dispatch);
+}
+
+void CounterFiles::addRcpRow(const Packet& dispatch, const std::vector<CounterValue>& values) {
+  const trace::DispatchSizes sizes = trace::DispatchSizes::of(dispatch.aql);
+  const trace::KernelResources& used = dispatch.kernel->resources;
+  const bool isKnown = dispatch.kernel->id != 0;
+  std::string row = fmt::format(
+      "{}, {}, {}, {{{:7}}}, {{{:5}}}, {}, {}, {}", methodOf(dispatch), counterRows_.lines() + 1,
+      dispatch.launch.thread, fmt::join(sizes.grid, " "), fmt::join(sizes.group, " "), ldsOf(dispatch),
+      countOrNa(used.vgprs, isKnown),
+      countOrNa(used.sgprs, isKnown && (used.sgprs != 0 || !dispatch.queue->device.processor.isRdna())));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto& [number, source] = values[i];
+    row += source.empty() ? ", NA"
+           : isWhole_[i]  ? fmt::format(", {:.0f}", number)
+                          : fmt::format(", {:12.2f}", number);
+  }
+  rcpCounters_.addLine(counterRows_, row);
+}
+
+void CounterFiles::addOccupancy(const Packet& dispatch) {
+  const Device& gpu = dispatch.queue->device;
+  const trace::KernelResources& used = dispatch.kernel->resources;
+  const trace::DispatchSizes sizes = trace::DispatchSizes::of(dispatch.aql);
+  const Occupancy occupancy = Occupancy::of(gpu.processor, used, sizes.itemsInGroup(), ldsOf(dispatch));
+  limiters_.append(fmt::format("{},{},{},{},{:g},\"{}\",{},{},{}\n", dispatch.dispatch,
+                               quotedCell(dispatch.kernel->name), occupancy.waves(), occupancy.most,
+                               occupancy.percent(), occupancy.limiter(), used.waveSize, sizes.itemsInGroup(),
+                               resourceCells(dispatch)));
+  const Word simds = gpu.simdsPerCu;
+  const std::array numbers{gpu.computeUnits,
+                           occupancy.most * simds,
+                           occupancy.mostGroupsPerCu,
+                           occupancy.addressableVgprs,
+                           occupancy.addressableSgprs,
+                           kLdsOfGroup,
+                           Word{used.vgprs},
+                           Word{used.sgprs},
+                           ldsOf(dispatch),
+                           Word{used.waveSize},
+                           sizes.itemsInGroup(),
+                           occupancy.wavesPerGroup,
+                           gpu.largestGroup,
+                           gpu.largestGroup / used.waveSize,
+                           sizes.items(),
+                           gpu.largestGrid,
+                           occupancy.byVgprs * simds,
+                           occupancy.bySgprs * simds,
+                           occupancy.byLds * simds,
+                           occupancy.byGroups * simds};
+  rcpOccupancy_.addLine(
+      occupancyRows_,
+      fmt::format("{},{},{},{},{:g},{},{}", dispatch.launch.thread, methodOf(dispatch), bareCell(gpu.name),
+                  fmt::join(numbers, ","), occupancy.percent(), gpu.processor.major, simds));
+}
+
+std::string CounterFiles::rcpHeader() const {
+  std::string header = fmt::format(
+      "#ProfileFileVersion=5.6\n#ProfilerVersion={}\n#API=HSA\n#Application={}\n#ApplicationArgs={}\n#"
+      "WorkingDirectory={}\n"
+      "#OS Version={}\n#DisplayName={}\n#ListSeparator=,\n",
+      kRcpVersion, application_.path, application_.arguments, application_.folder, application_.system,
+      application_.name());
+  if (settings_.maxKernels != Settings::kNoLimit)
+    header += fmt::format("#MaxNumberOfKernelsToProfile={}\n", settings_.maxKernels);
+  for (std::size_t i = 0; i < counters_.size(); ++i) {
+    if (!sources_[i].empty())
+      header += fmt::format("#Source of {}={}\n", counters_[i], fmt::join(sources_[i], " "));
+  }
+  header += "Method, ExecutionOrder, ThreadID, GlobalWorkSize, WorkGroupSize, LocalMemSize, VGPRs, SGPRs";
+  for (const std::string& counter : counters_) header += ", " + counter;
+  return header + '\n';
+}
+
+bool CounterFiles::flush(bool whole) {
+  for (GrowingFile* file : {&collection_, &sourceTable_, &limiters_}) file->flush();
+  const bool countersLeft = rcpCounters_.flush(whole, [&](SectionedFile::Writer& out) {
+    out.text(rcpHeader());
+    out.section(counterRows_);
+  });
+  const bool occupancyLeft = rcpOccupancy_.flush(whole, [&](SectionedFile::Writer& out) {
+    out.text(fmt::format(
+        "# ProfilerVersion={}\n# Application={}\n# ApplicationArgs={}\n# ListSeparator=,\n# "
+        "KernelCount={}\n{}\n",
+        kRcpVersion, application_.path, application_.arguments, occupancyRows_.lines(), kOccupancyHeadings));
+    out.section(occupancyRows_);
+  });
+  return countersLeft || occupancyLeft;
+}
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,64 @@
+// One pass's events on one GPU, as the aqlprofile extension has them: the packets that start, read and stop
+// them, and the buffers that those packets name.
+#pragma once
+
+#include "agents/counters/passes.h"
+#include "agents/hsa/machine.h"
+#include "trace/aql.h"
+
+namespace hsareplay::agents {
+
+struct CounterValue {
+  double number = 0;
+  std::string source{};  // Empty if there is no value.
+};
+
+class GpuProfile {
+ public:
+  using Extension = hsa_ven_amd_aqlprofile_pfn_t;
+
+  // Throws Error.
+  GpuProfile(const ApiEntries& api, const Extension& extension, const Device& gpu, const Device& host,
+             const Catalogue& catalogue, const Catalogue::Events& events);
+  GpuProfile(const GpuProfile&) = delete;
+  GpuProfile& operator=(const GpuProfile&) = delete;
+
+  const std::vector<trace::AqlPacket>& before() const { return before_; }
+  // The last of them is for the caller to give a completion signal.
+  const std::vector<trace::AqlPacket>& after() const { return after_; }
+
+  // Once that has completed. Throws Error.
+  void readSamples();
+  CounterValue valueOf(const std::string& counter) const;
+
+ private:
+  struct Release {
+    const ApiEntries* api;
+    void operator()(void* memory) const { api->call<FunctionId::hsa_amd_memory_pool_free>(memory); }
+  };
+  using Buffer = std::unique_ptr<void, Release>;
+  struct Sources;
+
+  void check(hsa_status_t status, const char* function) const;
+  void addEvent(const trace::CounterEvent& event);
+  Buffer allocate(const Device& host, hsa_ven_amd_aqlprofile_descriptor_t& descriptor) const;
+  void addPackets(std::vector<trace::AqlPacket>& packets, hsa_ext_amd_aql_pm4_packet_t packet) const;
+  trace::CounterSourceQuery ask(const std::string& counter) const;
+  double evaluateName(std::string_view name, Sources& sources) const;
+
+  const ApiEntries& api_;
+  const Extension& extension_;
+  const Device gpu_;
+  const Catalogue& catalogue_;
+  std::vector<hsa_ven_amd_aqlprofile_event_t> events_;
+  hsa_ven_amd_aqlprofile_profile_t profile_{};
+  Buffer commands_;
+  Buffer output_;
+  std::vector<trace::AqlPacket> before_;
+  std::vector<trace::AqlPacket> after_;
+  bool isMeasured_ = true;
+  // By block and select: each instance's count.
+  std::map<std::pair<unsigned, unsigned>, std::vector<double>> samples_;
+};
+
+}  // namespace hsareplay::agents

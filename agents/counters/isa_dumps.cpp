@@ -1,0 +1,46 @@
+#include "agents/counters/isa_dumps.h"
+
+#include <fmt/core.h>
+
+#include "agents/output/file_names.h"
+#include "trace/error.h"
+#include "trace/value_text.h"
+
+namespace hsareplay::agents {
+namespace {
+
+// The kernel's number keeps it unique.
+std::string isaFileNameOf(const Kernel& kernel) {
+  constexpr std::size_t kLongestName = 160;
+  std::string name = kernel.symbol.substr(0, kLongestName);
+  std::ranges::replace_if(name, [](unsigned char c) { return c > 'z' || std::isalnum(c) == 0; }, '_');
+  return fmt::format("{}/{}-{}.isa", files::kIsaFolder, kernel.id, name);
+}
+
+}  // namespace
+
+void IsaDumps::add(const Packet& dispatch) {
+  if (!kernels_.insert(dispatch.kernel->id).second) return;
+  try {
+    write(*dispatch.kernel, dispatch.queue->device);
+  } catch (const Error& error) {
+    if (complaints_.insert(error.what()).second)
+      warn(fmt::format("some kernels have no ISA dump: {}", error.what()));
+  }
+}
+
+void IsaDumps::write(const Kernel& kernel, const Device& gpu) const {
+  const trace::ElfView::Code code =
+      kernel.image ? trace::ElfView(*kernel.image).function(kernel.symbol) : trace::ElfView::Code{};
+  if (code.bytes.empty()) throw Error("their code is not present, as in a replay of a trace without it");
+  std::string text = fmt::format("; {}\n; {}\n", trace::printable(kernel.name), trace::printable(gpu.name));
+  for (const auto& [address, bytes, instruction] : disassembler_.instructions(gpu.name, code)) {
+    text += fmt::format("  {:<59} // {:012X}:", instruction, address);
+    for (std::size_t i = 0; i < bytes.size() / sizeof(std::uint32_t); ++i)
+      text += fmt::format(" {:08X}", trace::elementOf(bytes, trace::Type::U32, i));
+    text += '\n';
+  }
+  folder_.create(isaFileNameOf(kernel)).writeAt(0, trace::bytesOf(text));
+}
+
+}  // namespace hsareplay::agents

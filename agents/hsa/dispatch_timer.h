@@ -1,0 +1,62 @@
+// Times kernels, by giving each a signal of the agent's own to complete.
+//
+//     [kernel -> ours]  [barrier on ours -> the program's]
+//
+// The program's signal is still decremented by the device, in the queue's order. A host handler would be
+// late: the program could see a later packet complete, and destroy the signal first.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "agents/hsa/signal_pool.h"
+#include "trace/aql.h"
+
+namespace hsareplay::agents {
+
+struct Timing {
+  Word signal = 0;  // 0 once it is over.
+  Word device = 0;
+  Word queue = 0;
+  Word sequence = 0;
+  bool holdsBarrier = false;
+  std::array<Word, 2> ticks{};  // Start and end; 0 if they are not known.
+};
+
+trace::AqlPacket barrierPacket(Word dependency, Word completion, Word headerBits = 0);
+
+class DispatchTimer {
+ public:
+  struct Followed {
+    std::shared_ptr<Timing> timing;
+    std::optional<trace::AqlPacket> barrier;  // It has to come after the kernel.
+  };
+
+  explicit DispatchTimer(const ApiEntries& api) : api_(api), pool_(api, SignalPool::Use::Polled) {}
+
+  // With no signal to be had, the kernel stays as it is, and has no times.
+  Followed follow(Word device, Word queue, trace::AqlPacket& kernel);
+  // Whether it is over.
+  bool poll(Timing& timing);
+
+  // The times that the program expects to find in a signal of its own. Null if the signal has them itself.
+  const Timing* timingBehind(Word signal);
+  void forgetSignal(Word signal) { byProgramSignal_.erase(signal); }
+
+  // Once it has been destroyed, after abandon() for each of its timings.
+  void forgetQueue(Word queue);
+  void abandon(Timing& timing) { pool_.giveBack(std::exchange(timing.signal, 0)); }
+  void clear();
+
+ private:
+  const ApiEntries& api_;
+  SignalPool pool_;
+  Word sequence_ = 0;
+  std::unordered_map<Word, std::shared_ptr<Timing>> byProgramSignal_;
+  // By queue and sequence: completed, but a barrier may have yet to read them.
+  std::map<std::pair<Word, Word>, Word> lingering_;
+};
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,200 @@
+#include "agents/hsa/hsa_agent.h"
+
+#include <fmt/core.h>
+
+#include "trace/value_text.h"
+
+namespace hsareplay::agents {
+namespace {
+
+constexpr Word kNanosecondsPerSecond = 1'000'000'000;
+
+// For a program that destroys a queue whose last kernel it has not waited for.
+constexpr Nanoseconds kPatienceWithQueue = 100'000'000;
+
+Word scaled(Word value, Word numerator, Word denominator) {
+  __extension__ using Wide = unsigned __int128;
+  return static_cast<Word>(Wide{value} * numerator / denominator);
+}
+
+}  // namespace
+
+void HsaAgent::load(const ApiEntries& next, const ApiEntries& wrappers) {
+  next_ = next;
+  fetchLoaderExtension(next_);
+  devices_ = devicesOf(next_);
+  setClock();
+  isLoaded_ = true;
+  onLoad(wrappers);
+}
+
+// The runtime's clock is CLOCK_BOOTTIME, which is cheaper to read directly. In case it is not, the difference
+// is measured.
+void HsaAgent::setClock() {
+  next_.call<FunctionId::hsa_system_get_info>(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &ticksPerSecond_);
+  ticksPerSecond_ = std::max<Word>(ticksPerSecond_, 1);
+  Word ticks = 0;
+  const Nanoseconds before = bootTime();
+  next_.call<FunctionId::hsa_system_get_info>(HSA_SYSTEM_INFO_TIMESTAMP, &ticks);
+  const Nanoseconds after = bootTime();
+  // If it errs, a call seems to begin too soon rather than after its kernel.
+  clockOffset_ = fromTicks(ticks) >= before && fromTicks(ticks) <= after ? 0 : fromTicks(ticks) - after;
+}
+
+void HsaAgent::unload() {
+  if (!isLoaded_ || isAbandoned()) return;
+  finish();
+  Lock lock(mutex_);
+  onUnload(lock);
+  isLoaded_ = false;
+  byDoorbell_.clear();
+  timer_.clear();
+  kernels_.clear();
+}
+
+Nanoseconds HsaAgent::fromTicks(Word ticks) const {
+  return scaled(ticks, kNanosecondsPerSecond, ticksPerSecond_);
+}
+Word HsaAgent::toTicks(Nanoseconds time) const {
+  return scaled(time, ticksPerSecond_, kNanosecondsPerSecond) + 1;
+}
+
+const Device* HsaAgent::deviceOf(Word handle) const {
+  const auto found = std::ranges::find(devices_, handle, &Device::handle);
+  return found != devices_.end() ? &*found : nullptr;
+}
+
+bool HsaAgent::wraps(const trace::Function& function) const {
+  using enum FunctionId;
+  constexpr FunctionId kNeeded[] = {hsa_queue_create,
+                                    hsa_amd_queue_intercept_create,
+                                    hsa_queue_destroy,
+                                    hsa_executable_freeze,
+                                    hsa_executable_destroy,
+                                    hsa_signal_destroy,
+                                    hsa_amd_profiling_set_profiler_enabled,
+                                    hsa_amd_profiling_get_dispatch_time,
+                                    hsa_signal_store_relaxed,
+                                    hsa_signal_store_screlease};
+  return function.role == trace::Role::LoadCode || std::ranges::count(kNeeded, function.id) > 0;
+}
+
+Word HsaAgent::call(const trace::Function& function, const trace::Args& args) {
+  return forward(function, args, nullptr);
+}
+
+Word HsaAgent::forward(const trace::Function& function, const trace::Args& args, const Launch* launch) {
+  if (isAbandoned()) return next_.call(function, args);
+  switch (function.id) {
+    case FunctionId::hsa_queue_create:
+    case FunctionId::hsa_amd_queue_intercept_create: return createQueue(args);
+    case FunctionId::hsa_queue_destroy: return destroyQueue(args[0]);
+    case FunctionId::hsa_amd_profiling_set_profiler_enabled: return next_.call(function, {args[0], 1});
+    case FunctionId::hsa_executable_destroy: kernels_.forget(args[0]); break;
+    case FunctionId::hsa_signal_store_relaxed:
+    case FunctionId::hsa_signal_store_screlease: noteStore(args[0], args[1], launch); break;
+    case FunctionId::hsa_signal_destroy: {
+      const Lock lock(mutex_);
+      timer_.forgetSignal(args[0]);
+      break;
+    }
+    default: break;
+  }
+  const Word result = next_.call(function, args);
+  if (result != HSA_STATUS_SUCCESS) return result;
+  if (function.role == trace::Role::LoadCode) kernels_.loaded(args[0]);
+  if (function.id == FunctionId::hsa_executable_freeze) kernels_.frozen(args[0], devices_);
+  if (function.id == FunctionId::hsa_amd_profiling_get_dispatch_time) {
+    const Lock lock(mutex_);
+    if (const Timing* timing = timer_.timingBehind(args[1]))
+      std::ranges::copy(timing->ticks, trace::toPointer<Word>(args[2]));
+  }
+  return result;
+}
+
+Word HsaAgent::createQueue(const trace::Args& args) {
+  const trace::Function& create = describe(FunctionId::hsa_amd_queue_intercept_create);
+  const Word status = next_.call(create, args);
+  const Device* device = deviceOf(args[0]);
+  if (status != HSA_STATUS_SUCCESS || device == nullptr) return status;
+
+  const hsa_queue_t* created = *trace::toPointer<hsa_queue_t*>(args[create.indexOf("queue")]);
+  Lock lock(mutex_);
+  Interception& interception = interceptions_.emplace_back(Interception{
+      *this, {trace::toWord(created), interceptions_.size() + 1, *device, created->doorbell_signal.handle}});
+  byDoorbell_[interception.queue.doorbell] = &interception.queue;
+  lock.unlock();
+  next_.call<FunctionId::hsa_amd_profiling_set_profiler_enabled>(created, 1);
+  if (const Word refusal =
+          next_.call<FunctionId::hsa_amd_queue_intercept_register>(created, handlePackets, &interception))
+    warn(fmt::format("the kernels of queue {} cannot be followed: {}", interception.queue.number,
+                     trace::valueText(trace::Type::Status, refusal)));
+  return status;
+}
+
+Word HsaAgent::destroyQueue(Word handle) {
+  Lock lock(mutex_);
+  const auto found =
+      std::ranges::find(byDoorbell_, handle, [](const auto& entry) { return entry.second->handle; });
+  Queue* queue = found != byDoorbell_.end() ? found->second : nullptr;
+  if (queue != nullptr) {
+    await(lock, kPatienceWithQueue, [&] { return collectFrom(*queue); });
+    // Another thread may be given the handle as soon as it is free.
+    byDoorbell_.erase(queue->doorbell);
+  }
+  lock.unlock();
+  const Word status = next_.call<FunctionId::hsa_queue_destroy>(handle);
+  if (queue == nullptr) return status;
+  lock.lock();
+  if (status != HSA_STATUS_SUCCESS) {
+    byDoorbell_[queue->doorbell] = queue;
+    return status;
+  }
+  onDestroyed(*queue);
+  timer_.forgetQueue(queue->number);
+  queue->rings.clear();
+  return status;
+}
+
+void HsaAgent::noteStore(Word signal, Word value, const Launch* launch) {
+  const Lock lock(mutex_);
+  const auto found = byDoorbell_.find(signal);
+  if (found == byDoorbell_.end()) return;
+  Queue& queue = *found->second;
+  queue.lastRing = launch != nullptr ? *launch : Launch{ids_.thisThread()};
+  queue.rings.try_emplace(value, queue.lastRing);
+}
+
+Launch HsaAgent::launchOf(Queue& queue, Word index) {
+  queue.rings.erase(queue.rings.begin(), queue.rings.lower_bound(index));
+  // The runtime takes all that is published, whichever value was rung.
+  if (!queue.rings.empty()) return queue.rings.begin()->second;
+  return queue.lastRing.thread != 0 ? queue.lastRing : Launch{ids_.thisThread()};
+}
+
+void HsaAgent::handlePackets(const trace::AqlPacket* packets, Word count, Word index,
+                             Interception* interception, void (*write)(const void*, Word)) {
+  auto& [agent, queue] = *interception;
+  Lock lock(agent.mutex_, std::defer_lock);
+  if (!agent.isAbandoned()) lock.lock();
+  if (!lock || !agent.isLoaded_) {
+    lock = {};
+    return write(packets, count);
+  }
+  Packets out;
+  for (Word i = 0; i < count; ++i) {
+    // Several may be what a tool above has made of one of the program's, and then they share its index.
+    Packet packet{&queue, index, packets[i], agent.launchOf(queue, index)};
+    agent.timer_.forgetSignal(packet.aql.completion());
+    if (packet.aql.isDispatch()) {
+      packet.dispatch = ++agent.dispatches_;
+      packet.kernel = agent.kernels_.at(packet.aql.words[trace::AqlPacket::kKernelObject]);
+    }
+    agent.onPacket(std::move(packet), out);
+  }
+  lock.unlock();
+  // Once only: ROCr 5.2 loses its place after the first time.
+  write(out.data(), out.size());
+}
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,108 @@
+// What the agents that ROCr loads have in common: they make every queue an intercept queue, know the kernels
+// by name, and time them.
+//
+// An agent reaches the runtime only through the table as it found it, so another tool may lie above or
+// beneath.
+#pragma once
+
+#include <deque>
+
+#include "agents/base/agent.h"
+#include "agents/hsa/dispatch_timer.h"
+#include "agents/hsa/kernels.h"
+
+namespace hsareplay::agents {
+
+// The call that handed work to the device.
+struct Launch {
+  Word thread = 0;
+  Word correlation = 0;
+  Nanoseconds time = 0;  // 0 unless the call is in the output.
+};
+
+struct Queue {
+  Word handle = 0;
+  Word number = 0;  // From 1, in the order of creation.
+  Device device;
+  Word doorbell = 0;
+  // By the value that was rung. A packet may be handled long after its doorbell, and on another thread.
+  std::map<Word, Launch> rings{};
+  Launch lastRing{};
+};
+
+struct Packet {
+  const Queue* queue = nullptr;
+  Word index = 0;
+  trace::AqlPacket aql;  // As it came.
+  Launch launch;
+  // Of a dispatch.
+  Word dispatch = 0;  // From 1, over all queues.
+  std::shared_ptr<const Kernel> kernel{};
+  std::shared_ptr<Timing> timing{};
+};
+
+class HsaAgent : public Agent {
+ public:
+  // From the first hsa_init, and from the last hsa_shut_down. Both may come again.
+  void load(const ApiEntries& next, const ApiEntries& wrappers);
+  void unload();
+  bool isLoaded() const { return isLoaded_; }
+
+  virtual bool wraps(const trace::Function& function) const;
+  virtual Word call(const trace::Function& function, const trace::Args& args);
+
+ protected:
+  using Packets = std::vector<trace::AqlPacket>;
+
+  HsaAgent() = default;
+  ~HsaAgent() = default;
+
+  // All but the first are called with the lock held.
+
+  virtual void onLoad(const ApiEntries& wrappers) = 0;
+  virtual void onUnload(Lock& lock) = 0;
+  // Adds what is to go to the device in the packet's place.
+  virtual void onPacket(Packet packet, Packets& out) = 0;
+  // As collect(), for one queue.
+  virtual std::size_t collectFrom(const Queue& queue) = 0;
+  virtual void onDestroyed(const Queue& queue) = 0;
+
+  // Does the base's part in a call, and passes it on.
+  Word forward(const trace::Function& function, const trace::Args& args, const Launch* launch);
+
+  const Device* deviceOf(Word handle) const;
+  Nanoseconds fromTicks(Word ticks) const;
+  Word toTicks(Nanoseconds time) const;
+
+  // NOLINTBEGIN(readability-identifier-naming): they are the derived agents' own members.
+  ApiEntries next_;
+  std::vector<Device> devices_;
+  DispatchTimer timer_{next_};
+  // NOLINTEND(readability-identifier-naming)
+
+ private:
+  struct Interception {
+    HsaAgent& agent;
+    Queue queue;
+  };
+
+  static void handlePackets(const trace::AqlPacket* packets, Word count, Word index,
+                            Interception* interception, void (*write)(const void*, Word));
+  void setClock();
+  Word createQueue(const trace::Args& args);
+  Word destroyQueue(Word handle);
+  void noteStore(Word signal, Word value, const Launch* launch);
+  Launch launchOf(Queue& queue, Word index);
+
+  std::atomic<bool> isLoaded_{false};
+  Word ticksPerSecond_ = 1;
+  Kernels kernels_{next_, settings_};
+  std::deque<Interception> interceptions_;  // Kept, as a handler may be running when its queue is destroyed.
+  std::unordered_map<Word, Queue*> byDoorbell_;
+  Word dispatches_ = 0;
+};
+
+// Each agent's library defines this.
+HsaAgent* launchHsaAgent();
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,64 @@
+// The kernels that the program has loaded, by the address that a dispatch names.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "agents/base/settings.h"
+#include "agents/hsa/machine.h"
+#include "trace/kernel_resources.h"
+
+namespace hsareplay::agents {
+
+struct Kernel {
+  Word id = 0;           // From 1; 0 if it is not known.
+  std::string symbol{};  // Without ".kd".
+  trace::KernelResources resources{};
+  std::shared_ptr<const trace::Buffer> image{};  // Its code object, if ISA dumps are wanted.
+  // From its first dispatch on.
+  std::string name{};
+  bool isKept = true;
+};
+
+// It has a lock of its own, which is not held while the runtime is called: ROCr calls the API table from
+// inside its loader.
+class Kernels {
+ public:
+  Kernels(const ApiEntries& api, const Settings& settings) : api_(api), settings_(settings) {}
+
+  // A program may free a code object as soon as it is loaded, and its kernels have no address until the
+  // executable is frozen.
+  void loaded(Word executable);
+  void frozen(Word executable, const std::vector<Device>& devices);
+  void forget(Word executable);
+  void clear();
+
+  // Never null.
+  std::shared_ptr<const Kernel> at(Word kernelObject);
+
+ private:
+  struct Code {
+    Word base = 0;
+    Word size = 0;
+    Word device = 0;
+    trace::MetadataBySymbol metadata;
+    std::shared_ptr<const trace::Buffer> image;
+  };
+  struct Executable {
+    std::vector<Code> code;
+    std::vector<Word> kernelObjects;
+  };
+
+  std::shared_ptr<Kernel> describe(Word symbol, Word kernelObject, const Code& code,
+                                   trace::Processor processor) const;
+
+  const ApiEntries& api_;
+  const Settings& settings_;
+  std::mutex mutex_;
+  std::unordered_map<Word, Executable> executables_;
+  std::unordered_map<Word, std::shared_ptr<Kernel>> kernels_;
+  Word lastId_ = 0;
+};
+
+}  // namespace hsareplay::agents

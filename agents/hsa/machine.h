@@ -1,0 +1,34 @@
+// The HSA agents of the machine, which are called devices here, as "agent" means a profiler.
+#pragma once
+
+#include <string>
+
+#include "trace/api_entries.h"
+#include "trace/processor.h"
+
+namespace hsareplay::agents {
+
+using trace::ApiEntries;
+using trace::FunctionId;
+using trace::Word;
+
+struct Device {
+  Word handle = 0;
+  Word node = 0;
+  std::string name;
+  bool isGpu = false;
+  Word gpuIndex = 0;
+  trace::Processor processor;
+  Word computeUnits = 0;
+  Word simdsPerCu = 0;
+  Word shaderEngines = 0;
+  Word largestGroup = 0;
+  Word largestGrid = 0;
+
+  // As rocprofv3 has it.
+  std::string label() const { return "Agent " + std::to_string(node); }
+};
+
+std::vector<Device> devicesOf(const ApiEntries& api);
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,46 @@
+#include "agents/output/application.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "agents/base/settings.h"
+#include "trace/file.h"
+#include "trace/value_text.h"
+
+namespace hsareplay::agents {
+namespace {
+
+std::string targetOfLink(const char* link) {
+  std::array<char, PATH_MAX> target{};
+  return ::readlink(link, target.data(), target.size() - 1) > 0 ? trace::printable(target.data()) : "";
+}
+
+std::string argumentsOfProcess() {
+  constexpr std::size_t kLongest = 32 << 10;
+  const trace::File file(::open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC), "cmdline");
+  trace::Buffer bytes(file ? kLongest : 0);
+  if (file) bytes.resize(file.readAt(0, bytes));
+  std::string text(trace::textOf(bytes));
+  text.erase(0, text.find('\0') + 1);
+  if (!text.empty()) text.pop_back();
+  std::ranges::replace(text, '\0', ' ');
+  return trace::printable(text);
+}
+
+}  // namespace
+
+Application Application::ofThisProcess() {
+  utsname system{};
+  ::uname(&system);
+  const char* subject = std::getenv(kSubjectVariable);
+  return {subject != nullptr ? trace::printable(subject) : targetOfLink("/proc/self/exe"),
+          subject != nullptr ? "" : argumentsOfProcess(),
+          subject != nullptr ? "" : targetOfLink("/proc/self/cwd"),
+          fmt::format("{} {}", system.sysname, system.release)};
+}
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,70 @@
+// Times asynchronous copies, by giving each a signal of the agent's own to complete. No packet can follow a
+// copy, so a thread passes the completion on to the program's signal.
+#pragma once
+
+#include <list>
+
+#include "agents/hsa/hsa_agent.h"
+#include "agents/hsa/watcher.h"
+#include "agents/output/atp_file.h"
+
+namespace hsareplay::agents {
+
+struct Copy {
+  Device from;
+  Device to;
+  Word bytes = 0;
+  Word engines = 0;  // The mask that the program chose, if it did.
+  Launch launch{};
+  AtpFile::Extras extras{};
+
+  Word original = 0;
+  Word signal = 0;  // 0 once it is over.
+  std::array<Word, 2> ticks{};
+  bool programProfiles = false;
+};
+
+// Every method is called with the agent's lock held.
+class CopyTimer {
+ public:
+  CopyTimer(const ApiEntries& api, std::mutex& mutex, std::function<void()> onNews)
+      : api_(api),
+        pool_(api, SignalPool::Use::Awaited),
+        watcher_(api, mutex, [this] { return step(); }),
+        onNews_(std::move(onNews)) {}
+
+  static bool isTimed(const trace::Function& function) {
+    return function.role == trace::Role::Copy && function.id != FunctionId::hsa_amd_svm_prefetch_async;
+  }
+
+  // Null if the runtime is going to refuse it. Otherwise the arguments may be changed, and end() must follow.
+  std::shared_ptr<Copy> begin(const trace::Function& function, trace::Args& args,
+                              const std::vector<Device>& devices);
+  void end(const std::shared_ptr<Copy>& copy, bool submitted);
+
+  bool isBusy() const { return !pending_.empty(); }
+
+  // The agent keeps copy profiling on, whatever the program says.
+  void setProgramProfiles(bool profiles) { programProfiles_ = profiles; }
+  // The times that the program expects to find in a signal of its own; or null.
+  const Copy* copyBehind(Word signal) const;
+  void forgetSignal(Word signal);
+  // Before the program's signal goes to a copy that is not timed, or is destroyed.
+  void forgetTimes(Word signal) { byProgramSignal_.erase(signal); }
+
+  void stop(Agent::Lock& lock);
+
+ private:
+  void passOnCompletions();
+  Watcher::Interest step();
+
+  const ApiEntries& api_;
+  SignalPool pool_;
+  Watcher watcher_;
+  std::function<void()> onNews_;
+  std::list<std::shared_ptr<Copy>> pending_;
+  std::unordered_map<Word, std::shared_ptr<Copy>> byProgramSignal_;
+  bool programProfiles_ = false;
+};
+
+}  // namespace hsareplay::agents

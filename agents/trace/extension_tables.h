@@ -1,0 +1,23 @@
+// The loader and aqlprofile extensions are in no table that a tool is given. A program fetches their
+// functions itself, so the tracer puts its wrappers into the program's copy.
+#pragma once
+
+#include "agents/hsa/machine.h"
+
+namespace hsareplay::agents {
+
+class ExtensionTables {
+ public:
+  // Gets each aqlprofile call, with the function to pass it on to.
+  using ProfileTracer = Word (*)(const trace::Function& function, trace::Entry next, const trace::Args& args);
+
+  // There is one for a library, as the wrappers have no other way to find it.
+  explicit ExtensionTables(ProfileTracer tracer);
+
+  // After either function that hands out a table has succeeded. Nothing beyond the caller's length is
+  // touched.
+  void wrap(const trace::Function& function, const trace::Args& args, const ApiEntries& next,
+            const ApiEntries& wrappers) const;
+};
+
+}  // namespace hsareplay::agents

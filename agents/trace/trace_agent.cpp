@@ -1,0 +1,222 @@
+// The HSA trace agent: every call, packet and copy, with the device's times.
+#include <fmt/core.h>
+
+#include <bitset>
+
+#include "agents/trace/extension_tables.h"
+#include "agents/trace/trace_files.h"
+
+namespace hsareplay::agents {
+namespace {
+
+using trace::Args;
+using trace::Function;
+
+class TraceAgent final : public HsaAgent {
+ public:
+  TraceAgent() { gTraceAgent = this; }
+
+  bool wraps(const Function& /*function*/) const override { return true; }
+
+  Word call(const Function& function, const Args& args) override {
+    if (isAbandoned()) return next_.call(function, args);
+    Call call = begin(keeps_[indexOf(function.id)]);
+    const Word result =
+        CopyTimer::isTimed(function) ? copy(function, args, call) : invoke(function, args, call.launch);
+    end(function, args, result, call);
+    return result;
+  }
+
+ private:
+  struct Call {
+    Launch launch;
+    AtpFile::Extras extras{};
+  };
+
+  static Word traceProfileCall(const Function& function, trace::Entry next, const Args& args) {
+    if (gTraceAgent->isAbandoned()) return callEntry(function, next, args);
+    const Call call = gTraceAgent->begin(gTraceAgent->settings_.keepsCall(function.name));
+    const Word result = callEntry(function, next, args);
+    gTraceAgent->end(function, args, result, call);
+    return result;
+  }
+
+  Call begin(bool isWanted) {
+    const bool collects = isWanted && isCollecting();
+    Lock lock(mutex_);
+    Call call{{ids_.thisThread(), ++correlations_}};
+    const bool isKept = collects && callLimit_.admit();
+    lock.unlock();
+    if (isKept) call.launch.time = now();
+    return call;
+  }
+
+  void end(const Function& function, const Args& args, Word result, const Call& call) {
+    const bool isKept = call.launch.time != 0;
+    const Nanoseconds time = isKept ? now() : 0;
+    const bool succeeded = function.succeeded(result);
+    const Word textLength = isKept && succeeded ? lengthOfTextAttribute(next_, function, args) : 0;
+    if (!isKept && function.role != trace::Role::Action) return;
+    const Lock lock(mutex_);
+    if (succeeded) text_.observe(function, args);
+    if (!isKept) return;
+    files_.addCall(function, call.launch.correlation,
+                   {call.launch.thread, 0, function.name, text_.value(function.result, result),
+                    text_.arguments(function, args, succeeded, textLength), call.launch.time, time},
+                   call.extras);
+    // Nothing need follow: the process may end with _exit, or the runtime start again.
+    if (function.id == FunctionId::hsa_shut_down && !isLoaded()) flush(true);
+    touch();
+  }
+
+  Word invoke(const Function& function, const Args& args, const Launch& launch) {
+    if (function.id == FunctionId::hsa_amd_profiling_async_copy_enable && settings_.timesCopies) {
+      const Lock lock(mutex_);
+      copyTimer_.setProgramProfiles(narrowed(trace::Type::Bool, args[0]) != 0);
+      return HSA_STATUS_SUCCESS;
+    }
+    if (function.id == FunctionId::hsa_amd_profiling_get_async_copy_time && args[1] != 0) {
+      const Lock lock(mutex_);
+      if (const Copy* copy = copyTimer_.copyBehind(args[0])) {
+        std::ranges::copy(copy->ticks, trace::toPointer<Word>(args[1]));
+        return HSA_STATUS_SUCCESS;
+      }
+    }
+    if (function.id == FunctionId::hsa_signal_destroy) {
+      const Lock lock(mutex_);
+      copyTimer_.forgetSignal(args[0]);
+    }
+    const Word result = forward(function, args, &launch);
+    const bool handsOutTable = function.id == FunctionId::hsa_system_get_extension_table ||
+                               function.id == FunctionId::hsa_system_get_major_extension_table;
+    if (handsOutTable && result == HSA_STATUS_SUCCESS) extensions_.wrap(function, args, next_, *wrappers_);
+    return result;
+  }
+
+  Word copy(const Function& function, Args args, Call& call) {
+    const bool isTimed = settings_.timesCopies && isCollecting();
+    Lock lock(mutex_);
+    copyTimer_.forgetTimes(args.at(function.indexOf("completion_signal")));
+    // A copy that goes untimed must not seem to overtake one whose completion is still to be passed on.
+    const std::shared_ptr<Copy> copy =
+        isTimed || copyTimer_.isBusy() ? copyTimer_.begin(function, args, devices_) : nullptr;
+    lock.unlock();
+    const Word status = next_.call(function, args);
+    if (!copy) return status;
+    lock.lock();
+    copyTimer_.end(copy, status == HSA_STATUS_SUCCESS);
+    if (status != HSA_STATUS_SUCCESS || !isTimed) return status;
+    copy->launch = call.launch;
+    if (call.launch.time != 0) copy->extras = call.extras = std::make_shared<AtpFile::Extras::element_type>();
+    copies_.push_back(copy);
+    listCopies(false);
+    touch();
+    return status;
+  }
+
+  // A tool is loaded inside the first hsa_init, and so sees only the end of that call.
+  void onLoad(const ApiEntries& wrappers) override {
+    wrappers_ = &wrappers;
+    for (const Function& function : trace::kFunctions)
+      keeps_[indexOf(function.id)] = settings_.keepsCall(function.name);
+    const Function& init = describe(FunctionId::hsa_init);
+    const Call call = begin(keeps_[indexOf(init.id)]);
+    if (settings_.timesCopies) next_.call<FunctionId::hsa_amd_profiling_async_copy_enable>(true);
+    end(init, {}, HSA_STATUS_SUCCESS, call);
+  }
+
+  void onUnload(Lock& lock) override { copyTimer_.stop(lock); }
+
+  void onPacket(Packet packet, Packets& out) override {
+    trace::AqlPacket& passed = out.emplace_back(packet.aql);
+    if (!isCollecting() || (packet.kernel && !(packet.kernel->isKept && kernelLimit_.admit()))) return;
+    const Queue& queue = *packet.queue;
+    // Signals that have completed are used again at once.
+    if (packet.kernel) {
+      collectFrom(queue);
+      auto [timing, barrier] = timer_.follow(queue.device.handle, queue.number, passed);
+      packet.timing = std::move(timing);
+      if (barrier) out.push_back(*barrier);
+    }
+    packets_[queue.number].push_back(std::move(packet));
+    touch();
+  }
+
+  Interval intervalOf(const std::array<Word, 2>& ticks) const {
+    return {fromTicks(ticks[0]), fromTicks(ticks[1])};
+  }
+
+  // In their order, as far as the first that is not over; or with `all`, to the last.
+  void listPackets(std::deque<Packet>& packets, bool all) {
+    for (; !packets.empty(); packets.pop_front()) {
+      const Packet& packet = packets.front();
+      const bool isOver = !packet.timing || (mayCallRuntime() && timer_.poll(*packet.timing));
+      if (!isOver && !all) return;
+      unfinished_ += isOver ? 0 : 1;
+      files_.addPacket(packet, packet.timing ? intervalOf(packet.timing->ticks) : Interval{});
+    }
+  }
+
+  void listCopies(bool all) {
+    for (; !copies_.empty() && (all || copies_.front()->signal == 0); copies_.pop_front()) {
+      unfinished_ += copies_.front()->signal == 0 ? 0 : 1;
+      files_.addCopy(*copies_.front(), intervalOf(copies_.front()->ticks));
+    }
+  }
+
+  std::size_t collectFrom(const Queue& queue) override {
+    std::deque<Packet>& packets = packets_[queue.number];
+    listPackets(packets, false);
+    return packets.size();
+  }
+
+  void onDestroyed(const Queue& queue) override {
+    std::vector<std::shared_ptr<Timing>> timings;
+    for (const Packet& packet : packets_[queue.number]) timings.push_back(packet.timing);
+    listPackets(packets_[queue.number], true);
+    for (const std::shared_ptr<Timing>& timing : timings) {
+      if (timing) timer_.abandon(*timing);
+    }
+    packets_.erase(queue.number);
+    touch();
+  }
+
+  std::size_t collect() override {
+    std::size_t left = 0;
+    for (auto& [queue, packets] : packets_) {
+      listPackets(packets, false);
+      left += packets.size();
+    }
+    listCopies(false);
+    return left + copies_.size();
+  }
+
+  void giveUp() override {
+    for (auto& [queue, packets] : packets_) listPackets(packets, true);
+    listCopies(true);
+    if (unfinished_ > 0)
+      warn(fmt::format("kernels and copies that did not complete, and have 0 for their times: {}",
+                       std::exchange(unfinished_, 0)));
+  }
+
+  bool flush(bool whole) override { return files_.flush(whole); }
+
+  static inline TraceAgent* gTraceAgent = nullptr;
+
+  const ApiEntries* wrappers_ = nullptr;
+  ExtensionTables extensions_{traceProfileCall};
+  std::bitset<trace::kFunctionIdLimit> keeps_;
+  CallText text_{ids_, devices_};
+  TraceFiles files_{folder_, settings_, ids_, text_};
+  CopyTimer copyTimer_{next_, mutex_, [this] { touch(); }};
+  Word correlations_ = 0;
+  std::map<Word, std::deque<Packet>> packets_;  // By the queue's number: not yet in the files.
+  std::deque<std::shared_ptr<Copy>> copies_;
+  Word unfinished_ = 0;
+};
+
+}  // namespace
+
+HsaAgent* launchHsaAgent() { return Agent::launch<TraceAgent>(); }
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,116 @@
+#include "agents/trace/trace_files.h"
+
+#include <fmt/format.h>
+
+#include "agents/hsa/resource_cells.h"
+#include "agents/output/cells.h"
+#include "agents/output/file_names.h"
+#include "agents/output/rcp_ids.h"
+
+namespace hsareplay::agents {
+namespace {
+
+std::string_view domainOf(const trace::Function& function) {
+  if (function.name.starts_with("hsa_ven_amd_aqlprofile_")) return "HSA_AMD_AQLPROFILE_EXT_API";
+  constexpr std::string_view kDomains[] = {"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API",
+                                           "HSA_AMD_LOADER_EXT_API"};
+  return kDomains[static_cast<std::size_t>(function.table)];
+}
+
+std::string titleOf(const Device& device) { return fmt::format("{} ({})", device.label(), device.name); }
+
+Timeline::Source sourceOf(const Launch& launch) {
+  return {launch.time != 0 ? launch.thread : 0, launch.time};
+}
+
+}  // namespace
+
+TraceFiles::TraceFiles(const OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text)
+    : ids_(ids),
+      text_(text),
+      process_(ids.process()),
+      atp_(folder, files::kAtp, AtpFile::Api::Hsa, settings),
+      calls_(folder, files::kApiTrace,
+             headingsOf("Domain Function Process_Id Thread_Id Correlation_Id Start_Timestamp End_Timestamp")),
+      kernels_(folder, files::kKernelTrace,
+               headingsOf("Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name "
+                          "Correlation_Id Start_Timestamp "
+                          "End_Timestamp LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count "
+                          "Workgroup_Size_X "
+                          "Workgroup_Size_Y Workgroup_Size_Z Grid_Size_X Grid_Size_Y Grid_Size_Z")),
+      copies_(folder, files::kCopyTrace,
+              headingsOf("Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id Correlation_Id "
+                         "Start_Timestamp End_Timestamp")),
+      timeline_(folder, files::kTimeline, process_) {}
+
+void TraceFiles::addCall(const trace::Function& function, Word correlation, AtpFile::Call call,
+                         AtpFile::Extras extras) {
+  const auto [id, isNew] = rcpIds_.try_emplace(&function);
+  if (isNew) id->second = rcpIdOf(function.name);
+  call.id = id->second;
+  atp_.addCall(call, std::move(extras));
+  calls_.append(fmt::format("\"{}\",\"{}\",{},{},{},{},{}\n", domainOf(function), call.name, process_,
+                            call.thread, correlation, call.start, call.end));
+  timeline_.addCall(call.thread, {call.name, "hsa", call.start, call.end,
+                                  fmt::format(R"("correlation":{},"arguments":{},"result":{})", correlation,
+                                              jsonString(call.arguments), jsonString(call.result))});
+}
+
+void TraceFiles::addPacket(const Packet& packet, Interval interval) {
+  const Device& device = packet.queue->device;
+  std::string line;
+  if (packet.kernel) {
+    addKernel(packet, interval);
+    line = fmt::format("{}0x{:<19X}{:<21}{:<21}", padded(atpWord(packet.kernel->name), 50),
+                       ids_.address(packet.aql.words[trace::AqlPacket::kKernelObject]), interval.start,
+                       interval.end);
+  }
+  line += padded(atpWord(device.name), 64) + padded(fmt::format("{{{}}}", ids_.address(device.handle)), 21);
+  atp_.addPacket(fmt::format("{}{:<21}{:<10}{:<35}{:<21}{}", line, packet.queue->number - 1, device.gpuIndex,
+                             CallText::packetType(packet.aql), packet.index, text_.packet(packet.aql)));
+}
+
+void TraceFiles::addKernel(const Packet& packet, Interval interval) {
+  const Queue& queue = *packet.queue;
+  const trace::DispatchSizes sizes = trace::DispatchSizes::of(packet.aql);
+  kernels_.append(fmt::format("\"KERNEL_DISPATCH\",\"{}\",{},0,{},{},{},{},{},{},{},{},{},{}\n",
+                              queue.device.label(), queue.number, packet.launch.thread, packet.dispatch,
+                              packet.kernel->id, quotedCell(packet.kernel->name), packet.launch.correlation,
+                              interval.start, interval.end, resourceCells(packet),
+                              fmt::join(sizes.group, ","), fmt::join(sizes.grid, ",")));
+  if (interval.end == 0) return;
+  timeline_.addWork(
+      titleOf(queue.device), fmt::format("queue {}", queue.number),
+      {packet.kernel->name, "kernel", interval.start, interval.end,
+       fmt::format(R"("dispatch":{},"correlation":{},"grid":[{}],"workgroup":[{}])", packet.dispatch,
+                   packet.launch.correlation, fmt::join(sizes.grid, ","), fmt::join(sizes.group, ","))},
+      sourceOf(packet.launch));
+}
+
+void TraceFiles::addCopy(const Copy& copy, Interval interval) {
+  const auto side = [](const Device& device) { return device.isGpu ? "DEVICE" : "HOST"; };
+  const std::string direction = fmt::format("MEMORY_COPY_{}_TO_{}", side(copy.from), side(copy.to));
+  copies_.append(fmt::format("\"MEMORY_COPY\",\"{}\",0,\"{}\",\"{}\",{},{},{}\n", direction,
+                             copy.from.label(), copy.to.label(), copy.launch.correlation, interval.start,
+                             interval.end));
+  if (copy.extras) *copy.extras = fmt::format("{:<21}{:<21}", interval.start, interval.end);
+  if (interval.end == 0) return;
+  // Unless the program chooses, ROCr has an engine for each direction.
+  const std::string engine = copy.engines != 0 ? fmt::to_string(std::countr_zero(copy.engines))
+                             : copy.from.isGpu == copy.to.isGpu
+                                 ? (copy.to.isGpu ? "between devices" : "on the host")
+                             : copy.to.isGpu ? "from the host"
+                                             : "to the host";
+  timeline_.addWork(titleOf(copy.from.isGpu ? copy.from : copy.to), "copy engine " + engine,
+                    {direction, "copy", interval.start, interval.end,
+                     fmt::format(R"("bytes":{},"correlation":{})", copy.bytes, copy.launch.correlation)},
+                    sourceOf(copy.launch));
+}
+
+bool TraceFiles::flush(bool whole) {
+  for (GrowingFile* file : {&calls_, &kernels_, &copies_}) file->flush();
+  timeline_.flush();
+  return atp_.flush(whole);
+}
+
+}  // namespace hsareplay::agents

@@ -1,0 +1,42 @@
+// The five files of an HSA trace, which say the same in RCP's, rocprofv3's and Perfetto's forms.
+#pragma once
+
+#include "agents/output/timeline.h"
+#include "agents/trace/call_text.h"
+#include "agents/trace/copy_timer.h"
+
+namespace hsareplay::agents {
+
+// In nanoseconds. Both are 0 for work that never completed.
+struct Interval {
+  Nanoseconds start = 0;
+  Nanoseconds end = 0;
+};
+
+class TraceFiles {
+ public:
+  // Throws Error.
+  TraceFiles(const OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text);
+
+  void addCall(const trace::Function& function, Word correlation, AtpFile::Call call, AtpFile::Extras extras);
+  void addPacket(const Packet& packet, Interval interval);
+  void addCopy(const Copy& copy, Interval interval);
+
+  // As Agent::flush.
+  bool flush(bool whole);
+
+ private:
+  void addKernel(const Packet& packet, Interval interval);
+
+  Ids& ids_;
+  CallText& text_;
+  const Word process_;
+  AtpFile atp_;
+  GrowingFile calls_;
+  GrowingFile kernels_;
+  GrowingFile copies_;
+  Timeline timeline_;
+  std::unordered_map<const trace::Function*, unsigned> rcpIds_;
+};
+
+}  // namespace hsareplay::agents

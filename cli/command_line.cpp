@@ -1,0 +1,61 @@
+#include "cli/command_line.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "agents/base/settings.h"
+
+namespace hsareplay::cli {
+namespace {
+
+std::string forShell(const std::string& word) {
+  const auto isPlain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("_-+=:,./@%", c) != nullptr;
+  };
+  if (!word.empty() && std::ranges::all_of(word, isPlain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + '\'';
+}
+
+std::string optionText(const char* option, const std::string& value) {
+  return value.empty() ? "" : fmt::format(" {} {}", option, forShell(value));
+}
+
+std::string optionsText(const RunOptions& options) {
+  std::string text;
+  for (const std::string& tool : options.tools) text += optionText("--tool", tool);
+  for (const std::string& fault : options.faults) text += optionText("--fault", fault);
+  for (const std::string& agent : options.agents) text += optionText("--agent", agent);
+  for (const agents::Setting& setting : agents::kSettings) {
+    const auto given = options.agentSettings.find(setting.option);
+    if (given == options.agentSettings.end()) continue;
+    text += setting.kind == agents::Setting::Flag ? ' ' + given->first
+                                                  : optionText(setting.option, given->second);
+  }
+  return text + optionText("--scenario", options.scenario) +
+         optionText("--counter-values", options.counterValues) +
+         optionText("--hang-timeout", options.hangTimeout) + (options.noChecks ? " --no-checks" : "") +
+         optionText("--seed", options.seed ? std::to_string(*options.seed) : "") +
+         optionText("--schedule", options.schedule);
+}
+
+}  // namespace
+
+std::string commandLineOf(const RunArguments& arguments) {
+  const auto& [device, gpus, abi] = arguments.machine;
+  std::string text = forShell(program_invocation_name) + " run" + optionText("--device", device) +
+                     optionText("--gpus", gpus ? std::to_string(*gpus) : "") + optionText("--abi", abi) +
+                     optionsText(arguments.options) + " --";
+  for (const std::string& word : arguments.command) text += ' ' + forShell(word);
+  return text;
+}
+
+std::string commandLineOf(const ReplayArguments& arguments) {
+  return fmt::format("{} replay {}{}{}", forShell(program_invocation_name), forShell(arguments.trace),
+                     arguments.recordedTool ? " --recorded-tool" : "", optionsText(arguments.options));
+}
+
+}  // namespace hsareplay::cli

@@ -1,0 +1,67 @@
+#include "cli/machine_choice.h"
+
+#include <fmt/format.h>
+#include <hsa/hsa.h>
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "mock_hsa/machine/devices.h"
+#include "mock_hsa/machine/rocminfo.h"
+#include "trace/trace_reader.h"
+
+namespace hsareplay::cli {
+
+trace::Machine machineInFile(const std::string& path) {
+  const trace::Preamble preamble;
+  const std::string_view magic = trace::textOf(trace::bytesOf(std::span(&preamble.magic, 1)));
+  std::string start(magic.size(), '\0');
+  std::ifstream file(path);
+  if (!file) throw systemError("cannot open " + path);
+  start.resize(static_cast<std::size_t>(file.read(start.data(), std::ssize(start)).gcount()));
+  if (std::filesystem::is_directory(path) || start == magic) {
+    const trace::TraceSource source = trace::TraceSource::open(trace::findOneTrace(path));
+    trace::TraceReader reader(source);
+    trace::Machine machine;
+    for (const trace::Event* event = reader.next(); event != nullptr && !machine.isClosed();
+         event = reader.next())
+      machine.observe(*event);
+    if (machine.entities.empty()) throw Error(path + " ends before it describes its machine");
+    return machine;
+  }
+  std::ostringstream rest;
+  rest << file.rdbuf();
+  return mock::buildMachine(mock::parseRocminfo(start + rest.str(), path));
+}
+
+trace::Machine machineFor(const MachineArguments& arguments) {
+  const std::string device = arguments.device.empty() ? std::string(mock::kDefaultDevice) : arguments.device;
+  if (arguments.gpus > mock::kMostGpus || arguments.gpus == 0)
+    throw Error(fmt::format("--gpus: must be from 1 to {}", mock::kMostGpus));
+  if (const auto agents = mock::hostWith(device, arguments.gpus.value_or(1)))
+    return mock::buildMachine(*agents);
+  if (std::error_code ignored; !std::filesystem::exists(device, ignored)) {
+    throw Error(fmt::format("--device: '{}' is not a file, nor one of {}", device,
+                            fmt::join(mock::deviceNames(), ", ")));
+  }
+  if (arguments.gpus)
+    throw Error("--gpus: a file gives the whole machine, so it goes with a device's name only");
+  return machineInFile(device);
+}
+
+std::vector<std::string> gpuNamesOf(const trace::Machine& machine) {
+  std::vector<std::string> names;
+  for (const fb::EntityT& entity : machine.entities) {
+    if (trace::domainOf(entity) != trace::Domain::Agent) continue;
+    const std::optional<trace::Bytes> kind = trace::attributeOf(entity, HSA_AGENT_INFO_DEVICE);
+    const std::string name(
+        trace::stringOf(trace::attributeOf(entity, HSA_AGENT_INFO_NAME).value_or(trace::Bytes{})));
+    if (kind && !kind->empty() && kind->front() == HSA_DEVICE_TYPE_GPU &&
+        std::ranges::count(names, name) == 0)
+      names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace hsareplay::cli

@@ -1,0 +1,16 @@
+// The machine that --device and --gpus name.
+#pragma once
+
+#include "cli/verbs.h"
+#include "trace/machine.h"
+
+namespace hsareplay::cli {
+
+// Both throw Error. The file is a trace, or rocminfo's output.
+trace::Machine machineFor(const MachineArguments& arguments);
+trace::Machine machineInFile(const std::string& path);
+
+// Such as "gfx90a", each once.
+std::vector<std::string> gpuNamesOf(const trace::Machine& machine);
+
+}  // namespace hsareplay::cli

@@ -1,0 +1,69 @@
+// What the mock's aqlprofile extension and its device agree on, in place of PM4: the packets, and the
+// contents of a profile's two buffers.
+#pragma once
+
+#include <atomic>
+
+#include "mock_hsa/script.h"
+#include "trace/aql.h"
+
+namespace hsareplay::mock {
+
+struct CounterPacket {
+  enum Operation : Word { Start = 0x6873'6172'706d'6330, Read, Stop };
+
+  // The vendor format of a PM4 buffer.
+  static constexpr Word kFormat = 1;
+
+  // Until the extension has made a packet in this process, one that looks like it is from a recording, and
+  // its address means nothing.
+  static inline std::atomic<bool> anyMade{false};
+
+  Word header = kFormat << 16;
+  Word commands = 0;  // The address of a CounterCommands.
+  Operation operation = Start;
+  std::array<Word, 5> rest{};
+
+  static bool is(const trace::AqlPacket& packet) {
+    return packet.type() == trace::PacketType::Vendor && packet.vendorFormat() == kFormat &&
+           packet.words[2] - Start <= Stop - Start && anyMade;
+  }
+};
+
+// The command buffer. A Select for each event follows.
+struct CounterCommands {
+  struct Select {
+    std::uint32_t block = 0;
+    std::uint32_t instance = 0;
+    std::uint32_t event = 0;
+    std::uint32_t instances = 1;  // Of that block.
+  };
+
+  Word output = 0;
+  Word count = 0;
+};
+
+// What the user has said of one dispatch's counters. It follows the values in the output buffer.
+struct GivenCounters {
+  const CounterValues* byScenario = nullptr;
+  const CounterValues* byFile = nullptr;
+
+  struct Value {
+    double number;
+    const char* source;
+  };
+
+  // A block's instances may be given as their sum.
+  std::optional<Value> find(const std::string& counter) const {
+    for (const auto& [values, source] : {std::pair{byScenario, "scenario"}, {byFile, "file"}}) {
+      if (values == nullptr || followsFromDispatch(counter)) continue;
+      for (const std::string& name : {counter, counter + "_sum"}) {
+        if (const auto found = values->find(name); found != values->end())
+          return Value{found->second, source};
+      }
+    }
+    return std::nullopt;
+  }
+};
+
+}  // namespace hsareplay::mock

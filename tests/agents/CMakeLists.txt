@@ -1,0 +1,10 @@
+hsareplay_test(agents_test
+  SOURCES
+    agent_fixture.cpp
+    counter_test.cpp
+    occupancy_test.cpp
+    schedule_test.cpp
+    setting_test.cpp
+    trace_agent_test.cpp
+  LIBRARIES integration_support)
+add_dependencies(agents_test hsareplay clients)

@@ -1,0 +1,32 @@
+// The little of a 64-bit ELF image that code inside other people's processes needs, and so reads without
+// libelf. Whatever lies outside the image reads as absent.
+#pragma once
+
+#include <elf.h>
+
+#include "trace/event.h"
+
+namespace hsareplay::trace {
+
+class ElfView {
+ public:
+  struct Code {
+    Word address = 0;
+    Bytes bytes{};
+  };
+
+  explicit ElfView(Bytes image);
+
+  // The bodies of those notes.
+  std::vector<Bytes> notes(std::string_view owner, std::uint32_t type) const;
+  // Without bytes if there is no such function.
+  Code function(std::string_view name) const;
+
+ private:
+  Bytes contentsOf(std::size_t section) const;
+
+  Bytes image_;
+  std::vector<Elf64_Shdr> sections_;
+};
+
+}  // namespace hsareplay::trace
