@@ -1,0 +1,213 @@
+#include "agents/opencl/call_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "agents/opencl/constants.h"
+#include "trace/value_text.h"
+
+namespace hsareplay::agents::opencl {
+namespace {
+
+constexpr std::size_t kLongestText = 256;
+constexpr std::size_t kLongestList = 32;
+
+// Of the answer to a query, or of a property's value.
+Kind kindOfValue(Word name) {
+  // clang-format off
+  switch (name) {
+    case CL_PLATFORM_PROFILE: case CL_PLATFORM_VERSION: case CL_PLATFORM_NAME: case CL_PLATFORM_VENDOR:
+    case CL_PLATFORM_EXTENSIONS: case CL_PLATFORM_ICD_SUFFIX_KHR: case CL_DEVICE_NAME: case CL_DEVICE_VENDOR:
+    case CL_DRIVER_VERSION: case CL_DEVICE_PROFILE: case CL_DEVICE_VERSION: case CL_DEVICE_EXTENSIONS:
+    case CL_DEVICE_OPENCL_C_VERSION: case CL_DEVICE_BUILT_IN_KERNELS: case CL_DEVICE_IL_VERSION:
+    case CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED: case CL_DEVICE_BOARD_NAME_AMD: case CL_PROGRAM_SOURCE:
+    case CL_PROGRAM_KERNEL_NAMES: case CL_PROGRAM_BUILD_OPTIONS: case CL_PROGRAM_BUILD_LOG:
+    case CL_KERNEL_FUNCTION_NAME: case CL_KERNEL_ATTRIBUTES: case CL_KERNEL_ARG_TYPE_NAME: case CL_KERNEL_ARG_NAME:
+      return Kind::Text;
+    case CL_DEVICE_PLATFORM: case CL_DEVICE_PARENT_DEVICE: case CL_CONTEXT_DEVICES: case CL_CONTEXT_PLATFORM:
+    case CL_QUEUE_CONTEXT: case CL_QUEUE_DEVICE: case CL_QUEUE_DEVICE_DEFAULT: case CL_MEM_HOST_PTR:
+    case CL_MEM_CONTEXT: case CL_MEM_ASSOCIATED_MEMOBJECT: case CL_IMAGE_BUFFER: case CL_SAMPLER_CONTEXT:
+    case CL_PROGRAM_CONTEXT: case CL_PROGRAM_DEVICES: case CL_PROGRAM_BINARIES: case CL_KERNEL_CONTEXT:
+    case CL_KERNEL_PROGRAM: case CL_EVENT_COMMAND_QUEUE: case CL_EVENT_CONTEXT:
+      return Kind::Handle;
+    case CL_MEM_TYPE: case CL_SAMPLER_ADDRESSING_MODE: case CL_SAMPLER_FILTER_MODE: case CL_EVENT_COMMAND_TYPE:
+    case CL_KERNEL_ARG_ADDRESS_QUALIFIER: case CL_KERNEL_ARG_ACCESS_QUALIFIER: case CL_DEVICE_PARTITION_PROPERTIES:
+      return Kind::Name;
+    case CL_DEVICE_MAX_WORK_ITEM_SIZES: case CL_PROGRAM_BINARY_SIZES: case CL_KERNEL_COMPILE_WORK_GROUP_SIZE:
+    case CL_KERNEL_GLOBAL_WORK_SIZE: case CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT:
+      return Kind::Number;
+    case CL_QUEUE_PROPERTIES: case CL_DEVICE_QUEUE_ON_HOST_PROPERTIES: case CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES:
+      return Kind::QueueFlags;
+    case CL_DEVICE_TYPE: return Kind::DeviceType;
+    case CL_MEM_FLAGS: return Kind::MemFlags;
+    case CL_EVENT_COMMAND_EXECUTION_STATUS: return Kind::EventStatus;
+    default: return Kind::None;
+  }
+  // clang-format on
+}
+
+// A semicolon would end the argument.
+std::string stringText(const char* start, std::size_t most) {
+  const std::size_t length = ::strnlen(start, std::min(most, kLongestText + 1));
+  std::string text;
+  for (const char c : trace::quoted({start, std::min(length, kLongestText)}))
+    text += c == ';' ? std::string_view("\\x3b") : std::string_view(&c, 1);
+  return length > kLongestText ? text + "..." : text;
+}
+
+// The program's buffers need not be aligned.
+Word numberAt(const void* start, std::size_t size) {
+  Word word = 0;
+  std::memcpy(&word, start, size);
+  return word;
+}
+
+}  // namespace
+
+void CallText::observe(const Call& call) {
+  if (!call.succeeded()) return;
+  if (call.function.result == Kind::Handle) ids_.created(call.result, 1);
+  const std::size_t event = call.function.indexOf(Kind::EventOut);
+  if (event != Function::kAbsent && call.given[event] != 0) ids_.created(wordOf(call.event()), 1);
+}
+
+std::string CallText::address(Word pointer) {
+  return pointer == 0 ? "NULL" : fmt::format("0x{:X}", ids_.address(pointer));
+}
+
+std::string CallText::value(Kind kind, Word word) {
+  switch (kind) {
+    case Kind::None: return {};
+    case Kind::Number:
+    case Kind::ByteCount: return std::to_string(word);
+    case Kind::Bool: return word != 0 ? "CL_TRUE" : "CL_FALSE";
+    case Kind::Name: return constantName(word);
+    case Kind::Status: return statusName(as<cl_int>(word));
+    case Kind::EventStatus: return eventStatusName(as<cl_int>(word));
+    case Kind::DeviceType:
+      return word == CL_DEVICE_TYPE_ALL ? "CL_DEVICE_TYPE_ALL" : flagNames(word, "CL_DEVICE_TYPE_");
+    case Kind::QueueFlags: return flagNames(word, "CL_QUEUE_");
+    case Kind::MemFlags: return flagNames(word, "CL_MEM_");
+    case Kind::MapFlags: return flagNames(word, "CL_MAP_");
+    case Kind::MigrationFlags: return flagNames(word, "CL_MIGRATE_");
+    default: return address(word);
+  }
+}
+
+std::string CallText::list(Kind kind, const void* words, std::size_t count) {
+  std::string text = "[";
+  for (std::size_t i = 0; i < std::min(count, kLongestList); ++i) {
+    if (i > 0) text += ',';
+    text += value(kind, numberAt(static_cast<const char*>(words) + i * sizeof(Word), sizeof(Word)));
+  }
+  return text + (count > kLongestList ? ",...]" : "]");
+}
+
+std::string CallText::properties(const Word* words) {
+  std::string text = "{";
+  for (; words[0] != 0; words += 2) {
+    const Kind kind = kindOfValue(words[0]);
+    text +=
+        fmt::format("{},{},", constantName(words[0]),
+                    kind != Kind::None ? value(kind, words[1]) : std::to_string(ids_.ifAddress(words[1])));
+  }
+  return text + "0}";
+}
+
+// Their type is not known: one number if they could be one, or else in the order of memory.
+std::string CallText::bytes(const void* start, std::size_t size) {
+  if (std::has_single_bit(size) && size <= sizeof(Word))
+    return fmt::format("[0x{:X}]", ids_.ifAddress(numberAt(start, size)));
+  std::string text = "[";
+  for (std::size_t i = 0; i < std::min(size, kLongestList); ++i)
+    text += fmt::format("{:02x}", static_cast<const std::uint8_t*>(start)[i]);
+  return text + (size > kLongestList ? "...]" : "]");
+}
+
+std::string CallText::answer(Word query, const void* start, std::size_t size) {
+  const Kind kind = kindOfValue(query);
+  if (kind == Kind::Text) return '[' + stringText(static_cast<const char*>(start), size) + ']';
+  if (size == sizeof(cl_uint) || size == sizeof(Word))
+    return '[' + value(kind != Kind::None ? kind : Kind::Number, numberAt(start, size)) + ']';
+  return kind != Kind::None ? list(kind, start, size / sizeof(Word)) : bytes(start, size);
+}
+
+std::string CallText::input(const Call& call, std::size_t index) {
+  constexpr std::size_t kDimensions = 3;
+  const Args& args = call.given;
+  const Kind kind = call.function.kinds[index];
+  const auto* words = as<const Word*>(args[index]);
+  if (kind == Kind::Text) return stringText(as<const char*>(args[index]), kLongestText + 1);
+  if (kind == Kind::Origin || kind == Kind::Extent) return list(Kind::Number, words, kDimensions);
+  if (kind == Kind::WorkSizes && (call.succeeded() || call.status() == CL_INVALID_WORK_GROUP_SIZE))
+    return list(Kind::Number, words, args[2]);
+  if (kind == Kind::ImageFormat) {
+    const auto& format = *as<const cl_image_format*>(args[index]);
+    return fmt::format("[{{{},{}}}]", constantName(format.image_channel_order),
+                       constantName(format.image_channel_data_type));
+  }
+  if (!call.succeeded()) return {};
+  switch (kind) {
+    case Kind::Handles: {
+      std::array<Word, kLongestList> handles{};
+      for (std::size_t i = 0; i < std::min(args[index - 1], kLongestList); ++i)
+        handles[i] = call.handleAt(words + i);
+      return list(Kind::Handle, handles.data(), args[index - 1]);
+    }
+    case Kind::Value: return bytes(words, args[index - 1]);
+    case Kind::Pattern: return bytes(words, args[index + 1]);
+    case Kind::Properties: return properties(words);
+    case Kind::Partition: {
+      std::string text = '{' + constantName(*words);
+      // A list of names may have 0 among them, and is cut short there.
+      while (*words != 0 && *words != ~Word{0}) text += ',' + std::to_string(*++words);
+      return text + '}';
+    }
+    case Kind::ImageShape: {
+      const auto& shape = *as<const cl_image_desc*>(args[index]);
+      return fmt::format("[{{{},{},{},{},{},{},{},{},{},{}}}]", constantName(shape.image_type),
+                         shape.image_width, shape.image_height, shape.image_depth, shape.image_array_size,
+                         shape.image_row_pitch, shape.image_slice_pitch, shape.num_mip_levels,
+                         shape.num_samples, address(wordOf(shape.buffer)));
+    }
+    case Kind::BufferRegion:
+      return args[index - 1] == CL_BUFFER_CREATE_TYPE_REGION ? fmt::format("[{{{},{}}}]", words[0], words[1])
+                                                             : "";
+    default: return {};
+  }
+}
+
+std::string CallText::output(const Call& call, std::size_t index) {
+  const Args& args = call.passed;
+  const Kind kind = call.function.kinds[index];
+  const auto* start = as<const void*>(args[index]);
+  if (kind == Kind::StatusOut) return '[' + statusName(call.status()) + ']';
+  if (!call.succeeded()) return {};
+  switch (kind) {
+    case Kind::CountOut: return fmt::format("[{}]", numberAt(start, sizeof(cl_uint)));
+    case Kind::SizeOut: return list(Kind::Number, start, 1);
+    case Kind::EventOut: return list(Kind::Handle, start, 1);
+    case Kind::HandlesOut:
+      return list(Kind::Handle, start, std::min<Word>(args[index - 1], *as<cl_uint*>(args[index + 1])));
+    default:
+      return answer(args[call.function.indexOf(Kind::Name)], start,
+                    std::min(args[index - 1], *as<Word*>(args[index + 1])));
+  }
+}
+
+std::string CallText::arguments(const Call& call) {
+  std::string all;
+  for (std::size_t i = 0; i < kMostParameters && call.function.kinds[i] != Kind::None; ++i) {
+    const Kind kind = call.function.kinds[i];
+    std::string text;
+    if (kind >= Kind::Text && call.given[i] != 0)
+      text = kind >= Kind::StatusOut ? output(call, i) : input(call, i);
+    if (i > 0) all += ';';
+    all += text.empty() ? value(kind, call.given[i]) : text;
+  }
+  return all;
+}
+
+}  // namespace hsareplay::agents::opencl

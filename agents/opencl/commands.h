@@ -1,0 +1,86 @@
+// Enqueued commands, from the call until the device's times are known.
+#pragma once
+
+#include <list>
+
+#include "agents/opencl/queues.h"
+#include "agents/output/atp_file.h"
+
+namespace hsareplay::agents::opencl {
+
+struct Command {
+  // All 0 unless it completed and the runtime had its times.
+  struct Times {
+    Nanoseconds queued = 0;
+    Nanoseconds submitted = 0;
+    Nanoseconds started = 0;
+    Nanoseconds ended = 0;
+  };
+
+  // For a call that succeeded and has an event. Takes a reference to that.
+  Command(const Runtime& runtime, const Call& call, std::shared_ptr<const Queue> queue);
+
+  std::shared_ptr<const Queue> queue;
+  cl_event event;
+  cl_command_type type;
+  Nanoseconds callStart;
+  Nanoseconds callEnd;
+  Word thread = 0;  // 0 if the call is not in the files.
+  AtpFile::Extras extras;
+  Times times;
+
+  Word kernel = 0;
+  std::string kernelName;
+  std::string globalSize;  // With commas.
+  std::string localSize;   // Empty if the runtime chooses.
+  std::optional<Word> bytes;
+};
+
+// Moves the times of one device onto the host's clock. A command's first stamp was taken during its enqueue
+// call, so each command bounds the offset between the clocks. The estimate starts at the first lower bound,
+// and moves only as far as later bounds force it, which also follows drift.
+class DeviceClock {
+ public:
+  void convert(Command& command);
+
+ private:
+  std::optional<std::int64_t> offset_;
+};
+
+// It is guarded by the agent's lock.
+class PendingCommands {
+ public:
+  enum class Depth : std::uint8_t { Oldest, All };
+
+  PendingCommands(const Runtime& runtime, std::mutex& agentMutex)
+      : runtime_(runtime), agentMutex_(agentMutex) {}
+
+  void add(Command command);
+  std::size_t size() const { return size_; }
+  // So many have come since the last look that another costs little for each.
+  bool isDue() const { return size_ >= due_; }
+
+  // Those that are over, by their start. Lets go of the lock meanwhile, and gives none while another thread
+  // is at it. With `Oldest`, even an out-of-order queue is followed only to its first command that is not
+  // over.
+  std::list<Command> takeFinished(Depth depth);
+  // Without a call of the runtime.
+  std::list<Command> takeAll();
+
+ private:
+  using ByQueue = std::map<Word, std::list<Command>>;
+  static constexpr std::size_t kFewestDue = 256;
+
+  // If so, it takes the times and releases the event.
+  bool isOver(Command& command) const;
+
+  const Runtime& runtime_;
+  std::mutex& agentMutex_;
+  ByQueue waiting_;
+  std::map<Word, DeviceClock> clocks_;
+  std::size_t size_ = 0;
+  std::size_t due_ = kFewestDue;
+  bool isLooking_ = false;
+};
+
+}  // namespace hsareplay::agents::opencl

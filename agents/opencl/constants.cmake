@@ -1,0 +1,26 @@
+# Lists the constants of OpenCL's headers, as rows for constants.cpp. It runs when the build is configured, so
+# that tools which only read the compile commands find the list too.
+function(hsareplay_list_opencl_constants output)
+  set(rows "")
+  # Where two names have one value the first counts, so the core comes first.
+  foreach(header cl.h cl_gl.h cl_egl.h cl_ext.h)
+    set(path ${OPENCL_INCLUDE_DIR}/CL/${header})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    file(READ ${path} text)
+    string(REGEX MATCHALL "#define +CL_[A-Za-z0-9_]+ +(-[0-9]+|0x[0-9A-Fa-f]+|\\(1 << [0-9]+\\))" lines "${text}")
+    foreach(line IN LISTS lines)
+      string(REGEX MATCH "^#define +([^ ]+) +(.*)$" line "${line}")
+      set(name ${CMAKE_MATCH_1})
+      set(value ${CMAKE_MATCH_2})
+      if(value MATCHES "^-")
+        string(APPEND rows "{Form::Error, ${value}, \"${name}\"},\n")
+      elseif(value MATCHES "^0x")
+        string(APPEND rows "{Form::Enumerated, ${value}, \"${name}\"},\n")
+      elseif(header STREQUAL "cl.h")
+        # Extensions have flags of other fields under the same prefixes.
+        string(APPEND rows "{Form::Flag, ${value}, \"${name}\"},\n")
+      endif()
+    endforeach()
+  endforeach()
+  file(GENERATE OUTPUT ${output} CONTENT "${rows}")
+endfunction()

@@ -1,0 +1,122 @@
+#include "agents/opencl/opencl_files.h"
+
+#include <fmt/format.h>
+
+#include "agents/opencl/constants.h"
+#include "agents/output/cells.h"
+#include "agents/output/file_names.h"
+#include "agents/output/rcp_ids.h"
+
+namespace hsareplay::agents::opencl {
+namespace {
+
+// AMD's OpenCL runs on HSA, so both traces can come from one process.
+bool hasHsaTrace() {
+  return std::ranges::any_of(std::array{"HSA_TOOLS_LIB", "HSAREPLAY_TOOLS"}, [](const char* variable) {
+    const char* tools = std::getenv(variable);
+    return tools != nullptr && std::strstr(tools, "hsareplay-trace") != nullptr;
+  });
+}
+
+}  // namespace
+
+OpenClFiles::OpenClFiles(const OutputFolder& folder, const Settings& settings, Word process,
+                         const Sampler& sampler, CallText& text)
+    : text_(text),
+      collapses_(settings.collapsesPolls),
+      atp_(folder, hasHsaTrace() ? files::kOpenClAtp : files::kAtp, AtpFile::Api::OpenCl, settings),
+      timeline_(folder, hasHsaTrace() ? files::kOpenClTimeline : files::kTimeline, process) {
+  for (const Function& function : allFunctions()) rcpIds_[function.slot] = rcpIdOf(function.name);
+  if (sampler.names().empty()) return;
+  std::string headings = headingsOf("Function Thread_Id Call_Index Start_Timestamp End_Timestamp");
+  headings.pop_back();
+  for (const std::string& name : sampler.names()) headings += ',' + quotedCell(name);
+  samples_.emplace(folder, files::kSamples, headings + '\n');
+}
+
+bool OpenClFiles::collapse(const Entry& entry) {
+  const auto found = polls_.find(entry.call.thread);
+  if (found == polls_.end()) return false;
+  const auto essence = [](const AtpFile::Call& call) {
+    return std::tie(call.name, call.result, call.arguments);
+  };
+  Entry& first = found->second.entry;
+  if (essence(first.call) != essence(entry.call)) return false;
+  ++found->second.count;
+  first.call.end = entry.call.end;
+  for (std::size_t i = 0; i < first.counts.size(); ++i) first.counts[i] += entry.counts[i];
+  return true;
+}
+
+void OpenClFiles::endPolls(Word thread) {
+  auto node = polls_.extract(thread);
+  if (!node) return;
+  Poll& poll = node.mapped();
+  if (poll.count > 1) poll.entry.call.remark = fmt::format(" /*{} consecutive calls*/", poll.count);
+  write(poll.entry);
+}
+
+void OpenClFiles::addCall(const Function& function, Entry entry) {
+  const Word thread = entry.call.thread;
+  entry.call.id = rcpIds_[function.slot];
+  endPolls(thread);
+  if (collapses_ && function.slot == HSAREPLAY_CL_SLOT(clGetEventInfo)) {
+    polls_.emplace(thread, Poll{std::move(entry)});
+  } else {
+    write(entry);
+  }
+}
+
+void OpenClFiles::write(const Entry& entry) {
+  const AtpFile::Call& call = entry.call;
+  atp_.addCall(call, entry.extras);
+  timeline_.addCall(call.thread, {call.name, "opencl", call.start, call.end,
+                                  fmt::format(R"("arguments":{},"result":{})", jsonString(call.arguments),
+                                              jsonString(call.result + call.remark))});
+  if (!samples_) return;
+  samples_->append(fmt::format("\"{}\",{},{},{},{},{}\n", call.name, call.thread, ++written_[call.thread],
+                               call.start, call.end, fmt::join(entry.counts, ",")));
+}
+
+void OpenClFiles::addCommand(const Command& command) {
+  const Queue& queue = *command.queue;
+  const Command::Times& times = command.times;
+  const std::string type = constantName(command.type);
+  std::string columns;
+  std::string members;
+  if (command.kernel != 0) {
+    columns =
+        fmt::format("{:<25}{} {{{}}} {{{}}}", text_.address(command.kernel), atpWord(command.kernelName),
+                    command.globalSize, command.localSize.empty() ? "NULL" : command.localSize);
+    members = fmt::format(R"(,"grid":[{}],"workgroup":[{}])", command.globalSize, command.localSize);
+  } else if (command.bytes) {
+    columns = fmt::format("{:<20}", *command.bytes);
+    members = fmt::format(R"(,"bytes":{})", *command.bytes);
+  }
+  if (command.extras) {
+    *command.extras = fmt::format(
+        "{:<8}{}{:<21}{:<21}{:<21}{:<21}{:<10}{:<25}{:<10}{:<25}{}{}", command.type, padded(type, 40),
+        times.queued, times.submitted, times.started, times.ended, queue.number, text_.address(queue.handle),
+        queue.contextNumber, text_.address(queue.context), padded(atpWord(queue.device.name), 30), columns);
+  }
+  if (times.ended == 0) return;
+  timeline_.addWork(
+      fmt::format("Device {} ({})", queue.device.number, queue.device.name),
+      fmt::format("queue {}", queue.number),
+      {command.kernel != 0 ? command.kernelName : type,
+       command.kernel != 0 ? "kernel"
+       : command.bytes     ? "copy"
+                           : "command",
+       times.started, times.ended,
+       fmt::format(R"("queued_ns":{},"submitted_ns":{}{})", times.queued, times.submitted, members)},
+      {command.thread, command.callStart});
+}
+
+bool OpenClFiles::flush(bool whole) {
+  while (!polls_.empty()) endPolls(polls_.begin()->first);
+  if (samples_) samples_->flush();
+  timeline_.flush();
+  return atp_.flush(whole);
+}
+
+}  // namespace hsareplay::agents::opencl

@@ -1,0 +1,51 @@
+// The OpenCL agent's output: .atp, the timeline, and the sampler's counts.
+#pragma once
+
+#include "agents/opencl/call_text.h"
+#include "agents/opencl/commands.h"
+#include "agents/opencl/sampler.h"
+#include "agents/output/timeline.h"
+
+namespace hsareplay::agents::opencl {
+
+class OpenClFiles {
+ public:
+  struct Entry {
+    AtpFile::Call call;
+    Sampler::Values counts;
+    AtpFile::Extras extras{};
+  };
+
+  // Throws Error.
+  OpenClFiles(const OutputFolder& folder, const Settings& settings, Word process, const Sampler& sampler,
+              CallText& text);
+
+  void addHeader(std::string_view line) { atp_.addHeader(line); }
+  // If it repeats its thread's last call, a poll, it is counted with that one.
+  bool collapse(const Entry& entry);
+  void addCall(const Function& function, Entry entry);
+  void addCommand(const Command& command);
+
+  // As SectionedFile::flush.
+  bool flush(bool whole);
+
+ private:
+  struct Poll {
+    Entry entry;
+    Word count = 1;
+  };
+
+  void endPolls(Word thread);
+  void write(const Entry& entry);
+
+  CallText& text_;
+  const bool collapses_;
+  AtpFile atp_;
+  Timeline timeline_;
+  std::optional<GrowingFile> samples_;
+  std::array<unsigned, kSlots> rcpIds_{};
+  std::map<Word, Poll> polls_;    // By thread: not yet in the files.
+  std::map<Word, Word> written_;  // By thread.
+};
+
+}  // namespace hsareplay::agents::opencl
