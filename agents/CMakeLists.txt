@@ -36,6 +36,7 @@ add_library(hsareplay_hsa_agent OBJECT
   hsa/hsa_agent.cpp
   hsa/kernels.cpp
   hsa/machine.cpp
+  hsa/ring_guard.cpp
   hsa/watcher.cpp)
 target_link_libraries(hsareplay_hsa_agent PUBLIC hsareplay_agent)
 hsareplay_reuse_headers(hsareplay_agent hsareplay_hsa_agent)

@@ -23,7 +23,7 @@ function(hsareplay_test name)
   target_link_libraries(${name} PRIVATE test_support GTest::gmock_main ${test_LIBRARIES})
   target_precompile_headers(${name} REUSE_FROM test_support)
   gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT 300 LABELS ${name} ${test_PROPERTIES})
+                       PROPERTIES TIMEOUT 120 LABELS ${name} ${test_PROPERTIES})
 endfunction()
 
 add_subdirectory(unit)

@@ -122,6 +122,7 @@ Word HsaAgent::createQueue(const trace::Args& args) {
   Lock lock(mutex_);
   Interception& interception = interceptions_.emplace_back(Interception{
       *this, {trace::toWord(created), interceptions_.size() + 1, *device, created->doorbell_signal.handle}});
+  if (RingGuard::isNeeded(next_)) interception.queue.guard.emplace(next_, *created);
   byDoorbell_[interception.queue.doorbell] = &interception.queue;
   lock.unlock();
   next_.call<FunctionId::hsa_amd_profiling_set_profiler_enabled>(created, 1);
@@ -153,6 +154,7 @@ Word HsaAgent::destroyQueue(Word handle) {
   onDestroyed(*queue);
   timer_.forgetQueue(queue->number);
   queue->rings.clear();
+  if (queue->guard) queue->guard->release();
   return status;
 }
 
@@ -193,6 +195,7 @@ void HsaAgent::handlePackets(const trace::AqlPacket* packets, Word count, Word i
     agent.onPacket(std::move(packet), out);
   }
   lock.unlock();
+  if (queue.guard) queue.guard->admit(out, index);
   // Once only: ROCr 5.2 loses its place after the first time.
   write(out.data(), out.size());
 }

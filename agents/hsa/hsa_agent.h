@@ -10,6 +10,7 @@
 #include "agents/base/agent.h"
 #include "agents/hsa/dispatch_timer.h"
 #include "agents/hsa/kernels.h"
+#include "agents/hsa/ring_guard.h"
 
 namespace hsareplay::agents {
 
@@ -28,6 +29,7 @@ struct Queue {
   // By the value that was rung. A packet may be handled long after its doorbell, and on another thread.
   std::map<Word, Launch> rings{};
   Launch lastRing{};
+  std::optional<RingGuard> guard{};
 };
 
 struct Packet {

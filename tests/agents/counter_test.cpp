@@ -176,7 +176,8 @@ class CountersOnRocr : public AgentFixture, public ::testing::WithParamInterface
 TEST_P(CountersOnRocr, WithoutAqlProfileKernelsAreStillSerialisedAndGetTheirOccupancy) {
   useVersion(GetParam());
   if (IsSkipped() || HasFatalFailure()) return;
-  for (const Strings& command : {scenario("pipeline"), Strings{hipClient("hip_threads"), "20"}}) {
+  for (const Strings& command :
+       {scenario("pipeline"), scenario("fills_behind_gate"), Strings{hipClient("hip_threads"), "20"}}) {
     std::filesystem::remove_all(out_);
     const Result result =
         run(onRocr(command, {"HSA_TOOLS_LIB=" + library("counters") + ' ' + library("trace"),

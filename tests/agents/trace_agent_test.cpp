@@ -117,9 +117,12 @@ class Traced : public AgentFixture, public ::testing::WithParamInterface<std::st
 TEST_P(Traced, Hip) { expectSameWork({hipClient("hip_streams")}); }
 TEST_P(Traced, HipWithEightThreads) { expectSameWork({hipClient("hip_threads"), "200"}); }
 TEST_P(Traced, HipWithEveryKindOfLaunch) { expectSameWork({hipClient("hip_features")}); }
-TEST_P(Traced, RawHsa) { expectSameWork({client("hsa_dispatch"), client("kernel.hsaco")}); }
+TEST_P(Traced, RawHsa) { expectSameWork({client("hsa_dispatch"), client("kernel.hsaco"), "100"}); }
 TEST_P(Traced, QueuesAndCopiesThatWaitForEachOther) { expectSameWork(scenario("pipeline")); }
 TEST_P(Traced, AProgramThatExitsWithKernelsInFlight) { expectSameWork(scenario("exits_without_waiting")); }
+TEST_P(Traced, ARingThatIsFilledBehindAGateWhichTheSameThreadOpens) {
+  expectSameWork(scenario("fills_behind_gate"));
+}
 TEST_P(Traced, AProgramThatForks) { expectSameWork(scenario("forks_between_kernels")); }
 
 TEST_P(Traced, OpenMp) {

@@ -52,6 +52,17 @@ void pipeline(const Code& code, const std::string& /*argument*/) {
   for (hsa_queue_t* queue : queues) OK(hsa_queue_destroy(queue));
 }
 
+// They fit the ring, but what a profiler makes of them does not.
+void fillsBehindGate(const Code& code, const std::string& /*argument*/) {
+  hsa_queue_t* queue = createQueue(64);
+  const hsa_signal_t gate = createSignal(1);
+  const hsa_signal_t done = createSignal(62);
+  submit(queue, HSA_PACKET_TYPE_BARRIER_AND, barrierOn(gate, {}));
+  for (uint32_t grid = 1; grid <= 62; ++grid) launch(queue, code, grid, done);
+  hsa_signal_store_screlease(gate, 0);
+  await(done);
+}
+
 void exitsWithoutWaiting(const Code& code, const std::string& /*argument*/) {
   hsa_queue_t* queue = createQueue();
   for (uint32_t grid = 1; grid <= 3; ++grid) launch(queue, code, grid);
@@ -147,6 +158,7 @@ void restartsBetweenKernels(const Code& code, const std::string& path) {
 Scenarios profiledScenarios() {
   return {{"pipeline", pipeline},
           {"exits_without_waiting", exitsWithoutWaiting},
+          {"fills_behind_gate", fillsBehindGate},
           {"switches", switches},
           {"hourly", hourly},
           {"launches_and_stays", launchesAndStays},

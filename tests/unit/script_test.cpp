@@ -11,6 +11,10 @@
 namespace hsareplay::test {
 namespace {
 
+using trace::parseCount;
+using trace::parseSize;
+using trace::parseTime;
+
 using namespace replay;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
