@@ -5,8 +5,10 @@ add_library(hsareplay_agent_settings STATIC
   counters/counter_list.cpp
   counters/formula.cpp
   counters/occupancy.cpp
-  counters/passes.cpp)
-target_link_libraries(hsareplay_agent_settings PUBLIC hsareplay_trace)
+  counters/passes.cpp
+  debug/options.cpp
+  rgp/rgp_settings.cpp)
+target_link_libraries(hsareplay_agent_settings PUBLIC hsareplay_pal)
 hsareplay_reuse_headers(hsareplay_agent_settings)
 
 add_library(hsareplay_switch OBJECT base/switch.cpp)
@@ -18,7 +20,6 @@ install(DIRECTORY include/hsareplay DESTINATION include)
 
 add_library(hsareplay_agent STATIC
   base/agent.cpp
-  base/disassembler.cpp
   base/ids.cpp
   output/application.cpp
   output/atp_file.cpp
@@ -71,5 +72,21 @@ hsareplay_agent(counters
     counters/isa_dumps.cpp
     counters/serializer.cpp
   LIBRARIES hsareplay_hsa_agent)
+
+hsareplay_agent(debug
+  SOURCES
+    debug/code_object.cpp
+    debug/debug_agent.cpp
+    debug/debugger.cpp
+    debug/line_table.cpp
+    debug/listing.cpp
+    debug/wave_report.cpp
+    debug/wave_text.cpp)
+target_include_directories(hsareplay-debug SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
+
+add_library(hsareplay_rgp_capture STATIC rgp/capture.cpp)
+target_link_libraries(hsareplay_rgp_capture PUBLIC hsareplay_rgp_file)
+hsareplay_reuse_headers(hsareplay_rgp_capture)
+hsareplay_agent(rgp SOURCES rgp/rgp_agent.cpp LIBRARIES hsareplay_hsa_agent hsareplay_rgp_capture)
 
 add_subdirectory(opencl)

@@ -1,11 +1,9 @@
 # What the two sides share.
-add_library(hsareplay_rings STATIC
- handshake.cpp ring_producer.cpp)
+add_library(hsareplay_rings STATIC handshake.cpp ring_producer.cpp)
 target_link_libraries(hsareplay_rings PUBLIC hsareplay_trace)
 
 # The side that runs the command and writes its traces.
 add_library(hsareplay_recorder STATIC
-  
   recorder/hang_watch.cpp
   recorder/recorder.cpp
   recorder/recording.cpp
@@ -18,7 +16,9 @@ add_library(hsareplay-capture MODULE
   tap/callbacks.cpp
   tap/capture.cpp
   tap/code_probe.cpp
+  tap/content_log.cpp
   tap/entry_points.cpp
+  tap/fault_watch.cpp
   tap/live_queues.cpp
   tap/live_signals.cpp
   tap/lower_tap.cpp

@@ -13,6 +13,8 @@ namespace hsareplay::capture {
 inline constexpr const char* kRecorderVariable = "HSAREPLAY_RECORDER";
 // "copy" selects fb::PacketMode::Copy.
 inline constexpr const char* kPacketsVariable = "HSAREPLAY_PACKETS";
+// Names for trace::parseContents.
+inline constexpr const char* kContentsVariable = "HSAREPLAY_WITH";
 
 // The program's side. Throws Error.
 trace::File requestRingFile(const std::string& recorder, const fb::HeaderT& header);

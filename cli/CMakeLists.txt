@@ -19,12 +19,13 @@ add_executable(hsareplay
   record.cpp
   recover.cpp
   replay.cpp
+  rgp_printing.cpp
   run.cpp)
 target_link_libraries(hsareplay PRIVATE
   hsareplay_agent_settings hsareplay_mock hsareplay_recorder hsareplay_reproduce CLI11::CLI11)
 target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
 set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_dependencies(hsareplay agents hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64)
+add_dependencies(hsareplay agents hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64 rocm-dbgapi)
 hsareplay_reuse_headers(hsareplay)
 install(TARGETS hsareplay RUNTIME DESTINATION bin)
 

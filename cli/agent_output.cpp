@@ -24,7 +24,7 @@ class Roster {
     if (::mkdtemp(name.data()) == nullptr)
       throw systemError("cannot write to the folder " + output_.string());
     path_ = name;
-    for (const char* file : agents::files::kAll) before_[file] = timeOf(file);
+    for (const std::string& file : agentFiles()) before_[file] = timeOf(file);
   }
   Roster(const Roster&) = delete;
   Roster& operator=(const Roster&) = delete;
@@ -49,13 +49,25 @@ class Roster {
     if (laterProcesses().empty()) return;
     const Path subfolder = output_ / std::filesystem::read_symlink(path_ / agents::kFirstInRoster);
     std::filesystem::create_directory(subfolder);
-    for (const auto& [file, time] : before_) {
-      if (timeOf(file) != time) std::filesystem::rename(output_ / file, subfolder / file);
+    for (const std::string& file : agentFiles()) {
+      if (!before_.contains(file) || timeOf(file) != before_.at(file))
+        std::filesystem::rename(output_ / file, subfolder / file);
     }
   }
 
  private:
-  std::filesystem::file_time_type timeOf(const char* file) const {
+  std::vector<std::string> agentFiles() const {
+    std::vector<std::string> names;
+    for (const auto& entry : std::filesystem::directory_iterator(output_)) {
+      const std::string name = entry.path().filename();
+      if (std::ranges::count(agents::files::kAll, name) > 0 ||
+          (name.starts_with("capture-") && name.ends_with(".rgp")))
+        names.push_back(name);
+    }
+    return names;
+  }
+
+  std::filesystem::file_time_type timeOf(const std::string& file) const {
     std::error_code ignored;
     return std::filesystem::last_write_time(output_ / file, ignored);
   }
@@ -71,8 +83,8 @@ class Roster {
 
   const Path output_;
   Path path_;
-  std::map<const char*, std::filesystem::file_time_type>
-      before_;  // What an earlier run left stays where it is.
+  // What an earlier run left stays where it is.
+  std::map<std::string, std::filesystem::file_time_type> before_;
 };
 
 // Kernels compute nothing on the mock, so many a program ends by reporting wrong results.

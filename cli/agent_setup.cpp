@@ -6,6 +6,7 @@
 
 #include "agents/base/settings.h"
 #include "agents/counters/passes.h"
+#include "agents/debug/options.h"
 #include "cli/installation.h"
 #include "mock_hsa/launch.h"
 #include "trace/error.h"
@@ -102,6 +103,12 @@ std::size_t addAgents(replay::Supervised& supervised, const RunOptions& options,
     } else {
       variables[mock::kToolsVariable] += toolList({library});
     }
+  }
+  if (std::ranges::count(chosen, "rgp") > 0 && !settings.rgp.windows.empty())
+    supervised.awaitedDispatch = {settings.rgp.windows.back().first, "--rgp-window"};
+  if (std::ranges::count(chosen, "debug") > 0) {
+    agents::debug::Options::fromEnvironment();
+    variables["HSA_ENABLE_DEBUG"] = "1";
   }
   if (std::ranges::count(chosen, "counters") == 0) return 1;
   if (settings.pass == 0) variables[agents::kPassVariable] = "1";

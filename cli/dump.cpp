@@ -4,9 +4,11 @@
 
 #include "cli/console.h"
 #include "cli/event_filter.h"
+#include "cli/rgp_printing.h"
 #include "trace/event_fields.h"
 #include "trace/event_json.h"
 #include "trace/event_text.h"
+#include "trace/rgp/rgp_file.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -43,6 +45,7 @@ std::string jsonLine(std::string_view kind, const Json& fields) {
 }  // namespace
 
 int dump(const DumpArguments& arguments) {
+  if (rgp::RgpFile::isOne(arguments.trace)) return dumpCapture(arguments);
   const EventFilter filter(arguments);
   const TraceSource source = TraceSource::open(findOneTrace(arguments.trace));
   TraceReader reader(source);

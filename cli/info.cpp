@@ -3,9 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/console.h"
-#include "cli/verbs.h"
+#include "cli/rgp_printing.h"
+#include "trace/contents.h"
 #include "trace/event_json.h"
 #include "trace/event_text.h"
+#include "trace/rgp/rgp_file.h"
 #include "trace/summary.h"
 #include "trace/value_text.h"
 
@@ -61,6 +63,7 @@ Json summaryJson(const std::string& path, const Summary& summary) {
   json["complete"] = summary.complete;
   json["ending"] = endOf(summary);
   json["header"] = headerJson(summary.header);
+  json["contents"] = namesOf(summary.header.contents);
   json["gpus"] = gpusOf(summary.machine);
   json["duration_ns"] = summary.duration;
   json["events"] = summary.events;
@@ -126,6 +129,8 @@ std::string summaryText(const std::string& path, const Summary& summary) {
   line("format", fmt::format("version {}, written by {}", summary.formatVersion, header.producer));
   line(summary.complete ? "complete" : "INCOMPLETE",
        fmt::format("{}, after {:.3f} s", endOf(summary), seconds(summary.duration)));
+  line("contents", namesOf(header.contents).empty() ? "no code, kernel arguments or data"
+                                                    : contentsText(header.contents));
   line("events", std::to_string(summary.events));
   line("threads", std::to_string(summary.threads));
   line("calls", std::to_string(summary.calls));
@@ -148,6 +153,7 @@ std::string summaryText(const std::string& path, const Summary& summary) {
 }  // namespace
 
 int info(const InfoArguments& arguments) {
+  if (rgp::RgpFile::isOne(arguments.trace)) return infoOfCapture(arguments);
   const std::vector<std::string> paths = findTraces(arguments.trace);
   Json traces = Json::array();
   int status = kExitFine;

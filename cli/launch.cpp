@@ -25,6 +25,10 @@ namespace fs = std::filesystem;
 
 constexpr const char* kSchedulerLibrary = "libhsareplay-scheduler.so";
 
+std::string mockFolder() {
+  return listablePath(fs::path(libraryPath("libhsa-runtime64.so.1")).parent_path());
+}
+
 replay::Supervised supervisedWith(const RunOptions& options) {
   replay::Supervised supervised;
   if (options.seed) supervised.schedule = mock::Schedule{*options.seed};
@@ -55,7 +59,7 @@ Launch launchOf(const RunArguments& arguments) {
   launch.passes = addAgents(launch.supervised, arguments.options, [&] { return gpuNamesOf(machine); });
   if (!arguments.options.report.empty())
     checkOutputPath(arguments.options.report, "report", arguments.machine.device);
-  const std::string folder = listablePath(fs::path(libraryPath("libhsa-runtime64.so.1")).parent_path());
+  const std::string folder = mockFolder();
   // Preloaded, because HIP's RPATH outranks LD_LIBRARY_PATH; on that path too, because OpenMP opens the
   // library by its unversioned name. What the user preloads stays in front.
   std::string preload = fmt::format("{0}/libhsareplay-driver.so:{0}/libhsa-runtime64.so.1", folder);
@@ -85,11 +89,14 @@ Launch launchOf(const ReplayArguments& arguments) {
   if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", path);
   if (!launch.supervised.schedule) launch.supervised.schedule.emplace();
   launch.supervised.replays = true;
+  launch.supervised.script.hasKernelArguments = false;
   launch.passes =
       addAgents(launch.supervised, arguments.options, [&] { return gpuNamesOf(machineInFile(path)); });
   launch.supervised.variables[agents::kSubjectVariable] = fs::path(path).filename();
   launch.supervised.variables["LD_PRELOAD"] =
       appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
+  // For the mock dbgapi.
+  launch.supervised.variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", mockFolder());
   launch.supervised.command = {ownPath(), kEngineVerb, path};
   if (arguments.recordedTool) launch.supervised.command.emplace_back(kRecordedToolFlag);
   return launch;

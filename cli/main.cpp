@@ -39,12 +39,12 @@ void addCommand(CLI::App& verb, std::vector<std::string>& command) {
 }
 
 void addAgentOptions(CLI::App& verb, RunOptions& options) {
-  constexpr const char* kTypeNames[] = {"", "TIME", "N", "FILE", "NAME|FILE"};
+  constexpr const char* kTypeNames[] = {"", "TIME", "N", "FILE", "NAME|FILE", "TEXT"};
   verb.add_option("--agent", options.agents,
                   "Attach one of hsareplay's own tools; repeatable, the last is outermost")
       ->allow_extra_args(false)
       ->delimiter(',')
-      ->check(CLI::IsMember({"trace", "counters", "opencl"}));
+      ->check(CLI::IsMember({"trace", "counters", "debug", "rgp", "opencl"}));
   for (const agents::Setting& setting : agents::kSettings) {
     const auto set = [&](const std::string& value) { options.agentSettings[setting.option] = value; };
     CLI::Option* option = setting.kind == agents::Setting::Flag
@@ -70,8 +70,8 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
                   "Make something go wrong; repeatable. One of\n"
                   "fail:FUNCTION[,nth=N][,count=N|all][,status=S]\n"
                   "out-of-memory[:SIZE], out-of-signals[:N], out-of-events[:N]\n"
-                  "queue-error[:KERNEL][,nth=N][,status=S]\n"
-                  "memory-fault[:KERNEL][,nth=N][,address=A]\n"
+                  "queue-error[:KERNEL][,nth=N][,status=S][,reason=R]\n"
+                  "memory-fault[:KERNEL][,nth=N][,address=A][,reason=R]\n"
                   "stall-queue[:QUEUE][,packet=N][,for=TIME]\n"
                   "delay-handlers:TIME, drop-wakeup[:N][,of=wait|handlers]\n"
                   "rocr-bug:NAME")
@@ -114,6 +114,9 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
                            "The exit status is the command's.");
   verb.add_option("-o,--output", arguments.directory, "Folder for the traces (default: the current one)")
       ->type_name("DIR");
+  verb.add_option("--with", arguments.contents, "Also record these: code, kernargs and data, with commas")
+      ->allow_extra_args(false)
+      ->type_name("KINDS");
   verb.add_option("--packets", arguments.packets,
                   "exact (default): hold each packet back until it is copied\n"
                   "copy: leave the queues alone, and mark the packets that are missed")
@@ -226,7 +229,9 @@ void addInfo(CLI::App& app, InfoArguments& arguments) {
   CLI::App& verb = addVerb(app, "info", "Sum up a trace: kernels, counts, and the calls that never returned",
                            "  hsareplay info traces\n"
                            "  hsareplay info app.node1.4711.hsatrace --json | jq .in_flight");
-  verb.add_option("trace", arguments.trace, "A trace, or a folder of them")->required()->type_name("TRACE");
+  verb.add_option("trace", arguments.trace, "A trace, a folder of them, or an RGP capture")
+      ->required()
+      ->type_name("TRACE");
   verb.add_flag("--json", arguments.json, "Print JSON");
 }
 
@@ -235,7 +240,9 @@ void addDump(CLI::App& app, DumpArguments& arguments) {
                            "  hsareplay dump traces | less\n"
                            "  hsareplay dump traces --thread 0 --function 'hsa_signal_wait_*'\n"
                            "  hsareplay dump traces --range 1000:1200 --format jsonl");
-  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
+  verb.add_option("trace", arguments.trace, "A trace, a folder that holds one, or an RGP capture")
+      ->required()
+      ->type_name("TRACE");
   verb.add_option("--format", arguments.format, "text (default), or one JSON object a line")
       ->check(CLI::IsMember({"text", "jsonl"}));
   verb.add_option("--thread", arguments.threads, "Only this thread; repeatable")

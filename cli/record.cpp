@@ -1,14 +1,26 @@
+#include <fmt/format.h>
+
 #include "capture/recorder/recorder.h"
 #include "cli/console.h"
 #include "cli/installation.h"
 #include "cli/launch.h"
 #include "replay/recorded/trace_diagnosis.h"
+#include "trace/contents.h"
+#include "trace/error.h"
 
 namespace hsareplay::cli {
 namespace {
 
 // As timeout(1) has it.
 constexpr int kExitTimedOut = 124;
+
+std::string contentsOf(const RecordArguments& arguments) {
+  try {
+    return trace::contentsText(trace::parseContents(fmt::to_string(fmt::join(arguments.contents, ","))));
+  } catch (const Error& error) {
+    throw Error(std::string("--with: ") + error.what());
+  }
+}
 
 void printDiagnosis(const std::string& path, pid_t process) {
   const replay::LiveProcess live(process);
@@ -31,6 +43,7 @@ int record(const RecordArguments& arguments) {
        .belowLibrary = libraryPath("libhsareplay-capture-below.so"),
        .variables = variables,
        .copyPackets = arguments.packets == "copy",
+       .contents = contentsOf(arguments),
        .warn = tell,
        .hangTimeout = std::chrono::nanoseconds(timeOption("--hang-timeout", arguments.hangTimeout)),
        .onHang = printDiagnosis});

@@ -1,5 +1,6 @@
 #include "cli/agent_output.h"
 #include "cli/console.h"
+#include "trace/error.h"
 
 namespace hsareplay::cli {
 
@@ -8,9 +9,10 @@ int replay(const ReplayArguments& arguments) {
   // The engine has said what is wrong with the trace or with a tool.
   if (!report.complete && report.exitStatus == kExitBadInput) return kExitBadInput;
   report.exitStatus.reset();
-  print(toText(report));
+  if (!report.missedItsAim) print(toText(report));
   flushOutput();
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
+  if (report.missedItsAim) throw Error(report.message);
   return report.verdict == replay::Verdict::Ok ? kExitFine : kExitFinding;
 }
 

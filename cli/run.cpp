@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "cli/agent_output.h"
+#include "trace/error.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -29,6 +30,7 @@ int run(const RunArguments& arguments) {
   if (report.seed) toStderr("hsareplay: " + headlineOf(report));
   toStderr(detailsOf(report.seed && report.verdict == Verdict::Crash ? report : rest));
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
+  if (report.missedItsAim) throw Error(report.message);
   if (report.verdict == Verdict::Hang) return kExitHang;
   return report.verdict == Verdict::Violation ? kExitFinding : report.exitStatus.value_or(kExitFine);
 }

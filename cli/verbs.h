@@ -18,6 +18,7 @@ inline constexpr int kExitHang = 124;
 struct RecordArguments {
   std::string directory = ".";
   std::string packets = "exact";
+  std::vector<std::string> contents;
   std::string hangTimeout;
   std::vector<std::string> command;
 };

@@ -18,7 +18,7 @@ target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
 
 # What a supervisor and the processes of its run share.
-add_library(hsareplay_run STATIC run_file.cpp wire.cpp)
+add_library(hsareplay_run STATIC dbgapi/registers.cpp run_file.cpp wire.cpp)
 target_link_libraries(hsareplay_run PUBLIC hsareplay_trace)
 # A few messages a run are not worth the optimiser's time.
 set_source_files_properties(wire.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
@@ -56,6 +56,7 @@ add_library(hsareplay_mock STATIC
   machine/machine_spec.cpp
   machine/rocminfo.cpp
   process.cpp
+  process_port.cpp
   runtime/context.cpp
   runtime/graveyard.cpp
   runtime/handler_thread.cpp
@@ -78,7 +79,19 @@ target_link_libraries(hsa-runtime64 PRIVATE hsareplay_mock ${CMAKE_DL_LIBS})
 set_target_properties(hsa-runtime64 PROPERTIES SOVERSION 1)
 hsareplay_guest_library(hsa-runtime64 exports.map)
 
-hsareplay_reuse_headers(hsareplay_run hsareplay_mock hsa-runtime64)
+add_library(rocm-dbgapi SHARED
+  dbgapi/attachment.cpp
+  dbgapi/entry_points.cpp
+  dbgapi/kernel_waves.cpp
+  dbgapi/library.cpp)
+target_link_libraries(rocm-dbgapi PRIVATE hsareplay_run)
+set_target_properties(rocm-dbgapi PROPERTIES SOVERSION 0)
+hsareplay_guest_library(rocm-dbgapi dbgapi/exports.map)
+
+add_library(hsareplay_pal STATIC pal/gpu.cpp pal/mock_pal.cpp pal/troubles.cpp)
+target_link_libraries(hsareplay_pal PUBLIC hsareplay_rgp_file)
+
+hsareplay_reuse_headers(hsareplay_pal hsareplay_run hsareplay_mock hsa-runtime64 rocm-dbgapi)
 
 add_library(hsareplay-driver MODULE driver/driver_presence.cpp)
 target_link_libraries(hsareplay-driver PRIVATE ${CMAKE_DL_LIBS})

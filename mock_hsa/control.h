@@ -10,6 +10,14 @@
 
 namespace hsareplay::mock {
 
+// A queue error or a memory fault that a recording had.
+struct RecordedMishap {
+  Mishap mishap;
+  Word agent = 0;
+  Word queue = 0;                              // 0 if it is not known.
+  std::optional<trace::PacketLabel> packet{};  // A dispatch that is being held.
+};
+
 class Control {
  public:
   // The machine to be, from the next hsa_init on.
@@ -31,6 +39,8 @@ class Control {
   virtual void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) = 0;
   // Nor will the next copy with this completion signal.
   virtual void holdCopy(Word signal) = 0;
+  // As soon as its dispatch, if it has one, is running.
+  virtual void raise(const RecordedMishap& recorded) = 0;
 
   // Returns when nothing else can run, when activity leads nowhere, when there is a violation, or when
   // interrupt() is called.

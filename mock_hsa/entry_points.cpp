@@ -1,7 +1,8 @@
 // The symbols of libhsa-runtime64.so.1.
 #include <dlfcn.h>
+#include <link.h>
 
-#include "mock_hsa/process.h"
+#include "mock_hsa/process_port.h"
 #include "mock_hsa/scheduler/free_scheduler.h"
 #include "mock_hsa/supervision.h"
 #include "trace/api_thunks.h"
@@ -142,5 +143,16 @@ HSA_REFUSED(hsa_ven_amd_pcs_stop)
 extern "C" [[gnu::used]] Word hsareplayRefuse(const char* function) { return refuseByName(function); }
 
 extern "C" [[gnu::visibility("default")]] Control* hsareplay_mock_control() { return &process(); }
+
+extern "C" [[gnu::visibility("default")]] DebugPort* hsareplay_mock_debug_port() {
+  static auto* port = new ProcessPort(process());
+  return port;
+}
+
+// A debugger sets a breakpoint at r_brk to hear of new code. Debug agents only compare that address.
+extern "C" {
+[[gnu::visibility("default")]] r_debug _amdgpu_r_debug{1, nullptr, toWord(hsareplayRefuse),
+                                                       r_debug::RT_CONSISTENT, 0};
+}
 
 }  // namespace hsareplay::mock

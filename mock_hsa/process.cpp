@@ -229,6 +229,16 @@ void Process::holdCopy(Word signal) {
   if (runtime_) runtime_->copies.holdNext(signal);
 }
 
+void Process::raise(const RecordedMishap& recorded) {
+  const Inside inside(context_.scheduler());
+  if (!runtime_) return;
+  runtime_->handlers.ensureStarted();
+  if (Queue* queue = runtime_->queues.find(recorded.queue))
+    return queue->raise(recorded.packet, recorded.mishap);
+  if (recorded.mishap.queueStatus == 0 && std::ranges::count(runtime_->topology.agents(), recorded.agent) > 0)
+    runtime_->device.errors.raise({.agent = recorded.agent, .onError = {}}, recorded.mishap);
+}
+
 void Process::awaitStall() {
   const Inside inside(context_.scheduler());
   context_.awaitStall();

@@ -26,6 +26,8 @@ class Process final : public Control {
 
   // From inside.
   Context& context() { return context_; }
+  // Null while it is not initialised.
+  const Runtime* runtime() const { return runtime_.get(); }
   trace::Scene describeScene();
 
   void setMachine(const trace::Machine& machine) override;
@@ -36,6 +38,7 @@ class Process final : public Control {
   void labelPacket(Word queue, Word position, const trace::PacketLabel& label) override;
   void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) override;
   void holdCopy(Word signal) override;
+  void raise(const RecordedMishap& recorded) override;
   void awaitStall() override;
   void interrupt() override;
   trace::Scene scene() override;

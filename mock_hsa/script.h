@@ -16,6 +16,19 @@ using trace::Word;
 struct Mishap {
   Word queueStatus = 0;  // For the queue's error callback; 0 for a memory fault.
   Word address = 0;
+  Word faultReasons = 1;  // HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT
+  Word stopReasons = 0;   // dbgapi's bits; 0 leaves them to follow from the rest.
+};
+
+// What a debugger finds in a kernel's waves. Whatever is not given follows from the dispatch.
+struct WaveScript {
+  std::optional<Word> count;
+  Word stopped = 1;        // So many of the first have the kernel's mishap.
+  Word ending = 0;         // So many of the last end when they are asked to stop.
+  std::optional<Word> pc;  // From the kernel's entry.
+  // One value, or one for each lane.
+  std::map<std::string, std::vector<Word>> registers;
+  std::vector<Word> lds;  // Its first 32-bit words.
 };
 
 using CounterValues = std::map<std::string, double>;
@@ -43,6 +56,7 @@ struct KernelRule {
   bool untilStarted = false;
   Mishap mishap;
   CounterValues counters;
+  WaveScript waves;
 };
 
 // Defects that ROCr has had, and that the mock has only when asked.
@@ -87,7 +101,8 @@ struct Script {
   std::vector<MeasuredKernel> measured;
   std::vector<Fault> faults;
   bool checksProtocol = true;
-  Word hangTimeout = 0;  // In nanoseconds; 0 leaves it to the scheduler.
+  bool hasKernelArguments = true;  // Without, not even HIP's own kernels take effect.
+  Word hangTimeout = 0;            // In nanoseconds; 0 leaves it to the scheduler.
 };
 
 // What a process has done so far. It can lie in shared memory, where it outlasts a crash.

@@ -4,7 +4,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "mock_hsa/crash_watch.h"
+#include "mock_hsa/process_port.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -12,15 +15,29 @@ namespace {
 constexpr int kViolationStatus = 1;
 constexpr int kHangStatus = 124;
 
+void sayUnbuffered(const std::string& message) {
+  const std::string line = fmt::format("hsareplay: {}\n", message);
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+}
+
 // Exit handlers would run into the same trouble, but what the program has printed should not be lost.
 [[noreturn]] void endProcess(const RunFile* run, const Notice& notice, const std::string& inShort,
                              int status) {
   if (::ftrylockfile(stdout) == 0) static_cast<void>(::fflush_unlocked(stdout));
-  if (run == nullptr || !run->tell(notice)) {
-    const std::string line = fmt::format("hsareplay: {}\n", inShort);
-    [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
-  }
+  if (run == nullptr || !run->tell(notice)) sayUnbuffered(inShort);
   ::_exit(status);
+}
+
+bool waitsForSigquit(Process& process) {
+  struct sigaction action{};
+  if (!process.context().debugger().isAnnounced || ::sigaction(SIGQUIT, nullptr, &action) != 0 ||
+      action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN || runningKernelsOf(process).empty())
+    return false;
+  static bool isSaid = false;
+  if (!std::exchange(isSaid, true))
+    sayUnbuffered(fmt::format(
+        "process {0} hangs, and is left to its debug agent: kill -QUIT {0} lists its waves", ::getpid()));
+  return true;
 }
 
 }  // namespace
@@ -53,6 +70,7 @@ void startSupervision(Process& process) {
   };
   // In a replay, this is for what happens at exit, when the engine has finished.
   context->scheduler().onStall(onHang, context->script().hangTimeout);
+  context->scheduler().excuseStallsWhile([&process] { return waitsForSigquit(process); });
   if (!run->replays()) context->onLivelock = onHang;
   context->scheduler().onLossOfControl([told = false](const std::string& why) mutable {
     if (!std::exchange(told, true)) run->tell({.message = why, .lostControl = true});

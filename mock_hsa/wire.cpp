@@ -35,13 +35,14 @@ HSAREPLAY_FIELDS(Violation, rule, message, steps)
 
 namespace hsareplay::mock {
 
-HSAREPLAY_FIELDS(Mishap, queueStatus, address)
+HSAREPLAY_FIELDS(Mishap, queueStatus, address, faultReasons, stopReasons)
+HSAREPLAY_FIELDS(WaveScript, count, stopped, ending, pc, registers, lds)
 HSAREPLAY_FIELDS(KernelRule, source, name, launch, duration, behaviour, waitsFor, untilStarted, mishap,
-                 counters)
+                 counters, waves)
 HSAREPLAY_FIELDS(MeasuredKernel, name, launches)
 HSAREPLAY_FIELDS(Fault, source, kind, nth, count, function, status, limit, kernel, mishap, queue, packet,
                  time, sleepers, bug)
-HSAREPLAY_FIELDS(Script, kernels, measured, faults, checksProtocol, hangTimeout)
+HSAREPLAY_FIELDS(Script, kernels, measured, faults, checksProtocol, hasKernelArguments, hangTimeout)
 HSAREPLAY_FIELDS(Divergence, event, thread, function, call, field, recorded, replayed)
 HSAREPLAY_FIELDS(Notice, verdict, scene, violation, divergence, message, notes, lostControl, endsReplay,
                  complete, digest, dispatches)

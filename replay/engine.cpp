@@ -200,7 +200,7 @@ class Engine {
          "signal values that no recorded call or packet wrote, which replay stored itself");
     note(plan.unknownInPackets, "signals in packets that the program had not created, replayed as null");
     note(summary.missedPackets, "packets that the recording missed, replayed as empty barriers");
-    note(plan.deviceErrors, "queue errors and GPU faults in the recording, which were not raised again");
+    note(plan.deviceErrors, "queue errors and GPU faults in the recording, which were raised again");
   }
 
   const trace::TraceSource source_;

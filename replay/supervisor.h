@@ -14,6 +14,8 @@ struct Supervised {
   std::map<std::string, std::string> variables;
   mock::Script script;
   std::optional<mock::Schedule> schedule;  // Nothing for a free run.
+  // A run that ends well before this dispatch, from 1, has not done what this option asks.
+  std::pair<trace::Word, std::string> awaitedDispatch;
   bool recordsDecisions = false;
   bool explains = true;  // Without, a finding has its verdict only.
   // A descriptor for its stdout and stderr. It then reads nothing either.

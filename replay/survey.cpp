@@ -1,6 +1,7 @@
 #include "replay/survey.h"
 
 #include "replay/recorded/trace_scene.h"
+#include "trace/error.h"
 #include "trace/pointees.h"
 
 namespace hsareplay::replay {
@@ -24,7 +25,12 @@ class Surveyor {
     for (const CallInFlight& open : survey_.summary.inFlight) {
       if (!open.pollResult) survey_.longCalls[open.call.id].packets = packetsIn(open.call);
     }
-    if (survey_.summary.isStuck()) surveyEnd(RecordedState(source_));
+    for (const auto& [entry, hash] : imageHashes_) {
+      if (ContentStore::Blob image = contents_.find(hash)) survey_.images[entry] = std::move(image);
+    }
+    survey_.diedOfQueueError = inQueueError_ && !survey_.summary.complete && !survey_.summary.isStuck();
+    survey_.declinedFaults = hadFault_ && !tookFault_;
+    if (survey_.summary.isStuck() || !survey_.deviceErrors.empty()) surveyDevice();
     return std::move(survey_);
   }
 
@@ -33,6 +39,24 @@ class Surveyor {
     EventId call{};
     std::uint32_t packets = 0;
   };
+
+  void surveyDevice() {
+    // The first stops a queue, or the process. No job survives many.
+    constexpr std::size_t kMostTraced = 1024;
+    std::size_t traced = 0;
+    const RecordedState state(source_,
+                              [&](const RecordedState& then, EventId event, const fb::DeviceError& error) {
+                                if (++traced <= kMostTraced)
+                                  survey_.deviceErrors[event] = inferFaultedDispatch(then, error);
+                              });
+    if (survey_.summary.isStuck()) surveyEnd(state);
+    for (const auto& [event, dispatch] : survey_.deviceErrors) {
+      if (!dispatch) continue;
+      for (const EventId held :
+           {dispatch->packet.event, dispatch->packet.original.value_or(dispatch->packet.event)})
+        survey_.holds.byEvent[held] = true;
+    }
+  }
 
   void surveyEnd(const RecordedState& state) {
     survey_.holds = inferHolds(state, survey_.summary);
@@ -66,7 +90,33 @@ class Surveyor {
       noteCode(unpack(*code));
     } else if (factOf<fb::ThreadEnd>(event) != nullptr) {
       packetCounts_.erase(event.thread);
+    } else if (event.kind == Kind::Detail) {
+      noteContent(event);
+      noteError(nested);
+    } else if (event.kind == Kind::CallbackReturn) {
+      const CallbackKind kind = describe(event.function).callback()->callback;
+      if (kind == CallbackKind::QueueError) inQueueError_ = false;
+      if (kind == CallbackKind::SystemEvent && resultOf(event) == 0) tookFault_ = true;
     }
+  }
+
+  void noteError(const NestedEvent& nested) {
+    const auto* error = factOf<fb::DeviceError>(nested.event);
+    if (error == nullptr) return;
+    survey_.deviceErrors[nested.id].reset();
+    (error->status() != 0 ? inQueueError_ : hadFault_) = true;
+  }
+
+  void noteContent(const Event& event) {
+    try {
+      contents_.observe(event);
+    } catch (const Error& error) {
+      throw Error(source_.name() + " cannot be replayed: " + error.what());
+    }
+    const auto* content = factOf<fb::Content>(event);
+    if (content != nullptr && content->kind() == fb::Contents::Code &&
+        sourceByBase_.contains(content->address()))
+      imageHashes_[sourceByBase_[content->address()]] = ContentStore::hashIn(content->hash());
   }
 
   void noteCodeSource(const Event& event, EventId entry) {
@@ -83,6 +133,7 @@ class Surveyor {
   void noteCode(fb::CodeObjectT code) {
     const auto source = sources_.find({code.from_reader, code.source});
     if (source == sources_.end()) return;
+    sourceByBase_[code.load_base] = source->second;
     const auto known = survey_.code.find(source->second);
     if (known == survey_.code.end()) {
       survey_.code[source->second] = std::move(code);
@@ -96,6 +147,12 @@ class Surveyor {
   Survey survey_;
   PerThread<PacketCount> packetCounts_;
   std::map<std::pair<bool, Word>, EventId> sources_;
+  std::map<Word, EventId> sourceByBase_;
+  ContentStore contents_{fb::Contents::Code};
+  std::map<EventId, ContentHash> imageHashes_;
+  bool inQueueError_ = false;
+  bool hadFault_ = false;
+  bool tookFault_ = false;
 };
 
 }  // namespace

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "replay/options.h"
+#include "replay/recorded/faulted_dispatch.h"
 #include "replay/recorded/stuck_device.h"
+#include "trace/contents.h"
 #include "trace/summary.h"
 
 namespace hsareplay::replay {
@@ -32,7 +34,14 @@ struct Survey {
   std::map<EventId, Outcome> longCalls;
   // By the entry that made its reader: a program hands over its code before anyone has seen its symbols.
   std::map<EventId, fb::CodeObjectT> code;
+  // Likewise, where the trace has the code itself.
+  std::map<EventId, trace::ContentStore::Blob> images;
   Holds holds;
+  // By each device error's event. The dispatch is among the holds.
+  std::map<EventId, std::optional<FaultedDispatch>> deviceErrors;
+  // What the program's own callbacks made of those.
+  bool diedOfQueueError = false;
+  bool declinedFaults = false;
   // Of a recording that ends stuck, in the runtime's view.
   std::set<Word> rewrittenQueues;
   std::vector<trace::Scene::Thread> threadsInTool;

@@ -11,7 +11,9 @@ add_library(hsareplay_trace STATIC
   attributes.cpp
   call_stacks.cpp
   child.cpp
+  contents.cpp
   counter_events.cpp
+  disassembler.cpp
   elf_view.cpp
   event_columns.cpp
   event_fields.cpp
@@ -45,10 +47,15 @@ target_include_directories(hsareplay_trace SYSTEM PUBLIC
   ${generated} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${HSA_INCLUDE_DIR})
 target_include_directories(hsareplay_trace SYSTEM PRIVATE ${MSGPACK_INCLUDE_DIR})
 target_compile_definitions(hsareplay_trace PUBLIC XXH_INLINE_ALL HSAREPLAY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(hsareplay_trace PUBLIC nlohmann_json::nlohmann_json ${ZSTD_LIBRARY} Threads::Threads)
+target_link_libraries(hsareplay_trace PUBLIC nlohmann_json::nlohmann_json ${ZSTD_LIBRARY} Threads::Threads
+  ${CMAKE_DL_LIBS})
 target_precompile_headers(hsareplay_trace PRIVATE
   <algorithm> <filesystem> <fmt/format.h> <list> <map> <mutex> <set> <thread> <unordered_map> <x86intrin.h>
   api_table.h ${generated}/trace/trace_generated.h)
+
+add_library(hsareplay_rgp_file STATIC rgp/markers.cpp rgp/rgp_reader.cpp rgp/rgp_writer.cpp rgp/tokens.cpp)
+target_link_libraries(hsareplay_rgp_file PUBLIC hsareplay_trace)
+hsareplay_reuse_headers(hsareplay_rgp_file)
 
 # Libraries that go into other people's processes must not need libfmt.so, and Debian has no libfmt.a. As
 # headers only, fmt would be compiled again in every file.

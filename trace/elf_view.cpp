@@ -52,21 +52,37 @@ std::vector<Bytes> ElfView::notes(std::string_view owner, std::uint32_t type) co
   return bodies;
 }
 
-ElfView::Code ElfView::function(std::string_view name) const {
+Word ElfView::loadedSize() const {
+  const auto header = structAt<Elf64_Ehdr>(image_, 0);
+  Word end = 0;
+  for (Word i = 0; i < header.e_phnum; ++i) {
+    const auto segment = structAt<Elf64_Phdr>(image_, header.e_phoff + i * sizeof(Elf64_Phdr));
+    if (segment.p_type == PT_LOAD) end = std::max(end, segment.p_vaddr + segment.p_memsz);
+  }
+  return end;
+}
+
+std::vector<ElfView::Function> ElfView::functions() const {
+  std::vector<Function> found;
   for (std::size_t section = 0; section < sections_.size(); ++section) {
     const Elf64_Shdr& table = sections_[section];
     const Bytes symbols =
         table.sh_type == SHT_SYMTAB || table.sh_type == SHT_DYNSYM ? contentsOf(section) : Bytes{};
     for (Word at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
       const auto symbol = structAt<Elf64_Sym>(symbols, at);
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx >= sections_.size() ||
-          nameIn(contentsOf(table.sh_link), symbol.st_name) != name)
-        continue;
-      return {symbol.st_value, partOf(contentsOf(symbol.st_shndx),
-                                      symbol.st_value - sections_[symbol.st_shndx].sh_addr, symbol.st_size)};
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx >= sections_.size()) continue;
+      const Word offset = symbol.st_value - sections_[symbol.st_shndx].sh_addr;
+      found.push_back({nameIn(contentsOf(table.sh_link), symbol.st_name),
+                       {symbol.st_value, partOf(contentsOf(symbol.st_shndx), offset, symbol.st_size)}});
     }
   }
-  return {};
+  return found;
+}
+
+ElfView::Code ElfView::function(std::string_view name) const {
+  const std::vector<Function> all = functions();
+  const auto found = std::ranges::find(all, name, &Function::name);
+  return found != all.end() ? found->code : Code{};
 }
 
 }  // namespace hsareplay::trace

@@ -15,10 +15,19 @@ class ElfView {
     Bytes bytes{};
   };
 
+  struct Function {
+    std::string_view name;
+    Code code;
+  };
+
   explicit ElfView(Bytes image);
+
+  // From address 0 to the end of its last segment.
+  Word loadedSize() const;
 
   // The bodies of those notes.
   std::vector<Bytes> notes(std::string_view owner, std::uint32_t type) const;
+  std::vector<Function> functions() const;
   // Without bytes if there is no such function.
   Code function(std::string_view name) const;
 

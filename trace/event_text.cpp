@@ -6,6 +6,7 @@
 
 #include "trace/aql.h"
 #include "trace/attributes.h"
+#include "trace/contents.h"
 #include "trace/event_fields.h"
 #include "trace/machine.h"
 #include "trace/value_text.h"
@@ -113,6 +114,17 @@ std::string detailText(const Event& event, const HandleNames& names) {
         "the {} is {}",
         nameOf(static_cast<Origin>(module->origin()) == Origin::Tool ? Origin::Tool : Origin::Runtime),
         trace::quoted(flatbuffers::GetStringView(module->name())));
+  if (const auto* error = factOf<fb::DeviceError>(event)) {
+    return error->status() != 0 ? fmt::format("{} has the error {}", names(Type::Queue, error->queue()),
+                                              valueText(Type::Status, error->status()))
+                                : fmt::format("{} has a memory fault at {:#x}",
+                                              names(Type::Agent, error->agent()), error->address());
+  }
+  if (const auto* content = factOf<fb::Content>(event))
+    return fmt::format("{}: {} bytes at {:#x}", contentsText(content->kind()), content->size(),
+                       content->address());
+  if (const auto* blob = factOf<fb::Blob>(event))
+    return fmt::format("a piece of those {} bytes, from {} on", blob->size(), blob->offset());
   if (const auto* wrapped = factOf<fb::Wrapped>(event)) {
     std::string text = "tools wrap:";
     for (const Function& function : kFunctions) {

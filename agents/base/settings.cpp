@@ -44,6 +44,8 @@ void applySetting(Settings& settings, std::string_view option, const char* value
   if (option == "--pass") settings.pass = atLeastOne(trace::parseCount(value));
   if (option == "--session-timeout") settings.sessionTimeout = atLeastOne(trace::parseTime(value));
   if (option == "--isa") settings.dumpsIsa = parseSwitch(value);
+  if (option == "--rgp-instructions") settings.rgp.parameters.wantsInstructions = parseSwitch(value);
+  if (option.starts_with("--rgp-")) settings.rgp.apply(option, value);
   if (option == "--no-collapse") settings.collapsesPolls = !parseSwitch(value);
   if (option == "--call-stacks") settings.keepsCallStacks = parseSwitch(value);
   if (option == "--sampler") settings.sampler = value;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "agents/rgp/rgp_settings.h"
 #include "trace/event.h"
 #include "trace/kernel_name.h"
 
@@ -15,7 +16,7 @@ using trace::Nanoseconds;
 using trace::Word;
 
 struct Setting {
-  enum Kind : std::uint8_t { Flag, Time, Count, File, NameOrFile };
+  enum Kind : std::uint8_t { Flag, Time, Count, File, NameOrFile, Text };
 
   const char* option;
   const char* variable;
@@ -42,6 +43,17 @@ inline constexpr Setting kSettings[] = {
   {"--pass", kPassVariable, Setting::Count, "Only this pass, from 1", "counters"},
   {"--session-timeout", "HSAREPLAY_SESSION_TIMEOUT", Setting::Time, "Give up on a kernel after so long (default: 10s)", "counters"},
   {"--isa", "HSAREPLAY_ISA", Setting::Flag, "Also write each kernel's disassembly", "counters"},
+  {"--rgp-window", "HSAREPLAY_RGP_WINDOW", Setting::Text, "Dispatches to capture, from 1: FIRST:LAST, and more after commas (default: 1:)", "rgp"},
+  {"--rgp-prepare", "HSAREPLAY_RGP_PREPARE", Setting::Count, "Calibrate the clocks over so many dispatches before a window", "rgp"},
+  {"--rgp-queue", "HSAREPLAY_RGP_QUEUE", Setting::Count, "Only this queue's work, by its Queue_Id", "rgp"},
+  {"--rgp-idle", "HSAREPLAY_RGP_IDLE", Setting::Time, "End a capture after so long without a dispatch (default: 10s)", "rgp"},
+  {"--rgp-se-mask", "HSAREPLAY_RGP_SE_MASK", Setting::Count, "Shader engines to trace in detail", "rgp"},
+  {"--rgp-instructions", "HSAREPLAY_RGP_INSTRUCTIONS", Setting::Flag, "Ask for instruction tokens", "rgp"},
+  {"--rgp-memory", "HSAREPLAY_RGP_MEMORY", Setting::Text, "Size of each engine's thread trace (default: 128M)", "rgp"},
+  {"--rgp-counters", "HSAREPLAY_RGP_COUNTERS", Setting::Text, "Streamed counters: BLOCK:EVENT or BLOCK[INSTANCE]:EVENT, with commas", "rgp"},
+  {"--rgp-counter-interval", "HSAREPLAY_RGP_COUNTER_INTERVAL", Setting::Count, "Cycles between their samples (default: 4096)", "rgp"},
+  {"--rgp-counter-memory", "HSAREPLAY_RGP_COUNTER_MEMORY", Setting::Text, "Size of their samples (default: 128M)", "rgp"},
+  {"--rgp-fault", "HSAREPLAY_RGP_FAULT", Setting::Text, "Make PAL fail or be late: CALL[,nth=N][,count=N|all][,late=TIME];...", "rgp"},
   {"--no-collapse", "HSAREPLAY_NO_COLLAPSE", Setting::Flag, "Keep every one of a run of equal clGetEventInfo calls", "opencl"},
   {"--call-stacks", "HSAREPLAY_CALL_STACKS", Setting::Flag, "Also write where each call came from", "opencl"},
   {"--sampler", "HSAREPLAY_SAMPLER", Setting::NameOrFile, "A library whose counters are read around each call", "opencl"},
@@ -84,6 +96,7 @@ struct Settings {
   Word pass = 0;  // 0 if none is named.
   Nanoseconds sessionTimeout = 10'000'000'000;
   bool dumpsIsa = false;
+  RgpSettings rgp;
   bool collapsesPolls = true;
   bool keepsCallStacks = false;
   std::string sampler;

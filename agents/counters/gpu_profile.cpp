@@ -47,7 +47,8 @@ GpuProfile::GpuProfile(const ApiEntries& api, const Extension& extension, const 
   check(extension.hsa_ven_amd_aqlprofile_start(&profile_, &packet), "start");
   addPackets(before_, packet);
   // Some releases have this switched off, and read as part of stopping.
-  if (extension.hsa_ven_amd_aqlprofile_read(&profile_, &(packet = {})) == HSA_STATUS_SUCCESS)
+  packet = {};
+  if (extension.hsa_ven_amd_aqlprofile_read(&profile_, &packet) == HSA_STATUS_SUCCESS)
     addPackets(after_, packet);
   check(extension.hsa_ven_amd_aqlprofile_stop(&profile_, &(packet = {})), "stop");
   addPackets(after_, packet);

@@ -34,7 +34,9 @@ void IsaDumps::write(const Kernel& kernel, const Device& gpu) const {
       kernel.image ? trace::ElfView(*kernel.image).function(kernel.symbol) : trace::ElfView::Code{};
   if (code.bytes.empty()) throw Error("their code is not present, as in a replay of a trace without it");
   std::string text = fmt::format("; {}\n; {}\n", trace::printable(kernel.name), trace::printable(gpu.name));
-  for (const auto& [address, bytes, instruction] : disassembler_.instructions(gpu.name, code)) {
+  for (auto& [address, bytes, instruction, target] : trace::Disassembler(gpu.name).all(code)) {
+    if (instruction.empty()) instruction = "<not an instruction>";
+    if (target) instruction += fmt::format(" <{:#x}>", *target);
     text += fmt::format("  {:<59} // {:012X}:", instruction, address);
     for (std::size_t i = 0; i < bytes.size() / sizeof(std::uint32_t); ++i)
       text += fmt::format(" {:08X}", trace::elementOf(bytes, trace::Type::U32, i));

@@ -3,15 +3,15 @@
 
 #include <set>
 
-#include "agents/base/disassembler.h"
 #include "agents/hsa/hsa_agent.h"
+#include "trace/disassembler.h"
 
 namespace hsareplay::agents {
 
 class IsaDumps {
  public:
   // Throws Error.
-  explicit IsaDumps(const OutputFolder& folder) : folder_(folder) {}
+  explicit IsaDumps(const OutputFolder& folder) : folder_(folder) { trace::Disassembler::requireLibrary(); }
 
   // Says once for each reason why it cannot.
   void add(const Packet& dispatch);
@@ -20,7 +20,6 @@ class IsaDumps {
   void write(const Kernel& kernel, const Device& gpu) const;
 
   const OutputFolder& folder_;
-  const Disassembler disassembler_;
   std::set<Word> kernels_;
   std::set<std::string> complaints_;
 };

@@ -56,7 +56,10 @@ class HsaAgent : public Agent {
  protected:
   using Packets = std::vector<trace::AqlPacket>;
 
-  HsaAgent() = default;
+  enum class KeepsCode : std::uint8_t { ForIsaDumps, Yes };
+
+  explicit HsaAgent(KeepsCode keeps = KeepsCode::ForIsaDumps)
+      : kernels_(next_, settings_, keeps == KeepsCode::Yes || settings_.dumpsIsa) {}
   ~HsaAgent() = default;
 
   // All but the first are called with the lock held.
@@ -98,7 +101,7 @@ class HsaAgent : public Agent {
 
   std::atomic<bool> isLoaded_{false};
   Word ticksPerSecond_ = 1;
-  Kernels kernels_{next_, settings_};
+  Kernels kernels_;
   std::deque<Interception> interceptions_;  // Kept, as a handler may be running when its queue is destroyed.
   std::unordered_map<Word, Queue*> byDoorbell_;
   Word dispatches_ = 0;

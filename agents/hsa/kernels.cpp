@@ -22,7 +22,7 @@ void Kernels::loaded(Word executable) {
     const trace::Bytes image(trace::toPointer<const std::uint8_t>(start),
                              get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE));
     code.metadata = trace::metadataOfCodeObject(image);
-    if (settings_.dumpsIsa) code.image = std::make_shared<trace::Buffer>(image.begin(), image.end());
+    if (keepsCode_) code.image = std::make_shared<trace::Buffer>(image.begin(), image.end());
   }
   const std::lock_guard lock(mutex_);
   executables_[executable].code.push_back(std::move(code));
@@ -34,8 +34,8 @@ std::shared_ptr<Kernel> Kernels::describe(Word symbol, Word kernelObject, const 
                        symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH),
                    '\0');
   api_.call<FunctionId::hsa_executable_symbol_get_info>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data());
-  auto kernel =
-      std::make_shared<Kernel>(Kernel{.symbol = std::string(trace::kernelNameOf(name)), .image = code.image});
+  auto kernel = std::make_shared<Kernel>(
+      Kernel{.symbol = std::string(trace::kernelNameOf(name)), .image = code.image, .codeBase = code.base});
   // The descriptor itself may be in memory that the host cannot read.
   const std::uint8_t* descriptor = nullptr;
   if (api_.call<FunctionId::hsa_ven_amd_loader_query_host_address>(kernelObject, &descriptor) !=

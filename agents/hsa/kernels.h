@@ -15,7 +15,8 @@ struct Kernel {
   Word id = 0;           // From 1; 0 if it is not known.
   std::string symbol{};  // Without ".kd".
   trace::KernelResources resources{};
-  std::shared_ptr<const trace::Buffer> image{};  // Its code object, if ISA dumps are wanted.
+  std::shared_ptr<const trace::Buffer> image{};  // Its code object, if the agent keeps those.
+  Word codeBase = 0;
   // From its first dispatch on.
   std::string name{};
   bool isKept = true;
@@ -25,7 +26,8 @@ struct Kernel {
 // inside its loader.
 class Kernels {
  public:
-  Kernels(const ApiEntries& api, const Settings& settings) : api_(api), settings_(settings) {}
+  Kernels(const ApiEntries& api, const Settings& settings, bool keepsCode)
+      : api_(api), settings_(settings), keepsCode_(keepsCode) {}
 
   // A program may free a code object as soon as it is loaded, and its kernels have no address until the
   // executable is frozen.
@@ -55,6 +57,7 @@ class Kernels {
 
   const ApiEntries& api_;
   const Settings& settings_;
+  const bool keepsCode_;
   std::mutex mutex_;
   std::unordered_map<Word, Executable> executables_;
   std::unordered_map<Word, std::shared_ptr<Kernel>> kernels_;

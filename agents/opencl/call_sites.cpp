@@ -34,8 +34,14 @@ bool isPartOfOpenCl(const link_map& binary, const Dl_info& place) {
 struct CallSites::Libdw {
   void* library;
 
+  template <class Function>
+  Function find(const char* name) const {
+    return reinterpret_cast<Function>(::dlsym(library, name));
+  }
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the member.
 #define ENTRY(member, name) \
-  decltype(&::name) member = reinterpret_cast<decltype(&::name)>(::dlsym(library, #name))
+  decltype(&::name) member { find<decltype(&::name)>(#name) }
   ENTRY(begin, dwfl_begin);
   ENTRY(report, dwfl_report_elf);
   ENTRY(endReport, dwfl_report_end);

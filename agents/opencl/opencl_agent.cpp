@@ -139,13 +139,14 @@ void OpenClAgent::conclude(const Call& call, Plan& plan) {
     command->thread = ids_.thisThread();
     command->extras = extras;
   }
+  const bool isDropped = command && !isTimed;
   if (isTimed) pending_.add(*std::move(command));
   if (tCallbackDepth == 0 && mayCallRuntime() && (prompts || pending_.isDue()))
     list(pending_.takeFinished(pending_.isDue() ? PendingCommands::Depth::All
                                                 : PendingCommands::Depth::Oldest));
   touch();
   lock.unlock();
-  if (command && !isTimed) runtime_.call(&cl_icd_dispatch::clReleaseEvent, call.event());
+  if (isDropped) runtime_.call(&cl_icd_dispatch::clReleaseEvent, call.event());
 }
 
 bool OpenClAgent::addCall(const Call& call, Plan& plan, const AtpFile::Extras& extras) {

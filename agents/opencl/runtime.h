@@ -13,7 +13,9 @@ namespace hsareplay::agents::opencl {
 
 class Runtime {
  public:
-  explicit Runtime(const Table& table) : table_(table) { std::memcpy(&typed_, table.data(), sizeof typed_); }
+  explicit Runtime(const Table& table) : table_(table) {
+    std::memcpy(&typed_, static_cast<const void*>(table.data()), sizeof typed_);
+  }
 
   Word call(const Function& function, const Args& args) const {
     return function.invoke(table_[function.slot], args);

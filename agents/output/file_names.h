@@ -21,8 +21,13 @@ inline constexpr const char* kOpenClAtp = "opencl.atp";
 inline constexpr const char* kOpenClTimeline = "opencl_timeline.json";
 inline constexpr const char* kSamples = "samples.csv";
 
+inline constexpr const char* kDebugReport = "debug_report.txt";
+// Later captures of a run have "-2" and so on before the suffix.
+inline constexpr const char* kCapture = "capture.rgp";
+
 inline constexpr const char* kAll[] = {
     kAtp,         kTimeline,     kApiTrace,  kKernelTrace, kCopyTrace, kCounterCollection, kCounterSources,
-    kRcpCounters, kRcpOccupancy, kOccupancy, kIsaFolder,   kOpenClAtp, kOpenClTimeline,    kSamples};
+    kRcpCounters, kRcpOccupancy, kOccupancy, kIsaFolder,   kOpenClAtp, kOpenClTimeline,    kSamples,
+    kDebugReport, kCapture};
 
 }  // namespace hsareplay::agents::files

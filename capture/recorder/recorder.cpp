@@ -81,6 +81,7 @@ std::map<std::string, std::string> variablesFor(const RecordOptions& options, co
   variables["HSA_TOOLS_LIB"] = toolListFor(options);
   variables[kRecorderVariable] = listener.name();
   variables[kPacketsVariable] = options.copyPackets ? "copy" : "exact";
+  variables[kContentsVariable] = options.contents;
   return variables;
 }
 

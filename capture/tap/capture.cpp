@@ -28,8 +28,16 @@ Capture::Capture(const RootTable& table, const Wrappers& wrappers)
     : wrappers_(wrappers),
       origins_(&table),
       logs_(connectToRecorder(table, origins_)),
-      lower_(logs_, origins_, runtime_, signals_),
-      upper_(logs_, origins_, runtime_, signals_, wrappers.upper, [this] { unload(); }) {}
+      contents_(requestedContents()),
+      faults_(logs_, runtime_, [this](ThreadLog& log) { sampleDevice(log); }),
+      lower_(logs_, origins_, runtime_, signals_, faults_),
+      upper_(logs_, origins_, runtime_, signals_, faults_, contents_, wrappers.upper, [this] { unload(); }) {}
+
+void Capture::sampleDevice(ThreadLog& log) {
+  signals_.sample(log, runtime_, {});
+  upper_.queues().sample(log, runtime_);
+  lower_.queues().sample(log, runtime_);
+}
 
 // A tool is loaded inside the first hsa_init, and so never sees that call.
 void Capture::begin(const RootTable& table) {
@@ -40,6 +48,7 @@ void Capture::begin(const RootTable& table) {
   logUnseenInit(log);
   log.writeDetail(Origin::Program, origins_.runtime());
   logMachine(runtime_, log);
+  faults_.start();
 }
 
 void Capture::loadLower(const RootTable& table) {

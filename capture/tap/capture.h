@@ -34,12 +34,15 @@ class Capture {
 
  private:
   void begin(const trace::RootTable& table);
+  void sampleDevice(ThreadLog& log);
 
   const Wrappers wrappers_;
   trace::ApiEntries runtime_;  // Beneath every tool that we know of.
   Origins origins_;
   ThreadLogs logs_;
   LiveSignals signals_;
+  ContentLog contents_;
+  FaultWatch faults_;
   LowerTap lower_;
   Tap upper_;
   std::unique_ptr<Sampler> sampler_;

@@ -77,7 +77,7 @@ class SymbolProbe {
 }  // namespace
 
 void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const Function& load,
-                   const Args& args) {
+                   const Args& args, ContentLog* contents) {
   fb::CodeObjectT code;
   code.executable = args[0];
   code.from_reader = load.id != FunctionId::hsa_executable_load_code_object;
@@ -96,15 +96,18 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
   code.agent = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT);
   code.load_base = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE);
   code.load_size = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE);
+  const auto* start = toPointer<const std::uint8_t>(
+      get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE));
+  const Bytes image(
+      start,
+      start != nullptr ? get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE) : 0);
   MetadataBySymbol metadata;
-  if (const auto* image = toPointer<const std::uint8_t>(
-          get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE))) {
+  if (start != nullptr) {
     Elf64_Ehdr header;
-    std::memcpy(&header, image, sizeof header);
+    std::memcpy(&header, start, sizeof header);
     code.elf_flags = header.e_flags;
     code.elf_abi_version = header.e_ident[EI_ABIVERSION];
-    metadata = metadataOfCodeObject(
-        {image, get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE)});
+    metadata = metadataOfCodeObject(image);
   }
 
   std::size_t bytes = 0;
@@ -122,6 +125,11 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
              kSymbolOverhead;
   }
   log.writeDetail(origin, code);
+  if (contents == nullptr || !contents->wants(fb::Contents::Code)) return;
+  fb::ContentT content;
+  content.kind = fb::Contents::Code;
+  content.address = code.load_base;
+  contents->write(log, origin, std::move(content), image);
 }
 
 }  // namespace hsareplay::capture

@@ -48,10 +48,12 @@ bool isPassedOn(const Forward& forward, const Function& function, const Args& ar
 
 }  // namespace
 
-LowerTap::LowerTap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals)
+LowerTap::LowerTap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
+                   FaultWatch& faults)
     : logs_(logs),
       origins_(origins),
       runtime_(runtime),
+      faults_(faults),
       recorder_(logs, runtime, signals, trace::Tap::Lower),
       queues_(runtime, trace::Tap::Lower, requestedPacketMode() == fb::PacketMode::Copy) {}
 
@@ -73,6 +75,7 @@ fb::WrappedT LowerTap::learnOfTools(const std::vector<FunctionId>& wrapped) {
 
 Word LowerTap::invoke(ThreadLog& log, const Function& function, const Args& args) {
   if (function.id == FunctionId::hsa_queue_destroy && !logs_.abandoned()) queues_.remove(log, args[0]);
+  if (FaultWatch::createsQueue(function.id)) return faults_.createQueue(function, args);
   QueueTap* queue = queues_.findFor(function, args[0]);
   if (queue == nullptr) return runtime_.call(function, args);
   if (function.role != Role::Store) return queue->writeIndex(function, args[1], args[function.arity - 1]);
@@ -114,7 +117,7 @@ void LowerTap::afterSuccess(ThreadLog& log, Origin origin, const Function& funct
       logQueue(log, origin, trace::Tap::Lower, function, args,
                queues_.add(createdBy(function, args)).currentWriteIndex(runtime_));
   } else if (function.role == Role::LoadCode && origin == Origin::Tool) {
-    logLoadedCode(runtime_, log, origin, function, args);
+    logLoadedCode(runtime_, log, origin, function, args, nullptr);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <bitset>
 
 #include "capture/tap/call_recorder.h"
+#include "capture/tap/fault_watch.h"
 #include "capture/tap/live_queues.h"
 #include "capture/tap/origins.h"
 
@@ -16,7 +17,8 @@ namespace hsareplay::capture {
 
 class LowerTap {
  public:
-  LowerTap(ThreadLogs& logs, const Origins& origins, const trace::ApiEntries& runtime, LiveSignals& signals);
+  LowerTap(ThreadLogs& logs, const Origins& origins, const trace::ApiEntries& runtime, LiveSignals& signals,
+           FaultWatch& faults);
 
   // Until they are known, all that arrives is theirs.
   void expectTools() { wrapped_.reset(); }
@@ -34,6 +36,7 @@ class LowerTap {
   ThreadLogs& logs_;
   const Origins& origins_;
   const trace::ApiEntries& runtime_;
+  FaultWatch& faults_;
   CallRecorder recorder_;
   LiveQueues queues_;
   std::bitset<trace::kFunctionIdLimit> wrapped_;

@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "capture/handshake.h"
+#include "trace/contents.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -58,6 +59,11 @@ fb::PacketMode requestedPacketMode() {
   return mode != nullptr && std::string_view(mode) == "copy" ? fb::PacketMode::Copy : fb::PacketMode::Exact;
 }
 
+fb::Contents requestedContents() {
+  const char* names = std::getenv(kContentsVariable);
+  return trace::parseContents(names != nullptr ? names : "");
+}
+
 fb::HeaderT describeProcess(const trace::RootTable& table, const std::string& runtime) {
   fb::HeaderT header;
   header.producer = "hsareplay " HSAREPLAY_VERSION;
@@ -71,6 +77,7 @@ fb::HeaderT describeProcess(const trace::RootTable& table, const std::string& ru
   header.start_unix_ns = static_cast<std::uint64_t>(
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   header.runtime = runtime;
+  header.contents = requestedContents();
   header.packet_mode = requestedPacketMode();
   addTable(header, table, trace::Table::Core, "core");
   addTable(header, table, trace::Table::Amd, "amd_ext");

@@ -9,5 +9,7 @@ namespace hsareplay::capture {
 fb::HeaderT describeProcess(const trace::RootTable& table, const std::string& runtime);
 
 fb::PacketMode requestedPacketMode();
+// Throws Error.
+fb::Contents requestedContents();
 
 }  // namespace hsareplay::capture

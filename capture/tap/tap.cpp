@@ -8,10 +8,12 @@ namespace hsareplay::capture {
 using namespace trace;
 
 Tap::Tap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
-         const ApiEntries& wrappers, std::function<void()> unload)
+         FaultWatch& faults, ContentLog& contents, const ApiEntries& wrappers, std::function<void()> unload)
     : logs_(logs),
       origins_(origins),
       runtime_(runtime),
+      faults_(faults),
+      contents_(contents),
       wrappers_(wrappers),
       unload_(std::move(unload)),
       recorder_(logs, runtime, signals, trace::Tap::Upper),
@@ -36,6 +38,7 @@ Word Tap::invoke(ThreadLog& log, Origin origin, const Function& function, const 
   if (queue != nullptr && function.role != Role::Store)
     return queue->writeIndex(function, args[1], args[function.arity - 1]);
   if (queue != nullptr) return queue->ring(log, function.id, args[1]), 0;
+  if (!overTools_ && FaultWatch::createsQueue(function.id)) return faults_.createQueue(function, args);
   const Word result = next_.call(function, args);
   if (function.succeeded(result)) countInitializations(log, function.id);
   return result;
@@ -84,7 +87,7 @@ void Tap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, 
         wrapLoaderTable(toPointer<Entry>(args[3]), args[2] / sizeof(Entry), next_, wrappers_);
       break;
     default:
-      if (function.role == Role::LoadCode) logLoadedCode(runtime_, log, origin, function, args);
+      if (function.role == Role::LoadCode) logLoadedCode(runtime_, log, origin, function, args, &contents_);
   }
 }
 

@@ -4,6 +4,8 @@
 #include <functional>
 
 #include "capture/tap/call_recorder.h"
+#include "capture/tap/content_log.h"
+#include "capture/tap/fault_watch.h"
 #include "capture/tap/live_queues.h"
 #include "capture/tap/origins.h"
 
@@ -14,7 +16,8 @@ class Tap {
   // `wrappers` holds a function for each id that forwards to this object. `unload` is for a runtime that
   // would not call OnUnload.
   Tap(ThreadLogs& logs, const Origins& origins, const trace::ApiEntries& runtime, LiveSignals& signals,
-      const trace::ApiEntries& wrappers, std::function<void()> unload);
+      FaultWatch& faults, ContentLog& contents, const trace::ApiEntries& wrappers,
+      std::function<void()> unload);
 
   // With `overTools`, there is a lower tap, and the tools' calls are left to it.
   void load(const trace::ApiEntries& next, bool overTools);
@@ -58,6 +61,8 @@ class Tap {
   ThreadLogs& logs_;
   const Origins& origins_;
   const trace::ApiEntries& runtime_;
+  FaultWatch& faults_;
+  ContentLog& contents_;
   const trace::ApiEntries& wrappers_;
   std::function<void()> unload_;
   trace::ApiEntries next_;

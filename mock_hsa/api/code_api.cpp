@@ -49,7 +49,10 @@ void readFile(Runtime& runtime, int file, Word offset, Word size, Word* reader) 
     done += static_cast<std::size_t>(got);
   }
   std::unique_ptr<CodeSource> source = owning(std::move(bytes));
-  source->uri = fileUri(file, offset, offset == 0 && size == rest ? 0 : size);
+  // Replay's files have no name by which a debugger could open them.
+  if (const std::string uri = fileUri(file, offset, offset == 0 && size == rest ? 0 : size);
+      !uri.starts_with("file:///memfd%3ahsareplay"))
+    source->uri = uri;
   output(reader) = toWord(&runtime.loader.readers.add(std::move(source)));
 }
 

@@ -23,6 +23,9 @@ struct QueueIdentity {
   ErrorCallback onError;
 };
 
+// For dbgapi. 0 for an error that the packet processor has, and no wave.
+Word stopReasonsOf(const Mishap& mishap);
+
 class DeviceErrors {
  public:
   DeviceErrors(HandlerThread& handlers, const Topology& topology)

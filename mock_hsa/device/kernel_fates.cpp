@@ -44,6 +44,7 @@ KernelFates::Fate KernelFates::start(const std::string& symbol) {
     context_.tally().used[flag] = true;
   fate.duration = rule.duration;
   fate.counters.byScenario = &rule.counters;
+  fate.waves = &rule.waves;
   if (fate.mishap) return fate;
   fate.endless = rule.behaviour == KernelRule::Behaviour::Never;
   if (rule.behaviour == KernelRule::Behaviour::Fault) fate.mishap = rule.mishap;

@@ -22,6 +22,7 @@ class KernelFates {
     Word peersNeeded = 0;
     const Kernel* kernel = nullptr;
     GivenCounters counters{};
+    const WaveScript* waves = nullptr;
   };
 
   explicit KernelFates(Context& context) : context_(context) {}

@@ -10,7 +10,6 @@ namespace hsareplay::mock {
 PacketEffects::Outcome PacketEffects::apply(const trace::AqlPacket& packet) {
   if (!packet.isDispatch()) return {};
   const Symbol* symbol = loader_.kernelAt(packet.words[trace::AqlPacket::kKernelObject]);
-  // Replay's stand-ins have HIP's names, but not in their metadata, and their arguments are scratch memory.
   const KernelMetadata* kernel = symbol != nullptr ? symbol->code.metadata.get() : nullptr;
   if (kernel == nullptr || !kernel->name.starts_with(kHipKernelPrefix)) return {};
   try {

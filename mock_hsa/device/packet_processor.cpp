@@ -24,6 +24,7 @@ void PacketProcessor::halt(const std::string& why) {
   for (Running& running : running_) {
     scheduler_.cancel(running);
     device_.fates.forget(running);
+    context_.debugger().forget(running);
     device_.signals.release(running.entry.packet.completion());
     endFiniteTime(running);
   }
@@ -31,6 +32,7 @@ void PacketProcessor::halt(const std::string& why) {
     device_.signals.release(ledger_[position].packet.completion());
     for (const Word signal : ledger_[position].packet.dependencies()) device_.signals.release(signal);
   }
+  context_.debugger().forget(*this);
   scheduler_.cancel(retirer_);
   scheduler_.cancel(*this);
 }
@@ -86,6 +88,7 @@ void PacketProcessor::step() {
   const LedgerEntry& entry = ledger_[launched_];
   const AqlPacket& packet = entry.packet;
   if ((packet.hasBarrierBit() && !running_.empty()) || holdOn(entry) == false || isStalled()) return;
+  if (packet.isDispatch() && context_.debugger().keepsFromLaunching(*this)) return;
   if (!context_.checksProtocol() && !flawOf(packet, device_.loader).empty())
     return context_.violation() ? halt("it was misused") : fail({HSA_STATUS_ERROR_INVALID_PACKET_FORMAT});
 
@@ -106,6 +109,7 @@ void PacketProcessor::launch(const LedgerEntry& entry) {
   running.position = launched_++;
   running.startTime = context_.timestamp();
   running.fate = {};
+  running.hasTrapped = false;
   running.awaitedAddress = 0;
   running.backoff.reset();
   context_.note(Happening::Launch, identity_.serial, running.position, entry.packet.header());
@@ -127,7 +131,11 @@ void PacketProcessor::startKernel(Running& running) {
     const Symbol* kernel = device_.loader.kernelAt(running.entry.packet.words[AqlPacket::kKernelObject]);
     running.fate = device_.fates.start(kernel != nullptr ? kernel->code.name : "");
   }
-  if (running.fate.endless || holdOn(running.entry)) return;
+  if (const auto doom = doomed_.find({running.entry.index, running.entry.part}); doom != doomed_.end()) {
+    running.fate.mishap = doom->second;
+  } else if (running.fate.endless || holdOn(running.entry)) {
+    return;
+  }
   running.isFinite = running.entry.origin == Origin::Program;
   context_.finiteKernels += running.isFinite ? 1 : 0;
   const Nanoseconds duration =
@@ -139,18 +147,65 @@ void PacketProcessor::endFiniteTime(Running& running) {
   context_.finiteKernels -= std::exchange(running.isFinite, false) ? 1 : 0;
 }
 
+void PacketProcessor::raise(const std::optional<trace::PacketLabel>& packet, const Mishap& mishap) {
+  if (halted_) return;
+  if (!packet) return fail(mishap);
+  doomed_[{packet->index, packet->part}] = mishap;
+  for (Running& running : running_) {
+    if (running.entry.index != packet->index || running.entry.part != packet->part) continue;
+    running.fate.mishap = mishap;
+    scheduler_.wake(running);
+  }
+}
+
 void PacketProcessor::fail(const Mishap& mishap) {
+  retire();
   failed_ = true;
   halt(device_.errors.raise(identity_, mishap));
-  scheduler_.progress();
+}
+
+bool PacketProcessor::staysForDebugger(Running& running) {
+  DebuggerHold& debugger = context_.debugger();
+  if (running.fate.mishap && stopReasonsOf(*running.fate.mishap) != 0 &&
+      !std::exchange(running.hasTrapped, true))
+    debugger.trap(idOf(running));
+  if (debugger.keepsRunning(idOf(running), running)) return true;
+  if (running.hasTrapped && debugger.takeDismissal(idOf(running))) {
+    running.fate.mishap.reset();
+    running.hasTrapped = false;
+  }
+  return false;
+}
+
+std::vector<RunningKernel> PacketProcessor::runningKernels() const {
+  std::vector<RunningKernel> kernels;
+  for (const Running& running : running_) {
+    if (!running.entry.packet.isDispatch() || (halted_ && !failed_)) continue;
+    kernels.push_back(
+        {.id = idOf(running),
+         .queue = identity_.handle,
+         .index = running.position,
+         .packetAddress = toWord(ring_.slot(running.position)),
+         .packet = running.entry.packet,
+         .waves = running.fate.waves != nullptr ? *running.fate.waves : WaveScript{},
+         .stopReasons = running.hasTrapped ? stopReasonsOf(running.fate.mishap.value_or(Mishap{})) : 0,
+         .awaitsDebugger = context_.debugger().hasTrapped(idOf(running))});
+  }
+  return kernels;
 }
 
 void PacketProcessor::complete(Running& running) {
   endFiniteTime(running);
+  if (running.entry.packet.isDispatch() && staysForDebugger(running)) return;
   if (running.fate.mishap) return fail(*running.fate.mishap);
   if (!device_.fates.hasPeers(running.fate, running)) return;
-  const PacketEffects::Outcome outcome = device_.effects.apply(running.entry.packet);
-  if (outcome.kind == PacketEffects::Outcome::Fault) return fail({0, outcome.address});
+  const PacketEffects::Outcome outcome = context_.script().hasKernelArguments
+                                             ? device_.effects.apply(running.entry.packet)
+                                             : PacketEffects::Outcome{};
+  if (outcome.kind == PacketEffects::Outcome::Fault) {
+    running.fate.mishap = Mishap{.address = outcome.address};
+    return scheduler_.wake(running);
+  }
   if (outcome.kind == PacketEffects::Outcome::Waiting) {
     running.awaitedAddress = outcome.address;
     return scheduler_.wakeAt(running, scheduler_.now() + running.backoff.next(), TimerKind::Poll);

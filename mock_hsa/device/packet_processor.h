@@ -28,10 +28,14 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void hold(const trace::PacketLabel& packet, bool launches) {
     held_[{packet.index, packet.part}] = launches;
   }
+  // For a packet that is held; without one, at once.
+  void raise(const std::optional<trace::PacketLabel>& packet, const Mishap& mishap);
   PacketLedger& ledger() { return ledger_; }
 
   bool hasFailed() const { return failed_; }
   void listUnfinished(std::vector<trace::Scene::Work>& all) const;
+  // With all but what the loader and the GPU know.
+  std::vector<RunningKernel> runningKernels() const;
   trace::Scene::Work describe(const LedgerEntry& entry, trace::Scene::Work::State state) const {
     return ledger_.describe(entry, state);
   }
@@ -49,6 +53,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
     Word position = 0;  // In the ring.
     Word startTime = 0;
     KernelFates::Fate fate;
+    bool hasTrapped = false;
     bool isFinite = false;  // It counts among the context's finite kernels.
     Word awaitedAddress = 0;
     Backoff backoff;
@@ -70,6 +75,8 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void startKernel(Running& running);
   void endFiniteTime(Running& running);
   void complete(Running& running);
+  Word idOf(const Running& running) const { return identity_.serial << 40 | running.position; }
+  bool staysForDebugger(Running& running);
   void noteOvertaking(const Running& running);
   void fail(const Mishap& mishap);
   void retire();
@@ -94,6 +101,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   std::optional<Word> stallDecidedFor_;
   Nanoseconds stalledUntil_ = 0;
   std::map<std::pair<Word, std::uint32_t>, bool> held_;  // By index and part.
+  std::map<std::pair<Word, std::uint32_t>, Mishap> doomed_;
   std::list<Running> running_;
   std::list<Running> spare_;
   Retirer retirer_{*this};

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "mock_hsa/runtime/debugger_hold.h"
 #include "mock_hsa/runtime/injector.h"
 #include "mock_hsa/runtime/thread_record.h"
 
@@ -63,6 +64,7 @@ class Context {
   const Script& script() const { return script_; }
   void setScript(Script script);
   Injector& faults() { return faults_; }
+  DebuggerHold& debugger() { return debugger_; }
 
   Tally& tally() { return *tally_; }
   // What has been counted so far stays behind.
@@ -114,6 +116,7 @@ class Context {
   Scheduler* scheduler_;
   Script script_;
   Injector faults_;
+  DebuggerHold debugger_{*scheduler_};
   Tally ownTally_;
   Tally* tally_ = &ownTally_;
   Word serials_ = 0;

@@ -33,9 +33,15 @@ class Queue final : private Doorbell {
   void inactivate();
   // By the index that the program knows.
   void hold(const trace::PacketLabel& packet, bool launches);
+  void raise(const std::optional<trace::PacketLabel>& packet, const Mishap& mishap) {
+    if (processor_ != nullptr) processor_->raise(packet, mishap);
+  }
   void label(Word position, const trace::PacketLabel& label);
 
   void listUnfinished(std::vector<trace::Scene::Work>& work) const;
+  std::vector<RunningKernel> runningKernels() const {
+    return processor_ != nullptr ? processor_->runningKernels() : std::vector<RunningKernel>{};
+  }
   trace::Scene::Queue describe() const;
   std::optional<trace::Scene::Work> takerOf(Word signal) const {
     return processor_ != nullptr ? processor_->ledger().takerOf(signal) : std::nullopt;

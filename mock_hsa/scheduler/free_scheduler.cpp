@@ -180,6 +180,7 @@ void FreeScheduler::lookForStall() {
     lastProgress_ = now();
   const Nanoseconds without = now() - lastProgress_;
   stuckLooks_ = without >= kLookInterval && isEveryThreadStuck() ? stuckLooks_ + 1 : 0;
+  if (stuckLooks_ >= kStuckLooks && excuse_ && excuse_()) stuckLooks_ = 0;
   if (stuckLooks_ >= kStuckLooks || (patience_ != 0 && without >= patience_ && !waitsForChild())) onStall_();
 }
 

@@ -22,7 +22,8 @@ pthread_cond_t* asPthread(cnd_t* condition) { return reinterpret_cast<pthread_co
 
 HSAREPLAY_INTERPOSE int thrd_create(thrd_t* thread, thrd_start_t start, void* argument) {
   // The result travels in the same register, and thrd_join reads its lower half only.
-  return c11Result(pthread_create(thread, nullptr, std::bit_cast<void* (*)(void*)>(start), argument));
+  return c11Result(pthread_create(
+      thread, nullptr, reinterpret_cast<void* (*)(void*)>(reinterpret_cast<void (*)()>(start)), argument));
 }
 
 HSAREPLAY_INTERPOSE int thrd_join(thrd_t thread, int* result) {

@@ -204,7 +204,6 @@ void Planner::planCallback(Step& step) {
   const CallbackKind kind = describe(step.function).callback()->callback;
   Frame& frame = frames_[step.thread].emplace_back();
   frame.isIteration = isIterator(kind);
-  if (kind == CallbackKind::QueueError || kind == CallbackKind::SystemEvent) ++notes_.deviceErrors;
   const auto found = frame.isIteration ? registrations_.end() : registrations_.find(step.args[0]);
   if (found != registrations_.end()) {
     Registration& registration = *(frame.registration = step.registration = found->second);
@@ -332,6 +331,15 @@ void Planner::planFact(Step& step) {
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
     if (const ObjectPtr& queue = referTo(Type::Queue, missed->queue()); queue && missed->count() > 0)
       coverIndex(step, queue, missed->first() + missed->count() - 1);
+  } else if (const auto* error = factOf<fb::DeviceError>(step)) {
+    const auto known = survey_.deviceErrors.find(step.event);
+    const std::optional<FaultedDispatch> dispatch =
+        known != survey_.deviceErrors.end() ? known->second : std::nullopt;
+    if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool))
+      step.label = dispatch->packet.label;
+    const Word queue = dispatch ? dispatch->queue : error->queue();
+    if (!referTo(Type::Queue, queue)) referTo(Type::Agent, error->agent());
+    notes_.deviceErrors += step.skipped ? 0 : 1;
   } else if (const auto* code = factOf<fb::CodeObject>(step);
              code != nullptr && referTo(Type::Executable, code->executable())) {
     planCode(step, *code);

@@ -93,7 +93,8 @@ void StepStream::addDetail(const NestedEvent& nested) {
     add(Phase::Happens, StepKind::ThreadEnd, nested);
     open_.erase(event.thread);
   } else if (factOf<fb::Entity>(event) != nullptr || factOf<fb::QueueInfo>(event) != nullptr ||
-             factOf<fb::CodeObject>(event) != nullptr || factOf<fb::MissedPackets>(event) != nullptr) {
+             factOf<fb::CodeObject>(event) != nullptr || factOf<fb::MissedPackets>(event) != nullptr ||
+             factOf<fb::DeviceError>(event) != nullptr) {
     add(Phase::Happens, StepKind::Fact, nested);
   }
 }

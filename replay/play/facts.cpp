@@ -50,6 +50,14 @@ void bindSymbols(const ApiEntries& api, const Step& step, const fb::CodeObject& 
   }
 }
 
+void raiseAgain(mock::Control& control, const Step& step, const fb::DeviceError& error) {
+  const Object& target = *objectAt(step, 0);
+  mock::RecordedMishap recorded{{error.status(), error.address(), error.reasons()}};
+  (target.type == Type::Queue ? recorded.queue : recorded.agent) = target.live;
+  recorded.packet = step.label;
+  control.raise(recorded);
+}
+
 }  // namespace
 
 void playFact(Stage& stage, const Step& step) {
@@ -60,6 +68,8 @@ void playFact(Stage& stage, const Step& step) {
     bindSymbols(api, step, *code);
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
     playMissedPackets(stage, step, *missed);
+  } else if (const auto* error = factOf<fb::DeviceError>(step)) {
+    raiseAgain(*stage.backend.control, step, *error);
   } else if (!step.bindings.empty()) {
     step.bindings.front().object->live =
         toPointer<const hsa_queue_t>(objectAt(step, 0)->live)->doorbell_signal.handle;

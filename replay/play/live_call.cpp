@@ -101,7 +101,11 @@ void LiveCall::prepareAttribute(std::size_t i) {
 
 void LiveCall::prepareCode() {
   const auto known = stage_.survey.code.find(step_.event);
-  Buffer built = buildStandInCode(known != stage_.survey.code.end() ? known->second : fb::CodeObjectT{});
+  const auto recorded = stage_.survey.images.find(step_.event);
+  Buffer built =
+      recorded != stage_.survey.images.end()
+          ? *recorded->second
+          : buildStandInCode(known != stage_.survey.code.end() ? known->second : fb::CodeObjectT{});
   const Word size = built.size();
   if (function_.storage[0].isCode) {
     const std::lock_guard lock(stage_.mutex);

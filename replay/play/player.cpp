@@ -1,11 +1,13 @@
 #include "replay/play/player.h"
 
 #include <fmt/core.h>
+#include <hsa/hsa.h>
 
 #include "replay/plan/call_plan.h"
 #include "replay/play/facts.h"
 #include "replay/play/packets.h"
 #include "replay/play/waits.h"
+#include "trace/queue_error.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -37,6 +39,10 @@ bool onSignal(Value /*value*/, Registration* registration) {
 }
 
 Word onAnythingElse() { return 0; }
+
+// As the program's own callbacks did.
+Word declineSystemEvent() { return HSA_STATUS_ERROR; }
+void dieOfQueueError(std::uint32_t status, Word queue) { abortForQueueError(queue, status); }
 
 void occupyHandlerThread(void* /*data*/) {
   std::mutex mutex;
@@ -89,6 +95,10 @@ void Player::setCallback(const Step& step, LiveCall& call) {
   if (isIterator(kind)) {
     callback = iterationCallback(kind);
     data = toWord(this);
+  } else if (kind == CallbackKind::SystemEvent && stage_.survey.declinedFaults) {
+    callback = toEntry(declineSystemEvent);
+  } else if (kind == CallbackKind::QueueError && stage_.survey.diedOfQueueError) {
+    callback = toEntry(dieOfQueueError);
   } else if (step.registration) {
     callback = kind == CallbackKind::SignalHandler ? toEntry(onSignal) : toEntry(onFunction);
     step.registration->board = &stage_.board;

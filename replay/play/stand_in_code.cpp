@@ -6,6 +6,7 @@
 #include <map>
 
 #include "trace/aql.h"
+#include "trace/handle_names.h"
 #include "trace/kernel_metadata.h"
 
 namespace hsareplay::replay {
@@ -13,9 +14,8 @@ namespace {
 
 using namespace trace;
 
+// Firmware that preloads kernel arguments enters a kernel this far in too, at the next one's entry.
 constexpr Word kCodeAlignment = 256;
-// Firmware that preloads kernel arguments enters a kernel 256 bytes in.
-constexpr Word kCodeBytes = 512;
 
 constexpr Word alignUp(Word value, Word alignment) { return (value + alignment - 1) / alignment * alignment; }
 
@@ -94,14 +94,22 @@ class Builder {
   // It belongs to the section that is added next.
   void addSymbol(const fb::SymbolT& symbol, unsigned type, Word address, Word size) {
     const auto info = static_cast<unsigned char>(ELF64_ST_INFO(symbol.weak ? STB_WEAK : STB_GLOBAL, type));
-    symbols_.push_back({addName(names_, symbol.name), info, STV_PROTECTED,
-                        static_cast<Elf64_Section>(sections_.size()), address, size});
+    symbols_.push_back({addName(names_, type == STT_FUNC ? kernelNameOf(symbol.name) : symbol.name), info,
+                        STV_PROTECTED, static_cast<Elf64_Section>(sections_.size()), address, size});
   }
 
+  // Each kernel has an entry of its own, by which a debugger tells them apart.
   void addText() {
-    const std::vector<std::uint32_t> program(kCodeBytes / sizeof(std::uint32_t), endProgram(code_.elf_flags));
-    text_ = append(std::span(program), kCodeAlignment);
-    addSection(".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, text_, kCodeBytes, kCodeAlignment);
+    const std::vector<std::uint32_t> program(kCodeAlignment / sizeof(std::uint32_t),
+                                             endProgram(code_.elf_flags));
+    const Word start = nextEntry_ = alignUp(file_.size(), kCodeAlignment);
+    for (const auto& symbol : code_.symbols) {
+      const Word entry = symbol->kernel ? append(std::span(program), kCodeAlignment) : 0;
+      if (symbol->kernel && symbol->name.ends_with(".kd"))
+        addSymbol(*symbol, STT_FUNC, entry, sizeof program[0]);
+    }
+    append(std::span(program), kCodeAlignment);
+    addSection(".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, start, file_.size() - start, kCodeAlignment);
   }
 
   void addKernel(const fb::SymbolT& kernel) {
@@ -110,7 +118,8 @@ class Builder {
     descriptor.resize(kDescriptorBytes);
     descriptor.resize(legacy ? kLegacyDescriptorBytes : kDescriptorBytes);
     const Word at = append<std::uint8_t>(descriptor, descriptor.size());
-    put(at + 16, text_ - at);
+    put(at + 16, nextEntry_ - at);
+    nextEntry_ += kCodeAlignment;
     put(at + (legacy ? 64 : 0), kernel.group_size);
     put(at + (legacy ? 60 : 4), kernel.private_size);
     put(at + (legacy ? 72 : 8), kernel.kernarg_size);
@@ -181,7 +190,7 @@ class Builder {
 
   const fb::CodeObjectT& code_;
   Buffer file_;
-  Word text_ = 0;
+  Word nextEntry_ = 0;
   std::vector<Elf64_Shdr> sections_{Elf64_Shdr{}};
   std::vector<Elf64_Sym> symbols_{Elf64_Sym{}};
   std::string names_{'\0'};

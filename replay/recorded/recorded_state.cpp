@@ -40,7 +40,7 @@ Deed deedOf(const OpenCall& call) {
           .origin = call.origin};
 }
 
-RecordedState::RecordedState(const TraceSource& source) {
+RecordedState::RecordedState(const TraceSource& source, const ErrorObserver& onError) {
   TraceReader reader(source);
   CallStacks events(reader);
   while (const std::optional<NestedEvent> nested = events.next()) {
@@ -48,7 +48,15 @@ RecordedState::RecordedState(const TraceSource& source) {
     if (event.kind == Kind::CallbackEnter && registersHandler(event.function))
       threads[event.thread].runsHandlers = true;
     if (const std::optional<NestedEvent> seen = view.see(*nested)) observe(*seen);
+    if (const auto* error = factOf<fb::DeviceError>(event); error != nullptr && onError) {
+      deriveReadIndices();
+      onError(*this, nested->id, *error);
+    }
   }
+  deriveReadIndices();
+}
+
+void RecordedState::deriveReadIndices() {
   for (auto& [handle, queue] : queues) {
     if (queue.isRewritten) queue.read = deriveReadIndex(queue);
   }
@@ -80,6 +88,7 @@ void RecordedState::observeDetail(const Event& event) {
   if (const auto* info = factOf<fb::QueueInfo>(event)) {
     Queue& queue = queues[info->queue()];
     queue.size = info->size();
+    queue.agent = info->agent();
     queue.isRewritten = queue.isRewritten || (event.tap == Tap::Lower && info->intercept());
   } else if (const auto* start = factOf<fb::ThreadStart>(event)) {
     threads[event.thread].tid = static_cast<std::int32_t>(start->tid());

@@ -2,6 +2,7 @@
 // saw them. Values are the last samples', so they are to be trusted only if the trace ends with sweeps.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "replay/trace_view.h"
@@ -43,6 +44,7 @@ class RecordedState {
   };
   struct Queue {
     Word size = 0;
+    Word agent = 0;
     Word read = 0;
     bool isRewritten = false;
     std::deque<Packet> packets;
@@ -59,8 +61,11 @@ class RecordedState {
     trace::Deed handler{};  // The registration of the callback that it is in.
   };
 
+  // Gets the state as it was at each device error.
+  using ErrorObserver = std::function<void(const RecordedState&, trace::EventId, const fb::DeviceError&)>;
+
   // Throws Error.
-  explicit RecordedState(const trace::TraceSource& source);
+  explicit RecordedState(const trace::TraceSource& source, const ErrorObserver& onError = {});
 
   // Null unless it is alive.
   const Signal* signal(Word handle) const;
@@ -89,6 +94,7 @@ class RecordedState {
   void observeCallback(const trace::NestedEvent& nested);
   void observeSuccess(const trace::OpenCall& call, trace::Bytes outputs);
   void addProducer(Word signal, Producer producer);
+  void deriveReadIndices();
   Word deriveReadIndex(const Queue& queue) const;
 
   std::unordered_map<Word, std::vector<Word>> groups_;

@@ -19,7 +19,7 @@ std::vector<std::string> cellsOf(std::string_view line, char separator) {
     const std::string_view rest = line.substr(i + 1);
     // rocprofv3 does not double the quotes inside a name.
     const bool closes = rest.empty() || rest.front() == separator;
-    if (line[i] == '"' && inQuotes && rest.starts_with('"') && !(rest.size() == 1 || rest[1] == separator)) {
+    if (line[i] == '"' && inQuotes && rest.starts_with('"') && rest.size() > 1 && rest[1] != separator) {
       cells.back() += line[++i];
     } else if (line[i] == '"' && (inQuotes ? closes : trace::trimmed(cells.back()).empty())) {
       inQuotes = !inQuotes;

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "replay/script/stop_reasons.h"
 #include "trace/error.h"
 #include "trace/quantities.h"
 
@@ -37,10 +38,10 @@ const std::vector<Form>& forms() {
       {"out-of-signals", {"after"}, false, fault(Fault::Kind::OutOfSignals, Fault::kAll)},
       {"out-of-events", {"after"}, false, fault(Fault::Kind::OutOfEvents, Fault::kAll)},
       {"queue-error",
-       {"kernel", "nth", "status"},
+       {"kernel", "nth", "status", "reason"},
        false,
        fault(Fault::Kind::Dispatch, 1, HSA_STATUS_ERROR_EXCEPTION)},
-      {"memory-fault", {"kernel", "nth", "address"}, false, fault(Fault::Kind::Dispatch, 1)},
+      {"memory-fault", {"kernel", "nth", "address", "reason"}, false, fault(Fault::Kind::Dispatch, 1)},
       {"stall-queue", {"queue", "packet", "for"}, false, fault(Fault::Kind::StallQueue, Fault::kAll)},
       {"delay-handlers", {"by", "nth", "count"}, true, fault(Fault::Kind::DelayHandlers, Fault::kAll)},
       {"drop-wakeup", {"nth", "count", "of"}, false, fault(Fault::Kind::DropWakeUp, 1)},
@@ -89,6 +90,7 @@ void set(Fault& fault, std::string_view key, std::string_view value) {
     fault.limit = fault.kind == Fault::Kind::OutOfMemory ? trace::parseSize(value) : trace::parseCount(value);
   if (key == "kernel") fault.kernel = value;
   if (key == "address") fault.mishap.address = trace::parseCount(value);
+  if (key == "reason") fault.mishap.stopReasons = parseStopReasons(value);
   if (key == "queue") fault.queue = trace::parseCount(value);
   if (key == "packet") fault.packet = trace::parseCount(value);
   if (key == "for" || key == "by") fault.time = trace::parseTime(value);

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "mock_hsa/dbgapi/registers.h"
+#include "replay/script/stop_reasons.h"
 #include "trace/error.h"
 #include "trace/quantities.h"
 #include "trace/user_text.h"
@@ -19,8 +21,9 @@ using Behaviour = KernelRule::Behaviour;
 
 constexpr std::string_view kBehaviours[] = {"finish", "never", "wait", "fault"};
 constexpr std::string_view kUntil[] = {"finished", "started"};
-constexpr std::string_view kRuleKeys[] = {"name",  "launch", "duration", "behaviour", "waits_for",
-                                          "until", "status", "address",  "counters"};
+constexpr std::string_view kRuleKeys[] = {"name",   "launch",  "duration", "behaviour", "waits_for", "until",
+                                          "status", "address", "reason",   "counters",  "waves"};
+constexpr std::string_view kWaveKeys[] = {"count", "stopped", "ending", "pc", "registers", "lds"};
 
 class ScenarioReader {
  public:
@@ -81,6 +84,61 @@ class ScenarioReader {
     return values;
   }
 
+  // TOML's integers are signed, so the upper half of 64 bits is written as a string or below zero.
+  static std::vector<trace::Word> valuesOf(const toml::node& value, unsigned bits, std::size_t most) {
+    const auto one = [&](const toml::node& node) {
+      if (!node.is_integer() && !node.is_string())
+        throw Error("it should be a whole number, or a list of them");
+      const auto number = node.is_string() ? static_cast<std::int64_t>(trace::parseCount(textOf(node)))
+                                           : node.value_or(std::int64_t{0});
+      if (bits < 64 && (number >> bits > 0 || number >> (bits - 1) < -1))
+        throw Error(fmt::format("{:#x} does not fit into {} bits", number, bits));
+      return static_cast<trace::Word>(number);
+    };
+    if (!value.is_array()) return {one(value)};
+    std::vector<trace::Word> values;
+    for (const toml::node& element : *value.as_array()) values.push_back(one(element));
+    if (values.empty() || values.size() > most)
+      throw Error(fmt::format("a list here has 1 to {} numbers", most));
+    return values;
+  }
+
+  static void setRegisters(mock::WaveScript& waves, const toml::node& value) {
+    if (!value.is_table()) throw Error("it should be a table, as in { s4 = 0x10, v1 = [1, 2] }");
+    const std::span all = mock::waveRegisters();
+    for (const auto& [name, values] : *value.as_table()) {
+      // The later of two is the 64 lanes'.
+      const auto found = std::ranges::find(all.rbegin(), all.rend(), name.str(), &mock::WaveRegister::name);
+      if (found == all.rend() || found->name == "pc")
+        throw Error(fmt::format("'{}' is no register that can be set, as s0, v0, a0, exec, vcc or m0 can",
+                                name.str()));
+      waves.registers[found->name] =
+          found->hasLanes() ? valuesOf(values, 32, 64) : valuesOf(values, 8 * found->bytes, 1);
+    }
+  }
+
+  static mock::WaveScript wavesOf(const toml::node& table) {
+    constexpr std::size_t kLdsWords = 65536 / 4;
+    if (!table.is_table()) throw Error("it should be a table, as in { count = 4, stopped = 2 }");
+    mock::WaveScript waves;
+    for (const auto& [key, value] : *table.as_table()) {
+      try {
+        if (std::ranges::count(kWaveKeys, key.str()) == 0)
+          throw Error(fmt::format("unknown key; the choices are {}", fmt::join(kWaveKeys, ", ")));
+        if (key == "count") waves.count = numberOf(value, 1);
+        if (key == "stopped") waves.stopped = numberOf(value, 1);
+        if (key == "ending") waves.ending = numberOf(value, 0);
+        if (key == "pc") waves.pc = numberOf(value, 0);
+        if (waves.pc.value_or(0) % 4 != 0) throw Error("instructions start at multiples of 4");
+        if (key == "registers") setRegisters(waves, value);
+        if (key == "lds") waves.lds = valuesOf(value, 32, kLdsWords);
+      } catch (const Error& error) {
+        throw Error(fmt::format("{}: {}", key.str(), error.what()));
+      }
+    }
+    return waves;
+  }
+
   static void set(KernelRule& rule, std::string_view key, const toml::node& value) {
     if (key == "name") rule.name = textOf(value);
     if (key == "launch") rule.launch = numberOf(value, 1);
@@ -92,6 +150,8 @@ class ScenarioReader {
     if (key == "until") rule.untilStarted = choiceOf(value, kUntil) == 1;
     if (key == "status") rule.mishap.queueStatus = trace::parseStatus(textOf(value));
     if (key == "address") rule.mishap.address = numberOf(value, 0);
+    if (key == "reason") rule.mishap.stopReasons = parseStopReasons(textOf(value));
+    if (key == "waves") rule.waves = wavesOf(value);
     if (key == "counters") rule.counters = countersOf(value);
   }
 
@@ -123,7 +183,8 @@ class ScenarioReader {
     for (const auto& [key, behaviour] : {std::pair{"waits_for", Behaviour::Wait},
                                          {"until", Behaviour::Wait},
                                          {"status", Behaviour::Fault},
-                                         {"address", Behaviour::Fault}}) {
+                                         {"address", Behaviour::Fault},
+                                         {"reason", Behaviour::Fault}}) {
       if (const toml::node* value = table.get(key); value != nullptr && rule.behaviour != behaviour)
         throw errorAt(value->source(), fmt::format(R"({} goes with behaviour = "{}" only)", key,
                                                    kBehaviours[static_cast<int>(behaviour)]));

@@ -9,7 +9,7 @@ Strings cellsOf(const std::string& line) {
   Strings cells(1);
   bool quoted = false;
   for (std::size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '"' && !(quoted && line[i + 1] == '"')) {
+    if (line[i] == '"' && (!quoted || line[i + 1] != '"')) {
       quoted = !quoted;
     } else if (line[i] == ',' && !quoted) {
       cells.emplace_back();

@@ -92,8 +92,9 @@ TEST_F(Faults, AFaultOrARuleThatNeverComesIntoPlayIsPointedOut) {
   const Outcome outcome =
       runFreely(withScenario("\n[[kernel]]\nname='stor_one'") + Strings{"--fault", "queue-error:nth=9"},
                 scenario("two_kernels"));
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, HasSubstr("the fault queue-error:nth=9 never struck"));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err,
+              HasSubstr("the fault queue-error:nth=9 never struck: of 4 dispatches, fewer than 9 matched"));
   EXPECT_THAT(outcome.err, HasSubstr("scenario.toml:2: no dispatch matched the rule for \"stor_one\""));
 }
 

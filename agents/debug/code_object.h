@@ -1,0 +1,38 @@
+// A loaded code object, read from where its URI says.
+#pragma once
+
+#include "agents/base/ids.h"
+#include "agents/debug/debugger.h"
+#include "agents/debug/line_table.h"
+#include "trace/elf_view.h"
+
+namespace hsareplay::agents::debug {
+
+class CodeObject {
+ public:
+  // Throws Error.
+  CodeObject(Debugger& debugger, Word id, Ids& ids);
+  CodeObject(const CodeObject&) = delete;
+  CodeObject& operator=(const CodeObject&) = delete;
+
+  const std::string& uri() const { return uri_; }
+  Word start() const { return start_; }
+  Word end() const { return end_; }
+
+  // Its address is the ELF file's. Null if there is none there.
+  const trace::ElfView::Function* functionAt(Word address) const;
+  const LineTable& lines();
+
+  // Throws Error.
+  void saveIn(const std::string& folder) const;
+
+ private:
+  std::string uri_;
+  Word start_;
+  Word end_ = 0;
+  trace::Buffer image_;
+  std::vector<trace::ElfView::Function> functions_;
+  std::optional<LineTable> lines_;
+};
+
+}  // namespace hsareplay::agents::debug

@@ -1,0 +1,183 @@
+// The debug agent: a report of the GPU's waves on a memory fault, a queue error or SIGQUIT.
+//
+// It attaches for each report, so the program runs as it would without a debugger until then.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <hsa/hsa_ext_amd.h>
+#include <semaphore.h>
+
+#include <csignal>
+
+#include "agents/base/agent.h"
+#include "agents/debug/wave_report.h"
+#include "agents/output/file_names.h"
+#include "trace/error.h"
+#include "trace/queue_error.h"
+#include "trace/signals_blocked.h"
+#include "trace/table_layout.h"
+
+namespace hsareplay::agents::debug {
+namespace {
+
+using trace::FunctionId;
+
+trace::File openReport(const Options& options) {
+  if (options.output.empty())
+    return std::getenv(kOutputVariable) != nullptr ? OutputFolder().create(files::kDebugReport)
+                                                   : trace::File();
+  trace::File file(::open(options.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666),
+                   options.output);
+  if (!file) throw systemError(fmt::format("{}: cannot write to {}", kOptionsVariable, options.output));
+  return file;
+}
+
+bool stopsWaves(Word status) {
+  return status == HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION || status == HSA_STATUS_ERROR_MEMORY_FAULT ||
+         status == HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION || status == HSA_STATUS_ERROR_EXCEPTION;
+}
+
+class DebugAgent {
+ public:
+  // Throws Error.
+  DebugAgent() {
+    if (options_.handlesSigquit) listenForSigquit();
+  }
+
+  // ROCr 5.2 loads a tool as often as it is named.
+  void load(const trace::RootTable& table) {
+    if (std::exchange(isLoaded_, true)) return;
+    forEachSlot(table, [&](FunctionId id, trace::Entry& slot) {
+      next_[id] = slot;
+      if (id == FunctionId::hsa_queue_create)
+        slot = trace::toEntry(createQueue<FunctionId::hsa_queue_create>);
+      if (id == FunctionId::hsa_amd_queue_intercept_create)
+        slot = trace::toEntry(createQueue<FunctionId::hsa_amd_queue_intercept_create>);
+    });
+    next_.call<FunctionId::hsa_amd_register_system_event_handler>(onSystemEvent, this);
+  }
+
+  // A report that is under way ends first.
+  void unload() {
+    if (process_ != ::getpid()) return;
+    const std::lock_guard lock(reporting_);
+    isLoaded_ = false;
+  }
+
+  static inline DebugAgent* instance = nullptr;
+
+ private:
+  struct QueueCallback {
+    Word function;
+    Word data;
+
+    auto operator<=>(const QueueCallback&) const = default;
+  };
+
+  template <FunctionId Id>
+  static Word createQueue(Word gpu, Word size, Word type, Word callback, Word data, Word privateBytes,
+                          Word groupBytes, Word queue) {
+    std::unique_lock lock(instance->mutex_);
+    const QueueCallback& original = *instance->callbacks_.insert({callback, data}).first;
+    lock.unlock();
+    return instance->next_.call<Id>(gpu, size, type, onQueueError, &original, privateBytes, groupBytes,
+                                    queue);
+  }
+
+  static void onQueueError(hsa_status_t status, hsa_queue_t* queue, const QueueCallback* original) {
+    if (stopsWaves(status)) {
+      const char* text = nullptr;
+      instance->next_.call<FunctionId::hsa_status_string>(status, &text);
+      instance->report(fmt::format("Queue error ({})\n\n", text != nullptr ? text : "unknown"), false);
+    }
+    if (original->function == 0) trace::abortForQueueError(trace::toWord(queue), status);
+    trace::callEntry(std::bit_cast<trace::Entry>(original->function), status, queue, original->data);
+  }
+
+  // It does not take the event, so the program ends as it would have.
+  static hsa_status_t onSystemEvent(const hsa_amd_event_t* event, DebugAgent* self) {
+    if (event->event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT)
+      self->report(fmt::format("System event (HSA_AMD_GPU_MEMORY_FAULT_EVENT)\nFaulting page: {:#x}\n\n",
+                               event->memory_fault.virtual_address),
+                   false);
+    return HSA_STATUS_ERROR;
+  }
+
+  // Posting a semaphore is the one thing that the handler does.
+  void listenForSigquit() {
+    static sem_t requests;
+    ::sem_init(&requests, 0, 0);
+    struct sigaction action{};
+    action.sa_flags = SA_RESTART;
+    action.sa_handler = [](int /*signal*/) {
+      const int programErrno = errno;
+      ::sem_post(&requests);
+      errno = programErrno;
+    };
+    ::sigaction(SIGQUIT, &action, nullptr);
+    const trace::SignalsBlocked blocked;
+    std::thread([this] {
+      pthread_setname_np(pthread_self(), "hsareplay-debug");
+      for (;;) {
+        if (::sem_wait(&requests) == 0) report("\n", true);
+      }
+    }).detach();
+  }
+
+  void report(const std::string& preamble, bool onRequest) {
+    const std::lock_guard lock(reporting_);
+    if (!isLoaded_) return;
+    journal_.write(preamble);
+    try {
+      Debugger debugger(library_, journal_);
+      reportWaves(debugger, options_, ids_, onRequest || options_.printsAllWaves);
+    } catch (const std::exception& error) {
+      journal_.log(Options::Level::Error, error.what());
+    }
+    if (!report_.empty() && options_.output.empty()) warn("the waves are in " + report_);
+  }
+
+  Journal openJournal() {
+    trace::File file = openReport(options_);
+    const char* folder = std::getenv(kOutputVariable);
+    if (folder != nullptr && folder != kNoOutput) report_ = file.name();
+    return {std::move(file), options_.level};
+  }
+
+  const pid_t process_ = ::getpid();
+  const Options options_ = Options::fromEnvironment();
+  const DbgapiLibrary library_;
+  std::string report_;  // The file's name, if it is in an output folder.
+  const Journal journal_ = openJournal();
+  Ids ids_{Settings::read(std::getenv, Settings::Naming::Variables).hasStableIds};
+  trace::ApiEntries next_;
+  std::mutex reporting_;
+  bool isLoaded_ = false;
+  std::mutex mutex_;
+  // Kept, as the runtime may call one while its queue is being destroyed.
+  std::set<QueueCallback> callbacks_;
+};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): ROCr looks these names up.
+
+extern "C" [[gnu::visibility("default")]] bool OnLoad(const trace::RootTable* table,
+                                                      std::uint64_t /*version*/,
+                                                      std::uint64_t /*failedCount*/,
+                                                      const char* const* /*failedNames*/) {
+  try {
+    if (DebugAgent::instance == nullptr) DebugAgent::instance = new DebugAgent;
+    DebugAgent::instance->load(*table);
+    return true;
+  } catch (const std::exception& error) {
+    Agent::refuseToStart(error);
+  }
+}
+
+extern "C" [[gnu::visibility("default")]] void OnUnload() {
+  if (DebugAgent::instance != nullptr) DebugAgent::instance->unload();
+}
+
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace hsareplay::agents::debug

@@ -1,0 +1,149 @@
+#include "agents/debug/debugger.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "trace/error.h"
+
+namespace hsareplay::agents::debug {
+namespace {
+
+using dbgapi::LogLevel;
+using dbgapi::Status;
+
+// The library's log callback has no argument of the client's.
+const Journal* gLibraryJournal = nullptr;
+
+void logForLibrary(LogLevel /*level*/, const char* message) {
+  gLibraryJournal->write(fmt::format("rocm-dbgapi: {}\n", message));
+}
+
+Status giveProcessId(void* /*memory*/, pid_t* pid) { return *pid = ::getpid(), Status::Success; }
+
+Status giveProcessInfo(void* memory, std::uint32_t query, std::size_t size, void* value) {
+  constexpr std::uint32_t kProcessId = 1;
+  constexpr auto kNotAvailable = static_cast<Status>(-4);
+  if (query != kProcessId) return kNotAvailable;
+  return size == sizeof(pid_t) ? giveProcessId(memory, static_cast<pid_t*>(value))
+                               : Status::InvalidArgumentCompatibility;
+}
+
+Status transferMemory(void* memory, Word address, Word* size, void* read, const void* write) {
+  const int descriptor = static_cast<const trace::File*>(memory)->descriptor();
+  const auto offset = static_cast<off_t>(address);
+  const ssize_t done =
+      read != nullptr ? ::pread(descriptor, read, *size, offset) : ::pwrite(descriptor, write, *size, offset);
+  if (done < 0) return Status::MemoryAccess;
+  *size = static_cast<Word>(done);
+  return Status::Success;
+}
+
+// Code objects are listed afresh for each report, so the loader's breakpoint is not needed.
+dbgapi::Callbacks callbacksFor(bool is76) {
+  dbgapi::Callbacks callbacks{};
+  callbacks.allocate = std::malloc;
+  callbacks.deallocate = std::free;
+  callbacks.insertBreakpoint = [](void*, Word, Word) { return Status::Success; };
+  callbacks.removeBreakpoint = [](void*, Word) { return Status::Success; };
+  if (is76) {
+    callbacks.getInfo = giveProcessInfo;
+    callbacks.transfer = transferMemory;
+    callbacks.log = logForLibrary;
+  } else {
+    callbacks.getPid = giveProcessId;
+    callbacks.logOf65 = logForLibrary;
+  }
+  return callbacks;
+}
+
+}  // namespace
+
+DbgapiLibrary::DbgapiLibrary() : handle_(::dlopen(dbgapi::kLibrary, RTLD_LAZY)) {
+  if (handle_ == nullptr) throw Error(fmt::format("the debug agent needs ROCm's dbgapi: {}", ::dlerror()));
+  const trace::Entry getVersion = find("get_version");
+  if (getVersion == nullptr) throw Error(fmt::format("{} lacks amd_dbgapi_get_version", dbgapi::kLibrary));
+  std::uint32_t major = 0;
+  std::uint32_t patch = 0;
+  trace::callEntry(getVersion, &major, &minor_, &patch);
+}
+
+trace::Entry DbgapiLibrary::find(const std::string& name) const {
+  return reinterpret_cast<trace::Entry>(::dlsym(handle_, ("amd_dbgapi_" + name).c_str()));
+}
+
+Debugger::Debugger(const DbgapiLibrary& library, const Journal& journal)
+    : library_(library), journal_(journal), memory_(::open("/proc/self/mem", O_RDWR | O_CLOEXEC), "memory") {
+  constexpr LogLevel kLibraryLevels[] = {LogLevel::None, LogLevel::FatalError, LogLevel::Warning,
+                                         LogLevel::Info, LogLevel::Verbose};
+  gLibraryJournal = &journal;
+  attempt("set_log_level", kLibraryLevels[static_cast<int>(journal.level())]);
+  const dbgapi::Callbacks callbacks = callbacksFor(is76());
+  // Looked up now, so that leaving cannot fail.
+  for (const char* function : {"process_detach", "finalize"}) entryOf(function);
+  call("initialize", &callbacks);
+  const Status status = attempt("process_attach", &memory_, &process_);
+  if (status != Status::Success) attempt("finalize");
+  check("process_attach", status);
+}
+
+Debugger::~Debugger() {
+  attempt("process_detach", process_);
+  attempt("finalize");
+}
+
+trace::Entry Debugger::entryOf(const char* function) {
+  trace::Entry& entry = entries_[function];
+  if (entry == nullptr) entry = library_.find(function);
+  if (entry == nullptr) throw Error(fmt::format("{} lacks amd_dbgapi_{}", dbgapi::kLibrary, function));
+  return entry;
+}
+
+void Debugger::check(const char* function, Status status) {
+  if (status != Status::Success)
+    throw Error(fmt::format("amd_dbgapi_{} failed (rc={})", function, static_cast<int>(status)));
+}
+
+std::string Debugger::takeText(char* text) {
+  const std::unique_ptr<char, void (*)(void*)> owner(text, std::free);
+  return text != nullptr ? text : "";
+}
+
+std::vector<Word> Debugger::list(const char* function, Word owner) {
+  std::size_t count = 0;
+  Word* ids = nullptr;
+  // Some of them could say whether the list has changed.
+  call(function, owner, &count, &ids, nullptr);
+  const std::unique_ptr<Word, void (*)(void*)> memory(ids, std::free);
+  return {ids, ids + count};
+}
+
+trace::Buffer Debugger::read(Word address, Word size, Word space, Word wave) {
+  trace::Buffer bytes(size);
+  const std::uint32_t lane = wave != 0 ? 0 : dbgapi::kNoLane;
+  bytes.resize(attempt("read_memory", process_, wave, lane, space, address, &size, bytes.data()) ==
+                       Status::Success
+                   ? size
+                   : 0);
+  return bytes;
+}
+
+std::vector<Debugger::Event> Debugger::takeEvents() {
+  using enum dbgapi::EventKind;
+  for (std::vector<Event> events;;) {
+    Word id = 0;
+    Event event{None};
+    call("process_next_pending_event", process_, &id, &event.kind);
+    if (event.kind == None) return events;
+    if (event.kind == WaveStop || event.kind == WaveCommandTerminated)
+      event.wave = info<Word>("event_get_info", id, dbgapi::EventInfo::Wave);
+    if (event.kind == Runtime &&
+        info<dbgapi::RuntimeState>("event_get_info", id, dbgapi::EventInfo::RuntimeState) !=
+            dbgapi::RuntimeState::Loaded)
+      throw Error("the runtime does not allow GPU debugging; ROCr 5 needs HSA_ENABLE_DEBUG=1");
+    call("event_processed", id);
+    events.push_back(event);
+  }
+}
+
+}  // namespace hsareplay::agents::debug

@@ -1,0 +1,84 @@
+// The process as amd-dbgapi shows it, through AMD's library or the mock, whichever the loader finds.
+#pragma once
+
+#include <vector>
+
+#include "agents/debug/journal.h"
+#include "trace/api_entries.h"
+#include "trace/dbgapi.h"
+
+namespace hsareplay::agents::debug {
+
+using trace::Word;
+
+class DbgapiLibrary {
+ public:
+  // Throws Error.
+  DbgapiLibrary();
+
+  // Null for one that it lacks. `name` is without amd_dbgapi_.
+  trace::Entry find(const std::string& name) const;
+  // Of version 0.N.
+  std::uint32_t minorVersion() const { return minor_; }
+
+ private:
+  void* handle_;
+  std::uint32_t minor_ = 0;
+};
+
+// Attached for as long as it lives. There is one at a time. Failures throw Error.
+class Debugger {
+ public:
+  Debugger(const DbgapiLibrary& library, const Journal& journal);
+  Debugger(const Debugger&) = delete;
+  Debugger& operator=(const Debugger&) = delete;
+  ~Debugger();
+
+  Word process() const { return process_; }
+  const Journal& journal() const { return journal_; }
+  bool is76() const { return library_.minorVersion() >= 76; }
+
+  template <class... Arguments>
+  dbgapi::Status attempt(const char* function, Arguments... arguments) {
+    return static_cast<dbgapi::Status>(trace::callEntry(entryOf(function), trace::toArgument(arguments)...));
+  }
+  template <class... Arguments>
+  void call(const char* function, Arguments... arguments) {
+    check(function, attempt(function, arguments...));
+  }
+  static void check(const char* function, dbgapi::Status status);
+
+  template <class T, class Query>
+  T info(const char* function, Word id, Query query) {
+    T value{};
+    call(function, id, query, sizeof value, &value);
+    return value;
+  }
+  template <class Query>
+  std::string text(const char* function, Word id, Query query) {
+    return takeText(trace::toPointer<char>(info<Word>(function, id, query)));
+  }
+  static std::string takeText(char* text);
+  std::vector<Word> list(const char* function, Word owner);
+
+  // As much of it as can be read. `wave` is 0 for global memory.
+  trace::Buffer read(Word address, Word size, Word space = dbgapi::kGlobalAddressSpace, Word wave = 0);
+
+  struct Event {
+    dbgapi::EventKind kind;
+    Word wave = 0;
+  };
+  // All that are pending, each marked as processed.
+  std::vector<Event> takeEvents();
+
+ private:
+  trace::Entry entryOf(const char* function);
+
+  const DbgapiLibrary& library_;
+  const Journal& journal_;
+  std::map<std::string_view, trace::Entry> entries_;
+  trace::File memory_;
+  Word process_ = 0;
+};
+
+}  // namespace hsareplay::agents::debug

@@ -1,0 +1,66 @@
+// What lives from amd_dbgapi_initialize to amd_dbgapi_finalize, and the ways in which it answers its client.
+#pragma once
+
+#include "mock_hsa/dbgapi/attachment.h"
+
+namespace hsareplay::mock {
+
+class DbgapiLibrary {
+ public:
+  // There is one process, the calling one, and it has one breakpoint.
+  static constexpr Word kProcess = 1;
+  static constexpr Word kBreakpoint = 1;
+
+  struct Architecture {
+    std::string processor;
+    std::optional<trace::Disassembler> disassembler{};
+  };
+
+  // Where a ..._get_info puts its answer.
+  struct Answer {
+    const DbgapiLibrary& library;
+    std::size_t size;
+    void* value;
+
+    template <class T>
+    void operator()(const T& answer) const {
+      demand(value != nullptr);
+      demand(size == sizeof answer, dbgapi::Status::InvalidArgumentCompatibility);
+      std::memcpy(value, &answer, sizeof answer);
+    }
+    void text(std::string_view answer) const;
+  };
+
+  // `logLevel` may change at any time.
+  DbgapiLibrary(const dbgapi::Callbacks& callbacks, const dbgapi::LogLevel& logLevel)
+      : callbacks(callbacks), logLevel_(logLevel) {}
+
+  void attach(DebugPort* port, void* client, Word breakpointAddress);
+  void detach();
+  Attachment& attached(dbgapi::Status otherwise);
+  Attachment& process(Word id);
+
+  Word architectureOf(const std::string& processor);
+  const Architecture& architecture(Word id,
+                                   dbgapi::Status otherwise = dbgapi::Status::InvalidArchitectureId) const;
+
+  // In the client's memory.
+  char* copyOf(std::string_view text) const;
+  // With `changed`, a list that is as it was last time in `last` is not given again.
+  void giveList(const std::vector<Word>& ids, std::size_t* count, Word** list,
+                std::uint32_t* changed = nullptr, std::optional<std::vector<Word>>* last = nullptr) const;
+
+  void log(dbgapi::LogLevel level, const std::string& message) const;
+
+  const dbgapi::Callbacks callbacks;
+  std::optional<std::vector<Word>> lastWaves;
+  std::optional<std::vector<Word>> lastCode;
+
+ private:
+  const dbgapi::LogLevel& logLevel_;
+  std::deque<Architecture> architectures_;
+  void* client_ = nullptr;
+  std::optional<Attachment> attachment_;
+};
+
+}  // namespace hsareplay::mock

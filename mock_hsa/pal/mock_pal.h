@@ -1,0 +1,118 @@
+// A PAL with no driver beneath it. Any of its calls can be made to fail or to be late, and one that is made
+// out of turn throws std::logic_error.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+
+#include "mock_hsa/pal/gpu.h"
+
+namespace hsareplay::pal {
+
+class MockQueue final : public Queue {
+ public:
+  MockQueue(Gpu& gpu, Troubles& troubles) : gpu_(gpu), troubles_(troubles) {}
+
+  // It has a few, which it uses in turn.
+  std::uint32_t commandBuffer() override { return static_cast<std::uint32_t>(submits_ % 8); }
+  void insertMarker(std::span<const std::uint32_t> words) override {
+    add({Command::Marker, {words.begin(), words.end()}});
+  }
+  void dispatch(Word waves) override { add({.kind = Command::Dispatch, .waves = waves}); }
+  void barrier() override { add({Command::Barrier}); }
+  Result submit(Word& fence) override;
+  Result fenceStatus(Word fence) override;
+
+  // For the session.
+  void add(Command command) { commands_.push_back(std::move(command)); }
+  void run();
+  bool isEmpty() const { return commands_.empty(); }
+
+ private:
+  Gpu& gpu_;
+  Troubles& troubles_;
+  std::vector<Command> commands_;
+  Word submits_ = 0;
+};
+
+// For MockQueues.
+class MockSession final : public Session {
+ public:
+  MockSession(Gpu& gpu, Troubles& troubles) : gpu_(gpu), troubles_(troubles) {}
+
+  Result initialize() override { return troubles_.block(Call::Initialize); }
+  Result registerQueue(Queue& queue, Word id) override;
+  void unregisterQueue(Queue& queue) override { queues_.erase(&queue); }
+  Result registerCode(const CodeObject& code) override;
+  Result countInstances(std::uint32_t block, std::uint32_t& count) override;
+  Result begin() override { return advance(Call::Begin, Stage::Reset); }
+  Result sampleClocks() override;
+  Result timedSubmit(Queue& queue, Word command) override;
+  Result beginSample(Queue& queue, const SampleConfig& config) override;
+  Result endSample(Queue& queue) override;
+  Result end(Queue& /*queue*/) override { return advance(Call::End, Stage::Sampled); }
+  Result results(trace::Buffer& file) override;
+  void reset() override;
+
+  bool isReset() const { return stage_ == Stage::Reset && !gpu_.isTracing(); }
+  std::size_t registeredQueues() const { return queues_.size(); }
+  // Whether the last results lack their end, for want of memory.
+  bool overflowed() const { return overflowed_; }
+
+ private:
+  enum class Stage : std::uint8_t { Reset, Begun, Sampling, Sampled, Ended };
+
+  Result advance(Call call, Stage from);
+  Word cpuTicks() const { return gpu_.cycle(); }
+
+  Gpu& gpu_;
+  Troubles& troubles_;
+  Stage stage_ = Stage::Reset;
+  std::map<Queue*, Word> queues_;
+  Queue* sampling_ = nullptr;
+  SampleConfig config_;
+  rgp::RgpFile file_;
+  bool overflowed_ = false;
+};
+
+// With the tool's end too, of which pausing and resuming may be done from any thread.
+class MockServer final : public Server {
+ public:
+  struct Tool {
+    // Whether it could keep the file.
+    std::function<bool(trace::Bytes file)> receive;
+    std::function<void(const std::string& reason)> onAbort;
+  };
+
+  MockServer(Troubles& troubles, Tool tool) : troubles_(troubles), tool_(std::move(tool)) {}
+
+  void request(TraceParameters parameters);
+  void requestAbort() { wantsAbort_ = isTracing_; }
+  void setPaused(bool paused);
+  bool isBusy() const { return request_ || isTracing_; }
+
+  void disableTraces(const std::string& reason) override;
+  void waitWhilePaused() override;
+  bool hasRequest() override { return request_ && troubles_.poll(Call::Request) == Result::Success; }
+  Result parameters(TraceParameters& parameters) override;
+  Result beginTrace() override;
+  bool wantsAbort() override { return troubles_.block(Call::Abort) == Result::Failed || wantsAbort_; }
+  Result write(trace::Bytes file) override;
+  Result endTrace() override;
+  void abortTrace(const std::string& reason) override;
+
+ private:
+  Troubles& troubles_;
+  const Tool tool_;
+  std::optional<TraceParameters> request_;
+  bool isDisabled_ = false;
+  bool isTracing_ = false;
+  bool wantsAbort_ = false;
+  trace::Buffer received_;
+  std::mutex mutex_;
+  std::condition_variable resumed_;
+  bool isPaused_ = false;
+};
+
+}  // namespace hsareplay::pal

@@ -1,0 +1,19 @@
+// Which dispatch a recorded memory fault or queue error came from.
+//
+// ROCr names only the GPU or the queue, so this is inferred from the samples that precede the error. On each
+// queue it is the oldest dispatch that had been launched and is not proved complete. Of several queues, one
+// that was certainly still at work comes first, and otherwise the latest dispatch.
+#pragma once
+
+#include "replay/recorded/recorded_state.h"
+
+namespace hsareplay::replay {
+
+struct FaultedDispatch {
+  trace::Word queue = 0;
+  RecordedState::Packet packet;
+};
+
+std::optional<FaultedDispatch> inferFaultedDispatch(const RecordedState& state, const fb::DeviceError& error);
+
+}  // namespace hsareplay::replay
