@@ -73,6 +73,7 @@ int explore(const ExploreArguments& arguments) {
   // The mock or the engine has said what is wrong with a tool or with the trace.
   if (report.exitStatus == kExitBadInput && result.output.find("hsareplay: ") != std::string::npos)
     return kExitBadInput;
+  if (!report.missedAim.empty()) throw Error(report.missedAim);
   if (arguments.command.empty()) report.exitStatus.reset();
 
   if (!result.failing) {

@@ -9,10 +9,10 @@ int replay(const ReplayArguments& arguments) {
   // The engine has said what is wrong with the trace or with a tool.
   if (!report.complete && report.exitStatus == kExitBadInput) return kExitBadInput;
   report.exitStatus.reset();
-  if (!report.missedItsAim) print(toText(report));
+  print(toText(report));
   flushOutput();
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
-  if (report.missedItsAim) throw Error(report.message);
+  if (!report.missedAim.empty()) throw Error(report.missedAim);
   return report.verdict == replay::Verdict::Ok ? kExitFine : kExitFinding;
 }
 

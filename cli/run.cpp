@@ -30,7 +30,7 @@ int run(const RunArguments& arguments) {
   if (report.seed) toStderr("hsareplay: " + headlineOf(report));
   toStderr(detailsOf(report.seed && report.verdict == Verdict::Crash ? report : rest));
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
-  if (report.missedItsAim) throw Error(report.message);
+  if (!report.missedAim.empty()) throw Error(report.missedAim);
   if (report.verdict == Verdict::Hang) return kExitHang;
   return report.verdict == Verdict::Violation ? kExitFinding : report.exitStatus.value_or(kExitFine);
 }

@@ -70,8 +70,8 @@ struct Report {
   std::uint64_t trail = 0;
   std::optional<std::vector<mock::Decision>> decisions;  // If they were asked for, and were not too many.
   bool timedOut = false;
-  bool missedItsAim = false;  // It failed because an option was aimed at a dispatch that never came.
-  int interruptedBy = 0;      // A signal that was meant for the supervisor.
+  std::string missedAim;  // If all went well, but a dispatch that an option was aimed at never came.
+  int interruptedBy = 0;  // A signal that was meant for the supervisor.
 };
 
 // "hang: 2 dispatches on the mock, seed 0, digest ..."

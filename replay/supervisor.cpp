@@ -84,8 +84,8 @@ class Supervisor {
     noteUnused(tally);
     if (const auto& [dispatch, option] = supervised_.awaitedDispatch;
         report_.verdict == Verdict::Ok && report_.dispatches < dispatch)
-      missAim(fmt::format("{}: dispatch {} never came, as there were only {}", option, dispatch,
-                          report_.dispatches));
+      report_.missedAim = fmt::format("{}: dispatch {} never came, as there were only {}", option, dispatch,
+                                      report_.dispatches);
     report_.controlled = lossOfControl_.empty();
     if (!report_.controlled) report_.notes.push_back("the seed did not fix the whole run: " + lossOfControl_);
     return std::move(report_);
@@ -179,12 +179,6 @@ class Supervisor {
     report_ = std::move(found);
   }
 
-  void missAim(std::string message) {
-    report_.verdict = Verdict::Failed;
-    report_.missedItsAim = true;
-    report_.message = std::move(message);
-  }
-
   // A misspelt kernel name would otherwise go unnoticed.
   void noteUnused(const mock::Tally& tally) {
     std::size_t flag = 0;
@@ -198,9 +192,9 @@ class Supervisor {
         report_.notes.push_back(fmt::format("the fault {} never struck", fault.source));
         continue;
       }
-      missAim(fmt::format("the fault {} never struck: of {} dispatches, {} matched", fault.source,
-                          report_.dispatches,
-                          fault.nth > 1 ? fmt::format("fewer than {}", fault.nth) : "none"));
+      report_.missedAim =
+          fmt::format("the fault {} never struck: of {} dispatches, {} matched", fault.source,
+                      report_.dispatches, fault.nth > 1 ? fmt::format("fewer than {}", fault.nth) : "none");
     }
     for (const mock::KernelRule& rule : supervised_.script.kernels) {
       if (isUnused() && rule.name != "*")

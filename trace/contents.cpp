@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <algorithm>
+
 #include "trace/error.h"
 #include "trace/user_text.h"
 
@@ -61,7 +63,8 @@ void ContentStore::observe(const Event& event) {
   if (blob->offset() == 0) bytes.clear();
   // The front of a trace can be cut off between two pieces.
   if (blob->offset() != bytes.size()) return;
-  if ((bytes_ += blob->bytes()->size()) > kMostContentBytes)
+  bytes_ += blob->bytes()->size();
+  if (bytes_ > kMostContentBytes)
     throw Error(fmt::format("its contents take more than {} GiB", kMostContentBytes >> 30));
   bytes.insert(bytes.end(), blob->bytes()->begin(), blob->bytes()->end());
   if (bytes.size() < blob->size()) return;

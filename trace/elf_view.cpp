@@ -73,7 +73,8 @@ std::vector<ElfView::Function> ElfView::functions() const {
       if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx >= sections_.size()) continue;
       const Word offset = symbol.st_value - sections_[symbol.st_shndx].sh_addr;
       found.push_back({nameIn(contentsOf(table.sh_link), symbol.st_name),
-                       {symbol.st_value, partOf(contentsOf(symbol.st_shndx), offset, symbol.st_size)}});
+                       {symbol.st_value, partOf(contentsOf(symbol.st_shndx), offset, symbol.st_size)},
+                       table.sh_type == SHT_DYNSYM});
     }
   }
   return found;
@@ -81,7 +82,8 @@ std::vector<ElfView::Function> ElfView::functions() const {
 
 ElfView::Code ElfView::function(std::string_view name) const {
   const std::vector<Function> all = functions();
-  const auto found = std::ranges::find(all, name, &Function::name);
+  const auto found =
+      std::ranges::find_if(all, [&](const Function& one) { return one.isExported && one.name == name; });
   return found != all.end() ? found->code : Code{};
 }
 

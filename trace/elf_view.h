@@ -18,6 +18,7 @@ class ElfView {
   struct Function {
     std::string_view name;
     Code code;
+    bool isExported = false;
   };
 
   explicit ElfView(Bytes image);
@@ -28,7 +29,7 @@ class ElfView {
   // The bodies of those notes.
   std::vector<Bytes> notes(std::string_view owner, std::uint32_t type) const;
   std::vector<Function> functions() const;
-  // Without bytes if there is no such function.
+  // Without bytes if there is no such function, or if it is not exported, as a stand-in's is not.
   Code function(std::string_view name) const;
 
  private:

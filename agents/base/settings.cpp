@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <algorithm>
+
 #include "trace/error.h"
 #include "trace/quantities.h"
 #include "trace/user_text.h"

@@ -1,6 +1,8 @@
 // A loaded code object, read from where its URI says.
 #pragma once
 
+#include <optional>
+
 #include "agents/base/ids.h"
 #include "agents/debug/debugger.h"
 #include "agents/debug/line_table.h"

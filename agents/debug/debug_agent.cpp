@@ -7,6 +7,8 @@
 #include <semaphore.h>
 
 #include <csignal>
+#include <set>
+#include <thread>
 
 #include "agents/base/agent.h"
 #include "agents/debug/wave_report.h"

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <memory>
+
 #include "trace/error.h"
 
 namespace hsareplay::agents::debug {

@@ -1,6 +1,7 @@
 // The process as amd-dbgapi shows it, through AMD's library or the mock, whichever the loader finds.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "agents/debug/journal.h"

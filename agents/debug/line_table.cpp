@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <elfutils/libdw.h>
 
+#include <memory>
+
 #include "trace/file.h"
 
 namespace hsareplay::agents::debug {

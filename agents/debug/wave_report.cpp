@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <list>
+#include <set>
+#include <thread>
+
 #include "agents/debug/listing.h"
 #include "agents/debug/wave_text.h"
 #include "trace/error.h"

@@ -40,8 +40,7 @@ struct CallSites::Libdw {
   }
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the member.
-#define ENTRY(member, name) \
-  decltype(&::name) member { find<decltype(&::name)>(#name) }
+#define ENTRY(member, name) decltype(&::name) member = find<decltype(&::name)>(#name)
   ENTRY(begin, dwfl_begin);
   ENTRY(report, dwfl_report_elf);
   ENTRY(endReport, dwfl_report_end);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "agents/opencl/constants.h"
 #include "trace/handle_names.h"
 

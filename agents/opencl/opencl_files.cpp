@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "agents/opencl/constants.h"
 #include "agents/output/cells.h"
 #include "agents/output/file_names.h"

@@ -4,6 +4,8 @@
 #include <hsa/hsa.h>
 #include <xxhash.h>
 
+#include <thread>
+
 #include "agents/hsa/hsa_agent.h"
 #include "agents/output/file_names.h"
 #include "agents/rgp/capture.h"

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "mock_hsa/pal/gpu.h"
 #include "trace/error.h"
 #include "trace/quantities.h"

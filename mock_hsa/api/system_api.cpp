@@ -121,7 +121,10 @@ void nameStatus(uint32_t status, const char** text, bool isVersion6) {
   // ROCr has had each of AMD's own codes for a version before it had words for it.
   const bool tooNew = status >= kOutOfRegisters + (isVersion6 ? 1 : 0) && status < HSA_STATUS_ERROR;
   require(text != nullptr && !name.empty() && !tooNew);
-  output(text) = name.data();
+  // Only the name, except where scripts look for ROCr's words in a debug agent's report.
+  output(text) = status == HSA_STATUS_ERROR_EXCEPTION
+                     ? "HSA_STATUS_ERROR_EXCEPTION: An HSAIL operation resulted in a hardware exception."
+                     : name.data();
 }
 
 void putExtensions(void* value, bool hasGpu) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "mock_hsa/dbgapi/kernel_waves.h"
 #include "trace/dbgapi.h"

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <mutex>
 #include <numeric>
 
 #include "mock_hsa/dbgapi/library.h"

@@ -26,7 +26,7 @@ class DbgapiLibrary {
     void operator()(const T& answer) const {
       demand(value != nullptr);
       demand(size == sizeof answer, dbgapi::Status::InvalidArgumentCompatibility);
-      std::memcpy(value, &answer, sizeof answer);
+      std::memcpy(value, static_cast<const void*>(&answer), sizeof answer);
     }
     void text(std::string_view answer) const;
   };

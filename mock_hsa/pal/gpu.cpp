@@ -1,5 +1,7 @@
 #include "mock_hsa/pal/gpu.h"
 
+#include <algorithm>
+
 #include "trace/rgp/tokens.h"
 
 namespace hsareplay::pal {

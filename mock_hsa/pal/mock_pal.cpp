@@ -1,6 +1,8 @@
 #include "mock_hsa/pal/mock_pal.h"
 
+#include <algorithm>
 #include <ctime>
+#include <utility>
 
 namespace hsareplay::pal {
 namespace {

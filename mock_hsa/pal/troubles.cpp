@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "trace/error.h"
 #include "trace/quantities.h"
 #include "trace/user_text.h"

@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "mock_hsa/debug_port.h"
 #include "mock_hsa/scheduler/scheduler.h"
 

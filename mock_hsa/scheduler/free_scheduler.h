@@ -33,7 +33,7 @@ class FreeScheduler final : public Scheduler {
   void awaitStall() override { block(kForever); }
   // Without `patience`, only a certain stall counts: every thread of the process waits without a timeout.
   void onStall(std::function<void()> function, Nanoseconds patience) override;
-  void excuseStallsWhile(std::function<bool()> excuse) override { excuse_ = std::move(excuse); }
+  void excuseStallsWhile(const std::function<bool()>& excuse) override { excuse_ = excuse; }
   Nanoseconds lastProgress() override { return lastProgress_; }
   std::vector<trace::HostThread> threads() override;
   void onLossOfControl(std::function<void(const std::string&)> /*function*/) override {}

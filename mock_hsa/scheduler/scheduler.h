@@ -100,7 +100,7 @@ class Scheduler {
   // stall; 0 leaves that to the scheduler. The function does not return.
   virtual void onStall(std::function<void()> function, Nanoseconds patience) = 0;
   // Where time is real, a stall lasts for as long as this says so, or until `patience` is over.
-  virtual void excuseStallsWhile(std::function<bool()> /*excuse*/) {}
+  virtual void excuseStallsWhile(const std::function<bool()>& /*excuse*/) {}
   virtual Nanoseconds lastProgress() = 0;
 
   virtual std::vector<trace::HostThread> threads() = 0;

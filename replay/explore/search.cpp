@@ -28,6 +28,7 @@ struct Board {
   std::atomic<std::uint64_t> firstFailing{kNoSchedule};
   std::atomic<std::uint64_t> firstUnrepeatable{kNoSchedule};
   std::atomic<std::uint64_t> firstUncontrolled{kNoSchedule};
+  std::atomic<bool> hasHitAim{false};
 };
 
 void lower(std::atomic<std::uint64_t>& least, std::uint64_t value) {
@@ -102,6 +103,7 @@ class Search {
          index = board_->next++) {
       const Report report = runOnce(index, nowhere_.descriptor(), false);
       if (report.verdict != Verdict::Ok) return lower(board_->firstFailing, index);
+      if (report.missedAim.empty()) board_->hasHitAim = true;
       if (!report.controlled) lower(board_->firstUncontrolled, index);
       const bool repeats = index < mock::kStrategyNames.size() || index % kRepeatEvery == 0;
       if (repeats && !isSameRun(report, runOnce(index, nowhere_.descriptor(), false)))
@@ -152,6 +154,7 @@ class Search {
       lower(board_->firstUnrepeatable, last);
     }
     if (report.verdict != Verdict::Ok) result.failing = scheduleAt(last);
+    if (board_->hasHitAim) report.missedAim.clear();
     report.deterministic = board_->firstUnrepeatable == kNoSchedule;
     if (!*report.deterministic) {
       report.notes.push_back(fmt::format(

@@ -123,20 +123,26 @@ void placeAfterReads(Step& step) {
   place(step);
 }
 
-// An overlapping write that has to come before `step`, or null.
+bool endsBefore(const Step& one, const Step& other) {
+  return one.outcome.returned && (!other.outcome.returned || one.outcome.event < other.outcome.event);
+}
+
+// An overlapping write that has to come before `step`, or null. Of several that fit it is the one that ends
+// first, as of two threads that take a lock in turn.
 Step* writeBefore(const Step& step) {
   const Access& access = step.access;
   const ValueModel& model = access.object->model;
   if (fits(model, access)) return nullptr;
+  Step* fitting = nullptr;
   Step* blind = nullptr;
   for (Step* other : model.unplaced) {
     if (other == &step || !writes(other->access)) continue;
-    if (fits(model, other->access)) return other;
+    if (fits(model, other->access) && (fitting == nullptr || endsBefore(*other, *fitting))) fitting = other;
     if (!access.seen || other->access.seen) continue;
     if (blind == nullptr || reaches(valueAfter(other->access, model.value), *access.seen, model.expected))
       blind = other;
   }
-  return blind;
+  return fitting != nullptr ? fitting : blind;
 }
 
 }  // namespace

@@ -94,8 +94,9 @@ class Builder {
   // It belongs to the section that is added next.
   void addSymbol(const fb::SymbolT& symbol, unsigned type, Word address, Word size) {
     const auto info = static_cast<unsigned char>(ELF64_ST_INFO(symbol.weak ? STB_WEAK : STB_GLOBAL, type));
-    symbols_.push_back({addName(names_, type == STT_FUNC ? kernelNameOf(symbol.name) : symbol.name), info,
-                        STV_PROTECTED, static_cast<Elf64_Section>(sections_.size()), address, size});
+    (type == STT_FUNC ? functions_ : symbols_)
+        .push_back({addName(names_, type == STT_FUNC ? kernelNameOf(symbol.name) : symbol.name), info,
+                    STV_PROTECTED, static_cast<Elf64_Section>(sections_.size()), address, size});
   }
 
   // Each kernel has an entry of its own, by which a debugger tells them apart.
@@ -176,6 +177,7 @@ class Builder {
   }
 
   void addTables() {
+    symbols_.insert(symbols_.end(), functions_.begin(), functions_.end());
     const std::span<const Elf64_Sym> symbols = symbols_;
     Elf64_Shdr& table = addSection(".symtab", SHT_SYMTAB, 0, append(symbols, alignof(Elf64_Sym)),
                                    symbols.size_bytes(), alignof(Elf64_Sym));
@@ -193,6 +195,7 @@ class Builder {
   Word nextEntry_ = 0;
   std::vector<Elf64_Shdr> sections_{Elf64_Shdr{}};
   std::vector<Elf64_Sym> symbols_{Elf64_Sym{}};
+  std::vector<Elf64_Sym> functions_;
   std::string names_{'\0'};
   std::string sectionNames_{'\0'};
 };

@@ -2,7 +2,9 @@ hsareplay_test(agents_test
   SOURCES
     agent_fixture.cpp
     counter_test.cpp
+    debug_agent_test.cpp
     occupancy_test.cpp
+    rgp_agent_test.cpp
     schedule_test.cpp
     setting_test.cpp
     trace_agent_test.cpp

@@ -20,7 +20,7 @@ add_executable(hsa_scenario
   stuck_scenarios.cpp trouble_scenarios.cpp)
 add_executable(host_waits host_waits.cpp)
 set(programs host_waits hsa_dispatch hsa_launches hsa_scenario hsa_start)
-set(tools counting_tool intercepting_tool switching_tool)
+set(tools counting_tool debugging_tool intercepting_tool switching_tool)
 foreach(tool ${tools})
   add_library(${tool} MODULE ${tool}.cpp)
   target_compile_definitions(${tool} PRIVATE AMD_INTERNAL_BUILD)
@@ -46,7 +46,7 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(built kernel.hsaco)
 add_custom_command(OUTPUT kernel.hsaco DEPENDS kernel.cl
   COMMAND ${CLANG_19} -x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=4
-          -nogpulib -O2 -fvisibility=protected ${here}/kernel.cl -o kernel.hsaco)
+          -nogpulib -O2 -g -fvisibility=protected ${here}/kernel.cl -o kernel.hsaco)
 
 foreach(name hip_features hip_streams hip_threads hip_transfers)
   add_custom_command(OUTPUT ${name}_52 DEPENDS ${name}.hip expect.h

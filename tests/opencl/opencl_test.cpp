@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <set>
+#include <thread>
+
 #include "tests/opencl/opencl_fixture.h"
 
 namespace hsareplay::test {

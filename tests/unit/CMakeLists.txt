@@ -22,6 +22,10 @@ hsareplay_test(replay_test
   SOURCES script_test.cpp stand_in_code_test.cpp turn_order_test.cpp
   LIBRARIES hsareplay_replay hsareplay_mock rapidcheck PROPERTIES ${seeded})
 
+hsareplay_test(rgp_test
+  SOURCES rgp_capture_test.cpp rgp_file_test.cpp
+  LIBRARIES hsareplay_pal hsareplay_rgp_capture rapidcheck PROPERTIES ${seeded})
+
 # With the scheduler linked in, this process is under control from its start.
 hsareplay_test(mock_test
   SOURCES controlled.cpp engine_test.cpp mock_test.cpp scheduler_test.cpp

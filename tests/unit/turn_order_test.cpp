@@ -71,6 +71,17 @@ TEST(TurnOrder, AWaitFollowsTheStoreThatEndedItEvenIfThatReturnedLater) {
   EXPECT_FALSE(wait.suppliesValue);
 }
 
+TEST(TurnOrder, OfTwoThreadsThatTookALockTheOneThatReturnedFirstHadItFirst) {
+  History history(0);
+  Step& slow = history.begin(Role::Cas, 1, 0);
+  Step& quick = history.begin(Role::Cas, 1, 0);
+  slow.outcome = {.returned = true, .event = EventId{9}, .outputs = {}};
+  quick.outcome = {.returned = true, .event = EventId{5}, .outputs = {}};
+  history.run(Role::Cas, 1, 1);
+  EXPECT_TRUE(quick.access.placed);
+  EXPECT_FALSE(slow.access.placed);
+}
+
 TEST(TurnOrder, ALoadIsAwaitedOnlyWhereItSawACompletion) {
   History history(1);
   expectCompletion(history.object());

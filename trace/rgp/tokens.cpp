@@ -1,6 +1,7 @@
 #include "trace/rgp/tokens.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace hsareplay::rgp {
 namespace {
