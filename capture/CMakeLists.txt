@@ -4,11 +4,14 @@ target_link_libraries(hsareplay_rings PUBLIC hsareplay_trace)
 
 # The side that runs the command and writes its traces.
 add_library(hsareplay_recorder STATIC
+  recorder/flight_recorder.cpp
   recorder/hang_watch.cpp
+  recorder/lone_writer.cpp
   recorder/recorder.cpp
   recorder/recording.cpp
-  recorder/silence.cpp)
-target_link_libraries(hsareplay_recorder PUBLIC hsareplay_rings ${CMAKE_DL_LIBS})
+  recorder/silence.cpp
+  recorder/trace_folder.cpp)
+target_link_libraries(hsareplay_recorder PUBLIC hsareplay_cut hsareplay_rings ${CMAKE_DL_LIBS})
 
 # The side that ROCr loads into the program.
 add_library(hsareplay-capture MODULE
@@ -16,7 +19,9 @@ add_library(hsareplay-capture MODULE
   tap/callbacks.cpp
   tap/capture.cpp
   tap/code_probe.cpp
+  tap/completion_watch.cpp
   tap/content_log.cpp
+  tap/content_tap.cpp
   tap/entry_points.cpp
   tap/fault_watch.cpp
   tap/live_queues.cpp
@@ -28,7 +33,8 @@ add_library(hsareplay-capture MODULE
   tap/queue_tap.cpp
   tap/sampler.cpp
   tap/tap.cpp
-  tap/thread_log.cpp)
+  tap/thread_log.cpp
+  tap/writer_link.cpp)
 target_link_libraries(hsareplay-capture PRIVATE hsareplay_rings ${CMAKE_DL_LIBS})
 hsareplay_guest_library(hsareplay-capture tap/exports.map)
 

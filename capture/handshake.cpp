@@ -29,8 +29,7 @@ struct Message {
 
 }  // namespace
 
-File requestRingFile(const std::string& recorder, const fb::HeaderT& header) {
-  const File socket = trace::connectLocally(recorder, SOCK_SEQPACKET, "the recorder");
+File requestRingFile(const File& socket, const fb::HeaderT& header) {
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(fb::Header::Pack(builder, &header));
   if (TEMP_FAILURE_RETRY(

@@ -16,8 +16,16 @@ inline constexpr const char* kPacketsVariable = "HSAREPLAY_PACKETS";
 // Names for trace::parseContents.
 inline constexpr const char* kContentsVariable = "HSAREPLAY_WITH";
 
+// With no recorder to be reached, a process starts a writer of its own for this folder.
+inline constexpr const char* kFolderVariable = "HSAREPLAY_RECORD";
+inline constexpr const char* kKeepLastVariable = "HSAREPLAY_KEEP_LAST";
+// That is the hsareplay command with this verb, the folder and the size to keep, and its socket at this
+// descriptor.
+inline constexpr const char* kWriterVerb = "--as-writer";
+inline constexpr int kWriterDescriptor = 3;
+
 // The program's side. Throws Error.
-trace::File requestRingFile(const std::string& recorder, const fb::HeaderT& header);
+trace::File requestRingFile(const trace::File& socket, const fb::HeaderT& header);
 
 // One program's request, on the recorder's side.
 class Request {

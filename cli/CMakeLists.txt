@@ -16,11 +16,14 @@ add_executable(hsareplay
   machine_choice.cpp
   main.cpp
   minimize.cpp
+  odd_one_out.cpp
+  real_launch.cpp
   record.cpp
   recover.cpp
   replay.cpp
   rgp_printing.cpp
-  run.cpp)
+  run.cpp
+  trim.cpp)
 target_link_libraries(hsareplay PRIVATE
   hsareplay_agent_settings hsareplay_mock hsareplay_recorder hsareplay_reproduce CLI11::CLI11)
 target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")

@@ -54,8 +54,10 @@ std::string commandLineOf(const RunArguments& arguments) {
 }
 
 std::string commandLineOf(const ReplayArguments& arguments) {
-  return fmt::format("{} replay {}{}{}", forShell(program_invocation_name), forShell(arguments.trace),
-                     arguments.recordedTool ? " --recorded-tool" : "", optionsText(arguments.options));
+  return fmt::format("{} replay {}{}{}{}", forShell(program_invocation_name), forShell(arguments.trace),
+                     arguments.recordedTool ? " --recorded-tool" : "",
+                     arguments.kernels == "recorded" ? " --kernels recorded" : "",
+                     optionsText(arguments.options));
 }
 
 }  // namespace hsareplay::cli

@@ -4,6 +4,7 @@
 
 #include "cli/console.h"
 #include "cli/launch.h"
+#include "cli/odd_one_out.h"
 #include "replay/html/page.h"
 #include "replay/recorded/trace_diagnosis.h"
 #include "trace/error.h"
@@ -33,6 +34,7 @@ int diagnose(const DiagnoseArguments& arguments) {
   std::array<std::string, 2> articles;  // Of the traces that hang, and of the others.
   trace::Json all = trace::Json::array();
   int status = kExitFine;
+  OddOneOut odd;
   for (const std::string& path : paths) {
     // One unreadable rank must not hide the others.
     try {
@@ -44,6 +46,9 @@ int diagnose(const DiagnoseArguments& arguments) {
         print(fmt::format("{}{}: {}\n{}", all.empty() ? "" : "\n", replay::nameOf(report.verdict),
                           trace::printable(path), detailsOf(report)));
       all.push_back(diagnosisJson(path, report));
+      const int rank = trace::TraceReader(source).header().rank;
+      all.back()["rank"] = rank >= 0 ? trace::Json(rank) : trace::Json();
+      if (paths.size() > 1) odd.add(path, summarize(source));
       if (report.verdict != replay::Verdict::Ok) status = std::max(status, kExitFinding);
     } catch (const Error& error) {
       tell(error.what());
@@ -52,12 +57,20 @@ int diagnose(const DiagnoseArguments& arguments) {
   }
   if (writesPage && !all.empty())
     writeOutput(arguments.html, "page", replay::htmlPage(arguments.trace, articles[0] + articles[1]));
+  if (!arguments.json && all.size() > 1) print('\n' + odd.text());
   if (!arguments.json || all.empty()) return status;
-  // Of several, the first that hangs speaks for the folder.
-  const auto hanging =
-      std::find_if(all.begin(), all.end(), [](const trace::Json& one) { return one["verdict"] != "ok"; });
-  trace::Json json = hanging != all.end() ? *hanging : all.front();
-  if (paths.size() > 1) json["traces"] = all;
+  // Of several, one that hangs speaks for the folder: if possible, one that differs.
+  const trace::Json differing = odd.json();
+  const auto weight = [&](const trace::Json& one) {
+    const bool differs = std::any_of(differing.begin(), differing.end(), [&](const trace::Json& other) {
+      return other["trace"] == one["trace"];
+    });
+    return one["verdict"] == "ok" ? 0 : differs ? 2 : 1;
+  };
+  trace::Json json = *std::max_element(all.begin(), all.end(), [&](const auto& one, const auto& other) {
+    return weight(one) < weight(other);
+  });
+  if (paths.size() > 1) json.update({{"traces", all}, {"differing", differing}});
   print(trace::serialize(json, 2) + '\n');
   return status;
 }

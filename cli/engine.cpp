@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -14,6 +15,7 @@
 #include "mock_hsa/run_file.h"
 #include "mock_hsa/scheduler/scheduler.h"
 #include "trace/error.h"
+#include "trace/user_text.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -28,25 +30,45 @@ void stayOnThisProcessor() {
   ::sched_setaffinity(0, sizeof only, &only);
 }
 
-}  // namespace
-
-int engine(const std::string& trace, bool recordedTool) {
-  const std::optional<mock::RunFile> run = mock::RunFile::open();
-  if (!run)
-    throw Error(std::string(kEngineVerb) + " is for hsareplay's own use; see hsareplay replay --help");
+replay::Backend mockBackend() {
   if (::dlsym(RTLD_DEFAULT, mock::kSchedulerSymbol) == nullptr)
     throw Error("the scheduler library could not be preloaded");
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   stayOnThisProcessor();
   // Nothing but the trace, the seed and the options decides a replay.
   ::unsetenv("HSA_TOOLS_LIB");
   ::unsetenv(mock::kAbiVariable);
+  return replay::loadMock(libraryPath("libhsa-runtime64.so.1"));
+}
 
-  const replay::Backend mock = replay::loadMock(libraryPath("libhsa-runtime64.so.1"));
-  const replay::ReplayOptions options{.checksProtocol = run->script().checksProtocol,
-                                      .recordedTool = recordedTool};
-  const mock::Notice notice = replay::replay(trace::TraceSource::open(trace), mock, options);
-  mock.control->whileStill([&] { run->tell(notice); });
+// ROCr would pass over a tool that does not load.
+replay::Backend rocrBackend() {
+  const replay::Backend backend = replay::loadRocr();
+  const char* tools = std::getenv(mock::kToolsVariable);
+  for (const auto& [number, tool] : trace::linesOf(tools != nullptr ? tools : "")) {
+    if (::dlopen(tool.c_str(), RTLD_NOW) == nullptr)
+      throw Error("cannot load the tool " + tool + ": " + ::dlerror());
+  }
+  ::unsetenv(mock::kToolsVariable);
+  return backend;
+}
+
+}  // namespace
+
+int engine(const std::string& trace, const std::vector<std::string_view>& flags) {
+  const auto has = [&](std::string_view flag) { return std::ranges::count(flags, flag) > 0; };
+  const std::optional<mock::RunFile> run = mock::RunFile::open();
+  if (!run)
+    throw Error(std::string(kEngineVerb) + " is for hsareplay's own use; see hsareplay replay --help");
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const replay::Backend backend = has(kRocrFlag) ? rocrBackend() : mockBackend();
+  replay::ReplayOptions options{.checksProtocol = run->script().checksProtocol,
+                                .recordedTool = has(kRecordedToolFlag),
+                                .recordedKernels = has(kRecordedKernelsFlag)};
+  if (run->script().hangTimeout != 0) options.patience = run->script().hangTimeout;
+  const mock::Notice notice = replay::replay(trace::TraceSource::open(trace), backend, options);
+  backend.control->whileStill([&] { run->tell(notice); });
+  // Exit handlers would wait for the threads that are stuck.
+  if (backend.isReal && notice.verdict != mock::Verdict::Ok) ::_exit(kExitFine);
   return kExitFine;
 }
 

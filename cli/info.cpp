@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/console.h"
+#include "cli/odd_one_out.h"
 #include "cli/rgp_printing.h"
 #include "trace/contents.h"
 #include "trace/event_json.h"
@@ -119,8 +120,9 @@ std::string summaryText(const std::string& path, const Summary& summary) {
   const auto line = [&](std::string_view label, const std::string& value) {
     text += fmt::format("  {:<12}{}\n", label, printable(value));
   };
-  line("program", fmt::format("{}, process {} on {}{}", header.program, header.pid, header.host,
-                              header.rank >= 0 ? fmt::format(", rank {}", header.rank) : ""));
+  line("program",
+       fmt::format("{}, process {} (child of {}) on {}{}", header.program, header.pid, header.parent_pid,
+                   header.host, header.rank >= 0 ? fmt::format(", rank {}", header.rank) : ""));
   line("runtime", fmt::format("{}, with {}{}{}", header.runtime, counted(gpus.size(), "GPU", "GPUs"),
                               gpus.empty() ? "" : ": ", fmt::join(gpus, ", ")));
   if (const std::uint64_t slots = unknownSlotsOf(header); slots > 0)
@@ -131,7 +133,9 @@ std::string summaryText(const std::string& path, const Summary& summary) {
        fmt::format("{}, after {:.3f} s", endOf(summary), seconds(summary.duration)));
   line("contents", namesOf(header.contents).empty() ? "no code, kernel arguments or data"
                                                     : contentsText(header.contents));
-  line("events", std::to_string(summary.events));
+  line("events", header.first_event == 0
+                     ? std::to_string(summary.events)
+                     : fmt::format("{}, after {} that were cut off", summary.events, header.first_event));
   line("threads", std::to_string(summary.threads));
   line("calls", std::to_string(summary.calls));
   line("copies", std::to_string(summary.copies));
@@ -157,19 +161,28 @@ int info(const InfoArguments& arguments) {
   const std::vector<std::string> paths = findTraces(arguments.trace);
   Json traces = Json::array();
   int status = kExitFine;
+  OddOneOut odd;
   for (const std::string& path : paths) {
     // One unreadable rank must not hide the others.
     try {
       const Summary summary = summarize(TraceSource::open(path));
       if (!arguments.json) print((traces.empty() ? "" : "\n") + summaryText(path, summary));
       traces.push_back(summaryJson(path, summary));
+      odd.add(path, summary);
     } catch (const Error& error) {
       tell(error.what());
       status = kExitBadInput;
     }
   }
+  if (!arguments.json && traces.size() > 1) {
+    const Json totals = totalsJson(traces);
+    print(fmt::format("\n{} processes, with {} and {}\n{}", traces.size(),
+                      counted(totals["calls"], "call", "calls"),
+                      counted(totals["dispatches"], "dispatch", "dispatches"), odd.text()));
+  }
   if (!arguments.json || traces.empty()) return status;
   Json json = paths.size() == 1 ? traces.front() : totalsJson(traces);
+  if (paths.size() > 1) json["differing"] = odd.json();
   if (status != kExitFine) json["complete"] = false;
   print(serialize(json, 2) + '\n');
   return status;

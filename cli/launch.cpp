@@ -87,18 +87,24 @@ Launch launchOf(const ReplayArguments& arguments) {
   Launch launch{supervisedWith(arguments.options), {}};
   const std::string path = trace::TraceSource::open(trace::findOneTrace(arguments.trace)).name();
   if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", path);
-  if (!launch.supervised.schedule) launch.supervised.schedule.emplace();
+  const bool onMock = arguments.backend == "mock";
+  if (onMock && !launch.supervised.schedule) launch.supervised.schedule.emplace();
   launch.supervised.replays = true;
-  launch.supervised.script.hasKernelArguments = false;
+  launch.supervised.script.hasKernelArguments = arguments.kernels == "recorded";
   launch.passes =
       addAgents(launch.supervised, arguments.options, [&] { return gpuNamesOf(machineInFile(path)); });
   launch.supervised.variables[agents::kSubjectVariable] = fs::path(path).filename();
+  std::vector<std::string>& command = launch.supervised.command = {ownPath(), kEngineVerb, path};
+  if (arguments.recordedTool) command.emplace_back(kRecordedToolFlag);
+  if (arguments.kernels == "recorded") command.emplace_back(kRecordedKernelsFlag);
+  if (!onMock) {
+    command.emplace_back(kRocrFlag);
+    return launch;
+  }
   launch.supervised.variables["LD_PRELOAD"] =
       appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
   // For the mock dbgapi.
   launch.supervised.variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", mockFolder());
-  launch.supervised.command = {ownPath(), kEngineVerb, path};
-  if (arguments.recordedTool) launch.supervised.command.emplace_back(kRecordedToolFlag);
   return launch;
 }
 

@@ -4,6 +4,8 @@
 #include <span>
 
 #include "agents/base/settings.h"
+#include "capture/handshake.h"
+#include "capture/recorder/lone_writer.h"
 #include "cli/console.h"
 #include "cli/verbs.h"
 
@@ -117,6 +119,10 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
   verb.add_option("--with", arguments.contents, "Also record these: code, kernargs and data, with commas")
       ->allow_extra_args(false)
       ->type_name("KINDS");
+  verb.add_flag("--kernel-times", arguments.kernelTimes,
+                "Measure kernels and copies, so that they take as long in a replay");
+  verb.add_option("--keep-last", arguments.keepLast, "Bound each trace to this size, and keep its end")
+      ->type_name("SIZE");
   verb.add_option("--packets", arguments.packets,
                   "exact (default): hold each packet back until it is copied\n"
                   "copy: leave the queues alone, and mark the packets that are missed")
@@ -134,7 +140,11 @@ void addReplay(CLI::App& app, ReplayArguments& arguments) {
                            "  hsareplay replay app.node1.4711.hsatrace --seed 7 --report result.json\n\n"
                            "The exit status is 0 for the verdict ok, 1 for any other, and 2 for bad input.");
   verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
-  verb.add_option("--backend", arguments.backend, "The runtime to replay on")->check(CLI::IsMember({"mock"}));
+  verb.add_option("--backend", arguments.backend, "mock (default), or the installed ROCr with its GPUs")
+      ->check(CLI::IsMember({"mock", "rocr"}));
+  verb.add_option("--kernels", arguments.kernels,
+                  "stand-ins (default), or the recorded code with its arguments and data")
+      ->check(CLI::IsMember({"stand-ins", "recorded"}));
   verb.add_flag(kRecordedToolFlag, arguments.recordedTool, kRecordedToolHelp);
   addAgentFolder(verb, arguments.options);
   addRunOptions(verb, arguments.options, "Fixes the order of threads and device (default: 0)");
@@ -260,6 +270,24 @@ void addDump(CLI::App& app, DumpArguments& arguments) {
       ->type_name("FIRST:LAST");
 }
 
+void addTrim(CLI::App& app, TrimArguments& arguments) {
+  CLI::App& verb = addVerb(app, "trim", "Cut a range out of a trace, or take its names and contents out",
+                           "  hsareplay trim traces --range 100000:200000 -o middle.hsatrace\n"
+                           "  hsareplay trim traces --from 58min --anonymize -o to-send.hsatrace");
+  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
+  verb.add_option("-o,--output", arguments.output, "The new trace, or a folder for it")
+      ->required()
+      ->type_name("FILE|DIR");
+  verb.add_option("--range", arguments.range,
+                  "Keep these events, as dump numbers them; either end may be left out")
+      ->type_name("FIRST:LAST");
+  verb.add_option("--from", arguments.from, "Keep what came so long after the start, or later")
+      ->type_name("TIME");
+  verb.add_option("--to", arguments.to, "Keep what came so long after the start, or sooner")
+      ->type_name("TIME");
+  verb.add_flag("--anonymize", arguments.anonymize, "Remove code, arguments and data, and replace names");
+}
+
 void addRecover(CLI::App& app, RecoverArguments& arguments) {
   CLI::App& verb =
       addVerb(app, "recover", "Fold what a killed recorder left behind into the one file to send",
@@ -272,7 +300,9 @@ void addRecover(CLI::App& app, RecoverArguments& arguments) {
 }
 
 int parseAndRun(int argc, char** argv) {
-  if (argc >= 3 && std::string_view(argv[1]) == kEngineVerb) return engine(argv[2], argc > 3);
+  if (argc >= 3 && std::string_view(argv[1]) == kEngineVerb) return engine(argv[2], {argv + 3, argv + argc});
+  if (argc == 4 && std::string_view(argv[1]) == capture::kWriterVerb)
+    return capture::serveParent(argv[2], argv[3], tell), kExitFine;
   CLI::App app("Record what a program asks of AMD's HSA runtime, and run it again with no GPU.", "hsareplay");
   app.set_version_flag("--version", "hsareplay " HSAREPLAY_VERSION);
   app.require_subcommand(0, 1);
@@ -286,6 +316,7 @@ int parseAndRun(int argc, char** argv) {
   CountersArguments countersArguments;
   InfoArguments infoArguments;
   DumpArguments dumpArguments;
+  TrimArguments trimArguments;
   RecoverArguments recoverArguments;
   addRecord(app, recordArguments);
   addReplay(app, replayArguments);
@@ -297,6 +328,7 @@ int parseAndRun(int argc, char** argv) {
   addCounters(app, countersArguments);
   addInfo(app, infoArguments);
   addDump(app, dumpArguments);
+  addTrim(app, trimArguments);
   addRecover(app, recoverArguments);
   app.footer(
       "Examples:\n"
@@ -342,6 +374,7 @@ int parseAndRun(int argc, char** argv) {
   if (app.got_subcommand("counters")) return listCounters(countersArguments);
   if (app.got_subcommand("info")) return info(infoArguments);
   if (app.got_subcommand("dump")) return dump(dumpArguments);
+  if (app.got_subcommand("trim")) return trim(trimArguments);
   if (app.got_subcommand("recover")) return recover(recoverArguments);
   std::cerr << app.help();
   return kExitBadInput;

@@ -16,7 +16,8 @@ constexpr int kExitTimedOut = 124;
 
 std::string contentsOf(const RecordArguments& arguments) {
   try {
-    return trace::contentsText(trace::parseContents(fmt::to_string(fmt::join(arguments.contents, ","))));
+    return trace::contentsText(trace::parseContents(fmt::format(
+        "{}{}", fmt::join(arguments.contents, ","), arguments.kernelTimes ? ",kernel-times" : "")));
   } catch (const Error& error) {
     throw Error(std::string("--with: ") + error.what());
   }
@@ -43,6 +44,7 @@ int record(const RecordArguments& arguments) {
        .belowLibrary = libraryPath("libhsareplay-capture-below.so"),
        .variables = variables,
        .copyPackets = arguments.packets == "copy",
+       .keepLast = arguments.keepLast,
        .contents = contentsOf(arguments),
        .warn = tell,
        .hangTimeout = std::chrono::nanoseconds(timeOption("--hang-timeout", arguments.hangTimeout)),

@@ -1,11 +1,18 @@
 #include "cli/agent_output.h"
 #include "cli/console.h"
+#include "cli/real_launch.h"
 #include "trace/error.h"
 
 namespace hsareplay::cli {
 
 int replay(const ReplayArguments& arguments) {
-  replay::Report report = superviseKeepingFiles(launchOf(arguments), arguments.options);
+  const bool isReal = arguments.backend != "mock";
+  if (isReal) RealLaunch::check(arguments.options);
+  Launch launch = launchOf(arguments);
+  std::optional<RealLaunch> real;
+  if (isReal) real.emplace(launch.supervised);
+  replay::Report report = superviseKeepingFiles(launch, arguments.options);
+  report.backend = arguments.backend;
   // The engine has said what is wrong with the trace or with a tool.
   if (!report.complete && report.exitStatus == kExitBadInput) return kExitBadInput;
   report.exitStatus.reset();

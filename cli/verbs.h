@@ -19,6 +19,8 @@ struct RecordArguments {
   std::string directory = ".";
   std::string packets = "exact";
   std::vector<std::string> contents;
+  bool kernelTimes = false;
+  std::string keepLast;
   std::string hangTimeout;
   std::vector<std::string> command;
 };
@@ -43,6 +45,7 @@ struct RunOptions {
 struct ReplayArguments {
   std::string trace;
   std::string backend = "mock";
+  std::string kernels = "stand-ins";
   bool recordedTool = false;
   RunOptions options;
 };
@@ -51,7 +54,9 @@ int replay(const ReplayArguments& arguments);
 // The process that `replay` starts, under the scheduler, to hold the engine. Not for people.
 inline constexpr const char* kEngineVerb = "--as-engine";
 inline constexpr const char* kRecordedToolFlag = "--recorded-tool";
-int engine(const std::string& trace, bool recordedTool);
+inline constexpr const char* kRecordedKernelsFlag = "--recorded-kernels";
+inline constexpr const char* kRocrFlag = "--rocr";
+int engine(const std::string& trace, const std::vector<std::string_view>& flags);
 
 struct MachineArguments {
   std::string device;
@@ -121,6 +126,16 @@ struct DumpArguments {
   std::string range;
 };
 int dump(const DumpArguments& arguments);
+
+struct TrimArguments {
+  std::string trace;
+  std::string output;
+  std::string range;
+  std::string from;
+  std::string to;
+  bool anonymize = false;
+};
+int trim(const TrimArguments& arguments);
 
 struct RecoverArguments {
   std::string trace;

@@ -18,7 +18,7 @@ target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
 
 # What a supervisor and the processes of its run share.
-add_library(hsareplay_run STATIC dbgapi/registers.cpp run_file.cpp wire.cpp)
+add_library(hsareplay_run STATIC code/target.cpp dbgapi/registers.cpp run_file.cpp wire.cpp)
 target_link_libraries(hsareplay_run PUBLIC hsareplay_trace)
 # A few messages a run are not worth the optimiser's time.
 set_source_files_properties(wire.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
@@ -40,7 +40,6 @@ add_library(hsareplay_mock STATIC
   code/hip_kernels.cpp
   code/loader.cpp
   code/reachable_memory.cpp
-  code/target.cpp
   crash_watch.cpp
   device/copy_engine.cpp
   device/counter_banks.cpp

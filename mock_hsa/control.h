@@ -39,6 +39,9 @@ class Control {
   virtual void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) = 0;
   // Nor will the next copy with this completion signal.
   virtual void holdCopy(Word signal) = 0;
+  // Unless a scenario says otherwise, that kernel takes so long, and so does the next copy with this signal.
+  virtual void timePacket(Word queue, const trace::PacketLabel& packet, trace::Nanoseconds duration) = 0;
+  virtual void timeCopy(Word signal, trace::Nanoseconds duration) = 0;
   // As soon as its dispatch, if it has one, is running.
   virtual void raise(const RecordedMishap& recorded) = 0;
 

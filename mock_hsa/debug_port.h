@@ -3,6 +3,7 @@
 #pragma once
 
 #include <set>
+#include <vector>
 
 #include "mock_hsa/script.h"
 #include "trace/aql.h"

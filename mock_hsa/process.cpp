@@ -229,6 +229,16 @@ void Process::holdCopy(Word signal) {
   if (runtime_) runtime_->copies.holdNext(signal);
 }
 
+void Process::timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) {
+  const Inside inside(context_.scheduler());
+  if (Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr) found->time(packet, duration);
+}
+
+void Process::timeCopy(Word signal, Nanoseconds duration) {
+  const Inside inside(context_.scheduler());
+  if (runtime_) runtime_->copies.timeNext(signal, duration);
+}
+
 void Process::raise(const RecordedMishap& recorded) {
   const Inside inside(context_.scheduler());
   if (!runtime_) return;

@@ -38,6 +38,8 @@ class Process final : public Control {
   void labelPacket(Word queue, Word position, const trace::PacketLabel& label) override;
   void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) override;
   void holdCopy(Word signal) override;
+  void timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) override;
+  void timeCopy(Word signal, Nanoseconds duration) override;
   void raise(const RecordedMishap& recorded) override;
   void awaitStall() override;
   void interrupt() override;

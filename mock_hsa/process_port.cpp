@@ -1,5 +1,8 @@
 #include "mock_hsa/process_port.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "mock_hsa/launch.h"
 
 namespace hsareplay::mock {

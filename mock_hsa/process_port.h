@@ -1,6 +1,8 @@
 // The mock's end of the debug port.
 #pragma once
 
+#include <vector>
+
 #include "mock_hsa/process.h"
 
 namespace hsareplay::mock {

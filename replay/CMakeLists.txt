@@ -3,10 +3,12 @@ add_library(hsareplay_replay STATIC
   engine.cpp
   findings.cpp
   plan/call_plan.cpp
+  plan/index_bases.cpp
   plan/object_map.cpp
   plan/planner.cpp
   plan/step_stream.cpp
   plan/turn_order.cpp
+  play/contents.cpp
   play/facts.cpp
   play/live_call.cpp
   play/packets.cpp
@@ -14,6 +16,7 @@ add_library(hsareplay_replay STATIC
   play/stand_in_code.cpp
   play/stand_in_memory.cpp
   play/waits.cpp
+  real/real_machine.cpp
   report.cpp
   script/counter_values_file.cpp
   script/fault_spec.cpp

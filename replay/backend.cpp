@@ -2,19 +2,37 @@
 
 #include <dlfcn.h>
 
-#include "trace/error.h"
+#include "replay/real/real_control.h"
 
 namespace hsareplay::replay {
+namespace {
+
+trace::ApiEntries exportsOf(void* library) {
+  trace::ApiEntries api;
+  for (const trace::Function& function : trace::kFunctions)
+    api[function.id] = reinterpret_cast<trace::Entry>(::dlsym(library, std::string(function.name).c_str()));
+  return api;
+}
+
+}  // namespace
 
 Backend loadMock(const std::string& library) {
   void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* control = handle != nullptr ? ::dlsym(handle, mock::kControlSymbol) : nullptr;
   if (control == nullptr) throw Error(std::string("cannot load the mock runtime: ") + ::dlerror());
-  Backend backend{.api = {}, .control = reinterpret_cast<mock::ControlFunction*>(control)()};
-  for (const trace::Function& function : trace::kFunctions)
-    backend.api[function.id] =
-        reinterpret_cast<trace::Entry>(::dlsym(handle, std::string(function.name).c_str()));
-  return backend;
+  return {exportsOf(handle), reinterpret_cast<mock::ControlFunction*>(control)()};
+}
+
+Backend loadRocr() {
+  const char* rocm = std::getenv("ROCM_PATH");
+  std::string reason;
+  for (const std::string& folder :
+       {std::string(), std::string(rocm != nullptr ? rocm : "/opt/rocm") + "/lib/"}) {
+    if (void* handle = ::dlopen((folder + "libhsa-runtime64.so.1").c_str(), RTLD_NOW | RTLD_GLOBAL))
+      return {exportsOf(handle), new RealControl, true};
+    if (reason.empty()) reason = ::dlerror();
+  }
+  throw Unsuitable("it has no ROCr: " + reason);
 }
 
 }  // namespace hsareplay::replay

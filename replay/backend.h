@@ -3,6 +3,7 @@
 
 #include "mock_hsa/control.h"
 #include "trace/api_entries.h"
+#include "trace/error.h"
 
 namespace hsareplay::replay {
 
@@ -10,9 +11,18 @@ struct Backend {
   // Null for a function that the runtime lacks. The loader extension is fetched after hsa_init.
   trace::ApiEntries api;
   mock::Control* control = nullptr;
+  bool isReal = false;
 };
 
 // The library stays loaded. Throws Error.
 Backend loadMock(const std::string& library);
+// The installed ROCr. Its control does next to nothing.
+Backend loadRocr();
+
+// The machine or its runtime cannot replay the trace.
+class Unsuitable : public Error {
+ public:
+  explicit Unsuitable(const std::string& reason) : Error("this machine cannot replay the trace: " + reason) {}
+};
 
 }  // namespace hsareplay::replay

@@ -13,6 +13,10 @@ namespace {
 
 using Standstill = StepBoard::Standstill;
 
+// On a real runtime: after the first the engine tries its remedies, and a diagnosis needs the second.
+constexpr std::chrono::milliseconds kQuietOfStall{250};
+constexpr std::chrono::milliseconds kQuietOfHang{1500};
+
 // These change what the runtime answers, so they are as they were in the recording.
 void restoreSwitches(const fb::HeaderT& header) {
   for (const char* name : {"HSA_ENABLE_INTERRUPT", "HSA_ENABLE_SDMA"}) {
@@ -30,7 +34,9 @@ class Engine {
         survey_(survey(source_, options)),
         board_(source_, survey_, [this](StepBoard::Lane& lane) { startPlayer(lane); }),
         stage_{backend, survey_, board_},
-        control_(*backend.control) {}
+        control_(*backend.control) {
+    if (backend.isReal) stage_.real.emplace(stage_.backend.api, survey_);
+  }
 
   mock::Notice run() {
     trace::Machine machine = survey_.summary.machine;
@@ -41,10 +47,11 @@ class Engine {
     board_.start();
 
     const Standstill state = runToStandstill();
+    if (hasFailed() && failure_ && failure_->refusal) std::rethrow_exception(failure_->refusal);
     notice_.endsReplay = true;
     notice_.complete = survey_.summary.complete;
     notice_.digest = control_.digest();
-    notice_.dispatches = control_.dispatches();
+    notice_.dispatches = control_.dispatches() + stage_.dispatches;
     judge(state);
     addNotes(state.notes);
     return notice_;
@@ -55,6 +62,7 @@ class Engine {
     std::optional<Mismatch> mismatch{};
     std::optional<trace::Violation> violation{};
     std::string message{};
+    std::exception_ptr refusal{};
   };
 
   void startPlayer(StepBoard::Lane& lane) {
@@ -65,6 +73,8 @@ class Engine {
         fail({.mismatch = mismatch});
       } catch (const trace::Violation& violation) {
         fail({.violation = violation});
+      } catch (const Unsuitable&) {
+        fail({.refusal = std::current_exception()});
       } catch (const std::exception& error) {
         fail({.message = error.what()});
       }
@@ -84,8 +94,29 @@ class Engine {
     return failure_ || control_.violation();
   }
 
+  // On a real runtime, only time tells a stall.
+  Standstill awaitQuiet(std::chrono::nanoseconds patience) {
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point since = Clock::now();
+    for (std::uint64_t steps = 0;; std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+      Standstill now = board_.standstill();
+      if (std::exchange(steps, now.stepsDone) != now.stepsDone) since = Clock::now();
+      // Real kernels take their time.
+      const bool mayBeWorking = survey_.options.recordedKernels && !now.blockedInRuntime.empty();
+      if (now.finished || (!board_.orderIsLifted() && hasFailed()) ||
+          Clock::now() - since >= (mayBeWorking ? std::max(patience, patienceWithHang()) : patience))
+        return now;
+    }
+  }
+
+  std::chrono::nanoseconds patienceWithHang() const {
+    return std::max<std::chrono::nanoseconds>(std::chrono::nanoseconds(survey_.options.patience),
+                                              kQuietOfHang);
+  }
+
   // The scheduler cannot tell a long run of polls from a stall. Steps that get done can.
   Standstill awaitStandstill() {
+    if (stage_.real) return awaitQuiet(board_.orderIsLifted() ? kQuietOfHang : kQuietOfStall);
     for (Standstill before = board_.standstill();;) {
       control_.awaitStall();
       Standstill now = board_.standstill();
@@ -98,9 +129,9 @@ class Engine {
   Standstill runToStandstill() {
     for (;;) {
       Standstill state = awaitStandstill();
-      if (state.finished || hasFailed() ||
-          !(board_.planFurther() || releaseBarrier(state) || board_.dropOneInference()))
-        return state;
+      if (state.finished || hasFailed()) return state;
+      if (board_.planFurther() || releaseBarrier(state) || board_.dropOneInference()) continue;
+      if (!stage_.real || awaitQuiet(patienceWithHang()).stepsDone == state.stepsDone) return state;
     }
   }
 
@@ -116,7 +147,13 @@ class Engine {
         return std::ranges::count(work.blockers, release->signal->live) > 0 &&
                work.packet.accepts(release->value);
       });
-      if (!blocks) continue;
+      const Object& signal = *release->signal;
+      // A real runtime does not say what is pending.
+      const bool mayBlock =
+          stage_.real && signal.bound && signal.usesDone < signal.uses &&
+          trace::asSigned(stage_.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal.live)) !=
+              release->value;
+      if (!blocks && !mayBlock) continue;
       stage_.backend.api.call<FunctionId::hsa_signal_store_screlease>(release->signal->live, release->value);
       ++stage_.suppliedValues;
       return true;
@@ -200,7 +237,13 @@ class Engine {
          "signal values that no recorded call or packet wrote, which replay stored itself");
     note(plan.unknownInPackets, "signals in packets that the program had not created, replayed as null");
     note(summary.missedPackets, "packets that the recording missed, replayed as empty barriers");
-    note(plan.deviceErrors, "queue errors and GPU faults in the recording, which were raised again");
+    note(plan.deviceErrors,
+         stage_.real ? "queue errors and GPU faults in the recording, which only the mock raises again"
+                     : "queue errors and GPU faults in the recording, which were raised again");
+    note(stage_.unsafePackets, "packets that are not safe on a GPU, replayed as empty barriers");
+    note(stage_.comparedResults, "copies to the host that brought the recorded bytes");
+    note(summary.header.first_event,
+         "queue indices count from the trace's checkpoint; events that were cut off before it");
   }
 
   const trace::TraceSource source_;

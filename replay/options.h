@@ -1,11 +1,17 @@
 #pragma once
 
+#include <cstdint>
+
 namespace hsareplay::replay {
 
 struct ReplayOptions {
   bool checksProtocol = true;
   // Play what the runtime saw beneath the recorded tool, rather than what the program asked for.
   bool recordedTool = false;
+  // Run the recorded code with the recorded arguments and data, and compare what comes back.
+  bool recordedKernels = false;
+  // On a real runtime: so many nanoseconds without a step are a hang.
+  std::uint64_t patience = 10'000'000'000;
 };
 
 }  // namespace hsareplay::replay

@@ -57,8 +57,8 @@ std::string_view nameOf(trace::Origin origin) {
 
 std::string headlineOf(const Report& report) {
   return fmt::format(
-      "{}: {} dispatch{} on the {}{}\n", nameOf(report.verdict), report.dispatches,
-      report.dispatches == 1 ? "" : "es", report.backend,
+      "{}: {} dispatch{} on {}{}\n", nameOf(report.verdict), report.dispatches,
+      report.dispatches == 1 ? "" : "es", report.backend == "mock" ? "the mock" : "ROCr",
       report.seed ? fmt::format(", seed {}, digest {:016x}", *report.seed, report.digest) : "");
 }
 

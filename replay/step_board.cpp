@@ -28,6 +28,8 @@ void StepBoard::start() {
 void StepBoard::enqueue(Step& step) {
   Lane*& lane = currentLanes_[step.thread];
   if (lane == nullptr) {
+    if (lanes_.size() == kMostThreads)
+      throw Error("the trace has more threads at a time than can be recorded");
     lane = &lanes_.emplace_back();
     lane->thread = step.thread;
     startThread_(*lane);
@@ -86,15 +88,25 @@ void StepBoard::finish(Lane& lane, Step& step) {
   markDone(lane, step);
 }
 
-Step* StepBoard::next(Lane& lane, Step* finished) {
-  std::unique_lock lock(mutex_);
-  const bool threadEnds = finished != nullptr && finished->kind == StepKind::ThreadEnd;
-  if (finished != nullptr) markDone(lane, *finished);
-  while (!threadEnds && !mayGoOn(lane)) {
+void StepBoard::awaitTurn(Lane& lane, std::unique_lock<std::mutex>& lock) {
+  while (!mayGoOn(lane)) {
     lane.waiting = true;
     lane.wake.wait(lock);
   }
   lane.waiting = false;
+}
+
+bool StepBoard::nextIs(Lane& lane, StepKind kind) {
+  std::unique_lock lock(mutex_);
+  awaitTurn(lane, lock);
+  return !lane.steps.empty() && lane.steps.front()->kind == kind;
+}
+
+Step* StepBoard::next(Lane& lane, Step* finished) {
+  std::unique_lock lock(mutex_);
+  const bool threadEnds = finished != nullptr && finished->kind == StepKind::ThreadEnd;
+  if (finished != nullptr) markDone(lane, *finished);
+  if (!threadEnds) awaitTurn(lane, lock);
   if (threadEnds || lane.steps.empty()) {
     if (lane.playing.empty()) lanes_.remove_if([&](const Lane& other) { return &other == &lane; });
     return nullptr;

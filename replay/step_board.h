@@ -33,6 +33,8 @@ class StepBoard final : private PlanSink {
   // For a lane's thread. Marks `finished` as done, if any, and waits for the next step's turn. Null when the
   // lane has ended, after which it must not be used.
   Step* next(Lane& lane, Step* finished);
+  // Waits for its turn, as next() would.
+  bool nextIs(Lane& lane, StepKind kind);
   void finish(Lane& lane, Step& step);
   void awaitFiring(const Step& callback);
 
@@ -66,10 +68,14 @@ class StepBoard final : private PlanSink {
   static constexpr std::size_t kWindow = 2048;
   static constexpr std::size_t kWidestWindow = std::size_t{1} << 17;
 
+  // Twice as many as there are rings, since a lane outlasts its thread by a window.
+  static constexpr std::size_t kMostThreads = 4096;
+
   void enqueue(Step& step) override;
   void rank(Step& step) override;
 
   void plan(std::size_t window);
+  void awaitTurn(Lane& lane, std::unique_lock<std::mutex>& lock);
   void markDone(Lane& lane, Step& step);
   bool isInOrder(const Step& step) const;
   bool isReady(const Step& step) const;

@@ -162,6 +162,8 @@ class Supervisor {
     std::optional<LiveProcess> live;
     if (supervised_.explains && (notice.scene || notice.crash)) live.emplace(pid);
     Report found = explain(std::move(notice), live ? &*live : nullptr);
+    live.reset();
+    if (found.verdict == Verdict::Hang && supervised_.diagnose) supervised_.diagnose(found, pid);
     if (pid != child_.pid() && found.verdict != Verdict::Ok)
       found.notes.push_back("it was in a process that the command had started");
     if (found.verdict == Verdict::Crash) {

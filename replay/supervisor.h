@@ -2,6 +2,8 @@
 // protocol says so and holds still, so that it can be looked at from outside.
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <map>
 
@@ -22,6 +24,8 @@ struct Supervised {
   std::optional<int> output;
   trace::Word timeLimit = 0;  // In real nanoseconds; 0 for none.
   bool replays = false;       // The command is our own, and ends with the engine's notice.
+  // For a runtime that cannot describe itself: adds to the report of a hang while its process holds still.
+  std::function<void(Report&, pid_t)> diagnose;
   // Told of each hang or violation at once, as the command may go on for long after it.
   std::function<void(const Report&)> onFinding;
 };

@@ -1,5 +1,8 @@
 #include "replay/survey.h"
 
+#include <fmt/core.h>
+
+#include "replay/recorded/durations.h"
 #include "replay/recorded/trace_scene.h"
 #include "trace/error.h"
 #include "trace/pointees.h"
@@ -13,20 +16,25 @@ class Surveyor {
  public:
   Surveyor(const TraceSource& source, const ReplayOptions& options) : source_(source) {
     survey_.options = options;
+    if (options.recordedKernels) survey_.contents = ContentStore(fb::Contents::ANY);
   }
 
   Survey run() && {
     Summarizer summarizer(source_);
+    const bool isTimed = has(summarizer.header().contents, fb::Contents::KernelTimes);
     TraceView view = survey_.view();
     while (const std::optional<NestedEvent> nested = summarizer.next()) {
+      if (isTimed) durations_.observe(*nested);
       if (const std::optional<NestedEvent> seen = view.see(*nested)) observe(*seen);
     }
     survey_.summary = std::move(summarizer).finish();
+    survey_.durations = std::move(durations_).finish();
+    checkLimits();
     for (const CallInFlight& open : survey_.summary.inFlight) {
       if (!open.pollResult) survey_.longCalls[open.call.id].packets = packetsIn(open.call);
     }
     for (const auto& [entry, hash] : imageHashes_) {
-      if (ContentStore::Blob image = contents_.find(hash)) survey_.images[entry] = std::move(image);
+      if (ContentStore::Blob image = survey_.contents.find(hash)) survey_.images[entry] = std::move(image);
     }
     survey_.diedOfQueueError = inQueueError_ && !survey_.summary.complete && !survey_.summary.isStuck();
     survey_.declinedFaults = hadFault_ && !tookFault_;
@@ -39,6 +47,20 @@ class Surveyor {
     EventId call{};
     std::uint32_t packets = 0;
   };
+
+  void checkLimits() const {
+    constexpr Word kLongestGap = Word{1} << 24;
+    if (longestGap_ > kLongestGap)
+      throw Error(fmt::format("{} cannot be replayed: it lacks more than {} packets in a row", source_.name(),
+                              kLongestGap));
+    if (!survey_.options.recordedKernels) return;
+    const fb::HeaderT& header = survey_.summary.header;
+    if (!has(header.contents, fb::Contents::Code) || !has(header.contents, fb::Contents::Kernargs))
+      throw Error(
+          "--kernels recorded: this trace lacks code or arguments; record it with --with code,kernargs,data");
+    if (header.first_event > 0)
+      throw Error("--kernels recorded: this trace lacks its front, and so what its kernels work on");
+  }
 
   void surveyDevice() {
     // The first stops a queue, or the process. No job survives many.
@@ -75,6 +97,10 @@ class Surveyor {
 
   void observe(const NestedEvent& nested) {
     const Event& event = nested.event;
+    if (event.kind == Kind::Enter) survey_.functions.set(indexOf(event.function));
+    if (const auto* queue = factOf<fb::QueueInfo>(event)) survey_.gpusInUse.insert(queue->agent());
+    if (const auto* missed = factOf<fb::MissedPackets>(event))
+      longestGap_ = std::max(longestGap_, missed->count());
     if (event.kind == Kind::Return && nested.entry != nullptr) {
       if (number(nested.id) - number(nested.entry->id) >= Survey::kLookAhead)
         survey_.longCalls[nested.entry->id] = {true,
@@ -109,7 +135,7 @@ class Surveyor {
 
   void noteContent(const Event& event) {
     try {
-      contents_.observe(event);
+      survey_.contents.observe(event);
     } catch (const Error& error) {
       throw Error(source_.name() + " cannot be replayed: " + error.what());
     }
@@ -148,8 +174,9 @@ class Surveyor {
   PerThread<PacketCount> packetCounts_;
   std::map<std::pair<bool, Word>, EventId> sources_;
   std::map<Word, EventId> sourceByBase_;
-  ContentStore contents_{fb::Contents::Code};
+  DurationFinder durations_;
   std::map<EventId, ContentHash> imageHashes_;
+  Word longestGap_ = 0;
   bool inQueueError_ = false;
   bool hadFault_ = false;
   bool tookFault_ = false;

@@ -36,6 +36,12 @@ struct Survey {
   std::map<EventId, fb::CodeObjectT> code;
   // Likewise, where the trace has the code itself.
   std::map<EventId, trace::ContentStore::Blob> images;
+  trace::ContentStore contents{fb::Contents::Code};
+  // Measured times, by the event of each packet or copy, in order.
+  std::vector<std::pair<EventId, trace::Nanoseconds>> durations;
+  // What a real machine has to offer.
+  std::bitset<trace::kFunctionIdLimit> functions;
+  std::set<Word> gpusInUse;
   Holds holds;
   // By each device error's event. The dispatch is among the holds.
   std::map<EventId, std::optional<FaultedDispatch>> deviceErrors;
@@ -47,6 +53,13 @@ struct Survey {
   std::vector<trace::Scene::Thread> threadsInTool;
 
   ReplayOptions options;
+
+  // 0 if it was not measured.
+  trace::Nanoseconds durationOf(EventId event) const {
+    const auto found =
+        std::ranges::lower_bound(durations, event, {}, &decltype(durations)::value_type::first);
+    return found != durations.end() && found->first == event ? found->second : 0;
+  }
 
   TraceView view() const {
     return TraceView(options.recordedTool ? TraceView::Of::Runtime : TraceView::Of::Program);

@@ -30,12 +30,10 @@ struct NestedEvent {
   std::size_t depth;
 };
 
-class CallStacks {
+class Nesting {
  public:
-  explicit CallStacks(TraceReader& reader) : reader_(reader) {}
-
-  // Nothing at the end of the trace. Throws Error at a return that matches no entry.
-  std::optional<NestedEvent> next();
+  // Throws Error, with the cause alone, at a return that matches no entry.
+  NestedEvent see(const Event& event, EventId id);
 
   // What has not returned, by thread and outermost first.
   std::vector<OpenCall> open() const;
@@ -47,8 +45,21 @@ class CallStacks {
     std::size_t depth = 0;
   };
 
-  TraceReader& reader_;
   PerThread<Stack> stacks_;
+};
+
+class CallStacks {
+ public:
+  explicit CallStacks(TraceReader& reader) : reader_(reader) {}
+
+  // Nothing at the end of the trace. Throws Error.
+  std::optional<NestedEvent> next();
+
+  std::vector<OpenCall> open() const { return nesting_.open(); }
+
+ private:
+  TraceReader& reader_;
+  Nesting nesting_;
 };
 
 }  // namespace hsareplay::trace

@@ -4,6 +4,8 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "trace/error.h"
 #include "trace/user_text.h"

@@ -1,8 +1,10 @@
 // What a trace holds only on request: code, kernel arguments and data. Each is stored once, under its hash.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "trace/detail.h"
 

@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "trace/error.h"
 #include "trace/user_text.h"
 

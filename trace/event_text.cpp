@@ -123,6 +123,15 @@ std::string detailText(const Event& event, const HandleNames& names) {
   if (const auto* content = factOf<fb::Content>(event))
     return fmt::format("{}: {} bytes at {:#x}", contentsText(content->kind()), content->size(),
                        content->address());
+  if (const auto* checkpoint = factOf<fb::Checkpoint>(event))
+    return fmt::format("checkpoint: the {} events above restate what was alive here", checkpoint->events());
+  if (const auto* time = factOf<fb::DeviceTime>(event)) {
+    return fmt::format("{} took {} ns",
+                       time->queue() != 0
+                           ? fmt::format("{}[{}]", names(Type::Queue, time->queue()), time->index())
+                           : "the copy that completes " + names(Type::Signal, time->signal()),
+                       time->end() - time->start());
+  }
   if (const auto* blob = factOf<fb::Blob>(event))
     return fmt::format("a piece of those {} bytes, from {} on", blob->size(), blob->offset());
   if (const auto* wrapped = factOf<fb::Wrapped>(event)) {

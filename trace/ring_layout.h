@@ -92,6 +92,8 @@ struct JournalEntry {
   std::atomic<Word> traceBytes;
   std::atomic<Word> traceFrames;
   std::atomic<Word> lastTime;
+  // As in the trace's header. A flight recorder journals its next file before that takes the trace's name.
+  std::atomic<Word> firstEvent;
 };
 
 enum class StopReason : std::uint32_t { None, WriterGone, WriterFailed, TooManyThreads };

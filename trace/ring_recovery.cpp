@@ -45,9 +45,11 @@ Word latestTicksIn(std::span<const Word> records) {
   return latest;
 }
 
-std::optional<Snapshot> trySnapshot(const File& file, const RingFileHeader& header) {
+std::optional<Snapshot> trySnapshot(const File& file, const RingFileHeader& header, Word firstEvent) {
   const Word generation = header.generation;
-  const JournalEntry& entry = header.journal[generation % 2];
+  const bool isCurrent = header.journal[generation % 2].firstEvent == firstEvent;
+  const JournalEntry& entry = header.journal[(generation + (isCurrent ? 0 : 1)) % 2];
+  if (entry.firstEvent != firstEvent) return std::nullopt;
   Snapshot snapshot;
   snapshot.position = {entry.traceBytes, entry.traceFrames};
   snapshot.lastTime = entry.lastTime;
@@ -95,7 +97,7 @@ RecoveredTail encode(const Snapshot& snapshot, const RingFileHeader& header) {
   return tail;
 }
 
-std::optional<RecoveredTail> recoverFrom(const File& file, Word traceId) {
+std::optional<RecoveredTail> recoverFrom(const File& file, const fb::HeaderT& trace) {
   // A recorder that died while it made the file never handed it to the program.
   if (file.size() == 0) return std::nullopt;
   if (file.size() < sizeof(RingFileHeader)) throw Error("it is cut off");
@@ -103,24 +105,25 @@ std::optional<RecoveredTail> recoverFrom(const File& file, Word traceId) {
   const auto& header = *reinterpret_cast<const RingFileHeader*>(mapping.start());
   if (header.magic == 0 && header.claimed == 0) return std::nullopt;
   if (header.magic != RingFileHeader::kMagic) throw Error("it is not a ring file of this version");
-  if (header.traceId != traceId) throw Error("it belongs to another trace");
+  if (header.traceId != trace.id) throw Error("it belongs to another trace");
   if (!std::has_single_bit(header.ringWords) || header.ringWords > 16 * RingFileHeader::kDefaultRingWords)
     throw Error("its ring size is impossible");
   for (int attempt = 0; attempt < kSnapshotAttempts; ++attempt) {
-    if (const std::optional<Snapshot> snapshot = trySnapshot(file, header)) return encode(*snapshot, header);
+    if (const std::optional<Snapshot> snapshot = trySnapshot(file, header, trace.first_event))
+      return encode(*snapshot, header);
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<RecoveredTail> recoverTail(const std::string& tracePath, Word traceId) {
+std::optional<RecoveredTail> recoverTail(const std::string& tracePath, const fb::HeaderT& header) {
   const std::string path = ringFileOf(tracePath);
   const File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
   if (!file && (errno == ENOENT || errno == ENAMETOOLONG)) return std::nullopt;
   if (!file) throw systemError("cannot open " + path);
   try {
-    return recoverFrom(file, traceId);
+    return recoverFrom(file, header);
   } catch (const Error& error) {
     throw Error(fmt::format("cannot use {}: {}; move it away to read the trace without its last events", path,
                             error.what()));

@@ -5,6 +5,7 @@
 
 #include "trace/file.h"
 #include "trace/ring_layout.h"
+#include "trace/trace_generated.h"
 
 namespace hsareplay::trace {
 
@@ -17,7 +18,7 @@ struct RecoveredTail {
 inline std::string ringFileOf(const std::string& tracePath) { return tracePath + std::string(kRingSuffix); }
 
 // Nothing if the trace has no ring file. Throws Error if it has one that is foreign or damaged.
-std::optional<RecoveredTail> recoverTail(const std::string& tracePath, Word traceId);
+std::optional<RecoveredTail> recoverTail(const std::string& tracePath, const fb::HeaderT& header);
 
 // Marks `file`'s open description as in use by that side, for as long as it stays open or mapped.
 void lockRingFile(const File& file, RingUser user);

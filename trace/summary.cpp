@@ -53,6 +53,23 @@ void Summarizer::observeCall(const NestedEvent& nested) {
   if (event.kind == Kind::Repeat) {
     summary_.calls += event.words[0];
     Poll* poll = findPoll(thread, event.function, event.words[kRepeatPrefix]);
+    // Its first call has been cut off with the trace's front.
+    if (poll == nullptr && reader_.header().first_event > 0 && thread.pollCount == thread.polls.size() &&
+        thread.pollCount < kMaxPollsPerThread) {
+      poll = &thread.polls.emplace_back(Poll{{nested.id,
+                                              Kind::Enter,
+                                              event.origin,
+                                              event.tap,
+                                              event.function,
+                                              event.thread,
+                                              event.time,
+                                              {},
+                                              {event.data.begin(), event.data.end()}},
+                                             event.words[2],
+                                             1});
+      std::ranges::copy(event.words.subspan(kRepeatPrefix), poll->call.args.begin());
+      ++thread.pollCount;
+    }
     if (poll != nullptr && poll->result == event.words[2]) {
       poll->times += event.words[0];
       poll->lastTime = event.words[1];

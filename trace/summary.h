@@ -52,6 +52,8 @@ class Summarizer {
  public:
   explicit Summarizer(const TraceSource& source) : reader_(source), stacks_(reader_) {}
 
+  const fb::HeaderT& header() const { return reader_.header(); }
+
   // For a caller that wants the events of the same pass. Nothing at the end.
   std::optional<NestedEvent> next();
 

@@ -23,7 +23,7 @@ TraceSource TraceSource::open(const std::string& path) {
     throw Error(path + " is not a regular file; save the trace to one first");
   source.fileBytes_ = source.file_.size();
 
-  std::optional<RecoveredTail> tail = recoverTail(path, TraceReader(source).header().id);
+  std::optional<RecoveredTail> tail = recoverTail(path, TraceReader(source).header());
   // A recorder may be at work, so the size that counts is the one after its journal was read.
   source.fileBytes_ = source.file_.size();
   if (tail && tail->offset <= source.fileBytes_) {

@@ -32,6 +32,7 @@ TraceWriter::TraceWriter(Output output, const fb::HeaderT& header)
 void TraceWriter::append(Event event) {
   event.time = lastTime_ = std::max(event.time, lastTime_);
   batch_.append(event);
+  ++events_;
   if (batch_.count() == kMaxBatchEvents || batch_.bytes() >= kMaxFrameBytes / 16) flush();
 }
 
@@ -53,7 +54,15 @@ void TraceWriter::writeFrame(fb::Body type, flatbuffers::Offset<void> body) {
   builder_.Clear();
   if (ZSTD_isError(size) != 0)
     throw Error(std::string("cannot compress a frame: ") + ZSTD_getErrorName(size));
+  putOut(size);
+}
 
+void TraceWriter::copyFrame(Bytes frame) {
+  compressed_.assign(frame.begin(), frame.end());
+  putOut(frame.size() - sizeof(FramePrefix));
+}
+
+void TraceWriter::putOut(std::size_t size) {
   const FramePrefix prefix = FramePrefix::of(static_cast<std::uint32_t>(size), position_.frames);
   std::memcpy(compressed_.data(), &prefix, sizeof prefix);
   output_(position_.bytes, Bytes(compressed_).first(sizeof prefix + size));

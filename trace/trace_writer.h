@@ -27,15 +27,23 @@ class TraceWriter {
   void flush();
   void finish(const fb::EndingT& ending);
 
+  // One that another writer has put out, with its prefix.
+  void copyFrame(Bytes frame);
+  // The output now goes into a file that is written up to there.
+  void moveTo(FramePosition position) { position_ = position; }
+
+  std::uint64_t events() const { return events_; }
   FramePosition position() const { return position_; }
   Nanoseconds lastTime() const { return lastTime_; }
 
  private:
   void writeFrame(fb::Body type, flatbuffers::Offset<void> body);
+  void putOut(std::size_t size);
 
   Output output_;
   FramePosition position_;
   Nanoseconds lastTime_;
+  std::uint64_t events_ = 0;
   ColumnEncoder batch_;
   flatbuffers::FlatBufferBuilder builder_;
   Buffer compressed_;

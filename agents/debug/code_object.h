@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "agents/base/ids.h"
 #include "agents/debug/debugger.h"

@@ -7,8 +7,10 @@
 #include <semaphore.h>
 
 #include <csignal>
+#include <mutex>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "agents/base/agent.h"
 #include "agents/debug/wave_report.h"

@@ -3,6 +3,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "agents/debug/options.h"
 #include "trace/file.h"
 

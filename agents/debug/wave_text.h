@@ -1,6 +1,9 @@
 // A stopped wave's registers and LDS, in the layout of AMD's agent.
 #pragma once
 
+#include <map>
+#include <vector>
+
 #include "agents/debug/debugger.h"
 
 namespace hsareplay::agents::debug {

@@ -1,6 +1,9 @@
 #include "agents/hsa/ring_guard.h"
 
+#include <algorithm>
+#include <chrono>
 #include <thread>
+#include <utility>
 
 #include "agents/hsa/dispatch_timer.h"
 

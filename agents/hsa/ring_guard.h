@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <vector>
 
 #include "agents/hsa/signal_pool.h"
 #include "trace/aql.h"

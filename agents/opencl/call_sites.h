@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 
 struct Dwfl_Module;  // NOLINT(readability-identifier-naming)
 

@@ -2,6 +2,10 @@
 #pragma once
 
 #include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
 
 #include "agents/opencl/queues.h"
 #include "agents/output/atp_file.h"

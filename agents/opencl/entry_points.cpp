@@ -1,5 +1,9 @@
 // The two ways in: as a layer of the OpenCL loader, and as an agent of AMD's runtime. If a process takes
 // both, the first one counts, so that no call is listed twice.
+#include <algorithm>
+#include <array>
+#include <cstring>
+
 #include "agents/opencl/opencl_agent.h"
 
 namespace hsareplay::agents::opencl {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
+#include <utility>
 
 #include "agents/opencl/constants.h"
 #include "trace/handle_names.h"

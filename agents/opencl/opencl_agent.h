@@ -1,7 +1,10 @@
 // The OpenCL trace agent: every call of the dispatch table, and the device's times of enqueued commands.
 #pragma once
 
+#include <atomic>
 #include <bitset>
+#include <list>
+#include <optional>
 
 #include "agents/base/agent.h"
 #include "agents/opencl/call_sites.h"

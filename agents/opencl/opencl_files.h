@@ -1,6 +1,10 @@
 // The OpenCL agent's output: .atp, the timeline, and the sampler's counts.
 #pragma once
 
+#include <array>
+#include <map>
+#include <optional>
+
 #include "agents/opencl/call_text.h"
 #include "agents/opencl/commands.h"
 #include "agents/opencl/sampler.h"

@@ -4,6 +4,7 @@
 // its own, and they call back into the agent.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <string>
 

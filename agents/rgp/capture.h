@@ -12,8 +12,10 @@
 // whichever queue is dispatching, so the window is exact and a home that has gone idle holds nothing up.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <set>
+#include <vector>
 
 #include "mock_hsa/pal/pal.h"
 #include "trace/rgp/markers.h"

@@ -4,7 +4,14 @@
 #include <hsa/hsa.h>
 #include <xxhash.h>
 
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "agents/hsa/hsa_agent.h"
 #include "agents/output/file_names.h"

@@ -1,6 +1,9 @@
 // What the RGP agent asks for, in the tool's place.
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "mock_hsa/pal/troubles.h"
 
 namespace hsareplay::agents {

@@ -1,6 +1,5 @@
 #include "capture/recorder/recorder.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/wait.h>
@@ -8,12 +7,10 @@
 
 #include <filesystem>
 #include <list>
-#include <random>
 
-#include "capture/handshake.h"
 #include "capture/recorder/hang_watch.h"
-#include "capture/recorder/recording.h"
 #include "capture/recorder/silence.h"
+#include "capture/recorder/trace_folder.h"
 #include "trace/child.h"
 #include "trace/error.h"
 #include "trace/summary.h"
@@ -22,40 +19,6 @@ namespace hsareplay::capture {
 namespace {
 
 namespace fs = std::filesystem;
-using trace::File;
-
-// Naps in milliseconds. A ring holds about four of the fastest launch loop.
-constexpr int kBusyNap = 1;
-constexpr int kIdleNap = 3;
-
-std::string fileNamePart(std::string_view text) {
-  constexpr std::size_t kMaxLength = 80;
-  std::string part(text.substr(0, kMaxLength));
-  std::ranges::replace_if(part, [](unsigned char c) { return c == '/' || c < ' ' || c == 0x7f; }, '_');
-  return part.empty() ? "unknown" : part;
-}
-
-// A process that execs, and processes in different containers, can share a name and an id.
-File createTrace(const std::string& directory, const fb::HeaderT& header) {
-  const std::string rank = header.rank >= 0 ? fmt::format(".{}", header.rank) : "";
-  for (int attempt = 1;; ++attempt) {
-    const std::string path =
-        fs::path(directory) / fmt::format("{}{}.{}.{}{}{}", fileNamePart(header.program),
-                                          attempt > 1 ? fmt::format("-{}", attempt) : "",
-                                          fileNamePart(header.host), header.pid, rank, trace::kTraceSuffix);
-    File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), path);
-    if (file) return file;
-    if (errno != EEXIST) throw systemError("cannot create " + path);
-  }
-}
-
-void prepareDirectory(const std::string& directory) {
-  std::error_code error;
-  fs::create_directories(directory, error);
-  if (error) throw systemError("cannot create the folder " + directory, error.value());
-  if (::access(directory.c_str(), W_OK | X_OK) != 0)
-    throw systemError("cannot write to the folder " + directory);
-}
 
 // ROCr splits the list on spaces.
 std::string toolEntryFor(const std::string& library) {
@@ -81,6 +44,9 @@ std::map<std::string, std::string> variablesFor(const RecordOptions& options, co
   variables["HSA_TOOLS_LIB"] = toolListFor(options);
   variables[kRecorderVariable] = listener.name();
   variables[kPacketsVariable] = options.copyPackets ? "copy" : "exact";
+  // For a process that cannot reach this one, as on another host.
+  variables[kFolderVariable] = fs::absolute(options.directory);
+  variables[kKeepLastVariable] = options.keepLast;
   variables[kContentsVariable] = options.contents;
   return variables;
 }
@@ -96,9 +62,9 @@ class Recorder {
  public:
   explicit Recorder(const RecordOptions& options)
       : options_(options),
+        folder_(options.directory, options.keepLast, options.warn),
         child_(options.command, variablesFor(options, listener_), {}),
-        silence_(child_.pid(), options.captureLibrary),
-        clock_(calibrateClock()) {}
+        silence_(child_.pid(), options.captureLibrary) {}
 
   RecordResult run() && {
     while (!child_.waitStatus() || !processes_.empty() || !requests_.empty()) {
@@ -164,27 +130,18 @@ class Recorder {
 
   // False while the request has not arrived.
   bool answer(const Request& request) {
-    std::string path;
     try {
-      std::optional<fb::HeaderT> header = request.header();
-      if (!header) return false;
-      std::random_device random;
-      header->id = trace::Word{random()} << 32 | random();
-      File file = createTrace(options_.directory, *header);
-      path = file.name();
-      auto recording = std::make_unique<Recording>(std::move(file), *header, clock_);
-      request.grant(recording->openForProgram());
+      std::unique_ptr<Recording> recording = folder_.answer(request);
+      if (!recording) return false;
+      result_.traces.push_back(recording->path());
       for (Process& process : processes_) process.replaced = process.replaced || process.pid == request.pid();
       Process& process = processes_.emplace_back(Process{request.pid(), std::move(recording)});
       if (options_.hangTimeout.count() > 0) {
         process.watch = std::make_unique<HangWatch>(process.pid);
         process.recording->setObserver(std::bind_front(&HangWatch::observe, process.watch.get()));
       }
-
-      result_.traces.push_back(path);
       result_.whyNothing.clear();
     } catch (const Error& error) {
-      if (!path.empty()) ::unlink(path.c_str());
       request.refuse(error.what());
       if (result_.traces.empty()) result_.whyNothing = error.what();
     }
@@ -222,10 +179,10 @@ class Recorder {
   }
 
   const RecordOptions& options_;
+  const TraceFolder folder_;
   Listener listener_;
   trace::Child child_;
   SilenceWatch silence_;
-  trace::RingClock clock_;
   std::list<Request> requests_;
   std::list<Process> processes_;
   RecordResult result_;
@@ -233,9 +190,6 @@ class Recorder {
 
 }  // namespace
 
-RecordResult record(const RecordOptions& options) {
-  prepareDirectory(options.directory);
-  return Recorder(options).run();
-}
+RecordResult record(const RecordOptions& options) { return Recorder(options).run(); }
 
 }  // namespace hsareplay::capture

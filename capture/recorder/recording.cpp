@@ -70,7 +70,12 @@ RingClock calibrateClock() {
 
 Recording::Recording(File trace, const fb::HeaderT& header, RingClock clock, std::size_t ringWords)
     : trace_(std::move(trace)),
-      writer_([this](std::uint64_t offset, Bytes bytes) { trace_.writeAt(offset, bytes); }, header),
+      writer_(
+          [this](std::uint64_t offset, Bytes bytes) {
+            trace_.writeAt(offset, bytes);
+            if (flight_) flight_->copyFrame(bytes);
+          },
+          header),
       clock_(startingNow(clock)),
       merger_(clock_, writer_),
       ringFile_(File::open(ringFileOf(path()), O_RDWR | O_CREAT | O_EXCL)),
@@ -157,15 +162,40 @@ bool Recording::drain() {
   return waiting;
 }
 
+void Recording::keepLast(Word bytes, const fb::HeaderT& header,
+                         const std::function<void(const std::string&)>& warn) {
+  flight_ = std::make_unique<FlightRecorder>(path(), header, bytes, warn);
+  setObserver([](const Event& /*event*/) {});
+}
+
+void Recording::setObserver(std::function<void(const Event&)> observer) {
+  merger_.setObserver([this, observer = std::move(observer)](const Event& event) {
+    observer(event);
+    if (flight_) flight_->observe(event, writer_);
+  });
+}
+
+void Recording::journal(FramePosition position) {
+  const std::size_t entry = ++generation_ % 2;
+  shared_->journal[entry].traceBytes = position.bytes;
+  shared_->journal[entry].traceFrames = position.frames;
+  shared_->journal[entry].lastTime = writer_.lastTime();
+  shared_->journal[entry].firstEvent = firstEvent_;
+  for (std::size_t i = 0; i < views_.size(); ++i) shared_->rings[i].journalTail[entry] = views_[i].position;
+  shared_->generation = generation_;
+}
+
 void Recording::commit() {
   merger_.flushCounts();
   writer_.flush();
-  const std::size_t entry = ++generation_ % 2;
-  shared_->journal[entry].traceBytes = writer_.position().bytes;
-  shared_->journal[entry].traceFrames = writer_.position().frames;
-  shared_->journal[entry].lastTime = writer_.lastTime();
-  for (std::size_t i = 0; i < views_.size(); ++i) shared_->rings[i].journalTail[entry] = views_[i].position;
-  shared_->generation = generation_;
+  journal(writer_.position());
+  if (const TraceWriter* next = flight_ ? flight_->successorIfFull(writer_.position().bytes) : nullptr) {
+    const FramePosition position = next->position();
+    firstEvent_ = flight_->firstEventOfSuccessor();
+    journal(position);
+    trace_ = flight_->takeOver();
+    writer_.moveTo(position);
+  }
   for (std::size_t i = 0; i < views_.size(); ++i) {
     if (tails_[i] == views_[i].position) continue;
     tails_[i] = views_[i].position;
@@ -177,6 +207,7 @@ void Recording::finish(fb::EndingT ending) {
   readHeads();
   merger_.merge(views_, RingMerger::kEverything, false);
   merger_.flushCounts();
+  if (flight_) commit();
   if (const StopReason reason = shared_->stopReason; reason != StopReason::None) {
     ending.reason = fb::Reason::Stopped;
     ending.message = explain(reason);
@@ -187,6 +218,7 @@ void Recording::finish(fb::EndingT ending) {
 
 void Recording::abandon(const std::string& reason) noexcept {
   shared_->stopReason = StopReason::WriterFailed;
+  flight_.reset();
   ::unlink(ringFile_.name().c_str());
   // What a failed write left behind would be a cut tail at worst, but an ending says why.
   try {

@@ -1,6 +1,7 @@
 // The writer of one process: it owns the trace and the ring file, and moves events from one to the other.
 #pragma once
 
+#include "capture/recorder/flight_recorder.h"
 #include "trace/file.h"
 #include "trace/ring_merger.h"
 
@@ -8,6 +9,10 @@ namespace hsareplay::capture {
 
 // Uses the TSC if the kernel trusts it to agree between processors. Takes a few milliseconds.
 trace::RingClock calibrateClock();
+
+// Between drains, in milliseconds. A ring holds about four of the fastest launch loop.
+inline constexpr int kBusyNap = 1;
+inline constexpr int kIdleNap = 3;
 
 // Used by one thread, whose death tells the program that its writer is gone.
 class Recording {
@@ -19,13 +24,15 @@ class Recording {
   Recording& operator=(const Recording&) = delete;
   ~Recording();
 
-  const std::string& path() const { return trace_.name(); }
+  std::string path() const { return trace_.name(); }
+
+  // Before the first drain.
+  void keepLast(trace::Word bytes, const fb::HeaderT& header,
+                const std::function<void(const std::string&)>& warn);
 
   trace::RingFileHeader& shared() { return *shared_; }
 
-  void setObserver(std::function<void(const trace::Event&)> observer) {
-    merger_.setObserver(std::move(observer));
-  }
+  void setObserver(std::function<void(const trace::Event&)> observer);
 
   // The ring file for the program. The program lives for as long as it has this open or mapped.
   trace::File openForProgram() const;
@@ -45,8 +52,11 @@ class Recording {
   void provision();
   void readHeads();
   void commit();
+  void journal(trace::FramePosition position);
 
   trace::File trace_;
+  std::unique_ptr<FlightRecorder> flight_;
+  trace::Word firstEvent_ = 0;
   trace::TraceWriter writer_;
   trace::RingClock clock_;
   trace::RingMerger merger_;

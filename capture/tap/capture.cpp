@@ -3,7 +3,7 @@
 #include "capture/handshake.h"
 #include "capture/tap/machine_probe.h"
 #include "capture/tap/process_header.h"
-#include "trace/error.h"
+#include "capture/tap/writer_link.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -11,9 +11,8 @@ namespace {
 using namespace trace;
 
 File connectToRecorder(const RootTable& table, const Origins& origins) {
-  const char* recorder = std::getenv(kRecorderVariable);
-  if (recorder == nullptr) throw Error("there is no recorder; start the program with `hsareplay record`");
-  return requestRingFile(recorder, describeProcess(table, origins.runtime().name));
+  const fb::HeaderT header = describeProcess(table, origins.runtime().name);
+  return requestRingFile(connectToWriter(), header);
 }
 
 ApiEntries entriesOf(const RootTable& table) {
@@ -28,7 +27,7 @@ Capture::Capture(const RootTable& table, const Wrappers& wrappers)
     : wrappers_(wrappers),
       origins_(&table),
       logs_(connectToRecorder(table, origins_)),
-      contents_(requestedContents()),
+      contents_(runtime_, requestedContents()),
       faults_(logs_, runtime_, [this](ThreadLog& log) { sampleDevice(log); }),
       lower_(logs_, origins_, runtime_, signals_, faults_),
       upper_(logs_, origins_, runtime_, signals_, faults_, contents_, wrappers.upper, [this] { unload(); }) {}
@@ -49,6 +48,7 @@ void Capture::begin(const RootTable& table) {
   log.writeDetail(Origin::Program, origins_.runtime());
   logMachine(runtime_, log);
   faults_.start();
+  contents_.start();
 }
 
 void Capture::loadLower(const RootTable& table) {
@@ -98,6 +98,7 @@ void Capture::unload() {
   upper_.queues().clear(log);
   lower_.queues().clear(log);
   signals_.clear();
+  contents_.stop();
   log.unloadedRuntime = true;
 }
 

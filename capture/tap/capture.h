@@ -41,7 +41,7 @@ class Capture {
   Origins origins_;
   ThreadLogs logs_;
   LiveSignals signals_;
-  ContentLog contents_;
+  ContentTap contents_;
   FaultWatch faults_;
   LowerTap lower_;
   Tap upper_;

@@ -77,7 +77,7 @@ class SymbolProbe {
 }  // namespace
 
 void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const Function& load,
-                   const Args& args, ContentLog* contents) {
+                   const Args& args, ContentTap* contents) {
   fb::CodeObjectT code;
   code.executable = args[0];
   code.from_reader = load.id != FunctionId::hsa_executable_load_code_object;
@@ -121,15 +121,15 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
       ++code.part;
       bytes = 0;
     }
-    bytes += code.symbols.emplace_back(std::make_unique<fb::SymbolT>(probe.describe(metadata)))->name.size() +
-             kSymbolOverhead;
+    const fb::SymbolT& symbol =
+        *code.symbols.emplace_back(std::make_unique<fb::SymbolT>(probe.describe(metadata)));
+    bytes += symbol.name.size() + kSymbolOverhead;
+    if (const auto found = metadata.find(symbol.name); contents != nullptr && symbol.kernel)
+      contents->onKernel(symbol.address, symbol.kernarg_size,
+                         found != metadata.end() ? found->second.get() : nullptr);
   }
   log.writeDetail(origin, code);
-  if (contents == nullptr || !contents->wants(fb::Contents::Code)) return;
-  fb::ContentT content;
-  content.kind = fb::Contents::Code;
-  content.address = code.load_base;
-  contents->write(log, origin, std::move(content), image);
+  if (contents != nullptr) contents->onCode(log, origin, code.load_base, image);
 }
 
 }  // namespace hsareplay::capture

@@ -1,5 +1,7 @@
 #include "capture/tap/content_log.h"
 
+#include <algorithm>
+
 namespace hsareplay::capture {
 
 void ContentLog::write(ThreadLog& log, Origin origin, fb::ContentT content, trace::Bytes bytes) {

@@ -1,6 +1,7 @@
 // Writes code, kernel arguments and data into the trace, if they were asked for, and equal bytes only once.
 #pragma once
 
+#include <mutex>
 #include <set>
 
 #include "capture/tap/thread_log.h"

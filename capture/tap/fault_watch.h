@@ -5,7 +5,9 @@
 #include <hsa/hsa_ext_amd.h>
 
 #include <functional>
+#include <mutex>
 #include <set>
+#include <utility>
 
 #include "capture/tap/thread_log.h"
 #include "trace/api_entries.h"

@@ -24,7 +24,8 @@ const QueueTap& LiveQueues::add(Word queue) {
   const std::lock_guard lock(mutex_);
   Queue& entry = queues_[queue];
   if (entry.users++ == 0) {
-    entry.tap = std::make_unique<QueueTap>(next_, tap_, trace::toPointer<hsa_queue_t>(queue), direct_);
+    entry.tap =
+        std::make_unique<QueueTap>(next_, tap_, trace::toPointer<hsa_queue_t>(queue), direct_, contents_);
     byQueue_.insert(entry.tap->queue(), entry.tap.get());
     byDoorbell_.insert(entry.tap->doorbell(), entry.tap.get());
   }

@@ -16,8 +16,8 @@ void logQueue(ThreadLog& log, Origin origin, trace::Tap tap, const trace::Functi
 
 class LiveQueues {
  public:
-  LiveQueues(const trace::ApiEntries& next, trace::Tap tap, bool direct)
-      : next_(next), tap_(tap), direct_(direct) {}
+  LiveQueues(const trace::ApiEntries& next, trace::Tap tap, bool direct, ContentTap* contents = nullptr)
+      : next_(next), tap_(tap), direct_(direct), contents_(contents) {}
 
   // An agent has one cooperative queue, which every request for one returns.
   const QueueTap& add(Word queue);
@@ -53,6 +53,7 @@ class LiveQueues {
   const trace::ApiEntries& next_;
   const trace::Tap tap_;
   const bool direct_;
+  ContentTap* const contents_;
   // Recursive, because a tool below may create or destroy something inside any call made from here.
   std::recursive_mutex mutex_;
   std::map<Word, Queue> queues_;

@@ -2,18 +2,21 @@
 
 #include <hsa/hsa.h>
 
-#include "trace/aql.h"
+#include "capture/tap/call_recorder.h"
+#include "capture/tap/content_tap.h"
 
 namespace hsareplay::capture {
 
 using trace::AqlPacket;
 
-QueueTap::QueueTap(const trace::ApiEntries& next, trace::Tap tap, hsa_queue_t* queue, bool direct)
+QueueTap::QueueTap(const trace::ApiEntries& next, trace::Tap tap, hsa_queue_t* queue, bool direct,
+                   ContentTap* contents)
     : next_(next),
       tap_(tap),
+      contents_(contents),
       queue_(trace::toWord(queue)),
       doorbell_(queue->doorbell_signal.handle),
-      slots_(static_cast<const Word*>(queue->base_address)),
+      slots_(static_cast<Word*>(queue->base_address)),
       size_(queue->size),
       reserved_(realWriteIndex()),
       copied_(reserved_),
@@ -61,11 +64,14 @@ bool QueueTap::copyNext(ThreadLog& log) {
   // Until the device has passed the packet of the lap before, the slot holds that one.
   if (copied_ >= knownRead_ + size_) knownRead_ = readIndex();
   AqlPacket packet;
-  if (copied_ >= knownRead_ + size_ ||
-      !packet.loadFrom(slots_ + (copied_ & (size_ - 1)) * trace::kPacketWords))
-    return false;
+  Word* const slot = slots_ + (copied_ & (size_ - 1)) * trace::kPacketWords;
+  if (copied_ >= knownRead_ + size_ || !packet.loadFrom(slot)) return false;
   // On a direct queue the slot may belong to the next lap by now.
   if (isDirect() && readIndex() > copied_ && realWriteIndex() > copied_ + size_) return false;
+  if (contents_ != nullptr) [[unlikely]] {
+    const Probing probing(log);
+    contents_->onPacket(log, queue_, copied_, packet, isDirect() ? nullptr : slot);
+  }
   std::array<Word, 2 + trace::kPacketWords> words{queue_, copied_++};
   std::ranges::copy(packet.words, words.begin() + 2);
   log.write(Kind::Packet, log.origin, FunctionId::None, words, {}, tap_);

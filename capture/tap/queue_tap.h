@@ -16,9 +16,12 @@ struct hsa_queue_s;
 
 namespace hsareplay::capture {
 
+class ContentTap;
+
 class QueueTap {
  public:
-  QueueTap(const trace::ApiEntries& next, trace::Tap tap, hsa_queue_s* queue, bool direct);
+  QueueTap(const trace::ApiEntries& next, trace::Tap tap, hsa_queue_s* queue, bool direct,
+           ContentTap* contents);
 
   Word queue() const { return queue_; }
   Word doorbell() const { return doorbell_; }
@@ -67,9 +70,10 @@ class QueueTap {
 
   const trace::ApiEntries& next_;
   const trace::Tap tap_;
+  ContentTap* const contents_;  // Null unless it wants to see the packets.
   const Word queue_;
   const Word doorbell_;
-  const Word* const slots_;
+  Word* const slots_;
   const Word size_;
   std::atomic<Word> reserved_;
 

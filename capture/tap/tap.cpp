@@ -8,7 +8,7 @@ namespace hsareplay::capture {
 using namespace trace;
 
 Tap::Tap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
-         FaultWatch& faults, ContentLog& contents, const ApiEntries& wrappers, std::function<void()> unload)
+         FaultWatch& faults, ContentTap& contents, const ApiEntries& wrappers, std::function<void()> unload)
     : logs_(logs),
       origins_(origins),
       runtime_(runtime),
@@ -17,11 +17,13 @@ Tap::Tap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, Li
       wrappers_(wrappers),
       unload_(std::move(unload)),
       recorder_(logs, runtime, signals, trace::Tap::Upper),
-      queues_(next_, trace::Tap::Upper, requestedPacketMode() == fb::PacketMode::Copy) {}
+      queues_(next_, trace::Tap::Upper, requestedPacketMode() == fb::PacketMode::Copy,
+              contents.followsWork() ? &contents : nullptr) {}
 
 void Tap::load(const ApiEntries& next, bool overTools) {
   next_ = next;
   overTools_ = overTools;
+  isSlow_ = overTools || contents_.followsWork();
   unloadsItself_ = false;
 }
 
@@ -52,9 +54,18 @@ Word Tap::record(const Function& function, Args args, Word caller) {
     const Scoped<Origin> ofPackets(log.origin, origin);
     return invoke(log, origin, function, args);
   }
+  const bool hasContents = contents_.followsWork() && origin == Origin::Program && !logs_.abandoned();
+  if (hasContents) {
+    const Probing probing(log);
+    contents_.beforeCall(log, function, args);
+  }
   const Word result = recorder_.record(log, origin, function, args,
                                        [&](const Args& live) { return invoke(log, origin, function, live); });
   if (function.succeeded(result) && !logs_.abandoned()) afterSuccess(log, origin, function, args);
+  if (hasContents) {
+    const Probing probing(log);
+    contents_.afterCall(log, function, args, result);
+  }
   return result;
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "capture/tap/call_recorder.h"
-#include "capture/tap/content_log.h"
+#include "capture/tap/content_tap.h"
 #include "capture/tap/fault_watch.h"
 #include "capture/tap/live_queues.h"
 #include "capture/tap/origins.h"
@@ -16,7 +16,7 @@ class Tap {
   // `wrappers` holds a function for each id that forwards to this object. `unload` is for a runtime that
   // would not call OnUnload.
   Tap(ThreadLogs& logs, const Origins& origins, const trace::ApiEntries& runtime, LiveSignals& signals,
-      FaultWatch& faults, ContentLog& contents, const trace::ApiEntries& wrappers,
+      FaultWatch& faults, ContentTap& contents, const trace::ApiEntries& wrappers,
       std::function<void()> unload);
 
   // With `overTools`, there is a lower tap, and the tools' calls are left to it.
@@ -32,7 +32,7 @@ class Tap {
   template <FunctionId Id, class... Words>
   Word recordHot(Word caller, Words... arguments) {
     static constexpr const trace::Function& kFunction = trace::describe(Id);
-    if (overTools_) [[unlikely]]
+    if (isSlow_) [[unlikely]]
       return record(kFunction, {arguments...}, caller);
     std::array<Word, sizeof...(Words)> words{arguments...};
     [&]<std::size_t... I>(std::index_sequence<I...>) {
@@ -62,13 +62,14 @@ class Tap {
   const Origins& origins_;
   const trace::ApiEntries& runtime_;
   FaultWatch& faults_;
-  ContentLog& contents_;
+  ContentTap& contents_;
   const trace::ApiEntries& wrappers_;
   std::function<void()> unload_;
   trace::ApiEntries next_;
   CallRecorder recorder_;
   LiveQueues queues_;
   bool overTools_ = false;
+  bool isSlow_ = false;  // No call may take the short way.
   bool unloadsItself_ = false;
   std::atomic<int> furtherInitializations_ = 0;  // Beyond the first, and not yet shut down.
 };

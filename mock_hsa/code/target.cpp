@@ -117,6 +117,11 @@ std::string Target::isaName() const {
   return std::string(kTriple) + processor + spell(":sramecc", sramecc) + spell(":xnack", xnack);
 }
 
+std::uint32_t Target::elfFlags() const {
+  const Processor& known = *findProcessor(&Processor::name, processor);
+  return known.machine | (known.hasXnack ? 1U << 8 : 0) | (known.hasSramecc ? 1U << 10 : 0);
+}
+
 bool Target::runsOn(const Target& agent) const {
   const auto agree = [](Feature code, Feature machine) {
     return code < Feature::Off || machine < Feature::Off || code == machine;

@@ -19,6 +19,8 @@ struct Target {
   static std::optional<Target> ofElf(std::uint32_t flags, std::uint8_t abiVersion);
 
   std::string isaName() const;
+  // For code object version 4 and later: code that runs on this processor whatever its features.
+  std::uint32_t elfFlags() const;
   bool runsOn(const Target& agent) const;
 };
 

@@ -7,6 +7,9 @@
 
 #include <deque>
 #include <functional>
+#include <map>
+#include <memory>
+#include <vector>
 
 #include "mock_hsa/dbgapi/kernel_waves.h"
 #include "trace/dbgapi.h"

@@ -5,8 +5,14 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstring>
+#include <memory>
 #include <mutex>
 #include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "mock_hsa/dbgapi/library.h"
 

@@ -1,5 +1,11 @@
 #include "mock_hsa/dbgapi/kernel_waves.h"
 
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+#include <vector>
+
 #include "trace/dbgapi.h"
 
 namespace hsareplay::mock {

@@ -2,6 +2,10 @@
 // and zeroes, unless the scenario says otherwise.
 #pragma once
 
+#include <array>
+#include <utility>
+#include <vector>
+
 #include "mock_hsa/dbgapi/registers.h"
 #include "mock_hsa/debug_port.h"
 #include "trace/disassembler.h"

@@ -1,5 +1,8 @@
 #include "mock_hsa/dbgapi/library.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "trace/error.h"
 
 namespace hsareplay::mock {

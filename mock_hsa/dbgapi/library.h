@@ -1,6 +1,11 @@
 // What lives from amd_dbgapi_initialize to amd_dbgapi_finalize, and the ways in which it answers its client.
 #pragma once
 
+#include <cstring>
+#include <deque>
+#include <optional>
+#include <vector>
+
 #include "mock_hsa/dbgapi/attachment.h"
 
 namespace hsareplay::mock {

@@ -35,7 +35,9 @@ void CopyEngine::step() {
   startTime_ = context_.timestamp();
   const Transfer& transfer = copy.transfer;
   scheduler.wakeAt(*this,
-                   scheduler.now() + clock_.copyTime(transfer.rowBytes * transfer.rows * transfer.slices),
+                   scheduler.now() + (copy.duration != 0 ? copy.duration
+                                                         : clock_.copyTime(transfer.rowBytes * transfer.rows *
+                                                                           transfer.slices)),
                    TimerKind::Work);
 }
 
@@ -81,6 +83,7 @@ void CopyEngine::listUnfinished(std::vector<trace::Scene::Work>& all, Word engin
 void CopyEngines::submit(Id engine, Copy copy) {
   copy.number = submitted_++;
   copy.submitted = context_.deed();
+  if (const auto measured = durations_.extract(copy.completion)) copy.duration = measured.mapped();
   copy.held = toHold_.erase(copy.completion) > 0;
   engines_.try_emplace(engine, context_, signals_, clock_).first->second.submit(std::move(copy));
 }

@@ -31,6 +31,7 @@ struct Copy {
   Word completion = 0;
   Word number = 0;
   bool held = false;
+  Nanoseconds duration = 0;  // 0 leaves it to the run.
   Deed submitted;
 };
 
@@ -75,6 +76,7 @@ class CopyEngines {
   bool idle(Id engine) const;
 
   void holdNext(Word completion) { toHold_.insert(completion); }
+  void timeNext(Word completion, Nanoseconds duration) { durations_[completion] = duration; }
   void halt();
   void listUnfinished(std::vector<trace::Scene::Work>& work) const;
 
@@ -84,6 +86,7 @@ class CopyEngines {
   DeviceClock& clock_;
   std::map<Id, CopyEngine> engines_;
   std::set<Word> toHold_;
+  std::map<Word, Nanoseconds> durations_;
   Word submitted_ = 0;
 };
 

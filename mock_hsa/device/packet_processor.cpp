@@ -131,6 +131,9 @@ void PacketProcessor::startKernel(Running& running) {
     const Symbol* kernel = device_.loader.kernelAt(running.entry.packet.words[AqlPacket::kKernelObject]);
     running.fate = device_.fates.start(kernel != nullptr ? kernel->code.name : "");
   }
+  if (const auto measured = durations_.extract({running.entry.index, running.entry.part});
+      measured && running.fate.duration == 0)
+    running.fate.duration = measured.mapped();
   if (const auto doom = doomed_.find({running.entry.index, running.entry.part}); doom != doomed_.end()) {
     running.fate.mishap = doom->second;
   } else if (running.fate.endless || holdOn(running.entry)) {

@@ -28,6 +28,9 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void hold(const trace::PacketLabel& packet, bool launches) {
     held_[{packet.index, packet.part}] = launches;
   }
+  void time(const trace::PacketLabel& packet, Nanoseconds duration) {
+    durations_[{packet.index, packet.part}] = duration;
+  }
   // For a packet that is held; without one, at once.
   void raise(const std::optional<trace::PacketLabel>& packet, const Mishap& mishap);
   PacketLedger& ledger() { return ledger_; }
@@ -102,6 +105,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   Nanoseconds stalledUntil_ = 0;
   std::map<std::pair<Word, std::uint32_t>, bool> held_;  // By index and part.
   std::map<std::pair<Word, std::uint32_t>, Mishap> doomed_;
+  std::map<std::pair<Word, std::uint32_t>, Nanoseconds> durations_;
   std::list<Running> running_;
   std::list<Running> spare_;
   Retirer retirer_{*this};

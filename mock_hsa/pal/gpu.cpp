@@ -1,6 +1,8 @@
 #include "mock_hsa/pal/gpu.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "trace/rgp/tokens.h"
 

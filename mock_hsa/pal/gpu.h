@@ -3,6 +3,8 @@
 // It runs each command buffer at once, on a clock of its own, so a capture's times are the same in every run.
 #pragma once
 
+#include <vector>
+
 #include "mock_hsa/pal/troubles.h"
 #include "trace/processor.h"
 #include "trace/rgp/rgp_file.h"

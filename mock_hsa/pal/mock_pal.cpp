@@ -1,7 +1,9 @@
 #include "mock_hsa/pal/mock_pal.h"
 
 #include <algorithm>
+#include <array>
 #include <ctime>
+#include <optional>
 #include <utility>
 
 namespace hsareplay::pal {

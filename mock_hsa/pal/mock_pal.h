@@ -4,7 +4,12 @@
 
 #include <condition_variable>
 #include <functional>
+#include <map>
 #include <mutex>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "mock_hsa/pal/gpu.h"
 

@@ -3,7 +3,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "mock_hsa/debug_port.h"
 #include "mock_hsa/scheduler/scheduler.h"

@@ -33,6 +33,9 @@ class Queue final : private Doorbell {
   void inactivate();
   // By the index that the program knows.
   void hold(const trace::PacketLabel& packet, bool launches);
+  void time(const trace::PacketLabel& packet, Nanoseconds duration) {
+    if (processor_ != nullptr) processor_->time(packet, duration);
+  }
   void raise(const std::optional<trace::PacketLabel>& packet, const Mishap& mishap) {
     if (processor_ != nullptr) processor_->raise(packet, mishap);
   }

@@ -77,9 +77,12 @@ ControlledScheduler* ControlledScheduler::instance() {
   if (decided) return gInstance;
   decided = true;
   const char* seed = std::getenv(kSeedVariable);
-  if (seed == nullptr) return nullptr;
+  return seed != nullptr ? &takeControl(std::strtoull(seed, nullptr, 10)) : nullptr;
+}
+
+ControlledScheduler& ControlledScheduler::takeControl(std::uint64_t seed) {
   pthread_atfork([] { gInstance->enter(); }, [] { gInstance->leave(); }, [] { gInstance->resetAfterFork(); });
-  return new ControlledScheduler(std::strtoull(seed, nullptr, 10));
+  return *new ControlledScheduler(seed);
 }
 
 void ControlledScheduler::enter(const void* object) {

@@ -41,6 +41,8 @@ class ControlledScheduler final : public Scheduler {
   static ControlledScheduler* inControl() { return tSelf != nullptr && !tSelf->inside ? gInstance : nullptr; }
   // Takes control if the environment asks for it. Null if not.
   static ControlledScheduler* instance();
+  // For the child of a fork whose parent is not under control.
+  static ControlledScheduler& takeControl(std::uint64_t seed);
 
   void enter(const void* object = nullptr) override;
   void leave() override;

@@ -290,7 +290,8 @@ void Statements::fact(const Step& step) {
   if (const auto* part = factOf<fb::Entity>(step)) return entity(step, unpack(*part));
   if (const auto* code = factOf<fb::CodeObject>(step)) return symbols(step, *code);
   const auto* missed = factOf<fb::MissedPackets>(step);
-  if (missed == nullptr) return add("// Here the GPU had a memory fault or a queue error.");
+  if (factOf<fb::DeviceError>(step) != nullptr) add("// Here the GPU had a memory fault or a queue error.");
+  if (missed == nullptr) return;
   coverIndex(step);
   add(fmt::format("fillWithBarriers({}, {}, {});  // The recording missed these packets.",
                   variables_(objectAt(step, 0)), missed->first(), missed->count()));

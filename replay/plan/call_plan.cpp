@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "trace/attributes.h"
+#include "trace/copy_extent.h"
 #include "trace/pointees.h"
 
 namespace hsareplay::replay {
@@ -22,23 +23,11 @@ bool referToHandle(Step& step, const ObjectMap& objects, std::size_t param, Type
   return object || handle == 0;
 }
 
-// Saturates, so that an impossible size finds no memory.
-Word multiplyAdd(Word a, Word b, Word c) {
-  Word result = 0;
-  return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ? ~Word{0}
-                                                                                             : result;
-}
-
-// A pitched pointer is a base, a row pitch and a slice pitch; its offset comes next.
+// Its offset is the next parameter.
 void resolveRectangle(Step& step, ObjectMap& objects, const Pointees& inputs, std::size_t param) {
-  const Bytes range = inputs[describe(step.function).indexOf("range")];
-  const auto end = [&](std::size_t axis) {
-    return elementOf(inputs[param + 1], Type::U32, axis) + elementOf(range, Type::U32, axis);
-  };
-  const auto field = [&](std::size_t index) { return elementOf(inputs[param], Type::U64, index); };
-  const Word bytes = multiplyAdd(std::max<Word>(end(2), 1) - 1, field(2),
-                                 multiplyAdd(std::max<Word>(end(1), 1) - 1, field(1), end(0)));
-  referToMemory(step, objects, param, field(0), bytes, 0);
+  const Word bytes =
+      bytesUpToRectangle(inputs[param], inputs[param + 1], inputs[describe(step.function).indexOf("range")]);
+  referToMemory(step, objects, param, elementOf(inputs[param], Type::U64), bytes, 0);
 }
 
 // Lists of pairs whose second word may be an agent.

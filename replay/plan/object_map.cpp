@@ -86,6 +86,7 @@ void ObjectMap::remove(const ObjectPtr& object, const trace::Deed& deed) {
 
 void ObjectMap::addLock(const ObjectPtr& host, const ObjectPtr& agentView) {
   locks_.emplace(host->recorded, std::pair{host, agentView});
+  agentView->hostView = host;
   lockedViews_.emplace(host->recorded, host);
   lockedViews_.emplace(agentView->recorded, agentView);
   longestLock_ = std::max(longestLock_, host->size);

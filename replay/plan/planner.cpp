@@ -333,18 +333,44 @@ void Planner::planFact(Step& step) {
       coverIndex(step, queue, missed->first() + missed->count() - 1);
   } else if (const auto* error = factOf<fb::DeviceError>(step)) {
     const auto known = survey_.deviceErrors.find(step.event);
-    const std::optional<FaultedDispatch> dispatch =
-        known != survey_.deviceErrors.end() ? known->second : std::nullopt;
+    const FaultedDispatch* dispatch =
+        known != survey_.deviceErrors.end() && known->second ? &*known->second : nullptr;
     if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool))
       step.label = dispatch->packet.label;
+    if (step.label && !survey_.rewrittenQueues.contains(dispatch->queue))
+      step.label->index -= stream_.bases().baseOf(dispatch->queue);
     const Word queue = dispatch ? dispatch->queue : error->queue();
     if (!referTo(Type::Queue, queue)) referTo(Type::Agent, error->agent());
     notes_.deviceErrors += step.skipped ? 0 : 1;
+  } else if (const auto* content = factOf<fb::Content>(step)) {
+    planContent(step, *content);
+  } else if (factOf<fb::Checkpoint>(step) != nullptr) {
+    for (const ObjectPtr& signal : objects_.all(Type::Signal)) signal->isRestated = true;
   } else if (const auto* code = factOf<fb::CodeObject>(step);
              code != nullptr && referTo(Type::Executable, code->executable())) {
     planCode(step, *code);
   }
   happen(step);
+}
+
+// The patches are its memory, its signal if it has one, and then each address that it holds.
+void Planner::planContent(Step& step, const fb::Content& content) {
+  const ContentStore::Blob bytes = survey_.contents.find(content);
+  step.skipped = content.kind() == fb::Contents::Code || content.address() == 0;
+  if (step.skipped) return;
+  if (!bytes) step.impossible = "the trace lacks these bytes";
+  referToMemory(step, objects_, 0, content.address(), bytes ? bytes->size() : 1);
+  if (const ObjectPtr& signal = objects_.find(Type::Signal, content.signal())) refer(step, 1, signal);
+  if (!bytes || content.pointers() == nullptr) return;
+  for (const std::uint32_t offset : *content.pointers()) {
+    const Word value = offset % sizeof(Word) == 0 ? elementOf(*bytes, Type::U64, offset / sizeof(Word)) : 0;
+    const ObjectPtr* object = &objects_.findMemory(value, 1);
+    // A loop's end may lie just past its memory.
+    if (!*object) object = &objects_.findMemory(value - 1, 1);
+    if (!*object) object = &objects_.find(Type::Queue, value);
+    if (!*object) object = &objects_.find(Type::Signal, value);
+    if (*object && value != 0) refer(step, 2, *object, value - (*object)->recorded, offset);
+  }
 }
 
 // The bindings are the loaded code object, and then each symbol and its memory.

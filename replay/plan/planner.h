@@ -67,6 +67,7 @@ class Planner {
   void coverIndex(Step& step, const ObjectPtr& queue, Word index);
   void planFact(Step& step);
   void planCode(Step& step, const fb::CodeObject& code);
+  void planContent(Step& step, const fb::Content& content);
   void planStuckPolls();
   void happen(Step& step);
   void rank(Step& step);

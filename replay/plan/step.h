@@ -64,8 +64,10 @@ struct Object {
   Word barrierIndex = 0;
 
   bool exposed = false;            // A signal that the program may store to without a call.
+  bool isRestated = false;         // A signal from before the trace's front, whose value is inferred.
   bool permanent = false;          // A cooperative queue, which outlives being destroyed.
   bool hasCode = false;            // A reader whose symbols are known.
+  ObjectPtr hostView;              // Of locked memory as the GPU knows it.
   ObjectPtr queue;                 // Of a doorbell.
   std::vector<ObjectPtr> members;  // Of a group; or what an executable takes with it.
 };

@@ -12,6 +12,7 @@ std::optional<Moment> StepStream::next() {
   if (moments_.empty()) return std::nullopt;
   const Moment moment = moments_.front();
   moments_.pop_front();
+  if (moment.phase != Phase::Ends) bases_.rebase(*moment.step);
   return moment;
 }
 
@@ -94,7 +95,8 @@ void StepStream::addDetail(const NestedEvent& nested) {
     open_.erase(event.thread);
   } else if (factOf<fb::Entity>(event) != nullptr || factOf<fb::QueueInfo>(event) != nullptr ||
              factOf<fb::CodeObject>(event) != nullptr || factOf<fb::MissedPackets>(event) != nullptr ||
-             factOf<fb::DeviceError>(event) != nullptr) {
+             factOf<fb::DeviceError>(event) != nullptr || factOf<fb::Checkpoint>(event) != nullptr ||
+             (survey_.options.recordedKernels && factOf<fb::Content>(event) != nullptr)) {
     add(Phase::Happens, StepKind::Fact, nested);
   }
 }

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "replay/plan/step.h"
+#include "replay/plan/index_bases.h"
 
 namespace hsareplay::replay {
 
@@ -28,6 +28,8 @@ class StepStream {
   // Nothing at the end. Whatever was still open by then has been ended, innermost first.
   std::optional<Moment> next();
 
+  const IndexBases& bases() const { return bases_; }
+
  private:
   bool readEvent();
   Step& add(Moment::Phase phase, StepKind kind, const trace::NestedEvent& nested);
@@ -40,6 +42,7 @@ class StepStream {
   trace::CallStacks events_;
   TraceView view_;
   trace::HandleNames names_;
+  IndexBases bases_;
   const Survey& survey_;
   std::map<EventId, Outcome>::const_iterator nextLong_;
   StepPool& pool_;

@@ -60,9 +60,9 @@ void applyRead(const Object& object, ValueModel& model, Access& access, Value se
     return;
   }
   // A kernel, or a plain store, wrote it. That matters if somebody's progress depends on it.
-  access.suppliesValue =
-      object.exposed || (access.awaited && !canSatisfy(model.value, model.unseen, access.awaited->first,
-                                                       access.awaited->second));
+  access.suppliesValue = object.exposed || (object.isRestated && writesSignal(access.role)) ||
+                         (access.awaited && !canSatisfy(model.value, model.unseen, access.awaited->first,
+                                                        access.awaited->second));
   if (!access.suppliesValue) return;
   // A store would race with the completions that are still to come, and a subtraction does not.
   if (model.expected > 0 && seen < model.value) {

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 #include <hsa/hsa.h>
 
+#include <thread>
+
 #include "replay/plan/call_plan.h"
+#include "replay/play/contents.h"
 #include "replay/play/packets.h"
 #include "trace/attributes.h"
 #include "trace/value_text.h"
@@ -63,7 +66,15 @@ void raiseAgain(mock::Control& control, const Step& step, const fb::DeviceError&
 void playFact(Stage& stage, const Step& step) {
   const ApiEntries& api = stage.backend.api;
   if (const auto* entity = factOf<fb::Entity>(step)) {
-    bindEntity(api, step, *entity);
+    if (!stage.real) return bindEntity(api, step, *entity);
+    step.bindings.front().object->live =
+        stage.real->partFor(unpack(*entity), objectAt(step, 0) ? objectAt(step, 0)->live : 0);
+  } else if (const auto* content = factOf<fb::Content>(step)) {
+    playContent(stage, step, *content);
+  } else if (factOf<fb::Checkpoint>(step) != nullptr) {
+    // Most of the restated work had long completed, and what follows relies on that.
+    std::this_thread::sleep_for(stage.backend.isReal ? std::chrono::milliseconds(100)
+                                                     : std::chrono::seconds(5));
   } else if (const auto* code = factOf<fb::CodeObject>(step)) {
     bindSymbols(api, step, *code);
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {

@@ -25,6 +25,13 @@ bool isResultCompared(const Step& step, const Function& function, Word replayed)
   return function.result != Type::Void && !isPoll(function.role) && !step.access.racesWithDevice;
 }
 
+Buffer codeForMock(const Survey& survey, EventId source) {
+  if (const auto recorded = survey.images.find(source); recorded != survey.images.end())
+    return *recorded->second;
+  const auto known = survey.code.find(source);
+  return buildStandInCode(known != survey.code.end() ? known->second : fb::CodeObjectT{});
+}
+
 }  // namespace
 
 LiveCall::LiveCall(Stage& stage, const Step& step)
@@ -100,12 +107,7 @@ void LiveCall::prepareAttribute(std::size_t i) {
 }
 
 void LiveCall::prepareCode() {
-  const auto known = stage_.survey.code.find(step_.event);
-  const auto recorded = stage_.survey.images.find(step_.event);
-  Buffer built =
-      recorded != stage_.survey.images.end()
-          ? *recorded->second
-          : buildStandInCode(known != stage_.survey.code.end() ? known->second : fb::CodeObjectT{});
+  Buffer built = stage_.real ? stage_.real->codeFor(step_.event) : codeForMock(stage_.survey, step_.event);
   const Word size = built.size();
   if (function_.storage[0].isCode) {
     const std::lock_guard lock(stage_.mutex);
@@ -141,15 +143,48 @@ void LiveCall::prepareSpecial() {
     args_[2] = std::min<Word>(args_[2], kGenerousBytes);
 }
 
+Word LiveCall::invokeOn(RealMachine& machine) {
+  const ApiEntries& api = stage_.backend.api;
+  const auto isMissing = [](const Patch& patch) { return patch.object && patch.object->live == 0; };
+  if (function_.role == Role::Query && std::ranges::any_of(step_.patches, isMissing))
+    return step_.outcome.result;
+  if (function_.id == FunctionId::hsa_amd_memory_pool_allocate && !step_.bindings.empty()) {
+    const Word recorded = step_.bindings.front().object->recorded;
+    if (machine.allocateAt(recorded, args_[0], args_[1]))
+      return pointees_[function_.arity - 1].front() = recorded, 0;
+  }
+  const bool frees =
+      function_.id == FunctionId::hsa_amd_memory_pool_free || function_.id == FunctionId::hsa_memory_free;
+  if (frees && machine.isPlaced(args_[0])) return machine.release(args_[0]), 0;
+  if (function_.id == FunctionId::hsa_amd_agents_allow_access &&
+      machine.isPlaced(args_[function_.indexOf("ptr")]))
+    return 0;
+  // A GPU faults on memory that it has not been told of. The lock lasts, as scratch memory does.
+  for (const Patch& patch : step_.patches) {
+    Word& address =
+        patch.offsetInPointee == Patch::kTheArgument ? args_[patch.param] : pointees_[patch.param].front();
+    if (function_.role == Role::Copy && !patch.object && patch.amount > 0)
+      api.call<FunctionId::hsa_amd_memory_lock>(address, patch.amount, nullptr, 0, &address);
+  }
+  const Word result = api.call(function_, args_);
+  // This GPU may lack that engine.
+  if (function_.id == FunctionId::hsa_amd_memory_async_copy_on_engine && result != 0 && succeeded(step_))
+    return api.call(describe(FunctionId::hsa_amd_memory_async_copy), args_);
+  if (function_.id == FunctionId::hsa_init && result != 0 && succeeded(step_))
+    throw Unsuitable("ROCr does not start, as when there is no GPU: " + valueText(Type::Status, result));
+  return result;
+}
+
 Word LiveCall::invoke() {
-  const Word result = stage_.backend.api.call(function_, args_);
+  const Word result = stage_.real ? invokeOn(*stage_.real) : stage_.backend.api.call(function_, args_);
   if (function_.role == Role::Unlock && step_.destroys)
     stage_.memory.giveBack(step_.destroys->live, step_.destroys->size);
   return result;
 }
 
 void LiveCall::compare(Word result) const {
-  if (!step_.outcome.returned) return;
+  // Another machine has other answers.
+  if (!step_.outcome.returned || (stage_.real && function_.role == Role::Query)) return;
   if (isResultCompared(step_, function_, result) && result != step_.outcome.result)
     throw mismatchAt(step_, "result", valueText(function_.result, step_.outcome.result),
                      valueText(function_.result, result));

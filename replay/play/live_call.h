@@ -21,6 +21,7 @@ class LiveCall {
  private:
   void preparePointee(std::size_t param);
   void prepareAttribute(std::size_t param);
+  Word invokeOn(RealMachine& machine);
   void prepareCode();
   void prepareSpecial();
   std::uint8_t* allocate(std::size_t param, std::size_t bytes);

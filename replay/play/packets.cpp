@@ -32,6 +32,12 @@ void coverIndex(const ApiEntries& api, const Step& step) {
                                                                 step.access.operand);
 }
 
+// Vendor packets hold addresses that replay knows nothing of.
+bool isSafeOnGpu(const Step& step, const AqlPacket& packet) {
+  return packet.isDispatch() ? objectAt(step, kPacketAt + AqlPacket::kKernelObject) != nullptr
+                             : !packet.dependencies().empty();
+}
+
 void keepShut(Stage& stage, const Step& step) {
   const auto shut = stage.survey.holds.shutBarriers.find(step.event);
   if (shut == stage.survey.holds.shutBarriers.end()) return;
@@ -74,6 +80,13 @@ void playPacket(Stage& stage, const Step& step) {
   const auto& holds = stage.survey.holds.byEvent;
   if (const auto hold = holds.find(step.event); hold != holds.end())
     stage.backend.control->holdPacket(queue.live, label, hold->second);
+  if (const Nanoseconds duration = stage.survey.durationOf(step.event))
+    stage.backend.control->timePacket(queue.live, label, duration);
+  if (stage.backend.isReal && !isSafeOnGpu(step, packet)) {
+    packet = {{HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit, 0, 0, 0, 0, 0, 0, packet.completion()}};
+    ++stage.unsafePackets;
+  }
+  if (stage.backend.isReal && packet.isDispatch()) ++stage.dispatches;
   keepShut(stage, step);
   coverIndex(stage.backend.api, step);
   write(stage.backend.api, queue, index, packet);

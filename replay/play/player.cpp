@@ -92,7 +92,7 @@ void Player::setCallback(const Step& step, LiveCall& call) {
   const CallbackKind kind = function.callback()->callback;
   Entry callback = toEntry(onAnythingElse);
   Word data = 0;
-  if (isIterator(kind)) {
+  if (isIterator(kind) && !stage_.real) {
     callback = iterationCallback(kind);
     data = toWord(this);
   } else if (kind == CallbackKind::SystemEvent && stage_.survey.declinedFaults) {
@@ -121,6 +121,8 @@ void Player::playCall(const Step& step) {
     call.args()[1] = std::max(call.args()[1], step.lastPacket);
   if (function.role == Role::Copy && stage_.survey.holds.byEvent.contains(step.event))
     stage_.backend.control->holdCopy(call.args()[function.indexOf("completion_signal")]);
+  if (const Nanoseconds duration = function.role == Role::Copy ? stage_.survey.durationOf(step.event) : 0)
+    stage_.backend.control->timeCopy(call.args()[function.indexOf("completion_signal")], duration);
 
   Word result = 0;
   if (function.role == Role::Wait || function.role == Role::WaitAny) {
@@ -139,6 +141,9 @@ void Player::playCall(const Step& step) {
 Word Player::playIterator(const Step& step, LiveCall& call) {
   const Iteration outer = std::exchange(iteration_, {&step, 0, false, nullptr});
   const Word result = call.invoke();
+  // Another machine has other things to iterate over, so the recorded callbacks follow the call.
+  while (stage_.real && !iteration_.failure && stage_.board.nextIs(lane_, StepKind::Callback))
+    playIteration();
   const Iteration finished = std::exchange(iteration_, outer);
   if (finished.failure) std::rethrow_exception(finished.failure);
   if (finished.ended) return result;

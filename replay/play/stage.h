@@ -3,6 +3,7 @@
 
 #include "replay/backend.h"
 #include "replay/play/stand_in_memory.h"
+#include "replay/real/real_machine.h"
 #include "replay/step_board.h"
 
 namespace hsareplay::replay {
@@ -30,6 +31,10 @@ struct Stage {
   const Survey& survey;
   StepBoard& board;
   StandInMemory memory{};
+  std::optional<RealMachine> real{};
+  std::atomic<std::uint64_t> dispatches{0};
+  std::atomic<std::uint64_t> comparedResults{0};
+  std::atomic<std::uint64_t> unsafePackets{0};
   std::atomic<std::uint64_t> suppliedValues{0};
   // A step that the recording was stuck in, and that replay got past.
   std::atomic<const Step*> escaped{nullptr};

@@ -10,14 +10,6 @@ using namespace trace;
 constexpr Word kNoTimeout = ~Word{0};
 constexpr Word kBlocked = 0;  // HSA_WAIT_STATE_BLOCKED
 
-void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand) {
-  while (!holds(condition,
-                asSigned(api.call<FunctionId::hsa_signal_wait_scacquire>(signal, condition, operand,
-                                                                         kNoTimeout, kBlocked)),
-                operand)) {
-  }
-}
-
 void setTimeout(const Function& function, LiveCall& call, Word timeout) {
   if (function.storage[0].type != Type::SignalGroup) call.args()[function.indexOf("timeout_hint")] = timeout;
 }
@@ -41,6 +33,14 @@ bool givesSomethingNew(Stage& stage, const Step& poll) {
 }
 
 }  // namespace
+
+void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand) {
+  while (!holds(condition,
+                asSigned(api.call<FunctionId::hsa_signal_wait_scacquire>(signal, condition, operand,
+                                                                         kNoTimeout, kBlocked)),
+                operand)) {
+  }
+}
 
 void supplyValue(Stage& stage, const Step& step) {
   if (!step.access.suppliesValue || !step.access.seen) return;

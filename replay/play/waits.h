@@ -5,6 +5,8 @@
 
 namespace hsareplay::replay {
 
+void waitUntil(const trace::ApiEntries& api, Word signal, trace::Condition condition, Value operand);
+
 // Before a step: stores the value that it saw, if nothing in the trace did.
 void supplyValue(Stage& stage, const Step& step);
 

@@ -1,5 +1,7 @@
 #include "replay/recorded/faulted_dispatch.h"
 
+#include <utility>
+
 namespace hsareplay::replay {
 namespace {
 

@@ -5,6 +5,8 @@
 // that was certainly still at work comes first, and otherwise the latest dispatch.
 #pragma once
 
+#include <optional>
+
 #include "replay/recorded/recorded_state.h"
 
 namespace hsareplay::replay {

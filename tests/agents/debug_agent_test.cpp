@@ -1,6 +1,11 @@
 // The debug agent on the mock dbgapi, and faults that a recording has.
+#include <array>
+#include <chrono>
 #include <csignal>
+#include <filesystem>
+#include <map>
 #include <thread>
+#include <vector>
 
 #include "tests/agents/agent_fixture.h"
 #include "trace/dbgapi.h"

@@ -1,4 +1,9 @@
 // RGP captures of programs and replays, read back by `info` and `dump`.
+#include <array>
+#include <map>
+#include <sstream>
+#include <vector>
+
 #include "tests/agents/agent_fixture.h"
 
 namespace hsareplay::test {

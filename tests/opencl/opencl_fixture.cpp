@@ -1,5 +1,9 @@
 #include "tests/opencl/opencl_fixture.h"
 
+#include <filesystem>
+#include <sstream>
+#include <vector>
+
 namespace hsareplay::test {
 namespace {
 

@@ -1,6 +1,8 @@
 // For tests that run programs on PoCL under the OpenCL agent, and read its files.
 #pragma once
 
+#include <vector>
+
 #include "tests/integration/rocr_fixture.h"
 
 namespace hsareplay::test {

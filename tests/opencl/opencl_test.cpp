@@ -1,6 +1,10 @@
 #include <algorithm>
+#include <chrono>
+#include <filesystem>
 #include <set>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "tests/opencl/opencl_fixture.h"
 

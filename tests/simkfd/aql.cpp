@@ -67,11 +67,12 @@ bool execute(unsigned type, const Packet& packet) {
     case HSA_PACKET_TYPE_BARRIER_AND: return barrierOpen(packet.barrier, true);
     case HSA_PACKET_TYPE_BARRIER_OR: return barrierOpen(packet.barrier, false);
     case HSA_PACKET_TYPE_VENDOR_SPECIFIC: return vendorReady(packet.vendor);
-    case HSA_PACKET_TYPE_KERNEL_DISPATCH:
-      runIfBlitKernel(packet.dispatch.kernel_object,
-                      reinterpret_cast<uint64_t>(packet.dispatch.kernarg_address),
-                      packet.dispatch.grid_size_x);
+    case HSA_PACKET_TYPE_KERNEL_DISPATCH: {
+      const auto kernarg = reinterpret_cast<uint64_t>(packet.dispatch.kernarg_address);
+      if (!runIfBlitKernel(packet.dispatch.kernel_object, kernarg, packet.dispatch.grid_size_x))
+        witnessDispatch(packet.dispatch.kernel_object, kernarg, packet.dispatch.grid_size_x);
       return true;
+    }
     default: fatal("unknown AQL packet type %u", type);
   }
 }

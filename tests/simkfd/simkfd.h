@@ -92,6 +92,9 @@ bool stepAql(Queue& queue);
 bool stepSdma(Queue& queue);
 
 // blit.cpp: carry out a dispatch if it is one of ROCr's own copy or fill kernels.
-void runIfBlitKernel(uint64_t kernelObject, uint64_t kernarg, uint32_t gridSize);
+bool runIfBlitKernel(uint64_t kernelObject, uint64_t kernarg, uint32_t gridSize);
+
+// witness.cpp
+void witnessDispatch(uint64_t kernelObject, uint64_t kernarg, uint32_t gridSize);
 
 }  // namespace simkfd

@@ -3,8 +3,13 @@
 #include <rapidcheck/gtest.h>
 
 #include <algorithm>
+#include <atomic>
 #include <list>
+#include <memory>
+#include <optional>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "agents/rgp/capture.h"
 #include "mock_hsa/pal/mock_pal.h"

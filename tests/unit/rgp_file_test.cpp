@@ -3,7 +3,11 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <map>
+#include <memory>
+#include <utility>
+#include <vector>
 
 #include "trace/error.h"
 #include "trace/rgp/tokens.h"

@@ -2,6 +2,7 @@
 // four bits give its kind, and whose length follows from that.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "trace/event.h"
 #include "trace/rgp/markers.h"

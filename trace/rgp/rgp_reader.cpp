@@ -1,7 +1,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <array>
+#include <cstring>
 #include <filesystem>
+#include <memory>
+#include <utility>
+#include <vector>
 
 #include "trace/error.h"
 #include "trace/file.h"

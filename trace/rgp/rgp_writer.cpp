@@ -1,3 +1,10 @@
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
 #include "trace/rgp/rgp_file.h"
 
 namespace hsareplay::rgp {

@@ -1,7 +1,11 @@
 #include "trace/rgp/tokens.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
 #include <utility>
+#include <vector>
 
 namespace hsareplay::rgp {
 namespace {

@@ -4,6 +4,9 @@
 // starting with the first. The layouts are gfx9's and gfx11's; gfx10 is taken to be like gfx11.
 #pragma once
 
+#include <span>
+#include <vector>
+
 #include "trace/event.h"
 #include "trace/rgp/markers.h"
 

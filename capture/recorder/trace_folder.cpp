@@ -1,0 +1,78 @@
+#include "capture/recorder/trace_folder.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <random>
+#include <utility>
+
+#include "trace/quantities.h"
+
+namespace hsareplay::capture {
+namespace {
+
+std::string fileNamePart(std::string_view text) {
+  constexpr std::size_t kMaxLength = 80;
+  std::string part(text.substr(0, kMaxLength));
+  std::ranges::replace_if(part, [](unsigned char c) { return c == '/' || c < ' ' || c == 0x7f; }, '_');
+  return part.empty() ? "unknown" : part;
+}
+
+trace::Word sizeToKeep(const std::string& text) {
+  try {
+    const trace::Word bytes = text.empty() ? 0 : trace::parseSize(text);
+    if (!text.empty() && bytes < FlightRecorder::kLeastBytes)
+      throw Error(fmt::format("it must be at least {}K", FlightRecorder::kLeastBytes >> 10));
+    return bytes;
+  } catch (const Error& error) {
+    throw Error(fmt::format("--keep-last {}: {}", text, error.what()));
+  }
+}
+
+}  // namespace
+
+TraceFolder::TraceFolder(std::string path, const std::string& keepLast, Warn warn)
+    : path_(std::move(path)), keepLast_(sizeToKeep(keepLast)), warn_(std::move(warn)) {
+  std::error_code error;
+  std::filesystem::create_directories(path_, error);
+  if (error) throw systemError("cannot create the folder " + path_, error.value());
+  if (::access(path_.c_str(), W_OK | X_OK) != 0) throw systemError("cannot write to the folder " + path_);
+}
+
+// A process that execs, and processes in different containers, can share a name and an id.
+trace::File TraceFolder::createTrace(const fb::HeaderT& header) const {
+  const std::string rank = header.rank >= 0 ? fmt::format(".{}", header.rank) : "";
+  for (int attempt = 1;; ++attempt) {
+    const std::string path = std::filesystem::path(path_) /
+                             fmt::format("{}{}.{}.{}{}{}", fileNamePart(header.program),
+                                         attempt > 1 ? fmt::format("-{}", attempt) : "",
+                                         fileNamePart(header.host), header.pid, rank, trace::kTraceSuffix);
+    trace::File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), path);
+    if (file) return file;
+    if (errno != EEXIST) throw systemError("cannot create " + path);
+  }
+}
+
+std::unique_ptr<Recording> TraceFolder::answer(const Request& request) const {
+  std::optional<fb::HeaderT> header = request.header();
+  if (!header) return nullptr;
+  std::random_device random;
+  header->id = trace::Word{random()} << 32 | random();
+  trace::File file = createTrace(*header);
+  const std::string path = file.name();
+  try {
+    auto recording = std::make_unique<Recording>(std::move(file), *header, clock_);
+    if (keepLast_ != 0) recording->keepLast(keepLast_, *header, warn_);
+    request.grant(recording->openForProgram());
+    return recording;
+  } catch (const Error&) {
+    ::unlink(path.c_str());
+    throw;
+  }
+}
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,31 @@
+// The folder that traces go into, and the start of each process's recording there.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "capture/handshake.h"
+#include "capture/recorder/recording.h"
+
+namespace hsareplay::capture {
+
+class TraceFolder {
+ public:
+  using Warn = std::function<void(const std::string&)>;
+
+  // `keepLast` is a size as people write it, or empty. Throws Error.
+  TraceFolder(std::string path, const std::string& keepLast, Warn warn);
+
+  // Null while the request has not arrived. Throws Error, and then leaves no file and no answer.
+  std::unique_ptr<Recording> answer(const Request& request) const;
+
+ private:
+  trace::File createTrace(const fb::HeaderT& header) const;
+
+  const std::string path_;
+  const trace::Word keepLast_;  // 0 for all.
+  const Warn warn_;
+  const trace::RingClock clock_ = calibrateClock();
+};
+
+}  // namespace hsareplay::capture

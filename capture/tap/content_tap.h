@@ -1,0 +1,78 @@
+// Finds what `--with` and `--kernel-times` ask for in the program's calls and packets.
+//
+// Data is what passes between the host and the device: the sources of copies from the host, the results of
+// copies to it, and host memory that a kernel's arguments point into, whenever that has changed.
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/tap/completion_watch.h"
+#include "capture/tap/content_log.h"
+#include "trace/aql.h"
+#include "trace/kernel_metadata.h"
+
+namespace hsareplay::capture {
+
+class ContentTap {
+ public:
+  ContentTap(const trace::ApiEntries& runtime, fb::Contents wanted)
+      : runtime_(runtime), log_(wanted), watch_(runtime) {}
+
+  // If not, only code is of interest.
+  bool followsWork() const { return wantsArguments() || wantsTimes(); }
+
+  void start();
+  void stop() { watch_.clear(); }
+
+  void onCode(ThreadLog& log, Origin origin, Word base, trace::Bytes image);
+  void onKernel(Word kernelObject, Word argumentBytes, const trace::KernelMetadata* metadata);
+
+  // Outside the call's own events.
+  void beforeCall(ThreadLog& log, const trace::Function& function, const trace::Args& args);
+  void afterCall(ThreadLog& log, const trace::Function& function, const trace::Args& args, Word result);
+  // Before the packet's event. `slot` is null if the device may have it already.
+  void onPacket(ThreadLog& log, Word queue, Word index, const trace::AqlPacket& packet, Word* slot);
+
+ private:
+  struct Kernel {
+    Word argumentBytes = 0;
+    std::vector<std::uint32_t> pointers;
+    std::size_t ownPointers = 0;  // The first are its caller's, and the rest the runtime's.
+  };
+  struct Range {
+    Word address = 0;
+    Word size = 0;
+  };
+  // An allocation, by the address that was asked about.
+  struct Memory {
+    bool isKnown = false;
+    bool isOnHost = true;
+    Range whole;
+    Word toHost = 0;  // What to add to an address.
+  };
+
+  bool wantsArguments() const { return log_.wants(fb::Contents::Kernargs) || wantsData(); }
+  bool wantsData() const { return log_.wants(fb::Contents::Data); }
+  bool wantsTimes() const { return log_.wants(fb::Contents::KernelTimes); }
+
+  Memory memoryAt(Word address) const;
+  trace::Buffer read(Range range) const;
+  void writeData(ThreadLog& log, Range range, fb::ContentT content = {});
+  void writeHostMemoryAt(ThreadLog& log, Word address);
+  void writeArguments(ThreadLog& log, Word queue, Word index, const trace::AqlPacket& dispatch);
+  // The destination and the source.
+  static std::array<Range, 2> rangesOf(const trace::Function& copy, const trace::Args& args);
+
+  const trace::ApiEntries& runtime_;
+  ContentLog log_;
+  CompletionWatch watch_;
+  std::mutex mutex_;
+  std::unordered_map<Word, Kernel> kernels_;
+  std::unordered_map<Word, Word> gpuOfQueue_;
+  std::unordered_map<Word, trace::ContentHash> lastSeen_;  // Of host allocations.
+};
+
+}  // namespace hsareplay::capture

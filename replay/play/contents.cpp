@@ -1,0 +1,45 @@
+#include "replay/play/contents.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "replay/plan/call_plan.h"
+#include "replay/play/waits.h"
+
+namespace hsareplay::replay {
+namespace {
+
+std::uint8_t* onHost(Stage& stage, const Patch& memory) {
+  const bool isLocked = memory.object && memory.object->hostView;
+  return trace::toPointer<std::uint8_t>(isLocked ? memory.object->hostView->live + memory.amount
+                                                 : stage.liveValueOf(memory));
+}
+
+}  // namespace
+
+void playContent(Stage& stage, const Step& step, const fb::Content& content) {
+  if (!step.impossible.empty()) throw mismatchAt(step, "contents", "there", step.impossible);
+  const trace::Buffer& recorded = *stage.survey.contents.find(content);
+  std::uint8_t* const live = onHost(stage, step.patches.front());
+  if (!content.result()) {
+    std::ranges::copy(recorded, live);
+    for (const Patch& pointer : step.patches) {
+      const Word value = pointer.param == 2 ? stage.liveValueOf(pointer) : 0;
+      if (pointer.param == 2) std::memcpy(live + pointer.offsetInPointee, &value, sizeof value);
+    }
+    return;
+  }
+  // The mock's kernels compute nothing.
+  if (!stage.backend.isReal) return;
+  if (const ObjectPtr& signal = objectAt(step, 1))
+    waitUntil(stage.backend.api, signal->live, trace::Condition::Less, content.bound());
+  const auto [expected, found] = std::mismatch(recorded.begin(), recorded.end(), live);
+  if (expected != recorded.end())
+    throw mismatchAt(step, fmt::format("byte {} of the {} copied to the host", found - live, recorded.size()),
+                     fmt::format("{:#04x}", *expected), fmt::format("{:#04x}", *found));
+  ++stage.comparedResults;
+}
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,47 @@
+// A real runtime can be neither told nor asked anything beyond its API.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+
+#include "mock_hsa/control.h"
+
+namespace hsareplay::replay {
+
+class RealControl final : public mock::Control {
+ public:
+  using Word = trace::Word;
+
+  std::uint32_t threadNumber() override { return threads_++; }
+  trace::Scene scene() override {
+    trace::Scene scene;
+    scene.threads.resize(threads_);
+    for (std::uint32_t i = 0; i < scene.threads.size(); ++i)
+      scene.threads[i].host = {.number = i, .wait = trace::HostWait::Unseen};
+    return scene;
+  }
+  void whileStill(const std::function<void()>& function) override { function(); }
+
+  void setMachine(const trace::Machine& /*machine*/) override {}
+  void setScript(const mock::Script& /*script*/) override {}
+  void actFor(trace::EventId /*event*/, trace::Origin /*origin*/) override {}
+  void number(Word /*handle*/, Word /*ordinal*/) override {}
+  void labelPacket(Word /*queue*/, Word /*position*/, const trace::PacketLabel& /*label*/) override {}
+  void holdPacket(Word /*queue*/, const trace::PacketLabel& /*packet*/, bool /*launches*/) override {}
+  void holdCopy(Word /*signal*/) override {}
+  void timePacket(Word /*queue*/, const trace::PacketLabel& /*packet*/,
+                  trace::Nanoseconds /*duration*/) override {}
+  void timeCopy(Word /*signal*/, trace::Nanoseconds /*duration*/) override {}
+  void raise(const mock::RecordedMishap& /*recorded*/) override {}
+  void awaitStall() override {}
+  void interrupt() override {}
+  std::optional<trace::Violation> violation() override { return std::nullopt; }
+  Word digest() override { return 0; }
+  Word dispatches() override { return 0; }
+
+ private:
+  std::atomic<std::uint32_t> threads_{0};
+};
+
+}  // namespace hsareplay::replay

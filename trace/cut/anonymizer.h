@@ -1,0 +1,32 @@
+// Takes out of a trace what could tell whose it is or what it computes: contents, and the names of the
+// program, its host, threads, tools, kernels and variables. The runtime's own kernels keep theirs.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "trace/detail.h"
+
+namespace hsareplay::trace {
+
+class Anonymizer {
+ public:
+  static void anonymize(fb::HeaderT& header);
+  static void anonymize(fb::EndingT& ending) { ending.message.clear(); }
+
+  // Nothing for an event that is to be left out. Valid until the next call.
+  std::optional<Event> anonymize(const Event& event);
+
+ private:
+  std::string nameFor(std::string_view name);
+  bool rewriteDetail(const Event& event);
+  void rewriteTexts(const Event& event);
+
+  std::map<std::string, std::size_t, std::less<>> names_;
+  // For each thread: which of the calls that it is in are asking for a name.
+  std::map<ThreadId, std::vector<bool>> asking_;
+  Buffer data_;
+};
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,31 @@
+// Lets a trace start in the middle. It follows a recording's events, and can then write ordinary events that
+// bring the same state about, so that no reader has to know of more than an index that does not start at 0.
+#pragma once
+
+#include "trace/cut/live_objects.h"
+#include "trace/cut/live_work.h"
+#include "trace/trace_writer.h"
+
+namespace hsareplay::trace {
+
+class Checkpointer {
+ public:
+  // Repeats may be left out. Throws Error, with the cause alone.
+  void observe(const Event& event);
+
+  // Not inside the few brief calls that cannot be half restated, unless one has lasted very long.
+  bool allowsCut() const;
+
+  // Into a trace that has only its header.
+  void write(TraceWriter& writer) const;
+
+ private:
+  Nesting nesting_;
+  LiveObjects objects_;
+  LiveWork work_;
+  std::uint64_t events_ = 0;
+  std::size_t briefCalls_ = 0;
+  std::uint64_t lastQuiet_ = 0;
+};
+
+}  // namespace hsareplay::trace
