@@ -3,6 +3,7 @@
 #include "replay/engine.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -34,6 +35,8 @@ replay::Backend mockBackend() {
   if (::dlsym(RTLD_DEFAULT, mock::kSchedulerSymbol) == nullptr)
     throw Error("the scheduler library could not be preloaded");
   stayOnThisProcessor();
+  // Nor do they need a heap each, which reserves 64 MiB.
+  ::mallopt(M_ARENA_MAX, 1);
   // Nothing but the trace, the seed and the options decides a replay.
   ::unsetenv("HSA_TOOLS_LIB");
   ::unsetenv(mock::kAbiVariable);

@@ -13,6 +13,7 @@ namespace {
 
 // As timeout(1) has it.
 constexpr int kExitTimedOut = 124;
+constexpr const char* kLargeBar = "ROC_ENABLE_LARGE_BAR";
 
 std::string contentsOf(const RecordArguments& arguments) {
   try {
@@ -34,9 +35,13 @@ void printDiagnosis(const std::string& path, pid_t process) {
 
 int record(const RecordArguments& arguments) {
   // AddressSanitizer wants to be the first library, but the one that we preload replaces nothing of its.
-  const std::map<std::string, std::string> variables{
+  std::map<std::string, std::string> variables{
       {"LD_PRELOAD", prependedTo("LD_PRELOAD", listablePath(libraryPath("libhsareplay-capture-above.so")))},
       {"ASAN_OPTIONS", prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
+  const std::string contents = contentsOf(arguments);
+  // With it, HIP makes small copies to the GPU by plain stores, which no tap sees.
+  if (trace::has(trace::parseContents(contents), fb::Contents::Data) && std::getenv(kLargeBar) == nullptr)
+    variables[kLargeBar] = "0";
   const capture::RecordResult result = capture::record(
       {.command = arguments.command,
        .directory = arguments.directory,
@@ -45,7 +50,7 @@ int record(const RecordArguments& arguments) {
        .variables = variables,
        .copyPackets = arguments.packets == "copy",
        .keepLast = arguments.keepLast,
-       .contents = contentsOf(arguments),
+       .contents = contents,
        .warn = tell,
        .hangTimeout = std::chrono::nanoseconds(timeOption("--hang-timeout", arguments.hangTimeout)),
        .onHang = printDiagnosis});

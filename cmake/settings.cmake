@@ -20,13 +20,28 @@ add_link_options(-Wl,--gc-sections)
 # Headers are most of a file's compile time. Names that are local to a file must differ within a target.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files of a target as one")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "How many; 0 for all")
+# libstdc++ 12's stable_sort uses a function that it has deprecated, which clang reports.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 if(HSAREPLAY_WERROR)
   add_compile_options(-Werror)
 endif()
 if(HSAREPLAY_SANITIZE)
   # The tests are short, so compile time is what counts.
-  add_compile_options(-O0 -fsanitize=${HSAREPLAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  set(HSAREPLAY_SANITIZE_LEVEL 0 CACHE STRING "Optimisation level under sanitizers")
+  add_compile_options(-O${HSAREPLAY_SANITIZE_LEVEL} -fsanitize=${HSAREPLAY_SANITIZE} -fno-sanitize-recover=all
+                      -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${HSAREPLAY_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # The scheduler finds the sanitizer's own interposers only in a shared library. HSA functions are called as
+    # rows of words, whatever their C types.
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-x86_64.so
+                    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    get_filename_component(runtime ${runtime} DIRECTORY)
+    add_compile_options(-fno-sanitize=function)
+    add_link_options(-shared-libasan -Wl,-rpath,${runtime})
+    # -fsanitize=fuzzer would link libstdc++ before that library, which must come first.
+    set(HSAREPLAY_LIBFUZZER ${runtime}/libclang_rt.fuzzer-x86_64.a)
+  endif()
 endif()
 
 # The command finds its libraries relative to itself, so an installation can be moved.

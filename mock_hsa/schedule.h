@@ -57,6 +57,11 @@ struct ScheduleFile {
   std::atomic<std::uint64_t> trail{0};
   std::atomic<std::uint64_t> count{0};             // It goes on counting beyond the room.
   std::array<Decision, kMostDecisions> decisions;  // Sorted, when they are followed.
+
+  // The file ends after so many decisions.
+  static constexpr std::size_t bytesWith(std::size_t room) {
+    return sizeof(ScheduleFile) - (kMostDecisions - room) * sizeof(Decision);
+  }
 };
 
 }  // namespace hsareplay::mock

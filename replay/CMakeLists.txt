@@ -21,6 +21,7 @@ add_library(hsareplay_replay STATIC
   script/counter_values_file.cpp
   script/fault_spec.cpp
   script/scenario_file.cpp
+  script/toml_file.cpp
   step_board.cpp
   supervisor.cpp
   survey.cpp)
@@ -30,7 +31,8 @@ add_subdirectory(recorded)
 target_link_libraries(hsareplay_replay PUBLIC hsareplay_run ${CMAKE_DL_LIBS} PRIVATE ${LIBDW_LIBRARY})
 target_include_directories(hsareplay_replay SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 # toml++ serves as headers, and a few lines a run are not worth the optimiser's time.
-set_source_files_properties(script/scenario_file.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(script/scenario_file.cpp script/toml_file.cpp
+  PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 hsareplay_reuse_headers(hsareplay_replay)
 
 # What turns a failure into something to pass on: a page, a small trace, a program.

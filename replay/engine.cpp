@@ -44,9 +44,12 @@ class Engine {
     if (machine.entities.empty()) machine.entities.emplace_back();
     control_.setMachine(machine);
     restoreSwitches(survey_.summary.header);
-    board_.start();
+    const bool hasMachine = survey_.summary.complete || !survey_.endsInMachine;
+    if (hasMachine) board_.start();
 
-    const Standstill state = runToStandstill();
+    Standstill state;
+    state.finished = true;
+    if (hasMachine) state = runToStandstill();
     if (hasFailed() && failure_ && failure_->refusal) std::rethrow_exception(failure_->refusal);
     notice_.endsReplay = true;
     notice_.complete = survey_.summary.complete;

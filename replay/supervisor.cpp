@@ -26,8 +26,9 @@ class SharedSchedule {
     if (!supervised.schedule) return;
     const auto& [seed, strategy, decisions] = *supervised.schedule;
     file_ = trace::File::inMemory("hsareplay-schedule");
-    file_.truncate(sizeof(mock::ScheduleFile));
-    mapping_ = trace::Mapping::shared(file_, sizeof(mock::ScheduleFile), PROT_READ | PROT_WRITE);
+    file_.truncate(mock::ScheduleFile::bytesWith(
+        supervised.recordsDecisions || decisions ? mock::ScheduleFile::kMostDecisions : 0));
+    mapping_ = trace::Mapping::shared(file_, file_.size(), PROT_READ | PROT_WRITE);
     contents().strategy = strategy.value_or(static_cast<mock::Strategy>(seed % mock::kStrategyNames.size()));
     if (supervised.recordsDecisions) contents().mode = mock::ScheduleFile::Records;
     if (!decisions) return;

@@ -97,6 +97,7 @@ class Surveyor {
 
   void observe(const NestedEvent& nested) {
     const Event& event = nested.event;
+    survey_.endsInMachine = factOf<fb::Entity>(event) != nullptr;
     if (event.kind == Kind::Enter) survey_.functions.set(indexOf(event.function));
     if (const auto* queue = factOf<fb::QueueInfo>(event)) survey_.gpusInUse.insert(queue->agent());
     if (const auto* missed = factOf<fb::MissedPackets>(event))

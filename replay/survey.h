@@ -39,6 +39,7 @@ struct Survey {
   trace::ContentStore contents{fb::Contents::Code};
   // Measured times, by the event of each packet or copy, in order.
   std::vector<std::pair<EventId, trace::Nanoseconds>> durations;
+  bool endsInMachine = false;  // While that was being described, so there is nothing to replay it on.
   // What a real machine has to offer.
   std::bitset<trace::kFunctionIdLimit> functions;
   std::set<Word> gpusInUse;

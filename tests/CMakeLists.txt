@@ -27,6 +27,9 @@ function(hsareplay_test name)
 endfunction()
 
 add_subdirectory(unit)
+if(NOT HSAREPLAY_SANITIZE STREQUAL "thread")
+  add_subdirectory(fuzz)
+endif()
 
 # A sanitizer's runtime cannot be loaded into programs that were built without it.
 if(NOT HSAREPLAY_SANITIZE)
@@ -38,5 +41,6 @@ if(NOT HSAREPLAY_SANITIZE)
   add_subdirectory(agents)
   add_subdirectory(opencl)
   add_subdirectory(parity)
+  add_subdirectory(production)
   add_subdirectory(reproduce)
 endif()

@@ -163,6 +163,21 @@ std::array<ContentTap::Range, 2> ContentTap::rangesOf(const trace::Function& cop
   return {rangeOf("dst"), rangeOf("src")};
 }
 
+// A kernel may be waiting for a value that the program has written with a plain store.
+void ContentTap::followExposedValues(ThreadLog& log, const trace::Function& function, Word signal) {
+  const std::lock_guard lock(mutex_);
+  if (!isPoll(function.role)) return static_cast<void>(exposed_.erase(signal));
+  for (auto& [handle, last] : exposed_) {
+    const Word value = runtime_.call<FunctionId::hsa_signal_load_relaxed>(handle);
+    if (std::exchange(last, value) == value) continue;
+    fb::ContentT content;
+    content.kind = fb::Contents::Data;
+    content.signal = handle;
+    content.bound = trace::asSigned(value);
+    log.writeDetail(Origin::Program, content);
+  }
+}
+
 void ContentTap::beforeCall(ThreadLog& log, const trace::Function& function, const trace::Args& args) {
   const bool frees = function.arity > 0 && function.storage[0].lifetime == trace::Lifetime::Destroyed;
   if (frees || function.role == trace::Role::Unlock || writesSignal(function.role) ||
@@ -175,6 +190,8 @@ void ContentTap::beforeCall(ThreadLog& log, const trace::Function& function, con
     const std::lock_guard lock(mutex_);
     lastSeen_.erase(args[0]);
   }
+  if (function.id == FunctionId::hsa_signal_destroy || isPoll(function.role))
+    followExposedValues(log, function, args[0]);
   if (!movesBytes(function)) return;
 
   const auto [to, from] = rangesOf(function, args);
@@ -203,6 +220,10 @@ void ContentTap::afterCall(ThreadLog& log, const trace::Function& function, cons
     const auto [to, from] = rangesOf(function, args);
     if (!memoryAt(from.address).isOnHost && memoryAt(to.address).isOnHost)
       writeData(log, to, resultAfter(0, 0));
+  }
+  if (function.id == FunctionId::hsa_amd_signal_value_pointer && wantsData()) {
+    const std::lock_guard lock(mutex_);
+    exposed_[args[0]] = runtime_.call<FunctionId::hsa_signal_load_relaxed>(args[0]);
   }
   if (!wantsTimes()) return;
   // Profiling stays on, whatever the program says.

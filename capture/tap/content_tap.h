@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -25,7 +26,10 @@ class ContentTap {
   bool followsWork() const { return wantsArguments() || wantsTimes(); }
 
   void start();
-  void stop() { watch_.clear(); }
+  void stop() {
+    watch_.clear();
+    exposed_.clear();
+  }
 
   void onCode(ThreadLog& log, Origin origin, Word base, trace::Bytes image);
   void onKernel(Word kernelObject, Word argumentBytes, const trace::KernelMetadata* metadata);
@@ -63,6 +67,7 @@ class ContentTap {
   void writeData(ThreadLog& log, Range range, fb::ContentT content = {});
   void writeHostMemoryAt(ThreadLog& log, Word address);
   void writeArguments(ThreadLog& log, Word queue, Word index, const trace::AqlPacket& dispatch);
+  void followExposedValues(ThreadLog& log, const trace::Function& function, Word signal);
   // The destination and the source.
   static std::array<Range, 2> rangesOf(const trace::Function& copy, const trace::Args& args);
 
@@ -72,6 +77,7 @@ class ContentTap {
   std::mutex mutex_;
   std::unordered_map<Word, Kernel> kernels_;
   std::unordered_map<Word, Word> gpuOfQueue_;
+  std::map<Word, Word> exposed_;  // The last values of signals whose address the program has.
   std::unordered_map<Word, trace::ContentHash> lastSeen_;  // Of host allocations.
 };
 

@@ -1,6 +1,7 @@
 #include "mock_hsa/runtime/signal.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <memory>
@@ -10,6 +11,16 @@ namespace {
 
 bool isMet(const Expectation& expectation) {
   return holds(expectation.condition, expectation.signal->value(), expectation.operand);
+}
+
+// For four million signals. Untouched pages count against ulimit too, so it takes a small part of any limit.
+std::size_t arenaBytes() {
+  std::size_t bytes = sizeof(Signal) << 22;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; ::getrlimit(resource, &limit) == 0)
+      bytes = std::min<std::size_t>(bytes, limit.rlim_cur / 16);
+  }
+  return bytes;
 }
 
 class ThreadWatcher final : public SignalWatcher {
@@ -46,14 +57,13 @@ bool Watch::needsPolling() const {
                              [](const Signal* signal) { return signal->exposed || signal->lacksEvent; });
 }
 
-Signals::Signals(Context& context)
-    : context_(context), arena_(trace::Mapping::lazy(kCapacity * sizeof(Signal))) {
+Signals::Signals(Context& context) : context_(context), arena_(trace::Mapping::lazy(arenaBytes())) {
   require(static_cast<bool>(arena_), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
 
 Signal& Signals::allocate(Value value) {
   if (free_.empty()) {
-    require(watchers_.size() < kCapacity, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+    require(watchers_.size() < arena_.size() / sizeof(Signal), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
     free_.push_back(std::construct_at(slots() + watchers_.size()));
     free_.back()->watchers = &watchers_.emplace_back();
   }

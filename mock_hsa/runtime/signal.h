@@ -132,8 +132,6 @@ class Signals {
   Woken waitAny(std::span<const Expectation> expectations, Word timeout);
 
  private:
-  static constexpr std::size_t kCapacity = std::size_t{1} << 22;
-
   Signal& allocate(Value value);
   void change(Signal& signal, Value value);
   Signal* slots() const { return reinterpret_cast<Signal*>(arena_.start()); }

@@ -22,8 +22,9 @@ ScheduleFile* openScheduleFile() {
       path != nullptr ? kernel::call(SYS_open, reinterpret_cast<long>(path), O_RDWR | O_CLOEXEC) : -1;
   if (file < 0) return nullptr;
   const auto descriptor = static_cast<int>(file);
-  void* start = ::lseek(descriptor, 0, SEEK_END) == sizeof(ScheduleFile)
-                    ? ::mmap(nullptr, sizeof(ScheduleFile), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
+  const auto size = static_cast<std::size_t>(::lseek(descriptor, 0, SEEK_END));
+  void* start = size == ScheduleFile::bytesWith(0) || size == sizeof(ScheduleFile)
+                    ? ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
                     : MAP_FAILED;
   ::close(descriptor);
   return start != MAP_FAILED ? static_cast<ScheduleFile*>(start) : nullptr;

@@ -13,6 +13,8 @@ namespace {
 using namespace trace;
 
 constexpr Word kVariableUndefined = 0x1015;
+// Where hsa_amd_signal_value_pointer points.
+constexpr Word kValueInSignal = 8;
 
 // More barriers than any ring holds have been passed.
 constexpr std::size_t kMaxReleases = std::size_t{1} << 17;
@@ -356,6 +358,9 @@ void Planner::planFact(Step& step) {
 // The patches are its memory, its signal if it has one, and then each address that it holds.
 void Planner::planContent(Step& step, const fb::Content& content) {
   const ContentStore::Blob bytes = survey_.contents.find(content);
+  if (const ObjectPtr& stored = objects_.find(Type::Signal, content.signal());
+      stored && content.address() == 0 && !content.result())
+    return refer(step, 1, stored);
   step.skipped = content.kind() == fb::Contents::Code || content.address() == 0;
   if (step.skipped) return;
   if (!bytes) step.impossible = "the trace lacks these bytes";
@@ -369,6 +374,7 @@ void Planner::planContent(Step& step, const fb::Content& content) {
     if (!*object) object = &objects_.findMemory(value - 1, 1);
     if (!*object) object = &objects_.find(Type::Queue, value);
     if (!*object) object = &objects_.find(Type::Signal, value);
+    if (!*object) object = &objects_.find(Type::Signal, value - kValueInSignal);
     if (*object && value != 0) refer(step, 2, *object, value - (*object)->recorded, offset);
   }
 }

@@ -21,6 +21,9 @@ std::uint8_t* onHost(Stage& stage, const Patch& memory) {
 
 void playContent(Stage& stage, const Step& step, const fb::Content& content) {
   if (!step.impossible.empty()) throw mismatchAt(step, "contents", "there", step.impossible);
+  if (content.address() == 0)
+    return static_cast<void>(stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(
+        objectAt(step, 1)->live, content.bound()));
   const trace::Buffer& recorded = *stage.survey.contents.find(content);
   std::uint8_t* const live = onHost(stage, step.patches.front());
   if (!content.result()) {

@@ -105,6 +105,25 @@ void awaitDeath(pid_t process) {
 
 std::string built(std::string_view path) { return std::filesystem::path(HSAREPLAY_BUILD_DIR) / path; }
 
+Strings onLoopback(const Strings& command) {
+  return Strings{"unshare", "-rn", "sh", "-c", R"(PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@")",
+                 "-"} +
+         command;
+}
+
+Strings withTmpfs(const std::string& folder, const std::string& size, const Strings& command) {
+  std::filesystem::create_directories(folder);
+  return Strings{"unshare",
+                 "-rm",
+                 "sh",
+                 "-c",
+                 R"(mount -t tmpfs -o "size=$1" none "$2" && shift 2 && exec "$@")",
+                 "-",
+                 size,
+                 folder} +
+         command;
+}
+
 nlohmann::json infoOf(const std::string& trace) {
   const Result result = run(hsareplay({"info", trace, "--json"}));
   return parse(result.out, result);

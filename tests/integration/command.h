@@ -50,6 +50,11 @@ void awaitDeath(pid_t process);
 std::string built(std::string_view path);
 inline Strings hsareplay(const Strings& arguments) { return Strings{built("bin/hsareplay")} + arguments; }
 
+// In a network of its own, which has only the loopback interface; or with mounts of its own. It is root
+// there.
+Strings onLoopback(const Strings& command);
+Strings withTmpfs(const std::string& folder, const std::string& size, const Strings& command);
+
 // What `info --json` and `replay --report` give. Both throw if the command does not give JSON.
 nlohmann::json infoOf(const std::string& trace);
 nlohmann::json replayOf(const std::string& trace, int seed = 0);

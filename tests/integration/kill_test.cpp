@@ -69,9 +69,31 @@ TEST_P(Kills, AHipKernelThatNeverEndsIsInferredByName) {
   EXPECT_THAT(expectHang(), HasSubstr("(kernel \"spin()\") waits for the device: inferred"));
 }
 
+TEST_P(Kills, AFlightRecordingKilledAtRandomKeepsItsLastPacket) {
+  std::mt19937 random(std::stoul(version_));
+  for (int i = 0; i < 6; ++i) {
+    std::filesystem::remove_all(traces_);
+    std::filesystem::remove(folder_ / "count");
+    Running recorder(recordingWith({"--keep-last", "256K"}, scenario("launch_loop", folder_ / "count")));
+    recorder.awaitOutput("ready");
+    while (infoOf(traces_)["header"]["first_event"] == 0) std::this_thread::sleep_for(10ms);
+    std::this_thread::sleep_for(std::chrono::microseconds(random() % 40'000));
+    kill(recorder, i % 2 == 0 ? Victim::Program : Victim::Both);
+    std::map<Word, Word> packets;
+    for (const OwnedEvent& event : recordedEvents()) {
+      if (event.kind == Kind::Packet) packets[event.words[0]] = event.words[1] + 1;
+    }
+    Word all = 0;
+    for (const auto& [queue, count] : packets) all += count;
+    EXPECT_GE(all + 1, elementOf(bytesOf(readFile(folder_ / "count")), Type::U64));
+    expectReplaysOk(1);
+  }
+}
+
 TEST_P(Kills, AHealthyLaunchLoopKilledAtRandomLosesNothingAndIsNeverAHang) {
   std::mt19937 random(std::stoul(version_));
-  for (int i = 0; i < 25; ++i) {
+  const char* wanted = std::getenv("HSAREPLAY_TEST_KILLS");
+  for (int i = 0; i < (wanted != nullptr ? std::stoi(wanted) : 24); ++i) {
     std::filesystem::remove_all(traces_);
     std::filesystem::remove(folder_ / "count");
     Running recorder(recording(scenario("launch_loop", folder_ / "count")));

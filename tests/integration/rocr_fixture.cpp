@@ -19,8 +19,8 @@ Strings RocrFixture::onRocr(const Strings& command, const Strings& variables) co
          command;
 }
 
-void RocrFixture::record(const Strings& command, const Strings& variables) const {
-  const Result result = run(recording(command, variables));
+void RocrFixture::recordWith(const Strings& options, const Strings& command, const Strings& variables) const {
+  const Result result = run(recordingWith(options, command, variables));
   ASSERT_EQ(result.status, 0) << result;
 }
 

@@ -16,6 +16,9 @@ class RocrFixture : public ::testing::Test {
 
   static std::string client(std::string_view name) { return built("tests/clients/" + std::string(name)); }
   std::string hipClient(const std::string& name) const { return client(name + '_' + version_); }
+  static Strings job(const std::string& name, const std::string& argument) {
+    return {client("hip_job"), client("kernel.hsaco"), name, argument};
+  }
   static Strings scenario(const std::string& name, const std::string& argument = {}) {
     return {client("hsa_scenario"), client("kernel.hsaco"), name, argument};
   }
@@ -23,10 +26,16 @@ class RocrFixture : public ::testing::Test {
   // `variables` are NAME=VALUE.
   Strings onRocr(const Strings& command, const Strings& variables = {}) const;
   Strings recording(const Strings& command, const Strings& variables = {}) const {
-    return onRocr(hsareplay({"record", "-o", traces_, "--"}) + command, variables);
+    return recordingWith({}, command, variables);
+  }
+  Strings recordingWith(const Strings& options, const Strings& command, const Strings& variables = {}) const {
+    return onRocr(hsareplay(Strings{"record", "-o", traces_} + options + Strings{"--"} + command), variables);
   }
   // The command must succeed.
-  void record(const Strings& command, const Strings& variables = {}) const;
+  void recordWith(const Strings& options, const Strings& command, const Strings& variables = {}) const;
+  void record(const Strings& command, const Strings& variables = {}) const {
+    recordWith({}, command, variables);
+  }
 
   std::vector<OwnedEvent> recordedEvents() const {
     return readEvents(TraceSource::open(findOneTrace(traces_)));

@@ -8,9 +8,6 @@
 namespace hsareplay::test {
 namespace {
 
-// Before the scheduler's own constructor looks.
-[[gnu::constructor(101)]] void askForControl() { ::setenv(mock::kSeedVariable, "4", 0); }
-
 // Earlier mocks may have threads blocked in them for good.
 std::list<mock::Process>& mocks() {
   static auto& all = *new std::list<mock::Process>;

@@ -15,8 +15,9 @@ bool asksForName(const Event& entry) {
   if (function.arity == 0 || function.params().back().form != Form::Attribute) return false;
   const Param& answer = function.params().back();
   const AttributeInfo* info = findAttribute(answer.domain, entry.words[answer.lengthParam]);
-  return info != nullptr && (info->name == "UUID" || (answer.domain == Domain::Symbol &&
-                                                      info->name.find("NAME") != std::string_view::npos));
+  return info != nullptr &&
+         (info->name.ends_with("UUID") ||
+          (answer.domain == Domain::Symbol && info->name.find("NAME") != std::string_view::npos));
 }
 
 }  // namespace

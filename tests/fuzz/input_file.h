@@ -1,0 +1,15 @@
+#pragma once
+
+#include "trace/file.h"
+
+namespace hsareplay::test {
+
+// For a parser that takes a path. The file lasts until the next call.
+inline const std::string& asFile(trace::Bytes input) {
+  static const trace::File kFile = trace::File::inMemory("input");
+  kFile.truncate(0);
+  kFile.writeAt(0, input);
+  return kFile.name();
+}
+
+}  // namespace hsareplay::test
