@@ -8,6 +8,7 @@ endif()
 
 option(BUILD_TESTING "Build the tests" ON)
 option(HSAREPLAY_WERROR "Treat warnings as errors" OFF)
+option(HSAREPLAY_STATIC "Link the command so that it needs only the C library" ON)
 set(HSAREPLAY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
 include(cmake/settings.cmake)
@@ -20,8 +21,7 @@ add_subdirectory(replay)
 add_subdirectory(agents)
 add_subdirectory(cli)
 
-install(FILES README.md LICENSE DESTINATION share/doc/hsareplay)
-install(DIRECTORY docs DESTINATION share/doc/hsareplay)
+include(cmake/packaging.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -2,23 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cstring>
-
 #include "agents/base/settings.h"
+#include "trace/user_text.h"
 
 namespace hsareplay::cli {
 namespace {
 
-std::string forShell(const std::string& word) {
-  const auto isPlain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::strchr("_-+=:,./@%", c) != nullptr;
-  };
-  if (!word.empty() && std::ranges::all_of(word, isPlain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + '\'';
-}
+using trace::forShell;
 
 std::string optionText(const char* option, const std::string& value) {
   return value.empty() ? "" : fmt::format(" {} {}", option, forShell(value));
@@ -57,7 +47,7 @@ std::string commandLineOf(const ReplayArguments& arguments) {
   return fmt::format("{} replay {}{}{}{}", forShell(program_invocation_name), forShell(arguments.trace),
                      arguments.recordedTool ? " --recorded-tool" : "",
                      arguments.kernels == "recorded" ? " --kernels recorded" : "",
-                     optionsText(arguments.options));
+                     optionText("--abi", arguments.abi) + optionsText(arguments.options));
 }
 
 }  // namespace hsareplay::cli

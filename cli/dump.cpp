@@ -1,14 +1,12 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/console.h"
 #include "cli/event_filter.h"
 #include "cli/rgp_printing.h"
 #include "trace/event_fields.h"
-#include "trace/event_json.h"
 #include "trace/event_text.h"
 #include "trace/rgp/rgp_file.h"
+#include "trace/text/json_lines.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -36,12 +34,6 @@ std::string textLine(const NestedEvent& nested, const HandleNames& names) {
   return line + '\n';
 }
 
-std::string jsonLine(std::string_view kind, const Json& fields) {
-  Json json = {{"kind", kind}};
-  json.update(fields);
-  return serialize(json) + '\n';
-}
-
 }  // namespace
 
 int dump(const DumpArguments& arguments) {
@@ -53,23 +45,18 @@ int dump(const DumpArguments& arguments) {
   HandleNames names;
   const bool json = arguments.format == "jsonl";
 
-  if (json && filter.showsEverything()) {
-    Json header = {{"format_version", reader.formatVersion()}};
-    header.update(headerJson(reader.header()));
-    print(jsonLine("header", header));
-  }
+  if (json && filter.showsEverything()) print(headerLine(reader.header(), reader.formatVersion()));
   while (const std::optional<NestedEvent> nested = events.next()) {
     if (filter.isPast(nested->id)) return kExitFine;
     names.observe(nested->event);
-    if (filter.shows(*nested))
-      print(json ? serialize(eventJson(*nested, names)) + '\n' : textLine(*nested, names));
+    if (filter.shows(*nested)) print(json ? eventLine(*nested, names) : textLine(*nested, names));
   }
   const std::optional<fb::EndingT>& ending = reader.ending();
   flushOutput();
   if (!ending) {
     tell(source.name() + " is incomplete: its tail is cut off");
   } else if (filter.showsEverything()) {
-    print(json ? jsonLine("ending", endingJson(*ending)) : fmt::format("end: {}\n", endingText(*ending)));
+    print(json ? endingLine(*ending) : fmt::format("end: {}\n", endingText(*ending)));
   }
   return kExitFine;
 }

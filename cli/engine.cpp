@@ -39,7 +39,6 @@ replay::Backend mockBackend() {
   ::mallopt(M_ARENA_MAX, 1);
   // Nothing but the trace, the seed and the options decides a replay.
   ::unsetenv("HSA_TOOLS_LIB");
-  ::unsetenv(mock::kAbiVariable);
   return replay::loadMock(libraryPath("libhsa-runtime64.so.1"));
 }
 

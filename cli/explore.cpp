@@ -2,46 +2,80 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <thread>
 
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/launch.h"
+#include "cli/sharing.h"
 #include "replay/explore/schedule_file.h"
 #include "replay/explore/search.h"
 #include "trace/error.h"
-#include "trace/quantities.h"
+#include "trace/user_text.h"
+#include "trace/value_text.h"
 
 namespace hsareplay::cli {
 namespace {
-
-// Shards may be numbered from 0 or from 1: the last of the one is the first of the other.
-void setShard(replay::SearchOptions& options, const std::string& text) {
-  const std::size_t slash = text.find('/');
-  try {
-    if (slash == std::string::npos) throw Error("write I/N, as in 2/8");
-    options.shards = trace::parseCount(text.substr(slash + 1));
-    options.shard = trace::parseCount(text.substr(0, slash));
-    if (options.shards == 0 || options.shard > options.shards)
-      throw Error("I must not be more than N, nor N 0");
-    options.shard %= options.shards;
-  } catch (const Error& error) {
-    throw Error(fmt::format("--shard {}: {}", text, error.what()));
-  }
-}
 
 replay::SearchOptions searchOptionsOf(const ExploreArguments& arguments) {
   replay::SearchOptions options;
   options.firstSeed = arguments.options.seed.value_or(0);
   options.schedules = arguments.schedules;
-  options.jobs = arguments.jobs != 0 ? arguments.jobs : std::max(std::thread::hardware_concurrency(), 1U);
+  options.jobs = jobsOf(arguments.sharing);
   if (arguments.strategy != "mix") options.strategy = replay::parseStrategy(arguments.strategy);
-  if (!arguments.shard.empty()) setShard(options, arguments.shard);
+  options.shard = shardOf(arguments.sharing).index;
+  options.shards = shardOf(arguments.sharing).count;
   if (::isatty(STDERR_FILENO) != 0)
     options.onProgress = [](std::uint64_t done, std::uint64_t all) {
       fmt::print(stderr, "\r{} of {} schedules\033[K\r", done, all);
     };
   return options;
+}
+
+// Each shard stops at its own first failure, so the lowest seed among those is the one that a single search
+// finds.
+int mergeShards(const std::vector<replay::ShardResult>& shards, const ExploreArguments& arguments) {
+  const replay::ShardResult* failing = nullptr;
+  trace::Json merged{{"verdict", "ok"},
+                     {"backend", "mock"},
+                     {"schedule", nullptr},
+                     {"waits", trace::Json::array()},
+                     {"notes", trace::Json::array()}};
+  std::uint64_t schedules = 0;
+  std::vector<std::size_t> lost;
+  bool isDeterministic = true;
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    const trace::Json& report = shards[i].report;
+    if (shards[i].status == kExitBadInput)
+      throw Error(fmt::format("shard {}: {}", i, trace::trimmed(shards[i].err)));
+    if (!report.is_object()) {
+      lost.push_back(i);
+      continue;
+    }
+    schedules += report["schedules"].get<std::uint64_t>();
+    isDeterministic = isDeterministic && report["deterministic"] == true;
+    if (report["verdict"] != "ok" && (failing == nullptr || report["seed"] < failing->report["seed"]))
+      failing = &shards[i];
+    if (report["notes"].size() > merged["notes"].size()) merged["notes"] = report["notes"];
+  }
+  if (failing != nullptr) merged = failing->report;
+  for (const replay::ShardResult& shard : shards) {
+    if (&shard != failing && shard.report.is_object() && shard.report["schedule"].is_string())
+      std::filesystem::remove(shard.report["schedule"].get<std::string>());
+  }
+  if (failing == nullptr && !lost.empty()) merged["verdict"] = "failed";
+  merged.update({{"schedules", schedules}, {"deterministic", isDeterministic}, {"lost_shards", lost}});
+
+  if (failing != nullptr) fmt::print(stderr, "{}", failing->err);
+  print(failing != nullptr ? failing->out
+                           : fmt::format("{}: nothing found in {}\n", merged["verdict"].get<std::string>(),
+                                         counted(schedules, "schedule", "schedules")));
+  const std::size_t notesShown = failing != nullptr ? merged["notes"].size() : 0;
+  for (const std::size_t shard : lost) merged["notes"].push_back(lossText(shards, shard));
+  for (std::size_t i = notesShown; i < merged["notes"].size(); ++i)
+    print(fmt::format("note: {}\n", trace::printable(merged["notes"][i].get<std::string>())));
+  if (!arguments.options.report.empty())
+    writeOutput(arguments.options.report, "report", trace::serialize(merged, 2) + '\n');
+  return merged["verdict"] == "ok" ? kExitFine : kExitFinding;
 }
 
 }  // namespace
@@ -52,19 +86,23 @@ int explore(const ExploreArguments& arguments) {
   if (!arguments.options.schedule.empty())
     throw Error("--schedule: explore makes its own; give it to run or replay");
   const auto& [device, gpus, abi] = arguments.machine;
-  if (arguments.command.empty() && (!device.empty() || gpus || !abi.empty()))
-    throw Error("a trace gives the machine, so --device, --gpus and --abi go with a command only");
+  if (arguments.command.empty() && (!device.empty() || gpus))
+    throw Error("a trace gives the machine, so --device and --gpus go with a command only");
   if (!arguments.command.empty() && arguments.recordedTool)
     throw Error("--recorded-tool goes with a trace only");
   RunArguments ofCommand{arguments.machine, arguments.options, arguments.command};
-  ReplayArguments ofTrace{
-      .trace = arguments.trace, .recordedTool = arguments.recordedTool, .options = arguments.options};
+  ReplayArguments ofTrace{.trace = arguments.trace,
+                          .abi = abi,
+                          .recordedTool = arguments.recordedTool,
+                          .options = arguments.options};
   ofCommand.options.seed = 0;
   const Launch launch = arguments.command.empty() ? launchOf(ofTrace) : launchOf(ofCommand);
   replay::Supervised supervised = launch.supervised;
   supervised.timeLimit = timeOption("--time-limit", arguments.timeLimit);
   const replay::SearchOptions options = searchOptionsOf(arguments);
   prepareFolder(arguments.directory);
+  if (arguments.sharing.slurm)
+    return mergeShards(runOnSlurm(arguments.sharing, arguments.schedules, arguments.directory), arguments);
 
   replay::SearchResult result = search(std::move(supervised), options);
   replay::Report& report = result.report;

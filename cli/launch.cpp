@@ -101,6 +101,7 @@ Launch launchOf(const ReplayArguments& arguments) {
     command.emplace_back(kRocrFlag);
     return launch;
   }
+  launch.supervised.variables[mock::kAbiVariable] = arguments.abi;
   launch.supervised.variables["LD_PRELOAD"] =
       appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
   // For the mock dbgapi.

@@ -8,6 +8,8 @@ namespace hsareplay::cli {
 int replay(const ReplayArguments& arguments) {
   const bool isReal = arguments.backend != "mock";
   if (isReal) RealLaunch::check(arguments.options);
+  if (isReal && !arguments.abi.empty())
+    throw Error("--abi is for the mock, and does not go with --backend rocr");
   Launch launch = launchOf(arguments);
   std::optional<RealLaunch> real;
   if (isReal) real.emplace(launch.supervised);

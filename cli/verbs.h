@@ -46,6 +46,7 @@ struct ReplayArguments {
   std::string trace;
   std::string backend = "mock";
   std::string kernels = "stand-ins";
+  std::string abi{};
   bool recordedTool = false;
   RunOptions options;
 };
@@ -71,6 +72,16 @@ struct RunArguments {
 };
 int run(const RunArguments& arguments);
 
+// How work is shared among processors and nodes.
+struct Sharing {
+  unsigned jobs = 0;
+  std::string shard;
+  std::optional<unsigned> slurm;
+  std::vector<std::string> slurmOptions;
+  // The verb and its arguments as they were given, without these last two, --report and --junit.
+  std::vector<std::string> shardArguments;
+};
+
 struct ExploreArguments {
   std::string trace;
   bool recordedTool = false;
@@ -78,8 +89,7 @@ struct ExploreArguments {
   MachineArguments machine;
   RunOptions options;
   std::uint64_t schedules = 1000;
-  unsigned jobs = 0;
-  std::string shard;
+  Sharing sharing;
   std::string strategy = "mix";
   std::string timeLimit = "2min";
   std::string directory = ".";
@@ -126,6 +136,29 @@ struct DumpArguments {
   std::string range;
 };
 int dump(const DumpArguments& arguments);
+
+struct AssembleArguments {
+  std::string file;
+  std::string output;
+};
+int assemble(const AssembleArguments& arguments);
+
+struct DiffArguments {
+  std::string first;
+  std::string second;
+  bool json = false;
+};
+int diff(const DiffArguments& arguments);
+
+struct TestArguments {
+  std::string folder;
+  std::string junit;
+  std::string report;
+  bool update = false;
+  bool list = false;
+  Sharing sharing;
+};
+int test(const TestArguments& arguments);
 
 struct TrimArguments {
   std::string trace;

@@ -18,5 +18,15 @@ find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
+# For the command alone, which takes all of each before it comes to the shared libraries above.
+if(HSAREPLAY_STATIC)
+  foreach(name dw elf zstd lzma bz2 z)
+    find_library(ARCHIVE_OF_${name} lib${name}.a REQUIRED)
+    list(APPEND HSAREPLAY_ARCHIVES ${ARCHIVE_OF_${name}})
+  endforeach()
+  list(PREPEND HSAREPLAY_ARCHIVES -Wl,--whole-archive)
+  list(APPEND HSAREPLAY_ARCHIVES -Wl,--no-whole-archive)
+endif()
+
 # Only the headers: nothing that is installed links ROCr.
 find_path(HSA_INCLUDE_DIR hsa/hsa.h HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES include REQUIRED)

@@ -13,7 +13,7 @@ add_library(hsareplay_scheduler OBJECT
   scheduler/watchdog.cpp)
 target_include_directories(hsareplay_scheduler PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(hsareplay_scheduler PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
-add_library(hsareplay-scheduler MODULE)
+add_library(hsareplay-scheduler SHARED)
 target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
 

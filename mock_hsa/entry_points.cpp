@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include "mock_hsa/process_port.h"
+#include "mock_hsa/process_test_port.h"
 #include "mock_hsa/scheduler/free_scheduler.h"
 #include "mock_hsa/supervision.h"
 #include "trace/api_thunks.h"
@@ -13,15 +14,21 @@ namespace {
 
 ExportSlots gSlots;
 constinit Callers gCallers;
+ProcessTestPort::Hooks gHooks;
 
 Process& process();
+
+[[gnu::noinline]] Word callProcess(const trace::Function& function, const trace::Args& args, Word address) {
+  const Caller caller = gCallers.atRuntime(function, address, args[0]);
+  if (const TestPort::Hook* hook = gHooks[indexOf(function.id)]) [[unlikely]]
+    return (*hook)(args, [&](const trace::Args& passed) { return process().call(function, passed, caller); });
+  return process().call(function, args, caller);
+}
 
 struct ToProcess {
   template <FunctionId Id, class... Words>
   static Word call(Word caller, Words... words) {
-    const trace::Args args{words...};
-    return process().call(trace::describe(Id), args,
-                          gCallers.atRuntime(trace::describe(Id), caller, args[0]));
+    return callProcess(trace::describe(Id), {words...}, caller);
   }
 };
 
@@ -41,12 +48,17 @@ ToolTables& tables() {
   return instance;
 }
 
+ToolLoader& toolLoader() {
+  static ToolLoader& instance = *new ToolLoader(tables());
+  return instance;
+}
+
 // Never destroyed: programs call in from their exit handlers.
 Process& process() {
   static Process& instance = []() -> Process& {
     Scheduler* controlled = controlledScheduler();
     auto* created = new Process(controlled != nullptr ? *controlled : *new FreeScheduler, entries(),
-                                Process::Tools{*new ToolLoader(tables()), gCallers});
+                                Process::Tools{toolLoader(), gCallers});
     startSupervision(*created);
     return *created;
   }();
@@ -146,6 +158,11 @@ extern "C" [[gnu::visibility("default")]] Control* hsareplay_mock_control() { re
 
 extern "C" [[gnu::visibility("default")]] DebugPort* hsareplay_mock_debug_port() {
   static auto* port = new ProcessPort(process());
+  return port;
+}
+
+extern "C" [[gnu::visibility("default")]] TestPort* hsareplay_mock_test_port() {
+  static auto* port = new ProcessTestPort(process(), toolLoader(), gHooks);
   return port;
 }
 

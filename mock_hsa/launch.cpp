@@ -49,7 +49,7 @@ trace::File shareMachine(const trace::Machine& machine) {
 
 std::optional<bool> requestedVersion6() {
   const char* abi = std::getenv(kAbiVariable);
-  return abi != nullptr ? std::optional(std::string_view(abi) != "5.2") : std::nullopt;
+  return abi != nullptr && *abi != 0 ? std::optional(std::string_view(abi) != "5.2") : std::nullopt;
 }
 
 trace::Machine machineFromEnvironment() {

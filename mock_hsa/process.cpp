@@ -261,6 +261,7 @@ void Process::interrupt() {
 
 trace::Scene Process::describeScene() {
   trace::Scene scene = mock::describeScene(context_, runtime_.get());
+  context_.test().describe(scene);
   if (tools_) scene.toolCode = tools_->callers.toolCode();
   return scene;
 }

@@ -121,11 +121,10 @@ struct ToolLoader::Tool {
 
 void ToolLoader::start(const Tool& tool, trace::RootTable& table, bool version6,
                        std::vector<std::string>& failed) {
-  using OnLoad = bool(trace::RootTable*, std::uint64_t, std::uint64_t, const char* const*);
   if (version6 && std::ranges::count(loaded_, tool.library) > 0) return;
   std::vector<const char*> failedNames(failed.size());
   std::ranges::transform(failed, failedNames.begin(), &std::string::c_str);
-  auto* onLoad = ownExport<OnLoad>(tool.library, "OnLoad");
+  auto* onLoad = ownExport<TestPort::OnLoad>(tool.library, "OnLoad");
   if (onLoad == nullptr || !onLoad(&table, table.version.major, failedNames.size(), failedNames.data())) {
     reportUnloadable(tool.name, onLoad == nullptr ? "undefined symbol: OnLoad" : "its OnLoad returned false",
                      tool.required);
@@ -133,6 +132,7 @@ void ToolLoader::start(const Tool& tool, trace::RootTable& table, bool version6,
     return;
   }
   loaded_.push_back(tool.library);
+  unloaders_.push_back(ownExport<void()>(tool.library, "OnUnload"));
   // Their parameters are objects of ROCr's own C++ classes.
   for (const char* hook : {"WrapAgent", "AddAgent"}) {
     if (ownExport<void>(tool.library, hook) != nullptr)
@@ -157,6 +157,11 @@ void ToolLoader::load(bool version6) {
 
   std::istringstream lines(toolSetting(kToolsVariable));
   for (std::string name; std::getline(lines, name);) start(open(name, true), table, version6, failed);
+  for (const auto& [onLoad, onUnload] : builtIn_) {
+    if (!onLoad(&table, table.version.major, 0, nullptr))
+      reportUnloadable("of the test", "its OnLoad returned false", true);
+    unloaders_.push_back(onUnload);
+  }
   if (version6 && offerForRegistration(table) && !wantsToolsBesideRegistration()) return;
 
   // ROCr 5.2 starts each tool as it opens it; 6.3 opens them all first.
@@ -188,9 +193,10 @@ void ToolLoader::load(bool version6) {
 }
 
 void ToolLoader::unload() {
-  for (; !loaded_.empty(); loaded_.pop_back()) {
-    if (auto* onUnload = ownExport<void()>(loaded_.back(), "OnUnload")) onUnload();
+  for (; !unloaders_.empty(); unloaders_.pop_back()) {
+    if (unloaders_.back() != nullptr) unloaders_.back()();
   }
+  loaded_.clear();
   tables_.bypass();
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "mock_hsa/test_port.h"
 #include "mock_hsa/tool_tables.h"
 
 namespace hsareplay::mock {
@@ -23,6 +24,9 @@ class ToolLoader {
   void load(bool version6);
   void unload();
 
+  // One that is part of the program. It follows the tools on our own command line.
+  void add(TestPort::OnLoad* onLoad, void (*onUnload)()) { builtIn_.emplace_back(onLoad, onUnload); }
+
   // The handles of the tools whose OnLoad succeeded, innermost first.
   const std::vector<void*>& loaded() const { return loaded_; }
 
@@ -32,7 +36,9 @@ class ToolLoader {
   void start(const Tool& tool, trace::RootTable& table, bool version6, std::vector<std::string>& failed);
 
   ToolTables& tables_;
+  std::vector<std::pair<TestPort::OnLoad*, void (*)()>> builtIn_;
   std::vector<void*> loaded_;
+  std::vector<void (*)()> unloaders_;
 };
 
 // HSA_TOOLS_LIB is split at spaces, except inside double quotes or after a backslash.

@@ -28,6 +28,7 @@ add_library(hsareplay_replay STATIC
 add_subdirectory(diagnosis)
 add_subdirectory(explore)
 add_subdirectory(recorded)
+add_subdirectory(testkit)
 target_link_libraries(hsareplay_replay PUBLIC hsareplay_run ${CMAKE_DL_LIBS} PRIVATE ${LIBDW_LIBRARY})
 target_include_directories(hsareplay_replay SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 # toml++ serves as headers, and a few lines a run are not worth the optimiser's time.
@@ -54,3 +55,15 @@ add_library(hsareplay_reproduce STATIC
   minimize/shrink_trace.cpp)
 target_link_libraries(hsareplay_reproduce PUBLIC hsareplay_replay)
 hsareplay_reuse_headers(hsareplay_reproduce)
+
+# Suites of cases, here or on a cluster. They only start processes and wait.
+add_library(hsareplay_suite STATIC
+  cluster/slurm_array.cpp
+  suite/case_result.cpp
+  suite/case_run.cpp
+  suite/file_difference.cpp
+  suite/suite_runner.cpp
+  suite/test_case.cpp)
+target_link_libraries(hsareplay_suite PUBLIC hsareplay_replay)
+target_include_directories(hsareplay_suite SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_compile_options(hsareplay_suite PRIVATE -O0)

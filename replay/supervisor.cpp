@@ -58,7 +58,9 @@ class Supervisor {
         run_(mock::RunFile::create(supervised.script, listener_.name(), supervised.replays)),
         schedule_(supervised),
         child_(supervised.command, variables(),
-               {.fixedAddresses = supervised.schedule.has_value(), .output = supervised.output}) {}
+               {.fixedAddresses = supervised.schedule.has_value(),
+                .output = supervised.output,
+                .body = supervised.body}) {}
 
   Report run() && {
     while (!child_.waitStatus()) awaitNews();

@@ -13,6 +13,7 @@ namespace hsareplay::replay {
 
 struct Supervised {
   std::vector<std::string> command;
+  std::function<int()> body;  // In place of a command: what a fork of this process does.
   std::map<std::string, std::string> variables;
   mock::Script script;
   std::optional<mock::Schedule> schedule;  // Nothing for a free run.

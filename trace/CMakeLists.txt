@@ -57,9 +57,13 @@ add_library(hsareplay_cut STATIC
   cut/anonymizer.cpp cut/checkpoint.cpp cut/live_objects.cpp cut/live_work.cpp cut/restated_work.cpp)
 target_link_libraries(hsareplay_cut PUBLIC hsareplay_trace)
 
+add_library(hsareplay_text STATIC
+  text/comparable.cpp text/event_parser.cpp text/json_lines.cpp text/json_reading.cpp text/trace_diff.cpp)
+target_link_libraries(hsareplay_text PUBLIC hsareplay_trace)
+
 add_library(hsareplay_rgp_file STATIC rgp/markers.cpp rgp/rgp_reader.cpp rgp/rgp_writer.cpp rgp/tokens.cpp)
 target_link_libraries(hsareplay_rgp_file PUBLIC hsareplay_trace)
-hsareplay_reuse_headers(hsareplay_cut hsareplay_rgp_file)
+hsareplay_reuse_headers(hsareplay_cut hsareplay_rgp_file hsareplay_text)
 
 # Libraries that go into other people's processes must not need libfmt.so, and Debian has no libfmt.a. As
 # headers only, fmt would be compiled again in every file.

@@ -35,6 +35,12 @@ class Nesting {
   // Throws Error, with the cause alone, at a return that matches no entry.
   NestedEvent see(const Event& event, EventId id);
 
+  // Null if the thread is in no call.
+  const OpenCall* innermost(ThreadId thread) {
+    const Stack& stack = stacks_[thread];
+    return stack.depth > 0 ? &stack.frames[stack.depth - 1] : nullptr;
+  }
+
   // What has not returned, by thread and outermost first.
   std::vector<OpenCall> open() const;
 

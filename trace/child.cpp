@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -43,7 +44,29 @@ Child::Child(const std::vector<std::string>& command, const std::map<std::string
   signals_ = File(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK), "signals");
   if (!signals_) throw systemError("cannot watch for signals");
   pthread_sigmask(SIG_BLOCK, &handled, &previousMask_);
+  const int error = options.body ? fork(variables, options) : spawn(command, variables, options);
+  if (error == 0) return;
+  pthread_sigmask(SIG_SETMASK, &previousMask_, nullptr);
+  throw systemError(options.body ? "cannot fork" : "cannot run " + command.front(), error);
+}
 
+int Child::fork(const std::map<std::string, std::string>& variables, const Options& options) {
+  static_cast<void>(std::fflush(nullptr));
+  pid_ = ::fork();
+  if (pid_ != 0) return pid_ < 0 ? errno : 0;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  signals_ = {};
+  pthread_sigmask(SIG_SETMASK, &previousMask_, nullptr);
+  for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 1);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(options.output.value_or(stream), stream);
+  const int status = options.body();
+  // The exit handlers are the parent's.
+  static_cast<void>(std::fflush(nullptr));
+  ::_exit(status);
+}
+
+int Child::spawn(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables,
+                 const Options& options) {
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &previousMask_);
@@ -65,9 +88,7 @@ Child::Child(const std::vector<std::string>& command, const std::map<std::string
   if (options.fixedAddresses) ::personality(persona);
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
-  if (error == 0) return;
-  pthread_sigmask(SIG_SETMASK, &previousMask_, nullptr);
-  throw systemError("cannot run " + command.front(), error);
+  return error;
 }
 
 Child::~Child() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -18,6 +19,8 @@ class Child {
     bool fixedAddresses = false;
     // A descriptor for its stdout and stderr. It then reads nothing either.
     std::optional<int> output{};
+    // If there is one, the child is a fork that calls it in place of the command, and ends with its result.
+    std::function<int()> body{};
   };
 
   // The command gets this process's environment, with `variables` set. Throws Error if it cannot start.
@@ -43,6 +46,10 @@ class Child {
   int endingSignal() const { return endingSignal_; }
 
  private:
+  int spawn(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables,
+            const Options& options);
+  int fork(const std::map<std::string, std::string>& variables, const Options& options);
+
   sigset_t previousMask_{};
   File signals_;
   pid_t pid_ = 0;

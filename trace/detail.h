@@ -19,7 +19,9 @@ Buffer packDetail(const Fact& fact) {
 // `data` must be aligned to a word, as an event's is.
 inline bool isValidDetail(Bytes data) {
   flatbuffers::Verifier verifier(data.data(), data.size());
-  return data.size() >= sizeof(Word) && verifier.VerifyBuffer<fb::Detail>(nullptr);
+  // The verifier accepts a union that has a type and no value.
+  return data.size() >= sizeof(Word) && verifier.VerifyBuffer<fb::Detail>(nullptr) &&
+         flatbuffers::GetRoot<fb::Detail>(data.data())->fact() != nullptr;
 }
 
 // The event's fact if it is of this type, else null.

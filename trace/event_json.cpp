@@ -70,6 +70,7 @@ class TableToJson : public flatbuffers::IterationVisitor {
   void UShort(std::uint16_t value, const char* name) override { addEnum(value, name); }
   void Int(std::int32_t value, const char* name) override { addEnum(value, name); }
   void UInt(std::uint32_t value, const char* name) override { addEnum(value, name); }
+  void Long(std::int64_t value) override { add(value); }
   void ULong(std::uint64_t value) override { add(value); }
   void String(const flatbuffers::String* value) override { add(value->str()); }
 

@@ -21,6 +21,9 @@ std::vector<ListLine> linesOfList(std::string_view text);
 
 std::string_view trimmed(std::string_view text);
 
+// Quoted if need be, so that a shell takes it as one word.
+std::string forShell(const std::string& word);
+
 // What lies between blanks, commas and semicolons.
 std::vector<std::string> wordsIn(std::string_view text);
 

@@ -37,10 +37,13 @@ Application Application::ofThisProcess() {
   utsname system{};
   ::uname(&system);
   const char* subject = std::getenv(kSubjectVariable);
+  // What is to be the same in every run must not name this machine.
+  const char* stable = std::getenv(kStableIdsVariable);
+  const bool isStable = stable != nullptr && *stable == '1';
   return {subject != nullptr ? trace::printable(subject) : targetOfLink("/proc/self/exe"),
           subject != nullptr ? "" : argumentsOfProcess(),
-          subject != nullptr ? "" : targetOfLink("/proc/self/cwd"),
-          fmt::format("{} {}", system.sysname, system.release)};
+          subject != nullptr || isStable ? "" : targetOfLink("/proc/self/cwd"),
+          isStable ? system.sysname : fmt::format("{} {}", system.sysname, system.release)};
 }
 
 }  // namespace hsareplay::agents

@@ -13,6 +13,7 @@ void CopyEngine::submit(Copy copy) {
 
 void CopyEngine::halt() {
   watch_.clear();
+  context_.test().forget(*this);
   context_.scheduler().cancel(*this);
 }
 
@@ -42,6 +43,7 @@ void CopyEngine::step() {
 }
 
 void CopyEngine::finish() {
+  if (context_.test().keepsBack(*this)) return;
   const Copy& copy = copies_.front();
   const auto& [to, from, rowBytes, rows, slices] = copy.transfer;
   for (Word slice = 0; slice < slices && rowBytes > 0; ++slice) {
@@ -52,8 +54,16 @@ void CopyEngine::finish() {
   }
   context_.note(Happening::Copy, copy.number, rowBytes * rows * slices);
   if (copy.submitted.origin == Origin::Program) context_.noteProgramProgress();
+  const Word start = startTime_.value_or(0);
+  if (context_.test().isWatched())
+    context_.test().tell({.index = copy.number,
+                          .origin = copy.submitted.origin,
+                          .signal = copy.completion,
+                          .bytes = rowBytes * rows * slices,
+                          .start = start,
+                          .end = context_.endTimeAfter(start)});
   signals_.release(copy.completion);
-  signals_.complete(copy.completion, startTime_.value_or(0));
+  signals_.complete(copy.completion, start);
   copies_.pop_front();
   startTime_.reset();
   dependenciesMet_ = 0;

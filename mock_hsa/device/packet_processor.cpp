@@ -25,6 +25,7 @@ void PacketProcessor::halt(const std::string& why) {
     scheduler_.cancel(running);
     device_.fates.forget(running);
     context_.debugger().forget(running);
+    context_.test().forget(running);
     device_.signals.release(running.entry.packet.completion());
     endFiniteTime(running);
   }
@@ -199,6 +200,7 @@ std::vector<RunningKernel> PacketProcessor::runningKernels() const {
 
 void PacketProcessor::complete(Running& running) {
   endFiniteTime(running);
+  if (context_.test().keepsBack(running)) return;
   if (running.entry.packet.isDispatch() && staysForDebugger(running)) return;
   if (running.fate.mishap) return fail(*running.fate.mishap);
   if (!device_.fates.hasPeers(running.fate, running)) return;
@@ -222,6 +224,7 @@ void PacketProcessor::complete(Running& running) {
 
   context_.note(Happening::Completion, identity_.serial, running.position);
   if (running.entry.origin == Origin::Tool) noteOvertaking(running);
+  if (context_.test().isWatched()) tellTest(running);
   device_.fates.finish(running.fate);
   device_.signals.release(running.entry.packet.completion());
   device_.signals.complete(running.entry.packet.completion(), running.startTime);
@@ -231,6 +234,20 @@ void PacketProcessor::complete(Running& running) {
   if (running.entry.origin == Origin::Program) return context_.noteProgramProgress();
   if (running.entry.origin == Origin::Runtime && onRetry) onRetry();
   context_.noteIdleActivity();
+}
+
+void PacketProcessor::tellTest(const Running& running) {
+  const AqlPacket& packet = running.entry.packet;
+  const Symbol* kernel =
+      packet.isDispatch() ? device_.loader.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+  context_.test().tell({.packet = packet,
+                        .kernel = kernel != nullptr ? kernel->code.name : "",
+                        .queue = identity_.handle,
+                        .index = running.entry.index,
+                        .origin = running.entry.origin,
+                        .signal = packet.completion(),
+                        .start = running.startTime,
+                        .end = context_.endTimeAfter(running.startTime)});
 }
 
 void PacketProcessor::noteOvertaking(const Running& running) {

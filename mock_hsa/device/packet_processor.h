@@ -80,6 +80,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void complete(Running& running);
   Word idOf(const Running& running) const { return identity_.serial << 40 | running.position; }
   bool staysForDebugger(Running& running);
+  void tellTest(const Running& running);
   void noteOvertaking(const Running& running);
   void fail(const Mishap& mishap);
   void retire();

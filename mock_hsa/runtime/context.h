@@ -11,6 +11,7 @@
 
 #include "mock_hsa/runtime/debugger_hold.h"
 #include "mock_hsa/runtime/injector.h"
+#include "mock_hsa/runtime/test_hold.h"
 #include "mock_hsa/runtime/thread_record.h"
 
 namespace hsareplay::mock {
@@ -65,6 +66,7 @@ class Context {
   void setScript(Script script);
   Injector& faults() { return faults_; }
   DebuggerHold& debugger() { return debugger_; }
+  TestHold& test() { return test_; }
 
   Tally& tally() { return *tally_; }
   // What has been counted so far stays behind.
@@ -78,6 +80,9 @@ class Context {
 
   // The system's timestamp, at 1 GHz. It does not start at 0, which programs take for "not set".
   Word timestamp() const { return kFirstTimestamp + scheduler_->now(); }
+
+  // Nothing takes no time.
+  Word endTimeAfter(Word start) const { return std::max(timestamp(), start + 1); }
 
   // Not for an actor, which runs on whichever thread steps it.
   ThreadRecord& thread() { return threadNumbered(scheduler_->currentThreadNumber()); }
@@ -117,6 +122,7 @@ class Context {
   Script script_;
   Injector faults_;
   DebuggerHold debugger_{*scheduler_};
+  TestHold test_{*scheduler_};
   Tally ownTally_;
   Tally* tally_ = &ownTally_;
   Word serials_ = 0;

@@ -84,7 +84,7 @@ void HandlerThread::run() {
   Scheduler& scheduler = context_.scheduler();
   const Inside inside(scheduler);
   context_.thread().runsHandlers = true;
-  while (!stopping_) {
+  while (context_.test().awaitRelease(), !stopping_) {
     // ROCr scans its handlers in an order that every removal shuffles, so any order can happen.
     const std::size_t pick = scheduler.choose(nominees_.size() + (functions_.empty() ? 0 : 1));
     if (!driverEvents_.empty() && withoutEvent_ == 0) {

@@ -14,6 +14,7 @@ class Injector {
  public:
   void reset(const Script& script, Tally& tally);
 
+  void add(const Fault& fault) { faults_.push_back({fault}); }
   bool isEmpty() const { return faults_.empty(); }
 
   // The status that this call is to fail with.

@@ -176,7 +176,7 @@ void Signals::complete(Word handle, Word startTime) {
   Signal* signal = memoryOf(handle);
   if (signal == nullptr) return;
   signal->abi.start_ts = startTime;
-  signal->abi.end_ts = std::max(context_.timestamp(), startTime + 1);
+  signal->abi.end_ts = context_.endTimeAfter(startTime);
   signal->completedSinceWrite = true;
   change(*signal, trace::asSigned(trace::asWord(signal->value()) - 1));
 }

@@ -116,7 +116,10 @@ void ControlledScheduler::switchingPoint() {
   fireTimers();
   Thread& self = *tSelf;
   const bool alone = threads_.size() == 1 && readyActors_.empty() && timers_.earliest() == kForever;
-  if (const Nanoseconds nap = alone ? 0 : decider_.nap(self)) blockUntil(now_ + nap, TimerKind::Work);
+  if (const Nanoseconds nap = alone ? 0 : decider_.nap(self)) {
+    endOfNaps_ = std::max(endOfNaps_, now_ + nap);
+    blockUntil(now_ + nap, TimerKind::Work);
+  }
   while (!readyThreads_.empty() || !readyActors_.empty()) {
     Task* next = decider_.next(self, false, readyThreads_, readyActors_);
     if (next == nullptr) return;

@@ -60,6 +60,7 @@ class ControlledScheduler final : public Scheduler {
   void awaitStall() override;
   void onStall(std::function<void()> function, Nanoseconds patience) override;
   Nanoseconds lastProgress() override { return lastProgress_; }
+  Nanoseconds endOfNaps() override { return endOfNaps_; }
   std::vector<trace::HostThread> threads() override;
   void onLossOfControl(std::function<void(const std::string&)> function) override;
 
@@ -195,6 +196,7 @@ class ControlledScheduler final : public Scheduler {
 
   std::uint64_t epoch_ = 1;  // Counts progress.
   Nanoseconds lastProgress_ = 0;
+  Nanoseconds endOfNaps_ = 0;
   std::uint32_t jumpsSinceProgress_ = 0;
   std::uint32_t stuckLooks_ = 0;
   Nanoseconds patience_;

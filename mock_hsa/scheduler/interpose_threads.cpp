@@ -24,6 +24,13 @@ int joinUntil(Word caller, pthread_t thread, void** result, Nanoseconds deadline
 
 HSAREPLAY_INTERPOSE Scheduler* hsareplay_controlled_scheduler() { return ControlledScheduler::instance(); }
 
+// For the child of a fork, whose parent has this library and is not under control.
+HSAREPLAY_INTERPOSE void hsareplay_take_control() {
+  const char* seed = std::getenv(kSeedVariable);
+  if (seed != nullptr && ControlledScheduler::instance() == nullptr)
+    ControlledScheduler::takeControl(std::strtoull(seed, nullptr, 10));
+}
+
 HSAREPLAY_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                        void* (*start)(void*), void* argument) noexcept {
   // Another library's constructor can start a thread before ours has run.

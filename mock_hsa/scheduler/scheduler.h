@@ -102,6 +102,8 @@ class Scheduler {
   // Where time is real, a stall lasts for as long as this says so, or until `patience` is over.
   virtual void excuseStallsWhile(const std::function<bool()>& /*excuse*/) {}
   virtual Nanoseconds lastProgress() = 0;
+  // Until when the schedule has made some thread pause for no reason.
+  virtual Nanoseconds endOfNaps() { return 0; }
 
   virtual std::vector<trace::HostThread> threads() = 0;
 

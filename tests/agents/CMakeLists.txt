@@ -2,6 +2,7 @@ hsareplay_test(agents_test
   SOURCES
     agent_fixture.cpp
     counter_test.cpp
+    csv.cpp
     debug_agent_test.cpp
     occupancy_test.cpp
     rgp_agent_test.cpp

@@ -5,21 +5,6 @@
 namespace hsareplay::test {
 namespace {
 
-Strings cellsOf(const std::string& line) {
-  Strings cells(1);
-  bool quoted = false;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '"' && (!quoted || line[i + 1] != '"')) {
-      quoted = !quoted;
-    } else if (line[i] == ',' && !quoted) {
-      cells.emplace_back();
-    } else if (line[i] != ' ' || quoted || !cells.back().empty()) {
-      cells.back() += line[line[i] == '"' ? ++i : i];
-    }
-  }
-  return cells;
-}
-
 std::string irOf(const KernelSource& kernel, std::size_t number) {
   std::string name;
   for (const unsigned char c : kernel.name) name += fmt::format("\\{:02X}", c);
@@ -36,25 +21,6 @@ std::string irOf(const KernelSource& kernel, std::size_t number) {
 }
 
 }  // namespace
-
-std::vector<Row> readCsv(const std::string& path) {
-  std::istringstream lines(readFile(path));
-  Strings headings;
-  std::vector<Row> rows;
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with('#')) continue;
-    const Strings cells = cellsOf(line);
-    if (headings.empty()) {
-      headings = cells;
-      continue;
-    }
-    EXPECT_EQ(cells.size(), headings.size()) << path << ": " << line;
-    Row& row = rows.emplace_back();
-    for (std::size_t i = 0; i < std::min(cells.size(), headings.size()); ++i) row[headings[i]] = cells[i];
-  }
-  EXPECT_FALSE(headings.empty()) << path;
-  return rows;
-}
 
 Strings columnOf(const std::vector<Row>& rows, const std::string& heading) {
   Strings cells;

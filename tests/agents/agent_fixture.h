@@ -1,13 +1,11 @@
 // For tests that run an agent and read its files.
 #pragma once
 
+#include "tests/agents/csv.h"
 #include "tests/integration/mock_fixture.h"
 
 namespace hsareplay::test {
 
-// By heading. Lines that start with # are left out, and so are blanks after a comma.
-using Row = std::map<std::string, std::string>;
-std::vector<Row> readCsv(const std::string& path);
 Strings columnOf(const std::vector<Row>& rows, const std::string& heading);
 
 // A kernel for llc, which does nothing but use that much.

@@ -173,10 +173,22 @@ void viaHandler(const Code& code, Text /*argument*/) {
   printf("the handler took %lu ms\n", milliseconds() - start);
 }
 
+// Fails only if a thread is switched out between its last load and store.
+void lostUpdate(const Code& /*code*/, const std::string& /*argument*/) {
+  const hsa_signal_t count = createSignal(0);
+  const hsa_signal_t other = createSignal(0);
+  onThreads(2, [&](unsigned thread) {
+    for (unsigned i = 0; i < 12 * thread; ++i) hsa_signal_store_relaxed(other, i);
+    hsa_signal_store_relaxed(count, hsa_signal_load_relaxed(count) + 1);
+  });
+  EXPECT(hsa_signal_load_relaxed(count) == 2);
+}
+
 }  // namespace
 
 Scenarios troubleScenarios() {
-  return {{"use_after_destroy", useAfterDestroy},
+  return {{"lost_update", lostUpdate},
+          {"use_after_destroy", useAfterDestroy},
           {"destroy_in_use", destroyInUse},
           {"malformed", malformed},
           {"overrun", overrun},

@@ -1,0 +1,45 @@
+# find_package(hsareplay) gives:
+#   hsareplay::hsareplay    the command
+#   hsareplay::hsa_headers  ROCr's headers, without its library, for a tool
+#   hsareplay::testkit      <hsareplay/testkit.h>, the mock, the scheduler and GoogleMock
+#   HSAREPLAY_HEADERS_ABI   the --abi for a tool that is built with those headers
+#   hsareplay_add_suite()   see hsareplay-suites.cmake
+if(TARGET hsareplay::hsareplay)
+  return()
+endif()
+get_filename_component(_hsareplay_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." REALPATH)
+
+add_executable(hsareplay::hsareplay IMPORTED)
+set_target_properties(hsareplay::hsareplay PROPERTIES IMPORTED_LOCATION "${_hsareplay_prefix}/bin/hsareplay")
+include("${CMAKE_CURRENT_LIST_DIR}/hsareplay-suites.cmake")
+
+# Suites need neither of these, so a project that lacks them hears of it only if it links the kit.
+find_path(HSAREPLAY_HSA_INCLUDE_DIR hsa/hsa.h HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES include)
+if(HSAREPLAY_HSA_INCLUDE_DIR)
+  file(STRINGS "${HSAREPLAY_HSA_INCLUDE_DIR}/hsa/hsa_ext_amd.h" _hsareplay_is_old REGEX "VERSION_MINOR 0$")
+endif()
+if(_hsareplay_is_old)
+  set(HSAREPLAY_HEADERS_ABI 5.2 CACHE INTERNAL "")
+else()
+  set(HSAREPLAY_HEADERS_ABI 6.3 CACHE INTERNAL "")
+endif()
+get_property(_hsareplay_languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+if(NOT TARGET GTest::gmock AND "CXX" IN_LIST _hsareplay_languages)
+  find_package(GTest QUIET)
+endif()
+
+add_library(hsareplay::hsa_headers INTERFACE IMPORTED)
+set_target_properties(hsareplay::hsa_headers PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${HSAREPLAY_HSA_INCLUDE_DIR}")
+
+function(_hsareplay_import name file)
+  add_library(hsareplay::${name} SHARED IMPORTED)
+  set_target_properties(hsareplay::${name} PROPERTIES
+    IMPORTED_LOCATION "${_hsareplay_prefix}/lib/hsareplay/${file}" IMPORTED_SONAME ${file})
+endfunction()
+_hsareplay_import(scheduler libhsareplay-scheduler.so)
+_hsareplay_import(mock libhsa-runtime64.so.1)
+_hsareplay_import(testkit libhsareplay-testkit.so)
+set_target_properties(hsareplay::testkit PROPERTIES
+  INTERFACE_INCLUDE_DIRECTORIES "${_hsareplay_prefix}/include"
+  INTERFACE_COMPILE_FEATURES cxx_std_17
+  INTERFACE_LINK_LIBRARIES "hsareplay::scheduler;hsareplay::mock;hsareplay::hsa_headers;GTest::gmock")

@@ -1,0 +1,84 @@
+// A test's grip on the device and on the handler thread.
+#pragma once
+
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "mock_hsa/scheduler/scheduler.h"
+#include "mock_hsa/test_port.h"
+
+namespace hsareplay::mock {
+
+class TestHold {
+ public:
+  explicit TestHold(Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  // For an actor that is about to complete something. If so, it is woken when it may try again.
+  bool keepsBack(Actor& actor) {
+    if (!holdsDevice_ || stepper_ != nullptr) return false;
+    keptBack_.push_back(&actor);
+    return true;
+  }
+  void forget(Actor& actor) { std::erase(keptBack_, &actor); }
+
+  bool isWatched() const { return static_cast<bool>(onCompletion); }
+  void tell(const Completion& completion) {
+    onCompletion(completion);
+    if (stepper_ != nullptr) scheduler_.wake(*std::exchange(stepper_, nullptr));
+  }
+
+  void holdDevice(bool holds) {
+    holdsDevice_ = holds;
+    if (!holds) wakeKeptBack();
+  }
+  bool step() {
+    holdsDevice_ = true;
+    stepper_ = &scheduler_.currentThread();
+    wakeKeptBack();
+    scheduler_.awaitStall();
+    return std::exchange(stepper_, nullptr) == nullptr;
+  }
+
+  void settle() {
+    constexpr Nanoseconds kQuiet = 1'000'000;
+    for (;;) {
+      const Nanoseconds end = scheduler_.now() + kQuiet;
+      while (scheduler_.now() < end) scheduler_.sleepAsWork(end);
+      if (scheduler_.endOfNaps() + kQuiet <= end) return;
+    }
+  }
+
+  void holdHandlers(bool holds) {
+    holdsHandlers_ = holds;
+    if (!holds && handlerThread_ != nullptr) scheduler_.wake(*handlerThread_);
+  }
+  // For the handler thread, before it takes anything up.
+  void awaitRelease() {
+    for (; holdsHandlers_; handlerThread_ = nullptr) {
+      handlerThread_ = &scheduler_.currentThread();
+      scheduler_.blockUntilNeeded();
+    }
+  }
+
+  void describe(trace::Scene& scene) const {
+    if (holdsDevice_) scene.notes.emplace_back("the test is holding the device");
+    if (holdsHandlers_) scene.notes.emplace_back("the test is holding the handler thread");
+  }
+
+  std::function<void(const Completion&)> onCompletion;
+
+ private:
+  void wakeKeptBack() {
+    for (Actor* actor : std::exchange(keptBack_, {})) scheduler_.wake(*actor);
+  }
+
+  Scheduler& scheduler_;
+  bool holdsDevice_ = false;
+  bool holdsHandlers_ = false;
+  std::vector<Actor*> keptBack_;
+  Task* stepper_ = nullptr;
+  Task* handlerThread_ = nullptr;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,82 @@
+// --slurm, on Debian's Slurm.
+#include <unistd.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "tests/integration/mock_fixture.h"
+
+namespace hsareplay::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+class Slurm : public MockFixture {
+ protected:
+  void SetUp() override {
+    if (::geteuid() != 0) skipOrFail("slurmd must run as root");
+    std::filesystem::create_directory(work_);
+  }
+
+  Outcome onSlurm(const std::string& verb, const Strings& arguments) const {
+    const std::string report = work_ + "/merged.json";
+    Result result = run(
+        Strings{"env", "-C", work_, HSAREPLAY_SOURCE_DIR "/tests/delivery/with_slurm", folder_ / "slurm"} +
+        hsareplay(Strings{verb, "--report", report} + arguments));
+    return {std::move(result),
+            std::filesystem::exists(report) ? nlohmann::json::parse(readFile(report)) : nlohmann::json()};
+  }
+
+  // Shard 1 is cancelled from inside, as a node's failure would end it.
+  const std::string cancelShardOne_ =
+      R"([ "$SLURM_ARRAY_TASK_ID" != 1 ] || env -u LD_PRELOAD scancel --signal=KILL --full "$SLURM_ARRAY_JOB_ID"_1)";
+  const std::string work_ = folder_ / "it's 100% $work";
+};
+
+TEST_F(Slurm, FourShardsFindTheSeedThatOneSearchDoes) {
+  const Strings search =
+      Strings{"--schedules", "200", "--seed", "1", "-o", work_, "--"} + scenario("lost_update");
+  const Outcome local = reported("explore", search);
+  ASSERT_EQ(local.status, 1) << local;
+  EXPECT_GT(local.report["seed"], 1);
+  std::filesystem::remove(local.report["schedule"].get<std::string>());
+  const Outcome shared = onSlurm("explore", Strings{"--slurm", "4"} + search);
+  ASSERT_EQ(shared.status, 1) << shared;
+  for (const char* key : {"verdict", "seed", "schedule", "repeat"})
+    EXPECT_EQ(shared.report[key], local.report[key]);
+  EXPECT_EQ(shared.report["lost_shards"], nlohmann::json::array());
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(work_), {}), 2);
+}
+
+TEST_F(Slurm, ALostShardOfASearchIsNoPass) {
+  const Outcome outcome =
+      onSlurm("explore", {"--slurm", "3", "--schedules", "9", "--", "sh", "-c", cancelShardOne_});
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_THAT(outcome.out, HasSubstr("shard 1 of 3 was lost"));
+  EXPECT_EQ(outcome.report["verdict"], "failed");
+  EXPECT_EQ(outcome.report["schedules"], 6);
+}
+
+TEST_F(Slurm, ASuiteIsMergedAndTheCasesOfALostShardFail) {
+  for (const char* name : {"a", "b", "c", "d"})
+    writeFile(work_ + '/' + name + ".toml", "command = ['sh', '-c', '''" + cancelShardOne_ + "''']\n");
+  const Outcome outcome =
+      onSlurm("test", {".", "--slurm", "3", "--slurm-option=--partition=all", "--junit", "junit.xml"});
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_THAT(outcome.out, HasSubstr("3 passed, 1 failed"));
+  EXPECT_THAT(outcome.report["cases"][1]["message"].get<std::string>(), HasSubstr("shard 1 of 3 was lost"));
+  EXPECT_THAT(readFile(work_ + "/junit.xml"), HasSubstr(R"(tests="4" failures="1")"));
+}
+
+TEST(WithoutSlurm, TheReasonIsGiven) {
+  const TemporaryFolder folder;
+  const Result result =
+      run(Strings{"env", "PATH=/nowhere"} +
+          hsareplay({"explore", HSAREPLAY_FORMAT_1_TRACE, "--slurm", "2", "-o", folder.path()}));
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.err, HasSubstr("sbatch: not found"));
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
+}  // namespace
+}  // namespace hsareplay::test

@@ -1,0 +1,46 @@
+// An event without what differs between two runs of one program: addresses, times and the number of polls.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/call_stacks.h"
+#include "trace/event_fields.h"
+#include "trace/handle_names.h"
+
+namespace hsareplay::trace {
+
+struct Comparable {
+  enum class Class : std::uint8_t {
+    Work,         // What the program does, however fast the device is.
+    Ordering,     // How it keeps that in order. Runtimes skip or add some of this by what they see complete.
+    Observation,  // What it sees of the device's progress.
+  };
+  struct Part {
+    std::string name;
+    std::string value;
+    bool isOrdering = false;  // Even in work, as a dispatch's completion signal is.
+  };
+
+  Class kind = Class::Work;
+  std::string stream;  // "thread 0", "queue#1"
+  std::vector<Part> parts;
+};
+
+// The order of a code object's symbols can depend on addresses, so they go by their own names.
+class StableNames {
+ public:
+  void observe(const Event& event);
+  std::string operator()(Type type, Word value) const;
+  const HandleNames& numbered() const { return numbered_; }
+
+ private:
+  HandleNames numbered_;
+  std::unordered_map<Word, std::string> symbols_;
+};
+
+// Nothing for an event that says nothing of the program. A call is its entry and, apart, its return.
+std::optional<Comparable> comparableOf(const NestedEvent& nested, const StableNames& names);
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,264 @@
+#include "trace/text/event_parser.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/aql.h"
+#include "trace/attributes.h"
+#include "trace/detail.h"
+#include "trace/event_fields.h"
+#include "trace/pointees.h"
+#include "trace/text/json_reading.h"
+#include "trace/user_text.h"
+
+namespace hsareplay::trace {
+namespace {
+
+template <class Enum>
+Enum enumIn(const Json& json, Enum last) {
+  static const std::vector<std::string_view> kNames = [&] {
+    std::vector<std::string_view> names;
+    for (int i = 0; i <= static_cast<int>(last); ++i) names.push_back(nameOf(static_cast<Enum>(i)));
+    return names;
+  }();
+  return static_cast<Enum>(placeAmong(json, kNames));
+}
+
+FunctionId functionIn(const Json& json) {
+  static const std::unordered_map<std::string_view, FunctionId> kByName = [] {
+    std::unordered_map<std::string_view, FunctionId> byName;
+    for (const Function& function : kFunctions) byName[function.name] = function.id;
+    return byName;
+  }();
+  if (const auto found = kByName.find(textIn(json)); found != kByName.end()) return found->second;
+  std::vector<std::string> names;
+  for (const Function& function : kFunctions) names.emplace_back(function.name);
+  throw Error(fmt::format("{} is unknown; the nearest are {}", textIn(json),
+                          fmt::join(nearestTo(textIn(json), names), ", ")));
+}
+
+Word argumentIn(const Json& json, const Function& function, std::size_t i) {
+  const Param& last = function.params().back();
+  if (last.form != Form::Attribute || last.lengthParam != i || !json.is_string())
+    return wordIn(json, function.storage[i].type);
+  std::vector<std::string_view> names;
+  for (const AttributeInfo& info : allAttributes()) {
+    if (info.domain == last.domain && info.name == textIn(json)) return info.id;
+    if (info.domain == last.domain) names.push_back(info.name);
+  }
+  return placeAmong(json, names);
+}
+
+void checkPointee(const Buffer& pointee) {
+  if (pointee.size() > kMaxPointeeBytes)
+    throw Error(fmt::format("it is longer than {} bytes", kMaxPointeeBytes));
+}
+
+// An output is null if it says so, and an input if it is false.
+void readArguments(const Json& json, const Function& function, ParsedEvent& event) {
+  JsonObject args(json);
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.isOutput()) {
+      event.words.push_back(args.valueOr(param.name, Type::Opaque, 1));
+      continue;
+    }
+    event.words.push_back(args.read(param.name, [&](const Json& value) -> Word {
+      if (!param.isInput()) return argumentIn(value, function, i);
+      const Buffer pointee = value == false ? Buffer() : elementsIn(value, param.type);
+      checkPointee(pointee);
+      appendPointee(event.data, pointee);
+      return value == false ? 0 : 1;
+    }));
+  }
+  args.refuseOtherKeys();
+}
+
+void readOutputs(const Json& json, const OpenCall& entry, ParsedEvent& event) {
+  JsonObject outputs(json);
+  for (const Param& param : describe(entry.function).params()) {
+    if (!param.isOutput()) continue;
+    const Type type = param.form == Form::Attribute
+                          ? attributeField(param.domain, entry.args[param.lengthParam], {}).type
+                          : param.type;
+    const Buffer pointee =
+        outputs.find(param.name) == nullptr
+            ? Buffer()
+            : outputs.read(param.name, [&](const Json& value) { return elementsIn(value, type); });
+    checkPointee(pointee);
+    appendPointee(event.data, pointee);
+  }
+  outputs.refuseOtherKeys();
+}
+
+// Gives each of the fields, which are an event's of this shape, its value.
+void readFields(JsonObject& object, const std::vector<Field>& fields, std::span<Word> words) {
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = object.value(fields[i].name, fields[i].type);
+}
+
+void readCallbackArguments(const Json& json, ParsedEvent& event) {
+  JsonObject args(json);
+  readFields(args, callbackArgumentsOf(event.view()), std::span(event.words).subspan(1));
+  if (args.find("event") != nullptr)
+    event.data = args.read("event", [](const Json& list) { return elementsIn(list, Type::Flags64); });
+  args.refuseOtherKeys();
+}
+
+void readCall(JsonObject& line, ParsedEvent& event, const OpenCall* entry) {
+  const Function& function = describe(event.shape.function);
+  const Kind kind = event.shape.kind;
+  const auto readArgs = [&] {
+    line.read("args", [&](const Json& json) { return readArguments(json, function, event), 0; });
+  };
+  if ((kind == Kind::CallbackEnter || kind == Kind::CallbackReturn) && function.callback() == nullptr)
+    throw Error(fmt::format("{} takes no callback", function.name));
+  if (kind == Kind::Repeat && !isPoll(function.role))
+    throw Error(fmt::format("{} is no poll, so it cannot be a repeat", function.name));
+  if (kind == Kind::Enter) return readArgs();
+  if (kind == Kind::Repeat) {
+    event.words = {line.value("count", Type::U64), line.valueOr("last_time", Type::U64, event.shape.time),
+                   line.value("result", function.result)};
+    return readArgs();
+  }
+  if (kind == Kind::CallbackEnter) {
+    event.words.resize(1U + signatureOf(function.callback()->callback).arity);
+    event.words[0] = line.value("registration", Type::U64);
+    line.read("args", [&](const Json& json) { return readCallbackArguments(json, event), 0; });
+    return;
+  }
+  if (entry == nullptr || entry->function != function.id)
+    throw Error(fmt::format("{} returns, but thread {} is in {}", function.name, number(event.shape.thread),
+                            entry != nullptr ? describe(entry->function).name : "no call"));
+  const Type result =
+      kind == Kind::Return ? function.result : signatureOf(function.callback()->callback).result;
+  if (result != Type::Void || kind == Kind::CallbackReturn)
+    event.words = {result != Type::Void ? line.value("result", result) : 0};
+  if (kind == Kind::Return && line.find("outputs") != nullptr)
+    line.read("outputs", [&](const Json& json) { return readOutputs(json, *entry, event), 0; });
+}
+
+struct PacketField {
+  std::string_view name;
+  Type type;
+  std::size_t offset;
+  std::size_t count = 1;
+};
+constexpr PacketField kDispatchFields[] = {
+    {"workgroup", Type::U16, 4, 3}, {"grid", Type::U32, 12, 3},           {"private_size", Type::U32, 24},
+    {"group_size", Type::U32, 28},  {"kernel_object", Type::Address, 32}, {"kernarg", Type::Address, 40}};
+constexpr PacketField kBarrierValueFields[] = {{"signal", Type::Signal, 8},
+                                               {"value", Type::I64, 16},
+                                               {"mask", Type::Flags64, 24},
+                                               {"condition", Type::Condition, 32}};
+
+// The named fields are written over the bytes.
+void readPacket(JsonObject& line, std::span<Word> words) {
+  const std::span bytes(reinterpret_cast<std::uint8_t*>(words.data()), words.size_bytes());
+  const auto overlay = [&](const PacketField& field) {
+    if (line.find(field.name) == nullptr) return;
+    Buffer given = line.read(field.name, [&](const Json& json) {
+      return field.name == "bytes" ? bytesInHex(json) : elementsIn(json, field.type);
+    });
+    const std::size_t size = field.count * sizeOf(field.type);
+    if (field.name == "dependencies" && given.size() < size) given.resize(size);
+    if (given.size() != size)
+      throw Error(fmt::format("{}: it should have {} elements", field.name, field.count));
+    std::ranges::copy(given, bytes.subspan(field.offset).begin());
+  };
+  const auto packet = [&] {
+    AqlPacket whole;
+    std::ranges::copy(words, whole.words.begin());
+    return whole;
+  };
+  if (line.find("bytes") == nullptr) line.value("header", Type::U16);
+  overlay({"bytes", Type::U8, 0, bytes.size()});
+  overlay({"header", Type::U16, 0});
+  if (packet().type() == PacketType::Vendor) overlay({"format", Type::U8, 2});
+  if (line.find("type") != nullptr && line.read("type", textIn) != packet().typeName())
+    throw Error(fmt::format("type: the header makes it a {}", packet().typeName()));
+  // Without bytes, a dispatch has three dimensions.
+  if (packet().isDispatch() && line.find("bytes") == nullptr) bytes[2] = 3;
+  if (packet().isDispatch()) std::ranges::for_each(kDispatchFields, overlay);
+  if (packet().isBarrierValue()) std::ranges::for_each(kBarrierValueFields, overlay);
+  if (packet().dependencies().size() > 1)
+    overlay({"dependencies", Type::Signal, 8, packet().dependencies().size()});
+  overlay({"completion", Type::Signal, 56});
+}
+
+void readDetail(JsonObject& line, ParsedEvent& event) {
+  line.read("fact_type", textIn);
+  line.read("fact", [](const Json& /*json*/) { return 0; });
+  const Buffer loose = tableIn(line, *fb::DetailTypeTable());
+  // Packed again, as the recorder would have.
+  const fb::DetailT detail = unpack(*flatbuffers::GetRoot<fb::Detail>(loose.data()));
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(fb::Detail::Pack(builder, &detail));
+  event.data.assign(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
+}
+
+void readRaw(const Json& json, ParsedEvent& event) {
+  JsonObject raw(json);
+  const Buffer words = raw.read("words", [](const Json& list) { return elementsIn(list, Type::Flags64); });
+  for (std::size_t i = 0; i < words.size() / sizeof(Word); ++i)
+    event.words.push_back(elementOf(words, Type::U64, i));
+  event.data = raw.read("data", bytesInHex);
+  raw.refuseOtherKeys();
+  if (!isWellFormed(event.shape.kind, event.shape.function, event.words.size()) ||
+      (event.shape.kind == Kind::Detail && !isValidDetail(event.data)))
+    throw Error("it does not fit an event of this kind");
+}
+
+}  // namespace
+
+Event ParsedEvent::view() const {
+  Event event = shape;
+  event.words = words;
+  event.data = data;
+  return event;
+}
+
+bool ParsedEvent::is(const Event& event) const {
+  return std::ranges::equal(words, event.words) && std::ranges::equal(data, event.data);
+}
+
+ParsedEvent parseEvent(const Json& json, Nanoseconds lastTime,
+                       const std::function<const OpenCall*(ThreadId)>& entryOn) {
+  JsonObject line(json);
+  ParsedEvent event;
+  Event& shape = event.shape;
+  shape.kind = line.read("kind", [](const Json& name) { return enumIn(name, Kind::Rewrite); });
+  shape.time = line.valueOr("time", Type::U64, lastTime);
+  shape.thread = static_cast<ThreadId>(line.valueOr("thread", Type::U32, 0));
+  if (line.find("origin") != nullptr)
+    shape.origin = line.read("origin", [](const Json& name) { return enumIn(name, Origin::Runtime); });
+  if (line.find("tap") != nullptr)
+    shape.tap = static_cast<Tap>(
+        line.read("tap", [](const Json& name) { return placeAmong(name, {"upper", "lower"}); }));
+  // These follow from other events.
+  for (const char* key : {"event", "parent", "entry", "kernel"}) line.find(key);
+  const bool isCall = shape.kind <= Kind::CallbackReturn && shape.kind != Kind::Packet;
+  if (isCall) shape.function = line.read("function", functionIn);
+  if (line.find("raw") != nullptr)
+    return line.read("raw", [&](const Json& raw) { return readRaw(raw, event), event; });
+
+  if (isCall) {
+    readCall(line, event, entryOn(shape.thread));
+  } else if (shape.kind == Kind::Detail) {
+    readDetail(line, event);
+  } else {
+    while (!isWellFormed(shape.kind, shape.function, event.words.size())) event.words.push_back(0);
+    const bool hasPacket = event.words.size() > kPacketWords;
+    const std::span words(event.words);
+    readFields(line, fieldsOf(event.view()), words.first(words.size() - (hasPacket ? kPacketWords : 0)));
+    if (hasPacket) readPacket(line, words.last(kPacketWords));
+  }
+  line.refuseOtherKeys();
+  return event;
+}
+
+}  // namespace hsareplay::trace

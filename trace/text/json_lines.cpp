@@ -1,0 +1,183 @@
+#include "trace/text/json_lines.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <istream>
+#include <optional>
+#include <vector>
+
+#include "trace/detail.h"
+#include "trace/text/event_parser.h"
+#include "trace/text/json_reading.h"
+#include "trace/user_text.h"
+#include "trace/value_text.h"
+
+namespace hsareplay::trace {
+namespace {
+
+std::string inHex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+
+bool hasReplacedBytes(const std::string& text) { return text.find("\ufffd") != std::string::npos; }
+
+// With "raw", an edit to another key would go unheard.
+void checkAgreesWithRaw(const Json& given, const Json& implied) {
+  const Json plain = Json::parse(serialize(implied));
+  for (const auto& [key, value] : plain.items()) {
+    const bool isDerived = key == "event" || key == "parent" || key == "entry";
+    if (!isDerived && given.contains(key) && nlohmann::json(given[key]) != nlohmann::json(value))
+      throw Error(fmt::format(R"("{}" disagrees with "raw"; take "raw" out to edit this line)", key));
+  }
+}
+
+template <class Native>
+std::string tableLine(Json json, const Json& fields, const Native& native) {
+  json.update(fields);
+  if (hasReplacedBytes(serialize(json))) {
+    flatbuffers::FlatBufferBuilder builder;
+    builder.Finish(Native::TableType::Pack(builder, &native));
+    json["raw"] = inHex({builder.GetBufferPointer(), builder.GetSize()});
+  }
+  return serialize(json) + '\n';
+}
+
+template <class Table, class ToJson>
+typename Table::NativeTableType tableOfLine(const Json& json, JsonObject& line,
+                                            const flatbuffers::TypeTable& type, ToJson toJson) {
+  const bool isRaw = line.find("raw") != nullptr;
+  const Buffer bytes = isRaw ? line.read("raw", bytesInHex) : tableIn(line, type);
+  if (flatbuffers::Verifier verifier(bytes.data(), bytes.size());
+      bytes.size() < sizeof(Word) || !verifier.VerifyBuffer<Table>(nullptr))
+    throw Error("raw: it is not a valid FlatBuffer");
+  auto native = unpack(*flatbuffers::GetRoot<Table>(bytes.data()));
+  isRaw ? checkAgreesWithRaw(json, toJson(native)) : line.refuseOtherKeys();
+  return native;
+}
+
+class Assembler {
+ public:
+  explicit Assembler(const TraceWriter::Output& output) : output_(output) {}
+
+  void take(const Json& json) {
+    JsonObject line(json);
+    const std::string kind = line.read("kind", textIn);
+    if (hasEnded_) throw Error("nothing can follow the ending");
+    if ((kind == "header") == writer_.has_value())
+      throw Error(writer_ ? "there is a header already"
+                          : "the first line should be the header; dump prints it unless it has a filter");
+    if (kind == "header") return takeHeader(json);
+    if (kind != "ending") return takeEvent(json);
+    writer_->finish(tableOfLine<fb::Ending>(json, line, *fb::EndingTypeTable(), endingJson));
+    hasEnded_ = true;
+  }
+
+  std::uint64_t finish() {
+    if (!writer_) throw Error("there is no header, nor anything else");
+    writer_->flush();
+    return writer_->events();
+  }
+
+ private:
+  void takeHeader(const Json& given) {
+    Json json = given;
+    if (json.contains("id") && json["id"].is_string()) json["id"] = "0x" + textIn(json["id"]);
+    JsonObject line(json);
+    line.find("kind");
+    if (const Word version = line.valueOr("format_version", Type::U32, kFormatVersion);
+        version == 0 || version > kFormatVersion)
+      throw Error(fmt::format("format_version: this hsareplay knows 1 to {}", kFormatVersion));
+    writer_.emplace(output_, tableOfLine<fb::Header>(given, line, *fb::HeaderTypeTable(), headerJson));
+  }
+
+  void takeEvent(const Json& json) {
+    if (!writer_) return;
+    const ParsedEvent parsed =
+        parseEvent(json, writer_->lastTime(), [&](ThreadId thread) { return nesting_.innermost(thread); });
+    const Event event = parsed.view();
+    if (event.data.size() > kMaxFrameBytes / 2) throw Error("the event is too large for a frame");
+    const NestedEvent nested = nesting_.see(event, EventId{writer_->events()});
+    if (json.contains("raw")) checkAgreesWithRaw(json, eventJson(nested, {}));
+    writer_->append(event);
+  }
+
+  const TraceWriter::Output& output_;
+  std::optional<TraceWriter> writer_;
+  Nesting nesting_;
+  bool hasEnded_ = false;
+};
+
+// A key that is there twice would lose one of its values.
+Json parseLine(std::string_view text) {
+  std::vector<std::vector<std::string>> keys;
+  const auto watch = [&](int /*depth*/, Json::parse_event_t event, const Json& parsed) {
+    constexpr std::size_t kDeepest = 16;
+    using enum Json::parse_event_t;
+    if (event == object_start || event == array_start) keys.emplace_back();
+    if (event == object_end || event == array_end) keys.pop_back();
+    if (keys.size() > kDeepest) throw Error("it nests too deeply");
+    if (event != key) return true;
+    if (std::ranges::count(keys.back(), textIn(parsed)) > 0)
+      throw Error(serialize(parsed) + " is given twice");
+    keys.back().push_back(textIn(parsed));
+    return true;
+  };
+  try {
+    return Json::parse(text, watch);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    const std::size_t column = what.find("column");
+    throw Error(
+        fmt::format("it is not JSON: {}",
+                    what.substr(column != std::string_view::npos ? column : what.find(']') + 2, 200)));
+  }
+}
+
+}  // namespace
+
+std::string headerLine(const fb::HeaderT& header, std::uint32_t formatVersion) {
+  return tableLine({{"kind", "header"}, {"format_version", formatVersion}}, headerJson(header), header);
+}
+
+std::string endingLine(const fb::EndingT& ending) {
+  return tableLine({{"kind", "ending"}}, endingJson(ending), ending);
+}
+
+std::string eventLine(const NestedEvent& nested, const HandleNames& names) {
+  const Event& event = nested.event;
+  Json json = eventJson(nested, names);
+  std::string text = serialize(json);
+  const auto saysAll = [&](const Json& said) {
+    try {
+      return parseEvent(said, 0, [&](ThreadId) { return nested.entry; }).is(event);
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  if (hasReplacedBytes(text) ? saysAll(Json::parse(text)) : saysAll(json)) return text += '\n';
+  Json words = Json::array();
+  for (const Word word : event.words) words.push_back(valueText(Type::Flags64, word));
+  json["raw"] = {{"words", words}, {"data", inHex(event.data)}};
+  return serialize(json) + '\n';
+}
+
+std::uint64_t assemble(std::istream& lines, const std::string& name, const TraceWriter::Output& output) {
+  Assembler assembler(output);
+  std::uint64_t number = 0;
+  try {
+    for (std::string line; std::getline(lines, line);) {
+      if (++number == 1 && (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff")))
+        throw Error("the file is in UTF-16; save it as UTF-8");
+      if (number == 1 && elementOf(bytesOf(line), Type::U32) == Preamble().magic)
+        throw Error("this is a trace already; dump --format jsonl prints one as text");
+      constexpr std::string_view kByteOrderMark = "\ufeff";
+      if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
+      if (!trimmed(line).empty()) assembler.take(parseLine(line));
+    }
+    if (lines.bad()) throw systemError("cannot read it");
+    return assembler.finish();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}:{}: {}", name, std::max<std::uint64_t>(number, 1), error.what()));
+  }
+}
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,20 @@
+// A trace as JSON Lines, and back, losing nothing.
+//
+// An event's named fields nearly always say all of it. Where they do not, as for a name that is not UTF-8,
+// the line also has the event's words and data under "raw".
+#pragma once
+
+#include "trace/event_json.h"
+#include "trace/trace_writer.h"
+
+namespace hsareplay::trace {
+
+// Each with its line end.
+std::string headerLine(const fb::HeaderT& header, std::uint32_t formatVersion);
+std::string eventLine(const NestedEvent& nested, const HandleNames& names);
+std::string endingLine(const fb::EndingT& ending);
+
+// Returns the number of events. Throws Error, which starts with `name` and the line.
+std::uint64_t assemble(std::istream& lines, const std::string& name, const TraceWriter::Output& output);
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,54 @@
+// Typed values out of JSON that a person may have edited. Everything here throws Error, with the cause alone.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "trace/error.h"
+#include "trace/event_json.h"
+
+namespace hsareplay::trace {
+
+// Remembers which keys were asked for, so that it can refuse the rest.
+class JsonObject {
+ public:
+  explicit JsonObject(const Json& json);
+
+  const Json* find(std::string_view key);
+
+  // Gives the key's value to `read`, and puts the key in front of any complaint.
+  template <class Read>
+  auto read(std::string_view key, Read read) {
+    const Json* value = find(key);
+    if (value == nullptr) throw Error('"' + std::string(key) + "\" is missing");
+    try {
+      return read(*value);
+    } catch (const Error& error) {
+      throw Error(std::string(key) + ": " + error.what());
+    }
+  }
+  Word value(std::string_view key, Type type);
+  Word valueOr(std::string_view key, Type type, Word otherwise) {
+    return find(key) != nullptr ? value(key, type) : otherwise;
+  }
+
+  void refuseOtherKeys() const;
+
+ private:
+  const Json& json_;
+  std::vector<std::string_view> asked_;
+};
+
+// A number, a hexadecimal string, or for some types a name.
+Word wordIn(const Json& json, Type type);
+// A list, a single element, or for characters a string.
+Buffer elementsIn(const Json& json, Type type);
+const std::string& textIn(const Json& json);
+Buffer bytesInHex(const Json& json);
+// Its place among the names.
+std::size_t placeAmong(const Json& json, const std::vector<std::string_view>& names);
+
+// A FlatBuffer of any table of the schema, from its fields by name. Other keys are left to the caller.
+Buffer tableIn(JsonObject& object, const flatbuffers::TypeTable& table);
+
+}  // namespace hsareplay::trace
