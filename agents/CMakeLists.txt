@@ -56,6 +56,7 @@ endfunction()
 
 hsareplay_agent(trace
   SOURCES
+    trace/backlog.cpp
     trace/call_text.cpp
     trace/copy_timer.cpp
     trace/extension_tables.cpp

@@ -4,6 +4,7 @@ target_link_libraries(hsareplay_rings PUBLIC hsareplay_trace)
 
 # The side that runs the command and writes its traces.
 add_library(hsareplay_recorder STATIC
+  recorder/calibration.cpp
   recorder/flight_recorder.cpp
   recorder/hang_watch.cpp
   recorder/lone_writer.cpp

@@ -42,9 +42,9 @@ class RingProducer {
  public:
   RingProducer() = default;
 
-  // A record must not be larger than half the ring.
+  // A record must not be larger than half the ring. `isRough` if no order is inferred from its time.
   [[gnu::always_inline]] void append(trace::RecordHeader header, std::span<const Word> words,
-                                     trace::Bytes data = {}) {
+                                     trace::Bytes data = {}, bool isRough = false) {
     const Word size = trace::RecordHeader::kWords + words.size() + trace::wordsFor(data.size());
     if ((head_ + size > limit_ || pool_->stopped()) && !makeRoom(size)) [[unlikely]]
       return;
@@ -52,8 +52,10 @@ class RingProducer {
     const Word mask = mask_;
     Word at = head_;
     ring[at++ & mask] = header.bits;
-    ring[at++ & mask] = clock_.ticks();
+    ring[at++ & mask] = isRough ? clock_.roughTicks() : clock_.ticks();
     for (const Word word : words) ring[at++ & mask] = word;
+    // The writer has read what lies ahead, so it is in another processor's cache.
+    asm("prefetchw %0" : : "m"(ring[(at + kPrefetchedWords) & mask]));
     if (!data.empty()) copyData(at, data);
     head_ += size;
     control_->head.store(head_, std::memory_order_release);
@@ -62,6 +64,8 @@ class RingProducer {
  private:
   friend class RingPool;
   RingProducer(RingPool& pool, std::size_t index);
+
+  static constexpr Word kPrefetchedWords = 64;
 
   bool makeRoom(Word size);
   void copyData(Word at, trace::Bytes data);

@@ -54,7 +54,7 @@ function(hsareplay_guest_library target exports)
   set_target_properties(${target} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HSAREPLAY_LIBDIR} LINK_DEPENDS ${map})
   target_link_options(${target} PRIVATE
-    -static-libstdc++ -Wl,--version-script=${map} -Wl,-z,nodelete -Wl,-z,defs -Wl,--as-needed)
+    -static-libstdc++ -Wl,--version-script=${map} -Wl,-z,nodelete -Wl,-z,now -Wl,-z,defs -Wl,--as-needed)
   install(TARGETS ${target} LIBRARY DESTINATION ${HSAREPLAY_LIBDIR})
 endfunction()
 

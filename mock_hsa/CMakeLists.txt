@@ -66,6 +66,7 @@ add_library(hsareplay_mock STATIC
   runtime/signal.cpp
   runtime/topology.cpp
   runtime/virtual_memory.cpp
+  schedule_server.cpp
   scheduler/free_scheduler.cpp
   supervision.cpp
   tool_loader.cpp

@@ -24,6 +24,12 @@ class Control {
   virtual void setMachine(const trace::Machine& machine) = 0;
   virtual void setScript(const Script& script) = 0;
 
+  // From here on the run depends on its schedule. A search may have this return many times, in as many forks.
+  virtual void beginSchedule() = 0;
+
+  // Whether a tool, a test's hook or a fault can tell which calls are made. No switching point.
+  virtual bool callsAreWatched() = 0;
+
   // The calling thread's next calls are for this event of a trace. No switching point.
   virtual void actFor(trace::EventId event, trace::Origin origin) = 0;
   // The number that the calling thread has in a scene.

@@ -53,12 +53,21 @@ ToolLoader& toolLoader() {
   return instance;
 }
 
+bool hasWrappers() {
+  const trace::ApiEntries& own = entries();
+  return std::ranges::any_of(trace::kFunctions, [&](const trace::Function& function) {
+    const std::size_t index = indexOf(function.id);
+    return gHooks[index] != nullptr || (gSlots[index] != nullptr && *gSlots[index] != own[function.id]);
+  });
+}
+
 // Never destroyed: programs call in from their exit handlers.
 Process& process() {
   static Process& instance = []() -> Process& {
     Scheduler* controlled = controlledScheduler();
     auto* created = new Process(controlled != nullptr ? *controlled : *new FreeScheduler, entries(),
                                 Process::Tools{toolLoader(), gCallers});
+    created->hasWrappers = hasWrappers;
     startSupervision(*created);
     return *created;
   }();
@@ -67,7 +76,9 @@ Process& process() {
 
 // Under control, a process can be found to hang before it has called the runtime.
 [[gnu::constructor]] void superviseFromTheStart() {
-  if (controlledScheduler() != nullptr) process();
+  if (controlledScheduler() == nullptr || !process().beginsAtLoad) return;
+  process().prepare();
+  process().beginSchedule();
 }
 
 }  // namespace

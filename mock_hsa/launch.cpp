@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <xxhash.h>
 
+#include "mock_hsa/loaded_libraries.h"
 #include "mock_hsa/machine/devices.h"
 #include "trace/error.h"
 
@@ -26,7 +28,7 @@ trace::Machine readMachine(const std::string& path) {
 
 bool wantsVersion5() {
   if (const std::optional<bool> version6 = requestedVersion6()) return !*version6;
-  void* hip5 = ::dlopen("libamdhip64.so.5", RTLD_LAZY | RTLD_NOLOAD);
+  void* hip5 = openIfLoaded("libamdhip64.so.5");
   if (hip5 != nullptr) ::dlclose(hip5);
   ::dlerror();
   return hip5 != nullptr;
@@ -50,6 +52,11 @@ trace::File shareMachine(const trace::Machine& machine) {
 std::optional<bool> requestedVersion6() {
   const char* abi = std::getenv(kAbiVariable);
   return abi != nullptr && *abi != 0 ? std::optional(std::string_view(abi) != "5.2") : std::nullopt;
+}
+
+Word machineKey() {
+  const char* path = std::getenv(kMachineVariable);
+  return XXH3_64bits_withSeed(path, path != nullptr ? std::strlen(path) : 0, wantsVersion5() ? 5 : 6);
 }
 
 trace::Machine machineFromEnvironment() {

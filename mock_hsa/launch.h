@@ -19,6 +19,8 @@ trace::File shareMachine(const trace::Machine& machine);
 // Nothing if kAbiVariable is not set.
 std::optional<bool> requestedVersion6();
 
+// A hash of all that the machine below depends on.
+trace::Word machineKey();
 // Throws Error.
 trace::Machine machineFromEnvironment();
 

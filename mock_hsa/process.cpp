@@ -91,7 +91,13 @@ Word Process::call(const Function& function, const trace::Args& args, Caller cal
 }
 
 Word Process::dispatch(const Function& function, const trace::Args& args) {
-  if (const std::optional<Word> failure = context_.faults().failureOf(function.id)) return *failure;
+  if (!context_.faults().isEmpty()) {
+    if (const std::optional<Word> failure = context_.faults().failureOf(function.id)) return *failure;
+  }
+  // These neither make, destroy nor copy anything.
+  if (runtime_ && function.role >= Role::Load && function.role <= Role::CasWriteIndex &&
+      bindings_[function.id] != nullptr)
+    return bindings_[function.id](*runtime_, args);
   if (function.id == FunctionId::hsa_init) {
     initialize();
     return HSA_STATUS_SUCCESS;
@@ -142,6 +148,18 @@ Word Process::refuse(const Function& function, const trace::Args& args, hsa_stat
   return 0;
 }
 
+void Process::prepare() {
+  if (tools_) tools_->loader.prepare();
+  try {
+    prepared_.emplace(machineKey(), machineFromEnvironment());
+  } catch (const Error&) {
+    prepared_.reset();  // hsa_init will say why.
+  }
+  // A large block makes malloc tidy up what has been freed, which each schedule would do otherwise.
+  void* volatile large = std::malloc(4096);
+  std::free(large);
+}
+
 void Process::initialize() {
   while (changingState_) context_.scheduler().poll();
   if (initializations_ > 0) {
@@ -149,8 +167,10 @@ void Process::initialize() {
     return;
   }
   try {
-    runtime_ =
-        std::make_unique<Runtime>(context_, machine_ ? *machine_ : machineFromEnvironment(), exported_);
+    // The program may have changed its environment since, or loaded HIP 5.
+    if (!machine_ && (!prepared_ || prepared_->first != machineKey()))
+      prepared_.emplace(machineKey(), machineFromEnvironment());
+    runtime_ = std::make_unique<Runtime>(context_, machine_ ? *machine_ : prepared_->second, exported_);
   } catch (const Error& error) {
     fmt::print(stderr, "hsareplay: {}\n", error.what());
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
@@ -196,6 +216,10 @@ void Process::setMachine(const trace::Machine& machine) {
 void Process::setScript(const Script& script) {
   const Inside inside(context_.scheduler());
   context_.setScript(script);
+}
+
+bool Process::callsAreWatched() {
+  return !context_.faults().isEmpty() || !tools_ || !tools_->callers.toolCode().empty() || hasWrappers();
 }
 
 void Process::actFor(trace::EventId event, Origin origin) { tActing = {trace::number(event), origin}; }

@@ -24,6 +24,12 @@ class Process final : public Control {
 
   Word call(const trace::Function& function, const trace::Args& args, Caller caller = {});
 
+  std::function<void()> onBeginSchedule;
+  std::function<bool()> hasWrappers;
+  bool beginsAtLoad = false;
+  // Does before the schedule begins what hsa_init would do the same in each.
+  void prepare();
+
   // From inside.
   Context& context() { return context_; }
   // Null while it is not initialised.
@@ -32,6 +38,10 @@ class Process final : public Control {
 
   void setMachine(const trace::Machine& machine) override;
   void setScript(const Script& script) override;
+  void beginSchedule() override {
+    if (onBeginSchedule) onBeginSchedule();
+  }
+  bool callsAreWatched() override;
   void actFor(trace::EventId event, Origin origin) override;
   std::uint32_t threadNumber() override;
   void number(Word handle, Word ordinal) override;
@@ -61,6 +71,7 @@ class Process final : public Control {
   std::optional<Tools> tools_;
   const Bindings bindings_;
   std::optional<trace::Machine> machine_;  // If none is set, the environment's.
+  std::optional<std::pair<Word, trace::Machine>> prepared_;
   std::unique_ptr<Runtime> runtime_;
   unsigned initializations_ = 0;
   bool changingState_ = false;  // ROCr holds a lock meanwhile.

@@ -55,6 +55,18 @@ Tally* RunFile::claimTally() const {
   return index < layout().tallies.size() ? &layout().tallies.at(index) : nullptr;
 }
 
+void RunFile::clearTallies() const {
+  std::fill_n(layout().tallies.begin(), std::min(layout().claimed.exchange(0), layout().tallies.size()),
+              Tally{});
+}
+
+bool RunFile::tell(const Notice& notice) const {
+  if (screening().phase == Screening::Off) return send(toWire(notice));
+  if (notice.lostControl) screening().lostControl = true;
+  if (notice.verdict != Verdict::Ok) screening().hasFinding = true;
+  return true;
+}
+
 bool RunFile::send(trace::Bytes bytes) const {
   const trace::File socket = trace::tryToConnectLocally(layout().socket.data(), SOCK_STREAM);
   if (!socket) return false;

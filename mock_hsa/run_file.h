@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "mock_hsa/screening.h"
 #include "mock_hsa/wire.h"
 #include "trace/file.h"
 
@@ -20,6 +21,10 @@ class RunFile {
   // The digests are added up, so that processes may start in any order.
   Tally total() const;
 
+  void clearTallies() const;
+
+  Screening& screening() const { return layout().screening; }
+
   // A process's side. Nothing if it has no supervisor, or none any more.
   static std::optional<RunFile> open();
   Script script() const;
@@ -27,7 +32,7 @@ class RunFile {
   // Null when there are too many processes.
   Tally* claimTally() const;
   // Returns when the supervisor has finished with this process. False if it is gone.
-  bool tell(const Notice& notice) const { return send(toWire(notice)); }
+  bool tell(const Notice& notice) const;
   // Safe in a signal handler.
   void tell(const Crash& crash) const { send(trace::bytesOf(std::span(&crash, 1))); }
 
@@ -35,6 +40,7 @@ class RunFile {
   struct Layout {
     std::array<char, 64> socket{};
     bool replays = false;
+    Screening screening;
     Word scriptBytes = 0;  // They follow.
     std::atomic<Word> claimed{0};
     std::array<Tally, std::size_t{1} << 16> tallies;

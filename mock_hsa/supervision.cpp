@@ -8,6 +8,7 @@
 
 #include "mock_hsa/crash_watch.h"
 #include "mock_hsa/process_port.h"
+#include "mock_hsa/schedule_server.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -62,6 +63,10 @@ void startSupervision(Process& process) {
   };
   claimTally();
   pthread_atfork(nullptr, nullptr, claimTally);
+  process.onBeginSchedule = [claimTally] {
+    if (serveSchedules(run->screening(), context->scheduler())) claimTally();
+  };
+  process.beginsAtLoad = !run->replays();
 
   if (std::getenv(kSeedVariable) != nullptr) watchForCrashes(*context, *run);
 

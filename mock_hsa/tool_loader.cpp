@@ -12,12 +12,14 @@
 #include <sstream>
 
 #include "mock_hsa/launch.h"
+#include "mock_hsa/loaded_libraries.h"
 #include "trace/value_text.h"
 
 namespace hsareplay::mock {
 namespace {
 
 constexpr int kBadInputStatus = 2;
+constexpr const char* kPrioritySymbol = "HSA_AMD_TOOL_PRIORITY";
 
 std::string toolSetting(const char* name) {
   const char* value = std::getenv(name);
@@ -40,19 +42,6 @@ T* ownExport(void* library, const char* name) {
   return own ? reinterpret_cast<T*>(address) : nullptr;
 }
 
-// Without the program itself, which has no name here.
-std::vector<std::string> loadedLibraryNames() {
-  std::vector<std::string> names;
-  ::dl_iterate_phdr(
-      [](dl_phdr_info* library, std::size_t /*size*/, void* list) {
-        if (*library->dlpi_name != '\0')
-          static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
-        return 0;
-      },
-      &names);
-  return names;
-}
-
 void reportUnloadable(const std::string& name, std::string_view reason, bool required) {
   fmt::print(stderr, "hsareplay: {}\n",
              trace::printable(fmt::format("cannot load the tool {}: {}", name, reason)));
@@ -70,8 +59,7 @@ bool offerForRegistration(trace::RootTable& table) {
   if (toolSetting("HSA_TOOLS_DISABLE_REGISTER") == "1") return false;
   void* function = ::dlsym(RTLD_DEFAULT, kName);
   // Under Python, HIP and what it links are outside the global scope.
-  if (void* library =
-          function != nullptr ? nullptr : ::dlopen("librocprofiler-register.so.0", RTLD_LAZY | RTLD_NOLOAD))
+  if (void* library = function != nullptr ? nullptr : openIfLoaded("librocprofiler-register.so.0"))
     function = ::dlsym(library, kName);
   ::dlerror();
   if (function == nullptr) return false;
@@ -141,6 +129,11 @@ void ToolLoader::start(const Tool& tool, trace::RootTable& table, bool version6,
   }
 }
 
+void ToolLoader::prepare() {
+  if (::dlsym(RTLD_DEFAULT, kPrioritySymbol) == nullptr) noTools_ = loadedLibraryNames();
+  ::dlerror();
+}
+
 void ToolLoader::load(bool version6) {
   trace::RootTable& table = tables_.open(version6);
   // ROCr looks before it opens any tool, so it does not find what a tool brings along.
@@ -177,10 +170,11 @@ void ToolLoader::load(bool version6) {
     }
   }
   for (const std::string& name : present) {
-    void* library = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    void* library =
+        std::ranges::count(noTools_, name) == 0 ? ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
     if (library == nullptr) continue;
     // The sum wraps as ROCr's does, which puts the very highest priorities first.
-    if (const auto* priority = ownExport<const std::uint32_t>(library, "HSA_AMD_TOOL_PRIORITY")) {
+    if (const auto* priority = ownExport<const std::uint32_t>(library, kPrioritySymbol)) {
       byRank.emplace(*priority + static_cast<std::uint32_t>(listed.size()), Tool{name, library});
     } else {
       ::dlclose(library);

@@ -23,6 +23,8 @@ class ToolLoader {
   // our own command line, ends the process.
   void load(bool version6);
   void unload();
+  // As the program starts, when every library is in the global scope: saves asking each later.
+  void prepare();
 
   // One that is part of the program. It follows the tools on our own command line.
   void add(TestPort::OnLoad* onLoad, void (*onUnload)()) { builtIn_.emplace_back(onLoad, onUnload); }
@@ -37,6 +39,7 @@ class ToolLoader {
 
   ToolTables& tables_;
   std::vector<std::pair<TestPort::OnLoad*, void (*)()>> builtIn_;
+  std::vector<std::string> noTools_;
   std::vector<void*> loaded_;
   std::vector<void (*)()> unloaders_;
 };

@@ -27,11 +27,16 @@ void restoreSwitches(const fb::HeaderT& header) {
   }
 }
 
+ReplayOptions withBursts(ReplayOptions options) {
+  options.foldsBursts = true;
+  return options;
+}
+
 class Engine {
  public:
   Engine(trace::TraceSource source, const Backend& backend, const ReplayOptions& options)
       : source_(std::move(source)),
-        survey_(survey(source_, options)),
+        survey_(survey(source_, withBursts(options))),
         board_(source_, survey_, [this](StepBoard::Lane& lane) { startPlayer(lane); }),
         stage_{backend, survey_, board_},
         control_(*backend.control) {
@@ -44,6 +49,7 @@ class Engine {
     if (machine.entities.empty()) machine.entities.emplace_back();
     control_.setMachine(machine);
     restoreSwitches(survey_.summary.header);
+    control_.beginSchedule();
     const bool hasMachine = survey_.summary.complete || !survey_.endsInMachine;
     if (hasMachine) board_.start();
 

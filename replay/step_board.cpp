@@ -39,15 +39,19 @@ void StepBoard::enqueue(Step& step) {
 }
 
 void StepBoard::rank(Step& step) {
-  if (step.counted) ranked_.push_back(&step);
+  if (!step.counted) return;
+  ranked_.push_back(&step);
+  weight_ += weightOf(step);
 }
 
 void StepBoard::plan(std::size_t window) {
   for (;;) {
-    for (; !ranked_.empty() && ranked_.front()->done; ranked_.pop_front(), ++doneInOrder_)
+    for (; !ranked_.empty() && ranked_.front()->done; ranked_.pop_front(), ++doneInOrder_) {
+      weight_ -= weightOf(*ranked_.front());
       pool_.giveBack(*ranked_.front());
-    if (planned_ || ranked_.size() >= window / 2) break;
-    while (ranked_.size() < window && !planned_) planned_ = !planner_.advance();
+    }
+    if (planned_ || weight_ >= window / 2) break;
+    while (weight_ < window && !planned_) planned_ = !planner_.advance();
   }
   wakeLanes();
 }
@@ -151,8 +155,8 @@ StepBoard::Standstill StepBoard::standstill() {
 
 bool StepBoard::planFurther() {
   const std::lock_guard lock(mutex_);
-  if (planned_ || ranked_.size() >= kWidestWindow) return false;
-  plan(2 * ranked_.size() + kWindow);
+  if (planned_ || weight_ >= kWidestWindow) return false;
+  plan(2 * weight_ + kWindow);
   return true;
 }
 

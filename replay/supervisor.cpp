@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,8 +9,8 @@
 #include <chrono>
 #include <list>
 
-#include "mock_hsa/run_file.h"
 #include "replay/diagnosis/explain.h"
+#include "replay/shared_schedule.h"
 #include "trace/child.h"
 #include "trace/local_socket.h"
 
@@ -20,44 +19,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-class SharedSchedule {
- public:
-  explicit SharedSchedule(const Supervised& supervised) {
-    if (!supervised.schedule) return;
-    const auto& [seed, strategy, decisions] = *supervised.schedule;
-    file_ = trace::File::inMemory("hsareplay-schedule");
-    file_.truncate(mock::ScheduleFile::bytesWith(
-        supervised.recordsDecisions || decisions ? mock::ScheduleFile::kMostDecisions : 0));
-    mapping_ = trace::Mapping::shared(file_, file_.size(), PROT_READ | PROT_WRITE);
-    contents().strategy = strategy.value_or(static_cast<mock::Strategy>(seed % mock::kStrategyNames.size()));
-    if (supervised.recordsDecisions) contents().mode = mock::ScheduleFile::Records;
-    if (!decisions) return;
-    contents().mode = mock::ScheduleFile::Follows;
-    contents().count = std::min(decisions->size(), contents().decisions.size());
-    std::ranges::partial_sort_copy(*decisions, contents().decisions);
-  }
-
-  const std::string& path() const { return file_.name(); }
-  std::uint64_t trail() const { return file_ ? contents().trail.load() : 0; }
-  std::optional<std::vector<mock::Decision>> decisions() const {
-    if (!file_ || contents().count > contents().decisions.size()) return std::nullopt;
-    return std::vector(contents().decisions.begin(), contents().decisions.begin() + contents().count);
-  }
-
- private:
-  mock::ScheduleFile& contents() const { return *reinterpret_cast<mock::ScheduleFile*>(mapping_.start()); }
-
-  trace::File file_;
-  trace::Mapping mapping_;
-};
-
 class Supervisor {
  public:
   explicit Supervisor(const Supervised& supervised)
       : supervised_(supervised),
         run_(mock::RunFile::create(supervised.script, listener_.name(), supervised.replays)),
         schedule_(supervised),
-        child_(supervised.command, variables(),
+        child_(supervised.command, variablesOf(supervised, run_, schedule_),
                {.fixedAddresses = supervised.schedule.has_value(),
                 .output = supervised.output,
                 .body = supervised.body}) {}
@@ -99,16 +67,6 @@ class Supervisor {
     trace::LocalListener::Peer peer;
     trace::Buffer bytes;
   };
-
-  std::map<std::string, std::string> variables() const {
-    std::map<std::string, std::string> all = supervised_.variables;
-    all[mock::kRunVariable] = run_.path();
-    if (!supervised_.schedule) return all;
-    // Of one length, as the environment's size moves the stack.
-    all[mock::kSeedVariable] = fmt::format("{:020}", supervised_.schedule->seed);
-    all[mock::kScheduleVariable] = schedule_.path();
-    return all;
-  }
 
   // A command may expect its children to crash, so a crash counts only if the command fails.
   void describeFailure(int status) {

@@ -25,7 +25,11 @@ class Surveyor {
     TraceView view = survey_.view();
     while (const std::optional<NestedEvent> nested = summarizer.next()) {
       if (isTimed) durations_.observe(*nested);
-      if (const std::optional<NestedEvent> seen = view.see(*nested)) observe(*seen);
+      if (!survey_.options.recordedTool) {
+        if (TraceView::isProgramsOwn(*nested)) observe(*nested);
+      } else if (const std::optional<NestedEvent> seen = view.see(*nested)) {
+        observe(*seen);
+      }
     }
     survey_.summary = std::move(summarizer).finish();
     survey_.durations = std::move(durations_).finish();
@@ -95,13 +99,10 @@ class Surveyor {
     return count.call == call.id ? count.packets : 0;
   }
 
-  void observe(const NestedEvent& nested) {
+  [[gnu::always_inline]] void observe(const NestedEvent& nested) {
     const Event& event = nested.event;
-    survey_.endsInMachine = factOf<fb::Entity>(event) != nullptr;
-    if (event.kind == Kind::Enter) survey_.functions.set(indexOf(event.function));
-    if (const auto* queue = factOf<fb::QueueInfo>(event)) survey_.gpusInUse.insert(queue->agent());
-    if (const auto* missed = factOf<fb::MissedPackets>(event))
-      longestGap_ = std::max(longestGap_, missed->count());
+    survey_.endsInMachine = false;
+    if (event.kind == Kind::Enter) survey_.functions[indexOf(event.function)] = true;
     if (event.kind == Kind::Return && nested.entry != nullptr) {
       if (number(nested.id) - number(nested.entry->id) >= Survey::kLookAhead)
         survey_.longCalls[nested.entry->id] = {true,
@@ -113,18 +114,25 @@ class Surveyor {
     } else if (event.kind == Kind::Packet && nested.parent != nullptr) {
       PacketCount& count = packetCounts_[event.thread];
       count = {nested.parent->id, packetsIn(*nested.parent) + 1};
-    } else if (const auto* code = factOf<fb::CodeObject>(event)) {
-      noteCode(unpack(*code));
-    } else if (factOf<fb::ThreadEnd>(event) != nullptr) {
-      packetCounts_.erase(event.thread);
     } else if (event.kind == Kind::Detail) {
-      noteContent(event);
-      noteError(nested);
+      observeDetail(nested);
     } else if (event.kind == Kind::CallbackReturn) {
       const CallbackKind kind = describe(event.function).callback()->callback;
       if (kind == CallbackKind::QueueError) inQueueError_ = false;
       if (kind == CallbackKind::SystemEvent && resultOf(event) == 0) tookFault_ = true;
     }
+  }
+
+  void observeDetail(const NestedEvent& nested) {
+    const Event& event = nested.event;
+    survey_.endsInMachine = factOf<fb::Entity>(event) != nullptr;
+    if (const auto* queue = factOf<fb::QueueInfo>(event)) survey_.gpusInUse.insert(queue->agent());
+    if (const auto* missed = factOf<fb::MissedPackets>(event))
+      longestGap_ = std::max(longestGap_, missed->count());
+    if (const auto* code = factOf<fb::CodeObject>(event)) noteCode(unpack(*code));
+    if (factOf<fb::ThreadEnd>(event) != nullptr) packetCounts_.erase(event.thread);
+    noteContent(event);
+    noteError(nested);
   }
 
   void noteError(const NestedEvent& nested) {

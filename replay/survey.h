@@ -62,6 +62,11 @@ struct Survey {
     return found != durations.end() && found->first == event ? found->second : 0;
   }
 
+  // A burst's packets get no treatment of their own.
+  bool allowsBursts() const {
+    return options.foldsBursts && !options.recordedTool && holds.byEvent.empty() && durations.empty();
+  }
+
   TraceView view() const {
     return TraceView(options.recordedTool ? TraceView::Of::Runtime : TraceView::Of::Program);
   }

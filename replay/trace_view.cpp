@@ -16,14 +16,7 @@ Word roomyRingFor(Word size) {
 
 }  // namespace
 
-std::optional<NestedEvent> TraceView::see(const NestedEvent& nested) {
-  if (of_ == Of::Program) {
-    // A return belongs with its entry, whatever a damaged trace says of its origin.
-    const Origin origin = nested.entry != nullptr ? nested.entry->origin : nested.event.origin;
-    const Tap tap = nested.entry != nullptr ? nested.entry->tap : nested.event.tap;
-    return origin == Origin::Program && tap == Tap::Upper ? std::optional(nested) : std::nullopt;
-  }
-
+std::optional<NestedEvent> TraceView::seeAsRuntime(const NestedEvent& nested) {
   event_ = nested.event;
   label_.reset();
   original_.reset();

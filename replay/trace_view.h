@@ -38,7 +38,16 @@ class TraceView {
   explicit TraceView(Of of) : of_(of) {}
 
   // Takes every event in order, and gives it as it is in this view, if it is. Valid until the next one.
-  std::optional<trace::NestedEvent> see(const trace::NestedEvent& nested);
+  [[gnu::always_inline]] std::optional<trace::NestedEvent> see(const trace::NestedEvent& nested) {
+    if (of_ == Of::Runtime) return seeAsRuntime(nested);
+    return isProgramsOwn(nested) ? std::optional(nested) : std::nullopt;
+  }
+  // A return belongs with its entry, whatever a damaged trace says of its origin.
+  static bool isProgramsOwn(const trace::NestedEvent& nested) {
+    const trace::Origin origin = nested.entry != nullptr ? nested.entry->origin : nested.event.origin;
+    const trace::Tap tap = nested.entry != nullptr ? nested.entry->tap : nested.event.tap;
+    return origin == trace::Origin::Program && tap == trace::Tap::Upper;
+  }
 
   // Of the packet that was given last, if a handler wrote it.
   const std::optional<trace::PacketLabel>& label() const { return label_; }
@@ -57,6 +66,7 @@ class TraceView {
     trace::OpenCall call;
   };
 
+  std::optional<trace::NestedEvent> seeAsRuntime(const trace::NestedEvent& nested);
   bool includes(const trace::OpenCall& call) const;
   bool enter(trace::EventId id, std::vector<Frame>& frames);
   bool includesOther(trace::EventId id);

@@ -19,6 +19,20 @@ struct OpenCall {
   Nanoseconds time = 0;
   Args args{};
   Buffer inputs;
+
+  // It keeps its buffer.
+  [[gnu::always_inline]] void begin(const Event& event, EventId entry) {
+    id = entry;
+    kind = event.kind;
+    origin = event.origin;
+    tap = event.tap;
+    function = event.function;
+    thread = event.thread;
+    time = event.time;
+    // Most calls have one or two, for which memmove is slow.
+    for (std::size_t i = 0; i < kMaxParams && i < event.words.size(); ++i) args[i] = event.words[i];
+    event.data.empty() ? inputs.clear() : inputs.assign(event.data.begin(), event.data.end());
+  }
 };
 
 // An event in its context. The pointers are valid until the next event.
@@ -33,7 +47,24 @@ struct NestedEvent {
 class Nesting {
  public:
   // Throws Error, with the cause alone, at a return that matches no entry.
-  NestedEvent see(const Event& event, EventId id);
+  [[gnu::always_inline]] NestedEvent see(const Event& event, EventId id) {
+    Stack& stack = stacks_[event.thread];
+    std::size_t depth = stack.depth;
+    const OpenCall* entry = nullptr;
+    if (event.kind == Kind::Enter || event.kind == Kind::CallbackEnter) {
+      if (depth == stack.frames.size()) grow(stack);
+      stack.frames[stack.depth++].begin(event, id);
+    } else if (event.kind == Kind::Return || event.kind == Kind::CallbackReturn) {
+      const Kind opening = event.kind == Kind::Return ? Kind::Enter : Kind::CallbackEnter;
+      entry = depth == 0 ? nullptr : &stack.frames[depth - 1];
+      if (entry == nullptr || entry->kind != opening || entry->function != event.function)
+        throw Error("a return matches no entry");
+      depth = --stack.depth;
+    } else if (depth == 0 && event.kind == Kind::Detail) {
+      forgetIfEnded(event);
+    }
+    return {event, id, entry, depth == 0 ? nullptr : &stack.frames[depth - 1], depth};
+  }
 
   // Null if the thread is in no call.
   const OpenCall* innermost(ThreadId thread) {
@@ -51,6 +82,9 @@ class Nesting {
     std::size_t depth = 0;
   };
 
+  static void grow(Stack& stack);
+  void forgetIfEnded(const Event& event);
+
   PerThread<Stack> stacks_;
 };
 
@@ -59,7 +93,15 @@ class CallStacks {
   explicit CallStacks(TraceReader& reader) : reader_(reader) {}
 
   // Nothing at the end of the trace. Throws Error.
-  std::optional<NestedEvent> next();
+  [[gnu::always_inline]] std::optional<NestedEvent> next() {
+    const Event* event = reader_.next();
+    if (event == nullptr) return std::nullopt;
+    try {
+      return nesting_.see(*event, reader_.id());
+    } catch (const Error& error) {
+      throw reader_.damage(error.what());
+    }
+  }
 
   std::vector<OpenCall> open() const { return nesting_.open(); }
 

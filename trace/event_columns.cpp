@@ -12,24 +12,13 @@ static_assert(static_cast<int>(Kind::Rewrite) == static_cast<int>(fb::Kind::MAX)
 static_assert(static_cast<int>(Origin::Runtime) == static_cast<int>(fb::Origin::MAX));
 static_assert(static_cast<int>(Tap::Lower) == static_cast<int>(fb::Tap::MAX));
 
-void putVarint(Buffer& column, Word value) {
-  for (; value >= 0x80; value >>= 7) column.push_back(static_cast<std::uint8_t>(value | 0x80));
-  column.push_back(static_cast<std::uint8_t>(value));
-}
-
-inline Word takeVarint(Bytes& column) {
-  Word value = 0;
-  for (unsigned shift = 0; shift < 64 && !column.empty(); shift += 7) {
-    const std::uint8_t byte = column.front();
-    column = column.subspan(1);
-    value |= Word{byte & 0x7fU} << shift;
-    if (byte < 0x80) return value;
-  }
-  throw Error("a column ends before its events do");
+std::uint8_t* putVarint(std::uint8_t* to, Word value) {
+  for (; value >= 0x80; value >>= 7) *to++ = static_cast<std::uint8_t>(value | 0x80);
+  *to = static_cast<std::uint8_t>(value);
+  return to + 1;
 }
 
 Word zigzag(Word delta) { return (delta << 1) ^ (Word{0} - (delta >> 63)); }
-Word unzigzag(Word coded) { return (coded >> 1) ^ (Word{0} - (coded & 1)); }
 
 template <class T>
 Bytes columnOf(const flatbuffers::Vector<T>* vector) {
@@ -38,15 +27,19 @@ Bytes columnOf(const flatbuffers::Vector<T>* vector) {
 
 }  // namespace
 
-std::uint32_t ColumnEncoder::streamOf(const Event& event) {
+inline std::uint32_t ColumnEncoder::streamOf(const Event& event) {
   // The kind and the function fix the number of words.
   const Word key = Word{number(event.thread)} << 32 | indexOf(event.function) << 16 |
                    static_cast<Word>(event.kind) << 8 | static_cast<Word>(event.origin) << 2 |
                    static_cast<Word>(event.tap) << 1 | static_cast<Word>(!event.data.empty());
   constexpr Word kGoldenRatio = 0x9e3779b97f4a7c15;
   CachedStream& cached = cache_[key * kGoldenRatio >> (64 - kCacheBits)];
-  if (cached.key == key) return cached.stream;
+  if (cached.key != key) [[unlikely]]
+    cached = {key, findStream(key, event)};
+  return cached.stream;
+}
 
+std::uint32_t ColumnEncoder::findStream(Word key, const Event& event) {
   const auto [entry, isNew] = streamByKey_.try_emplace(key, static_cast<std::uint32_t>(streams_.size()));
   if (isNew) {
     streams_.emplace_back(number(event.thread), static_cast<std::uint16_t>(event.function),
@@ -55,48 +48,52 @@ std::uint32_t ColumnEncoder::streamOf(const Event& event) {
                           !event.data.empty());
     lastWords_.emplace_back();
   }
-  cached = {key, entry->second};
   return entry->second;
 }
 
-void ColumnEncoder::append(const Event& event) {
-  if (count_++ == 0) firstTime_ = lastTime_ = event.time;
+void ColumnEncoder::append(const Event& event, Nanoseconds time) {
+  constexpr std::size_t kLongestVarint = 10;
+  if (count_++ == 0) firstTime_ = lastTime_ = time;
   const std::uint32_t stream = streamOf(event);
-  putVarint(streamColumn_, stream);
-  putVarint(timeColumn_, event.time - lastTime_);
-  lastTime_ = event.time;
+  streamColumn_.endAt(putVarint(streamColumn_.room(kLongestVarint), stream));
+  timeColumn_.endAt(putVarint(timeColumn_.room(kLongestVarint), time - lastTime_));
+  lastTime_ = time;
 
-  if (!event.words.empty()) {
-    auto& last = lastWords_[stream];
+  std::uint8_t* to = wordColumn_.room((kMaxWords + 2) * kLongestVarint);
+  if (const std::span words = event.words; !words.empty()) {
+    Word* const last = lastWords_[stream].data();
     Word changed = 0;
-    for (std::size_t i = 0; i < event.words.size(); ++i) changed |= Word{event.words[i] != last[i]} << i;
-    putVarint(wordColumn_, changed);
+    for (std::size_t i = 0; i < words.size(); ++i) changed |= Word{words[i] != last[i]} << i;
+    to = putVarint(to, changed);
     for (; changed != 0; changed &= changed - 1) {
       const auto i = static_cast<std::size_t>(std::countr_zero(changed));
-      putVarint(wordColumn_, zigzag(event.words[i] - last[i]));
-      last[i] = event.words[i];
+      to = putVarint(to, zigzag(words[i] - std::exchange(last[i], words[i])));
     }
   }
   if (!event.data.empty()) {
-    putVarint(wordColumn_, event.data.size());
+    to = putVarint(to, event.data.size());
     const std::size_t at = dataColumn_.size();
     dataColumn_.resize(at + wordsFor(event.data.size()));
     std::memcpy(&dataColumn_[at], event.data.data(), event.data.size());
   }
+  wordColumn_.endAt(to);
 }
 
 flatbuffers::Offset<fb::Events> ColumnEncoder::finish(flatbuffers::FlatBufferBuilder& builder) {
-  const auto batch =
-      fb::CreateEventsDirect(builder, static_cast<std::uint32_t>(count_), firstTime_, lastTime_, &streams_,
-                             &streamColumn_, &timeColumn_, &wordColumn_, &dataColumn_);
+  const auto streams = builder.CreateVectorOfStructs(streams_);
+  const auto vectorOf = [&](const Column& column) {
+    return builder.CreateVector(column.bytes.data(), column.size);
+  };
+  const std::array columns{vectorOf(streamColumn_), vectorOf(timeColumn_), vectorOf(wordColumn_)};
+  const auto data = builder.CreateVector(dataColumn_);
+  const auto batch = fb::CreateEvents(builder, static_cast<std::uint32_t>(count_), firstTime_, lastTime_,
+                                      streams, columns[0], columns[1], columns[2], data);
   count_ = 0;
   streams_.clear();
   lastWords_.clear();
   streamByKey_.clear();
   cache_.fill({});
-  streamColumn_.clear();
-  timeColumn_.clear();
-  wordColumn_.clear();
+  streamColumn_.size = timeColumn_.size = wordColumn_.size = 0;
   dataColumn_.clear();
   return batch;
 }
@@ -135,31 +132,26 @@ void ColumnDecoder::start(const fb::Events& batch) {
   }
 }
 
-const Event* ColumnDecoder::next() {
-  if (remaining_ == 0) return nullptr;
-  --remaining_;
-  const Word index = takeVarint(streamColumn_);
-  if (index >= streams_.size()) throw Error("an event belongs to no stream");
-  Stream& stream = streams_[index];
-  Event& event = stream.event;
-  if (__builtin_add_overflow(time_, takeVarint(timeColumn_), &time_)) throw Error("time overflows");
-  event.time = time_;
+Word ColumnDecoder::takeLongVarint(Bytes& column) {
+  Word value = 0;
+  for (unsigned shift = 0; shift < 64 && !column.empty(); shift += 7) {
+    const std::uint8_t byte = column.front();
+    column = column.subspan(1);
+    value |= Word{byte & 0x7fU} << shift;
+    if (byte < 0x80) return value;
+  }
+  refuse("a column ends before its events do");
+}
 
-  if (!event.words.empty()) {
-    Word changed = takeVarint(wordColumn_);
-    if (changed >> event.words.size() != 0) throw Error("an event has too many words");
-    for (; changed != 0; changed &= changed - 1)
-      stream.words[static_cast<std::size_t>(std::countr_zero(changed))] += unzigzag(takeVarint(wordColumn_));
-  }
-  if (stream.hasData) {
-    const Word size = takeVarint(wordColumn_);
-    if (size > dataColumn_.size()) throw Error("an event's data is missing");
-    event.data = dataColumn_.first(size);
-    dataColumn_ = dataColumn_.subspan(wordsFor(size) * sizeof(Word));
-  }
-  if (event.kind == Kind::Detail && !isValidDetail(event.data))
-    throw Error("a detail is not a valid FlatBuffer");
-  return &event;
+void ColumnDecoder::refuse(const char* cause) { throw Error(cause); }
+
+void ColumnDecoder::takeData(Stream& stream) {
+  Event& event = stream.event;
+  const Word size = stream.hasData ? takeVarint(wordColumn_) : 0;
+  if (size > dataColumn_.size()) refuse("an event's data is missing");
+  event.data = dataColumn_.first(size);
+  dataColumn_ = dataColumn_.subspan(wordsFor(size) * sizeof(Word));
+  if (event.kind == Kind::Detail && !isValidDetail(event.data)) refuse("a detail is not a valid FlatBuffer");
 }
 
 }  // namespace hsareplay::trace

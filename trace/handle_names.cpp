@@ -39,12 +39,6 @@ void HandleNames::introduce(Type type, Word handle) {
   if (type == Type::Signal) doorbells_.erase(handle);
 }
 
-void HandleNames::observe(const Event& event) {
-  if (event.data.empty()) return;
-  if (event.kind == Kind::Return) observeReturn(event);
-  if (event.kind == Kind::Detail) observeDetail(event);
-}
-
 void HandleNames::observeReturn(const Event& event) {
   const Function& function = describe(event.function);
   const Pointees outputs = Pointees::outputs(function, event.data);

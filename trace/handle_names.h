@@ -22,7 +22,11 @@ std::string_view nameOf(Type handleType);
 
 class HandleNames {
  public:
-  void observe(const Event& event);
+  void observe(const Event& event) {
+    if (event.data.empty()) return;
+    if (event.kind == Kind::Return) observeReturn(event);
+    if (event.kind == Kind::Detail) observeDetail(event);
+  }
 
   // In hexadecimal if the trace has not introduced the handle.
   std::string operator()(Type type, Word handle) const;

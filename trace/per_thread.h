@@ -10,8 +10,9 @@ namespace hsareplay::trace {
 template <class T>
 class PerThread {
  public:
-  T& operator[](ThreadId thread) {
-    if (last_ == nullptr || last_->first != thread) last_ = &*all_.try_emplace(thread).first;
+  [[gnu::always_inline]] T& operator[](ThreadId thread) {
+    if (last_ == nullptr || last_->first != thread) [[unlikely]]
+      lookUp(thread);
     return last_->second;
   }
 
@@ -26,6 +27,8 @@ class PerThread {
   auto end() const { return all_.end(); }
 
  private:
+  [[gnu::noinline]] void lookUp(ThreadId thread) { last_ = &*all_.try_emplace(thread).first; }
+
   std::map<ThreadId, T> all_;
   std::pair<const ThreadId, T>* last_ = nullptr;
 };

@@ -23,7 +23,7 @@ bool ProgressMeter::observe(const Event& event) {
   return true;
 }
 
-ProgressMeter::Effect ProgressMeter::effectOf(const Event& event) {
+[[gnu::always_inline]] inline ProgressMeter::Effect ProgressMeter::effectOf(const Event& event) {
   switch (event.kind) {
     case Kind::Repeat: return Effect::None;
     case Kind::Detail:
@@ -48,7 +48,7 @@ ProgressMeter::Effect ProgressMeter::effectOf(const Event& event) {
   }
 }
 
-ProgressMeter::Effect ProgressMeter::effectOfCall(const Event& event) {
+[[gnu::always_inline]] inline ProgressMeter::Effect ProgressMeter::effectOfCall(const Event& event) {
   const Function& function = describe(event.function);
   const bool opens = event.kind == Kind::Enter || event.kind == Kind::CallbackEnter;
   const bool isCallback = event.kind == Kind::CallbackEnter || event.kind == Kind::CallbackReturn;

@@ -51,6 +51,9 @@ struct RingClock {
     return __rdtsc();
   }
 
+  // For half the cost, but it may be read a little early.
+  Word roughTicks() const { return usesTsc == 0 ? monotonic() : __rdtsc(); }
+
   Nanoseconds toNanoseconds(Word ticks) const {
     if (ticks < origin) return 0;
     return static_cast<Nanoseconds>(static_cast<__uint128_t>(ticks - origin) * nanosecondsPerTick >> 32);

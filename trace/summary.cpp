@@ -15,12 +15,6 @@ constexpr std::size_t kMaxPollsPerThread = 64;
 
 }  // namespace
 
-std::optional<NestedEvent> Summarizer::next() {
-  std::optional<NestedEvent> nested = stacks_.next();
-  if (nested) observe(*nested);
-  return nested;
-}
-
 void Summarizer::observe(const NestedEvent& nested) {
   const Event& event = nested.event;
   ++summary_.events;
@@ -44,7 +38,7 @@ Summarizer::Poll* Summarizer::findPoll(Thread& thread, FunctionId function, Word
   return nullptr;
 }
 
-void Summarizer::observeCall(const NestedEvent& nested) {
+inline void Summarizer::observeCall(const NestedEvent& nested) {
   const Event& event = nested.event;
   const Role role = describe(event.function).role;
   Thread& thread = threads_[event.thread];
@@ -92,7 +86,10 @@ void Summarizer::observeCall(const NestedEvent& nested) {
       poll->times = 0;
     }
     poll->times = poll->result == resultOf(event) ? poll->times + 1 : 1;
-    poll->call = *nested.entry;
+    const OpenCall& entry = *nested.entry;
+    poll->call.begin({entry.kind, entry.origin, entry.tap, entry.function, entry.thread, entry.time,
+                      std::span(entry.args).first(describe(entry.function).arity), entry.inputs},
+                     entry.id);
     poll->result = resultOf(event);
     poll->lastTime = event.time;
   }

@@ -55,7 +55,11 @@ class Summarizer {
   const fb::HeaderT& header() const { return reader_.header(); }
 
   // For a caller that wants the events of the same pass. Nothing at the end.
-  std::optional<NestedEvent> next();
+  [[gnu::always_inline]] std::optional<NestedEvent> next() {
+    std::optional<NestedEvent> nested = stacks_.next();
+    if (nested) observe(*nested);
+    return nested;
+  }
 
   // Reads whatever is left.
   Summary finish() &&;

@@ -104,15 +104,4 @@ bool TraceReader::startBatch() {
   return true;
 }
 
-const Event* TraceReader::next() {
-  try {
-    const Event* event = batch_.next();
-    while (event == nullptr && startBatch()) event = batch_.next();
-    if (event != nullptr) ++count_;
-    return event;
-  } catch (const Error& error) {
-    throw damage(error.what());
-  }
-}
-
 }  // namespace hsareplay::trace

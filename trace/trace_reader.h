@@ -23,8 +23,22 @@ class TraceReader {
   std::uint32_t formatVersion() const { return formatVersion_; }
   const fb::HeaderT& header() const { return header_; }
 
+  // For a reader that has no use for them. They are the slowest column to decode.
+  void skipTimes() { batch_.readsTimes = false; }
+
   // Null at the end. The event is valid until the next call.
-  const Event* next();
+  [[gnu::always_inline]] const Event* next() {
+    try {
+      while (batch_.isAtEnd()) {
+        if (!startBatch()) return nullptr;
+      }
+      const Event& event = batch_.next();
+      ++count_;
+      return &event;
+    } catch (const Error& error) {
+      throw damage(error.what());
+    }
+  }
   // Of the event that next() returned last.
   EventId id() const { return EventId{count_ - 1}; }
 

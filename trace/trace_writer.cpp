@@ -29,9 +29,9 @@ TraceWriter::TraceWriter(Output output, const fb::HeaderT& header)
   writeFrame(fb::Body::Header, fb::Header::Pack(builder_, &header).Union());
 }
 
-void TraceWriter::append(Event event) {
-  event.time = lastTime_ = std::max(event.time, lastTime_);
-  batch_.append(event);
+void TraceWriter::append(const Event& event) {
+  lastTime_ = std::max(event.time, lastTime_);
+  batch_.append(event, lastTime_);
   ++events_;
   if (batch_.count() == kMaxBatchEvents || batch_.bytes() >= kMaxFrameBytes / 16) flush();
 }

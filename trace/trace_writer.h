@@ -22,7 +22,7 @@ class TraceWriter {
   TraceWriter(Output output, FramePosition position, Nanoseconds lastTime);
 
   // An event that is older than its predecessor is given the predecessor's time.
-  void append(Event event);
+  void append(const Event& event);
   // Closes the batch, if it holds anything.
   void flush();
   void finish(const fb::EndingT& ending);

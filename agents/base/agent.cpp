@@ -100,7 +100,8 @@ void Agent::flushPeriodically() {
     news_.wait_for(lock, std::chrono::nanoseconds(settings_.flushInterval), [] { return false; });
     if (isExiting_) continue;
     collect();
-    hasNews_ = flush(false);
+    hasNews_ = false;
+    if (flush(false)) hasNews_ = true;
   }
 }
 

@@ -62,7 +62,8 @@ class Agent {
   virtual std::size_t collect() = 0;
   // Writes down those that are still to come as unfinished.
   virtual void giveUp() = 0;
-  // Unless `whole`, a file that is costly to rewrite may be left for later. Returns whether one was.
+  // Unless `whole`, a file that is costly to rewrite may be left for later, and the lock may be let go
+  // meanwhile. Returns whether one was left.
   virtual bool flush(bool whole) = 0;
 
   // On the clock of ROCr's timestamps.

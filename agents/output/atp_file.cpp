@@ -1,6 +1,6 @@
 #include "agents/output/atp_file.h"
 
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include "agents/output/application.h"
 #include "agents/output/cells.h"
@@ -28,11 +28,12 @@ void AtpFile::addHeader(std::string_view line) {
 
 void AtpFile::addCall(const Call& call, Extras extras) {
   Thread& thread = threads_[call.thread];
-  file_.addLine(thread.calls, fmt::format("{}{}{} ( {} ){}", call.result, call.result.empty() ? "" : " = ",
-                                          call.name, call.arguments, call.remark));
+  file_.addLine(thread.calls,
+                fmt::format(FMT_COMPILE("{}{}{} ( {} ){}"), call.result, call.result.empty() ? "" : " = ",
+                            call.name, call.arguments, call.remark));
   if (hasCallers_) file_.addLine(thread.callers, fmt::format("{}\t{}", call.name, call.caller));
   thread.heldTimes.emplace_back(
-      fmt::format("{:<5}{}{:<21}{:<21}", call.id, padded(call.name, 45), call.start, call.end),
+      fmt::format(FMT_COMPILE("{:<5}{}{:<21}{:<21}"), call.id, padded(call.name, 45), call.start, call.end),
       std::move(extras));
   release(thread);
 }

@@ -1,6 +1,6 @@
 #include "agents/output/timeline.h"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include "agents/output/application.h"
 #include "agents/output/cells.h"
@@ -12,7 +12,7 @@ namespace {
 constexpr trace::Word kFirstDeviceId = 1 << 22;
 
 std::string microseconds(trace::Word nanoseconds) {
-  return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
+  return fmt::format(FMT_COMPILE("{}.{:03}"), nanoseconds / 1000, nanoseconds % 1000);
 }
 
 std::string nameEvent(std::string_view kind, trace::Word process, trace::Word thread, std::string_view name) {
@@ -35,11 +35,11 @@ void Timeline::addName(std::string_view kind, Word process, Word thread, std::st
 }
 
 void Timeline::addSlice(Word process, Word thread, const Slice& slice) {
-  file_.append(
-      fmt::format(",\n{{\"ph\":\"X\",\"name\":{},\"cat\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{},\"dur\":{},"
-                  "\"args\":{{{}}}}}",
-                  jsonString(slice.name), slice.category, process, thread, microseconds(slice.start),
-                  microseconds(std::max(slice.end, slice.start) - slice.start), slice.arguments));
+  file_.append(fmt::format(
+      FMT_COMPILE(",\n{{\"ph\":\"X\",\"name\":{},\"cat\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{},\"dur\":{},"
+                  "\"args\":{{{}}}}}"),
+      jsonString(slice.name), slice.category, process, thread, microseconds(slice.start),
+      microseconds(std::max(slice.end, slice.start) - slice.start), slice.arguments));
 }
 
 void Timeline::addCall(Word thread, const Slice& slice) {
@@ -67,9 +67,9 @@ void Timeline::addWork(const std::string& device, const std::string& track, cons
 
   ++arrows_;
   const auto addEnd = [&](std::string_view phase, Word process, Word thread, Word time) {
-    file_.append(fmt::format(
-        ",\n{{\"ph\":{},\"name\":\"launch\",\"cat\":\"launch\",\"id\":{},\"pid\":{},\"tid\":{},\"ts\":{}}}",
-        phase, arrows_, process, thread, microseconds(time)));
+    file_.append(fmt::format(FMT_COMPILE(",\n{{\"ph\":{},\"name\":\"launch\",\"cat\":\"launch\",\"id\":{},"
+                                         "\"pid\":{},\"tid\":{},\"ts\":{}}}"),
+                             phase, arrows_, process, thread, microseconds(time)));
   };
   addEnd(R"("s")", process_, source.thread, source.time);
   addEnd(R"("f","bp":"e")", known.id, lane->id, slice.start);

@@ -1,6 +1,6 @@
 #include "agents/trace/call_text.h"
 
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include "trace/attributes.h"
 #include "trace/machine.h"
@@ -105,7 +105,7 @@ std::string CallText::value(Type type, Word word) {
     case Type::U64: return fmt::to_string(ids_.ifAddress(word));
     case Type::Address:
     case Type::Opaque:
-    case Type::Queue: return word == 0 ? "NULL" : fmt::format("0x{:X}", ids_.address(word));
+    case Type::Queue: return word == 0 ? "NULL" : fmt::format(FMT_COMPILE("0x{:X}"), ids_.address(word));
     default: break;
   }
   if (!isHandle(type)) return trace::valueText(type, word);

@@ -3,8 +3,8 @@
 
 #include <bitset>
 
+#include "agents/trace/backlog.h"
 #include "agents/trace/extension_tables.h"
-#include "agents/trace/trace_files.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -42,28 +42,37 @@ class TraceAgent final : public HsaAgent {
   }
 
   Call begin(bool isWanted) {
-    const bool collects = isWanted && isCollecting();
-    Lock lock(mutex_);
-    Call call{{ids_.thisThread(), ++correlations_}};
-    const bool isKept = collects && callLimit_.admit();
-    lock.unlock();
-    if (isKept) call.launch.time = now();
-    return call;
+    const Nanoseconds time = isWanted ? bootTime() : 0;
+    const bool collects = isWanted && window_.isOpen(time);
+    const Lock lock(mutex_);
+    return {{ids_.thisThread(), ++correlations_, collects && callLimit_.admit() ? time + clockOffset_ : 0}};
   }
 
   void end(const Function& function, const Args& args, Word result, const Call& call) {
     const bool isKept = call.launch.time != 0;
     const Nanoseconds time = isKept ? now() : 0;
+    if (Backlog::isPlain(function)) {
+      if (!isKept) return;
+      const Lock lock(mutex_);
+      backlog_.addPlainCall(function, args, result, call.launch, time);
+      return touch();
+    }
     const bool succeeded = function.succeeded(result);
     const Word textLength = isKept && succeeded ? lengthOfTextAttribute(next_, function, args) : 0;
     if (!isKept && function.role != trace::Role::Action) return;
     const Lock lock(mutex_);
     if (succeeded) text_.observe(function, args);
     if (!isKept) return;
-    files_.addCall(function, call.launch.correlation,
-                   {call.launch.thread, 0, function.name, text_.value(function.result, result),
-                    text_.arguments(function, args, succeeded, textLength), call.launch.time, time},
-                   call.extras);
+    AtpFile::Call text{call.launch.thread,
+                       0,
+                       function.name,
+                       text_.value(function.result, result),
+                       text_.arguments(function, args, succeeded, textLength),
+                       call.launch.time,
+                       time};
+    backlog_.add([&function, call, text = std::move(text)](TraceFiles& files) mutable {
+      files.addCall(function, call.launch.correlation, std::move(text), call.extras);
+    });
     // Nothing need follow: the process may end with _exit, or the runtime start again.
     if (function.id == FunctionId::hsa_shut_down && !isLoaded()) flush(true);
     touch();
@@ -153,14 +162,15 @@ class TraceAgent final : public HsaAgent {
       const bool isOver = !packet.timing || (mayCallRuntime() && timer_.poll(*packet.timing));
       if (!isOver && !all) return;
       unfinished_ += isOver ? 0 : 1;
-      files_.addPacket(packet, packet.timing ? intervalOf(packet.timing->ticks) : Interval{});
+      backlog_.addPacket(packet, packet.timing ? intervalOf(packet.timing->ticks) : Interval{});
     }
   }
 
   void listCopies(bool all) {
     for (; !copies_.empty() && (all || copies_.front()->signal == 0); copies_.pop_front()) {
       unfinished_ += copies_.front()->signal == 0 ? 0 : 1;
-      files_.addCopy(*copies_.front(), intervalOf(copies_.front()->ticks));
+      backlog_.add([copy = copies_.front(), interval = intervalOf(copies_.front()->ticks)](
+                       TraceFiles& files) { files.addCopy(*copy, interval); });
     }
   }
 
@@ -199,7 +209,7 @@ class TraceAgent final : public HsaAgent {
                        std::exchange(unfinished_, 0)));
   }
 
-  bool flush(bool whole) override { return files_.flush(whole); }
+  bool flush(bool whole) override { return backlog_.flush(whole); }
 
   static inline TraceAgent* gTraceAgent = nullptr;
 
@@ -207,7 +217,7 @@ class TraceAgent final : public HsaAgent {
   ExtensionTables extensions_{traceProfileCall};
   std::bitset<trace::kFunctionIdLimit> keeps_;
   CallText text_{ids_, devices_};
-  TraceFiles files_{folder_, settings_, ids_, text_};
+  Backlog backlog_{folder_, settings_, ids_, text_, mutex_};
   CopyTimer copyTimer_{next_, mutex_, [this] { touch(); }};
   Word correlations_ = 0;
   std::map<Word, std::deque<Packet>> packets_;  // By the queue's number: not yet in the files.

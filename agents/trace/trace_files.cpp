@@ -1,6 +1,6 @@
 #include "agents/trace/trace_files.h"
 
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include "agents/hsa/resource_cells.h"
 #include "agents/output/cells.h"
@@ -49,11 +49,12 @@ void TraceFiles::addCall(const trace::Function& function, Word correlation, AtpF
   if (isNew) id->second = rcpIdOf(function.name);
   call.id = id->second;
   atp_.addCall(call, std::move(extras));
-  calls_.append(fmt::format("\"{}\",\"{}\",{},{},{},{},{}\n", domainOf(function), call.name, process_,
-                            call.thread, correlation, call.start, call.end));
-  timeline_.addCall(call.thread, {call.name, "hsa", call.start, call.end,
-                                  fmt::format(R"("correlation":{},"arguments":{},"result":{})", correlation,
-                                              jsonString(call.arguments), jsonString(call.result))});
+  calls_.append(fmt::format(FMT_COMPILE("\"{}\",\"{}\",{},{},{},{},{}\n"), domainOf(function), call.name,
+                            process_, call.thread, correlation, call.start, call.end));
+  timeline_.addCall(call.thread,
+                    {call.name, "hsa", call.start, call.end,
+                     fmt::format(FMT_COMPILE(R"("correlation":{},"arguments":{},"result":{})"), correlation,
+                                 jsonString(call.arguments), jsonString(call.result))});
 }
 
 void TraceFiles::addPacket(const Packet& packet, Interval interval) {

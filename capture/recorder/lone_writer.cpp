@@ -37,8 +37,7 @@ void serveParent(const std::string& folder, const std::string& keepLast, const T
     return request.refuse(error.what());
   }
   try {
-    while (!recording->programIsGone())
-      std::this_thread::sleep_for(std::chrono::milliseconds(recording->drain() ? kBusyNap : kIdleNap));
+    while (!recording->programIsGone()) std::this_thread::sleep_for(recording->drain());
     fb::EndingT ending;
     ending.reason = fb::Reason::Ended;
     recording->finish(ending);

@@ -68,10 +68,10 @@ class Recorder {
 
   RecordResult run() && {
     while (!child_.waitStatus() || !processes_.empty() || !requests_.empty()) {
-      const bool busy = serveProcesses();
+      const std::chrono::milliseconds pause = serveProcesses();
       if (result_.traces.empty()) silence_.look();
       if (options_.hangTimeout.count() > 0 && hangs()) endHang();
-      nap(busy ? kBusyNap : kIdleNap);
+      nap(static_cast<int>(pause.count()));
       if (child_.interrupted()) requests_.clear();
     }
     result_.exitStatus = trace::exitStatusOf(child_.waitStatus().value_or(0));
@@ -161,11 +161,11 @@ class Recorder {
                                 : makeEnding(fb::Reason::Exited, WEXITSTATUS(*status));
   }
 
-  bool serveProcesses() {
-    bool busy = false;
+  std::chrono::milliseconds serveProcesses() {
+    std::chrono::milliseconds pause = kLongestNap;
     processes_.remove_if([&](Process& process) {
       try {
-        busy = process.recording->drain() || busy;
+        pause = std::min(pause, process.recording->drain());
         const std::optional<fb::EndingT> ending = endingOf(process);
         if (ending) process.recording->finish(*ending);
         return ending.has_value();
@@ -175,7 +175,7 @@ class Recorder {
         return true;
       }
     });
-    return busy;
+    return pause;
   }
 
   const RecordOptions& options_;

@@ -4,9 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <fstream>
-#include <thread>
-
 #include "trace/error.h"
 #include "trace/ring_recovery.h"
 
@@ -21,25 +18,6 @@ constexpr std::size_t kSpareRings = 2;
 // How far the trace file itself may lag behind a quiet program.
 constexpr Nanoseconds kCommitInterval = 1'000'000'000;
 
-struct ClockPair {
-  Word ticks;
-  Nanoseconds time;
-};
-
-// The tightest of several readings, since any one of them may be interrupted.
-ClockPair readBothClocks(const RingClock& tsc) {
-  ClockPair best{};
-  Word bestSpread = ~Word{0};
-  for (int attempt = 0; attempt < 16; ++attempt) {
-    const Word before = tsc.ticks();
-    const Nanoseconds time = RingClock::monotonic();
-    const Word spread = tsc.ticks() - before;
-    if (spread < bestSpread) best = {before + spread / 2, time};
-    bestSpread = std::min(bestSpread, spread);
-  }
-  return best;
-}
-
 // Blocks that are really there: a store to a hole on a full disk would end the program with SIGBUS.
 void allocate(const File& file, std::size_t offset, std::size_t size) {
   if (const int error =
@@ -53,20 +31,6 @@ RingClock startingNow(RingClock clock) {
 }
 
 }  // namespace
-
-RingClock calibrateClock() {
-  std::string source;
-  std::ifstream("/sys/devices/system/clocksource/clocksource0/current_clocksource") >> source;
-  if (source != "tsc") return {};
-  RingClock clock{.usesTsc = 1};
-  const ClockPair first = readBothClocks(clock);
-  // Each reading is good to some 20 ns, which makes the rate good to about 1 part in 100,000.
-  std::this_thread::sleep_for(std::chrono::milliseconds(3));
-  const ClockPair second = readBothClocks(clock);
-  clock.nanosecondsPerTick = static_cast<Word>((static_cast<__uint128_t>(second.time - first.time) << 32) /
-                                               (second.ticks - first.ticks));
-  return clock;
-}
 
 Recording::Recording(File trace, const fb::HeaderT& header, RingClock clock, std::size_t ringWords)
     : trace_(std::move(trace)),
@@ -141,15 +105,15 @@ void Recording::readHeads() {
   }
 }
 
-bool Recording::drain() {
+std::chrono::milliseconds Recording::drain() {
   provision();
   const Word cutoff = clock_.ticks();
   _mm_lfence();  // The heads must be read after the clock.
   readHeads();
-  bool waiting = false;
+  Word mostNews = 0;
   Word fullest = 0;
   for (std::size_t i = 0; i < views_.size(); ++i) {
-    waiting = waiting || views_[i].end != views_[i].position;
+    mostNews = std::max(mostNews, views_[i].end - views_[i].position);
     fullest = std::max(fullest, views_[i].end - tails_[i]);
   }
   merger_.merge(views_, cutoff, /*patient=*/fullest < ringWords_ / 2);
@@ -159,7 +123,9 @@ bool Recording::drain() {
     commit();
     lastCommit_ = now;
   }
-  return waiting;
+  // Each waking takes a processor from the program. A ring holds some 10 ms of the fastest launch loop.
+  if (mostNews >= ringWords_ / 4) return {};
+  return mostNews >= ringWords_ / 32 ? std::chrono::milliseconds(1) : kLongestNap;
 }
 
 void Recording::keepLast(Word bytes, const fb::HeaderT& header,

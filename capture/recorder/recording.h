@@ -7,12 +7,7 @@
 
 namespace hsareplay::capture {
 
-// Uses the TSC if the kernel trusts it to agree between processors. Takes a few milliseconds.
-trace::RingClock calibrateClock();
-
-// Between drains, in milliseconds. A ring holds about four of the fastest launch loop.
-inline constexpr int kBusyNap = 1;
-inline constexpr int kIdleNap = 3;
+inline constexpr std::chrono::milliseconds kLongestNap{4};
 
 // Used by one thread, whose death tells the program that its writer is gone.
 class Recording {
@@ -38,8 +33,9 @@ class Recording {
   trace::File openForProgram() const;
   bool programIsGone() const;
 
-  // Takes what the rings hold, and returns whether there was anything. Throws Error; call abandon() then.
-  bool drain();
+  // Takes what the rings hold, and returns how long the next time can wait. Throws Error; call abandon()
+  // then.
+  std::chrono::milliseconds drain();
 
   // Writes the rest and removes the ring file. Throws Error; call abandon() then.
   void finish(fb::EndingT ending);

@@ -65,7 +65,7 @@ std::unique_ptr<Recording> TraceFolder::answer(const Request& request) const {
   trace::File file = createTrace(*header);
   const std::string path = file.name();
   try {
-    auto recording = std::make_unique<Recording>(std::move(file), *header, clock_);
+    auto recording = std::make_unique<Recording>(std::move(file), *header, calibration_.clock());
     if (keepLast_ != 0) recording->keepLast(keepLast_, *header, warn_);
     request.grant(recording->openForProgram());
     return recording;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "capture/handshake.h"
+#include "capture/recorder/calibration.h"
 #include "capture/recorder/recording.h"
 
 namespace hsareplay::capture {
@@ -25,7 +26,7 @@ class TraceFolder {
   const std::string path_;
   const trace::Word keepLast_;  // 0 for all.
   const Warn warn_;
-  const trace::RingClock clock_ = calibrateClock();
+  const Calibration calibration_;
 };
 
 }  // namespace hsareplay::capture

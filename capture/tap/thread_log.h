@@ -68,7 +68,7 @@ struct ThreadLog {
   [[gnu::always_inline]] void write(Kind kind, Origin from, FunctionId function, std::span<const Word> words,
                                     trace::Bytes data = {}, trace::Tap tap = trace::Tap::Upper) {
     ring.append(trace::RecordHeader::of(kind, from, tap, function, id, words.size(), data.size()), words,
-                data);
+                data, kind == Kind::Return && describe(function).role == trace::Role::LoadReadIndex);
   }
 
   template <class Fact>

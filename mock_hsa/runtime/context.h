@@ -87,8 +87,11 @@ class Context {
   // Not for an actor, which runs on whichever thread steps it.
   ThreadRecord& thread() { return threadNumbered(scheduler_->currentThreadNumber()); }
   ThreadRecord& threadNumbered(std::uint32_t number) {
-    if (number >= threads_.size()) threads_.resize(number + 1);
-    return threads_[number];
+    if (lastThread_ == nullptr || lastNumber_ != number) [[unlikely]] {
+      if (number >= threads_.size()) threads_.resize(number + 1);
+      lastThread_ = &threads_[lastNumber_ = number];
+    }
+    return *lastThread_;
   }
   const std::deque<ThreadRecord>& threads() const { return threads_; }
   const Deed& deed() { return thread().call; }
@@ -127,6 +130,8 @@ class Context {
   Tally* tally_ = &ownTally_;
   Word serials_ = 0;
   std::deque<ThreadRecord> threads_;
+  ThreadRecord* lastThread_ = nullptr;
+  std::uint32_t lastNumber_ = 0;
   std::optional<trace::Violation> violation_;
   Word idleActivity_ = 0;
   Nanoseconds idleSince_ = 0;

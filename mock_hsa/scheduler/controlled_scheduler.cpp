@@ -113,7 +113,7 @@ void ControlledScheduler::fireTimers() {
 
 void ControlledScheduler::switchingPoint() {
   now_ += kPointCost;
-  fireTimers();
+  if (timers_.earliest() <= now_ || arrivals_.load(std::memory_order_relaxed) != nullptr) fireTimers();
   Thread& self = *tSelf;
   const bool alone = threads_.size() == 1 && readyActors_.empty() && timers_.earliest() == kForever;
   if (const Nanoseconds nap = alone ? 0 : decider_.nap(self)) {

@@ -64,6 +64,12 @@ class ControlledScheduler final : public Scheduler {
   std::vector<trace::HostThread> threads() override;
   void onLossOfControl(std::function<void(const std::string&)> function) override;
 
+  bool isUntouched() override {
+    return nextNumber_ == 1 && !watchdog_.isStarted() && decider_.isUntouched() &&
+           timers_.earliest() == kForever;
+  }
+  int forkWith(std::uint64_t seed, Strategy strategy) override;
+
   std::optional<std::uint32_t> holdStill() override {
     watchdog_.stop();
     return tSelf != nullptr ? std::optional(tSelf->number) : std::nullopt;

@@ -122,6 +122,21 @@ void ControlledScheduler::loseControl(const std::string& why) {
   if (onLossOfControl_) onLossOfControl_(why);
 }
 
+// Without the handlers of pthread_atfork: to the program this is no fork, and it has no other thread.
+int ControlledScheduler::forkWith(std::uint64_t seed, Strategy strategy) {
+  const pid_t child = ::_Fork();
+  if (child != 0) return child;
+  Thread& self = *tSelf;
+  self.tid = kernel::threadId();
+  self.lease = watchdog_.grant(self.tid, false);
+  decider_.reseed(seed, strategy);
+  // For the processes that it starts. The value has room for any seed.
+  char* const text = std::getenv(kSeedVariable);
+  for (char* digit = text + std::strlen(text); digit != text; seed /= 10)
+    *--digit = static_cast<char>('0' + seed % 10);
+  return 0;
+}
+
 // The child has one thread, and the device does not finish its parent's work for it.
 void ControlledScheduler::resetAfterFork() {
   while (!readyThreads_.empty()) readyThreads_.take(0);

@@ -80,7 +80,7 @@ std::uint64_t Decider::writeDown(DecidingThread& holder, Decision::Kind kind, st
   return value;
 }
 
-Task* Decider::next(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
+Task* Decider::decide(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
   if (blocked && threads.size() + actors.size() == 1) return plainestPick(threads, actors);
   const Decision::Kind kind = blocked ? Decision::Pick : Decision::Switch;
   if (follows()) {
@@ -99,7 +99,7 @@ Task* Decider::next(DecidingThread& holder, bool blocked, const ReadySet& thread
   return chosen;
 }
 
-Nanoseconds Decider::nap(DecidingThread& holder) {
+Nanoseconds Decider::decideNap(DecidingThread& holder) {
   constexpr Nanoseconds kLongestNap = 1'000'000'000;
   return follows() ? std::min(lookUp(holder, Decision::Nap), kLongestNap)
                    : writeDown(holder, Decision::Nap, policy_->nap());
@@ -107,6 +107,7 @@ Nanoseconds Decider::nap(DecidingThread& holder) {
 
 std::uint64_t Decider::choose(DecidingThread& holder, std::uint64_t bound) {
   if (bound <= 1) return 0;
+  hasDrawn_ = true;
   return follows() ? lookUp(holder, Decision::Choice) % bound
                    : writeDown(holder, Decision::Choice, policy_->random.below(bound));
 }

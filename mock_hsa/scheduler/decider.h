@@ -19,17 +19,26 @@ class Decider {
   // With the schedule file that the environment names, if any.
   explicit Decider(std::uint64_t seed);
 
-  void reseed(std::uint64_t seed, Strategy strategy) { policy_ = makePolicy(strategy, seed); }
+  void reseed(std::uint64_t seed, Strategy strategy) {
+    policy_ = makePolicy(strategy, seed);
+    naps_ = strategy == Strategy::Naps;
+  }
+  bool isUntouched() const { return isPlain_ && !hasDrawn_; }
   void forgetProcessAfterFork() { process_.reset(); }
 
   // `holder` has the baton. See Policy.
-  Task* next(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors);
-  Nanoseconds nap(DecidingThread& holder);
+  Task* next(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
+    return isPlain_ && !blocked ? policy_->next(&holder, threads, actors)
+                                : decide(holder, blocked, threads, actors);
+  }
+  Nanoseconds nap(DecidingThread& holder) { return isPlain_ && !naps_ ? 0 : decideNap(holder); }
   std::uint64_t choose(DecidingThread& holder, std::uint64_t bound);
 
   void noteHandOver(const DecidingThread& to, Nanoseconds now);
 
  private:
+  Task* decide(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors);
+  Nanoseconds decideNap(DecidingThread& holder);
   bool follows() const { return file_ != nullptr && file_->mode == ScheduleFile::Follows; }
   bool records() const { return file_ != nullptr && file_->mode == ScheduleFile::Records; }
   Decision occasionOf(DecidingThread& holder, Decision::Kind kind);
@@ -37,6 +46,9 @@ class Decider {
   std::uint64_t writeDown(DecidingThread& holder, Decision::Kind kind, std::uint64_t value);
 
   ScheduleFile* file_ = nullptr;
+  const bool isPlain_ = !follows() && !records();
+  bool naps_ = false;
+  bool hasDrawn_ = false;  // For a choice; anything else takes a second task.
   std::unique_ptr<Policy> policy_;
   std::optional<std::uint32_t> process_;
   std::uint64_t turnsWithoutSwitch_ = 0;

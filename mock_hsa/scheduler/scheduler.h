@@ -110,6 +110,11 @@ class Scheduler {
   // Has the function told, inside, whenever something happens that the seed does not fix.
   virtual void onLossOfControl(std::function<void(const std::string&)> function) = 0;
 
+  // Whether it has yet to draw anything from its seed, and so could as well have had another.
+  virtual bool isUntouched() { return false; }
+  // Outside, if so: a fork that goes on exactly as a process would that had started with this seed.
+  virtual int forkWith(std::uint64_t /*seed*/, Strategy /*strategy*/) { return -1; }
+
   // From a signal handler, for a thread that has crashed: no other thread runs again. Gives its number, or
   // nothing if that is not in the scheduler's power.
   virtual std::optional<std::uint32_t> holdStill() = 0;

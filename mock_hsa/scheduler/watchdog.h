@@ -29,6 +29,7 @@ class Watchdog {
   void ensureStarted() {
     if (!started_) start();
   }
+  bool isStarted() const { return started_; }
   void stop() { stopping_ = true; }
   void forgetThreadAfterFork() { started_ = false; }
 

@@ -1,1 +1,1 @@
-target_sources(hsareplay_replay PRIVATE schedule_file.cpp search.cpp)
+target_sources(hsareplay_replay PRIVATE schedule_file.cpp screener.cpp search.cpp)

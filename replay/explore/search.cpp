@@ -9,6 +9,7 @@
 
 #include <csignal>
 
+#include "replay/explore/screener.h"
 #include "trace/error.h"
 #include "trace/file.h"
 
@@ -61,7 +62,7 @@ class Search {
     SearchResult result = runAndExplain(0);
     std::uint64_t last = 0;
     if (result.report.verdict == Verdict::Ok) {
-      runJobs();
+      runJobs(result.report);
       last = std::min(board_->firstFailing.load(), total_ - 1);
       if (board_->firstFailing != kNoSchedule) result = runAndExplain(last);
     }
@@ -82,10 +83,41 @@ class Search {
     supervised_.output = output;
     supervised_.explains = explains;
     Report report = supervise(supervised_);
-    if (report.interruptedBy != 0) {
-      static_cast<void>(std::signal(report.interruptedBy, SIG_DFL));
-      static_cast<void>(std::raise(report.interruptedBy));
-    }
+    endIfInterrupted(report.interruptedBy);
+    return report;
+  }
+
+  static void endIfInterrupted(int signal) {
+    if (signal == 0) return;
+    static_cast<void>(std::signal(signal, SIG_DFL));
+    static_cast<void>(std::raise(signal));
+  }
+
+  // A fork stands for a whole run only if it gave the first schedule's very steps.
+  void startScreening(const Report& first) {
+    if (!first.missedAim.empty()) return;
+    supervised_.schedule = scheduleAt(0);
+    supervised_.output = nowhere_.descriptor();
+    const std::optional<Report> forked = screener_.emplace(supervised_).run(scheduleAt(0));
+    // A replay's digest is taken before its tools are unloaded.
+    if (!forked || forked->verdict != Verdict::Ok || forked->trail != first.trail ||
+        (!supervised_.replays && forked->digest != first.digest))
+      stopScreening();
+  }
+
+  void stopScreening() {
+    const int signal = screener_ ? screener_->interruptedBy() : 0;
+    screener_.reset();
+    endIfInterrupted(signal);
+  }
+
+  // What a fork does not pass is judged by a whole run.
+  Report runQuickly(std::uint64_t index) {
+    const std::optional<Report> forked = screener_ ? screener_->run(scheduleAt(index)) : std::nullopt;
+    if (forked && forked->verdict == Verdict::Ok) return *forked;
+    stopScreening();
+    Report report = runOnce(index, nowhere_.descriptor(), false);
+    if (forked && report.verdict == Verdict::Ok) report.verdict = forked->verdict;
     return report;
   }
 
@@ -98,27 +130,28 @@ class Search {
     return result;
   }
 
-  void work() {
+  void work(const Report& first) {
+    startScreening(first);
     for (std::uint64_t index = board_->next++; index < std::min(total_, board_->firstFailing.load());
          index = board_->next++) {
-      const Report report = runOnce(index, nowhere_.descriptor(), false);
+      const Report report = runQuickly(index);
       if (report.verdict != Verdict::Ok) return lower(board_->firstFailing, index);
       if (report.missedAim.empty()) board_->hasHitAim = true;
       if (!report.controlled) lower(board_->firstUncontrolled, index);
       const bool repeats = index < mock::kStrategyNames.size() || index % kRepeatEvery == 0;
-      if (repeats && !isSameRun(report, runOnce(index, nowhere_.descriptor(), false)))
-        lower(board_->firstUnrepeatable, index);
+      if (repeats && !isSameRun(report, runQuickly(index))) lower(board_->firstUnrepeatable, index);
       ++board_->done;
     }
   }
 
-  pid_t startJob() {
+  pid_t startJob(const Report& first) {
     const pid_t job = ::fork();
     if (job < 0) throw systemError("cannot start a job");
     if (job > 0) return job;
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
     try {
-      work();
+      work(first);
+      stopScreening();
     } catch (const std::exception& error) {
       fmt::print(stderr, "hsareplay: {}\n", error.what());
       ::_exit(1);
@@ -126,9 +159,9 @@ class Search {
     ::_exit(0);
   }
 
-  void runJobs() {
+  void runJobs(const Report& first) {
     std::vector<pid_t> jobs;
-    while (jobs.size() < std::min<std::uint64_t>(options_.jobs, total_)) jobs.push_back(startJob());
+    while (jobs.size() < std::min<std::uint64_t>(options_.jobs, total_)) jobs.push_back(startJob(first));
     bool lost = false;
     for (const pid_t job : jobs) {
       int status = 0;
@@ -177,6 +210,7 @@ class Search {
   trace::File file_;
   trace::Mapping mapping_;
   Board* board_ = nullptr;
+  std::optional<Screener> screener_;
   const trace::File nowhere_ = trace::File::open("/dev/null", O_WRONLY);
 };
 

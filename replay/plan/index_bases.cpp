@@ -34,6 +34,8 @@ void IndexBases::rebase(Step& step) {
   const Word base = baseOf(step.args[0]);
   // What a recorded tool wrote is numbered by replay itself.
   if (step.kind == StepKind::Packet && !step.label) moveDown(step.args[1], base);
+  for (BurstCall& call : step.burst.calls)
+    moveDown(call.role == Role::Store ? call.operand : call.result, base);
   if (step.kind != StepKind::Call) return;
   const Role role = describe(step.function).role;
   if (role == Role::Store || role == Role::StoreWriteIndex || role == Role::CasWriteIndex)

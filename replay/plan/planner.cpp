@@ -4,6 +4,7 @@
 
 #include "replay/plan/call_plan.h"
 #include "replay/plan/turn_order.h"
+#include "trace/address_ranges.h"
 #include "trace/api_entries.h"
 #include "trace/attributes.h"
 
@@ -66,6 +67,7 @@ bool Planner::advance() {
     case StepKind::Callback: planCallback(step); break;
     case StepKind::CallbackEnd: planCallbackEnd(step); break;
     case StepKind::Packet: planPacket(step); break;
+    case StepKind::Burst: planBurst(step); break;
     case StepKind::Fact: planFact(step); break;
     default: frames_.erase(step.thread); happen(step);
   }
@@ -295,6 +297,51 @@ void Planner::planPacket(Step& step) {
     return;
   frames.back().heldBack = nullptr;
   sink_.enqueue(*call);
+}
+
+// To the order of turns, its reservations are one.
+void Planner::planBurst(Step& step) {
+  const BurstCall& first = step.burst.calls.front();
+  step.event = first.entry;
+  step.function = first.function;
+  step.args[1] = first.operand;
+  step.outcome = {true, first.end, first.result, {}};
+  const ObjectPtr queue = resolveArguments(step, objects_) ? objectAt(step, 0) : nullptr;
+  if (!survey_.options.checksProtocol) step.violation.reset();
+  if (!queue || queue->size == 0) {
+    step.impossible = "it uses a handle that the program did not create, or had destroyed";
+    return happen(step);
+  }
+  Word reserved = 0;
+  Word seen = queue->seenReadIndex;
+  for (const BurstCall& call : step.burst.calls) {
+    if (call.role == Role::AddWriteIndex) reserved += call.operand;
+    if (call.role == Role::LoadReadIndex) seen = std::max(seen, call.result);
+  }
+  queue->seenReadIndex = seen;
+  step.access.object = queue;
+  step.access.role = Role::AddWriteIndex;
+  step.access.operand = asSigned(reserved);
+  step.access.seen = asSigned(first.result);
+
+  std::array<std::uint32_t, 2> last{};
+  for (auto& [event, packet, patches] : step.burst.dispatches) {
+    for (const std::size_t i : {0, 1}) {
+      Word& address = packet.words.at(AqlPacket::kKernelObject + i);
+      if (address == 0) continue;
+      const Word bytes = i == 0 ? kDescriptorBytes : 1;
+      const Object* memory = last.at(i) != 0 ? step.patches[last.at(i)].object.get() : nullptr;
+      if (memory == nullptr || !liesWithin(address, bytes, memory->recorded, memory->size)) {
+        const ObjectPtr& found = objects_.findMemory(address, bytes);
+        memory = found.get();
+        last.at(i) = static_cast<std::uint32_t>(step.patches.size());
+        refer(step, 1, found, found ? 0 : bytes);
+      }
+      patches.at(i) = last.at(i);
+      address = memory != nullptr ? address - memory->recorded : 0;
+    }
+  }
+  happen(step);
 }
 
 std::optional<Planner::Release> Planner::takeReleaseBefore(EventId event) {

@@ -64,6 +64,7 @@ class Planner {
   void planCallback(Step& step);
   void planCallbackEnd(Step& step);
   void planPacket(Step& step);
+  void planBurst(Step& step);
   void coverIndex(Step& step, const ObjectPtr& queue, Word index);
   void planFact(Step& step);
   void planCode(Step& step, const fb::CodeObject& code);

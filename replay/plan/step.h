@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 
+#include "replay/plan/burst.h"
 #include "replay/survey.h"
 #include "trace/scene.h"
 
@@ -131,6 +132,7 @@ enum class StepKind : std::uint8_t {
   Fact,    // Its inputs are the detail.
   StuckPolls,
   ThreadEnd,
+  Burst,  // Its function, arguments and outcome are those of the call that it has got to.
 };
 
 struct Step {
@@ -171,6 +173,8 @@ struct Step {
   std::vector<std::pair<std::shared_ptr<Registration>, std::uint64_t>> firingsBefore;
   bool relaxed = false;
 
+  Burst burst;
+
   bool resolved = false;
   bool done = false;
   bool counted = false;  // In the order: what never ended in the recording is not waited for.
@@ -184,13 +188,23 @@ inline trace::Deed deedOf(const Step& step, FunctionId function) {
           .origin = step.origin};
 }
 
+// For how many single steps it stands, roughly.
+inline std::size_t weightOf(const Step& step) { return 1 + step.burst.calls.size() / 2; }
+
 // Steps are recycled with their buffers.
 class StepPool {
  public:
   Step& take();
   void giveBack(Step& step) { free_.push_back(&step); }
+  Burst takeBurst() {
+    if (spareBursts_.empty()) return {};
+    Burst burst = std::move(spareBursts_.back());
+    spareBursts_.pop_back();
+    return burst;
+  }
 
  private:
+  std::vector<Burst> spareBursts_;
   std::vector<std::unique_ptr<Step>> all_;
   std::vector<Step*> free_;
 };
@@ -200,9 +214,15 @@ inline Step& StepPool::take() {
   Step& step = *free_.back();
   free_.pop_back();
   std::vector<Patch> patches = std::move(step.patches);
+  Burst burst = std::move(step.burst);
   patches.clear();
-  step = {};
+  burst.calls.clear();
+  burst.dispatches.clear();
+  std::destroy_at(&step);
+  ::new (&step) Step;
   step.patches = std::move(patches);
+  // Were every step to keep such buffers, memory would grow with the trace.
+  if (burst.calls.capacity() > 0) spareBursts_.push_back(std::move(burst));
   return step;
 }
 

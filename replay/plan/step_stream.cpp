@@ -32,37 +32,77 @@ Step& StepStream::add(Phase phase, StepKind kind, const NestedEvent& nested) {
 
 bool StepStream::readEvent() {
   if (exhausted_) return false;
-  const std::optional<NestedEvent> recorded = events_.next();
-  if (!recorded) {
-    exhausted_ = true;
-    endOpenCalls();
-    return false;
+  if (isFolding_) {
+    readBurst();
+  } else if (const std::optional<NestedEvent> recorded = events_.next(); !recorded) {
+    finish();
+  } else if (!startsBurst(*recorded)) {
+    take(*recorded);
   }
-  names_.observe(recorded->event);
-  const std::optional<NestedEvent> nested = view_.see(*recorded);
-  if (!nested) return true;
-  const Event& event = nested->event;
+  return !exhausted_;
+}
+
+void StepStream::finish() {
+  exhausted_ = true;
+  endOpenCalls();
+}
+
+bool StepStream::startsBurst(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  isFolding_ = BurstFolder::mayStartAt(nested) && event.origin == Origin::Program &&
+               event.tap == Tap::Upper && event.data.empty() && survey_.allowsBursts();
+  if (isFolding_) folder_.start(nested, names_);
+  return isFolding_;
+}
+
+void StepStream::readBurst() {
+  for (;;) {
+    const std::optional<NestedEvent> next = events_.next();
+    if (next && folder_.take(*next)) [[likely]]
+      continue;
+    if (!folder_.burst.calls.empty()) {
+      Step& step = pool_.take();
+      step.kind = StepKind::Burst;
+      step.thread = folder_.thread();
+      step.args[0] = folder_.queue();
+      step.burst = std::exchange(folder_.burst, pool_.takeBurst());
+      moments_.push_back({Phase::Happens, &step});
+    }
+    folder_.unfold([this](const NestedEvent& nested) { takeSingly(nested); });
+    isFolding_ = false;
+    if (!next) return finish();
+    if (!startsBurst(*next)) take(*next);
+    return;
+  }
+}
+
+void StepStream::take(const NestedEvent& recorded) {
+  names_.observe(recorded.event);
+  if (const std::optional<NestedEvent> nested = view_.see(recorded)) takeSingly(*nested);
+}
+
+void StepStream::takeSingly(const NestedEvent& nested) {
+  const Event& event = nested.event;
   switch (event.kind) {
-    case Kind::Enter: begin(*nested); break;
-    case Kind::Return: end(*nested); break;
+    case Kind::Enter: begin(nested); break;
+    case Kind::Return: end(nested); break;
     case Kind::CallbackEnter:
-      add(Phase::Happens, StepKind::Callback, *nested);
+      add(Phase::Happens, StepKind::Callback, nested);
       open_[event.thread].push_back(nullptr);
       break;
     case Kind::CallbackReturn:
-      add(Phase::Happens, StepKind::CallbackEnd, *nested).outcome = {true, nested->id, event.words[0], {}, 0};
+      add(Phase::Happens, StepKind::CallbackEnd, nested).outcome = {true, nested.id, event.words[0], {}, 0};
       open_[event.thread].pop_back();
       break;
     case Kind::Packet: {
       const std::vector<Step*>& open = open_[event.thread];
       if (!open.empty() && open.back() != nullptr && !open.back()->resolved) ++open.back()->outcome.packets;
-      add(Phase::Happens, StepKind::Packet, *nested).label = view_.label();
+      add(Phase::Happens, StepKind::Packet, nested).label = view_.label();
       break;
     }
-    case Kind::Detail: addDetail(*nested); break;
+    case Kind::Detail: addDetail(nested); break;
     default: break;
   }
-  return true;
 }
 
 void StepStream::begin(const NestedEvent& nested) {

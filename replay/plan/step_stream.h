@@ -23,7 +23,9 @@ class StepStream {
         view_(survey.view()),
         survey_(survey),
         nextLong_(survey.longCalls.begin()),
-        pool_(pool) {}
+        pool_(pool) {
+    reader_.skipTimes();
+  }
 
   // Nothing at the end. Whatever was still open by then has been ended, innermost first.
   std::optional<Moment> next();
@@ -32,6 +34,11 @@ class StepStream {
 
  private:
   bool readEvent();
+  bool startsBurst(const trace::NestedEvent& nested);
+  void readBurst();
+  void take(const trace::NestedEvent& recorded);
+  void takeSingly(const trace::NestedEvent& nested);
+  void finish();
   Step& add(Moment::Phase phase, StepKind kind, const trace::NestedEvent& nested);
   void begin(const trace::NestedEvent& nested);
   void end(const trace::NestedEvent& nested);
@@ -43,12 +50,14 @@ class StepStream {
   TraceView view_;
   trace::HandleNames names_;
   IndexBases bases_;
+  BurstFolder folder_;
   const Survey& survey_;
   std::map<EventId, Outcome>::const_iterator nextLong_;
   StepPool& pool_;
   std::deque<Moment> moments_;
   // Each thread's open calls, with null for a callback.
   trace::PerThread<std::vector<Step*>> open_;
+  bool isFolding_ = false;
   bool exhausted_ = false;
 };
 

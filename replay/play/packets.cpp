@@ -18,7 +18,15 @@ void write(const ApiEntries& api, Object& queue, Word index, const AqlPacket& pa
     queue.knownReadIndex = api.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue.live);
     if (index >= queue.knownReadIndex + live.size) std::this_thread::yield();
   }
-  packet.publishTo(static_cast<Word*>(live.base_address) + index % live.size * kPacketWords);
+  packet.publishTo(static_cast<Word*>(live.base_address) + (index & (live.size - 1)) * kPacketWords);
+}
+
+// Or the thread would be woken for each slot that comes free.
+void letRingEmpty(const ApiEntries& api, Object& queue, Word index) {
+  constexpr std::chrono::nanoseconds kPausePerSlot{200};
+  if (index < queue.knownReadIndex + queue.size) return;
+  queue.knownReadIndex = api.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue.live);
+  if (index >= queue.knownReadIndex + queue.size) std::this_thread::sleep_for(kPausePerSlot * queue.size);
 }
 
 void ring(const ApiEntries& api, const Object& queue, Word index) {
@@ -32,10 +40,13 @@ void coverIndex(const ApiEntries& api, const Step& step) {
                                                                 step.access.operand);
 }
 
-// Vendor packets hold addresses that replay knows nothing of.
-bool isSafeOnGpu(const Step& step, const AqlPacket& packet) {
-  return packet.isDispatch() ? objectAt(step, kPacketAt + AqlPacket::kKernelObject) != nullptr
-                             : !packet.dependencies().empty();
+// For a real GPU. Vendor packets hold addresses that replay knows nothing of.
+void makeSafe(Stage& stage, AqlPacket& packet, bool knowsKernel) {
+  if (packet.isDispatch() ? !knowsKernel : packet.dependencies().empty()) {
+    packet = {{HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit, 0, 0, 0, 0, 0, 0, packet.completion()}};
+    ++stage.unsafePackets;
+  }
+  if (packet.isDispatch()) ++stage.dispatches;
 }
 
 void keepShut(Stage& stage, const Step& step) {
@@ -82,15 +93,47 @@ void playPacket(Stage& stage, const Step& step) {
     stage.backend.control->holdPacket(queue.live, label, hold->second);
   if (const Nanoseconds duration = stage.survey.durationOf(step.event))
     stage.backend.control->timePacket(queue.live, label, duration);
-  if (stage.backend.isReal && !isSafeOnGpu(step, packet)) {
-    packet = {{HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit, 0, 0, 0, 0, 0, 0, packet.completion()}};
-    ++stage.unsafePackets;
-  }
-  if (stage.backend.isReal && packet.isDispatch()) ++stage.dispatches;
+  if (stage.backend.isReal)
+    makeSafe(stage, packet, objectAt(step, kPacketAt + AqlPacket::kKernelObject) != nullptr);
   keepShut(stage, step);
   coverIndex(stage.backend.api, step);
   write(stage.backend.api, queue, index, packet);
   if (step.rings) ring(stage.backend.api, queue, index);
+}
+
+void playBurst(Stage& stage, Step& step) {
+  if (step.violation) throw *step.violation;
+  if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
+  const ApiEntries& api = stage.backend.api;
+  mock::Control& control = *stage.backend.control;
+  Object& queue = *step.patches.front().object;
+  const Word doorbell = toPointer<const hsa_queue_t>(queue.live)->doorbell_signal.handle;
+  auto dispatch = step.burst.dispatches.begin();
+  const bool makesAllCalls = control.callsAreWatched();
+  for (const BurstCall& call : step.burst.calls) {
+    const bool isFirst = &call == &step.burst.calls.front();
+    if (!makesAllCalls && !isFirst && call.role != Role::Store) continue;
+    const Word operand = !makesAllCalls && isFirst ? static_cast<Word>(step.access.operand) : call.operand;
+    step.function = call.function;
+    if (call.role == Role::Store) {
+      AqlPacket packet = dispatch->packet;
+      for (const std::size_t i : {0, 1}) {
+        if (const std::uint32_t patch = dispatch->patches.at(i))
+          packet.words.at(AqlPacket::kKernelObject + i) += stage.liveValueOf(step.patches[patch]);
+      }
+      if (stage.backend.isReal)
+        makeSafe(stage, packet, dispatch->patches[0] != 0 && step.patches[dispatch->patches[0]].object);
+      control.actFor(step.outcome.event = step.event = dispatch++->event, step.origin);
+      if (!makesAllCalls) letRingEmpty(api, queue, call.operand);
+      write(api, queue, call.operand, packet);
+    }
+    control.actFor(step.event = call.entry, step.origin);
+    step.outcome.event = call.end;
+    const Word result =
+        callEntry(api[call.function], call.role == Role::Store ? doorbell : queue.live, operand);
+    if (call.role == Role::AddWriteIndex && result != call.result && !stage.board.orderIsLifted())
+      throw mismatchAt(step, "result", std::to_string(call.result), std::to_string(result));
+  }
 }
 
 void playMissedPackets(Stage& stage, const Step& step, const fb::MissedPackets& missed) {

@@ -6,6 +6,8 @@ namespace hsareplay::replay {
 
 // Waits for room in the ring, and writes the packet into its recorded slot.
 void playPacket(Stage& stage, const Step& step);
+// The step follows the call that is being made.
+void playBurst(Stage& stage, Step& step);
 
 // Before a queue goes: lets the device get as far as the program had seen it get.
 void awaitReadIndex(Stage& stage, const Object& queue, Word seen);

@@ -65,7 +65,7 @@ void Player::run() {
     play(*step);
 }
 
-void Player::play(const Step& step) {
+void Player::play(Step& step) {
   // Out of order, freeing something would pull it from under the threads that are being watched.
   if (step.skipped || (stage_.board.orderIsLifted() && endsSomething(step))) return;
   stage_.backend.control->actFor(step.event, step.origin);
@@ -79,6 +79,7 @@ void Player::play(const Step& step) {
       }
       break;
     case StepKind::Packet: playPacket(stage_, step); break;
+    case StepKind::Burst: playBurst(stage_, step); break;
     case StepKind::Fact: playFact(stage_, step); break;
     case StepKind::StuckPolls: playStuckPolls(stage_, step); break;
     default: break;

@@ -22,7 +22,7 @@ class Player {
   Word playIteration();
 
  private:
-  void play(const Step& step);
+  void play(Step& step);
   void playCall(const Step& step);
   Word playIterator(const Step& step, LiveCall& call);
   void playCallback(const Step& step);

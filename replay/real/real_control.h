@@ -25,6 +25,7 @@ class RealControl final : public mock::Control {
 
   void setMachine(const trace::Machine& /*machine*/) override {}
   void setScript(const mock::Script& /*script*/) override {}
+  void beginSchedule() override {}
   void actFor(trace::EventId /*event*/, trace::Origin /*origin*/) override {}
   void number(Word /*handle*/, Word /*ordinal*/) override {}
   void labelPacket(Word /*queue*/, Word /*position*/, const trace::PacketLabel& /*label*/) override {}
@@ -37,6 +38,7 @@ class RealControl final : public mock::Control {
   void awaitStall() override {}
   void interrupt() override {}
   std::optional<trace::Violation> violation() override { return std::nullopt; }
+  bool callsAreWatched() override { return true; }
   Word digest() override { return 0; }
   Word dispatches() override { return 0; }
 

@@ -43,14 +43,17 @@ std::string HangFixture::expectedKind() const {
   return expected["verdict"].get<std::string>() + (detail.empty() ? "" : ": " + detail);
 }
 
+Strings HangFixture::commandLine(const std::string& verb, Form form, const Strings& options) const {
+  const Strings start{"env", "-C", build_ + "/fixtures/hangs", build_ + "/bin/hsareplay", verb};
+  const Strings bug = wordsOf(form == Form::Buggy ? entry_.value("buggy_options", "") : "", form);
+  return start + options + wordsOf(entry_["options"], form) + bug + Strings{"--"} +
+         wordsOf(entry_["command"], form);
+}
+
 Finding HangFixture::invoke(const std::string& verb, Form form, const Strings& options) const {
   const TemporaryFolder folder;
   const std::string report = folder / "report.json";
-  const Strings start{"env",      "-C",  build_ + "/fixtures/hangs", build_ + "/bin/hsareplay", verb,
-                      "--report", report};
-  const Strings bug = wordsOf(form == Form::Buggy ? entry_.value("buggy_options", "") : "", form);
-  Result result = test::run(start + options + wordsOf(entry_["options"], form) + bug + Strings{"--"} +
-                            wordsOf(entry_["command"], form));
+  Result result = test::run(commandLine(verb, form, Strings{"--report", report} + options));
   return {std::move(result), std::filesystem::exists(report) ? nlohmann::json::parse(readFile(report))
                                                              : nlohmann::json::object()};
 }

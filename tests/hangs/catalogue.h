@@ -21,6 +21,7 @@ class HangFixture {
   // "hang: cycle"
   std::string expectedKind() const;
 
+  Strings commandLine(const std::string& verb, Form form, const Strings& options) const;
   // A failing schedule is written to the folder.
   Finding explore(Form form, int schedules, const TemporaryFolder& folder) const;
   Finding run(Form form, const Strings& options) const { return invoke("run", form, options); }

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "capture/recorder/calibration.h"
 #include "capture/recorder/recording.h"
 #include "capture/ring_producer.h"
 #include "tests/support/temporary_folder.h"
@@ -27,7 +28,7 @@ class Rings : public ::testing::Test {
     fb::HeaderT header;
     header.id = 42;
     recording_ = std::make_unique<Recording>(File::open(path_, O_WRONLY | O_CREAT), header,
-                                             capture::calibrateClock(), kRingWords);
+                                             capture::Calibration().clock(), kRingWords);
     // The writer's own mapping, as a second one would hide every race from the thread sanitizer.
     pool_ = std::make_unique<capture::RingPool>(recording_->shared());
   }
@@ -60,9 +61,7 @@ class Rings : public ::testing::Test {
         --running;
       });
     }
-    while (running > 0) {
-      if (!recording_->drain()) std::this_thread::yield();
-    }
+    for (; running > 0; std::this_thread::yield()) recording_->drain();
   }
 
   std::vector<OwnedEvent> finishAndRead() {

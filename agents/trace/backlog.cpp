@@ -1,0 +1,184 @@
+#include "agents/trace/backlog.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "trace/error.h"
+
+namespace hsareplay::agents {
+namespace {
+
+// Each record starts with one.
+enum class Tag : std::uint8_t { PlainCall, Packet, Job };
+
+// With room for so many arguments.
+template <std::size_t Words>
+struct CallRecord {
+  Tag tag = Tag::PlainCall;
+  FunctionId function{};
+  std::uint32_t thread = 0;
+  Word correlation = 0;
+  Interval interval;
+  Word result = 0;
+  std::array<Word, Words> args{};
+};
+constexpr std::size_t kUsualArity = 2;
+
+struct PacketRecord {
+  Tag tag = Tag::Packet;
+  const Queue* queue = nullptr;
+  Word index = 0;
+  trace::AqlPacket aql;
+  Launch launch;
+  Word dispatch = 0;
+  const Kernel* kernel = nullptr;
+  Interval interval;
+};
+
+template <class Record>
+Record takeRecord(trace::Bytes& records) {
+  Record record;
+  std::memcpy(static_cast<void*>(&record), records.data(), sizeof record);
+  records = records.subspan(sizeof record);
+  return record;
+}
+
+template <std::size_t Words>
+void writeCall(const CallRecord<Words>& call, CallText& text, TraceFiles& files) {
+  const trace::Function& function = describe(call.function);
+  trace::Args args{};
+  std::ranges::copy(call.args, args.begin());
+  files.addCall(function, call.correlation,
+                {call.thread, 0, function.name, text.value(function.result, call.result),
+                 text.arguments(function, args, true, 0), call.interval.start, call.interval.end},
+                nullptr);
+}
+
+}  // namespace
+
+Backlog::Backlog(const OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text,
+                 std::mutex& agentsMutex)
+    : text_(text),
+      isImmediate_(ids.areStable()),
+      agentsMutex_(agentsMutex),
+      filling_{folder.createScratch()},
+      draining_{folder.createScratch()},
+      files_(folder, settings, ids, text) {}
+
+template <class Record>
+void Backlog::note(const Record& record) {
+  // Jobs take memory, so there the program has to wait.
+  constexpr std::size_t kMostJobs = 1 << 15;
+  std::memcpy(&filling_.rest[filling_.restBytes], &record, sizeof record);
+  filling_.restBytes += sizeof record;
+  if (isImmediate_ || filling_.jobs.size() > kMostJobs) return catchUp();
+  if (filling_.restBytes + sizeof(PacketRecord) > kExtentBytes) spill();
+}
+
+void Backlog::addPlainCall(const trace::Function& function, const trace::Args& args, Word result,
+                           const Launch& launch, Nanoseconds end) {
+  const auto noteWith = [&]<std::size_t Words>(const std::array<Word, Words>& words) {
+    static_assert(sizeof(CallRecord<Words>) <= sizeof(PacketRecord));
+    note(CallRecord<Words>{Tag::PlainCall,
+                           function.id,
+                           static_cast<std::uint32_t>(launch.thread),
+                           launch.correlation,
+                           {launch.time, end},
+                           result,
+                           words});
+  };
+  function.arity <= kUsualArity ? noteWith(std::array{args[0], args[1]}) : noteWith(args);
+}
+
+void Backlog::addPacket(const Packet& packet, Interval interval) {
+  if (packet.kernel) filling_.kernels.insert(packet.kernel);
+  note(PacketRecord{Tag::Packet, packet.queue, packet.index, packet.aql, packet.launch, packet.dispatch,
+                    packet.kernel.get(), interval});
+}
+
+void Backlog::add(Job job) {
+  filling_.jobs.push_back(std::move(job));
+  note(Tag::Job);
+}
+
+void Backlog::spill() {
+  try {
+    filling_.scratch.writeAt(filling_.spilled, trace::Bytes(filling_.rest).first(filling_.restBytes));
+  } catch (const Error&) {
+    return catchUp();  // The files will say that the disk is full.
+  }
+  filling_.spilled += filling_.extents.emplace_back(std::exchange(filling_.restBytes, 0));
+}
+
+void Backlog::catchUp() {
+  const std::lock_guard lock(filesMutex_);
+  writeOut(filling_);
+}
+
+bool Backlog::flush(bool whole) {
+  std::unique_lock lock(filesMutex_);
+  std::swap(filling_, draining_);
+  if (!whole) agentsMutex_.unlock();
+  writeOut(draining_);
+  const bool leftSome = files_.flush(whole);
+  lock.unlock();
+  if (!whole) agentsMutex_.lock();
+  return leftSome;
+}
+
+void Backlog::writeOut(Pile& pile) {
+  try {
+    trace::Buffer extent;
+    Word offset = 0;
+    for (const std::size_t size : pile.extents) {
+      extent.resize(size);
+      if (pile.scratch.readAt(offset, extent) != size) throw Error("a scratch file has been cut short");
+      writeOut(extent, pile.jobs);
+      offset += size;
+    }
+    writeOut(trace::Bytes(pile.rest).first(pile.restBytes), pile.jobs);
+  } catch (const Error& error) {
+    warn(std::string("the trace lacks some calls and kernels: ") + error.what());
+  }
+  pile.extents.clear();
+  pile.jobs.clear();
+  pile.kernels.clear();
+  pile.spilled = pile.restBytes = 0;
+}
+
+void Backlog::writeOut(trace::Bytes records, std::deque<Job>& jobs) {
+  while (!records.empty()) {
+    trace::Bytes ahead = records;
+    switch (static_cast<Tag>(records.front())) {
+      case Tag::PlainCall:
+        if (const auto call = takeRecord<CallRecord<kUsualArity>>(ahead);
+            describe(call.function).arity <= kUsualArity) {
+          writeCall(call, text_, files_);
+          records = ahead;
+        } else {
+          writeCall(takeRecord<CallRecord<trace::kMaxParams>>(records), text_, files_);
+        }
+        break;
+      case Tag::Packet: {
+        const auto packet = takeRecord<PacketRecord>(records);
+        // The pile owns the kernel.
+        files_.addPacket({packet.queue,
+                          packet.index,
+                          packet.aql,
+                          packet.launch,
+                          packet.dispatch,
+                          {std::shared_ptr<void>(), packet.kernel}},
+                         packet.interval);
+        break;
+      }
+      case Tag::Job:
+        takeRecord<Tag>(records);
+        jobs.front()(files_);
+        jobs.pop_front();
+    }
+  }
+}
+
+}  // namespace hsareplay::agents

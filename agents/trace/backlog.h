@@ -1,0 +1,73 @@
+// What the program has done, and the files do not say yet.
+//
+// A launch becomes 2.7 KB of text, which takes several times as long as the launch. So the program's threads
+// only note the raw words, and the flush thread makes the text. What it cannot keep up with waits in a
+// scratch file.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_set>
+#include <vector>
+
+#include "agents/trace/trace_files.h"
+
+namespace hsareplay::agents {
+
+// Every method is called with the agent's lock held.
+class Backlog {
+ public:
+  using Job = std::function<void(TraceFiles&)>;
+
+  // Throws Error.
+  Backlog(const OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text,
+          std::mutex& agentsMutex);
+
+  // A call on a signal or a queue whose text follows from its words alone.
+  static bool isPlain(const trace::Function& function) {
+    return function.valuesOnly && function.role >= trace::Role::Load &&
+           function.role <= trace::Role::CasWriteIndex;
+  }
+  void addPlainCall(const trace::Function& function, const trace::Args& args, Word result,
+                    const Launch& launch, Nanoseconds end);
+  void addPacket(const Packet& packet, Interval interval);
+  void add(Job job);
+
+  // As Agent::flush. Unless `whole`, it lets go of the agent's lock meanwhile.
+  bool flush(bool whole);
+
+ private:
+  // One is filled while the other is written out.
+  struct Pile {
+    trace::File scratch;
+    std::vector<std::size_t> extents{};  // Their sizes in the scratch file.
+    Word spilled = 0;
+    trace::Buffer rest = trace::Buffer(kExtentBytes);
+    std::size_t restBytes = 0;
+    std::deque<Job> jobs{};
+    std::unordered_set<std::shared_ptr<const Kernel>> kernels{};
+  };
+
+  static constexpr std::size_t kExtentBytes = 128 << 10;
+
+  template <class Record>
+  void note(const Record& record);
+  void spill();
+  void catchUp();
+  void writeOut(Pile& pile);
+  void writeOut(trace::Bytes records, std::deque<Job>& jobs);
+
+  CallText& text_;
+  // Stable ids are given out in the order of appearance, so their text cannot wait.
+  const bool isImmediate_;
+  std::mutex& agentsMutex_;
+  Pile filling_;
+
+  std::mutex filesMutex_;  // Taken after the agent's. It guards what follows.
+  Pile draining_;
+  TraceFiles files_;
+};
+
+}  // namespace hsareplay::agents

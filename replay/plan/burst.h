@@ -1,0 +1,150 @@
+// Launches that one thread made in a row, with no other event among them, as one step.
+//
+// Nothing else began or ended meanwhile, so the order is exactly that of the single calls. What is saved is
+// planning each of them. If nothing on the mock can tell, the slots are also reserved in one call, and the
+// read index is not loaded; each packet still has its own doorbell.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "trace/aql.h"
+#include "trace/call_stacks.h"
+#include "trace/handle_names.h"
+
+namespace hsareplay::replay {
+
+using trace::Word;
+
+// A reservation, a load of the read index, or a doorbell with its one dispatch, which has no signal.
+struct BurstCall {
+  trace::EventId entry;
+  trace::EventId end;
+  trace::FunctionId function;
+  trace::Role role;
+  Word operand;
+  Word result;
+};
+
+struct Burst {
+  struct Dispatch {
+    trace::EventId event;
+    trace::AqlPacket packet;
+    // Places among the step's patches, whose objects the kernel and the arguments lie in; 0 for none.
+    std::array<std::uint32_t, 2> patches;
+  };
+
+  std::vector<BurstCall> calls;
+  std::vector<Dispatch> dispatches;
+};
+
+// Follows a trace's events while they continue a burst.
+class BurstFolder {
+ public:
+  // A burst starts with a reservation's entry.
+  static bool mayStartAt(const trace::NestedEvent& nested) {
+    return nested.event.kind == trace::Kind::Enter && nested.depth == 0 &&
+           describe(nested.event.function).role == trace::Role::AddWriteIndex;
+  }
+
+  void start(const trace::NestedEvent& nested, const trace::HandleNames& names) {
+    first_ = nested.event;
+    queue_ = nested.event.words[0];
+    names_ = &names;
+    doorbell_ = 0;
+    burst.calls.clear();
+    burst.dispatches.clear();
+    enter(nested, trace::Role::AddWriteIndex);
+  }
+
+  // False if the event is not part of it. An unfinished call is then still to be played, by unfold().
+  [[gnu::always_inline]] bool take(const trace::NestedEvent& nested) {
+    using trace::Kind;
+    using trace::Role;
+    const trace::Event& event = nested.event;
+    if (event.thread != first_.thread || event.origin != first_.origin || event.tap != first_.tap ||
+        !event.data.empty())
+      return false;
+    if (event.kind == Kind::Repeat) return true;
+    if (!open_) {
+      const Role role = event.kind == Kind::Enter ? describe(event.function).role : Role::Action;
+      if (role == Role::Store && doorbell_ == 0 && names_->queueOfDoorbell(event.words[0]) == queue_)
+        doorbell_ = event.words[0];
+      const bool fits =
+          role == Role::Store ? doorbell_ != 0 && event.words[0] == doorbell_ && event.words[1] < reserved_
+          : role == Role::AddWriteIndex || role == Role::LoadReadIndex
+              ? event.words[0] == queue_ &&
+                    burst.calls.size() < (role == Role::LoadReadIndex ? 2 * kUsualCalls : kUsualCalls)
+              : false;
+      return fits && (enter(nested, role), true);
+    }
+    if (event.kind == Kind::Packet) {
+      if (call_.role != Role::Store || hasPacket_ || event.words[0] != queue_ ||
+          event.words[1] != call_.operand)
+        return false;
+      dispatch_ = {nested.id, trace::AqlPacket::of(event), {}};
+      return hasPacket_ = dispatch_.packet.isDispatch() && dispatch_.packet.completion() == 0;
+    }
+    // Another thread's reservation can fall between two of these, though its call began before them.
+    if (event.kind != Kind::Return || (call_.role == Role::Store && !hasPacket_) ||
+        (call_.role == Role::AddWriteIndex && !burst.calls.empty() && event.words[0] != reserved_))
+      return false;
+    call_.end = nested.id;
+    call_.result = resultOf(event);
+    if (call_.role == Role::AddWriteIndex) reserved_ = call_.result + call_.operand;
+    if (hasPacket_) burst.dispatches.push_back(dispatch_);
+    burst.calls.push_back(call_);
+    open_ = false;
+    return true;
+  }
+
+  // Gives the unfinished call's events again.
+  template <class Visit>
+  void unfold(Visit visit) const {
+    if (!open_) return;
+    std::array<Word, 2 + trace::kPacketWords> words{call_.role == trace::Role::Store ? doorbell_ : queue_,
+                                                    call_.operand};
+    trace::Event event{trace::Kind::Enter,
+                       first_.origin,
+                       first_.tap,
+                       call_.function,
+                       first_.thread,
+                       0,
+                       std::span(words).first(describe(call_.function).arity)};
+    visit({event, call_.entry, nullptr, nullptr, 0});
+    if (!hasPacket_) return;
+    words[0] = queue_;
+    std::ranges::copy(dispatch_.packet.words, words.begin() + 2);
+    event = {
+        trace::Kind::Packet, first_.origin, first_.tap, trace::FunctionId::None, first_.thread, 0, words};
+    visit({event, dispatch_.event, nullptr, nullptr, 1});
+  }
+
+  Word queue() const { return queue_; }
+  trace::ThreadId thread() const { return first_.thread; }
+
+  Burst burst;
+
+ private:
+  // A window of such steps should still fit a cache.
+  static constexpr std::size_t kUsualCalls = 128;
+
+  void enter(const trace::NestedEvent& nested, trace::Role role) {
+    call_ = {nested.id, {}, nested.event.function, role, nested.event.words.back(), 0};
+    open_ = true;
+    hasPacket_ = false;
+  }
+
+  trace::Event first_;
+  const trace::HandleNames* names_ = nullptr;
+  Word queue_ = 0;
+  Word doorbell_ = 0;
+  Word reserved_ = 0;
+  bool open_ = false;
+  bool hasPacket_ = false;
+  BurstCall call_{};
+  Burst::Dispatch dispatch_{};
+};
+
+}  // namespace hsareplay::replay

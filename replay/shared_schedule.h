@@ -1,0 +1,58 @@
+// What a supervisor hands its command: the schedule, in a file in memory, and the variables that lead to it.
+#pragma once
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "mock_hsa/run_file.h"
+#include "replay/supervisor.h"
+
+namespace hsareplay::replay {
+
+class SharedSchedule {
+ public:
+  explicit SharedSchedule(const Supervised& supervised) {
+    if (!supervised.schedule) return;
+    const auto& [seed, strategy, decisions] = *supervised.schedule;
+    file_ = trace::File::inMemory("hsareplay-schedule");
+    file_.truncate(mock::ScheduleFile::bytesWith(
+        supervised.recordsDecisions || decisions ? mock::ScheduleFile::kMostDecisions : 0));
+    mapping_ = trace::Mapping::shared(file_, file_.size(), PROT_READ | PROT_WRITE);
+    contents().strategy = strategy.value_or(static_cast<mock::Strategy>(seed % mock::kStrategyNames.size()));
+    if (supervised.recordsDecisions) contents().mode = mock::ScheduleFile::Records;
+    if (!decisions) return;
+    contents().mode = mock::ScheduleFile::Follows;
+    contents().count = std::min(decisions->size(), contents().decisions.size());
+    std::ranges::partial_sort_copy(*decisions, contents().decisions);
+  }
+
+  const std::string& path() const { return file_.name(); }
+  std::uint64_t trail() const { return file_ ? contents().trail.load() : 0; }
+  std::optional<std::vector<mock::Decision>> decisions() const {
+    if (!file_ || contents().count > contents().decisions.size()) return std::nullopt;
+    return std::vector(contents().decisions.begin(), contents().decisions.begin() + contents().count);
+  }
+  mock::ScheduleFile& contents() const { return *reinterpret_cast<mock::ScheduleFile*>(mapping_.start()); }
+
+ private:
+  trace::File file_;
+  trace::Mapping mapping_;
+};
+
+inline std::map<std::string, std::string> variablesOf(const Supervised& supervised, const mock::RunFile& run,
+                                                      const SharedSchedule& schedule) {
+  std::map<std::string, std::string> all = supervised.variables;
+  all[mock::kRunVariable] = run.path();
+  if (!supervised.schedule) return all;
+  // Of one length, as the environment's size moves the stack.
+  all[mock::kSeedVariable] = fmt::format("{:020}", supervised.schedule->seed);
+  all[mock::kScheduleVariable] = schedule.path();
+  return all;
+}
+
+}  // namespace hsareplay::replay
