@@ -18,20 +18,16 @@ std::string textLine(const NestedEvent& nested, const HandleNames& names) {
   std::string line =
       fmt::format("{:>8} {:>4}.{:09} {:>4}  {:{}}", number(nested.id), event.time / 1'000'000'000,
                   event.time % 1'000'000'000, fmt::format("t{}", number(event.thread)), "", 2 * nested.depth);
-  const std::string continuation = '\n' + std::string(line.size(), ' ');
+  const std::size_t indent = line.size();
   if (event.origin != Origin::Program) {
     line += fmt::format("[{}] ", nameOf(event.origin));
   } else if (event.tap == Tap::Lower) {
     line += "[passed on] ";
   }
-  for (const char c : eventText(nested, names)) {
-    if (c == '\n') {
-      line += continuation;
-    } else {
-      line += c;
-    }
-  }
-  return line + '\n';
+  line += eventText(nested, names);
+  for (std::size_t at = line.find('\n'); at != std::string::npos; at = line.find('\n', at + 1))
+    line.insert(at + 1, indent, ' ');
+  return std::move(line) + '\n';
 }
 
 }  // namespace

@@ -24,13 +24,13 @@ std::string fieldText(const Field& field, const HandleNames& names) {
 std::string join(const std::vector<Field>& fields, const HandleNames& names, std::string_view separator) {
   std::string text;
   for (const Field& field : fields)
-    text += fmt::format("{}{}={}", text.empty() ? "" : separator, field.name, fieldText(field, names));
+    text.append(text.empty() ? "" : separator).append(field.name).append("=").append(fieldText(field, names));
   return text;
 }
 
 std::string callText(FunctionId id, std::span<const Word> args, Bytes inputs, const HandleNames& names) {
   const Function& function = describe(id);
-  return fmt::format("{}({})", function.name, join(argumentsOf(function, args, inputs), names, ", "));
+  return std::string(function.name) + '(' + join(argumentsOf(function, args, inputs), names, ", ") + ')';
 }
 
 std::string resultText(Type type, Word result) {

@@ -109,7 +109,9 @@ void playBurst(Stage& stage, Step& step) {
   Object& queue = *step.patches.front().object;
   const Word doorbell = toPointer<const hsa_queue_t>(queue.live)->doorbell_signal.handle;
   auto dispatch = step.burst.dispatches.begin();
-  const bool makesAllCalls = control.callsAreWatched();
+  // Asking takes about as long as so many calls.
+  constexpr std::size_t kFewCalls = 8;
+  const bool makesAllCalls = step.burst.calls.size() <= kFewCalls || control.callsAreWatched();
   for (const BurstCall& call : step.burst.calls) {
     const bool isFirst = &call == &step.burst.calls.front();
     if (!makesAllCalls && !isFirst && call.role != Role::Store) continue;

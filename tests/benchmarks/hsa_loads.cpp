@@ -25,6 +25,10 @@ void poll(std::chrono::seconds length) {
     hsa_signal_load_scacquire(signal);
 }
 
+void spinOn(hsa_signal_t signal) {
+  while (hsa_signal_load_scacquire(signal) != 0) std::this_thread::yield();
+}
+
 // Each launch takes the next queue and the next signal.
 void launch(const Code& code, size_t launches, size_t signalCount, size_t queueCount) {
   std::vector<hsa_signal_t> signals(signalCount);
@@ -33,11 +37,11 @@ void launch(const Code& code, size_t launches, size_t signalCount, size_t queueC
   for (hsa_queue_t*& queue : queues) queue = createQueue(1024);
   for (size_t i = 0; i < launches; ++i) {
     const hsa_signal_t signal = signals[i % signalCount];
-    await(signal);
+    spinOn(signal);
     hsa_signal_store_relaxed(signal, 1);
     submit(queues[i % queueCount], HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, signal));
   }
-  for (const hsa_signal_t signal : signals) await(signal);
+  for (const hsa_signal_t signal : signals) spinOn(signal);
 }
 
 // Each goes round its ring several times, and none ends before all have.
