@@ -28,7 +28,7 @@ std::string usageOf(const CLI::Option& option) {
   std::string value = choicesOf(option);
   std::ranges::replace(value, ' ', '|');
   if (value.empty() && option.get_expected_max() > 0)
-    value = option.get_type_name().substr(0, option.get_type_name().find(":"));
+    value = option.get_type_name().substr(0, option.get_type_name().find(':'));
   return option.get_positional() ? value : option.get_name(false, true) + (value.empty() ? "" : ' ' + value);
 }
 

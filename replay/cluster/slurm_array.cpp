@@ -30,6 +30,7 @@ struct Said {
 Said askSlurm(const std::vector<std::string>& words) {
   std::string line;
   for (const std::string& word : words) line += trace::forShell(word) + ' ';
+  // NOLINTNEXTLINE(bugprone-command-processor): each word is quoted.
   std::FILE* pipe = ::popen((line + "2>&1").c_str(), "r");
   if (pipe == nullptr) throw systemError("cannot run " + words.front());
   std::string text;

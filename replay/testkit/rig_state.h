@@ -13,7 +13,7 @@
 
 namespace hsareplay::kit {
 
-struct [[gnu::visibility("hidden")]] Rig::State {
+struct Rig::State {
   State();
 
   void requireUnstarted(std::string_view function) const;

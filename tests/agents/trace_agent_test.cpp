@@ -141,6 +141,36 @@ TEST_P(Traced, AProgramThatFillsItsRingsLosesNoKernel) {
   EXPECT_EQ(count, 40001);
 }
 
+// The agent's backlog goes through its scratch file many times over. In a replay, launches are folded into
+// bursts.
+TEST_P(Traced, ALongRunOfLaunchesKeepsEveryCallLiveAndInAReplay) {
+  const auto callsOf = [&](std::string_view prefix) {
+    Strings correlations;
+    for (const Row& row : rows("hsa_api_trace.csv")) {
+      if (row.at("Function").starts_with(prefix)) correlations.push_back(row.at("Correlation_Id"));
+    }
+    return correlations;
+  };
+  record({hipClient("hip_streams"), "5000"}, alone({"HSAREPLAY_NO_DEMANGLE=1"}));
+  std::size_t recorded = 0;
+  const TraceSource source = TraceSource::open(findOneTrace(traces_));
+  for (TraceReader reader(source); const Event* event = reader.next();) {
+    recorded += event->kind == Kind::Enter && event->origin == Origin::Program && event->tap == Tap::Upper &&
+                describe(event->function).role == Role::AddWriteIndex;
+  }
+  ASSERT_GT(recorded, 5000);
+  enterOnlySubfolder();
+  expectFilesHold(workRecorded());
+  const Strings stores = callsOf("hsa_signal_store");
+  const std::set<std::string> doorbells(stores.begin(), stores.end());
+  EXPECT_EQ(doorbells.size(), stores.size());
+  for (const Row& row : rows("kernel_trace.csv")) ASSERT_TRUE(doorbells.contains(row.at("Correlation_Id")));
+
+  out_ = folder_ / "replayed";
+  profileReplay({"--agent", "trace"});
+  EXPECT_EQ(callsOf("hsa_queue_add_write_index").size(), recorded);
+}
+
 TEST_P(Traced, TheProgramsSignalCountsDownAsBeforeAndHoldsTheTimes) {
   const Result result = run(onRocr(scenario("times_itself"), alone()));
   ASSERT_EQ(result.status, 0) << result;

@@ -25,7 +25,7 @@ class Launcher {
   }
 
   void launch(unsigned grid, int argument = 0) {
-    std::array<void*, 2> arguments{&data, &argument};
+    std::array<void*, 2> arguments{static_cast<void*>(&data), &argument};
     OK(hipModuleLaunchKernel(kernel_, grid, 1, 1, 1, 1, 1, 0, nullptr, arguments.data(), nullptr));
     OK(hipDeviceSynchronize());
   }

@@ -21,15 +21,15 @@ class Slurm : public MockFixture {
   Outcome onSlurm(const std::string& verb, const Strings& arguments) const {
     const std::string report = work_ + "/merged.json";
     Result result = run(
-        Strings{"env", "-C", work_, HSAREPLAY_SOURCE_DIR "/tests/delivery/with_slurm", folder_ / "slurm"} +
+        Strings{"env", "-C", work_, (HSAREPLAY_SOURCE_DIR "/tests/delivery/with_slurm"), folder_ / "slurm"} +
         hsareplay(Strings{verb, "--report", report} + arguments));
     return {std::move(result),
             std::filesystem::exists(report) ? nlohmann::json::parse(readFile(report)) : nlohmann::json()};
   }
 
-  // Shard 1 is cancelled from inside, as a node's failure would end it.
-  const std::string cancelShardOne_ =
-      R"([ "$SLURM_ARRAY_TASK_ID" != 1 ] || env -u LD_PRELOAD scancel --signal=KILL --full "$SLURM_ARRAY_JOB_ID"_1)";
+  // Shard 1 is cancelled from inside, as a node's failure would end it. The signal takes a while to arrive.
+  const std::string cancelShardOne_ = R"([ "$SLURM_ARRAY_TASK_ID" != 1 ] || { unset LD_PRELOAD; )"
+                                      R"(scancel --signal=KILL --full "$SLURM_ARRAY_JOB_ID"_1; sleep 60; })";
   const std::string work_ = folder_ / "it's 100% $work";
 };
 

@@ -1,4 +1,6 @@
 // hsareplay test.
+#include <fmt/core.h>
+
 #include <filesystem>
 #include <utility>
 #include <vector>
@@ -66,9 +68,9 @@ TEST_F(Suites, UpdateKeepsTheFilesOfACaseThatFails) {
 TEST_F(Suites, EachRunHasAnEmptyFolderItsOwnVariablesAndATimeLimit) {
   for (const std::string name : {"a", "b", "c"})
     write(name + ".toml",
-          "command = ['sh', '-c', '[ -z \"$(ls)\" ] && touch mine && echo $NAME $${NAME} $0', "
-          "'${CASE_DIR}']\nenv.NAME = '" +
-              name + "'\nsays = '" + name + ' ' + name + ' ' + folder_.path() + "'\n");
+          fmt::format("command = ['sh', '-c', '[ -z \"$(ls)\" ] && touch mine && echo $NAME $${{NAME}} $0', "
+                      "'${{CASE_DIR}}']\nenv.NAME = '{0}'\nsays = '{0} {0} {1}'\n",
+                      name, folder_.path()));
   write("endless.toml",
         "command = ['sh', '-c', 'echo $$ >$0/pid; while :; do :; done', '${CASE_DIR}']\ntimeout = '500ms'\n");
   const Result result = test({"--jobs", "4"});

@@ -48,6 +48,21 @@ TEST_F(Explore, EachStrategyFindsARace) {
   }
 }
 
+TEST_F(Explore, ItsForksFailAtTheVerySeedsThatWholeRunsDo) {
+  std::vector<int> failing;
+  for (int seed = 0; failing.size() < 4 && seed < 200; ++seed) {
+    if (run(hsareplay(Strings{"run", "--seed", std::to_string(seed)} + racing("exit"))).status != 0)
+      failing.push_back(seed);
+  }
+  ASSERT_EQ(failing.size(), 4);
+  ASSERT_GT(failing.back(), 4) << "the first seed of a search is no fork";
+  int from = 0;
+  for (const int seed : failing) {
+    EXPECT_EQ(explore(Strings{"--seed", std::to_string(from)} + racing("exit")).report["seed"], seed);
+    from = seed + 1;
+  }
+}
+
 TEST_F(Explore, TheFindingDoesNotDependOnJobsOrShards) {
   const auto seedOf = [&](const Strings& options) {
     return explore(options + racing("exit")).report["seed"].get<int>();

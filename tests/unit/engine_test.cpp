@@ -46,6 +46,23 @@ class Engine : public ::testing::Test {
         .leave(hsa_signal_store_relaxed);
   }
 
+  // HIP's calls for each, into the slots after the barrier's. Returns the id of each one's first event.
+  std::vector<Word> launch(
+      Word count, const std::function<Word(Word slot)>& gridAt = [](Word) { return 1; }) {
+    constexpr Word kDispatchOfOneItem = 0x0001'0001'0001'0002;
+    std::vector<Word> starts;
+    for (Word slot = 1; slot <= count; ++slot) {
+      starts.push_back(trace_.events().size());
+      trace_.call(hsa_queue_add_write_index_screlease, {kQueue, 1}, slot)
+          .call(hsa_queue_load_read_index_relaxed, {kQueue}, 0)
+          .enter(hsa_signal_store_screlease, {kDoorbell, slot})
+          .add(Kind::Packet, None,
+               {kQueue, slot, kDispatchOfOneItem, gridAt(slot) << 32 | 1, 0x1'0000'0001, 0, 0x7000, 0, 0, 0})
+          .leave(hsa_signal_store_screlease);
+    }
+    return starts;
+  }
+
   Report run(const fb::EndingT& ending = kExited) const {
     return replay::explain(replay::replay(trace_.source(ending), freshMock()));
   }
@@ -155,6 +172,37 @@ TEST_F(Engine, AStoreInFlightThatAnotherThreadSawIsIssued) {
   trace_.onThread(1).enter(hsa_signal_store_relaxed, {kGate, 0});
   trace_.onThread(0).call(hsa_signal_wait_scacquire, untilZero(kSignal), 0);
   EXPECT_EQ(run(kKilled).verdict, Verdict::Ok);
+}
+
+TEST_F(Engine, ARunOfLaunchesLapsItsRingAndLeavesTheRecordedWriteIndex) {
+  submitBarrier();
+  trace_.call(hsa_signal_store_screlease, {kGate, 0});
+  launch(1000);
+  trace_.call(hsa_queue_add_write_index_relaxed, {kQueue, 1}, 1001)
+      .enter(hsa_signal_store_relaxed, {kDoorbell, 1001});
+  trace_.add(Kind::Packet, None, {kQueue, 1001, 0x103, 0, 0, 0, 0, 0, 0, kGate})
+      .leave(hsa_signal_store_relaxed);
+  trace_.call(hsa_signal_wait_scacquire, {kGate, 0, ~Word{0}, ~Word{0}, 0}, ~Word{0});
+  const Report report = run();
+  EXPECT_EQ(report.verdict, Verdict::Ok) << toText(report);
+  EXPECT_EQ(report.dispatches, 1000);
+}
+
+TEST_F(Engine, AMalformedPacketInARunOfLaunchesIsNamedByItsOwnDoorbell) {
+  submitBarrier();
+  const std::vector<Word> starts = launch(40, [](Word slot) { return slot == 21 ? 0 : 1; });
+  const Report report = run();
+  EXPECT_EQ(report.verdict, Verdict::Violation);
+  EXPECT_THAT(toText(report), HasSubstr("its grid size in x is 0"));
+  EXPECT_THAT(toText(report), HasSubstr("event " + std::to_string(starts[20] + 4)));
+}
+
+TEST_F(Engine, ARunOfLaunchesBehindAShutBarrierHangsWhenTheRingIsFull) {
+  submitBarrier();
+  launch(200);
+  const Report report = run();
+  EXPECT_EQ(report.verdict, Verdict::Hang);
+  EXPECT_THAT(toText(report), HasSubstr("signal#1"));
 }
 
 TEST_F(Engine, ACopyBetweenHeapBuffersStaysInsideTheEnginesOwnMemory) {

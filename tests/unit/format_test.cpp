@@ -151,6 +151,15 @@ TEST(Format, AnEventOfTheWrongShapeIsRefused) {
   EXPECT_THAT(readAll(encodeTrace({notADetail}, kExited)).error, HasSubstr("not a valid FlatBuffer"));
 }
 
+TEST(Format, ADetailWithATypeAndNoFactIsRefused) {
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(fb::CreateDetail(builder, fb::Fact::QueueInfo));
+  const OwnedEvent hollow{
+      .kind = Kind::Detail,
+      .data = {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()}};
+  EXPECT_THAT(readAll(encodeTrace({hollow}, kExited)).error, HasSubstr("not a valid FlatBuffer"));
+}
+
 TEST(Format, AReturnWithoutItsEntryIsDamage) {
   const TraceSource source = TraceBuilder().leave(FunctionId::hsa_init).source(kExited);
   EXPECT_THAT([&] { summarize(source); }, ThrowsMessage<Error>(HasSubstr("a return matches no entry")));

@@ -99,8 +99,8 @@ struct SpiedServer : pal::Server {
 // A GPU of four engines with two queues, and a tool that keeps what it hears.
 struct Rig {
   explicit Rig(std::vector<pal::Trouble> given) : troubles(clock, std::move(given)) {
-    capture.emplace(session, server, clock, RgpCapture::Limits{.dispatches = 6},
-                    [this](const std::string& news) { warnings.push_back(news); });
+    capture = std::make_unique<RgpCapture>(session, server, clock, RgpCapture::Limits{.dispatches = 6},
+                                           [this](const std::string& news) { warnings.push_back(news); });
     capture->addQueue(first, 1);
     capture->addQueue(second, 2);
   }
@@ -146,7 +146,7 @@ struct Rig {
        [this](const std::string& reason) { aborts.push_back(reason); }}};
   NiceMock<SpiedSession> session{pal};
   NiceMock<SpiedServer> server{tool};
-  std::optional<RgpCapture> capture;
+  std::unique_ptr<RgpCapture> capture;
 };
 
 TEST(RgpStates, ACaptureGoesThroughEveryStateWithItsCallsInOrder) {

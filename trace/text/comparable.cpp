@@ -42,9 +42,9 @@ void addFields(Comparable& comparable, const std::vector<Field>& fields, const S
     std::string value(field.label);
     if (value.empty() && !field.elements) value = plainValue(field.type, field.value, names);
     if (field.elements && field.type == Type::Char) value = arrayText(field.type, *field.elements);
-    for (std::size_t i = 0;
-         field.elements && field.type != Type::Char && i < field.elements->size() / sizeOf(field.type); ++i)
-      value += (i > 0 ? ", " : "") + plainValue(field.type, elementOf(*field.elements, field.type, i), names);
+    const Bytes elements = field.type != Type::Char ? field.elements.value_or(Bytes{}) : Bytes{};
+    for (std::size_t i = 0; !elements.empty() && i < elements.size() / sizeOf(field.type); ++i)
+      value += (i > 0 ? ", " : "") + plainValue(field.type, elementOf(elements, field.type, i), names);
     constexpr std::string_view kOrdering[] = {"index", "header", "num_dep_signals", "dep_signals",
                                               "engine_id"};
     if (field.name != "timeout_hint" && field.name != "callback")

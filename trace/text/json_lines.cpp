@@ -62,10 +62,9 @@ class Assembler {
     JsonObject line(json);
     const std::string kind = line.read("kind", textIn);
     if (hasEnded_) throw Error("nothing can follow the ending");
-    if ((kind == "header") == writer_.has_value())
-      throw Error(writer_ ? "there is a header already"
-                          : "the first line should be the header; dump prints it unless it has a filter");
-    if (kind == "header") return takeHeader(json);
+    if (!writer_ && kind == "header") return takeHeader(json);
+    if (!writer_) throw Error("the first line should be the header; dump prints it unless it has a filter");
+    if (kind == "header") throw Error("there is a header already");
     if (kind != "ending") return takeEvent(json);
     writer_->finish(tableOfLine<fb::Ending>(json, line, *fb::EndingTypeTable(), endingJson));
     hasEnded_ = true;

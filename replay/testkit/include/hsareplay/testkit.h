@@ -142,8 +142,8 @@ class Test : public ::testing::Test, public Rig {
   }
 
   // GoogleTest's own are protected, and a fixture's may be private.
-  void setUp() { SetUp(); }
-  void tearDown() { TearDown(); }
+  void callSetUp() { SetUp(); }
+  void callTearDown() { TearDown(); }
 
  private:
   void TestBody() override {}
@@ -164,10 +164,10 @@ class Test : public ::testing::Test, public Rig {
   class Fixture##Name##Isolated final : public Fixture {                                       \
    public:                                                                                     \
     void hsareplayRun(const ::hsareplay::kit::detail::Forwarder& forwarder) {                  \
-      setUp();                                                                                 \
+      callSetUp();                                                                             \
       if (!forwarder.endsTest) hsareplayBody();                                                \
       if (!forwarder.endsTest) shutDown();                                                     \
-      tearDown();                                                                              \
+      callTearDown();                                                                          \
     }                                                                                          \
                                                                                                \
    private:                                                                                    \
