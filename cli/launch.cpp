@@ -68,6 +68,8 @@ Launch launchOf(const RunArguments& arguments) {
   if (!agentsOf(arguments.options).empty()) preload += fmt::format(":{}/libhsareplay-switch.so", folder);
   std::map<std::string, std::string>& variables = launch.supervised.variables;
   variables["LD_PRELOAD"] = appendedTo("LD_PRELOAD", preload);
+  // AddressSanitizer wants to be the first library, but it still gets the calls that it needs.
+  variables["ASAN_OPTIONS"] = prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0");
   variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", folder);
   variables["PATH"] = prependedTo("PATH", folder + "/bin");
   variables[mock::kMachineVariable] = launch.machine.name();

@@ -19,8 +19,11 @@ thread_local std::array<ExportedCall, trace::kFunctionIdLimit> tExportedCalls;
 void Callers::setTools(const std::vector<void*>& libraries) {
   struct Search {
     std::vector<Word> bases;
-    Ranges* code = new Ranges;
-  } search;
+    Ranges* code;
+  };
+  // All stay within reach, or a leak checker would blame the program.
+  static auto& everSet = *new std::list<Ranges>;
+  Search search{{}, &everSet.emplace_back()};
   for (void* library : libraries) {
     if (const link_map* map = nullptr; ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0)
       search.bases.push_back(map->l_addr);

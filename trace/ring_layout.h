@@ -11,9 +11,9 @@
 //   | RecordHeader | clock ticks | the event's words | its data, padded to a word |
 //
 // A record is committed when `head` passes it. Its space is given back when `tail` passes it, which is
-// only after the frame that holds it is in the trace and the journal says so. Whenever either process
-// dies, then, the trace up to the journal's position plus the rings from the journal's tails is exactly
-// the committed events, each once.
+// only after the journal says that the trace has it, or holds it itself. Whenever either process dies, then,
+// the trace up to the journal's position, the journal's own events and the rings from the journal's tails are
+// exactly the committed events, each once.
 #pragma once
 
 #include <pthread.h>
@@ -97,6 +97,12 @@ struct JournalEntry {
   std::atomic<Word> lastTime;
   // As in the trace's header. A flight recorder journals its next file before that takes the trace's name.
   std::atomic<Word> firstEvent;
+
+  // Polls fill a ring in milliseconds and collapse to a few events, which are not worth a frame each time.
+  // They wait here, as records with nanoseconds for their ticks.
+  static constexpr std::size_t kMostHeldWords = 1024;
+  std::atomic<Word> heldWords;
+  std::array<std::atomic<Word>, kMostHeldWords> held;
 };
 
 enum class StopReason : std::uint32_t { None, WriterGone, WriterFailed, TooManyThreads };
@@ -114,7 +120,7 @@ constexpr std::string_view explain(StopReason reason) {
 struct RingFileHeader {
   static constexpr Word kMagic = 0x3173676e69727368;  // "hsrings1"
   static constexpr std::size_t kMaxRings = 2048;
-  // 2 MiB, which HIP's fastest launch loop fills in about 4 ms: several of the writer's naps.
+  // 2 MiB, which HIP's fastest launch loop fills in about 10 ms: several of the writer's naps.
   static constexpr std::size_t kDefaultRingWords = std::size_t{1} << 18;
 
   std::atomic<Word> magic;  // Written last.

@@ -35,7 +35,55 @@ Word nextTicks(const RingView& ring) {
                                                           : RingMerger::kEverything;
 }
 
+// False if there is no room.
+bool hold(std::vector<Word>& held, const Event& event) {
+  const RecordHeader header = RecordHeader::of(event.kind, event.origin, event.tap, event.function,
+                                               event.thread, event.words.size(), event.data.size());
+  const std::size_t end = held.size() + header.totalWords();
+  if (end > JournalEntry::kMostHeldWords) return false;
+  held.insert(held.end(), {header.bits, event.time});
+  held.insert(held.end(), event.words.begin(), event.words.end());
+  const std::size_t data = held.size();
+  held.resize(end);
+  std::ranges::copy(event.data, reinterpret_cast<std::uint8_t*>(held.data() + data));
+  return true;
+}
+
 }  // namespace
+
+void RingMerger::append(const Event& event) {
+  writer_.append(event);
+  if (holdsAll_) holdsAll_ = hold(held_, event);
+}
+
+std::optional<std::vector<Word>> RingMerger::held() const {
+  if (!holdsAll_) return std::nullopt;
+  std::vector<Word> all = held_;
+  std::array<Word, kMaxWords> words{};
+  for (const auto& run : runs_) {
+    for (const Poll& poll : std::span(run->polls).first(run->size)) {
+      if (poll.repeats > 0 && !hold(all, countOf(poll, words))) return std::nullopt;
+    }
+  }
+  return all;
+}
+
+void RingMerger::forgetHeld() {
+  held_.clear();
+  holdsAll_ = true;
+}
+
+void RingMerger::restore(std::span<const Word> held) {
+  for (RingView view{held.data(), ~Word{0}, 0, held.size()}; view.position < view.end;) {
+    const std::span record = recordAt(view, view.position, unwrapped_);
+    Event event = eventOf(record);
+    event.time = record[1];
+    if (event.kind == Kind::Detail && !isValidDetail(event.data))
+      throw Error("its journal holds a malformed detail");
+    writer_.append(event);
+    view.position += record.size();
+  }
+}
 
 Event RingMerger::eventOf(std::span<const Word> record) const {
   const RecordHeader header{record[0]};
@@ -97,7 +145,7 @@ bool RingMerger::step(RingView& ring, Run& run, Word cutoff, bool patient) {
   }
   if (event.kind == Kind::Detail && !isValidDetail(event.data))
     throw Error("a ring holds a malformed detail");
-  writer_.append(event);
+  append(event);
   if (observer_) observer_(event);
   ring.position += record.size();
   return true;
@@ -138,15 +186,20 @@ void RingMerger::remember(Run& run, std::span<const Word> record) {
   run.awaitingExit = &poll;
 }
 
-void RingMerger::flush(Poll& poll) {
-  if (poll.repeats == 0) return;
+Event RingMerger::countOf(const Poll& poll, std::array<Word, kMaxWords>& words) const {
   Event event = eventOf(poll.entry);
-  std::array<Word, kMaxWords> words{std::exchange(poll.repeats, 0), clock_.toNanoseconds(poll.lastTicks),
-                                    resultOf(eventOf(poll.exit))};
+  words = {poll.repeats, clock_.toNanoseconds(poll.lastTicks), resultOf(eventOf(poll.exit))};
   std::ranges::copy(event.words, words.begin() + kRepeatPrefix);
   event.kind = Kind::Repeat;
   event.words = std::span(words).first(kRepeatPrefix + event.words.size());
-  writer_.append(event);
+  return event;
+}
+
+void RingMerger::flush(Poll& poll) {
+  if (poll.repeats == 0) return;
+  std::array<Word, kMaxWords> words{};
+  append(countOf(poll, words));
+  poll.repeats = 0;
 }
 
 void RingMerger::endRun(Run& run) {

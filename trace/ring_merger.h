@@ -39,6 +39,12 @@ class RingMerger {
   // Appends the counts of the open runs, so that the writer has all that was taken from the rings.
   void flushCounts();
 
+  // All that was taken from the rings since forgetHeld(), open runs too, if it fits into a journal entry.
+  std::optional<std::vector<Word>> held() const;
+  void forgetHeld();
+  // Appends what held() gave. Throws Error.
+  void restore(std::span<const Word> held);
+
  private:
   // The raw records of a poll, and how often it has come again since it was last written.
   struct Poll {
@@ -60,6 +66,8 @@ class RingMerger {
   bool step(RingView& ring, Run& run, Word cutoff, bool patient);
   Match countIfRepeated(RingView& ring, Run& run, std::span<const Word> record);
   void remember(Run& run, std::span<const Word> record);
+  void append(const Event& event);
+  Event countOf(const Poll& poll, std::array<Word, kMaxWords>& words) const;
   void flush(Poll& poll);
   void endRun(Run& run);
   Word& writesTo(Word signal) { return writes_[(signal >> 6) % writes_.size()]; }
@@ -74,6 +82,8 @@ class RingMerger {
   // A poll after a write to its signal is news even with the old result: it saw another completion.
   std::array<Word, 1021> writes_{};
   Word allWrites_ = 0;
+  std::vector<Word> held_;
+  bool holdsAll_ = true;
   std::vector<Word> unwrapped_;
   std::vector<Word> unwrappedExit_;
 };

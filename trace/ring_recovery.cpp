@@ -17,6 +17,7 @@ constexpr int kSnapshotAttempts = 8;
 struct Snapshot {
   FramePosition position;
   Nanoseconds lastTime = 0;
+  std::vector<Word> held;
   std::vector<std::vector<Word>> rings;
   bool moving = false;  // The program committed more during the copy.
   Word latestTicks = 0;
@@ -53,6 +54,9 @@ std::optional<Snapshot> trySnapshot(const File& file, const RingFileHeader& head
   Snapshot snapshot;
   snapshot.position = {entry.traceBytes, entry.traceFrames};
   snapshot.lastTime = entry.lastTime;
+  const Word heldWords = entry.heldWords;
+  if (heldWords > entry.held.size()) throw Error("its journal is impossibly long");
+  snapshot.held.assign(entry.held.begin(), entry.held.begin() + heldWords);
 
   // Every event under the first reading of the heads has its causes under the second.
   std::vector<Word> firstHeads;
@@ -84,6 +88,7 @@ RecoveredTail encode(const Snapshot& snapshot, const RingFileHeader& header) {
   for (const std::vector<Word>& words : snapshot.rings)
     views.push_back({words.data(), ~Word{0}, 0, words.size()});
   RingMerger merger(header.clock, writer);
+  merger.restore(snapshot.held);
   merger.merge(views, snapshot.moving ? snapshot.latestTicks : RingMerger::kEverything, false);
   merger.flushCounts();
 

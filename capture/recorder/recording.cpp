@@ -119,7 +119,7 @@ std::chrono::milliseconds Recording::drain() {
   merger_.merge(views_, cutoff, /*patient=*/fullest < ringWords_ / 2);
 
   const Nanoseconds now = clock_.toNanoseconds(cutoff);
-  if (fullest >= ringWords_ / 4 || (fullest > 0 && now - lastCommit_ >= kCommitInterval)) {
+  if (now - lastCommit_ >= kCommitInterval || (fullest >= ringWords_ / 4 && !holdInJournal())) {
     commit();
     lastCommit_ = now;
   }
@@ -141,27 +141,45 @@ void Recording::setObserver(std::function<void(const Event&)> observer) {
   });
 }
 
-void Recording::journal(FramePosition position) {
+void Recording::journal(std::span<const Word> held) {
   const std::size_t entry = ++generation_ % 2;
-  shared_->journal[entry].traceBytes = position.bytes;
-  shared_->journal[entry].traceFrames = position.frames;
-  shared_->journal[entry].lastTime = writer_.lastTime();
+  shared_->journal[entry].traceBytes = committed_.bytes;
+  shared_->journal[entry].traceFrames = committed_.frames;
+  shared_->journal[entry].lastTime = committedTime_;
+  shared_->journal[entry].heldWords = held.size();
+  for (std::size_t i = 0; i < held.size(); ++i)
+    shared_->journal[entry].held.at(i).store(held[i], std::memory_order_relaxed);
   shared_->journal[entry].firstEvent = firstEvent_;
   for (std::size_t i = 0; i < views_.size(); ++i) shared_->rings[i].journalTail[entry] = views_[i].position;
   shared_->generation = generation_;
 }
 
+bool Recording::holdInJournal() {
+  const std::optional<std::vector<Word>> held = merger_.held();
+  if (!held) return false;
+  journal(*held);
+  giveSpaceBack();
+  return true;
+}
+
 void Recording::commit() {
   merger_.flushCounts();
+  merger_.forgetHeld();
   writer_.flush();
-  journal(writer_.position());
-  if (const TraceWriter* next = flight_ ? flight_->successorIfFull(writer_.position().bytes) : nullptr) {
-    const FramePosition position = next->position();
+  committed_ = writer_.position();
+  committedTime_ = writer_.lastTime();
+  journal();
+  if (const TraceWriter* next = flight_ ? flight_->successorIfFull(committed_.bytes) : nullptr) {
+    committed_ = next->position();
     firstEvent_ = flight_->firstEventOfSuccessor();
-    journal(position);
+    journal();
     trace_ = flight_->takeOver();
-    writer_.moveTo(position);
+    writer_.moveTo(committed_);
   }
+  giveSpaceBack();
+}
+
+void Recording::giveSpaceBack() {
   for (std::size_t i = 0; i < views_.size(); ++i) {
     if (tails_[i] == views_[i].position) continue;
     tails_[i] = views_[i].position;

@@ -48,7 +48,9 @@ class Recording {
   void provision();
   void readHeads();
   void commit();
-  void journal(trace::FramePosition position);
+  bool holdInJournal();
+  void journal(std::span<const trace::Word> held = {});
+  void giveSpaceBack();
 
   trace::File trace_;
   std::unique_ptr<FlightRecorder> flight_;
@@ -64,6 +66,8 @@ class Recording {
   std::vector<trace::RingView> views_;
   std::vector<trace::Word> tails_;
   trace::Word generation_ = 0;
+  trace::FramePosition committed_;
+  trace::Nanoseconds committedTime_ = 0;
   trace::Nanoseconds lastCommit_ = 0;
 };
 

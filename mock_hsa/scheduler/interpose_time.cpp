@@ -1,6 +1,7 @@
 // Clocks, sleeps and yields, on virtual time.
 #include <sched.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "mock_hsa/scheduler/interposition.h"
@@ -9,7 +10,18 @@
 using namespace hsareplay;
 using namespace hsareplay::mock;
 
+// NOLINTNEXTLINE(readability-identifier-naming): LeakSanitizer's.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_do_leak_check();
+
 namespace {
+
+// LeakSanitizer locks the allocator, has a clone of the process stop all threads, and yields until that is
+// done.
+bool isInLeakCheck() {
+  siginfo_t info{};
+  return __lsan_do_leak_check != nullptr && kernel::call(SYS_waitid, P_ALL, 0, reinterpret_cast<long>(&info),
+                                                         WEXITED | WNOHANG | WNOWAIT | __WCLONE) == 0;
+}
 
 timespec readClock(ControlledScheduler& scheduler, clockid_t clock) {
   const Inside inside(scheduler);
@@ -36,6 +48,9 @@ int sleepOn(Word caller, clockid_t clock, int flags, const timespec* time, times
 }  // namespace
 
 HSAREPLAY_INTERPOSE int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  // A sanitizer's allocator reads the clock, even from inside the look-up.
+  if (!Real<"clock_gettime">::isFound()) [[unlikely]]
+    return asResult(-static_cast<int>(kernel::call(SYS_clock_gettime, clock, reinterpret_cast<long>(time))));
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(clock_gettime)(clock, time);
   *time = readClock(*scheduler, clock);
@@ -83,7 +98,7 @@ HSAREPLAY_INTERPOSE unsigned sleep(unsigned seconds) {
 
 HSAREPLAY_INTERPOSE int sched_yield() noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return HSAREPLAY_REAL(sched_yield)();
+  if (scheduler == nullptr || isInLeakCheck()) return static_cast<int>(kernel::call(SYS_sched_yield));
   const Inside inside(*scheduler);
   scheduler->yield(HSAREPLAY_CALLER);
   return 0;

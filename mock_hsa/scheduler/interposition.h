@@ -45,6 +45,8 @@ class Real {
     return symbol;
   }
 
+  static bool isFound() { return cached.load(std::memory_order_relaxed) != nullptr; }
+
  private:
   static inline std::atomic<void*> cached{nullptr};
   static inline const void* const atStartUp = find();

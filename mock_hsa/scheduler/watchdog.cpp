@@ -1,6 +1,7 @@
 #include "mock_hsa/scheduler/watchdog.h"
 
-#include "mock_hsa/scheduler/interposition.h"
+#include <pthread.h>
+
 #include "mock_hsa/scheduler/spin_detector.h"
 #include "trace/signals_blocked.h"
 
@@ -42,7 +43,8 @@ void Watchdog::start() {
   pthread_t thread{};
   const auto body = [](void* self) -> void* { return static_cast<Watchdog*>(self)->run(), nullptr; };
   running_ = 0;
-  if (HSAREPLAY_REAL(pthread_create)(&thread, nullptr, body, this) != 0) return;
+  // Through a sanitizer, if there is one. The scheduler lets it by, as this thread is inside.
+  if (::pthread_create(&thread, nullptr, body, this) != 0) return;
   pthread_detach(thread);
   while (running_ == 0) kernel::futexWait(running_, 0);
 }

@@ -19,7 +19,10 @@ add_executable(hsa_scenario
   profiled_scenarios.cpp queue_scenarios.cpp resource_scenarios.cpp scenario_main.cpp signal_scenarios.cpp
   stuck_scenarios.cpp trouble_scenarios.cpp)
 add_executable(host_waits host_waits.cpp)
-set(programs host_waits hsa_dispatch hsa_launches hsa_scenario hsa_start)
+add_executable(sanitized_exit sanitized_exit.cpp)
+target_compile_options(sanitized_exit PRIVATE -O0 -fsanitize=address)
+target_link_options(sanitized_exit PRIVATE -fsanitize=address)
+set(programs sanitized_exit host_waits hsa_dispatch hsa_launches hsa_scenario hsa_start)
 set(tools counting_tool debugging_tool intercepting_tool switching_tool)
 foreach(tool ${tools})
   add_library(${tool} MODULE ${tool}.cpp)

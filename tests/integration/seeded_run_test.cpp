@@ -39,6 +39,14 @@ TEST_P(SeededHip, PassesThroughInterceptQueuesAndSoDoesItsTrace) {
 
 INSTANTIATE_TEST_SUITE_P(, SeededHip, kBothVersions, versionName);
 
+using Sanitized = MockFixture;
+
+TEST_F(Sanitized, NoThreadIsSwitchedToWhileTheLeakCheckHoldsTheAllocator) {
+  const Outcome outcome = reported("explore", {"--schedules", "24", "--time-limit", "20s", "-o",
+                                               folder_ / "found", "--", client("sanitized_exit")});
+  EXPECT_EQ(outcome.report["verdict"], "ok") << outcome;
+}
+
 class HostWaits : public MockFixture {
  protected:
   static Strings waiting(const std::string& how) { return {client("host_waits"), how}; }

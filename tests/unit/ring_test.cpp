@@ -165,6 +165,30 @@ TEST_F(Rings, PollsOfSeveralSignalsInTurnCollapseToCounts) {
   EXPECT_EQ(repeats, (std::map<Word, Word>{{0x40, 19}, {0x80, 19}}));
 }
 
+TEST_F(Rings, PollsThatLapTheRingWriteNoFrameEachTimeAndAreAllThereIfTheWriterDies) {
+  constexpr Word kPolls = 20'000;
+  RingProducer ring = pool_->claim();
+  RingProducer sampler = pool_->claim();
+  for (Word i = 0; i < kPolls; ++i) {
+    load(ring, 0x40, 1);
+    if (i % 1000 == 0) sample(sampler, 1, i);
+    if (i % 30 == 0) recording_->drain();
+  }
+  // A frame for each of those drains would be 100 KB.
+  EXPECT_LT(std::filesystem::file_size(path_), 5000);
+  recording_.reset();
+  Word polls = 0;
+  Word samples = 0;
+  for (const OwnedEvent& event : readEvents(TraceSource::open(path_))) {
+    polls += event.kind == Kind::Repeat ? event.words[0] : Word{event.kind == Kind::Enter};
+    if (event.kind == Kind::SignalSample) {
+      EXPECT_EQ(event.words[1], 1000 * samples++);
+    }
+  }
+  EXPECT_EQ(polls, kPolls);
+  EXPECT_EQ(samples, kPolls / 1000);
+}
+
 TEST_F(Rings, APollAfterAnotherThreadsWriteIsWrittenEvenWithTheSameResult) {
   RingProducer poller = pool_->claim();
   RingProducer writer = pool_->claim();
