@@ -28,13 +28,16 @@ add_executable(hsareplay
   test.cpp
   trim.cpp)
 target_link_libraries(hsareplay PRIVATE
-  ${HSAREPLAY_ARCHIVES} hsareplay_grammar hsareplay_agent_settings hsareplay_mock hsareplay_recorder hsareplay_reproduce hsareplay_suite
+  ${HSAREPLAY_ARCHIVES} hsareplay_strings hsareplay_grammar
+  hsareplay_agent_settings hsareplay_mock hsareplay_recorder hsareplay_reproduce hsareplay_suite
   hsareplay_text)
 target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
 set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(hsareplay agents hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64 rocm-dbgapi)
 hsareplay_reuse_headers(hsareplay)
 install(TARGETS hsareplay RUNTIME DESTINATION bin)
+
+add_library(hsareplay_strings OBJECT optimised_strings.cpp)
 
 # Parsing is not worth the optimiser's minute.
 add_library(hsareplay_grammar OBJECT generated_pages.cpp grammar.cpp main.cpp)

@@ -102,7 +102,8 @@ class Surveyor {
   [[gnu::always_inline]] void observe(const NestedEvent& nested) {
     const Event& event = nested.event;
     survey_.endsInMachine = false;
-    if (event.kind == Kind::Enter) survey_.functions[indexOf(event.function)] = true;
+    if (event.kind == Kind::Enter && !survey_.functions[indexOf(event.function)])
+      survey_.functions.set(indexOf(event.function));
     if (event.kind == Kind::Return && nested.entry != nullptr) {
       if (number(nested.id) - number(nested.entry->id) >= Survey::kLookAhead)
         survey_.longCalls[nested.entry->id] = {true,

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <vector>
 
 #include "trace/aql.h"
@@ -83,7 +84,8 @@ class BurstFolder {
       if (call_.role != Role::Store || hasPacket_ || event.words[0] != queue_ ||
           event.words[1] != call_.operand)
         return false;
-      dispatch_ = {nested.id, trace::AqlPacket::of(event), {}};
+      dispatch_.event = nested.id;
+      std::memcpy(dispatch_.packet.words.data(), &event.words[2], sizeof dispatch_.packet.words);
       return hasPacket_ = dispatch_.packet.isDispatch() && dispatch_.packet.completion() == 0;
     }
     // Another thread's reservation can fall between two of these, though its call began before them.
@@ -94,7 +96,8 @@ class BurstFolder {
     call_.result = resultOf(event);
     if (call_.role == Role::AddWriteIndex) reserved_ = call_.result + call_.operand;
     if (hasPacket_) burst.dispatches.push_back(dispatch_);
-    burst.calls.push_back(call_);
+    // By its parts, which have only just been stored: a copy of the whole would wait for them.
+    burst.calls.emplace_back(call_.entry, call_.end, call_.function, call_.role, call_.operand, call_.result);
     open_ = false;
     return true;
   }

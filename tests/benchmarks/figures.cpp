@@ -74,24 +74,30 @@ class Figures {
   }
 
   void agent() {
-    constexpr int kLaunches = 200'000;
+    constexpr int kLaunches = 400'000;
     const Strings program = hipLaunches(kLaunches, 0);
     const Strings traced = Strings{"env", "HSA_TOOLS_LIB=" + built("lib/hsareplay/libhsareplay-trace.so"),
                                    "HSAREPLAY_OUTPUT=" + traces_} +
                            program;
     const Values m = mediansOf(rounds_, [&] {
-      // Of the loop, and of the whole run.
       const auto microseconds = [](const Strings& command) {
         const Cost cost = measure(command);
-        return Values{figureIn(cost, "loop") / kLaunches * 1e6, cost.seconds / kLaunches * 1e6};
+        Values all{figureIn(cost, "thread"), figureIn(cost, "loop"), cost.seconds};
+        for (double& value : all) value *= 1e6 / kLaunches;
+        return all;
       };
       const Values plain = microseconds(program);
       const Values agent = microseconds(traced);
       const Values recorder = microseconds(recording(program));
-      return Values{agent[0] - plain[0], recorder[0] - plain[0], agent[1] - plain[1], recorder[1] - plain[1]};
+      Values added;
+      for (std::size_t i = 0; i < plain.size(); ++i)
+        added.insert(added.end(), {agent[i] - plain[i], recorder[i] - plain[i]});
+      return added;
     });
-    ratio("The trace agent's added time per launch, against the recorder's", m[0], m[1], "µs", 5);
-    ratio("The same until the process has ended and all files are written", m[2], m[3], "µs", kNoGoal);
+    ratio("The trace agent's added CPU time per launch on the launching thread, against the recorder's", m[0],
+          m[1], "µs", 5);
+    ratio("The same in real time", m[2], m[3], "µs", 5);
+    ratio("The same until the process has ended and all files are written", m[4], m[5], "µs", kNoGoal);
   }
 
   // All rounds at once.
@@ -218,8 +224,9 @@ class Figures {
   // A bound below zero is a least ratio.
   void ratio(const std::string& what, double value, double baseline, const char* unit, double bound) {
     const double ratio = value / baseline;
-    row(what, fmt::format("{:.4g} and {:.4g} {}", value, baseline, unit), fmt::format("{:.2f}", ratio), bound,
-        bound < 0 ? ratio >= -bound : ratio <= bound);
+    row(what, fmt::format("{:.4g} and {:.4g} {}", value, baseline, unit),
+        baseline > 0 ? fmt::format("{:.2f}", ratio) : "", bound,
+        bound < 0 ? value >= -bound * baseline : value <= bound * baseline);
   }
   void amount(const std::string& what, double value, const char* unit, double bound) {
     row(what, fmt::format("{:.3g} {}", value, unit), "", bound, value <= bound);
