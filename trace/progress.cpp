@@ -6,7 +6,7 @@
 
 namespace hsareplay::trace {
 
-bool ProgressMeter::observe(const Event& event) {
+bool ProgressMeter::observeInFull(const Event& event) {
   if (event.kind == Kind::Sweep) {
     if (lastSweep_) withoutProgress_ += std::min(event.time - *lastSweep_, kLongestSweepGap);
     lastSweep_ = event.time;

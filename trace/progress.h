@@ -19,7 +19,16 @@ class ProgressMeter {
   static constexpr Nanoseconds kLongestSweepGap = 400'000'000;
 
   // Whether the event is progress.
-  bool observe(const Event& event);
+  [[gnu::always_inline]] bool observe(const Event& event) {
+    // Most events are the program's plain calls, with no sweep since the last progress.
+    const bool opens = event.kind == Kind::Enter;
+    if ((!opens && event.kind != Kind::Return) || event.origin != Origin::Program || !event.data.empty() ||
+        lastSweep_ || activity_)
+      return observeInFull(event);
+    std::size_t& frames = programsFrames_[event.thread];
+    frames = opens ? frames + 1 : std::max<std::size_t>(frames, 1) - 1;
+    return isProgress(describe(event.function).role);
+  }
 
   // As far as samples vouch for it.
   Nanoseconds withoutProgress() const { return withoutProgress_; }
@@ -29,6 +38,7 @@ class ProgressMeter {
  private:
   enum class Effect : std::uint8_t { None, Activity, Progress };
 
+  bool observeInFull(const Event& event);
   Effect effectOf(const Event& event);
   Effect effectOfCall(const Event& event);
 

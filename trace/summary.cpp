@@ -102,17 +102,23 @@ void Summarizer::observePacket(const Event& event) {
   if (!packet.isDispatch()) return;
   ++summary_.dispatches;
   const Word object = packet.words[AqlPacket::kKernelObject];
+  if (object == lastKernel_.first && lastKernel_.second != nullptr)
+    return static_cast<void>(++*lastKernel_.second);
   std::uint64_t*& count = countByKernelObject_[object];
   if (count == nullptr) {
     const std::string* name = summary_.names.kernelAt(object);
     count = &summary_.dispatchesByKernel[name != nullptr ? *name : fmt::format("{:#x}", object)];
   }
   ++*count;
+  lastKernel_ = {object, count};
 }
 
 void Summarizer::observeDetail(const Event& event) {
   summary_.machine.observe(event);
-  if (factOf<fb::CodeObject>(event) != nullptr) countByKernelObject_.clear();
+  if (factOf<fb::CodeObject>(event) != nullptr) {
+    countByKernelObject_.clear();
+    lastKernel_ = {};
+  }
   if (factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
   if (const auto* missed = factOf<fb::MissedPackets>(event)) summary_.missedPackets += missed->count();
   if (factOf<fb::Exiting>(event) != nullptr) exiting_ = true;

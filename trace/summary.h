@@ -93,6 +93,7 @@ class Summarizer {
   bool exiting_ = false;
   // Emptied whenever code is loaded, which may reuse an address.
   std::unordered_map<Word, std::uint64_t*> countByKernelObject_;
+  std::pair<Word, std::uint64_t*> lastKernel_{};
 };
 
 inline Summary summarize(const TraceSource& source) { return Summarizer(source).finish(); }

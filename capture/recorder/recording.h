@@ -7,7 +7,7 @@
 
 namespace hsareplay::capture {
 
-inline constexpr std::chrono::milliseconds kLongestNap{4};
+inline constexpr std::chrono::milliseconds kLongestNap{6};
 
 // Used by one thread, whose death tells the program that its writer is gone.
 class Recording {

@@ -147,19 +147,9 @@ class Figures {
           -0.5);
   }
 
-  void streaming() {
-    const std::string shorter = keepTraceOf(hipLaunches(kMillion, 0), "short");
-    const std::string longer = keepTraceOf(hipLaunches(10 * kMillion, 0), "long");
-    for (const char* verb : kReaders) {
-      const Values m = mediansOf(rounds_, [&] {
-        const Cost one = measure(hsareplay({verb, shorter}), false);
-        const Cost ten = measure(hsareplay({verb, longer}), false);
-        return Values{ten.seconds, one.seconds, ten.megabytes, one.megabytes};
-      });
-      ratio(fmt::format("`{}`: time for 10,000,000 launches, against 1,000,000", verb), m[0], m[1], "s", 11);
-      ratio(fmt::format("`{}`: memory for them", verb), m[2], m[3], "MB", std::min(1.2, 256 / m[3]));
-    }
-  }
+  // The short trace is read several times, or a moment's noise would decide.
+  void streaming() { stream({"replay", "info", "diagnose"}, 10); }
+  void dumping() { stream({"dump"}, 1); }
 
   void width() {
     const std::array traces{keepTraceOf(loads({"launch", "500000", "256", "1"}), "narrow"),
@@ -187,6 +177,21 @@ class Figures {
   // What caches alone may add.
   static constexpr double kNoGrowth = 1.5;
   static constexpr double kNoGoal = 0;
+
+  void stream(const Strings& verbs, int readings) {
+    const std::string shorter = keepTraceOf(hipLaunches(kMillion, 0), "short");
+    const std::string longer = keepTraceOf(hipLaunches(10 * kMillion, 0), "long");
+    for (const std::string& verb : verbs) {
+      const Values m = mediansOf(rounds_, [&] {
+        Cost one = measure(hsareplay({verb, shorter}), false);
+        for (int i = 1; i < readings; ++i) one.seconds += measure(hsareplay({verb, shorter}), false).seconds;
+        const Cost ten = measure(hsareplay({verb, longer}), false);
+        return Values{ten.seconds, one.seconds / readings, ten.megabytes, one.megabytes};
+      });
+      ratio(fmt::format("`{}`: time for 10,000,000 launches, against 1,000,000", verb), m[0], m[1], "s", 11);
+      ratio(fmt::format("`{}`: memory for them", verb), m[2], m[3], "MB", std::min(1.2, 256 / m[3]));
+    }
+  }
 
   static std::string benchmark(const std::string& name) { return built("tests/benchmarks/" + name); }
   static Strings onRocr(const Strings& command) { return Strings{built("tests/simkfd/run")} + command; }
@@ -217,6 +222,7 @@ class Figures {
   std::string keepTraceOf(const Strings& command, const std::string& name) const {
     measure(recording(command));
     expectWhole();
+    std::filesystem::remove_all(folder_ / name);
     std::filesystem::rename(traces_, folder_ / name);
     return folder_ / name;
   }
@@ -225,7 +231,7 @@ class Figures {
   void ratio(const std::string& what, double value, double baseline, const char* unit, double bound) {
     const double ratio = value / baseline;
     row(what, fmt::format("{:.4g} and {:.4g} {}", value, baseline, unit),
-        baseline > 0 ? fmt::format("{:.2f}", ratio) : "", bound,
+        baseline > 0 ? fmt::format("{:.3g}", ratio) : "", bound,
         bound < 0 ? value >= -bound * baseline : value <= bound * baseline);
   }
   void amount(const std::string& what, double value, const char* unit, double bound) {
@@ -255,7 +261,8 @@ int main(int argc, char** argv) try {
   const std::vector<std::pair<std::string, void (Figures::*)()>> groups{
       {"calls", &Figures::calls},       {"launches", &Figures::launches}, {"whole-run", &Figures::wholeRun},
       {"agent", &Figures::agent},       {"polling", &Figures::polling},   {"memory", &Figures::memory},
-      {"explore", &Figures::exploring}, {"width", &Figures::width},       {"streaming", &Figures::streaming}};
+      {"explore", &Figures::exploring}, {"width", &Figures::width},       {"streaming", &Figures::streaming},
+      {"dump", &Figures::dumping}};
   const Strings names(argv + std::min(argc, 2), argv + argc);
   for (const std::string& name : names) {
     if (std::ranges::count(groups, name, [](const auto& group) { return group.first; }) == 0)
