@@ -1,5 +1,6 @@
 #include "replay/diagnosis/live_process.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -30,6 +31,59 @@ std::string symbolAt(Dwfl_Module* module, Word address) {
   if (name == nullptr || offset >= symbol.st_size) return {};
   const std::string_view versioned = name;
   return trace::demangle(std::string(versioned.substr(0, versioned.find('@'))));
+}
+
+struct SourceLine {
+  const char* path = nullptr;
+  Dwarf_Word number = 0;
+
+  bool isInSystemHeader() const {
+    const std::string_view text = path != nullptr ? path : "";
+    return text.starts_with("/usr/include/") || text.find("/include/c++/") != std::string_view::npos;
+  }
+};
+
+// Where the code at `address` was inlined, innermost first.
+std::vector<SourceLine> inlinedAt(Dwfl_Module* module, Word address) {
+  using Scopes = std::unique_ptr<Dwarf_Die, decltype(&std::free)>;
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
+  Dwarf_Files* files = nullptr;
+  Dwarf_Die* found = nullptr;
+  if (unit == nullptr || dwarf_getsrcfiles(unit, &files, nullptr) != 0 ||
+      dwarf_getscopes(unit, address - bias, &found) <= 0)
+    return {};
+  // Those go on with the inlined function's definition, and these with its callers.
+  const Scopes lexical(found, std::free);
+  const int depth = dwarf_getscopes_die(lexical.get(), &found);
+  if (depth <= 0) return {};
+  const Scopes nested(found, std::free);
+
+  std::vector<SourceLine> sites;
+  for (Dwarf_Die& scope : std::span(nested.get(), depth)) {
+    Dwarf_Attribute attribute{};
+    Dwarf_Word file = 0;
+    Dwarf_Word line = 0;
+    if (dwarf_formudata(dwarf_attr(&scope, DW_AT_call_file, &attribute), &file) == 0 &&
+        dwarf_formudata(dwarf_attr(&scope, DW_AT_call_line, &attribute), &line) == 0)
+      sites.push_back({dwarf_filesrc(files, file, nullptr, nullptr), line});
+  }
+  return sites;
+}
+
+// A lock or an atomic load is inlined from a system header, whose line tells nobody which one it is.
+std::string lineAt(Dwfl_Module* module, Word address) {
+  Dwfl_Line* entry = dwfl_module_getsrc(module, address);
+  if (entry == nullptr) return {};
+  int number = 0;
+  const char* path = dwfl_lineinfo(entry, nullptr, &number, nullptr, nullptr, nullptr);
+  SourceLine line{path, static_cast<Dwarf_Word>(number)};
+  if (line.isInSystemHeader()) {
+    const std::vector<SourceLine> sites = inlinedAt(module, address);
+    const auto own = std::ranges::find_if_not(sites, &SourceLine::isInSystemHeader);
+    if (own != sites.end()) line = *own;
+  }
+  return fmt::format("{}:{}", fileNameOf(line.path), line.number);
 }
 
 }  // namespace
@@ -109,12 +163,7 @@ LiveProcess::Frame LiveProcess::frameAt(Word address) const {
   frame.offset = address - start;
   frame.function = symbolAt(module, address - 1);
   // Where they are installed, the C library's line tables take longer to read than most runs last.
-  if (frame.isPlumbing()) return frame;
-  if (Dwfl_Line* line = dwfl_module_getsrc(module, address - 1)) {
-    int number = 0;
-    const char* file = dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr);
-    frame.line = fmt::format("{}:{}", fileNameOf(file), number);
-  }
+  if (!frame.isPlumbing()) frame.line = lineAt(module, address - 1);
   return frame;
 }
 

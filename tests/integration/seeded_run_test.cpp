@@ -86,6 +86,10 @@ TEST_F(HostWaits, ADeadlockIsACycleWithItsLocksByName) {
               ::testing::AllOf(HasSubstr("gFirstLock"), HasSubstr("gSecondLock")));
 }
 
+TEST_F(HostWaits, ALockThatIsInlinedFromASystemHeaderIsPlacedInTheProgramsOwnFile) {
+  EXPECT_THAT(runSeeded({}, waiting("deadlock")).err, HasSubstr("in lockBoth at host_waits.cpp:"));
+}
+
 using Reports = MockFixture;
 
 TEST_F(Reports, OfARunGiveHowTheCommandEnded) {
