@@ -5,7 +5,7 @@
 int main() {
   std::thread([] {
     for (std::size_t size = 1;; size = size % 100'000 + 1000) {
-      const std::string text(size, 'x');
+      [[maybe_unused]] const std::string text(size, 'x');
       std::this_thread::yield();
     }
   }).detach();
