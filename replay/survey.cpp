@@ -86,6 +86,10 @@ class Surveyor {
 
   void surveyEnd(const RecordedState& state) {
     survey_.holds = inferHolds(state, survey_.summary);
+    for (const UnseenSlots::Slot& slot : state.unseen) {
+      if (slot.state != Scene::Work::State::Unpublished)
+        survey_.unseenPackets[slot.event] = slot.state == Scene::Work::State::Behind;
+    }
     if (!survey_.options.recordedTool) return;
     for (const auto& [handle, queue] : state.queues) {
       if (queue.isRewritten) survey_.rewrittenQueues.insert(handle);

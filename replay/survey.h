@@ -51,6 +51,7 @@ struct Survey {
   bool declinedFaults = false;
   // Of a recording that ends stuck, in the runtime's view.
   std::set<Word> rewrittenQueues;
+  std::map<EventId, bool> unseenPackets;  // By their last samples: whether the doorbell had been rung.
   std::vector<trace::Scene::Thread> threadsInTool;
 
   ReplayOptions options;

@@ -102,14 +102,16 @@ bool TraceView::includesOther(EventId id) {
   learn(event_);
   if (event_.origin == Origin::Runtime || event_.kind == Kind::Repeat) return false;
   const auto* missed = factOf<fb::MissedPackets>(event_);
-  const bool ofRing =
-      event_.kind == Kind::Packet || event_.kind == Kind::Rewrite || event_.kind == Kind::QueueSample;
+  const bool ofRing = event_.kind == Kind::Packet || event_.kind == Kind::Rewrite ||
+                      event_.kind == Kind::QueueSample || event_.kind == Kind::SlotSample;
   const auto found = ofRing              ? queues_.find(event_.words[0])
                      : missed != nullptr ? queues_.find(missed->queue())
                                          : queues_.end();
   if (found == queues_.end()) return event_.kind != Kind::Rewrite;
 
   Queue& queue = found->second;
+  // A slot that the upper tap holds back is in the same ring.
+  if (event_.kind == Kind::SlotSample) return !queue.isRewritten;
   if (!queue.isRewritten) return event_.tap == Tap::Lower && event_.kind != Kind::Rewrite;
   if (event_.kind == Kind::Packet) queue.unhandled.push_back({id, event_.words[1], AqlPacket::of(event_)});
   if (event_.kind != Kind::Rewrite) return false;

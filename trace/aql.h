@@ -44,7 +44,7 @@ struct AqlPacket {
 
   std::array<Word, kPacketWords> words{};
 
-  // A Packet or Rewrite event ends with its packet.
+  // A Packet, Rewrite or SlotSample event ends with its packet.
   static AqlPacket of(const Event& event) {
     AqlPacket packet;
     std::ranges::copy(event.words.last(kPacketWords), packet.words.begin());

@@ -33,6 +33,7 @@ enum class Kind : std::uint8_t {
   Sweep,
   Detail,
   Rewrite,
+  SlotSample,
 };
 enum class Origin : std::uint8_t { Program, Tool, Runtime };
 enum class Tap : std::uint8_t { Upper, Lower };
@@ -67,7 +68,8 @@ constexpr bool isWellFormed(Kind kind, FunctionId id, std::size_t words) {
     case Kind::CallbackEnter:
       return callback != nullptr && words == 1U + signatureOf(callback->callback).arity;
     case Kind::CallbackReturn: return callback != nullptr && words == 1;
-    case Kind::Packet: return id == FunctionId::None && words == 2 + kPacketWords;
+    case Kind::Packet:
+    case Kind::SlotSample: return id == FunctionId::None && words == 2 + kPacketWords;
     case Kind::Rewrite: return id == FunctionId::None && words == 3 + kPacketWords;
     case Kind::SignalSample: return id == FunctionId::None && words == 2;
     case Kind::QueueSample: return id == FunctionId::None && words == 3;

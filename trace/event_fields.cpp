@@ -107,6 +107,7 @@ std::vector<Field> fieldsOf(const Event& event) {
               {"write_index", Type::U64, words[2]}};
     case Kind::Packet:
     case Kind::Rewrite:
+    case Kind::SlotSample:
       fields = {{"queue", Type::Queue, words[0]}, {"index", Type::U64, words[1]}};
       if (event.kind == Kind::Rewrite) fields.push_back({"position", Type::U64, words[2]});
       addPacket(fields, event);
@@ -125,7 +126,7 @@ Field attributeField(Domain domain, Word id, Bytes value) {
 std::string_view nameOf(Kind kind) {
   constexpr std::string_view kNames[] = {"enter",          "return",          "repeat",        "packet",
                                          "callback_enter", "callback_return", "signal_sample", "queue_sample",
-                                         "sweep",          "detail",          "rewrite"};
+                                         "sweep",          "detail",          "rewrite",       "slot_sample"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 

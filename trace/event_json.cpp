@@ -181,7 +181,7 @@ Json eventJson(const NestedEvent& nested, const HandleNames& names) {
         tableJson(unpack(*flatbuffers::GetRoot<fb::Detail>(event.data.data())), fb::DetailTypeTable()));
   } else {
     json.update(fieldsJson(fieldsOf(event)));
-    if (event.kind == Kind::Packet || event.kind == Kind::Rewrite) addPacket(json, event, names);
+    if (event.words.size() > kPacketWords) addPacket(json, event, names);
   }
   return json;
 }

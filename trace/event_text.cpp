@@ -169,7 +169,8 @@ std::string eventText(const NestedEvent& nested, const HandleNames& names) {
       return "< callback" +
              resultText(signatureOf(describe(event.function).callback()->callback).result, event.words[0]);
     case Kind::Packet:
-    case Kind::Rewrite: return packetText(event, names);
+    case Kind::Rewrite:
+    case Kind::SlotSample: return packetText(event, names);
     case Kind::SignalSample:
     case Kind::QueueSample: return "sample " + join(fieldsOf(event), names, " ");
     case Kind::Sweep: return "sweep: nothing else has changed";

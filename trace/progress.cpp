@@ -43,6 +43,7 @@ bool ProgressMeter::observeInFull(const Event& event) {
     // A sample is taken only of what has changed.
     case Kind::Packet:
     case Kind::SignalSample:
+    case Kind::SlotSample:
     case Kind::QueueSample: return private_.contains(event.words[0]) ? Effect::Activity : Effect::Progress;
     default: return effectOfCall(event);
   }

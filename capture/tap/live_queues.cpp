@@ -65,6 +65,7 @@ void LiveQueues::sample(ThreadLog& log, const trace::ApiEntries& runtime) {
                            queue.tap->currentWriteIndex(runtime)};
     if (std::exchange(queue.lastSample, words) != words)
       log.write(Kind::QueueSample, Origin::Program, FunctionId::None, words, {}, tap_);
+    queue.tap->sampleSlots(log, words[1], words[2]);
   }
 }
 

@@ -35,7 +35,8 @@ class LiveQueues {
   // See QueueTap::catchUp.
   bool catchUp(ThreadLog& log, bool onlyIfRung);
 
-  // Logs each queue whose indices have changed since it was last sampled.
+  // Logs each queue whose indices have changed since it was last sampled, and the slots that its
+  // device cannot see.
   void sample(ThreadLog& log, const trace::ApiEntries& runtime);
 
   // The runtime is shutting down, and takes everything with it.

@@ -60,11 +60,18 @@ void QueueTap::goDirect() {
     next_.call<FunctionId::hsa_queue_store_write_index_screlease>(queue_, reserved);
 }
 
+[[gnu::always_inline]] inline void QueueTap::logSlot(ThreadLog& log, Kind kind, Origin origin, Word index,
+                                                     const AqlPacket& packet) const {
+  std::array<Word, 2 + trace::kPacketWords> words{queue_, index};
+  std::ranges::copy(packet.words, words.begin() + 2);
+  log.write(kind, origin, FunctionId::None, words, {}, tap_);
+}
+
 bool QueueTap::copyNext(ThreadLog& log) {
   // Until the device has passed the packet of the lap before, the slot holds that one.
   if (copied_ >= knownRead_ + size_) knownRead_ = readIndex();
   AqlPacket packet;
-  Word* const slot = slots_ + (copied_ & (size_ - 1)) * trace::kPacketWords;
+  Word* const slot = slotAt(copied_);
   if (copied_ >= knownRead_ + size_ || !packet.loadFrom(slot)) return false;
   // On a direct queue the slot may belong to the next lap by now.
   if (isDirect() && readIndex() > copied_ && realWriteIndex() > copied_ + size_) return false;
@@ -72,9 +79,7 @@ bool QueueTap::copyNext(ThreadLog& log) {
     const Probing probing(log);
     contents_->onPacket(log, queue_, copied_, packet, isDirect() ? nullptr : slot);
   }
-  std::array<Word, 2 + trace::kPacketWords> words{queue_, copied_++};
-  std::ranges::copy(packet.words, words.begin() + 2);
-  log.write(Kind::Packet, log.origin, FunctionId::None, words, {}, tap_);
+  logSlot(log, Kind::Packet, log.origin, copied_++, packet);
   return true;
 }
 
@@ -126,6 +131,25 @@ bool QueueTap::catchUp(ThreadLog& log, bool onlyIfRung) {
   if (!isDirect()) return rung_ > copied_ && publish(log, FunctionId::hsa_signal_store_screlease);
   if (rung_ > copied_ || readIndex() > copied_) copyWhatIsLeft(log);
   return false;
+}
+
+void QueueTap::sampleSlots(ThreadLog& log, Word read, Word write) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  // The program's packets are complete by the time they reach the lower tap, so a gap there is a tool's.
+  const Origin origin = tap_ == trace::Tap::Upper ? Origin::Program : Origin::Tool;
+  const auto sample = [&](Word index, const AqlPacket& packet) {
+    if (std::exchange(sampled_[index], packet).words != packet.words)
+      logSlot(log, Kind::SlotSample, origin, index, packet);
+  };
+  Word next = std::max(copied_, read);
+  sampled_.erase(sampled_.begin(), sampled_.lower_bound(next));
+  for (Word index = next; index < std::min(write, read + size_); ++index) {
+    AqlPacket packet;
+    if (!packet.loadFrom(slotAt(index))) continue;
+    while (next < index) sample(next++, {{HSA_PACKET_TYPE_INVALID}});
+    sample(next++, packet);
+  }
 }
 
 void QueueIndex::insert(Word key, QueueTap* tap) {

@@ -9,8 +9,11 @@
 // packets are copied if they are still there, and those that are not are marked as missed.
 #pragma once
 
+#include <map>
+
 #include "capture/tap/thread_log.h"
 #include "trace/api_entries.h"
+#include "trace/aql.h"
 
 struct hsa_queue_s;
 
@@ -50,6 +53,10 @@ class QueueTap {
   // With `onlyIfRung` it does not even look at an idle queue, which a tool below might block.
   bool catchUp(ThreadLog& log, bool onlyIfRung);
 
+  // Logs what is new in the reserved slots that the device cannot see: each packet, and each unfilled slot
+  // that has one behind it. `read` and `write` are the queue's indices.
+  void sampleSlots(ThreadLog& log, Word read, Word write);
+
   void waitUntilIdle() { const std::lock_guard lock(mutex_); }
 
   // As the program sees it.
@@ -64,6 +71,8 @@ class QueueTap {
   Word realWriteIndex() const;
   bool isDirect() const { return (reserved_.load() & kDirect) != 0; }
   void goDirect();
+  Word* slotAt(Word index) const { return slots_ + (index & (size_ - 1)) * trace::kPacketWords; }
+  void logSlot(ThreadLog& log, Kind kind, Origin origin, Word index, const trace::AqlPacket& packet) const;
   bool copyNext(ThreadLog& log);
   bool publish(ThreadLog& log, FunctionId store);
   void copyWhatIsLeft(ThreadLog& log);
@@ -82,6 +91,7 @@ class QueueTap {
   Word copied_;
   Word rung_ = 0;  // One more than the highest doorbell value.
   Word knownRead_;
+  std::map<Word, trace::AqlPacket> sampled_;
 };
 
 // Finds a queue's tap by the queue or by its doorbell, without a lock. The caller serialises changes.

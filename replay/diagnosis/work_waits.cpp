@@ -43,7 +43,7 @@ void GraphBuilder::expand(const Work* work) {
       return onDevice(Cause::Slow, "it is running");
     case Work::State::Unpublished:
       return end(Cause::Unsatisfiable, "its producer",
-                 {"the doorbell was rung, but the slot was never filled", work->origin});
+                 {"the slot was never filled, and the device cannot pass it", work->origin});
     case Work::State::NotRung:
       return end(Cause::Unsatisfiable, "its producer", {"the doorbell was never rung for it", work->origin});
     case Work::State::AwaitsPeer: return expandPeers(*work);

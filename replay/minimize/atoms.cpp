@@ -109,7 +109,8 @@ class Splitter {
       case Kind::Repeat: return placeRepeat(nested.event);
       case Kind::CallbackEnter: return placeCallback(nested);
       case Kind::CallbackReturn: return atomOf(*nested.entry);
-      case Kind::Packet: return placePacket(nested);
+      case Kind::Packet:
+      case Kind::SlotSample: return placePacket(nested);
       case Kind::Rewrite: return placeRewrite(nested.event);
       case Kind::SignalSample: return placeSample(Type::Signal, nested.event);
       case Kind::QueueSample: return placeSample(Type::Queue, nested.event);

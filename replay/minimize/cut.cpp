@@ -65,7 +65,8 @@ class Cutter {
         words_[2] = count++;
         [[fallthrough]];
       }
-      case Kind::Packet: words_[1] = indicesOf(words_[0])(words_[1]); break;
+      case Kind::Packet:
+      case Kind::SlotSample: words_[1] = indicesOf(words_[0])(words_[1]); break;
       case Kind::QueueSample:
         for (Word& index : std::span(words_).subspan(1)) index = indicesOf(words_[0])(index);
         break;

@@ -292,6 +292,8 @@ void Planner::planPacket(Step& step) {
   const ObjectPtr& doorbell = call != nullptr ? objectAt(*call, 0) : nullptr;
   step.rings = !doorbell || doorbell->queue != queue;
   if (call != nullptr && !step.rings) call->lastPacket = step.args[1];
+  if (const auto unseen = survey_.unseenPackets.find(step.event); unseen != survey_.unseenPackets.end())
+    step.rings = unseen->second;
   happen(step);
   if (call == nullptr || --frames.back().packetsToCome > 0 || call->function == FunctionId::hsa_shut_down)
     return;

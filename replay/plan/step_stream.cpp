@@ -100,6 +100,9 @@ void StepStream::takeSingly(const NestedEvent& nested) {
       add(Phase::Happens, StepKind::Packet, nested).label = view_.label();
       break;
     }
+    case Kind::SlotSample:
+      if (survey_.unseenPackets.contains(nested.id)) add(Phase::Happens, StepKind::Packet, nested);
+      break;
     case Kind::Detail: addDetail(nested); break;
     default: break;
   }

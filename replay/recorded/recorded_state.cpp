@@ -43,16 +43,22 @@ Deed deedOf(const OpenCall& call) {
 RecordedState::RecordedState(const TraceSource& source, const ErrorObserver& onError) {
   TraceReader reader(source);
   CallStacks events(reader);
+  UnseenSlots slots;
   while (const std::optional<NestedEvent> nested = events.next()) {
     const Event& event = nested->event;
     if (event.kind == Kind::CallbackEnter && registersHandler(event.function))
       threads[event.thread].runsHandlers = true;
+    slots.observe(*nested);
     if (const std::optional<NestedEvent> seen = view.see(*nested)) observe(*seen);
     if (const auto* error = factOf<fb::DeviceError>(event); error != nullptr && onError) {
       deriveReadIndices();
       onError(*this, nested->id, *error);
     }
   }
+  unseen = slots.slots();
+  for (const UnseenSlots::Slot& slot : unseen)
+    addProducer(slot.packet.completion(),
+                {.event = EventId{~Word{0}}, .queue = slot.queue, .position = slot.index, .isUnseen = true});
   deriveReadIndices();
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "replay/recorded/unseen_slots.h"
 #include "replay/trace_view.h"
 #include "trace/summary.h"
 
@@ -22,6 +23,7 @@ class RecordedState {
     // Of a copy.
     std::vector<Word> dependencies{};
     trace::Deed submitted{};
+    bool isUnseen = false;  // The device has not been shown it, and so is not to blame.
   };
   struct Packet {
     trace::EventId event;
@@ -85,6 +87,7 @@ class RecordedState {
   std::map<Word, Handler> handlers;  // By their registration's number.
   std::map<trace::ThreadId, Thread> threads;
   std::vector<std::pair<Word, Word>> toolCode;
+  std::vector<UnseenSlots::Slot> unseen;
 
  private:
   void observe(const trace::NestedEvent& nested);

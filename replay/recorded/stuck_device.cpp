@@ -46,6 +46,7 @@ class Inference {
   }
 
   void explainProducer(const Producer& producer) {
+    if (producer.isUnseen) return;
     if (producer.queue == 0) {
       const std::vector<Word> blockers = state_.blockersOf(producer);
       for (const Word signal : blockers) need(signal);

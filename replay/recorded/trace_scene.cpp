@@ -52,6 +52,10 @@ class SceneBuilder {
       if (!armed.running) scene_.handlers.push_back(armed.handler);
     }
     for (const auto& [handle, queue] : state_.queues) addQueue(handle, queue);
+    for (const UnseenSlots::Slot& slot : state_.unseen) {
+      if (state_.queues.contains(slot.queue))
+        addPacket(slot.queue, slot.packet, {.index = slot.index, .origin = slot.origin}, slot.state);
+    }
     addCopies();
     addWithheldCompletions();
     addSignals();

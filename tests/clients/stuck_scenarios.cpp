@@ -38,6 +38,27 @@ void barrierCycle(const Code& code, const string& /*argument*/) {
   await(first);
 }
 
+// A producer reserves a slot and never fills it. Others submit behind it.
+void unfilledSlot(const Code& code, const string& /*argument*/) {
+  hsa_queue_t* queue = warmUp(code);
+  std::thread([=] { hsa_queue_add_write_index_relaxed(queue, 1); }).join();
+  const hsa_signal_t done = createSignal(3);
+  for (int i = 0; i < 3; ++i) submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, done));
+  await(done);
+}
+
+// The signal counts one packet that completes, and one that the device is never told of.
+void forgottenDoorbell(const Code& code, const string& /*argument*/) {
+  hsa_queue_t* queue = warmUp(code);
+  const hsa_signal_t done = createSignal(2);
+  submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code, done));
+  // A device that has yet to answer the first doorbell would take both packets.
+  await(done, 1);
+  publish(queue, hsa_queue_add_write_index_relaxed(queue, 1), headerOf(HSA_PACKET_TYPE_KERNEL_DISPATCH),
+          dispatchOf(code, done));
+  await(done);
+}
+
 hsa_signal_t behindEndlessKernel(const Code& code) {
   hsa_queue_t* queue = warmUp(code);
   const hsa_signal_t done = createSignal(1);
@@ -134,6 +155,8 @@ void longHostPhase(const Code& code, const string& argument) {
 Scenarios stuckScenarios() {
   return {{"nobody_writes", nobodyWrites},
           {"barrier_cycle", barrierCycle},
+          {"unfilled_slot", unfilledSlot},
+          {"forgotten_doorbell", forgottenDoorbell},
           {"endless_kernel", endlessKernel},
           {"polls_for_ever", pollsForEver},
           {"timed_waits_for_ever", timedWaitsForEver},

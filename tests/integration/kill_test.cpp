@@ -79,13 +79,17 @@ TEST_P(Kills, AFlightRecordingKilledAtRandomKeepsItsLastPacket) {
     while (infoOf(traces_)["header"]["first_event"] == 0) std::this_thread::sleep_for(10ms);
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 40'000));
     kill(recorder, i % 2 == 0 ? Victim::Program : Victim::Both);
-    std::map<Word, Word> packets;
+    Word packets = 0;
+    Word doorbells = 0;
     for (const OwnedEvent& event : recordedEvents()) {
-      if (event.kind == Kind::Packet) packets[event.words[0]] = event.words[1] + 1;
+      if (event.kind == Kind::Packet) packets = event.words[1] + 1;
+      if (event.kind == Kind::Enter && event.function == FunctionId::hsa_signal_store_screlease)
+        doorbells = std::max(doorbells, event.words[1] + 1);
     }
-    Word all = 0;
-    for (const auto& [queue, count] : packets) all += count;
-    EXPECT_GE(all + 1, elementOf(bytesOf(readFile(folder_ / "count")), Type::U64));
+    const Word finished = elementOf(bytesOf(readFile(folder_ / "count")), Type::U64);
+    EXPECT_GE(doorbells, finished);
+    // One thread can be a batch ahead of a slot that the other has yet to fill.
+    EXPECT_GE(packets + 20, finished);
     expectReplaysOk(1);
   }
 }
@@ -138,6 +142,8 @@ INSTANTIATE_TEST_SUITE_P(
                       Hang{"timed_waits_for_ever", kEndlessKernel}, Hang{"blocked_copy", kEndlessKernel},
                       Hang{"full_ring", "queue#0[10] (kernel \"store_one\") waits for the device: inferred"},
                       Hang{"shut_by_plain_store", "waits for nobody: its value is 3"},
+                      Hang{"unfilled_slot", "the slot was never filled, and the device cannot pass it"},
+                      Hang{"forgotten_doorbell", "the doorbell was never rung for it"},
                       Hang{"blocked_handler", "it is due, but that thread is busy"}),
     [](const auto& info) { return info.param.scenario; });
 

@@ -97,6 +97,23 @@ TEST_P(Cuts, TheEndOfAHangIsDiagnosedAndReplayedLikeAllOfIt) {
   }
 }
 
+TEST_P(Cuts, PacketsThatTheDeviceCannotSeeSurviveATrimBehindTheirSamples) {
+  for (const auto& [name, cause] : {std::pair{"unfilled_slot", "the slot was never filled"},
+                                    std::pair{"forgotten_doorbell", "the doorbell was never rung"}}) {
+    std::filesystem::remove_all(traces_);
+    ASSERT_EQ(run(recordingWith({"--hang-timeout", "1s"}, scenario(name))).status, 124);
+    const std::vector<OwnedEvent> events = recordedEvents();
+    const auto lastSample =
+        std::ranges::find(events.rbegin(), events.rend(), Kind::SlotSample, &OwnedEvent::kind);
+    ASSERT_NE(lastSample, events.rend());
+    const std::string end = trimmed({"--range", std::to_string(events.rend() - lastSample) + ':'}, traces_);
+    EXPECT_THAT(run(hsareplay({"diagnose", end})).out, HasSubstr(cause));
+    const nlohmann::json report = replayOf(end);
+    EXPECT_EQ(report["verdict"], "hang");
+    EXPECT_THAT(report["stdout"].get<std::string>(), HasSubstr(cause));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, Cuts, kBothVersions, versionName);
 
 TEST(Trim, RefusesWhatItCannotDoAndLeavesNoFile) {

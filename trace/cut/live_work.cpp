@@ -56,6 +56,11 @@ void LiveWork::observe(const NestedEvent& nested) {
         queue->second.read = std::max(queue->second.read, event.words[1]);
       }
       return;
+    case Kind::SlotSample:
+      if (const auto queue = queues_.find(event.words[0]); queue != queues_.end())
+        queue->second.slotSamples.at(static_cast<int>(event.tap))
+            .insert_or_assign(event.words[1], KeptEvent(event));
+      return;
     case Kind::Repeat: return;
   }
 }
@@ -175,6 +180,9 @@ void LiveWork::observePacket(const NestedEvent& nested) {
   Queue& queue = found->second;
   const Word index = event.words[1];
   const AqlPacket aql = AqlPacket::of(event);
+  if (auto& samples = queue.slotSamples.at(static_cast<int>(event.tap));
+      event.kind == Kind::Packet && !samples.empty())
+    samples.erase(samples.begin(), samples.upper_bound(index));
   if (event.tap == Tap::Upper || !queue.taps[0]) {
     if (index != queue.copied && (event.kind == Kind::Packet || index + 1 != queue.copied))
       prove({found->first, ~Word{0}});

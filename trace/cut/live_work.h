@@ -58,6 +58,7 @@ class LiveWork {
     Word read = 0;
     std::deque<Packet> packets;
     std::array<std::optional<KeptEvent>, 2> samples;
+    std::array<std::map<Word, KeptEvent>, 2> slotSamples;  // That no packet has replaced.
   };
   struct Call {
     OpenCall entry;

@@ -91,6 +91,12 @@ void LiveWork::restateQueue(const EventSink& sink, Word handle, const Queue& que
   for (const std::optional<KeptEvent>& sample : queue.samples) {
     if (sample) sink(sample->view());
   }
+  for (const auto& samples : queue.slotSamples) {
+    for (const auto& [index, sample] : samples) {
+      if (index >= queue.copied)
+        restatePacket(sink, sample.view(), std::array{handle, index}, AqlPacket::of(sample.view()));
+    }
+  }
 }
 
 void LiveWork::restateCopy(const EventSink& sink, OpenCall call) const {

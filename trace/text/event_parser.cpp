@@ -231,7 +231,7 @@ ParsedEvent parseEvent(const Json& json, Nanoseconds lastTime,
   JsonObject line(json);
   ParsedEvent event;
   Event& shape = event.shape;
-  shape.kind = line.read("kind", [](const Json& name) { return enumIn(name, Kind::Rewrite); });
+  shape.kind = line.read("kind", [](const Json& name) { return enumIn(name, Kind::SlotSample); });
   shape.time = line.valueOr("time", Type::U64, lastTime);
   shape.thread = static_cast<ThreadId>(line.valueOr("thread", Type::U32, 0));
   if (line.find("origin") != nullptr)
