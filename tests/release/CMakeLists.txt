@@ -1,0 +1,2 @@
+hsareplay_test(release_test SOURCES release_test.cpp LIBRARIES integration_support)
+add_dependencies(release_test clients counting_layer hang_fixtures hsareplay hsareplay-testkit opencl_client)
