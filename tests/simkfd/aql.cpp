@@ -98,10 +98,10 @@ bool stepAql(Queue& queue) {
   Packet packet;
   memcpy(&packet, slot, sizeof packet);
 
-  if (queue.busy && (header >> HSA_PACKET_HEADER_BARRIER & 1)) return false;
+  if (queue.runsEndlessKernel && (header >> HSA_PACKET_HEADER_BARRIER & 1)) return false;
   static const uint64_t endlessGrid = envNumber("SIMKFD_ENDLESS_GRID", UINT64_MAX);
   bool endless = type == HSA_PACKET_TYPE_KERNEL_DISPATCH && packet.dispatch.grid_size_x == endlessGrid;
-  queue.busy |= endless;
+  queue.runsEndlessKernel |= endless;
 
   hsa_signal_t completion = endless ? hsa_signal_t{} : packet.dispatch.completion_signal;
   uint64_t startTicks = completion.handle ? gpuTicks() : 0;

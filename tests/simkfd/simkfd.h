@@ -48,13 +48,13 @@ std::optional<std::vector<std::string>> sysfsDirectory(std::string_view path);
 int allocateMemory(kfd_ioctl_alloc_memory_of_gpu_args& args);
 int freeMemory(uint64_t handle);
 int setMapped(uint64_t handle, bool mapped);
-// For a buffer that has no address of its own: shows part of it to the GPU, or with no bytes hides it again.
+// Maps part of a buffer that has no address of its own. With 0 bytes, it removes the mapping at `address`.
 int mapAt(uint64_t address, uint64_t handle, uint64_t offset, uint64_t bytes);
 uint64_t fileOffsetOf(uint64_t handle);
 uint64_t availableVram();
 // The device's view of [address, address + bytes), or null if it is not mapped.
 void* tryTranslate(uint64_t address, uint64_t bytes);
-// As above, but an unmapped range ends the process, as a GPU page fault would.
+// Like tryTranslate(), but an unmapped range ends the process, as a GPU page fault would.
 void* translate(uint64_t address, uint64_t bytes);
 void copyBytes(uint64_t destination, uint64_t source, uint64_t bytes);
 void fillWords(uint64_t destination, uint32_t value, uint64_t words);
@@ -75,7 +75,7 @@ int waitEvents(kfd_ioctl_wait_events_args& args);
 struct Queue {
   bool sdma = false;
   bool active = true;
-  bool busy = false;  // With a kernel that never ends.
+  bool runsEndlessKernel = false;
   uint64_t ring = 0;
   uint64_t ringBytes = 0;
   uint64_t readPointer = 0;

@@ -21,7 +21,7 @@ struct Descriptor {
   int64_t entryOffset;
 };
 
-// Of the first so many bytes, or fewer where the buffer ends.
+// Hashes that many bytes at the address, or fewer if the buffer ends sooner.
 size_t hashAt(uint64_t address, uint64_t bytes) {
   while (tryTranslate(address, bytes) == nullptr) --bytes;
   return std::hash<std::string_view>{}({static_cast<const char*>(translate(address, bytes)), bytes});
@@ -38,7 +38,7 @@ size_t hashOfCode(uint64_t entry) {
 
 void witnessDispatch(uint64_t kernelObject, uint64_t kernarg, uint32_t gridSize) {
   constexpr uint64_t kDataBytes = 256;
-  // Beyond these lie the runtime's own arguments, with gaps that it leaves as they were.
+  // The runtime's hidden arguments come after this many bytes, and have uninitialised gaps.
   constexpr uint32_t kMostArgumentBytes = 48;
   static const char* const path = getenv("SIMKFD_WITNESS");
   if (path == nullptr) return;
