@@ -13,13 +13,11 @@ set(HSAREPLAY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,u
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
 
-add_subdirectory(trace)
-add_subdirectory(capture)
-add_subdirectory(mock_hsa)
-add_subdirectory(replay)
-add_subdirectory(agents)
-add_subdirectory(cli)
+foreach(folder os rocm trace output protocol capture mock_hsa agents diagnosis replay harness cli)
+  add_subdirectory(${folder})
+endforeach()
 
 include(cmake/packaging.cmake)
 

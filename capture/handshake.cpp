@@ -3,13 +3,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "trace/detail.h"
-#include "trace/error.h"
+#include "os/error.h"
+#include "trace/format/detail.h"
 
 namespace hsareplay::capture {
 namespace {
-
-using trace::File;
 
 constexpr std::size_t kMaxMessageBytes = std::size_t{64} << 10;
 
@@ -48,11 +46,11 @@ File requestRingFile(const File& socket, const fb::HeaderT& header) {
 }
 
 std::optional<fb::HeaderT> Request::header() const {
-  std::vector<trace::Word> message(kMaxMessageBytes / sizeof(trace::Word));
+  std::vector<Word> message(kMaxMessageBytes / sizeof(Word));
   const ssize_t size = ::recv(descriptor(), message.data(), kMaxMessageBytes, 0);
   if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
   if (size <= 0) throw Error("it hung up");
-  flatbuffers::Verifier verifier(trace::bytesOf<trace::Word>(message).data(), static_cast<std::size_t>(size));
+  flatbuffers::Verifier verifier(bytesOf<Word>(message).data(), static_cast<std::size_t>(size));
   if (!verifier.VerifyBuffer<fb::Header>(nullptr)) throw Error("its request is malformed");
   return trace::unpack(*flatbuffers::GetRoot<fb::Header>(message.data()));
 }
@@ -77,7 +75,7 @@ void Request::refuse(const std::string& reason) const {
 Listener::Listener() : socket_(SOCK_SEQPACKET) {}
 
 std::optional<Request> Listener::accept() const {
-  std::optional<trace::LocalListener::Peer> peer = socket_.accept();
+  std::optional<LocalListener::Peer> peer = socket_.accept();
   if (!peer) return std::nullopt;
   Request request(std::move(peer->connection), peer->pid);
   // A request creates files in this user's name.

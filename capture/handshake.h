@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "trace/local_socket.h"
-#include "trace/trace_generated.h"
+#include "os/local_socket.h"
+#include "trace/format/trace_generated.h"
 
 namespace hsareplay::capture {
 
@@ -25,12 +25,12 @@ inline constexpr const char* kWriterVerb = "--as-writer";
 inline constexpr int kWriterDescriptor = 3;
 
 // The program's side. Throws Error.
-trace::File requestRingFile(const trace::File& socket, const fb::HeaderT& header);
+File requestRingFile(const File& socket, const fb::HeaderT& header);
 
 // One program's request, on the recorder's side.
 class Request {
  public:
-  Request(trace::File connection, pid_t pid) : connection_(std::move(connection)), pid_(pid) {}
+  Request(File connection, pid_t pid) : connection_(std::move(connection)), pid_(pid) {}
 
   int descriptor() const { return connection_.descriptor(); }
   // In the recorder's namespace, which a container's own idea of it may not be.
@@ -39,11 +39,11 @@ class Request {
   // Nothing until it has arrived. Throws Error if it never will.
   std::optional<fb::HeaderT> header() const;
 
-  void grant(const trace::File& ringFile) const;
+  void grant(const File& ringFile) const;
   void refuse(const std::string& reason) const;
 
  private:
-  trace::File connection_;
+  File connection_;
   pid_t pid_;
 };
 
@@ -58,7 +58,7 @@ class Listener {
   std::optional<Request> accept() const;
 
  private:
-  trace::LocalListener socket_;
+  LocalListener socket_;
 };
 
 }  // namespace hsareplay::capture

@@ -73,7 +73,7 @@ bool RingProducer::makeRoom(Word size) {
   return false;
 }
 
-void RingProducer::copyData(Word at, trace::Bytes data) {
+void RingProducer::copyData(Word at, Bytes data) {
   for (std::size_t done = 0; done < data.size(); done += sizeof(Word)) {
     Word word = 0;
     std::memcpy(&word, &data[done], std::min(sizeof word, data.size() - done));

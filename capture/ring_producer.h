@@ -1,14 +1,12 @@
-// The program's end of the rings that trace/ring_layout.h specifies.
+// The program's end of the rings that trace/ring/ring_layout.h specifies.
 #pragma once
 
 #include <mutex>
 
-#include "trace/file.h"
-#include "trace/ring_layout.h"
+#include "os/file.h"
+#include "trace/ring/ring_layout.h"
 
 namespace hsareplay::capture {
-
-using trace::Word;
 
 class RingProducer;
 
@@ -43,9 +41,9 @@ class RingProducer {
   RingProducer() = default;
 
   // A record must not be larger than half the ring. `isRough` if no order is inferred from its time.
-  [[gnu::always_inline]] void append(trace::RecordHeader header, std::span<const Word> words,
-                                     trace::Bytes data = {}, bool isRough = false) {
-    const Word size = trace::RecordHeader::kWords + words.size() + trace::wordsFor(data.size());
+  [[gnu::always_inline]] void append(trace::RecordHeader header, std::span<const Word> words, Bytes data = {},
+                                     bool isRough = false) {
+    const Word size = trace::RecordHeader::kWords + words.size() + wordsFor(data.size());
     if ((head_ + size > limit_ || pool_->stopped()) && !makeRoom(size)) [[unlikely]]
       return;
     Word* const ring = words_;
@@ -68,7 +66,7 @@ class RingProducer {
   static constexpr Word kPrefetchedWords = 64;
 
   bool makeRoom(Word size);
-  void copyData(Word at, trace::Bytes data);
+  void copyData(Word at, Bytes data);
 
   RingPool* pool_ = nullptr;
   trace::RingControl* control_ = nullptr;

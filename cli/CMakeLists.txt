@@ -1,48 +1,18 @@
-add_executable(hsareplay
-  agent_output.cpp
-  agent_setup.cpp
-  assemble.cpp
-  command_line.cpp
-  console.cpp
-  counters.cpp
-  diagnose.cpp
-  diff.cpp
-  dump.cpp
-  engine.cpp
-  event_filter.cpp
-  explore.cpp
-  export.cpp
-  info.cpp
-  installation.cpp
-  launch.cpp
-  machine_choice.cpp
-  minimize.cpp
-  odd_one_out.cpp
-  real_launch.cpp
-  record.cpp
-  recover.cpp
-  replay.cpp
-  rgp_printing.cpp
-  run.cpp
-  sharing.cpp
-  test.cpp
-  trim.cpp)
-target_link_libraries(hsareplay PRIVATE
-  ${HSAREPLAY_ARCHIVES} hsareplay_strings hsareplay_grammar
-  hsareplay_agent_settings hsareplay_mock hsareplay_recorder hsareplay_reproduce hsareplay_suite
-  hsareplay_text)
+# These verbs do something for every event of a trace.
+set(streaming event_filter.cpp verbs/dump.cpp verbs/trim.cpp)
+hsareplay_target(hsareplay_streaming_verbs OBJECT SOURCES ${streaming} LINKS hsareplay_harness)
+
+# CLI11 is slow to compile, so the files that include it are compiled together.
+set(grammar generated_pages.cpp grammar.cpp main.cpp)
+hsareplay_target(hsareplay_grammar OBJECT COLD SOURCES ${grammar} LINKS hsareplay_events CLI11::CLI11)
+
+hsareplay_target(hsareplay EXECUTABLE COLD SOURCES *.cpp verbs/*.cpp EXCEPT ${grammar} ${streaming}
+  LINKS ${HSAREPLAY_ARCHIVES} hsareplay_grammar hsareplay_agent_settings hsareplay_editing hsareplay_export hsareplay_mock
+        hsareplay_page hsareplay_recorder hsareplay_search hsareplay_streaming_verbs hsareplay_suite)
 target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
 set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(hsareplay agents hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64 rocm-dbgapi)
-hsareplay_reuse_headers(hsareplay)
 install(TARGETS hsareplay RUNTIME DESTINATION bin)
-
-add_library(hsareplay_strings OBJECT optimised_strings.cpp)
-
-# Parsing is not worth the optimiser's minute.
-add_library(hsareplay_grammar OBJECT generated_pages.cpp grammar.cpp main.cpp)
-target_link_libraries(hsareplay_grammar PRIVATE hsareplay_trace CLI11::CLI11)
-target_compile_options(hsareplay_grammar PRIVATE -O0)
 
 # So that the command needs nothing but the C library on a customer's node.
 if(HSAREPLAY_STATIC)

@@ -5,16 +5,16 @@
 #include <filesystem>
 
 #include "agents/base/settings.h"
-#include "agents/output/file_names.h"
-#include "agents/output/output_folder.h"
+#include "agents/files/file_names.h"
 #include "cli/agent_setup.h"
 #include "cli/console.h"
-#include "trace/error.h"
+#include "os/error.h"
+#include "output/output_folder.h"
 
 namespace hsareplay::cli {
 namespace {
 
-// Where each process enters itself, as agents/output/output_folder.h describes.
+// Where each process enters itself, as output/output_folder.h describes.
 class Roster {
  public:
   using Path = std::filesystem::path;
@@ -34,7 +34,7 @@ class Roster {
   }
 
   const Path& path() const { return path_; }
-  bool isEmpty() const { return !std::filesystem::is_symlink(path_ / agents::kFirstInRoster); }
+  bool isEmpty() const { return !std::filesystem::is_symlink(path_ / output::kFirstInRoster); }
 
   // The next pass's files will hold all that these do.
   void dropPass() const {
@@ -42,12 +42,12 @@ class Roster {
       std::filesystem::remove_all(output_ / process);
       std::filesystem::remove(path_ / process);
     }
-    std::filesystem::remove(path_ / agents::kFirstInRoster);
+    std::filesystem::remove(path_ / output::kFirstInRoster);
   }
 
   void moveFirstIfOthersCame() const {
     if (laterProcesses().empty()) return;
-    const Path subfolder = output_ / std::filesystem::read_symlink(path_ / agents::kFirstInRoster);
+    const Path subfolder = output_ / std::filesystem::read_symlink(path_ / output::kFirstInRoster);
     std::filesystem::create_directory(subfolder);
     for (const std::string& file : agentFiles()) {
       if (!before_.contains(file) || timeOf(file) != before_.at(file))
@@ -75,7 +75,7 @@ class Roster {
   std::vector<Path> laterProcesses() const {
     std::vector<Path> names;
     for (const auto& entry : std::filesystem::directory_iterator(path_)) {
-      if (entry.is_symlink() && entry.path().filename() != agents::kFirstInRoster)
+      if (entry.is_symlink() && entry.path().filename() != output::kFirstInRoster)
         names.push_back(entry.path().filename());
     }
     return names;
@@ -88,29 +88,29 @@ class Roster {
 };
 
 // Kernels compute nothing on the mock, so many a program ends by reporting wrong results.
-bool allowsAnotherPass(const replay::Supervised& supervised, const replay::Report& report) {
-  return report.interruptedBy == 0 && (report.verdict == replay::Verdict::Ok ||
-                                       (report.verdict == replay::Verdict::Failed && !supervised.replays));
+bool allowsAnotherPass(const harness::Supervised& supervised, const diagnosis::Report& report) {
+  return report.interruptedBy == 0 && (report.verdict == protocol::Verdict::Ok ||
+                                       (report.verdict == protocol::Verdict::Failed && !supervised.replays));
 }
 
 }  // namespace
 
-replay::Report superviseKeepingFiles(const Launch& launch, const RunOptions& options) {
+diagnosis::Report superviseKeepingFiles(const Launch& launch, const RunOptions& options) {
   if (!options.agentFolder.empty()) prepareFolder(options.agentFolder);
   if (agentsOf(options).empty()) return supervise(launch.supervised);
 
   const Roster::Path output =
       std::filesystem::absolute(options.agentFolder.empty() ? "." : options.agentFolder);
   const Roster roster(output);
-  replay::Supervised supervised = launch.supervised;
-  supervised.variables[agents::kOutputVariable] = output;
-  supervised.variables[agents::kRosterVariable] = roster.path();
+  harness::Supervised supervised = launch.supervised;
+  supervised.variables[output::kOutputVariable] = output;
+  supervised.variables[output::kRosterVariable] = roster.path();
   for (std::size_t pass = 1;; ++pass) {
     if (launch.passes > 1) {
       supervised.variables[agents::kPassVariable] = std::to_string(pass);
       if (!supervised.replays) tell(fmt::format("counter pass {} of {}", pass, launch.passes));
     }
-    replay::Report report = supervise(supervised);
+    diagnosis::Report report = supervise(supervised);
     if (pass < launch.passes && !roster.isEmpty() && allowsAnotherPass(supervised, report)) {
       roster.dropPass();
       continue;

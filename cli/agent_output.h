@@ -7,6 +7,6 @@
 namespace hsareplay::cli {
 
 // The report is of the last run. Throws Error, before the first, if the folder cannot be written.
-replay::Report superviseKeepingFiles(const Launch& launch, const RunOptions& options);
+diagnosis::Report superviseKeepingFiles(const Launch& launch, const RunOptions& options);
 
 }  // namespace hsareplay::cli

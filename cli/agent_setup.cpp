@@ -8,8 +8,9 @@
 #include "agents/counters/passes.h"
 #include "agents/debug/options.h"
 #include "cli/installation.h"
-#include "mock_hsa/launch.h"
-#include "trace/error.h"
+#include "mock_hsa/process/launch.h"
+#include "os/error.h"
+#include "output/output_folder.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -50,10 +51,10 @@ agents::Settings checkedSettings(const Variables& given) {
       Naming::Options);
 }
 
-void checkScenarioCounters(const mock::Script& script,
+void checkScenarioCounters(const protocol::Script& script,
                            const std::function<std::vector<std::string>()>& gpuNames) {
   std::optional<agents::CounterPlan> plan;
-  for (const mock::KernelRule& rule : script.kernels) {
+  for (const protocol::KernelRule& rule : script.kernels) {
     for (const auto& [name, value] : rule.counters) {
       if (!plan) plan.emplace(agents::CounterList{}, gpuNames());
       plan->check({name, rule.source + ": "});
@@ -81,7 +82,7 @@ std::vector<std::string> agentsOf(const RunOptions& options) {
   return chosen;
 }
 
-std::size_t addAgents(replay::Supervised& supervised, const RunOptions& options,
+std::size_t addAgents(harness::Supervised& supervised, const RunOptions& options,
                       const std::function<std::vector<std::string>()>& gpuNames) {
   checkScenarioCounters(supervised.script, gpuNames);
   const std::vector<std::string> chosen = agentsOf(options);
@@ -94,7 +95,7 @@ std::size_t addAgents(replay::Supervised& supervised, const RunOptions& options,
     if (given.contains(setting.variable))
       variables[setting.variable] = valueForAnyFolder(setting, given.at(setting.variable));
   }
-  variables[agents::kOutputVariable] = agents::kNoOutput;
+  variables[output::kOutputVariable] = output::kNoOutput;
   if (supervised.schedule) variables[agents::kStableIdsVariable] = "1";
   for (const std::string& name : chosen) {
     const std::string library = libraryPath(fmt::format("libhsareplay-{}.so", name));

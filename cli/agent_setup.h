@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/verbs.h"
-#include "replay/supervisor.h"
+#include "harness/supervision/supervisor.h"
 
 namespace hsareplay::cli {
 
@@ -15,7 +15,7 @@ inline bool attachesTools(const RunOptions& options) {
 
 // Checks all that the agents will read, and the counters that the scenario names. Returns how many runs the
 // counters take. `gpuNames` is asked only if counters are named. Throws Error.
-std::size_t addAgents(replay::Supervised& supervised, const RunOptions& options,
+std::size_t addAgents(harness::Supervised& supervised, const RunOptions& options,
                       const std::function<std::vector<std::string>()>& gpuNames);
 
 }  // namespace hsareplay::cli

@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 
 #include "agents/base/settings.h"
-#include "trace/user_text.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::cli {
 namespace {
-
-using trace::forShell;
 
 std::string optionText(const char* option, const std::string& value) {
   return value.empty() ? "" : fmt::format(" {} {}", option, forShell(value));

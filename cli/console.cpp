@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "trace/error.h"
-#include "trace/value_text.h"
+#include "os/error.h"
+#include "os/text/printable.h"
 
 namespace hsareplay::cli {
 
@@ -17,7 +17,7 @@ void flushOutput() {
 }
 
 void tell(std::string_view message) noexcept {
-  static_cast<void>(std::fprintf(stderr, "hsareplay: %s\n", trace::printable(message).c_str()));
+  static_cast<void>(std::fprintf(stderr, "hsareplay: %s\n", printable(message).c_str()));
 }
 
 std::string counted(std::uint64_t count, std::string_view one, std::string_view many) {

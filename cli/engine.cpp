@@ -12,11 +12,11 @@
 
 #include "cli/installation.h"
 #include "cli/verbs.h"
-#include "mock_hsa/launch.h"
-#include "mock_hsa/run_file.h"
+#include "mock_hsa/process/launch.h"
 #include "mock_hsa/scheduler/scheduler.h"
-#include "trace/error.h"
-#include "trace/user_text.h"
+#include "os/error.h"
+#include "os/text/user_text.h"
+#include "protocol/run_file.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -46,7 +46,7 @@ replay::Backend mockBackend() {
 replay::Backend rocrBackend() {
   const replay::Backend backend = replay::loadRocr();
   const char* tools = std::getenv(mock::kToolsVariable);
-  for (const auto& [number, tool] : trace::linesOf(tools != nullptr ? tools : "")) {
+  for (const auto& [number, tool] : linesOf(tools != nullptr ? tools : "")) {
     if (::dlopen(tool.c_str(), RTLD_NOW) == nullptr)
       throw Error("cannot load the tool " + tool + ": " + ::dlerror());
   }
@@ -58,7 +58,7 @@ replay::Backend rocrBackend() {
 
 int engine(const std::string& trace, const std::vector<std::string_view>& flags) {
   const auto has = [&](std::string_view flag) { return std::ranges::count(flags, flag) > 0; };
-  const std::optional<mock::RunFile> run = mock::RunFile::open();
+  const std::optional<protocol::RunFile> run = protocol::RunFile::open();
   if (!run)
     throw Error(std::string(kEngineVerb) + " is for hsareplay's own use; see hsareplay replay --help");
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -67,10 +67,10 @@ int engine(const std::string& trace, const std::vector<std::string_view>& flags)
                                 .recordedTool = has(kRecordedToolFlag),
                                 .recordedKernels = has(kRecordedKernelsFlag)};
   if (run->script().hangTimeout != 0) options.patience = run->script().hangTimeout;
-  const mock::Notice notice = replay::replay(trace::TraceSource::open(trace), backend, options);
+  const protocol::ProcessResult notice = replay::replay(trace::TraceSource::open(trace), backend, options);
   backend.control->whileStill([&] { run->tell(notice); });
   // Exit handlers would wait for the threads that are stuck.
-  if (backend.isReal && notice.verdict != mock::Verdict::Ok) ::_exit(kExitFine);
+  if (backend.isReal && notice.verdict != protocol::Verdict::Ok) ::_exit(kExitFine);
   return kExitFine;
 }
 

@@ -15,7 +15,7 @@ EventFilter::EventFilter(const DumpArguments& arguments) : threads_(arguments.th
 
 void EventFilter::addFunctions(const std::string& pattern) {
   bool matched = false;
-  for (const trace::Function& function : trace::kFunctions) {
+  for (const Function& function : kFunctions) {
     if (::fnmatch(pattern.c_str(), std::string(function.name).c_str(), 0) != 0) continue;
     functions_.set(indexOf(function.id));
     matched = true;

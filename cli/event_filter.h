@@ -4,7 +4,7 @@
 #include <bitset>
 
 #include "cli/verbs.h"
-#include "trace/call_stacks.h"
+#include "trace/format/nested_events.h"
 
 namespace hsareplay::cli {
 
@@ -24,7 +24,7 @@ class EventFilter {
   void parseRange(const std::string& range);
 
   std::vector<std::uint32_t> threads_;
-  std::bitset<trace::kFunctionIdLimit> functions_;
+  std::bitset<kFunctionIdLimit> functions_;
   std::uint64_t first_ = 0;
   std::uint64_t last_ = ~std::uint64_t{0};
 };

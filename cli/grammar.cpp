@@ -111,17 +111,17 @@ void addMachine(CLI::App& verb, MachineArguments& machine) {
   addAbi(verb, machine.abi, "The ROCr version to be like");
 }
 
-void addSharing(CLI::App& verb, Sharing& sharing) {
-  verb.add_option("--jobs", sharing.jobs, "How many at a time (default: one for each processor)")
+void addSharding(CLI::App& verb, Sharding& sharding) {
+  verb.add_option("--jobs", sharding.jobs, "How many at a time (default: one for each processor)")
       ->transform(kWholeNumber)
       ->type_name("N");
-  verb.add_option("--shard", sharing.shard, "Only every Nth of them, from the Ith on")->type_name("I/N");
-  verb.add_option("--slurm", sharing.slurm,
+  verb.add_option("--shard", sharding.shard, "Only every Nth of them, from the Ith on")->type_name("I/N");
+  verb.add_option("--slurm", sharding.slurm,
                   "Run N shards as a Slurm job array, wait, and merge their reports")
       ->transform(kWholeNumber)
       ->type_name("N")
       ->excludes("--shard");
-  verb.add_option("--slurm-option", sharing.slurmOptions,
+  verb.add_option("--slurm-option", sharding.slurmOptions,
                   "One for sbatch, as in --slurm-option=--partition=ci; repeatable")
       ->allow_extra_args(false)
       ->type_name("OPTION")
@@ -195,7 +195,7 @@ void addExplore(CLI::App& app, ExploreArguments& arguments) {
   verb.add_option("--schedules", arguments.schedules, "How many to try (default: 1000)")
       ->transform(kWholeNumber)
       ->type_name("N");
-  addSharing(verb, arguments.sharing);
+  addSharding(verb, arguments.sharding);
   verb.add_option("--strategy", arguments.strategy, "How to schedule (default: each in turn)")
       ->check(CLI::IsMember({"mix", "random", "pct", "pos", "naps"}));
   verb.add_option("--time-limit", arguments.timeLimit, "Real time for one schedule (default: 2min)")
@@ -328,7 +328,7 @@ void addTest(CLI::App& app, TestArguments& arguments) {
   verb.add_option("--report", arguments.report, "Also write the results as JSON")->type_name("FILE");
   verb.add_flag("--update", arguments.update, "Make the files that the cases write the expected ones");
   verb.add_flag("--list", arguments.list, "Only name the cases");
-  addSharing(verb, arguments.sharing);
+  addSharding(verb, arguments.sharding);
 }
 
 void addAssemble(CLI::App& app, AssembleArguments& arguments) {
@@ -360,8 +360,8 @@ Grammar::Grammar()
     describe(app, *arguments);
     actions[app.get_subcommands({}).back()->get_name()] = [arguments, verb](const Leftovers& leftovers) {
       if constexpr (requires { arguments->command; }) arguments->command = leftovers.command;
-      if constexpr (requires { arguments->sharing; })
-        arguments->sharing.shardArguments = leftovers.shardArguments;
+      if constexpr (requires { arguments->sharding; })
+        arguments->sharding.shardArguments = leftovers.shardArguments;
       return verb(*arguments);
     };
   };

@@ -6,7 +6,7 @@
 
 #include <filesystem>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::cli {
 

@@ -10,13 +10,13 @@
 #include "cli/agent_setup.h"
 #include "cli/installation.h"
 #include "cli/machine_choice.h"
-#include "mock_hsa/launch.h"
-#include "replay/explore/schedule_file.h"
-#include "replay/script/counter_values_file.h"
-#include "replay/script/fault_spec.h"
-#include "replay/script/scenario_file.h"
-#include "trace/quantities.h"
-#include "trace/trace_reader.h"
+#include "harness/explore/schedule_file.h"
+#include "harness/scenario/counter_values_file.h"
+#include "harness/scenario/fault_spec.h"
+#include "harness/scenario/scenario_file.h"
+#include "mock_hsa/process/launch.h"
+#include "os/text/quantities.h"
+#include "trace/format/trace_reader.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -29,15 +29,15 @@ std::string mockFolder() {
   return listablePath(fs::path(libraryPath("libhsa-runtime64.so.1")).parent_path());
 }
 
-replay::Supervised supervisedWith(const RunOptions& options) {
-  replay::Supervised supervised;
-  if (options.seed) supervised.schedule = mock::Schedule{*options.seed};
-  if (!options.schedule.empty()) supervised.schedule = replay::readSchedule(options.schedule);
+harness::Supervised supervisedWith(const RunOptions& options) {
+  harness::Supervised supervised;
+  if (options.seed) supervised.schedule = protocol::Schedule{*options.seed};
+  if (!options.schedule.empty()) supervised.schedule = harness::readSchedule(options.schedule);
   supervised.variables[mock::kToolsVariable] = toolList(options.tools);
-  mock::Script& script = supervised.script;
-  for (const std::string& fault : options.faults) script.faults.push_back(replay::parseFault(fault));
-  if (!options.scenario.empty()) script.kernels = replay::readScenario(options.scenario);
-  if (!options.counterValues.empty()) script.measured = replay::readCounterValues(options.counterValues);
+  protocol::Script& script = supervised.script;
+  for (const std::string& fault : options.faults) script.faults.push_back(harness::parseFault(fault));
+  if (!options.scenario.empty()) script.kernels = harness::readScenario(options.scenario);
+  if (!options.counterValues.empty()) script.measured = harness::readCounterValues(options.counterValues);
   script.checksProtocol = !options.noChecks;
   script.hangTimeout = timeOption("--hang-timeout", options.hangTimeout);
   return supervised;
@@ -45,9 +45,9 @@ replay::Supervised supervisedWith(const RunOptions& options) {
 
 }  // namespace
 
-trace::Word timeOption(const char* option, const std::string& value) {
+Word timeOption(const char* option, const std::string& value) {
   try {
-    return value.empty() ? 0 : std::max<trace::Word>(trace::parseTime(value), 1);
+    return value.empty() ? 0 : std::max<Word>(parseTime(value), 1);
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", option, error.what()));
   }

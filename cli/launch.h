@@ -2,14 +2,14 @@
 #pragma once
 
 #include "cli/verbs.h"
-#include "replay/supervisor.h"
-#include "trace/file.h"
+#include "harness/supervision/supervisor.h"
+#include "os/file.h"
 
 namespace hsareplay::cli {
 
 struct Launch {
-  replay::Supervised supervised;
-  trace::File machine;  // Its processes open it.
+  harness::Supervised supervised;
+  File machine;  // Its processes open it.
   std::size_t passes =
       1;  // Runs that the counters take. As it stands it is the first, and agents keep no files.
 };
@@ -19,7 +19,7 @@ Launch launchOf(const RunArguments& arguments);
 Launch launchOf(const ReplayArguments& arguments);
 
 // In nanoseconds, or 0 if the option is not given. Throws Error.
-trace::Word timeOption(const char* option, const std::string& value);
+Word timeOption(const char* option, const std::string& value);
 
 // Before a run, so that a bad path does not waste it. `input` must not be overwritten.
 void checkOutputPath(const std::string& path, const std::string& what, const std::string& input = {});

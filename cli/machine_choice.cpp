@@ -9,13 +9,13 @@
 
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/machine/rocminfo.h"
-#include "trace/trace_reader.h"
+#include "trace/format/trace_reader.h"
 
 namespace hsareplay::cli {
 
 trace::Machine machineInFile(const std::string& path) {
   const trace::Preamble preamble;
-  const std::string_view magic = trace::textOf(trace::bytesOf(std::span(&preamble.magic, 1)));
+  const std::string_view magic = textOf(bytesOf(std::span(&preamble.magic, 1)));
   std::string start(magic.size(), '\0');
   std::ifstream file(path);
   if (!file) throw systemError("cannot open " + path);
@@ -53,10 +53,9 @@ trace::Machine machineFor(const MachineArguments& arguments) {
 std::vector<std::string> gpuNamesOf(const trace::Machine& machine) {
   std::vector<std::string> names;
   for (const fb::EntityT& entity : machine.entities) {
-    if (trace::domainOf(entity) != trace::Domain::Agent) continue;
-    const std::optional<trace::Bytes> kind = trace::attributeOf(entity, HSA_AGENT_INFO_DEVICE);
-    const std::string name(
-        trace::stringOf(trace::attributeOf(entity, HSA_AGENT_INFO_NAME).value_or(trace::Bytes{})));
+    if (trace::domainOf(entity) != Domain::Agent) continue;
+    const std::optional<Bytes> kind = trace::attributeOf(entity, HSA_AGENT_INFO_DEVICE);
+    const std::string name(stringOf(trace::attributeOf(entity, HSA_AGENT_INFO_NAME).value_or(Bytes{})));
     if (kind && !kind->empty() && kind->front() == HSA_DEVICE_TYPE_GPU &&
         std::ranges::count(names, name) == 0)
       names.push_back(name);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/verbs.h"
-#include "trace/machine.h"
+#include "trace/format/machine.h"
 
 namespace hsareplay::cli {
 

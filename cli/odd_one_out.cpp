@@ -8,7 +8,7 @@
 #include <set>
 
 #include "cli/console.h"
-#include "trace/value_text.h"
+#include "os/text/printable.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -34,8 +34,8 @@ void OddOneOut::add(const std::string& path, const trace::Summary& summary) {
 
 // By the first trait in which they are not all alike, those that most do not share. Being stuck always stands
 // out.
-trace::Json OddOneOut::json() const {
-  trace::Json odd = trace::Json::array();
+Json OddOneOut::json() const {
+  Json odd = Json::array();
   for (std::size_t trait = 0; !processes_.empty() && odd.empty() && trait < processes_.front().traits.size();
        ++trait) {
     std::map<std::string_view, std::size_t> counts;
@@ -46,7 +46,7 @@ trace::Json OddOneOut::json() const {
     for (const Process& process : processes_) {
       if (usual == counts.end() || process.traits[trait] == usual->first) continue;
       odd.push_back({{"trace", process.path},
-                     {"rank", process.rank >= 0 ? trace::Json(process.rank) : trace::Json()},
+                     {"rank", process.rank >= 0 ? Json(process.rank) : Json()},
                      {"why", fmt::format("it {}, while {} {}", process.traits[trait],
                                          usual->second > 1 ? fmt::format("each of {} others", usual->second)
                                                            : "another",
@@ -58,8 +58,8 @@ trace::Json OddOneOut::json() const {
 
 std::string OddOneOut::text() const {
   std::string text;
-  for (const trace::Json& one : json()) {
-    const std::string path = trace::printable(one["trace"].get<std::string>());
+  for (const Json& one : json()) {
+    const std::string path = printable(one["trace"].get<std::string>());
     text +=
         fmt::format("{} differs: {}\n",
                     one["rank"].is_null() ? path : fmt::format("rank {} ({})", one["rank"].get<int>(), path),

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "trace/event_json.h"
-#include "trace/summary.h"
+#include "os/text/json.h"
+#include "trace/state/summary.h"
 
 namespace hsareplay::cli {
 
@@ -13,7 +13,7 @@ class OddOneOut {
   void add(const std::string& path, const trace::Summary& summary);
 
   // Each with `trace`, `rank` and `why`.
-  trace::Json json() const;
+  Json json() const;
   // A line for each, or one that says that there is none.
   std::string text() const;
 

@@ -9,10 +9,10 @@
 
 #include "capture/handshake.h"
 #include "cli/installation.h"
-#include "mock_hsa/launch.h"
-#include "replay/recorded/trace_diagnosis.h"
-#include "trace/error.h"
-#include "trace/user_text.h"
+#include "diagnosis/recorded/trace_diagnosis.h"
+#include "mock_hsa/process/launch.h"
+#include "os/error.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::cli {
 
@@ -27,12 +27,12 @@ void RealLaunch::check(const RunOptions& options) {
   }
 }
 
-RealLaunch::RealLaunch(replay::Supervised& supervised) {
+RealLaunch::RealLaunch(harness::Supervised& supervised) {
   std::map<std::string, std::string>& variables = supervised.variables;
   const char* inherited = std::getenv("HSA_TOOLS_LIB");
   std::string tools = inherited != nullptr ? inherited : "";
   std::string added;
-  for (const auto& [number, tool] : trace::linesOf(variables[mock::kToolsVariable]))
+  for (const auto& [number, tool] : linesOf(variables[mock::kToolsVariable]))
     added += ' ' + listablePath(tool);
   // Somebody else is recording it, and that capture stays outermost.
   if (std::getenv(capture::kRecorderVariable) != nullptr ||
@@ -48,7 +48,7 @@ RealLaunch::RealLaunch(replay::Supervised& supervised) {
                   tools.empty() ? "" : " ", tools, listablePath(libraryPath("libhsareplay-capture.so")));
   variables[capture::kFolderVariable] = folder_;
   variables[capture::kKeepLastVariable] = "16M";
-  supervised.diagnose = [this](replay::Report& report, pid_t process) { diagnose(report, process); };
+  supervised.diagnose = [this](diagnosis::Report& report, pid_t process) { diagnose(report, process); };
 }
 
 RealLaunch::~RealLaunch() {
@@ -56,14 +56,14 @@ RealLaunch::~RealLaunch() {
   if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
 }
 
-void RealLaunch::diagnose(replay::Report& report, pid_t process) const {
+void RealLaunch::diagnose(diagnosis::Report& report, pid_t process) const {
   try {
     for (const std::string& path : trace::findTraces(folder_)) {
       const trace::TraceSource source = trace::TraceSource::open(path);
       if (trace::TraceReader(source).header().pid != static_cast<std::uint32_t>(process)) continue;
-      const replay::LiveProcess live(process);
-      replay::Report found = replay::diagnoseTrace(source, &live);
-      if (found.verdict != replay::Verdict::Hang) return;
+      const diagnosis::LiveProcess live(process);
+      diagnosis::Report found = diagnosis::diagnoseTrace(source, &live);
+      if (found.verdict != protocol::Verdict::Hang) return;
       report.message = std::move(found.message);
       report.cause = found.cause;
       report.waits = std::move(found.waits);

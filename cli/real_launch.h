@@ -10,7 +10,7 @@ namespace hsareplay::cli {
 class RealLaunch {
  public:
   // Throws Error.
-  explicit RealLaunch(replay::Supervised& supervised);
+  explicit RealLaunch(harness::Supervised& supervised);
   RealLaunch(const RealLaunch&) = delete;
   RealLaunch& operator=(const RealLaunch&) = delete;
   ~RealLaunch();
@@ -19,7 +19,7 @@ class RealLaunch {
   static void check(const RunOptions& options);
 
  private:
-  void diagnose(replay::Report& report, pid_t process) const;
+  void diagnose(diagnosis::Report& report, pid_t process) const;
 
   std::string folder_;
 };

@@ -9,16 +9,15 @@
 #include <vector>
 
 #include "cli/console.h"
-#include "trace/error.h"
-#include "trace/event_json.h"
-#include "trace/rgp/rgp_file.h"
-#include "trace/value_text.h"
+#include "os/error.h"
+#include "os/text/printable.h"
+#include "rocm/api/value_text.h"
+#include "rocm/rgp/rgp_file.h"
 
 namespace hsareplay::cli {
 namespace {
 
 using rgp::Marker;
-using trace::Json;
 
 Json chunkJson(const rgp::ChunkHeader& chunk) {
   return {{"type", nameOf(chunk.type)},
@@ -66,12 +65,12 @@ Json dispatchesByKernel(const std::vector<Marker>& markers) {
   std::ranges::stable_sort(sorted, std::greater{}, &decltype(sorted)::value_type::second);
   Json kernels = Json::array();
   for (const auto& [kernel, count] : sorted)
-    kernels.push_back({{"name", kernel}, {"demangled", trace::demangle(kernel)}, {"dispatches", count}});
+    kernels.push_back({{"name", kernel}, {"demangled", demangle(kernel)}, {"dispatches", count}});
   return kernels;
 }
 
 std::string plainText(const Json& value) {
-  return trace::printable(value.is_string() ? value.get<std::string>() : trace::serialize(value));
+  return printable(value.is_string() ? value.get<std::string>() : serialize(value));
 }
 
 }  // namespace
@@ -100,10 +99,10 @@ int infoOfCapture(const InfoArguments& arguments) {
   if (arguments.json) {
     json["kernels"] = kernels;
     for (const rgp::ChunkHeader& chunk : file.chunks) json["chunks"].push_back(chunkJson(chunk));
-    print(trace::serialize(json, 2) + '\n');
+    print(serialize(json, 2) + '\n');
     return kExitFine;
   }
-  print(trace::printable(arguments.trace) + '\n');
+  print(printable(arguments.trace) + '\n');
   json.erase("path");
   for (const auto& [key, value] : json.items()) print(fmt::format("  {:<16}{}\n", key, plainText(value)));
   for (const Json& kernel : kernels)
@@ -118,7 +117,7 @@ int dumpCapture(const DumpArguments& arguments) {
   const auto line = [&](const char* kind, const Json& fields) {
     Json json = {{"kind", kind}};
     json.update(fields);
-    if (arguments.format == "jsonl") return print(trace::serialize(json) + '\n');
+    if (arguments.format == "jsonl") return print(serialize(json) + '\n');
     std::string text = kind;
     for (const auto& [key, value] : fields.items())
       text += key == kind ? ' ' + plainText(value) : fmt::format(" {}={}", key, plainText(value));

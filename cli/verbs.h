@@ -73,7 +73,7 @@ struct RunArguments {
 int run(const RunArguments& arguments);
 
 // How work is shared among processors and nodes.
-struct Sharing {
+struct Sharding {
   unsigned jobs = 0;
   std::string shard;
   std::optional<unsigned> slurm;
@@ -89,7 +89,7 @@ struct ExploreArguments {
   MachineArguments machine;
   RunOptions options;
   std::uint64_t schedules = 1000;
-  Sharing sharing;
+  Sharding sharding;
   std::string strategy = "mix";
   std::string timeLimit = "2min";
   std::string directory = ".";
@@ -156,7 +156,7 @@ struct TestArguments {
   std::string report;
   bool update = false;
   bool list = false;
-  Sharing sharing;
+  Sharding sharding;
 };
 int test(const TestArguments& arguments);
 

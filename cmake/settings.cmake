@@ -19,7 +19,7 @@ add_compile_options(-fPIC -Wall -Wextra -Wconversion -Wno-sign-conversion -ffunc
 add_link_options(-Wl,--gc-sections)
 # Headers are most of a file's compile time. Names that are local to a file must differ within a target.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files of a target as one")
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "How many; 0 for all")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "How many; 0 for all")
 # libstdc++ 12's stable_sort uses a function that it has deprecated, which clang reports.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 if(HSAREPLAY_WERROR)
@@ -44,24 +44,13 @@ if(HSAREPLAY_SANITIZE)
   endif()
 endif()
 
+find_program(HSAREPLAY_CCACHE ccache DOC "ccache, which is used where it is present")
+if(HSAREPLAY_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Without the first setting, ccache passes over every file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1 ${HSAREPLAY_CCACHE})
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>
+                      "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endif()
+
 # The command finds its libraries relative to itself, so an installation can be moved.
 set(HSAREPLAY_LIBDIR lib/hsareplay)
-
-# A library that is loaded into other people's processes: it exports what `exports` lists and nothing
-# else, brings its own C++ library, and stays mapped because it may be on the stack when it is closed.
-function(hsareplay_guest_library target exports)
-  get_filename_component(map ${exports} ABSOLUTE)
-  set_target_properties(${target} PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HSAREPLAY_LIBDIR} LINK_DEPENDS ${map})
-  target_link_options(${target} PRIVATE
-    -static-libstdc++ -Wl,--version-script=${map} -Wl,-z,nodelete -Wl,-z,now -Wl,-z,defs -Wl,--as-needed)
-  install(TARGETS ${target} LIBRARY DESTINATION ${HSAREPLAY_LIBDIR})
-endfunction()
-
-# For targets that link hsareplay_trace, whose headers are most of their compile time.
-function(hsareplay_reuse_headers)
-  foreach(target ${ARGN})
-    set_target_properties(${target} PROPERTIES DEFINE_SYMBOL "")
-    target_precompile_headers(${target} REUSE_FROM hsareplay_trace)
-  endforeach()
-endfunction()

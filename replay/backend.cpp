@@ -7,10 +7,10 @@
 namespace hsareplay::replay {
 namespace {
 
-trace::ApiEntries exportsOf(void* library) {
-  trace::ApiEntries api;
-  for (const trace::Function& function : trace::kFunctions)
-    api[function.id] = reinterpret_cast<trace::Entry>(::dlsym(library, std::string(function.name).c_str()));
+ApiEntries exportsOf(void* library) {
+  ApiEntries api;
+  for (const Function& function : kFunctions)
+    api[function.id] = reinterpret_cast<Entry>(::dlsym(library, std::string(function.name).c_str()));
   return api;
 }
 
@@ -18,9 +18,9 @@ trace::ApiEntries exportsOf(void* library) {
 
 Backend loadMock(const std::string& library) {
   void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* control = handle != nullptr ? ::dlsym(handle, mock::kControlSymbol) : nullptr;
+  void* control = handle != nullptr ? ::dlsym(handle, protocol::kControlSymbol) : nullptr;
   if (control == nullptr) throw Error(std::string("cannot load the mock runtime: ") + ::dlerror());
-  return {exportsOf(handle), reinterpret_cast<mock::ControlFunction*>(control)()};
+  return {exportsOf(handle), reinterpret_cast<protocol::ControlFunction*>(control)()};
 }
 
 Backend loadRocr() {

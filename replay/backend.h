@@ -1,16 +1,16 @@
 // The runtime that a trace is replayed on.
 #pragma once
 
-#include "mock_hsa/control.h"
-#include "trace/api_entries.h"
-#include "trace/error.h"
+#include "os/error.h"
+#include "protocol/control.h"
+#include "rocm/api/entries.h"
 
 namespace hsareplay::replay {
 
 struct Backend {
   // Null for a function that the runtime lacks. The loader extension is fetched after hsa_init.
-  trace::ApiEntries api;
-  mock::Control* control = nullptr;
+  ApiEntries api;
+  protocol::Control* control = nullptr;
   bool isReal = false;
 };
 

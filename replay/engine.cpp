@@ -6,7 +6,7 @@
 
 #include "replay/findings.h"
 #include "replay/play/player.h"
-#include "trace/event_text.h"
+#include "trace/text/event_text.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -38,12 +38,12 @@ class Engine {
       : source_(std::move(source)),
         survey_(survey(source_, withBursts(options))),
         board_(source_, survey_, [this](StepBoard::Lane& lane) { startPlayer(lane); }),
-        stage_{backend, survey_, board_},
+        session_{backend, survey_, board_},
         control_(*backend.control) {
-    if (backend.isReal) stage_.real.emplace(stage_.backend.api, survey_);
+    if (backend.isReal) session_.real.emplace(session_.backend.api, survey_);
   }
 
-  mock::Notice run() {
+  protocol::ProcessResult run() {
     trace::Machine machine = survey_.summary.machine;
     // A recording can end before its machine has been described.
     if (machine.entities.empty()) machine.entities.emplace_back();
@@ -60,7 +60,7 @@ class Engine {
     notice_.endsReplay = true;
     notice_.complete = survey_.summary.complete;
     notice_.digest = control_.digest();
-    notice_.dispatches = control_.dispatches() + stage_.dispatches;
+    notice_.dispatches = control_.dispatches() + session_.dispatches;
     judge(state);
     addNotes(state.notes);
     return notice_;
@@ -69,7 +69,7 @@ class Engine {
  private:
   struct Failure {
     std::optional<Mismatch> mismatch{};
-    std::optional<trace::Violation> violation{};
+    std::optional<protocol::Violation> violation{};
     std::string message{};
     std::exception_ptr refusal{};
   };
@@ -77,10 +77,10 @@ class Engine {
   void startPlayer(StepBoard::Lane& lane) {
     std::thread([this, &lane] {
       try {
-        Player(stage_, lane).run();
+        Player(session_, lane).run();
       } catch (const Mismatch& mismatch) {
         fail({.mismatch = mismatch});
-      } catch (const trace::Violation& violation) {
+      } catch (const protocol::Violation& violation) {
         fail({.violation = violation});
       } catch (const Unsuitable&) {
         fail({.refusal = std::current_exception()});
@@ -125,7 +125,7 @@ class Engine {
 
   // The scheduler cannot tell a long run of polls from a stall. Steps that get done can.
   Standstill awaitStandstill() {
-    if (stage_.real) return awaitQuiet(board_.orderIsLifted() ? kQuietOfHang : kQuietOfStall);
+    if (session_.real) return awaitQuiet(board_.orderIsLifted() ? kQuietOfHang : kQuietOfStall);
     for (Standstill before = board_.standstill();;) {
       control_.awaitStall();
       Standstill now = board_.standstill();
@@ -140,7 +140,7 @@ class Engine {
       Standstill state = awaitStandstill();
       if (state.finished || hasFailed()) return state;
       if (board_.planFurther() || releaseBarrier(state) || board_.dropOneInference()) continue;
-      if (!stage_.real || awaitQuiet(patienceWithHang()).stepsDone == state.stepsDone) return state;
+      if (!session_.real || awaitQuiet(patienceWithHang()).stepsDone == state.stepsDone) return state;
     }
   }
 
@@ -149,58 +149,59 @@ class Engine {
   bool releaseBarrier(const Standstill& state) {
     if (state.blockedInRuntime.empty() || state.blockedInRuntime.front()->stuck) return false;
     const Step& oldest = *state.blockedInRuntime.front();
-    const std::vector<trace::Scene::Work> pending = control_.scene().work;
+    const std::vector<protocol::HangSnapshot::Work> pending = control_.snapshot().work;
     while (const auto release =
                board_.takeReleaseBefore(oldest.outcome.returned ? oldest.outcome.event : oldest.event)) {
-      const bool blocks = std::ranges::any_of(pending, [&](const trace::Scene::Work& work) {
+      const bool blocks = std::ranges::any_of(pending, [&](const protocol::HangSnapshot::Work& work) {
         return std::ranges::count(work.blockers, release->signal->live) > 0 &&
                work.packet.accepts(release->value);
       });
       const Object& signal = *release->signal;
       // A real runtime does not say what is pending.
       const bool mayBlock =
-          stage_.real && signal.bound && signal.usesDone < signal.uses &&
-          trace::asSigned(stage_.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal.live)) !=
+          session_.real && signal.bound && signal.usesDone < signal.uses &&
+          asSigned(session_.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal.live)) !=
               release->value;
       if (!blocks && !mayBlock) continue;
-      stage_.backend.api.call<FunctionId::hsa_signal_store_screlease>(release->signal->live, release->value);
-      ++stage_.suppliedValues;
+      session_.backend.api.call<FunctionId::hsa_signal_store_screlease>(release->signal->live,
+                                                                        release->value);
+      ++session_.suppliedValues;
       return true;
     }
     return false;
   }
 
   void diverge(const Mismatch& mismatch) {
-    notice_.verdict = Verdict::Diverged;
-    notice_.scene.reset();
+    notice_.verdict = protocol::Verdict::Diverged;
+    notice_.snapshot.reset();
     notice_.divergence = describeMismatch(source_, mismatch);
   }
 
   void judge(const Standstill& state) {
-    if (std::optional<trace::Violation> violation = control_.violation()) {
-      notice_.verdict = Verdict::Violation;
+    if (std::optional<protocol::Violation> violation = control_.violation()) {
+      notice_.verdict = protocol::Verdict::Violation;
       notice_.violation = std::move(violation);
-      notice_.scene = recordedScene(source_, stage_, {});
+      notice_.snapshot = recordedSnapshot(source_, session_, {});
     } else if (failure_ && failure_->violation) {
-      notice_.verdict = Verdict::Violation;
+      notice_.verdict = protocol::Verdict::Violation;
       notice_.violation = failure_->violation;
-      notice_.scene.emplace();
+      notice_.snapshot.emplace();
     } else if (failure_ && failure_->mismatch) {
       diverge(*failure_->mismatch);
     } else if (failure_) {
-      notice_.verdict = Verdict::Failed;
+      notice_.verdict = protocol::Verdict::Failed;
       notice_.message = failure_->message;
     } else if (!state.finished) {
       judgeStall(state);
     } else if (!survey_.threadsInTool.empty()) {
-      notice_.verdict = Verdict::Hang;
-      notice_.scene = recordedScene(source_, stage_, {});
+      notice_.verdict = protocol::Verdict::Hang;
+      notice_.snapshot = recordedSnapshot(source_, session_, {});
     } else if (survey_.summary.hasLowerTap && !survey_.options.recordedTool) {
       if (survey_.summary.isStuck())
         notice_.notes.emplace_back(
             "the recording hung under a tool, and this replay does not; --recorded-tool plays that tool's "
             "part too");
-    } else if (const Step* escaped = stage_.escaped) {
+    } else if (const Step* escaped = session_.escaped) {
       diverge(mismatchAt(*escaped, "progress", "stuck here when the trace ends", "went on"));
     }
   }
@@ -216,8 +217,8 @@ class Engine {
     const Step& oldest = *state.blockedInRuntime.front();
     const Mismatch ifReleased =
         mismatchAt(oldest, "order", "ended before later calls began", "ends only after them");
-    notice_.verdict = Verdict::Hang;
-    notice_.scene = recordedScene(source_, stage_, state.blockedInRuntime);
+    notice_.verdict = protocol::Verdict::Hang;
+    notice_.snapshot = recordedSnapshot(source_, session_, state.blockedInRuntime);
     if (!state.orderHoldsSomeone) return;
     board_.liftOrder();
     const std::vector<const Step*> stillBlocked = awaitStandstill().blockedInRuntime;
@@ -242,15 +243,15 @@ class Engine {
     }
     note(plan.unrepeatableCalls,
          "calls left out, because their results depend on what a trace does not hold");
-    note(stage_.suppliedValues,
+    note(session_.suppliedValues,
          "signal values that no recorded call or packet wrote, which replay stored itself");
     note(plan.unknownInPackets, "signals in packets that the program had not created, replayed as null");
     note(summary.missedPackets, "packets that the recording missed, replayed as empty barriers");
     note(plan.deviceErrors,
-         stage_.real ? "queue errors and GPU faults in the recording, which only the mock raises again"
-                     : "queue errors and GPU faults in the recording, which were raised again");
-    note(stage_.unsafePackets, "packets that are not safe on a GPU, replayed as empty barriers");
-    note(stage_.comparedResults, "copies to the host that brought the recorded bytes");
+         session_.real ? "queue errors and GPU faults in the recording, which only the mock raises again"
+                       : "queue errors and GPU faults in the recording, which were raised again");
+    note(session_.unsafePackets, "packets that are not safe on a GPU, replayed as empty barriers");
+    note(session_.comparedResults, "copies to the host that brought the recorded bytes");
     note(summary.header.first_event,
          "queue indices count from the trace's checkpoint; events that were cut off before it");
   }
@@ -258,16 +259,17 @@ class Engine {
   const trace::TraceSource source_;
   const Survey survey_;
   StepBoard board_;
-  Stage stage_;
-  mock::Control& control_;
+  ReplaySession session_;
+  protocol::Control& control_;
   std::mutex mutex_;
   std::optional<Failure> failure_;
-  mock::Notice notice_;
+  protocol::ProcessResult notice_;
 };
 
 }  // namespace
 
-mock::Notice replay(trace::TraceSource source, const Backend& backend, const ReplayOptions& options) {
+protocol::ProcessResult replay(trace::TraceSource source, const Backend& backend,
+                               const ReplayOptions& options) {
   // Never destroyed: blocked players, and handlers that the runtime still holds, refer to it.
   static auto& engines = *new std::list<Engine>;
   return engines.emplace_back(std::move(source), backend, options).run();

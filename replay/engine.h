@@ -2,15 +2,16 @@
 // supervises.
 #pragma once
 
-#include "mock_hsa/wire.h"
+#include "protocol/wire.h"
 #include "replay/backend.h"
 #include "replay/options.h"
-#include "trace/trace_source.h"
+#include "trace/format/trace_source.h"
 
 namespace hsareplay::replay {
 
 // Throws Error if the trace cannot be read. After any verdict but Ok, threads may be left blocked for good,
 // so the process should end without waiting for them.
-mock::Notice replay(trace::TraceSource source, const Backend& backend, const ReplayOptions& options = {});
+protocol::ProcessResult replay(trace::TraceSource source, const Backend& backend,
+                               const ReplayOptions& options = {});
 
 }  // namespace hsareplay::replay

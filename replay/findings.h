@@ -1,16 +1,16 @@
 // Puts what went wrong into the trace's own terms: its threads, its event numbers and its calls.
 #pragma once
 
-#include "replay/play/stage.h"
-#include "replay/report.h"
+#include "diagnosis/report.h"
+#include "replay/play/replay_session.h"
 
 namespace hsareplay::replay {
 
-Divergence describeMismatch(const trace::TraceSource& source, const Mismatch& mismatch);
+protocol::Divergence describeMismatch(const trace::TraceSource& source, const Mismatch& mismatch);
 
-// The runtime's scene, in which the players stand for the recorded threads. Those that only wait for their
+// The runtime's snapshot, in which the players stand for the recorded threads. Those that only wait for their
 // turn are left out.
-trace::Scene recordedScene(const trace::TraceSource& source, Stage& stage,
-                           const std::vector<const Step*>& blocked);
+protocol::HangSnapshot recordedSnapshot(const trace::TraceSource& source, ReplaySession& session,
+                                        const std::vector<const Step*>& blocked);
 
 }  // namespace hsareplay::replay

@@ -9,13 +9,13 @@ find_path(HSAREPLAY_OPENMP19 lib/libomptarget.devicertl.a PATHS ${PROJECT_SOURCE
           /usr/lib/llvm-19 NO_DEFAULT_PATH DOC "Prefix of LLVM 19's OpenMP offload libraries")
 
 add_library(test_support STATIC support/temporary_folder.cpp support/trace_builder.cpp)
-target_link_libraries(test_support PUBLIC hsareplay_trace GTest::gmock GTest::gtest)
+target_link_libraries(test_support PUBLIC hsareplay_text GTest::gmock GTest::gtest)
 target_compile_definitions(test_support PUBLIC
   HSAREPLAY_FORMAT_1_TRACE="${PROJECT_SOURCE_DIR}/fixtures/format-1/hip_streams.hsatrace")
 # Tests spend their time in the product, so they are built for speed of compilation.
 target_compile_options(test_support PUBLIC -O0)
 target_precompile_headers(test_support PRIVATE <filesystem> <gmock/gmock.h> <nlohmann/json.hpp> <thread>
-                          ${PROJECT_SOURCE_DIR}/trace/summary.h)
+                          <flatbuffers/flatbuffers.h> <fmt/format.h>)
 
 function(hsareplay_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES;PROPERTIES")

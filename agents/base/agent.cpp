@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "agents/base/switch.h"
-#include "trace/signals_blocked.h"
+#include "os/process/signals_blocked.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -75,7 +75,7 @@ void Agent::start() {
   pthread_atfork(nullptr, nullptr, [] { gAgent->abandoned_ = true; });
   flush(true);
   if (settings_.flushInterval == 0) return;
-  const trace::SignalsBlocked blocked;
+  const SignalsBlocked blocked;
   std::thread([this] { flushPeriodically(); }).detach();
 }
 

@@ -8,9 +8,11 @@
 
 #include "agents/base/ids.h"
 #include "agents/base/window.h"
-#include "agents/output/output_folder.h"
+#include "output/output_folder.h"
 
 namespace hsareplay::agents {
+
+using output::warn;
 
 // Counts what is kept, and says once that the rest is not.
 class Limit {
@@ -77,7 +79,7 @@ class Agent {
   // Guards all of an agent's state. It is never held over a call that can block.
   std::mutex mutex_;
   const Settings settings_;
-  const OutputFolder folder_;
+  const output::OutputFolder folder_;
   std::atomic<Nanoseconds> clockOffset_{0};
   Window window_;
   Ids ids_;

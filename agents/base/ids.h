@@ -4,11 +4,9 @@
 
 #include <map>
 
-#include "trace/event.h"
+#include "os/types.h"
 
 namespace hsareplay::agents {
-
-using trace::Word;
 
 class Ids {
  public:

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "trace/error.h"
-#include "trace/quantities.h"
-#include "trace/user_text.h"
+#include "os/error.h"
+#include "os/text/quantities.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -23,8 +23,7 @@ bool parseSwitch(const char* value) {
 
 std::vector<std::string> namesInFile(const std::string& path) {
   std::vector<std::string> names;
-  for (trace::ListLine& line : trace::linesOfList(trace::readUserText(path, "the filter")))
-    names.push_back(std::move(line.text));
+  for (ListLine& line : linesOfList(readUserText(path, "the filter"))) names.push_back(std::move(line.text));
   return names;
 }
 
@@ -35,16 +34,16 @@ Word atLeastOne(Word value) {
 
 void applySetting(Settings& settings, std::string_view option, const char* value) {
   if (option == "--start-disabled") settings.startsDisabled = parseSwitch(value);
-  if (option == "--delay") settings.delay = trace::parseTime(value);
-  if (option == "--duration") settings.duration = trace::parseTime(value);
-  if (option == "--max-calls") settings.maxCalls = trace::parseCount(value);
-  if (option == "--max-kernels") settings.maxKernels = trace::parseCount(value);
-  if (option == "--flush-interval") settings.flushInterval = trace::parseTime(value);
+  if (option == "--delay") settings.delay = parseTime(value);
+  if (option == "--duration") settings.duration = parseTime(value);
+  if (option == "--max-calls") settings.maxCalls = parseCount(value);
+  if (option == "--max-kernels") settings.maxKernels = parseCount(value);
+  if (option == "--flush-interval") settings.flushInterval = parseTime(value);
   if (option == "--no-demangle") settings.demangles = !parseSwitch(value);
   if (option == "--no-copy-times") settings.timesCopies = !parseSwitch(value);
   if (option == "--counters") settings.counters = value;
-  if (option == "--pass") settings.pass = atLeastOne(trace::parseCount(value));
-  if (option == "--session-timeout") settings.sessionTimeout = atLeastOne(trace::parseTime(value));
+  if (option == "--pass") settings.pass = atLeastOne(parseCount(value));
+  if (option == "--session-timeout") settings.sessionTimeout = atLeastOne(parseTime(value));
   if (option == "--isa") settings.dumpsIsa = parseSwitch(value);
   if (option == "--rgp-instructions") settings.rgp.parameters.wantsInstructions = parseSwitch(value);
   if (option.starts_with("--rgp-")) settings.rgp.apply(option, value);
@@ -55,7 +54,7 @@ void applySetting(Settings& settings, std::string_view option, const char* value
   if (option != "--api-filter") return;
   // A function's name has no blank or comma, so a line may hold several.
   for (const std::string& line : namesInFile(value))
-    std::ranges::move(trace::wordsIn(line), std::back_inserter(settings.excludedCalls));
+    std::ranges::move(wordsIn(line), std::back_inserter(settings.excludedCalls));
   std::ranges::sort(settings.excludedCalls);
 }
 
@@ -84,9 +83,9 @@ bool Settings::keepsCall(std::string_view function) const {
   });
 }
 
-bool Settings::keepsKernel(const trace::KernelName& kernel) const { return isAmong(kernel, keptKernels); }
+bool Settings::keepsKernel(const KernelName& kernel) const { return isAmong(kernel, keptKernels); }
 
-bool isAmong(const trace::KernelName& kernel, const std::vector<std::string>& patterns) {
+bool isAmong(const KernelName& kernel, const std::vector<std::string>& patterns) {
   return patterns.empty() ||
          std::ranges::any_of(patterns, [&](const std::string& pattern) { return kernel.matches(pattern); });
 }

@@ -7,13 +7,10 @@
 #include <vector>
 
 #include "agents/rgp/rgp_settings.h"
-#include "trace/event.h"
-#include "trace/kernel_name.h"
+#include "os/types.h"
+#include "rocm/code/kernel_name.h"
 
 namespace hsareplay::agents {
-
-using trace::Nanoseconds;
-using trace::Word;
 
 struct Setting {
   enum Kind : std::uint8_t { Flag, Time, Count, File, NameOrFile, Text };
@@ -60,10 +57,6 @@ inline constexpr Setting kSettings[] = {
 };
 // clang-format on
 
-// The folder to write into.
-inline constexpr const char* kOutputVariable = "HSAREPLAY_OUTPUT";
-// As that folder, it means that nothing is kept.
-inline constexpr std::string_view kNoOutput = "/dev/null";
 // "1" for numbers that are the same in every run, in place of process ids, thread ids and addresses.
 inline constexpr const char* kStableIdsVariable = "HSAREPLAY_STABLE_IDS";
 // What the files call the application, if it is not this process.
@@ -80,7 +73,7 @@ struct Settings {
   static Settings read(const Lookup& lookup, Naming naming);
 
   bool keepsCall(std::string_view function) const;
-  bool keepsKernel(const trace::KernelName& kernel) const;
+  bool keepsKernel(const KernelName& kernel) const;
 
   bool startsDisabled = false;
   Nanoseconds delay = 0;
@@ -104,6 +97,6 @@ struct Settings {
 };
 
 // Whether any of the patterns matches. An empty list lets all pass.
-bool isAmong(const trace::KernelName& kernel, const std::vector<std::string>& patterns);
+bool isAmong(const KernelName& kernel, const std::vector<std::string>& patterns);
 
 }  // namespace hsareplay::agents

@@ -88,7 +88,7 @@ std::optional<double> CounterReading::from(const std::vector<double>& instances)
   return instances[instance];
 }
 
-Catalogue::Catalogue(trace::Processor processor) : events_(counterEventsOf(processor)) {
+Catalogue::Catalogue(Processor processor) : events_(counterEventsOf(processor)) {
   for (const DerivedCounter& counter : kDerivedCounters) {
     if (findDerived(counter.name) == nullptr && eventsInFormula(counter.formula)) derived_.push_back(counter);
   }
@@ -98,7 +98,7 @@ std::vector<std::string> Catalogue::names() const {
   std::vector<std::string> all;
   all.reserve(derived_.size());
   for (const DerivedCounter& counter : derived_) all.emplace_back(counter.name);
-  for (const trace::CounterEvent& event : events_) {
+  for (const CounterEvent& event : events_) {
     all.emplace_back(event.name);
     for (const std::string_view suffix : kSuffixes) {
       if (event.block->hasInstances) all.push_back(std::string(event.name).append(suffix));
@@ -121,7 +121,7 @@ std::optional<CounterReading> Catalogue::findReading(std::string_view name) cons
     reading.kind = CounterReading::Instance;
     name = name.substr(0, bracket);
   }
-  const auto event = std::ranges::find(events_, name, &trace::CounterEvent::name);
+  const auto event = std::ranges::find(events_, name, &CounterEvent::name);
   if (event == events_.end()) return std::nullopt;
   reading.event = &*event;
   return reading;

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "trace/counter_events.h"
+#include "rocm/gpu/counter_events.h"
 
 namespace hsareplay::agents {
 
@@ -20,7 +20,7 @@ struct DerivedCounter {
 struct CounterReading {
   enum Kind : std::uint8_t { Sum, Average, Most, Least, Instance };
 
-  const trace::CounterEvent* event = nullptr;
+  const CounterEvent* event = nullptr;
   Kind kind = Sum;
   std::size_t instance = 0;
 
@@ -30,13 +30,13 @@ struct CounterReading {
 
 class Catalogue {
  public:
-  using Events = std::set<const trace::CounterEvent*>;
+  using Events = std::set<const CounterEvent*>;
 
-  explicit Catalogue(trace::Processor processor);
+  explicit Catalogue(Processor processor);
   Catalogue(const Catalogue&) = delete;
   Catalogue& operator=(const Catalogue&) = delete;
 
-  const std::vector<trace::CounterEvent>& events() const { return events_; }
+  const std::vector<CounterEvent>& events() const { return events_; }
   const std::vector<DerivedCounter>& derived() const { return derived_; }
   // But for single instances.
   std::vector<std::string> names() const;
@@ -50,7 +50,7 @@ class Catalogue {
  private:
   std::optional<Events> eventsInFormula(std::string_view formula) const;
 
-  std::vector<trace::CounterEvent> events_;
+  std::vector<CounterEvent> events_;
   std::vector<DerivedCounter> derived_;
 };
 

@@ -5,7 +5,7 @@
 #include "agents/counters/earlier_passes.h"
 #include "agents/counters/isa_dumps.h"
 #include "agents/counters/serializer.h"
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -15,7 +15,7 @@ using Outcome = Serializer::Outcome;
 // All that depends on which GPUs there are, and so is made when the runtime first starts.
 struct Collection {
   Collection(const CounterList& list, const std::vector<std::string>& gpus, const Settings& settings,
-             const OutputFolder& folder, Word process)
+             const output::OutputFolder& folder, Word process)
       : plan(list, gpus),
         pass(checkedPass(settings.pass, plan.passCount())),
         files(folder, settings, process, plan),
@@ -102,7 +102,7 @@ class CounterAgent final : public HsaAgent {
         list_.gpus.empty() || std::ranges::count(list_.gpus, dispatch.queue->device.gpuIndex) > 0;
     return dispatch.kernel->isKept && onWantedGpu && dispatch.dispatch > list_.firstDispatch &&
            dispatch.dispatch <= list_.endOfDispatches &&
-           (list_.kernels.empty() || isAmong(trace::KernelName(dispatch.kernel->symbol), list_.kernels));
+           (list_.kernels.empty() || isAmong(KernelName(dispatch.kernel->symbol), list_.kernels));
   }
 
   void onPacket(Packet packet, Packets& out) override {
@@ -121,18 +121,18 @@ class CounterAgent final : public HsaAgent {
     const GpuProfile* profile = isProfiled ? profileOf(queue) : nullptr;
     out.insert(out.end(), brackets->before.begin(), brackets->before.end());
     if (profile != nullptr) out.insert(out.end(), profile->before().begin(), profile->before().end());
-    trace::AqlPacket& kernel = out.emplace_back(packet.aql);
-    kernel.words[0] |= trace::AqlPacket::kBarrierBit;
+    AqlPacket& kernel = out.emplace_back(packet.aql);
+    kernel.words[0] |= AqlPacket::kBarrierBit;
     const auto [timing, barrier] =
         isProfiled ? timer_.follow(queue.device.handle, queue.number, kernel) : DispatchTimer::Followed{};
     if (profile != nullptr) {
       out.insert(out.end(), profile->after().begin(), profile->after().end());
-      out.back().words[trace::AqlPacket::kCompletion] = brackets->ends;
+      out.back().words[AqlPacket::kCompletion] = brackets->ends;
     } else {
-      out.push_back(barrierPacket(0, brackets->ends, trace::AqlPacket::kBarrierBit));
+      out.push_back(barrierPacket(0, brackets->ends, AqlPacket::kBarrierBit));
     }
     // The program may destroy its queue as soon as it sees the kernel complete, so it sees that last.
-    if (barrier) out.emplace_back(*barrier).words[0] |= trace::AqlPacket::kBarrierBit;
+    if (barrier) out.emplace_back(*barrier).words[0] |= AqlPacket::kBarrierBit;
     packet.timing = timing;
     if (serializer_.add({std::move(packet), !isProfiled})) watcher_.poke();
   }

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "agents/counters/occupancy.h"
+#include "agents/files/file_names.h"
 #include "agents/hsa/resource_cells.h"
-#include "agents/output/cells.h"
-#include "agents/output/file_names.h"
+#include "output/cells.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -21,7 +21,7 @@ constexpr std::string_view kOccupancyHeadings =
 constexpr Word kLdsOfGroup = 65536;
 
 std::string methodOf(const Packet& dispatch) {
-  return bareCell(dispatch.kernel->name + '_' + dispatch.queue->device.name);
+  return output::bareCell(dispatch.kernel->name + '_' + dispatch.queue->device.name);
 }
 
 std::string realAsRocprof(double value) {
@@ -32,23 +32,25 @@ std::string countOrNa(Word count, bool isKnown) { return isKnown ? fmt::to_strin
 
 }  // namespace
 
-CounterFiles::CounterFiles(const OutputFolder& folder, const Settings& settings, Word process,
+CounterFiles::CounterFiles(const output::OutputFolder& folder, const Settings& settings, Word process,
                            const CounterPlan& plan)
     : settings_(settings),
       process_(process),
       counters_(plan.counters()),
       sources_(counters_.size()),
-      collection_(folder, files::kCounterCollection,
-                  headingsOf("Correlation_Id Dispatch_Id Agent_Id Queue_Id Process_Id Thread_Id Grid_Size "
+      collection_(
+          folder, files::kCounterCollection,
+          output::headingsOf("Correlation_Id Dispatch_Id Agent_Id Queue_Id Process_Id Thread_Id Grid_Size "
                              "Kernel_Id Kernel_Name "
                              "Workgroup_Size LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count "
                              "SGPR_Count Counter_Name "
                              "Counter_Value Start_Timestamp End_Timestamp")),
-      sourceTable_(folder, files::kCounterSources, headingsOf("Dispatch_Id Counter_Name Source")),
-      limiters_(folder, files::kOccupancy,
-                headingsOf("Dispatch_Id Kernel_Name Waves_Per_SIMD Max_Waves_Per_SIMD Occupancy Limiter "
-                           "Wave_Size Workgroup_Size "
-                           "LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count")),
+      sourceTable_(folder, files::kCounterSources, output::headingsOf("Dispatch_Id Counter_Name Source")),
+      limiters_(
+          folder, files::kOccupancy,
+          output::headingsOf("Dispatch_Id Kernel_Name Waves_Per_SIMD Max_Waves_Per_SIMD Occupancy Limiter "
+                             "Wave_Size Workgroup_Size "
+                             "LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count")),
       rcpCounters_(folder, files::kRcpCounters),
       rcpOccupancy_(folder, files::kRcpOccupancy) {
   for (const std::string& counter : counters_) isWhole_.push_back(plan.isWhole(counter));
@@ -56,12 +58,12 @@ CounterFiles::CounterFiles(const OutputFolder& folder, const Settings& settings,
 
 void CounterFiles::add(const Packet& dispatch, Nanoseconds start, Nanoseconds end,
                        const std::vector<CounterValue>& values) {
-  const trace::DispatchSizes sizes = trace::DispatchSizes::of(dispatch.aql);
+  const DispatchSizes sizes = DispatchSizes::of(dispatch.aql);
   // The agent follows no other calls, so a dispatch is its own correlation.
   const std::string opening = fmt::format(
       "{0},{0},\"{1}\",{2},{3},{4},{5},{6},{7},{8},{9}", dispatch.dispatch, dispatch.queue->device.label(),
       dispatch.queue->number, process_, dispatch.launch.thread, sizes.items(), dispatch.kernel->id,
-      quotedCell(dispatch.kernel->name), sizes.itemsInGroup(), resourceCells(dispatch));
+      output::quotedCell(dispatch.kernel->name), sizes.itemsInGroup(), resourceCells(dispatch));
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (values[i].source.empty()) continue;
     collection_.append(fmt::format("{},\"{}\",{},{},{}\n", opening, counters_[i],
@@ -74,8 +76,8 @@ void CounterFiles::add(const Packet& dispatch, Nanoseconds start, Nanoseconds en
 }
 
 void CounterFiles::addRcpRow(const Packet& dispatch, const std::vector<CounterValue>& values) {
-  const trace::DispatchSizes sizes = trace::DispatchSizes::of(dispatch.aql);
-  const trace::KernelResources& used = dispatch.kernel->resources;
+  const DispatchSizes sizes = DispatchSizes::of(dispatch.aql);
+  const KernelResources& used = dispatch.kernel->resources;
   const bool isKnown = dispatch.kernel->id != 0;
   std::string row = fmt::format(
       "{}, {}, {}, {{{:7}}}, {{{:5}}}, {}, {}, {}", methodOf(dispatch), counterRows_.lines() + 1,
@@ -93,11 +95,11 @@ void CounterFiles::addRcpRow(const Packet& dispatch, const std::vector<CounterVa
 
 void CounterFiles::addOccupancy(const Packet& dispatch) {
   const Device& gpu = dispatch.queue->device;
-  const trace::KernelResources& used = dispatch.kernel->resources;
-  const trace::DispatchSizes sizes = trace::DispatchSizes::of(dispatch.aql);
+  const KernelResources& used = dispatch.kernel->resources;
+  const DispatchSizes sizes = DispatchSizes::of(dispatch.aql);
   const Occupancy occupancy = Occupancy::of(gpu.processor, used, sizes.itemsInGroup(), ldsOf(dispatch));
   limiters_.append(fmt::format("{},{},{},{},{:g},\"{}\",{},{},{}\n", dispatch.dispatch,
-                               quotedCell(dispatch.kernel->name), occupancy.waves(), occupancy.most,
+                               output::quotedCell(dispatch.kernel->name), occupancy.waves(), occupancy.most,
                                occupancy.percent(), occupancy.limiter(), used.waveSize, sizes.itemsInGroup(),
                                resourceCells(dispatch)));
   const Word simds = gpu.simdsPerCu;
@@ -121,10 +123,10 @@ void CounterFiles::addOccupancy(const Packet& dispatch) {
                            occupancy.bySgprs * simds,
                            occupancy.byLds * simds,
                            occupancy.byGroups * simds};
-  rcpOccupancy_.addLine(
-      occupancyRows_,
-      fmt::format("{},{},{},{},{:g},{},{}", dispatch.launch.thread, methodOf(dispatch), bareCell(gpu.name),
-                  fmt::join(numbers, ","), occupancy.percent(), gpu.processor.major, simds));
+  rcpOccupancy_.addLine(occupancyRows_,
+                        fmt::format("{},{},{},{},{:g},{},{}", dispatch.launch.thread, methodOf(dispatch),
+                                    output::bareCell(gpu.name), fmt::join(numbers, ","), occupancy.percent(),
+                                    gpu.processor.major, simds));
 }
 
 std::string CounterFiles::rcpHeader() const {
@@ -146,12 +148,12 @@ std::string CounterFiles::rcpHeader() const {
 }
 
 bool CounterFiles::flush(bool whole) {
-  for (GrowingFile* file : {&collection_, &sourceTable_, &limiters_}) file->flush();
-  const bool countersLeft = rcpCounters_.flush(whole, [&](SectionedFile::Writer& out) {
+  for (output::GrowingFile* file : {&collection_, &sourceTable_, &limiters_}) file->flush();
+  const bool countersLeft = rcpCounters_.flush(whole, [&](output::SectionedFile::Writer& out) {
     out.text(rcpHeader());
     out.section(counterRows_);
   });
-  const bool occupancyLeft = rcpOccupancy_.flush(whole, [&](SectionedFile::Writer& out) {
+  const bool occupancyLeft = rcpOccupancy_.flush(whole, [&](output::SectionedFile::Writer& out) {
     out.text(fmt::format(
         "# ProfilerVersion={}\n# Application={}\n# ApplicationArgs={}\n# ListSeparator=,\n# "
         "KernelCount={}\n{}\n",

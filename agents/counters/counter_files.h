@@ -2,17 +2,18 @@
 #pragma once
 
 #include "agents/counters/gpu_profile.h"
+#include "agents/files/application.h"
 #include "agents/hsa/hsa_agent.h"
-#include "agents/output/application.h"
-#include "agents/output/growing_file.h"
-#include "agents/output/sectioned_file.h"
+#include "output/growing_file.h"
+#include "output/sectioned_file.h"
 
 namespace hsareplay::agents {
 
 class CounterFiles {
  public:
   // Throws Error.
-  CounterFiles(const OutputFolder& folder, const Settings& settings, Word process, const CounterPlan& plan);
+  CounterFiles(const output::OutputFolder& folder, const Settings& settings, Word process,
+               const CounterPlan& plan);
 
   // A value for each of the plan's counters.
   void add(const Packet& dispatch, Nanoseconds start, Nanoseconds end,
@@ -32,13 +33,13 @@ class CounterFiles {
   std::vector<bool> isWhole_;
   std::vector<std::set<std::string>> sources_;
   const Application application_ = Application::ofThisProcess();
-  GrowingFile collection_;
-  GrowingFile sourceTable_;
-  GrowingFile limiters_;
-  SectionedFile rcpCounters_;
-  SectionedFile::Section counterRows_;
-  SectionedFile rcpOccupancy_;
-  SectionedFile::Section occupancyRows_;
+  output::GrowingFile collection_;
+  output::GrowingFile sourceTable_;
+  output::GrowingFile limiters_;
+  output::SectionedFile rcpCounters_;
+  output::SectionedFile::Section counterRows_;
+  output::SectionedFile rcpOccupancy_;
+  output::SectionedFile::Section occupancyRows_;
 };
 
 }  // namespace hsareplay::agents

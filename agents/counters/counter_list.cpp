@@ -5,15 +5,15 @@
 
 #include <algorithm>
 
-#include "trace/error.h"
-#include "trace/quantities.h"
-#include "trace/user_text.h"
+#include "os/error.h"
+#include "os/text/quantities.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::agents {
 namespace {
 
 void addCounters(CounterList& list, std::string_view names, const std::string& place) {
-  for (std::string& name : trace::wordsIn(names)) {
+  for (std::string& name : wordsIn(names)) {
     if (std::ranges::count(list.counters, name, &CounterList::Entry::name) == 0)
       list.counters.push_back({std::move(name), place});
   }
@@ -22,27 +22,26 @@ void addCounters(CounterList& list, std::string_view names, const std::string& p
 // "3" is that one, "3:" is from there on, and "3:9" ends before 9.
 void setRange(CounterList& list, std::string_view range) {
   const std::size_t colon = range.find(':');
-  list.firstDispatch = trace::parseCount(trace::trimmed(range.substr(0, colon)));
+  list.firstDispatch = parseCount(trimmed(range.substr(0, colon)));
   if (colon == std::string_view::npos) {
     list.endOfDispatches = list.firstDispatch + 1;
-  } else if (const std::string_view end = trace::trimmed(range.substr(colon + 1)); !end.empty()) {
-    list.endOfDispatches = trace::parseCount(end);
+  } else if (const std::string_view end = trimmed(range.substr(colon + 1)); !end.empty()) {
+    list.endOfDispatches = parseCount(end);
   }
 }
 
 void addListLine(CounterList& list, std::string_view line, const std::string& place) {
   const std::size_t colon = line.find(':');
-  const std::string_view key =
-      colon == std::string_view::npos ? "pmc" : trace::trimmed(line.substr(0, colon));
-  const std::string_view values = trace::trimmed(line.substr(colon + 1));
+  const std::string_view key = colon == std::string_view::npos ? "pmc" : trimmed(line.substr(0, colon));
+  const std::string_view values = trimmed(line.substr(colon + 1));
   if (key == "pmc") {
     addCounters(list, values.substr(0, values.find('#')), place);
   } else if (key == "range") {
     if (!values.empty()) setRange(list, values);
   } else if (key == "gpu") {
-    for (const std::string& gpu : trace::wordsIn(values)) list.gpus.push_back(trace::parseCount(gpu));
+    for (const std::string& gpu : wordsIn(values)) list.gpus.push_back(parseCount(gpu));
   } else if (key == "kernel") {
-    for (const std::string& kernel : trace::wordsIn(values)) list.kernels.push_back('*' + kernel + '*');
+    for (const std::string& kernel : wordsIn(values)) list.kernels.push_back('*' + kernel + '*');
   } else {
     throw Error(fmt::format("'{}' is not one of pmc, range, gpu and kernel", key));
   }
@@ -63,8 +62,7 @@ CounterList CounterList::read(const std::string& namesOrFile) {
     addListLine(list, namesOrFile, "");
     return list;
   }
-  for (const auto& [number, line] :
-       trace::linesOfList(trace::readUserText(namesOrFile, "the counter list"))) {
+  for (const auto& [number, line] : linesOfList(readUserText(namesOrFile, "the counter list"))) {
     const std::string place = fmt::format("{}:{}: ", namesOrFile, number);
     try {
       addListLine(list, line, place);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/api_vocabulary.h"
+#include "rocm/api/table.h"
 
 namespace hsareplay::agents {
 
@@ -16,9 +16,9 @@ struct CounterList {
 
   std::vector<Entry> counters;  // Each once. None stands for the default.
   // rocprof's filters. Dispatches are counted from 0.
-  trace::Word firstDispatch = 0;
-  trace::Word endOfDispatches = ~trace::Word{0};
-  std::vector<trace::Word> gpus;
+  Word firstDispatch = 0;
+  Word endOfDispatches = ~Word{0};
+  std::vector<Word> gpus;
   std::vector<std::string> kernels;  // Patterns.
 
   // A file, or names with commas or blanks between them. Throws Error.

@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "trace/error.h"
-#include "trace/user_text.h"
+#include "os/error.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -32,18 +32,18 @@ EarlierPasses::EarlierPasses(std::size_t pass, std::size_t passCount,
   if (passCount == 1) return;
   const Word list = hashOf(fmt::to_string(fmt::join(counters, ",")));
   const auto pathOf = [&](unsigned process, std::size_t ofPass) {
-    return OutputFolder::sharedPath(
+    return output::OutputFolder::sharedPath(
         fmt::format(".{}.{:016x}.{}.pass{}", program_invocation_short_name, list, process, ofPass));
   };
   for (unsigned process = 0; process < kMostProcesses; ++process) {
     const std::string own = pathOf(process, pass);
     // Either step succeeds for one process only.
-    if (isFirst_ ? !trace::File(::open(own.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), own)
+    if (isFirst_ ? !File(::open(own.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), own)
                  : ::rename(pathOf(process, pass - 1).c_str(), own.c_str()) != 0)
       continue;
     load(own);
     if (pass < passCount) {
-      file_ = trace::File::open(own, O_WRONLY | O_TRUNC);
+      file_ = File::open(own, O_WRONLY | O_TRUNC);
     } else {
       ::unlink(own.c_str());
     }
@@ -52,9 +52,8 @@ EarlierPasses::EarlierPasses(std::size_t pass, std::size_t passCount,
 }
 
 void EarlierPasses::load(const std::string& path) {
-  for (const trace::ListLine& line :
-       trace::linesOf(trace::readUserText(path, "the earlier passes' values"))) {
-    const std::vector<std::string> words = trace::wordsIn(line.text);
+  for (const ListLine& line : linesOf(readUserText(path, "the earlier passes' values"))) {
+    const std::vector<std::string> words = wordsIn(line.text);
     if (words.size() < 2) continue;
     Values& values = earlier_[{numberFrom<Word>(words[0]), numberFrom<Word>(words[1])}].emplace_back();
     for (std::size_t i = 2; i + 2 < words.size(); i += 3)
@@ -65,7 +64,7 @@ void EarlierPasses::load(const std::string& path) {
 
 void EarlierPasses::merge(const Packet& dispatch, std::vector<CounterValue>& values) {
   if (isFirst_ && !file_) return;
-  const trace::DispatchSizes sizes = trace::DispatchSizes::of(dispatch.aql);
+  const DispatchSizes sizes = DispatchSizes::of(dispatch.aql);
   const Word signature =
       hashOf(fmt::format("{} {} {} {} {}", dispatch.kernel->symbol, dispatch.queue->device.node,
                          fmt::join(sizes.grid, ","), fmt::join(sizes.group, ","), sizes.groupBytes));
@@ -91,7 +90,7 @@ void EarlierPasses::merge(const Packet& dispatch, std::vector<CounterValue>& val
 
 void EarlierPasses::flush() {
   try {
-    if (file_) file_.writeAt(written_, trace::bytesOf(buffer_));
+    if (file_) file_.writeAt(written_, bytesOf(buffer_));
   } catch (const Error& error) {
     warn(std::string("later passes will lack this one's values: ") + error.what());
     file_ = {};

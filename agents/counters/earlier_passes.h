@@ -31,7 +31,7 @@ class EarlierPasses {
   const bool isFirst_;
   // By signature and queue.
   std::map<std::pair<Word, Word>, std::deque<Values>> earlier_;
-  trace::File file_;
+  File file_;
   std::string buffer_;
   Word written_ = 0;
   Word unmatched_ = 0;

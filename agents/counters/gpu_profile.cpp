@@ -4,7 +4,7 @@
 #include <hsa/hsa_ext_amd.h>
 
 #include "agents/counters/formula.h"
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -35,7 +35,7 @@ GpuProfile::GpuProfile(const ApiEntries& api, const Extension& extension, const 
     : api_(api), extension_(extension), gpu_(gpu), catalogue_(catalogue) {
   profile_.agent = {gpu.handle};
   profile_.type = HSA_VEN_AMD_AQLPROFILE_EVENT_TYPE_PMC;
-  for (const trace::CounterEvent* event : events) addEvent(*event);
+  for (const CounterEvent* event : events) addEvent(*event);
   profile_.events = events_.data();
   profile_.event_count = static_cast<std::uint32_t>(events_.size());
   // Without buffers, this gives their sizes.
@@ -63,7 +63,7 @@ void GpuProfile::check(hsa_status_t status, const char* function) const {
                           reason != nullptr ? reason : "it gives no reason"));
 }
 
-void GpuProfile::addEvent(const trace::CounterEvent& event) {
+void GpuProfile::addEvent(const CounterEvent& event) {
   hsa_ven_amd_aqlprofile_id_query_t block{event.block->name, 0, 1};
   if (event.block->hasInstances)
     check(extension_.hsa_ven_amd_aqlprofile_get_info(&profile_, HSA_VEN_AMD_AQLPROFILE_INFO_BLOCK_ID, &block),
@@ -96,13 +96,11 @@ GpuProfile::Buffer GpuProfile::allocate(const Device& host,
 }
 
 // Without the barrier bit, the counters would be read while the kernel still runs.
-void GpuProfile::addPackets(std::vector<trace::AqlPacket>& packets,
-                            hsa_ext_amd_aql_pm4_packet_t packet) const {
-  packet.header = HSA_PACKET_TYPE_VENDOR_SPECIFIC | trace::AqlPacket::kBarrierBit |
+void GpuProfile::addPackets(std::vector<AqlPacket>& packets, hsa_ext_amd_aql_pm4_packet_t packet) const {
+  packet.header = HSA_PACKET_TYPE_VENDOR_SPECIFIC | AqlPacket::kBarrierBit |
                   HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
-  if (gpu_.processor.major > 8) return packets.push_back(std::bit_cast<trace::AqlPacket>(packet));
-  std::array<trace::AqlPacket, HSA_VEN_AMD_AQLPROFILE_LEGACY_PM4_PACKET_SIZE / sizeof(trace::AqlPacket)>
-      slots;
+  if (gpu_.processor.major > 8) return packets.push_back(std::bit_cast<AqlPacket>(packet));
+  std::array<AqlPacket, HSA_VEN_AMD_AQLPROFILE_LEGACY_PM4_PACKET_SIZE / sizeof(AqlPacket)> slots;
   check(extension_.hsa_ven_amd_aqlprofile_legacy_get_pm4(&packet, slots.data()), "legacy_get_pm4");
   packets.insert(packets.end(), slots.begin(), slots.end());
 }
@@ -122,11 +120,11 @@ void GpuProfile::readSamples() {
   check(extension_.hsa_ven_amd_aqlprofile_iterate_data(&profile_, add, this), "iterate_data");
 }
 
-trace::CounterSourceQuery GpuProfile::ask(const std::string& counter) const {
-  trace::CounterSourceQuery query{counter.c_str()};
+CounterSourceQuery GpuProfile::ask(const std::string& counter) const {
+  CounterSourceQuery query{counter.c_str()};
   // The attribute is none of the enumeration's, so it passes as a word.
-  trace::callEntry(trace::toEntry(extension_.hsa_ven_amd_aqlprofile_get_info), &profile_,
-                   trace::CounterSourceQuery::kAttribute, &query);
+  callEntry(toEntry(extension_.hsa_ven_amd_aqlprofile_get_info), &profile_, CounterSourceQuery::kAttribute,
+            &query);
   return query;
 }
 
@@ -134,8 +132,7 @@ double GpuProfile::evaluateName(std::string_view name, Sources& sources) const {
   if (name == "CU_NUM") return static_cast<double>(gpu_.computeUnits);
   if (name == "SIMD_NUM") return static_cast<double>(gpu_.computeUnits * gpu_.simdsPerCu);
   if (name == "SE_NUM") return static_cast<double>(gpu_.shaderEngines);
-  if (const trace::CounterSourceQuery query =
-          isMeasured_ ? trace::CounterSourceQuery{} : ask(std::string(name));
+  if (const CounterSourceQuery query = isMeasured_ ? CounterSourceQuery{} : ask(std::string(name));
       query.isGiven) {
     sources.names.insert(query.source);
     return query.value;

@@ -4,7 +4,7 @@
 
 #include "agents/counters/passes.h"
 #include "agents/hsa/machine.h"
-#include "trace/aql.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::agents {
 
@@ -23,9 +23,9 @@ class GpuProfile {
   GpuProfile(const GpuProfile&) = delete;
   GpuProfile& operator=(const GpuProfile&) = delete;
 
-  const std::vector<trace::AqlPacket>& before() const { return before_; }
+  const std::vector<AqlPacket>& before() const { return before_; }
   // The last of them is for the caller to give a completion signal.
-  const std::vector<trace::AqlPacket>& after() const { return after_; }
+  const std::vector<AqlPacket>& after() const { return after_; }
 
   // Once that has completed. Throws Error.
   void readSamples();
@@ -40,10 +40,10 @@ class GpuProfile {
   struct Sources;
 
   void check(hsa_status_t status, const char* function) const;
-  void addEvent(const trace::CounterEvent& event);
+  void addEvent(const CounterEvent& event);
   Buffer allocate(const Device& host, hsa_ven_amd_aqlprofile_descriptor_t& descriptor) const;
-  void addPackets(std::vector<trace::AqlPacket>& packets, hsa_ext_amd_aql_pm4_packet_t packet) const;
-  trace::CounterSourceQuery ask(const std::string& counter) const;
+  void addPackets(std::vector<AqlPacket>& packets, hsa_ext_amd_aql_pm4_packet_t packet) const;
+  CounterSourceQuery ask(const std::string& counter) const;
   double evaluateName(std::string_view name, Sources& sources) const;
 
   const ApiEntries& api_;
@@ -54,8 +54,8 @@ class GpuProfile {
   hsa_ven_amd_aqlprofile_profile_t profile_{};
   Buffer commands_;
   Buffer output_;
-  std::vector<trace::AqlPacket> before_;
-  std::vector<trace::AqlPacket> after_;
+  std::vector<AqlPacket> before_;
+  std::vector<AqlPacket> after_;
   bool isMeasured_ = true;
   // By block and select: each instance's count.
   std::map<std::pair<unsigned, unsigned>, std::vector<double>> samples_;

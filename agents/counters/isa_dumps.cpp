@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "agents/output/file_names.h"
-#include "trace/error.h"
-#include "trace/value_text.h"
+#include "agents/files/file_names.h"
+#include "os/error.h"
+#include "os/text/printable.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -30,19 +30,18 @@ void IsaDumps::add(const Packet& dispatch) {
 }
 
 void IsaDumps::write(const Kernel& kernel, const Device& gpu) const {
-  const trace::ElfView::Code code =
-      kernel.image ? trace::ElfView(*kernel.image).function(kernel.symbol) : trace::ElfView::Code{};
+  const ElfView::Code code = kernel.image ? ElfView(*kernel.image).function(kernel.symbol) : ElfView::Code{};
   if (code.bytes.empty()) throw Error("their code is not present, as in a replay of a trace without it");
-  std::string text = fmt::format("; {}\n; {}\n", trace::printable(kernel.name), trace::printable(gpu.name));
-  for (auto& [address, bytes, instruction, target] : trace::Disassembler(gpu.name).all(code)) {
+  std::string text = fmt::format("; {}\n; {}\n", printable(kernel.name), printable(gpu.name));
+  for (auto& [address, bytes, instruction, target] : Disassembler(gpu.name).all(code)) {
     if (instruction.empty()) instruction = "<not an instruction>";
     if (target) instruction += fmt::format(" <{:#x}>", *target);
     text += fmt::format("  {:<59} // {:012X}:", instruction, address);
     for (std::size_t i = 0; i < bytes.size() / sizeof(std::uint32_t); ++i)
-      text += fmt::format(" {:08X}", trace::elementOf(bytes, trace::Type::U32, i));
+      text += fmt::format(" {:08X}", elementOf(bytes, Type::U32, i));
     text += '\n';
   }
-  folder_.create(isaFileNameOf(kernel)).writeAt(0, trace::bytesOf(text));
+  folder_.create(isaFileNameOf(kernel)).writeAt(0, bytesOf(text));
 }
 
 }  // namespace hsareplay::agents

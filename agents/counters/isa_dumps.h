@@ -4,14 +4,14 @@
 #include <set>
 
 #include "agents/hsa/hsa_agent.h"
-#include "trace/disassembler.h"
+#include "rocm/code/disassembler.h"
 
 namespace hsareplay::agents {
 
 class IsaDumps {
  public:
   // Throws Error.
-  explicit IsaDumps(const OutputFolder& folder) : folder_(folder) { trace::Disassembler::requireLibrary(); }
+  explicit IsaDumps(const output::OutputFolder& folder) : folder_(folder) { Disassembler::requireLibrary(); }
 
   // Says once for each reason why it cannot.
   void add(const Packet& dispatch);
@@ -19,7 +19,7 @@ class IsaDumps {
  private:
   void write(const Kernel& kernel, const Device& gpu) const;
 
-  const OutputFolder& folder_;
+  const output::OutputFolder& folder_;
   std::set<Word> kernels_;
   std::set<std::string> complaints_;
 };

@@ -3,9 +3,6 @@
 namespace hsareplay::agents {
 namespace {
 
-using trace::Processor;
-using trace::Word;
-
 struct RegisterFile {
   Word registers;
   Word granule;
@@ -30,8 +27,7 @@ RegisterFile vgprFileOf(Processor processor, Word waveSize) {
 
 }  // namespace
 
-Occupancy Occupancy::of(Processor processor, const trace::KernelResources& kernel, Word itemsInGroup,
-                        Word lds) {
+Occupancy Occupancy::of(Processor processor, const KernelResources& kernel, Word itemsInGroup, Word lds) {
   Occupancy result;
   const Word most = result.most = mostWavesOn(processor);
   const auto [registers, granule] = vgprFileOf(processor, kernel.waveSize);

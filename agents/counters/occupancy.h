@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <string_view>
 
-#include "trace/kernel_resources.h"
+#include "rocm/code/kernel_resources.h"
 
 namespace hsareplay::agents {
 
 struct Occupancy {
-  using Word = trace::Word;
-
   // Waves a SIMD: the hardware's most, and what each resource alone would allow of that.
   Word most = 0;
   Word byVgprs = 0;
@@ -25,8 +23,7 @@ struct Occupancy {
   Word addressableSgprs = 0;
 
   // `lds` is a group's, static and dynamic.
-  static Occupancy of(trace::Processor processor, const trace::KernelResources& kernel, Word itemsInGroup,
-                      Word lds);
+  static Occupancy of(Processor processor, const KernelResources& kernel, Word itemsInGroup, Word lds);
 
   Word waves() const { return std::min({byVgprs, bySgprs, byLds, byGroups}); }
   double percent() const { return 100.0 * static_cast<double>(waves()) / static_cast<double>(most); }

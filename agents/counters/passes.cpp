@@ -4,18 +4,17 @@
 
 #include <algorithm>
 
-#include "trace/error.h"
-#include "trace/user_text.h"
+#include "os/error.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::agents {
 namespace {
 
 bool addIfRoom(CounterPlan::Pass& pass, std::size_t counter, Catalogue::Events events) {
   events.insert(pass.events.begin(), pass.events.end());
-  std::map<const trace::CounterBlock*, unsigned> used;
-  if (std::ranges::any_of(events, [&](const trace::CounterEvent* event) {
-        return ++used[event->block] > event->block->capacity;
-      }))
+  std::map<const CounterBlock*, unsigned> used;
+  if (std::ranges::any_of(
+          events, [&](const CounterEvent* event) { return ++used[event->block] > event->block->capacity; }))
     return false;
   pass.events = std::move(events);
   pass.counters.push_back(counter);
@@ -26,7 +25,7 @@ bool addIfRoom(CounterPlan::Pass& pass, std::size_t counter, Catalogue::Events e
 
 CounterPlan::CounterPlan(const CounterList& list, const std::vector<std::string>& gpuNames) {
   for (const std::string& name : gpuNames)
-    gpus_[name].catalogue = std::make_unique<Catalogue>(trace::Processor::named(name));
+    gpus_[name].catalogue = std::make_unique<Catalogue>(Processor::named(name));
   for (const CounterList::Entry& counter : list.counters) {
     check(counter);
     counters_.push_back(counter.name);
@@ -72,7 +71,7 @@ void CounterPlan::check(const CounterList::Entry& counter) const {
     throw Error(fmt::format("{}no counters are known for {}", counter.place, fmt::join(gpuNames, " and ")));
   throw Error(fmt::format("{}{} has no counter '{}'; the nearest are {}. hsareplay counters lists them all",
                           counter.place, fmt::join(gpuNames, " or "), counter.name,
-                          fmt::join(trace::nearestTo(counter.name, names), ", ")));
+                          fmt::join(nearestTo(counter.name, names), ", ")));
 }
 
 std::size_t CounterPlan::passCount() const {

@@ -15,7 +15,7 @@ std::optional<Serializer::Brackets> Serializer::prepare(const Queue& queue) {
     lanes_.emplace(queue.number, fresh);
   }
   const Lane& lane = lanes_.at(queue.number);
-  return Brackets{{barrierPacket(0, lane.arrivals, trace::AqlPacket::kBarrierBit),
+  return Brackets{{barrierPacket(0, lane.arrivals, AqlPacket::kBarrierBit),
                    barrierPacket(lane.gates.at(lane.added % 2), 0)},
                   lane.ends};
 }

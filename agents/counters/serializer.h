@@ -30,7 +30,7 @@ class Serializer {
   };
 
   struct Brackets {
-    std::array<trace::AqlPacket, 2> before;
+    std::array<AqlPacket, 2> before;
     Word ends;  // For the session's last packet to complete.
   };
 

@@ -7,8 +7,8 @@
 #include <charconv>
 #include <climits>
 
-#include "trace/error.h"
-#include "trace/quantities.h"
+#include "os/error.h"
+#include "os/text/quantities.h"
 
 namespace hsareplay::agents::debug {
 namespace {
@@ -35,7 +35,7 @@ struct CodeUri {
     const std::size_t start = query.find(name);
     if (start == std::string_view::npos) return 0;
     query.remove_prefix(start + name.size());
-    return trace::parseCount(query.substr(0, query.find('&')));
+    return parseCount(query.substr(0, query.find('&')));
   }
 
   bool isInMemory = false;
@@ -44,11 +44,11 @@ struct CodeUri {
   Word size = 0;  // 0 for the rest of a file.
 };
 
-trace::Buffer imageAt(Debugger& debugger, const CodeUri& uri) {
+Buffer imageAt(Debugger& debugger, const CodeUri& uri) {
   if (uri.isInMemory) return debugger.read(uri.offset, uri.size);
-  const trace::File file = trace::File::open(uri.path, O_RDONLY);
+  const File file = File::open(uri.path, O_RDONLY);
   const Word rest = file.size() - std::min(file.size(), uri.offset);
-  trace::Buffer image(uri.size != 0 ? std::min(uri.size, rest) : rest);
+  Buffer image(uri.size != 0 ? std::min(uri.size, rest) : rest);
   image.resize(file.readAt(uri.offset, image));
   return image;
 }
@@ -60,17 +60,17 @@ CodeObject::CodeObject(Debugger& debugger, Word id, Ids& ids)
       start_(debugger.info<Word>("code_object_get_info", id, dbgapi::CodeObjectInfo::LoadAddress)) {
   const CodeUri place(uri_);
   image_ = imageAt(debugger, place);
-  if (!trace::textOf(image_).starts_with(ELFMAG)) throw Error(uri_ + " is no longer there");
+  if (!textOf(image_).starts_with(ELFMAG)) throw Error(uri_ + " is no longer there");
   if (place.isInMemory && ids.areStable())
     uri_ =
         fmt::format("memory://{}#offset={:#x}&size={}", ids.process(), ids.address(place.offset), place.size);
-  const trace::ElfView elf(image_);
+  const ElfView elf(image_);
   end_ = start_ + elf.loadedSize();
   functions_ = elf.functions();
 }
 
-const trace::ElfView::Function* CodeObject::functionAt(Word address) const {
-  const auto found = std::ranges::find_if(functions_, [&](const trace::ElfView::Function& function) {
+const ElfView::Function* CodeObject::functionAt(Word address) const {
+  const auto found = std::ranges::find_if(functions_, [&](const ElfView::Function& function) {
     return address - start_ - function.code.address < function.code.bytes.size();
   });
   return found != functions_.end() ? &*found : nullptr;
@@ -86,7 +86,7 @@ void CodeObject::saveIn(const std::string& folder) const {
   std::string name = uri_.substr(uri_.size() - std::min<std::size_t>(uri_.size(), NAME_MAX));
   std::ranges::replace_if(
       name, [](char c) { return std::string_view(":/#?&=").find(c) != std::string_view::npos; }, '_');
-  trace::File::open(folder + '/' + name, O_WRONLY | O_CREAT | O_TRUNC).writeAt(0, image_);
+  File::open(folder + '/' + name, O_WRONLY | O_CREAT | O_TRUNC).writeAt(0, image_);
 }
 
 }  // namespace hsareplay::agents::debug

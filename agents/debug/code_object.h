@@ -7,7 +7,7 @@
 #include "agents/base/ids.h"
 #include "agents/debug/debugger.h"
 #include "agents/debug/line_table.h"
-#include "trace/elf_view.h"
+#include "os/elf_view.h"
 
 namespace hsareplay::agents::debug {
 
@@ -23,7 +23,7 @@ class CodeObject {
   Word end() const { return end_; }
 
   // Its address is the ELF file's. Null if there is none there.
-  const trace::ElfView::Function* functionAt(Word address) const;
+  const ElfView::Function* functionAt(Word address) const;
   const LineTable& lines();
 
   // Throws Error.
@@ -33,8 +33,8 @@ class CodeObject {
   std::string uri_;
   Word start_;
   Word end_ = 0;
-  trace::Buffer image_;
-  std::vector<trace::ElfView::Function> functions_;
+  Buffer image_;
+  std::vector<ElfView::Function> functions_;
   std::optional<LineTable> lines_;
 };
 

@@ -14,23 +14,22 @@
 
 #include "agents/base/agent.h"
 #include "agents/debug/wave_report.h"
-#include "agents/output/file_names.h"
-#include "trace/error.h"
-#include "trace/queue_error.h"
-#include "trace/signals_blocked.h"
-#include "trace/table_layout.h"
+#include "agents/files/file_names.h"
+#include "os/error.h"
+#include "os/process/signals_blocked.h"
+#include "rocm/api/queue_error.h"
+#include "rocm/api/table_layout.h"
 
 namespace hsareplay::agents::debug {
 namespace {
 
-using trace::FunctionId;
-
-trace::File openReport(const Options& options) {
+File openReport(const Options& options) {
   if (options.output.empty())
-    return std::getenv(kOutputVariable) != nullptr ? OutputFolder().create(files::kDebugReport)
-                                                   : trace::File();
-  trace::File file(::open(options.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666),
-                   options.output);
+    return std::getenv(output::kOutputVariable) != nullptr
+               ? output::OutputFolder().create(files::kDebugReport)
+               : File();
+  File file(::open(options.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666),
+            options.output);
   if (!file) throw systemError(fmt::format("{}: cannot write to {}", kOptionsVariable, options.output));
   return file;
 }
@@ -48,14 +47,13 @@ class DebugAgent {
   }
 
   // ROCr 5.2 loads a tool as often as it is named.
-  void load(const trace::RootTable& table) {
+  void load(const RootTable& table) {
     if (std::exchange(isLoaded_, true)) return;
-    forEachSlot(table, [&](FunctionId id, trace::Entry& slot) {
+    forEachSlot(table, [&](FunctionId id, Entry& slot) {
       next_[id] = slot;
-      if (id == FunctionId::hsa_queue_create)
-        slot = trace::toEntry(createQueue<FunctionId::hsa_queue_create>);
+      if (id == FunctionId::hsa_queue_create) slot = toEntry(createQueue<FunctionId::hsa_queue_create>);
       if (id == FunctionId::hsa_amd_queue_intercept_create)
-        slot = trace::toEntry(createQueue<FunctionId::hsa_amd_queue_intercept_create>);
+        slot = toEntry(createQueue<FunctionId::hsa_amd_queue_intercept_create>);
     });
     next_.call<FunctionId::hsa_amd_register_system_event_handler>(onSystemEvent, this);
   }
@@ -93,8 +91,8 @@ class DebugAgent {
       instance->next_.call<FunctionId::hsa_status_string>(status, &text);
       instance->report(fmt::format("Queue error ({})\n\n", text != nullptr ? text : "unknown"), false);
     }
-    if (original->function == 0) trace::abortForQueueError(trace::toWord(queue), status);
-    trace::callEntry(std::bit_cast<trace::Entry>(original->function), status, queue, original->data);
+    if (original->function == 0) abortForQueueError(toWord(queue), status);
+    callEntry(std::bit_cast<Entry>(original->function), status, queue, original->data);
   }
 
   // It does not take the event, so the program ends as it would have.
@@ -118,7 +116,7 @@ class DebugAgent {
       errno = programErrno;
     };
     ::sigaction(SIGQUIT, &action, nullptr);
-    const trace::SignalsBlocked blocked;
+    const SignalsBlocked blocked;
     std::thread([this] {
       pthread_setname_np(pthread_self(), "hsareplay-debug");
       for (;;) {
@@ -141,9 +139,9 @@ class DebugAgent {
   }
 
   Journal openJournal() {
-    trace::File file = openReport(options_);
-    const char* folder = std::getenv(kOutputVariable);
-    if (folder != nullptr && folder != kNoOutput) report_ = file.name();
+    File file = openReport(options_);
+    const char* folder = std::getenv(output::kOutputVariable);
+    if (folder != nullptr && folder != output::kNoOutput) report_ = file.name();
     return {std::move(file), options_.level};
   }
 
@@ -153,7 +151,7 @@ class DebugAgent {
   std::string report_;  // The file's name, if it is in an output folder.
   const Journal journal_ = openJournal();
   Ids ids_{Settings::read(std::getenv, Settings::Naming::Variables).hasStableIds};
-  trace::ApiEntries next_;
+  ApiEntries next_;
   std::mutex reporting_;
   bool isLoaded_ = false;
   std::mutex mutex_;
@@ -165,8 +163,7 @@ class DebugAgent {
 
 // NOLINTBEGIN(readability-identifier-naming): ROCr looks these names up.
 
-extern "C" [[gnu::visibility("default")]] bool OnLoad(const trace::RootTable* table,
-                                                      std::uint64_t /*version*/,
+extern "C" [[gnu::visibility("default")]] bool OnLoad(const RootTable* table, std::uint64_t /*version*/,
                                                       std::uint64_t /*failedCount*/,
                                                       const char* const* /*failedNames*/) {
   try {

@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::agents::debug {
 namespace {
@@ -32,7 +32,7 @@ Status giveProcessInfo(void* memory, std::uint32_t query, std::size_t size, void
 }
 
 Status transferMemory(void* memory, Word address, Word* size, void* read, const void* write) {
-  const int descriptor = static_cast<const trace::File*>(memory)->descriptor();
+  const int descriptor = static_cast<const File*>(memory)->descriptor();
   const auto offset = static_cast<off_t>(address);
   const ssize_t done =
       read != nullptr ? ::pread(descriptor, read, *size, offset) : ::pwrite(descriptor, write, *size, offset);
@@ -63,15 +63,15 @@ dbgapi::Callbacks callbacksFor(bool is76) {
 
 DbgapiLibrary::DbgapiLibrary() : handle_(::dlopen(dbgapi::kLibrary, RTLD_LAZY)) {
   if (handle_ == nullptr) throw Error(fmt::format("the debug agent needs ROCm's dbgapi: {}", ::dlerror()));
-  const trace::Entry getVersion = find("get_version");
+  const Entry getVersion = find("get_version");
   if (getVersion == nullptr) throw Error(fmt::format("{} lacks amd_dbgapi_get_version", dbgapi::kLibrary));
   std::uint32_t major = 0;
   std::uint32_t patch = 0;
-  trace::callEntry(getVersion, &major, &minor_, &patch);
+  callEntry(getVersion, &major, &minor_, &patch);
 }
 
-trace::Entry DbgapiLibrary::find(const std::string& name) const {
-  return reinterpret_cast<trace::Entry>(::dlsym(handle_, ("amd_dbgapi_" + name).c_str()));
+Entry DbgapiLibrary::find(const std::string& name) const {
+  return reinterpret_cast<Entry>(::dlsym(handle_, ("amd_dbgapi_" + name).c_str()));
 }
 
 Debugger::Debugger(const DbgapiLibrary& library, const Journal& journal)
@@ -94,8 +94,8 @@ Debugger::~Debugger() {
   attempt("finalize");
 }
 
-trace::Entry Debugger::entryOf(const char* function) {
-  trace::Entry& entry = entries_[function];
+Entry Debugger::entryOf(const char* function) {
+  Entry& entry = entries_[function];
   if (entry == nullptr) entry = library_.find(function);
   if (entry == nullptr) throw Error(fmt::format("{} lacks amd_dbgapi_{}", dbgapi::kLibrary, function));
   return entry;
@@ -120,8 +120,8 @@ std::vector<Word> Debugger::list(const char* function, Word owner) {
   return {ids, ids + count};
 }
 
-trace::Buffer Debugger::read(Word address, Word size, Word space, Word wave) {
-  trace::Buffer bytes(size);
+Buffer Debugger::read(Word address, Word size, Word space, Word wave) {
+  Buffer bytes(size);
   const std::uint32_t lane = wave != 0 ? 0 : dbgapi::kNoLane;
   bytes.resize(attempt("read_memory", process_, wave, lane, space, address, &size, bytes.data()) ==
                        Status::Success

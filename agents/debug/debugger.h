@@ -5,12 +5,10 @@
 #include <vector>
 
 #include "agents/debug/journal.h"
-#include "trace/api_entries.h"
-#include "trace/dbgapi.h"
+#include "rocm/api/entries.h"
+#include "rocm/dbgapi/dbgapi.h"
 
 namespace hsareplay::agents::debug {
-
-using trace::Word;
 
 class DbgapiLibrary {
  public:
@@ -18,7 +16,7 @@ class DbgapiLibrary {
   DbgapiLibrary();
 
   // Null for one that it lacks. `name` is without amd_dbgapi_.
-  trace::Entry find(const std::string& name) const;
+  Entry find(const std::string& name) const;
   // Of version 0.N.
   std::uint32_t minorVersion() const { return minor_; }
 
@@ -41,7 +39,7 @@ class Debugger {
 
   template <class... Arguments>
   dbgapi::Status attempt(const char* function, Arguments... arguments) {
-    return static_cast<dbgapi::Status>(trace::callEntry(entryOf(function), trace::toArgument(arguments)...));
+    return static_cast<dbgapi::Status>(callEntry(entryOf(function), toArgument(arguments)...));
   }
   template <class... Arguments>
   void call(const char* function, Arguments... arguments) {
@@ -57,13 +55,13 @@ class Debugger {
   }
   template <class Query>
   std::string text(const char* function, Word id, Query query) {
-    return takeText(trace::toPointer<char>(info<Word>(function, id, query)));
+    return takeText(toPointer<char>(info<Word>(function, id, query)));
   }
   static std::string takeText(char* text);
   std::vector<Word> list(const char* function, Word owner);
 
   // As much of it as can be read. `wave` is 0 for global memory.
-  trace::Buffer read(Word address, Word size, Word space = dbgapi::kGlobalAddressSpace, Word wave = 0);
+  Buffer read(Word address, Word size, Word space = dbgapi::kGlobalAddressSpace, Word wave = 0);
 
   struct Event {
     dbgapi::EventKind kind;
@@ -73,12 +71,12 @@ class Debugger {
   std::vector<Event> takeEvents();
 
  private:
-  trace::Entry entryOf(const char* function);
+  Entry entryOf(const char* function);
 
   const DbgapiLibrary& library_;
   const Journal& journal_;
-  std::map<std::string_view, trace::Entry> entries_;
-  trace::File memory_;
+  std::map<std::string_view, Entry> entries_;
+  File memory_;
   Word process_ = 0;
 };
 

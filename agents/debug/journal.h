@@ -7,14 +7,14 @@
 #include <utility>
 
 #include "agents/debug/options.h"
-#include "trace/file.h"
+#include "os/file.h"
 
 namespace hsareplay::agents::debug {
 
 class Journal {
  public:
   // Without a file, to stderr.
-  Journal(trace::File file, Options::Level level) : file_(std::move(file)), level_(level) {}
+  Journal(File file, Options::Level level) : file_(std::move(file)), level_(level) {}
 
   Options::Level level() const { return level_; }
 
@@ -35,7 +35,7 @@ class Journal {
   }
 
  private:
-  const trace::File file_;
+  const File file_;
   const Options::Level level_;
 };
 

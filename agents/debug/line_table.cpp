@@ -5,16 +5,16 @@
 
 #include <memory>
 
-#include "trace/file.h"
+#include "os/file.h"
 
 namespace hsareplay::agents::debug {
 
-LineTable readLineTable(trace::Bytes elf, trace::Word loadAddress) {
+LineTable readLineTable(Bytes elf, Word loadAddress) {
   void* library = ::dlopen("libdw.so.1", RTLD_LAZY);
   ::dlerror();
   if (library == nullptr) return {};
 #define LIBDW(name) reinterpret_cast<decltype(&::name)>(::dlsym(library, #name))
-  const trace::File file = trace::File::inMemory("hsareplay-code");
+  const File file = File::inMemory("hsareplay-code");
   file.writeAt(0, elf);
   const std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf(LIBDW(dwarf_begin)(file.descriptor(), DWARF_C_READ),
                                                       LIBDW(dwarf_end));

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "trace/event.h"
+#include "os/types.h"
 
 namespace hsareplay::agents::debug {
 
@@ -15,9 +15,9 @@ struct SourceLine {
   bool operator==(const SourceLine&) const = default;
 };
 
-using LineTable = std::map<trace::Word, SourceLine>;
+using LineTable = std::map<Word, SourceLine>;
 
 // Empty without DWARF, and without libdw, which is loaded only now.
-LineTable readLineTable(trace::Bytes elf, trace::Word loadAddress);
+LineTable readLineTable(Bytes elf, Word loadAddress);
 
 }  // namespace hsareplay::agents::debug

@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "trace/error.h"
-#include "trace/user_text.h"
-#include "trace/value_text.h"
+#include "os/error.h"
+#include "os/text/printable.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::agents::debug {
 namespace {
@@ -19,13 +19,13 @@ using dbgapi::Status;
 // On either side of the pc.
 constexpr Word kContextBytes = 24;
 
-std::string functionName(const trace::ElfView::Function& function) {
-  return trace::printable(trace::demangle(std::string(function.name)));
+std::string functionName(const ElfView::Function& function) {
+  return printable(demangle(std::string(function.name)));
 }
 
 Status symbolize(void* client, Word address, char** text) {
   const CodeObject& code = *static_cast<const CodeObject*>(client);
-  const trace::ElfView::Function* function = code.functionAt(address);
+  const ElfView::Function* function = code.functionAt(address);
   if (function == nullptr) return Status::SymbolNotFound;
   const Word offset = address - code.start() - function->code.address;
   *text = ::strdup(fmt::format("{:#x} <{}+{}>", address, functionName(*function), offset).c_str());
@@ -35,12 +35,12 @@ Status symbolize(void* client, Word address, char** text) {
 std::string sourceText(const SourceLine& line) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(line.file, ignored))
-    return trace::printable(line.file) + ": No such file or directory.";
+    return printable(line.file) + ": No such file or directory.";
   try {
-    const std::vector<trace::ListLine> lines = trace::linesOf(trace::readUserText(line.file, "the source"));
+    const std::vector<ListLine> lines = linesOf(readUserText(line.file, "the source"));
     return line.number <= lines.size() ? lines[line.number - 1].text : "";
   } catch (const Error& error) {
-    return trace::printable(error.what());
+    return printable(error.what());
   }
 }
 
@@ -60,7 +60,7 @@ class Lister {
   std::string list() && {
     text_ = fmt::format("\nDisassembly{}:\n    code object: {}\n    loaded at: [{:#x}-{:#x}]\n",
                         function_ != nullptr ? " for function " + functionName(*function_) : "",
-                        trace::printable(code_.uri()), code_.start(), code_.end());
+                        printable(code_.uri()), code_.start(), code_.end());
     const Word limit = function_ != nullptr ? entry_ + function_->code.bytes.size() : code_.end();
     Word address = firstAddress();
     if (const auto line = lines_.upper_bound(address);
@@ -82,14 +82,14 @@ class Lister {
     std::optional<Word> first;
     for (Word size = 1; size > 0 && address < pc_; address += size) {
       if (!first && pc_ - address <= kContextBytes) first = address;
-      const trace::Buffer bytes = debugger_.read(address, longest_);
+      const Buffer bytes = debugger_.read(address, longest_);
       size = bytes.size();
       if (decode(address, bytes, size, nullptr) != Status::Success) size = 0;
     }
     return address == pc_ ? first.value_or(pc_) : pc_;
   }
 
-  Status decode(Word address, const trace::Buffer& bytes, Word& size, char** text) {
+  Status decode(Word address, const Buffer& bytes, Word& size, char** text) {
     return debugger_.attempt("disassemble_instruction", architecture_, address, &size, bytes.data(), text,
                              &code_, symbolize);
   }
@@ -97,7 +97,7 @@ class Lister {
   void addSource(const SourceLine& line) {
     if (line == shown_) return;
     text_ += '\n';
-    if (line.file != shown_.file) text_ += trace::printable(line.file) + ":\n";
+    if (line.file != shown_.file) text_ += printable(line.file) + ":\n";
     text_ += fmt::format("{:<8}{}\n", line.number, sourceText(line));
     shown_ = line;
   }
@@ -105,7 +105,7 @@ class Lister {
   // Returns its size, or 0 if there is no going on.
   Word addInstruction(Word address) {
     if (const auto line = lines_.find(address); line != lines_.end()) addSource(line->second);
-    const trace::Buffer bytes = debugger_.read(address, longest_);
+    const Buffer bytes = debugger_.read(address, longest_);
     if (bytes.empty()) return text_ += fmt::format("Cannot access memory at address {:#x}\n", address), 0;
     Word size = bytes.size();
     char* decoded = nullptr;
@@ -113,7 +113,7 @@ class Lister {
     if (decode(address, bytes, size, &decoded) == Status::Success) {
       instruction = Debugger::takeText(decoded);
     } else {
-      instruction = fmt::format(".long {:#010x}", elementOf(bytes, trace::Type::U32));
+      instruction = fmt::format(".long {:#010x}", elementOf(bytes, Type::U32));
       size = sizeof(std::uint32_t);
     }
     text_ += fmt::format("{}{:#x}{}:    {}\n", address == pc_ ? " => " : "    ", address,
@@ -127,7 +127,7 @@ class Lister {
   const CodeObject& code_;
   const LineTable& lines_;
   const Word pc_;
-  const trace::ElfView::Function* const function_;
+  const ElfView::Function* const function_;
   const Word entry_;
   SourceLine shown_;
   std::string text_;

@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "trace/error.h"
-#include "trace/user_text.h"
+#include "os/error.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::agents::debug {
 namespace {
@@ -25,7 +25,7 @@ constexpr std::string_view kLevels[] = {"none", "error", "warning", "info", "ver
 class OptionParser {
  public:
   explicit OptionParser(std::string_view text) {
-    for (text = trace::trimmed(text); !text.empty(); text = trace::trimmed(text.substr(words_.back().size())))
+    for (text = trimmed(text); !text.empty(); text = trimmed(text.substr(words_.back().size())))
       words_.emplace_back(text.substr(0, text.find_first_of(" \t\r\n")));
   }
 

@@ -12,8 +12,8 @@
 
 #include "agents/debug/listing.h"
 #include "agents/debug/wave_text.h"
-#include "trace/error.h"
-#include "trace/value_text.h"
+#include "os/error.h"
+#include "os/text/printable.h"
 
 namespace hsareplay::agents::debug {
 namespace {
@@ -58,7 +58,7 @@ class WaveReport {
         const CodeObject& code = code_.emplace_back(debugger_, id, ids_);
         if (!options_.codeFolder.empty()) code.saveIn(options_.codeFolder);
       } catch (const Error& error) {
-        journal_.log(Level::Warning, fmt::format("code_object_{}: {}", id, trace::printable(error.what())));
+        journal_.log(Level::Warning, fmt::format("code_object_{}: {}", id, printable(error.what())));
       }
     }
   }

@@ -10,7 +10,7 @@
 namespace hsareplay::agents::debug {
 namespace {
 
-void appendHex(std::string& text, trace::Bytes littleEndian) {
+void appendHex(std::string& text, Bytes littleEndian) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   for (std::size_t i = littleEndian.size(); i-- > 0;)
     text += {kDigits[littleEndian[i] >> 4], kDigits[littleEndian[i] & 15]};
@@ -47,7 +47,7 @@ const WaveText::Register& WaveText::describe(Word id, Word architecture) {
 }
 
 std::string WaveText::valueOf(Word wave, Word id, const Register& which) {
-  trace::Buffer bytes(which.size);
+  Buffer bytes(which.size);
   if (debugger_.attempt("read_register", wave, id, 0, bytes.size(), bytes.data()) != dbgapi::Status::Success)
     return "<unavailable>";
   std::string text;
@@ -55,7 +55,7 @@ std::string WaveText::valueOf(Word wave, Word id, const Register& which) {
   for (Word lane = 0; lane < which.lanes; ++lane) {
     const Word width = which.size / which.lanes;
     fmt::format_to(std::back_inserter(text), "{}[{}] ", lane > 0 ? " " : "", lane);
-    appendHex(text, trace::Bytes(bytes).subspan(lane * width, width));
+    appendHex(text, Bytes(bytes).subspan(lane * width, width));
   }
   return text;
 }
@@ -92,11 +92,11 @@ std::string WaveText::localMemory(Word wave, Word architecture) {
                  &space);
   std::string text;
   for (Word address = 0, size = kPiece; size == kPiece; address += size) {
-    const trace::Buffer piece = debugger_.read(address, kPiece, space, wave);
+    const Buffer piece = debugger_.read(address, kPiece, space, wave);
     size = piece.size();
     for (Word at = 0; at + 4 <= size; at += 4) {
       if (at % kBytesInRow == 0) text += fmt::format("\n    {:#06x}:", address + at);
-      appendHex(text += ' ', trace::Bytes(piece).subspan(at, 4));
+      appendHex(text += ' ', Bytes(piece).subspan(at, 4));
     }
   }
   return text.empty() ? text : "\nLocal memory content:" + text + '\n';

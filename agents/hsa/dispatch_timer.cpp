@@ -2,18 +2,18 @@
 
 namespace hsareplay::agents {
 
-trace::AqlPacket barrierPacket(Word dependency, Word completion, Word headerBits) {
-  trace::AqlPacket barrier{{HSA_PACKET_TYPE_BARRIER_AND | headerBits, dependency}};
-  barrier.words[trace::AqlPacket::kCompletion] = completion;
+AqlPacket barrierPacket(Word dependency, Word completion, Word headerBits) {
+  AqlPacket barrier{{HSA_PACKET_TYPE_BARRIER_AND | headerBits, dependency}};
+  barrier.words[AqlPacket::kCompletion] = completion;
   return barrier;
 }
 
-DispatchTimer::Followed DispatchTimer::follow(Word device, Word queue, trace::AqlPacket& kernel) {
+DispatchTimer::Followed DispatchTimer::follow(Word device, Word queue, AqlPacket& kernel) {
   constexpr Word kReleaseScope = 3 << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
   const Word original = kernel.completion();
   auto timing = std::make_shared<Timing>(Timing{pool_.take(1), device, queue, ++sequence_, original != 0});
   if (timing->signal == 0) return {timing, std::nullopt};
-  kernel.words[trace::AqlPacket::kCompletion] = timing->signal;
+  kernel.words[AqlPacket::kCompletion] = timing->signal;
   if (original == 0) return {timing, std::nullopt};
   byProgramSignal_[original] = timing;
   return {timing, barrierPacket(timing->signal, original, kernel.header() & kReleaseScope)};

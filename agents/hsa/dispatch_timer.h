@@ -12,7 +12,7 @@
 #include <unordered_map>
 
 #include "agents/hsa/signal_pool.h"
-#include "trace/aql.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::agents {
 
@@ -25,19 +25,19 @@ struct Timing {
   std::array<Word, 2> ticks{};  // Start and end; 0 if they are not known.
 };
 
-trace::AqlPacket barrierPacket(Word dependency, Word completion, Word headerBits = 0);
+AqlPacket barrierPacket(Word dependency, Word completion, Word headerBits = 0);
 
 class DispatchTimer {
  public:
   struct Followed {
     std::shared_ptr<Timing> timing;
-    std::optional<trace::AqlPacket> barrier;  // It has to come after the kernel.
+    std::optional<AqlPacket> barrier;  // It has to come after the kernel.
   };
 
   explicit DispatchTimer(const ApiEntries& api) : api_(api), pool_(api, SignalPool::Use::Polled) {}
 
   // With no signal to be had, the kernel stays as it is, and has no times.
-  Followed follow(Word device, Word queue, trace::AqlPacket& kernel);
+  Followed follow(Word device, Word queue, AqlPacket& kernel);
   // Whether it is over.
   bool poll(Timing& timing);
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "trace/value_text.h"
+#include "rocm/api/value_text.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -64,7 +64,7 @@ const Device* HsaAgent::deviceOf(Word handle) const {
   return found != devices_.end() ? &*found : nullptr;
 }
 
-bool HsaAgent::wraps(const trace::Function& function) const {
+bool HsaAgent::wraps(const Function& function) const {
   using enum FunctionId;
   constexpr FunctionId kNeeded[] = {hsa_queue_create,
                                     hsa_amd_queue_intercept_create,
@@ -76,14 +76,12 @@ bool HsaAgent::wraps(const trace::Function& function) const {
                                     hsa_amd_profiling_get_dispatch_time,
                                     hsa_signal_store_relaxed,
                                     hsa_signal_store_screlease};
-  return function.role == trace::Role::LoadCode || std::ranges::count(kNeeded, function.id) > 0;
+  return function.role == Role::LoadCode || std::ranges::count(kNeeded, function.id) > 0;
 }
 
-Word HsaAgent::call(const trace::Function& function, const trace::Args& args) {
-  return forward(function, args, nullptr);
-}
+Word HsaAgent::call(const Function& function, const Args& args) { return forward(function, args, nullptr); }
 
-Word HsaAgent::forward(const trace::Function& function, const trace::Args& args, const Launch* launch) {
+Word HsaAgent::forward(const Function& function, const Args& args, const Launch* launch) {
   if (isAbandoned()) return next_.call(function, args);
   switch (function.id) {
     case FunctionId::hsa_queue_create:
@@ -102,26 +100,26 @@ Word HsaAgent::forward(const trace::Function& function, const trace::Args& args,
   }
   const Word result = next_.call(function, args);
   if (result != HSA_STATUS_SUCCESS) return result;
-  if (function.role == trace::Role::LoadCode) kernels_.loaded(args[0]);
+  if (function.role == Role::LoadCode) kernels_.loaded(args[0]);
   if (function.id == FunctionId::hsa_executable_freeze) kernels_.frozen(args[0], devices_);
   if (function.id == FunctionId::hsa_amd_profiling_get_dispatch_time) {
     const Lock lock(mutex_);
     if (const Timing* timing = timer_.timingBehind(args[1]))
-      std::ranges::copy(timing->ticks, trace::toPointer<Word>(args[2]));
+      std::ranges::copy(timing->ticks, toPointer<Word>(args[2]));
   }
   return result;
 }
 
-Word HsaAgent::createQueue(const trace::Args& args) {
-  const trace::Function& create = describe(FunctionId::hsa_amd_queue_intercept_create);
+Word HsaAgent::createQueue(const Args& args) {
+  const Function& create = describe(FunctionId::hsa_amd_queue_intercept_create);
   const Word status = next_.call(create, args);
   const Device* device = deviceOf(args[0]);
   if (status != HSA_STATUS_SUCCESS || device == nullptr) return status;
 
-  const hsa_queue_t* created = *trace::toPointer<hsa_queue_t*>(args[create.indexOf("queue")]);
+  const hsa_queue_t* created = *toPointer<hsa_queue_t*>(args[create.indexOf("queue")]);
   Lock lock(mutex_);
   Interception& interception = interceptions_.emplace_back(Interception{
-      *this, {trace::toWord(created), interceptions_.size() + 1, *device, created->doorbell_signal.handle}});
+      *this, {toWord(created), interceptions_.size() + 1, *device, created->doorbell_signal.handle}});
   if (RingGuard::isNeeded(next_)) interception.queue.guard.emplace(next_, *created);
   byDoorbell_[interception.queue.doorbell] = &interception.queue;
   lock.unlock();
@@ -129,7 +127,7 @@ Word HsaAgent::createQueue(const trace::Args& args) {
   if (const Word refusal =
           next_.call<FunctionId::hsa_amd_queue_intercept_register>(created, handlePackets, &interception))
     warn(fmt::format("the kernels of queue {} cannot be followed: {}", interception.queue.number,
-                     trace::valueText(trace::Type::Status, refusal)));
+                     valueText(Type::Status, refusal)));
   return status;
 }
 
@@ -174,8 +172,8 @@ Launch HsaAgent::launchOf(Queue& queue, Word index) {
   return queue.lastRing.thread != 0 ? queue.lastRing : Launch{ids_.thisThread()};
 }
 
-void HsaAgent::handlePackets(const trace::AqlPacket* packets, Word count, Word index,
-                             Interception* interception, void (*write)(const void*, Word)) {
+void HsaAgent::handlePackets(const AqlPacket* packets, Word count, Word index, Interception* interception,
+                             void (*write)(const void*, Word)) {
   auto& [agent, queue] = *interception;
   Lock lock(agent.mutex_, std::defer_lock);
   if (!agent.isAbandoned()) lock.lock();
@@ -190,7 +188,7 @@ void HsaAgent::handlePackets(const trace::AqlPacket* packets, Word count, Word i
     agent.timer_.forgetSignal(packet.aql.completion());
     if (packet.aql.isDispatch()) {
       packet.dispatch = ++agent.dispatches_;
-      packet.kernel = agent.kernels_.at(packet.aql.words[trace::AqlPacket::kKernelObject]);
+      packet.kernel = agent.kernels_.at(packet.aql.words[AqlPacket::kKernelObject]);
     }
     agent.onPacket(std::move(packet), out);
   }

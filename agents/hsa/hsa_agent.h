@@ -35,7 +35,7 @@ struct Queue {
 struct Packet {
   const Queue* queue = nullptr;
   Word index = 0;
-  trace::AqlPacket aql;  // As it came.
+  AqlPacket aql;  // As it came.
   Launch launch;
   // Of a dispatch.
   Word dispatch = 0;  // From 1, over all queues.
@@ -50,11 +50,11 @@ class HsaAgent : public Agent {
   void unload();
   bool isLoaded() const { return isLoaded_; }
 
-  virtual bool wraps(const trace::Function& function) const;
-  virtual Word call(const trace::Function& function, const trace::Args& args);
+  virtual bool wraps(const Function& function) const;
+  virtual Word call(const Function& function, const Args& args);
 
  protected:
-  using Packets = std::vector<trace::AqlPacket>;
+  using Packets = std::vector<AqlPacket>;
 
   enum class KeepsCode : std::uint8_t { ForIsaDumps, Yes };
 
@@ -73,7 +73,7 @@ class HsaAgent : public Agent {
   virtual void onDestroyed(const Queue& queue) = 0;
 
   // Does the base's part in a call, and passes it on.
-  Word forward(const trace::Function& function, const trace::Args& args, const Launch* launch);
+  Word forward(const Function& function, const Args& args, const Launch* launch);
 
   const Device* deviceOf(Word handle) const;
   Nanoseconds fromTicks(Word ticks) const;
@@ -91,10 +91,10 @@ class HsaAgent : public Agent {
     Queue queue;
   };
 
-  static void handlePackets(const trace::AqlPacket* packets, Word count, Word index,
-                            Interception* interception, void (*write)(const void*, Word));
+  static void handlePackets(const AqlPacket* packets, Word count, Word index, Interception* interception,
+                            void (*write)(const void*, Word));
   void setClock();
-  Word createQueue(const trace::Args& args);
+  Word createQueue(const Args& args);
   Word destroyQueue(Word handle);
   void noteStore(Word signal, Word value, const Launch* launch);
   Launch launchOf(Queue& queue, Word index);

@@ -2,8 +2,8 @@
 
 #include <hsa/hsa_ven_amd_loader.h>
 
-#include "trace/aql.h"
-#include "trace/handle_names.h"
+#include "os/text/printable.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::agents {
 
@@ -19,32 +19,31 @@ void Kernels::loaded(Word executable) {
   code.size = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE);
   code.device = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT);
   if (const Word start = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE)) {
-    const trace::Bytes image(trace::toPointer<const std::uint8_t>(start),
-                             get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE));
-    code.metadata = trace::metadataOfCodeObject(image);
-    if (keepsCode_) code.image = std::make_shared<trace::Buffer>(image.begin(), image.end());
+    const Bytes image(toPointer<const std::uint8_t>(start),
+                      get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE));
+    code.metadata = metadataOfCodeObject(image);
+    if (keepsCode_) code.image = std::make_shared<Buffer>(image.begin(), image.end());
   }
   const std::lock_guard lock(mutex_);
   executables_[executable].code.push_back(std::move(code));
 }
 
 std::shared_ptr<Kernel> Kernels::describe(Word symbol, Word kernelObject, const Code& code,
-                                          trace::Processor processor) const {
+                                          Processor processor) const {
   std::string name(api_.attribute<FunctionId::hsa_executable_symbol_get_info>(
                        symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH),
                    '\0');
   api_.call<FunctionId::hsa_executable_symbol_get_info>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data());
   auto kernel = std::make_shared<Kernel>(
-      Kernel{.symbol = std::string(trace::kernelNameOf(name)), .image = code.image, .codeBase = code.base});
+      Kernel{.symbol = std::string(kernelNameOf(name)), .image = code.image, .codeBase = code.base});
   // The descriptor itself may be in memory that the host cannot read.
   const std::uint8_t* descriptor = nullptr;
   if (api_.call<FunctionId::hsa_ven_amd_loader_query_host_address>(kernelObject, &descriptor) !=
       HSA_STATUS_SUCCESS)
     return kernel;
   const auto metadata = code.metadata.find(name);
-  kernel->resources = trace::KernelResources::of(
-      processor,
-      {descriptor, name.ends_with(".kd") ? trace::kDescriptorBytes : trace::kLegacyDescriptorBytes},
+  kernel->resources = KernelResources::of(
+      processor, {descriptor, name.ends_with(".kd") ? kDescriptorBytes : kLegacyDescriptorBytes},
       metadata != code.metadata.end() ? metadata->second.get() : nullptr);
   return kernel;
 }
@@ -65,8 +64,8 @@ void Kernels::frozen(Word executable, const std::vector<Device>& devices) {
         std::ranges::find_if(all, [&](const Code& one) { return address - one.base < one.size; });
     if (code == all.end()) continue;
     const auto device = std::ranges::find(devices, code->device, &Device::handle);
-    found.emplace_back(address, describe(symbol, address, *code,
-                                         device != devices.end() ? device->processor : trace::Processor{}));
+    found.emplace_back(
+        address, describe(symbol, address, *code, device != devices.end() ? device->processor : Processor{}));
   }
 
   lock.lock();
@@ -95,8 +94,8 @@ std::shared_ptr<const Kernel> Kernels::at(Word kernelObject) {
   std::shared_ptr<Kernel>& kernel = kernels_[kernelObject];
   if (!kernel) kernel = std::make_shared<Kernel>(Kernel{.symbol = "<UnknownKernelName>"});
   if (kernel->name.empty()) {
-    kernel->name = settings_.demangles ? trace::demangle(kernel->symbol) : kernel->symbol;
-    kernel->isKept = settings_.keepsKernel(trace::KernelName(kernel->symbol));
+    kernel->name = settings_.demangles ? demangle(kernel->symbol) : kernel->symbol;
+    kernel->isKept = settings_.keepsKernel(KernelName(kernel->symbol));
   }
   return kernel;
 }

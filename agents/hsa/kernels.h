@@ -7,15 +7,15 @@
 
 #include "agents/base/settings.h"
 #include "agents/hsa/machine.h"
-#include "trace/kernel_resources.h"
+#include "rocm/code/kernel_resources.h"
 
 namespace hsareplay::agents {
 
 struct Kernel {
   Word id = 0;           // From 1; 0 if it is not known.
   std::string symbol{};  // Without ".kd".
-  trace::KernelResources resources{};
-  std::shared_ptr<const trace::Buffer> image{};  // Its code object, if the agent keeps those.
+  KernelResources resources{};
+  std::shared_ptr<const Buffer> image{};  // Its code object, if the agent keeps those.
   Word codeBase = 0;
   // From its first dispatch on.
   std::string name{};
@@ -44,8 +44,8 @@ class Kernels {
     Word base = 0;
     Word size = 0;
     Word device = 0;
-    trace::MetadataBySymbol metadata;
-    std::shared_ptr<const trace::Buffer> image;
+    MetadataBySymbol metadata;
+    std::shared_ptr<const Buffer> image;
   };
   struct Executable {
     std::vector<Code> code;
@@ -53,7 +53,7 @@ class Kernels {
   };
 
   std::shared_ptr<Kernel> describe(Word symbol, Word kernelObject, const Code& code,
-                                   trace::Processor processor) const;
+                                   Processor processor) const;
 
   const ApiEntries& api_;
   const Settings& settings_;

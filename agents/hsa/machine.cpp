@@ -18,7 +18,7 @@ std::vector<Device> devicesOf(const ApiEntries& api) {
     device.isGpu = attribute(HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU;
     if (!device.isGpu) continue;
     device.gpuIndex = gpus++;
-    device.processor = trace::Processor::named(device.name);
+    device.processor = Processor::named(device.name);
     device.computeUnits = attribute(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);
     device.simdsPerCu = attribute(HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU);
     device.shaderEngines = attribute(HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES);

@@ -3,14 +3,10 @@
 
 #include <string>
 
-#include "trace/api_entries.h"
-#include "trace/processor.h"
+#include "rocm/api/entries.h"
+#include "rocm/gpu/processor.h"
 
 namespace hsareplay::agents {
-
-using trace::ApiEntries;
-using trace::FunctionId;
-using trace::Word;
 
 struct Device {
   Word handle = 0;
@@ -18,7 +14,7 @@ struct Device {
   std::string name;
   bool isGpu = false;
   Word gpuIndex = 0;
-  trace::Processor processor;
+  Processor processor;
   Word computeUnits = 0;
   Word simdsPerCu = 0;
   Word shaderEngines = 0;

@@ -9,15 +9,14 @@ namespace hsareplay::agents {
 
 // Only the packet knows of dynamic LDS.
 inline Word ldsOf(const Packet& dispatch) {
-  return std::max<Word>(trace::DispatchSizes::of(dispatch.aql).groupBytes,
-                        dispatch.kernel->resources.staticLds);
+  return std::max<Word>(DispatchSizes::of(dispatch.aql).groupBytes, dispatch.kernel->resources.staticLds);
 }
 
 // LDS_Block_Size, Scratch_Size, VGPR_Count, Accum_VGPR_Count and SGPR_Count.
 inline std::string resourceCells(const Packet& dispatch) {
-  const trace::KernelResources& used = dispatch.kernel->resources;
+  const KernelResources& used = dispatch.kernel->resources;
   const bool countsBoth = dispatch.queue->device.processor.hasUnifiedRegisters();
-  return fmt::format("{},{},{},{},{}", ldsOf(dispatch), trace::DispatchSizes::of(dispatch.aql).privateBytes,
+  return fmt::format("{},{},{},{},{}", ldsOf(dispatch), DispatchSizes::of(dispatch.aql).privateBytes,
                      used.vgprs - (countsBoth ? std::min(used.accumulationVgprs, used.vgprs) : 0),
                      used.accumulationVgprs, used.sgprs);
 }

@@ -24,7 +24,7 @@ bool RingGuard::hasRoom() {
   return written_ - consumed_ < usable;
 }
 
-void RingGuard::admit(std::vector<trace::AqlPacket>& packets, Word index) {
+void RingGuard::admit(std::vector<AqlPacket>& packets, Word index) {
   using namespace std::chrono_literals;
   // Only barriers that are in the ring already can complete during the wait.
   const Word latest = checkpoints_.empty() ? consumed_ : checkpoints_.back();

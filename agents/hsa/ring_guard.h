@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "agents/hsa/signal_pool.h"
-#include "trace/aql.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::agents {
 
@@ -23,7 +23,7 @@ class RingGuard {
   }
 
   // Returns when they may be written. `index` is that of the program's packet.
-  void admit(std::vector<trace::AqlPacket>& packets, Word index);
+  void admit(std::vector<AqlPacket>& packets, Word index);
   // Once the queue is destroyed.
   void release();
 

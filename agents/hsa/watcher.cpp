@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "trace/signals_blocked.h"
+#include "os/process/signals_blocked.h"
 
 namespace hsareplay::agents {
 
@@ -12,7 +12,7 @@ void Watcher::poke() {
   if (std::exchange(isPoked_, true)) return;
   if (!thread_.joinable() && !isStopping_) {
     api_.call<FunctionId::hsa_signal_create>(1, 0, nullptr, &bell_);
-    const trace::SignalsBlocked blocked;
+    const SignalsBlocked blocked;
     thread_ = std::thread([this] { run(); });
   }
   if (bell_ != 0) api_.call<FunctionId::hsa_signal_store_screlease>(bell_, 0);

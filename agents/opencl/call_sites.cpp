@@ -7,8 +7,8 @@
 
 #include <array>
 
-#include "agents/output/cells.h"
-#include "trace/handle_names.h"
+#include "os/text/printable.h"
+#include "output/cells.h"
 
 namespace hsareplay::agents::opencl {
 namespace {
@@ -101,9 +101,9 @@ std::string CallSites::describe(void* returnAddress) {
   Site site{place.dli_sname != nullptr ? place.dli_sname : fmt::format("+{:#x}", address - binary->l_addr), 0,
             place.dli_fname};
   if (dw_) addDebugInformation(*binary, isProgram ? "/proc/self/exe" : binary->l_name, address, site);
-  if (site.function.starts_with("_Z")) site.function = trace::demangle(site.function);
+  if (site.function.starts_with("_Z")) site.function = demangle(site.function);
   return sites_[returnAddress] =
-             fmt::format("{}\t{}\t{}", atpWord(site.function), site.line, atpWord(site.file));
+             fmt::format("{}\t{}\t{}", output::atpWord(site.function), site.line, output::atpWord(site.file));
 }
 
 std::string CallSites::ofThisThread() {

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "agents/opencl/constants.h"
-#include "trace/value_text.h"
+#include "os/text/printable.h"
 
 namespace hsareplay::agents::opencl {
 namespace {
@@ -53,7 +53,7 @@ Kind kindOfValue(Word name) {
 std::string stringText(const char* start, std::size_t most) {
   const std::size_t length = ::strnlen(start, std::min(most, kLongestText + 1));
   std::string text;
-  for (const char c : trace::quoted({start, std::min(length, kLongestText)}))
+  for (const char c : inQuotes({start, std::min(length, kLongestText)}))
     text += c == ';' ? std::string_view("\\x3b") : std::string_view(&c, 1);
   return length > kLongestText ? text + "..." : text;
 }

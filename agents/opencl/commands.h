@@ -7,8 +7,8 @@
 #include <mutex>
 #include <optional>
 
+#include "agents/files/atp_file.h"
 #include "agents/opencl/queues.h"
-#include "agents/output/atp_file.h"
 
 namespace hsareplay::agents::opencl {
 

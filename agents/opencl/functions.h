@@ -14,12 +14,9 @@
 #include <span>
 #include <string_view>
 
-#include "trace/event.h"
+#include "rocm/api/table.h"
 
 namespace hsareplay::agents::opencl {
-
-using trace::Nanoseconds;
-using trace::Word;
 
 enum class Kind : std::uint8_t {
   None,

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "agents/opencl/constants.h"
-#include "trace/handle_names.h"
+#include "os/text/printable.h"
 
 namespace hsareplay::agents::opencl {
 namespace {
@@ -99,8 +99,8 @@ bool OpenClAgent::admitsKernel(cl_kernel kernel, std::string& name) {
   if (kernel != nullptr)
     name = runtime_.text(&cl_icd_dispatch::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
   if (name.empty()) name = "<UnknownKernelName>";
-  if (!settings_.keptKernels.empty() && !settings_.keepsKernel(trace::KernelName(name))) return false;
-  if (settings_.demangles && name.starts_with("_Z")) name = trace::demangle(name);
+  if (!settings_.keptKernels.empty() && !settings_.keepsKernel(KernelName(name))) return false;
+  if (settings_.demangles && name.starts_with("_Z")) name = demangle(name);
   return true;
 }
 

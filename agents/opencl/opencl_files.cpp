@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "agents/files/application.h"
+#include "agents/files/file_names.h"
+#include "agents/files/rcp_ids.h"
 #include "agents/opencl/constants.h"
-#include "agents/output/cells.h"
-#include "agents/output/file_names.h"
-#include "agents/output/rcp_ids.h"
+#include "output/cells.h"
 
 namespace hsareplay::agents::opencl {
 namespace {
@@ -23,17 +24,18 @@ bool hasHsaTrace() {
 
 }  // namespace
 
-OpenClFiles::OpenClFiles(const OutputFolder& folder, const Settings& settings, Word process,
+OpenClFiles::OpenClFiles(const output::OutputFolder& folder, const Settings& settings, Word process,
                          const Sampler& sampler, CallText& text)
     : text_(text),
       collapses_(settings.collapsesPolls),
       atp_(folder, hasHsaTrace() ? files::kOpenClAtp : files::kAtp, AtpFile::Api::OpenCl, settings),
-      timeline_(folder, hasHsaTrace() ? files::kOpenClTimeline : files::kTimeline, process) {
+      timeline_(folder, hasHsaTrace() ? files::kOpenClTimeline : files::kTimeline, process,
+                Application::ofThisProcess().name()) {
   for (const Function& function : allFunctions()) rcpIds_[function.slot] = rcpIdOf(function.name);
   if (sampler.names().empty()) return;
-  std::string headings = headingsOf("Function Thread_Id Call_Index Start_Timestamp End_Timestamp");
+  std::string headings = output::headingsOf("Function Thread_Id Call_Index Start_Timestamp End_Timestamp");
   headings.pop_back();
-  for (const std::string& name : sampler.names()) headings += ',' + quotedCell(name);
+  for (const std::string& name : sampler.names()) headings += ',' + output::quotedCell(name);
   samples_.emplace(folder, files::kSamples, headings + '\n');
 }
 
@@ -73,9 +75,10 @@ void OpenClFiles::addCall(const Function& function, Entry entry) {
 void OpenClFiles::write(const Entry& entry) {
   const AtpFile::Call& call = entry.call;
   atp_.addCall(call, entry.extras);
-  timeline_.addCall(call.thread, {call.name, "opencl", call.start, call.end,
-                                  fmt::format(R"("arguments":{},"result":{})", jsonString(call.arguments),
-                                              jsonString(call.result + call.remark))});
+  timeline_.addCall(call.thread,
+                    {call.name, "opencl", call.start, call.end,
+                     fmt::format(R"("arguments":{},"result":{})", output::jsonString(call.arguments),
+                                 output::jsonString(call.result + call.remark))});
   if (!samples_) return;
   samples_->append(fmt::format("\"{}\",{},{},{},{},{}\n", call.name, call.thread, ++written_[call.thread],
                                call.start, call.end, fmt::join(entry.counts, ",")));
@@ -88,19 +91,20 @@ void OpenClFiles::addCommand(const Command& command) {
   std::string columns;
   std::string members;
   if (command.kernel != 0) {
-    columns =
-        fmt::format("{:<25}{} {{{}}} {{{}}}", text_.address(command.kernel), atpWord(command.kernelName),
-                    command.globalSize, command.localSize.empty() ? "NULL" : command.localSize);
+    columns = fmt::format("{:<25}{} {{{}}} {{{}}}", text_.address(command.kernel),
+                          output::atpWord(command.kernelName), command.globalSize,
+                          command.localSize.empty() ? "NULL" : command.localSize);
     members = fmt::format(R"(,"grid":[{}],"workgroup":[{}])", command.globalSize, command.localSize);
   } else if (command.bytes) {
     columns = fmt::format("{:<20}", *command.bytes);
     members = fmt::format(R"(,"bytes":{})", *command.bytes);
   }
   if (command.extras) {
-    *command.extras = fmt::format(
-        "{:<8}{}{:<21}{:<21}{:<21}{:<21}{:<10}{:<25}{:<10}{:<25}{}{}", command.type, padded(type, 40),
-        times.queued, times.submitted, times.started, times.ended, queue.number, text_.address(queue.handle),
-        queue.contextNumber, text_.address(queue.context), padded(atpWord(queue.device.name), 30), columns);
+    *command.extras = fmt::format("{:<8}{}{:<21}{:<21}{:<21}{:<21}{:<10}{:<25}{:<10}{:<25}{}{}", command.type,
+                                  output::padded(type, 40), times.queued, times.submitted, times.started,
+                                  times.ended, queue.number, text_.address(queue.handle), queue.contextNumber,
+                                  text_.address(queue.context),
+                                  output::padded(output::atpWord(queue.device.name), 30), columns);
   }
   if (times.ended == 0) return;
   timeline_.addWork(

@@ -8,7 +8,7 @@
 #include "agents/opencl/call_text.h"
 #include "agents/opencl/commands.h"
 #include "agents/opencl/sampler.h"
-#include "agents/output/timeline.h"
+#include "output/timeline.h"
 
 namespace hsareplay::agents::opencl {
 
@@ -21,8 +21,8 @@ class OpenClFiles {
   };
 
   // Throws Error.
-  OpenClFiles(const OutputFolder& folder, const Settings& settings, Word process, const Sampler& sampler,
-              CallText& text);
+  OpenClFiles(const output::OutputFolder& folder, const Settings& settings, Word process,
+              const Sampler& sampler, CallText& text);
 
   void addHeader(std::string_view line) { atp_.addHeader(line); }
   // If it repeats its thread's last call, a poll, it is counted with that one.
@@ -45,8 +45,8 @@ class OpenClFiles {
   CallText& text_;
   const bool collapses_;
   AtpFile atp_;
-  Timeline timeline_;
-  std::optional<GrowingFile> samples_;
+  output::Timeline timeline_;
+  std::optional<output::GrowingFile> samples_;
   std::array<unsigned, kSlots> rcpIds_{};
   std::map<Word, Poll> polls_;    // By thread: not yet in the files.
   std::map<Word, Word> written_;  // By thread.

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::agents::opencl {
 namespace {

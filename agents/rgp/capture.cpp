@@ -11,10 +11,10 @@ namespace {
 using pal::Result;
 using rgp::Marker;
 
-constexpr trace::Nanoseconds kNapForResults = 1'000'000;
+constexpr Nanoseconds kNapForResults = 1'000'000;
 
-trace::Word bytesIn(std::uint32_t megabytes) {
-  constexpr trace::Word kDefaultMegabytes = 128;
+Word bytesIn(std::uint32_t megabytes) {
+  constexpr Word kDefaultMegabytes = 128;
   return (megabytes != 0 ? megabytes : kDefaultMegabytes) << 20;
 }
 

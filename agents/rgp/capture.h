@@ -18,21 +18,19 @@
 #include <vector>
 
 #include "mock_hsa/pal/pal.h"
-#include "trace/rgp/markers.h"
+#include "rocm/rgp/markers.h"
 
 namespace hsareplay::agents {
 
 // For one thread at a time. It owns nothing of PAL's, which must outlive it.
 class RgpCapture {
  public:
-  using Word = trace::Word;
-
   enum class State : std::uint8_t { Idle, Preparing, Running, WaitingForSqtt, WaitingForResults };
 
   struct Limits {
-    Word dispatches = 10'000;                     // Of a request that names no number.
-    trace::Nanoseconds idle = 10'000'000'000;     // A running capture ends after so long without a dispatch.
-    trace::Nanoseconds patience = 5'000'000'000;  // With the GPU and the tool, in each waiting state.
+    Word dispatches = 10'000;              // Of a request that names no number.
+    Nanoseconds idle = 10'000'000'000;     // A running capture ends after so long without a dispatch.
+    Nanoseconds patience = 5'000'000'000;  // With the GPU and the tool, in each waiting state.
   };
   struct Dispatch {
     std::string_view kernel;  // Its symbol.
@@ -107,8 +105,8 @@ class RgpCapture {
     bool windowWasGiven = false;
     std::uint32_t captured = 0;
     Word fence = 0;  // 0 once it has passed.
-    trace::Nanoseconds since = 0;
-    trace::Buffer file{};
+    Nanoseconds since = 0;
+    Buffer file{};
   } current_;
 };
 

@@ -13,11 +13,11 @@
 #include <utility>
 #include <vector>
 
+#include "agents/files/file_names.h"
 #include "agents/hsa/hsa_agent.h"
-#include "agents/output/file_names.h"
 #include "agents/rgp/capture.h"
 #include "mock_hsa/pal/mock_pal.h"
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -30,14 +30,14 @@ class SteadyClock final : public pal::Clock {
   void sleep(Nanoseconds time) override { std::this_thread::sleep_for(std::chrono::nanoseconds(time)); }
 };
 
-rgp::BarrierReason reasonFor(const trace::AqlPacket& barrier) {
+rgp::BarrierReason reasonFor(const AqlPacket& barrier) {
   using enum rgp::BarrierReason;
   if (std::ranges::any_of(barrier.dependencies(), [](Word signal) { return signal != 0; }))
     return MemoryDependency;
   return barrier.completion() != 0 ? SignalSubmit : Unknown;
 }
 
-std::uint32_t operationsOf(const trace::AqlPacket& barrier) {
+std::uint32_t operationsOf(const AqlPacket& barrier) {
   const unsigned acquire = barrier.header() >> HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE & 3;
   const unsigned release = barrier.header() >> HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE & 3;
   std::uint32_t operations = 0;
@@ -51,7 +51,7 @@ std::uint32_t operationsOf(const trace::AqlPacket& barrier) {
 
 // One GPU under PAL. Its queues outlive the program's, so that no capture is cut short by one's destruction.
 struct PalDevice {
-  PalDevice(const Device& device, pal::Troubles& troubles, pal::Server& server, pal::Clock& clock,
+  PalDevice(const Device& device, pal::PalFaults& troubles, pal::Server& server, pal::Clock& clock,
             Nanoseconds idle, std::function<void(const std::string&)> warn)
       : handle(device.handle),
         gpu({device.name, device.computeUnits, device.shaderEngines, device.simdsPerCu}),
@@ -62,7 +62,7 @@ struct PalDevice {
   pal::Gpu gpu;
   pal::MockSession session;
   std::map<Word, pal::MockQueue> queues;
-  std::map<std::shared_ptr<const trace::Buffer>, Word> hashes;
+  std::map<std::shared_ptr<const Buffer>, Word> hashes;
   RgpCapture capture;
 };
 
@@ -83,9 +83,9 @@ class RgpAgent final : public HsaAgent {
   }
   void tellOfCapture(const std::string& news) const { warn(fmt::format("{}: {}", fileName(), news)); }
 
-  bool keep(trace::Bytes capture) {
+  bool keep(Bytes capture) {
     try {
-      folder_.replace(fileName(), [&](const trace::File& file) { file.writeAt(0, capture); });
+      folder_.replace(fileName(), [&](const File& file) { file.writeAt(0, capture); });
     } catch (const Error& error) {
       return warn(error.what()), false;
     }
@@ -98,7 +98,7 @@ class RgpAgent final : public HsaAgent {
     const Queue& queue = *packet.queue;
     if (!isCollecting() || (settings_.rgp.queue != 0 && settings_.rgp.queue != queue.number)) return;
     if (packet.kernel && !pal_)
-      pal_ = std::make_unique<PalDevice>(queue.device, troubles_, server_, clock_, settings_.rgp.idle,
+      pal_ = std::make_unique<PalDevice>(queue.device, faults_, server_, clock_, settings_.rgp.idle,
                                          [this](const std::string& news) { tellOfCapture(news); });
     if (!pal_) return;
     if (pal_->handle != queue.device.handle) {
@@ -112,7 +112,7 @@ class RgpAgent final : public HsaAgent {
   }
 
   pal::Queue& palQueueOf(const Queue& queue) {
-    const auto [place, isNew] = pal_->queues.try_emplace(queue.number, pal_->gpu, troubles_);
+    const auto [place, isNew] = pal_->queues.try_emplace(queue.number, pal_->gpu, faults_);
     if (isNew) pal_->capture.addQueue(place->second, queue.number);
     return place->second;
   }
@@ -144,7 +144,7 @@ class RgpAgent final : public HsaAgent {
   void dispatch(const Packet& packet) {
     ++dispatches_;
     requestIfDue();
-    const trace::DispatchSizes sizes = trace::DispatchSizes::of(packet.aql);
+    const DispatchSizes sizes = DispatchSizes::of(packet.aql);
     const Word lanes = packet.kernel->resources.waveSize;
     RgpCapture::Dispatch dispatch{
         packet.kernel->symbol, hashOf(*packet.kernel), {}, (sizes.itemsInGroup() + lanes - 1) / lanes};
@@ -171,7 +171,7 @@ class RgpAgent final : public HsaAgent {
     if (std::exchange(hasSummedUp_, true)) return;
     if (requested_ < windows_.size() || server_.isBusy())
       warn(fmt::format("an RGP window was never captured: the agent saw {} dispatches", dispatches_));
-    for (const pal::Trouble& trouble : troubles_.unused())
+    for (const pal::PalFault& trouble : faults_.unused())
       warn(fmt::format("--rgp-fault {} never struck", pal::kCallNames[static_cast<int>(trouble.call)]));
   }
 
@@ -181,10 +181,10 @@ class RgpAgent final : public HsaAgent {
   bool hasLeftOutGpu_ = false;
   bool hasSummedUp_ = false;
   SteadyClock clock_;
-  pal::Troubles troubles_{clock_, settings_.rgp.troubles};
+  pal::PalFaults faults_{clock_, settings_.rgp.troubles};
   pal::MockServer server_{
-      troubles_,
-      {[this](trace::Bytes capture) { return keep(capture); },
+      faults_,
+      {[this](Bytes capture) { return keep(capture); },
        [this](const std::string& reason) { tellOfCapture("it is not written, as " + reason); }}};
   std::unique_ptr<PalDevice> pal_;
 };

@@ -5,14 +5,12 @@
 #include <algorithm>
 
 #include "mock_hsa/pal/gpu.h"
-#include "trace/error.h"
-#include "trace/quantities.h"
-#include "trace/user_text.h"
+#include "os/error.h"
+#include "os/text/quantities.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::agents {
 namespace {
-
-using trace::Word;
 
 std::uint32_t within32Bits(Word value, Word least) {
   if (value < least || value > UINT32_MAX)
@@ -22,7 +20,7 @@ std::uint32_t within32Bits(Word value, Word least) {
 
 std::uint32_t megabytesIn(std::string_view text) {
   constexpr Word kMegabyte = 1 << 20;
-  const Word bytes = trace::parseSize(text);
+  const Word bytes = parseSize(text);
   if (bytes == 0 || bytes % kMegabyte != 0)
     throw Error("it must be whole megabytes with their unit, as in 256M or 4G");
   return within32Bits(bytes / kMegabyte, 1);
@@ -31,8 +29,8 @@ std::uint32_t megabytesIn(std::string_view text) {
 RgpSettings::Window windowIn(const std::string& text) {
   const std::size_t colon = text.find(':');
   RgpSettings::Window window;
-  if (colon != 0) window.first = trace::parseCount(text.substr(0, colon));
-  if (colon != text.size() - 1) window.last = trace::parseCount(text.substr(colon + 1));
+  if (colon != 0) window.first = parseCount(text.substr(0, colon));
+  if (colon != text.size() - 1) window.last = parseCount(text.substr(colon + 1));
   if (window.first == 0) throw Error("dispatches count from 1");
   if (window.last.value_or(window.first) < window.first)
     throw Error(fmt::format("the window {} is empty: it ends before it starts", text));
@@ -41,7 +39,7 @@ RgpSettings::Window windowIn(const std::string& text) {
 
 std::vector<RgpSettings::Window> windowsIn(std::string_view text) {
   std::vector<RgpSettings::Window> windows;
-  for (const std::string& word : trace::wordsIn(text)) {
+  for (const std::string& word : wordsIn(text)) {
     const RgpSettings::Window window = windowIn(word);
     if (!windows.empty() && windows.back().last.value_or(window.first) >= window.first)
       throw Error(fmt::format("the window {} starts before the one in front of it has ended", word));
@@ -64,9 +62,9 @@ pal::CounterId streamedCounterIn(const std::string& text) {
     throw Error(fmt::format("'{}' is not BLOCK:EVENT or BLOCK[INSTANCE]:EVENT, with one of {}", text,
                             fmt::join(names, ", ")));
   }
-  pal::CounterId id{.block = block->id, .event = within32Bits(trace::parseCount(text.substr(colon + 1)), 0)};
+  pal::CounterId id{.block = block->id, .event = within32Bits(parseCount(text.substr(colon + 1)), 0)};
   if (bracket < colon)
-    id.instance = within32Bits(trace::parseCount(text.substr(bracket + 1, colon - bracket - 2)), 0);
+    id.instance = within32Bits(parseCount(text.substr(bracket + 1, colon - bracket - 2)), 0);
   return id;
 }
 
@@ -74,18 +72,16 @@ pal::CounterId streamedCounterIn(const std::string& text) {
 
 void RgpSettings::apply(std::string_view option, std::string_view value) {
   if (option == "--rgp-window") windows = windowsIn(value);
-  if (option == "--rgp-prepare") parameters.preparation = trace::parseCount(value);
-  if (option == "--rgp-queue") queue = within32Bits(trace::parseCount(value), 1);
-  if (option == "--rgp-idle") idle = std::max<Word>(trace::parseTime(value), 1);
-  if (option == "--rgp-se-mask") parameters.engineMask = within32Bits(trace::parseCount(value), 0);
+  if (option == "--rgp-prepare") parameters.preparation = parseCount(value);
+  if (option == "--rgp-queue") queue = within32Bits(parseCount(value), 1);
+  if (option == "--rgp-idle") idle = std::max<Word>(parseTime(value), 1);
+  if (option == "--rgp-se-mask") parameters.engineMask = within32Bits(parseCount(value), 0);
   if (option == "--rgp-memory") parameters.megabytesPerEngine = megabytesIn(value);
   if (option == "--rgp-counter-memory") parameters.counterMegabytes = megabytesIn(value);
-  if (option == "--rgp-counter-interval")
-    parameters.counterInterval = within32Bits(trace::parseCount(value), 32);
-  if (option == "--rgp-fault") troubles = pal::Trouble::parse(value);
+  if (option == "--rgp-counter-interval") parameters.counterInterval = within32Bits(parseCount(value), 32);
+  if (option == "--rgp-fault") troubles = pal::PalFault::parse(value);
   if (option != "--rgp-counters") return;
-  for (const std::string& word : trace::wordsIn(value))
-    parameters.counters.push_back(streamedCounterIn(word));
+  for (const std::string& word : wordsIn(value)) parameters.counters.push_back(streamedCounterIn(word));
 }
 
 }  // namespace hsareplay::agents

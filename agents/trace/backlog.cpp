@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -30,7 +30,7 @@ struct PacketRecord {
   Tag tag = Tag::Packet;
   const Queue* queue = nullptr;
   Word index = 0;
-  trace::AqlPacket aql;
+  AqlPacket aql;
   Launch launch;
   Word dispatch = 0;
   const Kernel* kernel = nullptr;
@@ -38,7 +38,7 @@ struct PacketRecord {
 };
 
 template <class Record>
-Record takeRecord(trace::Bytes& records) {
+Record takeRecord(Bytes& records) {
   Record record;
   std::memcpy(static_cast<void*>(&record), records.data(), sizeof record);
   records = records.subspan(sizeof record);
@@ -47,8 +47,8 @@ Record takeRecord(trace::Bytes& records) {
 
 template <std::size_t Words>
 void writeCall(const CallRecord<Words>& call, CallText& text, TraceFiles& files) {
-  const trace::Function& function = describe(call.function);
-  trace::Args args{};
+  const Function& function = describe(call.function);
+  Args args{};
   std::ranges::copy(call.args, args.begin());
   files.addCall(function, call.correlation,
                 {call.thread, 0, function.name, text.value(function.result, call.result),
@@ -58,7 +58,7 @@ void writeCall(const CallRecord<Words>& call, CallText& text, TraceFiles& files)
 
 }  // namespace
 
-Backlog::Backlog(const OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text,
+Backlog::Backlog(const output::OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text,
                  std::mutex& agentsMutex)
     : text_(text),
       isImmediate_(ids.areStable()),
@@ -77,8 +77,8 @@ void Backlog::note(const Record& record) {
   if (filling_.restBytes + sizeof(PacketRecord) > kExtentBytes) spill();
 }
 
-void Backlog::addPlainCall(const trace::Function& function, const trace::Args& args, Word result,
-                           const Launch& launch, Nanoseconds end) {
+void Backlog::addPlainCall(const Function& function, const Args& args, Word result, const Launch& launch,
+                           Nanoseconds end) {
   const auto noteWith = [&]<std::size_t Words>(const std::array<Word, Words>& words) {
     static_assert(sizeof(CallRecord<Words>) <= sizeof(PacketRecord));
     note(CallRecord<Words>{Tag::PlainCall,
@@ -105,7 +105,7 @@ void Backlog::add(Job job) {
 
 void Backlog::spill() {
   try {
-    filling_.scratch.writeAt(filling_.spilled, trace::Bytes(filling_.rest).first(filling_.restBytes));
+    filling_.scratch.writeAt(filling_.spilled, Bytes(filling_.rest).first(filling_.restBytes));
   } catch (const Error&) {
     return catchUp();  // The files will say that the disk is full.
   }
@@ -130,7 +130,7 @@ bool Backlog::flush(bool whole) {
 
 void Backlog::writeOut(Pile& pile) {
   try {
-    trace::Buffer extent;
+    Buffer extent;
     Word offset = 0;
     for (const std::size_t size : pile.extents) {
       extent.resize(size);
@@ -138,7 +138,7 @@ void Backlog::writeOut(Pile& pile) {
       writeOut(extent, pile.jobs);
       offset += size;
     }
-    writeOut(trace::Bytes(pile.rest).first(pile.restBytes), pile.jobs);
+    writeOut(Bytes(pile.rest).first(pile.restBytes), pile.jobs);
   } catch (const Error& error) {
     warn(std::string("the trace lacks some calls and kernels: ") + error.what());
   }
@@ -148,9 +148,9 @@ void Backlog::writeOut(Pile& pile) {
   pile.spilled = pile.restBytes = 0;
 }
 
-void Backlog::writeOut(trace::Bytes records, std::deque<Job>& jobs) {
+void Backlog::writeOut(Bytes records, std::deque<Job>& jobs) {
   while (!records.empty()) {
-    trace::Bytes ahead = records;
+    Bytes ahead = records;
     switch (static_cast<Tag>(records.front())) {
       case Tag::PlainCall:
         if (const auto call = takeRecord<CallRecord<kUsualArity>>(ahead);
@@ -158,7 +158,7 @@ void Backlog::writeOut(trace::Bytes records, std::deque<Job>& jobs) {
           writeCall(call, text_, files_);
           records = ahead;
         } else {
-          writeCall(takeRecord<CallRecord<trace::kMaxParams>>(records), text_, files_);
+          writeCall(takeRecord<CallRecord<kMaxParams>>(records), text_, files_);
         }
         break;
       case Tag::Packet: {

@@ -22,16 +22,15 @@ class Backlog {
   using Job = std::function<void(TraceFiles&)>;
 
   // Throws Error.
-  Backlog(const OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text,
+  Backlog(const output::OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text,
           std::mutex& agentsMutex);
 
   // A call on a signal or a queue whose text follows from its words alone.
-  static bool isPlain(const trace::Function& function) {
-    return function.valuesOnly && function.role >= trace::Role::Load &&
-           function.role <= trace::Role::CasWriteIndex;
+  static bool isPlain(const Function& function) {
+    return function.valuesOnly && function.role >= Role::Load && function.role <= Role::CasWriteIndex;
   }
-  void addPlainCall(const trace::Function& function, const trace::Args& args, Word result,
-                    const Launch& launch, Nanoseconds end);
+  void addPlainCall(const Function& function, const Args& args, Word result, const Launch& launch,
+                    Nanoseconds end);
   void addPacket(const Packet& packet, Interval interval);
   void add(Job job);
 
@@ -41,10 +40,10 @@ class Backlog {
  private:
   // One is filled while the other is written out.
   struct Pile {
-    trace::File scratch;
+    File scratch;
     std::vector<std::size_t> extents{};  // Their sizes in the scratch file.
     Word spilled = 0;
-    trace::Buffer rest = trace::Buffer(kExtentBytes);
+    Buffer rest = Buffer(kExtentBytes);
     std::size_t restBytes = 0;
     std::deque<Job> jobs{};
     std::unordered_set<std::shared_ptr<const Kernel>> kernels{};
@@ -57,7 +56,7 @@ class Backlog {
   void spill();
   void catchUp();
   void writeOut(Pile& pile);
-  void writeOut(trace::Bytes records, std::deque<Job>& jobs);
+  void writeOut(Bytes records, std::deque<Job>& jobs);
 
   CallText& text_;
   // Stable ids are given out in the order of appearance, so their text cannot wait.

@@ -2,18 +2,12 @@
 
 #include <fmt/compile.h>
 
-#include "trace/attributes.h"
-#include "trace/machine.h"
-#include "trace/value_text.h"
+#include "os/text/printable.h"
+#include "rocm/api/attributes.h"
+#include "rocm/api/value_text.h"
 
 namespace hsareplay::agents {
 namespace {
-
-using trace::AttributeInfo;
-using trace::Domain;
-using trace::Form;
-using trace::Param;
-using trace::Type;
 
 constexpr Word kMostElements = 64;
 constexpr Word kLongestText = 4096;
@@ -45,10 +39,10 @@ constexpr std::string_view kAttributePrefixes[] = {
     "EXECUTABLE_SYMBOL"};
 
 // Null unless the function asks for one that this build knows.
-const AttributeInfo* attributeAskedBy(const trace::Function& function, const trace::Args& args) {
+const AttributeInfo* attributeAskedBy(const Function& function, const Args& args) {
   if (function.arity == 0 || function.params().back().form != Form::Attribute) return nullptr;
   const Param& output = function.params().back();
-  return trace::findAttribute(output.domain, narrowed(Type::U32, args.at(output.lengthParam)));
+  return findAttribute(output.domain, narrowed(Type::U32, args.at(output.lengthParam)));
 }
 
 std::string attributeName(const AttributeInfo& info) {
@@ -59,8 +53,7 @@ std::string attributeName(const AttributeInfo& info) {
 }
 
 // Empty unless the parameter is an enumeration, and the value one of its own.
-std::string enumeratorOf(const trace::Function& function, const Param& param, const trace::Args& args,
-                         Word value) {
+std::string enumeratorOf(const Function& function, const Param& param, const Args& args, Word value) {
   if (const AttributeInfo* info = param.name == "attribute" ? attributeAskedBy(function, args) : nullptr)
     return attributeName(*info);
   const Enumeration* found = std::ranges::find(kEnumerations, param.name, &Enumeration::parameter);
@@ -73,23 +66,22 @@ std::string enumeratorOf(const trace::Function& function, const Param& param, co
 
 }  // namespace
 
-Word lengthOfTextAttribute(const ApiEntries& api, const trace::Function& function, trace::Args args) {
+Word lengthOfTextAttribute(const ApiEntries& api, const Function& function, Args args) {
   const AttributeInfo* info = attributeAskedBy(function, args);
   if (info == nullptr || !info->lengthAttribute) return 0;
   Word length = 0;
   args.at(function.params().back().lengthParam) = *info->lengthAttribute;
-  args.at(function.arity - 1) = trace::toWord(&length);
+  args.at(function.arity - 1) = toWord(&length);
   api.call(function, args);
   return std::min(length, kLongestText);
 }
 
-void CallText::observe(const trace::Function& function, const trace::Args& args) {
+void CallText::observe(const Function& function, const Args& args) {
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage.at(i);
-    if (param.lifetime == trace::Lifetime::Destroyed) ids_.freed(args.at(i));
-    if (param.lifetime != trace::Lifetime::Created || args.at(i) == 0 || function.role == trace::Role::Lock)
-      continue;
-    const Word created = *trace::toPointer<const Word>(args.at(i));
+    if (param.lifetime == Lifetime::Destroyed) ids_.freed(args.at(i));
+    if (param.lifetime != Lifetime::Created || args.at(i) == 0 || function.role == Role::Lock) continue;
+    const Word created = *toPointer<const Word>(args.at(i));
     ids_.created(created, param.type == Type::Address ? param.length(args) : 1);
     if (param.type == Type::SignalGroup) groupSizes_[created] = narrowed(Type::U32, args[0]);
   }
@@ -99,7 +91,7 @@ std::string CallText::value(Type type, Word word) {
   word = narrowed(type, word);
   switch (type) {
     case Type::Void: return {};
-    case Type::Condition: return "HSA_SIGNAL_CONDITION_" + trace::valueText(type, word);
+    case Type::Condition: return "HSA_SIGNAL_CONDITION_" + valueText(type, word);
     case Type::Flags32:
     case Type::Flags64:
     case Type::U64: return fmt::to_string(ids_.ifAddress(word));
@@ -108,28 +100,28 @@ std::string CallText::value(Type type, Word word) {
     case Type::Queue: return word == 0 ? "NULL" : fmt::format(FMT_COMPILE("0x{:X}"), ids_.address(word));
     default: break;
   }
-  if (!isHandle(type)) return trace::valueText(type, word);
+  if (!isHandle(type)) return valueText(type, word);
   const auto device =
       type == Type::Agent ? std::ranges::find(devices_, word, &Device::handle) : devices_.end();
   return device != devices_.end()
-             ? fmt::format("{{handle={},name={}}}", ids_.address(word), trace::printable(device->name))
+             ? fmt::format("{{handle={},name={}}}", ids_.address(word), printable(device->name))
              : fmt::format("{{{}}}", ids_.address(word));
 }
 
-std::string CallText::elements(Type type, trace::Bytes bytes) {
+std::string CallText::elements(Type type, Bytes bytes) {
   if (type == Type::Char) {
     // A code object's URI has the process's id and an address in it.
-    const std::string_view text = trace::stringOf(bytes);
-    return trace::quoted(ids_.areStable() && text.starts_with("memory://") ? "memory://" : text);
+    const std::string_view text = stringOf(bytes);
+    return inQuotes(ids_.areStable() && text.starts_with("memory://") ? "memory://" : text);
   }
   std::vector<std::string> parts(std::min(bytes.size() / sizeOf(type), kMostElements));
-  for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = value(type, trace::elementOf(bytes, type, i));
+  for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = value(type, elementOf(bytes, type, i));
   if (parts.size() * sizeOf(type) < bytes.size()) parts.emplace_back("...");
   return parts.size() == 1 ? parts.front() : fmt::format("{{{}}}", fmt::join(parts, ","));
 }
 
-std::string CallText::argument(const trace::Function& function, std::size_t index, const trace::Args& args,
-                               bool succeeded, Word textLength) {
+std::string CallText::argument(const Function& function, std::size_t index, const Args& args, bool succeeded,
+                               Word textLength) {
   const Param& param = function.storage.at(index);
   const Word word = args.at(index);
   if (param.form == Form::Value) {
@@ -141,26 +133,25 @@ std::string CallText::argument(const trace::Function& function, std::size_t inde
   if (word == 0 || !succeeded || param.form == Form::Callback ||
       (param.form == Form::Attribute && attribute == nullptr))
     return value(Type::Opaque, word);
-  const auto* start = trace::toPointer<const std::uint8_t>(word);
+  const auto* start = toPointer<const std::uint8_t>(word);
   if (attribute != nullptr)
-    return '[' + elements(attribute->type, trace::attributeAt(*attribute, start, textLength)) + ']';
+    return '[' + elements(attribute->type, attributeAt(*attribute, start, textLength)) + ']';
   if (param.form == Form::Text)
-    return elements(Type::Char, {start, ::strnlen(trace::toPointer<const char>(word), kLongestText)});
+    return elements(Type::Char, {start, ::strnlen(toPointer<const char>(word), kLongestText)});
 
-  trace::Args narrow = args;
+  Args narrow = args;
   for (std::size_t i = 0; i < function.arity; ++i)
     narrow.at(i) =
         narrowed(function.storage.at(i).keepsValue() ? function.storage.at(i).type : Type::U64, args.at(i));
-  Word count = param.lifetime == trace::Lifetime::Created ? 1
-               : param.perGroupMember                     ? groupSizes_[args[0]]
-                                                          : param.length(narrow);
+  Word count = param.lifetime == Lifetime::Created ? 1
+               : param.perGroupMember              ? groupSizes_[args[0]]
+                                                   : param.length(narrow);
   // A negative count means none to the runtime.
   if (count > INT32_MAX) count = 0;
   return '[' + elements(param.type, {start, count * sizeOf(param.type)}) + ']';
 }
 
-std::string CallText::arguments(const trace::Function& function, const trace::Args& args, bool succeeded,
-                                Word textLength) {
+std::string CallText::arguments(const Function& function, const Args& args, bool succeeded, Word textLength) {
   std::string text;
   for (std::size_t i = 0; i < function.arity; ++i)
     text.append(i == 0 ? "" : ";")
@@ -170,7 +161,7 @@ std::string CallText::arguments(const trace::Function& function, const trace::Ar
   return text;
 }
 
-std::string_view CallText::packetType(const trace::AqlPacket& packet) {
+std::string_view CallText::packetType(const AqlPacket& packet) {
   constexpr std::string_view kTypes[] = {"HSA_PACKET_TYPE_VENDOR_SPECIFIC", "HSA_PACKET_TYPE_INVALID",
                                          "HSA_PACKET_TYPE_KERNEL_DISPATCH", "HSA_PACKET_TYPE_BARRIER_AND",
                                          "HSA_PACKET_TYPE_AGENT_DISPATCH",  "HSA_PACKET_TYPE_BARRIER_OR"};
@@ -178,15 +169,15 @@ std::string_view CallText::packetType(const trace::AqlPacket& packet) {
   return kTypes[type < std::size(kTypes) ? type : 1];
 }
 
-std::string CallText::packet(const trace::AqlPacket& packet) {
+std::string CallText::packet(const AqlPacket& packet) {
   // Each letter is a field: two, four or eight bytes, a pointer, or a signal.
   std::string_view fields = "224888888s";
   if (packet.isDispatch()) fields = "22222244444ap8s";
-  if (packet.type() == trace::PacketType::AgentDispatch) fields = "224p88888s";
+  if (packet.type() == PacketType::AgentDispatch) fields = "224p88888s";
   if (packet.dependencies().size() > 1) fields = "224sssss8s";
   if (packet.isBarrierValue()) fields = "224s884488s";
 
-  trace::Bytes rest = trace::bytesOf(std::span<const Word>(packet.words));
+  Bytes rest = bytesOf(std::span<const Word>(packet.words));
   std::vector<std::string> parts;
   for (const char field : fields) {
     const Type type = field == '2'   ? Type::U16
@@ -194,7 +185,7 @@ std::string CallText::packet(const trace::AqlPacket& packet) {
                       : field == 's' ? Type::Signal
                       : field == 'p' ? Type::Address
                                      : Type::U64;
-    const Word word = trace::elementOf(rest, type);
+    const Word word = elementOf(rest, type);
     parts.push_back(field == 'a' ? fmt::to_string(ids_.address(word)) : value(type, word));
     rest = rest.subspan(sizeOf(type));
   }

@@ -3,7 +3,7 @@
 
 #include "agents/base/ids.h"
 #include "agents/hsa/machine.h"
-#include "trace/aql.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::agents {
 
@@ -12,21 +12,20 @@ class CallText {
   CallText(Ids& ids, const std::vector<Device>& devices) : ids_(ids), devices_(devices) {}
 
   // For every call that succeeds, written down or not.
-  void observe(const trace::Function& function, const trace::Args& args);
+  void observe(const Function& function, const Args& args);
 
   // What the arguments point to is read only if the call succeeded. `textLength` is that of an attribute
   // which has an attribute for its length.
-  std::string arguments(const trace::Function& function, const trace::Args& args, bool succeeded,
-                        Word textLength);
-  std::string value(trace::Type type, Word word);
+  std::string arguments(const Function& function, const Args& args, bool succeeded, Word textLength);
+  std::string value(Type type, Word word);
 
-  std::string packet(const trace::AqlPacket& packet);
-  static std::string_view packetType(const trace::AqlPacket& packet);
+  std::string packet(const AqlPacket& packet);
+  static std::string_view packetType(const AqlPacket& packet);
 
  private:
-  std::string argument(const trace::Function& function, std::size_t index, const trace::Args& args,
-                       bool succeeded, Word textLength);
-  std::string elements(trace::Type type, trace::Bytes bytes);
+  std::string argument(const Function& function, std::size_t index, const Args& args, bool succeeded,
+                       Word textLength);
+  std::string elements(Type type, Bytes bytes);
 
   Ids& ids_;
   const std::vector<Device>& devices_;
@@ -34,6 +33,6 @@ class CallText {
 };
 
 // What `textLength` is to be. It asks the runtime.
-Word lengthOfTextAttribute(const ApiEntries& api, const trace::Function& function, trace::Args args);
+Word lengthOfTextAttribute(const ApiEntries& api, const Function& function, Args args);
 
 }  // namespace hsareplay::agents

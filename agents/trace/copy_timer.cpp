@@ -3,7 +3,7 @@
 namespace hsareplay::agents {
 namespace {
 
-std::shared_ptr<Copy> describeCopy(const trace::Function& function, const trace::Args& args,
+std::shared_ptr<Copy> describeCopy(const Function& function, const Args& args,
                                    const std::vector<Device>& devices) {
   const auto argument = [&](std::string_view name) { return args.at(function.indexOf(name)); };
   const auto deviceIn = [&](std::string_view name) {
@@ -14,14 +14,14 @@ std::shared_ptr<Copy> describeCopy(const trace::Function& function, const trace:
     const auto to = deviceIn("dst_agent");
     if (from == devices.end() || to == devices.end()) return nullptr;
     const bool choosesEngine = function.id == FunctionId::hsa_amd_memory_async_copy_on_engine;
-    return std::make_shared<Copy>(Copy{
-        *from, *to, argument("size"), choosesEngine ? narrowed(trace::Type::U32, argument("engine_id")) : 0});
+    return std::make_shared<Copy>(
+        Copy{*from, *to, argument("size"), choosesEngine ? narrowed(Type::U32, argument("engine_id")) : 0});
   }
   const auto gpu = deviceIn("copy_agent");
   const auto host = std::ranges::find(devices, false, &Device::isGpu);
-  const auto* range = trace::toPointer<const hsa_dim3_t>(argument("range"));
+  const auto* range = toPointer<const hsa_dim3_t>(argument("range"));
   if (gpu == devices.end() || host == devices.end() || range == nullptr) return nullptr;
-  const Word direction = narrowed(trace::Type::U32, argument("direction"));
+  const Word direction = narrowed(Type::U32, argument("direction"));
   return std::make_shared<Copy>(Copy{direction >= hsaDeviceToHost ? *gpu : *host,
                                      direction % 2 == 1 ? *gpu : *host,
                                      Word{range->x} * range->y * range->z});
@@ -29,7 +29,7 @@ std::shared_ptr<Copy> describeCopy(const trace::Function& function, const trace:
 
 }  // namespace
 
-std::shared_ptr<Copy> CopyTimer::begin(const trace::Function& function, trace::Args& args,
+std::shared_ptr<Copy> CopyTimer::begin(const Function& function, Args& args,
                                        const std::vector<Device>& devices) {
   Word& completion = args.at(function.indexOf("completion_signal"));
   std::shared_ptr<Copy> copy = completion != 0 ? describeCopy(function, args, devices) : nullptr;

@@ -4,9 +4,9 @@
 
 #include <list>
 
+#include "agents/files/atp_file.h"
 #include "agents/hsa/hsa_agent.h"
 #include "agents/hsa/watcher.h"
-#include "agents/output/atp_file.h"
 
 namespace hsareplay::agents {
 
@@ -33,13 +33,12 @@ class CopyTimer {
         watcher_(api, mutex, [this] { return step(); }),
         onNews_(std::move(onNews)) {}
 
-  static bool isTimed(const trace::Function& function) {
-    return function.role == trace::Role::Copy && function.id != FunctionId::hsa_amd_svm_prefetch_async;
+  static bool isTimed(const Function& function) {
+    return function.role == Role::Copy && function.id != FunctionId::hsa_amd_svm_prefetch_async;
   }
 
   // Null if the runtime is going to refuse it. Otherwise the arguments may be changed, and end() must follow.
-  std::shared_ptr<Copy> begin(const trace::Function& function, trace::Args& args,
-                              const std::vector<Device>& devices);
+  std::shared_ptr<Copy> begin(const Function& function, Args& args, const std::vector<Device>& devices);
   void end(const std::shared_ptr<Copy>& copy, bool submitted);
 
   bool isBusy() const { return !pending_.empty(); }

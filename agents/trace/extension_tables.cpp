@@ -7,25 +7,21 @@
 namespace hsareplay::agents {
 namespace {
 
-using trace::Entry;
-
 namespace aqlprofile {
 
-using namespace trace::vocabulary;
+using namespace vocabulary;
 
-constexpr trace::Function described(std::string_view name, trace::Type result,
-                                    std::initializer_list<trace::Param> params) {
-  return {FunctionId::None, name,  trace::Table::Loader, 0, trace::Class::Regular, trace::Role::Query,
-          result,           params};
+constexpr Function described(std::string_view name, Type result, std::initializer_list<Param> params) {
+  return {FunctionId::None, name, Table::Loader, 0, Class::Regular, Role::Query, result, params};
 }
 
 // In the table's order. ROCr 5.2 has the first ten.
-constexpr trace::Function kSlots[] = {
+constexpr Function kSlots[] = {
     described("hsa_ven_amd_aqlprofile_version_major", U32, {}),
     described("hsa_ven_amd_aqlprofile_version_minor", U32, {}),
     described("hsa_ven_amd_aqlprofile_error_string", Status, {opaque("str")}),
     described("hsa_ven_amd_aqlprofile_validate_event", Status,
-              {in(trace::Type::Agent, "agent"), fields(U32, "event", 3), out(Bool, "result")}),
+              {in(Type::Agent, "agent"), fields(U32, "event", 3), out(Bool, "result")}),
     described("hsa_ven_amd_aqlprofile_start", Status, {opaque("profile"), opaque("aql_start_packet")}),
     described("hsa_ven_amd_aqlprofile_stop", Status, {opaque("profile"), opaque("aql_stop_packet")}),
     described("hsa_ven_amd_aqlprofile_read", Status, {opaque("profile"), opaque("aql_read_packet")}),
@@ -37,8 +33,8 @@ constexpr trace::Function kSlots[] = {
     described("hsa_ven_amd_aqlprofile_iterate_event_ids", Status, {opaque("callback")}),
     // The event is passed by value, in two registers.
     described("hsa_ven_amd_aqlprofile_iterate_event_coord", Status,
-              {in(trace::Type::Agent, "agent"), in(U32, "block_name"), in(U32, "counter_id"),
-               in(U32, "sample_id"), opaque("callback"), opaque("userdata")}),
+              {in(Type::Agent, "agent"), in(U32, "block_name"), in(U32, "counter_id"), in(U32, "sample_id"),
+               opaque("callback"), opaque("userdata")}),
     described("hsa_ven_amd_aqlprofile_att_marker", Status,
               {opaque("profile"), opaque("aql_marker_packet"), in(U32, "data"), in(U32, "channel")}),
 };
@@ -58,7 +54,7 @@ Word wrapper(Word a, Word b, Word c, Word d, Word e, Word f) {
 void wrapProfileTable(std::span<Entry> table, const ApiEntries& next) {
   using namespace aqlprofile;
   static const auto kWrappers = []<std::size_t... Slot>(std::index_sequence<Slot...> /*slots*/) {
-    return std::array{trace::toEntry(wrapper<Slot>)...};
+    return std::array{toEntry(wrapper<Slot>)...};
   }(std::make_index_sequence<kSlotCount>{});
   // The caller's table may be longer than the runtime's, and the rest is then not ours to read.
   std::array<Entry, kSlotCount> filled{};
@@ -75,18 +71,17 @@ void wrapProfileTable(std::span<Entry> table, const ApiEntries& next) {
 
 ExtensionTables::ExtensionTables(ProfileTracer tracer) { aqlprofile::gTracer = tracer; }
 
-void ExtensionTables::wrap(const trace::Function& function, const trace::Args& args, const ApiEntries& next,
+void ExtensionTables::wrap(const Function& function, const Args& args, const ApiEntries& next,
                            const ApiEntries& wrappers) const {
-  const Word extension = narrowed(trace::Type::U16, args[0]);
+  const Word extension = narrowed(Type::U16, args[0]);
   const bool hasLength = function.id == FunctionId::hsa_system_get_major_extension_table;
-  auto* table = trace::toPointer<Entry>(args[3]);
+  auto* table = toPointer<Entry>(args[3]);
   if (extension == HSA_EXTENSION_AMD_AQLPROFILE)
     wrapProfileTable({table, hasLength ? args[2] / sizeof(Entry) : aqlprofile::kSlotsOfVersion1}, next);
-  if (extension == trace::kLoaderExtension)
-    wrapLoaderTable(
-        table,
-        hasLength ? args[2] / sizeof(Entry) : trace::loaderSlotsOfMinor(narrowed(trace::Type::U16, args[2])),
-        next, wrappers);
+  if (extension == kLoaderExtension)
+    wrapLoaderTable(table,
+                    hasLength ? args[2] / sizeof(Entry) : loaderSlotsOfMinor(narrowed(Type::U16, args[2])),
+                    next, wrappers);
 }
 
 }  // namespace hsareplay::agents

@@ -9,14 +9,14 @@ namespace hsareplay::agents {
 class ExtensionTables {
  public:
   // Gets each aqlprofile call, with the function to pass it on to.
-  using ProfileTracer = Word (*)(const trace::Function& function, trace::Entry next, const trace::Args& args);
+  using ProfileTracer = Word (*)(const Function& function, Entry next, const Args& args);
 
   // There is one for a library, as the wrappers have no other way to find it.
   explicit ExtensionTables(ProfileTracer tracer);
 
   // After either function that hands out a table has succeeded. Nothing beyond the caller's length is
   // touched.
-  void wrap(const trace::Function& function, const trace::Args& args, const ApiEntries& next,
+  void wrap(const Function& function, const Args& args, const ApiEntries& next,
             const ApiEntries& wrappers) const;
 };
 

@@ -9,9 +9,6 @@
 namespace hsareplay::agents {
 namespace {
 
-using trace::Args;
-using trace::Function;
-
 class TraceAgent final : public HsaAgent {
  public:
   TraceAgent() { gTraceAgent = this; }
@@ -33,7 +30,7 @@ class TraceAgent final : public HsaAgent {
     AtpFile::Extras extras{};
   };
 
-  static Word traceProfileCall(const Function& function, trace::Entry next, const Args& args) {
+  static Word traceProfileCall(const Function& function, Entry next, const Args& args) {
     if (gTraceAgent->isAbandoned()) return callEntry(function, next, args);
     const Call call = gTraceAgent->begin(gTraceAgent->settings_.keepsCall(function.name));
     const Word result = callEntry(function, next, args);
@@ -59,7 +56,7 @@ class TraceAgent final : public HsaAgent {
     }
     const bool succeeded = function.succeeded(result);
     const Word textLength = isKept && succeeded ? lengthOfTextAttribute(next_, function, args) : 0;
-    if (!isKept && function.role != trace::Role::Action) return;
+    if (!isKept && function.role != Role::Action) return;
     const Lock lock(mutex_);
     if (succeeded) text_.observe(function, args);
     if (!isKept) return;
@@ -81,13 +78,13 @@ class TraceAgent final : public HsaAgent {
   Word invoke(const Function& function, const Args& args, const Launch& launch) {
     if (function.id == FunctionId::hsa_amd_profiling_async_copy_enable && settings_.timesCopies) {
       const Lock lock(mutex_);
-      copyTimer_.setProgramProfiles(narrowed(trace::Type::Bool, args[0]) != 0);
+      copyTimer_.setProgramProfiles(narrowed(Type::Bool, args[0]) != 0);
       return HSA_STATUS_SUCCESS;
     }
     if (function.id == FunctionId::hsa_amd_profiling_get_async_copy_time && args[1] != 0) {
       const Lock lock(mutex_);
       if (const Copy* copy = copyTimer_.copyBehind(args[0])) {
-        std::ranges::copy(copy->ticks, trace::toPointer<Word>(args[1]));
+        std::ranges::copy(copy->ticks, toPointer<Word>(args[1]));
         return HSA_STATUS_SUCCESS;
       }
     }
@@ -126,7 +123,7 @@ class TraceAgent final : public HsaAgent {
   // A tool is loaded inside the first hsa_init, and so sees only the end of that call.
   void onLoad(const ApiEntries& wrappers) override {
     wrappers_ = &wrappers;
-    for (const Function& function : trace::kFunctions)
+    for (const Function& function : kFunctions)
       keeps_[indexOf(function.id)] = settings_.keepsCall(function.name);
     const Function& init = describe(FunctionId::hsa_init);
     const Call call = begin(keeps_[indexOf(init.id)]);
@@ -137,7 +134,7 @@ class TraceAgent final : public HsaAgent {
   void onUnload(Lock& lock) override { copyTimer_.stop(lock); }
 
   void onPacket(Packet packet, Packets& out) override {
-    trace::AqlPacket& passed = out.emplace_back(packet.aql);
+    AqlPacket& passed = out.emplace_back(packet.aql);
     if (!isCollecting() || (packet.kernel && !(packet.kernel->isKept && kernelLimit_.admit()))) return;
     const Queue& queue = *packet.queue;
     // Signals that have completed are used again at once.
@@ -215,7 +212,7 @@ class TraceAgent final : public HsaAgent {
 
   const ApiEntries* wrappers_ = nullptr;
   ExtensionTables extensions_{traceProfileCall};
-  std::bitset<trace::kFunctionIdLimit> keeps_;
+  std::bitset<kFunctionIdLimit> keeps_;
   CallText text_{ids_, devices_};
   Backlog backlog_{folder_, settings_, ids_, text_, mutex_};
   CopyTimer copyTimer_{next_, mutex_, [this] { touch(); }};

@@ -2,15 +2,16 @@
 
 #include <fmt/compile.h>
 
+#include "agents/files/application.h"
+#include "agents/files/file_names.h"
+#include "agents/files/rcp_ids.h"
 #include "agents/hsa/resource_cells.h"
-#include "agents/output/cells.h"
-#include "agents/output/file_names.h"
-#include "agents/output/rcp_ids.h"
+#include "output/cells.h"
 
 namespace hsareplay::agents {
 namespace {
 
-std::string_view domainOf(const trace::Function& function) {
+std::string_view domainOf(const Function& function) {
   if (function.name.starts_with("hsa_ven_amd_aqlprofile_")) return "HSA_AMD_AQLPROFILE_EXT_API";
   constexpr std::string_view kDomains[] = {"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API",
                                            "HSA_AMD_LOADER_EXT_API"};
@@ -19,31 +20,34 @@ std::string_view domainOf(const trace::Function& function) {
 
 std::string titleOf(const Device& device) { return fmt::format("{} ({})", device.label(), device.name); }
 
-Timeline::Source sourceOf(const Launch& launch) {
+output::Timeline::Source sourceOf(const Launch& launch) {
   return {launch.time != 0 ? launch.thread : 0, launch.time};
 }
 
 }  // namespace
 
-TraceFiles::TraceFiles(const OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text)
+TraceFiles::TraceFiles(const output::OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text)
     : ids_(ids),
       text_(text),
       process_(ids.process()),
       atp_(folder, files::kAtp, AtpFile::Api::Hsa, settings),
       calls_(folder, files::kApiTrace,
-             headingsOf("Domain Function Process_Id Thread_Id Correlation_Id Start_Timestamp End_Timestamp")),
+             output::headingsOf(
+                 "Domain Function Process_Id Thread_Id Correlation_Id Start_Timestamp End_Timestamp")),
       kernels_(folder, files::kKernelTrace,
-               headingsOf("Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name "
-                          "Correlation_Id Start_Timestamp "
-                          "End_Timestamp LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count "
-                          "Workgroup_Size_X "
-                          "Workgroup_Size_Y Workgroup_Size_Z Grid_Size_X Grid_Size_Y Grid_Size_Z")),
-      copies_(folder, files::kCopyTrace,
-              headingsOf("Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id Correlation_Id "
-                         "Start_Timestamp End_Timestamp")),
-      timeline_(folder, files::kTimeline, process_) {}
+               output::headingsOf(
+                   "Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name "
+                   "Correlation_Id Start_Timestamp "
+                   "End_Timestamp LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count "
+                   "Workgroup_Size_X "
+                   "Workgroup_Size_Y Workgroup_Size_Z Grid_Size_X Grid_Size_Y Grid_Size_Z")),
+      copies_(
+          folder, files::kCopyTrace,
+          output::headingsOf("Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id Correlation_Id "
+                             "Start_Timestamp End_Timestamp")),
+      timeline_(folder, files::kTimeline, process_, Application::ofThisProcess().name()) {}
 
-void TraceFiles::addCall(const trace::Function& function, Word correlation, AtpFile::Call call,
+void TraceFiles::addCall(const Function& function, Word correlation, AtpFile::Call call,
                          AtpFile::Extras extras) {
   const auto [id, isNew] = rcpIds_.try_emplace(&function);
   if (isNew) id->second = rcpIdOf(function.name);
@@ -54,7 +58,7 @@ void TraceFiles::addCall(const trace::Function& function, Word correlation, AtpF
   timeline_.addCall(call.thread,
                     {call.name, "hsa", call.start, call.end,
                      fmt::format(FMT_COMPILE(R"("correlation":{},"arguments":{},"result":{})"), correlation,
-                                 jsonString(call.arguments), jsonString(call.result))});
+                                 output::jsonString(call.arguments), output::jsonString(call.result))});
 }
 
 void TraceFiles::addPacket(const Packet& packet, Interval interval) {
@@ -62,22 +66,23 @@ void TraceFiles::addPacket(const Packet& packet, Interval interval) {
   std::string line;
   if (packet.kernel) {
     addKernel(packet, interval);
-    line = fmt::format("{}0x{:<19X}{:<21}{:<21}", padded(atpWord(packet.kernel->name), 50),
-                       ids_.address(packet.aql.words[trace::AqlPacket::kKernelObject]), interval.start,
-                       interval.end);
+    line =
+        fmt::format("{}0x{:<19X}{:<21}{:<21}", output::padded(output::atpWord(packet.kernel->name), 50),
+                    ids_.address(packet.aql.words[AqlPacket::kKernelObject]), interval.start, interval.end);
   }
-  line += padded(atpWord(device.name), 64) + padded(fmt::format("{{{}}}", ids_.address(device.handle)), 21);
+  line += output::padded(output::atpWord(device.name), 64) +
+          output::padded(fmt::format("{{{}}}", ids_.address(device.handle)), 21);
   atp_.addPacket(fmt::format("{}{:<21}{:<10}{:<35}{:<21}{}", line, packet.queue->number - 1, device.gpuIndex,
                              CallText::packetType(packet.aql), packet.index, text_.packet(packet.aql)));
 }
 
 void TraceFiles::addKernel(const Packet& packet, Interval interval) {
   const Queue& queue = *packet.queue;
-  const trace::DispatchSizes sizes = trace::DispatchSizes::of(packet.aql);
+  const DispatchSizes sizes = DispatchSizes::of(packet.aql);
   kernels_.append(fmt::format("\"KERNEL_DISPATCH\",\"{}\",{},0,{},{},{},{},{},{},{},{},{},{}\n",
                               queue.device.label(), queue.number, packet.launch.thread, packet.dispatch,
-                              packet.kernel->id, quotedCell(packet.kernel->name), packet.launch.correlation,
-                              interval.start, interval.end, resourceCells(packet),
+                              packet.kernel->id, output::quotedCell(packet.kernel->name),
+                              packet.launch.correlation, interval.start, interval.end, resourceCells(packet),
                               fmt::join(sizes.group, ","), fmt::join(sizes.grid, ",")));
   if (interval.end == 0) return;
   timeline_.addWork(
@@ -109,7 +114,7 @@ void TraceFiles::addCopy(const Copy& copy, Interval interval) {
 }
 
 bool TraceFiles::flush(bool whole) {
-  for (GrowingFile* file : {&calls_, &kernels_, &copies_}) file->flush();
+  for (output::GrowingFile* file : {&calls_, &kernels_, &copies_}) file->flush();
   timeline_.flush();
   return atp_.flush(whole);
 }

@@ -1,9 +1,9 @@
 // The five files of an HSA trace, which say the same in RCP's, rocprofv3's and Perfetto's forms.
 #pragma once
 
-#include "agents/output/timeline.h"
 #include "agents/trace/call_text.h"
 #include "agents/trace/copy_timer.h"
+#include "output/timeline.h"
 
 namespace hsareplay::agents {
 
@@ -16,9 +16,9 @@ struct Interval {
 class TraceFiles {
  public:
   // Throws Error.
-  TraceFiles(const OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text);
+  TraceFiles(const output::OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text);
 
-  void addCall(const trace::Function& function, Word correlation, AtpFile::Call call, AtpFile::Extras extras);
+  void addCall(const Function& function, Word correlation, AtpFile::Call call, AtpFile::Extras extras);
   void addPacket(const Packet& packet, Interval interval);
   void addCopy(const Copy& copy, Interval interval);
 
@@ -32,11 +32,11 @@ class TraceFiles {
   CallText& text_;
   const Word process_;
   AtpFile atp_;
-  GrowingFile calls_;
-  GrowingFile kernels_;
-  GrowingFile copies_;
-  Timeline timeline_;
-  std::unordered_map<const trace::Function*, unsigned> rcpIds_;
+  output::GrowingFile calls_;
+  output::GrowingFile kernels_;
+  output::GrowingFile copies_;
+  output::Timeline timeline_;
+  std::unordered_map<const Function*, unsigned> rcpIds_;
 };
 
 }  // namespace hsareplay::agents

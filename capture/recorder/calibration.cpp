@@ -19,11 +19,11 @@ Calibration::Calibration() {
 Calibration::Readings Calibration::readBothClocks() {
   constexpr RingClock kTsc{.usesTsc = 1};
   Readings best;
-  trace::Word bestSpread = ~trace::Word{0};
+  Word bestSpread = ~Word{0};
   for (int attempt = 0; attempt < 16; ++attempt) {
-    const trace::Word before = kTsc.ticks();
-    const trace::Nanoseconds time = RingClock::monotonic();
-    const trace::Word spread = kTsc.ticks() - before;
+    const Word before = kTsc.ticks();
+    const Nanoseconds time = RingClock::monotonic();
+    const Word spread = kTsc.ticks() - before;
     if (spread < bestSpread) best = {before + spread / 2, time};
     bestSpread = std::min(bestSpread, spread);
   }
@@ -33,11 +33,11 @@ Calibration::Readings Calibration::readBothClocks() {
 RingClock Calibration::clock() const {
   if (!first_) return {};
   // Each reading is good to some 20 ns, which makes the rate good to 1 part in 100,000.
-  constexpr trace::Nanoseconds kLeastSpan = 3'000'000;
-  const trace::Nanoseconds passed = RingClock::monotonic() - first_->time;
+  constexpr Nanoseconds kLeastSpan = 3'000'000;
+  const Nanoseconds passed = RingClock::monotonic() - first_->time;
   std::this_thread::sleep_for(std::chrono::nanoseconds(kLeastSpan - std::min(passed, kLeastSpan)));
   const Readings second = readBothClocks();
-  return {.nanosecondsPerTick = static_cast<trace::Word>(
+  return {.nanosecondsPerTick = static_cast<Word>(
               (static_cast<__uint128_t>(second.time - first_->time) << 32) / (second.ticks - first_->ticks)),
           .usesTsc = 1};
 }

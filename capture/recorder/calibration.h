@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "trace/ring_layout.h"
+#include "trace/ring/ring_layout.h"
 
 namespace hsareplay::capture {
 
@@ -16,8 +16,8 @@ class Calibration {
 
  private:
   struct Readings {
-    trace::Word ticks = 0;
-    trace::Nanoseconds time = 0;
+    Word ticks = 0;
+    Nanoseconds time = 0;
   };
 
   static Readings readBothClocks();

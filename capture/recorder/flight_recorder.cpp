@@ -10,8 +10,6 @@
 
 namespace hsareplay::capture {
 
-using trace::Word;
-
 FlightRecorder::~FlightRecorder() {
   if (nextFile_) ::unlink(temporaryPath().c_str());
 }
@@ -33,11 +31,10 @@ void FlightRecorder::startSuccessor(trace::TraceWriter& writer) {
   // Where the file system allows, it has no name yet, and goes away with a recorder that is killed.
   const std::string folder = std::filesystem::absolute(path_).parent_path();
   nextFile_ = {::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR), path_};
-  if (!nextFile_)
-    nextFile_ = {trace::File::open(temporaryPath(), O_WRONLY | O_CREAT | O_EXCL).release(), path_};
+  if (!nextFile_) nextFile_ = {File::open(temporaryPath(), O_WRONLY | O_CREAT | O_EXCL).release(), path_};
   header_.first_event = writer.events();
-  trace::TraceWriter& next = next_.emplace(
-      [this](std::uint64_t offset, trace::Bytes bytes) { nextFile_.writeAt(offset, bytes); }, header_);
+  trace::TraceWriter& next =
+      next_.emplace([this](std::uint64_t offset, Bytes bytes) { nextFile_.writeAt(offset, bytes); }, header_);
   checkpointer_.write(next);
   next.flush();
   checkpointBytes_ = next.position().bytes;
@@ -56,7 +53,7 @@ const trace::TraceWriter* FlightRecorder::successorIfFull(Word traceBytes) {
   return &*next_;
 }
 
-trace::File FlightRecorder::takeOver() {
+File FlightRecorder::takeOver() {
   const std::string temporary = temporaryPath();
   const std::string unnamed = fmt::format("/proc/self/fd/{}", nextFile_.descriptor());
   if ((::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0 &&

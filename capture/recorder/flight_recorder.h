@@ -9,16 +9,16 @@
 #include <optional>
 #include <utility>
 
+#include "os/file.h"
 #include "trace/cut/checkpoint.h"
-#include "trace/file.h"
 
 namespace hsareplay::capture {
 
 class FlightRecorder {
  public:
-  static constexpr trace::Word kLeastBytes = 256 << 10;
+  static constexpr Word kLeastBytes = 256 << 10;
 
-  FlightRecorder(std::string path, fb::HeaderT header, trace::Word limit,
+  FlightRecorder(std::string path, fb::HeaderT header, Word limit,
                  std::function<void(const std::string&)> warn)
       : path_(std::move(path)), header_(std::move(header)), limit_(limit), warn_(std::move(warn)) {}
   FlightRecorder(const FlightRecorder&) = delete;
@@ -29,31 +29,31 @@ class FlightRecorder {
 
   // After the trace's writer has taken the event.
   void observe(const trace::Event& event, trace::TraceWriter& writer);
-  void copyFrame(trace::Bytes frame) {
+  void copyFrame(Bytes frame) {
     if (next_) next_->copyFrame(frame);
   }
 
   // At each commit. If so, the successor's writer is given, and takeOver() must follow.
-  const trace::TraceWriter* successorIfFull(trace::Word traceBytes);
-  trace::Word firstEventOfSuccessor() const { return header_.first_event; }
-  trace::File takeOver();
+  const trace::TraceWriter* successorIfFull(Word traceBytes);
+  Word firstEventOfSuccessor() const { return header_.first_event; }
+  File takeOver();
 
  private:
   void startSuccessor(trace::TraceWriter& writer);
-  trace::Word fullAt() const;
+  Word fullAt() const;
   std::string temporaryPath() const;
 
   const std::string path_;
   fb::HeaderT header_;
-  trace::Word limit_;
+  Word limit_;
   const std::function<void(const std::string&)> warn_;
   trace::Checkpointer checkpointer_;
-  trace::File nextFile_;
+  File nextFile_;
   std::optional<trace::TraceWriter> next_;
-  trace::Word checkpointBytes_ = 0;
-  trace::Word lastBytes_ = 0;
-  trace::Word largestGrowth_ = 0;  // From one commit to the next.
-  trace::Word startAt_ = fullAt() / 2;
+  Word checkpointBytes_ = 0;
+  Word lastBytes_ = 0;
+  Word largestGrowth_ = 0;  // From one commit to the next.
+  Word startAt_ = fullAt() / 2;
 };
 
 }  // namespace hsareplay::capture

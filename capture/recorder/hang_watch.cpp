@@ -1,11 +1,10 @@
 #include "capture/recorder/hang_watch.h"
 
-#include "trace/detail.h"
-#include "trace/thread_status.h"
+#include "os/process/thread_status.h"
+#include "trace/format/detail.h"
 
 namespace hsareplay::capture {
 
-using trace::FunctionId;
 using trace::Kind;
 
 void HangWatch::observe(const trace::Event& event) {

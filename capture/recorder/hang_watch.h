@@ -7,7 +7,7 @@
 #include <chrono>
 #include <set>
 
-#include "trace/progress.h"
+#include "trace/state/progress.h"
 
 namespace hsareplay::capture {
 
@@ -22,7 +22,7 @@ class HangWatch {
   // Call it often. Returns whether the program's threads all sleep until another wakes them.
   bool look();
 
-  trace::Nanoseconds stuckFor() const { return meter_.withoutProgress(); }
+  Nanoseconds stuckFor() const { return meter_.withoutProgress(); }
   Clock::time_point lastProgress() const { return lastProgress_; }
 
  private:

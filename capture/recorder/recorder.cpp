@@ -9,11 +9,11 @@
 #include <list>
 
 #include "capture/recorder/hang_watch.h"
-#include "capture/recorder/silence.h"
+#include "capture/recorder/missing_trace.h"
 #include "capture/recorder/trace_folder.h"
-#include "trace/child.h"
-#include "trace/error.h"
-#include "trace/summary.h"
+#include "os/error.h"
+#include "os/process/child_process.h"
+#include "trace/state/summary.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -64,18 +64,19 @@ class Recorder {
       : options_(options),
         folder_(options.directory, options.keepLast, options.warn),
         child_(options.command, variablesFor(options, listener_), {}),
-        silence_(child_.pid(), options.captureLibrary) {}
+        missingTrace_(child_.pid(), options.captureLibrary) {}
 
   RecordResult run() && {
     while (!child_.waitStatus() || !processes_.empty() || !requests_.empty()) {
       const std::chrono::milliseconds pause = serveProcesses();
-      if (result_.traces.empty()) silence_.look();
+      if (result_.traces.empty()) missingTrace_.look();
       if (options_.hangTimeout.count() > 0 && hangs()) endHang();
       nap(static_cast<int>(pause.count()));
       if (child_.interrupted()) requests_.clear();
     }
-    result_.exitStatus = trace::exitStatusOf(child_.waitStatus().value_or(0));
-    if (result_.traces.empty() && result_.whyNothing.empty()) result_.whyNothing = silence_.explanation();
+    result_.exitStatus = exitStatusOf(child_.waitStatus().value_or(0));
+    if (result_.traces.empty() && result_.whyNothing.empty())
+      result_.whyNothing = missingTrace_.explanation();
     return std::move(result_);
   }
 
@@ -89,8 +90,7 @@ class Recorder {
 
   // One rank may wait long for another that is at work.
   bool hangs() {
-    const auto timeout =
-        std::max<trace::Nanoseconds>(options_.hangTimeout.count(), trace::Summary::kStuckAfter);
+    const auto timeout = std::max<Nanoseconds>(options_.hangTimeout.count(), trace::Summary::kStuckAfter);
     for (Process& process : processes_)
       process.recording->shared().wantsSweeps = process.watch->look() ? 1 : 0;
     return std::ranges::any_of(
@@ -181,8 +181,8 @@ class Recorder {
   const RecordOptions& options_;
   const TraceFolder folder_;
   Listener listener_;
-  trace::Child child_;
-  SilenceWatch silence_;
+  Child child_;
+  MissingTraceWatch missingTrace_;
   std::list<Request> requests_;
   std::list<Process> processes_;
   RecordResult result_;

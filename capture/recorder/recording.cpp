@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "trace/error.h"
-#include "trace/ring_recovery.h"
+#include "os/error.h"
+#include "trace/ring/ring_recovery.h"
 
 namespace hsareplay::capture {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/recorder/flight_recorder.h"
-#include "trace/file.h"
-#include "trace/ring_merger.h"
+#include "os/file.h"
+#include "trace/ring/ring_merger.h"
 
 namespace hsareplay::capture {
 
@@ -13,7 +13,7 @@ inline constexpr std::chrono::milliseconds kLongestNap{6};
 class Recording {
  public:
   // `trace` is new and empty. Throws Error, and then leaves no ring file.
-  Recording(trace::File trace, const fb::HeaderT& header, trace::RingClock clock,
+  Recording(File trace, const fb::HeaderT& header, trace::RingClock clock,
             std::size_t ringWords = trace::RingFileHeader::kDefaultRingWords);
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
@@ -22,15 +22,14 @@ class Recording {
   std::string path() const { return trace_.name(); }
 
   // Before the first drain.
-  void keepLast(trace::Word bytes, const fb::HeaderT& header,
-                const std::function<void(const std::string&)>& warn);
+  void keepLast(Word bytes, const fb::HeaderT& header, const std::function<void(const std::string&)>& warn);
 
   trace::RingFileHeader& shared() { return *shared_; }
 
   void setObserver(std::function<void(const trace::Event&)> observer);
 
   // The ring file for the program. The program lives for as long as it has this open or mapped.
-  trace::File openForProgram() const;
+  File openForProgram() const;
   bool programIsGone() const;
 
   // Takes what the rings hold, and returns how long the next time can wait. Throws Error; call abandon()
@@ -49,26 +48,26 @@ class Recording {
   void readHeads();
   void commit();
   bool holdInJournal();
-  void journal(std::span<const trace::Word> held = {});
+  void journal(std::span<const Word> held = {});
   void giveSpaceBack();
 
-  trace::File trace_;
+  File trace_;
   std::unique_ptr<FlightRecorder> flight_;
-  trace::Word firstEvent_ = 0;
+  Word firstEvent_ = 0;
   trace::TraceWriter writer_;
   trace::RingClock clock_;
   trace::RingMerger merger_;
-  trace::File ringFile_;
-  trace::Mapping mapping_;
+  File ringFile_;
+  Mapping mapping_;
   trace::RingFileHeader* shared_ = nullptr;
   // The program can scribble on what is shared, so these are not read back from there.
-  trace::Word ringWords_;
+  Word ringWords_;
   std::vector<trace::RingView> views_;
-  std::vector<trace::Word> tails_;
-  trace::Word generation_ = 0;
+  std::vector<Word> tails_;
+  Word generation_ = 0;
   trace::FramePosition committed_;
-  trace::Nanoseconds committedTime_ = 0;
-  trace::Nanoseconds lastCommit_ = 0;
+  Nanoseconds committedTime_ = 0;
+  Nanoseconds lastCommit_ = 0;
 };
 
 }  // namespace hsareplay::capture

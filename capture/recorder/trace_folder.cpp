@@ -10,7 +10,7 @@
 #include <random>
 #include <utility>
 
-#include "trace/quantities.h"
+#include "os/text/quantities.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -22,9 +22,9 @@ std::string fileNamePart(std::string_view text) {
   return part.empty() ? "unknown" : part;
 }
 
-trace::Word sizeToKeep(const std::string& text) {
+Word sizeToKeep(const std::string& text) {
   try {
-    const trace::Word bytes = text.empty() ? 0 : trace::parseSize(text);
+    const Word bytes = text.empty() ? 0 : parseSize(text);
     if (!text.empty() && bytes < FlightRecorder::kLeastBytes)
       throw Error(fmt::format("it must be at least {}K", FlightRecorder::kLeastBytes >> 10));
     return bytes;
@@ -44,14 +44,14 @@ TraceFolder::TraceFolder(std::string path, const std::string& keepLast, Warn war
 }
 
 // A process that execs, and processes in different containers, can share a name and an id.
-trace::File TraceFolder::createTrace(const fb::HeaderT& header) const {
+File TraceFolder::createTrace(const fb::HeaderT& header) const {
   const std::string rank = header.rank >= 0 ? fmt::format(".{}", header.rank) : "";
   for (int attempt = 1;; ++attempt) {
     const std::string path = std::filesystem::path(path_) /
                              fmt::format("{}{}.{}.{}{}{}", fileNamePart(header.program),
                                          attempt > 1 ? fmt::format("-{}", attempt) : "",
                                          fileNamePart(header.host), header.pid, rank, trace::kTraceSuffix);
-    trace::File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), path);
+    File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), path);
     if (file) return file;
     if (errno != EEXIST) throw systemError("cannot create " + path);
   }
@@ -61,8 +61,8 @@ std::unique_ptr<Recording> TraceFolder::answer(const Request& request) const {
   std::optional<fb::HeaderT> header = request.header();
   if (!header) return nullptr;
   std::random_device random;
-  header->id = trace::Word{random()} << 32 | random();
-  trace::File file = createTrace(*header);
+  header->id = Word{random()} << 32 | random();
+  File file = createTrace(*header);
   const std::string path = file.name();
   try {
     auto recording = std::make_unique<Recording>(std::move(file), *header, calibration_.clock());

@@ -21,10 +21,10 @@ class TraceFolder {
   std::unique_ptr<Recording> answer(const Request& request) const;
 
  private:
-  trace::File createTrace(const fb::HeaderT& header) const;
+  File createTrace(const fb::HeaderT& header) const;
 
   const std::string path_;
-  const trace::Word keepLast_;  // 0 for all.
+  const Word keepLast_;  // 0 for all.
   const Warn warn_;
   const Calibration calibration_;
 };

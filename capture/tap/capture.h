@@ -6,7 +6,7 @@
 #pragma once
 
 #include "capture/tap/lower_tap.h"
-#include "capture/tap/sampler.h"
+#include "capture/tap/queues/sampler.h"
 #include "capture/tap/tap.h"
 
 namespace hsareplay::capture {
@@ -15,16 +15,16 @@ namespace hsareplay::capture {
 class Capture {
  public:
   struct Wrappers {
-    const trace::ApiEntries& upper;
-    const trace::ApiEntries& lower;
+    const ApiEntries& upper;
+    const ApiEntries& lower;
   };
 
   // The wrappers hold a function for each id that forwards to the taps. Throws Error.
-  Capture(const trace::RootTable& table, const Wrappers& wrappers);
+  Capture(const RootTable& table, const Wrappers& wrappers);
 
   // Inside hsa_init: before the tools are loaded, if it is called at all, and after them.
-  void loadLower(const trace::RootTable& table);
-  void loadUpper(const trace::RootTable& table);
+  void loadLower(const RootTable& table);
+  void loadUpper(const RootTable& table);
   // Inside the last hsa_shut_down, or just before it.
   void unload();
 
@@ -33,11 +33,11 @@ class Capture {
   LowerTap& lower() { return lower_; }
 
  private:
-  void begin(const trace::RootTable& table);
+  void begin(const RootTable& table);
   void sampleDevice(ThreadLog& log);
 
   const Wrappers wrappers_;
-  trace::ApiEntries runtime_;  // Beneath every tool that we know of.
+  ApiEntries runtime_;  // Beneath every tool that we know of.
   Origins origins_;
   ThreadLogs logs_;
   LiveSignals signals_;

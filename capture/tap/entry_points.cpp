@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "capture/tap/capture.h"
-#include "capture/tap/positions.h"
-#include "trace/api_thunks.h"
+#include "capture/tap/positions/positions.h"
+#include "rocm/api/thunks.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -78,7 +78,7 @@ void loadAt(Position position, const RootTable& table) {
 
 extern "C" [[gnu::visibility("default")]] void hsareplay_capture_load(hsareplay::capture::Position position,
                                                                       const void* table) {
-  hsareplay::capture::loadAt(position, *static_cast<const hsareplay::trace::RootTable*>(table));
+  hsareplay::capture::loadAt(position, *static_cast<const hsareplay::RootTable*>(table));
 }
 
 // It never returns false: ROCr 5.2 would close the library and look up OnUnload in it all the same.

@@ -8,16 +8,16 @@
 
 #include <bitset>
 
-#include "capture/tap/call_recorder.h"
-#include "capture/tap/fault_watch.h"
-#include "capture/tap/live_queues.h"
-#include "capture/tap/origins.h"
+#include "capture/tap/calls/call_recorder.h"
+#include "capture/tap/calls/origins.h"
+#include "capture/tap/queues/fault_watch.h"
+#include "capture/tap/queues/live_queues.h"
 
 namespace hsareplay::capture {
 
 class LowerTap {
  public:
-  LowerTap(ThreadLogs& logs, const Origins& origins, const trace::ApiEntries& runtime, LiveSignals& signals,
+  LowerTap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
            FaultWatch& faults);
 
   // Until they are known, all that arrives is theirs.
@@ -27,19 +27,19 @@ class LowerTap {
 
   LiveQueues& queues() { return queues_; }
 
-  Word record(const trace::Function& function, trace::Args args, Word caller);
+  Word record(const Function& function, Args args, Word caller);
 
  private:
-  Word invoke(ThreadLog& log, const trace::Function& function, const trace::Args& args);
-  void afterSuccess(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
+  Word invoke(ThreadLog& log, const Function& function, const Args& args);
+  void afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args);
 
   ThreadLogs& logs_;
   const Origins& origins_;
-  const trace::ApiEntries& runtime_;
+  const ApiEntries& runtime_;
   FaultWatch& faults_;
   CallRecorder recorder_;
   LiveQueues queues_;
-  std::bitset<trace::kFunctionIdLimit> wrapped_;
+  std::bitset<kFunctionIdLimit> wrapped_;
 };
 
 }  // namespace hsareplay::capture

@@ -1,7 +1,7 @@
 #include "capture/tap/machine_probe.h"
 
-#include "trace/attributes.h"
-#include "trace/machine.h"
+#include "rocm/api/attributes.h"
+#include "trace/format/machine.h"
 
 namespace hsareplay::capture {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "capture/tap/thread_log.h"
-#include "trace/api_entries.h"
+#include "rocm/api/entries.h"
 
 namespace hsareplay::capture {
 
 // Asks the runtime every attribute of every agent, cache, ISA, region, pool and link, and logs the answers.
-void logMachine(const trace::ApiEntries& api, ThreadLog& log);
+void logMachine(const ApiEntries& api, ThreadLog& log);
 
 }  // namespace hsareplay::capture

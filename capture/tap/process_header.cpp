@@ -8,7 +8,7 @@
 #include <climits>
 
 #include "capture/handshake.h"
-#include "trace/contents.h"
+#include "trace/format/contents.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -41,8 +41,8 @@ int rankOfProcess() {
   return -1;
 }
 
-void addTable(fb::HeaderT& header, const trace::RootTable& root, trace::Table table, const char* name) {
-  const trace::TableVersion* version = root.find(table);
+void addTable(fb::HeaderT& header, const RootTable& root, Table table, const char* name) {
+  const TableVersion* version = root.find(table);
   if (version == nullptr) return;
   fb::ApiTableT& entry = *header.tables.emplace_back(std::make_unique<fb::ApiTableT>());
   entry.name = name;
@@ -64,7 +64,7 @@ fb::Contents requestedContents() {
   return trace::parseContents(names != nullptr ? names : "");
 }
 
-fb::HeaderT describeProcess(const trace::RootTable& table, const std::string& runtime) {
+fb::HeaderT describeProcess(const RootTable& table, const std::string& runtime) {
   fb::HeaderT header;
   header.producer = "hsareplay " HSAREPLAY_VERSION;
   header.program = program_invocation_short_name;
@@ -79,9 +79,9 @@ fb::HeaderT describeProcess(const trace::RootTable& table, const std::string& ru
   header.runtime = runtime;
   header.contents = requestedContents();
   header.packet_mode = requestedPacketMode();
-  addTable(header, table, trace::Table::Core, "core");
-  addTable(header, table, trace::Table::Amd, "amd_ext");
-  addTable(header, table, trace::Table::Image, "image_ext");
+  addTable(header, table, Table::Core, "core");
+  addTable(header, table, Table::Amd, "amd_ext");
+  addTable(header, table, Table::Image, "image_ext");
   for (const char* name : kAllowedVariables) {
     const char* value = std::getenv(name);
     if (value == nullptr) continue;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "trace/table_layout.h"
-#include "trace/trace_generated.h"
+#include "rocm/api/table_layout.h"
+#include "trace/format/trace_generated.h"
 
 namespace hsareplay::capture {
 
 // What a trace says of this process. It has no command line, and only variables that steer the runtime.
-fb::HeaderT describeProcess(const trace::RootTable& table, const std::string& runtime);
+fb::HeaderT describeProcess(const RootTable& table, const std::string& runtime);
 
 fb::PacketMode requestedPacketMode();
 // Throws Error.

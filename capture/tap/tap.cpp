@@ -1,6 +1,6 @@
 #include "capture/tap/tap.h"
 
-#include "capture/tap/code_probe.h"
+#include "capture/tap/contents/code_probe.h"
 #include "capture/tap/process_header.h"
 
 namespace hsareplay::capture {

@@ -3,11 +3,11 @@
 
 #include <functional>
 
-#include "capture/tap/call_recorder.h"
-#include "capture/tap/content_tap.h"
-#include "capture/tap/fault_watch.h"
-#include "capture/tap/live_queues.h"
-#include "capture/tap/origins.h"
+#include "capture/tap/calls/call_recorder.h"
+#include "capture/tap/calls/origins.h"
+#include "capture/tap/contents/content_tap.h"
+#include "capture/tap/queues/fault_watch.h"
+#include "capture/tap/queues/live_queues.h"
 
 namespace hsareplay::capture {
 
@@ -15,23 +15,22 @@ class Tap {
  public:
   // `wrappers` holds a function for each id that forwards to this object. `unload` is for a runtime that
   // would not call OnUnload.
-  Tap(ThreadLogs& logs, const Origins& origins, const trace::ApiEntries& runtime, LiveSignals& signals,
-      FaultWatch& faults, ContentTap& contents, const trace::ApiEntries& wrappers,
-      std::function<void()> unload);
+  Tap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
+      FaultWatch& faults, ContentTap& contents, const ApiEntries& wrappers, std::function<void()> unload);
 
   // With `overTools`, there is a lower tap, and the tools' calls are left to it.
-  void load(const trace::ApiEntries& next, bool overTools);
+  void load(const ApiEntries& next, bool overTools);
   void unloadBeforeShutDown() { unloadsItself_ = true; }
 
   LiveQueues& queues() { return queues_; }
 
   // Any call, by its description.
-  Word record(const trace::Function& function, trace::Args args, Word caller);
+  Word record(const Function& function, Args args, Word caller);
 
   // The calls of a launch loop, whose description the compiler folds away.
   template <FunctionId Id, class... Words>
   Word recordHot(Word caller, Words... arguments) {
-    static constexpr const trace::Function& kFunction = trace::describe(Id);
+    static constexpr const Function& kFunction = describe(Id);
     if (isSlow_) [[unlikely]]
       return record(kFunction, {arguments...}, caller);
     std::array<Word, sizeof...(Words)> words{arguments...};
@@ -54,18 +53,18 @@ class Tap {
   }
 
  private:
-  Word invoke(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
-  void afterSuccess(ThreadLog& log, Origin origin, const trace::Function& function, const trace::Args& args);
+  Word invoke(ThreadLog& log, Origin origin, const Function& function, const Args& args);
+  void afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args);
   void countInitializations(ThreadLog& log, FunctionId function);
 
   ThreadLogs& logs_;
   const Origins& origins_;
-  const trace::ApiEntries& runtime_;
+  const ApiEntries& runtime_;
   FaultWatch& faults_;
   ContentTap& contents_;
-  const trace::ApiEntries& wrappers_;
+  const ApiEntries& wrappers_;
   std::function<void()> unload_;
-  trace::ApiEntries next_;
+  ApiEntries next_;
   CallRecorder recorder_;
   LiveQueues queues_;
   bool overTools_ = false;

@@ -7,12 +7,11 @@
 
 #include <climits>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::capture {
 namespace {
 
-using trace::Mapping;
 using trace::RingFileHeader;
 
 // Enough for the arguments of ordinary calls, so that a thread does not allocate after its first.
@@ -23,7 +22,7 @@ RingFileHeader& headerIn(const Mapping& mapping) {
 }
 
 // Room for every ring at once, so that claiming one takes no system call.
-Mapping mapRings(const trace::File& file) {
+Mapping mapRings(const File& file) {
   const Mapping start = Mapping::shared(file, sizeof(RingFileHeader), PROT_READ);
   if (headerIn(start).magic != RingFileHeader::kMagic) throw Error("the recorder is of another version");
   Mapping all =
@@ -41,7 +40,7 @@ ino_t inodeOf(int descriptor) {
 
 }  // namespace
 
-ThreadLogs::ThreadLogs(trace::File ringFile)
+ThreadLogs::ThreadLogs(File ringFile)
     : file_(std::move(ringFile)),
       inode_(inodeOf(file_.descriptor())),
       mapping_(mapRings(file_)),

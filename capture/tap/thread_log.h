@@ -4,11 +4,10 @@
 #include <list>
 
 #include "capture/ring_producer.h"
-#include "trace/detail.h"
+#include "trace/format/detail.h"
 
 namespace hsareplay::capture {
 
-using trace::FunctionId;
 using trace::Kind;
 using trace::Origin;
 
@@ -39,8 +38,8 @@ class Scoped {
 
 // The call that the upper tap has handed to the tools, by which the lower tap knows it again.
 struct Forward {
-  const trace::Function* function = nullptr;
-  trace::Args args{};
+  const Function* function = nullptr;
+  Args args{};
   Origin origin = Origin::Program;
   Word queue = 0;  // If it is a doorbell or an index of one.
 };
@@ -48,7 +47,7 @@ struct Forward {
 struct ThreadLog {
   RingProducer ring;
   trace::ThreadId id{};
-  trace::Buffer scratch;
+  Buffer scratch;
 
   // Whether a call made now comes from inside another one, and if not, whose code is running.
   bool insideCall = false;
@@ -66,9 +65,9 @@ struct ThreadLog {
   Gauge awaitedSignal;
 
   [[gnu::always_inline]] void write(Kind kind, Origin from, FunctionId function, std::span<const Word> words,
-                                    trace::Bytes data = {}, trace::Tap tap = trace::Tap::Upper) {
+                                    Bytes data = {}, trace::Tap tap = trace::Tap::Upper) {
     ring.append(trace::RecordHeader::of(kind, from, tap, function, id, words.size(), data.size()), words,
-                data, kind == Kind::Return && describe(function).role == trace::Role::LoadReadIndex);
+                data, kind == Kind::Return && describe(function).role == Role::LoadReadIndex);
   }
 
   template <class Fact>
@@ -81,7 +80,7 @@ struct ThreadLog {
 class ThreadLogs {
  public:
   // Throws Error.
-  explicit ThreadLogs(trace::File ringFile);
+  explicit ThreadLogs(File ringFile);
 
   // The calling thread's. Its first use claims a ring, which goes back when the thread ends.
   ThreadLog& current() { return tCurrent != nullptr ? *tCurrent : attach(); }
@@ -110,9 +109,9 @@ class ThreadLogs {
 
   static inline thread_local ThreadLog* tCurrent = nullptr;
 
-  trace::File file_;
+  File file_;
   ino_t inode_;
-  trace::Mapping mapping_;
+  Mapping mapping_;
   RingPool pool_;
   pthread_key_t exitKey_{};
   bool abandoned_ = false;

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "capture/handshake.h"
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -23,17 +23,17 @@ std::string variableOrEmpty(const char* name) {
 
 std::string commandOfInstallation() {
   Dl_info self{};
-  ::dladdr(trace::toPointer<void>(trace::toWord(variableOrEmpty)), &self);
+  ::dladdr(toPointer<void>(toWord(variableOrEmpty)), &self);
   std::error_code ignored;
   return std::filesystem::canonical(self.dli_fname, ignored).parent_path() / "../../bin/hsareplay";
 }
 
-trace::File startWriter(std::string folder) {
+File startWriter(std::string folder) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw systemError("cannot start a writer");
-  trace::File ours(ends[0], "the writer");
-  const trace::File theirs(ends[1], "the program");
+  File ours(ends[0], "the writer");
+  const File theirs(ends[1], "the program");
   std::string command = commandOfInstallation();
   std::string verb = kWriterVerb;
   std::string keepLast = variableOrEmpty(kKeepLastVariable);
@@ -54,11 +54,11 @@ trace::File startWriter(std::string folder) {
 
 }  // namespace
 
-trace::File connectToWriter() {
+File connectToWriter() {
   const std::string recorder = variableOrEmpty(kRecorderVariable);
   std::string folder = variableOrEmpty(kFolderVariable);
   try {
-    if (!recorder.empty()) return trace::connectLocally(recorder, SOCK_SEQPACKET, "the recorder");
+    if (!recorder.empty()) return connectLocally(recorder, SOCK_SEQPACKET, "the recorder");
   } catch (const Error&) {
     if (folder.empty()) throw;
   }

@@ -1,11 +1,11 @@
 // The way to whoever is to write this process's trace.
 #pragma once
 
-#include "trace/file.h"
+#include "os/file.h"
 
 namespace hsareplay::capture {
 
 // A socket to `hsareplay record`, or else to a writer that is started now. Throws Error.
-trace::File connectToWriter();
+File connectToWriter();
 
 }  // namespace hsareplay::capture

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "mock_hsa/device/counter_packets.h"
-#include "trace/counter_events.h"
-#include "trace/error.h"
+#include "os/error.h"
+#include "rocm/gpu/counter_events.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -14,7 +14,7 @@ using ProfileEvent = hsa_ven_amd_aqlprofile_event_t;
 using ProfileSample = hsa_ven_amd_aqlprofile_info_data_t;
 using Pm4Packet = hsa_ext_amd_aql_pm4_packet_t;
 
-std::atomic<const trace::ApiEntries*> gProfileApi;
+std::atomic<const ApiEntries*> gProfileApi;
 
 // The error string is the calling thread's, like errno.
 thread_local std::array<char, 160> tProfileError{};
@@ -50,38 +50,36 @@ class ProfiledGpu {
  public:
   explicit ProfiledGpu(hsa_agent_t agent) {
     std::array<char, 65> name{};
-    gProfileApi.load()->call<trace::FunctionId::hsa_agent_get_info>(agent.handle, HSA_AGENT_INFO_NAME,
-                                                                    name.data());
-    processor_ = trace::Processor::named(name.data());
+    gProfileApi.load()->call<FunctionId::hsa_agent_get_info>(agent.handle, HSA_AGENT_INFO_NAME, name.data());
+    processor_ = Processor::named(name.data());
     events_ = counterEventsOf(processor_);
     insist(!events_.empty(), "the mock runtime knows no counters of that agent");
   }
 
   template <class Test>
-  const trace::CounterBlock* findBlock(Test test) const {
+  const CounterBlock* findBlock(Test test) const {
     const auto found =
-        std::ranges::find_if(events_, [&](const trace::CounterEvent& event) { return test(*event.block); });
+        std::ranges::find_if(events_, [&](const CounterEvent& event) { return test(*event.block); });
     return found != events_.end() ? found->block : nullptr;
   }
 
   // Null unless the event is valid.
-  const trace::CounterBlock* blockOf(const ProfileEvent& event) const {
+  const CounterBlock* blockOf(const ProfileEvent& event) const {
     constexpr unsigned kSelects = 512;
-    return findBlock([&](const trace::CounterBlock& block) {
+    return findBlock([&](const CounterBlock& block) {
       return block.id == event.block_name && event.block_index < instancesOf(block) &&
              event.counter_id < kSelects;
     });
   }
 
-  std::uint32_t instancesOf(const trace::CounterBlock& block) const {
-    const bool hasWideL2 =
-        processor_ == trace::Processor{9, 0, 8} || processor_ == trace::Processor{9, 0, 10};
+  std::uint32_t instancesOf(const CounterBlock& block) const {
+    const bool hasWideL2 = processor_ == Processor{9, 0, 8} || processor_ == Processor{9, 0, 10};
     return !block.hasInstances ? 1 : hasWideL2 && block.id == HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_TCC ? 32 : 16;
   }
 
  private:
-  trace::Processor processor_;
-  std::vector<trace::CounterEvent> events_;
+  Processor processor_;
+  std::vector<CounterEvent> events_;
 };
 
 std::span<const ProfileEvent> eventsOf(const Profile* profile) {
@@ -114,7 +112,7 @@ void makeCounterPacket(const Profile* profile, Pm4Packet* packet) {
   insist(profile != nullptr && packet != nullptr && profile->command_buffer.ptr != nullptr,
          "the profile, its command buffer or the packet is null");
   const auto made = std::bit_cast<Pm4Packet>(
-      CounterPacket{.commands = trace::toWord(profile->command_buffer.ptr), .operation = Operation});
+      CounterPacket{.commands = toWord(profile->command_buffer.ptr), .operation = Operation});
   std::ranges::copy(made.pm4_command, std::begin(packet->pm4_command));
   CounterPacket::anyMade = true;
 }
@@ -125,7 +123,7 @@ void makeStartPacket(Profile* profile, Pm4Packet* packet) {
   std::vector<CounterCommands::Select> selects;
   std::map<std::pair<unsigned, unsigned>, unsigned> used;
   for (const ProfileEvent& event : events) {
-    const trace::CounterBlock* block = gpu.blockOf(event);
+    const CounterBlock* block = gpu.blockOf(event);
     insist(block != nullptr, "the profile has an event that is not valid");
     if (++used[{block->id, event.block_index}] > block->capacity)
       throw Error(
@@ -141,7 +139,7 @@ void makeStartPacket(Profile* profile, Pm4Packet* packet) {
   insist(profile->command_buffer.size >= commandBytesOf(profile),
          "the profile's command buffer is too small");
   auto* commands = std::construct_at(static_cast<CounterCommands*>(profile->command_buffer.ptr),
-                                     CounterCommands{trace::toWord(outputOf(profile)), selects.size()});
+                                     CounterCommands{toWord(outputOf(profile)), selects.size()});
   std::ranges::copy(selects, reinterpret_cast<CounterCommands::Select*>(commands + 1));
   makeCounterPacket<CounterPacket::Start>(profile, packet);
 }
@@ -149,10 +147,9 @@ void makeStartPacket(Profile* profile, Pm4Packet* packet) {
 // gfx8 takes three slots for what later GPUs take in one.
 void makeLegacyPackets(const Pm4Packet* packet, void* data) {
   insist(packet != nullptr && data != nullptr, "the packet or the buffer is null");
-  constexpr Word kBarrier = HSA_PACKET_TYPE_BARRIER_AND | trace::AqlPacket::kBarrierBit;
-  std::array slots{trace::AqlPacket{{kBarrier}}, std::bit_cast<trace::AqlPacket>(*packet),
-                   trace::AqlPacket{{kBarrier}}};
-  std::swap(slots[1].words[trace::AqlPacket::kCompletion], slots[2].words[trace::AqlPacket::kCompletion]);
+  constexpr Word kBarrier = HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit;
+  std::array slots{AqlPacket{{kBarrier}}, std::bit_cast<AqlPacket>(*packet), AqlPacket{{kBarrier}}};
+  std::swap(slots[1].words[AqlPacket::kCompletion], slots[2].words[AqlPacket::kCompletion]);
   std::memcpy(data, slots.data(), sizeof slots);
 }
 
@@ -182,7 +179,7 @@ hsa_status_t takeIfSameEvent(hsa_ven_amd_aqlprofile_info_type_t /*type*/, Profil
 
 void describeBlock(const Profile& profile, hsa_ven_amd_aqlprofile_id_query_t& query) {
   const ProfiledGpu gpu(profile.agent);
-  const trace::CounterBlock* block = gpu.findBlock([&](const trace::CounterBlock& one) {
+  const CounterBlock* block = gpu.findBlock([&](const CounterBlock& one) {
     return query.name != nullptr && std::string_view(query.name) == one.name;
   });
   insist(block != nullptr, "the mock runtime has no such block");
@@ -190,13 +187,13 @@ void describeBlock(const Profile& profile, hsa_ven_amd_aqlprofile_id_query_t& qu
   query.instance_count = gpu.instancesOf(*block);
 }
 
-void describeSource(const Profile& profile, trace::CounterSourceQuery& query) {
+void describeSource(const Profile& profile, CounterSourceQuery& query) {
   GivenCounters given;
   std::memcpy(static_cast<void*>(&given), outputOf(&profile) + profile.event_count, sizeof given);
   const std::optional<GivenCounters::Value> value = given.find(query.counter);
   query.isGiven = value.has_value();
   query.value = value ? value->number : 0;
-  query.source = value ? value->source : followsFromDispatch(query.counter) ? "dispatch" : "model";
+  query.source = value ? value->source : protocol::followsFromDispatch(query.counter) ? "dispatch" : "model";
 }
 
 void getProfileInfo(const Profile* profile, unsigned attribute, void* value) {
@@ -210,7 +207,7 @@ void getProfileInfo(const Profile* profile, unsigned attribute, void* value) {
       return;
     case HSA_VEN_AMD_AQLPROFILE_INFO_PMC_DATA: return iterateProfileData(profile, takeIfSameEvent, value);
     case HSA_VEN_AMD_AQLPROFILE_INFO_BLOCK_COUNTERS: {
-      const trace::CounterBlock* block =
+      const CounterBlock* block =
           profile->events != nullptr ? ProfiledGpu(profile->agent).blockOf(*profile->events) : nullptr;
       insist(block != nullptr, "the profile's first event is not valid");
       *static_cast<std::uint32_t*>(value) = block->capacity;
@@ -218,8 +215,8 @@ void getProfileInfo(const Profile* profile, unsigned attribute, void* value) {
     }
     case HSA_VEN_AMD_AQLPROFILE_INFO_BLOCK_ID:
       return describeBlock(*profile, *static_cast<hsa_ven_amd_aqlprofile_id_query_t*>(value));
-    case trace::CounterSourceQuery::kAttribute:
-      return describeSource(*profile, *static_cast<trace::CounterSourceQuery*>(value));
+    case CounterSourceQuery::kAttribute:
+      return describeSource(*profile, *static_cast<CounterSourceQuery*>(value));
     default: refuseProfileFeature("that attribute of hsa_ven_amd_aqlprofile_get_info");
   }
 }
@@ -237,15 +234,15 @@ void refuseEventCoordinates() { refuseProfileFeature("hsa_ven_amd_aqlprofile_ite
 void refuseTraceMarker() { refuseProfileFeature("hsa_ven_amd_aqlprofile_att_marker"); }
 
 template <auto... Functions>
-void addGuarded(std::vector<trace::Entry>& table) {
-  (table.push_back(trace::toEntry(Guarded<Functions>::call)), ...);
+void addGuarded(std::vector<Entry>& table) {
+  (table.push_back(toEntry(Guarded<Functions>::call)), ...);
 }
 
 }  // namespace
 
-std::vector<trace::Entry> aqlProfileTable(const trace::ApiEntries& api, bool version6) {
+std::vector<Entry> aqlProfileTable(const ApiEntries& api, bool version6) {
   gProfileApi = &api;
-  std::vector table{trace::toEntry(profileVersionMajor), trace::toEntry(profileVersionMinor)};
+  std::vector table{toEntry(profileVersionMajor), toEntry(profileVersionMinor)};
   addGuarded<profileErrorString, validateProfileEvent, makeStartPacket,
              makeCounterPacket<CounterPacket::Stop>, makeCounterPacket<CounterPacket::Read>,
              makeLegacyPackets, getProfileInfo, iterateProfileData>(table);

@@ -4,11 +4,11 @@
 
 #include <vector>
 
-#include "trace/api_entries.h"
+#include "rocm/api/entries.h"
 
 namespace hsareplay::mock {
 
 // Its functions ask `api` about agents, for as long as the process lives.
-std::vector<trace::Entry> aqlProfileTable(const trace::ApiEntries& api, bool version6);
+std::vector<Entry> aqlProfileTable(const ApiEntries& api, bool version6);
 
 }  // namespace hsareplay::mock

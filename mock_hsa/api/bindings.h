@@ -8,9 +8,6 @@
 
 namespace hsareplay::mock {
 
-using trace::FunctionId;
-using trace::Role;
-
 template <class T>
 T fromWord(Word word) {
   if constexpr (std::is_pointer_v<T>) {
@@ -24,7 +21,7 @@ T fromWord(Word word) {
 
 class Bindings {
  public:
-  using Implementation = Word (*)(Runtime&, const trace::Args&);
+  using Implementation = Word (*)(Runtime&, const Args&);
 
   Bindings();
 
@@ -33,17 +30,17 @@ class Bindings {
 
   template <FunctionId Id, auto Function>
   void bind() {
-    static_assert(arityOf(Function) == trace::describe(Id).arity);
+    static_assert(arityOf(Function) == describe(Id).arity);
     implementations_[indexOf(Id)] = adapt<Function>;
   }
 
   // Every memory order of an operation at once: the scheduler already orders everything.
   template <Role TheRole, auto Function>
   void bindRole() {
-    static_assert(std::ranges::all_of(trace::kFunctions, [](const trace::Function& function) {
+    static_assert(std::ranges::all_of(kFunctions, [](const rocm::Function& function) {
       return function.role != TheRole || function.arity == arityOf(Function);
     }));
-    for (const trace::Function& function : trace::kFunctions) {
+    for (const rocm::Function& function : kFunctions) {
       if (function.role == TheRole) implementations_[indexOf(function.id)] = adapt<Function>;
     }
   }
@@ -56,7 +53,7 @@ class Bindings {
 
   template <class Result, class... Params, std::size_t... I>
   static Word apply(Result (*function)(Runtime&, Params...), Runtime& runtime,
-                    [[maybe_unused]] const trace::Args& args, std::index_sequence<I...> /*indices*/) {
+                    [[maybe_unused]] const Args& args, std::index_sequence<I...> /*indices*/) {
     if constexpr (std::is_void_v<Result>) {
       function(runtime, fromWord<Params>(args[I])...);
       return HSA_STATUS_SUCCESS;
@@ -66,11 +63,11 @@ class Bindings {
   }
 
   template <auto Function>
-  static Word adapt(Runtime& runtime, const trace::Args& args) {
+  static Word adapt(Runtime& runtime, const Args& args) {
     return apply(Function, runtime, args, std::make_index_sequence<arityOf(Function)>{});
   }
 
-  std::array<Implementation, trace::kFunctionIdLimit> implementations_{};
+  std::array<Implementation, kFunctionIdLimit> implementations_{};
 };
 
 void bindTopologyApi(Bindings& bindings);
@@ -109,13 +106,13 @@ void putExtensions(void* value, bool hasGpu);
 
 // Calls `callback(leading..., item, data)` for each item until one does not succeed.
 template <class... Leading>
-Word iterate(Runtime& runtime, const std::vector<Word>& items, trace::Entry callback, Word data,
+Word iterate(Runtime& runtime, const std::vector<Word>& items, Entry callback, Word data,
              Leading... leading) {
   require(callback != nullptr);
   const std::vector<Word> snapshot(items.begin(), items.end());  // The callback may change the original.
   const Outside outside(runtime.scheduler());
   for (const Word item : snapshot) {
-    if (const Word status = narrowed(trace::Type::Status, trace::callEntry(callback, leading..., item, data)))
+    if (const Word status = narrowed(Type::Status, callEntry(callback, leading..., item, data)))
       return status;
   }
   return HSA_STATUS_SUCCESS;

@@ -28,8 +28,8 @@ std::string fileUri(int file, Word offset, Word size) {
   return size == 0 ? uri : fmt::format("{}#offset={}&size={}", uri, offset, size);
 }
 
-std::unique_ptr<CodeSource> owning(trace::Buffer bytes) {
-  auto owned = std::make_shared<const trace::Buffer>(std::move(bytes));
+std::unique_ptr<CodeSource> owning(Buffer bytes) {
+  auto owned = std::make_shared<const Buffer>(std::move(bytes));
   return std::make_unique<CodeSource>(CodeSource{owned, *owned, memoryUri(owned->data(), owned->size())});
 }
 
@@ -42,7 +42,7 @@ void readFile(Runtime& runtime, int file, Word offset, Word size, Word* reader) 
   ::lseek(file, 0, SEEK_SET);
   // ROCr maps the range, and so takes one that runs past the end.
   const Word rest = static_cast<Word>(end) - offset;
-  trace::Buffer bytes(size != 0 ? std::min(size, rest) : rest);
+  Buffer bytes(size != 0 ? std::min(size, rest) : rest);
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t got = ::pread(file, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
     require(got > 0, HSA_STATUS_ERROR_INVALID_FILE);
@@ -119,7 +119,7 @@ void getCodeSymbolInfo(Runtime& runtime, Word symbol, uint32_t attribute, void* 
   answerSymbol(runtime, runtime.loader.codeSymbols.get(symbol), attribute, value);
 }
 
-Word iterateCodeSymbols(Runtime& runtime, Word codeObject, trace::Entry callback, Word data) {
+Word iterateCodeSymbols(Runtime& runtime, Word codeObject, Entry callback, Word data) {
   require(callback != nullptr);
   return iterate(runtime, runtime.loader.symbolsOfCodeObject(codeObject), callback, data, codeObject);
 }

@@ -159,8 +159,8 @@ void fill(Runtime& runtime, Word address, uint32_t value, Word count) {
   require(inAllocation || (!allocation && sideAt(runtime, address).keepAlive),
           HSA_STATUS_ERROR_INVALID_ALLOCATION);
   // Where no GPU can reach the address ROCr falls back to memset, which repeats the value's lowest byte.
-  if (allocation && (allocation->agents.empty() ||
-                     !trace::liesWithin(address, 1, allocation->agentStart, allocation->size)))
+  if (allocation &&
+      (allocation->agents.empty() || !liesWithin(address, 1, allocation->agentStart, allocation->size)))
     value = (value & 0xff) * 0x01010101;
   fillWords(host, value, count);
 }

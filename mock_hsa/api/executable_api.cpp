@@ -8,7 +8,6 @@ namespace hsareplay::mock {
 namespace {
 
 using std::uint32_t;
-using trace::Entry;
 
 void createAlt(Runtime& runtime, uint32_t profile, uint32_t rounding, const char* /*options*/,
                Word* executable) {

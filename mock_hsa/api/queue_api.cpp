@@ -62,7 +62,7 @@ void createQueue(Runtime& runtime, Word handle, uint32_t size, uint32_t type,
   require(privateSize == UINT32_MAX || privateSize <= kLargestPrivateSegment,
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   output(queue) =
-      addGpuQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI, {callback, data, runtime.context.deed()}, kind);
+      addGpuQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI, {callback, data, runtime.context.site()}, kind);
 }
 
 void addInterceptor(Runtime& runtime, Word queue, InterceptQueue::Handler handler, void* data) {
@@ -73,7 +73,7 @@ void addInterceptor(Runtime& runtime, Word queue, InterceptQueue::Handler handle
 }
 
 // The mock moves bytes without queues of its own, so there is never one to announce.
-void announceRuntimeQueues(Runtime& /*runtime*/, trace::Entry /*callback*/, Word /*data*/) {}
+void announceRuntimeQueues(Runtime& /*runtime*/, Entry /*callback*/, Word /*data*/) {}
 
 void createSoftQueue(Runtime& runtime, Word region, uint32_t size, uint32_t type, uint32_t features,
                      Word doorbell, Word* queue) {

@@ -7,7 +7,6 @@ namespace hsareplay::mock {
 namespace {
 
 using std::uint32_t;
-using trace::asCondition;
 
 // ROCr leaves out the interrupt if no CPU will wait for the signal.
 bool needsInterrupt(const Runtime& runtime, uint32_t count, const Word* consumers, Word attributes) {
@@ -34,7 +33,7 @@ void createSignal(Runtime& runtime, Value value, uint32_t count, const Word* con
 }
 
 void reportSignalInUse(Runtime& runtime, const Signal& signal) {
-  for (const trace::Scene::Work& work : runtime.unfinishedWork()) {
+  for (const protocol::HangSnapshot::Work& work : runtime.unfinishedWork()) {
     const bool completes = work.completion == signal.handle();
     if (!completes && std::ranges::count(work.blockers, signal.handle()) == 0 &&
         std::ranges::count(work.packet.dependencies(), signal.handle()) == 0)
@@ -42,11 +41,11 @@ void reportSignalInUse(Runtime& runtime, const Signal& signal) {
     const std::string queue = work.queue != 0 ? runtime.queues.get(work.queue).name() : "";
     return runtime.context.reportViolation(
         {rule::kSignalInUse,
-         fmt::format("{} is destroyed while {} names it as {}", Signals::nameOf(signal),
-                     trace::nameOf(work, queue), completes ? "its completion signal" : "a dependency"),
+         fmt::format("{} is destroyed while {} names it as {}", Signals::nameOf(signal), nameOf(work, queue),
+                     completes ? "its completion signal" : "a dependency"),
          {{"created", signal.created},
           {"submitted", work.submitted},
-          {"destroyed", runtime.context.deed()}}});
+          {"destroyed", runtime.context.site()}}});
   }
 }
 
@@ -74,14 +73,14 @@ void store(Runtime& runtime, Word handle, Word value) {
   if (signal.doorbell != nullptr) {
     signal.doorbell->ring(value);
   } else {
-    runtime.signals.write(signal, trace::asSigned(value));
+    runtime.signals.write(signal, asSigned(value));
   }
 }
 
 template <class Operation>
 void update(Runtime& runtime, Word handle, Word operand) {
   Signal& signal = runtime.signals.get(handle);
-  runtime.signals.write(signal, trace::asSigned(Operation{}(trace::asWord(signal.value()), operand)));
+  runtime.signals.write(signal, asSigned(Operation{}(asWord(signal.value()), operand)));
 }
 
 Value exchange(Runtime& runtime, Word handle, Value value) {
@@ -163,7 +162,7 @@ void addHandler(Runtime& runtime, Word handle, Word condition, Value operand, hs
 
 void addFunction(Runtime& runtime, void (*function)(void*), void* argument) {
   require(function != nullptr);
-  runtime.handlers.addFunction(runtime.context.deed(), [=] { function(argument); });
+  runtime.handlers.addFunction(runtime.context.site(), [=] { function(argument); });
   runtime.handlers.ensureStarted();
 }
 

@@ -1,7 +1,7 @@
 // The system's attributes, its extensions and its events.
 #include "mock_hsa/api/aqlprofile.h"
 #include "mock_hsa/api/bindings.h"
-#include "trace/value_text.h"
+#include "rocm/api/value_text.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -66,11 +66,11 @@ void agentSupportsMajor(Runtime& runtime, uint16_t extension, Word agent, uint16
   if (output(result)) output(minor) = 0;
 }
 
-std::vector<trace::Entry> extensionTable(const Runtime& runtime, uint16_t extension, uint16_t major) {
-  std::vector<trace::Entry> table;
+std::vector<Entry> extensionTable(const Runtime& runtime, uint16_t extension, uint16_t major) {
+  std::vector<Entry> table;
   if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) {
-    for (const trace::Function& function : trace::kFunctions) {
-      if (function.table == trace::Table::Loader) table.push_back(runtime.exported[function.id]);
+    for (const Function& function : kFunctions) {
+      if (function.table == Table::Loader) table.push_back(runtime.exported[function.id]);
     }
   } else if (extension == HSA_EXTENSION_IMAGES && major == (runtime.isVersion6() ? 2 : 1)) {
     // Not quite the order of the tools' table.
@@ -85,19 +85,19 @@ std::vector<trace::Entry> extensionTable(const Runtime& runtime, uint16_t extens
 
 void getMajorExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, Word bytes, void* table) {
   require(table != nullptr && bytes != 0);
-  const std::vector<trace::Entry> entries = extensionTable(runtime, extension, major);
+  const std::vector<Entry> entries = extensionTable(runtime, extension, major);
   require(!entries.empty(), HSA_STATUS_ERROR);
   std::memcpy(table, static_cast<const void*>(entries.data()),
-              std::min(bytes, entries.size() * sizeof(trace::Entry)));
+              std::min(bytes, entries.size() * sizeof(Entry)));
 }
 
 void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uint16_t minor, void* table) {
   Word slots = 0;
-  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) slots = trace::loaderSlotsOfMinor(minor);
+  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) slots = loaderSlotsOfMinor(minor);
   if (extension == HSA_EXTENSION_IMAGES && major == 1 && minor == 0) slots = 10;
   if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1 && minor == 0)
     slots = aqlProfileTable(runtime.exported, runtime.isVersion6()).size();
-  getMajorExtensionTable(runtime, extension, major, slots * sizeof(trace::Entry), table);
+  getMajorExtensionTable(runtime, extension, major, slots * sizeof(Entry), table);
 }
 
 void registerSystemEventHandler(Runtime& runtime, hsa_amd_system_event_callback_t callback, void* data) {
@@ -117,7 +117,7 @@ void statusString(Runtime& runtime, uint32_t status, const char** text) {
 
 void nameStatus(uint32_t status, const char** text, bool isVersion6) {
   constexpr uint32_t kOutOfRegisters = 45;
-  const std::string_view name = trace::knownStatusName(status);
+  const std::string_view name = knownStatusName(status);
   // ROCr has had each of AMD's own codes for a version before it had words for it.
   const bool tooNew = status >= kOutOfRegisters + (isVersion6 ? 1 : 0) && status < HSA_STATUS_ERROR;
   require(text != nullptr && !name.empty() && !tooNew);

@@ -5,7 +5,6 @@ namespace hsareplay::mock {
 namespace {
 
 using std::uint32_t;
-using trace::Entry;
 
 template <Domain TheDomain>
 void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {

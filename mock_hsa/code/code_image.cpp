@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "trace/address_ranges.h"
-#include "trace/aql.h"
+#include "os/address_ranges.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::mock {
 namespace {

@@ -3,14 +3,11 @@
 
 #include <vector>
 
-#include "mock_hsa/code/target.h"
 #include "mock_hsa/runtime/context.h"
-#include "trace/kernel_metadata.h"
+#include "rocm/code/kernel_metadata.h"
+#include "rocm/code/target.h"
 
 namespace hsareplay::mock {
-
-using trace::KernelArgument;
-using trace::KernelMetadata;
 
 struct CodeSymbol {
   std::string name;
@@ -51,7 +48,7 @@ struct CodeRelocation {
 struct CodeImage {
   struct Segment {
     Word offset = 0;
-    trace::Bytes contents;
+    Bytes contents;
   };
 
   std::optional<Target> target;  // Nothing for a processor that this build does not know.
@@ -64,7 +61,7 @@ struct CodeImage {
   std::vector<CodeRelocation> relocations;
 
   // Refuses anything else with ROCr's status. The segments point into `elf`.
-  static CodeImage parse(trace::Bytes elf);
+  static CodeImage parse(Bytes elf);
 };
 
 }  // namespace hsareplay::mock

@@ -31,7 +31,7 @@ struct Pitched {
 // One dispatch, as its kernel sees it.
 class Launch {
  public:
-  Launch(const KernelMetadata& kernel, const trace::AqlPacket& packet, ReachableMemory& memory)
+  Launch(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory)
       : kernel_(kernel),
         packet_(std::bit_cast<hsa_kernel_dispatch_packet_t>(packet.words)),
         memory_(memory),
@@ -273,8 +273,7 @@ std::string signatureOf(const KernelMetadata& kernel) {
 
 }  // namespace
 
-HipKernelResult runHipKernel(const KernelMetadata& kernel, const trace::AqlPacket& packet,
-                             ReachableMemory& memory) {
+HipKernelResult runHipKernel(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory) {
   const std::string_view name = std::string_view(kernel.name).substr(kHipKernelPrefix.size());
   // These prepare state that only other kernels read.
   if (name == "initHeap" || name == "gwsInit") return {};

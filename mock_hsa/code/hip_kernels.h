@@ -5,7 +5,7 @@
 #pragma once
 
 #include "mock_hsa/code/reachable_memory.h"
-#include "trace/aql.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::mock {
 
@@ -17,7 +17,6 @@ struct HipKernelResult {
 };
 
 // For a kernel whose name has the prefix. Throws Unreachable before it has written anything.
-HipKernelResult runHipKernel(const KernelMetadata& kernel, const trace::AqlPacket& packet,
-                             ReachableMemory& memory);
+HipKernelResult runHipKernel(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory);
 
 }  // namespace hsareplay::mock

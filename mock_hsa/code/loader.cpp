@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/address_ranges.h"
+#include "os/address_ranges.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -34,7 +34,7 @@ Word Loader::load(Word executable, Word agent, const CodeSource& source, bool ve
   require(version6 || suitsRocr5(image), HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
   checkTarget(image, agent);
 
-  auto memory = std::make_shared<trace::Mapping>(trace::Mapping::lazy(image.loadSize));
+  auto memory = std::make_shared<Mapping>(Mapping::lazy(image.loadSize));
   require(static_cast<bool>(*memory), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   for (const CodeImage::Segment& segment : image.segments)
     std::ranges::copy(segment.contents, memory->start() + segment.offset);
@@ -118,7 +118,7 @@ const Symbol* Loader::kernelAt(Word kernelObject) const {
 }
 
 const LoadedCode* Loader::codeAt(Word address) const {
-  const auto found = trace::entryAtOrBelow(byBase_, address);
+  const auto found = entryAtOrBelow(byBase_, address);
   return found != byBase_.end() && address - found->first < found->second->size ? found->second : nullptr;
 }
 

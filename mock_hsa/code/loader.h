@@ -4,14 +4,14 @@
 #include "mock_hsa/code/code_image.h"
 #include "mock_hsa/runtime/handle_table.h"
 #include "mock_hsa/runtime/topology.h"
-#include "trace/file.h"
+#include "os/file.h"
 
 namespace hsareplay::mock {
 
 // The bytes of a code object. Those of a reader made from memory stay the program's.
 struct CodeSource {
-  std::shared_ptr<const trace::Buffer> owned;
-  trace::Bytes bytes;
+  std::shared_ptr<const Buffer> owned;
+  Bytes bytes;
   std::string uri;
   std::vector<Word> codeSymbols{};  // Of a deprecated hsa_code_object_t, once they are asked for.
 };
@@ -28,7 +28,7 @@ struct LoadedCode {
   Word executable = 0;
   Word agent = 0;
   CodeSource source;
-  std::shared_ptr<trace::Mapping> memory;
+  std::shared_ptr<Mapping> memory;
   Word size = 0;
   Word firstAddress = 0;
   Word fileSize = 0;

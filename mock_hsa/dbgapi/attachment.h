@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "mock_hsa/dbgapi/kernel_waves.h"
-#include "trace/dbgapi.h"
-#include "trace/file.h"
+#include "os/file.h"
+#include "rocm/dbgapi/dbgapi.h"
 
 namespace hsareplay::mock {
 
@@ -44,7 +44,7 @@ class Attachment {
     Word wave = 0;
   };
   // Null if there is none.
-  using FindDisassembler = std::function<const trace::Disassembler*(const std::string& processor)>;
+  using FindDisassembler = std::function<const Disassembler*(const std::string& processor)>;
 
   Attachment(DebugPort& port, FindDisassembler findDisassembler);
   Attachment(const Attachment&) = delete;
@@ -88,8 +88,8 @@ class Attachment {
 
   DebugPort& port_;
   const FindDisassembler findDisassembler_;
-  trace::File notifier_;
-  trace::File bell_;  // The pipe's other end.
+  File notifier_;
+  File bell_;  // The pipe's other end.
   Restraints restraints_;
   Restraints applied_;
   std::map<Word, Kernel> kernels_;

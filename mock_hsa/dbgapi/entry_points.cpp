@@ -123,7 +123,7 @@ void describeWave(DbgapiLibrary& library, Word id, WaveInfo query, const Answer&
 
 // Through the kernel, which refuses what is not mapped.
 Word readOwnMemory(Word address, Word size, void* into) {
-  const trace::File memory(::open("/proc/self/mem", O_RDONLY | O_CLOEXEC), "memory");
+  const File memory(::open("/proc/self/mem", O_RDONLY | O_CLOEXEC), "memory");
   return static_cast<Word>(
       std::max<ssize_t>(::pread(memory.descriptor(), into, size, static_cast<off_t>(address)), 0));
 }
@@ -303,7 +303,7 @@ Status amd_dbgapi_architecture_get_info(Word id, ArchitectureInfo query, std::si
     const Answer answer{library, size, value};
     if (query == ArchitectureInfo::Name) return answer.text("amdgcn-amd-amdhsa--" + processor);
     demand(query == ArchitectureInfo::LargestInstruction, Status::NotImplemented);
-    answer(Word{trace::Processor::named(processor).isRdna() ? 20U : 8U});
+    answer(Word{Processor::named(processor).isRdna() ? 20U : 8U});
   });
 }
 
@@ -379,8 +379,8 @@ Status amd_dbgapi_read_memory(Word process, Word wave, std::uint32_t /*lane*/, W
     if (space == kGlobalAddressSpace) {
       *size = readOwnMemory(address, *size, value);
     } else {
-      const trace::Buffer lds = attachment.stoppedWave(wave).kernel->lds();
-      *size = trace::textOf(lds).copy(static_cast<char*>(value), *size, std::min(address, lds.size()));
+      const Buffer lds = attachment.stoppedWave(wave).kernel->lds();
+      *size = textOf(lds).copy(static_cast<char*>(value), *size, std::min(address, lds.size()));
     }
     demand(*size > 0, Status::MemoryAccess);
   });
@@ -389,10 +389,10 @@ Status amd_dbgapi_read_memory(Word process, Word wave, std::uint32_t /*lane*/, W
 Status amd_dbgapi_disassemble_instruction(Word architecture, Word address, Word* size, const void* memory,
                                           char** text, void* client, Symbolizer symbolizer) {
   return serve([&](DbgapiLibrary& library) {
-    const std::optional<trace::Disassembler>& disassembler = library.architecture(architecture).disassembler;
+    const std::optional<Disassembler>& disassembler = library.architecture(architecture).disassembler;
     demand(size != nullptr && *size != 0 && memory != nullptr);
     if (!disassembler) throw DbgapiFailure{Status::NotSupported};
-    trace::Disassembler::Instruction found =
+    Disassembler::Instruction found =
         disassembler->first({address, {static_cast<const std::uint8_t*>(memory), *size}});
     demand(!found.text.empty(), Status::IllegalInstruction);
     *size = found.bytes.size();

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "trace/dbgapi.h"
+#include "rocm/dbgapi/dbgapi.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -31,17 +31,17 @@ std::vector<std::string_view> mnemonicsFor(Word stopReasons) {
 
 }  // namespace
 
-KernelWaves::KernelWaves(RunningKernel running, const trace::Disassembler* disassembler)
+KernelWaves::KernelWaves(RunningKernel running, const Disassembler* disassembler)
     : kernel(std::move(running)),
-      processor_(trace::Processor::named(kernel.processor)),
-      sizes_(trace::DispatchSizes::of(kernel.packet)) {
+      processor_(Processor::named(kernel.processor)),
+      sizes_(DispatchSizes::of(kernel.packet)) {
   placeWaves();
   // An early exit is no end while a branch has been seen to lead past it.
   Word reachable = kernel.entry;
   for (Word at = kernel.entry;
        disassembler != nullptr && at < kernel.codeEnd && instructions_.size() < kMostInstructions;) {
     const auto [address, bytes, text, target] =
-        disassembler->first({at, {trace::toPointer<const std::uint8_t>(at), kernel.codeEnd - at}});
+        disassembler->first({at, {toPointer<const std::uint8_t>(at), kernel.codeEnd - at}});
     if (text.empty()) break;
     instructions_.emplace_back(at, text);
     reachable = std::max(reachable, target.value_or(0));
@@ -89,7 +89,7 @@ Word KernelWaves::pcAfter(Word pc) const {
 
 bool KernelWaves::has(const WaveRegister& which) const {
   const auto allocated = [](Word count, Word granule) { return (count + granule - 1) / granule * granule; };
-  const trace::KernelResources& used = kernel.resources;
+  const KernelResources& used = kernel.resources;
   if (which.waveSize != 0 && which.waveSize != lanes()) return false;
   if (kernel.waves.registers.contains(which.name)) return true;
   switch (which.file) {
@@ -119,7 +119,7 @@ std::vector<std::uint32_t> KernelWaves::firstScalars(const Place& wave) const {
   const std::pair<std::size_t, Word> offered[] = {{4, 0},
                                                   {2, kernel.packetAddress},
                                                   {2, kernel.queue},
-                                                  {2, kernel.packet.words[trace::AqlPacket::kKernarg]},
+                                                  {2, kernel.packet.words[AqlPacket::kKernarg]},
                                                   {2, kernel.index},
                                                   {2, 0},
                                                   {1, sizes_.privateBytes}};
@@ -150,7 +150,7 @@ Word KernelWaves::workItemIds(const Place& wave, Word lane, unsigned vgpr) const
   return vgpr < ids.size() ? ids[vgpr] : 0;
 }
 
-trace::Buffer KernelWaves::read(const Place& wave, Word pc, const WaveRegister& which) const {
+Buffer KernelWaves::read(const Place& wave, Word pc, const WaveRegister& which) const {
   const auto given = kernel.waves.registers.find(which.name);
   const auto valueIn = [&](Word lane) -> Word {
     if (given != kernel.waves.registers.end()) {
@@ -163,7 +163,7 @@ trace::Buffer KernelWaves::read(const Place& wave, Word pc, const WaveRegister& 
     const std::vector<std::uint32_t> scalars = firstScalars(wave);
     return which.number < scalars.size() ? scalars[which.number] : 0;
   };
-  trace::Buffer bytes(which.bytes);
+  Buffer bytes(which.bytes);
   const Word width = which.hasLanes() ? sizeof(std::uint32_t) : which.bytes;
   for (Word lane = 0; lane * width < bytes.size(); ++lane) {
     const Word value = valueIn(lane);
@@ -172,11 +172,11 @@ trace::Buffer KernelWaves::read(const Place& wave, Word pc, const WaveRegister& 
   return bytes;
 }
 
-trace::Buffer KernelWaves::lds() const {
+Buffer KernelWaves::lds() const {
   constexpr Word kLargestLds = 160 << 10;
   const std::vector<Word>& given = kernel.waves.lds;
   const Word asked = std::max<Word>(sizes_.groupBytes, kernel.resources.staticLds);
-  trace::Buffer bytes(4 * std::max((std::min(asked, kLargestLds) + 3) / 4, given.size()));
+  Buffer bytes(4 * std::max((std::min(asked, kLargestLds) + 3) / 4, given.size()));
   for (std::size_t i = 0; i < given.size(); ++i) std::memcpy(&bytes[4 * i], &given[i], 4);
   return bytes;
 }

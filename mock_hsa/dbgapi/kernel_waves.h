@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "mock_hsa/dbgapi/registers.h"
-#include "mock_hsa/debug_port.h"
-#include "trace/disassembler.h"
+#include "mock_hsa/ports/debug_port.h"
+#include "rocm/code/disassembler.h"
+#include "rocm/dbgapi/registers.h"
 
 namespace hsareplay::mock {
 
@@ -21,7 +21,7 @@ class KernelWaves {
   };
 
   // Without a disassembler, every wave is at the kernel's entry.
-  KernelWaves(RunningKernel kernel, const trace::Disassembler* disassembler);
+  KernelWaves(RunningKernel kernel, const Disassembler* disassembler);
 
   // The first groups of the grid, as far as the GPU has room for them.
   const std::vector<Place>& places() const { return places_; }
@@ -32,9 +32,9 @@ class KernelWaves {
   Word pcAfter(Word pc) const;
 
   bool has(const WaveRegister& which) const;
-  trace::Buffer read(const Place& wave, Word pc, const WaveRegister& which) const;
+  Buffer read(const Place& wave, Word pc, const WaveRegister& which) const;
   Word execOf(const Place& wave) const;
-  trace::Buffer lds() const;
+  Buffer lds() const;
 
   RunningKernel kernel;
 
@@ -43,11 +43,11 @@ class KernelWaves {
   std::vector<std::uint32_t> firstScalars(const Place& wave) const;
   Word workItemIds(const Place& wave, Word lane, unsigned vgpr) const;
   Word descriptorField(std::size_t offset) const {
-    return elementOf(kernel.descriptor, trace::Type::U32, offset / 4);
+    return elementOf(kernel.descriptor, Type::U32, offset / 4);
   }
 
-  const trace::Processor processor_;
-  const trace::DispatchSizes sizes_;
+  const Processor processor_;
+  const DispatchSizes sizes_;
   std::vector<Place> places_;
   std::vector<std::pair<Word, std::string>> instructions_;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::mock {
 
@@ -21,7 +21,7 @@ void DbgapiLibrary::attach(DebugPort* port, void* client, Word breakpointAddress
   demand(port != nullptr, Status::Error);
   client_ = client;
   attachment_.emplace(*port, [this](const std::string& processor) {
-    const std::optional<trace::Disassembler>& found = architecture(architectureOf(processor)).disassembler;
+    const std::optional<Disassembler>& found = architecture(architectureOf(processor)).disassembler;
     return found ? &*found : nullptr;
   });
   callbacks.insertBreakpoint(client, breakpointAddress, kBreakpoint);

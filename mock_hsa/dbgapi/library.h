@@ -18,7 +18,7 @@ class DbgapiLibrary {
 
   struct Architecture {
     std::string processor;
-    std::optional<trace::Disassembler> disassembler{};
+    std::optional<Disassembler> disassembler{};
   };
 
   // Where a ..._get_info puts its answer.

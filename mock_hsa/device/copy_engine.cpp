@@ -72,15 +72,16 @@ void CopyEngine::finish() {
   if (!copies_.empty()) context_.scheduler().wake(*this);
 }
 
-void CopyEngine::listUnfinished(std::vector<trace::Scene::Work>& all, Word engine) const {
-  using State = trace::Scene::Work::State;
+void CopyEngine::listUnfinished(std::vector<protocol::HangSnapshot::Work>& all, Word engine) const {
+  using State = protocol::HangSnapshot::Work::State;
   for (const Copy& copy : copies_) {
-    trace::Scene::Work& work = all.emplace_back(trace::Scene::Work{.state = State::Behind,
-                                                                   .engine = engine,
-                                                                   .index = copy.number,
-                                                                   .origin = copy.submitted.origin,
-                                                                   .submitted = copy.submitted,
-                                                                   .completion = copy.completion});
+    protocol::HangSnapshot::Work& work =
+        all.emplace_back(protocol::HangSnapshot::Work{.state = State::Behind,
+                                                      .engine = engine,
+                                                      .index = copy.number,
+                                                      .origin = copy.submitted.origin,
+                                                      .submitted = copy.submitted,
+                                                      .completion = copy.completion});
     const bool isFirst = &copy == &copies_.front();
     work.blockers.assign(
         copy.dependencies.begin() + static_cast<std::ptrdiff_t>(isFirst ? dependenciesMet_ : 0),
@@ -92,7 +93,7 @@ void CopyEngine::listUnfinished(std::vector<trace::Scene::Work>& all, Word engin
 
 void CopyEngines::submit(Id engine, Copy copy) {
   copy.number = submitted_++;
-  copy.submitted = context_.deed();
+  copy.submitted = context_.site();
   if (const auto measured = durations_.extract(copy.completion)) copy.duration = measured.mapped();
   copy.held = toHold_.erase(copy.completion) > 0;
   engines_.try_emplace(engine, context_, signals_, clock_).first->second.submit(std::move(copy));
@@ -114,7 +115,7 @@ void CopyEngines::halt() {
   for (auto& [id, engine] : engines_) engine.halt();
 }
 
-void CopyEngines::listUnfinished(std::vector<trace::Scene::Work>& work) const {
+void CopyEngines::listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const {
   for (const auto& [id, engine] : engines_) engine.listUnfinished(work, id.first << 32 | id.second);
 }
 

@@ -32,7 +32,7 @@ struct Copy {
   Word number = 0;
   bool held = false;
   Nanoseconds duration = 0;  // 0 leaves it to the run.
-  Deed submitted;
+  CallSite submitted;
 };
 
 class CopyEngine final : private Actor, private SignalWatcher {
@@ -44,7 +44,7 @@ class CopyEngine final : private Actor, private SignalWatcher {
   bool idle() const { return copies_.empty(); }
   void submit(Copy copy);
   void halt();
-  void listUnfinished(std::vector<trace::Scene::Work>& all, Word engine) const;
+  void listUnfinished(std::vector<protocol::HangSnapshot::Work>& all, Word engine) const;
 
  private:
   void step() override;
@@ -78,7 +78,7 @@ class CopyEngines {
   void holdNext(Word completion) { toHold_.insert(completion); }
   void timeNext(Word completion, Nanoseconds duration) { durations_[completion] = duration; }
   void halt();
-  void listUnfinished(std::vector<trace::Scene::Work>& work) const;
+  void listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const;
 
  private:
   Context& context_;

@@ -1,11 +1,11 @@
 #include "mock_hsa/device/counter_banks.h"
 
 #include "mock_hsa/device/counter_model.h"
-#include "trace/counter_events.h"
+#include "rocm/gpu/counter_events.h"
 
 namespace hsareplay::mock {
 
-void CounterBanks::apply(Word agent, const trace::AqlPacket& packet, const GivenCounters& given) {
+void CounterBanks::apply(Word agent, const AqlPacket& packet, const GivenCounters& given) {
   if (packet.isDispatch()) {
     const auto bank = banks_.find(agent);
     if (bank == banks_.end() || !bank->second.counts) return;
@@ -29,19 +29,19 @@ void CounterBanks::start(Bank& bank, const Part& agent, Word commands, Word coun
   const Word selects = reachable_.toHost(commands, sizeof(CounterCommands) + count * sizeof(Select),
                                          ReachableMemory::Use::Read) +
                        sizeof(CounterCommands);
-  const std::vector<trace::CounterEvent> events =
-      counterEventsOf(trace::Processor::named(agent.text(Domain::Agent, HSA_AGENT_INFO_NAME)));
+  const std::vector<CounterEvent> events =
+      counterEventsOf(Processor::named(agent.text(Domain::Agent, HSA_AGENT_INFO_NAME)));
   bank = {.counts = true, .counters = {}, .given = {}};
   for (const Select& select : std::span(toPointer<const Select>(selects), count)) {
-    const auto event = std::ranges::find_if(events, [&](const trace::CounterEvent& one) {
+    const auto event = std::ranges::find_if(events, [&](const CounterEvent& one) {
       return one.block->id == select.block && one.select == select.event;
     });
     bank.counters.push_back({select, std::string(event != events.end() ? event->name : "")});
   }
 }
 
-void CounterBanks::count(Bank& bank, const Part& agent, const trace::AqlPacket& dispatch) const {
-  const Symbol* kernel = loader_.kernelAt(dispatch.words[trace::AqlPacket::kKernelObject]);
+void CounterBanks::count(Bank& bank, const Part& agent, const AqlPacket& dispatch) const {
+  const Symbol* kernel = loader_.kernelAt(dispatch.words[AqlPacket::kKernelObject]);
   const DispatchShape shape =
       DispatchShape::of(dispatch, kernel != nullptr && kernel->code.wavefrontSize == 32 ? 32 : 64);
   const Word simds = agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) *

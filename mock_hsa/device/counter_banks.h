@@ -13,7 +13,7 @@ class CounterBanks {
       : loader_(loader), reachable_(std::move(reachable)) {}
 
   // For every packet that completes. Throws Unreachable for a buffer that a GPU could not get at.
-  void apply(Word agent, const trace::AqlPacket& packet, const GivenCounters& given);
+  void apply(Word agent, const AqlPacket& packet, const GivenCounters& given);
 
  private:
   struct Counter {
@@ -28,7 +28,7 @@ class CounterBanks {
   };
 
   void start(Bank& bank, const Part& agent, Word commands, Word count) const;
-  void count(Bank& bank, const Part& agent, const trace::AqlPacket& dispatch) const;
+  void count(Bank& bank, const Part& agent, const AqlPacket& dispatch) const;
   void read(const Bank& bank, const CounterCommands& commands) const;
 
   const Loader& loader_;

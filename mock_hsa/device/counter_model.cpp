@@ -66,16 +66,16 @@ constexpr double kCyclesPerRound = 512;
 
 }  // namespace
 
-DispatchShape DispatchShape::of(const trace::AqlPacket& dispatch, trace::Word waveSize) {
-  const trace::DispatchSizes sizes = trace::DispatchSizes::of(dispatch);
+DispatchShape DispatchShape::of(const AqlPacket& dispatch, Word waveSize) {
+  const DispatchSizes sizes = DispatchSizes::of(dispatch);
   DispatchShape shape{.items = sizes.items(), .waveSize = waveSize, .usesLds = sizes.groupBytes > 0};
   // In each dimension a group is whole, or is the part that is left at the grid's edge.
   for (unsigned atEdge = 0; atEdge < 8; ++atEdge) {
-    trace::Word groups = 1;
-    trace::Word items = 1;
+    Word groups = 1;
+    Word items = 1;
     for (unsigned axis = 0; axis < 3; ++axis) {
-      const trace::Word grid = sizes.grid.at(axis);
-      const trace::Word group = std::max<trace::Word>(sizes.group.at(axis), 1);
+      const Word grid = sizes.grid.at(axis);
+      const Word group = std::max<Word>(sizes.group.at(axis), 1);
       const bool isPart = (atEdge >> axis & 1) != 0;
       groups *= isPart ? 1 : grid / group;
       items *= isPart ? grid % group : group;
@@ -85,8 +85,7 @@ DispatchShape DispatchShape::of(const trace::AqlPacket& dispatch, trace::Word wa
   return shape;
 }
 
-double modelledCount(std::string_view counter, const DispatchShape& shape, trace::Word simds,
-                     trace::Word instances) {
+double modelledCount(std::string_view counter, const DispatchShape& shape, Word simds, Word instances) {
   const Rate* rate = std::ranges::find(kRates, counter, &Rate::counter);
   if (rate == std::end(kRates)) return 0;
   const auto waves = static_cast<double>(shape.waves);
@@ -96,7 +95,7 @@ double modelledCount(std::string_view counter, const DispatchShape& shape, trace
     case Per::Item: return std::ceil(rate->count * static_cast<double>(shape.items));
     case Per::Cycle: break;
   }
-  const double rounds = std::ceil(waves / static_cast<double>(std::max<trace::Word>(simds, 1)));
+  const double rounds = std::ceil(waves / static_cast<double>(std::max<Word>(simds, 1)));
   return rate->count * (kCyclesToLaunch + kCyclesPerRound * rounds) * static_cast<double>(instances);
 }
 

@@ -4,21 +4,20 @@
 
 #include <string_view>
 
-#include "trace/aql.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::mock {
 
 struct DispatchShape {
-  trace::Word items = 0;
-  trace::Word waves = 0;
-  trace::Word waveSize = 64;
+  Word items = 0;
+  Word waves = 0;
+  Word waveSize = 64;
   bool usesLds = false;
 
-  static DispatchShape of(const trace::AqlPacket& dispatch, trace::Word waveSize);
+  static DispatchShape of(const AqlPacket& dispatch, Word waveSize);
 };
 
 // Summed over the block's instances.
-double modelledCount(std::string_view counter, const DispatchShape& shape, trace::Word simds,
-                     trace::Word instances);
+double modelledCount(std::string_view counter, const DispatchShape& shape, Word simds, Word instances);
 
 }  // namespace hsareplay::mock

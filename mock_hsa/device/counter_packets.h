@@ -4,8 +4,8 @@
 
 #include <atomic>
 
-#include "mock_hsa/script.h"
-#include "trace/aql.h"
+#include "protocol/script.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::mock {
 
@@ -24,8 +24,8 @@ struct CounterPacket {
   Operation operation = Start;
   std::array<Word, 5> rest{};
 
-  static bool is(const trace::AqlPacket& packet) {
-    return packet.type() == trace::PacketType::Vendor && packet.vendorFormat() == kFormat &&
+  static bool is(const AqlPacket& packet) {
+    return packet.type() == PacketType::Vendor && packet.vendorFormat() == kFormat &&
            packet.words[2] - Start <= Stop - Start && anyMade;
   }
 };
@@ -45,8 +45,8 @@ struct CounterCommands {
 
 // What the user has said of one dispatch's counters. It follows the values in the output buffer.
 struct GivenCounters {
-  const CounterValues* byScenario = nullptr;
-  const CounterValues* byFile = nullptr;
+  const protocol::CounterValues* byScenario = nullptr;
+  const protocol::CounterValues* byFile = nullptr;
 
   struct Value {
     double number;
@@ -56,7 +56,7 @@ struct GivenCounters {
   // A block's instances may be given as their sum.
   std::optional<Value> find(const std::string& counter) const {
     for (const auto& [values, source] : {std::pair{byScenario, "scenario"}, {byFile, "file"}}) {
-      if (values == nullptr || followsFromDispatch(counter)) continue;
+      if (values == nullptr || protocol::followsFromDispatch(counter)) continue;
       for (const std::string& name : {counter, counter + "_sum"}) {
         if (const auto found = values->find(name); found != values->end())
           return Value{found->second, source};

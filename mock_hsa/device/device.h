@@ -3,7 +3,7 @@
 
 #include "mock_hsa/device/counter_banks.h"
 #include "mock_hsa/device/device_errors.h"
-#include "mock_hsa/device/kernel_fates.h"
+#include "mock_hsa/device/dispatch_outcomes.h"
 #include "mock_hsa/device/packet_effects.h"
 
 namespace hsareplay::mock {
@@ -35,7 +35,7 @@ struct Device {
         effects(loader, memory, virtualMemory,
                 [&signals](Word handle) { return signals.memoryOf(handle) != nullptr; }),
         counters(loader, {loader, memory, virtualMemory}),
-        fates(context),
+        outcomes(context),
         errors(handlers, topology) {}
 
   Context& context;
@@ -45,7 +45,7 @@ struct Device {
   DeviceClock clock;
   PacketEffects effects;
   CounterBanks counters;
-  KernelFates fates;
+  DispatchOutcomes outcomes;
   DeviceErrors errors;
 };
 

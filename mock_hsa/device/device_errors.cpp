@@ -2,14 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "trace/dbgapi.h"
-#include "trace/queue_error.h"
+#include "rocm/api/queue_error.h"
+#include "rocm/dbgapi/dbgapi.h"
 
 namespace hsareplay::mock {
 
-Word stopReasonsOf(const Mishap& mishap) {
-  if (mishap.stopReasons != 0) return mishap.stopReasons;
-  switch (mishap.queueStatus) {
+Word stopReasonsOf(const protocol::GpuFault& gpuFault) {
+  if (gpuFault.stopReasons != 0) return gpuFault.stopReasons;
+  switch (gpuFault.queueStatus) {
     case 0:
     case HSA_STATUS_ERROR_MEMORY_FAULT: return dbgapi::kStopMemoryViolation;
     case HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION: return dbgapi::kStopApertureViolation;
@@ -19,21 +19,21 @@ Word stopReasonsOf(const Mishap& mishap) {
   }
 }
 
-std::string DeviceErrors::raise(const QueueIdentity& queue, const Mishap& mishap) {
-  if (mishap.queueStatus != 0) {
-    handlers_.addDriverEvent(queue.onError.registration, [queue, mishap] {
+std::string DeviceErrors::raise(const QueueIdentity& queue, const protocol::GpuFault& gpuFault) {
+  if (gpuFault.queueStatus != 0) {
+    handlers_.addDriverEvent(queue.onError.registration, [queue, gpuFault] {
       const auto& [function, data, registration] = queue.onError;
-      if (function == nullptr) trace::abortForQueueError(queue.handle, mishap.queueStatus);
-      function(static_cast<hsa_status_t>(mishap.queueStatus), toPointer<hsa_queue_t>(queue.handle), data);
+      if (function == nullptr) abortForQueueError(queue.handle, gpuFault.queueStatus);
+      function(static_cast<hsa_status_t>(gpuFault.queueStatus), toPointer<hsa_queue_t>(queue.handle), data);
     });
-    return "it had the error " + trace::valueText(trace::Type::Status, mishap.queueStatus);
+    return "it had the error " + valueText(Type::Status, gpuFault.queueStatus);
   }
 
   const Word node = topology_.agent(queue.agent).number(Domain::Agent, HSA_AGENT_INFO_NODE);
-  handlers_.addDriverEvent({}, [handlers = systemHandlers, agent = queue.agent, node, mishap] {
+  handlers_.addDriverEvent({}, [handlers = systemHandlers, agent = queue.agent, node, gpuFault] {
     hsa_amd_event_t event{};
     event.event_type = HSA_AMD_GPU_MEMORY_FAULT_EVENT;
-    event.memory_fault = {{agent}, mishap.address, static_cast<std::uint32_t>(mishap.faultReasons)};
+    event.memory_fault = {{agent}, gpuFault.address, static_cast<std::uint32_t>(gpuFault.faultReasons)};
     bool taken = false;
     for (const auto& [handler, data] : handlers) taken = handler(&event, data) == HSA_STATUS_SUCCESS || taken;
     if (taken) return;
@@ -42,10 +42,10 @@ std::string DeviceErrors::raise(const QueueIdentity& queue, const Mishap& mishap
                "Memory access fault by GPU node-{} (Agent handle: {:#x}) on address {:#x}. Reason: Page not "
                "present or "
                "supervisor privilege.\n",
-               node, agent, mishap.address);
+               node, agent, gpuFault.address);
     std::abort();
   });
-  return fmt::format("it had a memory fault at {:#x}", mishap.address);
+  return fmt::format("it had a memory fault at {:#x}", gpuFault.address);
 }
 
 }  // namespace hsareplay::mock

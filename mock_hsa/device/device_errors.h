@@ -12,7 +12,7 @@ struct ErrorCallback {
 
   Function function = nullptr;
   void* data = nullptr;
-  Deed registration;
+  CallSite registration;
 };
 
 // A queue as the outside knows it. Behind an intercept queue, that is not the ring which the device reads.
@@ -24,7 +24,7 @@ struct QueueIdentity {
 };
 
 // For dbgapi. 0 for an error that the packet processor has, and no wave.
-Word stopReasonsOf(const Mishap& mishap);
+Word stopReasonsOf(const protocol::GpuFault& gpuFault);
 
 class DeviceErrors {
  public:
@@ -32,7 +32,7 @@ class DeviceErrors {
       : handlers_(handlers), topology_(topology) {}
 
   // Returns what happened, in words.
-  std::string raise(const QueueIdentity& queue, const Mishap& mishap);
+  std::string raise(const QueueIdentity& queue, const protocol::GpuFault& gpuFault);
 
   std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemHandlers;
 

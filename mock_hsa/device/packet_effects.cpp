@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include "mock_hsa/code/hip_kernels.h"
-#include "trace/value_text.h"
+#include "os/text/printable.h"
 
 namespace hsareplay::mock {
 
-PacketEffects::Outcome PacketEffects::apply(const trace::AqlPacket& packet) {
+PacketEffects::Outcome PacketEffects::apply(const AqlPacket& packet) {
   if (!packet.isDispatch()) return {};
-  const Symbol* symbol = loader_.kernelAt(packet.words[trace::AqlPacket::kKernelObject]);
+  const Symbol* symbol = loader_.kernelAt(packet.words[AqlPacket::kKernelObject]);
   const KernelMetadata* kernel = symbol != nullptr ? symbol->code.metadata.get() : nullptr;
   if (kernel == nullptr || !kernel->name.starts_with(kHipKernelPrefix)) return {};
   try {
@@ -17,7 +17,7 @@ PacketEffects::Outcome PacketEffects::apply(const trace::AqlPacket& packet) {
     if (!result.understood && named_.insert(kernel->name).second)
       fmt::print(stderr,
                  "hsareplay: the mock runtime does not understand HIP's kernel {}, so it has no effect\n",
-                 trace::printable(kernel->name));
+                 printable(kernel->name));
     return result.waitsOn ? Outcome{Outcome::Waiting, *result.waitsOn} : Outcome{};
   } catch (const Unreachable& fault) {
     return {Outcome::Fault, fault.address};

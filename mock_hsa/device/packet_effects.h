@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mock_hsa/code/reachable_memory.h"
-#include "trace/aql.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::mock {
 
@@ -23,7 +23,7 @@ class PacketEffects {
                 ReachableMemory::IsSignal isSignal = {})
       : loader_(loader), reachable_(loader, memory, virtualMemory, std::move(isSignal)) {}
 
-  Outcome apply(const trace::AqlPacket& packet);
+  Outcome apply(const AqlPacket& packet);
 
  private:
   const Loader& loader_;

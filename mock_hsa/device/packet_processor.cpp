@@ -4,8 +4,7 @@
 
 namespace hsareplay::mock {
 
-using trace::AqlPacket;
-using Work = trace::Scene::Work;
+using Work = protocol::HangSnapshot::Work;
 
 PacketProcessor::PacketProcessor(Device& device, Ring& ring, const QueueIdentity& identity)
     : device_(device),
@@ -13,7 +12,7 @@ PacketProcessor::PacketProcessor(Device& device, Ring& ring, const QueueIdentity
       scheduler_(device.context.scheduler()),
       ring_(ring),
       identity_(identity),
-      ledger_(device, ring, identity.handle) {
+      submitted_(device, ring, identity.handle) {
   object = retirer_.object = toPointer<const void>(identity.handle);
 }
 
@@ -23,15 +22,15 @@ void PacketProcessor::halt(const std::string& why) {
   watch_.clear();
   for (Running& running : running_) {
     scheduler_.cancel(running);
-    device_.fates.forget(running);
+    device_.outcomes.forget(running);
     context_.debugger().forget(running);
     context_.test().forget(running);
     device_.signals.release(running.entry.packet.completion());
     endFiniteTime(running);
   }
-  for (Word position = launched_; position < ledger_.end(); ++position) {
-    device_.signals.release(ledger_[position].packet.completion());
-    for (const Word signal : ledger_[position].packet.dependencies()) device_.signals.release(signal);
+  for (Word position = launched_; position < submitted_.end(); ++position) {
+    device_.signals.release(submitted_[position].packet.completion());
+    for (const Word signal : submitted_[position].packet.dependencies()) device_.signals.release(signal);
   }
   context_.debugger().forget(*this);
   scheduler_.cancel(retirer_);
@@ -43,17 +42,17 @@ Value PacketProcessor::valueOf(Word signal) const {
   return memory != nullptr ? memory->value() : 0;
 }
 
-void PacketProcessor::ring(Word value, const Deed& deed) {
+void PacketProcessor::ring(Word value, const CallSite& site) {
   context_.note(Happening::Doorbell, identity_.serial, value);
   rung_ = std::max(rung_, value + 1);
-  rungBy_ = deed;
-  if (!halted_) ledger_.addFromRing(rung_, deed);
+  rungBy_ = site;
+  if (!halted_) submitted_.addFromRing(rung_, site);
   backoff_.reset();
   wakeIfRung();
 }
 
-void PacketProcessor::ring(const LedgerEntry& entry) {
-  if (!halted_) ledger_.add(entry);
+void PacketProcessor::ring(const SubmittedPacket& entry) {
+  if (!halted_) submitted_.add(entry);
   ring(rung_, entry.submitted);
 }
 
@@ -67,26 +66,26 @@ void PacketProcessor::lookAgainLater() {
 
 bool PacketProcessor::isStalled() {
   if (context_.faults().isEmpty()) return false;
-  if (const Word index = ledger_[launched_].index; std::exchange(stallDecidedFor_, index) != index) {
+  if (const Word index = submitted_[launched_].index; std::exchange(stallDecidedFor_, index) != index) {
     const Word time = context_.faults().stallAt(ring_.id, index);
-    stalledUntil_ = time == Fault::kAll ? kForever : scheduler_.now() + time;
+    stalledUntil_ = time == protocol::Fault::kAll ? kForever : scheduler_.now() + time;
   }
   if (scheduler_.now() >= stalledUntil_) return false;
   if (stalledUntil_ != kForever) scheduler_.wakeAt(*this, stalledUntil_, TimerKind::Work);
   return true;
 }
 
-std::optional<bool> PacketProcessor::holdOn(const LedgerEntry& entry) const {
+std::optional<bool> PacketProcessor::holdOn(const SubmittedPacket& entry) const {
   const auto hold = entry.origin != Origin::Runtime ? held_.find({entry.index, entry.part}) : held_.end();
   return hold != held_.end() ? std::optional(hold->second && entry.packet.isDispatch()) : std::nullopt;
 }
 
 void PacketProcessor::step() {
   watch_.clear();
-  if (launched_ >= rung_ || launched_ >= ledger_.first() + ring_.size) return;
-  ledger_.addFromRing(rung_, rungBy_);
-  if (launched_ == ledger_.end()) return lookAgainLater();
-  const LedgerEntry& entry = ledger_[launched_];
+  if (launched_ >= rung_ || launched_ >= submitted_.first() + ring_.size) return;
+  submitted_.addFromRing(rung_, rungBy_);
+  if (launched_ == submitted_.end()) return lookAgainLater();
+  const SubmittedPacket& entry = submitted_[launched_];
   const AqlPacket& packet = entry.packet;
   if ((packet.hasBarrierBit() && !running_.empty()) || holdOn(entry) == false || isStalled()) return;
   if (packet.isDispatch() && context_.debugger().keepsFromLaunching(*this)) return;
@@ -100,7 +99,7 @@ void PacketProcessor::step() {
   if (watch_.needsPolling()) lookAgainLater();
 }
 
-void PacketProcessor::launch(const LedgerEntry& entry) {
+void PacketProcessor::launch(const SubmittedPacket& entry) {
   if (spare_.empty()) spare_.emplace_back(*this);
   running_.splice(running_.end(), spare_, spare_.begin());
   Running& running = running_.back();
@@ -109,7 +108,7 @@ void PacketProcessor::launch(const LedgerEntry& entry) {
   running.object = toPointer<const void>(entry.packet.completion());
   running.position = launched_++;
   running.startTime = context_.timestamp();
-  running.fate = {};
+  running.outcome = {};
   running.hasTrapped = false;
   running.awaitedAddress = 0;
   running.backoff.reset();
@@ -127,23 +126,24 @@ void PacketProcessor::launch(const LedgerEntry& entry) {
 }
 
 void PacketProcessor::startKernel(Running& running) {
-  ++context_.tally().dispatches;
-  if (device_.fates.isScripted()) {
+  ++context_.counters().dispatches;
+  if (device_.outcomes.isScripted()) {
     const Symbol* kernel = device_.loader.kernelAt(running.entry.packet.words[AqlPacket::kKernelObject]);
-    running.fate = device_.fates.start(kernel != nullptr ? kernel->code.name : "");
+    running.outcome = device_.outcomes.start(kernel != nullptr ? kernel->code.name : "");
   }
   if (const auto measured = durations_.extract({running.entry.index, running.entry.part});
-      measured && running.fate.duration == 0)
-    running.fate.duration = measured.mapped();
-  if (const auto doom = doomed_.find({running.entry.index, running.entry.part}); doom != doomed_.end()) {
-    running.fate.mishap = doom->second;
-  } else if (running.fate.endless || holdOn(running.entry)) {
+      measured && running.outcome.duration == 0)
+    running.outcome.duration = measured.mapped();
+  if (const auto raiseWhenRunning = pendingFaults_.find({running.entry.index, running.entry.part});
+      raiseWhenRunning != pendingFaults_.end()) {
+    running.outcome.gpuFault = raiseWhenRunning->second;
+  } else if (running.outcome.endless || holdOn(running.entry)) {
     return;
   }
   running.isFinite = running.entry.origin == Origin::Program;
   context_.finiteKernels += running.isFinite ? 1 : 0;
   const Nanoseconds duration =
-      running.fate.duration != 0 ? running.fate.duration : device_.clock.kernelTime();
+      running.outcome.duration != 0 ? running.outcome.duration : device_.clock.kernelTime();
   scheduler_.wakeAt(running, scheduler_.now() + duration, TimerKind::Work);
 }
 
@@ -151,31 +151,32 @@ void PacketProcessor::endFiniteTime(Running& running) {
   context_.finiteKernels -= std::exchange(running.isFinite, false) ? 1 : 0;
 }
 
-void PacketProcessor::raise(const std::optional<trace::PacketLabel>& packet, const Mishap& mishap) {
+void PacketProcessor::raise(const std::optional<trace::PacketLabel>& packet,
+                            const protocol::GpuFault& gpuFault) {
   if (halted_) return;
-  if (!packet) return fail(mishap);
-  doomed_[{packet->index, packet->part}] = mishap;
+  if (!packet) return fail(gpuFault);
+  pendingFaults_[{packet->index, packet->part}] = gpuFault;
   for (Running& running : running_) {
     if (running.entry.index != packet->index || running.entry.part != packet->part) continue;
-    running.fate.mishap = mishap;
+    running.outcome.gpuFault = gpuFault;
     scheduler_.wake(running);
   }
 }
 
-void PacketProcessor::fail(const Mishap& mishap) {
+void PacketProcessor::fail(const protocol::GpuFault& gpuFault) {
   retire();
   failed_ = true;
-  halt(device_.errors.raise(identity_, mishap));
+  halt(device_.errors.raise(identity_, gpuFault));
 }
 
 bool PacketProcessor::staysForDebugger(Running& running) {
   DebuggerHold& debugger = context_.debugger();
-  if (running.fate.mishap && stopReasonsOf(*running.fate.mishap) != 0 &&
+  if (running.outcome.gpuFault && stopReasonsOf(*running.outcome.gpuFault) != 0 &&
       !std::exchange(running.hasTrapped, true))
     debugger.trap(idOf(running));
   if (debugger.keepsRunning(idOf(running), running)) return true;
   if (running.hasTrapped && debugger.takeDismissal(idOf(running))) {
-    running.fate.mishap.reset();
+    running.outcome.gpuFault.reset();
     running.hasTrapped = false;
   }
   return false;
@@ -191,8 +192,9 @@ std::vector<RunningKernel> PacketProcessor::runningKernels() const {
          .index = running.position,
          .packetAddress = toWord(ring_.slot(running.position)),
          .packet = running.entry.packet,
-         .waves = running.fate.waves != nullptr ? *running.fate.waves : WaveScript{},
-         .stopReasons = running.hasTrapped ? stopReasonsOf(running.fate.mishap.value_or(Mishap{})) : 0,
+         .waves = running.outcome.waves != nullptr ? *running.outcome.waves : protocol::WaveScript{},
+         .stopReasons =
+             running.hasTrapped ? stopReasonsOf(running.outcome.gpuFault.value_or(protocol::GpuFault{})) : 0,
          .awaitsDebugger = context_.debugger().hasTrapped(idOf(running))});
   }
   return kernels;
@@ -202,13 +204,13 @@ void PacketProcessor::complete(Running& running) {
   endFiniteTime(running);
   if (context_.test().keepsBack(running)) return;
   if (running.entry.packet.isDispatch() && staysForDebugger(running)) return;
-  if (running.fate.mishap) return fail(*running.fate.mishap);
-  if (!device_.fates.hasPeers(running.fate, running)) return;
+  if (running.outcome.gpuFault) return fail(*running.outcome.gpuFault);
+  if (!device_.outcomes.hasPeers(running.outcome, running)) return;
   const PacketEffects::Outcome outcome = context_.script().hasKernelArguments
                                              ? device_.effects.apply(running.entry.packet)
                                              : PacketEffects::Outcome{};
   if (outcome.kind == PacketEffects::Outcome::Fault) {
-    running.fate.mishap = Mishap{.address = outcome.address};
+    running.outcome.gpuFault = protocol::GpuFault{.address = outcome.address};
     return scheduler_.wake(running);
   }
   if (outcome.kind == PacketEffects::Outcome::Waiting) {
@@ -217,7 +219,7 @@ void PacketProcessor::complete(Running& running) {
   }
 
   try {
-    device_.counters.apply(identity_.agent, running.entry.packet, running.fate.counters);
+    device_.counters.apply(identity_.agent, running.entry.packet, running.outcome.counters);
   } catch (const Unreachable& fault) {
     return fail({0, fault.address});
   }
@@ -225,7 +227,7 @@ void PacketProcessor::complete(Running& running) {
   context_.note(Happening::Completion, identity_.serial, running.position);
   if (running.entry.origin == Origin::Tool) noteOvertaking(running);
   if (context_.test().isWatched()) tellTest(running);
-  device_.fates.finish(running.fate);
+  device_.outcomes.finish(running.outcome);
   device_.signals.release(running.entry.packet.completion());
   device_.signals.complete(running.entry.packet.completion(), running.startTime);
   scheduler_.progress();
@@ -251,19 +253,18 @@ void PacketProcessor::tellTest(const Running& running) {
 }
 
 void PacketProcessor::noteOvertaking(const Running& running) {
-  auto& text = context_.tally().overtaking;
+  auto& text = context_.counters().overtaking;
   if (text.front() != 0 || running.place == running_.begin()) return;
   const Running& before = *std::prev(running.place);
   if (!before.entry.packet.isDispatch() || before.entry.index != running.entry.index) return;
-  fmt::format_to_n(text.data(), text.size() - 1,
-                   "the barrier bit of {} is clear, and it completed before {} had",
-                   trace::nameOf(describeRunning(running), ring_.name()),
-                   trace::nameOf(describeRunning(before), ring_.name()));
+  fmt::format_to_n(
+      text.data(), text.size() - 1, "the barrier bit of {} is clear, and it completed before {} had",
+      nameOf(describeRunning(running), ring_.name()), nameOf(describeRunning(before), ring_.name()));
 }
 
 void PacketProcessor::retire() {
-  const bool wasFull = launched_ >= ledger_.first() + ring_.size;
-  ledger_.retire(launched_);
+  const bool wasFull = launched_ >= submitted_.first() + ring_.size;
+  submitted_.retire(launched_);
   __atomic_store_n(&ring_.abi.read_dispatch_id, launched_, __ATOMIC_RELEASE);
   context_.note(Happening::ReadIndex, identity_.serial, launched_);
   scheduler_.progress();
@@ -274,21 +275,21 @@ Work PacketProcessor::describeRunning(const Running& running) const {
   Work work = describe(running.entry, Work::State::Running);
   if (holdOn(running.entry)) {
     work.state = Work::State::Presumed;
-  } else if (running.fate.endless) {
+  } else if (running.outcome.endless) {
     work.state = Work::State::Endless;
     work.detail = "the scenario says that it never finishes";
   } else if (running.awaitedAddress != 0) {
     work.state = Work::State::Endless;
     work.detail = fmt::format("it waits for a value in the memory at {:#x}", running.awaitedAddress);
-  } else if (running.fate.awaits != nullptr && !running.isFinite) {
+  } else if (running.outcome.awaits != nullptr && !running.isFinite) {
     work.state = Work::State::AwaitsPeer;
-    work.detail = running.fate.awaits->waitsFor;
+    work.detail = running.outcome.awaits->waitsFor;
   }
   return work;
 }
 
 Work PacketProcessor::describeWaiting(Word position) const {
-  const LedgerEntry& entry = ledger_[position];
+  const SubmittedPacket& entry = submitted_[position];
   Work work = describe(entry, Work::State::Behind);
   if (position > launched_ || (entry.packet.hasBarrierBit() && !running_.empty())) return work;
   for (const Word signal : entry.packet.dependencies()) {
@@ -306,12 +307,13 @@ Work PacketProcessor::describeWaiting(Word position) const {
 void PacketProcessor::listUnfinished(std::vector<Work>& all) const {
   const std::size_t first = all.size();
   for (const Running& running : running_) all.push_back(describeRunning(running));
-  for (Word position = launched_; position < ledger_.end(); ++position)
+  for (Word position = launched_; position < submitted_.end(); ++position)
     all.push_back(describeWaiting(position));
 
-  const Word end = std::min(std::max(rung_, Word{ring_.abi.write_dispatch_id}), ledger_.first() + ring_.size);
-  for (Word position = ledger_.end(); position < end; ++position) {
-    LedgerEntry entry{.index = position};
+  const Word end =
+      std::min(std::max(rung_, Word{ring_.abi.write_dispatch_id}), submitted_.first() + ring_.size);
+  for (Word position = submitted_.end(); position < end; ++position) {
+    SubmittedPacket entry{.index = position};
     if (entry.packet.loadFrom(ring_.slot(position))) {
       all.push_back(describe(entry, position < rung_ ? Work::State::Behind : Work::State::NotRung));
     } else if (position < rung_) {

@@ -8,7 +8,7 @@
 
 #include <list>
 
-#include "mock_hsa/device/packet_ledger.h"
+#include "mock_hsa/device/submitted_packets.h"
 
 namespace hsareplay::mock {
 
@@ -18,9 +18,9 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   ~PacketProcessor() { halt({}); }
 
   // The highest value counts, so ringing backwards takes nothing back.
-  void ring(Word value, const Deed& deed);
+  void ring(Word value, const CallSite& site);
   // For the next packet, which an intercept queue has written.
-  void ring(const LedgerEntry& entry);
+  void ring(const SubmittedPacket& entry);
 
   // For good. `why` completes "its queue has stopped: ".
   void halt(const std::string& why);
@@ -32,15 +32,16 @@ class PacketProcessor final : private Actor, private SignalWatcher {
     durations_[{packet.index, packet.part}] = duration;
   }
   // For a packet that is held; without one, at once.
-  void raise(const std::optional<trace::PacketLabel>& packet, const Mishap& mishap);
-  PacketLedger& ledger() { return ledger_; }
+  void raise(const std::optional<trace::PacketLabel>& packet, const protocol::GpuFault& gpuFault);
+  SubmittedPackets& ledger() { return submitted_; }
 
   bool hasFailed() const { return failed_; }
-  void listUnfinished(std::vector<trace::Scene::Work>& all) const;
+  void listUnfinished(std::vector<protocol::HangSnapshot::Work>& all) const;
   // With all but what the loader and the GPU know.
   std::vector<RunningKernel> runningKernels() const;
-  trace::Scene::Work describe(const LedgerEntry& entry, trace::Scene::Work::State state) const {
-    return ledger_.describe(entry, state);
+  protocol::HangSnapshot::Work describe(const SubmittedPacket& entry,
+                                        protocol::HangSnapshot::Work::State state) const {
+    return submitted_.describe(entry, state);
   }
 
   // A packet of the runtime's own has completed.
@@ -52,10 +53,10 @@ class PacketProcessor final : private Actor, private SignalWatcher {
     void step() override { processor.complete(*this); }
 
     PacketProcessor& processor;
-    LedgerEntry entry;
+    SubmittedPacket entry;
     Word position = 0;  // In the ring.
     Word startTime = 0;
-    KernelFates::Fate fate;
+    DispatchOutcomes::DispatchOutcome outcome;
     bool hasTrapped = false;
     bool isFinite = false;  // It counts among the context's finite kernels.
     Word awaitedAddress = 0;
@@ -73,8 +74,8 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void signalChanged() override { scheduler_.wake(*this); }
   bool isStalled();
   // Nothing unless it is held; then whether it is launched first.
-  std::optional<bool> holdOn(const LedgerEntry& entry) const;
-  void launch(const LedgerEntry& entry);
+  std::optional<bool> holdOn(const SubmittedPacket& entry) const;
+  void launch(const SubmittedPacket& entry);
   void startKernel(Running& running);
   void endFiniteTime(Running& running);
   void complete(Running& running);
@@ -82,30 +83,30 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   bool staysForDebugger(Running& running);
   void tellTest(const Running& running);
   void noteOvertaking(const Running& running);
-  void fail(const Mishap& mishap);
+  void fail(const protocol::GpuFault& gpuFault);
   void retire();
   void lookAgainLater();
   void wakeIfRung();
   Value valueOf(Word signal) const;
-  trace::Scene::Work describeRunning(const Running& running) const;
-  trace::Scene::Work describeWaiting(Word position) const;
+  protocol::HangSnapshot::Work describeRunning(const Running& running) const;
+  protocol::HangSnapshot::Work describeWaiting(Word position) const;
 
   Device& device_;
   Context& context_;
   Scheduler& scheduler_;
   Ring& ring_;
   const QueueIdentity identity_;
-  PacketLedger ledger_;
+  SubmittedPackets submitted_;
 
   Word rung_ = 0;  // One more than the highest doorbell value.
-  Deed rungBy_;
+  CallSite rungBy_;
   Word launched_ = 0;
   std::optional<std::string> halted_;
   bool failed_ = false;
   std::optional<Word> stallDecidedFor_;
   Nanoseconds stalledUntil_ = 0;
   std::map<std::pair<Word, std::uint32_t>, bool> held_;  // By index and part.
-  std::map<std::pair<Word, std::uint32_t>, Mishap> doomed_;
+  std::map<std::pair<Word, std::uint32_t>, protocol::GpuFault> pendingFaults_;
   std::map<std::pair<Word, std::uint32_t>, Nanoseconds> durations_;
   std::list<Running> running_;
   std::list<Running> spare_;

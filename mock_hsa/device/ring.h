@@ -4,13 +4,12 @@
 #include <hsa/amd_hsa_queue.h>
 
 #include "mock_hsa/runtime/context.h"
-#include "trace/file.h"
+#include "os/file.h"
 
 namespace hsareplay::mock {
 
 struct Ring {
-  Ring(Word size, Word id)
-      : size(size), id(id), memory(trace::Mapping::lazy(size * sizeof(trace::AqlPacket))) {
+  Ring(Word size, Word id) : size(size), id(id), memory(Mapping::lazy(size * sizeof(AqlPacket))) {
     require(static_cast<bool>(memory), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
     for (Word index = 0; index < size; ++index) invalidate(index);
     abi.hsa_queue.base_address = memory.start();
@@ -21,7 +20,7 @@ struct Ring {
 
   std::string name() const { return "queue#" + std::to_string(id); }
   Word* slot(Word index) const {
-    return reinterpret_cast<Word*>(memory.start()) + (index & (size - 1)) * trace::kPacketWords;
+    return reinterpret_cast<Word*>(memory.start()) + (index & (size - 1)) * kPacketWords;
   }
   void invalidate(Word index) const {
     __atomic_store_n(reinterpret_cast<std::uint16_t*>(slot(index)), std::uint16_t{HSA_PACKET_TYPE_INVALID},
@@ -33,7 +32,7 @@ struct Ring {
   // The program can write to the structure, so these are not read back from it.
   const Word size;
   Word id;
-  const trace::Mapping memory;
+  const Mapping memory;
 };
 
 }  // namespace hsareplay::mock

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "trace/attributes.h"
+#include "rocm/api/attributes.h"
 
 namespace hsareplay::mock {
 namespace {

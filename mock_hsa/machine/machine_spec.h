@@ -4,11 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "trace/machine.h"
+#include "trace/format/machine.h"
 
 namespace hsareplay::mock {
-
-using trace::Word;
 
 struct PoolSpec {
   enum Flags : std::uint8_t { kKernarg = 1, kFine = 2, kCoarse = 4, kExtendedFine = 8 };

@@ -7,7 +7,7 @@
 #include <charconv>
 #include <map>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::mock {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "trace/rgp/tokens.h"
+#include "rocm/rgp/tokens.h"
 
 namespace hsareplay::pal {
 namespace {
@@ -23,7 +23,7 @@ constexpr U32 kWavesEvent = 4;
 constexpr Word kMostEngines = 32;
 
 // RGP's numbers for a generation and its thread trace. It has none for CDNA, which goes as gfx9.
-std::pair<U32, U32> levelAndSqttVersionOf(trace::Processor processor) {
+std::pair<U32, U32> levelAndSqttVersionOf(Processor processor) {
   if (processor.major <= 8) return {3, 5};
   if (processor.major == 9) return {5, rgp::kSqttOfGfx9};
   if (processor.major == 10) return {processor.minor < 3 ? 7 : 9, 7};
@@ -33,7 +33,7 @@ std::pair<U32, U32> levelAndSqttVersionOf(trace::Processor processor) {
 }  // namespace
 
 Gpu::Gpu(GpuProperties properties)
-    : properties_(std::move(properties)), processor_(trace::Processor::named(properties_.name)) {
+    : properties_(std::move(properties)), processor_(Processor::named(properties_.name)) {
   properties_.engines = std::clamp<Word>(properties_.engines, 1, kMostEngines);
   properties_.computeUnits = std::clamp<Word>(properties_.computeUnits, 1, 32 * kMostEngines);
   properties_.simdsPerCu = std::clamp<Word>(properties_.simdsPerCu, 1, 4);

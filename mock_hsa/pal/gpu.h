@@ -5,9 +5,9 @@
 
 #include <vector>
 
-#include "mock_hsa/pal/troubles.h"
-#include "trace/processor.h"
-#include "trace/rgp/rgp_file.h"
+#include "mock_hsa/pal/pal_faults.h"
+#include "rocm/gpu/processor.h"
+#include "rocm/rgp/rgp_file.h"
 
 namespace hsareplay::pal {
 
@@ -66,7 +66,7 @@ class Gpu {
   Word wavesOn(std::uint32_t engine, const Command& command) const;
 
   GpuProperties properties_;
-  trace::Processor processor_;
+  Processor processor_;
   Word cycle_ = 1'000'000;
   bool isTracing_ = false;
   std::vector<Command> traced_;

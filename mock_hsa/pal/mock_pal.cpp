@@ -32,7 +32,7 @@ void MockQueue::run() {
 }
 
 Result MockQueue::submit(Word& fence) {
-  const Result result = troubles_.block(Call::Submit);
+  const Result result = faults_.block(Call::Submit);
   if (result != Result::Success) commands_.clear();
   run();
   fence = submits_;
@@ -41,25 +41,25 @@ Result MockQueue::submit(Word& fence) {
 
 Result MockQueue::fenceStatus(Word fence) {
   inTurn(fence >= 1 && fence <= submits_, Call::Fence);
-  return troubles_.poll(Call::Fence);
+  return faults_.poll(Call::Fence);
 }
 
-Result MockSession::advance(Call call, Stage from) {
-  inTurn(stage_ == from, call);
-  const Result result = troubles_.block(call);
-  if (result == Result::Success) stage_ = static_cast<Stage>(static_cast<int>(from) + 1);
+Result MockSession::advance(Call call, ReplaySession from) {
+  inTurn(session_ == from, call);
+  const Result result = faults_.block(call);
+  if (result == Result::Success) session_ = static_cast<ReplaySession>(static_cast<int>(from) + 1);
   return result;
 }
 
 Result MockSession::registerQueue(Queue& queue, Word id) {
   inTurn(!queues_.contains(&queue), Call::RegisterQueue);
-  const Result result = troubles_.block(Call::RegisterQueue);
+  const Result result = faults_.block(Call::RegisterQueue);
   if (result == Result::Success) queues_[&queue] = id;
   return result;
 }
 
 Result MockSession::registerCode(const CodeObject& code) {
-  if (troubles_.block(Call::RegisterCode) != Result::Success) return Result::Failed;
+  if (faults_.block(Call::RegisterCode) != Result::Success) return Result::Failed;
   file_.loads.push_back({.base = code.base, .hash = {code.hash, code.hash}, .cpuTicks = cpuTicks()});
   if (std::ranges::count(file_.correlations, code.hash, &rgp::PsoCorrelation::apiHash) > 0)
     return Result::Success;
@@ -70,19 +70,19 @@ Result MockSession::registerCode(const CodeObject& code) {
 
 Result MockSession::countInstances(std::uint32_t block, std::uint32_t& count) {
   count = gpu_.instancesOf(block);
-  return troubles_.block(Call::CountInstances);
+  return faults_.block(Call::CountInstances);
 }
 
 Result MockSession::sampleClocks() {
-  inTurn(stage_ != Stage::Reset, Call::SampleClocks);
-  const Result result = troubles_.block(Call::SampleClocks);
+  inTurn(session_ != ReplaySession::Reset, Call::SampleClocks);
+  const Result result = faults_.block(Call::SampleClocks);
   if (result == Result::Success) file_.clocks.push_back({cpuTicks(), gpu_.cycle() / Gpu::kCyclesPerTick});
   return result;
 }
 
 Result MockSession::timedSubmit(Queue& queue, Word command) {
-  inTurn(stage_ != Stage::Reset && queues_.contains(&queue), Call::TimedSubmit);
-  if (troubles_.block(Call::TimedSubmit) != Result::Success) return Result::Failed;
+  inTurn(session_ != ReplaySession::Reset && queues_.contains(&queue), Call::TimedSubmit);
+  if (faults_.block(Call::TimedSubmit) != Result::Success) return Result::Failed;
   const Word id = queues_.at(&queue);
   const auto place = std::ranges::find(file_.queues, id, &rgp::TimedQueue::id) - file_.queues.begin();
   if (place == std::ssize(file_.queues)) file_.queues.push_back({id});
@@ -95,7 +95,7 @@ Result MockSession::timedSubmit(Queue& queue, Word command) {
 }
 
 Result MockSession::beginSample(Queue& queue, const SampleConfig& config) {
-  const Result result = advance(Call::BeginSample, Stage::Begun);
+  const Result result = advance(Call::BeginSample, ReplaySession::Begun);
   if (result != Result::Success) return result;
   config_ = config;
   sampling_ = &queue;
@@ -105,29 +105,29 @@ Result MockSession::beginSample(Queue& queue, const SampleConfig& config) {
 
 Result MockSession::endSample(Queue& queue) {
   inTurn(&queue == sampling_, Call::EndSample);
-  const Result result = advance(Call::EndSample, Stage::Sampling);
+  const Result result = advance(Call::EndSample, ReplaySession::Sampling);
   if (result == Result::Success) mockOf(queue).add({Command::StopTrace});
   return result;
 }
 
-Result MockSession::results(trace::Buffer& file) {
-  inTurn(stage_ == Stage::Ended && !gpu_.isTracing(), Call::Results);
-  if (const Result result = troubles_.poll(Call::Results); result != Result::Success) return result;
+Result MockSession::results(Buffer& file) {
+  inTurn(session_ == ReplaySession::Ended && !gpu_.isTracing(), Call::Results);
+  if (const Result result = faults_.poll(Call::Results); result != Result::Success) return result;
   rgp::RgpFile whole = file_;
   whole.header.time = timeOfDay();
   whole.cpu = {{"hsareplay"}, {"hsareplay's mock PAL"}, 0, 1'000'000'000, 1000, 1, 1, 0};
   overflowed_ = !gpu_.describe(whole, config_);
-  std::optional<trace::Buffer> bytes = whole.serialize();
+  std::optional<Buffer> bytes = whole.serialize();
   if (!bytes) return Result::Failed;
   file = *std::move(bytes);
   return Result::Success;
 }
 
 void MockSession::reset() {
-  stage_ = Stage::Reset;
+  session_ = ReplaySession::Reset;
   sampling_ = nullptr;
   gpu_.reset();
-  troubles_.forgetPolls();
+  faults_.forgetPolls();
   file_.queues.clear();
   file_.submits.clear();
   file_.clocks.clear();
@@ -150,7 +150,7 @@ void MockServer::disableTraces(const std::string& reason) {
 }
 
 void MockServer::waitWhilePaused() {
-  troubles_.block(Call::Pause);
+  faults_.block(Call::Pause);
   std::unique_lock lock(mutex_);
   resumed_.wait(lock, [this] { return !isPaused_; });
 }
@@ -158,20 +158,20 @@ void MockServer::waitWhilePaused() {
 Result MockServer::parameters(TraceParameters& parameters) {
   inTurn(request_.has_value(), Call::Parameters);
   parameters = request_.value_or(TraceParameters{});
-  return troubles_.block(Call::Parameters);
+  return faults_.block(Call::Parameters);
 }
 
 Result MockServer::beginTrace() {
   inTurn(request_ && !isTracing_, Call::BeginTrace);
-  const Result result = troubles_.block(Call::BeginTrace);
+  const Result result = faults_.block(Call::BeginTrace);
   isTracing_ = result == Result::Success;
   if (isTracing_) request_.reset();
   return result;
 }
 
-Result MockServer::write(trace::Bytes file) {
+Result MockServer::write(Bytes file) {
   inTurn(isTracing_, Call::Write);
-  const Result result = troubles_.poll(Call::Write);
+  const Result result = faults_.poll(Call::Write);
   // A transfer breaks off in the middle.
   if (result != Result::NotReady)
     received_.insert(received_.end(), file.begin(),
@@ -181,7 +181,7 @@ Result MockServer::write(trace::Bytes file) {
 
 Result MockServer::endTrace() {
   inTurn(isTracing_, Call::EndTrace);
-  if (troubles_.block(Call::EndTrace) != Result::Success || !tool_.receive(std::exchange(received_, {})))
+  if (faults_.block(Call::EndTrace) != Result::Success || !tool_.receive(std::exchange(received_, {})))
     return Result::Failed;
   isTracing_ = wantsAbort_ = false;
   return Result::Success;

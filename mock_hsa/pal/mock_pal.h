@@ -17,7 +17,7 @@ namespace hsareplay::pal {
 
 class MockQueue final : public Queue {
  public:
-  MockQueue(Gpu& gpu, Troubles& troubles) : gpu_(gpu), troubles_(troubles) {}
+  MockQueue(Gpu& gpu, PalFaults& troubles) : gpu_(gpu), faults_(troubles) {}
 
   // It has a few, which it uses in turn.
   std::uint32_t commandBuffer() override { return static_cast<std::uint32_t>(submits_ % 8); }
@@ -36,7 +36,7 @@ class MockQueue final : public Queue {
 
  private:
   Gpu& gpu_;
-  Troubles& troubles_;
+  PalFaults& faults_;
   std::vector<Command> commands_;
   Word submits_ = 0;
 };
@@ -44,36 +44,36 @@ class MockQueue final : public Queue {
 // For MockQueues.
 class MockSession final : public Session {
  public:
-  MockSession(Gpu& gpu, Troubles& troubles) : gpu_(gpu), troubles_(troubles) {}
+  MockSession(Gpu& gpu, PalFaults& troubles) : gpu_(gpu), faults_(troubles) {}
 
-  Result initialize() override { return troubles_.block(Call::Initialize); }
+  Result initialize() override { return faults_.block(Call::Initialize); }
   Result registerQueue(Queue& queue, Word id) override;
   void unregisterQueue(Queue& queue) override { queues_.erase(&queue); }
   Result registerCode(const CodeObject& code) override;
   Result countInstances(std::uint32_t block, std::uint32_t& count) override;
-  Result begin() override { return advance(Call::Begin, Stage::Reset); }
+  Result begin() override { return advance(Call::Begin, ReplaySession::Reset); }
   Result sampleClocks() override;
   Result timedSubmit(Queue& queue, Word command) override;
   Result beginSample(Queue& queue, const SampleConfig& config) override;
   Result endSample(Queue& queue) override;
-  Result end(Queue& /*queue*/) override { return advance(Call::End, Stage::Sampled); }
-  Result results(trace::Buffer& file) override;
+  Result end(Queue& /*queue*/) override { return advance(Call::End, ReplaySession::Sampled); }
+  Result results(Buffer& file) override;
   void reset() override;
 
-  bool isReset() const { return stage_ == Stage::Reset && !gpu_.isTracing(); }
+  bool isReset() const { return session_ == ReplaySession::Reset && !gpu_.isTracing(); }
   std::size_t registeredQueues() const { return queues_.size(); }
   // Whether the last results lack their end, for want of memory.
   bool overflowed() const { return overflowed_; }
 
  private:
-  enum class Stage : std::uint8_t { Reset, Begun, Sampling, Sampled, Ended };
+  enum class ReplaySession : std::uint8_t { Reset, Begun, Sampling, Sampled, Ended };
 
-  Result advance(Call call, Stage from);
+  Result advance(Call call, ReplaySession from);
   Word cpuTicks() const { return gpu_.cycle(); }
 
   Gpu& gpu_;
-  Troubles& troubles_;
-  Stage stage_ = Stage::Reset;
+  PalFaults& faults_;
+  ReplaySession session_ = ReplaySession::Reset;
   std::map<Queue*, Word> queues_;
   Queue* sampling_ = nullptr;
   SampleConfig config_;
@@ -86,11 +86,11 @@ class MockServer final : public Server {
  public:
   struct Tool {
     // Whether it could keep the file.
-    std::function<bool(trace::Bytes file)> receive;
+    std::function<bool(Bytes file)> receive;
     std::function<void(const std::string& reason)> onAbort;
   };
 
-  MockServer(Troubles& troubles, Tool tool) : troubles_(troubles), tool_(std::move(tool)) {}
+  MockServer(PalFaults& troubles, Tool tool) : faults_(troubles), tool_(std::move(tool)) {}
 
   void request(TraceParameters parameters);
   void requestAbort() { wantsAbort_ = isTracing_; }
@@ -99,22 +99,22 @@ class MockServer final : public Server {
 
   void disableTraces(const std::string& reason) override;
   void waitWhilePaused() override;
-  bool hasRequest() override { return request_ && troubles_.poll(Call::Request) == Result::Success; }
+  bool hasRequest() override { return request_ && faults_.poll(Call::Request) == Result::Success; }
   Result parameters(TraceParameters& parameters) override;
   Result beginTrace() override;
-  bool wantsAbort() override { return troubles_.block(Call::Abort) == Result::Failed || wantsAbort_; }
-  Result write(trace::Bytes file) override;
+  bool wantsAbort() override { return faults_.block(Call::Abort) == Result::Failed || wantsAbort_; }
+  Result write(Bytes file) override;
   Result endTrace() override;
   void abortTrace(const std::string& reason) override;
 
  private:
-  Troubles& troubles_;
+  PalFaults& faults_;
   const Tool tool_;
   std::optional<TraceParameters> request_;
   bool isDisabled_ = false;
   bool isTracing_ = false;
   bool wantsAbort_ = false;
-  trace::Buffer received_;
+  Buffer received_;
   std::mutex mutex_;
   std::condition_variable resumed_;
   bool isPaused_ = false;

@@ -7,12 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "trace/event.h"
+#include "os/types.h"
 
 namespace hsareplay::pal {
-
-using trace::Nanoseconds;
-using trace::Word;
 
 enum class Result : std::uint8_t { Success, NotReady, Failed };
 
@@ -49,7 +46,7 @@ struct SampleConfig {
 };
 
 struct CodeObject {
-  std::shared_ptr<const trace::Buffer> image;
+  std::shared_ptr<const Buffer> image;
   Word base = 0;
   Word hash = 0;
 };
@@ -85,7 +82,7 @@ class Session {
   virtual Result beginSample(Queue& queue, const SampleConfig& config) = 0;
   virtual Result endSample(Queue& queue) = 0;
   virtual Result end(Queue& queue) = 0;
-  virtual Result results(trace::Buffer& file) = 0;
+  virtual Result results(Buffer& file) = 0;
   // From any state to that before begin().
   virtual void reset() = 0;
 
@@ -102,7 +99,7 @@ class Server {
   virtual Result parameters(TraceParameters& parameters) = 0;
   virtual Result beginTrace() = 0;
   virtual bool wantsAbort() = 0;
-  virtual Result write(trace::Bytes file) = 0;
+  virtual Result write(Bytes file) = 0;
   virtual Result endTrace() = 0;
   // Also takes back a request that has not begun.
   virtual void abortTrace(const std::string& reason) = 0;

@@ -8,19 +8,19 @@ constexpr Word kMostIdleActivity = 20'000;
 
 }  // namespace
 
-void Context::setScript(Script script) {
+void Context::setScript(protocol::Script script) {
   script_ = std::move(script);
-  faults_.reset(script_, *tally_);
+  faults_.reset(script_, *counters_);
 }
 
-void Context::countInto(Tally& tally) {
-  tally_ = &tally;
-  faults_.reset(script_, tally);
+void Context::countInto(protocol::RunCounters& counters) {
+  counters_ = &counters;
+  faults_.reset(script_, counters);
 }
 
-void Context::reportViolation(trace::Violation violation) {
+void Context::reportViolation(protocol::Violation violation) {
   if (violation_) return;
-  std::erase_if(violation.steps, [](const trace::Violation::Step& step) { return !step.deed; });
+  std::erase_if(violation.steps, [](const protocol::Violation::Step& step) { return !step.site; });
   violation_ = std::move(violation);
   if (onViolation) onViolation(*violation_);
   interrupt();
@@ -34,7 +34,7 @@ void Context::noteIdleActivity() {
   const bool programWaits = std::ranges::any_of(threads_, [&](const ThreadRecord& thread) {
     return (thread.call.origin == Origin::Program && !thread.awaited.empty()) ||
            std::ranges::any_of(thread.polls, [&](const ThreadRecord::Poll& poll) {
-             return poll.deed.origin == Origin::Program && poll.time >= halfway;
+             return poll.site.origin == Origin::Program && poll.time >= halfway;
            });
   });
   idleActivity_ = 0;

@@ -16,10 +16,6 @@
 
 namespace hsareplay::mock {
 
-using trace::toPointer;
-using trace::toWord;
-using trace::Word;
-
 // Thrown from anywhere below an API function, whose result it becomes.
 struct Refusal {
   hsa_status_t status;
@@ -62,19 +58,19 @@ class Context {
 
   Scheduler& scheduler() const { return *scheduler_; }
 
-  const Script& script() const { return script_; }
-  void setScript(Script script);
+  const protocol::Script& script() const { return script_; }
+  void setScript(protocol::Script script);
   Injector& faults() { return faults_; }
   DebuggerHold& debugger() { return debugger_; }
   TestHold& test() { return test_; }
 
-  Tally& tally() { return *tally_; }
+  protocol::RunCounters& counters() { return *counters_; }
   // What has been counted so far stays behind.
-  void countInto(Tally& tally);
+  void countInto(protocol::RunCounters& counters);
 
   void note(Happening what, Word a, Word b = 0, Word c = 0) {
     const std::array<Word, 4> words{static_cast<Word>(what), a, b, c};
-    tally_->digest = XXH3_64bits_withSeed(words.data(), sizeof words, tally_->digest);
+    counters_->digest = XXH3_64bits_withSeed(words.data(), sizeof words, counters_->digest);
   }
   Word nextSerial() { return serials_++; }
 
@@ -94,12 +90,12 @@ class Context {
     return *lastThread_;
   }
   const std::deque<ThreadRecord>& threads() const { return threads_; }
-  const Deed& deed() { return thread().call; }
+  const CallSite& site() { return thread().call; }
 
   // Whether there is any point in looking for a violation that the run could survive.
   bool checksProtocol() const { return script_.checksProtocol && !violation_; }
-  void reportViolation(trace::Violation violation);
-  const std::optional<trace::Violation>& violation() const { return violation_; }
+  void reportViolation(protocol::Violation violation);
+  const std::optional<protocol::Violation>& violation() const { return violation_; }
 
   // A tool or the runtime can keep the device busy for ever while the program gets nowhere. The scheduler
   // takes that for progress, so it is counted here.
@@ -111,7 +107,7 @@ class Context {
   Word finiteKernels = 0;
 
   // For a process that no thread of its own supervises. They are called inside, and do not return.
-  std::function<void(const trace::Violation&)> onViolation;
+  std::function<void(const protocol::Violation&)> onViolation;
   std::function<void()> onLivelock;
 
   void awaitStall();
@@ -122,17 +118,17 @@ class Context {
   static constexpr Word kFirstTimestamp = 1'000'000'000'000;
 
   Scheduler* scheduler_;
-  Script script_;
+  protocol::Script script_;
   Injector faults_;
   DebuggerHold debugger_{*scheduler_};
   TestHold test_{*scheduler_};
-  Tally ownTally_;
-  Tally* tally_ = &ownTally_;
+  protocol::RunCounters ownCounters_;
+  protocol::RunCounters* counters_ = &ownCounters_;
   Word serials_ = 0;
   std::deque<ThreadRecord> threads_;
   ThreadRecord* lastThread_ = nullptr;
   std::uint32_t lastNumber_ = 0;
-  std::optional<trace::Violation> violation_;
+  std::optional<protocol::Violation> violation_;
   Word idleActivity_ = 0;
   Nanoseconds idleSince_ = 0;
   bool livelocked_ = false;

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "mock_hsa/debug_port.h"
+#include "mock_hsa/ports/debug_port.h"
 #include "mock_hsa/scheduler/scheduler.h"
 
 namespace hsareplay::mock {

@@ -9,7 +9,7 @@ void HandlerThread::addHandler(const Expectation& expectation, hsa_amd_signal_ha
                                void* argument) {
   Handler& added = handlers_.emplace_back(*this, expectation, handler, argument);
   added.place = std::prev(handlers_.end());
-  added.registration = context_.deed();
+  added.registration = context_.site();
   withoutEvent_ += added.lacksEvent ? 1 : 0;
   if (fallingAsleep_) return unseen_.push_back(&added);
   watch(added);
@@ -21,12 +21,12 @@ void HandlerThread::watch(Handler& handler) {
   nominate(handler);
 }
 
-void HandlerThread::addFunction(const Deed& registration, std::function<void()> function) {
+void HandlerThread::addFunction(const CallSite& registration, std::function<void()> function) {
   functions_.push_back({registration, std::move(function)});
-  if (sleeper_ != nullptr && !context_.faults().dropsWakeUp(Fault::kHandlers)) wake();
+  if (sleeper_ != nullptr && !context_.faults().dropsWakeUp(protocol::Fault::kHandlers)) wake();
 }
 
-void HandlerThread::addDriverEvent(const Deed& registration, std::function<void()> function) {
+void HandlerThread::addDriverEvent(const CallSite& registration, std::function<void()> function) {
   driverEvents_.push_back({registration, std::move(function)});
   wake();
 }
@@ -57,7 +57,7 @@ void HandlerThread::nominate(Handler& handler) {
   if (!std::exchange(handler.nominated, true)) nominees_.push_back(&handler);
   const auto& [signal, condition, operand] = handler.expectation;
   const bool isDue = sleeper_ != nullptr && holds(condition, signal->value(), operand);
-  if (!isDue || !context_.faults().dropsWakeUp(Fault::kHandlers)) wake();
+  if (!isDue || !context_.faults().dropsWakeUp(protocol::Fault::kHandlers)) wake();
 }
 
 void HandlerThread::wake() {
@@ -105,7 +105,7 @@ void HandlerThread::run() {
 
 void HandlerThread::sleep() {
   Scheduler& scheduler = context_.scheduler();
-  if (context_.faults().has(RocrBug::LateSleep)) {
+  if (context_.faults().has(protocol::RocrBug::LateSleep)) {
     fallingAsleep_ = true;
     {
       const Outside window(scheduler);
@@ -149,7 +149,7 @@ void HandlerThread::consider(Handler& handler) {
   if (keep) {
     const Value value = signal->value();
     if (!holds(condition, value, operand)) return;
-    context_.note(Happening::Handler, handler.serial, trace::asWord(value));
+    context_.note(Happening::Handler, handler.serial, asWord(value));
     current_ = &handler;
     const InCallback inCallback(context_.thread(), handler.registration);
     const Outside outside(context_.scheduler());
@@ -166,19 +166,19 @@ void HandlerThread::consider(Handler& handler) {
   handlers_.erase(handler.place);
 }
 
-void HandlerThread::describe(trace::Scene& scene) const {
+void HandlerThread::describe(protocol::HangSnapshot& snapshot) const {
   for (const Handler& handler : handlers_) {
     const auto& [signal, condition, operand] = handler.expectation;
     if (&handler != current_)
-      scene.handlers.push_back({{signal->handle(), condition, operand}, handler.registration});
+      snapshot.handlers.push_back({{signal->handle(), condition, operand}, handler.registration});
   }
   for (const Job& job : functions_) {
-    if (job.registration) scene.handlers.push_back({{}, job.registration});
+    if (job.registration) snapshot.handlers.push_back({{}, job.registration});
   }
-  if (!driverEvents_.empty() && withoutEvent_ > 0) describeUndeliveredFault(scene);
+  if (!driverEvents_.empty() && withoutEvent_ > 0) describeUndeliveredFault(snapshot);
 }
 
-void HandlerThread::describeUndeliveredFault(trace::Scene& scene) const {
+void HandlerThread::describeUndeliveredFault(protocol::HangSnapshot& snapshot) const {
   const auto ofTools = std::ranges::count(handlers_, Origin::Tool, [](const Handler& handler) {
     return handler.expectation.signal->created.origin;
   });
@@ -186,9 +186,9 @@ void HandlerThread::describeUndeliveredFault(trace::Scene& scene) const {
       "the driver is out of interrupt events. Handlers await {} signals, {} of them created by the tool, and "
       "while the handler thread polls the {} that have no event, it does not ask about faults",
       handlers_.size(), ofTools, withoutEvent_);
-  scene.notes.push_back("a GPU fault has not been delivered: " + why);
-  for (trace::Scene::Work& work : scene.work) {
-    if (work.state == trace::Scene::Work::State::Stopped)
+  snapshot.notes.push_back("a GPU fault has not been delivered: " + why);
+  for (protocol::HangSnapshot::Work& work : snapshot.work) {
+    if (work.state == protocol::HangSnapshot::Work::State::Stopped)
       work.detail += ". Nobody has been told, because " + why;
   }
 }

@@ -20,9 +20,9 @@ class HandlerThread {
   void addHandler(const Expectation& expectation, hsa_amd_signal_handler handler, void* argument);
 
   // The function runs outside the runtime, once the thread has been started.
-  void addFunction(const Deed& registration, std::function<void()> function);
+  void addFunction(const CallSite& registration, std::function<void()> function);
   // Likewise, for news from the driver. ROCr does not ask for any while it polls a signal without an event.
-  void addDriverEvent(const Deed& registration, std::function<void()> function);
+  void addDriverEvent(const CallSite& registration, std::function<void()> function);
 
   // Until the thread has got round to something new, which it cannot if the calling thread is it.
   void awaitTurn();
@@ -30,7 +30,7 @@ class HandlerThread {
   // Waits for the handler that is running, if any. Must be called before destruction.
   void stop();
 
-  void describe(trace::Scene& scene) const;
+  void describe(protocol::HangSnapshot& snapshot) const;
 
  private:
   struct Handler final : SignalWatcher {
@@ -50,13 +50,13 @@ class HandlerThread {
     bool lacksEvent;
     hsa_amd_signal_handler function;
     void* argument;
-    Deed registration;
+    CallSite registration;
     Watch watch{*this};
     bool nominated = false;
     std::list<Handler>::iterator place;
   };
   struct Job {
-    Deed registration;
+    CallSite registration;
     std::function<void()> function;
   };
 
@@ -68,7 +68,7 @@ class HandlerThread {
   void delay();
   void runJob(std::deque<Job>& jobs);
   void consider(Handler& handler);
-  void describeUndeliveredFault(trace::Scene& scene) const;
+  void describeUndeliveredFault(protocol::HangSnapshot& snapshot) const;
 
   Context& context_;
   std::list<Handler> handlers_;

@@ -3,42 +3,40 @@
 
 #include <optional>
 
-#include "mock_hsa/script.h"
-#include "trace/kernel_name.h"
+#include "protocol/script.h"
+#include "rocm/code/kernel_name.h"
 
 namespace hsareplay::mock {
 
-using trace::KernelName;
-
 class Injector {
  public:
-  void reset(const Script& script, Tally& tally);
+  void reset(const protocol::Script& script, protocol::RunCounters& counters);
 
-  void add(const Fault& fault) { faults_.push_back({fault}); }
+  void add(const protocol::Fault& fault) { faults_.push_back({fault}); }
   bool isEmpty() const { return faults_.empty(); }
 
   // The status that this call is to fail with.
-  std::optional<Word> failureOf(trace::FunctionId function);
+  std::optional<Word> failureOf(FunctionId function);
   // Whether there is no room for so much in all.
-  bool exceeds(Fault::Kind resource, Word amount);
-  std::optional<Mishap> mishapOf(const KernelName& kernel);
+  bool exceeds(protocol::Fault::Kind resource, Word amount);
+  std::optional<protocol::GpuFault> gpuFaultOf(const KernelName& kernel);
   // How long the device leaves this packet alone; Fault::kAll is for ever.
   Word stallAt(Word queue, Word packet);
   Word handlerDelay();
-  bool dropsWakeUp(Fault::Sleeper sleeper);
-  bool has(RocrBug bug);
+  bool dropsWakeUp(protocol::Fault::Sleeper sleeper);
+  bool has(protocol::RocrBug bug);
 
  private:
   // The first fault of that kind whose turn it is, of those that this occasion matches.
   template <class Predicate>
-  const Fault* strike(Fault::Kind kind, Predicate matches);
+  const protocol::Fault* strike(protocol::Fault::Kind kind, Predicate matches);
 
   struct Counted {
-    Fault fault;
+    protocol::Fault fault;
     Word occasions = 0;
   };
   std::vector<Counted> faults_;
-  Tally* tally_ = nullptr;
+  protocol::RunCounters* counters_ = nullptr;
 };
 
 }  // namespace hsareplay::mock

@@ -5,12 +5,10 @@
 namespace hsareplay::mock {
 namespace {
 
-using trace::AqlPacket;
-
 // A packet that never reaches the device. Its function is told where in the hardware's ring it would be.
 bool isMarker(const AqlPacket& packet) {
   constexpr std::uint8_t kMarkerFormat = 0xfe;
-  return packet.type() == trace::PacketType::Vendor && packet.vendorFormat() == kMarkerFormat;
+  return packet.type() == PacketType::Vendor && packet.vendorFormat() == kMarkerFormat;
 }
 
 }  // namespace
@@ -68,7 +66,7 @@ InterceptQueue::InterceptQueue(Device& device, std::shared_ptr<Ring> proxy, cons
 }
 
 void InterceptQueue::addHandler(Handler handler, void* data) {
-  handlers_.push_back({handler, data, device_.context.deed()});
+  handlers_.push_back({handler, data, device_.context.site()});
 }
 
 void InterceptQueue::close() {
@@ -87,7 +85,7 @@ void InterceptQueue::retryLater() {
 
 void InterceptQueue::ring() {
   rung_ = proxy_->abi.write_dispatch_id;
-  rungBy_ = device_.context.deed();
+  rungBy_ = device_.context.site();
   // From inside a handler, of this queue or another.
   if (tPassage != nullptr) return retryLater();
   drain();
@@ -104,7 +102,7 @@ void InterceptQueue::drain() {
   if (!active_) return;
   const Lock lock(*this);
   submitParked();
-  const Word batch = device_.context.faults().has(RocrBug::FlatBatches) ? proxy_->size : 1;
+  const Word batch = device_.context.faults().has(protocol::RocrBug::FlatBatches) ? proxy_->size : 1;
   // What is published from here on has a doorbell of its own coming.
   const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
   while (active_ && parked_.empty() && next_ < end) {
@@ -134,7 +132,7 @@ void InterceptQueue::handOver(Word count) {
   pass(passage, proxy_->slot(next_), count);
   tPassage = nullptr;
   for (std::size_t i = passage.originalsSeen; i < count; ++i) {
-    LedgerEntry kept{.packet = passage.originals[i], .index = next_ + i, .submitted = rungBy_};
+    SubmittedPacket kept{.packet = passage.originals[i], .index = next_ + i, .submitted = rungBy_};
     kept.originalCompletion = kept.packet.completion();
     processor_.ledger().noteTaking(kept);
   }
@@ -145,7 +143,7 @@ void InterceptQueue::pass(Passage& passage, const void* packets, Word count) {
   if (passage.level == 0) return accept(passage, {static_cast<const AqlPacket*>(packets), count});
   const Registered next = handlers_[--passage.level];
   {
-    const InCallback inCallback(device_.context.thread(), next.deed);
+    const InCallback inCallback(device_.context.thread(), next.site);
     const Outside outside(device_.context.scheduler());
     next.handler(packets, count, passage.first, next.data, write);
   }
@@ -177,7 +175,7 @@ void InterceptQueue::accept(Passage& passage, std::span<const AqlPacket> packets
   const bool waitsInLine = !parked_.empty();
   for (const AqlPacket& packet : packets) {
     const std::size_t original = std::min(passage.originalsSeen, passage.originals.size() - 1);
-    LedgerEntry entry{.packet = packet, .index = passage.first + original, .submitted = rungBy_};
+    SubmittedPacket entry{.packet = packet, .index = passage.first + original, .submitted = rungBy_};
     if (passage.originalsSeen == original && packet.isRewriteOf(passage.originals[original])) {
       ++passage.originalsSeen;
       entry.origin = rungBy_.origin;
@@ -195,7 +193,7 @@ void InterceptQueue::accept(Passage& passage, std::span<const AqlPacket> packets
 
 bool InterceptQueue::isRetryPending() {
   // The read index can trail the barrier's completion.
-  if (device_.context.faults().has(RocrBug::RetryByReadIndex))
+  if (device_.context.faults().has(protocol::RocrBug::RetryByReadIndex))
     return retryIndex_ >= hardware_.abi.read_dispatch_id;
   return retryPending_;
 }
@@ -204,15 +202,15 @@ bool InterceptQueue::isRetryPending() {
 Word InterceptQueue::roomFor(Word count) {
   Injector& faults = device_.context.faults();
   const Word room = hardware_.room();
-  if (faults.has(RocrBug::RetrySpins)) return std::min(count, room);
+  if (faults.has(protocol::RocrBug::RetrySpins)) return std::min(count, room);
   const Word usable = room - std::min<Word>(room, isRetryPending() ? 0 : 1);
   if (count <= usable) return count;
   // A retry finds its own barrier's slot still taken, so it never has room for more than this.
   const bool fitsSomeTime = count + 2 <= hardware_.size;
-  return fitsSomeTime || faults.has(RocrBug::RetryAllOrNothing) ? 0 : usable;
+  return fitsSomeTime || faults.has(protocol::RocrBug::RetryAllOrNothing) ? 0 : usable;
 }
 
-void InterceptQueue::submit(const LedgerEntry& entry) {
+void InterceptQueue::submit(const SubmittedPacket& entry) {
   const Word index = hardware_.abi.write_dispatch_id;
   entry.packet.publishTo(hardware_.slot(index));
   hardware_.abi.write_dispatch_id = index + 1;
@@ -220,11 +218,13 @@ void InterceptQueue::submit(const LedgerEntry& entry) {
 }
 
 void InterceptQueue::submitParked() {
-  const auto isReal = [this](const LedgerEntry& entry) { return !isVersion6_ || !isMarker(entry.packet); };
+  const auto isReal = [this](const SubmittedPacket& entry) {
+    return !isVersion6_ || !isMarker(entry.packet);
+  };
   Word count = roomFor(static_cast<Word>(std::ranges::count_if(parked_, isReal)));
   if (count > 0) idleRetries_ = 0;
   while (!parked_.empty() && (count > 0 || !isReal(parked_.front()))) {
-    const LedgerEntry entry = parked_.front();
+    const SubmittedPacket entry = parked_.front();
     parked_.pop_front();
     if (isReal(entry)) {
       submit(entry);
@@ -232,8 +232,7 @@ void InterceptQueue::submitParked() {
     } else {
       const Word index = hardware_.abi.write_dispatch_id;
       const Outside outside(device_.context.scheduler());
-      trace::callEntry(std::bit_cast<trace::Entry>(entry.packet.words[1]), &entry.packet, &hardware_.abi,
-                       index);
+      callEntry(std::bit_cast<Entry>(entry.packet.words[1]), &entry.packet, &hardware_.abi, index);
     }
   }
   if (!parked_.empty() && !isRetryPending()) submitRetry();
@@ -255,13 +254,13 @@ void InterceptQueue::submitRetry() {
           .origin = Origin::Runtime});
 }
 
-void InterceptQueue::listUnfinished(std::vector<trace::Scene::Work>& work) const {
-  using State = trace::Scene::Work::State;
-  for (const LedgerEntry& entry : parked_) work.push_back(processor_.describe(entry, State::Parked));
+void InterceptQueue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const {
+  using State = protocol::HangSnapshot::Work::State;
+  for (const SubmittedPacket& entry : parked_) work.push_back(processor_.describe(entry, State::Parked));
   const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
   bool blockedBySlot = false;
   for (Word index = next_; index < end; ++index) {
-    LedgerEntry entry{.index = index, .origin = rungBy_.origin, .submitted = rungBy_};
+    SubmittedPacket entry{.index = index, .origin = rungBy_.origin, .submitted = rungBy_};
     const bool valid = entry.packet.loadFrom(proxy_->slot(index));
     const bool inLine = !parked_.empty() || blockedBySlot;
     const State ifValid = index >= rung_ ? State::NotRung : inLine ? State::Behind : State::InHandler;
@@ -271,7 +270,7 @@ void InterceptQueue::listUnfinished(std::vector<trace::Scene::Work>& work) const
   }
 }
 
-void InterceptQueue::describe(trace::Scene::Queue& queue) const {
+void InterceptQueue::describe(protocol::HangSnapshot::Queue& queue) const {
   queue.idleRetries = idleRetries_;
   queue.awaitsRetry = retryPending_;
   queue.lockHolder = lockHolder_;

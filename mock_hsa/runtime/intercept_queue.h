@@ -31,14 +31,14 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   // As in ROCr, this waits for the handler thread, so no error of the queue's is reported afterwards.
   void close();
 
-  void listUnfinished(std::vector<trace::Scene::Work>& work) const;
-  void describe(trace::Scene::Queue& queue) const;
+  void listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const;
+  void describe(protocol::HangSnapshot::Queue& queue) const;
 
  private:
   struct Registered {
     Handler handler;
     void* data;
-    Deed deed;
+    CallSite site;
   };
   // A thread's way through the handlers with some of the program's packets.
   struct Passage;
@@ -46,7 +46,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
 
   static void write(const void* packets, Word count);
   void pass(Passage& passage, const void* packets, Word count);
-  void accept(Passage& passage, std::span<const trace::AqlPacket> packets);
+  void accept(Passage& passage, std::span<const AqlPacket> packets);
 
   void drain();
   Word validPackets(Word most) const;
@@ -55,7 +55,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   Word roomFor(Word count);
   bool isRetryPending();
   void submitRetry();
-  void submit(const LedgerEntry& entry);
+  void submit(const SubmittedPacket& entry);
   void retryLater();
 
   static thread_local Passage* tPassage;
@@ -73,8 +73,8 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
 
   Word next_ = 0;  // In the proxy ring.
   Word rung_ = 0;  // Its write index at the last doorbell.
-  Deed rungBy_;
-  std::deque<LedgerEntry> parked_;
+  CallSite rungBy_;
+  std::deque<SubmittedPacket> parked_;
   std::optional<Word> retryIndex_;
   bool retryPending_ = false;
   Word idleRetries_ = 0;

@@ -34,7 +34,7 @@ Word Memory::usedBy(const Part& agent) const {
 Allocation& Memory::allocate(const Part& memory, Word size) {
   charge(memory, size);
   auto allocation = std::make_shared<Allocation>();
-  allocation->mapping = trace::Mapping::lazy(roundUpToPage(size));
+  allocation->mapping = Mapping::lazy(roundUpToPage(size));
   if (!allocation->mapping) {
     refund(memory, size);
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
@@ -64,7 +64,7 @@ Word Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> a
   lock->locked = true;
   lock->start = lock->agentStart = address;
   if (topology_.system().number(Domain::System, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED) == 0) {
-    lock->mapping = trace::Mapping::lazy(std::max(size, size + kPageBytes));
+    lock->mapping = Mapping::lazy(std::max(size, size + kPageBytes));
     require(static_cast<bool>(lock->mapping), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
     lock->agentStart = toWord(lock->mapping.start()) + address % kPageBytes;
     locksByAgentAddress_[lock->agentStart] = lock;
@@ -80,7 +80,7 @@ Word Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> a
 
 void Memory::unlock(Word address) {
   // The latest, as ROCr counts nested locks down.
-  const auto found = trace::entryAtOrBelow(locks_, address);
+  const auto found = entryAtOrBelow(locks_, address);
   if (found == locks_.end() || found->first != address) return;
   const std::shared_ptr<Allocation> lock = found->second;
   locks_.erase(found);
@@ -90,7 +90,7 @@ void Memory::unlock(Word address) {
 }
 
 std::shared_ptr<Allocation> Memory::lockAtAgentAddress(Word address) const {
-  const auto found = trace::entryAtOrBelow(locksByAgentAddress_, address);
+  const auto found = entryAtOrBelow(locksByAgentAddress_, address);
   return found != locksByAgentAddress_.end() && address - found->first < found->second->size ? found->second
                                                                                              : nullptr;
 }
@@ -101,7 +101,7 @@ Word Memory::toHost(Word address) const {
 }
 
 std::shared_ptr<Allocation> Memory::findAllocation(Word address) const {
-  const auto found = trace::entryAtOrBelow(allocations_, address);
+  const auto found = entryAtOrBelow(allocations_, address);
   return found != allocations_.end() && found->second->contains(address) ? found->second : nullptr;
 }
 
@@ -112,8 +112,8 @@ std::shared_ptr<Allocation> Memory::findByPage(Word address) const {
 std::shared_ptr<Allocation> Memory::find(Word address) const {
   if (auto allocation = findAllocation(address)) return allocation;
   if (auto lock = lockAtAgentAddress(address)) return lock;
-  const auto lock = trace::nearestEntry(locks_, address, longestLock_,
-                                        [&](const auto& range) { return range->contains(address); });
+  const auto lock = nearestEntry(locks_, address, longestLock_,
+                                 [&](const auto& range) { return range->contains(address); });
   return lock != locks_.end() ? lock->second : nullptr;
 }
 

@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "mock_hsa/runtime/topology.h"
-#include "trace/address_ranges.h"
-#include "trace/file.h"
+#include "os/address_ranges.h"
+#include "os/file.h"
 
 namespace hsareplay::mock {
 
@@ -17,7 +17,7 @@ struct Allocation {
     void* data;
   };
 
-  trace::Mapping mapping;
+  Mapping mapping;
   bool locked = false;  // The memory is the program's, and the mapping only reserves the GPU's addresses.
   Word start = 0;
   Word agentStart = 0;
@@ -29,7 +29,7 @@ struct Allocation {
   Word userData = 0;
   std::vector<Notifier> notifiers;
 
-  bool contains(Word address, Word bytes = 1) const { return trace::liesWithin(address, bytes, start, size); }
+  bool contains(Word address, Word bytes = 1) const { return liesWithin(address, bytes, start, size); }
 };
 
 class Memory {

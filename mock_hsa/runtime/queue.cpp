@@ -75,9 +75,9 @@ void Queue::checkDoorbell(Word value) const {
          fmt::format(
              "the doorbell of {} is rung with {}, but its write index is {}: no such slot is reserved{}",
              name(), value, write, thread.call.passedOnAt != 0 ? ". The value came through the tool" : ""),
-         {{"last reserved", queue == handle() ? reserved : Deed{}}, {"rung", thread.call}}});
+         {{"last reserved", queue == handle() ? reserved : CallSite{}}, {"rung", thread.call}}});
   } else if (queue == handle() && value >= first && value < end && value >= read + ring_->size &&
-             thread.call.event == Deed::kNoEvent) {
+             thread.call.event == CallSite::kNoEvent) {
     // A thread may ring for slots that others still wait for, but rings for its own once it has filled them.
     // In a replay another thread may fill them, and that waits for room itself.
     context.reportViolation(
@@ -90,19 +90,19 @@ void Queue::checkDoorbell(Word value) const {
 
 void Queue::ring(Word value) {
   if (device_.context.checksProtocol()) checkDoorbell(value);
-  if (device_.context.deed().origin == Origin::Program) device_.context.noteProgramProgress();
-  if (!intercept_) return plain_->ring(value, device_.context.deed());
+  if (device_.context.site().origin == Origin::Program) device_.context.noteProgramProgress();
+  if (!intercept_) return plain_->ring(value, device_.context.site());
   const std::shared_ptr<InterceptQueue> keepAlive = intercept_;
   keepAlive->ring();
 }
 
-void Queue::listUnfinished(std::vector<trace::Scene::Work>& work) const {
+void Queue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const {
   if (processor_ != nullptr) processor_->listUnfinished(work);
   if (intercept_) intercept_->listUnfinished(work);
 }
 
-trace::Scene::Queue Queue::describe() const {
-  trace::Scene::Queue queue{handle(), name(), ring_->size};
+protocol::HangSnapshot::Queue Queue::describe() const {
+  protocol::HangSnapshot::Queue queue{handle(), name(), ring_->size};
   if (intercept_) intercept_->describe(queue);
   return queue;
 }

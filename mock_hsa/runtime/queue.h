@@ -36,17 +36,17 @@ class Queue final : private Doorbell {
   void time(const trace::PacketLabel& packet, Nanoseconds duration) {
     if (processor_ != nullptr) processor_->time(packet, duration);
   }
-  void raise(const std::optional<trace::PacketLabel>& packet, const Mishap& mishap) {
-    if (processor_ != nullptr) processor_->raise(packet, mishap);
+  void raise(const std::optional<trace::PacketLabel>& packet, const protocol::GpuFault& gpuFault) {
+    if (processor_ != nullptr) processor_->raise(packet, gpuFault);
   }
   void label(Word position, const trace::PacketLabel& label);
 
-  void listUnfinished(std::vector<trace::Scene::Work>& work) const;
+  void listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const;
   std::vector<RunningKernel> runningKernels() const {
     return processor_ != nullptr ? processor_->runningKernels() : std::vector<RunningKernel>{};
   }
-  trace::Scene::Queue describe() const;
-  std::optional<trace::Scene::Work> takerOf(Word signal) const {
+  protocol::HangSnapshot::Queue describe() const;
+  std::optional<protocol::HangSnapshot::Work> takerOf(Word signal) const {
     return processor_ != nullptr ? processor_->ledger().takerOf(signal) : std::nullopt;
   }
 

@@ -3,11 +3,11 @@
 
 #include "mock_hsa/code/loader.h"
 #include "mock_hsa/device/copy_engine.h"
-#include "mock_hsa/runtime/graveyard.h"
+#include "mock_hsa/runtime/handle_history.h"
 #include "mock_hsa/runtime/handler_thread.h"
 #include "mock_hsa/runtime/queue.h"
 #include "mock_hsa/runtime/virtual_memory.h"
-#include "trace/api_entries.h"
+#include "rocm/api/entries.h"
 
 namespace hsareplay::mock {
 
@@ -26,7 +26,7 @@ inline bool isSwitchedOn(const char* variable) {
 }
 
 struct Runtime {
-  Runtime(Context& context, const trace::Machine& machine, const trace::ApiEntries& exported)
+  Runtime(Context& context, const trace::Machine& machine, const ApiEntries& exported)
       : context(context), exported(exported), topology(machine) {}
 
   Scheduler& scheduler() const { return context.scheduler(); }
@@ -34,7 +34,7 @@ struct Runtime {
   bool isVersion6() const { return topology.isVersion6(); }
 
   Context& context;
-  const trace::ApiEntries& exported;  // For the extension tables.
+  const ApiEntries& exported;  // For the extension tables.
   const bool usesInterrupts = isSwitchedOn("HSA_ENABLE_INTERRUPT");
   const bool usesSdma = isSwitchedOn("HSA_ENABLE_SDMA");
   bool hasVersion6Tables = true;
@@ -45,7 +45,7 @@ struct Runtime {
   VirtualMemory virtualMemory{memory};
   std::list<SvmSetting> svmSettings;
   Loader loader{topology};
-  Graveyard graveyard{context};
+  HandleHistory handleHistory{context};
   HandlerThread handlers{context};
   Device device{context, signals, handlers, topology, loader, memory, virtualMemory};
   HandleTable<Queue, HSA_STATUS_ERROR_INVALID_QUEUE> queues;
@@ -58,8 +58,8 @@ struct Runtime {
       device.errors.systemHandlers;
 
   // Packets and copies that have not completed.
-  std::vector<trace::Scene::Work> unfinishedWork() const {
-    std::vector<trace::Scene::Work> work;
+  std::vector<protocol::HangSnapshot::Work> unfinishedWork() const {
+    std::vector<protocol::HangSnapshot::Work> work;
     for (const Word queue : queues.handles()) queues.get(queue).listUnfinished(work);
     copies.listUnfinished(work);
     return work;

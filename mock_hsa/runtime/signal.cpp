@@ -30,7 +30,7 @@ class ThreadWatcher final : public SignalWatcher {
 
   void signalChanged() override {
     const bool dropped = !context_.faults().isEmpty() && std::ranges::any_of(expectations_, isMet) &&
-                         context_.faults().dropsWakeUp(Fault::kWait);
+                         context_.faults().dropsWakeUp(protocol::Fault::kWait);
     if (!dropped) context_.scheduler().wake(thread_);
   }
 
@@ -57,7 +57,7 @@ bool Watch::needsPolling() const {
                              [](const Signal* signal) { return signal->exposed || signal->lacksEvent; });
 }
 
-Signals::Signals(Context& context) : context_(context), arena_(trace::Mapping::lazy(arenaBytes())) {
+Signals::Signals(Context& context) : context_(context), arena_(Mapping::lazy(arenaBytes())) {
   require(static_cast<bool>(arena_), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
 
@@ -76,7 +76,7 @@ Signal& Signals::allocate(Value value) {
   fresh.generation = signal.generation + 1;
   fresh.alive = true;
   fresh.interrupts = false;
-  fresh.created = context_.deed();
+  fresh.created = context_.site();
   fresh.watchers = signal.watchers;
   signal = fresh;
   // Whoever still watches the last signal at this address now sees this one, as on real hardware.
@@ -86,11 +86,12 @@ Signal& Signals::allocate(Value value) {
 
 Signal& Signals::create(Value value, bool interrupts) {
   Injector& faults = context_.faults();
-  require(!faults.exceeds(Fault::Kind::OutOfSignals, living_ + 1), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  require(!faults.exceeds(protocol::Fault::Kind::OutOfSignals, living_ + 1),
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   Signal& signal = allocate(value);
   signal.ordinal = created_.at(signal.created.origin == Origin::Program ? 0 : 1)++;
   signal.interrupts = interrupts;
-  signal.lacksEvent = interrupts && faults.exceeds(Fault::Kind::OutOfEvents, withEvent_ + 1);
+  signal.lacksEvent = interrupts && faults.exceeds(protocol::Fault::Kind::OutOfEvents, withEvent_ + 1);
   ++living_;
   if (interrupts && !signal.lacksEvent) ++withEvent_;
   return signal;
@@ -105,7 +106,7 @@ Signal& Signals::createDoorbell(Doorbell& doorbell, Word queueOrdinal) {
 
 void Signals::destroy(Signal& signal) {
   signal.alive = false;
-  signal.destroyed = context_.deed();
+  signal.destroyed = context_.site();
   if (signal.doorbell == nullptr) --living_;
   if (signal.interrupts && !signal.lacksEvent) --withEvent_;
   free_.push_back(&signal);
@@ -118,11 +119,12 @@ std::string Signals::nameOf(const Signal& signal) {
   return fmt::format("{}signal#{}", isTools ? "tool-" : "", signal.recordedOrdinal.value_or(signal.ordinal));
 }
 
-void Signals::reportUseAfterDestroy(const Signal& signal, const std::string& use, const Deed& deed) const {
+void Signals::reportUseAfterDestroy(const Signal& signal, const std::string& use,
+                                    const CallSite& site) const {
   if (!context_.checksProtocol()) return;
   context_.reportViolation({rule::kUseAfterDestroy,
                             fmt::format("{} {} after it was destroyed", nameOf(signal), use),
-                            {{"created", signal.created}, {"destroyed", signal.destroyed}, {"used", deed}}});
+                            {{"created", signal.created}, {"destroyed", signal.destroyed}, {"used", site}}});
 }
 
 void Signals::claim(Word handle) const {
@@ -144,20 +146,20 @@ Signal& Signals::get(Word handle) const {
   Signal* signal = memoryOf(handle);
   if (signal != nullptr && signal->alive) return *signal;
   if (signal != nullptr) {
-    const Deed& deed = context_.deed();
-    reportUseAfterDestroy(*signal, fmt::format("is passed to {}", trace::describe(deed.function).name), deed);
+    const CallSite& site = context_.site();
+    reportUseAfterDestroy(*signal, fmt::format("is passed to {}", describe(site.function).name), site);
   }
   throw Refusal{handle == 0 ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_ERROR_INVALID_SIGNAL};
 }
 
 void Signals::write(Signal& signal, Value value) {
-  signal.written = context_.deed();
+  signal.written = context_.site();
   signal.completedSinceWrite = false;
   change(signal, value);
 }
 
 void Signals::change(Signal& signal, Value value) {
-  context_.note(Happening::SignalWrite, signal.serial, trace::asWord(value));
+  context_.note(Happening::SignalWrite, signal.serial, asWord(value));
   const Value old = signal.value();
   if (old == value) return;
   // A signal that goes up and down again is being reused. One that only counts is getting somewhere.
@@ -178,7 +180,7 @@ void Signals::complete(Word handle, Word startTime) {
   signal->abi.start_ts = startTime;
   signal->abi.end_ts = context_.endTimeAfter(startTime);
   signal->completedSinceWrite = true;
-  change(*signal, trace::asSigned(trace::asWord(signal->value()) - 1));
+  change(*signal, asSigned(asWord(signal->value()) - 1));
 }
 
 Signals::Woken Signals::waitAny(std::span<const Expectation> expectations, Word timeout) {

@@ -7,12 +7,11 @@
 #include <vector>
 
 #include "mock_hsa/runtime/context.h"
-#include "trace/aql.h"
-#include "trace/file.h"
+#include "os/file.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::mock {
 
-using trace::Condition;
 using Value = std::int64_t;
 
 // Told that a signal changed or was destroyed. It must only wake somebody, who looks later; by then the
@@ -47,9 +46,9 @@ struct Signal {
   std::uint32_t claims = 0;  // By unfinished packets and copies.
   Word ordinal = 0;          // Among the signals that were asked for, or of a doorbell's queue.
   std::optional<Word> recordedOrdinal;
-  Deed created;
-  Deed written;
-  Deed destroyed;
+  CallSite created;
+  CallSite written;
+  CallSite destroyed;
   Doorbell* doorbell = nullptr;
   std::vector<SignalWatcher*>* watchers = nullptr;
 
@@ -113,7 +112,7 @@ class Signals {
 
   static std::string nameOf(const Signal& signal);
   // `use` completes the sentence "... after it was destroyed".
-  void reportUseAfterDestroy(const Signal& signal, const std::string& use, const Deed& deed) const;
+  void reportUseAfterDestroy(const Signal& signal, const std::string& use, const CallSite& site) const;
 
   // The device will read or write it. A handle that is no signal's is ignored.
   void claim(Word handle) const;
@@ -137,7 +136,7 @@ class Signals {
   Signal* slots() const { return reinterpret_cast<Signal*>(arena_.start()); }
 
   Context& context_;
-  trace::Mapping arena_;
+  Mapping arena_;
   std::deque<std::vector<SignalWatcher*>> watchers_;  // For each slot that has been used.
   std::vector<Signal*> free_;
   std::array<Word, 2> created_{};  // By the program, and by tools.

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "mock_hsa/ports/test_port.h"
 #include "mock_hsa/scheduler/scheduler.h"
-#include "mock_hsa/test_port.h"
 
 namespace hsareplay::mock {
 
@@ -61,9 +61,9 @@ class TestHold {
     }
   }
 
-  void describe(trace::Scene& scene) const {
-    if (holdsDevice_) scene.notes.emplace_back("the test is holding the device");
-    if (holdsHandlers_) scene.notes.emplace_back("the test is holding the handler thread");
+  void describe(protocol::HangSnapshot& snapshot) const {
+    if (holdsDevice_) snapshot.notes.emplace_back("the test is holding the device");
+    if (holdsHandlers_) snapshot.notes.emplace_back("the test is holding the handler thread");
   }
 
   std::function<void(const Completion&)> onCompletion;

@@ -8,22 +8,21 @@
 
 namespace hsareplay::mock {
 
-using trace::Deed;
+using protocol::CallSite;
 using trace::Origin;
-using trace::Word;
 
 struct ThreadRecord {
   struct Poll {
-    trace::Scene::Awaited awaited;  // Of a queue's read index, if `ofQueue`.
+    protocol::HangSnapshot::Awaited awaited;  // Of a queue's read index, if `ofQueue`.
     bool ofQueue = false;
     Nanoseconds time = 0;
-    Deed deed;
+    CallSite site;
   };
 
   // A loop over more objects than this is known by its last ones.
   static constexpr std::size_t kMostPolls = 16;
 
-  void notePoll(const trace::Scene::Awaited& awaited, bool ofQueue, Nanoseconds now) {
+  void notePoll(const protocol::HangSnapshot::Awaited& awaited, bool ofQueue, Nanoseconds now) {
     auto place =
         std::ranges::find(polls, awaited.signal, [](const Poll& poll) { return poll.awaited.signal; });
     if (place == polls.end())
@@ -32,13 +31,13 @@ struct ThreadRecord {
     *place = {awaited, ofQueue, now, call};
   }
 
-  Deed call;                        // The innermost that it is in.
+  CallSite call;                    // The innermost that it is in.
   Origin origin = Origin::Program;  // Of its calls, unless they show otherwise.
-  Deed handler;                     // The registration of the callback that it is in.
+  CallSite handler;                 // The registration of the callback that it is in.
   bool runsHandlers = false;
   bool sleepsBetweenHandlers = false;
 
-  std::vector<trace::Scene::Awaited> awaited;  // While it is blocked in a wait.
+  std::vector<protocol::HangSnapshot::Awaited> awaited;  // While it is blocked in a wait.
   Word needsRoomIn = 0;
   bool needsHandlerThread = false;
   std::optional<std::uint32_t> needsQueueLockOf;
@@ -49,14 +48,14 @@ struct ThreadRecord {
     Word queue = 0;
     Word first = 0;
     Word end = 0;
-    Deed deed;
+    CallSite site;
   } reservation;
 };
 
 // While this exists, the thread runs a callback, whose calls belong to whoever registered it.
 class InCallback {
  public:
-  InCallback(ThreadRecord& thread, const Deed& registration)
+  InCallback(ThreadRecord& thread, const CallSite& registration)
       : thread_(thread),
         outerOrigin_(std::exchange(thread.origin, registration.origin)),
         outerHandler_(std::exchange(thread.handler, registration)) {}
@@ -70,7 +69,7 @@ class InCallback {
  private:
   ThreadRecord& thread_;
   Origin outerOrigin_;
-  Deed outerHandler_;
+  CallSite outerHandler_;
 };
 
 }  // namespace hsareplay::mock

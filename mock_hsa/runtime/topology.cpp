@@ -1,13 +1,12 @@
 #include "mock_hsa/runtime/topology.h"
 
-#include "mock_hsa/code/target.h"
-#include "trace/attributes.h"
+#include "rocm/api/attributes.h"
+#include "rocm/code/target.h"
 
 namespace hsareplay::mock {
 namespace {
 
 using trace::attributeOf;
-using trace::Type;
 
 hsa_status_t invalidStatusOf(Domain domain) {
   switch (domain) {
@@ -23,12 +22,12 @@ hsa_status_t invalidStatusOf(Domain domain) {
 bool isMemory(Domain domain) { return domain == Domain::Region || domain == Domain::Pool; }
 
 // What ROCr clears before it writes a name. A UUID gets its terminator only.
-std::size_t clearedBytes(const fb::EntityT& entity, const trace::AttributeInfo& info) {
+std::size_t clearedBytes(const fb::EntityT& entity, const AttributeInfo& info) {
   constexpr std::size_t kNameBytes = 64;
   if (info.type != Type::Char || info.lengthAttribute || info.bytes() < kNameBytes) return 0;
-  const trace::Bytes device = attributeOf(entity, HSA_AGENT_INFO_DEVICE).value_or(trace::Bytes{});
+  const Bytes device = attributeOf(entity, HSA_AGENT_INFO_DEVICE).value_or(Bytes{});
   const bool oneShort =
-      info.id <= HSA_AGENT_INFO_VENDOR_NAME && trace::elementOf(device, Type::U32) == HSA_DEVICE_TYPE_GPU;
+      info.id <= HSA_AGENT_INFO_VENDOR_NAME && elementOf(device, Type::U32) == HSA_DEVICE_TYPE_GPU;
   return oneShort ? kNameBytes - 1 : kNameBytes;
 }
 
@@ -38,8 +37,8 @@ std::size_t clearedBytes(const fb::EntityT& entity, const trace::AttributeInfo& 
 void inferVirtualMemory(fb::EntityT& system) {
   constexpr std::uint32_t kDmabufSupported = 0x204;
   constexpr std::uint32_t kVirtualMemorySupported = 0x205;
-  const std::optional<trace::Bytes> dmabuf = attributeOf(system, kDmabufSupported);
-  if (dmabuf && trace::elementOf(*dmabuf, Type::Bool) != 0 && attributeOf(system, kVirtualMemorySupported))
+  const std::optional<Bytes> dmabuf = attributeOf(system, kDmabufSupported);
+  if (dmabuf && elementOf(*dmabuf, Type::Bool) != 0 && attributeOf(system, kVirtualMemorySupported))
     trace::setAttribute(system, kVirtualMemorySupported, *dmabuf);
 }
 
@@ -47,9 +46,8 @@ void inferVirtualMemory(fb::EntityT& system) {
 
 Word Part::number(Domain domain, Word attribute) const {
   const auto entity = attributes.find(domain);
-  const trace::Bytes bytes = entity == attributes.end()
-                                 ? trace::Bytes{}
-                                 : attributeOf(entity->second, attribute).value_or(trace::Bytes{});
+  const Bytes bytes =
+      entity == attributes.end() ? Bytes{} : attributeOf(entity->second, attribute).value_or(Bytes{});
   Word value = 0;
   std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof value), reinterpret_cast<std::uint8_t*>(&value));
   return value;
@@ -58,7 +56,7 @@ Word Part::number(Domain domain, Word attribute) const {
 std::string_view Part::text(Domain domain, Word attribute) const {
   const auto entity = attributes.find(domain);
   if (entity == attributes.end()) return {};
-  return trace::stringOf(attributeOf(entity->second, attribute).value_or(trace::Bytes{}));
+  return stringOf(attributeOf(entity->second, attribute).value_or(Bytes{}));
 }
 
 Part& Topology::addPart() {
@@ -76,7 +74,7 @@ Topology::Topology(const trace::Machine& machine) : system_(&addPart()) {
     Part*& part = byRecordedHandle_[entity.handle];
     if (part == nullptr) part = &addPart();
     for (auto& attribute : entity.attributes) {
-      const trace::AttributeInfo* info = trace::findAttribute(domain, attribute->id);
+      const AttributeInfo* info = findAttribute(domain, attribute->id);
       if (info != nullptr && info->type == Type::Char) attribute->value.push_back(0);
     }
     if (domain == Domain::System) inferVirtualMemory(entity);
@@ -128,15 +126,15 @@ const Part& Topology::firstCpu() const {
 }
 
 void Topology::write(const fb::EntityT& entity, Word attribute, void* value) const {
-  const std::optional<trace::Bytes> stored = attributeOf(entity, attribute);
-  const trace::AttributeInfo* info = trace::findAttribute(trace::domainOf(entity), attribute);
+  const std::optional<Bytes> stored = attributeOf(entity, attribute);
+  const AttributeInfo* info = findAttribute(trace::domainOf(entity), attribute);
   if (!stored || info == nullptr) throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
   auto* out = static_cast<std::uint8_t*>(value);
 
   if (info->indirect) {
     *static_cast<const void**>(value) = stored->data();
   } else if (isHandle(info->type)) {
-    const auto part = byRecordedHandle_.find(trace::elementOf(*stored, info->type));
+    const auto part = byRecordedHandle_.find(elementOf(*stored, info->type));
     const Word handle =
         part == byRecordedHandle_.end() || part->second == system_ ? 0 : part->second->handle();
     std::memcpy(out, &handle, sizeof handle);
@@ -144,14 +142,13 @@ void Topology::write(const fb::EntityT& entity, Word attribute, void* value) con
     // Such as the registers that flush the host's writes: somewhere harmless, or null as recorded.
     static std::array<Word, 2> registers;
     for (std::size_t i = 0; i < info->count; ++i) {
-      const Word address = trace::elementOf(*stored, Type::Address, i) == 0 ? 0 : toWord(&registers.at(i));
+      const Word address = elementOf(*stored, Type::Address, i) == 0 ? 0 : toWord(&registers.at(i));
       std::memcpy(out + i * sizeof address, &address, sizeof address);
     }
   } else {
     const std::size_t room =
         info->lengthAttribute
-            ? trace::elementOf(attributeOf(entity, *info->lengthAttribute).value_or(trace::Bytes{}),
-                               Type::U32)
+            ? elementOf(attributeOf(entity, *info->lengthAttribute).value_or(Bytes{}), Type::U32)
             : info->bytes();
     std::fill_n(out, clearedBytes(entity, *info), 0);
     std::copy_n(stored->begin(), std::min(room, stored->size()), out);
@@ -193,13 +190,13 @@ const Part& Topology::isaNamed(const std::string& name) {
   Part& wavefront = addPart();
   fb::EntityT& wavefrontEntity = wavefront.attributes[Domain::Wavefront];
   wavefrontEntity.domain = static_cast<std::uint8_t>(Domain::Wavefront);
-  trace::setAttribute(wavefrontEntity, HSA_WAVEFRONT_INFO_SIZE, trace::bytesOf(std::span(&lanes, 1)));
+  trace::setAttribute(wavefrontEntity, HSA_WAVEFRONT_INFO_SIZE, bytesOf(std::span(&lanes, 1)));
   Part& isa = addPart();
   isa.parts[Domain::Wavefront] = {wavefront.handle()};
   fb::EntityT& entity = isa.attributes[Domain::Isa] = model->attributes.at(Domain::Isa);
   const auto length = static_cast<std::uint32_t>(name.size() + 1);
-  trace::setAttribute(entity, HSA_ISA_INFO_NAME, trace::bytesOf(std::string_view(name.c_str(), length)));
-  trace::setAttribute(entity, HSA_ISA_INFO_NAME_LENGTH, trace::bytesOf(std::span(&length, 1)));
+  trace::setAttribute(entity, HSA_ISA_INFO_NAME, bytesOf(std::string_view(name.c_str(), length)));
+  trace::setAttribute(entity, HSA_ISA_INFO_NAME_LENGTH, bytesOf(std::span(&length, 1)));
   return isa;
 }
 

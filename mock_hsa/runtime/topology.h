@@ -6,11 +6,9 @@
 #include <map>
 
 #include "mock_hsa/runtime/context.h"
-#include "trace/machine.h"
+#include "trace/format/machine.h"
 
 namespace hsareplay::mock {
-
-using trace::Domain;
 
 // An agent, cache, ISA, wavefront or memory. One memory is both a region and a pool, under one handle.
 struct Part {

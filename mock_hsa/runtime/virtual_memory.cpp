@@ -19,7 +19,7 @@ Word VirtualMemory::reserve(Word size, Word alignment) {
   alignment = std::max(alignment, kPageBytes);
   require(std::has_single_bit(alignment) && size % kPageBytes == 0 && size + alignment > size,
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  auto mapping = std::make_shared<trace::Mapping>(trace::Mapping::lazy(size + alignment));
+  auto mapping = std::make_shared<Mapping>(Mapping::lazy(size + alignment));
   require(static_cast<bool>(*mapping), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   const Word address = (toWord(mapping->start()) + alignment - 1) & ~(alignment - 1);
   reservations_[address] = {std::move(mapping), size};
@@ -36,14 +36,14 @@ void VirtualMemory::unreserve(Word address, Word size) {
 }
 
 const VirtualMemory::Reservation* VirtualMemory::reservationOf(Word address, Word size) const {
-  const auto found = trace::entryAtOrBelow(reservations_, address);
-  return found != reservations_.end() && trace::liesWithin(address, size, found->first, found->second.size)
+  const auto found = entryAtOrBelow(reservations_, address);
+  return found != reservations_.end() && liesWithin(address, size, found->first, found->second.size)
              ? &found->second
              : nullptr;
 }
 
 bool VirtualMemory::isMapped(Word address, Word size) const {
-  for (auto range = trace::entryAtOrBelow(mapped_, address); range != mapped_.end(); ++range) {
+  for (auto range = entryAtOrBelow(mapped_, address); range != mapped_.end(); ++range) {
     if (address - range->first >= range->second.size) return false;
     const Word available = range->second.size - (address - range->first);
     if (size <= available) return true;
@@ -53,14 +53,14 @@ bool VirtualMemory::isMapped(Word address, Word size) const {
   return false;
 }
 
-std::shared_ptr<trace::Mapping> VirtualMemory::keepAlive(Word address) const {
+std::shared_ptr<Mapping> VirtualMemory::keepAlive(Word address) const {
   const Reservation* reservation = reservationOf(address, 1);
   return reservation != nullptr ? reservation->mapping : nullptr;
 }
 
 Word VirtualMemory::create(const Part& pool, Word size, Word type) {
   require(size % kPageBytes == 0);
-  if (!file_) file_ = trace::File(::memfd_create("hsareplay-vmem", MFD_CLOEXEC), "virtual memory");
+  if (!file_) file_ = File(::memfd_create("hsareplay-vmem", MFD_CLOEXEC), "virtual memory");
   require(file_ && ::ftruncate(file_.descriptor(), static_cast<off_t>(fileSize_ + size)) == 0,
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   memory_.charge(pool, size);
@@ -69,7 +69,7 @@ Word VirtualMemory::create(const Part& pool, Word size, Word type) {
 }
 
 VirtualMemory::Mapped& VirtualMemory::mappedAt(Word address) {
-  const auto found = trace::entryAtOrBelow(mapped_, address);
+  const auto found = entryAtOrBelow(mapped_, address);
   require(found != mapped_.end() && address - found->first < found->second.size,
           HSA_STATUS_ERROR_INVALID_ALLOCATION);
   return found->second;
@@ -104,7 +104,7 @@ void VirtualMemory::map(Word address, Word size, Word offset, Word handle) {
   require((address | size | offset) % kPageBytes == 0);
   const auto after = mapped_.lower_bound(address + size);
   require(after == mapped_.begin() || std::prev(after)->first + std::prev(after)->second.size <= address);
-  require(trace::liesWithin(offset, size, 0, memory->size), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  require(liesWithin(offset, size, 0, memory->size), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   mapOver(address, size, MAP_SHARED, file_.descriptor(), memory->fileOffset + offset);
   mapped_[address] = {size, handle};
   ++memory->mappings;

@@ -37,11 +37,11 @@ class VirtualMemory {
   // Whether there is memory behind all of the range.
   bool isMapped(Word address, Word size) const;
   // What keeps the address mapped, if it is in a reservation.
-  std::shared_ptr<trace::Mapping> keepAlive(Word address) const;
+  std::shared_ptr<Mapping> keepAlive(Word address) const;
 
  private:
   struct Reservation {
-    std::shared_ptr<trace::Mapping> mapping;
+    std::shared_ptr<Mapping> mapping;
     Word size = 0;
   };
   struct Mapped {
@@ -57,7 +57,7 @@ class VirtualMemory {
   void dropIfUnused(Word handle);
 
   Memory& memory_;
-  trace::File file_;
+  File file_;
   Word fileSize_ = 0;
   std::map<Word, Reservation> reservations_;
   HandleTable<Handle, HSA_STATUS_ERROR_INVALID_ALLOCATION> handles_;

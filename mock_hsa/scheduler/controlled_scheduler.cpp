@@ -76,7 +76,7 @@ ControlledScheduler* ControlledScheduler::instance() {
   static bool decided = false;
   if (decided) return gInstance;
   decided = true;
-  const char* seed = std::getenv(kSeedVariable);
+  const char* seed = std::getenv(protocol::kSeedVariable);
   return seed != nullptr ? &takeControl(std::strtoull(seed, nullptr, 10)) : nullptr;
 }
 
@@ -311,7 +311,7 @@ void ControlledScheduler::doze(TimerKind kind) {
   blockUntil(now_ + length, kind);
 }
 
-void ControlledScheduler::yield(trace::Word caller) {
+void ControlledScheduler::yield(Word caller) {
   tSelf->wait = {HostWait::Yield, nullptr, caller};
   pollAfter(0);
   tSelf->wait = {};
@@ -323,7 +323,7 @@ void ControlledScheduler::giveWayIfSpinning(const ucontext_t& context) {
   // No switching point and no time, as the samples that it takes to get here vary.
   self.inside = true;
   if (!watchdog_.handIn(self.lease)) arrive(self);
-  self.wait = {HostWait::Spin, nullptr, static_cast<trace::Word>(context.uc_mcontext.gregs[REG_RIP])};
+  self.wait = {HostWait::Spin, nullptr, static_cast<Word>(context.uc_mcontext.gregs[REG_RIP])};
   jumpsSinceProgress_ += kJumpsPerSpin;
   blockUntil(now_ + (kShortestSpinPause << std::min(self.spins.findings(), kSpinPauseDoublings)),
              TimerKind::Poll);

@@ -23,15 +23,13 @@
 
 namespace hsareplay::mock {
 
-using trace::HostWait;
-
 class ControlledScheduler final : public Scheduler {
  public:
   // A wait on an object of the program's, which its address names.
   struct Wait {
     HostWait kind = HostWait::None;
     const void* object = nullptr;
-    trace::Word caller = 0;
+    Word caller = 0;
   };
 
   // The calling thread becomes thread 0, and holds the baton.
@@ -61,14 +59,14 @@ class ControlledScheduler final : public Scheduler {
   void onStall(std::function<void()> function, Nanoseconds patience) override;
   Nanoseconds lastProgress() override { return lastProgress_; }
   Nanoseconds endOfNaps() override { return endOfNaps_; }
-  std::vector<trace::HostThread> threads() override;
+  std::vector<HostThread> threads() override;
   void onLossOfControl(std::function<void(const std::string&)> function) override;
 
   bool isUntouched() override {
     return nextNumber_ == 1 && !watchdog_.isStarted() && decider_.isUntouched() &&
            timers_.earliest() == kForever;
   }
-  int forkWith(std::uint64_t seed, Strategy strategy) override;
+  int forkWith(std::uint64_t seed, protocol::Strategy strategy) override;
 
   std::optional<std::uint32_t> holdStill() override {
     watchdog_.stop();
@@ -76,14 +74,14 @@ class ControlledScheduler final : public Scheduler {
   }
 
   // Starts another schedule in the same process.
-  void reseed(std::uint64_t seed) { decider_.reseed(seed, Strategy::Random); }
+  void reseed(std::uint64_t seed) { decider_.reseed(seed, protocol::Strategy::Random); }
 
   // From a signal handler, on a thread that is not inside.
   void giveWayIfSpinning(const ucontext_t& context);
 
   // For the interposed functions, from inside.
 
-  void yield(trace::Word caller);
+  void yield(Word caller);
   // A thread that does nothing but read the clock is waiting for it.
   void noteClockReading();
   // A thread that keeps taking a lock, in the same `state` each time, is polling what it guards.
@@ -100,8 +98,8 @@ class ControlledScheduler final : public Scheduler {
   void letGo(const void* object);
   bool isHeld(const void* object) const { return holders_.contains(object); }
 
-  int createThread(trace::Word caller, pthread_t* handle, const pthread_attr_t* attributes,
-                   void* (*start)(void*), void* argument);
+  int createThread(Word caller, pthread_t* handle, const pthread_attr_t* attributes, void* (*start)(void*),
+                   void* argument);
   // The object that is notified when the thread ends. Null if it has, or is the calling one.
   const void* otherThread(pthread_t handle) const;
   // Ends the thread's wait at a cancellation point, or its next one.
@@ -138,7 +136,7 @@ class ControlledScheduler final : public Scheduler {
     SpinDetector spins;
 
     pthread_t handle{};
-    trace::Word creator = 0;
+    Word creator = 0;
     void* (*start)(void*) = nullptr;
     void* argument = nullptr;
     int destructorRounds = 0;

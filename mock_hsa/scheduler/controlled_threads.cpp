@@ -123,7 +123,7 @@ void ControlledScheduler::loseControl(const std::string& why) {
 }
 
 // Without the handlers of pthread_atfork: to the program this is no fork, and it has no other thread.
-int ControlledScheduler::forkWith(std::uint64_t seed, Strategy strategy) {
+int ControlledScheduler::forkWith(std::uint64_t seed, protocol::Strategy strategy) {
   const pid_t child = ::_Fork();
   if (child != 0) return child;
   Thread& self = *tSelf;
@@ -131,7 +131,7 @@ int ControlledScheduler::forkWith(std::uint64_t seed, Strategy strategy) {
   self.lease = watchdog_.grant(self.tid, false);
   decider_.reseed(seed, strategy);
   // For the processes that it starts. The value has room for any seed.
-  char* const text = std::getenv(kSeedVariable);
+  char* const text = std::getenv(protocol::kSeedVariable);
   for (char* digit = text + std::strlen(text); digit != text; seed /= 10)
     *--digit = static_cast<char>('0' + seed % 10);
   return 0;
@@ -175,20 +175,20 @@ std::optional<std::uint32_t> ControlledScheduler::holderOf(const Wait& wait) con
   return std::nullopt;
 }
 
-std::vector<trace::HostThread> ControlledScheduler::threads() {
-  std::vector<trace::HostThread> all;
+std::vector<HostThread> ControlledScheduler::threads() {
+  std::vector<HostThread> all;
   for (const auto& [handle, thread] : threads_) {
     if (thread.get() == stallWaiter_ || (thread.get() == tSelf && !thread->blocked)) continue;
-    trace::HostThread& host = all.emplace_back(trace::HostThread{
-        thread->number, thread->tid, thread->wait.kind, thread->timed, trace::toWord(thread->wait.object),
-        thread->wait.caller, thread->creator, holderOf(thread->wait)});
+    HostThread& host = all.emplace_back(
+        HostThread{thread->number, thread->tid, thread->wait.kind, thread->timed, toWord(thread->wait.object),
+                   thread->wait.caller, thread->creator, holderOf(thread->wait)});
     if (thread->escapedInto.empty()) continue;
     host = kernel::describeThread(thread->tid);
     host.number = thread->number;
   }
   for (const auto& thread : onlyInParent_)
     all.push_back({.number = thread->number, .wait = HostWait::OnlyInParent, .start = thread->creator});
-  std::ranges::sort(all, {}, &trace::HostThread::number);
+  std::ranges::sort(all, {}, &HostThread::number);
   return all;
 }
 

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "trace/system_calls.h"
+#include "os/process/system_calls.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -16,18 +16,18 @@ namespace {
 // With its decisions left out, a thread may wait for another in a loop that looks like work.
 constexpr std::uint64_t kLongestFollowedTurn = 100'000;
 
-ScheduleFile* openScheduleFile() {
-  const char* path = std::getenv(kScheduleVariable);
+protocol::ScheduleFile* openScheduleFile() {
+  const char* path = std::getenv(protocol::kScheduleVariable);
   const long file =
       path != nullptr ? kernel::call(SYS_open, reinterpret_cast<long>(path), O_RDWR | O_CLOEXEC) : -1;
   if (file < 0) return nullptr;
   const auto descriptor = static_cast<int>(file);
   const auto size = static_cast<std::size_t>(::lseek(descriptor, 0, SEEK_END));
-  void* start = size == ScheduleFile::bytesWith(0) || size == sizeof(ScheduleFile)
+  void* start = size == protocol::ScheduleFile::bytesWith(0) || size == sizeof(protocol::ScheduleFile)
                     ? ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
                     : MAP_FAILED;
   ::close(descriptor);
-  return start != MAP_FAILED ? static_cast<ScheduleFile*>(start) : nullptr;
+  return start != MAP_FAILED ? static_cast<protocol::ScheduleFile*>(start) : nullptr;
 }
 
 Task* plainestPick(const ReadySet& threads, const ReadySet& actors) {
@@ -53,26 +53,27 @@ Task* taskFor(std::uint64_t value, const ReadySet& threads, const ReadySet& acto
 }  // namespace
 
 Decider::Decider(std::uint64_t seed) : file_(openScheduleFile()) {
-  reseed(seed, file_ != nullptr ? file_->strategy : static_cast<Strategy>(seed % kStrategyNames.size()));
+  reseed(seed, file_ != nullptr ? file_->strategy
+                                : static_cast<protocol::Strategy>(seed % protocol::kStrategyNames.size()));
 }
 
-Decision Decider::occasionOf(DecidingThread& holder, Decision::Kind kind) {
+protocol::Decision Decider::occasionOf(DecidingThread& holder, protocol::Decision::Kind kind) {
   if (!process_) process_ = file_->processes++;
   return {*process_, holder.number, kind, holder.occasions.at(kind)++, 0};
 }
 
-std::uint64_t Decider::lookUp(DecidingThread& holder, Decision::Kind kind) {
-  Decision wanted = occasionOf(holder, kind);
-  const std::span<const Decision> all =
+std::uint64_t Decider::lookUp(DecidingThread& holder, protocol::Decision::Kind kind) {
+  protocol::Decision wanted = occasionOf(holder, kind);
+  const std::span<const protocol::Decision> all =
       std::span(file_->decisions).first(std::min(file_->count.load(), file_->decisions.size()));
   const auto found = std::ranges::lower_bound(all, wanted);
   if (found != all.end()) wanted.value = found->value;
   return found != all.end() && *found == wanted ? wanted.value : 0;
 }
 
-std::uint64_t Decider::writeDown(DecidingThread& holder, Decision::Kind kind, std::uint64_t value) {
+std::uint64_t Decider::writeDown(DecidingThread& holder, protocol::Decision::Kind kind, std::uint64_t value) {
   if (!records()) return value;
-  Decision decision = occasionOf(holder, kind);
+  protocol::Decision decision = occasionOf(holder, kind);
   decision.value = value;
   if (value == 0) return 0;
   if (const std::uint64_t index = file_->count++; index < file_->decisions.size())
@@ -82,7 +83,7 @@ std::uint64_t Decider::writeDown(DecidingThread& holder, Decision::Kind kind, st
 
 Task* Decider::decide(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
   if (blocked && threads.size() + actors.size() == 1) return plainestPick(threads, actors);
-  const Decision::Kind kind = blocked ? Decision::Pick : Decision::Switch;
+  const protocol::Decision::Kind kind = blocked ? protocol::Decision::Pick : protocol::Decision::Switch;
   if (follows()) {
     Task* named = taskFor(lookUp(holder, kind), threads, actors);
     turnsWithoutSwitch_ =
@@ -101,15 +102,15 @@ Task* Decider::decide(DecidingThread& holder, bool blocked, const ReadySet& thre
 
 Nanoseconds Decider::decideNap(DecidingThread& holder) {
   constexpr Nanoseconds kLongestNap = 1'000'000'000;
-  return follows() ? std::min(lookUp(holder, Decision::Nap), kLongestNap)
-                   : writeDown(holder, Decision::Nap, policy_->nap());
+  return follows() ? std::min(lookUp(holder, protocol::Decision::Nap), kLongestNap)
+                   : writeDown(holder, protocol::Decision::Nap, policy_->nap());
 }
 
 std::uint64_t Decider::choose(DecidingThread& holder, std::uint64_t bound) {
   if (bound <= 1) return 0;
   hasDrawn_ = true;
-  return follows() ? lookUp(holder, Decision::Choice) % bound
-                   : writeDown(holder, Decision::Choice, policy_->random.below(bound));
+  return follows() ? lookUp(holder, protocol::Decision::Choice) % bound
+                   : writeDown(holder, protocol::Decision::Choice, policy_->random.below(bound));
 }
 
 void Decider::noteHandOver(const DecidingThread& to, Nanoseconds now) {

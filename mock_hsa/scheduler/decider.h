@@ -11,7 +11,7 @@ struct DecidingThread : Task {
   DecidingThread() : Task(false) {}
 
   std::uint32_t number = 0;
-  std::array<std::uint64_t, Decision::kKindNames.size()> occasions{};
+  std::array<std::uint64_t, protocol::Decision::kKindNames.size()> occasions{};
 };
 
 class Decider {
@@ -19,9 +19,9 @@ class Decider {
   // With the schedule file that the environment names, if any.
   explicit Decider(std::uint64_t seed);
 
-  void reseed(std::uint64_t seed, Strategy strategy) {
+  void reseed(std::uint64_t seed, protocol::Strategy strategy) {
     policy_ = makePolicy(strategy, seed);
-    naps_ = strategy == Strategy::Naps;
+    naps_ = strategy == protocol::Strategy::Naps;
   }
   bool isUntouched() const { return isPlain_ && !hasDrawn_; }
   void forgetProcessAfterFork() { process_.reset(); }
@@ -39,13 +39,13 @@ class Decider {
  private:
   Task* decide(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors);
   Nanoseconds decideNap(DecidingThread& holder);
-  bool follows() const { return file_ != nullptr && file_->mode == ScheduleFile::Follows; }
-  bool records() const { return file_ != nullptr && file_->mode == ScheduleFile::Records; }
-  Decision occasionOf(DecidingThread& holder, Decision::Kind kind);
-  std::uint64_t lookUp(DecidingThread& holder, Decision::Kind kind);
-  std::uint64_t writeDown(DecidingThread& holder, Decision::Kind kind, std::uint64_t value);
+  bool follows() const { return file_ != nullptr && file_->mode == protocol::ScheduleFile::Follows; }
+  bool records() const { return file_ != nullptr && file_->mode == protocol::ScheduleFile::Records; }
+  protocol::Decision occasionOf(DecidingThread& holder, protocol::Decision::Kind kind);
+  std::uint64_t lookUp(DecidingThread& holder, protocol::Decision::Kind kind);
+  std::uint64_t writeDown(DecidingThread& holder, protocol::Decision::Kind kind, std::uint64_t value);
 
-  ScheduleFile* file_ = nullptr;
+  protocol::ScheduleFile* file_ = nullptr;
   const bool isPlain_ = !follows() && !records();
   bool naps_ = false;
   bool hasDrawn_ = false;  // For a choice; anything else takes a second task.

@@ -6,8 +6,8 @@
 #include <thread>
 #include <utility>
 
-#include "trace/signals_blocked.h"
-#include "trace/thread_status.h"
+#include "os/process/signals_blocked.h"
+#include "os/process/thread_status.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -138,7 +138,7 @@ void FreeScheduler::cancel(Actor& actor) {
 
 void FreeScheduler::wakeDevice() {
   if (std::exchange(deviceStarted_, true)) return deviceWake_.notify_one();
-  const trace::SignalsBlocked blocked;
+  const SignalsBlocked blocked;
   std::thread([this] { runDevice(); }).detach();
 }
 
@@ -148,8 +148,8 @@ void FreeScheduler::onStall(std::function<void()> function, Nanoseconds patience
   nextLook_ = 0;
 }
 
-std::vector<trace::HostThread> FreeScheduler::threads() {
-  std::vector<trace::HostThread> all;
+std::vector<HostThread> FreeScheduler::threads() {
+  std::vector<HostThread> all;
   std::vector<std::int32_t> living = kernel::threadIds();
   std::erase(living, kernel::threadId());
   auto unnumbered = static_cast<std::uint32_t>(tids_.size());
@@ -159,17 +159,15 @@ std::vector<trace::HostThread> FreeScheduler::threads() {
   };
   for (const std::int32_t tid : living) all.emplace_back(kernel::describeThread(tid)).number = numberOf(tid);
   for (const std::int32_t tid : onlyInParent_)
-    all.push_back({.number = numberOf(tid), .wait = trace::HostWait::OnlyInParent});
+    all.push_back({.number = numberOf(tid), .wait = HostWait::OnlyInParent});
   return all;
 }
 
-bool FreeScheduler::isEveryThreadStuck() {
-  return std::ranges::none_of(threads(), &trace::HostThread::timed);
-}
+bool FreeScheduler::isEveryThreadStuck() { return std::ranges::none_of(threads(), &HostThread::timed); }
 
 // A loop of short sleeps is caught running now and then, but hardly twice in a row.
 bool FreeScheduler::isComputing() {
-  const bool runs = std::ranges::count(threads(), trace::HostWait::Spin, &trace::HostThread::wait) > 0;
+  const bool runs = std::ranges::count(threads(), HostWait::Spin, &HostThread::wait) > 0;
   return std::exchange(ranAtLook_, runs) && runs;
 }
 

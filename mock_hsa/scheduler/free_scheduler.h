@@ -35,7 +35,7 @@ class FreeScheduler final : public Scheduler {
   void onStall(std::function<void()> function, Nanoseconds patience) override;
   void excuseStallsWhile(const std::function<bool()>& excuse) override { excuse_ = excuse; }
   Nanoseconds lastProgress() override { return lastProgress_; }
-  std::vector<trace::HostThread> threads() override;
+  std::vector<HostThread> threads() override;
   void onLossOfControl(std::function<void(const std::string&)> /*function*/) override {}
   std::optional<std::uint32_t> holdStill() override { return std::nullopt; }
 

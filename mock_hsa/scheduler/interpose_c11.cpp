@@ -29,7 +29,7 @@ HSAREPLAY_INTERPOSE int thrd_create(thrd_t* thread, thrd_start_t start, void* ar
 HSAREPLAY_INTERPOSE int thrd_join(thrd_t thread, int* result) {
   void* returned = nullptr;
   const int error = pthread_join(thread, &returned);
-  if (result != nullptr) *result = static_cast<int>(hsareplay::trace::toWord(returned));
+  if (result != nullptr) *result = static_cast<int>(hsareplay::toWord(returned));
   return c11Result(error);
 }
 

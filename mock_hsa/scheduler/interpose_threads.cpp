@@ -26,7 +26,7 @@ HSAREPLAY_INTERPOSE Scheduler* hsareplay_controlled_scheduler() { return Control
 
 // For the child of a fork, whose parent has this library and is not under control.
 HSAREPLAY_INTERPOSE void hsareplay_take_control() {
-  const char* seed = std::getenv(kSeedVariable);
+  const char* seed = std::getenv(protocol::kSeedVariable);
   if (seed != nullptr && ControlledScheduler::instance() == nullptr)
     ControlledScheduler::takeControl(std::strtoull(seed, nullptr, 10));
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "mock_hsa/scheduler/interposition.h"
-#include "trace/system_calls.h"
+#include "os/process/system_calls.h"
 
 using namespace hsareplay;
 using namespace hsareplay::mock;

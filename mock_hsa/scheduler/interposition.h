@@ -16,11 +16,9 @@
 #define HSAREPLAY_REAL(name) reinterpret_cast<decltype(&::name)>(::hsareplay::mock::Real<#name>::find())
 
 // In an interposed function: the place that it was called from.
-#define HSAREPLAY_CALLER ::hsareplay::trace::toWord(__builtin_return_address(0))
+#define HSAREPLAY_CALLER ::hsareplay::toWord(__builtin_return_address(0))
 
 namespace hsareplay::mock {
-
-using trace::Word;
 
 template <std::size_t Size>
 struct SymbolName {
@@ -64,8 +62,6 @@ int release(ControlledScheduler& scheduler, pthread_mutex_t* mutex);
 
 // Between processes, which leaves its waits to the kernel. glibc has no function to read this back.
 inline bool isShared(const pthread_mutex_t* mutex) { return (mutex->__data.__kind & 128) != 0; }
-
-inline constexpr Nanoseconds kSecond = 1'000'000'000;
 
 // What a clock shows when virtual time is 0: the start of 2025, or an uptime of 1,000 seconds.
 constexpr Nanoseconds epochOf(clockid_t clock) {

@@ -11,8 +11,8 @@
 #include <functional>
 #include <map>
 
-#include "mock_hsa/schedule.h"
-#include "trace/scene.h"
+#include "protocol/hang_snapshot.h"
+#include "protocol/schedule.h"
 
 namespace hsareplay::mock {
 
@@ -105,7 +105,7 @@ class Scheduler {
   // Until when the schedule has made some thread pause for no reason.
   virtual Nanoseconds endOfNaps() { return 0; }
 
-  virtual std::vector<trace::HostThread> threads() = 0;
+  virtual std::vector<HostThread> threads() = 0;
 
   // Has the function told, inside, whenever something happens that the seed does not fix.
   virtual void onLossOfControl(std::function<void(const std::string&)> function) = 0;
@@ -113,7 +113,7 @@ class Scheduler {
   // Whether it has yet to draw anything from its seed, and so could as well have had another.
   virtual bool isUntouched() { return false; }
   // Outside, if so: a fork that goes on exactly as a process would that had started with this seed.
-  virtual int forkWith(std::uint64_t /*seed*/, Strategy /*strategy*/) { return -1; }
+  virtual int forkWith(std::uint64_t /*seed*/, protocol::Strategy /*strategy*/) { return -1; }
 
   // From a signal handler, for a thread that has crashed: no other thread runs again. Gives its number, or
   // nothing if that is not in the scheduler's power.

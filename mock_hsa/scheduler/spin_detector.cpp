@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "mock_hsa/scheduler/interposition.h"
-#include "trace/system_calls.h"
+#include "os/process/system_calls.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -20,7 +20,7 @@ constexpr Nanoseconds kLeastTimeBetweenSamples = 100'000;
 
 // A thread must not be switched out in the C library, where it may hold the allocator's lock.
 const auto kLibraryCode = [] {
-  std::pair<Word, Word> range{trace::toWord(&::gnu_get_libc_version), 0};
+  std::pair<Word, Word> range{toWord(&::gnu_get_libc_version), 0};
   dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t, void* data) {
         auto& [start, size] = *static_cast<std::pair<Word, Word>*>(data);

@@ -113,12 +113,12 @@ class Pos final : public Prioritised {
 
 }  // namespace
 
-std::unique_ptr<Policy> makePolicy(Strategy strategy, std::uint64_t seed) {
+std::unique_ptr<Policy> makePolicy(protocol::Strategy strategy, std::uint64_t seed) {
   switch (strategy) {
-    case Strategy::Pct: return std::make_unique<Pct>(seed);
-    case Strategy::Pos: return std::make_unique<Pos>(seed);
-    case Strategy::Naps: return std::make_unique<Napping>(seed);
-    case Strategy::Random: break;
+    case protocol::Strategy::Pct: return std::make_unique<Pct>(seed);
+    case protocol::Strategy::Pos: return std::make_unique<Pos>(seed);
+    case protocol::Strategy::Naps: return std::make_unique<Napping>(seed);
+    case protocol::Strategy::Random: break;
   }
   return std::make_unique<Coins>(seed);
 }

@@ -12,9 +12,9 @@
 
 #include <memory>
 
-#include "mock_hsa/schedule.h"
 #include "mock_hsa/scheduler/random_policy.h"
 #include "mock_hsa/scheduler/task_sets.h"
+#include "protocol/schedule.h"
 
 namespace hsareplay::mock {
 
@@ -34,6 +34,6 @@ class Policy {
   explicit Policy(std::uint64_t seed) : random(seed) {}
 };
 
-std::unique_ptr<Policy> makePolicy(Strategy strategy, std::uint64_t seed);
+std::unique_ptr<Policy> makePolicy(protocol::Strategy strategy, std::uint64_t seed);
 
 }  // namespace hsareplay::mock

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "mock_hsa/scheduler/spin_detector.h"
-#include "trace/signals_blocked.h"
+#include "os/process/signals_blocked.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -39,7 +39,7 @@ bool anotherThreadRuns() {
 
 void Watchdog::start() {
   started_ = true;
-  const trace::SignalsBlocked blocked;
+  const SignalsBlocked blocked;
   pthread_t thread{};
   const auto body = [](void* self) -> void* { return static_cast<Watchdog*>(self)->run(), nullptr; };
   running_ = 0;

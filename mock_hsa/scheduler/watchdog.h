@@ -11,7 +11,7 @@
 #include <string>
 #include <utility>
 
-#include "trace/thread_status.h"
+#include "os/process/thread_status.h"
 
 namespace hsareplay::mock {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "os/error.h"
 #include "replay/plan/call_plan.h"
-#include "trace/error.h"
-#include "trace/pointees.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::replay {
 namespace {

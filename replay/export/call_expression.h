@@ -6,7 +6,7 @@
 namespace hsareplay::replay {
 
 std::string signedLiteral(Value value);
-std::string conditionLiteral(trace::Condition condition);
+std::string conditionLiteral(Condition condition);
 
 class CallExpression {
  public:
@@ -24,16 +24,16 @@ class CallExpression {
   void setCallback();
 
   const Step& step_;
-  const trace::Function& function_;
+  const Function& function_;
   Variables& variables_;
   std::vector<std::string> arguments_;
 };
 
 // Not the functions that only tools are given, nor those that work on what a trace does not hold.
-bool isExportable(const trace::Function& function);
+bool isExportable(const Function& function);
 
 // Whether the headers of ROCr 5.2 lack it, so that the program declares it itself.
-bool isNewerFunction(const trace::Function& function);
-std::string declarationOf(const trace::Function& newer);
+bool isNewerFunction(const Function& function);
+std::string declarationOf(const Function& newer);
 
 }  // namespace hsareplay::replay

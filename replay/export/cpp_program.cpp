@@ -4,7 +4,7 @@
 
 #include "replay/export/prelude.h"
 #include "replay/export/statements.h"
-#include "trace/event_text.h"
+#include "trace/text/event_text.h"
 
 namespace hsareplay::replay {
 namespace {

@@ -1,7 +1,7 @@
 // The program's side of a trace as one C++ source file that needs only HSA's headers and runtime.
 #pragma once
 
-#include "trace/trace_source.h"
+#include "trace/format/trace_source.h"
 
 namespace hsareplay::replay {
 

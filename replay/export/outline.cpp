@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "os/error.h"
 #include "replay/plan/call_plan.h"
-#include "trace/error.h"
 
 namespace hsareplay::replay {
 namespace {

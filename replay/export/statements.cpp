@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 #include <hsa/hsa.h>
 
+#include "os/text/printable.h"
 #include "replay/plan/call_plan.h"
 #include "replay/play/stand_in_code.h"
-#include "trace/value_text.h"
+#include "rocm/api/value_text.h"
+#include "rocm/code/kernel_name.h"
 
 namespace hsareplay::replay {
 namespace {

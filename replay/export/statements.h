@@ -18,7 +18,7 @@ class Statements {
 
  private:
   void add(std::string line) { lines_.push_back(std::move(line)); }
-  void addWait(const ObjectPtr& signal, trace::Condition condition, Value operand);
+  void addWait(const ObjectPtr& signal, Condition condition, Value operand);
   void addStore(const ObjectPtr& signal, Value value, std::string_view why);
   void supplyValue(const Step& step);
   void awaitCompletions(const Step& step);
@@ -42,7 +42,7 @@ class Statements {
   std::vector<std::string> lines_;
   std::set<std::string> usedSymbols_;
   std::map<const Object*, std::string> kernelNames_;
-  std::vector<trace::Buffer> images_;
+  std::vector<Buffer> images_;
   std::set<FunctionId> newerFunctions_;
 };
 

@@ -35,7 +35,7 @@ std::string_view cppTypeOf(Type type) {
     case Type::Symbol: return "hsa_executable_symbol_t";
     case Type::Condition: return "hsa_signal_condition_t";
     case Type::I64: return "int64_t";
-    default: return trace::sizeOf(type) == sizeof(Word) ? "uint64_t" : "uint32_t";
+    default: return sizeOf(type) == sizeof(Word) ? "uint64_t" : "uint32_t";
   }
 }
 
@@ -49,7 +49,7 @@ std::string Variables::declare(std::string_view type, std::string_view stem, std
 void Variables::introduce(const ObjectPtr& object, std::string_view stem) {
   if (names_.contains(object.get())) return;
   const Type type = object->type == Type::Region ? Type::Pool : object->type;
-  if (stem.empty()) stem = type == Type::Address ? "memory" : trace::nameOf(type);
+  if (stem.empty()) stem = type == Type::Address ? "memory" : nameOf(type);
   names_[object.get()] = declare(cppTypeOf(type), stem, object->ordinal);
   byHandle_[{type, object->recorded}] = object;
 }

@@ -10,20 +10,18 @@
 #include <cstring>
 #include <vector>
 
-#include "trace/aql.h"
-#include "trace/call_stacks.h"
-#include "trace/handle_names.h"
+#include "rocm/aql.h"
+#include "trace/format/nested_events.h"
+#include "trace/state/handle_names.h"
 
 namespace hsareplay::replay {
-
-using trace::Word;
 
 // A reservation, a load of the read index, or a doorbell with its one dispatch, which has no signal.
 struct BurstCall {
   trace::EventId entry;
   trace::EventId end;
-  trace::FunctionId function;
-  trace::Role role;
+  FunctionId function;
+  Role role;
   Word operand;
   Word result;
 };
@@ -31,7 +29,7 @@ struct BurstCall {
 struct Burst {
   struct Dispatch {
     trace::EventId event;
-    trace::AqlPacket packet;
+    AqlPacket packet;
     // Places among the step's patches, whose objects the kernel and the arguments lie in; 0 for none.
     std::array<std::uint32_t, 2> patches;
   };
@@ -46,7 +44,7 @@ class BurstFolder {
   // A burst starts with a reservation's entry.
   static bool mayStartAt(const trace::NestedEvent& nested) {
     return nested.event.kind == trace::Kind::Enter && nested.depth == 0 &&
-           describe(nested.event.function).role == trace::Role::AddWriteIndex;
+           describe(nested.event.function).role == Role::AddWriteIndex;
   }
 
   void start(const trace::NestedEvent& nested, const trace::HandleNames& names) {
@@ -56,13 +54,12 @@ class BurstFolder {
     doorbell_ = 0;
     burst.calls.clear();
     burst.dispatches.clear();
-    enter(nested, trace::Role::AddWriteIndex);
+    enter(nested, Role::AddWriteIndex);
   }
 
   // False if the event is not part of it. An unfinished call is then still to be played, by unfold().
   [[gnu::always_inline]] bool take(const trace::NestedEvent& nested) {
     using trace::Kind;
-    using trace::Role;
     const trace::Event& event = nested.event;
     if (event.thread != first_.thread || event.origin != first_.origin || event.tap != first_.tap ||
         !event.data.empty())
@@ -106,8 +103,7 @@ class BurstFolder {
   template <class Visit>
   void unfold(Visit visit) const {
     if (!open_) return;
-    std::array<Word, 2 + trace::kPacketWords> words{call_.role == trace::Role::Store ? doorbell_ : queue_,
-                                                    call_.operand};
+    std::array<Word, 2 + kPacketWords> words{call_.role == Role::Store ? doorbell_ : queue_, call_.operand};
     trace::Event event{trace::Kind::Enter,
                        first_.origin,
                        first_.tap,
@@ -119,8 +115,7 @@ class BurstFolder {
     if (!hasPacket_) return;
     words[0] = queue_;
     std::ranges::copy(dispatch_.packet.words, words.begin() + 2);
-    event = {
-        trace::Kind::Packet, first_.origin, first_.tap, trace::FunctionId::None, first_.thread, 0, words};
+    event = {trace::Kind::Packet, first_.origin, first_.tap, FunctionId::None, first_.thread, 0, words};
     visit({event, dispatch_.event, nullptr, nullptr, 1});
   }
 
@@ -133,7 +128,7 @@ class BurstFolder {
   // A window of such steps should still fit a cache.
   static constexpr std::size_t kUsualCalls = 128;
 
-  void enter(const trace::NestedEvent& nested, trace::Role role) {
+  void enter(const trace::NestedEvent& nested, Role role) {
     call_ = {nested.id, {}, nested.event.function, role, nested.event.words.back(), 0};
     open_ = true;
     hasPacket_ = false;

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "trace/attributes.h"
-#include "trace/copy_extent.h"
-#include "trace/pointees.h"
+#include "rocm/api/attributes.h"
+#include "rocm/api/copy_extent.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -71,11 +71,12 @@ void resolveAddress(Step& step, ObjectMap& objects, const Function& function, st
 void noteUseAfterDestroy(Step& step, const Object& object, FunctionId function, const std::string& use) {
   const std::string name = object.ordinal ? fmt::format("{}#{}", nameOf(object.type), *object.ordinal)
                                           : fmt::format("the {} {:#x}", nameOf(object.type), object.recorded);
-  Violation violation{"use-after-destroy", fmt::format("{} {} after it was destroyed", name, use), {}};
+  protocol::Violation violation{
+      "use-after-destroy", fmt::format("{} {} after it was destroyed", name, use), {}};
   if (object.created) violation.steps.push_back({"created", object.created});
   violation.steps.insert(violation.steps.end(),
-                         {{"destroyed", object.destroyed}, {"used", deedOf(step, function)}});
-  step.violation = std::make_shared<const Violation>(std::move(violation));
+                         {{"destroyed", object.destroyed}, {"used", callSiteOf(step, function)}});
+  step.violation = std::make_shared<const protocol::Violation>(std::move(violation));
 }
 
 bool succeeded(const Step& step) {
@@ -151,14 +152,15 @@ void prepareOutputs(Step& step, const ObjectMap& objects) {
 
 void commitObjects(const Step& step, ObjectMap& objects) {
   const Function& function = describe(step.function);
-  if (step.destroys && !step.destroys->permanent) objects.remove(step.destroys, deedOf(step, step.function));
+  if (step.destroys && !step.destroys->permanent)
+    objects.remove(step.destroys, callSiteOf(step, step.function));
   if (function.role == Role::Lock) {
     if (step.bindings.size() == 2) objects.addLock(step.bindings[0].object, step.bindings[1].object);
     return;
   }
   for (const Binding& binding : step.bindings) {
     objects.add(binding.object);
-    binding.object->created = deedOf(step, step.function);
+    binding.object->created = callSiteOf(step, step.function);
     binding.object->ordinal = step.outcome.ordinal;
     const ObjectPtr& first = objectAt(step, 0);
     if (first && first->type == Type::Executable) first->members.push_back(binding.object);

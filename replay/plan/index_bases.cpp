@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/pointees.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::replay {
 namespace {

@@ -1,12 +1,12 @@
 #include "replay/plan/object_map.h"
 
-#include "trace/address_ranges.h"
+#include "os/address_ranges.h"
 
 namespace hsareplay::replay {
 namespace {
 
 bool holds(const Object& memory, Word address, Word bytes) {
-  return trace::liesWithin(address, bytes, memory.recorded, memory.size);
+  return liesWithin(address, bytes, memory.recorded, memory.size);
 }
 
 void eraseExactly(std::multimap<Word, ObjectPtr>& map, const ObjectPtr& object) {
@@ -39,10 +39,10 @@ const ObjectPtr& ObjectMap::findDestroyed(Type type, Word handle) const {
 
 const ObjectPtr& ObjectMap::findMemory(Word address, Word bytes) {
   const auto holdsRange = [&](const ObjectPtr& memory) { return holds(*memory, address, bytes); };
-  if (const auto found = trace::entryAtOrBelow(memory_, address);
+  if (const auto found = entryAtOrBelow(memory_, address);
       found != memory_.end() && holdsRange(found->second))
     return found->second;
-  const auto view = trace::nearestEntry(lockedViews_, address, longestLock_, holdsRange);
+  const auto view = nearestEntry(lockedViews_, address, longestLock_, holdsRange);
   return view != lockedViews_.end() ? view->second : kNoObject;
 }
 
@@ -66,13 +66,13 @@ void ObjectMap::add(const ObjectPtr& object) {
   memory_[object->recorded] = object;
 }
 
-void ObjectMap::remove(const ObjectPtr& object, const trace::Deed& deed) {
+void ObjectMap::remove(const ObjectPtr& object, const protocol::CallSite& site) {
   const auto eraseFrom = [](auto& map, const ObjectPtr& victim) {
     const auto found = map.find(victim->recorded);
     if (found != map.end() && found->second == victim) map.erase(found);
   };
   const auto erase = [&](const ObjectPtr& victim) {
-    victim->destroyed = deed;
+    victim->destroyed = site;
     // Addresses are reused unseen, and a virtual memory handle counts references.
     if (victim->type != Type::Address && victim->type != Type::VmemHandle)
       destroyed_[slotOf(victim->type)][victim->recorded] = victim;

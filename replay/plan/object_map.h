@@ -26,7 +26,7 @@ class ObjectMap {
   // Memory replaces whatever it overlaps.
   void add(const ObjectPtr& object);
   // With its members, if it is an executable. Nothing happens if its handle has been reused meanwhile.
-  void remove(const ObjectPtr& object, const trace::Deed& deed);
+  void remove(const ObjectPtr& object, const protocol::CallSite& site);
 
   // Locked ranges may overlap, so each has a stand-in of its own, and the address that the GPU knows it by.
   void addLock(const ObjectPtr& host, const ObjectPtr& agentView);
@@ -42,8 +42,8 @@ class ObjectMap {
     return static_cast<std::size_t>(type == Type::Region ? Type::Pool : type);
   }
 
-  std::array<Handles, trace::kTypeCount> handles_;
-  std::array<Handles, trace::kTypeCount> destroyed_;
+  std::array<Handles, kTypeCount> handles_;
+  std::array<Handles, kTypeCount> destroyed_;
   std::map<Word, ObjectPtr> memory_;
   std::multimap<Word, std::pair<ObjectPtr, ObjectPtr>> locks_;
   std::multimap<Word, ObjectPtr> lockedViews_;

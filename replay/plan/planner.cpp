@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "os/address_ranges.h"
 #include "replay/plan/call_plan.h"
 #include "replay/plan/turn_order.h"
-#include "trace/address_ranges.h"
-#include "trace/api_entries.h"
-#include "trace/attributes.h"
+#include "rocm/api/attributes.h"
+#include "rocm/api/entries.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -384,7 +384,7 @@ void Planner::planFact(Step& step) {
       coverIndex(step, queue, missed->first() + missed->count() - 1);
   } else if (const auto* error = factOf<fb::DeviceError>(step)) {
     const auto known = survey_.deviceErrors.find(step.event);
-    const FaultedDispatch* dispatch =
+    const diagnosis::FaultedDispatch* dispatch =
         known != survey_.deviceErrors.end() && known->second ? &*known->second : nullptr;
     if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool))
       step.label = dispatch->packet.label;

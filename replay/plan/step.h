@@ -4,16 +4,13 @@
 #include <atomic>
 #include <memory>
 
+#include "protocol/hang_snapshot.h"
 #include "replay/plan/burst.h"
-#include "replay/survey.h"
-#include "trace/scene.h"
+#include "replay/plan/survey.h"
 
 namespace hsareplay::replay {
 
-using trace::FunctionId;
-using trace::Role;
 using trace::ThreadId;
-using trace::Type;
 using Value = std::int64_t;
 
 class StepBoard;
@@ -57,8 +54,8 @@ struct Object {
   std::atomic<Word> knownReadIndex{0};
   std::atomic<Word> seenReadIndex{0};
 
-  trace::Deed created;
-  trace::Deed destroyed;
+  protocol::CallSite created;
+  protocol::CallSite destroyed;
   std::optional<Word> ordinal;
   // Of a signal: the last barrier that depended on it.
   std::weak_ptr<Object> barrierQueue;
@@ -76,7 +73,7 @@ struct Object {
 // A handler or function that the program gave to the runtime's handler thread.
 struct Registration {
   ObjectPtr signal;  // Null for a function.
-  trace::Condition condition{};
+  Condition condition{};
   Value operand = 0;
 
   std::uint64_t recordedFirings = 0;
@@ -109,7 +106,7 @@ struct Access {
   Value operand = 0;
   Value expected = 0;  // Of a compare-and-swap.
   std::optional<Value> seen;
-  std::optional<std::pair<trace::Condition, Value>> awaited;
+  std::optional<std::pair<Condition, Value>> awaited;
 
   // Decided when it is placed.
   bool placed = false;
@@ -141,8 +138,8 @@ struct Step {
   trace::Origin origin = trace::Origin::Program;
   EventId event{};
   FunctionId function = FunctionId::None;
-  trace::Args args{};
-  trace::Buffer inputs;
+  Args args{};
+  Buffer inputs;
   Outcome outcome;
 
   std::vector<Patch> patches;
@@ -162,7 +159,7 @@ struct Step {
   Word passedIndex = 0;
   std::vector<Step> polls;  // Of StuckPolls, each with its unchanging result.
   std::string impossible;   // Why it cannot be replayed, if so.
-  std::shared_ptr<const trace::Violation>
+  std::shared_ptr<const protocol::Violation>
       violation;  // The recording shows it, whatever the mock would make of it.
 
   // The order. It starts once this many steps, in the order of their recorded ends, are done.
@@ -181,7 +178,7 @@ struct Step {
 };
 
 // A thread number that is the trace's, in a finding that comes from the trace.
-inline trace::Deed deedOf(const Step& step, FunctionId function) {
+inline protocol::CallSite callSiteOf(const Step& step, FunctionId function) {
   return {.event = number(step.event),
           .thread = number(step.thread),
           .function = function,

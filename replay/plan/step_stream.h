@@ -46,8 +46,8 @@ class StepStream {
   void endOpenCalls();
 
   trace::TraceReader reader_;
-  trace::CallStacks events_;
-  TraceView view_;
+  trace::NestedEventReader events_;
+  trace::TraceView view_;
   trace::HandleNames names_;
   IndexBases bases_;
   BurstFolder folder_;

@@ -6,10 +6,6 @@
 namespace hsareplay::replay {
 namespace {
 
-using trace::asSigned;
-using trace::asWord;
-using trace::Condition;
-
 bool isSwap(Role role) { return role == Role::Cas || role == Role::CasWriteIndex; }
 
 bool writes(const Access& access) {

@@ -11,38 +11,38 @@
 namespace hsareplay::replay {
 namespace {
 
-std::uint8_t* onHost(Stage& stage, const Patch& memory) {
+std::uint8_t* onHost(ReplaySession& session, const Patch& memory) {
   const bool isLocked = memory.object && memory.object->hostView;
-  return trace::toPointer<std::uint8_t>(isLocked ? memory.object->hostView->live + memory.amount
-                                                 : stage.liveValueOf(memory));
+  return toPointer<std::uint8_t>(isLocked ? memory.object->hostView->live + memory.amount
+                                          : session.liveValueOf(memory));
 }
 
 }  // namespace
 
-void playContent(Stage& stage, const Step& step, const fb::Content& content) {
+void playContent(ReplaySession& session, const Step& step, const fb::Content& content) {
   if (!step.impossible.empty()) throw mismatchAt(step, "contents", "there", step.impossible);
   if (content.address() == 0)
-    return static_cast<void>(stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(
+    return static_cast<void>(session.backend.api.call<FunctionId::hsa_signal_store_screlease>(
         objectAt(step, 1)->live, content.bound()));
-  const trace::Buffer& recorded = *stage.survey.contents.find(content);
-  std::uint8_t* const live = onHost(stage, step.patches.front());
+  const Buffer& recorded = *session.survey.contents.find(content);
+  std::uint8_t* const live = onHost(session, step.patches.front());
   if (!content.result()) {
     std::ranges::copy(recorded, live);
     for (const Patch& pointer : step.patches) {
-      const Word value = pointer.param == 2 ? stage.liveValueOf(pointer) : 0;
+      const Word value = pointer.param == 2 ? session.liveValueOf(pointer) : 0;
       if (pointer.param == 2) std::memcpy(live + pointer.offsetInPointee, &value, sizeof value);
     }
     return;
   }
   // The mock's kernels compute nothing.
-  if (!stage.backend.isReal) return;
+  if (!session.backend.isReal) return;
   if (const ObjectPtr& signal = objectAt(step, 1))
-    waitUntil(stage.backend.api, signal->live, trace::Condition::Less, content.bound());
+    waitUntil(session.backend.api, signal->live, Condition::Less, content.bound());
   const auto [expected, found] = std::mismatch(recorded.begin(), recorded.end(), live);
   if (expected != recorded.end())
     throw mismatchAt(step, fmt::format("byte {} of the {} copied to the host", found - live, recorded.size()),
                      fmt::format("{:#04x}", *expected), fmt::format("{:#04x}", *found));
-  ++stage.comparedResults;
+  ++session.comparedResults;
 }
 
 }  // namespace hsareplay::replay

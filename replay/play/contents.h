@@ -1,10 +1,10 @@
 // Puts recorded kernel arguments and data where they were, and compares results.
 #pragma once
 
-#include "replay/play/stage.h"
+#include "replay/play/replay_session.h"
 
 namespace hsareplay::replay {
 
-void playContent(Stage& stage, const Step& step, const fb::Content& content);
+void playContent(ReplaySession& session, const Step& step, const fb::Content& content);
 
 }  // namespace hsareplay::replay

@@ -5,11 +5,12 @@
 
 #include <thread>
 
+#include "os/text/printable.h"
 #include "replay/plan/call_plan.h"
 #include "replay/play/contents.h"
 #include "replay/play/packets.h"
-#include "trace/attributes.h"
-#include "trace/value_text.h"
+#include "rocm/api/attributes.h"
+#include "rocm/api/value_text.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -46,16 +47,15 @@ void bindSymbols(const ApiEntries& api, const Step& step, const fb::CodeObject& 
                       (get(HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == HSA_SYMBOL_KIND_KERNEL) == symbol->kernel() &&
                       (symbol->kernel() || get(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE) == symbol->size());
     if (!same)
-      throw mismatchAt(step, "symbol " + trace::quoted(name), "loaded",
-                       "missing, or of another kind or size");
+      throw mismatchAt(step, "symbol " + inQuotes(name), "loaded", "missing, or of another kind or size");
     (binding++)->object->live = handle;
     (binding++)->object->live = get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
   }
 }
 
-void raiseAgain(mock::Control& control, const Step& step, const fb::DeviceError& error) {
+void raiseAgain(protocol::Control& control, const Step& step, const fb::DeviceError& error) {
   const Object& target = *objectAt(step, 0);
-  mock::RecordedMishap recorded{{error.status(), error.address(), error.reasons()}};
+  protocol::RecordedGpuFault recorded{{error.status(), error.address(), error.reasons()}};
   (target.type == Type::Queue ? recorded.queue : recorded.agent) = target.live;
   recorded.packet = step.label;
   control.raise(recorded);
@@ -63,24 +63,24 @@ void raiseAgain(mock::Control& control, const Step& step, const fb::DeviceError&
 
 }  // namespace
 
-void playFact(Stage& stage, const Step& step) {
-  const ApiEntries& api = stage.backend.api;
+void playFact(ReplaySession& session, const Step& step) {
+  const ApiEntries& api = session.backend.api;
   if (const auto* entity = factOf<fb::Entity>(step)) {
-    if (!stage.real) return bindEntity(api, step, *entity);
+    if (!session.real) return bindEntity(api, step, *entity);
     step.bindings.front().object->live =
-        stage.real->partFor(unpack(*entity), objectAt(step, 0) ? objectAt(step, 0)->live : 0);
+        session.real->partFor(unpack(*entity), objectAt(step, 0) ? objectAt(step, 0)->live : 0);
   } else if (const auto* content = factOf<fb::Content>(step)) {
-    playContent(stage, step, *content);
+    playContent(session, step, *content);
   } else if (factOf<fb::Checkpoint>(step) != nullptr) {
     // Most of the restated work had long completed, and what follows relies on that.
-    std::this_thread::sleep_for(stage.backend.isReal ? std::chrono::milliseconds(100)
-                                                     : std::chrono::seconds(5));
+    std::this_thread::sleep_for(session.backend.isReal ? std::chrono::milliseconds(100)
+                                                       : std::chrono::seconds(5));
   } else if (const auto* code = factOf<fb::CodeObject>(step)) {
     bindSymbols(api, step, *code);
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
-    playMissedPackets(stage, step, *missed);
+    playMissedPackets(session, step, *missed);
   } else if (const auto* error = factOf<fb::DeviceError>(step)) {
-    raiseAgain(*stage.backend.control, step, *error);
+    raiseAgain(*session.backend.control, step, *error);
   } else if (!step.bindings.empty()) {
     step.bindings.front().object->live =
         toPointer<const hsa_queue_t>(objectAt(step, 0)->live)->doorbell_signal.handle;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "replay/play/stage.h"
+#include "replay/play/replay_session.h"
 
 namespace hsareplay::replay {
 
 // Finds the live counterparts of the agents, pools, doorbells and symbols that a detail introduces.
-void playFact(Stage& stage, const Step& step);
+void playFact(ReplaySession& session, const Step& step);
 
 }  // namespace hsareplay::replay

@@ -1,11 +1,11 @@
 #include "replay/play/live_call.h"
 
+#include "os/error.h"
 #include "replay/plan/call_plan.h"
 #include "replay/play/stand_in_code.h"
-#include "trace/attributes.h"
-#include "trace/error.h"
-#include "trace/pointees.h"
-#include "trace/value_text.h"
+#include "rocm/api/attributes.h"
+#include "rocm/api/value_text.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -34,17 +34,17 @@ Buffer codeForMock(const Survey& survey, EventId source) {
 
 }  // namespace
 
-LiveCall::LiveCall(Stage& stage, const Step& step)
-    : stage_(stage), step_(step), function_(describe(step.function)), args_(step.args) {
+LiveCall::LiveCall(ReplaySession& session, const Step& step)
+    : session_(session), step_(step), function_(describe(step.function)), args_(step.args) {
   if (step.violation) throw *step.violation;
   if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
-  if (stage.backend.api[step.function] == nullptr)
+  if (session.backend.api[step.function] == nullptr)
     throw mismatchAt(step, "function", "present", "the runtime does not have it");
   if (!function_.valuesOnly) {
     for (std::size_t i = 0; i < function_.arity; ++i) preparePointee(i);
   }
   for (const Patch& patch : step.patches) {
-    const Word live = stage.liveValueOf(patch);
+    const Word live = session.liveValueOf(patch);
     if (patch.offsetInPointee == Patch::kTheArgument) {
       args_[patch.param] = live;
     } else if (std::vector<Word>& pointee = pointees_[patch.param];
@@ -95,7 +95,7 @@ void LiveCall::prepareAttribute(std::size_t i) {
     Args query = args_;
     query[param.lengthParam] = *info->lengthAttribute;
     query[i] = toWord(&length);
-    stage_.backend.api.call(function_, query);
+    session_.backend.api.call(function_, query);
     allocate(i, length);
   } else if (info->type != Type::Char) {
     // Of some arrays, some GPUs fill in the first element only. The rest was whatever the program had there.
@@ -107,11 +107,12 @@ void LiveCall::prepareAttribute(std::size_t i) {
 }
 
 void LiveCall::prepareCode() {
-  Buffer built = stage_.real ? stage_.real->codeFor(step_.event) : codeForMock(stage_.survey, step_.event);
+  Buffer built =
+      session_.real ? session_.real->codeFor(step_.event) : codeForMock(session_.survey, step_.event);
   const Word size = built.size();
   if (function_.storage[0].isCode) {
-    const std::lock_guard lock(stage_.mutex);
-    args_[0] = toWord(stage_.code.emplace_back(std::move(built)).data());
+    const std::lock_guard lock(session_.mutex);
+    args_[0] = toWord(session_.code.emplace_back(std::move(built)).data());
     args_[1] = size;
     return;
   }
@@ -129,7 +130,7 @@ void LiveCall::prepareSpecial() {
     prepareCode();
   if (function_.role == Role::Lock && !step_.bindings.empty() && step_.bindings.front().param == 0) {
     Object& host = *step_.bindings.front().object;
-    args_[0] = host.live = stage_.memory.take(host.size);
+    args_[0] = host.live = session_.memory.take(host.size);
   }
   if (step_.function == FunctionId::hsa_amd_pointer_info) {
     // The structure starts with its own size. The list of agents would have to be freed, and is not compared.
@@ -144,7 +145,7 @@ void LiveCall::prepareSpecial() {
 }
 
 Word LiveCall::invokeOn(RealMachine& machine) {
-  const ApiEntries& api = stage_.backend.api;
+  const ApiEntries& api = session_.backend.api;
   const auto isMissing = [](const Patch& patch) { return patch.object && patch.object->live == 0; };
   if (function_.role == Role::Query && std::ranges::any_of(step_.patches, isMissing))
     return step_.outcome.result;
@@ -176,15 +177,15 @@ Word LiveCall::invokeOn(RealMachine& machine) {
 }
 
 Word LiveCall::invoke() {
-  const Word result = stage_.real ? invokeOn(*stage_.real) : stage_.backend.api.call(function_, args_);
+  const Word result = session_.real ? invokeOn(*session_.real) : session_.backend.api.call(function_, args_);
   if (function_.role == Role::Unlock && step_.destroys)
-    stage_.memory.giveBack(step_.destroys->live, step_.destroys->size);
+    session_.memory.giveBack(step_.destroys->live, step_.destroys->size);
   return result;
 }
 
 void LiveCall::compare(Word result) const {
   // Another machine has other answers.
-  if (!step_.outcome.returned || (stage_.real && function_.role == Role::Query)) return;
+  if (!step_.outcome.returned || (session_.real && function_.role == Role::Query)) return;
   if (isResultCompared(step_, function_, result) && result != step_.outcome.result)
     throw mismatchAt(step_, "result", valueText(function_.result, step_.outcome.result),
                      valueText(function_.result, result));
@@ -218,7 +219,7 @@ void LiveCall::compareOutput(std::size_t i, Bytes recorded) const {
 void LiveCall::bind() const {
   for (const Binding& binding : step_.bindings) {
     if (!pointees_[binding.param].empty()) binding.object->live = pointees_[binding.param].front();
-    if (step_.outcome.ordinal) stage_.backend.control->number(binding.object->live, *step_.outcome.ordinal);
+    if (step_.outcome.ordinal) session_.backend.control->number(binding.object->live, *step_.outcome.ordinal);
   }
 }
 

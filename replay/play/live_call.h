@@ -1,16 +1,16 @@
 // A recorded call's arguments made live, and the checking of what comes back.
 #pragma once
 
-#include "replay/play/stage.h"
+#include "replay/play/replay_session.h"
 
 namespace hsareplay::replay {
 
 class LiveCall {
  public:
   // Callbacks are left null for the caller to fill in. Throws Mismatch if the call cannot be made.
-  LiveCall(Stage& stage, const Step& step);
+  LiveCall(ReplaySession& session, const Step& step);
 
-  trace::Args& args() { return args_; }
+  Args& args() { return args_; }
   Word invoke();
 
   // Throws Mismatch if a result or an output that should be the same is not.
@@ -25,14 +25,14 @@ class LiveCall {
   void prepareCode();
   void prepareSpecial();
   std::uint8_t* allocate(std::size_t param, std::size_t bytes);
-  void compareOutput(std::size_t param, trace::Bytes recorded) const;
+  void compareOutput(std::size_t param, Bytes recorded) const;
 
-  Stage& stage_;
+  ReplaySession& session_;
   const Step& step_;
-  const trace::Function& function_;
-  trace::Args args_;
-  std::array<std::vector<Word>, trace::kMaxParams> pointees_;
-  trace::File codeFile_;
+  const Function& function_;
+  Args args_;
+  std::array<std::vector<Word>, kMaxParams> pointees_;
+  File codeFile_;
 };
 
 }  // namespace hsareplay::replay

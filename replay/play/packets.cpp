@@ -41,45 +41,45 @@ void coverIndex(const ApiEntries& api, const Step& step) {
 }
 
 // For a real GPU. Vendor packets hold addresses that replay knows nothing of.
-void makeSafe(Stage& stage, AqlPacket& packet, bool knowsKernel) {
+void makeSafe(ReplaySession& session, AqlPacket& packet, bool knowsKernel) {
   if (packet.isDispatch() ? !knowsKernel : packet.dependencies().empty()) {
     packet = {{HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit, 0, 0, 0, 0, 0, 0, packet.completion()}};
-    ++stage.unsafePackets;
+    ++session.unsafePackets;
   }
-  if (packet.isDispatch()) ++stage.dispatches;
+  if (packet.isDispatch()) ++session.dispatches;
 }
 
-void keepShut(Stage& stage, const Step& step) {
-  const auto shut = stage.survey.holds.shutBarriers.find(step.event);
-  if (shut == stage.survey.holds.shutBarriers.end()) return;
+void keepShut(ReplaySession& session, const Step& step) {
+  const auto shut = session.survey.holds.shutBarriers.find(step.event);
+  if (shut == session.survey.holds.shutBarriers.end()) return;
   for (std::size_t i = 0; i < shut->second.size(); ++i) {
     const ObjectPtr& signal = objectAt(step, kPacketAt + AqlPacket::kFirstDependency + i);
     // A store that changes nothing would still be named as the signal's last.
     if (signal && signal->exposed &&
-        asSigned(stage.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal->live)) !=
+        asSigned(session.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal->live)) !=
             shut->second[i])
 
-      stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal->live, shut->second[i]);
+      session.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal->live, shut->second[i]);
   }
 }
 
 }  // namespace
 
-void awaitReadIndex(Stage& stage, const Object& queue, Word seen) {
+void awaitReadIndex(ReplaySession& session, const Object& queue, Word seen) {
   // With dozes that grow, this is seconds of virtual time. A real device may have got further than the mock
   // can.
   constexpr int kPatience = 400;
   Word last = 0;
   for (int unchanged = 0; last < seen && unchanged < kPatience; std::this_thread::yield()) {
-    const Word index = stage.backend.api.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue.live);
+    const Word index = session.backend.api.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue.live);
     unchanged = std::exchange(last, index) == index ? unchanged + 1 : 0;
   }
 }
 
-void playPacket(Stage& stage, const Step& step) {
+void playPacket(ReplaySession& session, const Step& step) {
   if (step.violation) throw *step.violation;
   Args words = step.args;
-  for (const Patch& patch : step.patches) words[patch.param] = stage.liveValueOf(patch);
+  for (const Patch& patch : step.patches) words[patch.param] = session.liveValueOf(patch);
   AqlPacket packet;
   std::ranges::copy(std::span(words).last(kPacketWords), packet.words.begin());
   Object& queue = *step.patches.front().object;
@@ -87,25 +87,25 @@ void playPacket(Stage& stage, const Step& step) {
 
   PacketLabel label = step.label.value_or(PacketLabel{.index = index});
   label.originalCompletion = step.originalCompletion ? step.originalCompletion->live : 0;
-  if (step.label) stage.backend.control->labelPacket(queue.live, index, label);
-  const auto& holds = stage.survey.holds.byEvent;
+  if (step.label) session.backend.control->labelPacket(queue.live, index, label);
+  const auto& holds = session.survey.holds.byEvent;
   if (const auto hold = holds.find(step.event); hold != holds.end())
-    stage.backend.control->holdPacket(queue.live, label, hold->second);
-  if (const Nanoseconds duration = stage.survey.durationOf(step.event))
-    stage.backend.control->timePacket(queue.live, label, duration);
-  if (stage.backend.isReal)
-    makeSafe(stage, packet, objectAt(step, kPacketAt + AqlPacket::kKernelObject) != nullptr);
-  keepShut(stage, step);
-  coverIndex(stage.backend.api, step);
-  write(stage.backend.api, queue, index, packet);
-  if (step.rings) ring(stage.backend.api, queue, index);
+    session.backend.control->holdPacket(queue.live, label, hold->second);
+  if (const Nanoseconds duration = session.survey.durationOf(step.event))
+    session.backend.control->timePacket(queue.live, label, duration);
+  if (session.backend.isReal)
+    makeSafe(session, packet, objectAt(step, kPacketAt + AqlPacket::kKernelObject) != nullptr);
+  keepShut(session, step);
+  coverIndex(session.backend.api, step);
+  write(session.backend.api, queue, index, packet);
+  if (step.rings) ring(session.backend.api, queue, index);
 }
 
-void playBurst(Stage& stage, Step& step) {
+void playBurst(ReplaySession& session, Step& step) {
   if (step.violation) throw *step.violation;
   if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
-  const ApiEntries& api = stage.backend.api;
-  mock::Control& control = *stage.backend.control;
+  const ApiEntries& api = session.backend.api;
+  protocol::Control& control = *session.backend.control;
   Object& queue = *step.patches.front().object;
   const Word doorbell = toPointer<const hsa_queue_t>(queue.live)->doorbell_signal.handle;
   auto dispatch = step.burst.dispatches.begin();
@@ -121,10 +121,10 @@ void playBurst(Stage& stage, Step& step) {
       AqlPacket packet = dispatch->packet;
       for (const std::size_t i : {0, 1}) {
         if (const std::uint32_t patch = dispatch->patches.at(i))
-          packet.words.at(AqlPacket::kKernelObject + i) += stage.liveValueOf(step.patches[patch]);
+          packet.words.at(AqlPacket::kKernelObject + i) += session.liveValueOf(step.patches[patch]);
       }
-      if (stage.backend.isReal)
-        makeSafe(stage, packet, dispatch->patches[0] != 0 && step.patches[dispatch->patches[0]].object);
+      if (session.backend.isReal)
+        makeSafe(session, packet, dispatch->patches[0] != 0 && step.patches[dispatch->patches[0]].object);
       control.actFor(step.outcome.event = step.event = dispatch++->event, step.origin);
       if (!makesAllCalls) letRingEmpty(api, queue, call.operand);
       write(api, queue, call.operand, packet);
@@ -133,17 +133,17 @@ void playBurst(Stage& stage, Step& step) {
     step.outcome.event = call.end;
     const Word result =
         callEntry(api[call.function], call.role == Role::Store ? doorbell : queue.live, operand);
-    if (call.role == Role::AddWriteIndex && result != call.result && !stage.board.orderIsLifted())
+    if (call.role == Role::AddWriteIndex && result != call.result && !session.board.orderIsLifted())
       throw mismatchAt(step, "result", std::to_string(call.result), std::to_string(result));
   }
 }
 
-void playMissedPackets(Stage& stage, const Step& step, const fb::MissedPackets& missed) {
+void playMissedPackets(ReplaySession& session, const Step& step, const fb::MissedPackets& missed) {
   Object& queue = *step.patches.front().object;
-  coverIndex(stage.backend.api, step);
+  coverIndex(session.backend.api, step);
   for (Word index = missed.first(); index - missed.first() < missed.count(); ++index) {
-    write(stage.backend.api, queue, index, {{HSA_PACKET_TYPE_BARRIER_AND}});
-    ring(stage.backend.api, queue, index);
+    write(session.backend.api, queue, index, {{HSA_PACKET_TYPE_BARRIER_AND}});
+    ring(session.backend.api, queue, index);
   }
 }
 

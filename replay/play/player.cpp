@@ -7,7 +7,7 @@
 #include "replay/play/facts.h"
 #include "replay/play/packets.h"
 #include "replay/play/waits.h"
-#include "trace/queue_error.h"
+#include "rocm/api/queue_error.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -57,34 +57,35 @@ bool endsSomething(const Step& step) { return step.destroys || step.function == 
 
 void Player::run() {
   {
-    const std::uint32_t live = stage_.backend.control->threadNumber();
-    const std::lock_guard lock(stage_.mutex);
-    stage_.players[live] = lane_.thread;
+    const std::uint32_t live = session_.backend.control->threadNumber();
+    const std::lock_guard lock(session_.mutex);
+    session_.players[live] = lane_.thread;
   }
-  for (Step* step = stage_.board.next(lane_, nullptr); step != nullptr; step = stage_.board.next(lane_, step))
+  for (Step* step = session_.board.next(lane_, nullptr); step != nullptr;
+       step = session_.board.next(lane_, step))
     play(*step);
 }
 
 void Player::play(Step& step) {
   // Out of order, freeing something would pull it from under the threads that are being watched.
-  if (step.skipped || (stage_.board.orderIsLifted() && endsSomething(step))) return;
-  stage_.backend.control->actFor(step.event, step.origin);
+  if (step.skipped || (session_.board.orderIsLifted() && endsSomething(step))) return;
+  session_.backend.control->actFor(step.event, step.origin);
   switch (step.kind) {
     case StepKind::Call: playCall(step); break;
     case StepKind::Callback: playCallback(step); break;
     case StepKind::CallbackEnd:
       if (Registration* handler = step.registration.get()) {
-        stage_.backend.api.call<FunctionId::hsa_amd_signal_async_handler>(
+        session_.backend.api.call<FunctionId::hsa_amd_signal_async_handler>(
             handler->signal->live, handler->condition, handler->operand, onSignal, handler);
       }
       break;
-    case StepKind::Packet: playPacket(stage_, step); break;
-    case StepKind::Burst: playBurst(stage_, step); break;
-    case StepKind::Fact: playFact(stage_, step); break;
-    case StepKind::StuckPolls: playStuckPolls(stage_, step); break;
+    case StepKind::Packet: playPacket(session_, step); break;
+    case StepKind::Burst: playBurst(session_, step); break;
+    case StepKind::Fact: playFact(session_, step); break;
+    case StepKind::StuckPolls: playStuckPolls(session_, step); break;
     default: break;
   }
-  if (step.stuck && step.kind != StepKind::Callback) stage_.escaped = &step;
+  if (step.stuck && step.kind != StepKind::Callback) session_.escaped = &step;
 }
 
 void Player::setCallback(const Step& step, LiveCall& call) {
@@ -93,16 +94,16 @@ void Player::setCallback(const Step& step, LiveCall& call) {
   const CallbackKind kind = function.callback()->callback;
   Entry callback = toEntry(onAnythingElse);
   Word data = 0;
-  if (isIterator(kind) && !stage_.real) {
+  if (isIterator(kind) && !session_.real) {
     callback = iterationCallback(kind);
     data = toWord(this);
-  } else if (kind == CallbackKind::SystemEvent && stage_.survey.declinedFaults) {
+  } else if (kind == CallbackKind::SystemEvent && session_.survey.declinedFaults) {
     callback = toEntry(declineSystemEvent);
-  } else if (kind == CallbackKind::QueueError && stage_.survey.diedOfQueueError) {
+  } else if (kind == CallbackKind::QueueError && session_.survey.diedOfQueueError) {
     callback = toEntry(dieOfQueueError);
   } else if (step.registration) {
     callback = kind == CallbackKind::SignalHandler ? toEntry(onSignal) : toEntry(onFunction);
-    step.registration->board = &stage_.board;
+    step.registration->board = &session_.board;
     data = toWord(step.registration.get());
   }
   call.args()[function.callbackParam] = toWord(callback);
@@ -111,31 +112,31 @@ void Player::setCallback(const Step& step, LiveCall& call) {
 
 void Player::playCall(const Step& step) {
   const Function& function = describe(step.function);
-  LiveCall call(stage_, step);
+  LiveCall call(session_, step);
   if (function.callback() != nullptr) setCallback(step, call);
-  for (const ObjectPtr& queue : step.endsQueues) awaitReadIndex(stage_, *queue, queue->seenReadIndex);
-  if (step.passedQueue) awaitReadIndex(stage_, *step.passedQueue, step.passedIndex);
-  supplyValue(stage_, step);
-  if (writesSignal(function.role)) awaitCompletions(stage_, step);
+  for (const ObjectPtr& queue : step.endsQueues) awaitReadIndex(session_, *queue, queue->seenReadIndex);
+  if (step.passedQueue) awaitReadIndex(session_, *step.passedQueue, step.passedIndex);
+  supplyValue(session_, step);
+  if (writesSignal(function.role)) awaitCompletions(session_, step);
   // The recorder published every packet that was ready, also those beyond the doorbell's value.
   if (function.role == Role::Store && step.outcome.packets > 0)
     call.args()[1] = std::max(call.args()[1], step.lastPacket);
-  if (function.role == Role::Copy && stage_.survey.holds.byEvent.contains(step.event))
-    stage_.backend.control->holdCopy(call.args()[function.indexOf("completion_signal")]);
-  if (const Nanoseconds duration = function.role == Role::Copy ? stage_.survey.durationOf(step.event) : 0)
-    stage_.backend.control->timeCopy(call.args()[function.indexOf("completion_signal")], duration);
+  if (function.role == Role::Copy && session_.survey.holds.byEvent.contains(step.event))
+    session_.backend.control->holdCopy(call.args()[function.indexOf("completion_signal")]);
+  if (const Nanoseconds duration = function.role == Role::Copy ? session_.survey.durationOf(step.event) : 0)
+    session_.backend.control->timeCopy(call.args()[function.indexOf("completion_signal")], duration);
 
   Word result = 0;
   if (function.role == Role::Wait || function.role == Role::WaitAny) {
-    result = playWait(stage_, step, call);
+    result = playWait(session_, step, call);
   } else if (function.callback() != nullptr && isIterator(function.callback()->callback)) {
     result = playIterator(step, call);
   } else {
     result = call.invoke();
   }
-  if (function.role == Role::Load && asSigned(result) > step.access.seen) awaitCompletions(stage_, step);
-  if (step.function == FunctionId::hsa_init) fetchLoaderExtension(stage_.backend.api);
-  if (!stage_.board.orderIsLifted()) call.compare(result);
+  if (function.role == Role::Load && asSigned(result) > step.access.seen) awaitCompletions(session_, step);
+  if (step.function == FunctionId::hsa_init) fetchLoaderExtension(session_.backend.api);
+  if (!session_.board.orderIsLifted()) call.compare(result);
   call.bind();
 }
 
@@ -143,18 +144,18 @@ Word Player::playIterator(const Step& step, LiveCall& call) {
   const Iteration outer = std::exchange(iteration_, {&step, 0, false, nullptr});
   const Word result = call.invoke();
   // Another machine has other things to iterate over, so the recorded callbacks follow the call.
-  while (stage_.real && !iteration_.failure && stage_.board.nextIs(lane_, StepKind::Callback))
+  while (session_.real && !iteration_.failure && session_.board.nextIs(lane_, StepKind::Callback))
     playIteration();
   const Iteration finished = std::exchange(iteration_, outer);
   if (finished.failure) std::rethrow_exception(finished.failure);
   if (finished.ended) return result;
-  Step* marker = stage_.board.next(lane_, nullptr);
+  Step* marker = session_.board.next(lane_, nullptr);
   if (marker == nullptr || marker->kind != StepKind::IterationEnd) {
     call.compare(result);
     throw mismatchAt(step, "number of callbacks", fmt::format("more than {}", finished.callbacks),
                      std::to_string(finished.callbacks));
   }
-  stage_.board.finish(lane_, *marker);
+  session_.board.finish(lane_, *marker);
   return result;
 }
 
@@ -168,10 +169,10 @@ Word Player::playIteration() {
 }
 
 Word Player::playOneCallback() {
-  Step* step = stage_.board.next(lane_, nullptr);
+  Step* step = session_.board.next(lane_, nullptr);
   if (step != nullptr && step->kind == StepKind::IterationEnd && !step->outcome.returned) {
     iteration_.ended = true;
-    stage_.board.finish(lane_, *step);
+    session_.board.finish(lane_, *step);
     return kStopIterating;
   }
   if (step == nullptr || step->kind != StepKind::Callback) {
@@ -180,12 +181,12 @@ Word Player::playOneCallback() {
   }
   ++iteration_.callbacks;
   // Other callbacks can be nested in this one, as a deallocation's is in the call that frees.
-  for (std::size_t depth = 0; step != nullptr; step = stage_.board.next(lane_, step)) {
+  for (std::size_t depth = 0; step != nullptr; step = session_.board.next(lane_, step)) {
     play(*step);
     if (step->kind == StepKind::Callback) ++depth;
     if (step->kind != StepKind::CallbackEnd || --depth > 0) continue;
     const Word result = step->outcome.returned ? step->outcome.result : kStopIterating;
-    stage_.board.finish(lane_, *step);
+    session_.board.finish(lane_, *step);
     return result;
   }
   return kStopIterating;
@@ -193,12 +194,12 @@ Word Player::playOneCallback() {
 
 void Player::playCallback(const Step& step) {
   if (!step.registration) return;
-  supplyValue(stage_, step);
-  stage_.board.awaitFiring(step);
+  supplyValue(session_, step);
+  session_.board.awaitFiring(step);
   if (!step.stuck) return;
-  stage_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
-  const std::lock_guard lock(stage_.mutex);
-  stage_.stuckCallback = {step.thread, step.origin};
+  session_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
+  const std::lock_guard lock(session_.mutex);
+  session_.stuckCallback = {step.thread, step.origin};
 }
 
 }  // namespace hsareplay::replay

@@ -13,7 +13,7 @@ namespace hsareplay::replay {
 
 class Player {
  public:
-  Player(Stage& stage, StepBoard::Lane& lane) : stage_(stage), lane_(lane) {}
+  Player(ReplaySession& session, StepBoard::Lane& lane) : session_(session), lane_(lane) {}
 
   // Until the thread's steps run out. Throws Mismatch, trace::Violation or Error.
   void run();
@@ -37,7 +37,7 @@ class Player {
     std::exception_ptr failure;  // It must not unwind through the runtime.
   };
 
-  Stage& stage_;
+  ReplaySession& session_;
   StepBoard::Lane& lane_;
   Iteration iteration_;
 };

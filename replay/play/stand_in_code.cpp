@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "trace/aql.h"
-#include "trace/handle_names.h"
-#include "trace/kernel_metadata.h"
+#include "rocm/aql.h"
+#include "rocm/code/kernel_metadata.h"
+#include "rocm/code/kernel_name.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -72,7 +72,7 @@ class Builder {
   template <class T>
   Word append(std::span<const T> items, Word alignment) {
     const Word offset = alignUp(file_.size(), alignment);
-    const trace::Bytes bytes = trace::bytesOf(items);
+    const Bytes bytes = bytesOf(items);
     file_.resize(offset + bytes.size());
     std::ranges::copy(bytes, file_.begin() + static_cast<std::ptrdiff_t>(offset));
     return offset;

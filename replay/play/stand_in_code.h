@@ -1,12 +1,12 @@
 #pragma once
 
-#include "trace/event.h"
-#include "trace/trace_generated.h"
+#include "trace/format/event.h"
+#include "trace/format/trace_generated.h"
 
 namespace hsareplay::replay {
 
 // A code object for the same GPU with the same symbols and kernel descriptors, whose kernels end at once and
 // whose variables are zero. Real ROCr loads it too.
-trace::Buffer buildStandInCode(const fb::CodeObjectT& code);
+Buffer buildStandInCode(const fb::CodeObjectT& code);
 
 }  // namespace hsareplay::replay

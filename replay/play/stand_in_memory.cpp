@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::replay {
 namespace {
-
-using trace::Word;
 
 constexpr Word kSmallest = Word{1} << 16;
 constexpr Word kLargest = Word{1} << 46;
@@ -21,9 +19,9 @@ Word sizeClassOf(Word bytes) {
 }  // namespace
 
 Word StandInMemory::map(Word bytes) {
-  trace::Mapping mapping = trace::Mapping::lazy(bytes);
+  Mapping mapping = Mapping::lazy(bytes);
   if (!mapping) throw systemError(fmt::format("cannot reserve {} bytes for a host buffer", bytes));
-  return trace::toWord(mappings_.emplace_back(std::move(mapping)).start());
+  return toWord(mappings_.emplace_back(std::move(mapping)).start());
 }
 
 Word StandInMemory::take(Word bytes) {
@@ -36,7 +34,7 @@ Word StandInMemory::take(Word bytes) {
 }
 
 void StandInMemory::giveBack(Word address, Word bytes) {
-  ::madvise(trace::toPointer<void>(address), sizeClassOf(bytes), MADV_DONTNEED);
+  ::madvise(toPointer<void>(address), sizeClassOf(bytes), MADV_DONTNEED);
   const std::lock_guard lock(mutex_);
   freeBySize_[sizeClassOf(bytes)].push_back(address);
 }

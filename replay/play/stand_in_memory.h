@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "trace/file.h"
+#include "os/file.h"
 
 namespace hsareplay::replay {
 
@@ -13,20 +13,20 @@ namespace hsareplay::replay {
 class StandInMemory {
  public:
   // The caller's own, until it gives it back.
-  trace::Word take(trace::Word bytes);
-  void giveBack(trace::Word address, trace::Word bytes);
+  Word take(Word bytes);
+  void giveBack(Word address, Word bytes);
 
   // Shared by everyone who does not care what is in it.
-  trace::Word scratch(trace::Word bytes);
+  Word scratch(Word bytes);
 
  private:
-  trace::Word map(trace::Word bytes);
+  Word map(Word bytes);
 
   std::mutex mutex_;
-  std::vector<trace::Mapping> mappings_;
-  std::map<trace::Word, std::vector<trace::Word>> freeBySize_;
-  trace::Word scratch_ = 0;
-  trace::Word scratchBytes_ = 0;
+  std::vector<Mapping> mappings_;
+  std::map<Word, std::vector<Word>> freeBySize_;
+  Word scratch_ = 0;
+  Word scratchBytes_ = 0;
 };
 
 }  // namespace hsareplay::replay

@@ -19,9 +19,9 @@ bool isSatisfied(const Function& function, const Args& args, Word result) {
   return function.storage[0].type == Type::SignalGroup || result < args[0];
 }
 
-bool givesSomethingNew(Stage& stage, const Step& poll) {
+bool givesSomethingNew(ReplaySession& session, const Step& poll) {
   const Function& function = describe(poll.function);
-  LiveCall call(stage, poll);
+  LiveCall call(session, poll);
   const bool waits = function.role == Role::Wait || function.role == Role::WaitAny;
   if (waits && isSatisfied(function, poll.args, poll.outcome.result)) return false;
   if (waits) setTimeout(function, call, 0);
@@ -42,23 +42,24 @@ void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value op
   }
 }
 
-void supplyValue(Stage& stage, const Step& step) {
+void supplyValue(ReplaySession& session, const Step& step) {
   if (!step.access.suppliesValue || !step.access.seen) return;
   const Word signal = step.access.object->live;
   if (step.access.missingCompletions > 0) {
-    stage.backend.api.call<FunctionId::hsa_signal_subtract_screlease>(signal, step.access.missingCompletions);
+    session.backend.api.call<FunctionId::hsa_signal_subtract_screlease>(signal,
+                                                                        step.access.missingCompletions);
   } else {
-    stage.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal, *step.access.seen);
+    session.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal, *step.access.seen);
   }
-  ++stage.suppliedValues;
+  ++session.suppliedValues;
 }
 
-void awaitCompletions(Stage& stage, const Step& step) {
+void awaitCompletions(ReplaySession& session, const Step& step) {
   if (step.access.awaitsCompletion && step.access.seen)
-    waitUntil(stage.backend.api, step.access.object->live, Condition::Less, *step.access.seen + 1);
+    waitUntil(session.backend.api, step.access.object->live, Condition::Less, *step.access.seen + 1);
 }
 
-Word playWait(Stage& stage, const Step& step, LiveCall& call) {
+Word playWait(ReplaySession& session, const Step& step, LiveCall& call) {
   const Function& function = describe(step.function);
   const Access& access = step.access;
   if (!access.object && !step.stuck) {
@@ -72,15 +73,15 @@ Word playWait(Stage& stage, const Step& step, LiveCall& call) {
 
   // The program went on from what it saw, which may be more than it asked for.
   if (function.role == Role::Wait) {
-    if (asSigned(result) > access.seen) awaitCompletions(stage, step);
+    if (asSigned(result) > access.seen) awaitCompletions(session, step);
   } else if (access.awaited) {
-    waitUntil(stage.backend.api, access.object->live, access.awaited->first, access.awaited->second);
+    waitUntil(session.backend.api, access.object->live, access.awaited->first, access.awaited->second);
   }
   return result;
 }
 
-void playStuckPolls(Stage& stage, const Step& step) {
-  while (std::ranges::none_of(step.polls, [&](const Step& poll) { return givesSomethingNew(stage, poll); }))
+void playStuckPolls(ReplaySession& session, const Step& step) {
+  while (std::ranges::none_of(step.polls, [&](const Step& poll) { return givesSomethingNew(session, poll); }))
     std::this_thread::yield();
 }
 

@@ -5,18 +5,18 @@
 
 namespace hsareplay::replay {
 
-void waitUntil(const trace::ApiEntries& api, Word signal, trace::Condition condition, Value operand);
+void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand);
 
 // Before a step: stores the value that it saw, if nothing in the trace did.
-void supplyValue(Stage& stage, const Step& step);
+void supplyValue(ReplaySession& session, const Step& step);
 
 // Before an update, or after a load: waits for the completions that the step saw.
-void awaitCompletions(Stage& stage, const Step& step);
+void awaitCompletions(ReplaySession& session, const Step& step);
 
 // A wait that succeeded is repeated until it does, and one that timed out does not wait.
-Word playWait(Stage& stage, const Step& step, LiveCall& call);
+Word playWait(ReplaySession& session, const Step& step, LiveCall& call);
 
 // Returns when any of the thread's last polls gives something new.
-void playStuckPolls(Stage& stage, const Step& step);
+void playStuckPolls(ReplaySession& session, const Step& step);
 
 }  // namespace hsareplay::replay

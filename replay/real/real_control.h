@@ -5,39 +5,36 @@
 #include <functional>
 #include <optional>
 
-#include "mock_hsa/control.h"
+#include "protocol/control.h"
 
 namespace hsareplay::replay {
 
-class RealControl final : public mock::Control {
+class RealControl final : public protocol::Control {
  public:
-  using Word = trace::Word;
-
   std::uint32_t threadNumber() override { return threads_++; }
-  trace::Scene scene() override {
-    trace::Scene scene;
-    scene.threads.resize(threads_);
-    for (std::uint32_t i = 0; i < scene.threads.size(); ++i)
-      scene.threads[i].host = {.number = i, .wait = trace::HostWait::Unseen};
-    return scene;
+  protocol::HangSnapshot snapshot() override {
+    protocol::HangSnapshot snapshot;
+    snapshot.threads.resize(threads_);
+    for (std::uint32_t i = 0; i < snapshot.threads.size(); ++i)
+      snapshot.threads[i].host = {.number = i, .wait = HostWait::Unseen};
+    return snapshot;
   }
   void whileStill(const std::function<void()>& function) override { function(); }
 
   void setMachine(const trace::Machine& /*machine*/) override {}
-  void setScript(const mock::Script& /*script*/) override {}
+  void setScript(const protocol::Script& /*script*/) override {}
   void beginSchedule() override {}
   void actFor(trace::EventId /*event*/, trace::Origin /*origin*/) override {}
   void number(Word /*handle*/, Word /*ordinal*/) override {}
   void labelPacket(Word /*queue*/, Word /*position*/, const trace::PacketLabel& /*label*/) override {}
   void holdPacket(Word /*queue*/, const trace::PacketLabel& /*packet*/, bool /*launches*/) override {}
   void holdCopy(Word /*signal*/) override {}
-  void timePacket(Word /*queue*/, const trace::PacketLabel& /*packet*/,
-                  trace::Nanoseconds /*duration*/) override {}
-  void timeCopy(Word /*signal*/, trace::Nanoseconds /*duration*/) override {}
-  void raise(const mock::RecordedMishap& /*recorded*/) override {}
+  void timePacket(Word /*queue*/, const trace::PacketLabel& /*packet*/, Nanoseconds /*duration*/) override {}
+  void timeCopy(Word /*signal*/, Nanoseconds /*duration*/) override {}
+  void raise(const protocol::RecordedGpuFault& /*recorded*/) override {}
   void awaitStall() override {}
   void interrupt() override {}
-  std::optional<trace::Violation> violation() override { return std::nullopt; }
+  std::optional<protocol::Violation> violation() override { return std::nullopt; }
   bool callsAreWatched() override { return true; }
   Word digest() override { return 0; }
   Word dispatches() override { return 0; }

@@ -7,9 +7,9 @@
 #include <array>
 #include <optional>
 
-#include "mock_hsa/code/target.h"
+#include "os/address_ranges.h"
 #include "replay/play/stand_in_code.h"
-#include "trace/address_ranges.h"
+#include "rocm/code/target.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -105,9 +105,8 @@ Buffer RealMachine::codeFor(EventId source) const {
   const auto known = survey_.code.find(source);
   fb::CodeObjectT code = known != survey_.code.end() ? known->second : fb::CodeObjectT{};
   const auto isa = isas_.find(code.agent);
-  const std::optional<mock::Target> live =
-      isa != isas_.end() ? mock::Target::parse(isa->second) : std::nullopt;
-  const std::optional<mock::Target> recorded = mock::Target::ofElf(code.elf_flags, code.elf_abi_version);
+  const std::optional<Target> live = isa != isas_.end() ? Target::parse(isa->second) : std::nullopt;
+  const std::optional<Target> recorded = Target::ofElf(code.elf_flags, code.elf_abi_version);
   const bool fits = !live || !recorded || recorded->runsOn(*live);
   if (survey_.options.recordedKernels && survey_.images.contains(source)) {
     if (!fits)

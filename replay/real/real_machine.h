@@ -8,20 +8,20 @@
 #include <vector>
 
 #include "replay/backend.h"
-#include "replay/survey.h"
+#include "replay/plan/survey.h"
 
 namespace hsareplay::replay {
 
 // Everything here throws Unsuitable.
 class RealMachine {
  public:
-  RealMachine(const trace::ApiEntries& api, const Survey& survey);
+  RealMachine(const ApiEntries& api, const Survey& survey);
 
   // The live part of the same kind, or 0 for one that can be done without. `parent` is live.
   Word partFor(const fb::EntityT& entity, Word parent);
 
   // The recorded code if that is to run, and otherwise a stand-in that runs on the live GPU.
-  trace::Buffer codeFor(EventId source) const;
+  Buffer codeFor(EventId source) const;
 
   // With recorded kernels, GPU memory goes to its recorded address where ROCr's virtual memory functions
   // allow it, so that addresses inside data hold too. False if it cannot.
@@ -34,7 +34,7 @@ class RealMachine {
   Word memoryFor(const fb::EntityT& entity, Word agent) const;
   std::vector<Word> agentsOfKind(Word device) const;
 
-  const trace::ApiEntries& api_;
+  const ApiEntries& api_;
   const Survey& survey_;
   std::map<Word, std::string> isas_;  // Live names, by the recorded agent.
   std::mutex mutex_;

@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "rocm/dbgapi/dbgapi.h"
 #include "tests/agents/agent_fixture.h"
-#include "trace/dbgapi.h"
 
 namespace hsareplay::test {
 namespace {

@@ -1,8 +1,8 @@
 // The HSA trace agent, on real ROCr and on the mock, against what the recorder saw of the same program.
 #include <regex>
 
+#include "rocm/aql.h"
 #include "tests/agents/agent_fixture.h"
-#include "trace/aql.h"
 
 namespace hsareplay::test {
 namespace {
@@ -53,8 +53,8 @@ class Traced : public AgentFixture, public ::testing::WithParamInterface<std::st
           describe(event->function).role == Role::Copy)
         work.copies.insert(event->function == FunctionId::hsa_amd_memory_async_copy_rect ? 0
                                                                                          : event->words[4]);
-      if (event->kind != Kind::Packet || !AqlPacket::of(*event).isDispatch()) continue;
-      const AqlPacket packet = AqlPacket::of(*event);
+      if (event->kind != Kind::Packet || !packetOf(*event).isDispatch()) continue;
+      const AqlPacket packet = packetOf(*event);
       const std::string& name = names.at(packet.words[AqlPacket::kKernelObject]);
       byQueue[numbers.at(event->words[0])].push_back(name.substr(0, name.rfind(".kd")) + ' ' +
                                                      std::to_string(DispatchSizes::of(packet).grid[0]));

@@ -10,7 +10,7 @@
 
 #include "tests/benchmarks/measure.h"
 #include "tests/hangs/catalogue.h"
-#include "trace/trace_source.h"
+#include "trace/format/trace_source.h"
 
 namespace hsareplay::test {
 namespace {

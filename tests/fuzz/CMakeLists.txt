@@ -14,7 +14,7 @@ set(names code_object engine rocminfo scenario trace)
 set(runs 4000 60 4000 3000 1500)
 foreach(name count IN ZIP_LISTS names runs)
   add_executable(${name}_fuzzer ${excluded} ${name}_fuzzer.cpp)
-  target_link_libraries(${name}_fuzzer PRIVATE hsareplay_cut hsareplay_replay hsareplay_mock ${HSAREPLAY_LIBFUZZER})
+  target_link_libraries(${name}_fuzzer PRIVATE hsareplay_harness hsareplay_mock ${HSAREPLAY_LIBFUZZER})
   hsareplay_reuse_headers(${name}_fuzzer)
   if(can_fuzz)
     # What it finds goes into the first folder, which starts empty so that the seed fixes the run.

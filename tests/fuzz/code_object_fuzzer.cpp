@@ -2,17 +2,16 @@
 #include <cstdlib>
 
 #include "mock_hsa/code/code_image.h"
-#include "trace/elf_view.h"
+#include "os/elf_view.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace hsareplay;
-  const trace::Bytes input(data, size);
-  const auto check = [&](trace::Bytes part) {
+  const hsareplay::Bytes input(data, size);
+  const auto check = [&](hsareplay::Bytes part) {
     if (!part.empty() && (part.data() < data || part.data() + part.size() > data + size)) std::abort();
   };
-  trace::metadataOfCodeObject(input);
-  for (const trace::ElfView::Function& function : trace::ElfView(input).functions())
-    check(function.code.bytes);
+  metadataOfCodeObject(input);
+  for (const ElfView::Function& function : ElfView(input).functions()) check(function.code.bytes);
   try {
     const mock::CodeImage image = mock::CodeImage::parse(input);
     for (const mock::CodeImage::Segment& segment : image.segments) {

@@ -13,12 +13,12 @@
 #include <utility>
 #include <vector>
 
+#include "diagnosis/explain.h"
 #include "mock_hsa/scheduler/controlled_scheduler.h"
-#include "replay/diagnosis/explain.h"
 #include "replay/engine.h"
 #include "tests/fuzz/essence.h"
 #include "tests/unit/controlled.h"
-#include "trace/pointees.h"
+#include "trace/format/pointees.h"
 
 extern std::uint8_t gFirstCounter[] asm("__start___sancov_cntrs");
 extern std::uint8_t gCountersEnd[] asm("__stop___sancov_cntrs");
@@ -121,12 +121,12 @@ void replayEdited(std::vector<OwnedEvent> events, Bytes input) {
   TraceSource source = TraceSource::fromBytes("input", encodeTrace(events, endingWith(fb::Reason::Exited)));
   mock::ControlledScheduler::takeControl(0);
   const replay::Backend backend = freshMock();
-  mock::Script script;
+  protocol::Script script;
   script.hasKernelArguments = false;
   script.checksProtocol = input.size() % 2 == 0;
   backend.control->setScript(script);
   try {
-    replay::explain(replay::replay(std::move(source), backend, {.checksProtocol = script.checksProtocol}));
+    diagnosis::explain(replay::replay(std::move(source), backend, {.checksProtocol = script.checksProtocol}));
   } catch (const Error&) {
     return;
   }

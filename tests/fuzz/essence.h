@@ -14,7 +14,7 @@ namespace hsareplay::test {
 inline std::vector<OwnedEvent> essenceOfFrozenTrace() {
   const TraceSource source = TraceSource::open(HSAREPLAY_FORMAT_1_TRACE);
   TraceReader reader(source);
-  CallStacks stacks(reader);
+  NestedEventReader stacks(reader);
   std::vector<OwnedEvent> events;
   std::map<FunctionId, int> seen;
   std::set<EventId> dropped;

@@ -5,11 +5,12 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "replay/recorded/trace_diagnosis.h"
-#include "replay/survey.h"
+#include "diagnosis/recorded/trace_diagnosis.h"
+#include "replay/plan/survey.h"
 #include "trace/cut/anonymizer.h"
 #include "trace/cut/checkpoint.h"
-#include "trace/event_text.h"
+#include "trace/text/event_json.h"
+#include "trace/text/event_text.h"
 
 namespace hsareplay::test {
 namespace {
@@ -32,10 +33,10 @@ Buffer traceAround(Bytes contents) {
 }
 
 void readEveryWay(const TraceSource& source) {
-  replay::diagnoseTrace(source);
+  diagnosis::diagnoseTrace(source);
   replay::survey(source, {.recordedTool = source.size() % 2 == 0});
   TraceReader reader(source);
-  CallStacks events(reader);
+  NestedEventReader events(reader);
   HandleNames names;
   Anonymizer anonymizer;
   Checkpointer checkpointer;
@@ -57,11 +58,11 @@ void readEveryWay(const TraceSource& source) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace hsareplay;
-  const trace::Bytes input(data, size);
-  const bool isWhole = trace::elementOf(input, trace::Type::U32) == trace::Preamble().magic;
+  const Bytes input(data, size);
+  const bool isWhole = elementOf(input, Type::U32) == trace::Preamble().magic;
   try {
     test::readEveryWay(trace::TraceSource::fromBytes(
-        "input", isWhole ? trace::Buffer(data, data + size) : test::traceAround(input)));
+        "input", isWhole ? Buffer(data, data + size) : test::traceAround(input)));
   } catch (const Error&) {
     return 0;
   }

@@ -2,7 +2,7 @@ add_library(hang_catalogue STATIC catalogue.cpp)
 target_link_libraries(hang_catalogue PUBLIC integration_support)
 target_precompile_headers(hang_catalogue REUSE_FROM test_support)
 
-hsareplay_test(hang_test SOURCES diagnosis_test.cpp fixture_test.cpp LIBRARIES hang_catalogue hsareplay_replay)
+hsareplay_test(hang_test SOURCES diagnosis_test.cpp fixture_test.cpp LIBRARIES hang_catalogue hsareplay_harness)
 add_dependencies(hang_test hsareplay hang_fixtures hang_hip_programs simkfd)
 
 add_executable(hang_table table.cpp)

@@ -1,23 +1,21 @@
 #include <gmock/gmock.h>
 
-#include "tests/hangs/scene_maker.h"
+#include "tests/hangs/snapshot_maker.h"
 
 namespace hsareplay::test {
 namespace {
 
-using replay::Cause;
+using diagnosis::Cause;
 using ::testing::HasSubstr;
 using ::testing::Not;
-using trace::FunctionId;
-using trace::HostWait;
 
-class Diagnosis : public ::testing::Test, protected SceneMaker {
+class Diagnosis : public ::testing::Test, protected SnapshotMaker {
  protected:
   // What is waited for on the way to the cause. A guess is marked with "?", and a tool's edge with "*".
   void expectPath(Cause cause, const std::string& expected) {
     report_ = diagnose();
     std::string path;
-    for (const replay::Wait& wait : report_.waits) {
+    for (const diagnosis::Wait& wait : report_.waits) {
       if (!wait.isCause) continue;
       path += (path.empty() ? wait.waiter : "") + " >" + (wait.origin == Origin::Tool ? "*" : "") +
               (wait.inferred ? "? " : " ") + wait.waitsFor.substr(0, wait.waitsFor.find(" ("));
@@ -29,7 +27,7 @@ class Diagnosis : public ::testing::Test, protected SceneMaker {
   // A tool's gate, and a kernel whose completion the tool handles.
   void gatedKernel(Word queue, const std::string& name, bool open, Word completion = 0) {
     barrier(queue, signal("gate-" + name, Origin::Tool, open ? 0 : 1), Origin::Tool);
-    Scene::Work& work = kernel(queue, name, State::Behind, signal("done-" + name, Origin::Tool));
+    HangSnapshot::Work& work = kernel(queue, name, State::Behind, signal("done-" + name, Origin::Tool));
     work.rewritten = true;
     work.originalCompletion = completion;
     handler(work.completion, Origin::Tool);
@@ -37,13 +35,13 @@ class Diagnosis : public ::testing::Test, protected SceneMaker {
 
   Word withheld(Word replacement) {
     const Word done = signal("done");
-    Scene::Work& work = kernel(1, "k", State::Withheld, replacement);
+    HangSnapshot::Work& work = kernel(1, "k", State::Withheld, replacement);
     work.rewritten = true;
     work.originalCompletion = done;
     return done;
   }
 
-  replay::Report report_;
+  diagnosis::Report report_;
 };
 
 TEST_F(Diagnosis, AGateWaitsForTheKernelThatIsPastItsOwnAmongManyThatAreNot) {
@@ -120,15 +118,15 @@ TEST_F(Diagnosis, ACompletionWaitsForTheHandlerThatCannotRun) {
 
 TEST_F(Diagnosis, AToolThatRaisedASignalAndDidNotLowerItIsNamed) {
   threadAwaiting(signal("done"));
-  scene.signals.back().written = deed(FunctionId::hsa_signal_add_relaxed, Origin::Tool);
-  scene.signals.back().completedSince = true;
+  snapshot.signals.back().written = site(FunctionId::hsa_signal_add_relaxed, Origin::Tool);
+  snapshot.signals.back().completedSince = true;
   expectPath(Cause::Unsatisfiable, "thread 0 > done >* nobody");
   EXPECT_THAT(report_.message, HasSubstr("The tool added to done, and has not taken that off again."));
 }
 
 TEST_F(Diagnosis, AWaitForAValueThatHasGoneByIsExplained) {
-  threadAwaiting(signal("done", Origin::Program, -1)).signals.front() = {1, trace::Condition::Equal, 0};
-  scene.signals.back().completedSince = true;
+  threadAwaiting(signal("done", Origin::Program, -1)).signals.front() = {1, Condition::Equal, 0};
+  snapshot.signals.back().completedSince = true;
   expectPath(Cause::Unsatisfiable, "thread 0 > done > nobody");
   EXPECT_THAT(report_.message, HasSubstr("waits for exactly 0, and the value is already below that"));
 }
@@ -136,7 +134,7 @@ TEST_F(Diagnosis, AWaitForAValueThatHasGoneByIsExplained) {
 TEST_F(Diagnosis, AThreadThatWaitsOnTheHostLeadsToTheWorkerThatPollsTheDevice) {
   for (const auto& [wait, object] :
        {std::pair{HostWait::Condition, " > condition#0"}, {HostWait::Sleep, ""}, {HostWait::Kernel, ""}}) {
-    scene = {};
+    snapshot = {};
     const Word done = signal("done");
     kernel(1, "k", State::Endless, done);
     thread(wait);
@@ -172,8 +170,8 @@ TEST_F(Diagnosis, RunningWorkIsMerelySlowExceptInAForkedChild) {
 }
 
 TEST_F(Diagnosis, InATraceACallThatIsStuckInAToolLeadsToTheToolsOwnWait) {
-  Scene::Thread& caller = thread();
-  caller.call = deed(FunctionId::hsa_queue_destroy);
+  HangSnapshot::Thread& caller = thread();
+  caller.call = site(FunctionId::hsa_queue_destroy);
   caller.inTool = true;
   threadAwaiting(signal("unrelated"));
   expectPath(Cause::Unsatisfiable, "thread 0 >* the tool");
@@ -190,13 +188,13 @@ TEST_F(Diagnosis, FullRingsGiveAShortGraph) {
   const Word done = signal("done");
   const Word flag = signal("flag");
   barrier(1, flag);
-  const Scene::Work marker = barrier(1, 0);
+  const HangSnapshot::Work marker = barrier(1, 0);
   for (int i = 0; i < 16'000; ++i) {
-    scene.work.emplace_back(marker).completion = signal("marker" + std::to_string(i));
-    handler(scene.work.back().completion, Origin::Program);
+    snapshot.work.emplace_back(marker).completion = signal("marker" + std::to_string(i));
+    handler(snapshot.work.back().completion, Origin::Program);
   }
-  scene.work.back().completion = done;
-  scene.handlers.pop_back();
+  snapshot.work.back().completion = done;
+  snapshot.handlers.pop_back();
   threadAwaiting(done);
   EXPECT_EQ(diagnose().waits.size(), 5);
 }
@@ -209,7 +207,7 @@ TEST(FunctionNames, LoseTheirSignatures) {
            {"f(int)::{lambda(long)#1}::operator()(long) const", "f::{lambda#1}::operator()"},
            {"operator<(A, A)", "operator<(A, A)"},
            {"main", "main"}})
-    EXPECT_EQ(replay::withoutSignature(name), brief);
+    EXPECT_EQ(diagnosis::withoutSignature(name), brief);
 }
 
 }  // namespace

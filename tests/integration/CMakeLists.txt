@@ -21,7 +21,7 @@ hsareplay_test(integration_test
     scenario_test.cpp
     seeded_run_test.cpp
     tool_capture_test.cpp
-  LIBRARIES hsareplay_replay integration_support)
+  LIBRARIES hsareplay_harness integration_support)
 add_dependencies(integration_test hsareplay clients hang_fixtures hang_hip_programs)
 
 

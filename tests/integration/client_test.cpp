@@ -2,8 +2,8 @@
 #include <regex>
 #include <thread>
 
+#include "rocm/aql.h"
 #include "tests/integration/rocr_fixture.h"
-#include "trace/aql.h"
 
 namespace hsareplay::test {
 namespace {
@@ -74,7 +74,7 @@ class Clients : public OnBothVersions {
         byHandle[event.words[0]] = queues.size();
         queues.emplace_back();
       }
-      queues.at(byHandle.at(event.words[0])).push_back(AqlPacket::of(event.view()).header());
+      queues.at(byHandle.at(event.words[0])).push_back(packetOf(event.view()).header());
     }
     return queues;
   }

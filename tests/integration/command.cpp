@@ -7,7 +7,7 @@
 
 #include <thread>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "tests/integration/rocr_fixture.h"
-#include "trace/ring_recovery.h"
+#include "trace/ring/ring_recovery.h"
 
 namespace hsareplay::test {
 namespace {

@@ -1,7 +1,7 @@
 // The ways of using HSA that capture or replay could get wrong, each on real ROCr.
 #include "replay/play/stand_in_code.h"
 #include "tests/integration/rocr_fixture.h"
-#include "trace/pointees.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::test {
 namespace {

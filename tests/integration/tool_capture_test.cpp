@@ -3,8 +3,8 @@
 #include <set>
 #include <thread>
 
+#include "rocm/aql.h"
 #include "tests/integration/mock_fixture.h"
-#include "trace/aql.h"
 
 namespace hsareplay::test {
 namespace {

@@ -1,13 +1,12 @@
 // A case for each attribute of the machine, on every object that can have it. The notes hold all the bytes
 // that were written, so a wrong width shows as well as a wrong value.
+#include "rocm/api/attributes.h"
 #include "tests/parity/objects.h"
-#include "trace/attributes.h"
 
 namespace parity {
 namespace {
 
-namespace trace = hsareplay::trace;
-using trace::Domain;
+using namespace hsareplay;
 
 struct Subject {
   uint64_t handle;
@@ -43,7 +42,7 @@ hsa_status_t ask(Domain domain, Subject subject, uint32_t id, void* value) {
   }
 }
 
-void noteAttribute(const trace::AttributeInfo& info) {
+void noteAttribute(const AttributeInfo& info) {
   constexpr uint64_t kUntouched = 0xa5a5a5a5a5a5a5a5;
   for (const Subject subject : subjectsOf(info.domain)) {
     std::array<uint64_t, 64> value;
@@ -54,10 +53,9 @@ void noteAttribute(const trace::AttributeInfo& info) {
     const std::string_view bytes(reinterpret_cast<const char*>(value.data()), sizeof value);
     if (info.indirect) {
       note("text", reinterpret_cast<const char*>(value[0]));
-    } else if (info.type == trace::Type::Agent) {
+    } else if (info.type == Type::Agent) {
       note("agent", nameOf({value[0]}));
-    } else if (info.check == trace::Check::Compared || info.type == trace::Type::Bool ||
-               info.name == "EXTENSIONS") {
+    } else if (info.check == Check::Compared || info.type == Type::Bool || info.name == "EXTENSIONS") {
       noteBytes("bytes", bytes.data(), bytes.find_last_not_of('\xa5') + 1);
     } else {
       note("words written", value.size() - std::ranges::count(value, kUntouched));
@@ -66,12 +64,12 @@ void noteAttribute(const trace::AttributeInfo& info) {
   }
 }
 
-// Finds what ROCr answers and trace/attributes.cpp does not know.
+// Finds what ROCr answers and rocm/api/attributes.cpp does not know.
 void noteUnknownAttributes(Domain domain) {
   std::string answers;
   for (const uint32_t block : {0x0, 0x200, 0x3000, 0xa000, 0xa100, 0x7fffff00}) {
     for (uint32_t id = block; id < block + 0x30; ++id) {
-      if (trace::findAttribute(domain, id) != nullptr) continue;
+      if (findAttribute(domain, id) != nullptr) continue;
       for (const Subject subject : subjectsOf(domain)) {
         std::array<uint64_t, 64> value{};
         const hsa_status_t status = ask(domain, subject, id, value.data());
@@ -84,8 +82,8 @@ void noteUnknownAttributes(Domain domain) {
 }
 
 void addDomainCases(Domain domain, uint32_t someId) {
-  const std::string group(trace::nameOf(domain));
-  for (const trace::AttributeInfo& info : trace::allAttributes()) {
+  const std::string group(nameOf(domain));
+  for (const AttributeInfo& info : allAttributes()) {
     if (info.domain == domain)
       addCase(group + "_info." + std::string(info.name), kNothing, [&info] { noteAttribute(info); });
   }

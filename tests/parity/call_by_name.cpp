@@ -4,11 +4,11 @@
 
 #include <span>
 
+#include "rocm/api/table.h"
 #include "tests/clients/hsa_client.h"
-#include "trace/api_table.h"
 
 int main(int argc, char** argv) {
-  using namespace hsareplay::trace;
+  using namespace hsareplay;
   client::start();
   for (const char* name : std::span(argv + 1, argv + argc)) {
     const auto entry = reinterpret_cast<Entry>(::dlsym(RTLD_DEFAULT, name));

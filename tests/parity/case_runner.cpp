@@ -10,9 +10,9 @@
 #include <algorithm>
 #include <span>
 
+#include "rocm/api/table_layout.h"
+#include "rocm/api/value_text.h"
 #include "tests/parity/case.h"
-#include "trace/table_layout.h"
-#include "trace/value_text.h"
 
 namespace parity {
 namespace {
@@ -87,7 +87,7 @@ void note(std::string_view label, std::string_view value) {
 }
 
 void note(std::string_view label, hsa_status_t status) {
-  const std::string_view name = hsareplay::trace::knownStatusName(status);
+  const std::string_view name = hsareplay::knownStatusName(status);
   name.empty() ? noteNumber(label, status) : note(label, name);
 }
 
@@ -108,13 +108,12 @@ std::string builtFile(std::string_view name) { return PARITY_BUILD_DIR "/" + std
 void* exported(const char* function) { return ::dlsym(RTLD_DEFAULT, function); }
 
 void* fromToolTable(const char* function) {
-  namespace trace = hsareplay::trace;
+  using namespace hsareplay;
   void* tool = ::dlopen(builtFile("libparity_tool.so").c_str(), RTLD_NOW | RTLD_NOLOAD);
-  const trace::Function* described = trace::findFunction(function);
+  const Function* described = findFunction(function);
   EXPECT(tool != nullptr && described != nullptr);
-  trace::TableVersion* table =
-      (*static_cast<trace::RootTable**>(::dlsym(tool, "parityToolTable")))->find(described->table);
-  const auto slot = table != nullptr ? trace::slotIn(*described, table->slotCount()) : std::nullopt;
+  TableVersion* table = (*static_cast<RootTable**>(::dlsym(tool, "parityToolTable")))->find(described->table);
+  const auto slot = table != nullptr ? slotIn(*described, table->slotCount()) : std::nullopt;
   return slot ? reinterpret_cast<void*>(table->slots()[*slot]) : nullptr;
 }
 

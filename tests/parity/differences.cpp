@@ -2,8 +2,8 @@
 
 #include <sstream>
 
+#include "os/error.h"
 #include "tests/support/temporary_folder.h"
-#include "trace/error.h"
 
 namespace hsareplay::test {
 

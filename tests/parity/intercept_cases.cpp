@@ -33,7 +33,7 @@ struct Intercepted : Pinned {
     submit(raw, HSA_PACKET_TYPE_BARRIER_AND, barrierOn(dependency, completion));
   }
   // Without ringing.
-  uint64_t stage(hsa_signal_t completion) const {
+  uint64_t session(hsa_signal_t completion) const {
     const uint64_t index = hsa_queue_add_write_index_relaxed(raw, 1);
     publish(raw, index, headerOf(HSA_PACKET_TYPE_BARRIER_AND), barrierOn({}, completion));
     return index;
@@ -88,17 +88,17 @@ PARITY_CASE(intercept, a_batch_comes_one_packet_at_a_time_on_the_ringing_thread)
     NOTE(std::this_thread::get_id() == caller);
     write(packets, count);
   });
-  queue.stage(done);
-  queue.stage(done);
-  ring(queue.raw, queue.stage(done));
+  queue.session(done);
+  queue.session(done);
+  ring(queue.raw, queue.session(done));
   await(done);
 }
 
 PARITY_CASE(intercept, the_doorbells_value_is_ignored) {
   const Signal done(2);
   const Intercepted queue;
-  const uint64_t first = queue.stage(done);
-  queue.stage(done);
+  const uint64_t first = queue.session(done);
+  queue.session(done);
   ring(queue.raw, first);
   NOTE(hsa_queue_load_read_index_relaxed(queue.raw));
   await(done);
@@ -108,7 +108,7 @@ PARITY_CASE(intercept, an_invalid_header_waits_for_the_next_doorbell) {
   const Signal done(2);
   const Intercepted queue;
   const uint64_t first = hsa_queue_add_write_index_relaxed(queue.raw, 1);
-  ring(queue.raw, queue.stage(done));
+  ring(queue.raw, queue.session(done));
   publish(queue.raw, first, headerOf(HSA_PACKET_TYPE_BARRIER_AND), barrierOn({}, done));
   dawdle();
   NOTE(done.value());

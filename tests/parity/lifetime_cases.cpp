@@ -1,8 +1,8 @@
 // Starting and stopping the runtime, and the switches that it reads when it starts.
 #include <thread>
 
+#include "rocm/api/table.h"
 #include "tests/parity/objects.h"
-#include "trace/api_table.h"
 
 namespace parity {
 namespace {
@@ -15,7 +15,7 @@ hsa_status_t probeRuntime() {
 PARITY_CASE_ALONE(lifetime, shut_down_before_init) { NOTE(hsa_shut_down()); }
 
 PARITY_CASE_ALONE(lifetime, every_function_before_init) {
-  namespace trace = hsareplay::trace;
+  using namespace hsareplay;
   // In these, ROCr gets to its arguments without asking whether it has started.
   constexpr std::array kUnguarded{"hsa_status_string",
                                   "hsa_amd_memory_async_copy",
@@ -26,14 +26,13 @@ PARITY_CASE_ALONE(lifetime, every_function_before_init) {
                                   "hsa_amd_enable_logging",
                                   "hsa_amd_portable_close_dmabuf",
                                   "hsa_amd_vmem_import_shareable_handle"};
-  for (const trace::Function& function : trace::kFunctions) {
+  for (const Function& function : kFunctions) {
     const std::string name(function.name);
-    const bool in63Only = function.table == trace::Table::Amd &&
-                          (function.slot == 16 || function.slot == 17 || function.slot > 48);
+    const bool in63Only =
+        function.table == Table::Amd && (function.slot == 16 || function.slot == 17 || function.slot > 48);
     // The extensions' functions go through a table that does not exist yet.
-    if (function.result != trace::Type::Status || function.table > trace::Table::Amd ||
-        (in63Only && !isRocr63()) || name == "hsa_init" || std::ranges::count(kUnguarded, name) != 0 ||
-        exported(name.c_str()) == nullptr)
+    if (function.result != Type::Status || function.table > Table::Amd || (in63Only && !isRocr63()) ||
+        name == "hsa_init" || std::ranges::count(kUnguarded, name) != 0 || exported(name.c_str()) == nullptr)
       continue;
     const uint64_t any = strayHandle();
     std::memset(reinterpret_cast<void*>(any), 0, kPage);

@@ -1,9 +1,9 @@
 // docs/support.md against the API table, the mock's exports and differences.txt.
 #include <gmock/gmock.h>
 
+#include "rocm/api/table.h"
 #include "tests/integration/command.h"
 #include "tests/parity/differences.h"
-#include "trace/api_table.h"
 
 namespace hsareplay::test {
 namespace {
@@ -18,12 +18,11 @@ std::set<std::string> refusedFunctions() {
   }
   std::set<std::string> refused;
   for (const auto& [address, names] : namesByAddress) {
-    if (std::ranges::none_of(names,
-                             [](const std::string& name) { return trace::findFunction(name) != nullptr; }))
+    if (std::ranges::none_of(names, [](const std::string& name) { return findFunction(name) != nullptr; }))
       refused.insert(names.begin(), names.end());
   }
-  for (const trace::Function& function : trace::kFunctions) {
-    if (function.kind == trace::Class::Unsupported) refused.emplace(function.name);
+  for (const Function& function : kFunctions) {
+    if (function.kind == Class::Unsupported) refused.emplace(function.name);
   }
   return refused;
 }
@@ -72,8 +71,8 @@ std::string functionTable(const std::set<std::string>& functions) {
 
 std::set<std::string> implementedFunctions() {
   std::set<std::string> names;
-  for (const trace::Function& function : trace::kFunctions) {
-    if (function.kind != trace::Class::Unsupported) names.emplace(function.name);
+  for (const Function& function : kFunctions) {
+    if (function.kind != Class::Unsupported) names.emplace(function.name);
   }
   return names;
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tests/integration/rocr_fixture.h"
-#include "trace/contents.h"
+#include "trace/format/contents.h"
 
 namespace hsareplay::test {
 namespace {

@@ -1,9 +1,9 @@
 // Exported programs, compiled and run on real ROCr.
 #include "replay/export/call_expression.h"
 #include "replay/export/cpp_program.h"
+#include "rocm/aql.h"
 #include "tests/reproduce/reproduce_fixture.h"
-#include "trace/aql.h"
-#include "trace/pointees.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::test {
 namespace {
@@ -23,7 +23,7 @@ class Export : public ReproduceFixture {
       names.observe(event.view());
       if (const auto* queue = factOf<fb::QueueInfo>(event.view())) queues[queue->queue()] = created++;
       if (event.kind != Kind::Packet) continue;
-      const AqlPacket packet = AqlPacket::of(event.view());
+      const AqlPacket packet = packetOf(event.view());
       Strings& fields = packets[{queues[event.words[0]], event.words[1]}];
       fields = {std::to_string(packet.header()), names(Type::Signal, packet.completion())};
       for (const Word signal : packet.dependencies()) fields.push_back(names(Type::Signal, signal));

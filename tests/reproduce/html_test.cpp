@@ -1,6 +1,6 @@
 // The page that `diagnose --html` writes.
-#include "replay/html/markup.h"
-#include "replay/html/page.h"
+#include "diagnosis/page/markup.h"
+#include "diagnosis/page/page.h"
 #include "tests/reproduce/reproduce_fixture.h"
 
 namespace hsareplay::test {
@@ -21,8 +21,8 @@ Strings between(const std::string& text, const std::string& open, const std::str
 
 class Page : public ReproduceFixture {
  protected:
-  static std::string pageOf(const replay::Report& report) {
-    return replay::htmlPage("test", replay::htmlArticle(report, withQueue().source({})));
+  static std::string pageOf(const diagnosis::Report& report) {
+    return diagnosis::htmlPage("test", diagnosis::htmlArticle(report, withQueue().source({})));
   }
   std::string diagnosed(const std::string& trace, int status) const {
     const Result result = run(hsareplay({"diagnose", trace, "--html", folder_ / "page.html"}));
@@ -61,7 +61,7 @@ TEST_F(Page, NeverOverwritesItsTrace) {
 
 TEST_F(Page, KeepsRecordedTextAsText) {
   const std::string odd = "</title></svg><blink a='\">&amp;\x1b";
-  replay::Report report;
+  diagnosis::Report report;
   report.message = odd;
   report.notes = {odd};
   report.waits = {{odd, odd + '2', odd}};
@@ -69,8 +69,9 @@ TEST_F(Page, KeepsRecordedTextAsText) {
   fb::ThreadStartT start;
   start.name = odd;
   trace.add(Kind::Detail, FunctionId::None, {}, packDetail(start));
-  const std::string page = replay::htmlPage(
-      odd, replay::htmlArticle(report, TraceSource::fromBytes("<blink>", encodeTrace(trace.events(), {}))));
+  const std::string page = diagnosis::htmlPage(
+      odd,
+      diagnosis::htmlArticle(report, TraceSource::fromBytes("<blink>", encodeTrace(trace.events(), {}))));
   EXPECT_THAT(page, Not(HasSubstr("<blink")));
   EXPECT_THAT(page, Not(HasSubstr("\x1b")));
   EXPECT_THAT(page, HasSubstr("<small>&lt;/title&gt;&lt;/svg&gt;&lt;blink a=&#39;&quot;&gt;&amp;amp;"));
@@ -78,7 +79,7 @@ TEST_F(Page, KeepsRecordedTextAsText) {
 
 TEST_F(Page, DrawsAHundredWaitsWithNoNodeOverAnotherAndTellsEdgesApart) {
   const auto kernel = [](int i) { return "kernel" + std::to_string(i % 10) + std::string(500, 'x'); };
-  replay::Report report;
+  diagnosis::Report report;
   for (int i = 0; i < 10; ++i)
     report.waits.push_back(
         {kernel(i), kernel(i + 1), "", i < 3 ? Origin::Tool : Origin::Program, i == 0, true});
@@ -99,9 +100,9 @@ TEST_F(Page, DrawsAHundredWaitsWithNoNodeOverAnotherAndTellsEdgesApart) {
 }
 
 TEST(Label, KeepsBothEndsOfALongNameAndSplitsNoCharacter) {
-  EXPECT_THAT(replay::wrapLabel("0123456789abcdefghijKLMNOPQRST", 10, 2),
+  EXPECT_THAT(diagnosis::wrapLabel("0123456789abcdefghijKLMNOPQRST", 10, 2),
               ::testing::ElementsAre("0123456789", "… MNOPQRST"));
-  EXPECT_THAT(replay::wrapLabel("012345678é9", 10, 2), ::testing::ElementsAre("012345678", "é9"));
+  EXPECT_THAT(diagnosis::wrapLabel("012345678é9", 10, 2), ::testing::ElementsAre("012345678", "é9"));
 }
 
 }  // namespace

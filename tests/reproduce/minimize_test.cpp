@@ -1,6 +1,6 @@
 // `minimize`, on each kind of failure.
-#include "replay/minimize/cut.h"
-#include "replay/minimize/failure.h"
+#include "harness/minimize/cut.h"
+#include "harness/minimize/failure.h"
 #include "tests/reproduce/reproduce_fixture.h"
 
 namespace hsareplay::test {
@@ -122,21 +122,21 @@ TEST_F(Minimize, ACutThatKeepsItsDoorbellsStillReplays) {
   TraceBuilder trace = withQueue();
   for (Word index = 0; index < 200; ++index) addBarrier(trace, index, 0, 0);
   const TraceSource source = trace.source(endingWith(fb::Reason::Exited));
-  const replay::Atoms atoms = replay::atomsOf(source);
-  replay::Selection kept(atoms.atoms.size(), true);
+  const harness::Atoms atoms = harness::atomsOf(source);
+  harness::Selection kept(atoms.atoms.size(), true);
   for (const auto& [index, atom] : atoms.packets.begin()->second) kept[atom] = index % 2 == 1;
   atoms.dropDependents(kept);
-  writeFile(result_, textOf(cutTrace(source, atoms, kept, replay::Contents::Whole)));
+  writeFile(result_, textOf(cutTrace(source, atoms, kept, harness::Contents::Whole)));
   EXPECT_EQ(infoOf(result_)["packets"], 100);
   EXPECT_EQ(infoOf(result_)["calls"], 2 + 2 * 100);
   EXPECT_EQ(replayOf(result_)["verdict"], "ok");
 }
 
 TEST(SameFailure, IgnoresNumberingButNotKernelsOriginsOrShape) {
-  const auto failure = [](std::vector<replay::Wait> waits) {
-    replay::Report report;
+  const auto failure = [](std::vector<diagnosis::Wait> waits) {
+    diagnosis::Report report;
     report.waits = std::move(waits);
-    return failureOf(report);
+    return harness::failureOf(report);
   };
   const std::string kernel = "queue#0[9] (kernel \"k1\")";
   const std::string original = failure({{"signal#7", kernel, "a"}, {kernel, "signal#7", "b"}});

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "trace/error.h"
+#include "os/error.h"
 
 namespace hsareplay::test {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "trace/event_fields.h"
-#include "trace/pointees.h"
+#include "trace/format/pointees.h"
+#include "trace/text/event_fields.h"
 
 namespace hsareplay::test {
 

@@ -3,8 +3,8 @@
 
 #include <ostream>
 
-#include "trace/summary.h"
-#include "trace/trace_writer.h"
+#include "trace/format/trace_writer.h"
+#include "trace/state/summary.h"
 
 namespace hsareplay::test {
 

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 using ::testing::ElementsAre;
 using ::testing::UnorderedElementsAreArray;
 
-class KitAgent : public kit::Test {
+class KitAgent : public Test {
  protected:
   std::vector<test::Row> rowsOf(const std::string& file) {
     shutDown();

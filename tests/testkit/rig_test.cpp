@@ -4,7 +4,7 @@
 #include <chrono>
 #include <thread>
 
-#include "trace/table_layout.h"
+#include "rocm/api/table_layout.h"
 
 namespace hsareplay::kit {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 using namespace ::testing;
 
-class Kit : public kit::Test {
+class Kit : public Test {
  protected:
   static bool countDown(hsa_signal_value_t /*value*/, void* count) {
     return --*static_cast<int*>(count), false;
@@ -122,7 +122,7 @@ HSAREPLAY_TEST(Kit, AKernelsBodyRunsWithItsArgumentsBeforeItsSignalDrops) {
   const hsa_signal_t done = createSignal();
   hsa_queue_t* queue = createQueue();
   dispatch(queue, "other");
-  dispatch(queue, "add_all", {.completion = done, .grid = {10, 1, 1}, .arguments = {trace::toWord(&sum), 4}});
+  dispatch(queue, "add_all", {.completion = done, .grid = {10, 1, 1}, .arguments = {toWord(&sum), 4}});
   wait(done);
   EXPECT_EQ(sum, 41);
 }
@@ -150,9 +150,7 @@ HSAREPLAY_TEST(Kit, AFaultCountsFromWhenItIsInjected) {
 HSAREPLAY_TEST(Kit, AToolInTheTestIsLoadedAndUnloaded) {
   static int loads = 0;
   loadTool(
-      +[](trace::RootTable* /*table*/, std::uint64_t, std::uint64_t, const char* const*) {
-        return ++loads > 0;
-      },
+      +[](RootTable* /*table*/, std::uint64_t, std::uint64_t, const char* const*) { return ++loads > 0; },
       [] { loads += 10; });
   start();
   EXPECT_EQ(loads, 1);

@@ -20,7 +20,7 @@ endif()
 
 hsareplay_test(replay_test
   SOURCES script_test.cpp stand_in_code_test.cpp turn_order_test.cpp
-  LIBRARIES hsareplay_replay hsareplay_mock rapidcheck PROPERTIES ${seeded})
+  LIBRARIES hsareplay_harness hsareplay_mock rapidcheck PROPERTIES ${seeded})
 
 hsareplay_test(rgp_test
   SOURCES rgp_capture_test.cpp rgp_file_test.cpp
@@ -29,5 +29,5 @@ hsareplay_test(rgp_test
 # With the scheduler linked in, this process is under control from its start.
 hsareplay_test(mock_test
   SOURCES controlled.cpp engine_test.cpp mock_test.cpp scheduler_test.cpp under_control.cpp
-  LIBRARIES hsareplay_replay hsareplay_mock hsareplay_scheduler)
+  LIBRARIES hsareplay_harness hsareplay_mock hsareplay_scheduler)
 set_target_properties(mock_test PROPERTIES ENABLE_EXPORTS ON DEFINE_SYMBOL "")

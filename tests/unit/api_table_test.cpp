@@ -1,7 +1,7 @@
 // The API table against the HSA headers that this file is compiled with.
-#include "trace/api_table.h"
-
 #include <gtest/gtest.h>
+
+#include "rocm/api/table.h"
 
 #define AMD_INTERNAL_BUILD
 #include <hsa/hsa_api_trace.h>
@@ -9,7 +9,7 @@
 
 #include <set>
 
-#include "trace/table_layout.h"
+#include "rocm/api/table_layout.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -46,7 +46,7 @@ Declared declared(std::size_t offset, Result (* /*function*/)(Params...)) {
 
 const std::vector<std::optional<Declared>> kDeclared = {
 #define HSA_FUNCTION(id, name, table, ...) DECLARED_##table(name),
-#include "trace/api_functions.def"
+#include "rocm/api/functions.def"
 #undef HSA_FUNCTION
 };
 

@@ -1,9 +1,9 @@
 #include "tests/unit/controlled.h"
 
-#include "mock_hsa/process.h"
+#include "mock_hsa/process/process.h"
 #include "mock_hsa/scheduler/controlled_scheduler.h"
-#include "trace/api_thunks.h"
-#include "trace/summary.h"
+#include "rocm/api/thunks.h"
+#include "trace/state/summary.h"
 
 namespace hsareplay::test {
 namespace {
@@ -15,9 +15,9 @@ std::list<mock::Process>& mocks() {
 }
 
 struct ToLatestMock {
-  template <trace::FunctionId Id, class... Words>
-  static trace::Word call(trace::Word /*caller*/, Words... words) {
-    return mocks().back().call(trace::describe(Id), {words...});
+  template <FunctionId Id, class... Words>
+  static Word call(Word /*caller*/, Words... words) {
+    return mocks().back().call(describe(Id), {words...});
   }
 };
 
@@ -32,7 +32,7 @@ void nextSchedule() {
 
 replay::Backend freshMock() {
   nextSchedule();
-  static const trace::ApiEntries kEntries = trace::makeThunks<ToLatestMock>();
+  static const ApiEntries kEntries = makeThunks<ToLatestMock>();
   static const trace::Machine kMachine =
       summarize(trace::TraceSource::open(HSAREPLAY_FORMAT_1_TRACE)).machine;
   mock::Process& process = mocks().emplace_back(scheduler(), kEntries);

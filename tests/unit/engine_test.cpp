@@ -3,15 +3,15 @@
 
 #include <gmock/gmock.h>
 
-#include "replay/diagnosis/explain.h"
+#include "diagnosis/explain.h"
 #include "tests/support/trace_builder.h"
 #include "tests/unit/controlled.h"
 
 namespace hsareplay::test {
 namespace {
 
-using replay::Report;
-using replay::Verdict;
+using diagnosis::Report;
+using protocol::Verdict;
 using ::testing::HasSubstr;
 using enum FunctionId;
 
@@ -64,7 +64,7 @@ class Engine : public ::testing::Test {
   }
 
   Report run(const fb::EndingT& ending = kExited) const {
-    return replay::explain(replay::replay(trace_.source(ending), freshMock()));
+    return diagnosis::explain(replay::replay(trace_.source(ending), freshMock()));
   }
 
   TraceBuilder trace_ = TraceBuilder::onMachineOf(HSAREPLAY_FORMAT_1_TRACE);
@@ -72,7 +72,7 @@ class Engine : public ::testing::Test {
 
 TEST_F(Engine, ReplaysTheFrozenTraceOfVersion1) {
   const Report report =
-      replay::explain(replay::replay(TraceSource::open(HSAREPLAY_FORMAT_1_TRACE), freshMock()));
+      diagnosis::explain(replay::replay(TraceSource::open(HSAREPLAY_FORMAT_1_TRACE), freshMock()));
   EXPECT_EQ(report.verdict, Verdict::Ok) << toText(report);
   EXPECT_EQ(report.dispatches, 109);
 }
@@ -88,12 +88,12 @@ TEST_F(Engine, AnAlteredStatusOfAnyFunctionInARealTraceDivergesAtThatEvent) {
     std::vector<OwnedEvent> altered = original;
     altered[i].words[0] = tried.size() % 2 == 0 ? 0x1001 : 0x1008;
     const replay::Backend mock = freshMock();
-    const Report report = replay::explain(
+    const Report report = diagnosis::explain(
         replay::replay(TraceSource::fromBytes("altered", encodeTrace(altered, kExited)), mock));
     // Threads that can still run would otherwise call into the next mock.
     mock.control->awaitStall();
 
-    EXPECT_EQ(report.divergence.value_or(replay::Divergence{}).event, EventId{i})
+    EXPECT_EQ(report.divergence.value_or(protocol::Divergence{}).event, EventId{i})
         << describe(event.function).name;
   }
   EXPECT_GT(tried.size(), 30);
@@ -108,7 +108,7 @@ TEST_F(Engine, AWrongResultNamesTheEventTheThreadAndBothValues) {
   trace_.onThread(3).call(hsa_signal_exchange_relaxed, {kSignal, 5}, 99);
   const Report report = run();
   ASSERT_EQ(report.verdict, Verdict::Diverged);
-  const replay::Divergence divergence = report.divergence.value_or(replay::Divergence{});
+  const protocol::Divergence divergence = report.divergence.value_or(protocol::Divergence{});
   EXPECT_EQ(number(divergence.event), trace_.events().size() - 1);
   EXPECT_EQ(number(divergence.thread), 3);
   EXPECT_EQ(divergence.call, "hsa_signal_exchange_relaxed(signal=signal#0, value=5)");
@@ -137,7 +137,7 @@ TEST_F(Engine, AWaitThatOnlyALaterCallCouldEndIsDivergedAndNotAHang) {
   trace_.onThread(1).call(hsa_signal_store_relaxed, {kGate, 0});
   const Report report = run();
   EXPECT_EQ(report.verdict, Verdict::Diverged) << toText(report);
-  EXPECT_EQ(report.divergence.value_or(replay::Divergence{}).field, "order");
+  EXPECT_EQ(report.divergence.value_or(protocol::Divergence{}).field, "order");
 }
 
 TEST_F(Engine, AWaitThatNothingCouldEndIsAHangThatNamesTheChain) {
@@ -147,7 +147,7 @@ TEST_F(Engine, AWaitThatNothingCouldEndIsAHangThatNamesTheChain) {
   const Report report = run();
   ASSERT_EQ(report.verdict, Verdict::Hang) << toText(report);
   std::string chain;
-  for (const replay::Wait& wait : report.waits) chain += wait.waiter + " > " + wait.waitsFor + "; ";
+  for (const diagnosis::Wait& wait : report.waits) chain += wait.waiter + " > " + wait.waitsFor + "; ";
   EXPECT_EQ(chain,
             "thread 0 > signal#0; signal#0 > queue#0[0] (barrier_and); queue#0[0] (barrier_and) > signal#1; "
             "signal#1 > nobody; ");

@@ -202,7 +202,7 @@ TEST_F(Mock, AStoreToADestroyedSignalIsAViolation) {
   const Word gone = signal(1);
   api_.call<Id::hsa_signal_destroy>(gone);
   store(gone, 0);
-  EXPECT_THAT(backend_.control->violation().value_or(Violation{}).message,
+  EXPECT_THAT(backend_.control->violation().value_or(protocol::Violation{}).message,
               ::testing::HasSubstr("hsa_signal_store_relaxed"));
 }
 

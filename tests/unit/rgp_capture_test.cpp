@@ -21,11 +21,8 @@ using agents::RgpCapture;
 using pal::Result;
 using rgp::Marker;
 using State = RgpCapture::State;
-using trace::Nanoseconds;
-using trace::Word;
 using namespace ::testing;
 
-constexpr Nanoseconds kSecond = 1'000'000'000;
 
 struct FakeClock final : pal::Clock {
   Nanoseconds now() override { return time; }
@@ -66,7 +63,7 @@ struct SpiedSession : pal::Session {
   MOCK_METHOD(Result, beginSample, (pal::Queue&, const pal::SampleConfig&), (override));
   MOCK_METHOD(Result, endSample, (pal::Queue&), (override));
   MOCK_METHOD(Result, end, (pal::Queue&), (override));
-  MOCK_METHOD(Result, results, (trace::Buffer&), (override));
+  MOCK_METHOD(Result, results, (Buffer&), (override));
   MOCK_METHOD(void, reset, (), (override));
 };
 
@@ -91,20 +88,20 @@ struct SpiedServer : pal::Server {
   MOCK_METHOD(Result, parameters, (pal::TraceParameters&), (override));
   MOCK_METHOD(Result, beginTrace, (), (override));
   MOCK_METHOD(bool, wantsAbort, (), (override));
-  MOCK_METHOD(Result, write, (trace::Bytes), (override));
+  MOCK_METHOD(Result, write, (Bytes), (override));
   MOCK_METHOD(Result, endTrace, (), (override));
   MOCK_METHOD(void, abortTrace, (const std::string&), (override));
 };
 
 // A GPU of four engines with two queues, and a tool that keeps what it hears.
 struct Rig {
-  explicit Rig(std::vector<pal::Trouble> given) : troubles(clock, std::move(given)) {
+  explicit Rig(std::vector<pal::PalFault> given) : troubles(clock, std::move(given)) {
     capture = std::make_unique<RgpCapture>(session, server, clock, RgpCapture::Limits{.dispatches = 6},
                                            [this](const std::string& news) { warnings.push_back(news); });
     capture->addQueue(first, 1);
     capture->addQueue(second, 2);
   }
-  explicit Rig(std::string_view text = "") : Rig(pal::Trouble::parse(text)) {}
+  explicit Rig(std::string_view text = "") : Rig(pal::PalFault::parse(text)) {}
 
   // A kernel for each letter: on the second queue for capitals.
   void launch(std::string_view letters) {
@@ -135,15 +132,14 @@ struct Rig {
   std::vector<std::string> aborts;
   std::vector<std::string> warnings;
   FakeClock clock;
-  pal::Troubles troubles;
+  pal::PalFaults troubles;
   pal::Gpu gpu{{"gfx1100", 8, 4, 2}};
   pal::MockQueue first{gpu, troubles};
   pal::MockQueue second{gpu, troubles};
   pal::MockSession pal{gpu, troubles};
-  pal::MockServer tool{
-      troubles,
-      {[this](trace::Bytes file) { return files.push_back(rgp::RgpFile::parse(file)), true; },
-       [this](const std::string& reason) { aborts.push_back(reason); }}};
+  pal::MockServer tool{troubles,
+                       {[this](Bytes file) { return files.push_back(rgp::RgpFile::parse(file)), true; },
+                        [this](const std::string& reason) { aborts.push_back(reason); }}};
   NiceMock<SpiedSession> session{pal};
   NiceMock<SpiedServer> server{tool};
   std::unique_ptr<RgpCapture> capture;
@@ -265,7 +261,7 @@ TEST(RgpStates, EveryCallCanBeLateAndTheCaptureIsTheSame) {
   for (const std::string_view call : pal::kCallNames) {
     if (call == "request") continue;
     Rig rig(std::string(call) + ",late=2s");
-    rig.capture->addCode({std::make_shared<trace::Buffer>(5), 0x1000, 7});
+    rig.capture->addCode({std::make_shared<Buffer>(5), 0x1000, 7});
     rig.tool.request({.dispatches = 2, .counters = {{.block = 6}}});
     rig.launch("abc");
     rig.capture->finish();
@@ -295,7 +291,7 @@ TEST(RgpStates, ASessionThatCannotStartTurnsTracesOff) {
 
 TEST(RgpStates, WorkThatCannotBeTimedOrCodeThatCannotBeRegisteredIsStillCaptured) {
   Rig rig("register-queue,nth=2;timed-submit;register-code");
-  rig.capture->addCode({std::make_shared<trace::Buffer>(5), 0x1000, 7});
+  rig.capture->addCode({std::make_shared<Buffer>(5), 0x1000, 7});
   rig.tool.request({.dispatches = 3});
   rig.launch("aBc");
   EXPECT_THAT(rig.captured(), ElementsAre("aBc"));
@@ -393,8 +389,8 @@ TEST(RgpStates, ADispatchWaitsWhileTheToolHasPausedTheDriver) {
 // The mock PAL throws if it is called out of turn, and AddressSanitizer sees the queues that are gone.
 RC_GTEST_PROP(RgpStates, AnySequenceOfEventsEndsIdleWithNothingLeaked, ()) {
   const auto upTo = [](int end) { return *rc::gen::resize(100, rc::gen::inRange(0, end)); };
-  std::vector<pal::Trouble> troubles(upTo(4));
-  for (pal::Trouble& trouble : troubles)
+  std::vector<pal::PalFault> troubles(upTo(4));
+  for (pal::PalFault& trouble : troubles)
     trouble = {static_cast<pal::Call>(upTo(std::size(pal::kCallNames))), Word(1 + upTo(4)), Word(1 + upTo(3)),
                upTo(4) * 2 * kSecond};
   Rig rig(troubles);

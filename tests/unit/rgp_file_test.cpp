@@ -1,5 +1,5 @@
 // Markers, bit for bit, and the .rgp file's layout.
-#include "trace/rgp/rgp_file.h"
+#include "rocm/rgp/rgp_file.h"
 
 #include <gmock/gmock.h>
 
@@ -9,8 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "trace/error.h"
-#include "trace/rgp/tokens.h"
+#include "os/error.h"
+#include "rocm/api/vocabulary.h"
+#include "rocm/rgp/tokens.h"
 
 namespace hsareplay::test {
 namespace {
@@ -72,23 +73,23 @@ TEST(RgpTokens, EachMarkerStartsAtTheFirstRegister) {
     writer.advanceTo(77);
     writer.waveEnd();
     writer.marker(std::vector{5U});
-    const trace::Buffer stream = std::move(writer).finish(1000);
+    const Buffer stream = std::move(writer).finish(1000);
     EXPECT_EQ(stream.size() % 32, 0);
-    EXPECT_EQ(elementOf(stream, trace::Type::U64, 1), 0x0000008c'c3420000 | low);
-    EXPECT_EQ(elementOf(stream, trace::Type::U64, 2), 0x00000002'c3430000 | low);
-    EXPECT_EQ(elementOf(stream, trace::Type::U64, 4), 0x00000004'c3420000 | low);
+    EXPECT_EQ(elementOf(stream, Type::U64, 1), 0x0000008c'c3420000 | low);
+    EXPECT_EQ(elementOf(stream, Type::U64, 2), 0x00000002'c3430000 | low);
+    EXPECT_EQ(elementOf(stream, Type::U64, 4), 0x00000004'c3420000 | low);
     EXPECT_THAT(rgp::markerWordsIn(stream, version), ElementsAre(0x8c, 2, 3, 4, 5));
   }
 }
 
-trace::Buffer smallCapture() {
+Buffer smallCapture() {
   rgp::RgpFile file;
   file.gpu.shaderEngines = 6;
   file.gpu.name = {"gfx"};
   file.gpu.ldsGranule = 512;
   file.api.engineMask = 5;
-  file.streams.push_back({{0, 11}, trace::Buffer(32)});
-  file.code.push_back(std::make_shared<trace::Buffer>(5, 1));
+  file.streams.push_back({{0, 11}, Buffer(32)});
+  file.code.push_back(std::make_shared<Buffer>(5, 1));
   file.loads.emplace_back();
   file.correlations.emplace_back();
   file.queues.emplace_back();
@@ -96,14 +97,14 @@ trace::Buffer smallCapture() {
   file.clocks.emplace_back();
   file.counterTimes = {1, 2, 3};
   file.counters.push_back({{6, 0, 4}, {7, 8, 9}});
-  return file.serialize().value_or(trace::Buffer{});
+  return file.serialize().value_or(Buffer{});
 }
 
 TEST(RgpFiles, ChunksAndFieldsAreWherePalPutsThem) {
-  const trace::Buffer bytes = smallCapture();
-  const auto at = [&](std::size_t offset) { return elementOf(bytes, trace::Type::U32, offset / 4); };
-  std::vector<std::array<trace::Word, 3>> chunks;
-  std::map<trace::Word, std::size_t> starts;
+  const Buffer bytes = smallCapture();
+  const auto at = [&](std::size_t offset) { return elementOf(bytes, Type::U32, offset / 4); };
+  std::vector<std::array<Word, 3>> chunks;
+  std::map<Word, std::size_t> starts;
   for (std::size_t offset = at(16); offset < bytes.size(); offset += at(offset + 8)) {
     chunks.push_back({at(offset), at(offset + 4), at(offset + 8)});
     starts[at(offset)] = offset;
@@ -131,12 +132,12 @@ TEST(RgpFiles, ChunksAndFieldsAreWherePalPutsThem) {
 }
 
 TEST(RgpFiles, DamageAnywhereIsRefusedOrReadWithinBounds) {
-  const trace::Buffer whole = smallCapture();
+  const Buffer whole = smallCapture();
   EXPECT_EQ(rgp::RgpFile::parse(whole).serialize(), whole);
-  EXPECT_THROW(rgp::RgpFile::parse(trace::Bytes(whole).first(whole.size() - 1)), Error);
+  EXPECT_THROW(rgp::RgpFile::parse(Bytes(whole).first(whole.size() - 1)), Error);
   std::size_t refused = 0;
   for (std::size_t i = 0; i < whole.size(); ++i) {
-    trace::Buffer damaged = whole;
+    Buffer damaged = whole;
     damaged[i] ^= 0xff;
     try {
       rgp::RgpFile::parse(damaged).markers();

@@ -10,8 +10,8 @@
 #include "capture/ring_producer.h"
 #include "tests/support/temporary_folder.h"
 #include "tests/support/trace_builder.h"
-#include "trace/fold.h"
-#include "trace/ring_recovery.h"
+#include "trace/ring/fold.h"
+#include "trace/ring/ring_recovery.h"
 
 namespace hsareplay::test {
 namespace {

@@ -1,21 +1,17 @@
 // What people write to script a run: faults, scenario files, times, sizes and kernel names.
 #include <gmock/gmock.h>
 
-#include "replay/script/fault_spec.h"
-#include "replay/script/scenario_file.h"
+#include "harness/scenario/fault_spec.h"
+#include "harness/scenario/scenario_file.h"
+#include "os/error.h"
+#include "os/text/quantities.h"
+#include "rocm/code/kernel_name.h"
 #include "tests/support/temporary_folder.h"
-#include "trace/error.h"
-#include "trace/kernel_name.h"
-#include "trace/quantities.h"
 
 namespace hsareplay::test {
 namespace {
 
-using trace::parseCount;
-using trace::parseSize;
-using trace::parseTime;
-
-using namespace replay;
+using namespace harness;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
@@ -32,16 +28,16 @@ TEST(Quantities, TakeUnits) {
 }
 
 TEST(KernelNames, MatchInEverySpelling) {
-  const trace::KernelName name("_ZN2ns5scaleIfEEvPT_i.kd");
+  const KernelName name("_ZN2ns5scaleIfEEvPT_i.kd");
   for (const char* pattern :
        {"ns::scale", "void ns::scale<float>(float*, int)", "_ZN2ns5scaleIfEEvPT_i", "*scale*"})
     EXPECT_TRUE(name.matches(pattern)) << pattern;
   EXPECT_FALSE(name.matches("ns::scal"));
-  EXPECT_TRUE(trace::KernelName("_ZN12_GLOBAL__N_14tickEv").matches("tick"));
+  EXPECT_TRUE(KernelName("_ZN12_GLOBAL__N_14tickEv").matches("tick"));
 }
 
 TEST(FaultSpecs, KeepTheCommasOfAKernelsName) {
-  const mock::Fault fault = parseFault("memory-fault:add<int, 2>(int*, int),nth=3");
+  const protocol::Fault fault = harness::parseFault("memory-fault:add<int, 2>(int*, int),nth=3");
   EXPECT_EQ(fault.kernel, "add<int, 2>(int*, int)");
   EXPECT_EQ(fault.nth, 3);
 }
@@ -60,15 +56,15 @@ TEST(FaultSpecs, ThatAreWrongGetTheChoices) {
            {"delay-handlers:5", "ns, us, ms"},
            {"drop-wakeup:of=all", "wait, handlers"},
            {"rocr-bug:x", "retry-all-or-nothing"}}) {
-    EXPECT_THAT([&spec = spec] { parseFault(spec); }, ThrowsMessage<Error>(HasSubstr(words)));
+    EXPECT_THAT([&spec = spec] { harness::parseFault(spec); }, ThrowsMessage<Error>(HasSubstr(words)));
   }
 }
 
 class ScenarioFiles : public ::testing::Test {
  protected:
-  std::vector<mock::KernelRule> read(const std::string& text) const {
+  std::vector<protocol::KernelRule> read(const std::string& text) const {
     writeFile(folder_ / "s.toml", text);
-    return readScenario(folder_ / "s.toml");
+    return harness::readScenario(folder_ / "s.toml");
   }
 
   TemporaryFolder folder_;
@@ -79,7 +75,7 @@ TEST_F(ScenarioFiles, MayComeFromWindowsAndSpellBehaviorEitherWay) {
       "\xef\xbb\xbf# mine\r\n[[kernel]]\r\nname = \"a\"\r\nbehavior = \"wait\"\r\nwaits_for = \"b\"\r\nuntil "
       "= \"started\"\r\n");
   ASSERT_EQ(rules.size(), 1);
-  EXPECT_EQ(rules[0].behaviour, mock::KernelRule::Behaviour::Wait);
+  EXPECT_EQ(rules[0].behaviour, protocol::KernelRule::Behaviour::Wait);
   EXPECT_EQ(rules[0].waitsFor, "b");
   EXPECT_TRUE(rules[0].untilStarted);
 }

@@ -41,9 +41,9 @@ RC_GTEST_PROP(StandInCode, HasTheSymbolsThatWereRecorded, ()) {
       symbol->writable = *rc::gen::arbitrary<bool>();
     }
   }
-  const trace::Buffer elf = buildStandInCode(code);
+  const Buffer elf = buildStandInCode(code);
   const CodeImage image = CodeImage::parse(elf);
-  RC_ASSERT(image.target.value_or(mock::Target{}).isaName() == "amdgcn-amd-amdhsa--gfx90a");
+  RC_ASSERT(image.target.value_or(Target{}).isaName() == "amdgcn-amd-amdhsa--gfx90a");
   RC_ASSERT(image.symbols.size() == code.symbols.size());
   for (const auto& want : code.symbols) {
     const auto got = std::ranges::find(image.symbols, want->name, &mock::CodeSymbol::name);
@@ -62,29 +62,27 @@ TEST(StandInCode, AKernelKeepsItsDescriptorAndEndsAtOnce) {
   kernel.name = "k.kd";
   kernel.kernel = true;
   kernel.descriptor.assign(64, 0x5a);
-  const trace::Buffer elf = buildStandInCode(code);
-  const trace::Word offset = CodeImage::parse(elf).symbols.at(0).offset;
-  const trace::Bytes descriptor = trace::Bytes(elf).subspan(offset, 64);
+  const Buffer elf = buildStandInCode(code);
+  const Word offset = CodeImage::parse(elf).symbols.at(0).offset;
+  const Bytes descriptor = Bytes(elf).subspan(offset, 64);
   EXPECT_THAT(std::vector(descriptor.begin() + 24, descriptor.end()), ::testing::Each(0x5a));
-  const trace::Word entry = offset + trace::elementOf(descriptor, trace::Type::I64, 2);
-  EXPECT_EQ(trace::elementOf(trace::Bytes(elf).subspan(entry), trace::Type::U32), 0xbf810000);
+  const Word entry = offset + elementOf(descriptor, Type::I64, 2);
+  EXPECT_EQ(elementOf(Bytes(elf).subspan(entry), Type::U32), 0xbf810000);
 }
 
 TEST(CodeImage, ACodeObjectCutAtAnyByteIsRefused) {
-  const trace::Buffer elf = buildStandInCode(codeWith(2));
+  const Buffer elf = buildStandInCode(codeWith(2));
   for (std::size_t size = 0; size < elf.size(); ++size)
-    EXPECT_THROW(CodeImage::parse(trace::Bytes(elf).first(size)), mock::Refusal) << size;
+    EXPECT_THROW(CodeImage::parse(Bytes(elf).first(size)), mock::Refusal) << size;
 }
 
-using trace::Word;
-
 // The section table ends a stand-in, so a section's contents go in front of it and its header behind.
-void addSection(trace::Buffer& elf, Elf64_Shdr section, trace::Bytes contents) {
+void addSection(Buffer& elf, Elf64_Shdr section, Bytes contents) {
   Elf64_Ehdr header;
   std::memcpy(&header, elf.data(), sizeof header);
   section.sh_offset = header.e_shoff;
   section.sh_size = contents.size();
-  trace::Buffer padded(contents.begin(), contents.end());
+  Buffer padded(contents.begin(), contents.end());
   padded.resize((padded.size() + 7) / 8 * 8);
   elf.insert(elf.begin() + static_cast<std::ptrdiff_t>(header.e_shoff), padded.begin(), padded.end());
   elf.resize(elf.size() + sizeof section);
@@ -110,26 +108,25 @@ nlohmann::json metadataOf(const std::string& name, std::string_view signature) {
 }
 
 // One kernel, and a variable that holds its address.
-trace::Buffer codeWithKernel(const std::string& name, const nlohmann::json& metadata) {
+Buffer codeWithKernel(const std::string& name, const nlohmann::json& metadata) {
   fb::CodeObjectT code = codeWith(2);
   code.symbols[0]->name = name + ".kd";
   code.symbols[0]->kernel = true;
   code.symbols[1]->size = 8;
-  trace::Buffer elf = buildStandInCode(code);
+  Buffer elf = buildStandInCode(code);
 
   constexpr Elf64_Word kSymbolTable = 4;
   const Elf64_Rela relocation{CodeImage::parse(elf).symbols.at(1).offset, ELF64_R_INFO(1, 3), 0};
   addSection(elf, {0, SHT_RELA, 0, 0, 0, 0, kSymbolTable, 0, 8, sizeof relocation},
-             trace::bytesOf(std::span(&relocation, 1)));
+             bytesOf(std::span(&relocation, 1)));
   if (metadata.is_null()) return elf;
 
-  const trace::Buffer body =
-      nlohmann::json::to_msgpack({{"amdhsa.kernels", nlohmann::json::array({metadata})}});
+  const Buffer body = nlohmann::json::to_msgpack({{"amdhsa.kernels", nlohmann::json::array({metadata})}});
   const struct {
     Elf64_Nhdr header;
     std::array<char, 8> owner;
   } start{{7, static_cast<Elf64_Word>(body.size()), 32}, {"AMDGPU"}};
-  trace::Buffer note(sizeof start + (body.size() + 3) / 4 * 4);
+  Buffer note(sizeof start + (body.size() + 3) / 4 * 4);
   std::memcpy(note.data(), &start, sizeof start);
   std::ranges::copy(body, note.begin() + sizeof start);
   addSection(elf, {0, SHT_NOTE, 0, 0, 0, 0, 0, 0, 4, 0}, note);
@@ -141,7 +138,7 @@ TEST(CodeImage, AKernelHasItsMetadata) {
   ASSERT_NE(kernel, nullptr);
   EXPECT_EQ(std::tie(kernel->name, kernel->vgprs, kernel->sgprs, kernel->agprs), std::tuple("k", 17, 300, 0));
   ASSERT_EQ(kernel->arguments.size(), 3);
-  const mock::KernelArgument& second = kernel->arguments[1];
+  const KernelArgument& second = kernel->arguments[1];
   EXPECT_EQ(std::tie(second.kind, second.offset, second.size), std::tuple("by_value", 8, 4));
   EXPECT_TRUE(kernel->arguments[2].isHidden());
 }
@@ -169,17 +166,17 @@ class LoadedKernel : public ::testing::Test {
   LoadedKernel() { std::iota(bytesAt(source_).begin(), bytesAt(source_).end(), 1); }
 
   static std::span<std::uint8_t> bytesAt(Word address, Word size = kBytes) {
-    return {trace::toPointer<std::uint8_t>(address), size};
+    return {toPointer<std::uint8_t>(address), size};
   }
 
   Word allocate() {
-    const Word pool = topology_.firstCpu().parts.at(mock::Domain::Pool).front();
-    return memory_.allocate(topology_.get(mock::Domain::Pool, pool), kBytes).start;
+    const Word pool = topology_.firstCpu().parts.at(Domain::Pool).front();
+    return memory_.allocate(topology_.get(Domain::Pool, pool), kBytes).start;
   }
 
-  const mock::Executable& load(trace::Bytes elf) {
+  const mock::Executable& load(Bytes elf) {
     const mock::Executable& executable = loader_.executables.add(std::make_unique<mock::Executable>());
-    loader_.load(trace::toWord(&executable), topology_.agents().back(), {nullptr, elf, ""}, true);
+    loader_.load(toWord(&executable), topology_.agents().back(), {nullptr, elf, ""}, true);
     return executable;
   }
 
@@ -189,12 +186,12 @@ class LoadedKernel : public ::testing::Test {
     const std::string name = "__amd_rocclr_" + shortName;
     const mock::Executable& executable =
         load(codeWithKernel(name, signature.empty() ? nlohmann::json() : metadataOf(name, signature)));
-    std::ranges::copy(arguments, trace::toPointer<Word>(kernargs_));
+    std::ranges::copy(arguments, toPointer<Word>(kernargs_));
     hsa_kernel_dispatch_packet_t packet{};
     packet.header = HSA_PACKET_TYPE_KERNEL_DISPATCH;
     packet.grid_size_x = 64;
     packet.kernel_object = loader_.symbols.get(executable.symbols.front()).address;
-    packet.kernarg_address = trace::toPointer<void>(kernargs_);
+    packet.kernarg_address = toPointer<void>(kernargs_);
     return effects_.apply({std::bit_cast<std::array<Word, 8>>(packet)});
   }
 
@@ -214,14 +211,14 @@ class LoadedKernel : public ::testing::Test {
 
 // The sanitizers watch this one.
 TEST_F(LoadedKernel, CodeWithAnyByteChangedLoadsOrIsRefused) {
-  const trace::Buffer whole = codeWithKernel("k", metadataOf("k", "p4"));
+  const Buffer whole = codeWithKernel("k", metadataOf("k", "p4"));
   const mock::Executable& intact = load(whole);
-  EXPECT_EQ(trace::elementOf(bytesAt(loader_.symbols.get(intact.symbols[1]).address, 8), trace::Type::U64),
+  EXPECT_EQ(elementOf(bytesAt(loader_.symbols.get(intact.symbols[1]).address, 8), Type::U64),
             loader_.symbols.get(intact.symbols[0]).address);
   std::set<hsa_status_t> statuses;
   for (std::size_t at = 0; at < whole.size(); ++at) {
-    for (const std::uint8_t flip : trace::Buffer{0x01, 0xff}) {
-      trace::Buffer elf = whole;
+    for (const std::uint8_t flip : Buffer{0x01, 0xff}) {
+      Buffer elf = whole;
       elf[at] ^= flip;
       try {
         load(elf);
@@ -252,28 +249,27 @@ TEST_F(LoadedKernel, AnAlignedCopyCountsInElements) {
 TEST(ReachableMemory, WithSvmIsWhateverTheProcessMayUseThatWay) {
   using Use = mock::ReachableMemory::Use;
   trace::Machine machine = oneGpuMachine();
-  trace::setAttribute(machine.entities.front(), HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED, trace::Buffer{1});
+  trace::setAttribute(machine.entities.front(), HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED, Buffer{1});
   const mock::Topology topology(machine);
   mock::Memory memory(topology);
   const mock::VirtualMemory virtualMemory(memory);
   const mock::Loader loader(topology);
   mock::ReachableMemory reachable(loader, memory, virtualMemory);
 
-  const trace::Buffer heap(100);
-  const Word constant = trace::toWord("in a read-only segment");
-  EXPECT_EQ(reachable.toHost(trace::toWord(heap.data()), heap.size(), Use::Write),
-            trace::toWord(heap.data()));
+  const Buffer heap(100);
+  const Word constant = toWord("in a read-only segment");
+  EXPECT_EQ(reachable.toHost(toWord(heap.data()), heap.size(), Use::Write), toWord(heap.data()));
   EXPECT_EQ(reachable.toHost(constant, 4, Use::Read), constant);
   EXPECT_THROW(reachable.toHost(constant, 4, Use::Write), mock::Unreachable);
   EXPECT_THROW(reachable.toHost(64, 4, Use::Read), mock::Unreachable);
-  EXPECT_THROW(reachable.toHost(trace::toWord(heap.data()), Word{1} << 47, Use::Read), mock::Unreachable);
+  EXPECT_THROW(reachable.toHost(toWord(heap.data()), Word{1} << 47, Use::Read), mock::Unreachable);
 }
 
 TEST_F(LoadedKernel, ARangeOutOfReachFaultsAndWritesNothing) {
   Word onStack = 0;
   EXPECT_THAT(copy(target_ + 1, source_, kBytes), faultsAt(target_ + kBytes));
   EXPECT_THAT(copy(target_, source_ + 1, ~Word{0}), faultsAt(source_ + kBytes));
-  EXPECT_THAT(copy(trace::toWord(&onStack), source_, 8), faultsAt(trace::toWord(&onStack)));
+  EXPECT_THAT(copy(toWord(&onStack), source_, 8), faultsAt(toWord(&onStack)));
   EXPECT_THAT(dispatch("fillBufferAligned", "pp4484", {target_, 0, 1, 1, target_ + 8}), faultsAt(0));
   EXPECT_THAT(dispatch("streamOpsWrite", "pp8", {0, target_ + 4, 1}), faultsAt(target_ + 4));
   const auto freed = memory_.free(kernargs_);
@@ -283,10 +279,10 @@ TEST_F(LoadedKernel, ARangeOutOfReachFaultsAndWritesNothing) {
 
 TEST_F(LoadedKernel, ReachesLockedMemoryWhileItIsLocked) {
   std::array<std::uint8_t, 3> host{};
-  const Word onGpu = memory_.lock(trace::toWord(host.data()), host.size(), nullptr, {});
+  const Word onGpu = memory_.lock(toWord(host.data()), host.size(), nullptr, {});
   EXPECT_EQ(copy(onGpu + 1, source_, 2).kind, Outcome::Done);
   EXPECT_THAT(host, ::testing::ElementsAre(0, 1, 2));
-  memory_.unlock(trace::toWord(host.data()));
+  memory_.unlock(toWord(host.data()));
   EXPECT_THAT(copy(onGpu, source_, 1), faultsAt(onGpu));
 }
 

@@ -8,7 +8,6 @@ namespace {
 
 using enum FunctionId;
 
-constexpr Nanoseconds kSecond = 1'000'000'000;
 constexpr Word kSignal = 0x1000;
 const fb::EndingT kKilled = endingWith(fb::Reason::Signalled, 9);
 

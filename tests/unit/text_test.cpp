@@ -2,9 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "os/text/printable.h"
 #include "tests/support/trace_builder.h"
-#include "trace/event_json.h"
-#include "trace/event_text.h"
+#include "trace/text/event_json.h"
+#include "trace/text/event_text.h"
 
 namespace hsareplay::test {
 namespace {
@@ -17,7 +18,7 @@ template <class Print>
 std::vector<std::string> printAll(const TraceBuilder& trace, Print print) {
   const TraceSource source = trace.source(std::nullopt);
   TraceReader reader(source);
-  CallStacks events(reader);
+  NestedEventReader events(reader);
   HandleNames names;
   std::vector<std::string> lines;
   while (const std::optional<NestedEvent> nested = events.next()) {

@@ -11,8 +11,6 @@
 namespace hsareplay::replay {
 namespace {
 
-using trace::Condition;
-
 class History {
  public:
   explicit History(Value initial) { object_->model.value = object_->model.lastWritten = initial; }

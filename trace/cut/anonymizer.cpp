@@ -2,10 +2,10 @@
 
 #include <hsa/hsa_ext_amd.h>
 
-#include "trace/attributes.h"
-#include "trace/handle_names.h"
-#include "trace/machine.h"
-#include "trace/pointees.h"
+#include "rocm/api/attributes.h"
+#include "rocm/code/kernel_name.h"
+#include "trace/format/machine.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::trace {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "trace/detail.h"
+#include "trace/format/detail.h"
 
 namespace hsareplay::trace {
 

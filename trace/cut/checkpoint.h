@@ -4,7 +4,7 @@
 
 #include "trace/cut/live_objects.h"
 #include "trace/cut/live_work.h"
-#include "trace/trace_writer.h"
+#include "trace/format/trace_writer.h"
 
 namespace hsareplay::trace {
 

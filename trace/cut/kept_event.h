@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "trace/call_stacks.h"
-#include "trace/detail.h"
+#include "trace/format/detail.h"
+#include "trace/format/nested_events.h"
 
 namespace hsareplay::trace {
 

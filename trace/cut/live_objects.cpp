@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "trace/address_ranges.h"
-#include "trace/pointees.h"
+#include "os/address_ranges.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::trace {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/pointees.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -179,7 +179,7 @@ void LiveWork::observePacket(const NestedEvent& nested) {
   if (found == queues_.end()) return;
   Queue& queue = found->second;
   const Word index = event.words[1];
-  const AqlPacket aql = AqlPacket::of(event);
+  const AqlPacket aql = packetOf(event);
   if (auto& samples = queue.slotSamples.at(static_cast<int>(event.tap));
       event.kind == Kind::Packet && !samples.empty())
     samples.erase(samples.begin(), samples.upper_bound(index));
@@ -305,7 +305,7 @@ void LiveWork::prove(Place place) {
       const Packet& packet = packets.front();
       if (packet.upper) noteCompletion(*packet.upper, {handle, packet.index}, packet.id);
       for (const KeptEvent& lower : packet.lower)
-        noteCompletion(AqlPacket::of(lower.view()), {handle, packet.index}, packet.id);
+        noteCompletion(packetOf(lower.view()), {handle, packet.index}, packet.id);
     }
   }
 }

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "trace/aql.h"
+#include "rocm/aql.h"
 #include "trace/cut/kept_event.h"
 
 namespace hsareplay::trace {

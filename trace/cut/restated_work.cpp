@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "trace/cut/live_work.h"
-#include "trace/pointees.h"
+#include "trace/format/pointees.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -85,7 +85,7 @@ void LiveWork::restateQueue(const EventSink& sink, Word handle, const Queue& que
     for (const KeptEvent& kept : packet.lower) {
       const Event event = kept.view();
       restatePacket(sink, event, event.words.first(event.words.size() - kPacketWords),
-                    stillValid(AqlPacket::of(event), queue, packet));
+                    stillValid(packetOf(event), queue, packet));
     }
   }
   for (const std::optional<KeptEvent>& sample : queue.samples) {
@@ -94,7 +94,7 @@ void LiveWork::restateQueue(const EventSink& sink, Word handle, const Queue& que
   for (const auto& samples : queue.slotSamples) {
     for (const auto& [index, sample] : samples) {
       if (index >= queue.copied)
-        restatePacket(sink, sample.view(), std::array{handle, index}, AqlPacket::of(sample.view()));
+        restatePacket(sink, sample.view(), std::array{handle, index}, packetOf(sample.view()));
     }
   }
 }

@@ -6,10 +6,11 @@
 #include <span>
 #include <utility>
 
-#include "trace/aql.h"
-#include "trace/attributes.h"
-#include "trace/detail.h"
-#include "trace/value_text.h"
+#include "os/text/printable.h"
+#include "rocm/api/attributes.h"
+#include "rocm/api/value_text.h"
+#include "rocm/aql.h"
+#include "trace/format/detail.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -75,7 +76,7 @@ void addReturn(Comparable& comparable, const NestedEvent& nested, const StableNa
 }
 
 std::optional<Comparable> comparablePacket(const Event& event, const StableNames& names) {
-  const AqlPacket packet = AqlPacket::of(event);
+  const AqlPacket packet = packetOf(event);
   Comparable comparable{
       packet.isDispatch() ? Sort::Work : Sort::Ordering,
       names(Type::Queue, event.words[0]) + (event.tap == Tap::Lower ? ", beneath the tool," : ""),
@@ -95,7 +96,7 @@ void StableNames::observe(const Event& event) {
   numbered_.observe(event);
   if (const auto* code = factOf<fb::CodeObject>(event)) {
     for (const auto& symbol : unpack(*code).symbols)
-      symbols_[symbol->handle] = "symbol " + trace::quoted(symbol->name);
+      symbols_[symbol->handle] = "symbol " + inQuotes(symbol->name);
   }
 }
 

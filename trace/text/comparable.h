@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "trace/call_stacks.h"
-#include "trace/event_fields.h"
-#include "trace/handle_names.h"
+#include "trace/format/nested_events.h"
+#include "trace/state/handle_names.h"
+#include "trace/text/event_fields.h"
 
 namespace hsareplay::trace {
 

@@ -8,13 +8,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "trace/aql.h"
-#include "trace/attributes.h"
-#include "trace/detail.h"
-#include "trace/event_fields.h"
-#include "trace/pointees.h"
+#include "os/text/user_text.h"
+#include "rocm/api/attributes.h"
+#include "rocm/aql.h"
+#include "trace/format/detail.h"
+#include "trace/format/pointees.h"
+#include "trace/text/event_fields.h"
 #include "trace/text/json_reading.h"
-#include "trace/user_text.h"
 
 namespace hsareplay::trace {
 namespace {

@@ -1,10 +1,11 @@
-// The way back from trace/event_json.h. Everything here throws Error, with the cause alone.
+// The way back from trace/text/event_json.h. Everything here throws Error, with the cause alone.
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "trace/event_json.h"
+#include "os/text/json.h"
+#include "trace/format/event.h"
 
 namespace hsareplay::trace {
 

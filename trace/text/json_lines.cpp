@@ -7,11 +7,12 @@
 #include <optional>
 #include <vector>
 
-#include "trace/detail.h"
+#include "os/text/user_text.h"
+#include "rocm/api/value_text.h"
+#include "trace/format/detail.h"
+#include "trace/text/event_json.h"
 #include "trace/text/event_parser.h"
 #include "trace/text/json_reading.h"
-#include "trace/user_text.h"
-#include "trace/value_text.h"
 
 namespace hsareplay::trace {
 namespace {

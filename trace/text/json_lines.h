@@ -4,8 +4,9 @@
 // the line also has the event's words and data under "raw".
 #pragma once
 
-#include "trace/event_json.h"
-#include "trace/trace_writer.h"
+#include "trace/format/nested_events.h"
+#include "trace/format/trace_writer.h"
+#include "trace/state/handle_names.h"
 
 namespace hsareplay::trace {
 

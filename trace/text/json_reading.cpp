@@ -7,8 +7,8 @@
 #include <charconv>
 #include <vector>
 
-#include "trace/quantities.h"
-#include "trace/value_text.h"
+#include "os/text/quantities.h"
+#include "rocm/api/value_text.h"
 
 namespace hsareplay::trace {
 namespace {

@@ -4,8 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "trace/error.h"
-#include "trace/event_json.h"
+#include "os/error.h"
+#include "os/text/json.h"
+#include "os/types.h"
 
 namespace hsareplay::trace {
 

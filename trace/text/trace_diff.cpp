@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "trace/event_text.h"
 #include "trace/text/comparable.h"
+#include "trace/text/event_text.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -47,7 +47,7 @@ Word hashOf(const Comparable& comparable, bool withOrdering) {
 template <class Visit>
 std::string visitComparables(const TraceSource& source, Visit visit) {
   TraceReader reader(source);
-  CallStacks events(reader);
+  NestedEventReader events(reader);
   StableNames names;
   while (const std::optional<NestedEvent> nested = events.next()) {
     names.observe(nested->event);

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "trace/call_stacks.h"
+#include "trace/format/nested_events.h"
 
 namespace hsareplay::trace {
 

@@ -1,0 +1,50 @@
+#include "agents/files/application.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "agents/base/settings.h"
+#include "os/file.h"
+#include "os/text/printable.h"
+
+namespace hsareplay::agents {
+namespace {
+
+std::string targetOfLink(const char* link) {
+  std::array<char, PATH_MAX> target{};
+  return ::readlink(link, target.data(), target.size() - 1) > 0 ? printable(target.data()) : "";
+}
+
+std::string argumentsOfProcess() {
+  constexpr std::size_t kLongest = 32 << 10;
+  const File file(::open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC), "cmdline");
+  Buffer bytes(file ? kLongest : 0);
+  if (file) bytes.resize(file.readAt(0, bytes));
+  std::string text(textOf(bytes));
+  text.erase(0, text.find('\0') + 1);
+  if (!text.empty()) text.pop_back();
+  std::ranges::replace(text, '\0', ' ');
+  return printable(text);
+}
+
+}  // namespace
+
+Application Application::ofThisProcess() {
+  utsname system{};
+  ::uname(&system);
+  const char* subject = std::getenv(kSubjectVariable);
+  // What is to be the same in every run must not name this machine.
+  const char* stable = std::getenv(kStableIdsVariable);
+  const bool isStable = stable != nullptr && *stable == '1';
+  return {subject != nullptr ? printable(subject) : targetOfLink("/proc/self/exe"),
+          subject != nullptr ? "" : argumentsOfProcess(),
+          subject != nullptr || isStable ? "" : targetOfLink("/proc/self/cwd"),
+          isStable ? system.sysname : fmt::format("{} {}", system.sysname, system.release)};
+}
+
+}  // namespace hsareplay::agents

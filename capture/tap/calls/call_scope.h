@@ -1,0 +1,59 @@
+// The two events of a call or a callback, and the thread's state between them.
+#pragma once
+
+#include "capture/tap/thread_log.h"
+
+namespace hsareplay::capture {
+
+// If an exception or a cancellation unwinds the scope, it still ends, with HSA_STATUS_ERROR.
+class CallScope {
+ public:
+  [[gnu::always_inline]] CallScope(ThreadLog& log, Kind kind, Origin origin, trace::Tap tap,
+                                   const Function& function, std::span<const Word> words, Bytes data = {})
+      : log_(log),
+        function_(function),
+        origin_(origin),
+        tap_(tap),
+        isCallback_(kind == Kind::CallbackEnter),
+        wasInsideCall_(log.insideCall),
+        outerOrigin_(log.origin) {
+    log.write(kind, origin, function.id, words, data, tap);
+    log.insideCall = !isCallback_;
+    log.origin = origin;
+    log.openCalls.add(1);
+    if (isPoll(function.role)) log.polls.add(1);
+    if (isProgress(function.role)) log.actions.add(1);
+    if (function.role == Role::Load || function.role == Role::Wait) log.awaitedSignal.set(words[0]);
+  }
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+
+  [[gnu::always_inline]] ~CallScope() {
+    if (!ended_) [[unlikely]]
+      unwind();
+  }
+
+  [[gnu::always_inline]] void end(Word result, Bytes outputs = {}) {
+    const bool hasResult = isCallback_ || function_.result != Type::Void;
+    log_.write(isCallback_ ? Kind::CallbackReturn : Kind::Return, origin_, function_.id,
+               std::span(&result, hasResult ? 1 : 0), outputs, tap_);
+    log_.insideCall = wasInsideCall_;
+    log_.origin = outerOrigin_;
+    log_.openCalls.add(~Word{0});
+    ended_ = true;
+  }
+
+ private:
+  [[gnu::noinline]] void unwind() { end(0x1000); }
+
+  ThreadLog& log_;
+  const Function& function_;
+  Origin origin_;
+  trace::Tap tap_;
+  bool isCallback_;
+  bool wasInsideCall_;
+  Origin outerOrigin_;
+  bool ended_ = false;
+};
+
+}  // namespace hsareplay::capture

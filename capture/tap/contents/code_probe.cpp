@@ -1,0 +1,135 @@
+#include "capture/tap/contents/code_probe.h"
+
+#include <elf.h>
+#include <hsa/hsa.h>
+#include <hsa/hsa_ven_amd_loader.h>
+
+#include "rocm/aql.h"
+#include "rocm/code/kernel_metadata.h"
+
+namespace hsareplay::capture {
+namespace {
+
+using namespace trace;
+
+// A detail is closed at this size and a name is cut at it, so that a record stays well within its limit.
+constexpr std::size_t kDetailBytes = RecordHeader::kMaxDataBytes / 4;
+constexpr std::size_t kSymbolOverhead = 224;
+
+class SymbolProbe {
+ public:
+  SymbolProbe(const ApiEntries& api, Word handle) : api_(api), handle_(handle) {}
+
+  Word address() const { return get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT); }
+
+  fb::SymbolT describe(const MetadataBySymbol& metadata) const {
+    fb::SymbolT symbol;
+    symbol.handle = handle_;
+    symbol.address = address();
+    const std::string module =
+        text(HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME);
+    symbol.name = (module.empty() ? "" : module + "::") +
+                  text(HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_NAME);
+    symbol.name.resize(std::min(symbol.name.size(), kDetailBytes));
+    symbol.weak = get(HSA_EXECUTABLE_SYMBOL_INFO_LINKAGE) != HSA_SYMBOL_LINKAGE_PROGRAM;
+    symbol.kernel = get(HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == HSA_SYMBOL_KIND_KERNEL;
+    if (!symbol.kernel) {
+      symbol.size = get32(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE);
+      symbol.alignment = get32(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT);
+      // ROCr has this the wrong way round.
+      symbol.writable = get(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST) != 0;
+      return symbol;
+    }
+    symbol.kernarg_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE);
+    symbol.group_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE);
+    symbol.private_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE);
+    symbol.alignment = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT);
+    if (const auto found = metadata.find(symbol.name); found != metadata.end()) {
+      symbol.registers = std::make_unique<fb::RegistersT>();
+      symbol.registers->sgprs = found->second->sgprs;
+      symbol.registers->vgprs = found->second->vgprs;
+      symbol.registers->agprs = found->second->agprs;
+    }
+    // The descriptor itself may be in memory that the host cannot read.
+    const std::uint8_t* copy = nullptr;
+    if (api_.call<FunctionId::hsa_ven_amd_loader_query_host_address>(symbol.address, &copy) ==
+        HSA_STATUS_SUCCESS)
+      symbol.descriptor.assign(copy, copy + kDescriptorBytes);
+    return symbol;
+  }
+
+ private:
+  Word get(Word attribute) const {
+    return api_.attribute<FunctionId::hsa_executable_symbol_get_info>(handle_, attribute);
+  }
+  std::uint32_t get32(Word attribute) const { return static_cast<std::uint32_t>(get(attribute)); }
+
+  std::string text(Word lengthAttribute, Word attribute) const {
+    std::string value(get(lengthAttribute), '\0');
+    api_.call<FunctionId::hsa_executable_symbol_get_info>(handle_, attribute, value.data());
+    return value;
+  }
+
+  const ApiEntries& api_;
+  Word handle_;
+};
+
+}  // namespace
+
+void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const Function& load,
+                   const Args& args, ContentTap* contents) {
+  fb::CodeObjectT code;
+  code.executable = args[0];
+  code.from_reader = load.id != FunctionId::hsa_executable_load_code_object;
+  code.source = args[load.indexOf(code.from_reader ? "reader" : "code_object")];
+  if (const auto* returned = code.from_reader ? toPointer<const Word>(args[load.arity - 1]) : nullptr) {
+    code.loaded = *returned;
+  } else {
+    const std::vector<Word> all =
+        collect(api, FunctionId::hsa_ven_amd_loader_executable_iterate_loaded_code_objects, code.executable);
+    if (all.empty()) return;
+    code.loaded = all.back();
+  }
+  const auto get = [&](Word attribute) {
+    return api.attribute<FunctionId::hsa_ven_amd_loader_loaded_code_object_get_info>(code.loaded, attribute);
+  };
+  code.agent = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT);
+  code.load_base = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE);
+  code.load_size = get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE);
+  const auto* start = toPointer<const std::uint8_t>(
+      get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE));
+  const Bytes image(
+      start,
+      start != nullptr ? get(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE) : 0);
+  MetadataBySymbol metadata;
+  if (start != nullptr) {
+    Elf64_Ehdr header;
+    std::memcpy(&header, start, sizeof header);
+    code.elf_flags = header.e_flags;
+    code.elf_abi_version = header.e_ident[EI_ABIVERSION];
+    metadata = metadataOfCodeObject(image);
+  }
+
+  std::size_t bytes = 0;
+  for (const Word handle : collect(api, FunctionId::hsa_executable_iterate_symbols, code.executable)) {
+    const SymbolProbe probe(api, handle);
+    // The others are an earlier code object's, or were defined by the program.
+    if (probe.address() - code.load_base > code.load_size) continue;
+    if (bytes >= kDetailBytes) {
+      log.writeDetail(origin, code);
+      code.symbols.clear();
+      ++code.part;
+      bytes = 0;
+    }
+    const fb::SymbolT& symbol =
+        *code.symbols.emplace_back(std::make_unique<fb::SymbolT>(probe.describe(metadata)));
+    bytes += symbol.name.size() + kSymbolOverhead;
+    if (const auto found = metadata.find(symbol.name); contents != nullptr && symbol.kernel)
+      contents->onKernel(symbol.address, symbol.kernarg_size,
+                         found != metadata.end() ? found->second.get() : nullptr);
+  }
+  log.writeDetail(origin, code);
+  if (contents != nullptr) contents->onCode(log, origin, code.load_base, image);
+}
+
+}  // namespace hsareplay::capture

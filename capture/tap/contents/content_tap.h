@@ -1,0 +1,84 @@
+// Finds what `--with` and `--kernel-times` ask for in the program's calls and packets.
+//
+// Data is what passes between the host and the device: the sources of copies from the host, the results of
+// copies to it, and host memory that a kernel's arguments point into, whenever that has changed.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/tap/contents/completion_watch.h"
+#include "capture/tap/contents/content_log.h"
+#include "rocm/aql.h"
+#include "rocm/code/kernel_metadata.h"
+
+namespace hsareplay::capture {
+
+class ContentTap {
+ public:
+  ContentTap(const ApiEntries& runtime, fb::Contents wanted)
+      : runtime_(runtime), log_(wanted), watch_(runtime) {}
+
+  // If not, only code is of interest.
+  bool followsWork() const { return wantsArguments() || wantsTimes(); }
+
+  void start();
+  void stop() {
+    watch_.clear();
+    exposed_.clear();
+  }
+
+  void onCode(ThreadLog& log, Origin origin, Word base, Bytes image);
+  void onKernel(Word kernelObject, Word argumentBytes, const KernelMetadata* metadata);
+
+  // Outside the call's own events.
+  void beforeCall(ThreadLog& log, const Function& function, const Args& args);
+  void afterCall(ThreadLog& log, const Function& function, const Args& args, Word result);
+  // Before the packet's event. `slot` is null if the device may have it already.
+  void onPacket(ThreadLog& log, Word queue, Word index, const AqlPacket& packet, Word* slot);
+
+ private:
+  struct Kernel {
+    Word argumentBytes = 0;
+    std::vector<std::uint32_t> pointers;
+    std::size_t ownPointers = 0;  // The first are its caller's, and the rest the runtime's.
+  };
+  struct Range {
+    Word address = 0;
+    Word size = 0;
+  };
+  // An allocation, by the address that was asked about.
+  struct Memory {
+    bool isKnown = false;
+    bool isOnHost = true;
+    Range whole;
+    Word toHost = 0;  // What to add to an address.
+  };
+
+  bool wantsArguments() const { return log_.wants(fb::Contents::Kernargs) || wantsData(); }
+  bool wantsData() const { return log_.wants(fb::Contents::Data); }
+  bool wantsTimes() const { return log_.wants(fb::Contents::KernelTimes); }
+
+  Memory memoryAt(Word address) const;
+  Buffer read(Range range) const;
+  void writeData(ThreadLog& log, Range range, fb::ContentT content = {});
+  void writeHostMemoryAt(ThreadLog& log, Word address);
+  void writeArguments(ThreadLog& log, Word queue, Word index, const AqlPacket& dispatch);
+  void followExposedValues(ThreadLog& log, const Function& function, Word signal);
+  // The destination and the source.
+  static std::array<Range, 2> rangesOf(const Function& copy, const Args& args);
+
+  const ApiEntries& runtime_;
+  ContentLog log_;
+  CompletionWatch watch_;
+  std::mutex mutex_;
+  std::unordered_map<Word, Kernel> kernels_;
+  std::unordered_map<Word, Word> gpuOfQueue_;
+  std::map<Word, Word> exposed_;  // The last values of signals whose address the program has.
+  std::unordered_map<Word, trace::ContentHash> lastSeen_;  // Of host allocations.
+};
+
+}  // namespace hsareplay::capture

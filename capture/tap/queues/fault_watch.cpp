@@ -1,0 +1,52 @@
+#include "capture/tap/queues/fault_watch.h"
+
+#include "capture/tap/calls/call_recorder.h"
+#include "rocm/api/queue_error.h"
+
+namespace hsareplay::capture {
+
+void FaultWatch::start() {
+  runtime_.call<FunctionId::hsa_amd_register_system_event_handler>(onSystemEvent, this);
+}
+
+Word FaultWatch::createQueue(const Function& function, Args args) {
+  if (logs_.abandoned()) return runtime_.call(function, args);
+  Word& callback = args[function.callbackParam];
+  Word& data = args.at(function.callbackParam + 1);
+  {
+    const std::lock_guard lock(mutex_);
+    data = toWord(&*callbacks_.insert({this, callback, data}).first);
+  }
+  callback = toWord(onQueueError);
+  return runtime_.call(function, args);
+}
+
+void FaultWatch::write(const fb::DeviceErrorT& error) {
+  if (logs_.abandoned()) return;
+  ThreadLog& log = logs_.current();
+  const Probing probing(log);
+  sample_(log);
+  log.writeDetail(Origin::Program, error);
+}
+
+// It takes no event, so ROCr goes on as if it had not been there.
+hsa_status_t FaultWatch::onSystemEvent(const hsa_amd_event_t* event, FaultWatch* self) {
+  if (event->event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT) return HSA_STATUS_ERROR;
+  fb::DeviceErrorT fault;
+  fault.agent = event->memory_fault.agent.handle;
+  fault.address = event->memory_fault.virtual_address;
+  fault.reasons = event->memory_fault.fault_reason_mask;
+  self->write(fault);
+  return HSA_STATUS_ERROR;
+}
+
+void FaultWatch::onQueueError(hsa_status_t status, Word queue, const QueueCallback* original) {
+  fb::DeviceErrorT error;
+  error.status = status;
+  error.queue = queue;
+  original->watch->write(error);
+  if (original->function == 0) abortForQueueError(queue, status);
+  callEntry(std::bit_cast<Entry>(original->function), status, queue, original->data);
+}
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,170 @@
+#include "capture/tap/queues/queue_tap.h"
+
+#include <hsa/hsa.h>
+
+#include "capture/tap/calls/call_recorder.h"
+#include "capture/tap/contents/content_tap.h"
+
+namespace hsareplay::capture {
+
+QueueTap::QueueTap(const ApiEntries& next, trace::Tap tap, hsa_queue_t* queue, bool direct,
+                   ContentTap* contents)
+    : next_(next),
+      tap_(tap),
+      contents_(contents),
+      queue_(toWord(queue)),
+      doorbell_(queue->doorbell_signal.handle),
+      slots_(static_cast<Word*>(queue->base_address)),
+      size_(queue->size),
+      reserved_(realWriteIndex()),
+      copied_(reserved_),
+      knownRead_(readIndex()) {
+  if (direct) reserved_ |= kDirect;
+}
+
+Word QueueTap::readIndex() const {
+  return next_.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue_);
+}
+
+Word QueueTap::realWriteIndex() const {
+  return next_.call<FunctionId::hsa_queue_load_write_index_scacquire>(queue_);
+}
+
+Word QueueTap::currentWriteIndex(const ApiEntries& api) const {
+  const Word reserved = reserved_.load();
+  return (reserved & kDirect) == 0 ? reserved
+                                   : api.call<FunctionId::hsa_queue_load_write_index_scacquire>(queue_);
+}
+
+Word QueueTap::passThrough(const Function& function, Word first, Word second) {
+  const std::lock_guard lock(mutex_);  // goDirect() may not have finished.
+  return callEntry(next_[function.id], queue_, first, second);
+}
+
+Word QueueTap::storeWriteIndex(const Function& function, Word value) {
+  const std::lock_guard lock(mutex_);
+  if (value < copied_ || (value & kDirect) != 0) {
+    goDirect();
+    copied_ = value;
+  }
+  if (isDirect()) return passThrough(function, value, 0);
+  reserved_ = value;
+  return 0;
+}
+
+void QueueTap::goDirect() {
+  const Word reserved = reserved_.fetch_or(kDirect);
+  if ((reserved & kDirect) == 0 && reserved > realWriteIndex())
+    next_.call<FunctionId::hsa_queue_store_write_index_screlease>(queue_, reserved);
+}
+
+[[gnu::always_inline]] inline void QueueTap::logSlot(ThreadLog& log, Kind kind, Origin origin, Word index,
+                                                     const AqlPacket& packet) const {
+  std::array<Word, 2 + kPacketWords> words{queue_, index};
+  std::ranges::copy(packet.words, words.begin() + 2);
+  log.write(kind, origin, FunctionId::None, words, {}, tap_);
+}
+
+bool QueueTap::copyNext(ThreadLog& log) {
+  // Until the device has passed the packet of the lap before, the slot holds that one.
+  if (copied_ >= knownRead_ + size_) knownRead_ = readIndex();
+  AqlPacket packet;
+  Word* const slot = slotAt(copied_);
+  if (copied_ >= knownRead_ + size_ || !packet.loadFrom(slot)) return false;
+  // On a direct queue the slot may belong to the next lap by now.
+  if (isDirect() && readIndex() > copied_ && realWriteIndex() > copied_ + size_) return false;
+  if (contents_ != nullptr) [[unlikely]] {
+    const Probing probing(log);
+    contents_->onPacket(log, queue_, copied_, packet, isDirect() ? nullptr : slot);
+  }
+  logSlot(log, Kind::Packet, log.origin, copied_++, packet);
+  return true;
+}
+
+bool QueueTap::publish(ThreadLog& log, FunctionId store) {
+  const Word first = copied_;
+  const Word reserved = reserved_.load();
+  while (copied_ < reserved && copyNext(log)) {
+  }
+  if (copied_ == first) return false;
+  next_.call<FunctionId::hsa_queue_store_write_index_screlease>(queue_, copied_);
+  callEntry(next_[store], doorbell_, copied_ - 1);
+  return true;
+}
+
+void QueueTap::copyWhatIsLeft(ThreadLog& log) {
+  for (const Word end = realWriteIndex(); copied_ < end;) {
+    if (copyNext(log)) continue;
+    const Word consumed = std::min(readIndex(), end);
+    if (consumed <= copied_) return;
+    fb::MissedPacketsT missed;
+    missed.queue = queue_;
+    missed.first = copied_;
+    missed.count = consumed - copied_;
+    log.writeDetail(log.origin, missed, tap_);
+    copied_ = consumed;
+  }
+}
+
+void QueueTap::ring(ThreadLog& log, FunctionId store, Word value) {
+  const std::lock_guard lock(mutex_);
+  // A doorbell that ran ahead of the index can let the device pass a slot that was never copied.
+  const bool overtaken = rung_ > copied_ && readIndex() > copied_;
+  if (!isDirect() && (realWriteIndex() != copied_ || overtaken)) goDirect();
+  rung_ = std::max(rung_, value + 1);
+  if (isDirect()) {
+    copyWhatIsLeft(log);
+  } else {
+    publish(log, store);
+    if (value < reserved_.load()) return;
+  }
+  callEntry(next_[store], doorbell_, value);
+}
+
+bool QueueTap::catchUp(ThreadLog& log, bool onlyIfRung) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || (onlyIfRung && rung_ <= copied_)) return false;
+  // A program that rings the hardware's doorbell itself never gets to ring().
+  if (!isDirect() && (realWriteIndex() != copied_ || readIndex() > copied_)) goDirect();
+  if (!isDirect()) return rung_ > copied_ && publish(log, FunctionId::hsa_signal_store_screlease);
+  if (rung_ > copied_ || readIndex() > copied_) copyWhatIsLeft(log);
+  return false;
+}
+
+void QueueTap::sampleSlots(ThreadLog& log, Word read, Word write) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  // The program's packets are complete by the time they reach the lower tap, so a gap there is a tool's.
+  const Origin origin = tap_ == trace::Tap::Upper ? Origin::Program : Origin::Tool;
+  const auto sample = [&](Word index, const AqlPacket& packet) {
+    if (std::exchange(sampled_[index], packet).words != packet.words)
+      logSlot(log, Kind::SlotSample, origin, index, packet);
+  };
+  Word next = std::max(copied_, read);
+  sampled_.erase(sampled_.begin(), sampled_.lower_bound(next));
+  for (Word index = next; index < std::min(write, read + size_); ++index) {
+    AqlPacket packet;
+    if (!packet.loadFrom(slotAt(index))) continue;
+    while (next < index) sample(next++, {{HSA_PACKET_TYPE_INVALID}});
+    sample(next++, packet);
+  }
+}
+
+void QueueIndex::insert(Word key, QueueTap* tap) {
+  std::atomic<Node*>& bucket = buckets_[bucketOf(key)];
+  for (Node* node = bucket; node != nullptr; node = node->next) {
+    if (node->key != kVacant) continue;
+    node->tap = tap;
+    node->key = key;
+    return;
+  }
+  bucket = &nodes_.emplace_back(key, tap, bucket.load());
+}
+
+void QueueIndex::erase(Word key) {
+  for (Node* node = buckets_[bucketOf(key)]; node != nullptr; node = node->next) {
+    if (node->key == key) node->key = kVacant;
+  }
+}
+
+}  // namespace hsareplay::capture

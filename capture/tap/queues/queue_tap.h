@@ -1,0 +1,128 @@
+// Copies every packet of a queue before the device can see it.
+//
+// The device invalidates a packet as soon as it has consumed it, which another producer's doorbell can
+// make it do before the packet's own. So the write index that the program sees is kept here. At a doorbell
+// the packets that are complete and contiguous are copied, and only then is the real index moved and the
+// real doorbell rung, up to them.
+//
+// If something else moves the real index, the queue goes "direct": the program's calls pass through,
+// packets are copied if they are still there, and those that are not are marked as missed.
+#pragma once
+
+#include <map>
+
+#include "capture/tap/thread_log.h"
+#include "rocm/api/entries.h"
+#include "rocm/aql.h"
+
+struct hsa_queue_s;
+
+namespace hsareplay::capture {
+
+class ContentTap;
+
+class QueueTap {
+ public:
+  QueueTap(const ApiEntries& next, trace::Tap tap, hsa_queue_s* queue, bool direct, ContentTap* contents);
+
+  Word queue() const { return queue_; }
+  Word doorbell() const { return doorbell_; }
+
+  // A load or update of the write index, in place of the runtime's `function`.
+  [[gnu::always_inline]] Word writeIndex(const Function& function, Word first, Word second) {
+    Word old = first;
+    if (function.role == Role::AddWriteIndex) {
+      old = reserved_.fetch_add(first);
+    } else if (function.role == Role::CasWriteIndex && (first & kDirect) == 0) {
+      reserved_.compare_exchange_strong(old, second);
+    } else if (function.role == Role::StoreWriteIndex) {
+      return storeWriteIndex(function, first);
+    } else {
+      old = reserved_.load();
+    }
+    return (old & kDirect) == 0 ? old : passThrough(function, first, second);
+  }
+
+  // A store to the doorbell, in place of the runtime's `store`.
+  void ring(ThreadLog& log, FunctionId store, Word value);
+
+  // A device that was rung waits at an unfinished slot, and needs no second doorbell once it is filled.
+  // This stands in for that, if the queue is not in use. Returns whether it published anything.
+  // With `onlyIfRung` it does not even look at an idle queue, which a tool below might block.
+  bool catchUp(ThreadLog& log, bool onlyIfRung);
+
+  // Logs what is new in the reserved slots that the device cannot see: each packet, and each unfilled slot
+  // that has one behind it. `read` and `write` are the queue's indices.
+  void sampleSlots(ThreadLog& log, Word read, Word write);
+
+  void waitUntilIdle() { const std::lock_guard lock(mutex_); }
+
+  // As the program sees it.
+  Word currentWriteIndex(const ApiEntries& api) const;
+
+ private:
+  static constexpr Word kDirect = Word{1} << 63;
+
+  Word storeWriteIndex(const Function& function, Word value);
+  Word passThrough(const Function& function, Word first, Word second);
+  Word readIndex() const;
+  Word realWriteIndex() const;
+  bool isDirect() const { return (reserved_.load() & kDirect) != 0; }
+  void goDirect();
+  Word* slotAt(Word index) const { return slots_ + (index & (size_ - 1)) * kPacketWords; }
+  void logSlot(ThreadLog& log, Kind kind, Origin origin, Word index, const AqlPacket& packet) const;
+  bool copyNext(ThreadLog& log);
+  bool publish(ThreadLog& log, FunctionId store);
+  void copyWhatIsLeft(ThreadLog& log);
+
+  const ApiEntries& next_;
+  const trace::Tap tap_;
+  ContentTap* const contents_;  // Null unless it wants to see the packets.
+  const Word queue_;
+  const Word doorbell_;
+  Word* const slots_;
+  const Word size_;
+  std::atomic<Word> reserved_;
+
+  // Recursive, because a tool below may submit to this queue from inside its doorbell.
+  std::recursive_mutex mutex_;
+  Word copied_;
+  Word rung_ = 0;  // One more than the highest doorbell value.
+  Word knownRead_;
+  std::map<Word, AqlPacket> sampled_;
+};
+
+// Finds a queue's tap by the queue or by its doorbell, without a lock. The caller serialises changes.
+class QueueIndex {
+ public:
+  QueueTap* find(Word key) const {
+    for (const Node* node = buckets_[bucketOf(key)].load(std::memory_order_acquire); node != nullptr;
+         node = node->next) {
+      if (node->key.load(std::memory_order_acquire) == key) return node->tap;
+    }
+    return nullptr;
+  }
+
+  void insert(Word key, QueueTap* tap);
+  void erase(Word key);
+
+ private:
+  static constexpr Word kVacant = ~Word{0};
+  static constexpr unsigned kBucketBits = 10;
+
+  // Never freed, only reused, so that a reader can always follow the chain.
+  struct Node {
+    Node(Word key, QueueTap* tap, Node* next) : key(key), tap(tap), next(next) {}
+
+    std::atomic<Word> key;
+    QueueTap* tap;
+    Node* next;
+  };
+
+  static std::size_t bucketOf(Word key) { return key * 0x9e3779b97f4a7c15 >> (64 - kBucketBits); }
+
+  std::array<std::atomic<Node*>, std::size_t{1} << kBucketBits> buckets_{};
+  std::list<Node> nodes_;
+};
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,191 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/console.h"
+#include "cli/odd_one_out.h"
+#include "cli/rgp_printing.h"
+#include "os/text/printable.h"
+#include "rocm/rgp/rgp_file.h"
+#include "trace/format/contents.h"
+#include "trace/state/summary.h"
+#include "trace/text/event_json.h"
+#include "trace/text/event_text.h"
+
+namespace hsareplay::cli {
+namespace {
+
+using namespace trace;
+
+using KernelCounts = std::vector<std::pair<std::string, std::uint64_t>>;
+
+KernelCounts busiestFirst(const std::map<std::string, std::uint64_t>& byName) {
+  KernelCounts kernels(byName.begin(), byName.end());
+  std::ranges::stable_sort(kernels, std::greater{}, &KernelCounts::value_type::second);
+  return kernels;
+}
+
+std::vector<std::string> gpusOf(const Machine& machine) {
+  constexpr Word kName = 0;
+  constexpr Word kDevice = 17;
+  constexpr Word kGpu = 1;
+  std::vector<std::string> gpus;
+  for (const fb::EntityT& entity : machine.entities) {
+    if (domainOf(entity) == Domain::Agent &&
+        elementOf(attributeOf(entity, kDevice).value_or(Bytes{}), Type::U32) == kGpu)
+      gpus.emplace_back(stringOf(attributeOf(entity, kName).value_or(Bytes{})));
+  }
+  return gpus;
+}
+
+std::uint64_t unknownSlotsOf(const fb::HeaderT& header) {
+  std::uint64_t slots = 0;
+  for (const auto& table : header.tables) slots += table->unknown_slots;
+  return slots;
+}
+
+std::string endOf(const Summary& summary) {
+  return summary.ending ? endingText(*summary.ending) : "the file's tail is cut off";
+}
+
+double seconds(Nanoseconds time) { return static_cast<double>(time) / 1e9; }
+
+Json kernelsJson(const std::map<std::string, std::uint64_t>& byName) {
+  Json kernels = Json::array();
+  for (const auto& [name, dispatches] : busiestFirst(byName))
+    kernels.push_back({{"name", name}, {"demangled", demangle(name)}, {"dispatches", dispatches}});
+  return kernels;
+}
+
+Json summaryJson(const std::string& path, const Summary& summary) {
+  Json json = Json::object();
+  json["path"] = path;
+  json["format_version"] = summary.formatVersion;
+  json["complete"] = summary.complete;
+  json["ending"] = endOf(summary);
+  json["header"] = headerJson(summary.header);
+  json["contents"] = namesOf(summary.header.contents);
+  json["gpus"] = gpusOf(summary.machine);
+  json["duration_ns"] = summary.duration;
+  json["events"] = summary.events;
+  json["threads"] = summary.threads;
+  json["calls"] = summary.calls;
+  json["packets"] = summary.packets;
+  json["missed_packets"] = summary.missedPackets;
+  json["dispatches"] = summary.dispatches;
+  json["copies"] = summary.copies;
+  json["kernels"] = kernelsJson(summary.dispatchesByKernel);
+  json["stuck"] = summary.isStuck();
+  json["in_flight"] = Json::array();
+  for (const auto& [call, pollResult] : summary.inFlight) {
+    json["in_flight"].push_back({{"thread", number(call.thread)},
+                                 {"function", describe(call.function).name},
+                                 {"event", number(call.id)},
+                                 {"polling", pollResult.has_value()},
+                                 {"call", callText(call, summary.names)}});
+  }
+  return json;
+}
+
+// The same keys as for one trace, so that a script need not know how many processes there were.
+Json totalsJson(const Json& traces) {
+  Json json = Json::object();
+  json["format_version"] = 0;
+  json["complete"] = true;
+  std::map<std::string, std::uint64_t> kernels;
+  Json inFlight = Json::array();
+  for (const Json& one : traces) {
+    json["format_version"] = std::max(json["format_version"], one["format_version"]);
+    json["complete"] = json["complete"] == true && one["complete"] == true;
+    for (const char* key :
+         {"events", "threads", "calls", "packets", "missed_packets", "dispatches", "copies"})
+      json[key] = json.value(key, std::uint64_t{0}) + one[key].get<std::uint64_t>();
+    for (const Json& kernel : one["kernels"])
+      kernels[kernel["name"]] += kernel["dispatches"].get<std::uint64_t>();
+    for (Json call : one["in_flight"]) {
+      call["path"] = one["path"];
+      inFlight.push_back(std::move(call));
+    }
+  }
+  json["kernels"] = kernelsJson(kernels);
+  json["in_flight"] = std::move(inFlight);
+  json["traces"] = traces;
+  return json;
+}
+
+std::string summaryText(const std::string& path, const Summary& summary) {
+  const fb::HeaderT& header = summary.header;
+  const std::vector<std::string> gpus = gpusOf(summary.machine);
+  std::string text = printable(path) + '\n';
+  const auto line = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("  {:<12}{}\n", label, printable(value));
+  };
+  line("program",
+       fmt::format("{}, process {} (child of {}) on {}{}", header.program, header.pid, header.parent_pid,
+                   header.host, header.rank >= 0 ? fmt::format(", rank {}", header.rank) : ""));
+  line("runtime", fmt::format("{}, with {}{}{}", header.runtime, counted(gpus.size(), "GPU", "GPUs"),
+                              gpus.empty() ? "" : ": ", fmt::join(gpus, ", ")));
+  if (const std::uint64_t slots = unknownSlotsOf(header); slots > 0)
+    line("", fmt::format("{} newer than this recorder, and not recorded",
+                         counted(slots, "function is", "functions are")));
+  line("format", fmt::format("version {}, written by {}", summary.formatVersion, header.producer));
+  line(summary.complete ? "complete" : "INCOMPLETE",
+       fmt::format("{}, after {:.3f} s", endOf(summary), seconds(summary.duration)));
+  line("contents", namesOf(header.contents).empty() ? "no code, kernel arguments or data"
+                                                    : contentsText(header.contents));
+  line("events", header.first_event == 0
+                     ? std::to_string(summary.events)
+                     : fmt::format("{}, after {} that were cut off", summary.events, header.first_event));
+  line("threads", std::to_string(summary.threads));
+  line("calls", std::to_string(summary.calls));
+  line("copies", std::to_string(summary.copies));
+  line("packets", summary.missedPackets == 0
+                      ? std::to_string(summary.packets)
+                      : fmt::format("{}, and {} missed", summary.packets, summary.missedPackets));
+  line("dispatches", std::to_string(summary.dispatches));
+  for (const auto& [name, dispatches] : busiestFirst(summary.dispatchesByKernel))
+    text += fmt::format("  {:>10}  {}\n", dispatches, printable(demangle(name)));
+  for (const auto& [call, pollResult] : summary.inFlight) {
+    line("in flight", fmt::format("thread {}, event {}: {}{}", number(call.thread), number(call.id),
+                                  pollResult ? "polling " : "", callText(call, summary.names)));
+  }
+  if (summary.isStuck())
+    line("stuck", fmt::format("nothing changed in the last {:.1f} s", seconds(summary.withoutProgress)));
+  return text;
+}
+
+}  // namespace
+
+int info(const InfoArguments& arguments) {
+  if (rgp::RgpFile::isOne(arguments.trace)) return infoOfCapture(arguments);
+  const std::vector<std::string> paths = findTraces(arguments.trace);
+  Json traces = Json::array();
+  int status = kExitFine;
+  OddOneOut odd;
+  for (const std::string& path : paths) {
+    // One unreadable rank must not hide the others.
+    try {
+      const Summary summary = summarize(TraceSource::open(path));
+      if (!arguments.json) print((traces.empty() ? "" : "\n") + summaryText(path, summary));
+      traces.push_back(summaryJson(path, summary));
+      odd.add(path, summary);
+    } catch (const Error& error) {
+      tell(error.what());
+      status = kExitBadInput;
+    }
+  }
+  if (!arguments.json && traces.size() > 1) {
+    const Json totals = totalsJson(traces);
+    print(fmt::format("\n{} processes, with {} and {}\n{}", traces.size(),
+                      counted(totals["calls"], "call", "calls"),
+                      counted(totals["dispatches"], "dispatch", "dispatches"), odd.text()));
+  }
+  if (!arguments.json || traces.empty()) return status;
+  Json json = paths.size() == 1 ? traces.front() : totalsJson(traces);
+  if (paths.size() > 1) json["differing"] = odd.json();
+  if (status != kExitFine) json["complete"] = false;
+  print(serialize(json, 2) + '\n');
+  return status;
+}
+
+}  // namespace hsareplay::cli

@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+
+#include "capture/recorder/recorder.h"
+#include "cli/console.h"
+#include "cli/installation.h"
+#include "cli/launch.h"
+#include "diagnosis/recorded/trace_diagnosis.h"
+#include "os/error.h"
+#include "trace/format/contents.h"
+
+namespace hsareplay::cli {
+namespace {
+
+// As timeout(1) has it.
+constexpr int kExitTimedOut = 124;
+constexpr const char* kLargeBar = "ROC_ENABLE_LARGE_BAR";
+
+std::string contentsOf(const RecordArguments& arguments) {
+  try {
+    return trace::contentsText(trace::parseContents(fmt::format(
+        "{}{}", fmt::join(arguments.contents, ","), arguments.kernelTimes ? ",kernel-times" : "")));
+  } catch (const Error& error) {
+    throw Error(std::string("--with: ") + error.what());
+  }
+}
+
+void printDiagnosis(const std::string& path, pid_t process) {
+  const diagnosis::LiveProcess live(process);
+  const diagnosis::Report report = diagnosis::diagnoseTrace(trace::TraceSource::open(path), &live);
+  tell("hang: process " + std::to_string(process) + " makes no progress, and is ended");
+  static_cast<void>(std::fputs(detailsOf(report).c_str(), stderr));
+}
+
+}  // namespace
+
+int record(const RecordArguments& arguments) {
+  // AddressSanitizer wants to be the first library, but the one that we preload replaces nothing of its.
+  std::map<std::string, std::string> variables{
+      {"LD_PRELOAD", prependedTo("LD_PRELOAD", listablePath(libraryPath("libhsareplay-capture-above.so")))},
+      {"ASAN_OPTIONS", prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
+  const std::string contents = contentsOf(arguments);
+  // With it, HIP makes small copies to the GPU by plain stores, which no tap sees.
+  if (trace::has(trace::parseContents(contents), fb::Contents::Data) && std::getenv(kLargeBar) == nullptr)
+    variables[kLargeBar] = "0";
+  const capture::RecordResult result = capture::record(
+      {.command = arguments.command,
+       .directory = arguments.directory,
+       .captureLibrary = libraryPath("libhsareplay-capture.so"),
+       .belowLibrary = libraryPath("libhsareplay-capture-below.so"),
+       .variables = variables,
+       .copyPackets = arguments.packets == "copy",
+       .keepLast = arguments.keepLast,
+       .contents = contents,
+       .warn = tell,
+       .hangTimeout = std::chrono::nanoseconds(timeOption("--hang-timeout", arguments.hangTimeout)),
+       .onHang = printDiagnosis});
+  for (const std::string& path : result.traces) tell("recorded " + path);
+  if (result.traces.empty()) tell("nothing was captured: " + result.whyNothing);
+  return result.timedOut ? kExitTimedOut : result.exitStatus;
+}
+
+}  // namespace hsareplay::cli

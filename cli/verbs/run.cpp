@@ -1,0 +1,38 @@
+#include <cstdio>
+
+#include "cli/agent_output.h"
+#include "os/error.h"
+
+namespace hsareplay::cli {
+namespace {
+
+// Stdout is the command's.
+void toStderr(const std::string& text) {
+  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+}
+
+}  // namespace
+
+int run(const RunArguments& arguments) {
+  using protocol::Verdict;
+  Launch launch = launchOf(arguments);
+  std::size_t notesShown = 0;
+  launch.supervised.onFinding = [&](const diagnosis::Report& finding) {
+    toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) + '\n' + detailsOf(finding));
+    if (notesShown == 0) notesShown = finding.notes.size();
+  };
+  const diagnosis::Report report = superviseKeepingFiles(launch, arguments.options);
+
+  diagnosis::Report rest;
+  rest.notes.assign(
+      report.notes.begin() + static_cast<std::ptrdiff_t>(std::min(notesShown, report.notes.size())),
+      report.notes.end());
+  if (report.seed) toStderr("hsareplay: " + headlineOf(report));
+  toStderr(detailsOf(report.seed && report.verdict == Verdict::Crash ? report : rest));
+  if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
+  if (!report.unreachedDispatch.empty()) throw Error(report.unreachedDispatch);
+  if (report.verdict == Verdict::Hang) return kExitHang;
+  return report.verdict == Verdict::Violation ? kExitFinding : report.exitStatus.value_or(kExitFine);
+}
+
+}  // namespace hsareplay::cli

@@ -1,0 +1,81 @@
+// Host code can write any signal or notify any condition. These name the handlers and threads that plausibly
+// would.
+#include "diagnosis/graph/graph_builder.h"
+
+namespace hsareplay::diagnosis {
+
+bool GraphBuilder::guessHandlers(const Why& why, const HandlerTest& couldBe) {
+  std::size_t added = 0;
+  for (const Handler& handler : snapshot_.handlers) {
+    if (!couldBe(handler)) continue;
+    edge(&handler, {why.reason, handler.registered.origin, why.gist, true});
+    if (++added == kMostCandidates) break;
+  }
+  return added > 0;
+}
+
+bool GraphBuilder::guessThreads(const Why& why, const ThreadTest& couldBe) {
+  std::size_t added = 0;
+  // Code mostly waits for its own threads.
+  for (const bool own : {true, false}) {
+    for (const Thread& thread : snapshot_.threads) {
+      if (added == kMostCandidates || (words_.originOfWait(thread) == why.origin) != own || !couldBe(thread))
+        continue;
+      edge(&thread, {why.reason, why.origin, why.gist, true});
+      ++added;
+    }
+  }
+  return added > 0;
+}
+
+// One that is due and cannot run says more than one that is merely registered.
+bool GraphBuilder::guessDueHandlers(const Why& why) {
+  const auto isDue = [&](const Handler& handler) { return index_.isDue(handler); };
+  return guessHandlers(
+             why, [&](const Handler& one) { return one.registered.origin == why.origin && isDue(one); }) ||
+         guessHandlers(why, isDue);
+}
+
+bool GraphBuilder::awaitsDevice(const Thread& thread) const {
+  return (thread.queue != 0 && index_.headOf(thread.queue) != nullptr) ||
+         std::ranges::any_of(thread.signals,
+                             [&](const HangSnapshot::Awaited& one) { return index_.hasWork(one.signal); });
+}
+
+// On something definite. A thread that looks at a signal now and then may well be waiting for work.
+bool GraphBuilder::isStuck(const Thread& thread) const {
+  if (thread.idle) return false;
+  if (!isInRuntime(thread)) return waitsForLock(thread) || thread.runsHandlers;
+  return !thread.polls || awaitsDevice(thread);
+}
+
+bool GraphBuilder::guessHelpers(const Thread& waiter, const Why& why) {
+  const auto isLost = [](const Thread& one) {
+    return one.host.wait == HostWait::OnlyInParent && !one.runsHandlers;
+  };
+  const auto isPending = [&](const Handler& handler, bool withWork) {
+    return handler.registered.origin == why.origin && index_.hasWork(handler.awaited.signal) == withWork;
+  };
+  // No handler runs before the one that waits has returned.
+  const bool handlersRun = !waiter.runsHandlers;
+  if (guessThreads(why, isLost) || guessDueHandlers(why)) return true;
+  if (handlersRun && guessHandlers(why, [&](const Handler& one) { return isPending(one, true); }))
+    return true;
+  return guessThreads(why, [&](const Thread& one) { return &one != &waiter && isStuck(one); }) ||
+         (handlersRun && guessHandlers(why, [&](const Handler& one) { return isPending(one, false); }));
+}
+
+// Where all that is known is that a tool has not finished with something.
+bool GraphBuilder::guessToolsHelpers(const Thread* waiter, const Why& why) {
+  const auto isTools = [](const Handler& handler) { return handler.registered.origin == Origin::Tool; };
+  const auto isStuckInTool = [&](const Thread& thread) {
+    return &thread != waiter && !thread.inTool && isStuck(thread) &&
+           words_.originOfWait(thread) == Origin::Tool;
+  };
+  return guessHandlers(why, [&](const Handler& one) { return isTools(one) && index_.isDue(one); }) ||
+         guessThreads(why, isStuckInTool) || guessHandlers(why, [&](const Handler& one) {
+           return isTools(one) && index_.hasWork(one.awaited.signal);
+         });
+}
+
+}  // namespace hsareplay::diagnosis

@@ -1,0 +1,161 @@
+// Who would change a signal, and what keeps a handler from running.
+#include <fmt/core.h>
+
+#include "diagnosis/graph/graph_builder.h"
+
+namespace hsareplay::diagnosis {
+namespace {
+
+// Some tools follow a packet by adding one to its signal, and taking that off again later.
+bool wasRaisedByTool(const protocol::HangSnapshot::Signal& signal) {
+  return signal.written && signal.written.origin == trace::Origin::Tool &&
+         describe(signal.written.function).name.starts_with("hsa_signal_add_");
+}
+
+}  // namespace
+
+std::string GraphBuilder::historyOf(const Signal& signal) const {
+  std::string text = signal.created ? "; it was created " + words_.site(signal.created) : "";
+  if (signal.completedSince && wasRaisedByTool(signal)) text += ", raised " + words_.site(signal.written);
+  if (signal.completedSince) return text + ", and last written by the device";
+  return text + (signal.written   ? ", and last written " + words_.site(signal.written)
+                 : signal.created ? ", and never written"
+                                  : "");
+}
+
+void GraphBuilder::expand(const Signal* signal) {
+  const std::string state =
+      signal->alive ? fmt::format("its value is {}", signal->value) : "it has been destroyed";
+  const std::string history = historyOf(*signal);
+  const std::string decrements = state + ", and that would decrement it" + history;
+  const std::string passesOn =
+      state + ", and the tool, which took it out of that packet, passes the completion on" + history;
+  for (const Work* work : index_.producersOf(signal->handle))
+    edge(work, {decrements, work->rewritten ? Origin::Tool : work->origin});
+  for (const Work* work : index_.rewritesOf(signal->handle)) edge(work, {passesOn, Origin::Tool});
+  if (hasEdges()) return;
+
+  const Origin origin = wasRaisedByTool(*signal) ? Origin::Tool : signal->created.origin;
+  const Why hostOnly{state + ", and only the host can change it" + history, origin};
+  if (signal->alive &&
+      (origin == Origin::Tool ? guessToolsWriter(*signal, hostOnly) : guessProgramsWriter(*signal, hostOnly)))
+    return;
+  const auto couldWrite = [&](const Thread& thread) {
+    const bool isWaiter =
+        std::ranges::count(thread.signals, signal->handle, &HangSnapshot::Awaited::signal) > 0;
+    const bool wroteIt = signal->written && signal->written.thread == thread.host.number &&
+                         &thread != std::get<const Thread*>(subjects_.front());
+    const bool midHandler = thread.runsHandlers && thread.handler;
+    return !thread.idle && !isWaiter &&
+           (waitsForLock(thread) || midHandler || (wroteIt && isInRuntime(thread)));
+  };
+  if (!signal->alive || !guessThreads(hostOnly, couldWrite))
+    nobody({state + ", and no packet, copy or handler will change it" + history, origin,
+            gistOfNeglect(*signal)});
+}
+
+bool GraphBuilder::guessToolsWriter(const Signal& signal, const Why& why) {
+  if (guessDueHandlers({why.reason, why.origin, gistOfGate(signal, nullptr)})) return true;
+  // A serialiser opens a gate when the kernel that has the turn completes, which is one that is past its own.
+  const auto isFree = [&](const Handler& handler) {
+    const Word trigger = handler.awaited.signal;
+    return handler.registered.origin == Origin::Tool && trigger != signal.handle && index_.hasWork(trigger) &&
+           !index_.isBehindToolsGate(trigger);
+  };
+  std::size_t added = 0;
+  for (const bool afterKernel : {true, false}) {
+    for (const Handler& handler : snapshot_.handlers) {
+      if (added == kMostCandidates || !isFree(handler)) continue;
+      if ((index_.kernelBefore(handler.awaited.signal) != nullptr) != afterKernel) continue;
+      edge(&handler, {why.reason, Origin::Tool, gistOfGate(signal, &handler), true});
+      ++added;
+    }
+    if (added > 0) return true;
+  }
+  // A tool may wait for its kernels on a thread of its own, in place of handlers.
+  return guessThreads(why, [&](const Thread& thread) {
+    return thread.origin == Origin::Tool &&
+           std::ranges::any_of(thread.signals, [&](const HangSnapshot::Awaited& one) {
+             return index_.hasWork(one.signal) && !index_.isBehindToolsGate(one.signal);
+           });
+  });
+}
+
+bool GraphBuilder::guessProgramsWriter(const Signal& signal, const Why& why) {
+  if (guessDueHandlers(why)) return true;
+  // A thread that sets a signal up tends to be the one to release it, once the work that it waits for is
+  // done. If that work needs the signal, the program has simply left it shut.
+  const std::set<Word> later = index_.signalsAfter(signal.handle);
+  const auto isOwner = [&](const Thread& thread) {
+    const auto did = [&](const protocol::CallSite& site) {
+      return site && site.thread == thread.host.number;
+    };
+    return (did(signal.created) || did(signal.written)) && thread.queue == 0 && awaitsDevice(thread) &&
+           std::ranges::none_of(thread.signals,
+                                [&](const HangSnapshot::Awaited& one) { return later.contains(one.signal); });
+  };
+  const std::string gist =
+      signal.name + " is presumably for the program to change, once its own wait is over";
+  const bool hasOwner = guessThreads({why.reason, why.origin, gist}, isOwner);
+  const bool hasHandler = guessHandlers(why, [&](const Handler& handler) {
+    return handler.registered.origin == why.origin && !later.contains(handler.awaited.signal);
+  });
+  return hasOwner || hasHandler;
+}
+
+std::string GraphBuilder::gistOfGate(const Signal& gate, const Handler* opener) const {
+  const Work* held = index_.kernelHeldBy(gate.handle);
+  if (held == nullptr) return {};
+  const Work* awaited = opener != nullptr ? index_.kernelBefore(opener->awaited.signal) : nullptr;
+  if (awaited == nullptr)
+    return fmt::format("the tool holds {} back with a barrier on {}", name(held), gate.name);
+  return fmt::format("the tool holds {} back, presumably until {} has ended", name(held), name(awaited));
+}
+
+std::string GraphBuilder::gistOfNeglect(const Signal& signal) const {
+  if (!signal.alive) return {};
+  if (wasRaisedByTool(signal))
+    return fmt::format("the tool added to {}{}, and has not taken that off again", signal.name,
+                       words_.placeOf(signal.written));
+  const std::string gate = signal.created.origin == Origin::Tool ? gistOfGate(signal, nullptr) : "";
+  if (!gate.empty()) return gate + ", and nothing is left that would open it";
+
+  bool ownWait = false;
+  for (const Thread& thread : snapshot_.threads) {
+    for (const HangSnapshot::Awaited& awaited : thread.signals) {
+      if (awaited.signal != signal.handle) continue;
+      if (!thread.polls && awaited.condition == Condition::Equal && signal.value < awaited.operand &&
+          (signal.completedSince || signal.written))
+        return fmt::format("{} waits for exactly {}, and the value is already below that", name(&thread),
+                           awaited.operand);
+      ownWait = ownWait || thread.host.number == signal.created.thread;
+    }
+  }
+  if (signal.completedSince)
+    return fmt::format("all the work that named {} has completed, which was not enough", signal.name);
+  if (!signal.created || signal.written) return {};
+  const std::string place = words_.placeOf(signal.created);
+  if (signal.created.origin == Origin::Program && ownWait)
+    return fmt::format("the waiting thread created it itself{}, and has submitted nothing that completes it",
+                       place);
+  return fmt::format("the {} created {}{}, and has given it to no packet or copy to complete",
+                     nameOf(signal.created.origin), signal.name, place);
+}
+
+void GraphBuilder::expand(const Handler* handler) {
+  const std::string registered = "; it was registered " + words_.site(handler->registered);
+  const Thread* thread = index_.handlerThread();
+  if (thread != nullptr && thread->host.wait == HostWait::OnlyInParent)
+    return edge(thread, {"that thread would run it" + registered, Origin::Runtime});
+  if (!index_.isDue(*handler))
+    return edgeToSignal(handler->awaited.signal,
+                        {"it runs when that changes" + registered, handler->registered.origin});
+  if (thread != nullptr && !thread->idle) {
+    return edge(thread, {"it is due, but that thread is busy" + registered, Origin::Runtime,
+                         name(handler) + " is due, but all handlers share one thread"});
+  }
+  end(Cause::Unsatisfiable, "the runtime",
+      {"it is due, yet the handler thread sleeps: a wake-up was lost" + registered, Origin::Runtime});
+}
+
+}  // namespace hsareplay::diagnosis

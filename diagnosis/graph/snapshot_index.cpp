@@ -1,0 +1,151 @@
+#include "diagnosis/graph/snapshot_index.h"
+
+namespace hsareplay::diagnosis {
+
+using protocol::HangSnapshot;
+
+SnapshotIndex::SnapshotIndex(const HangSnapshot& snapshot) : snapshot_(snapshot) {
+  for (const HangSnapshot::Signal& signal : snapshot.signals) signals_[signal.handle] = &signal;
+  for (const HangSnapshot::Work& work : snapshot.work) {
+    const Line line = lineOf(work);
+    if (work.rewritten && work.originalCompletion != 0)
+      rewrites_[work.originalCompletion].try_emplace(line, &work);
+    if (work.state == HangSnapshot::Work::State::Withheld) continue;
+    if (work.completion != 0) producers_[work.completion].try_emplace(line, &work);
+    lines_[line].push_back(&work);
+    if (work.state == HangSnapshot::Work::State::Behind) continue;
+    // Of kernels that overlap, one that will end is not what holds the others up.
+    const HangSnapshot::Work*& head = heads_[line];
+    if (head == nullptr ||
+        (head->state == HangSnapshot::Work::State::Running && work.state < HangSnapshot::Work::State::Behind))
+      head = &work;
+  }
+  for (const HangSnapshot::Work& work : snapshot.work) {
+    if (work.origin == trace::Origin::Tool &&
+        std::ranges::any_of(shutDependencies(work), [&](Word gate) { return !hasWork(gate); }))
+      firstGates_.try_emplace(lineOf(work), &work);
+  }
+}
+
+std::vector<Word> SnapshotIndex::shutDependencies(const HangSnapshot::Work& work) const {
+  if (!work.blockers.empty()) return work.blockers;
+  std::vector<Word> shut;
+  if (work.state != HangSnapshot::Work::State::Behind && work.state != HangSnapshot::Work::State::Parked)
+    return shut;
+  for (const Word handle : work.packet.dependencies()) {
+    const HangSnapshot::Signal* dependency = signal(handle);
+    if (dependency != nullptr && !work.packet.accepts(dependency->value)) shut.push_back(handle);
+  }
+  return shut;
+}
+
+bool SnapshotIndex::isForked() const {
+  return std::ranges::any_of(snapshot_.threads, [](const HangSnapshot::Thread& thread) {
+    return thread.host.wait == HostWait::OnlyInParent;
+  });
+}
+
+const HangSnapshot::Thread* SnapshotIndex::thread(std::uint32_t number) const {
+  const auto found = std::ranges::find(snapshot_.threads, number,
+                                       [](const HangSnapshot::Thread& one) { return one.host.number; });
+  return found != snapshot_.threads.end() ? &*found : nullptr;
+}
+
+const HangSnapshot::Thread* SnapshotIndex::handlerThread() const {
+  const auto found = std::ranges::find_if(snapshot_.threads, &HangSnapshot::Thread::runsHandlers);
+  return found != snapshot_.threads.end() ? &*found : nullptr;
+}
+
+const HangSnapshot::Signal* SnapshotIndex::signal(Word handle) const {
+  const auto found = signals_.find(handle);
+  return found != signals_.end() ? found->second : nullptr;
+}
+
+const HangSnapshot::Queue* SnapshotIndex::queue(Word handle) const {
+  const auto found = std::ranges::find(snapshot_.queues, handle, &HangSnapshot::Queue::handle);
+  return found != snapshot_.queues.end() ? &*found : nullptr;
+}
+
+std::vector<const HangSnapshot::Work*> SnapshotIndex::listed(const WorkBySignal& all, Word signal) {
+  std::vector<const HangSnapshot::Work*> work;
+  if (const auto found = all.find(signal); found != all.end()) {
+    for (const auto& [line, first] : found->second) work.push_back(first);
+  }
+  std::ranges::sort(work);
+  return work;
+}
+
+std::vector<const HangSnapshot::Work*> SnapshotIndex::producersOf(Word signal) const {
+  return listed(producers_, signal);
+}
+std::vector<const HangSnapshot::Work*> SnapshotIndex::rewritesOf(Word signal) const {
+  return listed(rewrites_, signal);
+}
+
+const HangSnapshot::Work* SnapshotIndex::headOf(Word queue, Word engine) const {
+  const auto found = heads_.find({queue, engine});
+  return found != heads_.end() ? found->second : nullptr;
+}
+
+std::size_t SnapshotIndex::parkedIn(Word queue) const {
+  return static_cast<std::size_t>(std::ranges::count_if(snapshot_.work, [&](const HangSnapshot::Work& work) {
+    return work.queue == queue && work.state == HangSnapshot::Work::State::Parked;
+  }));
+}
+
+bool SnapshotIndex::holds(const HangSnapshot::Awaited& awaited) const {
+  const HangSnapshot::Signal* found = signal(awaited.signal);
+  return found != nullptr && found->alive && rocm::holds(awaited.condition, found->value, awaited.operand);
+}
+
+std::set<Word> SnapshotIndex::signalsAfter(Word signal) const {
+  std::unordered_multimap<Word, const HangSnapshot::Work*> dependents;
+  for (const HangSnapshot::Work& work : snapshot_.work) {
+    for (const Word dependency : shutDependencies(work)) dependents.emplace(dependency, &work);
+  }
+  // Each line loses its tail as that is found to be held, so no work is looked at twice.
+  std::map<Line, std::vector<const HangSnapshot::Work*>> free = lines_;
+  std::set<Word> after{signal};
+  for (std::vector<Word> open{signal}; !open.empty();) {
+    const auto [first, last] = dependents.equal_range(open.back());
+    open.pop_back();
+    for (auto held = first; held != last; ++held) {
+      for (auto& line = free[lineOf(*held->second)]; !line.empty() && line.back() >= held->second;
+           line.pop_back()) {
+        for (const Word completed : {line.back()->completion, line.back()->originalCompletion}) {
+          if (completed != 0 && after.insert(completed).second) open.push_back(completed);
+        }
+      }
+    }
+  }
+  return after;
+}
+
+bool SnapshotIndex::isBehindToolsGate(Word signal) const {
+  return std::ranges::any_of(producersOf(signal), [&](const HangSnapshot::Work* producer) {
+    const auto gate = firstGates_.find(lineOf(*producer));
+    return gate != firstGates_.end() && gate->second <= producer;
+  });
+}
+
+const HangSnapshot::Work* SnapshotIndex::kernelBefore(Word signal) const {
+  for (const HangSnapshot::Work* producer : producersOf(signal)) {
+    const std::vector<const HangSnapshot::Work*>& line = lines_.at(lineOf(*producer));
+    for (auto place = std::ranges::upper_bound(line, producer); place != line.begin();) {
+      if (!(*--place)->kernel.empty()) return *place;
+    }
+  }
+  return nullptr;
+}
+
+const HangSnapshot::Work* SnapshotIndex::kernelHeldBy(Word signal) const {
+  for (const auto& [line, head] : heads_) {
+    if (head->origin != trace::Origin::Tool || std::ranges::count(head->blockers, signal) == 0) continue;
+    for (const HangSnapshot::Work* work : lines_.at(line)) {
+      if (work > head && !work->kernel.empty()) return work;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace hsareplay::diagnosis

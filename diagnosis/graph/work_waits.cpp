@@ -1,0 +1,117 @@
+// What holds a packet or a copy up.
+#include <fmt/core.h>
+
+#include "diagnosis/graph/graph_builder.h"
+#include "os/text/printable.h"
+#include "rocm/code/kernel_name.h"
+
+namespace hsareplay::diagnosis {
+
+void GraphBuilder::expand(const Work* work) {
+  // More than a full ring takes to drain.
+  constexpr Word kRetriesThatLeadNowhere = 100;
+
+  const HangSnapshot::Queue* queue = index_.queue(work->queue);
+  if (work->state != Work::State::Withheld && queue != nullptr &&
+      queue->idleRetries >= kRetriesThatLeadNowhere) {
+    return end(
+        Cause::Livelock, "the runtime",
+        {fmt::format("{} packets are parked for a ring of {} slots; retry barriers keep completing, and "
+                     "none of them goes in",
+                     index_.parkedIn(work->queue), queue->size),
+         Origin::Runtime, gistOfRewrite(*work)});
+  }
+  const auto onDevice = [&](Cause cause, std::string reason, bool inferred = false) {
+    end(cause, "the device", {std::move(reason), work->origin, {}, inferred});
+  };
+  switch (work->state) {
+    case Work::State::Blocked:
+      for (const Word signal : work->blockers) edgeToSignal(signal, {"it depends on it", work->origin});
+      return;
+    case Work::State::Behind:
+      if (const Work* head = index_.headOf(work->queue, work->engine))
+        return edge(head, {"it comes after it", head->origin});
+      return onDevice(Cause::Slow, "its turn has not come");
+    case Work::State::Presumed:
+      return onDevice(Cause::Device,
+                      "nothing blocked it in the recording, and nothing shows that it completed", true);
+    case Work::State::Endless: return onDevice(Cause::Device, work->detail);
+    case Work::State::Stopped: return onDevice(Cause::Device, "its queue has stopped: " + work->detail);
+    case Work::State::Running:
+      if (index_.isForked())
+        return nobody({"this process was forked, and the device works only for its parent", work->origin});
+      return onDevice(Cause::Slow, "it is running");
+    case Work::State::Unpublished:
+      return end(Cause::Unsatisfiable, "its producer",
+                 {"the slot was never filled, and the device cannot pass it", work->origin});
+    case Work::State::NotRung:
+      return end(Cause::Unsatisfiable, "its producer", {"the doorbell was never rung for it", work->origin});
+    case Work::State::AwaitsPeer: return expandPeers(*work);
+    case Work::State::Withheld: return expandWithheld(*work);
+    case Work::State::InHandler:
+    case Work::State::Parked: return expandIntercepted(*work, queue);
+  }
+}
+
+std::string GraphBuilder::gistOfRewrite(const Work& work) const {
+  const auto added = std::ranges::count_if(snapshot_.work, [&](const Work& other) {
+    return other.queue == work.queue && other.index == work.index && other.origin == Origin::Tool;
+  });
+  return added > 1
+             ? fmt::format("the tool added {} packets to {}[{}]", added, nameOfQueue(work.queue), work.index)
+             : "";
+}
+
+void GraphBuilder::expandPeers(const Work& work) {
+  const std::string reason = "it is running, and ends only after a kernel " + inQuotes(work.detail);
+  for (const Work& peer : snapshot_.work) {
+    if (&peer == &work || peer.kernel.empty() || peer.state == Work::State::Withheld ||
+        !KernelName(peer.kernel).matches(work.detail))
+      continue;
+    return edge(&peer, {reason, work.origin,
+                        fmt::format("{} is running, and cannot end without {}", name(&work), name(&peer))});
+  }
+  nobody({reason + ", but none has been submitted", work.origin});
+}
+
+void GraphBuilder::expandIntercepted(const Work& work, const HangSnapshot::Queue* queue) {
+  const bool parked = work.state == Work::State::Parked;
+  if (queue != nullptr && queue->lockHolder) {
+    return edgeToThread(
+        index_.thread(*queue->lockHolder),
+        {"that thread is passing the intercept queue's packets on", parked ? Origin::Runtime : Origin::Tool});
+  }
+  const std::string state =
+      parked ? "it is parked for want of room in the hardware's ring" : "its doorbell is still to be handled";
+  const Work* head = index_.headOf(work.queue);
+  if (head != nullptr && head != &work && queue != nullptr && queue->awaitsRetry)
+    return edge(head, {state, head->origin});
+  if (const Thread* thread = index_.handlerThread(); thread != nullptr && !thread->idle)
+    return edge(thread, {state + ", and the handler thread would go on with it", Origin::Runtime});
+  const bool drained = head == nullptr || head->state == Work::State::Parked;
+  nobody({state + ", and no retry barrier is outstanding", Origin::Runtime,
+          parked && drained
+              ? fmt::format("the hardware's ring has emptied, and the runtime has left {} packets parked",
+                            index_.parkedIn(work.queue))
+              : ""});
+}
+
+void GraphBuilder::expandWithheld(const Work& work) {
+  const Signal* replacement = index_.signal(work.completion);
+  const std::string reason =
+      work.completion == 0 ? "the tool did not let it through as it was, and has not passed the completion on"
+                           : fmt::format(
+                                 "the device has finished it, but the tool, which put {} in it, has not "
+                                 "passed the completion on",
+                                 replacement != nullptr ? replacement->name : "a signal of its own");
+  const Why why{reason, Origin::Tool,
+                fmt::format("{} is with the tool, which has not passed its completion on", name(&work))};
+  const auto follows = [&](const Handler& one) {
+    return work.completion != 0 && one.awaited.signal == work.completion;
+  };
+  if (guessHandlers(why, follows) || guessToolsHelpers(nullptr, why)) return;
+  end(Cause::Unsatisfiable, "the tool",
+      {reason, Origin::Tool, "no handler or thread of the tool's is waiting to do so"});
+}
+
+}  // namespace hsareplay::diagnosis

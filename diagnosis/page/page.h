@@ -1,0 +1,15 @@
+// A diagnosis as a web page that can be mailed: it has no script, and loads nothing.
+#pragma once
+
+#include "diagnosis/report.h"
+#include "trace/format/trace_source.h"
+
+namespace hsareplay::diagnosis {
+
+// What the page says of one trace. Throws Error if that is damaged.
+std::string htmlArticle(const Report& report, const trace::TraceSource& source);
+
+// Around the articles of one or more traces.
+std::string htmlPage(std::string_view title, std::string_view articles);
+
+}  // namespace hsareplay::diagnosis

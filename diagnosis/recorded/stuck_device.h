@@ -1,0 +1,26 @@
+// Which work the device never finished, in a recording that ends stuck.
+//
+// The mock finishes whatever can finish, so a kernel that ran for ever has to be held back. HIP's dispatches
+// carry no signal, so which one it was can only be inferred. From each call in flight, this follows signals
+// to the packets and copies that would have changed them, and barriers on to their signals, using the last
+// samples. Where that ends at a signal that nothing will change, the hang explains itself. Where it ends at
+// work that had all it needed, the oldest such work not proved complete is held.
+#pragma once
+
+#include <map>
+
+#include "diagnosis/recorded/recorded_state.h"
+
+namespace hsareplay::diagnosis {
+
+struct Holds {
+  // By the Packet or Rewrite event, or the copy's entry. For a packet: whether the device had taken it.
+  std::map<trace::EventId, bool> byEvent;
+  // By the Packet event of a barrier that stayed shut: the last values of its dependencies. A program that
+  // has a signal's address may have stored one of them unseen.
+  std::map<trace::EventId, std::vector<std::int64_t>> shutBarriers;
+};
+
+Holds inferHolds(const RecordedState& state, const trace::Summary& summary);
+
+}  // namespace hsareplay::diagnosis

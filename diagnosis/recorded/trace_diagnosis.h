@@ -1,0 +1,14 @@
+// Who waits for whom at the end of a trace, from the trace alone.
+#pragma once
+
+#include "diagnosis/live_process.h"
+#include "diagnosis/report.h"
+#include "trace/format/trace_source.h"
+
+namespace hsareplay::diagnosis {
+
+// The verdict is a hang only if the recording ends stuck. Waits that were in flight are listed either way.
+// `live` is the recorded process, if it is still there. Throws Error.
+Report diagnoseTrace(const trace::TraceSource& source, const LiveProcess* live = nullptr);
+
+}  // namespace hsareplay::diagnosis

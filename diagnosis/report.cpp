@@ -1,0 +1,112 @@
+#include "diagnosis/report.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "os/text/printable.h"
+#include "rocm/api/value_text.h"
+
+namespace hsareplay::diagnosis {
+
+void addFindings(Json& json, const Report& report) {
+  if (const auto& divergence = report.divergence) {
+    json["divergence"] = {{"event", number(divergence->event)}, {"thread", number(divergence->thread)},
+                          {"function", divergence->function},   {"call", divergence->call},
+                          {"field", divergence->field},         {"recorded", divergence->recorded},
+                          {"replayed", divergence->replayed}};
+  }
+  if (!report.rule.empty()) json["rule"] = report.rule;
+  for (const auto& [what, text, site] : report.events) {
+    Json& event = json["events"].emplace_back(Json{{"what", what},
+                                                   {"function", describe(site.function).name},
+                                                   {"origin", nameOf(site.origin)},
+                                                   {"text", text}});
+    if (site.event != protocol::CallSite::kNoEvent) event["event"] = site.event;
+    if (site.call != 0) event["call"] = site.call;
+  }
+  if (report.cause != Cause::None) json["cause"] = nameOf(report.cause);
+  json["waits"] = Json::array();
+  for (const Wait& wait : report.waits)
+    json["waits"].push_back({{"waiter", wait.waiter},
+                             {"waits_for", wait.waitsFor},
+                             {"reason", wait.reason},
+                             {"origin", nameOf(wait.origin)},
+                             {"inferred", wait.inferred},
+                             {"leads_to_cause", wait.isCause}});
+  for (const Backtrace& backtrace : report.backtraces)
+    json["backtraces"].push_back({{"thread", backtrace.thread}, {"frames", backtrace.frames}});
+}
+
+std::string_view nameOf(Verdict verdict) {
+  constexpr std::string_view kNames[] = {"ok", "diverged", "hang", "violation", "crash", "failed"};
+  return kNames[static_cast<std::size_t>(verdict)];
+}
+
+std::string_view nameOf(Cause cause) {
+  constexpr std::string_view kNames[] = {"none", "cycle", "unsatisfiable", "livelock", "device", "slow"};
+  return kNames[static_cast<std::size_t>(cause)];
+}
+
+std::string_view nameOf(trace::Origin origin) {
+  constexpr std::string_view kNames[] = {"program", "tool", "runtime"};
+  return kNames[static_cast<std::size_t>(origin)];
+}
+
+std::string headlineOf(const Report& report) {
+  return fmt::format(
+      "{}: {} dispatch{} on {}{}\n", nameOf(report.verdict), report.dispatches,
+      report.dispatches == 1 ? "" : "es", report.backend == "mock" ? "the mock" : "ROCr",
+      report.seed ? fmt::format(", seed {}, digest {:016x}", *report.seed, report.digest) : "");
+}
+
+std::string detailsOf(const Report& report) {
+  std::string text;
+  const auto line = [&](std::string_view indent, const std::string& words) {
+    text.append(indent).append(printable(words)).push_back('\n');
+  };
+  if (!report.message.empty())
+    line("  ", report.rule.empty() ? report.message : report.rule + ": " + report.message);
+  if (const auto& divergence = report.divergence) {
+    text += fmt::format("  event {}, thread {}: {}\n  {} differs\n    recorded: {}\n    replayed: {}\n",
+                        number(divergence->event), number(divergence->thread), divergence->call,
+                        divergence->field, divergence->recorded, divergence->replayed);
+  }
+  for (const Involvement& event : report.events) line("    ", event.what + ' ' + event.text);
+  if (!report.waits.empty()) text += '\n';
+  for (const Wait& wait : report.waits) {
+    const std::string addedBy =
+        wait.origin == trace::Origin::Program ? "" : fmt::format(" [{}]", nameOf(wait.origin));
+    line("  ", fmt::format("{} waits for {}: {}{}", wait.waiter, wait.waitsFor, wait.reason, addedBy));
+  }
+  for (const Backtrace& backtrace : report.backtraces) {
+    line("\n  ", backtrace.thread + ':');
+    for (const std::string& frame : backtrace.frames) line("    ", frame);
+  }
+  for (const std::string& note : report.notes) line("note: ", note);
+  return text;
+}
+
+std::string toJson(const Report& report) {
+  Json json = Json::object();
+  json["verdict"] = nameOf(report.verdict);
+  json["backend"] = report.backend;
+  json["seed"] = report.seed ? Json(*report.seed) : Json();
+  json["controlled"] = report.seed && report.controlled;
+  json["digest"] = fmt::format("{:016x}", report.digest);
+  json["dispatches"] = report.dispatches;
+  if (report.complete) json["complete"] = *report.complete;
+  if (report.exitStatus) json["exit_status"] = *report.exitStatus;
+  if (!report.message.empty()) json["message"] = report.message;
+  addFindings(json, report);
+  if (report.schedules) {
+    json["schedules"] = *report.schedules;
+    json["schedule"] = report.schedule.empty() ? Json() : Json(report.schedule);
+    json["deterministic"] = report.deterministic.value_or(true);
+  }
+  if (!report.repeat.empty()) json["repeat"] = report.repeat;
+  json["notes"] = report.notes;
+  return serialize(json, 2) + '\n';
+}
+
+}  // namespace hsareplay::diagnosis

@@ -1,0 +1,129 @@
+#include "diagnosis/wording.h"
+
+#include <fmt/core.h>
+
+#include "diagnosis/report.h"
+
+namespace hsareplay::diagnosis {
+
+using protocol::CallSite;
+using protocol::HangSnapshot;
+using trace::Origin;
+
+Wording::Wording(const HangSnapshot& snapshot, const LiveProcess* live) : snapshot_(snapshot), live_(live) {
+  for (const HangSnapshot::Thread& thread : snapshot.threads) {
+    if (live != nullptr) backtraces_[thread.host.number] = live->backtrace(thread.host.tid);
+    if (thread.host.object != 0) hostObjects_.try_emplace(thread.host.object, hostObjects_.size());
+  }
+}
+
+std::string Wording::thread(std::uint32_t number) const {
+  const auto named = snapshot_.threadNames.find(number);
+  return named != snapshot_.threadNames.end() ? named->second : fmt::format("thread {}", number);
+}
+
+std::string Wording::whenAndWhere(const CallSite& site) const {
+  std::string text = site.event != CallSite::kNoEvent ? fmt::format("event {}", site.event)
+                                                      : fmt::format("call {}", site.call);
+  if (live_ == nullptr || site.caller == 0) return text;
+  const LiveProcess::Frame frame = live_->frameAt(site.caller);
+  if (!frame.isOurs()) text += ", from " + frame.brief();
+  if (site.passedOnAt != 0) text += ", through the tool's " + live_->frameAt(site.passedOnAt).brief();
+  return text;
+}
+
+std::string Wording::site(const CallSite& site) const {
+  return fmt::format("by the {} in {} on {} ({})", nameOf(site.origin), describe(site.function).name,
+                     thread(site.thread), whenAndWhere(site));
+}
+
+std::string Wording::placeOf(const CallSite& site) const {
+  if (live_ == nullptr || site.caller == 0) return {};
+  const LiveProcess::Frame frame = live_->frameAt(site.caller);
+  return frame.isOurs() ? "" : " in " + frame.brief();
+}
+
+std::string Wording::briefCall(const HangSnapshot::Thread& thread) const {
+  std::string text = "is in the runtime";
+  if (thread.call) {
+    text =
+        fmt::format("{} {}", thread.polls ? "keeps calling" : "is in", describe(thread.call.function).name);
+    if (thread.call.origin == Origin::Tool) text += ", for the tool" + placeOf(thread.call);
+  }
+  if (thread.outer) text += fmt::format(", inside {}", describe(thread.outer.function).name);
+  return text;
+}
+
+std::string Wording::call(const HangSnapshot::Thread& thread) const {
+  const auto nameOfCall = [](const CallSite& site) { return std::string(describe(site.function).name); };
+  std::string text = "it is in the runtime";
+  if (thread.call) {
+    text = fmt::format("{} {}, {}", thread.polls ? "it keeps calling" : "it is in",
+                       thread.callText.empty() ? nameOfCall(thread.call) : thread.callText,
+                       whenAndWhere(thread.call));
+  }
+  if (thread.outer)
+    text += fmt::format(", inside the {}'s {}", nameOf(thread.outer.origin), nameOfCall(thread.outer));
+  return text;
+}
+
+std::string Wording::hostObject(const HostThread& thread) const {
+  const char* kind = "futex";
+  switch (thread.wait) {
+    case HostWait::Mutex: kind = "mutex"; break;
+    case HostWait::ReadWriteLock: kind = "rwlock"; break;
+    case HostWait::Once: kind = "once"; break;
+    case HostWait::Condition: kind = "condition"; break;
+    case HostWait::Semaphore: kind = "semaphore"; break;
+    case HostWait::Barrier: kind = "barrier"; break;
+    default: break;
+  }
+  const std::string variable = live_ != nullptr ? live_->variableAt(thread.object) : "";
+  if (variable == "_rtld_global" || variable == "_rtld_local") return "the dynamic loader's lock";
+  const auto number = hostObjects_.find(thread.object);
+  const std::string name = fmt::format("{}#{}", kind, number != hostObjects_.end() ? number->second : 0);
+  return variable.empty() ? name : fmt::format("{} ({})", name, withoutSignature(variable));
+}
+
+const std::vector<LiveProcess::Frame>& Wording::backtrace(std::uint32_t thread) const {
+  static const std::vector<LiveProcess::Frame> kNone;
+  const auto found = backtraces_.find(thread);
+  return found != backtraces_.end() ? found->second : kNone;
+}
+
+std::optional<LiveProcess::Frame> Wording::waitingFrame(const HangSnapshot::Thread& thread) const {
+  const std::vector<LiveProcess::Frame>& frames = backtrace(thread.host.number);
+  const auto own = std::ranges::find_if_not(frames, &LiveProcess::Frame::isPlumbing);
+  if (own != frames.end()) return *own;
+  if (live_ == nullptr || thread.host.caller == 0) return std::nullopt;
+  return live_->frameAt(thread.host.caller);
+}
+
+std::string Wording::placeOfWait(const HangSnapshot::Thread& thread) const {
+  const std::optional<LiveProcess::Frame> frame = waitingFrame(thread);
+  return frame && !frame->isOurs() ? ", in " + frame->brief() : "";
+}
+
+Origin Wording::originOfWait(const HangSnapshot::Thread& thread) const {
+  const std::optional<LiveProcess::Frame> frame = waitingFrame(thread);
+  const Word address = frame                     ? frame->address
+                       : thread.host.caller != 0 ? thread.host.caller
+                                                 : thread.host.start;
+  // A tool that only passes the program's call on is not the one that waits.
+  if (thread.call && !thread.inTool) return thread.origin;
+  return thread.inTool || isToolCode(address) ? Origin::Tool : thread.origin;
+}
+
+bool Wording::isToolCode(Word address) const {
+  return std::ranges::any_of(snapshot_.toolCode,
+                             [&](const auto& code) { return address - code.first < code.second; });
+}
+
+bool Wording::isOutsideTools(const HangSnapshot::Thread& thread) const {
+  const std::vector<LiveProcess::Frame>& frames = backtrace(thread.host.number);
+  return !frames.empty() && std::ranges::none_of(frames, [&](const LiveProcess::Frame& frame) {
+    return isToolCode(frame.address);
+  });
+}
+
+}  // namespace hsareplay::diagnosis

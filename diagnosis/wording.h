@@ -1,0 +1,46 @@
+// A snapshot's threads, calls and host objects, in the words of a finding.
+#pragma once
+
+#include "diagnosis/live_process.h"
+
+namespace hsareplay::diagnosis {
+
+class Wording {
+ public:
+  // `live` may be null.
+  Wording(const protocol::HangSnapshot& snapshot, const LiveProcess* live);
+
+  std::string thread(std::uint32_t number) const;
+
+  // "by the tool in hsa_signal_create on thread 0, event 12, from create() in libtool.so"
+  std::string site(const protocol::CallSite& site) const;
+  // " in create at tool.cpp:12", or empty.
+  std::string placeOf(const protocol::CallSite& site) const;
+  // "it is in hsa_signal_wait_scacquire(...), event 12"
+  std::string call(const protocol::HangSnapshot::Thread& thread) const;
+  // "is in the tool's hsa_signal_wait_scacquire, inside hsa_shut_down"
+  std::string briefCall(const protocol::HangSnapshot::Thread& thread) const;
+
+  // "the mutex tool::gLock"
+  std::string hostObject(const HostThread& thread) const;
+  // ", in flush at tool.cpp:12 in libtool.so", or empty.
+  std::string placeOfWait(const protocol::HangSnapshot::Thread& thread) const;
+  // Whose code it is that waits on the host.
+  trace::Origin originOfWait(const protocol::HangSnapshot::Thread& thread) const;
+  // Whether its backtrace is known, and has no code of a tool's.
+  bool isOutsideTools(const protocol::HangSnapshot::Thread& thread) const;
+
+  const std::vector<LiveProcess::Frame>& backtrace(std::uint32_t thread) const;
+
+ private:
+  bool isToolCode(Word address) const;
+  std::string whenAndWhere(const protocol::CallSite& site) const;
+  std::optional<LiveProcess::Frame> waitingFrame(const protocol::HangSnapshot::Thread& thread) const;
+
+  const protocol::HangSnapshot& snapshot_;
+  const LiveProcess* live_;
+  std::map<std::uint32_t, std::vector<LiveProcess::Frame>> backtraces_;
+  std::map<Word, std::size_t> hostObjects_;  // Numbered, as their addresses differ from run to run.
+};
+
+}  // namespace hsareplay::diagnosis

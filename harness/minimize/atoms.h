@@ -1,0 +1,55 @@
+// A trace in pieces that can be dropped: a call with its return and its details, a callback, a packet, one of
+// a tool's rewrites, a sample. An atom needs those that made its objects, so what is left stays valid.
+#pragma once
+
+#include <set>
+
+#include "trace/state/summary.h"
+
+namespace hsareplay::harness {
+
+using AtomId = std::uint32_t;
+// By atom: whether it is kept.
+using Selection = std::vector<bool>;
+
+enum class Part : std::uint8_t {
+  Fixed,     // The first hsa_init, the machine, and what the trace says of tools.
+  Creation,  // Of an object.
+  Sample,    // An object's last, which stays as long as the object.
+  Upkeep,    // Destroys or configures an object, and is no reason to keep it.
+  Query,
+  Poll,
+  Submission,  // Moves a write index or rings a doorbell. Replay does both for a packet that lacks them.
+  Note,        // An earlier sample, a sweep, or a thread's start or end.
+  Work,
+};
+
+// A queue's handle and its id, as handles are reused.
+using QueueKey = std::pair<Word, Word>;
+
+// Holds a few words for each event, and none of their contents.
+struct Atoms {
+  struct Atom {
+    Part part = Part::Work;
+    bool showsEnding = false;  // It is in flight at the end, or one of the sweeps that prove it stuck.
+  };
+  using Need = std::pair<AtomId, AtomId>;
+
+  std::vector<Atom> atoms;
+  std::vector<AtomId> ofEvent;
+  std::map<QueueKey, std::map<Word, AtomId>> packets;
+  std::map<trace::EventId, Word> longReservations;  // Of several slots: the first one.
+  std::set<std::string> usedSymbols;
+  std::vector<Need> needs;     // The first needs the second. Sorted.
+  std::vector<Need> neededBy;  // The same, the other way round.
+
+  // Drops whatever needs an atom that is dropped.
+  void dropDependents(Selection& kept) const;
+  // Drops the objects that nothing uses.
+  void dropUnused(Selection& kept) const;
+};
+
+// Throws Error.
+Atoms atomsOf(const trace::TraceSource& source);
+
+}  // namespace hsareplay::harness

@@ -1,0 +1,142 @@
+#include "harness/minimize/cut.h"
+
+#include "trace/format/trace_writer.h"
+
+namespace hsareplay::harness {
+namespace {
+
+using namespace trace;
+
+// One queue's indices, once some of its packets are gone.
+class Indices {
+ public:
+  void drop(Word index) { dropped_.push_back(index); }
+  Word operator()(Word index) const {
+    return index - static_cast<Word>(std::ranges::lower_bound(dropped_, index) - dropped_.begin());
+  }
+
+ private:
+  std::vector<Word> dropped_;  // Ascending.
+};
+
+class Cutter {
+ public:
+  Cutter(const Atoms& atoms, const Selection& kept, Contents contents)
+      : atoms_(atoms), kept_(kept), contents_(contents) {
+    for (const auto& [queue, packets] : atoms.packets) {
+      for (const auto& [index, atom] : packets) {
+        if (!kept[atom]) indices_[queue].drop(index);
+      }
+    }
+  }
+
+  Buffer cut(const TraceSource& source) {
+    Buffer bytes;
+    TraceReader reader(source);
+    TraceWriter writer(
+        [&](std::uint64_t /*offset*/, Bytes frame) { bytes.insert(bytes.end(), frame.begin(), frame.end()); },
+        reader.header());
+    NestedEventReader stacks(reader);
+    while (const std::optional<NestedEvent> nested = stacks.next()) {
+      if (!kept_[atoms_.ofEvent[number(nested->id)]]) continue;
+      Event event = nested->event;
+      event.thread = threads_.try_emplace(event.thread, static_cast<ThreadId>(threads_.size())).first->second;
+      words_.assign(event.words.begin(), event.words.end());
+      names_.observe(event);
+      renumber(*nested);
+      event.words = words_;
+      if (event.kind == Kind::Detail) event.data = detailOf(event);
+      writer.append(event);
+    }
+    writer.flush();
+    if (const std::optional<fb::EndingT>& ending = reader.ending()) writer.finish(*ending);
+    return bytes;
+  }
+
+ private:
+  const Indices& indicesOf(Word queue) { return indices_[queues_[queue]]; }
+
+  void renumber(const NestedEvent& nested) {
+    const Event& event = nested.event;
+    switch (event.kind) {
+      case Kind::Rewrite: {
+        auto& [packet, count] = rewrites_[words_[0]];
+        if (std::exchange(packet, words_[1]) != words_[1] || words_[2] == 0) count = 0;
+        words_[2] = count++;
+        [[fallthrough]];
+      }
+      case Kind::Packet:
+      case Kind::SlotSample: words_[1] = indicesOf(words_[0])(words_[1]); break;
+      case Kind::QueueSample:
+        for (Word& index : std::span(words_).subspan(1)) index = indicesOf(words_[0])(index);
+        break;
+      case Kind::Enter: renumberArguments(describe(event.function).role, nested.id); break;
+      case Kind::Return:
+        if (givesIndex(event.function)) words_[0] = indicesOf(nested.entry->args[0])(words_[0]);
+        break;
+      case Kind::Repeat:
+        if (contents_ == Contents::Trimmed) words_[0] = 1;
+        if (givesIndex(event.function)) words_[2] = indicesOf(words_[kRepeatPrefix])(words_[2]);
+        break;
+      default: break;
+    }
+  }
+
+  static bool givesIndex(FunctionId function) {
+    const Role role = describe(function).role;
+    return role == Role::LoadReadIndex || role == Role::LoadWriteIndex || role == Role::AddWriteIndex ||
+           role == Role::CasWriteIndex;
+  }
+
+  void renumberArguments(Role role, EventId id) {
+    if (const Word queue = role == Role::Store ? names_.queueOfDoorbell(words_[0]) : 0) {
+      words_[1] = std::max<Word>(indicesOf(queue)(words_[1] + 1), 1) - 1;
+    } else if (role == Role::StoreWriteIndex || role == Role::CasWriteIndex) {
+      for (Word& index : std::span(words_).subspan(1)) index = indicesOf(words_[0])(index);
+    } else if (const auto first = atoms_.longReservations.find(id); first != atoms_.longReservations.end()) {
+      const Indices& indices = indicesOf(words_[0]);
+      words_[1] = indices(first->second + words_[1]) - indices(first->second);
+    }
+  }
+
+  Bytes detailOf(const Event& event) {
+    if (const auto* queue = factOf<fb::QueueInfo>(event)) {
+      queues_[queue->queue()] = {queue->queue(), queue->id()};
+      fb::QueueInfoT info = unpack(*queue);
+      info.write_index = indicesOf(info.queue)(info.write_index);
+      return detail_ = packDetail(info);
+    }
+    if (const auto* packets = factOf<fb::MissedPackets>(event)) {
+      fb::MissedPacketsT missed = unpack(*packets);
+      missed.first = indicesOf(missed.queue)(missed.first);
+      return detail_ = packDetail(missed);
+    }
+    if (const auto* loaded = factOf<fb::CodeObject>(event);
+        loaded != nullptr && contents_ == Contents::Trimmed) {
+      fb::CodeObjectT code = unpack(*loaded);
+      std::erase_if(code.symbols,
+                    [&](const auto& symbol) { return !atoms_.usedSymbols.contains(symbol->name); });
+      return detail_ = packDetail(code);
+    }
+    return event.data;
+  }
+
+  const Atoms& atoms_;
+  const Selection& kept_;
+  const Contents contents_;
+  std::map<QueueKey, Indices> indices_;
+  std::map<Word, QueueKey> queues_;
+  std::map<Word, std::pair<Word, Word>> rewrites_;  // By queue: the last packet, and how many it has kept.
+  std::map<ThreadId, ThreadId> threads_;
+  HandleNames names_;
+  std::vector<Word> words_;
+  Buffer detail_;
+};
+
+}  // namespace
+
+Buffer cutTrace(const TraceSource& source, const Atoms& atoms, const Selection& kept, Contents contents) {
+  return Cutter(atoms, kept, contents).cut(source);
+}
+
+}  // namespace hsareplay::harness

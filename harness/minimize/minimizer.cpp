@@ -1,0 +1,168 @@
+#include "harness/minimize/minimizer.h"
+
+#include <chrono>
+#include <csignal>
+
+#include "diagnosis/recorded/trace_diagnosis.h"
+#include "harness/minimize/failure.h"
+#include "harness/minimize/shrink_trace.h"
+
+namespace hsareplay::harness {
+namespace {
+
+using protocol::Decision;
+using protocol::Schedule;
+using trace::TraceSource;
+
+// Four of each strategy. A race that they all miss counts as gone, which only leaves the result larger.
+constexpr std::uint64_t kOtherSeeds = 16;
+// A candidate that takes this much longer than the original has found a failure of its own.
+constexpr int kSlowdown = 5;
+constexpr std::chrono::seconds kGrace{10};
+
+class Minimizer {
+ public:
+  Minimizer(const TraceSource& source, const MinimizeOptions& options)
+      : source_(source),
+        options_(options),
+        schedule_(options.failing.schedule.value_or(Schedule{})),
+        best_(source.size()) {
+    source.readAt(0, best_);
+  }
+
+  Minimized run() && {
+    offer(best_);
+    const auto start = std::chrono::steady_clock::now();
+    result_.report = replay(options_.failing, schedule_);
+    timeLimit_ =
+        std::chrono::nanoseconds(kSlowdown * (std::chrono::steady_clock::now() - start) + kGrace).count();
+    result_.output.resize(output_.size());
+    output_.readAt(0, {reinterpret_cast<std::uint8_t*>(result_.output.data()), result_.output.size()});
+    if (result_.report.verdict == protocol::Verdict::Ok || couldNotStart(result_.report))
+      return std::move(result_);
+
+    studyOriginal();
+    options_.keep(best_, schedule_);
+    shrinkTrace(TraceSource::fromBytes(source_.name(), best_),
+                [this](Bytes candidate) { return stillFails(candidate); });
+    offer(best_);
+    shrinkSchedule();
+    options_.keep(best_, schedule_);
+    return std::move(result_);
+  }
+
+ private:
+  void offer(Bytes candidate) {
+    candidate_.truncate(0);
+    candidate_.writeAt(0, candidate);
+  }
+
+  diagnosis::Report replay(Supervised supervised, const Schedule& schedule, bool recordsDecisions = false) {
+    std::ranges::replace(supervised.command, source_.name(), candidate_.name());
+    output_ = File::inMemory("hsareplay-output");
+    supervised.output = output_.descriptor();
+    supervised.schedule = schedule;
+    supervised.recordsDecisions = recordsDecisions;
+    supervised.timeLimit = timeLimit_;
+    ++result_.replays;
+    diagnosis::Report report = supervise(supervised);
+    if (report.interruptedBy != 0) {
+      static_cast<void>(std::signal(report.interruptedBy, SIG_DFL));
+      static_cast<void>(std::raise(report.interruptedBy));
+    }
+    return report;
+  }
+
+  bool isSameFailure(const diagnosis::Report& report) const {
+    return !report.timedOut && failureOf(report) == failure_;
+  }
+
+  void studyOriginal() {
+    failure_ = failureOf(result_.report);
+    if (const diagnosis::Report diagnosis = diagnosis::diagnoseTrace(source_);
+        diagnosis.verdict == protocol::Verdict::Hang)
+      diagnosis_ = failureOf(diagnosis);
+    passesPlainly_ = options_.plain && replay(*options_.plain, schedule_).verdict == protocol::Verdict::Ok;
+    for (std::uint64_t seed = 0;
+         options_.mayChangeSchedule && !isRace_ && seed < protocol::kStrategyNames.size(); ++seed)
+      isRace_ = !isSameFailure(replay(options_.failing, {seed}));
+  }
+
+  bool stillFails(Bytes candidate) {
+    // The samples at a stuck trace's end must go on telling the same story. That is also the cheapest test.
+    if (diagnosis_ && failureOf(diagnosis::diagnoseTrace(TraceSource::fromBytes(
+                          source_.name(), {candidate.begin(), candidate.end()}))) != *diagnosis_)
+      return false;
+    offer(candidate);
+    Schedule schedule = schedule_;
+    diagnosis::Report report = replay(options_.failing, schedule);
+    for (std::uint64_t seed = 0; isRace_ && report.verdict == protocol::Verdict::Ok && seed < kOtherSeeds;
+         ++seed)
+      report = replay(options_.failing, schedule = {seed});
+    if (!isSameFailure(report)) return false;
+    if (options_.plain && passesPlainly_ &&
+        replay(*options_.plain, schedule).verdict != protocol::Verdict::Ok)
+      return false;
+    best_.assign(candidate.begin(), candidate.end());
+    schedule_ = std::move(schedule);
+    result_.report = std::move(report);
+    options_.keep(best_, schedule_);
+    return true;
+  }
+
+  bool failsWith(std::vector<Decision> decisions) {
+    Schedule schedule{schedule_.seed, std::nullopt, std::move(decisions)};
+    diagnosis::Report report = replay(options_.failing, schedule);
+    if (!isSameFailure(report)) return false;
+    schedule_ = std::move(schedule);
+    result_.report = std::move(report);
+    return true;
+  }
+
+  // Delta debugging. A thread counts its own occasions, so most decisions keep their meaning when others go.
+  void shrinkSchedule() {
+    const std::optional<std::vector<Decision>> recorded =
+        schedule_.decisions ? schedule_.decisions : replay(options_.failing, schedule_, true).decisions;
+    if (!recorded || !failsWith(*recorded)) return;
+    std::vector<Decision> kept = *recorded;
+    for (std::size_t run = kept.size(); run > 0;) {
+      bool dropped = false;
+      for (std::size_t end = kept.size(); end > 0; end -= std::min(end, run)) {
+        std::vector<Decision> fewer = kept;
+        const auto last = fewer.begin() + static_cast<std::ptrdiff_t>(end);
+        fewer.erase(last - static_cast<std::ptrdiff_t>(std::min(end, run)), last);
+        if (!failsWith(fewer)) continue;
+        kept = std::move(fewer);
+        dropped = true;
+      }
+      if (run > 1 || !dropped) run /= 2;
+    }
+    result_.decisions = {recorded->size(), kept.size()};
+  }
+
+  const TraceSource& source_;
+  const MinimizeOptions& options_;
+  Schedule schedule_;
+  Buffer best_;
+  const File candidate_ = File::inMemory("hsareplay-candidate");
+  File output_;
+  Word timeLimit_ = 0;
+  std::string failure_;
+  std::optional<std::string> diagnosis_;
+  bool passesPlainly_ = false;
+  bool isRace_ = false;
+  Minimized result_;
+};
+
+}  // namespace
+
+bool couldNotStart(const diagnosis::Report& report) {
+  constexpr int kBadInput = 2;
+  return !report.complete && report.exitStatus == kBadInput;
+}
+
+Minimized minimize(const TraceSource& source, const MinimizeOptions& options) {
+  return Minimizer(source, options).run();
+}
+
+}  // namespace hsareplay::harness

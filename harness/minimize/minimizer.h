@@ -1,0 +1,34 @@
+// Shrinks a failing trace, and then its schedule. The judge of each candidate is a supervised replay.
+#pragma once
+
+#include "harness/supervision/supervisor.h"
+#include "trace/format/trace_source.h"
+
+namespace hsareplay::harness {
+
+struct MinimizeOptions {
+  // Replays the trace, whose name is a word of the command.
+  Supervised failing;
+  // The same without tools and faults. If the original passes this, so must the result.
+  std::optional<Supervised> plain;
+  // Dropping events shifts a schedule. If the failure is a race, other seeds may then find it again.
+  bool mayChangeSchedule = false;
+  // Given the original and then each smaller trace that fails, so that an interruption loses nothing.
+  std::function<void(Bytes trace, const protocol::Schedule& schedule)> keep;
+};
+
+struct Minimized {
+  diagnosis::Report report;  // Of the result. If it is ok, the original does not fail, and nothing was kept.
+  std::string output;        // What the replay of the original printed.
+  std::uint64_t replays = 0;
+  // Of the smallest trace, before and after. Nothing if the failure did not follow its recorded decisions.
+  std::optional<std::pair<std::size_t, std::size_t>> decisions;
+};
+
+// The engine refused the trace or a tool, and has printed why. Nothing is kept then either.
+bool couldNotStart(const diagnosis::Report& report);
+
+// Throws Error.
+Minimized minimize(const trace::TraceSource& source, const MinimizeOptions& options);
+
+}  // namespace hsareplay::harness

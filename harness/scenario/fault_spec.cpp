@@ -1,0 +1,162 @@
+#include "harness/scenario/fault_spec.h"
+
+#include <fmt/format.h>
+#include <hsa/hsa.h>
+
+#include <map>
+
+#include "os/error.h"
+#include "os/text/quantities.h"
+#include "rocm/api/value_text.h"
+#include "rocm/dbgapi/stop_reasons.h"
+
+namespace hsareplay::harness {
+namespace {
+
+using protocol::Fault;
+using protocol::RocrBug;
+
+struct Form {
+  std::string_view name;
+  std::vector<std::string_view> keys;  // The first may be left out before its value.
+  bool needsFirst;
+  Fault defaults;
+};
+
+const std::vector<Form>& forms() {
+  const auto fault = [](Fault::Kind kind, Word count, Word queueStatus = 0) {
+    Fault made;
+    made.kind = kind;
+    made.count = count;
+    made.status = HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+    made.gpuFault.queueStatus = queueStatus;
+    return made;
+  };
+  static const std::vector<Form> kForms{
+      {"fail", {"function", "nth", "count", "status"}, true, fault(Fault::Kind::Fail, 1)},
+      {"out-of-memory", {"after"}, false, fault(Fault::Kind::OutOfMemory, Fault::kAll)},
+      {"out-of-signals", {"after"}, false, fault(Fault::Kind::OutOfSignals, Fault::kAll)},
+      {"out-of-events", {"after"}, false, fault(Fault::Kind::OutOfEvents, Fault::kAll)},
+      {"queue-error",
+       {"kernel", "nth", "status", "reason"},
+       false,
+       fault(Fault::Kind::Dispatch, 1, HSA_STATUS_ERROR_EXCEPTION)},
+      {"memory-fault", {"kernel", "nth", "address", "reason"}, false, fault(Fault::Kind::Dispatch, 1)},
+      {"stall-queue", {"queue", "packet", "for"}, false, fault(Fault::Kind::StallQueue, Fault::kAll)},
+      {"delay-handlers", {"by", "nth", "count"}, true, fault(Fault::Kind::DelayHandlers, Fault::kAll)},
+      {"drop-wakeup", {"nth", "count", "of"}, false, fault(Fault::Kind::DropWakeUp, 1)},
+      {"rocr-bug", {"name"}, true, fault(Fault::Kind::Bug, Fault::kAll)},
+  };
+  return kForms;
+}
+
+template <class T>
+T oneOf(const std::vector<std::pair<std::string_view, T>>& choices, std::string_view text) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, value] : choices) {
+    if (name == text) return value;
+    names.push_back(name);
+  }
+  throw Error(fmt::format("'{}' is not one of {}", text, fmt::join(names, ", ")));
+}
+
+FunctionId fallibleFunction(std::string_view name) {
+  const Function* function = findFunction(name);
+  if (function != nullptr && function->result == Type::Status) return function->id;
+  if (function != nullptr) throw Error(fmt::format("{} returns no status, so it cannot fail", name));
+  // Those that share the longest beginning with it.
+  std::map<std::size_t, std::vector<std::string_view>> byLikeness;
+  for (const Function& other : kFunctions) {
+    const auto likeness =
+        static_cast<std::size_t>(std::ranges::mismatch(name, other.name).in1 - name.begin());
+    if (other.result == Type::Status) byLikeness[likeness].push_back(other.name);
+  }
+  throw Error(fmt::format("'{}' is no HSA function; the nearest are {}", name,
+                          fmt::join(byLikeness.rbegin()->second, ", ")));
+}
+
+Word fromOne(std::string_view text) {
+  const Word count = parseCount(text);
+  if (count == 0) throw Error("this counts from 1");
+  return count;
+}
+
+void set(Fault& fault, std::string_view key, std::string_view value) {
+  if (key == "function") fault.function = fallibleFunction(value);
+  if (key == "nth") fault.nth = fromOne(value);
+  if (key == "count") fault.count = value == "all" ? Fault::kAll : fromOne(value);
+  if (key == "status") fault.status = fault.gpuFault.queueStatus = parseStatus(value);
+  if (key == "after")
+    fault.limit = fault.kind == Fault::Kind::OutOfMemory ? parseSize(value) : parseCount(value);
+  if (key == "kernel") fault.kernel = value;
+  if (key == "address") fault.gpuFault.address = parseCount(value);
+  if (key == "reason") fault.gpuFault.stopReasons = parseStopReasons(value);
+  if (key == "queue") fault.queue = parseCount(value);
+  if (key == "packet") fault.packet = parseCount(value);
+  if (key == "for" || key == "by") fault.time = parseTime(value);
+  if (key == "of")
+    fault.sleepers = oneOf<std::uint8_t>({{"wait", Fault::kWait}, {"handlers", Fault::kHandlers}}, value);
+  if (key == "name") {
+    fault.bug = oneOf<RocrBug>({{"retry-all-or-nothing", RocrBug::RetryAllOrNothing},
+                                {"retry-spins", RocrBug::RetrySpins},
+                                {"retry-by-read-index", RocrBug::RetryByReadIndex},
+                                {"flat-batches", RocrBug::FlatBatches},
+                                {"late-sleep", RocrBug::LateSleep}},
+                               value);
+  }
+}
+
+// A kernel's name may hold commas, inside its brackets.
+std::vector<std::string_view> settingsIn(std::string_view text) {
+  std::vector<std::string_view> settings;
+  int depth = 0;
+  for (std::size_t start = 0, i = 0; !text.empty() && i <= text.size(); ++i) {
+    const char c = i < text.size() ? text[i] : ',';
+    depth += c == '(' || c == '<' ? 1 : c == ')' || c == '>' ? -1 : 0;
+    if (c != ',' || (depth > 0 && i < text.size())) continue;
+    settings.push_back(text.substr(start, i - start));
+    start = i + 1;
+  }
+  return settings;
+}
+
+Fault parseSettings(const Form& form, std::string_view text) {
+  Fault fault = form.defaults;
+  std::vector<std::string_view> given;
+  for (const std::string_view setting : settingsIn(text)) {
+    const std::size_t equals = setting.find('=');
+    const bool isBare = equals == std::string_view::npos && given.empty();
+    const std::string_view key = isBare ? form.keys.front() : setting.substr(0, equals);
+    if (std::ranges::count(form.keys, key) == 0 || (!isBare && equals == std::string_view::npos))
+      throw Error(fmt::format("'{}' is no setting of {}, which takes {}=", setting, form.name,
+                              fmt::join(form.keys, "=, ")));
+    if (std::ranges::count(given, key) > 0) throw Error(fmt::format("{} is given twice", key));
+    given.push_back(key);
+    try {
+      set(fault, key, isBare ? setting : setting.substr(equals + 1));
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", key, error.what()));
+    }
+  }
+  if (form.needsFirst && std::ranges::count(given, form.keys.front()) == 0)
+    throw Error(fmt::format("it needs {1}=, as in {0}:{1}=...", form.name, form.keys.front()));
+  return fault;
+}
+
+}  // namespace
+
+Fault parseFault(const std::string& spec) {
+  const std::size_t colon = std::min(spec.find(':'), spec.size());
+  try {
+    std::vector<std::pair<std::string_view, const Form*>> kinds;
+    for (const Form& form : forms()) kinds.emplace_back(form.name, &form);
+    Fault fault = parseSettings(*oneOf(kinds, std::string_view(spec).substr(0, colon)),
+                                std::string_view(spec).substr(std::min(colon + 1, spec.size())));
+    fault.source = spec;
+    return fault;
+  } catch (const Error& error) {
+    throw Error(fmt::format("--fault {}: {}", spec, error.what()));
+  }
+}
+
+}  // namespace hsareplay::harness

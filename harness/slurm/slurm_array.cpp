@@ -1,0 +1,152 @@
+#include "harness/slurm/slurm_array.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+
+#include "os/error.h"
+#include "os/process/signal_wait.h"
+#include "os/text/user_text.h"
+
+namespace hsareplay::harness {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The controller is asked ever more rarely, as its administrators wish.
+constexpr auto kFirstAsk = 2s;
+constexpr auto kRarestAsk = 30s;
+// For files that a network file system shows late.
+constexpr auto kGrace = 3s;
+constexpr int kMostFailedAsks = 10;
+
+struct Said {
+  int status;
+  std::string text;
+};
+
+Said askSlurm(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += forShell(word) + ' ';
+  // NOLINTNEXTLINE(bugprone-command-processor): each word is quoted.
+  std::FILE* pipe = ::popen((line + "2>&1").c_str(), "r");
+  if (pipe == nullptr) throw systemError("cannot run " + words.front());
+  std::string text;
+  for (int c = 0; (c = std::fgetc(pipe)) != EOF;) text += static_cast<char>(c);
+  return {::pclose(pipe), std::string(trimmed(text))};
+}
+
+class Array {
+ public:
+  explicit Array(const ArrayJob& job) : job_(job) {
+    std::string folder = std::filesystem::absolute(job.folder) / ".hsareplay-slurm-XXXXXX";
+    if (::mkdtemp(folder.data()) == nullptr) throw systemError("cannot write to the folder " + job.folder);
+    folder_ = folder;
+  }
+  Array(const Array&) = delete;
+  Array& operator=(const Array&) = delete;
+  ~Array() {
+    if (!id_.empty() && !isOver_) askSlurm({"scancel", id_});
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+
+  void submit() {
+    std::ofstream(folder_ / "job") << script();
+    std::vector<std::string> words{"sbatch", "--parsable", "--job-name=hsareplay"};
+    words.insert(words.end(), job_.sbatchOptions.begin(), job_.sbatchOptions.end());
+    words.insert(words.end(), {fmt::format("--array=0-{}", job_.shards - 1), "--chdir=" + folder_.string(),
+                               "--output=%a.log", folder_ / "job"});
+    const auto [status, text] = askSlurm(words);
+    if (status != 0) throw Error("--slurm: sbatch failed: " + text);
+    id_ = text.substr(text.rfind('\n') + 1);
+    id_.resize(std::min(id_.find_first_not_of("0123456789"), id_.size()));
+    if (id_.empty()) throw Error("--slurm: sbatch gave no job id: " + text);
+    job_.tell(fmt::format("waiting for Slurm's job {}, of {} shards", id_, job_.shards));
+  }
+
+  void await(SignalWait& signals) {
+    using Clock = std::chrono::steady_clock;
+    std::chrono::seconds pause = kFirstAsk;
+    for (auto next = Clock::now() + pause; !allHaveEnded();) {
+      if (!signals.wait(100ms)) return;
+      if (Clock::now() < next) continue;
+      if (isOver_) return;
+      isOver_ = !isQueued();
+      pause = isOver_ ? kGrace : std::min(pause + pause / 2, kRarestAsk);
+      next = Clock::now() + pause;
+    }
+    isOver_ = true;
+  }
+
+  ShardResult resultOf(unsigned shard) const {
+    const std::string status = read(shard, "status");
+    return {status.empty() ? Json() : Json::parse(read(shard, "json"), nullptr, false),
+            status.empty() ? -1 : std::stoi(status), read(shard, "out"),
+            read(shard, "err") + read(shard, "log")};
+  }
+
+ private:
+  std::string script() const {
+    std::string command;
+    for (std::size_t i = 0; i < job_.command.size(); ++i) {
+      command += forShell(job_.command[i]) + ' ';
+      if (i == 1)
+        command += fmt::format(R"(--shard "$SLURM_ARRAY_TASK_ID/{}" --report "$shard.json" )", job_.shards);
+    }
+    return fmt::format(R"(#!/bin/sh
+shard={}/$SLURM_ARRAY_TASK_ID
+cd {} || exit
+{}>"$shard.out" 2>"$shard.err"
+echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
+)",
+                       forShell(folder_), forShell(std::filesystem::current_path()), command);
+  }
+
+  std::filesystem::path fileOf(unsigned shard, const char* kind) const {
+    return folder_ / fmt::format("{}.{}", shard, kind);
+  }
+
+  std::string read(unsigned shard, const char* kind) const {
+    std::ifstream file(fileOf(shard, kind));
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+  // By listing the folder, which a network file system does not answer from a cache of missing names.
+  bool allHaveEnded() const {
+    return std::ranges::count_if(std::filesystem::directory_iterator(folder_), [](const auto& entry) {
+             return entry.path().extension() == ".status";
+           }) >= job_.shards;
+  }
+
+  bool isQueued() {
+    const auto [status, text] = askSlurm({"squeue", "--noheader", "--format=%i", "--jobs", id_});
+    failedAsks_ = status == 0 ? 0 : failedAsks_ + 1;
+    if (failedAsks_ == kMostFailedAsks) throw Error("--slurm: squeue keeps failing: " + text);
+    return status == 0 ? !text.empty() : text.find("Invalid job id") == std::string::npos;
+  }
+
+  const ArrayJob& job_;
+  std::filesystem::path folder_;
+  std::string id_;
+  bool isOver_ = false;
+  int failedAsks_ = 0;
+};
+
+}  // namespace
+
+std::vector<ShardResult> runArray(const ArrayJob& job) {
+  SignalWait signals;
+  Array array(job);
+  array.submit();
+  array.await(signals);
+  std::vector<ShardResult> results;
+  results.reserve(job.shards);
+  for (unsigned shard = 0; shard < job.shards; ++shard) results.push_back(array.resultOf(shard));
+  return results;
+}
+
+}  // namespace hsareplay::harness

@@ -1,0 +1,205 @@
+#include "harness/suite/test_case.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <utility>
+
+#include "harness/scenario/fault_spec.h"
+#include "harness/scenario/toml_file.h"
+#include "os/text/quantities.h"
+
+namespace hsareplay::harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kCaseKeys[] = {
+    "trace",   "command", "agents",     "tools",       "faults", "scenario", "counters", "recorded_tool",
+    "device",  "gpus",    "abi",        "options",     "env",    "seeds",    "schedule", "schedules",
+    "timeout", "verdict", "dispatches", "exit_status", "says",   "files"};
+constexpr std::string_view kCaseVerdicts[] = {"ok", "diverged", "hang", "violation", "crash", "failed"};
+constexpr std::string_view kCaseAgents[] = {"trace", "counters", "debug", "rgp", "opencl"};
+constexpr std::string_view kCaseAbis[] = {"5.2", "6.3"};
+
+class CaseReader {
+ public:
+  explicit CaseReader(TestCase& one) : case_(one), folder_(fs::absolute(one.path).parent_path()) {}
+
+  void read(const toml::table& table) {
+    for (const auto& [key, value] : table) {
+      if (std::ranges::count(kCaseKeys, key.str()) == 0)
+        throw errorAt(key.source(), fmt::format("unknown key '{}'; the choices are {}", key.str(),
+                                                fmt::join(kCaseKeys, ", ")));
+      try {
+        setWhatRuns(key.str(), value);
+        setExpectation(key.str(), value);
+      } catch (const Error& error) {
+        throw errorAt(key.source(), fmt::format("{}: {}", key.str(), error.what()));
+      }
+    }
+    if (!table.contains("trace") && !table.contains("command"))
+      throw Error(case_.path + ":1: a case needs a trace or a command");
+    for (const auto& [one, other] : {std::pair{"trace", "command"},
+                                     {"trace", "device"},
+                                     {"trace", "gpus"},
+                                     {"trace", "exit_status"},
+                                     {"command", "recorded_tool"},
+                                     {"seeds", "schedule"},
+                                     {"seeds", "schedules"},
+                                     {"schedule", "schedules"},
+                                     {"schedules", "files"}}) {
+      if (table.contains(one) && table.contains(other))
+        throw errorAt(table[other].node()->source(), fmt::format("{} does not go with {}", other, one));
+    }
+  }
+
+ private:
+  // ${NAME} is a variable of the environment, or CASE_DIR.
+  std::string expanded(const toml::node& value) const {
+    std::string text = stringIn(value);
+    for (std::size_t at = 0; (at = text.find("${", at)) != std::string::npos;) {
+      if (at > 0 && text[at - 1] == '$') {
+        text.erase(at, 1);
+        continue;
+      }
+      const std::size_t end = text.find('}', at);
+      if (end == std::string::npos) throw Error("a ${ has no }");
+      const std::string name = text.substr(at + 2, end - at - 2);
+      const char* replacement = name == "CASE_DIR" ? folder_.c_str() : std::getenv(name.c_str());
+      if (replacement == nullptr) throw Error(fmt::format("the variable {} is not set", name));
+      text.replace(at, end + 1 - at, replacement);
+      at += std::strlen(replacement);
+    }
+    return text;
+  }
+
+  // One string may stand for a list of it.
+  template <class Visit>
+  static void forEachIn(const toml::node& value, Visit visit) {
+    if (!value.is_array()) return visit(value);
+    for (const toml::node& element : *value.as_array()) visit(element);
+  }
+
+  std::string fileIn(const toml::node& value) const {
+    const fs::path path = folder_ / expanded(value);
+    if (std::error_code ignored; !fs::exists(path, ignored))
+      throw Error(path.lexically_normal().string() + " does not exist");
+    return path.lexically_normal();
+  }
+
+  // A bare name that is no file here is for the system to find.
+  std::string fileOrNameIn(const toml::node& value) const {
+    std::string name = expanded(value);
+    std::error_code ignored;
+    return name.find('/') != std::string::npos || (!name.empty() && fs::exists(folder_ / name, ignored))
+               ? fileIn(value)
+               : name;
+  }
+
+  void addOption(std::string_view key, std::string value) {
+    case_.options.push_back("--" + std::string(key));
+    case_.options.push_back(std::move(value));
+  }
+
+  void setWhatRuns(std::string_view key, const toml::node& value) {
+    if (key == "trace") case_.trace = fileIn(value);
+    if (key == "command") {
+      if (!value.is_array() || value.as_array()->empty())
+        throw Error(R"(it should be a list of words, as in ["./app", "--size", "8"])");
+      forEachIn(value, [&](const toml::node& word) {
+        case_.command.push_back(case_.command.empty() ? fileOrNameIn(word) : expanded(word));
+      });
+    }
+    if (key == "agents")
+      forEachIn(value, [&](const toml::node& name) {
+        addOption("agent", std::string(kCaseAgents[choiceIn(name, kCaseAgents)]));
+      });
+    if (key == "tools")
+      forEachIn(value, [&](const toml::node& name) { addOption("tool", fileOrNameIn(name)); });
+    if (key == "faults")
+      forEachIn(value,
+                [&](const toml::node& spec) { addOption("fault", parseFault(stringIn(spec)).source); });
+    if (key == "options")
+      forEachIn(value, [&](const toml::node& word) { case_.options.push_back(expanded(word)); });
+    if (key == "scenario" || key == "schedule") addOption(key, fileIn(value));
+    if (key == "counters" || key == "device") addOption(key, fileOrNameIn(value));
+    if (key == "gpus" || key == "schedules") addOption(key, std::to_string(numberIn(value, 1)));
+    if (key == "abi")
+      addOption(key, std::string(kCaseAbis[choiceIn(toml::value(expanded(value)), kCaseAbis)]));
+    if (key == "recorded_tool" && !value.is_boolean()) throw Error("it should be true or false");
+    if (key == "recorded_tool" && value.value_or(false)) case_.options.emplace_back("--recorded-tool");
+    if (key == "env") {
+      if (!value.is_table()) throw Error(R"(it should be a table, as in { NAME = "value" })");
+      for (const auto& [name, text] : *value.as_table())
+        case_.variables[std::string(name.str())] = expanded(text);
+    }
+    if (key == "seeds" || key == "schedule" || key == "schedules") case_.seeds.clear();
+    if (key == "seeds" && (!value.is_array() || value.as_array()->empty()))
+      throw Error("it should be a list of numbers, as in [0, 1, 2]");
+    if (key == "seeds")
+      forEachIn(value, [&](const toml::node& seed) { case_.seeds.push_back(numberIn(seed, 0)); });
+    case_.explores = case_.explores || key == "schedules";
+    if (key == "timeout") case_.timeLimit = std::max<Word>(parseTime(stringIn(value)), 1);
+  }
+
+  void setExpectation(std::string_view key, const toml::node& value) {
+    if (key == "verdict") case_.verdict = kCaseVerdicts[choiceIn(value, kCaseVerdicts)];
+    if (key == "dispatches") case_.dispatches = numberIn(value, 0);
+    if (key == "exit_status") case_.exitStatus = numberIn(value, 0);
+    if (key == "says")
+      forEachIn(value, [&](const toml::node& words) { case_.says.push_back(stringIn(words)); });
+    if (key != "files") return;
+    forEachIn(value, [&](const toml::node& name) {
+      const fs::path file = fs::path(stringIn(name)).lexically_normal();
+      if (file.empty() || file.is_absolute() || *file.begin() == ".." || file == ".")
+        throw Error(fmt::format("'{}' is not inside the run's folder", stringIn(name)));
+      case_.files.push_back(file);
+    });
+  }
+
+  TestCase& case_;
+  const fs::path folder_;
+};
+
+// Nothing for a scenario.
+std::optional<TestCase> readCase(const fs::path& path, fs::path name) {
+  TestCase one{path, name.replace_extension()};
+  try {
+    const toml::table table = readToml(path, "the case");
+    if (table.size() == 1 && table.contains("kernel")) return std::nullopt;
+    CaseReader(one).read(table);
+  } catch (const Error& error) {
+    one.mistake = error.what();
+  }
+  return one;
+}
+
+}  // namespace
+
+std::vector<TestCase> findCases(const std::string& path) {
+  std::error_code error;
+  if (!fs::exists(path, error))
+    throw systemError("cannot open the suite " + path, error ? error.value() : ENOENT);
+  std::vector<TestCase> cases;
+  const auto add = [&](const fs::path& file, const fs::path& name) {
+    if (std::optional<TestCase> one = readCase(file, name)) cases.push_back(std::move(*one));
+  };
+  if (!fs::is_directory(path)) {
+    add(path, fs::path(path).filename());
+  } else {
+    for (fs::recursive_directory_iterator entry(path); entry != end(entry); ++entry) {
+      const bool isHidden = entry->path().filename().native().starts_with('.');
+      if (isHidden || entry->path().extension() == ".expected") entry.disable_recursion_pending();
+      if (!isHidden && entry->path().extension() == ".toml" && !entry->is_directory())
+        add(*entry, entry->path().lexically_relative(path));
+    }
+  }
+  if (cases.empty()) throw Error(path + " holds no test case (*.toml)");
+  std::ranges::sort(cases, {}, &TestCase::name);
+  return cases;
+}
+
+}  // namespace hsareplay::harness

@@ -1,0 +1,245 @@
+// The rig's settings, and its hold on the mock.
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "agents/base/settings.h"
+#include "harness/scenario/fault_spec.h"
+#include "harness/scenario/scenario_file.h"
+#include "harness/testkit/isolation.h"
+#include "harness/testkit/rig_state.h"
+#include "mock_hsa/machine/devices.h"
+#include "mock_hsa/process/launch.h"
+#include "output/output_folder.h"
+#include "protocol/run_file.h"
+#include "replay/engine.h"
+
+namespace hsareplay::kit {
+namespace {
+
+std::string siblingLibrary(const std::string& name) {
+  Dl_info self{};
+  ::dladdr(toPointer<void>(toWord(siblingLibrary)), &self);
+  return std::filesystem::absolute(self.dli_fname).parent_path() / name;
+}
+
+replay::Backend ownMock() {
+  if (!isIsolated())
+    throw Error("this fixture needs a process of its own: write HSAREPLAY_TEST in place of TEST_F");
+  if (::dlsym(RTLD_DEFAULT, mock::kTestPortSymbol) == nullptr)
+    throw Error("the test has loaded a real ROCr in place of the mock: link hsareplay::testkit first");
+  return replay::loadMock("libhsa-runtime64.so.1");
+}
+
+Work workOf(const mock::Completion& completion) {
+  Work work;
+  work.kind = Work::Kind::Copy;
+  work.origin = static_cast<Work::Origin>(completion.origin);
+  work.kernel = kernelNameOf(completion.kernel);
+  work.queue = toPointer<const hsa_queue_t>(completion.queue);
+  work.index = completion.index;
+  work.completion = completion.signal;
+  work.bytes = completion.bytes;
+  work.start = completion.start;
+  work.end = completion.end;
+  if (!completion.packet) return work;
+  const AqlPacket& packet = *completion.packet;
+  work.packet = packet.words;
+  work.kind = packet.isDispatch()                       ? Work::Kind::Dispatch
+              : packet.type() == PacketType::BarrierAnd ? Work::Kind::BarrierAnd
+              : packet.type() == PacketType::BarrierOr  ? Work::Kind::BarrierOr
+                                                        : Work::Kind::Vendor;
+  std::ranges::remove_copy(packet.dependencies(), std::back_inserter(work.dependencies), 0U);
+  const auto sizes = DispatchSizes::of(packet);
+  for (std::size_t axis = 0; packet.isDispatch() && axis < work.grid.size(); ++axis) {
+    work.grid.at(axis) = static_cast<std::uint32_t>(sizes.grid.at(axis));
+    work.workgroup.at(axis) = static_cast<std::uint32_t>(sizes.group.at(axis));
+  }
+  return work;
+}
+
+}  // namespace
+
+Rig::State::State()
+    : backend(ownMock()),
+      port(*reinterpret_cast<mock::TestPortFunction*>(::dlsym(RTLD_DEFAULT, mock::kTestPortSymbol))()) {
+  port.onCompletion([this](const mock::Completion& completion) { observe(completion); });
+}
+
+void Rig::State::observe(const mock::Completion& completion) {
+  ran.push_back(workOf(completion));
+  if (bodies.empty() || ran.back().kind != Work::Kind::Dispatch) return;
+  const KernelName name(completion.kernel);
+  for (const auto& [pattern, body] : bodies) {
+    if (name.matches(pattern)) body(std::bit_cast<hsa_kernel_dispatch_packet_t>(ran.back().packet));
+  }
+}
+
+void Rig::State::requireUnstarted(std::string_view function) const {
+  if (port.isInitialized())
+    throw Error(fmt::format("{} must come before the runtime starts, which the first chore does", function));
+}
+
+Rig::Rig(const char* abi) : state_(std::make_unique<State>()) {
+  ::unsetenv("HSA_TOOLS_LIB");
+  ::unsetenv(mock::kToolsVariable);
+  useAbi(abi);
+}
+
+Rig::~Rig() { state_->port.onCompletion({}); }
+
+void Rig::loadTool(const std::string& library) {
+  state_->requireUnstarted("loadTool");
+  if (::dlopen(library.c_str(), RTLD_NOW) == nullptr)
+    throw Error(fmt::format("cannot load the tool {}: {}", library, ::dlerror()));
+  ::setenv(mock::kToolsVariable, (state_->tools += library + '\n').c_str(), 1);
+}
+
+void Rig::addTool(void (*onLoad)(), void (*onUnload)()) {
+  state_->requireUnstarted("loadTool");
+  state_->port.addTool(reinterpret_cast<mock::TestPort::OnLoad*>(onLoad), onUnload);
+}
+
+void Rig::loadAgent(const std::string& name, const std::string& outputFolder) {
+  if (name != "trace" && name != "counters" && name != "rgp")
+    throw Error(fmt::format("loadAgent: '{}' is not one of trace, counters, rgp", name));
+  ::setenv(output::kOutputVariable, outputFolder.c_str(), 1);
+  // As the first of its own roster, this process writes into the folder itself.
+  ::setenv(output::kRosterVariable, outputFolder.c_str(), 1);
+  std::filesystem::create_directories(outputFolder);
+  std::filesystem::remove(std::filesystem::path(outputFolder) / output::kFirstInRoster);
+  ::setenv(agents::kStableIdsVariable, "1", 1);
+  loadTool(siblingLibrary(fmt::format("libhsareplay-{}.so", name)));
+}
+
+void Rig::useDevice(const std::string& name, unsigned gpus) {
+  state_->requireUnstarted("useDevice");
+  if (gpus == 0 || gpus > mock::kMostGpus)
+    throw Error(fmt::format("useDevice: there can be 1 to {} GPUs", mock::kMostGpus));
+  const auto agents = mock::hostWith(name, gpus);
+  if (!agents)
+    throw Error(fmt::format("useDevice: '{}' is not one of {}", name, fmt::join(mock::deviceNames(), ", ")));
+  // The mock reads it when the runtime starts.
+  static File machine;
+  machine = mock::shareMachine(mock::buildMachine(*agents));
+  ::setenv(mock::kMachineVariable, machine.name().c_str(), 1);
+}
+
+void Rig::useAbi(const std::string& version) {
+  state_->requireUnstarted("useAbi");
+  if (version != "5.2" && version != "6.3")
+    throw Error(fmt::format("useAbi: '{}' is not one of 5.2, 6.3", version));
+  ::setenv(mock::kAbiVariable, version.c_str(), 1);
+}
+
+void Rig::useScenario(const std::string& path) {
+  state_->requireUnstarted("useScenario");
+  std::ranges::move(harness::readScenario(path), std::back_inserter(state_->script.kernels));
+  state_->backend.control->setScript(state_->script);
+}
+
+void Rig::kernelsTake(const std::string& pattern, std::chrono::nanoseconds duration) {
+  state_->requireUnstarted("kernelsTake");
+  protocol::KernelRule& rule = state_->script.kernels.emplace_back();
+  rule.name = pattern;
+  rule.duration = static_cast<Word>(std::max<std::int64_t>(duration.count(), 1));
+  state_->backend.control->setScript(state_->script);
+}
+
+void Rig::injectFault(const std::string& spec) {
+  state_->port.addFault(state_->script.faults.emplace_back(harness::parseFault(spec)));
+}
+
+void Rig::onKernel(const std::string& pattern,
+                   std::function<void(const hsa_kernel_dispatch_packet_t&)> body) {
+  state_->bodies.emplace_back(pattern, std::move(body));
+}
+
+void Rig::expectVerdict(Verdict verdict, const std::string& words) { reportExpectation(verdict, words); }
+
+void Rig::setHook(const std::string& function, mock::TestPort::Hook hook) {
+  const Function* found = findFunction(function);
+  if (found == nullptr)
+    throw Error(fmt::format("{} is not in the API table, so it cannot be hooked", function));
+  state_->port.setHook(found->id, std::move(hook));
+}
+
+void Rig::replay(const std::string& trace) {
+  state_->requireUnstarted("replay");
+  state_->script.hasKernelArguments = false;
+  state_->backend.control->setScript(state_->script);
+  const protocol::ProcessResult notice =
+      replay::replay(trace::TraceSource::open(trace::findOneTrace(trace)), state_->backend);
+  if (notice.verdict == protocol::Verdict::Ok) return;
+  if (const std::optional<protocol::RunFile> run = protocol::RunFile::open())
+    state_->backend.control->whileStill([&] { run->tell(notice); });
+  static_cast<void>(std::fflush(nullptr));
+  ::_exit(1);
+}
+
+void Rig::shutDown() {
+  releaseDevice();
+  releaseHandlers();
+  const std::lock_guard lock(state_->mutex);
+  while (state_->port.isInitialized() && hsa_shut_down() == HSA_STATUS_SUCCESS) {
+  }
+  state_->isStarted = false;
+  state_->gpus.clear();
+  state_->kernels.clear();
+}
+
+void Rig::advance(std::chrono::nanoseconds time) { std::this_thread::sleep_for(time); }
+void Rig::settle() { state_->port.settle(); }
+void Rig::holdDevice() { state_->port.holdDevice(true); }
+void Rig::releaseDevice() { state_->port.holdDevice(false); }
+void Rig::holdHandlers() { state_->port.holdHandlers(true); }
+void Rig::releaseHandlers() { state_->port.holdHandlers(false); }
+
+bool Rig::stepDevice() {
+  const bool hasStepped = state_->port.stepDevice();
+  settle();
+  return hasStepped;
+}
+
+std::vector<Work> Rig::ran() const { return state_->ran; }
+
+std::vector<KernelRecord> Rig::kernelsThatRan() const {
+  std::vector<KernelRecord> records;
+  for (const Work& work : state_->ran) {
+    if (work.kind == Work::Kind::Dispatch) records.push_back({work.kernel, work.start, work.end});
+  }
+  return records;
+}
+
+bool operator==(const KernelRecord& one, const KernelRecord& other) {
+  return one.name == other.name && one.start == other.start && one.end == other.end;
+}
+
+std::ostream& operator<<(std::ostream& out, const KernelRecord& record) {
+  return out << record.name << " from " << record.start << " to " << record.end;
+}
+
+std::ostream& operator<<(std::ostream& out, const Work& work) {
+  constexpr const char* kKinds[] = {"dispatch", "barrier_and", "barrier_or", "vendor packet", "copy"};
+  constexpr const char* kOwners[] = {"the program's", "the tool's", "the runtime's"};
+  out << kOwners[static_cast<int>(work.origin)] << ' ' << kKinds[static_cast<int>(work.kind)] << ' '
+      << work.index;
+  if (work.kind == Work::Kind::Dispatch)
+    out << fmt::format(" of {}, grid {}", work.kernel, fmt::join(work.grid, "x"));
+  if (work.kind == Work::Kind::Copy) out << " of " << work.bytes << " bytes";
+  if (!work.dependencies.empty()) out << fmt::format(", after {:#x}", fmt::join(work.dependencies, " and "));
+  return work.completion != 0 ? out << fmt::format(", completing {:#x}", work.completion) : out;
+}
+
+}  // namespace hsareplay::kit

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "hsareplay/rig.h"
+#include "mock_hsa/ports/test_port.h"
+#include "replay/backend.h"
+
+namespace hsareplay::kit {
+
+struct Rig::State {
+  State();
+
+  void requireUnstarted(std::string_view function) const;
+  void observe(const mock::Completion& completion);
+
+  replay::Backend backend;
+  mock::TestPort& port;
+  protocol::Script script;
+  std::string tools;
+
+  // Held across HSA calls, and so not by what the device calls.
+  std::recursive_mutex mutex;
+  bool isStarted = false;
+  hsa_agent_t cpu{};
+  std::vector<hsa_agent_t> gpus;
+  std::map<const hsa_queue_t*, unsigned> gpuOfQueue;
+  std::map<std::pair<std::string, unsigned>, std::uint64_t> kernels;
+
+  // One thread runs at a time, and none gives way while it uses these.
+  std::list<std::pair<std::string, std::function<void(const hsa_kernel_dispatch_packet_t&)>>> bodies;
+  std::vector<Work> ran;
+};
+
+}  // namespace hsareplay::kit

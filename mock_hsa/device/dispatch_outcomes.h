@@ -1,0 +1,60 @@
+// What becomes of each dispatch, by the scenario's rules and the faults.
+#pragma once
+
+#include <map>
+
+#include "mock_hsa/device/counter_packets.h"
+#include "mock_hsa/runtime/context.h"
+
+namespace hsareplay::mock {
+
+class DispatchOutcomes {
+ private:
+  struct Kernel;
+
+ public:
+  struct DispatchOutcome {
+    Nanoseconds duration = 0;  // 0 leaves it to the run.
+    bool endless = false;
+    std::optional<protocol::GpuFault> gpuFault{};
+    // It ends once this many launches of what its rule waits for have started or finished.
+    const protocol::KernelRule* awaits = nullptr;
+    Word peersNeeded = 0;
+    const Kernel* kernel = nullptr;
+    GivenCounters counters{};
+    const protocol::WaveScript* waves = nullptr;
+  };
+
+  explicit DispatchOutcomes(Context& context) : context_(context) {}
+
+  bool isScripted() const {
+    return !context_.script().kernels.empty() || !context_.script().measured.empty() ||
+           !context_.faults().isEmpty();
+  }
+
+  DispatchOutcome start(const std::string& symbol);
+  void finish(const DispatchOutcome& outcome);
+
+  // If not, the actor is woken when it may have changed.
+  bool hasPeers(const DispatchOutcome& outcome, Actor& waiter);
+  void forget(Actor& waiter) { std::erase(waiters_, &waiter); }
+
+ private:
+  struct Kernel {
+    KernelName name;
+    std::vector<const protocol::KernelRule*> rules{};
+    std::vector<const protocol::KernelRule*> awaitedBy{};
+    const protocol::MeasuredKernel* measured = nullptr;
+    Word launches = 0;
+  };
+
+  Kernel& kernelNamed(const std::string& symbol);
+  void countPeer(const Kernel& kernel, bool started);
+
+  Context& context_;
+  std::map<std::string, Kernel> kernels_;
+  std::map<const protocol::KernelRule*, Word> peers_;
+  std::vector<Actor*> waiters_;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,73 @@
+// The packets that have been handed to the device, from the doorbell until the read index passes them. They
+// are checked as they come in, and their signals are claimed, so that a misuse shows at the call that
+// commits it, however far the device has got by then.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "mock_hsa/device/device.h"
+#include "mock_hsa/device/ring.h"
+
+namespace hsareplay::mock {
+
+// The fields are those of trace::HangSnapshot::Work.
+struct SubmittedPacket {
+  AqlPacket packet{};
+  Word index = 0;
+  std::uint32_t part = 0;
+  Origin origin = Origin::Program;
+  bool rewritten = false;
+  Word originalCompletion = 0;
+  CallSite submitted{};
+};
+
+// Why a GPU could not run the packet; empty if it could. Its signals are not looked at.
+std::string flawOf(const AqlPacket& packet, const Loader& loader);
+
+class SubmittedPackets {
+ public:
+  SubmittedPackets(Device& device, const Ring& ring, Word queue)
+      : device_(device), ring_(ring), queue_(queue) {}
+
+  Word first() const { return first_; }
+  Word end() const { return first_ + entries_.size(); }
+  const SubmittedPacket& operator[](Word index) const { return entries_[index - first_]; }
+
+  void add(const SubmittedPacket& entry);
+  // Adds the valid packets that follow in the ring, below `end`.
+  void addFromRing(Word end, const CallSite& doorbell);
+  // For a packet that is still to come from the ring.
+  void label(Word position, const trace::PacketLabel& label) { labels_[position] = label; }
+  // Frees the slots below `end`.
+  void retire(Word end);
+
+  protocol::HangSnapshot::Work describe(const SubmittedPacket& entry,
+                                        protocol::HangSnapshot::Work::State state) const;
+
+  // A tool has taken the entry's original completion signal out of it.
+  void noteTaking(const SubmittedPacket& entry);
+  // The packet that the signal was taken from, if nothing has happened to the signal since.
+  std::optional<protocol::HangSnapshot::Work> takerOf(Word signal) const;
+
+ private:
+  struct Taking {
+    SubmittedPacket entry;
+    Word serial = 0;
+    Word lastWrite = 0;
+    Value value = 0;
+  };
+
+  std::string nameOf(const SubmittedPacket& entry) const;
+  void check(const SubmittedPacket& entry) const;
+
+  Device& device_;
+  const Ring& ring_;
+  const Word queue_;
+  Word first_ = 0;
+  std::deque<SubmittedPacket> entries_;
+  std::map<Word, trace::PacketLabel> labels_;
+  std::unordered_map<Word, Taking> takings_;  // By signal.
+};
+
+}  // namespace hsareplay::mock

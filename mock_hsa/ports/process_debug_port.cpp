@@ -1,0 +1,97 @@
+#include "mock_hsa/ports/process_debug_port.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "mock_hsa/process/launch.h"
+
+namespace hsareplay::mock {
+namespace {
+
+// Its code may have been unloaded under it, and then it has a packet only.
+void addCodeOf(RunningKernel& kernel, const Loader& loader) {
+  constexpr std::size_t kEntryOffsetWord = 2;
+  const Word object = kernel.packet.words[AqlPacket::kKernelObject];
+  const Symbol* symbol = loader.kernelAt(object);
+  const LoadedCode* code = loader.codeAt(object);
+  if (symbol == nullptr || code == nullptr) return;
+  kernel.codeEnd = code->base() + code->size;
+  const Word bytes = symbol->code.name.ends_with(".kd") ? kDescriptorBytes : kLegacyDescriptorBytes;
+  const auto* descriptor = toPointer<const std::uint8_t>(object);
+  kernel.descriptor.assign(descriptor, descriptor + std::min(bytes, kernel.codeEnd - object));
+  kernel.resources =
+      KernelResources::of(Processor::named(kernel.processor), kernel.descriptor, symbol->code.metadata.get());
+  kernel.entry = object + elementOf(kernel.descriptor, Type::U64, kEntryOffsetWord);
+  if (loader.codeAt(kernel.entry) != code) kernel.codeEnd = kernel.entry;
+}
+
+}  // namespace
+
+std::vector<RunningKernel> runningKernelsOf(Process& process) {
+  std::vector<RunningKernel> kernels;
+  const Runtime* runtime = process.runtime();
+  for (const Word handle : runtime != nullptr ? runtime->queues.handles() : std::vector<Word>{}) {
+    const Queue& queue = runtime->queues.get(handle);
+    for (RunningKernel& kernel : queue.runningKernels()) {
+      const Part& gpu = *queue.agent();
+      kernel.processor = gpu.text(Domain::Agent, HSA_AGENT_INFO_NAME);
+      kernel.waveSlots = gpu.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) *
+                         gpu.number(Domain::Agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU);
+      addCodeOf(kernel, runtime->loader);
+      kernels.push_back(std::move(kernel));
+    }
+  }
+  return kernels;
+}
+
+bool ProcessPort::isVersion6() {
+  const Inside inside(context_.scheduler());
+  return process_.runtime() != nullptr ? process_.runtime()->hasVersion6Tables
+                                       : requestedVersion6().value_or(true);
+}
+
+void ProcessPort::announceDebugger() {
+  const Inside inside(context_.scheduler());
+  context_.debugger().isAnnounced = true;
+}
+
+bool ProcessPort::attach(int notifier) {
+  const Inside inside(context_.scheduler());
+  if (process_.runtime() != nullptr) context_.debugger().attach(notifier);
+  return process_.runtime() != nullptr;
+}
+
+void ProcessPort::detach() {
+  const Inside inside(context_.scheduler());
+  context_.debugger().detach();
+}
+
+std::vector<RunningKernel> ProcessPort::runningKernels() {
+  const Inside inside(context_.scheduler());
+  return runningKernelsOf(process_);
+}
+
+std::vector<DebuggedCode> ProcessPort::loadedCode() {
+  const Inside inside(context_.scheduler());
+  std::vector<DebuggedCode> all;
+  if (process_.runtime() == nullptr) return all;
+  const Loader& loader = process_.runtime()->loader;
+  for (const Word handle : loader.loaded.handles()) {
+    const LoadedCode& code = loader.loaded.get(handle);
+    if (loader.executables.get(code.executable).frozen)
+      all.push_back({code.base() - code.firstAddress, code.source.uri});
+  }
+  return all;
+}
+
+void ProcessPort::restrain(const Restraints& restraints) {
+  const Inside inside(context_.scheduler());
+  context_.debugger().restrain(restraints);
+}
+
+void ProcessPort::releaseException(Word kernel, bool delivered) {
+  const Inside inside(context_.scheduler());
+  context_.debugger().release(kernel, delivered);
+}
+
+}  // namespace hsareplay::mock

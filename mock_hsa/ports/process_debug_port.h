@@ -1,0 +1,31 @@
+// The mock's end of the debug port.
+#pragma once
+
+#include <vector>
+
+#include "mock_hsa/process/process.h"
+
+namespace hsareplay::mock {
+
+class ProcessPort final : public DebugPort {
+ public:
+  explicit ProcessPort(Process& process) : process_(process), context_(process.context()) {}
+
+  bool isVersion6() override;
+  void announceDebugger() override;
+  bool attach(int notifier) override;
+  void detach() override;
+  std::vector<RunningKernel> runningKernels() override;
+  std::vector<DebuggedCode> loadedCode() override;
+  void restrain(const Restraints& restraints) override;
+  void releaseException(Word kernel, bool delivered) override;
+
+ private:
+  Process& process_;
+  Context& context_;
+};
+
+// From inside.
+std::vector<RunningKernel> runningKernelsOf(Process& process);
+
+}  // namespace hsareplay::mock

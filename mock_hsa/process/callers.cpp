@@ -1,0 +1,66 @@
+#include "mock_hsa/process/callers.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <utility>
+
+namespace hsareplay::mock {
+namespace {
+
+struct ExportedCall {
+  Word address;
+  Word firstArgument;
+};
+thread_local std::array<ExportedCall, kFunctionIdLimit> tExportedCalls;
+
+}  // namespace
+
+void Callers::setTools(const std::vector<void*>& libraries) {
+  struct Search {
+    std::vector<Word> bases;
+    Ranges* code;
+  };
+  // All stay within reach, or a leak checker would blame the program.
+  static auto& everSet = *new std::list<Ranges>;
+  Search search{{}, &everSet.emplace_back()};
+  for (void* library : libraries) {
+    if (const link_map* map = nullptr; ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0)
+      search.bases.push_back(map->l_addr);
+  }
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* data) {
+        const Search& wanted = *static_cast<Search*>(data);
+        if (std::ranges::count(wanted.bases, info->dlpi_addr) == 0) return 0;
+        for (const Elf64_Phdr& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+          if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0)
+            wanted.code->emplace_back(info->dlpi_addr + segment.p_vaddr, segment.p_memsz);
+        }
+        return 0;
+      },
+      &search);
+  toolCode_ = search.code;
+}
+
+bool Callers::isInTool(Word address) const {
+  return std::ranges::any_of(toolCode(),
+                             [&](const auto& code) { return address - code.first < code.second; });
+}
+
+void Callers::atExport(FunctionId function, Word address, Word firstArgument) const {
+  if (!isInTool(address)) tExportedCalls[indexOf(function)] = {address, firstArgument};
+}
+
+Caller Callers::atRuntime(const Function& function, Word address, Word firstArgument) const {
+  // The loader extension has no exports, and no place in the tools' table.
+  if (function.table == Table::Loader) return {address, isInTool(address)};
+  ExportedCall& exported = tExportedCalls[indexOf(function.id)];
+  const bool same = function.arity == 0 ||
+                    narrowed(function.storage[0].type, exported.firstArgument ^ firstArgument) == 0 ||
+                    !function.storage[0].keepsValue();
+  if (exported.address != 0 && same)
+    return {std::exchange(exported.address, 0), false, isInTool(address) ? address : 0};
+  return {address, !toolCode().empty()};
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,39 @@
+// Whose call it is that reaches the runtime. Tools wrap the API table, so the program's calls and a tool's
+// own both arrive from the tool's code.
+//
+// An export notes the call as it goes by. If the same function then arrives with the same first argument,
+// the tools have only passed it on. Anything else that comes through the table is a tool's.
+#pragma once
+
+#include <atomic>
+
+#include "protocol/hang_snapshot.h"
+
+namespace hsareplay::mock {
+
+struct Caller {
+  Word address = 0;
+  bool isTool = false;
+  Word passedOnAt = 0;
+};
+
+class Callers {
+ public:
+  using Ranges = std::vector<std::pair<Word, Word>>;
+
+  // With dlopen's handles.
+  void setTools(const std::vector<void*>& libraries);
+  const Ranges& toolCode() const { return *toolCode_; }
+
+  void atExport(FunctionId function, Word address, Word firstArgument) const;
+  Caller atRuntime(const Function& function, Word address, Word firstArgument) const;
+
+ private:
+  bool isInTool(Word address) const;
+
+  static constinit inline const Ranges kNone;
+  // Replaced and never freed, as a tool's threads may already be calling.
+  std::atomic<const Ranges*> toolCode_{&kNone};
+};
+
+}  // namespace hsareplay::mock

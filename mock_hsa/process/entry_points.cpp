@@ -1,0 +1,186 @@
+// The symbols of libhsa-runtime64.so.1.
+#include <dlfcn.h>
+#include <link.h>
+
+#include "mock_hsa/ports/process_debug_port.h"
+#include "mock_hsa/ports/process_test_port.h"
+#include "mock_hsa/scheduler/free_scheduler.h"
+#include "mock_hsa/supervision/supervision.h"
+#include "rocm/api/thunks.h"
+
+namespace hsareplay::mock {
+
+namespace {
+
+ExportSlots gSlots;
+constinit Callers gCallers;
+ProcessTestPort::Hooks gHooks;
+
+Process& process();
+
+[[gnu::noinline]] Word callProcess(const Function& function, const Args& args, Word address) {
+  const Caller caller = gCallers.atRuntime(function, address, args[0]);
+  if (const TestPort::Hook* hook = gHooks[indexOf(function.id)]) [[unlikely]]
+    return (*hook)(args, [&](const Args& passed) { return process().call(function, passed, caller); });
+  return process().call(function, args, caller);
+}
+
+struct ToProcess {
+  template <FunctionId Id, class... Words>
+  static Word call(Word caller, Words... words) {
+    return callProcess(describe(Id), {words...}, caller);
+  }
+};
+
+const ApiEntries& entries() {
+  static const ApiEntries kEntries = makeThunks<ToProcess>();
+  return kEntries;
+}
+
+Scheduler* controlledScheduler() {
+  auto* find = reinterpret_cast<SchedulerFunction*>(::dlsym(RTLD_DEFAULT, kSchedulerSymbol));
+  ::dlerror();
+  return find != nullptr ? find() : nullptr;
+}
+
+ToolTables& tables() {
+  static ToolTables instance(entries(), gSlots);
+  return instance;
+}
+
+ToolLoader& toolLoader() {
+  static ToolLoader& instance = *new ToolLoader(tables());
+  return instance;
+}
+
+bool hasWrappers() {
+  const ApiEntries& own = entries();
+  return std::ranges::any_of(kFunctions, [&](const Function& function) {
+    const std::size_t index = indexOf(function.id);
+    return gHooks[index] != nullptr || (gSlots[index] != nullptr && *gSlots[index] != own[function.id]);
+  });
+}
+
+// Never destroyed: programs call in from their exit handlers.
+Process& process() {
+  static Process& instance = []() -> Process& {
+    Scheduler* controlled = controlledScheduler();
+    auto* created = new Process(controlled != nullptr ? *controlled : *new FreeScheduler, entries(),
+                                Process::Tools{toolLoader(), gCallers});
+    created->hasWrappers = hasWrappers;
+    startSupervision(*created);
+    return *created;
+  }();
+  return instance;
+}
+
+// Under control, a process can be found to hang before it has called the runtime.
+[[gnu::constructor]] void superviseFromTheStart() {
+  if (controlledScheduler() == nullptr || !process().beginsAtLoad) return;
+  process().prepare();
+  process().beginSchedule();
+}
+
+}  // namespace
+
+extern "C" [[gnu::used]] Entry hsareplayRoute(FunctionId function, Word caller, Word firstArgument) {
+  tables();
+  gCallers.atExport(function, caller, firstArgument);
+  return *gSlots[indexOf(function)];
+}
+
+// Every export ends in a jump, whatever the parameters, which also leaves the caller's return address for a
+// tool to see. The function's id is in eax.
+asm(R"(
+  .pushsection .text
+  .type hsareplayExport, @function
+hsareplayExport:
+  .cfi_startproc
+  .irp saved, rdi, rsi, rdx, rcx, r8, r9, rax
+  pushq %\saved
+  .cfi_adjust_cfa_offset 8
+  .endr
+  movq %rdi, %rdx
+  movl %eax, %edi
+  movq 56(%rsp), %rsi
+  call hsareplayRoute
+  .irp saved, r11, r9, r8, rcx, rdx, rsi, rdi
+  popq %\saved
+  .cfi_adjust_cfa_offset -8
+  .endr
+  jmp *%rax
+  .cfi_endproc
+  .popsection
+)");
+
+#define HSA_FUNCTION(id, name, ...)                                                                \
+  asm(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n  movl $" #id \
+      ", %eax\n  jmp hsareplayExport\n.size " #name ", . - " #name "\n.popsection");
+#include "rocm/api/functions.def"
+#undef HSA_FUNCTION
+
+// HSA 1.0's names for the memory orders.
+#define HSA_OLD_NAME(operation, old, current) \
+  asm(".globl " #operation "_" #old "\n.set " #operation "_" #old ", " #operation "_" #current);
+#define HSA_OLD_ORDERS(operation)             \
+  HSA_OLD_NAME(operation, acquire, scacquire) \
+  HSA_OLD_NAME(operation, release, screlease) \
+  HSA_OLD_NAME(operation, acq_rel, scacq_screl)
+HSA_OLD_ORDERS(hsa_queue_add_write_index)
+HSA_OLD_ORDERS(hsa_queue_cas_write_index)
+HSA_OLD_NAME(hsa_queue_load_read_index, acquire, scacquire)
+HSA_OLD_NAME(hsa_queue_load_write_index, acquire, scacquire)
+HSA_OLD_NAME(hsa_queue_store_read_index, release, screlease)
+HSA_OLD_NAME(hsa_queue_store_write_index, release, screlease)
+HSA_OLD_ORDERS(hsa_signal_add)
+HSA_OLD_ORDERS(hsa_signal_and)
+HSA_OLD_ORDERS(hsa_signal_cas)
+HSA_OLD_ORDERS(hsa_signal_exchange)
+HSA_OLD_NAME(hsa_signal_load, acquire, scacquire)
+HSA_OLD_ORDERS(hsa_signal_or)
+HSA_OLD_NAME(hsa_signal_store, release, screlease)
+HSA_OLD_ORDERS(hsa_signal_subtract)
+HSA_OLD_NAME(hsa_signal_wait, acquire, scacquire)
+HSA_OLD_ORDERS(hsa_signal_xor)
+
+// Exported by ROCr, but outside the API table: the finalizer, PC sampling and one image query.
+#define HSA_REFUSED(name)                                                        \
+  asm(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name \
+      ":\n"                                                                      \
+      "  leaq 1f(%rip), %rdi\n  jmp hsareplayRefuse\n1: .asciz \"" #name "\"\n.popsection");
+HSA_REFUSED(hsa_amd_image_get_info_max_dim)
+HSA_REFUSED(hsa_ext_program_add_module)
+HSA_REFUSED(hsa_ext_program_create)
+HSA_REFUSED(hsa_ext_program_destroy)
+HSA_REFUSED(hsa_ext_program_finalize)
+HSA_REFUSED(hsa_ext_program_get_info)
+HSA_REFUSED(hsa_ext_program_iterate_modules)
+HSA_REFUSED(hsa_ven_amd_pcs_create)
+HSA_REFUSED(hsa_ven_amd_pcs_create_from_id)
+HSA_REFUSED(hsa_ven_amd_pcs_destroy)
+HSA_REFUSED(hsa_ven_amd_pcs_flush)
+HSA_REFUSED(hsa_ven_amd_pcs_iterate_configuration)
+HSA_REFUSED(hsa_ven_amd_pcs_start)
+HSA_REFUSED(hsa_ven_amd_pcs_stop)
+
+extern "C" [[gnu::used]] Word hsareplayRefuse(const char* function) { return refuseByName(function); }
+
+extern "C" [[gnu::visibility("default")]] protocol::Control* hsareplay_mock_control() { return &process(); }
+
+extern "C" [[gnu::visibility("default")]] DebugPort* hsareplay_mock_debug_port() {
+  static auto* port = new ProcessPort(process());
+  return port;
+}
+
+extern "C" [[gnu::visibility("default")]] TestPort* hsareplay_mock_test_port() {
+  static auto* port = new ProcessTestPort(process(), toolLoader(), gHooks);
+  return port;
+}
+
+// A debugger sets a breakpoint at r_brk to hear of new code. Debug agents only compare that address.
+extern "C" {
+[[gnu::visibility("default")]] r_debug _amdgpu_r_debug{1, nullptr, toWord(hsareplayRefuse),
+                                                       r_debug::RT_CONSISTENT, 0};
+}
+
+}  // namespace hsareplay::mock

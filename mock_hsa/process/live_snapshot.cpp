@@ -1,0 +1,95 @@
+#include "mock_hsa/process/live_snapshot.h"
+
+#include <set>
+
+namespace hsareplay::mock {
+namespace {
+
+using protocol::HangSnapshot;
+
+// A thread that polled once and then went to wait for something else is not polling.
+void addPolls(HangSnapshot::Thread& thread, const ThreadRecord& record, Nanoseconds since) {
+  const HostWait wait = thread.host.wait;
+  if (!thread.host.timed && wait != HostWait::None && wait != HostWait::Kernel) return;
+  for (const ThreadRecord::Poll& poll : record.polls) {
+    if (poll.time < since) continue;
+    thread.polls = true;
+    if (!thread.call || poll.site.call > thread.call.call) thread.call = poll.site;
+    if (poll.ofQueue) {
+      thread.queue = poll.awaited.signal;
+    } else if (std::ranges::count(thread.signals, poll.awaited.signal, &HangSnapshot::Awaited::signal) == 0) {
+      thread.signals.push_back(poll.awaited);
+    }
+  }
+}
+
+HangSnapshot::Thread describeThread(Context& context, const HostThread& host) {
+  const ThreadRecord& record = context.threadNumbered(host.number);
+  HangSnapshot::Thread thread{.host = host,
+                              .runsHandlers = record.runsHandlers,
+                              .idle = record.sleepsBetweenHandlers,
+                              .handler = record.handler,
+                              .call = record.call,
+                              .signals = record.awaited,
+                              .queue = record.needsRoomIn,
+                              .needsHandlerThread = record.needsHandlerThread,
+                              .needsQueueLockOf = record.needsQueueLockOf};
+  // A callback may be waiting for something else inside the call.
+  if (thread.signals.empty() && thread.queue == 0 && !thread.needsHandlerThread && !thread.needsQueueLockOf)
+    thread.outer = std::exchange(thread.call, {});
+  const Nanoseconds last = context.scheduler().lastProgress();
+  const Nanoseconds stalledSince = context.isLivelocked() ? context.idleSince() : last;
+  addPolls(thread, record, stalledSince + (context.scheduler().now() - stalledSince) / 2);
+  if (thread.polls) thread.outer = {};
+  thread.origin = thread.call ? thread.call.origin : record.origin;
+  if (record.needsRoomIn != 0) thread.origin = Origin::Runtime;
+  return thread;
+}
+
+// A packet is not over for whoever waits for its signal, while a tool that took the signal has not passed the
+// completion on.
+void addWithheldCompletions(HangSnapshot& snapshot, const Runtime& runtime) {
+  const std::set<Word> orphans = snapshot.orphanedSignals();
+  for (const HangSnapshot::Queue& queue : snapshot.queues) {
+    for (const Word signal : orphans) {
+      if (std::optional<HangSnapshot::Work> work = runtime.queues.get(queue.handle).takerOf(signal))
+        snapshot.work.push_back(std::move(*work));
+    }
+  }
+}
+
+void addSignals(HangSnapshot& snapshot, const Signals& signals) {
+  std::set<Word> named = snapshot.awaitedSignals();
+  for (const HangSnapshot::Work& work : snapshot.work) {
+    named.insert({work.completion, work.originalCompletion});
+    for (const Word signal : work.packet.dependencies()) named.insert(signal);
+  }
+  for (const Word handle : named) {
+    if (const Signal* signal = signals.memoryOf(handle)) {
+      snapshot.signals.push_back({handle, Signals::nameOf(*signal), signal->value(), signal->alive,
+                                  signal->exposed, signal->created, signal->written,
+                                  signal->completedSinceWrite});
+    }
+  }
+}
+
+}  // namespace
+
+HangSnapshot takeSnapshot(Context& context, const Runtime* runtime) {
+  HangSnapshot snapshot;
+  snapshot.active = context.isLivelocked();
+  for (const HostThread& host : context.scheduler().threads()) {
+    snapshot.threads.push_back(describeThread(context, host));
+    if (snapshot.threads.back().runsHandlers) snapshot.threadNames[host.number] = "the handler thread";
+  }
+  if (runtime == nullptr) return snapshot;
+  snapshot.work = runtime->unfinishedWork();
+  for (const Word queue : runtime->queues.handles())
+    snapshot.queues.push_back(runtime->queues.get(queue).describe());
+  runtime->handlers.describe(snapshot);
+  addWithheldCompletions(snapshot, *runtime);
+  addSignals(snapshot, runtime->signals);
+  return snapshot;
+}
+
+}  // namespace hsareplay::mock

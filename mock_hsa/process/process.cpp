@@ -1,0 +1,318 @@
+#include "mock_hsa/process/process.h"
+
+#include <fmt/core.h>
+
+#include "mock_hsa/process/launch.h"
+#include "mock_hsa/process/live_snapshot.h"
+#include "os/error.h"
+#include "rocm/api/value_text.h"
+
+namespace hsareplay::mock {
+
+namespace {
+
+struct Acting {
+  Word event = CallSite::kNoEvent;
+  Origin origin = Origin::Program;
+};
+thread_local Acting tActing;
+
+// Also when a callback's exception passes through.
+class InCall {
+ public:
+  InCall(ThreadRecord& thread, const CallSite& site, unsigned& inProgress)
+      : thread_(thread),
+        outerCall_(std::exchange(thread.call, site)),
+        outerOrigin_(std::exchange(thread.origin, site.origin)),
+        inProgress_(++inProgress) {}
+  InCall(const InCall&) = delete;
+  InCall& operator=(const InCall&) = delete;
+  ~InCall() {
+    thread_.call = outerCall_;
+    thread_.origin = outerOrigin_;
+    --inProgress_;
+  }
+
+ private:
+  ThreadRecord& thread_;
+  CallSite outerCall_;
+  Origin outerOrigin_;
+  unsigned& inProgress_;
+};
+
+// 0 unless the call allocates memory.
+Word bytesAllocatedBy(const Function& function, const Args& args) {
+  const bool allocates = function.id == FunctionId::hsa_memory_allocate ||
+                         function.id == FunctionId::hsa_amd_memory_pool_allocate ||
+                         function.id == FunctionId::hsa_amd_vmem_handle_create;
+  return allocates ? args[1] : 0;
+}
+
+}  // namespace
+
+hsa_status_t refuseByName(std::string_view function) {
+  static std::array<std::atomic<const char*>, kFunctionIdLimit> named;
+  for (std::atomic<const char*>& slot : named) {
+    const char* seen = nullptr;
+    if (slot.compare_exchange_strong(seen, &function.front())) break;
+    if (seen == &function.front()) return HSA_STATUS_ERROR;
+  }
+  fmt::print(stderr, "hsareplay: the mock runtime does not support {}\n", function);
+  return HSA_STATUS_ERROR;
+}
+
+Word Process::call(const Function& function, const Args& args, Caller caller) {
+  Scheduler& scheduler = context_.scheduler();
+  const bool onObject = function.arity > 0 && isHandle(function.storage[0].type);
+  const Inside inside(scheduler, onObject ? toPointer<const void>(args[0]) : nullptr);
+  const std::uint32_t number = scheduler.currentThreadNumber();
+  ThreadRecord& thread = context_.threadNumbered(number);
+  const Origin origin = caller.isTool                      ? Origin::Tool
+                        : thread.origin != Origin::Program ? thread.origin
+                                                           : tActing.origin;
+  const InCall inCall(
+      thread, {tActing.event, ++calls_, caller.address, caller.passedOnAt, number, function.id, origin},
+      callsInProgress_);
+  if (origin == Origin::Program && isProgress(function.role)) context_.noteProgramProgress();
+  Word result = 0;
+  try {
+    result = narrowed(function.result, dispatch(function, args));
+  } catch (const Refusal& refusal) {
+    result = refuse(function, args, refusal.status);
+  } catch (const std::bad_alloc&) {
+    result = refuse(function, args, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  } catch (const std::exception&) {
+    result = refuse(function, args, HSA_STATUS_ERROR);
+  }
+  context_.note(Happening::Call, number, indexOf(function.id), result);
+  return result;
+}
+
+Word Process::dispatch(const Function& function, const Args& args) {
+  if (!context_.faults().isEmpty()) {
+    if (const std::optional<Word> failure = context_.faults().failureOf(function.id)) return *failure;
+  }
+  // These neither make, destroy nor copy anything.
+  if (runtime_ && function.role >= Role::Load && function.role <= Role::CasWriteIndex &&
+      bindings_[function.id] != nullptr)
+    return bindings_[function.id](*runtime_, args);
+  if (function.id == FunctionId::hsa_init) {
+    initialize();
+    return HSA_STATUS_SUCCESS;
+  }
+  if (function.id == FunctionId::hsa_status_string && !runtime_) {
+    nameStatus(static_cast<std::uint32_t>(args[0]), toPointer<const char*>(args[1]),
+               requestedVersion6().value_or(true));
+    return HSA_STATUS_SUCCESS;
+  }
+  require(runtime_ != nullptr, HSA_STATUS_ERROR_NOT_INITIALIZED);
+  if (function.id == FunctionId::hsa_shut_down) {
+    shutDown();
+    return HSA_STATUS_SUCCESS;
+  }
+  const Bindings::Implementation implementation = bindings_[function.id];
+  if (implementation == nullptr) return refuseByName(function.name);
+  Runtime& runtime = *runtime_;
+  checkBefore(function, args);
+  const Word result = implementation(runtime, args);
+  runtime.handleHistory.afterSuccess(function, args);
+  return result;
+}
+
+void Process::checkBefore(const Function& function, const Args& args) {
+  Runtime& runtime = *runtime_;
+  if (function.role == Role::Copy || function.id == FunctionId::hsa_memory_copy)
+    runtime.handleHistory.beforeCopy(function, args);
+  if (const Executable* executable = function.id == FunctionId::hsa_executable_destroy
+                                         ? runtime.loader.executables.find(args[0])
+                                         : nullptr) {
+    for (const Word symbol : executable->symbols) runtime.handleHistory.markDestroyed(Type::Symbol, symbol);
+  }
+  if (Word bytes = bytesAllocatedBy(function, args); bytes != 0 && !context_.faults().isEmpty()) {
+    for (const Word agent : runtime.topology.agents())
+      bytes += runtime.memory.usedBy(runtime.topology.agent(agent));
+    require(!context_.faults().exceeds(protocol::Fault::Kind::OutOfMemory, bytes),
+            HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  }
+}
+
+Word Process::refuse(const Function& function, const Args& args, hsa_status_t status) {
+  if (runtime_) runtime_->handleHistory.afterRefusal(function, args, status);
+  if (function.result == Type::Status) return status;
+  // ROCr would crash or abort here.
+  context_.reportViolation(
+      {rule::kInvalidCall,
+       fmt::format("{} has no way to return {}", function.name, valueText(Type::Status, status)),
+       {{"called", context_.site()}}});
+  return 0;
+}
+
+void Process::prepare() {
+  if (tools_) tools_->loader.prepare();
+  try {
+    prepared_.emplace(machineKey(), machineFromEnvironment());
+  } catch (const Error&) {
+    prepared_.reset();  // hsa_init will say why.
+  }
+  // A large block makes malloc tidy up what has been freed, which each schedule would do otherwise.
+  void* volatile large = std::malloc(4096);
+  std::free(large);
+}
+
+void Process::initialize() {
+  while (changingState_) context_.scheduler().poll();
+  if (initializations_ > 0) {
+    ++initializations_;
+    return;
+  }
+  try {
+    // The program may have changed its environment since, or loaded HIP 5.
+    if (!machine_ && (!prepared_ || prepared_->first != machineKey()))
+      prepared_.emplace(machineKey(), machineFromEnvironment());
+    runtime_ = std::make_unique<Runtime>(context_, machine_ ? *machine_ : prepared_->second, exported_);
+  } catch (const Error& error) {
+    fmt::print(stderr, "hsareplay: {}\n", error.what());
+    throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
+  }
+  initializations_ = 1;
+  if (!tools_) return;
+  runtime_->hasVersion6Tables = requestedVersion6().value_or(runtime_->isVersion6());
+  changingState_ = true;
+  {
+    const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
+    const Outside outside(context_.scheduler());
+    tools_->loader.load(runtime_->hasVersion6Tables);
+    tools_->callers.setTools(tools_->loader.loaded());
+  }
+  changingState_ = false;
+}
+
+void Process::shutDown() {
+  while (changingState_) context_.scheduler().poll();
+  require(initializations_ > 0, HSA_STATUS_ERROR_NOT_INITIALIZED);
+  if (--initializations_ > 0) return;
+  changingState_ = true;
+  if (tools_) {
+    const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
+    const Outside outside(context_.scheduler());
+    tools_->loader.unload();
+  }
+  Runtime& runtime = *runtime_;
+  // Its last handler may still call in.
+  runtime.handlers.stop();
+  for (const Word queue : runtime.queues.handles()) runtime.queues.erase(queue);
+  runtime.copies.halt();
+  retired_.push_back(std::move(runtime_));
+  changingState_ = false;
+  if (callsInProgress_ == 1) retired_.clear();
+}
+
+void Process::setMachine(const trace::Machine& machine) {
+  const Inside inside(context_.scheduler());
+  machine_ = machine;
+}
+
+void Process::setScript(const protocol::Script& script) {
+  const Inside inside(context_.scheduler());
+  context_.setScript(script);
+}
+
+bool Process::callsAreWatched() {
+  return !context_.faults().isEmpty() || !tools_ || !tools_->callers.toolCode().empty() || hasWrappers();
+}
+
+void Process::actFor(trace::EventId event, Origin origin) { tActing = {trace::number(event), origin}; }
+
+std::uint32_t Process::threadNumber() {
+  const Inside inside(context_.scheduler());
+  return context_.scheduler().currentThreadNumber();
+}
+
+void Process::number(Word handle, Word ordinal) {
+  const Inside inside(context_.scheduler());
+  if (!runtime_) return;
+  if (Queue* queue = runtime_->queues.find(handle)) queue->renumber(ordinal);
+  if (Signal* signal = runtime_->signals.memoryOf(handle)) signal->recordedOrdinal = ordinal;
+}
+
+void Process::labelPacket(Word queue, Word position, const trace::PacketLabel& label) {
+  const Inside inside(context_.scheduler());
+  Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr;
+  if (found != nullptr) found->label(position, label);
+}
+
+void Process::holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) {
+  const Inside inside(context_.scheduler());
+  Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr;
+  if (found != nullptr) found->hold(packet, launches);
+}
+
+void Process::holdCopy(Word signal) {
+  const Inside inside(context_.scheduler());
+  if (runtime_) runtime_->copies.holdNext(signal);
+}
+
+void Process::timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) {
+  const Inside inside(context_.scheduler());
+  if (Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr) found->time(packet, duration);
+}
+
+void Process::timeCopy(Word signal, Nanoseconds duration) {
+  const Inside inside(context_.scheduler());
+  if (runtime_) runtime_->copies.timeNext(signal, duration);
+}
+
+void Process::raise(const protocol::RecordedGpuFault& recorded) {
+  const Inside inside(context_.scheduler());
+  if (!runtime_) return;
+  runtime_->handlers.ensureStarted();
+  if (Queue* queue = runtime_->queues.find(recorded.queue))
+    return queue->raise(recorded.packet, recorded.gpuFault);
+  if (recorded.gpuFault.queueStatus == 0 &&
+      std::ranges::count(runtime_->topology.agents(), recorded.agent) > 0)
+    runtime_->device.errors.raise({.agent = recorded.agent, .onError = {}}, recorded.gpuFault);
+}
+
+void Process::awaitStall() {
+  const Inside inside(context_.scheduler());
+  context_.awaitStall();
+}
+
+void Process::interrupt() {
+  const Inside inside(context_.scheduler());
+  context_.interrupt();
+}
+
+protocol::HangSnapshot Process::takeSnapshot() {
+  protocol::HangSnapshot snapshot = mock::takeSnapshot(context_, runtime_.get());
+  context_.test().describe(snapshot);
+  if (tools_) snapshot.toolCode = tools_->callers.toolCode();
+  return snapshot;
+}
+
+protocol::HangSnapshot Process::snapshot() {
+  const Inside inside(context_.scheduler());
+  return takeSnapshot();
+}
+
+void Process::whileStill(const std::function<void()>& function) {
+  const Inside inside(context_.scheduler());
+  function();
+}
+
+std::optional<protocol::Violation> Process::violation() {
+  const Inside inside(context_.scheduler());
+  return context_.violation();
+}
+
+Word Process::digest() {
+  const Inside inside(context_.scheduler());
+  return context_.counters().digest;
+}
+
+Word Process::dispatches() {
+  const Inside inside(context_.scheduler());
+  return context_.counters().dispatches;
+}
+
+}  // namespace hsareplay::mock

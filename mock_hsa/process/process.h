@@ -1,0 +1,84 @@
+// The mock as a whole: what lasts across hsa_init and hsa_shut_down, and the way into the runtime.
+#pragma once
+
+#include "mock_hsa/api/bindings.h"
+#include "mock_hsa/process/callers.h"
+#include "mock_hsa/tools/tool_loader.h"
+#include "protocol/control.h"
+
+namespace hsareplay::mock {
+
+// Says so on stderr, the first time for each function. Returns the status to fail with.
+hsa_status_t refuseByName(std::string_view function);
+
+class Process final : public protocol::Control {
+ public:
+  struct Tools {
+    ToolLoader& loader;
+    Callers& callers;
+  };
+
+  // `exported` are the functions that lead here; the extension tables hand them out.
+  Process(Scheduler& scheduler, const ApiEntries& exported, std::optional<Tools> tools = std::nullopt)
+      : context_(scheduler), exported_(exported), tools_(std::move(tools)) {}
+
+  Word call(const Function& function, const Args& args, Caller caller = {});
+
+  std::function<void()> onBeginSchedule;
+  std::function<bool()> hasWrappers;
+  bool beginsAtLoad = false;
+  // Does before the schedule begins what hsa_init would do the same in each.
+  void prepare();
+
+  // From inside.
+  Context& context() { return context_; }
+  // Null while it is not initialised.
+  const Runtime* runtime() const { return runtime_.get(); }
+  protocol::HangSnapshot takeSnapshot();
+
+  void setMachine(const trace::Machine& machine) override;
+  void setScript(const protocol::Script& script) override;
+  void beginSchedule() override {
+    if (onBeginSchedule) onBeginSchedule();
+  }
+  bool callsAreWatched() override;
+  void actFor(trace::EventId event, Origin origin) override;
+  std::uint32_t threadNumber() override;
+  void number(Word handle, Word ordinal) override;
+  void labelPacket(Word queue, Word position, const trace::PacketLabel& label) override;
+  void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) override;
+  void holdCopy(Word signal) override;
+  void timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) override;
+  void timeCopy(Word signal, Nanoseconds duration) override;
+  void raise(const protocol::RecordedGpuFault& recorded) override;
+  void awaitStall() override;
+  void interrupt() override;
+  protocol::HangSnapshot snapshot() override;
+  void whileStill(const std::function<void()>& function) override;
+  std::optional<protocol::Violation> violation() override;
+  Word digest() override;
+  Word dispatches() override;
+
+ private:
+  Word dispatch(const Function& function, const Args& args);
+  void checkBefore(const Function& function, const Args& args);
+  Word refuse(const Function& function, const Args& args, hsa_status_t status);
+  void initialize();
+  void shutDown();
+
+  Context context_;
+  const ApiEntries& exported_;
+  std::optional<Tools> tools_;
+  const Bindings bindings_;
+  std::optional<trace::Machine> machine_;  // If none is set, the environment's.
+  std::optional<std::pair<Word, trace::Machine>> prepared_;
+  std::unique_ptr<Runtime> runtime_;
+  unsigned initializations_ = 0;
+  bool changingState_ = false;  // ROCr holds a lock meanwhile.
+  Word calls_ = 0;
+  unsigned callsInProgress_ = 0;
+  // Shut down under another thread's call, which may still be using it.
+  std::vector<std::unique_ptr<Runtime>> retired_;
+};
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,91 @@
+#include "mock_hsa/runtime/handle_history.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+namespace hsareplay::mock {
+namespace {
+
+// What a call is refused with when a handle of this type names nothing.
+hsa_status_t statusForStale(Type type) {
+  switch (type) {
+    case Type::Address:
+    case Type::VmemHandle: return HSA_STATUS_ERROR_INVALID_ALLOCATION;
+    case Type::SignalGroup: return HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP;
+    case Type::Queue: return HSA_STATUS_ERROR_INVALID_QUEUE;
+    case Type::Reader: return HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER;
+    case Type::CodeObject: return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
+    case Type::Executable: return HSA_STATUS_ERROR_INVALID_EXECUTABLE;
+    case Type::Symbol: return HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL;
+    default: return HSA_STATUS_SUCCESS;
+  }
+}
+
+}  // namespace
+
+bool isMapped(Word address) {
+  constexpr Word kPage = 4096;
+  unsigned char resident = 0;
+  return ::mincore(toPointer<void>(address / kPage * kPage), 1, &resident) == 0;
+}
+
+void HandleHistory::afterSuccess(const Function& function, const Args& args) {
+  if (function.role != Role::Action) return;
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.lifetime == Lifetime::Unchanged || args[i] == 0 ||
+        statusForStale(param.type) == HSA_STATUS_SUCCESS)
+      continue;
+    if (param.lifetime == Lifetime::Destroyed) {
+      markDestroyed(param.type, args[i]);
+      continue;
+    }
+    const Word handle = *toPointer<const Word>(args[i]);
+    const Word size = param.type == Type::Address ? param.length(args) : 1;
+    lives_.erase(lives_.lower_bound({param.type, handle}), lives_.lower_bound({param.type, handle + size}));
+    lives_[{param.type, handle}] = {context_.site(), {}, size};
+  }
+}
+
+void HandleHistory::markDestroyed(Type type, Word handle) {
+  lives_[{type, handle}].destroyed = context_.site();
+}
+
+void HandleHistory::report(const Function& function, const Key& key, const Life& life) {
+  if (!context_.checksProtocol()) return;
+  const bool isMemory = key.first == Type::Address;
+  const std::string what = isMemory ? fmt::format("an allocation of {} bytes", life.size)
+                                    : fmt::format("the {} {:#x}", nameOf(key.first), key.second);
+  const char* ended = isMemory ? "freed" : "destroyed";
+  context_.reportViolation({rule::kUseAfterDestroy,
+                            fmt::format("{} is passed to {} after it was {}", what, function.name, ended),
+                            {{"created", life.created}, {ended, life.destroyed}, {"used", context_.site()}}});
+}
+
+void HandleHistory::afterRefusal(const Function& function, const Args& args, hsa_status_t status) {
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.form != Form::Value || statusForStale(param.type) != status) continue;
+    if (const auto found = lives_.find({param.type, args[i]});
+        found != lives_.end() && found->second.destroyed)
+      return report(function, found->first, found->second);
+  }
+}
+
+void HandleHistory::beforeCopy(const Function& function, const Args& args) {
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.type != Type::Address || param.form != Form::Value || param.length(args) == 0) continue;
+    const auto after = lives_.upper_bound({Type::Address, args[i]});
+    if (after == lives_.begin()) continue;
+    const auto& [key, life] = *std::prev(after);
+    // The program's own heap may have taken the place since.
+    if (key.first == Type::Address && life.destroyed && args[i] - key.second < life.size &&
+        !isMapped(args[i])) {
+      report(function, key, life);
+      throw Refusal{HSA_STATUS_ERROR_INVALID_ALLOCATION};
+    }
+  }
+}
+
+}  // namespace hsareplay::mock

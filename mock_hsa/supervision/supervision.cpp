@@ -1,0 +1,87 @@
+#include "mock_hsa/supervision/supervision.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "mock_hsa/ports/process_debug_port.h"
+#include "mock_hsa/supervision/crash_watch.h"
+#include "mock_hsa/supervision/fork_server.h"
+
+namespace hsareplay::mock {
+namespace {
+
+constexpr int kViolationStatus = 1;
+constexpr int kHangStatus = 124;
+
+void sayUnbuffered(const std::string& message) {
+  const std::string line = fmt::format("hsareplay: {}\n", message);
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+}
+
+// Exit handlers would run into the same trouble, but what the program has printed should not be lost.
+[[noreturn]] void endProcess(const protocol::RunFile* run, const protocol::ProcessResult& notice,
+                             const std::string& inShort, int status) {
+  if (::ftrylockfile(stdout) == 0) static_cast<void>(::fflush_unlocked(stdout));
+  if (run == nullptr || !run->tell(notice)) sayUnbuffered(inShort);
+  ::_exit(status);
+}
+
+bool waitsForSigquit(Process& process) {
+  struct sigaction action{};
+  if (!process.context().debugger().isAnnounced || ::sigaction(SIGQUIT, nullptr, &action) != 0 ||
+      action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN || runningKernelsOf(process).empty())
+    return false;
+  static bool isSaid = false;
+  if (!std::exchange(isSaid, true))
+    sayUnbuffered(fmt::format(
+        "process {0} hangs, and is left to its debug agent: kill -QUIT {0} lists its waves", ::getpid()));
+  return true;
+}
+
+}  // namespace
+
+void startSupervision(Process& process) {
+  static Context* context = nullptr;
+  static const protocol::RunFile* run = nullptr;
+  context = &process.context();
+  if (std::optional<protocol::RunFile> opened = protocol::RunFile::open())
+    run = new protocol::RunFile(std::move(*opened));
+  const Inside inside(context->scheduler());
+  if (run == nullptr || !run->replays()) {
+    context->onViolation = [&process](const protocol::Violation& violation) {
+      endProcess(run, {protocol::Verdict::Violation, process.takeSnapshot(), violation},
+                 "violation: " + violation.message, kViolationStatus);
+    };
+  }
+  if (run == nullptr) return;
+
+  context->setScript(run->script());
+  const auto claimCounters = [] {
+    if (protocol::RunCounters* counters = run->claimCounters()) context->countInto(*counters);
+  };
+  claimCounters();
+  pthread_atfork(nullptr, nullptr, claimCounters);
+  process.onBeginSchedule = [claimCounters] {
+    if (serveSchedules(run->forkServer(), context->scheduler())) claimCounters();
+  };
+  process.beginsAtLoad = !run->replays();
+
+  if (std::getenv(protocol::kSeedVariable) != nullptr) watchForCrashes(*context, *run);
+
+  const auto onHang = [&process] {
+    endProcess(run, {protocol::Verdict::Hang, process.takeSnapshot()}, "hang: nothing can go on",
+               kHangStatus);
+  };
+  // In a replay, this is for what happens at exit, when the engine has finished.
+  context->scheduler().onStall(onHang, context->script().hangTimeout);
+  context->scheduler().excuseStallsWhile([&process] { return waitsForSigquit(process); });
+  if (!run->replays()) context->onLivelock = onHang;
+  context->scheduler().onLossOfControl([told = false](const std::string& why) mutable {
+    if (!std::exchange(told, true)) run->tell({.message = why, .lostControl = true});
+  });
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,12 @@
+// A process's side of being supervised: it takes its script, counts where the supervisor can see, and ends
+// with a notice when it hangs or breaks the protocol.
+#pragma once
+
+#include "mock_hsa/process/process.h"
+
+namespace hsareplay::mock {
+
+// Once for a process. Without a supervisor, a violation is printed and ends the process all the same.
+void startSupervision(Process& process);
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,50 @@
+// ROCr's tool protocol: OnLoad inside the first hsa_init, and OnUnload, in reverse, inside the last
+// shut-down.
+//
+// From the runtime outwards, the table is wrapped by the tools on our own command line, rocprofiler-register,
+// HSA_TOOLS_LIB, and libraries already loaded that export HSA_AMD_TOOL_PRIORITY. ROCr 5.2 knows neither the
+// second nor the last, and in 6.3 a successful registration shuts out all that follow it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mock_hsa/ports/test_port.h"
+#include "mock_hsa/tools/tool_tables.h"
+
+namespace hsareplay::mock {
+
+// Both functions run the tools' code, so they are called from outside the scheduler.
+class ToolLoader {
+ public:
+  explicit ToolLoader(ToolTables& tables) : tables_(tables) {}
+
+  // ROCr skips a tool that does not load, mostly in silence. This says why, and if the tool was asked for on
+  // our own command line, ends the process.
+  void load(bool version6);
+  void unload();
+  // As the program starts, when every library is in the global scope: saves asking each later.
+  void prepare();
+
+  // One that is part of the program. It follows the tools on our own command line.
+  void add(TestPort::OnLoad* onLoad, void (*onUnload)()) { builtIn_.emplace_back(onLoad, onUnload); }
+
+  // The handles of the tools whose OnLoad succeeded, innermost first.
+  const std::vector<void*>& loaded() const { return loaded_; }
+
+ private:
+  struct Tool;
+
+  void start(const Tool& tool, RootTable& table, bool version6, std::vector<std::string>& failed);
+
+  ToolTables& tables_;
+  std::vector<std::pair<TestPort::OnLoad*, void (*)()>> builtIn_;
+  std::vector<std::string> noTools_;
+  std::vector<void*> loaded_;
+  std::vector<void (*)()> unloaders_;
+};
+
+// HSA_TOOLS_LIB is split at spaces, except inside double quotes or after a backslash.
+std::vector<std::string> splitToolList(std::string_view list);
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,17 @@
+hsareplay_target(hsareplay_os STATIC SOURCES *.cpp process/*.cpp text/*.cpp EXCEPT text/fmt_definitions.cpp
+  LINKS nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(hsareplay_os PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(hsareplay_os SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
+target_compile_definitions(hsareplay_os PUBLIC XXH_INLINE_ALL HSAREPLAY_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(hsareplay_os PRIVATE
+  <algorithm> <filesystem> <flatbuffers/flatbuffers.h> <fmt/format.h> <functional> <list> <map> <mutex> <set> <span>
+  <thread> <unordered_map> <x86intrin.h>)
+
+# Libraries that go into other people's processes must not need libfmt.so, and Debian has no libfmt.a. As
+# headers only, fmt would be compiled again in every file.
+if(fmt_VERSION VERSION_GREATER_EQUAL 9 AND fmt_VERSION VERSION_LESS 10)
+  target_sources(hsareplay_os PRIVATE text/fmt_definitions.cpp)
+  target_include_directories(hsareplay_os SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  target_link_libraries(hsareplay_os PUBLIC fmt::fmt-header-only)
+endif()

@@ -1,0 +1,46 @@
+// Where one process's files go: a subfolder of the output folder, named for the process.
+//
+// The hsareplay command also names a roster, a folder in which each process enters itself. The first then
+// writes into the output folder itself, and the command moves its files if others have come.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "os/file.h"
+
+namespace hsareplay::output {
+
+// The folder to write into, and the value of that variable which means that no file is kept.
+inline constexpr const char* kOutputVariable = "HSAREPLAY_OUTPUT";
+inline constexpr std::string_view kNoOutput = "/dev/null";
+
+inline constexpr const char* kRosterVariable = "HSAREPLAY_ROSTER";
+// In a roster: a link to the first process's name. The others have a link of their own name.
+inline constexpr const char* kFirstInRoster = ".first";
+
+// A line on stderr.
+void warn(std::string_view message);
+
+class OutputFolder {
+ public:
+  // Creates it. Throws Error.
+  OutputFolder();
+
+  bool keepsFiles() const { return static_cast<bool>(folder_); }
+
+  // Empty, and open for reading too. All three throw Error.
+  File create(const std::string& name) const;
+  // With no name.
+  File createScratch() const;
+  // Readers see the old file or the new one, never a part.
+  void replace(const std::string& name, const std::function<void(const File&)>& write) const;
+
+  // For what one run of a program leaves to the next.
+  static std::string sharedPath(const std::string& name);
+
+ private:
+  File folder_;
+};
+
+}  // namespace hsareplay::output

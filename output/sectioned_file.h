@@ -1,0 +1,60 @@
+// A file whose parts all grow, and which has counts ahead of them, so that it has to be written anew each
+// time. The parts wait in a scratch file meanwhile. The larger it gets, the less often it is rewritten.
+#pragma once
+
+#include "output/output_folder.h"
+
+namespace hsareplay::output {
+
+class SectionedFile {
+ public:
+  class Section {
+   public:
+    Word lines() const { return lines_; }
+
+   private:
+    friend SectionedFile;
+
+    Word lines_ = 0;
+    std::vector<std::pair<Word, Word>> extents_;  // Offsets and sizes in the scratch file.
+    std::string rest_;
+  };
+
+  class Writer {
+   public:
+    void text(std::string_view text);
+    void section(const Section& section);
+
+   private:
+    friend SectionedFile;
+    Writer(const File& scratch, const File& file) : scratch_(scratch), file_(file) {}
+
+    const File& scratch_;
+    const File& file_;
+    Word size_ = 0;
+  };
+
+  // Throws Error.
+  SectionedFile(const OutputFolder& folder, std::string name)
+      : folder_(folder), name_(std::move(name)), scratch_(folder.createScratch()) {}
+
+  // The line break is added.
+  void addLine(Section& section, std::string_view line);
+  // Something else that goes into it has changed.
+  void touch() { isStale_ = true; }
+
+  // Returns whether it was left for later, which it is not if `now`.
+  bool flush(bool now, const std::function<void(Writer&)>& write);
+
+ private:
+  void fail(const std::exception& error);
+
+  const OutputFolder& folder_;
+  const std::string name_;
+  File scratch_;  // Closed after a failure.
+  Word scratchBytes_ = 0;
+  bool isStale_ = true;
+  Word flushesLeftOut_ = 0;
+};
+
+}  // namespace hsareplay::output

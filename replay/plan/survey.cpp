@@ -1,0 +1,206 @@
+#include "replay/plan/survey.h"
+
+#include <fmt/core.h>
+
+#include "diagnosis/recorded/trace_snapshot.h"
+#include "os/error.h"
+#include "replay/plan/durations.h"
+#include "trace/format/pointees.h"
+
+namespace hsareplay::replay {
+namespace {
+
+using namespace trace;
+
+class Surveyor {
+ public:
+  Surveyor(const TraceSource& source, const ReplayOptions& options) : source_(source) {
+    survey_.options = options;
+    if (options.recordedKernels) survey_.contents = ContentStore(fb::Contents::ANY);
+  }
+
+  Survey run() && {
+    Summarizer summarizer(source_);
+    const bool isTimed = has(summarizer.header().contents, fb::Contents::KernelTimes);
+    TraceView view = survey_.view();
+    while (const std::optional<NestedEvent> nested = summarizer.next()) {
+      if (isTimed) durations_.observe(*nested);
+      if (!survey_.options.recordedTool) {
+        if (TraceView::isProgramsOwn(*nested)) observe(*nested);
+      } else if (const std::optional<NestedEvent> seen = view.see(*nested)) {
+        observe(*seen);
+      }
+    }
+    survey_.summary = std::move(summarizer).finish();
+    survey_.durations = std::move(durations_).finish();
+    checkLimits();
+    for (const CallInFlight& open : survey_.summary.inFlight) {
+      if (!open.pollResult) survey_.longCalls[open.call.id].packets = packetsIn(open.call);
+    }
+    for (const auto& [entry, hash] : imageHashes_) {
+      if (ContentStore::Blob image = survey_.contents.find(hash)) survey_.images[entry] = std::move(image);
+    }
+    survey_.diedOfQueueError = inQueueError_ && !survey_.summary.complete && !survey_.summary.isStuck();
+    survey_.declinedFaults = hadFault_ && !tookFault_;
+    if (survey_.summary.isStuck() || !survey_.deviceErrors.empty()) surveyDevice();
+    return std::move(survey_);
+  }
+
+ private:
+  struct PacketCount {
+    EventId call{};
+    std::uint32_t packets = 0;
+  };
+
+  void checkLimits() const {
+    constexpr Word kLongestGap = Word{1} << 24;
+    if (longestGap_ > kLongestGap)
+      throw Error(fmt::format("{} cannot be replayed: it lacks more than {} packets in a row", source_.name(),
+                              kLongestGap));
+    if (!survey_.options.recordedKernels) return;
+    const fb::HeaderT& header = survey_.summary.header;
+    if (!has(header.contents, fb::Contents::Code) || !has(header.contents, fb::Contents::Kernargs))
+      throw Error(
+          "--kernels recorded: this trace lacks code or arguments; record it with --with code,kernargs,data");
+    if (header.first_event > 0)
+      throw Error("--kernels recorded: this trace lacks its front, and so what its kernels work on");
+  }
+
+  void surveyDevice() {
+    // The first stops a queue, or the process. No job survives many.
+    constexpr std::size_t kMostTraced = 1024;
+    std::size_t traced = 0;
+    const diagnosis::RecordedState state(
+        source_, [&](const diagnosis::RecordedState& then, EventId event, const fb::DeviceError& error) {
+          if (++traced <= kMostTraced)
+            survey_.deviceErrors[event] = diagnosis::inferFaultedDispatch(then, error);
+        });
+    if (survey_.summary.isStuck()) surveyEnd(state);
+    for (const auto& [event, dispatch] : survey_.deviceErrors) {
+      if (!dispatch) continue;
+      for (const EventId held :
+           {dispatch->packet.event, dispatch->packet.original.value_or(dispatch->packet.event)})
+        survey_.holds.byEvent[held] = true;
+    }
+  }
+
+  void surveyEnd(const diagnosis::RecordedState& state) {
+    survey_.holds = diagnosis::inferHolds(state, survey_.summary);
+    for (const diagnosis::UnseenSlots::Slot& slot : state.unseen) {
+      if (slot.state != protocol::HangSnapshot::Work::State::Unpublished)
+        survey_.unseenPackets[slot.event] = slot.state == protocol::HangSnapshot::Work::State::Behind;
+    }
+    if (!survey_.options.recordedTool) return;
+    for (const auto& [handle, queue] : state.queues) {
+      if (queue.isRewritten) survey_.rewrittenQueues.insert(handle);
+    }
+    std::ranges::copy_if(diagnosis::stuckThreads(state, survey_.summary),
+                         std::back_inserter(survey_.threadsInTool),
+                         [](const protocol::HangSnapshot::Thread& thread) { return thread.inTool; });
+  }
+
+  std::uint32_t packetsIn(const OpenCall& call) {
+    const PacketCount& count = packetCounts_[call.thread];
+    return count.call == call.id ? count.packets : 0;
+  }
+
+  [[gnu::always_inline]] void observe(const NestedEvent& nested) {
+    const Event& event = nested.event;
+    survey_.endsInMachine = false;
+    if (event.kind == Kind::Enter && !survey_.functions[indexOf(event.function)])
+      survey_.functions.set(indexOf(event.function));
+    if (event.kind == Kind::Return && nested.entry != nullptr) {
+      if (number(nested.id) - number(nested.entry->id) >= Survey::kLookAhead)
+        survey_.longCalls[nested.entry->id] = {true,
+                                               nested.id,
+                                               resultOf(event),
+                                               {event.data.begin(), event.data.end()},
+                                               packetsIn(*nested.entry)};
+      if (!event.data.empty()) noteCodeSource(event, nested.entry->id);
+    } else if (event.kind == Kind::Packet && nested.parent != nullptr) {
+      PacketCount& count = packetCounts_[event.thread];
+      count = {nested.parent->id, packetsIn(*nested.parent) + 1};
+    } else if (event.kind == Kind::Detail) {
+      observeDetail(nested);
+    } else if (event.kind == Kind::CallbackReturn) {
+      const CallbackKind kind = describe(event.function).callback()->callback;
+      if (kind == CallbackKind::QueueError) inQueueError_ = false;
+      if (kind == CallbackKind::SystemEvent && resultOf(event) == 0) tookFault_ = true;
+    }
+  }
+
+  void observeDetail(const NestedEvent& nested) {
+    const Event& event = nested.event;
+    survey_.endsInMachine = factOf<fb::Entity>(event) != nullptr;
+    if (const auto* queue = factOf<fb::QueueInfo>(event)) survey_.gpusInUse.insert(queue->agent());
+    if (const auto* missed = factOf<fb::MissedPackets>(event))
+      longestGap_ = std::max(longestGap_, missed->count());
+    if (const auto* code = factOf<fb::CodeObject>(event)) noteCode(unpack(*code));
+    if (factOf<fb::ThreadEnd>(event) != nullptr) packetCounts_.erase(event.thread);
+    noteContent(event);
+    noteError(nested);
+  }
+
+  void noteError(const NestedEvent& nested) {
+    const auto* error = factOf<fb::DeviceError>(nested.event);
+    if (error == nullptr) return;
+    survey_.deviceErrors[nested.id].reset();
+    (error->status() != 0 ? inQueueError_ : hadFault_) = true;
+  }
+
+  void noteContent(const Event& event) {
+    try {
+      survey_.contents.observe(event);
+    } catch (const Error& error) {
+      throw Error(source_.name() + " cannot be replayed: " + error.what());
+    }
+    const auto* content = factOf<fb::Content>(event);
+    if (content != nullptr && content->kind() == fb::Contents::Code &&
+        sourceByBase_.contains(content->address()))
+      imageHashes_[sourceByBase_[content->address()]] = ContentStore::hashIn(content->hash());
+  }
+
+  void noteCodeSource(const Event& event, EventId entry) {
+    const Function& function = describe(event.function);
+    if (function.arity == 0) return;
+    const Type type = function.params().back().type;
+    if (function.params().back().lifetime == Lifetime::Created &&
+        (type == Type::Reader || type == Type::CodeObject))
+      sources_[{type == Type::Reader,
+                elementOf(Pointees::outputs(function, event.data)[function.arity - 1], type)}] = entry;
+  }
+
+  // Code that is loaded for several GPUs has the same symbols each time.
+  void noteCode(fb::CodeObjectT code) {
+    const auto source = sources_.find({code.from_reader, code.source});
+    if (source == sources_.end()) return;
+    sourceByBase_[code.load_base] = source->second;
+    const auto known = survey_.code.find(source->second);
+    if (known == survey_.code.end()) {
+      survey_.code[source->second] = std::move(code);
+    } else if (known->second.loaded == code.loaded && code.part == known->second.part + 1) {
+      known->second.part = code.part;
+      std::ranges::move(code.symbols, std::back_inserter(known->second.symbols));
+    }
+  }
+
+  const TraceSource& source_;
+  Survey survey_;
+  PerThread<PacketCount> packetCounts_;
+  std::map<std::pair<bool, Word>, EventId> sources_;
+  std::map<Word, EventId> sourceByBase_;
+  DurationFinder durations_;
+  std::map<EventId, ContentHash> imageHashes_;
+  Word longestGap_ = 0;
+  bool inQueueError_ = false;
+  bool hadFault_ = false;
+  bool tookFault_ = false;
+};
+
+}  // namespace
+
+Survey survey(const TraceSource& source, const ReplayOptions& options) {
+  return Surveyor(source, options).run();
+}
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,79 @@
+// A first pass over the trace, for what replay has to know before it gets there. It also finds any damage
+// before anything has run.
+#pragma once
+
+#include <set>
+
+#include "diagnosis/recorded/faulted_dispatch.h"
+#include "diagnosis/recorded/stuck_device.h"
+#include "replay/options.h"
+#include "trace/format/contents.h"
+#include "trace/state/summary.h"
+
+namespace hsareplay::replay {
+
+using trace::EventId;
+
+// How a call ended.
+struct Outcome {
+  bool returned = false;
+  EventId event{};
+  Word result = 0;
+  Buffer outputs;
+  std::uint32_t packets = 0;      // That were captured inside it.
+  std::optional<Word> ordinal{};  // Of the signal or queue that it created.
+};
+
+struct Survey {
+  // Replay looks this many events ahead for a call's return. The survey has those that lie further.
+  static constexpr std::uint64_t kLookAhead = std::uint64_t{1} << 14;
+
+  trace::Summary summary;
+  // By entry: long calls, and those that never returned.
+  std::map<EventId, Outcome> longCalls;
+  // By the entry that made its reader: a program hands over its code before anyone has seen its symbols.
+  std::map<EventId, fb::CodeObjectT> code;
+  // Likewise, where the trace has the code itself.
+  std::map<EventId, trace::ContentStore::Blob> images;
+  trace::ContentStore contents{fb::Contents::Code};
+  // Measured times, by the event of each packet or copy, in order.
+  std::vector<std::pair<EventId, Nanoseconds>> durations;
+  bool endsInMachine = false;  // While that was being described, so there is nothing to replay it on.
+  // What a real machine has to offer.
+  std::bitset<kFunctionIdLimit> functions;
+  std::set<Word> gpusInUse;
+  diagnosis::Holds holds;
+  // By each device error's event. The dispatch is among the holds.
+  std::map<EventId, std::optional<diagnosis::FaultedDispatch>> deviceErrors;
+  // What the program's own callbacks made of those.
+  bool diedOfQueueError = false;
+  bool declinedFaults = false;
+  // Of a recording that ends stuck, in the runtime's view.
+  std::set<Word> rewrittenQueues;
+  std::map<EventId, bool> unseenPackets;  // By their last samples: whether the doorbell had been rung.
+  std::vector<protocol::HangSnapshot::Thread> threadsInTool;
+
+  ReplayOptions options;
+
+  // 0 if it was not measured.
+  Nanoseconds durationOf(EventId event) const {
+    const auto found =
+        std::ranges::lower_bound(durations, event, {}, &decltype(durations)::value_type::first);
+    return found != durations.end() && found->first == event ? found->second : 0;
+  }
+
+  // A burst's packets get no treatment of their own.
+  bool allowsBursts() const {
+    return options.foldsBursts && !options.recordedTool && holds.byEvent.empty() && durations.empty();
+  }
+
+  trace::TraceView view() const {
+    return trace::TraceView(options.recordedTool ? trace::TraceView::Of::Runtime
+                                                 : trace::TraceView::Of::Program);
+  }
+};
+
+// Throws Error.
+Survey survey(const trace::TraceSource& source, const ReplayOptions& options);
+
+}  // namespace hsareplay::replay

@@ -1,0 +1,60 @@
+// What the players of all threads share.
+#pragma once
+
+#include "replay/backend.h"
+#include "replay/play/stand_in_memory.h"
+#include "replay/play/step_board.h"
+#include "replay/real/real_machine.h"
+
+namespace hsareplay::replay {
+
+// Thrown by a player, and ends the replay.
+struct Mismatch {
+  EventId entry{};
+  EventId event{};  // The one that holds the recorded value.
+  ThreadId thread{};
+  FunctionId function = FunctionId::None;
+  std::string field;
+  std::string recorded;
+  std::string replayed;
+};
+
+inline Mismatch mismatchAt(const Step& step, std::string field, std::string recorded, std::string replayed) {
+  return {step.event,         step.outcome.returned ? step.outcome.event : step.event,
+          step.thread,        step.function,
+          std::move(field),   std::move(recorded),
+          std::move(replayed)};
+}
+
+struct ReplaySession {
+  Backend backend;
+  const Survey& survey;
+  StepBoard& board;
+  StandInMemory memory{};
+  std::optional<RealMachine> real{};
+  std::atomic<std::uint64_t> dispatches{0};
+  std::atomic<std::uint64_t> comparedResults{0};
+  std::atomic<std::uint64_t> unsafePackets{0};
+  std::atomic<std::uint64_t> suppliedValues{0};
+  // A step that the recording was stuck in, and that replay got past.
+  std::atomic<const Step*> escaped{nullptr};
+
+  std::mutex mutex{};
+  // The runtime may refer to code for as long as it likes.
+  std::list<Buffer> code{};
+  // By the runtime's numbers for them: the recorded thread that each stands for.
+  std::map<std::uint32_t, ThreadId> players{};
+  // Once the recorded handler thread is in one that it never left.
+  struct Callback {
+    ThreadId thread{};
+    trace::Origin origin{};
+  };
+  std::optional<Callback> stuckCallback{};
+
+  // The live value for a place in a step's arguments.
+  Word liveValueOf(const Patch& patch) {
+    return patch.object ? patch.object->live + patch.amount : memory.scratch(patch.amount);
+  }
+};
+
+}  // namespace hsareplay::replay

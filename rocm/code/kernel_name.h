@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+namespace hsareplay::inline rocm {
+
+// Without the ".kd" of its descriptor's symbol.
+std::string_view kernelNameOf(std::string_view symbol);
+
+// A shell pattern or the name itself, against a kernel's symbol, its demangled name, or that without its
+// result type, template arguments and parameters.
+class KernelName {
+ public:
+  explicit KernelName(std::string_view symbol);
+
+  bool matches(const std::string& pattern) const;
+
+  // Without patterns, for a name that a profiler printed.
+  bool is(const std::string& name) const;
+
+ private:
+  std::array<std::string, 3> spellings_;
+};
+
+}  // namespace hsareplay::inline rocm

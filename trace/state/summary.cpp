@@ -1,0 +1,166 @@
+#include "trace/state/summary.h"
+
+#include <fmt/core.h>
+
+#include "rocm/aql.h"
+
+namespace hsareplay::trace {
+namespace {
+
+// A thread that has not polled for this long has gone on to something else.
+constexpr Nanoseconds kPollRunEndsAfter = 1'500'000'000;
+
+// A loop over more objects than this is known by its first ones.
+constexpr std::size_t kMaxPollsPerThread = 64;
+
+}  // namespace
+
+void Summarizer::observe(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  ++summary_.events;
+  summary_.duration = event.time;
+  summary_.names.observe(event);
+  meter_.observe(event);
+  switch (event.kind) {
+    case Kind::Enter:
+    case Kind::Return:
+    case Kind::Repeat: observeCall(nested); break;
+    case Kind::Packet: observePacket(event); break;
+    case Kind::Detail: observeDetail(event); break;
+    default: break;
+  }
+}
+
+Summarizer::Poll* Summarizer::findPoll(Thread& thread, FunctionId function, Word object) {
+  for (Poll& poll : std::span(thread.polls).first(thread.pollCount)) {
+    if (poll.call.function == function && poll.call.args[0] == object) return &poll;
+  }
+  return nullptr;
+}
+
+inline void Summarizer::observeCall(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  const Role role = describe(event.function).role;
+  Thread& thread = threads_[event.thread];
+  if (!std::exchange(thread.called, true)) ++summary_.threads;
+
+  if (event.kind == Kind::Repeat) {
+    summary_.calls += event.words[0];
+    Poll* poll = findPoll(thread, event.function, event.words[kRepeatPrefix]);
+    // Its first call has been cut off with the trace's front.
+    if (poll == nullptr && reader_.header().first_event > 0 && thread.pollCount == thread.polls.size() &&
+        thread.pollCount < kMaxPollsPerThread) {
+      poll = &thread.polls.emplace_back(Poll{{nested.id,
+                                              Kind::Enter,
+                                              event.origin,
+                                              event.tap,
+                                              event.function,
+                                              event.thread,
+                                              event.time,
+                                              {},
+                                              {event.data.begin(), event.data.end()}},
+                                             event.words[2],
+                                             1});
+      std::ranges::copy(event.words.subspan(kRepeatPrefix), poll->call.args.begin());
+      ++thread.pollCount;
+    }
+    if (poll != nullptr && poll->result == event.words[2]) {
+      poll->times += event.words[0];
+      poll->lastTime = event.words[1];
+    }
+    return;
+  }
+  // A call that a tool passes on crosses both taps.
+  if (event.kind == Kind::Enter && (event.tap == Tap::Upper || event.origin == Origin::Tool)) {
+    ++summary_.calls;
+    summary_.copies += static_cast<std::uint64_t>(role == Role::Copy && event.tap == Tap::Upper);
+  }
+  if (isProgress(role)) {
+    thread.pollCount = 0;
+  } else if (isPoll(role) && nested.entry != nullptr) {
+    Poll* poll = findPoll(thread, event.function, nested.entry->args[0]);
+    if (poll == nullptr) {
+      if (thread.pollCount == kMaxPollsPerThread) return;
+      if (thread.pollCount == thread.polls.size()) thread.polls.emplace_back();
+      poll = &thread.polls[thread.pollCount++];
+      poll->times = 0;
+    }
+    poll->times = poll->result == resultOf(event) ? poll->times + 1 : 1;
+    const OpenCall& entry = *nested.entry;
+    poll->call.begin({entry.kind, entry.origin, entry.tap, entry.function, entry.thread, entry.time,
+                      std::span(entry.args).first(describe(entry.function).arity), entry.inputs},
+                     entry.id);
+    poll->result = resultOf(event);
+    poll->lastTime = event.time;
+  }
+}
+
+void Summarizer::observePacket(const Event& event) {
+  if (event.tap == Tap::Lower) return;
+  ++summary_.packets;
+  const AqlPacket packet = packetOf(event);
+  if (!packet.isDispatch()) return;
+  ++summary_.dispatches;
+  const Word object = packet.words[AqlPacket::kKernelObject];
+  if (object == lastKernel_.first && lastKernel_.second != nullptr)
+    return static_cast<void>(++*lastKernel_.second);
+  std::uint64_t*& count = countByKernelObject_[object];
+  if (count == nullptr) {
+    const std::string* name = summary_.names.kernelAt(object);
+    count = &summary_.dispatchesByKernel[name != nullptr ? *name : fmt::format("{:#x}", object)];
+  }
+  ++*count;
+  lastKernel_ = {object, count};
+}
+
+void Summarizer::observeDetail(const Event& event) {
+  summary_.machine.observe(event);
+  if (factOf<fb::CodeObject>(event) != nullptr) {
+    countByKernelObject_.clear();
+    lastKernel_ = {};
+  }
+  if (factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
+  if (const auto* missed = factOf<fb::MissedPackets>(event)) summary_.missedPackets += missed->count();
+  if (factOf<fb::Exiting>(event) != nullptr) exiting_ = true;
+  if (factOf<fb::Wrapped>(event) != nullptr) summary_.hasLowerTap = true;
+}
+
+void Summarizer::addTrailingPolls() {
+  for (auto& [id, thread] : threads_) {
+    for (const Poll& poll : std::span(thread.polls).first(thread.pollCount)) {
+      if (poll.times < 2 || poll.lastTime + kPollRunEndsAfter < summary_.duration) continue;
+      // The end of the trace may have caught the thread inside one more of them.
+      std::erase_if(summary_.inFlight, [&](const CallInFlight& open) {
+        return open.call.thread == poll.call.thread && open.call.function == poll.call.function &&
+               open.call.args[0] == poll.call.args[0];
+      });
+      summary_.inFlight.push_back({poll.call, poll.result});
+    }
+  }
+}
+
+Summary Summarizer::finish() && {
+  while (next()) {
+  }
+  summary_.formatVersion = reader_.formatVersion();
+  summary_.header = reader_.header();
+  summary_.withoutProgress = meter_.withoutProgress();
+  summary_.active = meter_.isActive();
+  summary_.ending = reader_.ending();
+  for (OpenCall& call : stacks_.open()) {
+    if (call.kind == Kind::CallbackEnter) summary_.openCallbacks.push_back(call.id);
+    if (call.kind == Kind::Enter) summary_.inFlight.push_back({std::move(call), std::nullopt});
+  }
+
+  const fb::Reason reason = summary_.ending ? summary_.ending->reason : fb::Reason::Stopped;
+  // Of a process that was not the recorder's child, only its own word is known. It may have been killed
+  // while it was stuck in an exit handler.
+  const bool unobserved = reason == fb::Reason::Ended || reason == fb::Reason::RecorderLost;
+  summary_.complete = reason == fb::Reason::Exited || reason == fb::Reason::Replaced ||
+                      (unobserved && exiting_ && summary_.withoutProgress < Summary::kStuckAfter);
+  if (!summary_.complete) addTrailingPolls();
+  std::ranges::stable_sort(summary_.inFlight, {}, [](const CallInFlight& open) { return open.call.thread; });
+  return std::move(summary_);
+}
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,138 @@
+#include "trace/text/event_fields.h"
+
+#include "rocm/api/attributes.h"
+#include "rocm/api/value_text.h"
+#include "rocm/aql.h"
+#include "trace/format/pointees.h"
+
+namespace hsareplay::trace {
+namespace {
+
+std::string_view attributeName(const Function& function, std::size_t param, Word id) {
+  for (const Param& output : function.params()) {
+    if (output.form != Form::Attribute || output.lengthParam != param) continue;
+    if (const AttributeInfo* info = findAttribute(output.domain, id)) return info->name;
+  }
+  return {};
+}
+
+Field listField(std::string_view name, Type type, Bytes elements) {
+  return {.name = name, .type = type, .elements = elements, .isList = true};
+}
+
+void addPacket(std::vector<Field>& fields, const Event& event) {
+  const AqlPacket packet = packetOf(event);
+  const Bytes bytes = bytesOf(event.words.last(kPacketWords));
+  fields.push_back(
+      {.name = "type", .type = Type::U8, .value = packet.words[0] & 0xff, .label = packet.typeName()});
+  fields.push_back({"header", Type::Flags32, packet.header()});
+  if (packet.isDispatch()) {
+    fields.push_back({"kernel_object", Type::Address, packet.words[AqlPacket::kKernelObject]});
+    fields.push_back(listField("grid", Type::U32, bytes.subspan(12, 12)));
+    fields.push_back(listField("workgroup", Type::U16, bytes.subspan(4, 6)));
+    fields.push_back({"private_size", Type::U32, elementOf(bytes.subspan(24), Type::U32)});
+    fields.push_back({"group_size", Type::U32, elementOf(bytes.subspan(28), Type::U32)});
+    fields.push_back({"kernarg", Type::Address, packet.words[AqlPacket::kKernarg]});
+  } else if (packet.isBarrierValue()) {
+    fields.push_back({"signal", Type::Signal, packet.dependencies()[0]});
+    fields.push_back({"mask", Type::Flags64, asWord(packet.mask())});
+    fields.push_back({"condition", Type::Condition, static_cast<Word>(packet.condition())});
+    fields.push_back({"value", Type::I64, asWord(packet.operand())});
+  } else if (packet.type() == PacketType::Vendor) {
+    fields.push_back({"format", Type::U8, packet.vendorFormat()});
+  } else if (std::span used = packet.dependencies(); !used.empty()) {
+    while (!used.empty() && used.back() == 0) used = used.first(used.size() - 1);
+    fields.push_back(listField("dependencies", Type::Signal, bytes.subspan(sizeof(Word), used.size_bytes())));
+  }
+  fields.push_back({"completion", Type::Signal, packet.completion()});
+}
+
+}  // namespace
+
+std::vector<Field> argumentsOf(const Function& function, std::span<const Word> args, Bytes inputs) {
+  const Pointees pointees = Pointees::inputs(function, inputs);
+  std::vector<Field> fields;
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.form != Form::Value && args[i] == 0) {
+      fields.push_back({param.name, Type::Opaque, 0});
+    } else if (param.isInput()) {
+      const bool isList = param.lengthParam != Param::kNone || param.perGroupMember;
+      fields.push_back({.name = param.name, .type = param.type, .elements = pointees[i], .isList = isList});
+    } else if (!param.isOutput()) {
+      fields.push_back({.name = param.name,
+                        .type = param.type,
+                        .value = args[i],
+                        .label = attributeName(function, i, args[i])});
+    }
+  }
+  return fields;
+}
+
+std::vector<Field> outputsOf(const Function& function, std::span<const Word> args, Bytes outputs) {
+  const Pointees pointees = Pointees::outputs(function, outputs);
+  std::vector<Field> fields;
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (pointees[i].empty()) continue;
+    Field field = param.form == Form::Attribute
+                      ? attributeField(param.domain, args[param.lengthParam], pointees[i])
+                      : Field{.type = param.type, .elements = pointees[i]};
+    field.name = param.name;
+    fields.push_back(field);
+  }
+  return fields;
+}
+
+std::vector<Field> callbackArgumentsOf(const Event& event) {
+  const CallbackSignature signature = signatureOf(describe(event.function).callback()->callback);
+  std::vector<Field> fields;
+  for (std::size_t i = 0; i < signature.arity; ++i) {
+    const Type type = signature.params[i];
+    const std::string_view name = isHandle(type) ? nameOf(type) : type == Type::Status ? "status" : "value";
+    fields.push_back({name, type, event.words[1 + i]});
+  }
+  if (!event.data.empty()) fields.push_back(listField("event", Type::Flags64, event.data));
+  return fields;
+}
+
+std::vector<Field> fieldsOf(const Event& event) {
+  const std::span words = event.words;
+  std::vector<Field> fields;
+  switch (event.kind) {
+    case Kind::SignalSample: return {{"signal", Type::Signal, words[0]}, {"value", Type::I64, words[1]}};
+    case Kind::QueueSample:
+      return {{"queue", Type::Queue, words[0]},
+              {"read_index", Type::U64, words[1]},
+              {"write_index", Type::U64, words[2]}};
+    case Kind::Packet:
+    case Kind::Rewrite:
+    case Kind::SlotSample:
+      fields = {{"queue", Type::Queue, words[0]}, {"index", Type::U64, words[1]}};
+      if (event.kind == Kind::Rewrite) fields.push_back({"position", Type::U64, words[2]});
+      addPacket(fields, event);
+      break;
+    default: break;
+  }
+  return fields;
+}
+
+Field attributeField(Domain domain, Word id, Bytes value) {
+  const AttributeInfo* info = findAttribute(domain, id);
+  if (info == nullptr) return listField({}, Type::U8, value);
+  return {.name = info->name, .type = info->type, .elements = value};
+}
+
+std::string_view nameOf(Kind kind) {
+  constexpr std::string_view kNames[] = {"enter",          "return",          "repeat",        "packet",
+                                         "callback_enter", "callback_return", "signal_sample", "queue_sample",
+                                         "sweep",          "detail",          "rewrite",       "slot_sample"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+std::string_view nameOf(Origin origin) {
+  constexpr std::string_view kNames[] = {"program", "tool", "runtime"};
+  return kNames[static_cast<std::size_t>(origin)];
+}
+
+}  // namespace hsareplay::trace

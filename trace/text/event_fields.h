@@ -1,0 +1,31 @@
+// An event taken apart into named, typed fields. The text and JSON forms are two ways to print these.
+#pragma once
+
+#include "trace/format/nested_events.h"
+
+namespace hsareplay::trace {
+
+struct Field {
+  std::string_view name{};
+  Type type = Type::Void;
+  Word value = 0;
+  std::optional<Bytes> elements{};  // Instead of the value, for what a pointer pointed to.
+  bool isList = false;              // Even when it has one element.
+  std::string_view label{};         // The value's name, if it has one.
+};
+
+// A call's arguments, without its output pointers.
+std::vector<Field> argumentsOf(const Function& function, std::span<const Word> args, Bytes inputs);
+std::vector<Field> outputsOf(const Function& function, std::span<const Word> args, Bytes outputs);
+std::vector<Field> callbackArgumentsOf(const Event& event);
+
+// Of a packet or a sample. The fields may point into the event.
+std::vector<Field> fieldsOf(const Event& event);
+
+// An attribute's value; in bytes if the attribute is unknown.
+Field attributeField(Domain domain, Word id, Bytes value);
+
+std::string_view nameOf(Kind kind);
+std::string_view nameOf(Origin origin);
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,14 @@
+// A trace's header, events and ending as JSON, one object each. docs/trace-format.md lists the keys.
+#pragma once
+
+#include "os/text/json.h"
+#include "trace/format/nested_events.h"
+#include "trace/state/handle_names.h"
+
+namespace hsareplay::trace {
+
+Json headerJson(const fb::HeaderT& header);
+Json eventJson(const NestedEvent& nested, const HandleNames& names);
+Json endingJson(const fb::EndingT& ending);
+
+}  // namespace hsareplay::trace

@@ -1,0 +1,17 @@
+// Events as lines for a person.
+#pragma once
+
+#include "trace/format/nested_events.h"
+#include "trace/state/handle_names.h"
+
+namespace hsareplay::trace {
+
+// "hsa_signal_store_relaxed(signal=signal#3, value=1)"
+std::string callText(const OpenCall& call, const HandleNames& names);
+
+// What the event says, without its number, time and thread. Some details take several lines.
+std::string eventText(const NestedEvent& nested, const HandleNames& names);
+
+std::string endingText(const fb::EndingT& ending);
+
+}  // namespace hsareplay::trace
