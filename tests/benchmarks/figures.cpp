@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "tests/benchmarks/measure.h"
+#include "tests/benchmarks/table.h"
 #include "tests/hangs/catalogue.h"
 #include "trace/format/trace_source.h"
 
@@ -19,9 +19,7 @@ using Values = std::vector<double>;
 
 class Figures {
  public:
-  explicit Figures(int rounds) : rounds_(rounds) {}
-
-  bool allAreMet() const { return allAreMet_; }
+  Figures(FigureTable& table, int rounds) : table_(table), rounds_(rounds) {}
 
   void calls() {
     const Strings program = onRocr({benchmark("call_costs"), "--benchmark_format=json"});
@@ -29,7 +27,7 @@ class Figures {
       const nlohmann::json runs = nlohmann::json::parse(measure(command).out)["benchmarks"];
       return Values{runs[0]["cpu_time"], runs[1]["cpu_time"], runs[2]["cpu_time"]};
     };
-    const Values added = mediansOf(rounds_, [&] {
+    const auto added = sample(rounds_, [&] {
       const Values plain = nanoseconds(program);
       const Values recorded = nanoseconds(recording(program));
       expectWhole();
@@ -37,14 +35,14 @@ class Figures {
           nanoseconds(Strings{HSAREPLAY_SOURCE_DIR "/tests/benchmarks/with_lttng", folder_.path()} + program);
       return Values{recorded[0] - plain[0], recorded[1] - plain[1], lttng[0] - plain[0], plain[2]};
     });
-    ratio("Added CPU time per call, against LTTng-UST", added[0], added[2], "ns", 0.2);
-    ratio("The same on 2 threads at once, against 1", added[1], added[0], "ns", 1.3);
-    ratio("Two fenced clock readings alone, against LTTng-UST", added[3], added[2], "ns", kNoGoal);
+    table_.ratio("Added CPU time per call, against LTTng-UST", added[0], added[2], "ns", atMost(0.2));
+    table_.ratio("The same on 2 threads at once, against 1", added[1], added[0], "ns", atMost(1.3));
+    table_.ratio("Two fenced clock readings alone, against LTTng-UST", added[3], added[2], "ns");
   }
 
   void launches() {
     const Strings program = hipLaunches(kMillion, 0);
-    const Values m = mediansOf(rounds_, [&] {
+    const auto m = sample(rounds_, [&] {
       const Cost plain = measure(program);
       const Cost recorded = measure(recording(program));
       const double events = expectWhole()["events"];
@@ -58,19 +56,21 @@ class Figures {
                     measure(hsareplay({"replay", traces_})).seconds,
                     plain.seconds};
     });
-    ratio("The launching thread's CPU time per HIP launch, against not recorded", m[0], m[1], "µs", 1.25);
-    ratio("The writer's throughput on one core, against the launch loop's rate", m[2], m[3], "M events/s",
-          -2);
-    amount("Trace size per launch", m[4], "bytes", 20);
-    ratio("Replay of 1,000,000 launches, against the program's own run", m[5], m[6], "s", 0.5);
+    table_.ratio("The launching thread's CPU time per HIP launch, against not recorded", m[0], m[1], "µs",
+                 atMost(1.25));
+    table_.ratio("The writer's throughput on one core, against the launch loop's rate", m[2], m[3],
+                 "M events/s", atLeast(2));
+    table_.amount("Trace size per launch", m[4], "bytes", atMost(20));
+    table_.ratio("Replay of 1,000,000 launches, against the program's own run", m[5], m[6], "s", atMost(0.5));
   }
 
   void wholeRun() {
     const Strings program = hipLaunches(100'000, 50);
-    const Values m = mediansOf(
+    const auto m = sample(
         rounds_, [&] { return Values{measure(recording(program)).seconds, measure(program).seconds}; });
     expectWhole();
-    ratio("A whole run with 50 µs of host work per launch, against not recorded", m[0], m[1], "s", 1.02);
+    table_.ratio("A whole run with 50 µs of host work per launch, against not recorded", m[0], m[1], "s",
+                 atMost(1.02));
   }
 
   void agent() {
@@ -79,7 +79,7 @@ class Figures {
     const Strings traced = Strings{"env", "HSA_TOOLS_LIB=" + built("lib/hsareplay/libhsareplay-trace.so"),
                                    "HSAREPLAY_OUTPUT=" + traces_} +
                            program;
-    const Values m = mediansOf(rounds_, [&] {
+    const auto m = sample(rounds_, [&] {
       const auto microseconds = [](const Strings& command) {
         const Cost cost = measure(command);
         Values all{figureIn(cost, "thread"), figureIn(cost, "loop"), cost.seconds};
@@ -94,25 +94,26 @@ class Figures {
         added.insert(added.end(), {agent[i] - plain[i], recorder[i] - plain[i]});
       return added;
     });
-    ratio("The trace agent's added CPU time per launch on the launching thread, against the recorder's", m[0],
-          m[1], "µs", 5);
-    ratio("The same in real time", m[2], m[3], "µs", 5);
-    ratio("The same until the process has ended and all files are written", m[4], m[5], "µs", kNoGoal);
+    table_.ratio(
+        "The trace agent's added CPU time per launch on the launching thread, against the recorder's", m[0],
+        m[1], "µs", atMost(5));
+    table_.ratio("The same in real time", m[2], m[3], "µs", atMost(5));
+    table_.ratio("The same until the process has ended and all files are written", m[4], m[5], "µs");
   }
 
   // All rounds at once.
   void polling() {
     std::vector<std::future<double>> sizes(rounds_);
     for (std::future<double>& size : sizes) {
-      size = std::async(std::launch::async, [] {
-        const Figures own(1);
+      size = std::async(std::launch::async, [this] {
+        const Figures own(table_, 1);
         measure(own.recording(loads({"poll", "60"})));
         return own.traceBytes() / 1000;
       });
     }
-    amount("A minute of polling one signal",
-           mediansOf(rounds_, [&, next = sizes.begin()]() mutable { return Values{next++->get()}; })[0], "KB",
-           100);
+    table_.amount("A minute of polling one signal",
+                  sample(rounds_, [&, next = sizes.begin()]() mutable { return Values{next++->get()}; })[0],
+                  "KB", 100);
   }
 
   // The recorder's own is counted whole, though the rings are in both processes.
@@ -125,26 +126,26 @@ class Figures {
       const double rings = 2.1 * std::stod(threads);
       return recorder + std::max(recorded.megabytes - measure(program).megabytes - rings, 0.0);
     };
-    const Values m = mediansOf(rounds_, [&] { return Values{added("1"), added("33")}; });
-    amount("Memory that recording adds, with one thread", m[0], "MB", 36);
-    amount("Memory that it adds for each further thread", (m[1] - m[0]) / 32, "MB", 4);
+    const auto m = sample(rounds_, [&] { return Values{added("1"), added("33")}; });
+    table_.amount("Memory that recording adds, with one thread", m[0], "MB", atMost(36));
+    table_.amount("Memory that it adds for each further thread", (m[1] - m[0]) / 32, "MB", atMost(4));
   }
 
   void exploring() {
     constexpr int kSchedules = 1000;
     const std::vector<HangFixture> fixtures = HangFixture::all();
-    const Values m = mediansOf(rounds_, [&] {
+    const auto m = sample(rounds_, [&] {
       auto fixture = fixtures.begin();
-      const Values rate = mediansOf(static_cast<int>(fixtures.size()), [&] {
+      const auto rate = sample(static_cast<int>(fixtures.size()), [&] {
         return Values{kSchedules /
                       measure(onOneCore(fixture++->commandLine("explore", Form::Fixed,
                                                                {"--schedules", std::to_string(kSchedules)})))
                           .seconds};
       });
-      return Values{rate[0], std::stod(measure(onOneCore({benchmark("bare_forks")})).out)};
+      return Values{medianOf(rate[0]), std::stod(measure(onOneCore({benchmark("bare_forks")})).out)};
     });
-    ratio("`explore` on the median hang fixture, on one core, against bare forks", m[0], m[1], "a second",
-          -0.5);
+    table_.ratio("`explore` on the median hang fixture, on one core, against bare forks", m[0], m[1],
+                 "a second", atLeast(0.5));
   }
 
   // The short trace is read several times, or a moment's noise would decide.
@@ -158,38 +159,91 @@ class Figures {
     Values events;
     for (const std::string& trace : traces) events.push_back(infoOf(trace)["events"]);
     for (const char* verb : kReaders) {
-      const Values m = mediansOf(rounds_, [&] {
+      const auto m = sample(rounds_, [&] {
         Values costs;
         for (std::size_t i = 0; i < traces.size(); ++i)
           costs.push_back(measure(hsareplay({verb, traces.at(i)}), false).seconds / events[i] * 1e9);
         return costs;
       });
-      ratio(fmt::format("`{}`: time per event with 100,000 signals, against 256", verb), m[1], m[0], "ns",
-            kNoGrowth);
-      ratio(fmt::format("`{}`: time per event with 128 queues, against 1", verb), m[2], m[0], "ns",
-            kNoGrowth);
+      table_.ratio(fmt::format("`{}`: time per event with 100,000 signals, against 256", verb), m[1], m[0],
+                   "ns", kNoGrowth);
+      table_.ratio(fmt::format("`{}`: time per event with 128 queues, against 1", verb), m[2], m[0], "ns",
+                   kNoGrowth);
+    }
+  }
+
+  // This build against the one in the build folder that BASELINE names, if it is set.
+  void againstBaseline() {
+    const char* baseline = std::getenv("BASELINE");
+    if (baseline == nullptr) return;
+    const auto compare = [&](const std::string& what, const char* unit, const auto& costIn) {
+      const auto m = sample(rounds_, [&] { return Values{costIn(HSAREPLAY_BUILD_DIR), costIn(baseline)}; });
+      table_.ratio(what + ", against the baseline build", m[0], m[1], unit, atMost(kNoSlower));
+    };
+    const auto verbIn = [](const std::string& build, const Strings& arguments) {
+      return Strings{build + "/bin/hsareplay"} + arguments;
+    };
+    const auto recordIn = [&](const std::string& build, const Strings& command) {
+      std::filesystem::remove_all(traces_);
+      return measure(verbIn(build, Strings{"record", "-o", traces_, "--"} + command));
+    };
+
+    compare("A recorded call", "ns", [&](const std::string& build) -> double {
+      const Strings program = onRocr({benchmark("call_costs"), "--benchmark_format=json"});
+      return nlohmann::json::parse(recordIn(build, program).out)["benchmarks"][0]["cpu_time"];
+    });
+    compare("The writer's CPU time for 1,000,000 launches", "s", [&](const std::string& build) {
+      const Cost cost = recordIn(build, hipLaunches(kMillion, 0));
+      return cost.cpuSeconds - figureIn(cost, "process");
+    });
+    compare("100,000 launches under the trace agent", "s", [&](const std::string& build) {
+      std::filesystem::remove_all(traces_);
+      return measure(Strings{"env", "HSA_TOOLS_LIB=" + build + "/lib/hsareplay/libhsareplay-trace.so",
+                             "HSAREPLAY_OUTPUT=" + traces_} +
+                     hipLaunches(100'000, 0))
+          .seconds;
+    });
+    compare("`explore`, 100 schedules of each hang fixture", "s", [&](const std::string& build) {
+      double seconds = 0;
+      for (const HangFixture& fixture : HangFixture::all(build))
+        seconds +=
+            measure(onOneCore(fixture.commandLine("explore", Form::Fixed, {"--schedules", "100"}))).seconds;
+      return seconds;
+    });
+    const std::pair<const char*, std::string> traces[] = {
+        {"HIP launches", keepTraceOf(hipLaunches(kMillion / 2, 0), "hip")},
+        {"100,000 signals", keepTraceOf(loads({"launch", "500000", "100000", "1"}), "signals")}};
+    for (const auto& trace : traces) {
+      for (const char* verb : kReaders) {
+        compare(fmt::format("`{}` on {}", verb, trace.first), "s", [&](const std::string& build) {
+          return measure(verbIn(build, {verb, trace.second}), false).seconds;
+        });
+      }
     }
   }
 
  private:
+  // Two runs of one build differ by up to a tenth.
+  static constexpr double kNoSlower = 1.1;
   static constexpr int kMillion = 1'000'000;
   static constexpr std::array kReaders{"replay", "info", "dump", "diagnose"};
   // What caches alone may add.
-  static constexpr double kNoGrowth = 1.5;
-  static constexpr double kNoGoal = 0;
+  static constexpr Goal kNoGrowth{1.5};
 
   void stream(const Strings& verbs, int readings) {
     const std::string shorter = keepTraceOf(hipLaunches(kMillion, 0), "short");
     const std::string longer = keepTraceOf(hipLaunches(10 * kMillion, 0), "long");
     for (const std::string& verb : verbs) {
-      const Values m = mediansOf(rounds_, [&] {
+      const auto m = sample(rounds_, [&] {
         Cost one = measure(hsareplay({verb, shorter}), false);
         for (int i = 1; i < readings; ++i) one.seconds += measure(hsareplay({verb, shorter}), false).seconds;
         const Cost ten = measure(hsareplay({verb, longer}), false);
         return Values{ten.seconds, one.seconds / readings, ten.megabytes, one.megabytes};
       });
-      ratio(fmt::format("`{}`: time for 10,000,000 launches, against 1,000,000", verb), m[0], m[1], "s", 11);
-      ratio(fmt::format("`{}`: memory for them", verb), m[2], m[3], "MB", std::min(1.2, 256 / m[3]));
+      table_.ratio(fmt::format("`{}`: time for 10,000,000 launches, against 1,000,000", verb), m[0], m[1],
+                   "s", atMost(11));
+      table_.ratio(fmt::format("`{}`: memory for them", verb), m[2], m[3], "MB",
+                   atMost(std::min(1.2, 256 / medianOf(m[3]))));
     }
   }
 
@@ -227,30 +281,10 @@ class Figures {
     return folder_ / name;
   }
 
-  // A bound below zero is a least ratio.
-  void ratio(const std::string& what, double value, double baseline, const char* unit, double bound) {
-    const double ratio = value / baseline;
-    row(what, fmt::format("{:.4g} and {:.4g} {}", value, baseline, unit),
-        baseline > 0 ? fmt::format("{:.3g}", ratio) : "", bound,
-        bound < 0 ? value >= -bound * baseline : value <= bound * baseline);
-  }
-  void amount(const std::string& what, double value, const char* unit, double bound) {
-    row(what, fmt::format("{:.3g} {}", value, unit), "", bound, value <= bound);
-  }
-  void row(const std::string& what, const std::string& measured, const std::string& ratio, double bound,
-           bool isMet) {
-    isMet = isMet || bound == kNoGoal;
-    fmt::print("| {} | {} | {} | {}{} |\n", what, measured, ratio,
-               bound == kNoGoal ? "" : fmt::format("{} {:.3g}", bound < 0 ? "≥" : "≤", std::abs(bound)),
-               isMet ? "" : ", **missed**");
-    static_cast<void>(std::fflush(stdout));
-    allAreMet_ = allAreMet_ && isMet;
-  }
-
+  FigureTable& table_;
   const int rounds_;
   const TemporaryFolder folder_;
   const std::string traces_ = folder_ / "traces";
-  bool allAreMet_ = true;
 };
 
 }  // namespace
@@ -259,21 +293,28 @@ class Figures {
 int main(int argc, char** argv) try {
   using namespace hsareplay::test;
   const std::vector<std::pair<std::string, void (Figures::*)()>> groups{
-      {"calls", &Figures::calls},       {"launches", &Figures::launches}, {"whole-run", &Figures::wholeRun},
-      {"agent", &Figures::agent},       {"polling", &Figures::polling},   {"memory", &Figures::memory},
-      {"explore", &Figures::exploring}, {"width", &Figures::width},       {"streaming", &Figures::streaming},
-      {"dump", &Figures::dumping}};
+      {"calls", &Figures::calls},
+      {"launches", &Figures::launches},
+      {"whole-run", &Figures::wholeRun},
+      {"agent", &Figures::agent},
+      {"polling", &Figures::polling},
+      {"memory", &Figures::memory},
+      {"explore", &Figures::exploring},
+      {"width", &Figures::width},
+      {"streaming", &Figures::streaming},
+      {"dump", &Figures::dumping},
+      {"baseline", &Figures::againstBaseline}};
   const Strings names(argv + std::min(argc, 2), argv + argc);
   for (const std::string& name : names) {
     if (std::ranges::count(groups, name, [](const auto& group) { return group.first; }) == 0)
       throw std::runtime_error("there is no group " + name);
   }
-  Figures figures(argc > 1 ? std::max(std::stoi(argv[1]), 1) : 5);
-  fmt::print("| What | Measured | Ratio | Goal |\n|---|---|--:|---|\n");
+  FigureTable table;
+  Figures figures(table, argc > 1 ? std::max(std::stoi(argv[1]), 3) : 5);
   for (const auto& [name, group] : groups) {
     if (names.empty() || std::ranges::count(names, name) > 0) (figures.*group)();
   }
-  return figures.allAreMet() ? 0 : 1;
+  return table.finish() ? 0 : 1;
 } catch (const std::exception& error) {
   fmt::print(stderr, "figures: {}\n", error.what());
   return 2;

@@ -37,19 +37,22 @@ Cost measure(const Strings& command, bool keepsOutput) {
           static_cast<double>(usage.ru_maxrss) * 1024 / 1e6, keepsOutput ? readFile(folder / "out") : ""};
 }
 
-std::vector<double> mediansOf(int rounds, const std::function<std::vector<double>()>& round) {
-  std::vector<std::vector<double>> columns;
+std::vector<Samples> sample(int rounds, const std::function<std::vector<double>()>& round) {
+  std::vector<Samples> quantities;
   for (int i = 0; i < rounds; ++i) {
     const std::vector<double> values = round();
-    columns.resize(values.size());
-    for (std::size_t column = 0; column < values.size(); ++column) columns[column].push_back(values[column]);
+    quantities.resize(values.size(), Samples(rounds));
+    for (std::size_t quantity = 0; quantity < values.size(); ++quantity)
+      quantities[quantity][i] = values[quantity];
   }
-  std::vector<double> medians;
-  for (std::vector<double>& column : columns) {
-    std::ranges::sort(column);
-    medians.push_back(column[column.size() / 2]);
-  }
-  return medians;
+  return quantities;
 }
+
+double medianOf(Samples samples) {
+  std::sort(std::begin(samples), std::end(samples));
+  return samples[samples.size() / 2];
+}
+
+double noiseOf(const Samples& samples) { return 2 * medianOf(std::abs(samples - medianOf(samples))); }
 
 }  // namespace hsareplay::test

@@ -1,7 +1,8 @@
-// What a command costs, and medians of such things.
+// What a command costs, and samples of such costs.
 #pragma once
 
 #include <functional>
+#include <valarray>
 #include <vector>
 
 #include "tests/integration/command.h"
@@ -18,8 +19,14 @@ struct Cost {
 // Throws if it fails. Without `keepsOutput`, that goes nowhere.
 Cost measure(const Strings& command, bool keepsOutput = true);
 
-// Each round measures several things one after another, so that all meet the same machine. Gives each one's
-// median.
-std::vector<double> mediansOf(int rounds, const std::function<std::vector<double>()>& round);
+// One quantity, with a value for each round.
+using Samples = std::valarray<double>;
+
+// Each round measures several things one after another, so that all of them meet the same machine.
+std::vector<Samples> sample(int rounds, const std::function<std::vector<double>()>& round);
+
+double medianOf(Samples samples);
+// The median distance of a round from the median, doubled. One disturbed round does not change it much.
+double noiseOf(const Samples& samples);
 
 }  // namespace hsareplay::test
