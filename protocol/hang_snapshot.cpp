@@ -8,12 +8,13 @@
 namespace hsareplay::protocol {
 
 std::string nameOf(const HangSnapshot::Work& work, std::string_view queue) {
-  const std::string_view owner = work.origin == trace::Origin::Tool      ? "the tool's "
-                                 : work.origin == trace::Origin::Runtime ? "the runtime's "
-                                                                         : "";
-  if (work.queue == 0) return fmt::format("{}copy#{}", owner, work.index);
-  std::string place = work.part == 0 ? fmt::format("{}[{}]", queue, work.index)
-                                     : fmt::format("{}[{}.{}]", queue, work.index, work.part);
+  const std::string_view owner = work.label.origin == trace::Origin::Tool      ? "the tool's "
+                                 : work.label.origin == trace::Origin::Runtime ? "the runtime's "
+                                                                               : "";
+  if (work.queue == 0) return fmt::format("{}copy#{}", owner, work.label.index);
+  std::string place = work.label.part == 0
+                          ? fmt::format("{}[{}]", queue, work.label.index)
+                          : fmt::format("{}[{}.{}]", queue, work.label.index, work.label.part);
   if (work.state == HangSnapshot::Work::State::Unpublished) return place;
   if (work.kernel.empty()) return fmt::format("{} ({}{})", place, owner, work.packet.typeName());
   return fmt::format("{} ({}kernel {})", place, owner, inQuotes(demangle(work.kernel)));
@@ -33,7 +34,7 @@ std::set<Word> HangSnapshot::orphanedSignals() const {
   std::set<Word> orphans = awaitedSignals();
   for (const Work& one : work) {
     orphans.erase(one.completion);
-    orphans.erase(one.originalCompletion);
+    orphans.erase(one.label.originalCompletion);
   }
   return orphans;
 }

@@ -1,6 +1,6 @@
-// The state of a run that has stopped making progress: its threads, signals, unfinished work and handlers.
-// The mock describes a live run in these terms and a reader describes a trace's end, so that one diagnosis
-// serves both.
+// The state of a process that has stopped making progress: its threads, signals, unfinished work and
+// handlers. The mock describes a live run in these terms and a reader describes a trace's end, so that one
+// diagnosis serves both. All the types are plain aggregates, which are serialised field by field.
 #pragma once
 
 #include <map>
@@ -13,14 +13,14 @@
 
 namespace hsareplay::protocol {
 
-// A call that somebody made.
+// One call of an HSA function: who made it, when, and from where.
 struct CallSite {
   static constexpr Word kNoEvent = ~Word{0};
 
-  Word event = kNoEvent;  // In the trace, if it is a recorded call or was made on behalf of one.
+  Word event = kNoEvent;  // The call's event in the trace, or that of the call on whose behalf it was made.
   Word call = 0;          // A live run numbers its calls from 1.
-  Word caller = 0;        // In a live run, the address that it came from.
-  Word passedOnAt = 0;    // Likewise of the tool's code that a call of the program's came through.
+  Word caller = 0;        // The return address, in a live run.
+  Word passedOnAt = 0;    // The return address in the tool's wrapper that forwarded the program's call.
   std::uint32_t thread = 0;
   FunctionId function = FunctionId::None;
   trace::Origin origin = trace::Origin::Program;
@@ -29,6 +29,7 @@ struct CallSite {
 };
 
 struct HangSnapshot {
+  // A condition on a signal's value.
   struct Awaited {
     Word signal = 0;
     Condition condition = Condition::Equal;
@@ -37,21 +38,20 @@ struct HangSnapshot {
 
   struct Thread {
     HostThread host{};
-    trace::Origin origin = trace::Origin::Program;  // Of the code that waits.
+    trace::Origin origin = trace::Origin::Program;  // Whose code waits.
     bool runsHandlers = false;
     bool idle = false;    // The handler thread, between handlers.
-    CallSite handler{};   // The registration of the callback that it is in.
-    bool inTool = false;  // In a trace: a tool has its call, and has not passed it on or not returned.
-    CallSite outer{};     // The call of the program's that a tool is in the middle of.
+    CallSite handler{};   // The registration of the callback that the thread is running.
+    bool inTool = false;  // In a trace: a tool has the thread's call, and has not forwarded it or returned.
+    CallSite outer{};     // The program's call that a tool is in the middle of.
 
-    // The call that it is in, or that it keeps making.
-    CallSite call{};
+    CallSite call{};  // The call that the thread is in, or keeps making if `polls` is set.
     bool polls = false;
     std::string callText{};
-    std::vector<Awaited> signals{};  // Any of them ends the wait.
-    Word queue = 0;                  // Whose read index it waits for.
+    std::vector<Awaited> signals{};  // Any one of these conditions ends the wait.
+    Word queue = 0;                  // The queue whose read index the thread waits for.
     bool needsHandlerThread = false;
-    std::optional<std::uint32_t> needsQueueLockOf{};
+    std::optional<std::uint32_t> needsQueueLockOf{};  // The thread that holds an intercept queue's lock.
   };
 
   struct Signal {
@@ -59,79 +59,74 @@ struct HangSnapshot {
     std::string name{};
     std::int64_t value = 0;
     bool alive = true;
-    bool exposed = false;  // Plain stores can change it.
+    bool exposed = false;  // The program has the value's address, so plain stores can change it.
     CallSite created{};
-    CallSite written{};  // The last time by the host.
-    bool completedSince = false;
+    CallSite written{};           // The host's last write.
+    bool completedSince = false;  // The device has written the signal after that write.
   };
 
   struct Queue {
     Word handle = 0;
     std::string name{};
     Word size = 0;
-    // Of an intercept queue.
+    // Only an intercept queue has the following fields.
     Word idleRetries = 0;  // Retry barriers that have completed since a packet last found room.
     bool awaitsRetry = false;
     std::optional<std::uint32_t> lockHolder{};
   };
 
-  // A packet or a copy that has not completed. Those of one queue or engine are in their order.
+  // A packet or a copy that has not completed. The work of one queue or engine is listed in its order.
   struct Work {
     enum class State : std::uint8_t {
       Running,
       Endless,      // A kernel that does not end; `detail` says why.
-      Presumed,     // Nothing blocked it in the recording, and nothing shows that it completed.
-      Stopped,      // Its queue is stalled, inactive or in error; `detail` says which.
-      Blocked,      // By the signals in `blockers`.
+      Presumed,     // Nothing blocked the work in the recording, and nothing shows that it completed.
+      Stopped,      // The queue is stalled, inactive or in error; `detail` says which.
+      Blocked,      // Waits for the signals in `blockers`.
       AwaitsPeer,   // A running kernel that needs the kernel whose name matches `detail`.
-      Behind,       // Earlier work of its queue or engine.
-      Unpublished,  // The doorbell was rung for it, but its header is invalid.
-      NotRung,
-      InHandler,  // Rung for on an intercept queue, whose handlers have not finished with it.
-      Parked,     // By an intercept queue, for want of room in the hardware's ring.
-      // The device is done with it, or never got it, and the tool that took its completion signal has yet to
-      // pass the completion on. It holds up no queue.
+      Behind,       // Waits for earlier work of its queue or engine.
+      Unpublished,  // The doorbell was rung for the slot, but its header is invalid.
+      NotRung,      // The packet is valid, but the doorbell was not rung for it.
+      InHandler,    // An intercept queue's handlers have not finished with the packet.
+      Parked,       // An intercept queue keeps the packet, for want of room in the hardware's ring.
+      // The device is done with the packet, or never got it, and the tool that took its completion signal has
+      // yet to pass the completion on. Such a packet holds up no queue.
       Withheld,
     };
 
     State state = State::Running;
-    Word queue = 0;   // 0 for a copy.
-    Word engine = 0;  // Of a copy.
-    // The index that the program knows, which a tool's packets share with the one that they came with.
-    // Copies are numbered in the order of submission.
-    Word index = 0;
-    std::uint32_t part = 0;  // Among the packets that a tool wrote for one of the program's.
+    Word queue = 0;              // 0 for a copy.
+    Word engine = 0;             // The engine that has the copy.
+    trace::PacketLabel label{};  // A copy has an origin, and an index in the order of submission.
     AqlPacket packet{};
     std::string kernel{};
-    trace::Origin origin = trace::Origin::Program;
-    bool rewritten = false;  // The program's packet, in which a tool has put its own completion signal.
-    Word originalCompletion = 0;
     CallSite submitted{};
     Word completion = 0;
     std::vector<Word> blockers{};
     std::string detail{};
   };
 
-  // Registered, and not yet run.
+  // An asynchronous handler or function that is registered and has not run yet.
   struct Handler {
-    Awaited awaited{};  // No signal for a plain function.
+    Awaited awaited{};  // A plain function has no signal.
     CallSite registered{};
   };
 
-  // By threads, handlers and blocked work.
+  // The signals that threads, handlers and blocked work wait for.
   std::set<Word> awaitedSignals() const;
-  // Those of them that none of the work would complete.
+  // The awaited signals that no packet or copy would complete.
   std::set<Word> orphanedSignals() const;
 
   std::vector<Thread> threads;
-  std::map<std::uint32_t, std::string> threadNames;  // Of those that are not just "thread" and their number.
+  std::map<std::uint32_t, std::string> threadNames;  // For threads that are not just called "thread N".
   std::vector<Signal> signals;
   std::vector<Queue> queues;
   std::vector<Work> work;
   std::vector<Handler> handlers;
   bool active = false;  // Packets or signal writes go on, though nothing that is waited for changes.
-  std::vector<std::pair<Word, Word>> toolCode;  // In a live run: the start and size of each piece.
+  std::vector<std::pair<Word, Word>> toolCode;  // In a live run: the start and size of each code segment.
   std::vector<std::string> notes;
+  std::uint32_t process = 0;  // The process's number in its job. Handles and thread numbers are local to it.
 };
 
 // queue#0[3] (kernel "scale(float*)"), queue#0[3.1] (the tool's barrier_and), copy#2

@@ -19,6 +19,10 @@ HSAREPLAY_FIELDS(AqlPacket, words)
 HSAREPLAY_FIELDS(HostThread, number, tid, wait, timed, object, caller, start, other, systemCall)
 }  // namespace hsareplay
 
+namespace hsareplay::trace {
+HSAREPLAY_FIELDS(PacketLabel, index, part, origin, rewritten, originalCompletion)
+}  // namespace hsareplay::trace
+
 namespace hsareplay::protocol {
 
 HSAREPLAY_FIELDS(CallSite, event, call, caller, passedOnAt, thread, function, origin)
@@ -27,10 +31,11 @@ HSAREPLAY_FIELDS(HangSnapshot::Thread, host, origin, runsHandlers, idle, handler
                  callText, signals, queue, needsHandlerThread, needsQueueLockOf)
 HSAREPLAY_FIELDS(HangSnapshot::Signal, handle, name, value, alive, exposed, created, written, completedSince)
 HSAREPLAY_FIELDS(HangSnapshot::Queue, handle, name, size, idleRetries, awaitsRetry, lockHolder)
-HSAREPLAY_FIELDS(HangSnapshot::Work, state, queue, engine, index, part, packet, kernel, origin, rewritten,
-                 originalCompletion, submitted, completion, blockers, detail)
+HSAREPLAY_FIELDS(HangSnapshot::Work, state, queue, engine, label, packet, kernel, submitted, completion,
+                 blockers, detail)
 HSAREPLAY_FIELDS(HangSnapshot::Handler, awaited, registered)
-HSAREPLAY_FIELDS(HangSnapshot, threads, threadNames, signals, queues, work, handlers, active, toolCode, notes)
+HSAREPLAY_FIELDS(HangSnapshot, threads, threadNames, signals, queues, work, handlers, active, toolCode, notes,
+                 process)
 HSAREPLAY_FIELDS(Violation::Step, what, site)
 HSAREPLAY_FIELDS(Violation, rule, message, steps)
 

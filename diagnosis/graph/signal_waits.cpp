@@ -31,7 +31,7 @@ void GraphBuilder::expand(const Signal* signal) {
   const std::string passesOn =
       state + ", and the tool, which took it out of that packet, passes the completion on" + history;
   for (const Work* work : index_.producersOf(signal->handle))
-    edge(work, {decrements, work->rewritten ? Origin::Tool : work->origin});
+    edge(work, {decrements, work->label.rewritten ? Origin::Tool : work->label.origin});
   for (const Work* work : index_.rewritesOf(signal->handle)) edge(work, {passesOn, Origin::Tool});
   if (hasEdges()) return;
 

@@ -8,8 +8,8 @@ SnapshotIndex::SnapshotIndex(const HangSnapshot& snapshot) : snapshot_(snapshot)
   for (const HangSnapshot::Signal& signal : snapshot.signals) signals_[signal.handle] = &signal;
   for (const HangSnapshot::Work& work : snapshot.work) {
     const Line line = lineOf(work);
-    if (work.rewritten && work.originalCompletion != 0)
-      rewrites_[work.originalCompletion].try_emplace(line, &work);
+    if (work.label.rewritten && work.label.originalCompletion != 0)
+      rewrites_[work.label.originalCompletion].try_emplace(line, &work);
     if (work.state == HangSnapshot::Work::State::Withheld) continue;
     if (work.completion != 0) producers_[work.completion].try_emplace(line, &work);
     lines_[line].push_back(&work);
@@ -21,7 +21,7 @@ SnapshotIndex::SnapshotIndex(const HangSnapshot& snapshot) : snapshot_(snapshot)
       head = &work;
   }
   for (const HangSnapshot::Work& work : snapshot.work) {
-    if (work.origin == trace::Origin::Tool &&
+    if (work.label.origin == trace::Origin::Tool &&
         std::ranges::any_of(shutDependencies(work), [&](Word gate) { return !hasWork(gate); }))
       firstGates_.try_emplace(lineOf(work), &work);
   }
@@ -112,7 +112,7 @@ std::set<Word> SnapshotIndex::signalsAfter(Word signal) const {
     for (auto held = first; held != last; ++held) {
       for (auto& line = free[lineOf(*held->second)]; !line.empty() && line.back() >= held->second;
            line.pop_back()) {
-        for (const Word completed : {line.back()->completion, line.back()->originalCompletion}) {
+        for (const Word completed : {line.back()->completion, line.back()->label.originalCompletion}) {
           if (completed != 0 && after.insert(completed).second) open.push_back(completed);
         }
       }
@@ -140,7 +140,8 @@ const HangSnapshot::Work* SnapshotIndex::kernelBefore(Word signal) const {
 
 const HangSnapshot::Work* SnapshotIndex::kernelHeldBy(Word signal) const {
   for (const auto& [line, head] : heads_) {
-    if (head->origin != trace::Origin::Tool || std::ranges::count(head->blockers, signal) == 0) continue;
+    if (head->label.origin != trace::Origin::Tool || std::ranges::count(head->blockers, signal) == 0)
+      continue;
     for (const HangSnapshot::Work* work : lines_.at(line)) {
       if (work > head && !work->kernel.empty()) return work;
     }

@@ -22,15 +22,15 @@ void GraphBuilder::expand(const Work* work) {
          Origin::Runtime, gistOfRewrite(*work)});
   }
   const auto onDevice = [&](Cause cause, std::string reason, bool inferred = false) {
-    end(cause, "the device", {std::move(reason), work->origin, {}, inferred});
+    end(cause, "the device", {std::move(reason), work->label.origin, {}, inferred});
   };
   switch (work->state) {
     case Work::State::Blocked:
-      for (const Word signal : work->blockers) edgeToSignal(signal, {"it depends on it", work->origin});
+      for (const Word signal : work->blockers) edgeToSignal(signal, {"it depends on it", work->label.origin});
       return;
     case Work::State::Behind:
       if (const Work* head = index_.headOf(work->queue, work->engine))
-        return edge(head, {"it comes after it", head->origin});
+        return edge(head, {"it comes after it", head->label.origin});
       return onDevice(Cause::Slow, "its turn has not come");
     case Work::State::Presumed:
       return onDevice(Cause::Device,
@@ -39,13 +39,15 @@ void GraphBuilder::expand(const Work* work) {
     case Work::State::Stopped: return onDevice(Cause::Device, "its queue has stopped: " + work->detail);
     case Work::State::Running:
       if (index_.isForked())
-        return nobody({"this process was forked, and the device works only for its parent", work->origin});
+        return nobody(
+            {"this process was forked, and the device works only for its parent", work->label.origin});
       return onDevice(Cause::Slow, "it is running");
     case Work::State::Unpublished:
       return end(Cause::Unsatisfiable, "its producer",
-                 {"the slot was never filled, and the device cannot pass it", work->origin});
+                 {"the slot was never filled, and the device cannot pass it", work->label.origin});
     case Work::State::NotRung:
-      return end(Cause::Unsatisfiable, "its producer", {"the doorbell was never rung for it", work->origin});
+      return end(Cause::Unsatisfiable, "its producer",
+                 {"the doorbell was never rung for it", work->label.origin});
     case Work::State::AwaitsPeer: return expandPeers(*work);
     case Work::State::Withheld: return expandWithheld(*work);
     case Work::State::InHandler:
@@ -55,11 +57,12 @@ void GraphBuilder::expand(const Work* work) {
 
 std::string GraphBuilder::gistOfRewrite(const Work& work) const {
   const auto added = std::ranges::count_if(snapshot_.work, [&](const Work& other) {
-    return other.queue == work.queue && other.index == work.index && other.origin == Origin::Tool;
+    return other.queue == work.queue && other.label.index == work.label.index &&
+           other.label.origin == Origin::Tool;
   });
-  return added > 1
-             ? fmt::format("the tool added {} packets to {}[{}]", added, nameOfQueue(work.queue), work.index)
-             : "";
+  return added > 1 ? fmt::format("the tool added {} packets to {}[{}]", added, nameOfQueue(work.queue),
+                                 work.label.index)
+                   : "";
 }
 
 void GraphBuilder::expandPeers(const Work& work) {
@@ -68,10 +71,10 @@ void GraphBuilder::expandPeers(const Work& work) {
     if (&peer == &work || peer.kernel.empty() || peer.state == Work::State::Withheld ||
         !KernelName(peer.kernel).matches(work.detail))
       continue;
-    return edge(&peer, {reason, work.origin,
+    return edge(&peer, {reason, work.label.origin,
                         fmt::format("{} is running, and cannot end without {}", name(&work), name(&peer))});
   }
-  nobody({reason + ", but none has been submitted", work.origin});
+  nobody({reason + ", but none has been submitted", work.label.origin});
 }
 
 void GraphBuilder::expandIntercepted(const Work& work, const HangSnapshot::Queue* queue) {
@@ -85,7 +88,7 @@ void GraphBuilder::expandIntercepted(const Work& work, const HangSnapshot::Queue
       parked ? "it is parked for want of room in the hardware's ring" : "its doorbell is still to be handled";
   const Work* head = index_.headOf(work.queue);
   if (head != nullptr && head != &work && queue != nullptr && queue->awaitsRetry)
-    return edge(head, {state, head->origin});
+    return edge(head, {state, head->label.origin});
   if (const Thread* thread = index_.handlerThread(); thread != nullptr && !thread->idle)
     return edge(thread, {state + ", and the handler thread would go on with it", Origin::Runtime});
   const bool drained = head == nullptr || head->state == Work::State::Parked;

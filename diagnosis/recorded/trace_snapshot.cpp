@@ -110,13 +110,9 @@ class SnapshotBuilder {
     return snapshot_.work.emplace_back(
         protocol::HangSnapshot::Work{.state = state,
                                      .queue = queue,
-                                     .index = label.index,
-                                     .part = label.part,
+                                     .label = label,
                                      .packet = packet,
                                      .kernel = kernel != nullptr ? *kernel : "",
-                                     .origin = label.origin,
-                                     .rewritten = label.rewritten,
-                                     .originalCompletion = label.originalCompletion,
                                      .completion = packet.completion()});
   }
 
@@ -153,8 +149,7 @@ class SnapshotBuilder {
         // Which engine took it is not recorded, so each stands alone.
         copies[copy->position] = {.state = blockers.empty() ? WorkState::Presumed : WorkState::Blocked,
                                   .engine = copy->position,
-                                  .index = copy->position,
-                                  .origin = copy->submitted.origin,
+                                  .label = {.index = copy->position, .origin = copy->submitted.origin},
                                   .submitted = copy->submitted,
                                   .completion = handle,
                                   .blockers = std::move(blockers)};
@@ -176,7 +171,7 @@ class SnapshotBuilder {
   void addSignals() {
     std::set<Word> named = snapshot_.awaitedSignals();
     for (const protocol::HangSnapshot::Work& work : snapshot_.work)
-      named.insert({work.completion, work.originalCompletion});
+      named.insert({work.completion, work.label.originalCompletion});
     named.erase(0);
     for (const Word handle : named) {
       protocol::HangSnapshot::Signal& described = snapshot_.signals.emplace_back(

@@ -56,8 +56,7 @@ void CopyEngine::finish() {
   if (copy.submitted.origin == Origin::Program) context_.noteProgramProgress();
   const Word start = startTime_.value_or(0);
   if (context_.test().isWatched())
-    context_.test().tell({.index = copy.number,
-                          .origin = copy.submitted.origin,
+    context_.test().tell({.label = {.index = copy.number, .origin = copy.submitted.origin},
                           .signal = copy.completion,
                           .bytes = rowBytes * rows * slices,
                           .start = start,
@@ -75,13 +74,12 @@ void CopyEngine::finish() {
 void CopyEngine::listUnfinished(std::vector<protocol::HangSnapshot::Work>& all, Word engine) const {
   using State = protocol::HangSnapshot::Work::State;
   for (const Copy& copy : copies_) {
-    protocol::HangSnapshot::Work& work =
-        all.emplace_back(protocol::HangSnapshot::Work{.state = State::Behind,
-                                                      .engine = engine,
-                                                      .index = copy.number,
-                                                      .origin = copy.submitted.origin,
-                                                      .submitted = copy.submitted,
-                                                      .completion = copy.completion});
+    protocol::HangSnapshot::Work& work = all.emplace_back(
+        protocol::HangSnapshot::Work{.state = State::Behind,
+                                     .engine = engine,
+                                     .label = {.index = copy.number, .origin = copy.submitted.origin},
+                                     .submitted = copy.submitted,
+                                     .completion = copy.completion});
     const bool isFirst = &copy == &copies_.front();
     work.blockers.assign(
         copy.dependencies.begin() + static_cast<std::ptrdiff_t>(isFirst ? dependenciesMet_ : 0),

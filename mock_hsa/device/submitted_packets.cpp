@@ -51,13 +51,9 @@ protocol::HangSnapshot::Work SubmittedPackets::describe(const SubmittedPacket& e
                              : nullptr;
   return {.state = state,
           .queue = queue_,
-          .index = entry.index,
-          .part = entry.part,
+          .label = {entry.index, entry.part, entry.origin, entry.rewritten, entry.originalCompletion},
           .packet = entry.packet,
           .kernel = kernel != nullptr ? std::string(kernelNameOf(kernel->code.name)) : "",
-          .origin = entry.origin,
-          .rewritten = entry.rewritten,
-          .originalCompletion = entry.originalCompletion,
           .submitted = entry.submitted,
           .completion = entry.packet.completion()};
 }
@@ -118,7 +114,7 @@ std::optional<protocol::HangSnapshot::Work> SubmittedPackets::takerOf(Word signa
   if (!now.alive || now.serial != serial || now.written.call != lastWrite || now.value() != value)
     return std::nullopt;
   protocol::HangSnapshot::Work work = describe(entry, protocol::HangSnapshot::Work::State::Withheld);
-  if (!std::exchange(work.rewritten, true)) work.completion = 0;
+  if (!std::exchange(work.label.rewritten, true)) work.completion = 0;
   return work;
 }
 

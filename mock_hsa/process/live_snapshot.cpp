@@ -61,7 +61,7 @@ void addWithheldCompletions(HangSnapshot& snapshot, const Runtime& runtime) {
 void addSignals(HangSnapshot& snapshot, const Signals& signals) {
   std::set<Word> named = snapshot.awaitedSignals();
   for (const HangSnapshot::Work& work : snapshot.work) {
-    named.insert({work.completion, work.originalCompletion});
+    named.insert({work.completion, work.label.originalCompletion});
     for (const Word signal : work.packet.dependencies()) named.insert(signal);
   }
   for (const Word handle : named) {

@@ -28,16 +28,16 @@ class Diagnosis : public ::testing::Test, protected SnapshotMaker {
   void gatedKernel(Word queue, const std::string& name, bool open, Word completion = 0) {
     barrier(queue, signal("gate-" + name, Origin::Tool, open ? 0 : 1), Origin::Tool);
     HangSnapshot::Work& work = kernel(queue, name, State::Behind, signal("done-" + name, Origin::Tool));
-    work.rewritten = true;
-    work.originalCompletion = completion;
+    work.label.rewritten = true;
+    work.label.originalCompletion = completion;
     handler(work.completion, Origin::Tool);
   }
 
   Word withheld(Word replacement) {
     const Word done = signal("done");
     HangSnapshot::Work& work = kernel(1, "k", State::Withheld, replacement);
-    work.rewritten = true;
-    work.originalCompletion = done;
+    work.label.rewritten = true;
+    work.label.originalCompletion = done;
     return done;
   }
 

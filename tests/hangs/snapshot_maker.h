@@ -41,7 +41,7 @@ class SnapshotMaker {
     HangSnapshot::Work& work =
         packet(queue, HSA_PACKET_TYPE_BARRIER_AND, first ? State::Blocked : State::Behind, completion);
     work.packet.words[AqlPacket::kFirstDependency] = dependency;
-    work.origin = origin;
+    work.label.origin = origin;
     if (first) work.blockers = {dependency};
     return work;
   }
@@ -85,8 +85,11 @@ class SnapshotMaker {
       snapshot.queues.push_back({.handle = queue, .name = "q" + std::to_string(queue)});
     const auto index =
         static_cast<Word>(std::ranges::count(snapshot.work, queue, &HangSnapshot::Work::queue));
-    return snapshot.work.emplace_back(HangSnapshot::Work{
-        .state = state, .queue = queue, .index = index, .packet = {{type}}, .completion = completion});
+    return snapshot.work.emplace_back(HangSnapshot::Work{.state = state,
+                                                         .queue = queue,
+                                                         .label = {.index = index},
+                                                         .packet = {{type}},
+                                                         .completion = completion});
   }
 };
 
