@@ -10,7 +10,9 @@ target_link_options(parity_tool PRIVATE -Wl,-z,nodelete)
 
 add_executable(parity_machine machine.cpp)
 add_executable(call_by_name call_by_name.cpp)
-foreach(target parity_machine call_by_name)
+add_executable(queue_destroy_race queue_destroy_race.cpp)
+target_compile_options(queue_destroy_race PRIVATE -idirafter ${CMAKE_CURRENT_SOURCE_DIR}/../simkfd/compat)
+foreach(target parity_machine call_by_name queue_destroy_race)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE hsa_client ${CMAKE_DL_LIBS})
   target_compile_options(${target} PRIVATE -O0)
@@ -29,8 +31,9 @@ foreach(inputs ${case_inputs})
 endforeach()
 
 hsareplay_test(parity_test
-  SOURCES ../integration/command.cpp ../integration/rocr_fixture.cpp differences.cpp parity_test.cpp support_test.cpp)
-add_dependencies(parity_test call_by_name hsareplay parity_cases parity_machine simkfd)
+  SOURCES ../integration/command.cpp ../integration/rocr_fixture.cpp differences.cpp lost_wakeup_test.cpp
+          parity_test.cpp support_test.cpp)
+add_dependencies(parity_test call_by_name hsareplay parity_cases parity_machine queue_destroy_race simkfd)
 target_compile_definitions(parity_test PRIVATE
   HSAREPLAY_BUILD_DIR="${PROJECT_BINARY_DIR}"
   HSAREPLAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

@@ -10,7 +10,7 @@ using namespace hsareplay;
 
 struct Subject {
   uint64_t handle;
-  uint64_t agent = 0;  // That a pool is seen from.
+  uint64_t agent = 0;  // For a pool, the agent whose access is asked about.
 };
 
 std::vector<Subject> subjectsOf(Domain domain) {
@@ -95,7 +95,7 @@ void addDomainCases(Domain domain, uint32_t someId) {
     std::array<uint64_t, 64> value{};
     NOTE(ask(domain, {0, gpu.handle}, someId, value.data()));
     NOTE(ask(domain, {0, 0}, someId, nullptr));
-    // ROCr has no way to tell that one of these is not what it claims.
+    // ROCr cannot tell an invalid handle of these kinds from a valid one.
     if (domain == Domain::Isa || domain == Domain::Wavefront || domain == Domain::Pool) return;
     NOTE(ask(domain, {strayHandle(), gpu.handle}, someId, value.data()));
     NOTE(ask(domain, {gpuMemory().handle, 0}, someId, value.data()));
@@ -130,7 +130,7 @@ PARITY_CASE(pool_info, answers_for_every_region) {
 
 PARITY_CASE(system_info, time_moves_forward) {
   const uint64_t before = timestamp();
-  dawdle();
+  pauseBriefly();
   NOTE(timestamp() > before);
 }
 

@@ -23,7 +23,7 @@ using namespace client;
 enum Needs : unsigned {
   kNothing = 0,
   kRocr63 = 1,
-  // In which hsa_init has not been called. client::start() calls it and finds the agents.
+  // A process in which hsa_init has not been called. client::start() calls it and finds the agents.
   kOwnProcess = 2,
 };
 
@@ -64,7 +64,7 @@ bool isRocr63();
 // A file that tests/parity/CMakeLists.txt builds, such as "kernel.hsaco".
 std::string builtFile(std::string_view name);
 
-// By name: from the library's exports, or from the table that tools get. The second needs hsa_init.
+// Find a function by name, in the library's exports or in the API table that tools get after hsa_init.
 void* exported(const char* function);
 void* fromToolTable(const char* function);
 

@@ -17,8 +17,8 @@
 namespace parity {
 namespace {
 
-// A case takes milliseconds.
-constexpr unsigned kPatienceSeconds = 20;
+// A case takes milliseconds, so one that takes this long has hung.
+constexpr unsigned kTimeLimitSeconds = 20;
 
 struct Case {
   std::string name;
@@ -45,10 +45,10 @@ void print(const Case& of, std::string_view text) {
 // Runs cases from `next` for as long as they can share a process.
 [[noreturn]] void work(std::span<const Case> cases, std::size_t& next) {
   const bool alone = (cases[next].needs & kOwnProcess) != 0;
-  ::alarm(kPatienceSeconds);
+  ::alarm(kTimeLimitSeconds);
   if (!alone) start();
   do {
-    ::alarm(kPatienceSeconds);
+    ::alarm(kTimeLimitSeconds);
     currentCase = &cases[next];
     currentCase->body();
     ++next;

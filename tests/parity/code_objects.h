@@ -48,7 +48,7 @@ class Image {
     return *entry;
   }
 
-  // The one that fills the variable.
+  // The relocation that fills the variable.
   Elf64_Rela& relocation(std::string_view variable) {
     auto* entry = &at<Elf64_Rela>(section(SHT_RELA).sh_offset);
     while (entry->r_offset != symbol(variable).st_value) ++entry;
@@ -72,14 +72,14 @@ inline hsa_ven_amd_loader_1_03_pfn_t loaderTable() {
 // An executable, with the readers and the bytes that must outlive it.
 class Program {
  public:
-  // For linked.cl's undefined variable. Nothing reads it.
+  // The address for linked.cl's undefined variable. Nothing reads through it.
   static constexpr std::uint64_t kOutside = 0x1234'5678'9ab0;
 
   Program() {
     OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr,
                                  &handle));
   }
-  // Loaded and frozen.
+  // Loads the image and freezes the executable.
   explicit Program(const Image& image) : Program() {
     OK(link(image));
     OK(freeze());

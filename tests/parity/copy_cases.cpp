@@ -7,7 +7,7 @@ namespace {
 constexpr size_t kCopyRoom = 3 * kPage;
 
 // Memory of one kind, as the device and the host address it.
-struct Place : Pinned {
+struct Place : NonCopyable {
   enum Kind : uint8_t { kHost, kDevice, kLocked, kUnknown };
 
   explicit Place(Kind which) : kind(which), buffer(which == kDevice ? gpuMemory() : hostMemory(), kCopyRoom) {
@@ -57,7 +57,7 @@ struct Route {
 
   void noteNothingHappens(hsa_status_t status) const {
     NOTE(status);
-    dawdle();
+    pauseBriefly();
     NOTE(done.value());
     to.noteBytesInIt();
   }
@@ -189,7 +189,7 @@ void noteDependencies(Place::Kind from, Place::Kind to, size_t count) {
   const hsa_status_t status = route.copy(kPage, after);
   for (const hsa_signal_t gate : after) {
     route.noteNothingHappens(status);
-    // It reads its source only when it runs.
+    // A copy reads its source only when it runs.
     ++route.from.host[0];
     hsa_signal_store_screlease(gate, 0);
   }

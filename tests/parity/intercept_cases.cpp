@@ -16,7 +16,7 @@ hsa_status_t createIntercepted(hsa_agent_t agent, uint32_t size, hsa_queue_t** q
               UINT32_MAX, UINT32_MAX, queue);
 }
 
-struct Intercepted : Pinned {
+struct Intercepted : NonCopyable {
   using Body =
       std::function<void(const Barrier* packets, uint64_t count, uint64_t index, PacketWriter write)>;
 
@@ -32,8 +32,8 @@ struct Intercepted : Pinned {
   void barrier(hsa_signal_t dependency, hsa_signal_t completion) const {
     submit(raw, HSA_PACKET_TYPE_BARRIER_AND, barrierOn(dependency, completion));
   }
-  // Without ringing.
-  uint64_t session(hsa_signal_t completion) const {
+  // Writes a barrier packet without ringing the doorbell.
+  uint64_t stage(hsa_signal_t completion) const {
     const uint64_t index = hsa_queue_add_write_index_relaxed(raw, 1);
     publish(raw, index, headerOf(HSA_PACKET_TYPE_BARRIER_AND), barrierOn({}, completion));
     return index;
@@ -88,17 +88,17 @@ PARITY_CASE(intercept, a_batch_comes_one_packet_at_a_time_on_the_ringing_thread)
     NOTE(std::this_thread::get_id() == caller);
     write(packets, count);
   });
-  queue.session(done);
-  queue.session(done);
-  ring(queue.raw, queue.session(done));
+  queue.stage(done);
+  queue.stage(done);
+  ring(queue.raw, queue.stage(done));
   await(done);
 }
 
 PARITY_CASE(intercept, the_doorbells_value_is_ignored) {
   const Signal done(2);
   const Intercepted queue;
-  const uint64_t first = queue.session(done);
-  queue.session(done);
+  const uint64_t first = queue.stage(done);
+  queue.stage(done);
   ring(queue.raw, first);
   NOTE(hsa_queue_load_read_index_relaxed(queue.raw));
   await(done);
@@ -108,9 +108,9 @@ PARITY_CASE(intercept, an_invalid_header_waits_for_the_next_doorbell) {
   const Signal done(2);
   const Intercepted queue;
   const uint64_t first = hsa_queue_add_write_index_relaxed(queue.raw, 1);
-  ring(queue.raw, queue.session(done));
+  ring(queue.raw, queue.stage(done));
   publish(queue.raw, first, headerOf(HSA_PACKET_TYPE_BARRIER_AND), barrierOn({}, done));
-  dawdle();
+  pauseBriefly();
   NOTE(done.value());
   ring(queue.raw, first);
   await(done);

@@ -26,8 +26,8 @@ inline std::string_view nameOf(hsa_agent_t agent) {
   return agent.handle == gpu.handle ? "gpu" : "other";
 }
 
-// Gives the device the chance to do what it must not. No note depends on how long this takes.
-inline void dawdle() { ::usleep(2000); }
+// Gives the device or another thread time to act too early. No note depends on how long this takes.
+inline void pauseBriefly() { ::usleep(2000); }
 
 inline void awaitCount(const std::atomic<int>& counter, int count = 1) {
   while (counter < count) ::usleep(50);
@@ -53,7 +53,7 @@ std::vector<uint64_t> partsOf(uint64_t parent,
   return handles;
 }
 
-// The host's and then the GPU's.
+// The handles that `iterate` gives for the host, followed by those for the GPU.
 template <class Item>
 std::vector<uint64_t> partsOfAgents(hsa_status_t (*iterate)(hsa_agent_t, hsa_status_t (*)(Item, void*),
                                                             void*)) {
@@ -67,13 +67,13 @@ inline std::vector<uint64_t> allRegions() { return partsOfAgents(hsa_agent_itera
 inline hsa_isa_t gpuIsa() { return {partsOf(gpu.handle, hsa_agent_iterate_isas).at(0)}; }
 inline hsa_region_t hostRegion() { return {hostMemory().handle}; }
 
-struct Pinned {
-  Pinned() = default;
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
+struct NonCopyable {
+  NonCopyable() = default;
+  NonCopyable(const NonCopyable&) = delete;
+  NonCopyable& operator=(const NonCopyable&) = delete;
 };
 
-struct Signal : hsa_signal_t, Pinned {
+struct Signal : hsa_signal_t, NonCopyable {
   explicit Signal(hsa_signal_value_t value = 1, uint64_t attributes = 0) : hsa_signal_t{} {
     OK(hsa_amd_signal_create(value, 0, nullptr, attributes, this));
   }
@@ -84,8 +84,8 @@ struct Signal : hsa_signal_t, Pinned {
   void set(hsa_signal_value_t value) const { hsa_signal_store_screlease(*this, value); }
 };
 
-// Declare it after the signals that its packets name, so that it goes first.
-struct Queue : Pinned {
+// Declare a queue after the signals that its packets name, so that it is destroyed before them.
+struct Queue : NonCopyable {
   explicit Queue(uint32_t size = 64) : raw(createQueue(size)) {}
   ~Queue() { OK(hsa_queue_destroy(raw)); }
 
@@ -95,8 +95,8 @@ struct Queue : Pinned {
   hsa_queue_t* raw;
 };
 
-// The GPU may use it, and so may the host.
-struct Buffer : Pinned {
+// Memory from a pool, which both the GPU and the host may use.
+struct Buffer : NonCopyable {
   explicit Buffer(hsa_amd_memory_pool_t pool, size_t bytes = kPage)
       : data(allocate(pool, bytes)), size(bytes) {}
   ~Buffer() { OK(hsa_amd_memory_pool_free(data)); }
@@ -106,7 +106,7 @@ struct Buffer : Pinned {
 };
 
 // Memory that the runtime knows nothing of.
-struct Pages : Pinned {
+struct Pages : NonCopyable {
   explicit Pages(size_t count = 4)
       : data(static_cast<char*>(std::aligned_alloc(kPage, count * kPage))), size(count * kPage) {
     std::memset(data, 0, size);
@@ -117,7 +117,7 @@ struct Pages : Pinned {
   size_t size;
 };
 
-// No byte is zero, and the period is no power of two.
+// The pattern has no zero byte, and its period is not a power of two.
 inline void writePattern(char* data, size_t size) {
   for (size_t i = 0; i < size; ++i) data[i] = static_cast<char>(1 + i % 251);
 }

@@ -24,9 +24,9 @@ hsa_kernel_dispatch_packet_t kernelWith(hsa_signal_t completion) {
 }
 
 // A queue, and the completion signal of what a case puts into it.
-struct Rig {
+struct Submission {
   void noteHeld() const {
-    dawdle();
+    pauseBriefly();
     note("while held", done.value());
   }
 
@@ -49,100 +49,100 @@ struct Rig {
 };
 
 PARITY_CASE(barrier_and, without_dependencies) {
-  const Rig rig;
-  rig.barrier(kAnd, {});
-  rig.noteCompletion();
+  const Submission work;
+  work.barrier(kAnd, {});
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_and, needs_all_five) {
-  const Rig rig;
-  rig.barrier(kAnd, {0, 1, 2, 3, 4});
-  for (const Signal& gate : rig.gates) {
-    rig.noteHeld();
+  const Submission work;
+  work.barrier(kAnd, {0, 1, 2, 3, 4});
+  for (const Signal& gate : work.gates) {
+    work.noteHeld();
     gate.set(0);
   }
-  rig.noteCompletion();
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_and, looks_past_null_dependencies) {
-  const Rig rig;
-  rig.barrier(kAnd, {4});
-  rig.noteHeld();
-  rig.gates[4].set(0);
-  rig.noteCompletion();
+  const Submission work;
+  work.barrier(kAnd, {4});
+  work.noteHeld();
+  work.gates[4].set(0);
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_and, needs_zero_in_all_64_bits) {
-  const Rig rig;
-  rig.barrier(kAnd, {0});
-  rig.gates[0].set(int64_t{1} << 32);
-  rig.noteHeld();
-  rig.gates[0].set(0);
-  rig.noteCompletion();
+  const Submission work;
+  work.barrier(kAnd, {0});
+  work.gates[0].set(int64_t{1} << 32);
+  work.noteHeld();
+  work.gates[0].set(0);
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_and, holds_later_packets_without_the_barrier_bit) {
-  const Rig rig;
-  submit(rig.queue, kAnd, barrierOn(rig.gates[0].raw(), {}), false);
-  submit(rig.queue, kDispatch, kernelWith(rig.done.raw()), false);
-  rig.noteHeld();
-  rig.gates[0].set(0);
-  rig.noteCompletion();
+  const Submission work;
+  submit(work.queue, kAnd, barrierOn(work.gates[0].raw(), {}), false);
+  submit(work.queue, kDispatch, kernelWith(work.done.raw()), false);
+  work.noteHeld();
+  work.gates[0].set(0);
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_and, waits_for_another_queue) {
-  const Rig rig;
+  const Submission work;
   const Queue other;
-  rig.barrier(kAnd, {0});
-  rig.noteHeld();
-  submit(other, kDispatch, kernelWith(rig.gates[0].raw()));
-  rig.noteCompletion();
+  work.barrier(kAnd, {0});
+  work.noteHeld();
+  submit(other, kDispatch, kernelWith(work.gates[0].raw()));
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_and, waits_for_a_copy) {
   const Buffer host(hostMemory());
   const Buffer device(gpuMemory());
-  const Rig rig;
+  const Submission work;
   writePattern(host.data, kPage);
-  rig.barrier(kAnd, {0});
-  OK(hsa_amd_memory_async_copy(device.data, gpu, host.data, cpu, kPage, 0, nullptr, rig.gates[0].raw()));
-  rig.noteCompletion();
+  work.barrier(kAnd, {0});
+  OK(hsa_amd_memory_async_copy(device.data, gpu, host.data, cpu, kPage, 0, nullptr, work.gates[0].raw()));
+  work.noteCompletion();
   noteContents("copied", device.data, kPage);
 }
 
 PARITY_CASE(barrier_and, sees_a_plain_store) {
   const Signal gate(1, HSA_AMD_SIGNAL_AMD_GPU_ONLY);
-  const Rig rig;
+  const Submission work;
   volatile hsa_signal_value_t* value = nullptr;
   OK(hsa_amd_signal_value_pointer(gate.raw(), &value));
-  submit(rig.queue, kAnd, barrierOn(gate.raw(), rig.done.raw()));
-  rig.noteHeld();
+  submit(work.queue, kAnd, barrierOn(gate.raw(), work.done.raw()));
+  work.noteHeld();
   *value = 0;
-  rig.noteCompletion();
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_and, sees_a_silent_store) {
-  const Rig rig;
-  rig.barrier(kAnd, {0});
-  rig.noteHeld();
-  hsa_signal_silent_store_screlease(rig.gates[0].raw(), 0);
-  rig.noteCompletion();
+  const Submission work;
+  work.barrier(kAnd, {0});
+  work.noteHeld();
+  hsa_signal_silent_store_screlease(work.gates[0].raw(), 0);
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_or, needs_any_one) {
-  const Rig rig;
-  rig.barrier(kOr, {0, 1, 2, 3, 4});
-  rig.noteHeld();
-  rig.gates[3].set(0);
-  rig.noteCompletion();
+  const Submission work;
+  work.barrier(kOr, {0, 1, 2, 3, 4});
+  work.noteHeld();
+  work.gates[3].set(0);
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_or, a_null_dependency_does_not_count) {
-  const Rig rig;
-  rig.barrier(kOr, {2});
-  rig.noteHeld();
-  rig.gates[2].set(0);
-  rig.noteCompletion();
+  const Submission work;
+  work.barrier(kOr, {2});
+  work.noteHeld();
+  work.gates[2].set(0);
+  work.noteCompletion();
 }
 
 struct BarrierValue {
@@ -159,17 +159,17 @@ struct BarrierValue {
 
 void noteBarrierValue(hsa_signal_condition_t condition, int64_t value, int64_t mask, int64_t miss,
                       int64_t hit) {
-  const Rig rig;
-  rig.gates[0].set(miss);
-  submit(rig.queue, HSA_PACKET_TYPE_VENDOR_SPECIFIC,
-         BarrierValue{.signal = rig.gates[0].raw(),
+  const Submission work;
+  work.gates[0].set(miss);
+  submit(work.queue, HSA_PACKET_TYPE_VENDOR_SPECIFIC,
+         BarrierValue{.signal = work.gates[0].raw(),
                       .value = value,
                       .mask = mask,
                       .condition = condition,
-                      .completion = rig.done.raw()});
-  rig.noteHeld();
-  rig.gates[0].set(hit);
-  rig.noteCompletion();
+                      .completion = work.done.raw()});
+  work.noteHeld();
+  work.gates[0].set(hit);
+  work.noteCompletion();
 }
 
 PARITY_CASE(barrier_value, equal) { noteBarrierValue(HSA_SIGNAL_CONDITION_EQ, 7, -1, 0, 7); }
@@ -179,49 +179,50 @@ PARITY_CASE(barrier_value, at_least) { noteBarrierValue(HSA_SIGNAL_CONDITION_GTE
 PARITY_CASE(barrier_value, masked) { noteBarrierValue(HSA_SIGNAL_CONDITION_EQ, 0x30, 0xf0, 0x23, 0x1234); }
 
 PARITY_CASE(barrier_value, without_a_signal) {
-  const Rig rig;
-  submit(rig.queue, HSA_PACKET_TYPE_VENDOR_SPECIFIC, BarrierValue{.value = 1, .completion = rig.done.raw()});
-  rig.noteCompletion();
+  const Submission work;
+  submit(work.queue, HSA_PACKET_TYPE_VENDOR_SPECIFIC,
+         BarrierValue{.value = 1, .completion = work.done.raw()});
+  work.noteCompletion();
 }
 
 PARITY_CASE(dispatch, takes_one_off_its_signal) {
-  const Rig rig;
+  const Submission work;
   for (const int64_t initial : {int64_t{1}, int64_t{0}, int64_t{1} << 32, INT64_MIN}) {
-    rig.done.set(initial);
-    submit(rig.queue, kDispatch, kernelWith(rig.done.raw()));
-    rig.noteCompletion(static_cast<int64_t>(static_cast<uint64_t>(initial) - 1));
+    work.done.set(initial);
+    submit(work.queue, kDispatch, kernelWith(work.done.raw()));
+    work.noteCompletion(static_cast<int64_t>(static_cast<uint64_t>(initial) - 1));
   }
 }
 
 PARITY_CASE(dispatch, without_a_signal_then_a_barrier) {
-  const Rig rig;
-  for (int i = 0; i < 3; ++i) submit(rig.queue, kDispatch, kernelWith({}), false);
-  rig.barrier(kAnd, {});
-  rig.noteCompletion();
+  const Submission work;
+  for (int i = 0; i < 3; ++i) submit(work.queue, kDispatch, kernelWith({}), false);
+  work.barrier(kAnd, {});
+  work.noteCompletion();
 }
 
 PARITY_CASE(dispatch, the_barrier_bit_waits_for_earlier_ones) {
-  const Rig rig;
-  for (const Signal& gate : rig.gates) submit(rig.queue, kDispatch, kernelWith(gate.raw()), false);
-  submit(rig.queue, kDispatch, kernelWith(rig.done.raw()));
-  rig.noteCompletion();
-  for (const Signal& gate : rig.gates) NOTE(gate.value());
+  const Submission work;
+  for (const Signal& gate : work.gates) submit(work.queue, kDispatch, kernelWith(gate.raw()), false);
+  submit(work.queue, kDispatch, kernelWith(work.done.raw()));
+  work.noteCompletion();
+  for (const Signal& gate : work.gates) NOTE(gate.value());
 }
 
 PARITY_CASE(dispatch, in_three_dimensions_with_fences) {
-  const Rig rig;
-  hsa_kernel_dispatch_packet_t packet = kernelWith(rig.done.raw());
+  const Submission work;
+  hsa_kernel_dispatch_packet_t packet = kernelWith(work.done.raw());
   packet.setup = 3;
   packet.workgroup_size_x = packet.workgroup_size_y = packet.workgroup_size_z = 4;
   packet.grid_size_x = packet.grid_size_y = packet.grid_size_z = 9;
-  const uint64_t index = hsa_queue_add_write_index_relaxed(rig.queue, 1);
-  publish(rig.queue, index,
+  const uint64_t index = hsa_queue_add_write_index_relaxed(work.queue, 1);
+  publish(work.queue, index,
           kDispatch | HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE |
               HSA_FENCE_SCOPE_AGENT << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE,
           packet);
-  ring(rig.queue, index);
-  rig.noteCompletion();
-  const auto& slot = *static_cast<const hsa_kernel_dispatch_packet_t*>(rig.queue->base_address);
+  ring(work.queue, index);
+  work.noteCompletion();
+  const auto& slot = *static_cast<const hsa_kernel_dispatch_packet_t*>(work.queue->base_address);
   NOTE(slot.header & 0xff);
   NOTE(slot.grid_size_z);
 }
@@ -234,57 +235,57 @@ PARITY_CASE(dispatch, completes_a_signal_without_an_interrupt) {
 }
 
 PARITY_CASE(ring, wraps_around) {
-  const Rig rig;
-  rig.done.set(200);
-  for (int i = 0; i < 200; ++i) submit(rig.queue, kDispatch, kernelWith(rig.done.raw()), i % 3 == 0);
-  rig.noteCompletion();
+  const Submission work;
+  work.done.set(200);
+  for (int i = 0; i < 200; ++i) submit(work.queue, kDispatch, kernelWith(work.done.raw()), i % 3 == 0);
+  work.noteCompletion();
 }
 
 PARITY_CASE(ring, one_doorbell_for_a_full_ring) {
-  const Rig rig;
-  rig.done.set(64);
-  hsa_queue_store_write_index_screlease(rig.queue, 64);
-  for (uint64_t i = 0; i < 64; ++i) publish(rig.queue, i, headerOf(kAnd), barrierOn({}, rig.done.raw()));
-  rig.noteHeld();
-  ring(rig.queue, 63);
-  rig.noteCompletion();
+  const Submission work;
+  work.done.set(64);
+  hsa_queue_store_write_index_screlease(work.queue, 64);
+  for (uint64_t i = 0; i < 64; ++i) publish(work.queue, i, headerOf(kAnd), barrierOn({}, work.done.raw()));
+  work.noteHeld();
+  ring(work.queue, 63);
+  work.noteCompletion();
 }
 
 PARITY_CASE(ring, waits_at_an_unpublished_slot) {
-  const Rig rig;
-  const uint64_t skipped = hsa_queue_add_write_index_relaxed(rig.queue, 1);
-  rig.barrier(kAnd, {});
-  rig.noteHeld();
-  NOTE(hsa_queue_load_read_index_scacquire(rig.queue));
-  publish(rig.queue, skipped, headerOf(kAnd), barrierOn({}, {}));
-  ring(rig.queue, skipped);
-  rig.noteCompletion();
+  const Submission work;
+  const uint64_t skipped = hsa_queue_add_write_index_relaxed(work.queue, 1);
+  work.barrier(kAnd, {});
+  work.noteHeld();
+  NOTE(hsa_queue_load_read_index_scacquire(work.queue));
+  publish(work.queue, skipped, headerOf(kAnd), barrierOn({}, {}));
+  ring(work.queue, skipped);
+  work.noteCompletion();
 }
 
 PARITY_CASE(ring, a_repeated_doorbell_repeats_nothing) {
-  const Rig rig;
-  rig.barrier(kAnd, {});
-  rig.noteCompletion();
-  ring(rig.queue, 0);
-  rig.noteHeld();
+  const Submission work;
+  work.barrier(kAnd, {});
+  work.noteCompletion();
+  ring(work.queue, 0);
+  work.noteHeld();
 }
 
 PARITY_CASE(ring, takes_several_producers) {
-  const Rig rig;
-  rig.done.set(300);
-  const hsa_kernel_dispatch_packet_t packet = kernelWith(rig.done.raw());
+  const Submission work;
+  work.done.set(300);
+  const hsa_kernel_dispatch_packet_t packet = kernelWith(work.done.raw());
   std::array<std::jthread, 3> producers;
   for (std::jthread& producer : producers) {
     producer = std::jthread([&] {
-      for (int i = 0; i < 100; ++i) submit(rig.queue, kDispatch, packet);
+      for (int i = 0; i < 100; ++i) submit(work.queue, kDispatch, packet);
     });
   }
-  rig.noteCompletion();
+  work.noteCompletion();
 }
 
 PARITY_CASE(ring, a_held_queue_does_not_hold_another) {
-  const Rig held;
-  const Rig free;
+  const Submission held;
+  const Submission free;
   held.barrier(kAnd, {0});
   free.barrier(kAnd, {});
   free.noteCompletion();
@@ -294,11 +295,11 @@ PARITY_CASE(ring, a_held_queue_does_not_hold_another) {
 }
 
 PARITY_CASE(ring, inactivation_drops_held_work) {
-  const Rig rig;
-  rig.barrier(kAnd, {0});
-  NOTE(hsa_queue_inactivate(rig.queue));
-  rig.gates[0].set(0);
-  rig.noteHeld();
+  const Submission work;
+  work.barrier(kAnd, {0});
+  NOTE(hsa_queue_inactivate(work.queue));
+  work.gates[0].set(0);
+  work.noteHeld();
 }
 
 PARITY_CASE(ring, destruction_drops_held_work) {
@@ -308,18 +309,18 @@ PARITY_CASE(ring, destruction_drops_held_work) {
   submit(queue, kAnd, barrierOn(gate.raw(), done.raw()));
   NOTE(hsa_queue_destroy(queue));
   gate.set(0);
-  dawdle();
+  pauseBriefly();
   NOTE(done.value());
 }
 
 PARITY_CASE(ring, held_work_survives_new_settings) {
-  const Rig rig;
+  const Submission work;
   const uint32_t mask = 0xf;
-  rig.barrier(kAnd, {0});
-  NOTE(hsa_amd_queue_set_priority(rig.queue, HSA_AMD_QUEUE_PRIORITY_HIGH));
-  NOTE(hsa_amd_queue_cu_set_mask(rig.queue, 32, &mask));
-  rig.gates[0].set(0);
-  rig.noteCompletion();
+  work.barrier(kAnd, {0});
+  NOTE(hsa_amd_queue_set_priority(work.queue, HSA_AMD_QUEUE_PRIORITY_HIGH));
+  NOTE(hsa_amd_queue_cu_set_mask(work.queue, 32, &mask));
+  work.gates[0].set(0);
+  work.noteCompletion();
 }
 
 hsa_amd_profiling_dispatch_time_t timeOf(const Signal& signal) {
@@ -331,22 +332,22 @@ hsa_amd_profiling_dispatch_time_t timeOf(const Signal& signal) {
 PARITY_CASE(dispatch_time, is_in_the_systems_clock) {
   // Far more than ROCr's error in relating the two clocks, and far less than the time since either began.
   constexpr uint64_t kSlack = 1'000'000'000;
-  const Rig rig;
-  OK(hsa_amd_profiling_set_profiler_enabled(rig.queue, 1));
+  const Submission work;
+  OK(hsa_amd_profiling_set_profiler_enabled(work.queue, 1));
   const uint64_t before = timestamp();
-  submit(rig.queue, kDispatch, kernelWith(rig.done.raw()));
-  rig.noteCompletion();
-  const auto time = timeOf(rig.done);
+  submit(work.queue, kDispatch, kernelWith(work.done.raw()));
+  work.noteCompletion();
+  const auto time = timeOf(work.done);
   NOTE(time.start + kSlack > before && time.end < timestamp() + kSlack);
   NOTE(time.start != 0 && time.end != 0);
 }
 
 PARITY_CASE(dispatch_time, is_written_for_a_barrier) {
-  const Rig rig;
-  OK(hsa_amd_profiling_set_profiler_enabled(rig.queue, 1));
-  rig.barrier(kAnd, {});
-  rig.noteCompletion();
-  NOTE(timeOf(rig.done).end != 0);
+  const Submission work;
+  OK(hsa_amd_profiling_set_profiler_enabled(work.queue, 1));
+  work.barrier(kAnd, {});
+  work.noteCompletion();
+  NOTE(timeOf(work.done).end != 0);
 }
 
 PARITY_CASE(dispatch_time, of_an_unused_signal) {

@@ -41,6 +41,15 @@ class Parity : public OnBothVersions {
     return {std::istream_iterator<std::string>(lines), {}};
   }
 
+  // Support.ThePageIsCurrent keeps this number close to the real one.
+  std::size_t documentedCaseCount() const {
+    const std::string page = readFile(HSAREPLAY_SOURCE_DIR "/docs/support.md");
+    const std::string row = "| " + abi() + " | at least ";
+    const std::size_t start = page.find(row);
+    if (start == std::string::npos) throw std::runtime_error("docs/support.md lacks the row: " + row);
+    return std::stoul(page.substr(start + row.size()));
+  }
+
   std::set<std::string> listedAsDifferent() const {
     std::set<std::string> names;
     for (const Difference& difference : intendedDifferences()) {
@@ -73,7 +82,8 @@ TEST_P(Parity, TheMockAnswersAsRealRocrDoes) {
     }
   }
   EXPECT_THAT(listed, ::testing::IsEmpty()) << "differences.txt lists cases that did not run";
-  EXPECT_GE(seen.size(), 300);
+  EXPECT_GE(seen.size(), documentedCaseCount());
+  EXPECT_EQ(real.size(), seen.size()) << "real ROCr ran cases that --list does not name";
   if (HasFailure()) std::cout << "ROCr's stderr:\n" << onReal.err << "The mock's stderr:\n" << onMock.err;
 }
 

@@ -241,7 +241,7 @@ PARITY_CASE(soft_queue, is_left_to_the_program) {
   hsa_agent_dispatch_packet_t packet{};
   packet.completion_signal = done.raw();
   submit(queue, HSA_PACKET_TYPE_AGENT_DISPATCH, packet);
-  dawdle();
+  pauseBriefly();
   NOTE(doorbell.value());
   NOTE(done.value());
   NOTE(slots[0].header);

@@ -66,7 +66,7 @@ const Registration kOperationCases([] {
                });
 });
 
-// Whether it has an interrupt shows in its mailbox, and in whether it gives out its value's address.
+// Whether a signal has an interrupt shows in its mailbox, and in whether its value's address is given out.
 void noteCreation(uint32_t count, const hsa_agent_t* consumers, uint64_t attributes = 0) {
   hsa_signal_t signal{};
   NOTE(hsa_amd_signal_create(5, count, consumers, attributes, &signal));
@@ -150,7 +150,7 @@ PARITY_CASE(value_pointer, a_plain_store_ends_a_wait) {
   volatile Value* pointer = nullptr;
   OK(hsa_amd_signal_value_pointer(signal.raw(), &pointer));
   const std::jthread writer([&] {
-    dawdle();
+    pauseBriefly();
     *pointer = -8;
   });
   NOTE(hsa_signal_wait_scacquire(signal.raw(), HSA_SIGNAL_CONDITION_LT, 0, kForever, HSA_WAIT_STATE_BLOCKED));

@@ -8,7 +8,7 @@
 namespace hsareplay::test {
 namespace {
 
-// Those of the API table, and the exports that are neither in it nor another name for one that is.
+// The API table's unsupported functions, and the exports that are neither in the table nor an alias of one.
 std::set<std::string> refusedFunctions() {
   std::map<std::string, Strings> namesByAddress;
   std::istringstream lines(
@@ -27,7 +27,7 @@ std::set<std::string> refusedFunctions() {
   return refused;
 }
 
-// The first that has a word of the name.
+// The first area that lists a part of the function's name.
 std::string areaOf(const std::string& function) {
   static const std::vector<std::pair<std::string, Strings>> kAreas{
       {"Images and samplers", {"_image_", "_sampler_"}},

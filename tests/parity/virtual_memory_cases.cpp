@@ -22,7 +22,7 @@ uint64_t createMemory(uint64_t pool = gpuMemory().handle, size_t size = kChunk, 
 void releaseMemory(uint64_t handle) { NOTE(call("hsa_amd_vmem_handle_release", handle)); }
 
 // Four chunks of addresses and one of memory. Positions count chunks.
-struct Arena : Pinned {
+struct Arena : NonCopyable {
   Arena() { OK(call("hsa_amd_vmem_address_reserve", &base, 4 * kChunk, nullptr, kNoFlags)); }
   ~Arena() {
     for (size_t position = 0; position < 4; ++position) call("hsa_amd_vmem_unmap", at(position), kChunk);

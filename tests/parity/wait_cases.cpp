@@ -14,7 +14,7 @@ void noteWakeUp(hsa_signal_condition_t condition, int64_t operand, void (*change
   for (const hsa_wait_state_t state : {kBlocked, HSA_WAIT_STATE_ACTIVE}) {
     const Signal signal(10);
     const std::jthread other([&] {
-      dawdle();
+      pauseBriefly();
       change(signal.raw());
     });
     NOTE(hsa_signal_wait_scacquire(signal.raw(), condition, operand, kForever, state));
@@ -71,13 +71,13 @@ PARITY_CASE(wait, one_store_wakes_every_waiter) {
     waiter = std::thread(
         [&] { woken += hsa_signal_wait_scacquire(signal.raw(), kEq, 5, kForever, kBlocked) == 5 ? 1 : 0; });
   }
-  dawdle();
+  pauseBriefly();
   signal.set(5);
   for (std::thread& waiter : waiters) waiter.join();
   NOTE(woken.load());
 }
 
-// They start at 10, 20 and 30.
+// The signals start at 10, 20 and 30.
 struct ThreeSignals {
   void noteWaitAny(std::array<int64_t, 3> operands, uint64_t timeout, uint32_t count = 3) {
     int64_t value = -1;
@@ -99,7 +99,7 @@ struct ThreeSignals {
 
   std::jthread clearLater(size_t index) const {
     return std::jthread([this, index] {
-      dawdle();
+      pauseBriefly();
       hsa_signal_store_screlease(handles.at(index), 0);
     });
   }
@@ -200,7 +200,7 @@ PARITY_CASE(group, bad_handle) {
 }
 
 // Asks to be called again until it has run `times` times.
-struct Listener : Pinned {
+struct Listener : NonCopyable {
   hsa_status_t listen(hsa_signal_t signal, hsa_signal_condition_t condition = kEq, int64_t operand = 0) {
     const auto handler = [](int64_t value, void* self) {
       auto& listener = *static_cast<Listener*>(self);
@@ -216,7 +216,7 @@ struct Listener : Pinned {
 
   void noteWhenDone() {
     awaitCount(calls, times);
-    dawdle();
+    pauseBriefly();
     NOTE(calls.load());
     NOTE(value);
   }
@@ -232,7 +232,7 @@ void noteHandler(hsa_signal_condition_t condition, int64_t operand, int64_t miss
   const Signal signal(miss);
   Listener listener;
   NOTE(listener.listen(signal.raw(), condition, operand));
-  dawdle();
+  pauseBriefly();
   NOTE(listener.calls.load());
   signal.set(hit);
   listener.noteWhenDone();
@@ -268,7 +268,7 @@ PARITY_CASE(handler, can_rearm_its_signal) {
   for (int round = 1; round <= 3; ++round) {
     signal.set(0);
     awaitCount(listener.calls, round);
-    dawdle();
+    pauseBriefly();
     NOTE(listener.calls.load());
   }
 }
@@ -304,7 +304,7 @@ PARITY_CASE(handler, one_that_blocks_holds_up_the_others) {
   OK(blocker.listen(first.raw()));
   await(gate.raw(), 1);
   OK(other.listen(second.raw()));
-  dawdle();
+  pauseBriefly();
   NOTE(other.calls.load());
   gate.set(0);
   other.noteWhenDone();
