@@ -117,7 +117,8 @@ void readIndexOnly(const Code& code, const string& /*argument*/) {
   OK(hsa_queue_destroy(queue));
 }
 
-// Two threads launch for ever. The argument names a file whose first word counts their finished doorbells.
+// The threads launch for ever. The argument names a file whose first word counts their finished doorbells.
+template <unsigned Threads>
 void launchLoop(const Code& code, const string& path) {
   const int file = open(path.c_str(), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
   EXPECT(file >= 0 && ftruncate(file, sizeof(uint64_t)) == 0);
@@ -125,7 +126,7 @@ void launchLoop(const Code& code, const string& path) {
       static_cast<uint64_t*>(mmap(nullptr, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
   hsa_queue_t* queue = createQueue(256);
   announce();
-  onThreads(2, [&](unsigned) {
+  onThreads(Threads, [&](unsigned) {
     for (const hsa_signal_t done = createSignal(0);; await(done)) {
       hsa_signal_store_relaxed(done, 20);
       for (int i = 0; i < 20; ++i) {
@@ -162,10 +163,15 @@ void idleListener(const Code& code, const string& /*argument*/) {
 }  // namespace
 
 Scenarios queueScenarios() {
-  return {{"producers", producers},       {"late_header", lateHeader},
-          {"direct_index", directIndex},  {"direct_doorbell", directDoorbell},
-          {"stored_index", storedIndex},  {"read_index_only", readIndexOnly},
-          {"launch_loop", launchLoop},    {"launch_past_file", launchPastFile},
+  return {{"producers", producers},
+          {"late_header", lateHeader},
+          {"direct_index", directIndex},
+          {"direct_doorbell", directDoorbell},
+          {"stored_index", storedIndex},
+          {"read_index_only", readIndexOnly},
+          {"launch_loop", launchLoop<2>},
+          {"lone_launch_loop", launchLoop<1>},
+          {"launch_past_file", launchPastFile},
           {"idle_listener", idleListener}};
 }
 

@@ -23,7 +23,7 @@ class Killing : public RocrFixture {
     awaitDeath(program);
   }
 
-  // Kills it as soon as its trace, read while it runs, shows it stuck.
+  // Records the command, and kills it as soon as its growing trace shows that it is stuck.
   nlohmann::json killWhenStuck(const Strings& command, Victim victim) {
     Running recorder(recording(command, {"SIMKFD_ENDLESS_GRID=666"}));
     recorder.awaitOutput("ready");
@@ -48,7 +48,33 @@ class Killing : public RocrFixture {
 };
 
 class Kills : public Killing, public ::testing::WithParamInterface<std::string> {
+ protected:
   void SetUp() override { useVersion(GetParam()); }
+
+  // Kills a launch loop at a random moment. Returns how many of its doorbell stores had returned.
+  Word killLaunchLoop(Running& recorder, Victim victim) {
+    std::this_thread::sleep_for(std::chrono::microseconds(random_() % 40'000));
+    kill(recorder, victim);
+    return elementOf(bytesOf(readFile(countFile_)), Type::U64);
+  }
+
+  Strings freshLaunchLoop(const std::string& name, const Strings& options) const {
+    std::filesystem::remove_all(traces_);
+    std::filesystem::remove(countFile_);
+    return recordingWith(options, scenario(name, countFile_));
+  }
+
+  // Like killLaunchLoop(), but only once the flight recorder has dropped the start of the trace.
+  Word killFlightRecording(const std::string& name, Victim victim) {
+    Running recorder(freshLaunchLoop(name, {"--keep-last", "256K"}));
+    recorder.awaitOutput("ready");
+    while (infoOf(traces_)["header"]["first_event"] == 0) std::this_thread::sleep_for(10ms);
+    return killLaunchLoop(recorder, victim);
+  }
+
+ private:
+  const std::string countFile_ = folder_ / "count";
+  std::mt19937 random_{std::stoul(GetParam())};
 };
 
 TEST_P(Kills, ABlockedProgramKeepsEveryEventAndItsCallInFlight) {
@@ -70,47 +96,46 @@ TEST_P(Kills, AHipKernelThatNeverEndsIsInferredByName) {
 }
 
 TEST_P(Kills, AFlightRecordingKilledAtRandomKeepsItsLastPacket) {
-  std::mt19937 random(std::stoul(version_));
-  for (int i = 0; i < 6; ++i) {
-    std::filesystem::remove_all(traces_);
-    std::filesystem::remove(folder_ / "count");
-    Running recorder(recordingWith({"--keep-last", "256K"}, scenario("launch_loop", folder_ / "count")));
-    recorder.awaitOutput("ready");
-    while (infoOf(traces_)["header"]["first_event"] == 0) std::this_thread::sleep_for(10ms);
-    std::this_thread::sleep_for(std::chrono::microseconds(random() % 40'000));
-    kill(recorder, i % 2 == 0 ? Victim::Program : Victim::Both);
+  for (const Victim victim : {Victim::Program, Victim::Both, Victim::Program, Victim::Both}) {
+    const Word finished = killFlightRecording("lone_launch_loop", victim);
     Word packets = 0;
-    Word doorbells = 0;
     for (const OwnedEvent& event : recordedEvents()) {
       if (event.kind == Kind::Packet) packets = event.words[1] + 1;
+    }
+    // One more doorbell may have been under way.
+    EXPECT_THAT(packets, ::testing::AnyOf(finished, finished + 1));
+    expectReplaysOk(1);
+  }
+}
+
+// With two producers, a packet behind the other's unfilled slot is not recorded until the device can reach
+// it.
+TEST_P(Kills, AFlightRecordingOfTwoProducersKilledAtRandomKeepsItsLastDoorbell) {
+  for (const Victim victim : {Victim::Program, Victim::Both, Victim::Program, Victim::Both}) {
+    const Word finished = killFlightRecording("launch_loop", victim);
+    Word doorbells = 0;
+    for (const OwnedEvent& event : recordedEvents()) {
       if (event.kind == Kind::Enter && event.function == FunctionId::hsa_signal_store_screlease)
         doorbells = std::max(doorbells, event.words[1] + 1);
     }
-    const Word finished = elementOf(bytesOf(readFile(folder_ / "count")), Type::U64);
-    EXPECT_GE(doorbells, finished);
-    // One thread can be a batch ahead of a slot that the other has yet to fill.
-    EXPECT_GE(packets + 20, finished);
+    // Each thread may have had one more doorbell under way.
+    EXPECT_THAT(doorbells, ::testing::AllOf(::testing::Ge(finished), ::testing::Le(finished + 2)));
     expectReplaysOk(1);
   }
 }
 
 TEST_P(Kills, AHealthyLaunchLoopKilledAtRandomLosesNothingAndIsNeverAHang) {
-  std::mt19937 random(std::stoul(version_));
   const char* wanted = std::getenv("HSAREPLAY_TEST_KILLS");
   for (int i = 0; i < (wanted != nullptr ? std::stoi(wanted) : 24); ++i) {
-    std::filesystem::remove_all(traces_);
-    std::filesystem::remove(folder_ / "count");
-    Running recorder(recording(scenario("launch_loop", folder_ / "count")));
+    Running recorder(freshLaunchLoop("launch_loop", {}));
     recorder.awaitOutput("ready");
-    std::this_thread::sleep_for(std::chrono::microseconds(random() % 40'000));
-    kill(recorder, i % 2 == 0 ? Victim::Program : Victim::Both);
-    // Each of its two threads may have had one more doorbell under way.
-    const Word finished = elementOf(bytesOf(readFile(folder_ / "count")), Type::U64);
+    const Word finished = killLaunchLoop(recorder, i % 2 == 0 ? Victim::Program : Victim::Both);
     Word doorbells = 0;
     const TraceSource source = TraceSource::open(findOneTrace(traces_));
     for (TraceReader reader(source); const Event* event = reader.next();)
       doorbells +=
           event->kind == Kind::Return && event->function == FunctionId::hsa_signal_store_screlease ? 1 : 0;
+    // Each of the two threads may have had one more doorbell under way.
     ASSERT_THAT(doorbells, ::testing::AllOf(::testing::Ge(finished), ::testing::Le(finished + 2)));
     const nlohmann::json report = replayOf(traces_, i);
     ASSERT_EQ(report["verdict"], "ok") << report["stdout"].get<std::string>();
@@ -150,7 +175,9 @@ INSTANTIATE_TEST_SUITE_P(
 TEST_F(Killing, AThreadThatAlwaysWaitsIsNoHangWhileAnotherWorks) {
   Running recorder(recording(scenario("idle_listener")));
   recorder.awaitOutput("ready");
-  std::this_thread::sleep_for(1600ms);
+  // The worker launches at most every 20 ms, so by then the wait has outlasted the second that means a hang.
+  constexpr int kLaunches = 80;
+  while (infoOf(traces_)["dispatches"] < kLaunches) std::this_thread::sleep_for(200ms);
   kill(recorder, Victim::Program);
   EXPECT_GE(infoOf(traces_)["in_flight"].size(), 1);
   expectReplaysOk();

@@ -52,14 +52,31 @@ class UnderATool : public MockFixture, public ::testing::WithParamInterface<std:
       EXPECT_EQ(replayed.report["dispatches"], dispatches);
     }
   }
+
+  const std::string interceptingTool_ = "HSA_TOOLS_LIB=" + client("libintercepting_tool.so");
 };
 
 TEST_P(UnderATool, TheProgramsPacketsAndTheToolsAreBothRecorded) {
-  // Its packets fit the ring. ROCr 5.2 can spin for ever when a tool's do not.
-  record({hipClient("hip_streams")}, {"HSA_TOOLS_LIB=" + client("libintercepting_tool.so")});
-  const int dispatches = infoOf(traces_)["dispatches"];
-  EXPECT_GT(dispatches, 100);
+  // Each batch has nine kernels, and is awaited before the next. With the tool's packets it fits the ring.
+  record({fixtureFile("workload"), "batches", "30"}, {interceptingTool_});
+  expectBothTaps(270);
+}
+
+TEST_P(UnderATool, EveryDispatchThatTheToolSawOfAHipProgramIsRecordedAtBothTaps) {
+  const Result result = run(recording({hipClient("hip_streams")}, {interceptingTool_}));
+  ASSERT_EQ(result.status, 0) << result;
+  // HIP adds kernels of its own to the program's 103, so the tool's count is the reference.
+  constexpr std::string_view kCount = "the tool saw ";
+  ASSERT_THAT(result.out, HasSubstr(kCount));
+  const int dispatches = std::stoi(result.out.substr(result.out.find(kCount) + kCount.size()));
+  EXPECT_GE(dispatches, 103);
   expectBothTaps(dispatches);
+}
+
+TEST_P(UnderATool, PacketsThatOverflowTheRingAreRecordedAtBothTaps) {
+  if (version_ == "52") GTEST_SKIP() << "ROCr 5.2 can spin for ever when a tool's packets overflow the ring";
+  record(scenario("stored_index"), {interceptingTool_});
+  expectBothTaps(300);
 }
 
 // Neither build of ROCr here links rocprofiler-register, so the mock takes that route, as ROCr's source does.
@@ -88,7 +105,9 @@ TEST_P(UnderATool, TheTimeoutEndsAHangAndItsTraceGivesTheSameDiagnosis) {
   const Result result = recordWithTimeout({fixtureFile("hip_held_stream_" + version_)},
                                           {"HSA_TOOLS_LIB=" + fixtureFile("libserializer_buggy.so")});
   EXPECT_EQ(result.status, 124) << result;
-  EXPECT_THAT(result.err, HasSubstr("    libamdhip64.so"));
+  // The frame that main called. HIP 6 leaves hipStreamSynchronize by a tail call, so its name is on no stack.
+  const std::string hipFrame = version_ == "52" ? "hipStreamSynchronize in libamdhip64" : "libamdhip64";
+  EXPECT_THAT(result.err, ::testing::ContainsRegex("    " + hipFrame + "[^\n]*\n +main in hip_held_stream"));
   EXPECT_EQ(infoOf(traces_)["ending"], "the recorder ended the program, which made no progress");
   const std::string message = diagnosis()["message"];
   EXPECT_THAT(message, HasSubstr("(the tool's barrier_and)"));
@@ -130,7 +149,7 @@ TEST_P(UnderATool, AKernelThatNeverEndsIsNamedThroughTheToolsQueue) {
   }
 }
 
-TEST_P(UnderATool, ACompletionThatTheToolKeptIsLaidAtItsDoor) {
+TEST_P(UnderATool, ACompletionThatTheToolKeptIsBlamedOnTheTool) {
   const Result result = recordWithTimeout({fixtureFile("workload"), "kernels", "1"},
                                           {"HSA_TOOLS_LIB=" + fixtureFile("liboptional_callback_buggy.so")});
   ASSERT_EQ(result.status, 124) << result;
@@ -147,7 +166,7 @@ TEST_P(UnderATool, AToolThatIsPreloadedWithAPriorityIsBetweenTheTaps) {
   expectBothTaps(300);
 }
 
-TEST_P(UnderATool, ARunThatIsKilledAtWorkIsNoHang) {
+TEST_P(UnderATool, ARunThatIsKilledWhileItMakesProgressIsNoHang) {
   for (const int milliseconds : {0, 13, 170}) {
     std::filesystem::remove_all(traces_);
     Running recorder(recording({fixtureFile("hip_held_stream_" + version_), "10", "forever"},
