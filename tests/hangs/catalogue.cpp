@@ -37,6 +37,13 @@ std::vector<HangFixture> HangFixture::all(const std::string& build) {
   return fixtures;
 }
 
+HangFixture HangFixture::named(const std::string& name) {
+  for (const HangFixture& fixture : all()) {
+    if (fixture.name() == name) return fixture;
+  }
+  throw std::invalid_argument("fixtures.json has no fixture named " + name);
+}
+
 std::string HangFixture::expectedKind() const {
   const nlohmann::json& expected = entry_["expect"];
   const std::string detail = expected.value("cause", expected.value("rule", ""));
@@ -58,27 +65,29 @@ Finding HangFixture::invoke(const std::string& verb, Form form, const Strings& o
                                                              : nlohmann::json::object()};
 }
 
-Finding HangFixture::explore(Form form, int schedules, const TemporaryFolder& folder) const {
-  return invoke("explore", form, {"--schedules", std::to_string(schedules), "-o", folder.path()});
+Finding HangFixture::explore(Form form, int schedules, const TemporaryFolder& folder, int firstSeed) const {
+  return invoke(
+      "explore", form,
+      {"--seed", std::to_string(firstSeed), "--schedules", std::to_string(schedules), "-o", folder.path()});
 }
 
-std::string HangFixture::flawsOf(const Finding& finding) const {
+std::string HangFixture::mismatchesOf(const Finding& finding) const {
   const nlohmann::json& expected = entry_["expect"];
-  std::string flaws;
+  std::string mismatches;
   for (const char* key : {"verdict", "cause", "rule"}) {
     if (finding.report.value(key, "") != expected.value(key, ""))
-      flaws += std::string("the ") + key + " is not \"" + expected.value(key, "") + "\"\n";
+      mismatches += std::string("the ") + key + " is not \"" + expected.value(key, "") + "\"\n";
   }
   std::string said = finding.report.value("message", "");
   for (const std::string note : finding.report.value("notes", nlohmann::json::array())) said += '\n' + note;
   for (const std::string words : expected["words"]) {
-    if (said.find(words) == std::string::npos) flaws += "the report lacks: " + words + '\n';
+    if (said.find(words) == std::string::npos) mismatches += "the report lacks: " + words + '\n';
   }
   if (const std::string words = expected.value("prints", ""); finding.err.find(words) == std::string::npos)
-    flaws += "it did not print: " + words + '\n';
-  if (flaws.empty() && expected.contains("blames") && !blames(finding.report, expected["blames"]))
-    flaws += "the waits do not blame the " + expected["blames"].get<std::string>() + '\n';
-  return flaws;
+    mismatches += "it did not print: " + words + '\n';
+  if (mismatches.empty() && expected.contains("blames") && !blames(finding.report, expected["blames"]))
+    mismatches += "the waits do not blame the " + expected["blames"].get<std::string>() + '\n';
+  return mismatches;
 }
 
 bool isSameFailure(const Finding& one, const Finding& other) {

@@ -13,21 +13,25 @@ struct Finding : Result {
 
 class HangFixture {
  public:
-  // With the programs of that build folder.
+  // The fixtures will run the programs of that build folder.
   static std::vector<HangFixture> all(const std::string& build = HSAREPLAY_BUILD_DIR);
+  // Throws if there is none of that name.
+  static HangFixture named(const std::string& name);
 
   std::string name() const { return entry_["name"]; }
   std::string mechanism() const { return entry_["mechanism"]; }
-  // "hang: cycle"
+  // The verdict with its cause or rule, such as "hang: cycle".
   std::string expectedKind() const;
+  // How many schedules `explore` runs from seed 0, up to and including the first that fails.
+  int schedulesToFind() const { return entry_["schedules_to_find"]; }
 
   Strings commandLine(const std::string& verb, Form form, const Strings& options) const;
   // A failing schedule is written to the folder.
-  Finding explore(Form form, int schedules, const TemporaryFolder& folder) const;
+  Finding explore(Form form, int schedules, const TemporaryFolder& folder, int firstSeed = 0) const;
   Finding run(Form form, const Strings& options) const { return invoke("run", form, options); }
 
-  // What keeps that from being the expected finding; empty if it is.
-  std::string flawsOf(const Finding& finding) const;
+  // How the finding differs from the expected one, a line for each difference.
+  std::string mismatchesOf(const Finding& finding) const;
 
  private:
   HangFixture(std::string build, nlohmann::json entry) : build_(std::move(build)), entry_(std::move(entry)) {}

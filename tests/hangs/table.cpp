@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kSchedules = 1000;
 constexpr int kRepeats = 100;
-// A plain run that hangs takes its timeout, so counting stops at so many failures.
+// A plain run that hangs takes its timeout, so counting stops after kEnoughPlainFailures of them.
 constexpr int kPlainRuns = 100;
 constexpr int kEnoughPlainFailures = 20;
 
@@ -24,11 +24,11 @@ std::string plainRuns(const HangFixture& fixture) {
   return fmt::format("{} of {}", failures, runs);
 }
 
-// False if the fixture is not as its entry says.
+// Returns whether the fixture behaves as its entry in fixtures.json says.
 bool printRow(const HangFixture& fixture) {
   const TemporaryFolder folder;
   const Finding found = fixture.explore(Form::Buggy, kSchedules, folder);
-  const bool asExpected = fixture.flawsOf(found).empty();
+  const bool asExpected = fixture.mismatchesOf(found).empty();
   int repeats = 0;
   for (int i = 0; asExpected && i < kRepeats; ++i)
     repeats +=
@@ -40,7 +40,7 @@ bool printRow(const HangFixture& fixture) {
              fixture.expectedKind(), asExpected ? found.report["schedules"].dump() : "not found", repeats,
              clean, plainRuns(fixture));
   static_cast<void>(std::fflush(stdout));
-  return repeats == kRepeats && clean == kSchedules;
+  return repeats == kRepeats && clean == kSchedules && found.report["schedules"] == fixture.schedulesToFind();
 }
 
 }  // namespace
