@@ -11,7 +11,7 @@ class Reproduce : public ReproduceFixture {
  protected:
   static std::string fixture(const std::string& name) { return built("fixtures/hangs/" + name); }
 
-  // Numbers are all that may differ.
+  // The wait graph's edges without their numbers, which differ between a trace and its shrunken form.
   static std::multiset<std::string> graphOf(const nlohmann::json& report) {
     const std::regex number("[0-9]+");
     std::multiset<std::string> edges;
@@ -29,12 +29,12 @@ class Reproduce : public ReproduceFixture {
   const std::string fixed_ = fixture("libserializer_fixed.so");
 };
 
-class BuriedHang : public Reproduce, public ::testing::WithParamInterface<std::string> {
+class HangAfterManyLaunches : public Reproduce, public ::testing::WithParamInterface<std::string> {
   void SetUp() override { useVersion(GetParam()); }
 };
 
-TEST_P(BuriedHang, ShrinksToAProgramThatHangsUnderTheBuggyToolOnly) {
-  // The length is the same challenge on either version, so one has it.
+TEST_P(HangAfterManyLaunches, ShrinksToAProgramThatHangsUnderTheBuggyToolOnly) {
+  // Shrinking a long trace is the same work on either version, so only one version records a long one.
   const bool isLong = version_ == "52";
   recordUntilStuck({fixture("hip_held_stream_" + version_), isLong ? "10000" : "100"}, traces_,
                    {"HSA_TOOLS_LIB=" + buggy_});
@@ -59,18 +59,18 @@ TEST_P(BuriedHang, ShrinksToAProgramThatHangsUnderTheBuggyToolOnly) {
   EXPECT_EQ(mended.status, 0) << mended;
 }
 
-INSTANTIATE_TEST_SUITE_P(, BuriedHang, kBothVersions, versionName);
+INSTANTIATE_TEST_SUITE_P(, HangAfterManyLaunches, kBothVersions, versionName);
 
 // A command of the page, with the status that its comment gives and the lines that the page shows under it.
-struct Shown {
+struct ShownCommand {
   std::string command;
   int status = 0;
   Strings lines{};
 };
 
-std::vector<Shown> commandsOf(const std::string& page) {
+std::vector<ShownCommand> commandsOf(const std::string& page) {
   const std::regex prompt(R"(    \$ (.*?)(?: +# exits with (\d+))?)");
-  std::vector<Shown> commands;
+  std::vector<ShownCommand> commands;
   bool inBlock = false;
   std::istringstream lines(page);
   for (std::string line; std::getline(lines, line);) {
@@ -84,15 +84,61 @@ std::vector<Shown> commandsOf(const std::string& page) {
   return commands;
 }
 
-// Numbers differ from run to run, and "..." stands for anything.
-std::regex patternOf(std::string line) {
-  line = std::regex_replace(line, std::regex(R"([\\^$.|?*+()\[\]{}])"), R"(\$&)");
-  line = std::regex_replace(line, std::regex(R"(\\\.\\\.\\\.)"), ".*");
-  return std::regex(std::regex_replace(line, std::regex("[0-9]+"), "[0-9]+"));
+// Compares the lines that a page shows with real output. "..." stands for any text. A number must be exact,
+// unless the page lists it in a comment such as <!-- numbers that vary: 4711 18 -->. A listed number may be
+// any other, but the same one wherever it appears, so the page's wait graph keeps its shape.
+class ShownLines {
+ public:
+  explicit ShownLines(const std::string& page) {
+    std::smatch comment;
+    std::regex_search(page, comment, std::regex("<!-- numbers that vary:([0-9 ]*)-->"));
+    std::istringstream numbers(comment.empty() ? "" : comment.str(1));
+    for (std::string number; numbers >> number;) actual_[number] = "";
+  }
+
+  bool isIn(const std::string& line, const std::string& output) {
+    static const std::regex kToken(R"(\.\.\.|[0-9]+|.)");
+    static const std::regex kSpecial(R"([\\^$.|?*+()\[\]{}])");
+    std::string pattern;
+    Strings captured;
+    for (std::sregex_iterator match(line.begin(), line.end(), kToken), end; match != end; ++match) {
+      const std::string token = match->str();
+      const auto listed = actual_.find(token);
+      if (token == "...") {
+        pattern += ".*";
+      } else if (listed != actual_.end() && listed->second.empty()) {
+        pattern += "([0-9]+)";
+        captured.push_back(token);
+      } else if (std::isdigit(static_cast<unsigned char>(token[0])) != 0) {
+        pattern += (listed != actual_.end() ? listed->second : token) + "(?![0-9])";
+      } else {
+        pattern += std::regex_replace(token, kSpecial, R"(\$&)");
+      }
+    }
+    std::smatch found;
+    if (!std::regex_search(output, found, std::regex(pattern))) return false;
+    for (std::size_t i = 0; i < captured.size(); ++i) actual_[captured[i]] = found[i + 1];
+    return true;
+  }
+
+ private:
+  std::map<std::string, std::string> actual_;  // For each listed number; empty until the output has shown it.
+};
+
+TEST(ShownLines, OnlyListedNumbersMayVaryAndEachKeepsItsFirstValue) {
+  ShownLines shown("<!-- numbers that vary: 18 -->");
+  EXPECT_TRUE(shown.isIn("ok: 101 dispatches (...)", "ok: 101 dispatches (all)"));
+  EXPECT_FALSE(shown.isIn("ok: 101 dispatches", "ok: 100 dispatches"));
+  EXPECT_FALSE(shown.isIn("seed 1", "seed 12"));
+  EXPECT_TRUE(shown.isIn("waits for signal#18", "waits for signal#11"));
+  EXPECT_TRUE(shown.isIn("signal#18 waits", "signal#11 waits"));
+  EXPECT_FALSE(shown.isIn("signal#18 waits", "signal#12 waits"));
 }
 
 TEST_F(Reproduce, TheWalkthroughDoesWhatItShows) {
-  const std::vector<Shown> commands = commandsOf(readFile(HSAREPLAY_WALKTHROUGH));
+  const std::string page = readFile(HSAREPLAY_WALKTHROUGH);
+  const std::vector<ShownCommand> commands = commandsOf(page);
+  ShownLines shown(page);
   ASSERT_GE(commands.size(), 8);
   std::string setUp = "cd \"$0\"; PATH=$BUILD/bin:$PATH; ";
   for (const auto& [command, status, lines] : commands) {
@@ -104,7 +150,7 @@ TEST_F(Reproduce, TheWalkthroughDoesWhatItShows) {
         {"env", std::string("BUILD=") + HSAREPLAY_BUILD_DIR, "sh", "-c", setUp + command, folder_.path()});
     ASSERT_EQ(result.status, status) << command << '\n' << result;
     for (const std::string& line : lines)
-      EXPECT_TRUE(std::regex_search(result.out + result.err, patternOf(line))) << line << '\n' << result;
+      EXPECT_TRUE(shown.isIn(line, result.out + result.err)) << line << '\n' << result;
   }
 }
 
