@@ -76,7 +76,8 @@ void directIndex(const Code& code, const string& /*argument*/) {
   }
 }
 
-// Rings the hardware's doorbell itself too, so that three packets are gone before any call is made.
+// Writes the index and the hardware's doorbell without the API, so that three packets are gone before any
+// call is made.
 void directDoorbell(const Code& code, const string& /*argument*/) {
   hsa_queue_t* queue = createQueue();
   const hsa_signal_t done = createSignal(3);
@@ -109,7 +110,7 @@ void storedIndex(const Code& code, const string& /*argument*/) {
   await(done);
 }
 
-// Has no signals: it destroys its queue when the read index says that the device has taken everything.
+// Uses no signal, and destroys its queue when the read index says that the device has taken everything.
 void readIndexOnly(const Code& code, const string& /*argument*/) {
   hsa_queue_t* queue = createQueue();
   for (int i = 0; i < 500; ++i) submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatchOf(code));

@@ -14,9 +14,9 @@ namespace {
 
 template <class Condition>
 void eventually(const std::string& what, Condition condition) {
-  constexpr int kPatienceMilliseconds = 120'000;
+  constexpr int kLimitMilliseconds = 120'000;
   for (int waited = 0; !condition(); ++waited) {
-    if (waited == kPatienceMilliseconds) throw Error("gave up waiting for " + what);
+    if (waited == kLimitMilliseconds) throw Error("gave up waiting for " + what);
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
@@ -82,7 +82,7 @@ pid_t Running::child() const {
     if (status.find("\nPPid:\t" + std::to_string(pid_) + '\n') != std::string::npos)
       return std::stoi(entry.path().filename());
   }
-  throw Error("it has no child");
+  throw Error("process " + std::to_string(pid_) + " has no child");
 }
 
 Result Running::outputSoFar() const { return {0, readFile(folder_ / "out"), readFile(folder_ / "err")}; }

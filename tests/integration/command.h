@@ -13,13 +13,13 @@ using Strings = std::vector<std::string>;
 Strings operator+(Strings first, const Strings& second);
 
 struct Result {
-  int status = 0;  // As a shell reports it.
+  int status = 0;  // The exit status, or 128 plus the number of the signal, as in a shell.
   std::string out;
   std::string err;
 };
 std::ostream& operator<<(std::ostream& out, const Result& result);
 
-// In a process group of its own, which is killed if it is still there at the end.
+// A command in a process group of its own. The destructor kills the group unless wait() has returned.
 class Running {
  public:
   explicit Running(const Strings& command);
@@ -28,10 +28,10 @@ class Running {
   ~Running();
 
   pid_t pid() const { return pid_; }
-  // Its only child.
+  // The command's only child process.
   pid_t child() const;
 
-  // Until it has printed that on stdout. Throws if it never does.
+  // Waits until the command has printed the text on stdout. Throws after two minutes.
   void awaitOutput(std::string_view text) const;
   Result wait();
   Result outputSoFar() const;
@@ -44,14 +44,14 @@ class Running {
 
 inline Result run(const Strings& command) { return Running(command).wait(); }
 
-// Until it is a zombie, or gone.
+// Waits until the process is a zombie or is gone.
 void awaitDeath(pid_t process);
 
 std::string built(std::string_view path);
 inline Strings hsareplay(const Strings& arguments) { return Strings{built("bin/hsareplay")} + arguments; }
 
-// In a network of its own, which has only the loopback interface; or with mounts of its own. It is root
-// there.
+// These make the command run as root of a user namespace: with a network that has only the loopback
+// interface, or with a tmpfs of that size on the folder.
 Strings onLoopback(const Strings& command);
 Strings withTmpfs(const std::string& folder, const std::string& size, const Strings& command);
 
