@@ -16,6 +16,7 @@ hsareplay_test(integration_test
     explore_test.cpp
     fault_test.cpp
     kill_test.cpp
+    layers_test.cpp
     library_test.cpp
     run_test.cpp
     scenario_test.cpp
