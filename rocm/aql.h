@@ -9,6 +9,12 @@ namespace hsareplay::inline rocm {
 
 enum class Condition : std::uint32_t { Equal, NotEqual, Less, GreaterOrEqual };
 
+// A program can pass any number as a condition.
+constexpr bool isValidCondition(Condition condition) {
+  using enum Condition;
+  return isOneOf<Equal, NotEqual, Less, GreaterOrEqual>(condition);
+}
+
 constexpr bool holds(Condition condition, std::int64_t value, std::int64_t operand) {
   switch (condition) {
     case Condition::Equal: return value == operand;
@@ -29,8 +35,8 @@ inline constexpr std::size_t kPacketWords = 8;
 
 enum class PacketType : std::uint8_t { Vendor, Invalid, Dispatch, BarrierAnd, AgentDispatch, BarrierOr };
 
-// What a dispatch's kernel object points to. Code object version 2 had a longer one, and a symbol type for
-// it.
+// A dispatch's kernel object points to a kernel descriptor. In code object version 2 the descriptor was
+// longer, and its symbol had a type of its own.
 inline constexpr Word kDescriptorBytes = 64;
 inline constexpr Word kLegacyDescriptorBytes = 256;
 inline constexpr unsigned kLegacyKernelType = 10;
@@ -71,7 +77,7 @@ struct AqlPacket {
   }
   Word completion() const { return words[kCompletion]; }
 
-  // Whether it is that packet, but for what tools change to follow one: the header's bits and the completion.
+  // Whether this packet is `original`, apart from what tools change: the header's bits and the completion.
   bool isRewriteOf(const AqlPacket& original) const {
     const auto body = [](const AqlPacket& packet) {
       return std::span(packet.words).subspan(1, kCompletion - 2);

@@ -10,6 +10,8 @@ hsareplay_test(trace_test
   SOURCES api_table_test.cpp format_test.cpp summary_test.cpp text_test.cpp
   LIBRARIES rapidcheck PROPERTIES ${seeded})
 
+hsareplay_test(decoding_test SOURCES decoding_test.cpp)
+
 # The same checks of the API table, against the newer headers.
 if(HSAREPLAY_ROCM63)
   file(CREATE_LINK ${HSAREPLAY_ROCM63}/include/hsa ${CMAKE_CURRENT_BINARY_DIR}/hsa SYMBOLIC)
