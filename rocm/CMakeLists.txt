@@ -1,2 +1,9 @@
-hsareplay_target(hsareplay_rocm STATIC SOURCES */*.cpp LINKS hsareplay_os)
+hsareplay_target(hsareplay_rocm STATIC SOURCES *.cpp */*.cpp LINKS hsareplay_os)
 target_include_directories(hsareplay_rocm SYSTEM PUBLIC ${HSA_INCLUDE_DIR} PRIVATE ${MSGPACK_INCLUDE_DIR})
+
+# Each ROCr version's name and AMD extension, for HSAREPLAY_HEADERS_ABI in the installed package.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS rocr_versions.h)
+file(READ rocr_versions.h versions)
+string(REGEX MATCHALL "name = \"[^\"]+\",[ \n]+.amdExtension = [0-9]+" versions "${versions}")
+list(TRANSFORM versions REPLACE "name = \"(.+)\",.*= ([0-9]+)" "\\1=\\2")
+set(HSAREPLAY_ROCR_VERSIONS "${versions}" CACHE INTERNAL "")

@@ -18,8 +18,6 @@ constexpr std::string_view kOccupancyHeadings =
     "Maximum global work size,Nbr VGPR-limited waves,Nbr SGPR-limited waves,Nbr LDS-limited waves,"
     "Nbr of WG-limited waves,Kernel occupancy,Graphics IP Version,Number of SIMDs per CU";
 
-constexpr Word kLdsOfGroup = 65536;
-
 std::string methodOf(const Packet& dispatch) {
   return output::bareCell(dispatch.kernel->name + '_' + dispatch.queue->device.name);
 }
@@ -108,7 +106,7 @@ void CounterFiles::addOccupancy(const Packet& dispatch) {
                            occupancy.mostGroupsPerCu,
                            occupancy.addressableVgprs,
                            occupancy.addressableSgprs,
-                           kLdsOfGroup,
+                           Word{gpu.processor.ldsBytes()},
                            Word{used.vgprs},
                            Word{used.sgprs},
                            ldsOf(dispatch),

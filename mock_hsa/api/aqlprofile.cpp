@@ -73,7 +73,7 @@ class ProfiledGpu {
   }
 
   std::uint32_t instancesOf(const CounterBlock& block) const {
-    const bool hasWideL2 = processor_ == Processor{9, 0, 8} || processor_ == Processor{9, 0, 10};
+    const bool hasWideL2 = processor_.has(Processor::kWideL2);
     return !block.hasInstances ? 1 : hasWideL2 && block.id == HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_TCC ? 32 : 16;
   }
 
@@ -240,13 +240,14 @@ void addGuarded(std::vector<Entry>& table) {
 
 }  // namespace
 
-std::vector<Entry> aqlProfileTable(const ApiEntries& api, bool version6) {
+std::vector<Entry> aqlProfileTable(const ApiEntries& api, const RocrVersion& rocr) {
   gProfileApi = &api;
   std::vector table{toEntry(profileVersionMajor), toEntry(profileVersionMinor)};
   addGuarded<profileErrorString, validateProfileEvent, makeStartPacket,
              makeCounterPacket<CounterPacket::Stop>, makeCounterPacket<CounterPacket::Read>,
-             makeLegacyPackets, getProfileInfo, iterateProfileData>(table);
-  if (version6) addGuarded<refuseEventIds, refuseEventCoordinates, refuseTraceMarker>(table);
+             makeLegacyPackets, getProfileInfo, iterateProfileData, refuseEventIds, refuseEventCoordinates,
+             refuseTraceMarker>(table);
+  table.resize(rocr.aqlProfileSlots);
   return table;
 }
 

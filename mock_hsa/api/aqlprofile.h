@@ -5,10 +5,11 @@
 #include <vector>
 
 #include "rocm/api/entries.h"
+#include "rocm/rocr_versions.h"
 
 namespace hsareplay::mock {
 
 // Its functions ask `api` about agents, for as long as the process lives.
-std::vector<Entry> aqlProfileTable(const ApiEntries& api, bool version6);
+std::vector<Entry> aqlProfileTable(const ApiEntries& api, const RocrVersion& rocr);
 
 }  // namespace hsareplay::mock

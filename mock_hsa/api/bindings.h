@@ -99,7 +99,7 @@ void put(void* value, T answer) {
 }
 
 // hsa_status_string, which also works before hsa_init.
-void nameStatus(std::uint32_t status, const char** text, bool isVersion6);
+void nameStatus(std::uint32_t status, const char** text, const RocrVersion& rocr);
 
 // The 128 bytes of an EXTENSIONS attribute. They are the mock's own, not the recorded machine's.
 void putExtensions(void* value, bool hasGpu);

@@ -37,10 +37,9 @@ uint32_t enginesFor(const Part& worker, const Part& destination, const Part& sou
   const Word count = std::max<Word>(worker.number(Domain::Agent, kEngineCount), kFromDevice + 1) +
                      worker.number(Domain::Agent, kXgmiEngineCount);
   const auto engines = static_cast<uint32_t>((Word{1} << std::min<Word>(count, kWithinDevice)) - 1);
-  // On gfx90a, ROCr keeps the first engine from what leaves the GPU.
   const bool leaves = source.isGpu() && &source != &destination;
-  return leaves && worker.text(Domain::Agent, HSA_AGENT_INFO_NAME) == "gfx90a" ? engines & ~(1U << kToDevice)
-                                                                               : engines;
+  return leaves && worker.processor().has(Processor::kFirstSdmaInboundOnly) ? engines & ~(1U << kToDevice)
+                                                                            : engines;
 }
 
 struct EngineChoice {
@@ -60,8 +59,7 @@ void copyOn(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, 
   const Part& worker = source.isGpu() ? source : destination;
   if (!worker.isGpu()) {
     require(!choice, HSA_STATUS_ERROR);
-    // ROCr 5 turns profiling on for GPUs only.
-    if (runtime.isVersion6()) markIfProfiled(runtime, copy);
+    if (runtime.rocr.profilesHostCopies) markIfProfiled(runtime, copy);
     return runtime.copies.submitOnHost(std::move(copy));
   }
   Word engine = source.isGpu() ? kFromDevice : kToDevice;

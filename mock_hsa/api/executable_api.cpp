@@ -31,8 +31,7 @@ void destroyExecutable(Runtime& runtime, Word executable) { runtime.loader.destr
 void loadForAgent(Runtime& runtime, Word executable, Word agent, Word reader, const char* /*options*/,
                   Word* loaded) {
   runtime.loader.executables.get(executable);
-  const Word code =
-      runtime.loader.load(executable, agent, runtime.loader.readers.get(reader), runtime.isVersion6());
+  const Word code = runtime.loader.load(executable, agent, runtime.loader.readers.get(reader));
   if (loaded != nullptr) *loaded = code;
 }
 
@@ -42,7 +41,7 @@ void loadForProgram(Runtime& runtime, Word executable, Word reader, const char* 
 
 void loadCodeObject(Runtime& runtime, Word executable, Word agent, Word codeObject, const char* /*options*/) {
   runtime.loader.executables.get(executable);
-  runtime.loader.load(executable, agent, runtime.loader.codeObjects.get(codeObject), runtime.isVersion6());
+  runtime.loader.load(executable, agent, runtime.loader.codeObjects.get(codeObject));
 }
 
 void freeze(Runtime& runtime, Word executable, const char* /*options*/) {

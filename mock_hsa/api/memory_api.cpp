@@ -33,7 +33,7 @@ void allocateInRegion(Runtime& runtime, Word region, Word size, Word* address) {
 
 void allocateInPool(Runtime& runtime, Word pool, Word size, uint32_t flags, Word* address) {
   constexpr uint32_t kOrderedOverPcie = 1;
-  require(size != 0 && address != nullptr && (flags == 0 || runtime.isVersion6()));
+  require(size != 0 && address != nullptr && (flags == 0 || runtime.rocr.takesAllocationFlags));
   Allocation& allocation = runtime.memory.allocate(runtime.topology.get(Domain::Pool, pool), size);
   allocation.fineGrained = (flags & kOrderedOverPcie) != 0 && allocation.owner->isGpu();
   output(address) = allocation.start;
@@ -69,8 +69,9 @@ std::vector<Word> gpusAmong(const Runtime& runtime, std::span<const Word> agents
 void allowAccess(Runtime& runtime, uint32_t count, const Word* agents, Word flags, Word address) {
   require(count != 0 && agents != nullptr && flags == 0 && address != 0);
   const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(address);
-  require(allocation && allocation->start == address,
-          runtime.isVersion6() ? HSA_STATUS_ERROR_INVALID_ALLOCATION : HSA_STATUS_ERROR);
+  require(allocation && allocation->start == address, runtime.rocr.reportsInvalidAllocationAccess
+                                                          ? HSA_STATUS_ERROR_INVALID_ALLOCATION
+                                                          : HSA_STATUS_ERROR);
   std::vector<Word> gpus = gpusAmong(runtime, {agents, count});
   if (allocation->owner->isGpu() && std::ranges::count(gpus, allocation->owner->handle()) == 0)
     gpus.push_back(allocation->owner->handle());
@@ -90,7 +91,7 @@ void lockTo(Runtime& runtime, Word address, Word size, const Word* agents, int c
   gpus.erase(std::unique(gpus.begin(), gpus.end()), gpus.end());
   const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(address);
   const bool allocated = allocation && allocation->start == address;
-  require(gpus.empty() || !allocated || !runtime.isVersion6(), HSA_STATUS_ERROR);
+  require(gpus.empty() || !allocated || !runtime.rocr.refusesToLockAllocations, HSA_STATUS_ERROR);
   output(agentAddress) =
       gpus.empty() || allocated ? address : runtime.memory.lock(address, size, memory, std::move(gpus));
 }

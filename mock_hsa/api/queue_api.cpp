@@ -21,23 +21,23 @@ Word addQueue(Runtime& runtime, std::unique_ptr<Queue> queue) {
 }
 
 Word addGpuQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t type,
-                 const ErrorCallback& callback, Queue::Kind kind) {
+                 const ErrorCallback& callback, const RocrVersion* interceptor) {
   const Word queue = addQueue(runtime, std::make_unique<Queue>(runtime.device, agent, size, type,
-                                                               runtime.nextQueueId++, callback, kind));
+                                                               runtime.nextQueueId++, callback, interceptor));
   // Errors and retries are raised by the device, which cannot start a thread.
   runtime.handlers.ensureStarted();
   return queue;
 }
 
 // An agent has one, which lives as long as the runtime.
-Word cooperativeQueue(Runtime& runtime, const Part& agent, Queue::Kind kind) {
+Word cooperativeQueue(Runtime& runtime, const Part& agent, const RocrVersion* interceptor) {
   require(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0,
           HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
-  if (kind != Queue::Kind::Plain)
-    return addGpuQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE, {}, kind);
+  if (interceptor != nullptr)
+    return addGpuQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE, {}, interceptor);
   Word& queue = runtime.cooperativeQueues[agent.handle()];
   if (queue == 0)
-    queue = addGpuQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE, {}, kind);
+    queue = addGpuQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE, {}, interceptor);
   ++runtime.queues.get(queue).users;
   return queue;
 }
@@ -49,11 +49,9 @@ void createQueue(Runtime& runtime, Word handle, uint32_t size, uint32_t type,
   require(queue != nullptr && std::has_single_bit(size) && type <= HSA_QUEUE_TYPE_COOPERATIVE);
   const Part& agent = runtime.topology.agent(handle);
   require(agent.isGpu(), HSA_STATUS_ERROR);
-  const Queue::Kind intercepted =
-      runtime.hasVersion6Tables ? Queue::Kind::Intercepted : Queue::Kind::InterceptedByVersion5;
-  const Queue::Kind kind = Intercepted ? intercepted : Queue::Kind::Plain;
+  const RocrVersion* interceptor = Intercepted ? runtime.toolAbi : nullptr;
   if (type == HSA_QUEUE_TYPE_COOPERATIVE) {
-    output(queue) = cooperativeQueue(runtime, agent, kind);
+    output(queue) = cooperativeQueue(runtime, agent, interceptor);
     return;
   }
   require(size <= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE),
@@ -61,8 +59,8 @@ void createQueue(Runtime& runtime, Word handle, uint32_t size, uint32_t type,
   require(size >= agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE));
   require(privateSize == UINT32_MAX || privateSize <= kLargestPrivateSegment,
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  output(queue) =
-      addGpuQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI, {callback, data, runtime.context.site()}, kind);
+  output(queue) = addGpuQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI,
+                              {callback, data, runtime.context.site()}, interceptor);
 }
 
 void addInterceptor(Runtime& runtime, Word queue, InterceptQueue::Handler handler, void* data) {

@@ -21,14 +21,13 @@ bool answerKernel(const Runtime& runtime, const CodeSymbol& kernel, uint32_t att
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE: put(value, kernel.groupSize); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE: put(value, kernel.privateSize); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK:
-      // ROCr 5.2 does not read the descriptor's bit.
-      put(value, kernel.dynamicStack && (runtime.isVersion6() || !kernel.name.ends_with(".kd")));
+      put(value, kernel.dynamicStack && (runtime.rocr.readsDynamicStackBit || !kernel.name.ends_with(".kd")));
       return true;
     case kKernelObjectSize: put(value, kernel.size); return true;
     case kKernelObjectAlignment: put(value, kernel.name.ends_with(".kd") ? 64U : 256U); return true;
     case kKernelWavefrontSize:
-      if (runtime.isVersion6()) put(value, kernel.wavefrontSize);
-      return runtime.isVersion6();
+      if (runtime.rocr.reportsKernelWavefrontSize) put(value, kernel.wavefrontSize);
+      return runtime.rocr.reportsKernelWavefrontSize;
     default: return false;
   }
 }

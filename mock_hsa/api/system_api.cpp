@@ -9,8 +9,6 @@ namespace {
 using std::uint16_t;
 using std::uint32_t;
 
-constexpr uint16_t kPcSampling = 0x203;
-
 void getSystemInfo(Runtime& runtime, uint32_t attribute, void* value) {
   require(value != nullptr);
   if (attribute == HSA_SYSTEM_INFO_EXTENSIONS) return putExtensions(value, true);
@@ -19,8 +17,8 @@ void getSystemInfo(Runtime& runtime, uint32_t attribute, void* value) {
 }
 
 void requireExtension(const Runtime& runtime, uint16_t extension) {
-  const uint16_t last = runtime.isVersion6() ? kPcSampling : uint16_t{HSA_EXTENSION_AMD_AQLPROFILE};
-  require(extension <= HSA_EXTENSION_STD_LAST || (extension >= HSA_AMD_FIRST_EXTENSION && extension <= last));
+  require(extension <= HSA_EXTENSION_STD_LAST ||
+          (extension >= HSA_AMD_FIRST_EXTENSION && extension <= runtime.rocr.lastExtension));
 }
 
 void getExtensionName(Runtime& /*runtime*/, uint16_t extension, const char** name) {
@@ -72,13 +70,13 @@ std::vector<Entry> extensionTable(const Runtime& runtime, uint16_t extension, ui
     for (const Function& function : kFunctions) {
       if (function.table == Table::Loader) table.push_back(runtime.exported[function.id]);
     }
-  } else if (extension == HSA_EXTENSION_IMAGES && major == (runtime.isVersion6() ? 2 : 1)) {
+  } else if (extension == HSA_EXTENSION_IMAGES && major == runtime.rocr.imageTable.major) {
     // Not quite the order of the tools' table.
     const auto first = indexOf(FunctionId::hsa_ext_image_get_capability);
     for (const std::size_t slot : {0, 1, 2, 7, 5, 3, 4, 6, 8, 9, 10, 11, 12})
       table.push_back(runtime.exported[static_cast<FunctionId>(first + slot)]);
   } else if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1) {
-    table = aqlProfileTable(runtime.exported, runtime.isVersion6());
+    table = aqlProfileTable(runtime.exported, runtime.rocr);
   }
   return table;
 }
@@ -96,7 +94,7 @@ void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uin
   if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) slots = loaderSlotsOfMinor(minor);
   if (extension == HSA_EXTENSION_IMAGES && major == 1 && minor == 0) slots = 10;
   if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1 && minor == 0)
-    slots = aqlProfileTable(runtime.exported, runtime.isVersion6()).size();
+    slots = runtime.rocr.aqlProfileSlots;
   getMajorExtensionTable(runtime, extension, major, slots * sizeof(Entry), table);
 }
 
@@ -110,16 +108,15 @@ void enableLogging(Runtime& /*runtime*/, const std::uint8_t* flags, void* /*file
 }
 
 void statusString(Runtime& runtime, uint32_t status, const char** text) {
-  nameStatus(status, text, runtime.isVersion6());
+  nameStatus(status, text, runtime.rocr);
 }
 
 }  // namespace
 
-void nameStatus(uint32_t status, const char** text, bool isVersion6) {
-  constexpr uint32_t kOutOfRegisters = 45;
+void nameStatus(uint32_t status, const char** text, const RocrVersion& rocr) {
   const std::string_view name = knownStatusName(status);
   // ROCr has had each of AMD's own codes for a version before it had words for it.
-  const bool tooNew = status >= kOutOfRegisters + (isVersion6 ? 1 : 0) && status < HSA_STATUS_ERROR;
+  const bool tooNew = status > rocr.lastNamedAmdStatus && status < HSA_STATUS_ERROR;
   require(text != nullptr && !name.empty() && !tooNew);
   // Only the name, except where scripts look for ROCr's words in a debug agent's report.
   output(text) = status == HSA_STATUS_ERROR_EXCEPTION

@@ -99,9 +99,9 @@ void setCoherencyType(Runtime& runtime, Word agent, uint32_t type) {
   runtime.coherencyTypes[runtime.topology.gpu(agent).handle()] = type;
 }
 
-// Only gfx94x reclaims scratch asynchronously. No kernel here uses any, so the limit has nothing to do.
+// No kernel uses scratch on the mock, so the limit has no effect.
 void setAsyncScratchLimit(Runtime& runtime, Word agent, Word /*threshold*/) {
-  require(runtime.topology.gpu(agent).text(Domain::Agent, HSA_AGENT_INFO_NAME).starts_with("gfx94"));
+  require(runtime.topology.gpu(agent).processor().has(Processor::kAsyncScratchReclaim));
 }
 
 }  // namespace

@@ -94,13 +94,12 @@ void requireSvm(const Runtime& runtime) {
 void setSvmAttributes(Runtime& runtime, Word address, Word size, const hsa_amd_svm_attribute_pair_t* pairs,
                       Word count) {
   require(count == 0 || pairs != nullptr);
-  constexpr Word kGpuExecutable = 7;
-  const Word last = runtime.isVersion6() ? kGpuExecutable : Word{HSA_AMD_SVM_ATTRIB_READ_MOSTLY};
   for (const auto& pair : std::span(pairs, count)) {
     if (isAccessAttribute(pair.attribute)) {
       runtime.topology.agent(pair.value);
     } else {
-      require(pair.attribute <= last && pair.attribute != HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION);
+      require(pair.attribute <= runtime.rocr.lastSvmAttribute &&
+              pair.attribute != HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION);
     }
   }
   requireSvm(runtime);

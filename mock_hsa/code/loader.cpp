@@ -7,9 +7,11 @@
 namespace hsareplay::mock {
 namespace {
 
-bool suitsRocr5(const CodeImage& image) {
-  return image.version <= 5 &&
-         std::ranges::count(image.relocations, CodeRelocation::Kind::Absolute32, &CodeRelocation::kind) == 0;
+bool canLoad(const RocrVersion& rocr, const CodeImage& image) {
+  return image.version <= rocr.lastCodeObjectVersion &&
+         (rocr.appliesAbs32Relocations ||
+          std::ranges::count(image.relocations, CodeRelocation::Kind::Absolute32, &CodeRelocation::kind) ==
+              0);
 }
 
 }  // namespace
@@ -27,11 +29,11 @@ void Loader::checkTarget(const CodeImage& image, Word agent) const {
   require(image.target->runsOn(*machine), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
 }
 
-Word Loader::load(Word executable, Word agent, const CodeSource& source, bool version6) {
+Word Loader::load(Word executable, Word agent, const CodeSource& source) {
   Executable& target = executables.get(executable);
   require(!target.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
   const CodeImage image = CodeImage::parse(source.bytes);
-  require(version6 || suitsRocr5(image), HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
+  require(canLoad(topology_.rocr(), image), HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
   checkTarget(image, agent);
 
   auto memory = std::make_shared<Mapping>(Mapping::lazy(image.loadSize));

@@ -57,7 +57,7 @@ class Loader {
   HandleTable<Symbol, HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL> symbols;
 
   // Returns the loaded code object. An agent of 0 loads for the program as a whole.
-  Word load(Word executable, Word agent, const CodeSource& source, bool version6);
+  Word load(Word executable, Word agent, const CodeSource& source);
   void define(Word executable, Symbol symbol);
   void destroy(Word executable);
 

@@ -48,9 +48,9 @@ DebugPort* findPort() {
   if (DebugPort* port = findPort()) port->announceDebugger();
 }
 
-bool isLike76() {
+const RocrVersion& imitatedRocr() {
   DebugPort* port = findPort();
-  return port == nullptr || port->isVersion6();
+  return port != nullptr ? port->toolAbi() : kDefaultRocr;
 }
 
 template <class Body>
@@ -68,7 +68,7 @@ Status serve(Body body) {
   }
 }
 
-Status initializeWith(const Callbacks* given, bool is76) {
+Status initializeWith(const Callbacks* given, std::uint32_t minorVersion) {
   const std::lock_guard lock(gDbgapiMutex);
   if (gLibrary != nullptr) return Status::AlreadyInitialized;
   if (given == nullptr || given->allocate == nullptr || given->deallocate == nullptr ||
@@ -76,7 +76,7 @@ Status initializeWith(const Callbacks* given, bool is76) {
     return Status::InvalidArgument;
   Callbacks callbacks{};
   std::memcpy(&callbacks, given, offsetof(Callbacks, log));
-  callbacks.log = is76 ? given->log : given->logOf65;
+  callbacks.log = minorVersion >= 76 ? given->log : given->logOf65;
   gLibrary = new (std::nothrow) DbgapiLibrary(callbacks, gLogLevel);
   return gLibrary != nullptr ? Status::Success : Status::Error;
 }
@@ -145,16 +145,18 @@ std::string branchTargetText(const DbgapiLibrary& library, Word target, void* cl
 extern "C" {
 
 void amd_dbgapi_get_version(std::uint32_t* major, std::uint32_t* minor, std::uint32_t* patch) {
-  const bool is76 = isLike76();
+  const RocrVersion& rocr = imitatedRocr();
   if (major != nullptr) *major = 0;
-  if (minor != nullptr) *minor = is76 ? 76 : 65;
-  if (patch != nullptr) *patch = is76 ? 0 : 1;
+  if (minor != nullptr) *minor = rocr.dbgapiMinor;
+  if (patch != nullptr) *patch = rocr.dbgapiPatch;
 }
 
 void amd_dbgapi_set_log_level(LogLevel level) { gLogLevel = level; }
 
 // A client that looks it up by name, or was linked against this library, gets this one whatever its header.
-Status amd_dbgapi_initialize(const Callbacks* callbacks) { return initializeWith(callbacks, isLike76()); }
+Status amd_dbgapi_initialize(const Callbacks* callbacks) {
+  return initializeWith(callbacks, imitatedRocr().dbgapiMinor);
+}
 
 Status amd_dbgapi_finalize() {
   return serve([](DbgapiLibrary& library) {
@@ -403,7 +405,7 @@ Status amd_dbgapi_disassemble_instruction(Word architecture, Word address, Word*
 }
 
 // The versions that a client of 0.65 asks for.
-Status initializeOf65(const Callbacks* callbacks) { return initializeWith(callbacks, false); }
+Status initializeOf65(const Callbacks* callbacks) { return initializeWith(callbacks, 65); }
 asm(".symver initializeOf65, amd_dbgapi_initialize@AMD_DBGAPI_0.54");
 
 #define HSAREPLAY_OLD_VERSION(name, version)                                                     \

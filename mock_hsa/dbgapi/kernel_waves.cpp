@@ -94,7 +94,8 @@ bool KernelWaves::has(const WaveRegister& which) const {
   if (kernel.waves.registers.contains(which.name)) return true;
   switch (which.file) {
     case WaveRegister::File::Vector: {
-      const Word shared = processor_.hasUnifiedRegisters() ? std::min(used.accumulationVgprs, used.vgprs) : 0;
+      const Word shared =
+          processor_.has(Processor::kUnifiedVgprs) ? std::min(used.accumulationVgprs, used.vgprs) : 0;
       return which.number < allocated(std::max<Word>(used.vgprs - shared, 1), 4);
     }
     case WaveRegister::File::Accumulation: return which.number < allocated(used.accumulationVgprs, 4);
@@ -145,7 +146,7 @@ Word KernelWaves::workItemIds(const Place& wave, Word lane, unsigned vgpr) const
   const std::array<Word, 3> ids{item % width, lastAxis >= 1 ? item / width % height : 0,
                                 lastAxis >= 2 ? item / width / height : 0};
   if (item >= width * height * depth) return 0;
-  const bool arePacked = processor_.hasUnifiedRegisters() || processor_.major >= 11;
+  const bool arePacked = processor_.has(Processor::kPackedIds);
   if (arePacked) return vgpr == 0 ? ids[0] | ids[1] << 10 | ids[2] << 20 : 0;
   return vgpr < ids.size() ? ids[vgpr] : 0;
 }

@@ -29,8 +29,7 @@ void CounterBanks::start(Bank& bank, const Part& agent, Word commands, Word coun
   const Word selects = reachable_.toHost(commands, sizeof(CounterCommands) + count * sizeof(Select),
                                          ReachableMemory::Use::Read) +
                        sizeof(CounterCommands);
-  const std::vector<CounterEvent> events =
-      counterEventsOf(Processor::named(agent.text(Domain::Agent, HSA_AGENT_INFO_NAME)));
+  const std::vector<CounterEvent> events = counterEventsOf(agent.processor());
   bank = {.counts = true, .counters = {}, .given = {}};
   for (const Select& select : std::span(toPointer<const Select>(selects), count)) {
     const auto event = std::ranges::find_if(events, [&](const CounterEvent& one) {

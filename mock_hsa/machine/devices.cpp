@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "rocm/gpu/processor.h"
+
 namespace hsareplay::mock {
 namespace {
 
@@ -13,42 +15,53 @@ struct Model {
   Word chipId;
   Word asicRevision;
   Word computeUnits;
-  Word wavesPerUnit;
   Word shaderEngines;
   Word megahertz;
   std::array<Word, 4> cacheKibibytes;
   Word vramKibibytes;
+  bool hasFineGrainedVram = false;
 };
 
 // An MI250X card is two of its entry.
 constexpr Model kDevices[] = {
-    {"MI50", "AMD Instinct MI50/MI60", "gfx906", 0x66a1, 1, 60, 40, 4, 1725, {16, 8192}, 33538048},
-    {"MI210", "AMD Instinct MI210", "gfx90a", 0x740f, 1, 104, 32, 8, 1700, {16, 8192}, 67092480},
-    {"MI250X", "AMD Instinct MI250X", "gfx90a", 0x7408, 1, 110, 32, 8, 1700, {16, 8192}, 67092480},
-    {"MI300X", "AMD Instinct MI300X", "gfx942", 0x74a1, 1, 304, 32, 32, 2100, {32, 32768, 262144}, 201310208},
-    {"RX6800", "AMD Radeon RX 6800", "gfx1030", 0x73bf, 1, 60, 32, 4, 2475, {16, 4096, 131072}, 16760832},
-    {"RX7900XTX", "Radeon RX 7900 XTX", "gfx1100", 0x744c, 0, 96, 32, 6, 2371, {32, 6144, 98304}, 25149440},
+    {"MI50", "AMD Instinct MI50/MI60", "gfx906", 0x66a1, 1, 60, 4, 1725, {16, 8192}, 33538048},
+    {"MI210", "AMD Instinct MI210", "gfx90a", 0x740f, 1, 104, 8, 1700, {16, 8192}, 67092480, true},
+    {"MI250X", "AMD Instinct MI250X", "gfx90a", 0x7408, 1, 110, 8, 1700, {16, 8192}, 67092480, true},
+    {"MI300X",
+     "AMD Instinct MI300X",
+     "gfx942",
+     0x74a1,
+     1,
+     304,
+     32,
+     2100,
+     {32, 32768, 262144},
+     201310208,
+     true},
+    {"RX6800", "AMD Radeon RX 6800", "gfx1030", 0x73bf, 1, 60, 4, 2475, {16, 4096, 131072}, 16760832},
+    {"RX7900XTX", "Radeon RX 7900 XTX", "gfx1100", 0x744c, 0, 96, 6, 2371, {32, 6144, 98304}, 25149440},
 };
 
 AgentSpec gpuOf(const Model& device) {
-  const bool instinct = device.target.starts_with("gfx9");
+  const Processor processor = Processor::named(device.target);
   AgentSpec gpu;
   gpu.name = device.target;
   gpu.productName = device.productName;
-  gpu.isa = "amdgcn-amd-amdhsa--" + gpu.name + (instinct ? ":sramecc+:xnack-" : "");
+  gpu.isa = "amdgcn-amd-amdhsa--" + gpu.name + (processor.has(Processor::kSramecc) ? ":sramecc+" : "") +
+            (processor.has(Processor::kXnack) ? ":xnack-" : "");
   gpu.chipId = device.chipId;
   gpu.asicRevision = device.asicRevision;
   gpu.computeUnits = device.computeUnits;
-  gpu.simdsPerUnit = instinct ? 4 : 2;
-  gpu.wavesPerUnit = device.wavesPerUnit;
-  gpu.wavefrontSize = instinct ? 64 : 32;
+  gpu.simdsPerUnit = processor.simdsPerCu();
+  gpu.wavesPerUnit = gpu.simdsPerUnit * processor.wavesPerSimd;
+  gpu.wavefrontSize = processor.narrowestWave();
   gpu.shaderEngines = device.shaderEngines;
-  gpu.arraysPerEngine = instinct ? 1 : 2;
+  gpu.arraysPerEngine = processor.isRdna() ? 2 : 1;
   gpu.megahertz = device.megahertz;
   gpu.cacheKibibytes = device.cacheKibibytes;
   gpu.pools = {{PoolSpec::kCoarse, device.vramKibibytes}, {PoolSpec::kExtendedFine, device.vramKibibytes}};
-  if (instinct && device.target != "gfx906") gpu.pools.push_back({PoolSpec::kFine, device.vramKibibytes});
-  gpu.pools.push_back({0, 64, true});
+  if (device.hasFineGrainedVram) gpu.pools.push_back({PoolSpec::kFine, device.vramKibibytes});
+  gpu.pools.push_back({0, processor.ldsKibibytes, true});
   return gpu;
 }
 

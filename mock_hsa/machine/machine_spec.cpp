@@ -5,6 +5,8 @@
 #include <set>
 
 #include "rocm/api/attributes.h"
+#include "rocm/gpu/processor.h"
+#include "rocm/rocr_versions.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -100,7 +102,7 @@ class MachineBuilder {
     system.set("VERSION_MAJOR", 1)
         .set("VERSION_MINOR", 1)
         .set("AMD_EXT_VERSION_MAJOR", 1)
-        .set("AMD_EXT_VERSION_MINOR", 6);
+        .set("AMD_EXT_VERSION_MINOR", kDefaultRocr.amdExtension);
     system.set("TIMESTAMP_FREQUENCY", 1'000'000'000).set("SIGNAL_MAX_WAIT", ~Word{0}).set("MACHINE_MODEL", 1);
     system.set("AMD_VIRTUAL_MEM_API_SUPPORTED", 1).text("AMD_BUILD_VERSION", "hsareplay " HSAREPLAY_VERSION);
   }
@@ -159,8 +161,7 @@ class MachineBuilder {
       gpu.set("AMD_NEAREST_CPU", agentHandle(static_cast<std::size_t>(cpu - agents_.begin())));
     const auto vram = std::ranges::find(spec.pools, false, &PoolSpec::isGroup);
     if (vram != spec.pools.end()) gpu.set("AMD_MEMORY_AVAIL", vram->kibibytes * kKibibyte);
-    // gfx94x has no image hardware.
-    if (spec.name.starts_with("gfx94")) return;
+    if (Processor::named(spec.name).has(Processor::kNoImages)) return;
     constexpr Word kSide = 16384;
     constexpr Word kLayers = 8192;
     gpu.set("IMAGE_1D_MAX_ELEMENTS", kSide)
@@ -259,32 +260,8 @@ class MachineBuilder {
   std::vector<Pool> pools_;
 };
 
-bool cameAfterVersion5(Domain domain, Word attribute) {
-  return (domain == Domain::System && attribute > 0x202) || (domain == Domain::Agent && attribute > 0xa014) ||
-         (domain == Domain::Pool && attribute > 16);
-}
-
 }  // namespace
 
 Machine buildMachine(const std::vector<AgentSpec>& agents) { return MachineBuilder(agents).build(); }
-
-Machine asSeenByVersion5(const Machine& machine) {
-  Machine older;
-  std::map<std::pair<Domain, Word>, std::uint32_t> ordinals;
-  for (fb::EntityT entity : machine.entities) {
-    const Domain domain = domainOf(entity);
-    if (domain == Domain::Pool || domain == Domain::Region) {
-      constexpr Word kGlobalFlags = 1;
-      if ((elementOf(attributeOf(entity, kGlobalFlags).value_or(Bytes{}), Type::U32) &
-           PoolSpec::kExtendedFine) != 0)
-        continue;
-      entity.ordinal = ordinals[{domain, entity.parent}]++;
-    }
-    std::erase_if(entity.attributes,
-                  [&](const auto& attribute) { return cameAfterVersion5(domain, attribute->id); });
-    older.entities.push_back(std::move(entity));
-  }
-  return older;
-}
 
 }  // namespace hsareplay::mock

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "mock_hsa/machine/rocr_choice.h"
 #include "trace/format/machine.h"
 
 namespace hsareplay::mock {
@@ -36,10 +37,11 @@ struct AgentSpec {
   std::vector<PoolSpec> pools;
 };
 
-// As ROCr 6.3 would describe it.
+// The machine as kDefaultRocr would describe it.
 trace::Machine buildMachine(const std::vector<AgentSpec>& agents);
 
-// As ROCr 5.2 would: without the attributes and the pools that came later. HIP 5.2 aborts on those pools.
-trace::Machine asSeenByVersion5(const trace::Machine& machine);
+inline trace::Machine asSeenByVersion5(const trace::Machine& machine) {
+  return asSeenBy(kRocrVersions[0], machine);
+}
 
 }  // namespace hsareplay::mock

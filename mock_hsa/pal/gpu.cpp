@@ -22,14 +22,6 @@ constexpr U32 kWavesEvent = 4;
 // The file has room for so many.
 constexpr Word kMostEngines = 32;
 
-// RGP's numbers for a generation and its thread trace. It has none for CDNA, which goes as gfx9.
-std::pair<U32, U32> levelAndSqttVersionOf(Processor processor) {
-  if (processor.major <= 8) return {3, 5};
-  if (processor.major == 9) return {5, rgp::kSqttOfGfx9};
-  if (processor.major == 10) return {processor.minor < 3 ? 7 : 9, 7};
-  return {12, 11};
-}
-
 }  // namespace
 
 Gpu::Gpu(GpuProperties properties)
@@ -77,29 +69,24 @@ rgp::AsicInfo Gpu::asicInfo() const {
       static_cast<U32>((properties_.computeUnits + properties_.engines - 1) / properties_.engines);
   rgp::AsicInfo info{.shaderHertz = kHertz,
                      .memoryHertz = kHertz,
-                     .vgprsPerSimd = processor_.major >= 11             ? 1536U
-                                     : isRdna                           ? 1024U
-                                     : processor_.hasUnifiedRegisters() ? 512U
-                                                                        : 256U,
+                     .vgprsPerSimd = processor_.vgprsPerSimd,
                      .sgprsPerSimd = isRdna ? 2048U : 800U,
                      .shaderEngines = static_cast<U32>(properties_.engines),
                      .cusPerEngine = cus,
                      .simdsPerCu = static_cast<U32>(properties_.simdsPerCu),
-                     .wavesPerSimd = isRdna                             ? 16U
-                                     : processor_.hasUnifiedRegisters() ? 8U
-                                                                        : 10U,
+                     .wavesPerSimd = processor_.wavesPerSimd,
                      .leastVgprs = 4,
-                     .vgprGranule = isRdna || processor_.hasUnifiedRegisters() ? 8U : 4U,
+                     .vgprGranule = processor_.vgprGranule,
                      .leastSgprs = isRdna ? 128U : 16U,
                      .sgprGranule = isRdna ? 128U : 16U,
                      .hardwareContexts = 8,
                      .gpuType = kDiscrete,
-                     .gfxLevel = levelAndSqttVersionOf(processor_).first,
-                     .ldsBytes = 65536,
+                     .gfxLevel = processor_.rgpLevel,
+                     .ldsBytes = processor_.ldsBytes(),
                      .ticksPerSecond = kHertz / kCyclesPerTick,
                      .mostShaderHertz = kHertz,
                      .mostMemoryHertz = kHertz,
-                     .ldsGranule = 512};
+                     .ldsGranule = processor_.ldsGranule};
   properties_.name.copy(info.name.data(), info.name.size() - 1);
   const U32 inFirst = std::min(isRdna || cus > 16 ? (cus + 1) / 2 : cus, 16U);
   for (auto& arrays : std::span(info.cuMasks).first(properties_.engines))
@@ -115,7 +102,7 @@ Word Gpu::wavesOn(U32 engine, const Command& command) const {
 // One wave stands for an engine's share of each dispatch. A stream that is too long ends after a whole
 // command.
 bool Gpu::addStream(rgp::RgpFile& file, U32 engine, Word limit) const {
-  const U32 version = levelAndSqttVersionOf(processor_).second;
+  const U32 version = processor_.sqttVersion;
   rgp::TokenWriter tokens(version);
   std::size_t fitting = tokens.size();
   for (const Command& command : traced_) {

@@ -8,6 +8,7 @@
 #include "protocol/script.h"
 #include "rocm/aql.h"
 #include "rocm/code/kernel_resources.h"
+#include "rocm/rocr_versions.h"
 
 namespace hsareplay::mock {
 
@@ -45,7 +46,7 @@ struct Restraints {
 
 class DebugPort {
  public:
-  virtual bool isVersion6() = 0;
+  virtual const RocrVersion& toolAbi() = 0;
   // There is a debugger in the process, to which a hang is something to look at.
   virtual void announceDebugger() = 0;
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "mock_hsa/process/launch.h"
-
 namespace hsareplay::mock {
 namespace {
 
@@ -44,10 +42,9 @@ std::vector<RunningKernel> runningKernelsOf(Process& process) {
   return kernels;
 }
 
-bool ProcessPort::isVersion6() {
+const RocrVersion& ProcessPort::toolAbi() {
   const Inside inside(context_.scheduler());
-  return process_.runtime() != nullptr ? process_.runtime()->hasVersion6Tables
-                                       : requestedVersion6().value_or(true);
+  return process_.toolAbi();
 }
 
 void ProcessPort::announceDebugger() {

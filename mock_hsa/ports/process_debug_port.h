@@ -11,7 +11,7 @@ class ProcessPort final : public DebugPort {
  public:
   explicit ProcessPort(Process& process) : process_(process), context_(process.context()) {}
 
-  bool isVersion6() override;
+  const RocrVersion& toolAbi() override;
   void announceDebugger() override;
   bool attach(int notifier) override;
   void detach() override;

@@ -11,6 +11,11 @@ namespace hsareplay::mock {
 
 namespace {
 
+const RocrVersion* requestedRocr() {
+  const char* name = std::getenv(kAbiVariable);
+  return name != nullptr && *name != 0 ? &rocrNamed(name) : nullptr;
+}
+
 struct Acting {
   Word event = CallSite::kNoEvent;
   Origin origin = Origin::Program;
@@ -101,8 +106,7 @@ Word Process::dispatch(const Function& function, const Args& args) {
     return HSA_STATUS_SUCCESS;
   }
   if (function.id == FunctionId::hsa_status_string && !runtime_) {
-    nameStatus(static_cast<std::uint32_t>(args[0]), toPointer<const char*>(args[1]),
-               requestedVersion6().value_or(true));
+    nameStatus(static_cast<std::uint32_t>(args[0]), toPointer<const char*>(args[1]), toolAbi());
     return HSA_STATUS_SUCCESS;
   }
   require(runtime_ != nullptr, HSA_STATUS_ERROR_NOT_INITIALIZED);
@@ -147,6 +151,16 @@ Word Process::refuse(const Function& function, const Args& args, hsa_status_t st
   return 0;
 }
 
+const RocrVersion& Process::toolAbi() const {
+  if (runtime_) return *runtime_->toolAbi;
+  try {
+    const RocrVersion* requested = requestedRocr();
+    return requested != nullptr ? *requested : kDefaultRocr;
+  } catch (const Error&) {
+    return kDefaultRocr;  // hsa_init will report the bad name.
+  }
+}
+
 void Process::prepare() {
   if (tools_) tools_->loader.prepare();
   try {
@@ -169,19 +183,20 @@ void Process::initialize() {
     // The program may have changed its environment since, or loaded HIP 5.
     if (!machine_ && (!prepared_ || prepared_->first != machineKey()))
       prepared_.emplace(machineKey(), machineFromEnvironment());
+    const RocrVersion* requested = requestedRocr();
     runtime_ = std::make_unique<Runtime>(context_, machine_ ? *machine_ : prepared_->second, exported_);
+    if (requested != nullptr) runtime_->toolAbi = requested;
   } catch (const Error& error) {
     fmt::print(stderr, "hsareplay: {}\n", error.what());
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
   }
   initializations_ = 1;
   if (!tools_) return;
-  runtime_->hasVersion6Tables = requestedVersion6().value_or(runtime_->isVersion6());
   changingState_ = true;
   {
     const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
     const Outside outside(context_.scheduler());
-    tools_->loader.load(runtime_->hasVersion6Tables);
+    tools_->loader.load(*runtime_->toolAbi);
     tools_->callers.setTools(tools_->loader.loaded());
   }
   changingState_ = false;

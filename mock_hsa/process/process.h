@@ -34,6 +34,8 @@ class Process final : public protocol::Control {
   Context& context() { return context_; }
   // Null while it is not initialised.
   const Runtime* runtime() const { return runtime_.get(); }
+  // The version whose tables the tools get, or will get.
+  const RocrVersion& toolAbi() const;
   protocol::HangSnapshot takeSnapshot();
 
   void setMachine(const trace::Machine& machine) override;

@@ -52,12 +52,12 @@ class InterceptQueue::Lock {
 };
 
 InterceptQueue::InterceptQueue(Device& device, std::shared_ptr<Ring> proxy, const QueueIdentity& identity,
-                               bool isVersion6)
+                               const RocrVersion& rocr)
     : device_(device),
       proxy_(std::move(proxy)),
       hardware_(proxy_->size, proxy_->id),
       processor_(device, hardware_, identity),
-      isVersion6_(isVersion6) {
+      rocr_(rocr) {
   processor_.onRetry = [this] {
     retryPending_ = false;
     ++idleRetries_;
@@ -160,11 +160,12 @@ void InterceptQueue::write(const void* packets, Word count) {
   InterceptQueue& queue = passage.queue;
   Context& context = queue.device_.context;
   const Inside inside(context.scheduler());
-  if (!queue.isVersion6_ && passage.lowestLevel <= passage.level && context.checksProtocol()) {
+  if (!queue.rocr_.allowsRepeatedWriterCalls && passage.lowestLevel <= passage.level &&
+      context.checksProtocol()) {
     context.reportViolation(
         {rule::kInvalidCall,
-         fmt::format("a handler of {} calls the writer a second time for one packet, which crashes ROCr 5.2",
-                     queue.proxy_->name()),
+         fmt::format("a handler of {} calls the writer a second time for one packet, which crashes ROCr {}",
+                     queue.proxy_->name(), queue.rocr_.name),
          {{"registered", context.thread().handler}, {"rung", queue.rungBy_}}});
   }
   passage.lowestLevel = std::min(passage.lowestLevel, passage.level);
@@ -219,7 +220,7 @@ void InterceptQueue::submit(const SubmittedPacket& entry) {
 
 void InterceptQueue::submitParked() {
   const auto isReal = [this](const SubmittedPacket& entry) {
-    return !isVersion6_ || !isMarker(entry.packet);
+    return !rocr_.hasInterceptMarkers || !isMarker(entry.packet);
   };
   Word count = roomFor(static_cast<Word>(std::ranges::count_if(parked_, isReal)));
   if (count > 0) idleRetries_ = 0;

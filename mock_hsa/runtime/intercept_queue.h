@@ -9,6 +9,7 @@
 #pragma once
 
 #include "mock_hsa/device/packet_processor.h"
+#include "rocm/rocr_versions.h"
 
 namespace hsareplay::mock {
 
@@ -17,7 +18,8 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   using Writer = void (*)(const void* packets, Word count);
   using Handler = void (*)(const void* packets, Word count, Word index, void* data, Writer writer);
 
-  InterceptQueue(Device& device, std::shared_ptr<Ring> proxy, const QueueIdentity& identity, bool isVersion6);
+  InterceptQueue(Device& device, std::shared_ptr<Ring> proxy, const QueueIdentity& identity,
+                 const RocrVersion& rocr);
 
   Ring& hardware() { return hardware_; }
   PacketProcessor& processor() { return processor_; }
@@ -64,7 +66,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   std::shared_ptr<Ring> proxy_;
   Ring hardware_;
   PacketProcessor processor_;
-  const bool isVersion6_;
+  const RocrVersion& rocr_;
   std::vector<Registered> handlers_;
   bool active_ = true;
 

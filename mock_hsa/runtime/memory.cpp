@@ -40,8 +40,7 @@ Allocation& Memory::allocate(const Part& memory, Word size) {
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
   }
   allocation->start = allocation->agentStart = toWord(allocation->mapping.start());
-  // ROCr 5 forgets what was asked for.
-  allocation->size = topology_.isVersion6() ? size : roundUpToPage(size);
+  allocation->size = topology_.rocr().keepsRequestedAllocationSize ? size : roundUpToPage(size);
   allocation->memory = &memory;
   allocation->owner = memory.owner;
   if (memory.owner->isGpu()) allocation->agents = {memory.owner->handle()};
@@ -71,7 +70,7 @@ Word Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> a
   }
   lock->size = size;
   lock->memory = pool;
-  lock->fineGrained = pool == nullptr && topology_.isVersion6();
+  lock->fineGrained = pool == nullptr && topology_.rocr().locksMemoryFineGrained;
   lock->owner = pool != nullptr ? pool->owner : &topology_.firstCpu();
   lock->agents = std::move(agents);
   longestLock_ = std::max(longestLock_, size);

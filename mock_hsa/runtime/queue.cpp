@@ -13,7 +13,7 @@ Queue::Queue(Device& device, std::uint32_t size, std::uint32_t type, std::uint32
 }
 
 Queue::Queue(Device& device, const Part& agent, std::uint32_t size, std::uint32_t type, Word id,
-             const ErrorCallback& callback, Kind kind)
+             const ErrorCallback& callback, const RocrVersion* interceptor)
     : Queue(device, size, type, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, 0, id) {
   agent_ = &agent;
   abi().queue_properties = AMD_QUEUE_PROPERTIES_IS_PTR64;
@@ -28,13 +28,13 @@ Queue::Queue(Device& device, const Part& agent, std::uint32_t size, std::uint32_
       static_cast<std::uint32_t>(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU) - 1);
 
   const QueueIdentity identity{handle(), agent.handle(), doorbell_->serial, callback};
-  if (kind == Kind::Plain) {
+  if (interceptor == nullptr) {
     doorbell_->abi.kind = AMD_SIGNAL_KIND_DOORBELL;
     doorbell_->abi.queue_ptr = &abi();
     plain_ = std::make_unique<PacketProcessor>(device, *ring_, identity);
     processor_ = plain_.get();
   } else {
-    intercept_ = std::make_shared<InterceptQueue>(device, ring_, identity, kind == Kind::Intercepted);
+    intercept_ = std::make_shared<InterceptQueue>(device, ring_, identity, *interceptor);
     processor_ = &intercept_->processor();
   }
 }

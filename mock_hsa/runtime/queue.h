@@ -8,11 +8,9 @@ namespace hsareplay::mock {
 
 class Queue final : private Doorbell {
  public:
-  enum class Kind : std::uint8_t { Plain, Intercepted, InterceptedByVersion5 };
-
-  // A queue that a GPU serves.
+  // A queue that a GPU serves. `interceptor` is null, or makes it an intercept queue like that version's.
   Queue(Device& device, const Part& agent, std::uint32_t size, std::uint32_t type, Word id,
-        const ErrorCallback& callback, Kind kind);
+        const ErrorCallback& callback, const RocrVersion* interceptor);
   // A soft queue, which the program serves itself.
   Queue(Device& device, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell,
         Word id);

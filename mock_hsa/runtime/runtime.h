@@ -31,14 +31,14 @@ struct Runtime {
 
   Scheduler& scheduler() const { return context.scheduler(); }
 
-  bool isVersion6() const { return topology.isVersion6(); }
-
   Context& context;
   const ApiEntries& exported;  // For the extension tables.
   const bool usesInterrupts = isSwitchedOn("HSA_ENABLE_INTERRUPT");
   const bool usesSdma = isSwitchedOn("HSA_ENABLE_SDMA");
-  bool hasVersion6Tables = true;
   Topology topology;
+  const RocrVersion& rocr = topology.rocr();
+  // The version of the tables and intercept queues that tools get. A replay's --abi changes only these.
+  const RocrVersion* toolAbi = &rocr;
   Signals signals{context};
   HandleTable<std::vector<Word>, HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP> groups;
   Memory memory{topology};

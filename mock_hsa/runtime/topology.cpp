@@ -1,5 +1,6 @@
 #include "mock_hsa/runtime/topology.h"
 
+#include "mock_hsa/machine/rocr_choice.h"
 #include "rocm/api/attributes.h"
 #include "rocm/code/target.h"
 
@@ -65,7 +66,7 @@ Part& Topology::addPart() {
   return *(byHandle_[part.handle()] = &part);
 }
 
-Topology::Topology(const trace::Machine& machine) : system_(&addPart()) {
+Topology::Topology(const trace::Machine& machine) : rocr_(rocrOf(machine)), system_(&addPart()) {
   byRecordedHandle_[0] = system_;
   for (fb::EntityT entity : machine.entities) {
     const Domain domain = trace::domainOf(entity);
@@ -88,13 +89,6 @@ Topology::Topology(const trace::Machine& machine) : system_(&addPart()) {
     if (domain != Domain::System && entity.ordinal == siblings.size()) siblings.push_back(part->handle());
     part->attributes[domain] = std::move(entity);
   }
-}
-
-bool Topology::isVersion6() const {
-  // Only ROCr 6 knows this attribute.
-  constexpr Word kXnackEnabled = 0x206;
-  const auto entity = system_->attributes.find(Domain::System);
-  return entity != system_->attributes.end() && attributeOf(entity->second, kXnackEnabled);
 }
 
 const Part* Topology::find(Domain domain, Word handle) const {
@@ -185,8 +179,8 @@ const Part& Topology::isaNamed(const std::string& name) {
   }
   const std::optional<Target> target = Target::parse(name);
   if (model == nullptr || !target) throw Refusal{HSA_STATUS_ERROR_INVALID_ISA_NAME};
-  // From gfx10 on a wavefront has 32 lanes, which ROCr 5 does not say.
-  const std::uint32_t lanes = isVersion6() && target->processor.starts_with("gfx1") ? 32 : 64;
+  const std::uint32_t lanes =
+      rocr_.reportsWave32Isas && Processor::named(target->processor).isRdna() ? 32 : 64;
   Part& wavefront = addPart();
   fb::EntityT& wavefrontEntity = wavefront.attributes[Domain::Wavefront];
   wavefrontEntity.domain = static_cast<std::uint8_t>(Domain::Wavefront);

@@ -6,6 +6,8 @@
 #include <map>
 
 #include "mock_hsa/runtime/context.h"
+#include "rocm/gpu/processor.h"
+#include "rocm/rocr_versions.h"
 #include "trace/format/machine.h"
 
 namespace hsareplay::mock {
@@ -24,6 +26,7 @@ struct Part {
   std::string_view text(Domain domain, Word attribute) const;
 
   bool isGpu() const { return number(Domain::Agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU; }
+  Processor processor() const { return Processor::named(text(Domain::Agent, HSA_AGENT_INFO_NAME)); }
   // Of a memory, whose region and pool attributes of this number agree.
   Word memoryNumber(Word attribute) const {
     return number(attributes.contains(Domain::Pool) ? Domain::Pool : Domain::Region, attribute);
@@ -37,8 +40,8 @@ class Topology {
   const Part& system() const { return *system_; }
   const std::vector<Word>& agents() const { return system_->parts[Domain::Agent]; }
 
-  // ROCr 6 answers some things differently.
-  bool isVersion6() const;
+  // The version that described the machine, whose behaviour the mock follows.
+  const RocrVersion& rocr() const { return rocr_; }
 
   // Refuses a handle that is not of that domain, as ROCr would.
   const Part& get(Domain domain, Word handle) const;
@@ -60,6 +63,7 @@ class Topology {
   Part& addPart();
   void write(const fb::EntityT& entity, Word attribute, void* value) const;
 
+  const RocrVersion& rocr_;
   std::list<Part> storage_;
   std::map<Word, Part*> byHandle_;
   Part* system_;

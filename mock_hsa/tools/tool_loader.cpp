@@ -47,11 +47,12 @@ void reportUnloadable(const std::string& name, std::string_view reason, bool req
   if (required) ::_exit(kBadInputStatus);
 }
 
-// ROCr 6.3's library is version 1.14.0.
-std::uint32_t registeredVersion() { return 11400; }
+// rocprofiler-register finds the library by this function's address, and may call it at any time.
+std::uint32_t gRegisteredVersion = 0;
+std::uint32_t registeredVersion() { return gRegisteredVersion; }
 
 // Whether rocprofiler-register found a profiler, and gave it the table.
-bool offerForRegistration(RootTable& table) {
+bool offerForRegistration(RootTable& table, const RocrVersion& rocr) {
   using Register = int(const char* name, std::uint32_t (*import)(), std::uint32_t version, void** tables,
                        std::uint64_t count, std::uint64_t* identifier);
   constexpr const char* kName = "rocprofiler_register_library_api_table";
@@ -62,6 +63,7 @@ bool offerForRegistration(RootTable& table) {
     function = ::dlsym(library, kName);
   ::dlerror();
   if (function == nullptr) return false;
+  gRegisteredVersion = rocr.library;
   void* tables = &table;
   std::uint64_t identifier = 0;
   const int status = reinterpret_cast<Register*>(function)("hsa", registeredVersion, registeredVersion(),
@@ -106,15 +108,16 @@ struct ToolLoader::Tool {
   bool required = false;
 };
 
-void ToolLoader::start(const Tool& tool, RootTable& table, bool version6, std::vector<std::string>& failed) {
-  if (version6 && std::ranges::count(loaded_, tool.library) > 0) return;
+void ToolLoader::start(const Tool& tool, RootTable& table, const RocrVersion& rocr,
+                       std::vector<std::string>& failed) {
+  if (rocr.startsEachToolOnce && std::ranges::count(loaded_, tool.library) > 0) return;
   std::vector<const char*> failedNames(failed.size());
   std::ranges::transform(failed, failedNames.begin(), &std::string::c_str);
   auto* onLoad = ownExport<TestPort::OnLoad>(tool.library, "OnLoad");
   if (onLoad == nullptr || !onLoad(&table, table.version.major, failedNames.size(), failedNames.data())) {
     reportUnloadable(tool.name, onLoad == nullptr ? "undefined symbol: OnLoad" : "its OnLoad returned false",
                      tool.required);
-    if (version6 || onLoad != nullptr) failed.push_back(tool.name);
+    if (rocr.listsUnloadableTools || onLoad != nullptr) failed.push_back(tool.name);
     return;
   }
   loaded_.push_back(tool.library);
@@ -132,39 +135,41 @@ void ToolLoader::prepare() {
   ::dlerror();
 }
 
-void ToolLoader::load(bool version6) {
-  RootTable& table = tables_.open(version6);
+void ToolLoader::load(const RocrVersion& rocr) {
+  RootTable& table = tables_.open(rocr);
   // ROCr looks before it opens any tool, so it does not find what a tool brings along.
-  const std::vector<std::string> present = version6 ? loadedLibraryNames() : std::vector<std::string>{};
+  const std::vector<std::string> present =
+      rocr.ranksTools ? loadedLibraryNames() : std::vector<std::string>{};
   std::vector<std::string> failed;
   const auto open = [&](const std::string& name, bool required) {
     const Tool tool{name, openTool(name), required};
     if (tool.library == nullptr) {
       reportUnloadable(name, ::dlerror(), required);
-      if (version6) failed.push_back(name);
+      if (rocr.listsUnloadableTools) failed.push_back(name);
     }
     return tool;
   };
 
   std::istringstream lines(toolSetting(kToolsVariable));
-  for (std::string name; std::getline(lines, name);) start(open(name, true), table, version6, failed);
+  for (std::string name; std::getline(lines, name);) start(open(name, true), table, rocr, failed);
   for (const auto& [onLoad, onUnload] : builtIn_) {
     if (!onLoad(&table, table.version.major, 0, nullptr))
       reportUnloadable("of the test", "its OnLoad returned false", true);
     unloaders_.push_back(onUnload);
   }
-  if (version6 && offerForRegistration(table) && !wantsToolsBesideRegistration()) return;
+  if (rocr.offersTableToRocprofilerRegister && offerForRegistration(table, rocr) &&
+      !wantsToolsBesideRegistration())
+    return;
 
-  // ROCr 5.2 starts each tool as it opens it; 6.3 opens them all first.
   const std::vector<std::string> listed = splitToolList(toolSetting("HSA_TOOLS_LIB"));
   std::multimap<std::uint32_t, Tool> byRank;
   for (const std::string& name : listed) {
     const Tool tool = open(name, false);
     if (tool.library == nullptr) continue;
-    if (version6) {
+    if (rocr.ranksTools) {
       byRank.emplace(static_cast<std::uint32_t>(byRank.size()), tool);
     } else {
-      start(tool, table, version6, failed);
+      start(tool, table, rocr, failed);
     }
   }
   for (const std::string& name : present) {
@@ -180,7 +185,7 @@ void ToolLoader::load(bool version6) {
   }
   std::set<void*> tried;
   for (const auto& [rank, tool] : byRank) {
-    if (tried.insert(tool.library).second) start(tool, table, version6, failed);
+    if (tried.insert(tool.library).second) start(tool, table, rocr, failed);
   }
 }
 

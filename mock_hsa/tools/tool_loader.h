@@ -2,8 +2,8 @@
 // shut-down.
 //
 // From the runtime outwards, the table is wrapped by the tools on our own command line, rocprofiler-register,
-// HSA_TOOLS_LIB, and libraries already loaded that export HSA_AMD_TOOL_PRIORITY. ROCr 5.2 knows neither the
-// second nor the last, and in 6.3 a successful registration shuts out all that follow it.
+// HSA_TOOLS_LIB, and libraries already loaded that export HSA_AMD_TOOL_PRIORITY. A successful registration
+// with rocprofiler-register shuts out the last two. RocrVersion says which of these steps a version takes.
 #pragma once
 
 #include <string>
@@ -21,7 +21,7 @@ class ToolLoader {
 
   // ROCr skips a tool that does not load, mostly in silence. This says why, and if the tool was asked for on
   // our own command line, ends the process.
-  void load(bool version6);
+  void load(const RocrVersion& rocr);
   void unload();
   // As the program starts, when every library is in the global scope: saves asking each later.
   void prepare();
@@ -35,7 +35,7 @@ class ToolLoader {
  private:
   struct Tool;
 
-  void start(const Tool& tool, RootTable& table, bool version6, std::vector<std::string>& failed);
+  void start(const Tool& tool, RootTable& table, const RocrVersion& rocr, std::vector<std::string>& failed);
 
   ToolTables& tables_;
   std::vector<std::pair<TestPort::OnLoad*, void (*)()>> builtIn_;

@@ -20,23 +20,25 @@ void ToolTables::bypass() {
   for (const Function& function : kFunctions) exports_[indexOf(function.id)] = runtime_.slotOf(function.id);
 }
 
-RootTable& ToolTables::open(bool version6) {
-  const auto reset = [](Table& table, std::uint32_t major, std::size_t slots, std::uint32_t step = 0,
-                        Entry filler = nullptr) {
-    table.version = {major, static_cast<std::uint32_t>(sizeof table.version + slots * sizeof(Entry)), step};
+RootTable& ToolTables::open(const RocrVersion& rocr) {
+  const auto headerOf = [](RocrVersion::TableShape shape) {
+    return TableVersion{shape.major,
+                        static_cast<std::uint32_t>(sizeof(TableVersion) + shape.slots * sizeof(Entry)),
+                        shape.step};
+  };
+  const auto reset = [&](Table& table, RocrVersion::TableShape shape, Entry filler = nullptr) {
+    table.version = headerOf(shape);
     table.slots.fill(filler);
     return &table.version;
   };
-  const std::uint32_t major = version6 ? 2 : 1;
   const Entry refuse = toEntry(refuseExtension);
-  root_.common = {
-      .version = version6 ? TableVersion{3, sizeof root_, 1} : TableVersion{1, sizeof root_.common, 0},
-      .core = reset(core_, major, 125),
-      .amd = version6 ? reset(amd_, major, 71, 4) : reset(amd_, major, 48),
-      .finalizer = reset(finalizer_, major, 6, 0, refuse),
-      .image = reset(image_, major, 13)};
-  root_.tools = reset(tools_, 1, 6);
-  root_.pcSampling = reset(pcSampling_, 1, 7, 0, refuse);
+  root_.common = {.version = headerOf(rocr.rootTable),
+                  .core = reset(core_, rocr.coreTable),
+                  .amd = reset(amd_, rocr.amdTable),
+                  .finalizer = reset(finalizer_, rocr.finalizerTable, refuse),
+                  .image = reset(image_, rocr.imageTable)};
+  root_.tools = reset(tools_, rocr.toolsTable);
+  root_.pcSampling = reset(pcSampling_, rocr.pcSamplingTable, refuse);
 
   bypass();
   for (const Function& function : kFunctions) {

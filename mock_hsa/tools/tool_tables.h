@@ -4,6 +4,7 @@
 
 #include "rocm/api/entries.h"
 #include "rocm/api/table_layout.h"
+#include "rocm/rocr_versions.h"
 
 namespace hsareplay::mock {
 
@@ -16,15 +17,15 @@ class ToolTables {
     bypass();
   }
 
-  // Fills the tables with the runtime's own functions, in ROCr 6.3's layout or in 5.2's.
-  RootTable& open(bool version6);
+  // Fills the tables with the runtime's own functions, in that version's layout.
+  RootTable& open(const RocrVersion& rocr);
   // Has the exports go straight to the runtime.
   void bypass();
 
  private:
   struct Table {
     TableVersion version;
-    std::array<Entry, 128> slots{};
+    std::array<Entry, kFunctionIdLimit> slots{};
   };
 
   const ApiEntries& runtime_;

@@ -22,9 +22,9 @@ KernelResources KernelResources::of(Processor processor, Bytes descriptor, const
   resources.staticLds = field(0);
   resources.waveSize = processor.isRdna() && (field(56, Type::U16) >> 10 & 1) != 0 ? 32 : 64;
   resources.vgprs =
-      ((rsrc1 & 63) + 1) * (processor.hasUnifiedRegisters() || resources.waveSize == 32 ? 8 : 4);
+      ((rsrc1 & 63) + 1) * (processor.has(Processor::kUnifiedVgprs) || resources.waveSize == 32 ? 8 : 4);
   if (!processor.isRdna()) resources.sgprs = ((rsrc1 >> 6 & 15) + 1) * 8;
-  if (processor.hasUnifiedRegisters())
+  if (processor.has(Processor::kUnifiedVgprs))
     resources.accumulationVgprs = resources.vgprs - std::min(resources.vgprs, ((field(44) & 63) + 1) * 4);
   if (metadata == nullptr) return resources;
   resources.vgprs = metadata->vgprs;

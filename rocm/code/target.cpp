@@ -1,6 +1,6 @@
 #include "rocm/code/target.h"
 
-#include <algorithm>
+#include "rocm/gpu/processor.h"
 
 namespace hsareplay::inline rocm {
 namespace {
@@ -8,67 +8,6 @@ namespace {
 using Feature = Target::Feature;
 
 constexpr std::string_view kTriple = "amdgcn-amd-amdhsa--";
-
-struct ElfProcessor {
-  std::uint32_t machine;
-  std::string_view name;
-  bool hasSramecc = false;
-  bool hasXnack = false;
-  std::string_view generic{};  // The family whose generic code it runs.
-};
-
-constexpr ElfProcessor kProcessors[] = {
-    {0x22, "gfx700"},
-    {0x23, "gfx701"},
-    {0x24, "gfx702"},
-    {0x28, "gfx801", false, true},
-    {0x29, "gfx802"},
-    {0x2a, "gfx803"},
-    {0x3c, "gfx805"},
-    {0x2b, "gfx810", false, true},
-    {0x2c, "gfx900", false, true, "gfx9-generic"},
-    {0x2d, "gfx902", false, true, "gfx9-generic"},
-    {0x2e, "gfx904", false, true, "gfx9-generic"},
-    {0x2f, "gfx906", true, true, "gfx9-generic"},
-    {0x30, "gfx908", true, true},
-    {0x31, "gfx909", false, true, "gfx9-generic"},
-    {0x3f, "gfx90a", true, true},
-    {0x32, "gfx90c", false, true, "gfx9-generic"},
-    {0x40, "gfx940", true, true},
-    {0x4b, "gfx941", true, true},
-    {0x4c, "gfx942", true, true},
-    {0x4f, "gfx950", true, true},
-    {0x33, "gfx1010", false, true, "gfx10-1-generic"},
-    {0x34, "gfx1011", false, true, "gfx10-1-generic"},
-    {0x35, "gfx1012", false, true, "gfx10-1-generic"},
-    {0x42, "gfx1013", false, true, "gfx10-1-generic"},
-    {0x36, "gfx1030", false, false, "gfx10-3-generic"},
-    {0x37, "gfx1031", false, false, "gfx10-3-generic"},
-    {0x38, "gfx1032", false, false, "gfx10-3-generic"},
-    {0x39, "gfx1033", false, false, "gfx10-3-generic"},
-    {0x3e, "gfx1034", false, false, "gfx10-3-generic"},
-    {0x3d, "gfx1035", false, false, "gfx10-3-generic"},
-    {0x45, "gfx1036", false, false, "gfx10-3-generic"},
-    {0x41, "gfx1100", false, false, "gfx11-generic"},
-    {0x46, "gfx1101", false, false, "gfx11-generic"},
-    {0x47, "gfx1102", false, false, "gfx11-generic"},
-    {0x44, "gfx1103", false, false, "gfx11-generic"},
-    {0x43, "gfx1150", false, false, "gfx11-generic"},
-    {0x4a, "gfx1151", false, false, "gfx11-generic"},
-    {0x55, "gfx1152", false, false, "gfx11-generic"},
-    {0x48, "gfx1200"},
-    {0x4e, "gfx1201"},
-    {0x51, "gfx9-generic", false, true},
-    {0x52, "gfx10-1-generic", false, true},
-    {0x53, "gfx10-3-generic"},
-    {0x54, "gfx11-generic"},
-};
-
-template <class Key, class Member>
-const ElfProcessor* findProcessor(Member member, const Key& key) {
-  const auto* found = std::ranges::find(kProcessors, key, member);
-  return found == std::end(kProcessors) ? nullptr : found;
-}
 
 // Takes ":name+" or ":name-" off the front of `rest`.
 Feature takeFeature(std::string_view& rest, std::string_view name, bool supported) {
@@ -89,17 +28,17 @@ std::string spell(std::string_view name, Feature feature) {
 std::optional<Target> Target::parse(std::string_view isaName) {
   if (!isaName.starts_with(kTriple)) return std::nullopt;
   std::string_view rest = isaName.substr(kTriple.size());
-  const ElfProcessor* processor = findProcessor(&ElfProcessor::name, rest.substr(0, rest.find(':')));
+  const Processor* processor = Processor::find(rest.substr(0, rest.find(':')));
   if (processor == nullptr) return std::nullopt;
   rest.remove_prefix(processor->name.size());
   Target target{std::string(processor->name)};
-  target.sramecc = takeFeature(rest, ":sramecc", processor->hasSramecc);
-  target.xnack = takeFeature(rest, ":xnack", processor->hasXnack);
+  target.sramecc = takeFeature(rest, ":sramecc", processor->has(Processor::kSramecc));
+  target.xnack = takeFeature(rest, ":xnack", processor->has(Processor::kXnack));
   return rest.empty() ? std::optional(target) : std::nullopt;
 }
 
 std::optional<Target> Target::ofElf(std::uint32_t flags, std::uint8_t abiVersion) {
-  const ElfProcessor* processor = findProcessor(&ElfProcessor::machine, flags & 0xff);
+  const Processor* processor = Processor::findByElfFlags(flags);
   if (processor == nullptr) return std::nullopt;
   // From code object version 4 on, a feature takes two bits and can be "any".
   if (constexpr std::uint8_t kVersion4 = 2; abiVersion >= kVersion4)
@@ -109,8 +48,8 @@ std::optional<Target> Target::ofElf(std::uint32_t flags, std::uint8_t abiVersion
     if (!supported) return Feature::Unsupported;
     return (flags & mask) != 0 ? Feature::On : Feature::Off;
   };
-  return Target{std::string(processor->name), bit(processor->hasSramecc, 0x200),
-                bit(processor->hasXnack, 0x100)};
+  return Target{std::string(processor->name), bit(processor->has(Processor::kSramecc), 0x200),
+                bit(processor->has(Processor::kXnack), 0x100)};
 }
 
 std::string Target::isaName() const {
@@ -118,15 +57,16 @@ std::string Target::isaName() const {
 }
 
 std::uint32_t Target::elfFlags() const {
-  const ElfProcessor& known = *findProcessor(&ElfProcessor::name, processor);
-  return known.machine | (known.hasXnack ? 1U << 8 : 0) | (known.hasSramecc ? 1U << 10 : 0);
+  const Processor known = Processor::named(processor);
+  return known.elfMachine | (known.has(Processor::kXnack) ? 1U << 8 : 0) |
+         (known.has(Processor::kSramecc) ? 1U << 10 : 0);
 }
 
 bool Target::runsOn(const Target& agent) const {
   const auto agree = [](Feature code, Feature machine) {
     return code < Feature::Off || machine < Feature::Off || code == machine;
   };
-  const ElfProcessor* real = findProcessor(&ElfProcessor::name, agent.processor);
+  const Processor* real = Processor::find(agent.processor);
   return (processor == agent.processor || (real != nullptr && processor == real->generic)) &&
          agree(sramecc, agent.sramecc) && agree(xnack, agent.xnack);
 }

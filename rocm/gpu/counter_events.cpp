@@ -12,24 +12,12 @@ constexpr CounterBlock kTcp{"TCP", HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_TCP, 4, tru
 constexpr CounterBlock kTcc{"TCC", HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_TCC, 4, true};
 constexpr CounterBlock kGl2c{"GL2C", HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_GL2C, 4, true};
 
-enum Generation : std::uint8_t {
-  kGfx8,
-  kGfx9,
-  kGfx906,
-  kGfx908,
-  kGfx90a,
-  kGfx94,
-  kGfx10,
-  kGfx11,
-  kGenerations
-};
-
 constexpr int kNo = -1;
 
 struct EventRow {
   std::string_view name;
   const CounterBlock& block;
-  std::array<int, kGenerations> selects;
+  std::array<int, static_cast<std::size_t>(CounterSet::kUnknown)> selects;
   std::string_view meaning;
 };
 
@@ -104,25 +92,14 @@ constexpr EventRow kEventRows[] = {
 };
 // clang-format on
 
-Generation generationOf(Processor processor) {
-  const auto [major, minor, stepping] = processor;
-  if (major == 8) return kGfx8;
-  if (major == 10 && minor == 3) return kGfx10;
-  if (major == 11) return kGfx11;
-  if (major == 9 && minor == 4) return kGfx94;
-  if (major != 9 || minor != 0) return kGenerations;
-  return stepping == 6 ? kGfx906 : stepping == 8 ? kGfx908 : stepping == 10 ? kGfx90a : kGfx9;
-}
-
 }  // namespace
 
 std::vector<CounterEvent> counterEventsOf(Processor processor) {
   std::vector<CounterEvent> events;
-  const Generation generation = generationOf(processor);
+  const auto column = static_cast<std::size_t>(processor.counters);
   for (const EventRow& row : kEventRows) {
-    if (generation != kGenerations && row.selects.at(generation) != kNo)
-      events.push_back(
-          {row.name, &row.block, static_cast<unsigned>(row.selects.at(generation)), row.meaning});
+    if (column < row.selects.size() && row.selects.at(column) != kNo)
+      events.push_back({row.name, &row.block, static_cast<unsigned>(row.selects.at(column)), row.meaning});
   }
   return events;
 }

@@ -5,9 +5,11 @@ hsareplay_test(agents_test
     csv.cpp
     debug_agent_test.cpp
     occupancy_test.cpp
+    processor_test.cpp
     rgp_agent_test.cpp
+    rocr_version_test.cpp
     schedule_test.cpp
     setting_test.cpp
     trace_agent_test.cpp
-  LIBRARIES integration_support)
+  LIBRARIES integration_support hsareplay_agent_settings hsareplay_mock)
 add_dependencies(agents_test hsareplay clients)

@@ -9,18 +9,18 @@
 namespace hsareplay::test {
 namespace {
 
-struct Target {
+struct CompiledFor {
   std::string name;
   std::string processor;
   std::string features;
   std::string device;
 };
 
-class Occupancies : public AgentFixture, public ::testing::WithParamInterface<Target> {
+class Occupancies : public AgentFixture, public ::testing::WithParamInterface<CompiledFor> {
  protected:
   static constexpr int kKernels = 170;
 
-  static std::vector<KernelSource> kernelsFor(const Target& target) {
+  static std::vector<KernelSource> kernelsFor(const CompiledFor& target) {
     std::seed_seq seed(target.name.begin(), target.name.end());
     std::mt19937 random(seed);
     const auto upTo = [&](unsigned most) { return static_cast<unsigned>(1 + random() % most); };
@@ -50,7 +50,7 @@ class Occupancies : public AgentFixture, public ::testing::WithParamInterface<Ta
   }
 
   // No gfx803 is built in.
-  std::string deviceFor(const Target& target) const {
+  std::string deviceFor(const CompiledFor& target) const {
     if (target.processor != "gfx803") return target.device;
     const std::string listing = run(hsareplay({"run", "--device", target.device, "--", "rocminfo"})).out;
     return fileWith("rocminfo.txt", std::regex_replace(listing, std::regex("gfx906[^ \n]*"), "gfx803"));
@@ -58,7 +58,7 @@ class Occupancies : public AgentFixture, public ::testing::WithParamInterface<Ta
 };
 
 TEST_P(Occupancies, AreTheCompilers) {
-  const Target& target = GetParam();
+  const CompiledFor& target = GetParam();
   const std::vector<KernelSource> kernels = kernelsFor(target);
   const std::string listing = compile(kernels, target.processor, target.features);
   std::string list;
@@ -80,13 +80,15 @@ TEST_P(Occupancies, AreTheCompilers) {
 
 INSTANTIATE_TEST_SUITE_P(
     , Occupancies,
-    ::testing::Values(Target{"gfx803", "gfx803", "", "MI50"}, Target{"gfx906", "gfx906", "", "MI50"},
-                      Target{"gfx90a", "gfx90a", "", "MI210"}, Target{"gfx942", "gfx942", "", "MI300X"},
-                      Target{"gfx1030", "gfx1030", "", "RX6800"},
-                      Target{"gfx1030wave64", "gfx1030", "+wavefrontsize64", "RX6800"},
-                      Target{"gfx1100", "gfx1100", "", "RX7900XTX"},
-                      Target{"gfx1100wave64", "gfx1100", "+wavefrontsize64", "RX7900XTX"},
-                      Target{"gfx1100cu", "gfx1100", "+cumode", "RX7900XTX"}),
+    ::testing::Values(CompiledFor{"gfx803", "gfx803", "", "MI50"},
+                      CompiledFor{"gfx906", "gfx906", "", "MI50"},
+                      CompiledFor{"gfx90a", "gfx90a", "", "MI210"},
+                      CompiledFor{"gfx942", "gfx942", "", "MI300X"},
+                      CompiledFor{"gfx1030", "gfx1030", "", "RX6800"},
+                      CompiledFor{"gfx1030wave64", "gfx1030", "+wavefrontsize64", "RX6800"},
+                      CompiledFor{"gfx1100", "gfx1100", "", "RX7900XTX"},
+                      CompiledFor{"gfx1100wave64", "gfx1100", "+wavefrontsize64", "RX7900XTX"},
+                      CompiledFor{"gfx1100cu", "gfx1100", "+cumode", "RX7900XTX"}),
     [](const auto& info) { return info.param.name; });
 
 using Resources = AgentFixture;

@@ -1,0 +1,131 @@
+// The ROCr versions that the mock can imitate, and everything in which they differ.
+//
+// Code never asks which version it has. It asks for a size or a behaviour by name, so a new version is a new
+// row. The members' defaults describe ROCm 6.3, and a row names only what differs from them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hsareplay::inline rocm {
+
+struct RocrVersion {
+  // The header of one of the tables that a tool gets.
+  struct TableShape {
+    std::uint32_t major = 0;
+    std::uint32_t slots = 0;
+    std::uint32_t step = 0;
+  };
+
+  std::string_view name;           // As --abi takes it.
+  std::uint16_t amdExtension = 0;  // HSA_AMD_INTERFACE_VERSION_MINOR of its headers.
+  std::uint32_t library = 0;       // The library's own version: 11400 is 1.14.0.
+  std::uint32_t dbgapiMinor = 76;
+  std::uint32_t dbgapiPatch = 0;
+  // The soname of a HIP that runs on no later ROCr. A program that has loaded it gets this version.
+  const char* requiredByHip = nullptr;
+
+  TableShape rootTable{3, 6, 1};
+  TableShape coreTable{2, 125};
+  TableShape amdTable{2, 71, 4};
+  TableShape finalizerTable{2, 6};
+  TableShape imageTable{2, 13};
+  TableShape toolsTable{1, 6};
+  TableShape pcSamplingTable{1, 7};
+  std::uint32_t aqlProfileSlots = 13;
+
+  // The highest value of each kind that the version accepts.
+  std::uint32_t lastSystemAttribute = 0x208;
+  std::uint32_t lastAgentAttribute = 0xa115;
+  std::uint32_t lastPoolAttribute = 18;
+  std::uint32_t lastSvmAttribute = 7;
+  std::uint32_t lastExtension = 0x203;
+  std::uint32_t lastNamedAmdStatus = 45;  // In hsa_status_string.
+  std::uint32_t lastCodeObjectVersion = 6;
+
+  // Loading tools.
+  bool startsEachToolOnce = true;  // Otherwise once for each time that HSA_TOOLS_LIB names it.
+  // It opens all tools first, adds the loaded libraries that export HSA_AMD_TOOL_PRIORITY, and then starts
+  // them by rank. Otherwise it starts each tool of HSA_TOOLS_LIB as it opens that tool.
+  bool ranksTools = true;
+  bool listsUnloadableTools = true;  // OnLoad's failed tools include those with no file or no OnLoad.
+  bool offersTableToRocprofilerRegister = true;
+
+  // Intercept queues.
+  bool hasInterceptMarkers = true;
+  bool allowsRepeatedWriterCalls = true;  // Otherwise a handler's second call for one packet crashes.
+
+  // Memory.
+  bool hasExtendedFineGrainedPools = true;  // HIP 5.2 aborts if it meets one.
+  bool takesAllocationFlags = true;
+  bool keepsRequestedAllocationSize = true;    // Otherwise pointer info gives whole pages.
+  bool reportsInvalidAllocationAccess = true;  // Otherwise allowing access to one is HSA_STATUS_ERROR.
+  bool refusesToLockAllocations = true;
+  bool locksMemoryFineGrained = true;  // When the lock names no pool.
+  bool profilesHostCopies = true;      // Otherwise only the copies that a GPU makes get times.
+
+  // Code.
+  bool appliesAbs32Relocations = true;
+  bool readsDynamicStackBit = true;  // Of a kernel descriptor.
+  bool reportsKernelWavefrontSize = true;
+  bool reportsWave32Isas = true;  // Otherwise an ISA that is looked up by name always has 64 lanes.
+};
+
+// From the oldest. rocm/CMakeLists.txt reads each row's first two members for the installed CMake package.
+inline constexpr RocrVersion kRocrVersions[] = {
+    {.name = "5.2",
+     .amdExtension = 0,
+     .dbgapiMinor = 65,
+     .dbgapiPatch = 1,
+     .requiredByHip = "libamdhip64.so.5",
+     .rootTable{1, 4},
+     .coreTable{1, 125},
+     .amdTable{1, 48},
+     .finalizerTable{1, 6},
+     .imageTable{1, 13},
+     .aqlProfileSlots = 10,
+     .lastSystemAttribute = 0x202,
+     .lastAgentAttribute = 0xa014,
+     .lastPoolAttribute = 16,
+     .lastSvmAttribute = 6,
+     .lastExtension = 0x202,
+     .lastNamedAmdStatus = 44,
+     .lastCodeObjectVersion = 5,
+     .startsEachToolOnce = false,
+     .ranksTools = false,
+     .listsUnloadableTools = false,
+     .offersTableToRocprofilerRegister = false,
+     .hasInterceptMarkers = false,
+     .allowsRepeatedWriterCalls = false,
+     .hasExtendedFineGrainedPools = false,
+     .takesAllocationFlags = false,
+     .keepsRequestedAllocationSize = false,
+     .reportsInvalidAllocationAccess = false,
+     .refusesToLockAllocations = false,
+     .locksMemoryFineGrained = false,
+     .profilesHostCopies = false,
+     .appliesAbs32Relocations = false,
+     .readsDynamicStackBit = false,
+     .reportsKernelWavefrontSize = false,
+     .reportsWave32Isas = false},
+    {.name = "6.3", .amdExtension = 6, .library = 11400},
+};
+
+// The oldest version that has all of that AMD extension, or the newest if none has.
+constexpr const RocrVersion& rocrWithAmdExtension(std::uint64_t minor) {
+  const RocrVersion* version = kRocrVersions;
+  while (version->amdExtension < minor && version + 1 != std::end(kRocrVersions)) ++version;
+  return *version;
+}
+
+// For the built-in devices, when neither --abi nor the program's HIP asks for a version.
+inline constexpr const RocrVersion& kDefaultRocr = rocrWithAmdExtension(6);
+
+std::vector<std::string> rocrNames();
+
+// Throws Error, with the choices, for a name that has no row.
+const RocrVersion& rocrNamed(std::string_view name);
+
+}  // namespace hsareplay::inline rocm
