@@ -97,6 +97,7 @@ std::string toJson(const Report& report) {
   json["dispatches"] = report.dispatches;
   if (report.complete) json["complete"] = *report.complete;
   if (report.exitStatus) json["exit_status"] = *report.exitStatus;
+  if (report.badInput) json["bad_input"] = true;
   if (!report.message.empty()) json["message"] = report.message;
   addFindings(json, report);
   if (report.schedules) {

@@ -48,6 +48,7 @@ struct Report {
   std::uint64_t dispatches = 0;
   std::optional<bool> complete;   // Of a trace.
   std::optional<int> exitStatus;  // Of a command.
+  bool badInput = false;          // A process refused the trace or a tool, and has printed why.
   std::string message;
   std::optional<Divergence> divergence;
 
