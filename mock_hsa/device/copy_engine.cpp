@@ -56,7 +56,8 @@ void CopyEngine::finish() {
   if (copy.submitted.origin == Origin::Program) context_.noteProgramProgress();
   const Word start = startTime_.value_or(0);
   if (context_.test().isWatched())
-    context_.test().tell({.label = {.index = copy.number, .origin = copy.submitted.origin},
+    context_.test().tell({.index = copy.number,
+                          .origin = copy.submitted.origin,
                           .signal = copy.completion,
                           .bytes = rowBytes * rows * slices,
                           .start = start,
