@@ -1,55 +1,29 @@
-// Names for a trace's handles. Handles are addresses, which mean nothing to a reader and are reused, so
-// each object is numbered by its type in the order of creation: `signal#3` is the same object in every
-// message about one trace.
+// The former interface to TraceState's names, for callers that do not pair returns with entries.
 #pragma once
 
-#include <bitset>
-#include <optional>
-#include <string>
-#include <unordered_map>
-
 #include "rocm/api/value_text.h"
-#include "trace/format/event.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
 
-class HandleNames {
+class HandleNames : public TraceState {
  public:
   void observe(const Event& event) {
-    if (event.data.empty()) return;
-    if (event.kind == Kind::Return) observeReturn(event);
-    if (event.kind == Kind::Detail) observeDetail(event);
+    Event returned = event;
+    if (event.kind == Kind::Enter) returned.kind = Kind::Return;
+    ++events_;
+    if (changesObjects(returned)) TraceState::observe(nesting_.see(event, EventId{events_}));
+  }
+  std::string operator()(Type type, Word handle) const { return nameOf(type, handle); }
+  std::optional<Word> lastCreatedBy(const Event& /*returned*/) const {
+    const std::span made = introducedBy(EventId{events_});
+    return !made.empty() && isOneOf<Type::Signal, Type::Queue>(made[0].type) ? std::optional(made[0].ordinal)
+                                                                             : std::nullopt;
   }
 
-  // In hexadecimal if the trace has not introduced the handle.
-  std::string operator()(Type type, Word handle) const;
-
-  // The number of the signal or queue that this return, the last one observed, has created.
-  std::optional<Word> lastCreatedBy(const Event& returned) const;
-
-  // Null if no loaded kernel has this descriptor address.
-  const std::string* kernelAt(Word kernelObject) const;
-
-  // The queue whose doorbell this signal is, or 0.
-  Word queueOfDoorbell(Word signal) const;
-
  private:
-  void introduce(Type type, Word handle);
-  void observeReturn(const Event& event);
-  void observeDetail(const Event& event);
-
-  struct Numbering {
-    std::unordered_map<Word, std::uint64_t> byHandle;
-    std::uint64_t next = 0;
-  };
-  std::array<Numbering, kTypeCount> numbering_;
-  std::bitset<kFunctionIdLimit> wrapped_;
-  std::unordered_map<Word, Word> doorbells_;
-  std::unordered_map<Word, std::string> kernels_;
+  Nesting nesting_;
+  std::uint64_t events_ = 0;
 };
-
-// Without `names`, handles are in hexadecimal.
-std::string valueText(Type type, Word value, const HandleNames* names);
-std::string arrayText(Type type, Bytes elements, const HandleNames* names = nullptr);
 
 }  // namespace hsareplay::trace

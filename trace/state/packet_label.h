@@ -4,8 +4,7 @@
 
 namespace hsareplay::trace {
 
-// Whose a packet in a hardware ring is, when handlers have written it. The fields are those of
-// HangSnapshot::Work.
+// Whose a packet in a hardware ring is, when handlers have written it.
 struct PacketLabel {
   Word index = 0;
   std::uint32_t part = 0;

@@ -1,0 +1,237 @@
+// What proves a packet or a copy complete. No event says so, and work is kept until one of these shows it:
+//
+// - Its signal is seen lower than the host left it: by a load, a wait, a handler or a sample. A drop from 2
+//   to 1 counts.
+// - A later packet of its queue that has the barrier bit has started. For a barrier, any later packet will
+// do.
+// - Work that depended on its signal has completed.
+// - Its queue is destroyed, its code is unloaded, or the queue has moved on far beyond it.
+//
+// Giving a signal a new value, or destroying it, proves nothing: doing so too early is a cause of hangs.
+#include "trace/format/recorded_call.h"
+#include "trace/state/trace_state.h"
+
+namespace hsareplay::trace {
+namespace {
+
+bool isBarrier(const AqlPacket& packet) { return !packet.dependencies().empty(); }
+
+}  // namespace
+
+const Submission* TraceState::submissionOwedBy(const Producer& producer) const {
+  const TracedQueue* owner = queue(producer.queue);
+  return owner != nullptr && !producer.device ? owner->submissionAt(*producer.submitted) : nullptr;
+}
+
+bool TraceState::stillDependsOn(Word handle, EventId work, bool waitsForZero) const {
+  const TracedSignal* dependency = signal(handle, work);
+  if (dependency == nullptr) return false;
+  const EventId renewed = waitsForZero ? dependency->reused : dependency->overwritten;
+  return renewed < work || renewed < lastSweep_;
+}
+
+// A producer with both parts replaces the one that had only the submission.
+void TraceState::addProducer(TracedWork& work, Word handle, const Producer& producer) {
+  TracedSignal* signal = handle != 0 ? signalAt(handle) : nullptr;
+  if (signal == nullptr) return;
+  work.completion = signal->id;
+  signal->produced = work.event;
+  awaitSweep(handle, *signal);
+  if (!producer.submitted || !producer.device) return signal->producers.push_back(producer);
+  const auto owed =
+      std::ranges::find_if(signal->producers.rbegin(), signal->producers.rend(), [&](const Producer& one) {
+        return one.queue == producer.queue && one.submitted == producer.submitted && !one.device;
+      });
+  if (owed != signal->producers.rend()) {
+    *owed = producer;
+  } else {
+    signal->producers.push_back({.queue = producer.queue, .device = producer.device});
+  }
+}
+
+// The work no longer counts towards the signal. Nothing else could prove a copy complete, so a copy goes.
+void TraceState::release(TracedSignal& signal, const std::deque<Producer>::iterator& position) {
+  const Producer producer = *position;
+  signal.producers.erase(position);
+  if (producer.queue == 0) {
+    for (const std::optional<Word>& copy : {producer.submitted, producer.device}) {
+      if (copy) copies_.erase(CopyId{*copy});
+    }
+  } else if (TracedQueue* queue = queueAt(producer.queue)) {
+    if (Submission* submission = producer.submitted ? queue->submissionAt(*producer.submitted) : nullptr)
+      submission->completion = {};
+    if (TracedPacket* packet = producer.device ? queue->packetAt(*producer.device) : nullptr)
+      packet->completion = {};
+  }
+}
+
+void TraceState::releaseAll(TracedSignal& signal) {
+  while (!signal.producers.empty()) release(signal, signal.producers.begin());
+}
+
+// `which` has the one part by which the work is known.
+void TraceState::decrement(Word handle, const TracedWork& work, const Producer& which) {
+  TracedSignal* signal = work.completion ? signalAt(handle) : nullptr;
+  if (signal == nullptr) return;
+  const auto producer = std::ranges::find_if(signal->producers, [&](const Producer& one) {
+    return one.queue == which.queue &&
+           (which.device ? one.device == which.device : one.submitted == which.submitted);
+  });
+  if (producer != signal->producers.end()) decrement(*signal, producer);
+}
+
+void TraceState::decrement(TracedSignal& signal, const std::deque<Producer>::iterator& producer) {
+  signal.value = asSigned(asWord(signal.value) - 1);
+  signal.completedSince = true;
+  release(signal, producer);
+}
+
+// A reading that began before a write may be older than the write.
+void TraceState::see(Word handle, std::int64_t value, EventId asOf) {
+  TracedSignal* signal = signalAt(handle, asOf);
+  if (signal == nullptr || signal->written > asOf || signal->value <= value) return;
+  // When only some of the work of several queues or engines has completed, it is a guess that the oldest has.
+  const std::deque<Producer>& producers = signal->producers;
+  const bool isCertain = asWord(signal->value) - asWord(value) >= producers.size() ||
+                         (producers.front().queue != 0 && producers.front().queue == producers.back().queue);
+  while (signal->value > value && !producers.empty()) proveOldest(*signal, isCertain);
+  signal->value = std::min(signal->value, value);
+  settle();
+}
+
+// Nothing more is concluded from a guess.
+void TraceState::proveOldest(TracedSignal& signal, bool isCertain) {
+  const Producer oldest = signal.producers.front();
+  std::optional<Word> place = oldest.device;
+  TracedQueue* queue = queueAt(oldest.queue);
+  if (Submission* owed = queue != nullptr && !place ? queue->submissionAt(*oldest.submitted) : nullptr) {
+    owed->isComplete = true;
+    if (owed->forwarded) place = owed->forwarded->position;
+  }
+  if (const auto copy = oldest.queue == 0 && place ? copies_.find(CopyId{*place}) : copies_.end();
+      copy != copies_.end() && isCertain)
+    proveDependencies(copy->second);
+  decrement(signal, signal.producers.begin());
+  if (queue == nullptr || !place) return;
+  if (isCertain) {
+    toProve_.emplace_back(oldest.queue, *place);
+  } else if (TracedPacket* packet = queue->packetAt(*place)) {
+    packet->isComplete = true;
+  }
+}
+
+// A dependency has been 0, which it can have become only if all its work has completed.
+void TraceState::proveDependency(Word handle, EventId work) {
+  const TracedSignal* dependency = handle != 0 ? signal(handle, work) : nullptr;
+  if (dependency != nullptr && dependency->overwritten < work && !dependency->producers.empty() &&
+      dependency->value == std::ssize(dependency->producers))
+    reachedZero_.push_back(handle);
+}
+
+void TraceState::proveDependencies(const TracedCopy& copy) {
+  const ApiCall call = recordedCall(describe(copy.call.function), copy.call.args, copy.call.inputs);
+  for (std::size_t i = 0; i < call.count(Usage::Dependencies); ++i)
+    proveDependency(call.value(Usage::Dependencies, i), copy.event);
+}
+
+void TraceState::finishCopy(CopyId id) {
+  const auto entry = copies_.extract(id);
+  const TracedCopy& copy = entry.mapped();
+  proveDependencies(copy);
+  Producer which;
+  (copy.reachesRuntime ? which.device : which.submitted) = number(copy.event);
+  decrement(copy.completionHandle(), copy, which);
+}
+
+void TraceState::finish(TracedQueue& queue, TracedPacket& packet) {
+  if (std::exchange(packet.isComplete, true)) return;
+  decrement(packet.aql.completion(), packet, {.queue = queue.handle, .device = packet.position});
+  if (packet.aql.type() != PacketType::BarrierAnd) return;
+  for (const Word dependency : packet.aql.dependencies()) proveDependency(dependency, packet.event);
+}
+
+// Finishes the packets below the position, and drops the complete ones that no longer follow another.
+void TraceState::finishBefore(TracedQueue& queue, Word position) {
+  for (; !queue.packets.empty(); queue.packets.pop_front()) {
+    TracedPacket& oldest = queue.packets.front();
+    if (oldest.position < position) finish(queue, oldest);
+    if (!oldest.isComplete) return;
+    if (Submission* submission = queue.submissionAt(oldest.label.index)) {
+      ++submission->completedParts;
+      submission->isComplete = submission->isComplete || oldest.original.has_value();
+    }
+  }
+}
+
+// The device launches packets in order, and has launched this one.
+void TraceState::start(TracedQueue& queue, Word position) {
+  if (queue.packets.empty()) return;
+  const Word last = std::min(position, queue.packets.back().position);
+  for (queue.started = std::max(queue.started, queue.packets.front().position); queue.started <= last;
+       ++queue.started) {
+    if (TracedPacket* previous = queue.packetAt(queue.started - 1);
+        previous != nullptr && isBarrier(previous->aql))
+      finish(queue, *previous);
+    const TracedPacket* packet = queue.packetAt(queue.started);
+    if (packet == nullptr) return;
+    if (packet->aql.hasBarrierBit()) finishBefore(queue, queue.started);
+  }
+}
+
+void TraceState::proveRead(TracedQueue& queue, Word readIndex) {
+  // A device may advance its read index past a barrier that it has yet to launch.
+  const TracedPacket* last = queue.packetAt(readIndex - 1);
+  const Word launched = last != nullptr && !last->aql.isDispatch() ? readIndex - 1 : readIndex;
+  if (launched > 0) start(queue, launched - 1);
+  finishBefore(queue, 0);
+  settle();
+}
+
+// This bounds what is kept of a program that never looks at its signals.
+void TraceState::presumeOldComplete(TracedQueue& queue) {
+  // An intercept queue can park a ring's worth of packets, beyond those in the hardware's ring.
+  const Word room = queue.isRewritten ? 2 * queue.size : queue.size;
+  const Word overwritten = queue.nextIndex - std::min(queue.nextIndex, room);
+  const Word passed = queue.isRewritten ? overwritten : std::max(queue.readIndex, overwritten);
+  while (queue.packets.size() > 1 && queue.packets.front().label.index + kMayStillRun < passed) {
+    const TracedPacket& oldest = queue.packets.front();
+    // Later kernels without the barrier bit can pass one that never ends. Its signal will tell.
+    if (oldest.completion && !queue.packets[1].aql.hasBarrierBit() &&
+        oldest.label.index + kMayStillRun >= overwritten)
+      break;
+    finishBefore(queue, oldest.position + 1);
+  }
+  settle();
+}
+
+void TraceState::proveUnloaded(const AddressRange& code) {
+  for (auto& [handle, queue] : queues_) {
+    for (const TracedPacket& packet : queue.packets) {
+      if (packet.aql.isDispatch() && packet.aql.words[AqlPacket::kKernelObject] - code.address < code.size)
+        toProve_.emplace_back(handle, packet.position);
+    }
+  }
+  settle();
+}
+
+// Chains of dependencies can be long, so their conclusions are drawn from lists and not by recursion.
+void TraceState::drawConclusions() {
+  while (!toProve_.empty() || !reachedZero_.empty()) {
+    if (!reachedZero_.empty()) {
+      TracedSignal* signal = signalAt(reachedZero_.back());
+      reachedZero_.pop_back();
+      while (signal != nullptr && !signal->producers.empty()) proveOldest(*signal, true);
+      continue;
+    }
+    const auto [handle, position] = toProve_.back();
+    toProve_.pop_back();
+    TracedQueue* queue = queueAt(handle);
+    if (queue == nullptr) continue;
+    start(*queue, position);
+    if (TracedPacket* packet = queue->packetAt(position)) finish(*queue, *packet);
+    finishBefore(*queue, 0);
+    dropSubmissions(*queue);
+  }
+}
+
+}  // namespace hsareplay::trace
