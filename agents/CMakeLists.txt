@@ -1,7 +1,6 @@
-# What the command checks before a run, and the agents when they start.
-set(settings base/settings.cpp counters/catalogue.cpp counters/counter_list.cpp counters/formula.cpp
-  counters/occupancy.cpp counters/passes.cpp debug/options.cpp rgp/rgp_settings.cpp)
-hsareplay_target(hsareplay_agent_settings STATIC SOURCES ${settings} LINKS hsareplay_pal)
+# The list of agents and their settings, which the command links as well as the agents.
+set(settings base/common_settings.cpp base/setting.cpp base/settings.cpp)
+hsareplay_target(hsareplay_agent_settings STATIC SOURCES agent_list.cpp ${settings} LINKS hsareplay_rocm)
 
 add_library(hsareplay_switch OBJECT base/switch.cpp)
 target_include_directories(hsareplay_switch PRIVATE ${PROJECT_SOURCE_DIR})
@@ -13,27 +12,25 @@ install(DIRECTORY include/hsareplay DESTINATION include)
 hsareplay_target(hsareplay_agent STATIC SOURCES base/*.cpp files/*.cpp EXCEPT ${settings} base/switch.cpp
   LINKS hsareplay_agent_settings hsareplay_output)
 hsareplay_target(hsareplay_hsa_agent OBJECT SOURCES hsa/*.cpp LINKS hsareplay_agent)
-hsareplay_target(hsareplay_rgp_capture STATIC SOURCES rgp/capture.cpp LINKS hsareplay_rocm)
 
 add_custom_target(agents DEPENDS hsareplay-switch)
 
-# The agent in the folder `name`. It is a shared library, so that a program can find it by name once it is loaded.
-function(hsareplay_agent name)
-  hsareplay_target(hsareplay-${name} SHARED SOURCES ${name}/*.cpp EXCEPT ${settings} rgp/capture.cpp
-    LINKS hsareplay_agent hsareplay_switch ${ARGN})
-  hsareplay_guest_library(hsareplay-${name} exports.map)
+# hsareplay_agent([SETTINGS file...] [EXCEPT file...] [LINKS library...])
+#
+# Builds the agent of the current folder. SETTINGS are the files that its description needs, which go into the
+# command too. An agent is a shared library, not a module, so that a program can find it by name once it is loaded.
+function(hsareplay_agent)
+  cmake_parse_arguments(PARSE_ARGV 0 agent "" "" "SETTINGS;EXCEPT;LINKS")
+  get_filename_component(name ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  target_sources(hsareplay_agent_settings PRIVATE ${agent_SETTINGS})
+  hsareplay_target(hsareplay-${name} SHARED SOURCES *.cpp EXCEPT ${agent_SETTINGS} ${agent_EXCEPT}
+    LINKS hsareplay_agent hsareplay_switch ${agent_LINKS})
+  hsareplay_guest_library(hsareplay-${name} ../exports.map)
   add_dependencies(agents hsareplay-${name})
 endfunction()
 
-hsareplay_agent(trace hsareplay_hsa_agent)
-hsareplay_agent(counters hsareplay_hsa_agent)
-hsareplay_agent(rgp hsareplay_hsa_agent hsareplay_rgp_capture)
-
-hsareplay_agent(debug)
-target_include_directories(hsareplay-debug SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
-
-include(opencl/constants.cmake)
-hsareplay_list_opencl_constants(${CMAKE_CURRENT_BINARY_DIR}/opencl_constants.inc)
-hsareplay_agent(opencl)
-target_include_directories(hsareplay-opencl SYSTEM PRIVATE
-  ${CMAKE_CURRENT_BINARY_DIR} ${OPENCL_INCLUDE_DIR} ${LIBDW_INCLUDE_DIR})
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
+foreach(folder ${folders})
+  add_subdirectory(${folder})
+endforeach()

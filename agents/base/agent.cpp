@@ -56,9 +56,7 @@ bool Limit::admit() {
 }
 
 Agent::Agent()
-    : settings_(Settings::read(std::getenv, Settings::Naming::Variables)),
-      window_(settings_, bootTime()),
-      ids_(settings_.hasStableIds) {}
+    : settings_(readSettings<CommonSettings>()), window_(settings_, bootTime()), ids_(wantsStableIds()) {}
 
 void Agent::refuseToStart(const std::exception& error) {
   constexpr int kBadInput = 2;

@@ -78,7 +78,7 @@ class Agent {
   // NOLINTBEGIN(readability-identifier-naming): they are the derived agents' own members.
   // Guards all of an agent's state. It is never held over a call that can block.
   std::mutex mutex_;
-  const Settings settings_;
+  const CommonSettings settings_;
   const output::OutputFolder folder_;
   std::atomic<Nanoseconds> clockOffset_{0};
   Window window_;

@@ -12,16 +12,7 @@
 namespace hsareplay::agents {
 namespace {
 
-bool parseSwitch(const char* value) {
-  const auto isOneOf = [&](std::initializer_list<const char*> words) {
-    return std::ranges::any_of(words, [&](const char* word) { return ::strcasecmp(value, word) == 0; });
-  };
-  if (isOneOf({"1", "true", "yes", "on"})) return true;
-  if (isOneOf({"0", "false", "no", "off"})) return false;
-  throw Error(fmt::format("'{}' is neither 1 nor 0", value));
-}
-
-std::vector<std::string> namesInFile(const std::string& path) {
+std::vector<std::string> oldNamesInFile(const std::string& path) {
   std::vector<std::string> names;
   for (ListLine& line : linesOfList(readUserText(path, "the filter"))) names.push_back(std::move(line.text));
   return names;
@@ -50,10 +41,10 @@ void applySetting(Settings& settings, std::string_view option, const char* value
   if (option == "--no-collapse") settings.collapsesPolls = !parseSwitch(value);
   if (option == "--call-stacks") settings.keepsCallStacks = parseSwitch(value);
   if (option == "--sampler") settings.sampler = value;
-  if (option == "--kernel-filter") settings.keptKernels = namesInFile(value);
+  if (option == "--kernel-filter") settings.keptKernels = oldNamesInFile(value);
   if (option != "--api-filter") return;
   // A function's name has no blank or comma, so a line may hold several.
-  for (const std::string& line : namesInFile(value))
+  for (const std::string& line : oldNamesInFile(value))
     std::ranges::move(wordsIn(line), std::back_inserter(settings.excludedCalls));
   std::ranges::sort(settings.excludedCalls);
 }
@@ -74,20 +65,6 @@ Settings Settings::read(const Lookup& lookup, Naming naming) {
   const char* stable = lookup(kStableIdsVariable);
   settings.hasStableIds = stable != nullptr && std::string_view(stable) == "1";
   return settings;
-}
-
-bool Settings::keepsCall(std::string_view function) const {
-  const std::string name(function);
-  return std::ranges::none_of(excludedCalls, [&](const std::string& pattern) {
-    return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-  });
-}
-
-bool Settings::keepsKernel(const KernelName& kernel) const { return isAmong(kernel, keptKernels); }
-
-bool isAmong(const KernelName& kernel, const std::vector<std::string>& patterns) {
-  return patterns.empty() ||
-         std::ranges::any_of(patterns, [&](const std::string& pattern) { return kernel.matches(pattern); });
 }
 
 }  // namespace hsareplay::agents

@@ -6,23 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "agents/rgp/rgp_settings.h"
+#include "agents/base/common_settings.h"
+#include "agents/counters/description.h"
+#include "agents/rgp/description.h"
 #include "os/types.h"
 #include "rocm/code/kernel_name.h"
 
 namespace hsareplay::agents {
-
-struct Setting {
-  enum Kind : std::uint8_t { Flag, Time, Count, File, NameOrFile, Text };
-
-  const char* option;
-  const char* variable;
-  Kind kind;
-  const char* help;
-  const char* agent = nullptr;  // If it is for one only.
-};
-
-inline constexpr const char* kPassVariable = "HSAREPLAY_PASS";
 
 // clang-format off
 inline constexpr Setting kSettings[] = {
@@ -57,11 +47,6 @@ inline constexpr Setting kSettings[] = {
 };
 // clang-format on
 
-// "1" for numbers that are the same in every run, in place of process ids, thread ids and addresses.
-inline constexpr const char* kStableIdsVariable = "HSAREPLAY_STABLE_IDS";
-// What the files call the application, if it is not this process.
-inline constexpr const char* kSubjectVariable = "HSAREPLAY_SUBJECT";
-
 struct Settings {
   static constexpr Word kNoLimit = ~Word{0};
 
@@ -71,9 +56,6 @@ struct Settings {
 
   // Throws Error, which names the setting in that way.
   static Settings read(const Lookup& lookup, Naming naming);
-
-  bool keepsCall(std::string_view function) const;
-  bool keepsKernel(const KernelName& kernel) const;
 
   bool startsDisabled = false;
   Nanoseconds delay = 0;
@@ -95,8 +77,5 @@ struct Settings {
   std::string sampler;
   bool hasStableIds = false;
 };
-
-// Whether any of the patterns matches. An empty list lets all pass.
-bool isAmong(const KernelName& kernel, const std::vector<std::string>& patterns);
 
 }  // namespace hsareplay::agents

@@ -4,14 +4,14 @@
 
 #include <atomic>
 
-#include "agents/base/settings.h"
+#include "agents/base/common_settings.h"
 
 namespace hsareplay::agents {
 
 class Window {
  public:
   // One that starts disabled is the program's to open and close, and has no delay or duration.
-  Window(const Settings& settings, Nanoseconds now)
+  Window(const CommonSettings& settings, Nanoseconds now)
       : opens_(settings.startsDisabled ? kNever : now + settings.delay),
         closes_(settings.startsDisabled || settings.duration == 0 ? kNever : opens_ + settings.duration) {}
 

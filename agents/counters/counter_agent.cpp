@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "agents/counters/counter_files.h"
+#include "agents/counters/description.h"
 #include "agents/counters/earlier_passes.h"
 #include "agents/counters/isa_dumps.h"
 #include "agents/counters/serializer.h"
@@ -14,10 +15,10 @@ using Outcome = Serializer::Outcome;
 
 // All that depends on which GPUs there are, and so is made when the runtime first starts.
 struct Collection {
-  Collection(const CounterList& list, const std::vector<std::string>& gpus, const Settings& settings,
-             const output::OutputFolder& folder, Word process)
+  Collection(const CounterList& list, const std::vector<std::string>& gpus, Word wantedPass,
+             const CommonSettings& settings, const output::OutputFolder& folder, Word process)
       : plan(list, gpus),
-        pass(checkedPass(settings.pass, plan.passCount())),
+        pass(checkedPass(wantedPass, plan.passCount())),
         files(folder, settings, process, plan),
         earlier(folder.keepsFiles() ? pass : 1, folder.keepsFiles() ? plan.passCount() : 1, plan.counters()) {
   }
@@ -45,8 +46,9 @@ struct Collection {
 
 class CounterAgent final : public HsaAgent {
  public:
-  CounterAgent() {
-    if (settings_.dumpsIsa) isa_.emplace(folder_);
+  explicit CounterAgent(CounterSettings own = readSettings<CounterSettings>())
+      : HsaAgent(own.dumpsIsa), own_(std::move(own)) {
+    if (own_.dumpsIsa) isa_.emplace(folder_);
   }
 
  private:
@@ -60,7 +62,7 @@ class CounterAgent final : public HsaAgent {
             HSA_EXTENSION_AMD_AQLPROFILE, 1, sizeof extension_, &(extension_ = {})) == HSA_STATUS_SUCCESS;
     const Lock lock(mutex_);
     if (!collection_)
-      collection_ = std::make_unique<Collection>(list_, gpus, settings_, folder_, ids_.process());
+      collection_ = std::make_unique<Collection>(list_, gpus, own_.pass, settings_, folder_, ids_.process());
     if (!hasExtension)
       complain(
           "the runtime cannot load libhsa-amd-aqlprofile64.so, so kernels get their resources and occupancy "
@@ -164,7 +166,7 @@ class CounterAgent final : public HsaAgent {
       warn(
           fmt::format("error: {} timed out after {:g} s, and has no counters. Other kernels go on, and count "
                       "its work too while it runs",
-                      name(), static_cast<double>(settings_.sessionTimeout) / 1e9));
+                      name(), static_cast<double>(own_.sessionTimeout) / 1e9));
     if (outcome == Outcome::Disturbed)
       warn(fmt::format("error: {} has no counters, as one that had timed out ended during it", name()));
     unfinished_ += outcome == Outcome::Unfinished ? 1 : 0;
@@ -219,13 +221,14 @@ class CounterAgent final : public HsaAgent {
     return collection_->files.flush(whole);
   }
 
-  const CounterList list_ = CounterList::read(settings_.counters);
+  const CounterSettings own_;
+  const CounterList list_ = CounterList::read(own_.counters);
   std::unique_ptr<Collection> collection_;
   std::optional<IsaDumps> isa_;
   GpuProfile::Extension extension_{};
   std::map<Word, std::unique_ptr<GpuProfile>> profiles_;  // By the queue's number.
   std::vector<std::unique_ptr<GpuProfile>> left_;
-  Serializer serializer_{next_, timer_, settings_.sessionTimeout,
+  Serializer serializer_{next_, timer_, own_.sessionTimeout,
                          [this](const Packet& dispatch, Outcome outcome) { report(dispatch, outcome); }};
   Watcher watcher_{next_, mutex_, [this] { return step(); }};
   std::set<std::string> complaints_;

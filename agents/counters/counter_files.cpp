@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "agents/counters/description.h"
 #include "agents/counters/occupancy.h"
-#include "agents/files/file_names.h"
 #include "agents/hsa/resource_cells.h"
 #include "output/cells.h"
 
@@ -30,7 +30,7 @@ std::string countOrNa(Word count, bool isKnown) { return isKnown ? fmt::to_strin
 
 }  // namespace
 
-CounterFiles::CounterFiles(const output::OutputFolder& folder, const Settings& settings, Word process,
+CounterFiles::CounterFiles(const output::OutputFolder& folder, const CommonSettings& settings, Word process,
                            const CounterPlan& plan)
     : settings_(settings),
       process_(process),
@@ -134,7 +134,7 @@ std::string CounterFiles::rcpHeader() const {
       "#OS Version={}\n#DisplayName={}\n#ListSeparator=,\n",
       kRcpVersion, application_.path, application_.arguments, application_.folder, application_.system,
       application_.name());
-  if (settings_.maxKernels != Settings::kNoLimit)
+  if (settings_.maxKernels != CommonSettings::kNoLimit)
     header += fmt::format("#MaxNumberOfKernelsToProfile={}\n", settings_.maxKernels);
   for (std::size_t i = 0; i < counters_.size(); ++i) {
     if (!sources_[i].empty())

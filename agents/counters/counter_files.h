@@ -12,7 +12,7 @@ namespace hsareplay::agents {
 class CounterFiles {
  public:
   // Throws Error.
-  CounterFiles(const output::OutputFolder& folder, const Settings& settings, Word process,
+  CounterFiles(const output::OutputFolder& folder, const CommonSettings& settings, Word process,
                const CounterPlan& plan);
 
   // A value for each of the plan's counters.
@@ -27,7 +27,7 @@ class CounterFiles {
   void addOccupancy(const Packet& dispatch);
   std::string rcpHeader() const;
 
-  const Settings& settings_;
+  const CommonSettings& settings_;
   const Word process_;
   const std::vector<std::string>& counters_;
   std::vector<bool> isWhole_;

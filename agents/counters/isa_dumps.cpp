@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "agents/files/file_names.h"
+#include "agents/counters/description.h"
 #include "os/error.h"
 #include "os/text/printable.h"
 

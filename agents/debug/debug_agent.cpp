@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "agents/base/agent.h"
+#include "agents/debug/description.h"
 #include "agents/debug/wave_report.h"
-#include "agents/files/file_names.h"
 #include "os/error.h"
 #include "os/process/signals_blocked.h"
 #include "rocm/api/queue_error.h"
@@ -150,7 +150,7 @@ class DebugAgent {
   const DbgapiLibrary library_;
   std::string report_;  // The file's name, if it is in an output folder.
   const Journal journal_ = openJournal();
-  Ids ids_{Settings::read(std::getenv, Settings::Naming::Variables).hasStableIds};
+  Ids ids_{wantsStableIds()};
   ApiEntries next_;
   std::mutex reporting_;
   bool isLoaded_ = false;

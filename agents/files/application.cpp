@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "agents/base/settings.h"
+#include "agents/base/common_settings.h"
 #include "os/file.h"
 #include "os/text/printable.h"
 
@@ -39,8 +39,7 @@ Application Application::ofThisProcess() {
   ::uname(&system);
   const char* subject = std::getenv(kSubjectVariable);
   // What is to be the same in every run must not name this machine.
-  const char* stable = std::getenv(kStableIdsVariable);
-  const bool isStable = stable != nullptr && *stable == '1';
+  const bool isStable = wantsStableIds();
   return {subject != nullptr ? printable(subject) : targetOfLink("/proc/self/exe"),
           subject != nullptr ? "" : argumentsOfProcess(),
           subject != nullptr || isStable ? "" : targetOfLink("/proc/self/cwd"),

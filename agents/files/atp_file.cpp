@@ -9,8 +9,8 @@
 namespace hsareplay::agents {
 
 AtpFile::AtpFile(const output::OutputFolder& folder, const std::string& name, Api api,
-                 const Settings& settings)
-    : file_(folder, name), api_(api), hasCallers_(api == Api::OpenCl && settings.keepsCallStacks) {
+                 const CommonSettings& settings, bool hasCallers)
+    : file_(folder, name), api_(api), hasCallers_(hasCallers) {
   const Application application = Application::ofThisProcess();
   header_ = fmt::format(
       "TraceFileVersion=3.2\nProfilerVersion={}\nApplication={}\nApplicationArgs={}\nWorkingDirectory={}\n"

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "agents/base/settings.h"
+#include "agents/base/common_settings.h"
 #include "output/sectioned_file.h"
 
 namespace hsareplay::agents {
@@ -31,7 +31,8 @@ class AtpFile {
   using Extras = std::shared_ptr<std::optional<std::string>>;
 
   // Throws Error.
-  AtpFile(const output::OutputFolder& folder, const std::string& name, Api api, const Settings& settings);
+  AtpFile(const output::OutputFolder& folder, const std::string& name, Api api,
+          const CommonSettings& settings, bool hasCallers = false);
 
   void addHeader(std::string_view line);
   void addCall(const Call& call, Extras extras = nullptr);

@@ -56,10 +56,7 @@ class HsaAgent : public Agent {
  protected:
   using Packets = std::vector<AqlPacket>;
 
-  enum class KeepsCode : std::uint8_t { ForIsaDumps, Yes };
-
-  explicit HsaAgent(KeepsCode keeps = KeepsCode::ForIsaDumps)
-      : kernels_(next_, settings_, keeps == KeepsCode::Yes || settings_.dumpsIsa) {}
+  explicit HsaAgent(bool keepsCodeObjects) : kernels_(next_, settings_, keepsCodeObjects) {}
   ~HsaAgent() = default;
 
   // All but the first are called with the lock held.

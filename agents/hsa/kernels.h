@@ -5,7 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "agents/base/settings.h"
+#include "agents/base/common_settings.h"
 #include "agents/hsa/machine.h"
 #include "rocm/code/kernel_resources.h"
 
@@ -26,7 +26,7 @@ struct Kernel {
 // inside its loader.
 class Kernels {
  public:
-  Kernels(const ApiEntries& api, const Settings& settings, bool keepsCode)
+  Kernels(const ApiEntries& api, const CommonSettings& settings, bool keepsCode)
       : api_(api), settings_(settings), keepsCode_(keepsCode) {}
 
   // A program may free a code object as soon as it is loaded, and its kernels have no address until the
@@ -56,7 +56,7 @@ class Kernels {
                                    Processor processor) const;
 
   const ApiEntries& api_;
-  const Settings& settings_;
+  const CommonSettings& settings_;
   const bool keepsCode_;
   std::mutex mutex_;
   std::unordered_map<Word, Executable> executables_;

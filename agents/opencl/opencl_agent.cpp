@@ -55,7 +55,7 @@ OpenClAgent::OpenClAgent(const Table& next)
         const Lock lock(mutex_);
         files_.addHeader(line);
       }) {
-  if (settings_.keepsCallStacks) sites_.emplace();
+  if (own_.keepsCallStacks) sites_.emplace();
   for (const Function& function : allFunctions()) keeps_[function.slot] = settings_.keepsCall(function.name);
 }
 

@@ -42,13 +42,14 @@ class OpenClAgent final : public Agent {
   bool flush(bool whole) override;
 
   const Runtime runtime_;
-  const Sampler sampler_{settings_.sampler};
+  const OpenClSettings own_ = readSettings<OpenClSettings>();
+  const Sampler sampler_{own_.sampler};
   std::optional<CallSites> sites_;
   std::bitset<kSlots> keeps_;
   std::atomic<bool> isFull_{false};
   std::once_flag exitHandler_;
   CallText text_{ids_};
-  OpenClFiles files_{folder_, settings_, ids_.process(), sampler_, text_};
+  OpenClFiles files_{folder_, settings_, own_, ids_.process(), sampler_, text_};
   Queues queues_;
   PendingCommands pending_{runtime_, mutex_};
   Word untimed_ = 0;

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "agents/files/application.h"
-#include "agents/files/file_names.h"
 #include "agents/files/rcp_ids.h"
 #include "agents/opencl/constants.h"
 #include "output/cells.h"
@@ -16,19 +15,21 @@ namespace {
 
 // AMD's OpenCL runs on HSA, so both traces can come from one process.
 bool hasHsaTrace() {
-  return std::ranges::any_of(std::array{"HSA_TOOLS_LIB", "HSAREPLAY_TOOLS"}, [](const char* variable) {
-    const char* tools = std::getenv(variable);
-    return tools != nullptr && std::strstr(tools, "hsareplay-trace") != nullptr;
-  });
+  return std::ranges::any_of(std::array{"HSA_TOOLS_LIB", "HSAREPLAY_TOOLS", kAgentsVariable},
+                             [](const char* variable) {
+                               const char* tools = std::getenv(variable);
+                               return tools != nullptr && std::strstr(tools, "hsareplay-trace") != nullptr;
+                             });
 }
 
 }  // namespace
 
-OpenClFiles::OpenClFiles(const output::OutputFolder& folder, const Settings& settings, Word process,
-                         const Sampler& sampler, CallText& text)
+OpenClFiles::OpenClFiles(const output::OutputFolder& folder, const CommonSettings& settings,
+                         const OpenClSettings& own, Word process, const Sampler& sampler, CallText& text)
     : text_(text),
-      collapses_(settings.collapsesPolls),
-      atp_(folder, hasHsaTrace() ? files::kOpenClAtp : files::kAtp, AtpFile::Api::OpenCl, settings),
+      collapses_(own.collapsesPolls),
+      atp_(folder, hasHsaTrace() ? files::kOpenClAtp : files::kAtp, AtpFile::Api::OpenCl, settings,
+           own.keepsCallStacks),
       timeline_(folder, hasHsaTrace() ? files::kOpenClTimeline : files::kTimeline, process,
                 Application::ofThisProcess().name()) {
   for (const Function& function : allFunctions()) rcpIds_[function.slot] = rcpIdOf(function.name);

@@ -7,6 +7,7 @@
 
 #include "agents/opencl/call_text.h"
 #include "agents/opencl/commands.h"
+#include "agents/opencl/description.h"
 #include "agents/opencl/sampler.h"
 #include "output/timeline.h"
 
@@ -21,8 +22,8 @@ class OpenClFiles {
   };
 
   // Throws Error.
-  OpenClFiles(const output::OutputFolder& folder, const Settings& settings, Word process,
-              const Sampler& sampler, CallText& text);
+  OpenClFiles(const output::OutputFolder& folder, const CommonSettings& settings, const OpenClSettings& own,
+              Word process, const Sampler& sampler, CallText& text);
 
   void addHeader(std::string_view line) { atp_.addHeader(line); }
   // If it repeats its thread's last call, a poll, it is counted with that one.

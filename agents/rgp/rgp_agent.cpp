@@ -13,9 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "agents/files/file_names.h"
 #include "agents/hsa/hsa_agent.h"
 #include "agents/rgp/capture.h"
+#include "agents/rgp/description.h"
 #include "mock_hsa/pal/mock_pal.h"
 #include "os/error.h"
 
@@ -51,11 +51,11 @@ std::uint32_t operationsOf(const AqlPacket& barrier) {
 
 // One GPU under PAL. Its queues outlive the program's, so that no capture is cut short by one's destruction.
 struct PalDevice {
-  PalDevice(const Device& device, pal::PalFaults& troubles, pal::Server& server, pal::Clock& clock,
+  PalDevice(const Device& device, pal::PalFaults& faults, pal::Server& server, pal::Clock& clock,
             Nanoseconds idle, std::function<void(const std::string&)> warn)
       : handle(device.handle),
         gpu({device.name, device.computeUnits, device.shaderEngines, device.simdsPerCu}),
-        session(gpu, troubles),
+        session(gpu, faults),
         capture(session, server, clock, {.idle = idle}, std::move(warn)) {}
 
   Word handle;
@@ -68,7 +68,7 @@ struct PalDevice {
 
 class RgpAgent final : public HsaAgent {
  public:
-  RgpAgent() : HsaAgent(KeepsCode::Yes) {
+  RgpAgent() : HsaAgent(/*keepsCodeObjects=*/true) {
     if (windows_.empty()) windows_.emplace_back();
   }
 
@@ -96,9 +96,9 @@ class RgpAgent final : public HsaAgent {
   void onPacket(Packet packet, Packets& out) override {
     out.push_back(packet.aql);
     const Queue& queue = *packet.queue;
-    if (!isCollecting() || (settings_.rgp.queue != 0 && settings_.rgp.queue != queue.number)) return;
+    if (!isCollecting() || (own_.queue != 0 && own_.queue != queue.number)) return;
     if (packet.kernel && !pal_)
-      pal_ = std::make_unique<PalDevice>(queue.device, faults_, server_, clock_, settings_.rgp.idle,
+      pal_ = std::make_unique<PalDevice>(queue.device, faults_, server_, clock_, own_.idle,
                                          [this](const std::string& news) { tellOfCapture(news); });
     if (!pal_) return;
     if (pal_->handle != queue.device.handle) {
@@ -130,7 +130,7 @@ class RgpAgent final : public HsaAgent {
   void requestIfDue() {
     if (requested_ == windows_.size()) return;
     const auto& [first, last] = windows_[requested_];
-    pal::TraceParameters parameters = settings_.rgp.parameters;
+    pal::TraceParameters parameters = own_.parameters;
     if ((requested_ > 0 && dispatches_ <= windows_[requested_ - 1].last) ||
         first - dispatches_ > parameters.preparation)
       return;
@@ -171,17 +171,18 @@ class RgpAgent final : public HsaAgent {
     if (std::exchange(hasSummedUp_, true)) return;
     if (requested_ < windows_.size() || server_.isBusy())
       warn(fmt::format("an RGP window was never captured: the agent saw {} dispatches", dispatches_));
-    for (const pal::PalFault& trouble : faults_.unused())
-      warn(fmt::format("--rgp-fault {} never struck", pal::kCallNames[static_cast<int>(trouble.call)]));
+    for (const pal::PalFault& fault : faults_.unused())
+      warn(fmt::format("--rgp-fault {} never struck", pal::kCallNames[static_cast<int>(fault.call)]));
   }
 
-  std::vector<RgpSettings::Window> windows_ = settings_.rgp.windows;
+  const RgpSettings own_ = readSettings<RgpSettings>();
+  std::vector<RgpSettings::Window> windows_ = own_.windows;
   std::size_t requested_ = 0;
   Word dispatches_ = 0;
   bool hasLeftOutGpu_ = false;
   bool hasSummedUp_ = false;
   SteadyClock clock_;
-  pal::PalFaults faults_{clock_, settings_.rgp.troubles};
+  pal::PalFaults faults_{clock_, own_.faults};
   pal::MockServer server_{
       faults_,
       {[this](Bytes capture) { return keep(capture); },

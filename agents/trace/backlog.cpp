@@ -58,7 +58,7 @@ void writeCall(const CallRecord<Words>& call, CallText& text, TraceFiles& files)
 
 }  // namespace
 
-Backlog::Backlog(const output::OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text,
+Backlog::Backlog(const output::OutputFolder& folder, const CommonSettings& settings, Ids& ids, CallText& text,
                  std::mutex& agentsMutex)
     : text_(text),
       isImmediate_(ids.areStable()),

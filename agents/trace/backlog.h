@@ -22,7 +22,7 @@ class Backlog {
   using Job = std::function<void(TraceFiles&)>;
 
   // Throws Error.
-  Backlog(const output::OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text,
+  Backlog(const output::OutputFolder& folder, const CommonSettings& settings, Ids& ids, CallText& text,
           std::mutex& agentsMutex);
 
   // A call on a signal or a queue whose text follows from its words alone.

@@ -4,6 +4,7 @@
 #include <bitset>
 
 #include "agents/trace/backlog.h"
+#include "agents/trace/description.h"
 #include "agents/trace/extension_tables.h"
 
 namespace hsareplay::agents {
@@ -11,7 +12,7 @@ namespace {
 
 class TraceAgent final : public HsaAgent {
  public:
-  TraceAgent() { gTraceAgent = this; }
+  TraceAgent() : HsaAgent(/*keepsCodeObjects=*/false) { gTraceAgent = this; }
 
   bool wraps(const Function& /*function*/) const override { return true; }
 
@@ -76,7 +77,7 @@ class TraceAgent final : public HsaAgent {
   }
 
   Word invoke(const Function& function, const Args& args, const Launch& launch) {
-    if (function.id == FunctionId::hsa_amd_profiling_async_copy_enable && settings_.timesCopies) {
+    if (function.id == FunctionId::hsa_amd_profiling_async_copy_enable && own_.timesCopies) {
       const Lock lock(mutex_);
       copyTimer_.setProgramProfiles(narrowed(Type::Bool, args[0]) != 0);
       return HSA_STATUS_SUCCESS;
@@ -100,9 +101,9 @@ class TraceAgent final : public HsaAgent {
   }
 
   Word copy(const Function& function, Args args, Call& call) {
-    const bool isTimed = settings_.timesCopies && isCollecting();
+    const bool isTimed = own_.timesCopies && isCollecting();
     Lock lock(mutex_);
-    copyTimer_.forgetTimes(args.at(function.indexOf("completion_signal")));
+    copyTimer_.forgetTimes(function.argument(args, Usage::Completion));
     // A copy that goes untimed must not seem to overtake one whose completion is still to be passed on.
     const std::shared_ptr<Copy> copy =
         isTimed || copyTimer_.isBusy() ? copyTimer_.begin(function, args, devices_) : nullptr;
@@ -127,7 +128,7 @@ class TraceAgent final : public HsaAgent {
       keeps_[indexOf(function.id)] = settings_.keepsCall(function.name);
     const Function& init = describe(FunctionId::hsa_init);
     const Call call = begin(keeps_[indexOf(init.id)]);
-    if (settings_.timesCopies) next_.call<FunctionId::hsa_amd_profiling_async_copy_enable>(true);
+    if (own_.timesCopies) next_.call<FunctionId::hsa_amd_profiling_async_copy_enable>(true);
     end(init, {}, HSA_STATUS_SUCCESS, call);
   }
 
@@ -210,6 +211,7 @@ class TraceAgent final : public HsaAgent {
 
   static inline TraceAgent* gTraceAgent = nullptr;
 
+  const TraceSettings own_ = readSettings<TraceSettings>();
   const ApiEntries* wrappers_ = nullptr;
   ExtensionTables extensions_{traceProfileCall};
   std::bitset<kFunctionIdLimit> keeps_;

@@ -3,9 +3,9 @@
 #include <fmt/compile.h>
 
 #include "agents/files/application.h"
-#include "agents/files/file_names.h"
 #include "agents/files/rcp_ids.h"
 #include "agents/hsa/resource_cells.h"
+#include "agents/trace/description.h"
 #include "output/cells.h"
 
 namespace hsareplay::agents {
@@ -26,7 +26,8 @@ output::Timeline::Source sourceOf(const Launch& launch) {
 
 }  // namespace
 
-TraceFiles::TraceFiles(const output::OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text)
+TraceFiles::TraceFiles(const output::OutputFolder& folder, const CommonSettings& settings, Ids& ids,
+                       CallText& text)
     : ids_(ids),
       text_(text),
       process_(ids.process()),

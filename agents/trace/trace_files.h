@@ -16,7 +16,7 @@ struct Interval {
 class TraceFiles {
  public:
   // Throws Error.
-  TraceFiles(const output::OutputFolder& folder, const Settings& settings, Ids& ids, CallText& text);
+  TraceFiles(const output::OutputFolder& folder, const CommonSettings& settings, Ids& ids, CallText& text);
 
   void addCall(const Function& function, Word correlation, AtpFile::Call call, AtpFile::Extras extras);
   void addPacket(const Packet& packet, Interval interval);

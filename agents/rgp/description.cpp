@@ -1,4 +1,4 @@
-#include "agents/rgp/rgp_settings.h"
+#include "agents/rgp/description.h"
 
 #include <fmt/format.h>
 
@@ -70,18 +70,30 @@ pal::CounterId streamedCounterIn(const std::string& text) {
 
 }  // namespace
 
-void RgpSettings::apply(std::string_view option, std::string_view value) {
+void RgpSettings::apply(std::string_view option, const char* value) {
   if (option == "--rgp-window") windows = windowsIn(value);
   if (option == "--rgp-prepare") parameters.preparation = parseCount(value);
   if (option == "--rgp-queue") queue = within32Bits(parseCount(value), 1);
   if (option == "--rgp-idle") idle = std::max<Word>(parseTime(value), 1);
   if (option == "--rgp-se-mask") parameters.engineMask = within32Bits(parseCount(value), 0);
+  if (option == "--rgp-instructions") parameters.wantsInstructions = parseSwitch(value);
   if (option == "--rgp-memory") parameters.megabytesPerEngine = megabytesIn(value);
   if (option == "--rgp-counter-memory") parameters.counterMegabytes = megabytesIn(value);
   if (option == "--rgp-counter-interval") parameters.counterInterval = within32Bits(parseCount(value), 32);
-  if (option == "--rgp-fault") troubles = pal::PalFault::parse(value);
+  if (option == "--rgp-fault") faults = pal::PalFault::parse(value);
   if (option != "--rgp-counters") return;
   for (const std::string& word : wordsIn(value)) parameters.counters.push_back(streamedCounterIn(word));
+}
+
+AgentDescription describeRgpAgent() {
+  const auto prepare = [](const OptionValues& options, const GpuNames& /*gpus*/, AgentSetup& setup) {
+    const auto settings = readSettings<RgpSettings>(options);
+    if (!settings.windows.empty()) setup.awaitedDispatch = {settings.windows.back().first, "--rgp-window"};
+  };
+  return {.name = "rgp",
+          .settings = RgpSettings::kAll,
+          .files = {files::kCapture, "capture-*.rgp"},
+          .prepare = prepare};
 }
 
 }  // namespace hsareplay::agents

@@ -1,0 +1,3 @@
+hsareplay_target(hsareplay_rgp_capture STATIC SOURCES capture.cpp LINKS hsareplay_rocm)
+hsareplay_agent(SETTINGS description.cpp EXCEPT capture.cpp LINKS hsareplay_hsa_agent hsareplay_rgp_capture)
+target_link_libraries(hsareplay_agent_settings PUBLIC hsareplay_pal)

@@ -1,0 +1,1 @@
+hsareplay_agent(LINKS hsareplay_hsa_agent)
