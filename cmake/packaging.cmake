@@ -7,7 +7,8 @@ install(FILES ci/github-workflow.yml DESTINATION share/doc/hsareplay/ci)
 include(CMakePackageConfigHelpers)
 set(config ${PROJECT_BINARY_DIR}/lib/cmake/hsareplay)
 write_basic_package_version_file(${config}/hsareplay-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/hsareplay-config.cmake cmake/hsareplay-suites.cmake ${config}/hsareplay-config-version.cmake
+configure_file(cmake/hsareplay-config.cmake ${config}/hsareplay-config.cmake @ONLY)
+install(FILES ${config}/hsareplay-config.cmake cmake/hsareplay-suites.cmake ${config}/hsareplay-config-version.cmake
         DESTINATION lib/cmake/hsareplay)
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -1,6 +1,7 @@
 #include "agents/counters/catalogue.h"
 
 #include <algorithm>
+#include <charconv>
 #include <numeric>
 
 #include "agents/counters/formula.h"

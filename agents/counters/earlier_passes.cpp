@@ -5,6 +5,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <charconv>
+
 #include "os/error.h"
 #include "os/text/user_text.h"
 

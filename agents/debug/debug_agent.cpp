@@ -19,6 +19,7 @@
 #include "os/process/signals_blocked.h"
 #include "rocm/api/queue_error.h"
 #include "rocm/api/table_layout.h"
+#include "rocm/api/thunks.h"
 
 namespace hsareplay::agents::debug {
 namespace {
@@ -49,11 +50,10 @@ class DebugAgent {
   // ROCr 5.2 loads a tool as often as it is named.
   void load(const RootTable& table) {
     if (std::exchange(isLoaded_, true)) return;
+    const ApiEntries wrappers = makeThunks<ToCreateQueue>();
     forEachSlot(table, [&](FunctionId id, Entry& slot) {
       next_[id] = slot;
-      if (id == FunctionId::hsa_queue_create) slot = toEntry(createQueue<FunctionId::hsa_queue_create>);
-      if (id == FunctionId::hsa_amd_queue_intercept_create)
-        slot = toEntry(createQueue<FunctionId::hsa_amd_queue_intercept_create>);
+      if (describe(id).createsGpuQueue() && describe(id).callback() != nullptr) slot = wrappers[id];
     });
     next_.call<FunctionId::hsa_amd_register_system_event_handler>(onSystemEvent, this);
   }
@@ -75,14 +75,22 @@ class DebugAgent {
     auto operator<=>(const QueueCallback&) const = default;
   };
 
-  template <FunctionId Id>
-  static Word createQueue(Word gpu, Word size, Word type, Word callback, Word data, Word privateBytes,
-                          Word groupBytes, Word queue) {
+  struct ToCreateQueue {
+    template <FunctionId Id, class... Words>
+    static Word call(Word /*caller*/, Words... words) {
+      return createQueue(describe(Id), {words...});
+    }
+  };
+
+  // Puts onQueueError in front of the program's error callback.
+  static Word createQueue(const Function& function, Args args) {
+    Word& callback = args.at(function.callbackParam);
+    Word& data = args.at(function.callbackParam + 1);
     std::unique_lock lock(instance->mutex_);
-    const QueueCallback& original = *instance->callbacks_.insert({callback, data}).first;
+    data = toWord(&*instance->callbacks_.insert({callback, data}).first);
+    callback = toWord(onQueueError);
     lock.unlock();
-    return instance->next_.call<Id>(gpu, size, type, onQueueError, &original, privateBytes, groupBytes,
-                                    queue);
+    return instance->next_.call(function, args);
   }
 
   static void onQueueError(hsa_status_t status, hsa_queue_t* queue, const QueueCallback* original) {

@@ -66,9 +66,7 @@ const Device* HsaAgent::deviceOf(Word handle) const {
 
 bool HsaAgent::wraps(const Function& function) const {
   using enum FunctionId;
-  constexpr FunctionId kNeeded[] = {hsa_queue_create,
-                                    hsa_amd_queue_intercept_create,
-                                    hsa_queue_destroy,
+  constexpr FunctionId kNeeded[] = {hsa_queue_destroy,
                                     hsa_executable_freeze,
                                     hsa_executable_destroy,
                                     hsa_signal_destroy,
@@ -76,16 +74,16 @@ bool HsaAgent::wraps(const Function& function) const {
                                     hsa_amd_profiling_get_dispatch_time,
                                     hsa_signal_store_relaxed,
                                     hsa_signal_store_screlease};
-  return function.role == Role::LoadCode || std::ranges::count(kNeeded, function.id) > 0;
+  return function.createsGpuQueue() || function.role == Role::LoadCode ||
+         std::ranges::count(kNeeded, function.id) > 0;
 }
 
 Word HsaAgent::call(const Function& function, const Args& args) { return forward(function, args, nullptr); }
 
 Word HsaAgent::forward(const Function& function, const Args& args, const Launch* launch) {
   if (isAbandoned()) return next_.call(function, args);
+  if (function.createsGpuQueue()) return createQueue(function, args);
   switch (function.id) {
-    case FunctionId::hsa_queue_create:
-    case FunctionId::hsa_amd_queue_intercept_create: return createQueue(args);
     case FunctionId::hsa_queue_destroy: return destroyQueue(args[0]);
     case FunctionId::hsa_amd_profiling_set_profiler_enabled: return next_.call(function, {args[0], 1});
     case FunctionId::hsa_executable_destroy: kernels_.forget(args[0]); break;
@@ -110,13 +108,17 @@ Word HsaAgent::forward(const Function& function, const Args& args, const Launch*
   return result;
 }
 
-Word HsaAgent::createQueue(const Args& args) {
+Word HsaAgent::createQueue(const Function& function, const Args& args) {
   const Function& create = describe(FunctionId::hsa_amd_queue_intercept_create);
+  if (!std::ranges::equal(function.params(), create.params(), {}, &Param::type, &Param::type)) {
+    warn(fmt::format("the kernels of a queue from {} cannot be followed", function.name));
+    return next_.call(function, args);
+  }
   const Word status = next_.call(create, args);
-  const Device* device = deviceOf(args[0]);
+  const Device* device = deviceOf(create.argument(args, Usage::Agent));
   if (status != HSA_STATUS_SUCCESS || device == nullptr) return status;
 
-  const hsa_queue_t* created = *toPointer<hsa_queue_t*>(args[create.indexOf("queue")]);
+  const hsa_queue_t* created = *toPointer<hsa_queue_t*>(create.argument(args, Usage::Created));
   Lock lock(mutex_);
   Interception& interception = interceptions_.emplace_back(Interception{
       *this, {toWord(created), interceptions_.size() + 1, *device, created->doorbell_signal.handle}});

@@ -91,7 +91,7 @@ class HsaAgent : public Agent {
   static void handlePackets(const AqlPacket* packets, Word count, Word index, Interception* interception,
                             void (*write)(const void*, Word));
   void setClock();
-  Word createQueue(const Args& args);
+  Word createQueue(const Function& function, const Args& args);
   Word destroyQueue(Word handle);
   void noteStore(Word signal, Word value, const Launch* launch);
   Launch launchOf(Queue& queue, Word index);

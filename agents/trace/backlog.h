@@ -27,7 +27,7 @@ class Backlog {
 
   // A call on a signal or a queue whose text follows from its words alone.
   static bool isPlain(const Function& function) {
-    return function.valuesOnly && function.role >= Role::Load && function.role <= Role::CasWriteIndex;
+    return function.valuesOnly && accessesSignalOrIndex(function.role);
   }
   void addPlainCall(const Function& function, const Args& args, Word result, const Launch& launch,
                     Nanoseconds end);

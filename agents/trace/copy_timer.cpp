@@ -1,37 +1,35 @@
 #include "agents/trace/copy_timer.h"
 
+#include "rocm/api/decoding.h"
+
 namespace hsareplay::agents {
 namespace {
 
 std::shared_ptr<Copy> describeCopy(const Function& function, const Args& args,
                                    const std::vector<Device>& devices) {
-  const auto argument = [&](std::string_view name) { return args.at(function.indexOf(name)); };
-  const auto deviceIn = [&](std::string_view name) {
-    return std::ranges::find(devices, argument(name), &Device::handle);
+  const auto deviceIn = [&](Usage usage) {
+    return std::ranges::find(devices, function.argument(args, usage), &Device::handle);
   };
-  if (function.id != FunctionId::hsa_amd_memory_async_copy_rect) {
-    const auto from = deviceIn("src_agent");
-    const auto to = deviceIn("dst_agent");
+  const Word bytes = copiedMemory(ApiCall::live(function, args)).bytes;
+  if (!function.has(Usage::Direction)) {
+    const auto from = deviceIn(Usage::SourceAgent);
+    const auto to = deviceIn(Usage::DestinationAgent);
     if (from == devices.end() || to == devices.end()) return nullptr;
-    const bool choosesEngine = function.id == FunctionId::hsa_amd_memory_async_copy_on_engine;
-    return std::make_shared<Copy>(
-        Copy{*from, *to, argument("size"), choosesEngine ? narrowed(Type::U32, argument("engine_id")) : 0});
+    return std::make_shared<Copy>(Copy{*from, *to, bytes, function.argument(args, Usage::Engine)});
   }
-  const auto gpu = deviceIn("copy_agent");
+  const auto gpu = deviceIn(Usage::Agent);
   const auto host = std::ranges::find(devices, false, &Device::isGpu);
-  const auto* range = toPointer<const hsa_dim3_t>(argument("range"));
-  if (gpu == devices.end() || host == devices.end() || range == nullptr) return nullptr;
-  const Word direction = narrowed(Type::U32, argument("direction"));
-  return std::make_shared<Copy>(Copy{direction >= hsaDeviceToHost ? *gpu : *host,
-                                     direction % 2 == 1 ? *gpu : *host,
-                                     Word{range->x} * range->y * range->z});
+  if (gpu == devices.end() || host == devices.end()) return nullptr;
+  const Word direction = function.argument(args, Usage::Direction);
+  return std::make_shared<Copy>(
+      Copy{direction >= hsaDeviceToHost ? *gpu : *host, direction % 2 == 1 ? *gpu : *host, bytes});
 }
 
 }  // namespace
 
 std::shared_ptr<Copy> CopyTimer::begin(const Function& function, Args& args,
                                        const std::vector<Device>& devices) {
-  Word& completion = args.at(function.indexOf("completion_signal"));
+  Word& completion = args.at(function.indexOf(Usage::Completion));
   std::shared_ptr<Copy> copy = completion != 0 ? describeCopy(function, args, devices) : nullptr;
   // ROCr returns from an empty copy without touching the signal.
   if (!copy || copy->bytes == 0) return copy;

@@ -34,7 +34,7 @@ class CopyTimer {
         onNews_(std::move(onNews)) {}
 
   static bool isTimed(const Function& function) {
-    return function.role == Role::Copy && function.id != FunctionId::hsa_amd_svm_prefetch_async;
+    return function.role == Role::Copy && function.movesBytes();
   }
 
   // Null if the runtime is going to refuse it. Otherwise the arguments may be changed, and end() must follow.

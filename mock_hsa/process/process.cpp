@@ -97,9 +97,8 @@ Word Process::dispatch(const Function& function, const Args& args) {
   if (!context_.faults().isEmpty()) {
     if (const std::optional<Word> failure = context_.faults().failureOf(function.id)) return *failure;
   }
-  // These neither make, destroy nor copy anything.
-  if (runtime_ && function.role >= Role::Load && function.role <= Role::CasWriteIndex &&
-      bindings_[function.id] != nullptr)
+  // The calls for each packet skip the checks below, since they create, destroy and copy nothing.
+  if (runtime_ && accessesSignalOrIndex(function.role) && bindings_[function.id] != nullptr)
     return bindings_[function.id](*runtime_, args);
   if (function.id == FunctionId::hsa_init) {
     initialize();
@@ -125,8 +124,7 @@ Word Process::dispatch(const Function& function, const Args& args) {
 
 void Process::checkBefore(const Function& function, const Args& args) {
   Runtime& runtime = *runtime_;
-  if (function.role == Role::Copy || function.id == FunctionId::hsa_memory_copy)
-    runtime.handleHistory.beforeCopy(function, args);
+  if (function.role == Role::Copy || function.movesBytes()) runtime.handleHistory.beforeCopy(function, args);
   if (const Executable* executable = function.id == FunctionId::hsa_executable_destroy
                                          ? runtime.loader.executables.find(args[0])
                                          : nullptr) {
