@@ -176,7 +176,7 @@ class LoadedKernel : public ::testing::Test {
 
   const mock::Executable& load(Bytes elf) {
     const mock::Executable& executable = loader_.executables.add(std::make_unique<mock::Executable>());
-    loader_.load(toWord(&executable), topology_.agents().back(), {nullptr, elf, ""}, true);
+    loader_.load(toWord(&executable), topology_.agents().back(), {nullptr, elf, ""});
     return executable;
   }
 
