@@ -7,7 +7,7 @@ namespace hsareplay::output {
 
 // For CSV. A spreadsheet would run what starts as a formula does, so that gets an apostrophe in front.
 std::string quotedCell(std::string_view text);
-// Likewise, but in quotes only where it has to be.
+// As quotedCell(), but with quotes only where they are needed.
 std::string bareCell(std::string_view text);
 
 // A row of rocprofv3's, from its headings with blanks between them.

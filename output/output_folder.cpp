@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <climits>
+#include <mutex>
+#include <set>
 
 #include "os/error.h"
 #include "os/text/printable.h"
@@ -61,6 +63,13 @@ void makeFolders(Path path) {
 void warn(std::string_view message) {
   const std::string line = "hsareplay: " + printable(message) + '\n';
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+}
+
+void warnOnce(const std::string& message) {
+  static std::mutex mutex;
+  static auto& written = *new std::set<std::string>;  // Agents still warn after static destructors have run.
+  const std::lock_guard lock(mutex);
+  if (written.insert(message).second) warn(message);
 }
 
 OutputFolder::OutputFolder() {

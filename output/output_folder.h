@@ -21,6 +21,8 @@ inline constexpr const char* kFirstInRoster = ".first";
 
 // A line on stderr.
 void warn(std::string_view message);
+// The same, unless the line has been written before.
+void warnOnce(const std::string& message);
 
 class OutputFolder {
  public:
@@ -29,14 +31,14 @@ class OutputFolder {
 
   bool keepsFiles() const { return static_cast<bool>(folder_); }
 
-  // Empty, and open for reading too. All three throw Error.
+  // Creates an empty file, open for reading too. This and the next two throw Error.
   File create(const std::string& name) const;
-  // With no name.
+  // Creates a temporary file that has no name.
   File createScratch() const;
   // Readers see the old file or the new one, never a part.
   void replace(const std::string& name, const std::function<void(const File&)>& write) const;
 
-  // For what one run of a program leaves to the next.
+  // The path of a file that one run of the program leaves for the next.
   static std::string sharedPath(const std::string& name);
 
  private:

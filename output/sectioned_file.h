@@ -40,10 +40,10 @@ class SectionedFile {
 
   // The line break is added.
   void addLine(Section& section, std::string_view line);
-  // Something else that goes into it has changed.
+  // Marks the file as stale after a change outside its sections.
   void touch() { isStale_ = true; }
 
-  // Returns whether it was left for later, which it is not if `now`.
+  // Returns whether the rewrite was left for later. With `now`, it never is.
   bool flush(bool now, const std::function<void(Writer&)>& write);
 
  private:

@@ -12,8 +12,8 @@
 namespace hsareplay::agents {
 namespace {
 
-// For a program that ends without waiting for its last kernels.
-constexpr Nanoseconds kPatienceAtEnd = 1'000'000'000;
+// How long to wait at exit for kernels that the program has not waited for.
+constexpr Nanoseconds kTimeoutAtExit = 1'000'000'000;
 
 Agent* gAgent = nullptr;
 
@@ -43,7 +43,7 @@ void offerSwitch() {
       [](int /*status*/, void* /*argument*/) {
         const Agent::Lock lock(gAgent->mutex_);
         gAgent->isFinalised_ = true;
-        gAgent->giveUp();
+        gAgent->abandonPending();
         gAgent->flush(true);
       },
       nullptr);
@@ -86,43 +86,43 @@ Nanoseconds Agent::bootTime() {
 Nanoseconds Agent::now() const { return bootTime() + clockOffset_.load(std::memory_order_relaxed); }
 
 void Agent::touch() {
-  if (!std::exchange(hasNews_, true)) news_.notify_one();
+  if (!std::exchange(hasChanges_, true)) changed_.notify_one();
 }
 
-// With no news it waits without a timeout, so that a hang is as plain to see as without the agent.
+// With nothing to write, the thread waits without a timeout, so that it does not hide a hang.
 void Agent::flushPeriodically() {
   pthread_setname_np(pthread_self(), "hsareplay-flush");
   Lock lock(mutex_);
   for (;;) {
-    news_.wait(lock, [this] { return hasNews_ && !isExiting_; });
-    news_.wait_for(lock, std::chrono::nanoseconds(settings_.flushInterval), [] { return false; });
+    changed_.wait(lock, [this] { return hasChanges_ && !isExiting_; });
+    changed_.wait_for(lock, std::chrono::nanoseconds(settings_.flushInterval), [] { return false; });
     if (isExiting_) continue;
     collect();
-    hasNews_ = false;
-    if (flush(false)) hasNews_ = true;
+    hasChanges_ = false;
+    if (flush(false)) hasChanges_ = true;
   }
 }
 
-void Agent::await(Lock& lock, Nanoseconds patience, const std::function<std::size_t()>& outstanding) {
-  constexpr Nanoseconds kShortestNap = 20'000;
-  constexpr Nanoseconds kLongestNap = 10'000'000;
+void Agent::await(Lock& lock, Nanoseconds timeout, const std::function<std::size_t()>& outstanding) {
+  constexpr Nanoseconds kShortestPause = 20'000;
+  constexpr Nanoseconds kLongestPause = 10'000'000;
   Nanoseconds waited = 0;
   std::size_t least = ~std::size_t{0};
-  for (std::size_t left = outstanding(); left > 0 && waited < patience; left = outstanding()) {
+  for (std::size_t left = outstanding(); left > 0 && waited < timeout; left = outstanding()) {
     if (left < least) waited = 0;
     least = std::min(least, left);
-    const Nanoseconds nap = std::clamp(waited, kShortestNap, kLongestNap);
-    waited += nap;
+    const Nanoseconds pause = std::clamp(waited, kShortestPause, kLongestPause);
+    waited += pause;
     lock.unlock();
-    std::this_thread::sleep_for(std::chrono::nanoseconds(nap));
+    std::this_thread::sleep_for(std::chrono::nanoseconds(pause));
     lock.lock();
   }
 }
 
 void Agent::finish() {
   Lock lock(mutex_);
-  await(lock, kPatienceAtEnd, [this] { return collect(); });
-  giveUp();
+  await(lock, kTimeoutAtExit, [this] { return collect(); });
+  abandonPending();
   flush(true);
 }
 

@@ -1,6 +1,6 @@
-// What every agent is: settings, a window, limits, and files that are kept up to date while the program runs
-// and completed however it ends. A library holds one agent, which is never destroyed, as programs call their
-// runtime from destructors.
+// The base of the agents: settings, the collection window, limits, and files that are kept up to date while
+// the program runs and completed however it ends. A library holds one agent. The agent is never destroyed,
+// because programs call their runtime from destructors.
 #pragma once
 
 #include <condition_variable>
@@ -13,8 +13,9 @@
 namespace hsareplay::agents {
 
 using output::warn;
+using output::warnOnce;
 
-// Counts what is kept, and says once that the rest is not.
+// Counts the items that are kept, and warns once when the limit is reached.
 class Limit {
  public:
   Limit(Word most, const char* what) : most_(most), what_(what) {}
@@ -58,22 +59,23 @@ class Agent {
   Agent();
   ~Agent() = default;
 
-  // These three are called with the lock held.
+  // collect(), abandonPending() and flush() are called with the lock held. collect() takes in the results
+  // that are ready, and returns how many are pending.
 
   // Takes in the results that are there, and returns how many are still to come.
   virtual std::size_t collect() = 0;
-  // Writes down those that are still to come as unfinished.
-  virtual void giveUp() = 0;
-  // Unless `whole`, a file that is costly to rewrite may be left for later, and the lock may be let go
-  // meanwhile. Returns whether one was left.
+  // Writes the pending results as unfinished.
+  virtual void abandonPending() = 0;
+  // Unless `whole`, a file that is costly to rewrite may be left for later, and the lock may be released
+  // meanwhile. Returns whether a file was left.
   virtual bool flush(bool whole) = 0;
 
   // On the clock of ROCr's timestamps.
   Nanoseconds now() const;
-  // There is something new for the files.
+  // Tells the flush thread that there is something to write.
   void touch();
-  // Lets go of the lock meanwhile. Ends when nothing is outstanding, or the count has stood for `patience`.
-  static void await(Lock& lock, Nanoseconds patience, const std::function<std::size_t()>& outstanding);
+  // Releases the lock, and waits until nothing is outstanding or the count has not fallen for `timeout`.
+  static void await(Lock& lock, Nanoseconds timeout, const std::function<std::size_t()>& outstanding);
 
   // NOLINTBEGIN(readability-identifier-naming): they are the derived agents' own members.
   // Guards all of an agent's state. It is never held over a call that can block.
@@ -88,7 +90,7 @@ class Agent {
   // NOLINTEND(readability-identifier-naming)
 
   bool isCollecting() const { return window_.isOpen(bootTime()); }
-  // Not once every library has been finalised.
+  // False once every library has been finalised.
   bool mayCallRuntime() const { return !isFinalised_; }
   static Nanoseconds bootTime();
 
@@ -99,8 +101,8 @@ class Agent {
   [[noreturn]] void flushPeriodically();
 
   std::atomic<bool> abandoned_{false};
-  std::condition_variable news_;
-  bool hasNews_ = false;
+  std::condition_variable changed_;
+  bool hasChanges_ = false;
   bool isExiting_ = false;
   bool isFinalised_ = false;
 };

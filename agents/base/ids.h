@@ -16,9 +16,9 @@ class Ids {
   Word process() const;
   Word thisThread();
 
-  // Of a pointer or a handle. Addresses within one allocation keep their distances.
+  // The stable form of a pointer or a handle. Addresses within one allocation keep their distances.
   Word address(Word real);
-  // Of a word that may or may not be one.
+  // Like address(), but only if the word looks like a user-space address.
   Word ifAddress(Word word) { return word >> 44 != 0 && word >> 47 == 0 ? address(word) : word; }
 
   // Whether the system reuses an address is chance, so a new object never has an old one's number.

@@ -1,37 +1,29 @@
 #include "agents/base/switch.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <algorithm>
 #include <atomic>
-#include <string>
-#include <vector>
+
+#include "os/process/loaded_libraries.h"
 
 namespace hsareplay::agents {
 namespace {
 
-enum Wish : int { kNoWish, kStop, kResume };
+enum Request : int { kNoRequest, kStop, kResume };
 
-std::atomic<int> gWish{kNoWish};
+std::atomic<int> gRequest{kNoRequest};
 std::atomic<void (*)(bool)> gListener{nullptr};
 
-// Returns the strongest of what the libraries held before. kNoWish only asks.
-int tellAllLibraries(Wish wish) {
-  // Opening a library from inside the iteration would take the loader's locks in the wrong order.
-  std::vector<std::string> names;
-  ::dl_iterate_phdr(
-      [](dl_phdr_info* library, std::size_t /*size*/, void* list) {
-        static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
-        return 0;
-      },
-      &names);
-  int held = kNoWish;
-  for (const std::string& name : names) {
-    void* library = name.empty() ? nullptr : ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+// Passes the request to every agent, and returns the highest request that any held before. kNoRequest only
+// queries.
+int tellAllLibraries(Request request) {
+  int held = kNoRequest;
+  for (const std::string& name : loadedLibraryNames()) {
+    void* library = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (library == nullptr) continue;
     if (void* state = ::dlsym(library, "hsareplay_profiling_state"))
-      held = std::max(held, reinterpret_cast<int (*)(int)>(state)(wish));
+      held = std::max(held, reinterpret_cast<int (*)(int)>(state)(request));
     ::dlclose(library);
   }
   ::dlerror();
@@ -42,17 +34,17 @@ int tellAllLibraries(Wish wish) {
 
 std::optional<bool> listenToSwitch(void (*listener)(bool resumed)) {
   gListener = listener;
-  const int wish = tellAllLibraries(kNoWish);
-  return wish == kNoWish ? std::nullopt : std::optional(wish == kResume);
+  const int request = tellAllLibraries(kNoRequest);
+  return request == kNoRequest ? std::nullopt : std::optional(request == kResume);
 }
 
 #pragma GCC visibility push(default)
 extern "C" {
 
-int hsareplay_profiling_state(int wish) {
-  if (wish == kNoWish) return gWish;
-  const int held = gWish.exchange(wish);
-  if (const auto listener = gListener.load()) listener(wish == kResume);
+int hsareplay_profiling_state(int request) {
+  if (request == kNoRequest) return gRequest;
+  const int held = gRequest.exchange(request);
+  if (const auto listener = gListener.load()) listener(request == kResume);
   return held;
 }
 

@@ -38,12 +38,12 @@ class Catalogue {
 
   const std::vector<CounterEvent>& events() const { return events_; }
   const std::vector<DerivedCounter>& derived() const { return derived_; }
-  // But for single instances.
+  // Every name, except those of single instances (NAME[i]).
   std::vector<std::string> names() const;
 
   std::optional<CounterReading> findReading(std::string_view name) const;
   const DerivedCounter* findDerived(std::string_view name) const;
-  // What has to be counted for it; nothing if this GPU has no such counter.
+  // The hardware events that the counter needs; nothing if this GPU has no such counter.
   std::optional<Events> eventsFor(std::string_view name) const;
   bool isWhole(std::string_view name) const;
 

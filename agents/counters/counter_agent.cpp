@@ -47,8 +47,8 @@ struct Collection {
 class CounterAgent final : public HsaAgent {
  public:
   explicit CounterAgent(CounterSettings own = readSettings<CounterSettings>())
-      : HsaAgent(own.dumpsIsa), own_(std::move(own)) {
-    if (own_.dumpsIsa) isa_.emplace(folder_);
+      : HsaAgent(own.dumpsIsa), ownSettings_(std::move(own)) {
+    if (ownSettings_.dumpsIsa) isa_.emplace(folder_);
   }
 
  private:
@@ -62,9 +62,10 @@ class CounterAgent final : public HsaAgent {
             HSA_EXTENSION_AMD_AQLPROFILE, 1, sizeof extension_, &(extension_ = {})) == HSA_STATUS_SUCCESS;
     const Lock lock(mutex_);
     if (!collection_)
-      collection_ = std::make_unique<Collection>(list_, gpus, own_.pass, settings_, folder_, ids_.process());
+      collection_ =
+          std::make_unique<Collection>(list_, gpus, ownSettings_.pass, settings_, folder_, ids_.process());
     if (!hasExtension)
-      complain(
+      warnOnce(
           "the runtime cannot load libhsa-amd-aqlprofile64.so, so kernels get their resources and occupancy "
           "but no counters");
     flush(true);
@@ -74,11 +75,8 @@ class CounterAgent final : public HsaAgent {
     watcher_.stop(lock);
     serializer_.clear();
     // Packets that are still in a ring may name their buffers, which go with the runtime anyway.
-    for (auto& [queue, profile] : std::exchange(profiles_, {})) left_.push_back(std::move(profile));
-  }
-
-  void complain(const std::string& message) {
-    if (complaints_.insert(message).second) warn(message);
+    for (auto& [queue, profile] : std::exchange(profiles_, {}))
+      retiredProfiles_.push_back(std::move(profile));
   }
 
   // Null if nothing can be counted.
@@ -94,7 +92,7 @@ class CounterAgent final : public HsaAgent {
           std::make_unique<GpuProfile>(next_, extension_, queue.device, *host,
                                        *collection_->plan.of(queue.device.name).catalogue, pass->events);
     } catch (const Error& error) {
-      complain(fmt::format("some kernels have no counters: {}", error.what()));
+      warnOnce(fmt::format("some kernels have no counters: {}", error.what()));
     }
     return place->second.get();
   }
@@ -113,15 +111,15 @@ class CounterAgent final : public HsaAgent {
     const bool isProfiled = isWanted(packet) && kernelLimit_.admit();
     // A kernel that is left out still takes its turn, or it would be counted with another.
     const bool takesTurn = isProfiled || !kernelLimit_.isReached() || serializer_.unreported() > 0;
-    const std::optional<Serializer::Brackets> brackets =
+    const std::optional<Serializer::Barriers> barriers =
         takesTurn ? serializer_.prepare(queue) : std::nullopt;
-    if (!brackets) {
+    if (!barriers) {
       if (isProfiled) report(packet, Outcome::Unfinished);
       return out.push_back(packet.aql);
     }
 
     const GpuProfile* profile = isProfiled ? profileOf(queue) : nullptr;
-    out.insert(out.end(), brackets->before.begin(), brackets->before.end());
+    out.insert(out.end(), barriers->before.begin(), barriers->before.end());
     if (profile != nullptr) out.insert(out.end(), profile->before().begin(), profile->before().end());
     AqlPacket& kernel = out.emplace_back(packet.aql);
     kernel.words[0] |= AqlPacket::kBarrierBit;
@@ -129,14 +127,14 @@ class CounterAgent final : public HsaAgent {
         isProfiled ? timer_.follow(queue.device.handle, queue.number, kernel) : DispatchTimer::Followed{};
     if (profile != nullptr) {
       out.insert(out.end(), profile->after().begin(), profile->after().end());
-      out.back().words[AqlPacket::kCompletion] = brackets->ends;
+      out.back().words[AqlPacket::kCompletion] = barriers->ends;
     } else {
-      out.push_back(barrierPacket(0, brackets->ends, AqlPacket::kBarrierBit));
+      out.push_back(barrierPacket(0, barriers->ends, AqlPacket::kBarrierBit));
     }
     // The program may destroy its queue as soon as it sees the kernel complete, so it sees that last.
     if (barrier) out.emplace_back(*barrier).words[0] |= AqlPacket::kBarrierBit;
     packet.timing = timing;
-    if (serializer_.add({std::move(packet), !isProfiled})) watcher_.poke();
+    if (serializer_.add({std::move(packet), !isProfiled})) watcher_.wake();
   }
 
   std::vector<CounterValue> valuesOf(const Packet& dispatch, bool wasCounted) {
@@ -149,11 +147,11 @@ class CounterAgent final : public HsaAgent {
       for (const std::size_t counter : collection_->passOn(dispatch.queue->device)->counters) {
         values[counter] = profile->valueOf(counters[counter]);
         if (values[counter].source.empty())
-          complain(
+          warnOnce(
               fmt::format("{} has no such instance as {}", dispatch.queue->device.name, counters[counter]));
       }
     } catch (const Error& error) {
-      complain(fmt::format("some kernels have no counters: {}", error.what()));
+      warnOnce(fmt::format("some kernels have no counters: {}", error.what()));
     }
     return values;
   }
@@ -166,7 +164,7 @@ class CounterAgent final : public HsaAgent {
       warn(
           fmt::format("error: {} timed out after {:g} s, and has no counters. Other kernels go on, and count "
                       "its work too while it runs",
-                      name(), static_cast<double>(own_.sessionTimeout) / 1e9));
+                      name(), static_cast<double>(ownSettings_.sessionTimeout) / 1e9));
     if (outcome == Outcome::Disturbed)
       warn(fmt::format("error: {} has no counters, as one that had timed out ended during it", name()));
     unfinished_ += outcome == Outcome::Unfinished ? 1 : 0;
@@ -179,17 +177,17 @@ class CounterAgent final : public HsaAgent {
     touch();
   }
 
-  Watcher::Interest step() {
+  Watcher::WaitList step() {
     const Nanoseconds time = now();
     serializer_.advance(time);
-    Watcher::Interest interest = serializer_.interest();
+    Watcher::WaitList waitList = serializer_.waitList();
     if (const std::optional<Nanoseconds> deadline = serializer_.nextDeadline())
-      interest.timeout = toTicks(*deadline - time);
-    return interest;
+      waitList.timeout = toTicks(*deadline - time);
+    return waitList;
   }
 
   std::size_t collect() override {
-    if (serializer_.advance(now())) watcher_.poke();
+    if (serializer_.advance(now())) watcher_.wake();
     return serializer_.unreported();
   }
 
@@ -199,19 +197,19 @@ class CounterAgent final : public HsaAgent {
   }
 
   void onDestroyed(const Queue& queue) override {
-    const bool wasBusy = !serializer_.interest().signals.empty();
+    const bool wasBusy = !serializer_.waitList().signals.empty();
     serializer_.forget(queue);
     profiles_.erase(queue.number);
-    if (wasBusy) watcher_.poke();
+    if (wasBusy) watcher_.wake();
   }
 
-  void giveUp() override {
+  void abandonPending() override {
     serializer_.reportUnfinished();
     if (unfinished_ > 0)
       warn(fmt::format("sessions that did not complete, and have no counters: {}",
                        std::exchange(unfinished_, 0)));
     if (collection_ && collection_->earlier.unmatched() > 0)
-      complain(fmt::format("dispatches that pass {} did not have, and that lack its counters: {}",
+      warnOnce(fmt::format("dispatches that pass {} did not have, and that lack its counters: {}",
                            collection_->pass - 1, collection_->earlier.unmatched()));
   }
 
@@ -221,17 +219,16 @@ class CounterAgent final : public HsaAgent {
     return collection_->files.flush(whole);
   }
 
-  const CounterSettings own_;
-  const CounterList list_ = CounterList::read(own_.counters);
+  const CounterSettings ownSettings_;
+  const CounterList list_ = CounterList::read(ownSettings_.counters);
   std::unique_ptr<Collection> collection_;
   std::optional<IsaDumps> isa_;
   GpuProfile::Extension extension_{};
   std::map<Word, std::unique_ptr<GpuProfile>> profiles_;  // By the queue's number.
-  std::vector<std::unique_ptr<GpuProfile>> left_;
-  Serializer serializer_{next_, timer_, own_.sessionTimeout,
+  std::vector<std::unique_ptr<GpuProfile>> retiredProfiles_;
+  Serializer serializer_{next_, timer_, ownSettings_.sessionTimeout,
                          [this](const Packet& dispatch, Outcome outcome) { report(dispatch, outcome); }};
   Watcher watcher_{next_, mutex_, [this] { return step(); }};
-  std::set<std::string> complaints_;
   Word unfinished_ = 0;
 };
 

@@ -14,7 +14,7 @@ struct CounterList {
     std::string place;  // "counters.txt:3: ", or empty.
   };
 
-  std::vector<Entry> counters;  // Each once. None stands for the default.
+  std::vector<Entry> counters;  // Each counter appears once. Empty for the default list.
   // rocprof's filters. Dispatches are counted from 0.
   Word firstDispatch = 0;
   Word endOfDispatches = ~Word{0};

@@ -151,7 +151,8 @@ double GpuProfile::evaluateName(std::string_view name, Sources& sources) const {
 CounterValue GpuProfile::valueOf(const std::string& counter) const {
   Sources sources;
   const double number = evaluateName(counter, sources);
-  // Dividing by the waves makes nothing more true.
+  // The count of waves is exact, so a derived value is only as good as its other inputs, and names just their
+  // sources.
   if (sources.names.size() > 1) sources.names.erase("dispatch");
   return sources.lacksInput ? CounterValue{}
                             : CounterValue{number, fmt::to_string(fmt::join(sources.names, "+"))};

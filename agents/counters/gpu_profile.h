@@ -27,7 +27,7 @@ class GpuProfile {
   // The last of them is for the caller to give a completion signal.
   const std::vector<AqlPacket>& after() const { return after_; }
 
-  // Once that has completed. Throws Error.
+  // Call this after the last of those packets has completed. Throws Error.
   void readSamples();
   CounterValue valueOf(const std::string& counter) const;
 

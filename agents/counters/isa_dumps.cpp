@@ -24,8 +24,7 @@ void IsaDumps::add(const Packet& dispatch) {
   try {
     write(*dispatch.kernel, dispatch.queue->device);
   } catch (const Error& error) {
-    if (complaints_.insert(error.what()).second)
-      warn(fmt::format("some kernels have no ISA dump: {}", error.what()));
+    warnOnce(fmt::format("some kernels have no ISA dump: {}", error.what()));
   }
 }
 

@@ -13,7 +13,7 @@ class IsaDumps {
   // Throws Error.
   explicit IsaDumps(const output::OutputFolder& folder) : folder_(folder) { Disassembler::requireLibrary(); }
 
-  // Says once for each reason why it cannot.
+  // Warns, once for each reason, if the kernel cannot be disassembled.
   void add(const Packet& dispatch);
 
  private:
@@ -21,7 +21,6 @@ class IsaDumps {
 
   const output::OutputFolder& folder_;
   std::set<Word> kernels_;
-  std::set<std::string> complaints_;
 };
 
 }  // namespace hsareplay::agents

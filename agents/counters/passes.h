@@ -30,7 +30,7 @@ class CounterPlan {
   std::size_t passCount() const;
   bool isWhole(const std::string& counter) const;
 
-  // Throws that Error if need be.
+  // Throws the constructor's Error if none of the GPUs has the counter.
   void check(const CounterList::Entry& counter) const;
 
  private:

@@ -2,141 +2,142 @@
 
 namespace hsareplay::agents {
 
-std::optional<Serializer::Brackets> Serializer::prepare(const Queue& queue) {
-  if (!lanes_.contains(queue.number)) {
-    const Lane fresh{queue.device.handle,
-                     pool_.take(kFirstCount),
-                     pool_.take(kFirstCount),
-                     {pool_.take(1), pool_.take(1)}};
+std::optional<Serializer::Barriers> Serializer::prepare(const Queue& queue) {
+  if (!queues_.contains(queue.number)) {
+    const QueueState fresh{queue.device.handle,
+                           pool_.take(kFirstCount),
+                           pool_.take(kFirstCount),
+                           {pool_.take(1), pool_.take(1)}};
     if (fresh.arrivals == 0 || fresh.ends == 0 || fresh.gates[0] == 0 || fresh.gates[1] == 0) {
       release(fresh);
       return std::nullopt;
     }
-    lanes_.emplace(queue.number, fresh);
+    queues_.emplace(queue.number, fresh);
   }
-  const Lane& lane = lanes_.at(queue.number);
-  return Brackets{{barrierPacket(0, lane.arrivals, AqlPacket::kBarrierBit),
-                   barrierPacket(lane.gates.at(lane.added % 2), 0)},
-                  lane.ends};
+  const QueueState& state = queues_.at(queue.number);
+  return Barriers{{barrierPacket(0, state.arrivals, AqlPacket::kBarrierBit),
+                   barrierPacket(state.gates.at(state.added % 2), 0)},
+                  state.ends};
 }
 
 bool Serializer::add(Session session) {
-  Lane& lane = lanes_.at(session.dispatch.queue->number);
-  lane.sessions.push_back(std::move(session));
-  ++lane.added;
-  return lane.sessions.size() == 1;
+  QueueState& state = queues_.at(session.dispatch.queue->number);
+  state.sessions.push_back(std::move(session));
+  ++state.added;
+  return state.sessions.size() == 1;
 }
 
 void Serializer::report(Session& session, Outcome outcome) {
   if (!std::exchange(session.isReported, true)) listener_(session.dispatch, outcome);
 }
 
-bool Serializer::advance(Lane& lane, Nanoseconds now) {
-  if (lane.sessions.empty()) return false;
-  std::deque<Lane*>& line = lines_[lane.gpu];
-  Session& session = lane.sessions.front();
-  if (lane.state == State::OnItsWay) {
-    if (pool_.valueOf(lane.arrivals) >= lane.bound()) return false;
-    line.push_back(&lane);
-    lane.state = State::InLine;
+bool Serializer::advance(QueueState& state, Nanoseconds now) {
+  if (state.sessions.empty()) return false;
+  std::deque<QueueState*>& waiting = waiting_[state.gpu];
+  Session& session = state.sessions.front();
+  if (state.phase == Phase::NotReached) {
+    if (pool_.valueOf(state.arrivals) >= state.bound()) return false;
+    waiting.push_back(&state);
+    state.phase = Phase::Waiting;
     return true;
   }
-  if (lane.state == State::InLine) {
-    if (line.front() != &lane) return false;
-    api_.call<FunctionId::hsa_signal_store_screlease>(lane.gates.at((lane.first() + 1) % 2), 1);
-    api_.call<FunctionId::hsa_signal_store_screlease>(lane.gates.at(lane.first() % 2), 0);
-    lane.state = State::Running;
-    lane.deadline = now + timeout_;
-    lane.isDisturbed = false;
+  if (state.phase == Phase::Waiting) {
+    if (waiting.front() != &state) return false;
+    api_.call<FunctionId::hsa_signal_store_screlease>(state.gates.at((state.first() + 1) % 2), 1);
+    api_.call<FunctionId::hsa_signal_store_screlease>(state.gates.at(state.first() % 2), 0);
+    state.phase = Phase::Running;
+    state.deadline = now + timeout_;
+    state.isDisturbed = false;
     return true;
   }
 
-  const bool ended = hasEnded(lane);
-  if (!ended && (lane.state == State::TimedOut || now < lane.deadline)) return false;
+  const bool ended = hasEnded(state);
+  if (!ended && (state.phase == Phase::TimedOut || now < state.deadline)) return false;
   if (ended && session.dispatch.timing) timer_.poll(*session.dispatch.timing);
-  if (lane.state == State::TimedOut) {
-    if (!line.empty()) line.front()->isDisturbed = true;
+  if (state.phase == Phase::TimedOut) {
+    if (!waiting.empty()) waiting.front()->isDisturbed = true;
   } else {
-    const bool disturbed = lane.isDisturbed || std::ranges::any_of(lanes_, [&](const auto& other) {
-                             return other.second.gpu == lane.gpu && other.second.state == State::TimedOut &&
+    const bool disturbed = state.isDisturbed || std::ranges::any_of(queues_, [&](const auto& other) {
+                             return other.second.gpu == state.gpu && other.second.phase == Phase::TimedOut &&
                                     hasEnded(other.second);
                            });
     report(session, !ended ? Outcome::TimedOut : disturbed ? Outcome::Disturbed : Outcome::Completed);
-    line.pop_front();
+    waiting.pop_front();
   }
-  lane.state = ended ? State::OnItsWay : State::TimedOut;
-  if (ended) lane.sessions.pop_front();
+  state.phase = ended ? Phase::NotReached : Phase::TimedOut;
+  if (ended) state.sessions.pop_front();
   return true;
 }
 
 bool Serializer::advance(Nanoseconds now) {
   bool any = false;
   for (bool again = true; std::exchange(again, false);) {
-    for (auto& [number, lane] : lanes_) {
-      if (advance(lane, now)) any = again = true;
+    for (auto& [number, state] : queues_) {
+      if (advance(state, now)) any = again = true;
     }
   }
   return any;
 }
 
-Watcher::Interest Serializer::interest() const {
-  Watcher::Interest interest;
-  for (const auto& [number, lane] : lanes_) {
-    if (!lane.sessions.empty() && lane.state != State::InLine)
-      interest.add(lane.state == State::OnItsWay ? lane.arrivals : lane.ends, lane.bound());
+Watcher::WaitList Serializer::waitList() const {
+  Watcher::WaitList waitList;
+  for (const auto& [number, state] : queues_) {
+    if (!state.sessions.empty() && state.phase != Phase::Waiting)
+      waitList.add(state.phase == Phase::NotReached ? state.arrivals : state.ends, state.bound());
   }
-  return interest;
+  return waitList;
 }
 
 std::optional<Nanoseconds> Serializer::nextDeadline() const {
   std::optional<Nanoseconds> next;
-  for (const auto& [number, lane] : lanes_) {
-    if (lane.state == State::Running) next = std::min(next.value_or(lane.deadline), lane.deadline);
+  for (const auto& [number, state] : queues_) {
+    if (state.phase == Phase::Running) next = std::min(next.value_or(state.deadline), state.deadline);
   }
   return next;
 }
 
 std::size_t Serializer::unreported(const Queue& queue) const {
-  const auto lane = lanes_.find(queue.number);
-  return lane != lanes_.end() ? std::ranges::count(lane->second.sessions, false, &Session::isReported) : 0;
+  const auto state = queues_.find(queue.number);
+  return state != queues_.end() ? std::ranges::count(state->second.sessions, false, &Session::isReported) : 0;
 }
 
 std::size_t Serializer::unreported() const {
   std::size_t count = 0;
-  for (const auto& [number, lane] : lanes_)
-    count += std::ranges::count(lane.sessions, false, &Session::isReported);
+  for (const auto& [number, state] : queues_)
+    count += std::ranges::count(state.sessions, false, &Session::isReported);
   return count;
 }
 
 void Serializer::reportUnfinished() {
-  for (auto& [number, lane] : lanes_) {
-    for (Session& session : lane.sessions) report(session, Outcome::Unfinished);
+  for (auto& [number, state] : queues_) {
+    for (Session& session : state.sessions) report(session, Outcome::Unfinished);
   }
 }
 
-void Serializer::release(const Lane& lane) {
-  for (const Word signal : {lane.arrivals, lane.ends, lane.gates[0], lane.gates[1]}) pool_.giveBack(signal);
+void Serializer::release(const QueueState& state) {
+  for (const Word signal : {state.arrivals, state.ends, state.gates[0], state.gates[1]})
+    pool_.giveBack(signal);
 }
 
 void Serializer::forget(const Queue& destroyed) {
-  const auto found = lanes_.find(destroyed.number);
-  if (found == lanes_.end()) return;
-  Lane& lane = found->second;
-  for (Session& session : lane.sessions) {
+  const auto found = queues_.find(destroyed.number);
+  if (found == queues_.end()) return;
+  QueueState& state = found->second;
+  for (Session& session : state.sessions) {
     report(session, Outcome::Unfinished);
     if (session.dispatch.timing) timer_.abandon(*session.dispatch.timing);
   }
-  std::erase(lines_[lane.gpu], &lane);
-  release(lane);
-  lanes_.erase(found);
+  std::erase(waiting_[state.gpu], &state);
+  release(state);
+  queues_.erase(found);
 }
 
 void Serializer::clear() {
-  for (const auto& [number, lane] : lanes_) {
-    for (const Word gate : lane.gates) api_.call<FunctionId::hsa_signal_store_screlease>(gate, 0);
+  for (const auto& [number, state] : queues_) {
+    for (const Word gate : state.gates) api_.call<FunctionId::hsa_signal_store_screlease>(gate, 0);
   }
-  lanes_.clear();
-  lines_.clear();
+  queues_.clear();
+  waiting_.clear();
   pool_.clear();
 }
 

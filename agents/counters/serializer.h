@@ -2,8 +2,9 @@
 //
 //     [barrier -> arrivals]  [barrier on a gate]  ...the session...  [-> ends]
 //
-// A kernel joins the line only when its queue has arrived at it. Giving the turn in the order of submission
-// would deadlock: the kernel that has it may be behind a barrier which a kernel on another queue has to open.
+// A kernel starts to wait for its turn only when its queue has reached it. Giving turns in the order of
+// submission would deadlock: the kernel that has the turn may be behind a barrier which a kernel on another
+// queue has to release.
 //
 // A queue needs four signals, however many sessions it holds. Two count down, and the two gates alternate, so
 // that the next one can be shut while this one is open.
@@ -20,21 +21,21 @@ class Serializer {
   enum class Outcome : std::uint8_t {
     Completed,
     TimedOut,
-    Disturbed,  // One that had timed out ended meanwhile, and stopped the counters.
+    Disturbed,  // A session that had timed out ended during this one, and stopped the counters.
     Unfinished,
   };
 
   struct Session {
     Packet dispatch;
-    bool isReported = false;  // Or is not to be.
+    bool isReported = false;  // Also true for a session that is not to be reported.
   };
 
-  struct Brackets {
+  struct Barriers {
     std::array<AqlPacket, 2> before;
     Word ends;  // For the session's last packet to complete.
   };
 
-  // Told once of each session, before the next one on its queue can start.
+  // Called once for each session, before the next one on its queue can start.
   using Listener = std::function<void(const Packet& dispatch, Outcome outcome)>;
 
   Serializer(const ApiEntries& api, DispatchTimer& timer, Nanoseconds timeout, Listener listener)
@@ -44,21 +45,21 @@ class Serializer {
         timeout_(timeout),
         listener_(std::move(listener)) {}
 
-  // Nothing if there are no signals to be had. Otherwise add() must follow.
-  std::optional<Brackets> prepare(const Queue& queue);
+  // Nothing if the runtime has no signals left. Otherwise add() must follow.
+  std::optional<Barriers> prepare(const Queue& queue);
   // Returns whether there is a new signal to watch.
   bool add(Session session);
 
   // Moves sessions on as far as they have got. Returns whether any did.
   bool advance(Nanoseconds now);
-  Watcher::Interest interest() const;
+  Watcher::WaitList waitList() const;
   // Nothing unless a session is running.
   std::optional<Nanoseconds> nextDeadline() const;
 
   // Sessions that the listener is still to be told of.
   std::size_t unreported() const;
   std::size_t unreported(const Queue& queue) const;
-  // They go on being serialised.
+  // Reports the pending sessions as unfinished. They still run one at a time.
   void reportUnfinished();
 
   void forget(const Queue& destroyed);
@@ -66,39 +67,39 @@ class Serializer {
   void clear();
 
  private:
-  enum class State : std::uint8_t { OnItsWay, InLine, Running, TimedOut };
+  enum class Phase : std::uint8_t { NotReached, Waiting, Running, TimedOut };
 
-  // One queue's sessions. The state is the first one's.
-  struct Lane {
+  // One queue's sessions. The phase is that of the first.
+  struct QueueState {
     Word gpu = 0;
     Word arrivals = 0;
     Word ends = 0;
     std::array<Word, 2> gates{};
     Word added = 0;
     std::deque<Session> sessions{};
-    State state = State::OnItsWay;
+    Phase phase = Phase::NotReached;
     Nanoseconds deadline = 0;
     bool isDisturbed = false;
 
     Word first() const { return added - sessions.size(); }
-    // What a signal that counts sessions is below, once the first has been counted.
+    // `arrivals` and `ends` fall below this when the first session has arrived and ended.
     std::int64_t bound() const { return kFirstCount - static_cast<std::int64_t>(first()); }
   };
 
   static constexpr std::int64_t kFirstCount = std::int64_t{1} << 40;
 
-  bool advance(Lane& lane, Nanoseconds now);
-  bool hasEnded(const Lane& lane) const { return pool_.valueOf(lane.ends) < lane.bound(); }
+  bool advance(QueueState& state, Nanoseconds now);
+  bool hasEnded(const QueueState& state) const { return pool_.valueOf(state.ends) < state.bound(); }
   void report(Session& session, Outcome outcome);
-  void release(const Lane& lane);
+  void release(const QueueState& state);
 
   const ApiEntries& api_;
   DispatchTimer& timer_;
   SignalPool pool_;
   const Nanoseconds timeout_;
   Listener listener_;
-  std::map<Word, Lane> lanes_;               // By the queue's number.
-  std::map<Word, std::deque<Lane*>> lines_;  // By GPU. The first has the turn.
+  std::map<Word, QueueState> queues_;                // By the queue's number.
+  std::map<Word, std::deque<QueueState*>> waiting_;  // By GPU. The first has the turn.
 };
 
 }  // namespace hsareplay::agents

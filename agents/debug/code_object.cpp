@@ -82,7 +82,7 @@ const LineTable& CodeObject::lines() {
 }
 
 void CodeObject::saveIn(const std::string& folder) const {
-  // The end of a long one tells it from the others.
+  // A long URI is cut at the front, because its end tells it from the others.
   std::string name = uri_.substr(uri_.size() - std::min<std::size_t>(uri_.size(), NAME_MAX));
   std::ranges::replace_if(
       name, [](char c) { return std::string_view(":/#?&=").find(c) != std::string_view::npos; }, '_');

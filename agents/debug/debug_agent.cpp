@@ -136,17 +136,17 @@ class DebugAgent {
   void report(const std::string& preamble, bool onRequest) {
     const std::lock_guard lock(reporting_);
     if (!isLoaded_) return;
-    journal_.write(preamble);
+    reportLog_.write(preamble);
     try {
-      Debugger debugger(library_, journal_);
+      Debugger debugger(library_, reportLog_);
       reportWaves(debugger, options_, ids_, onRequest || options_.printsAllWaves);
     } catch (const std::exception& error) {
-      journal_.log(Options::Level::Error, error.what());
+      reportLog_.log(Options::Level::Error, error.what());
     }
     if (!report_.empty() && options_.output.empty()) warn("the waves are in " + report_);
   }
 
-  Journal openJournal() {
+  ReportLog openLog() {
     File file = openReport(options_);
     const char* folder = std::getenv(output::kOutputVariable);
     if (folder != nullptr && folder != output::kNoOutput) report_ = file.name();
@@ -157,7 +157,7 @@ class DebugAgent {
   const Options options_ = Options::fromEnvironment();
   const DbgapiLibrary library_;
   std::string report_;  // The file's name, if it is in an output folder.
-  const Journal journal_ = openJournal();
+  const ReportLog reportLog_ = openLog();
   Ids ids_{wantsStableIds()};
   ApiEntries next_;
   std::mutex reporting_;

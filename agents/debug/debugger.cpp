@@ -15,10 +15,10 @@ using dbgapi::LogLevel;
 using dbgapi::Status;
 
 // The library's log callback has no argument of the client's.
-const Journal* gLibraryJournal = nullptr;
+const ReportLog* gLibraryLog = nullptr;
 
 void logForLibrary(LogLevel /*level*/, const char* message) {
-  gLibraryJournal->write(fmt::format("rocm-dbgapi: {}\n", message));
+  gLibraryLog->write(fmt::format("rocm-dbgapi: {}\n", message));
 }
 
 Status giveProcessId(void* /*memory*/, pid_t* pid) { return *pid = ::getpid(), Status::Success; }
@@ -42,13 +42,13 @@ Status transferMemory(void* memory, Word address, Word* size, void* read, const 
 }
 
 // Code objects are listed afresh for each report, so the loader's breakpoint is not needed.
-dbgapi::Callbacks callbacksFor(bool is76) {
+dbgapi::Callbacks callbacksFor(bool hasAbi076) {
   dbgapi::Callbacks callbacks{};
   callbacks.allocate = std::malloc;
   callbacks.deallocate = std::free;
   callbacks.insertBreakpoint = [](void*, Word, Word) { return Status::Success; };
   callbacks.removeBreakpoint = [](void*, Word) { return Status::Success; };
-  if (is76) {
+  if (hasAbi076) {
     callbacks.getInfo = giveProcessInfo;
     callbacks.transfer = transferMemory;
     callbacks.log = logForLibrary;
@@ -74,14 +74,16 @@ Entry DbgapiLibrary::find(const std::string& name) const {
   return reinterpret_cast<Entry>(::dlsym(handle_, ("amd_dbgapi_" + name).c_str()));
 }
 
-Debugger::Debugger(const DbgapiLibrary& library, const Journal& journal)
-    : library_(library), journal_(journal), memory_(::open("/proc/self/mem", O_RDWR | O_CLOEXEC), "memory") {
+Debugger::Debugger(const DbgapiLibrary& library, const ReportLog& reportLog)
+    : library_(library),
+      reportLog_(reportLog),
+      memory_(::open("/proc/self/mem", O_RDWR | O_CLOEXEC), "memory") {
   constexpr LogLevel kLibraryLevels[] = {LogLevel::None, LogLevel::FatalError, LogLevel::Warning,
                                          LogLevel::Info, LogLevel::Verbose};
-  gLibraryJournal = &journal;
-  attempt("set_log_level", kLibraryLevels[static_cast<int>(journal.level())]);
-  const dbgapi::Callbacks callbacks = callbacksFor(is76());
-  // Looked up now, so that leaving cannot fail.
+  gLibraryLog = &reportLog;
+  attempt("set_log_level", kLibraryLevels[static_cast<int>(reportLog.level())]);
+  const dbgapi::Callbacks callbacks = callbacksFor(hasAbi076());
+  // These are looked up now, so that the destructor cannot fail.
   for (const char* function : {"process_detach", "finalize"}) entryOf(function);
   call("initialize", &callbacks);
   const Status status = attempt("process_attach", &memory_, &process_);
@@ -114,7 +116,7 @@ std::string Debugger::takeText(char* text) {
 std::vector<Word> Debugger::list(const char* function, Word owner) {
   std::size_t count = 0;
   Word* ids = nullptr;
-  // Some of them could say whether the list has changed.
+  // The last argument is the optional `changed` output that some list functions have.
   call(function, owner, &count, &ids, nullptr);
   const std::unique_ptr<Word, void (*)(void*)> memory(ids, std::free);
   return {ids, ids + count};

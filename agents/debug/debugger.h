@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "agents/debug/journal.h"
+#include "agents/debug/report_log.h"
 #include "rocm/api/entries.h"
 #include "rocm/dbgapi/dbgapi.h"
 
@@ -15,7 +15,7 @@ class DbgapiLibrary {
   // Throws Error.
   DbgapiLibrary();
 
-  // Null for one that it lacks. `name` is without amd_dbgapi_.
+  // Null if the library lacks the function. `name` is without amd_dbgapi_.
   Entry find(const std::string& name) const;
   // Of version 0.N.
   std::uint32_t minorVersion() const { return minor_; }
@@ -25,17 +25,17 @@ class DbgapiLibrary {
   std::uint32_t minor_ = 0;
 };
 
-// Attached for as long as it lives. There is one at a time. Failures throw Error.
+// Stays attached for its lifetime. Only one may exist at a time. Failures throw Error.
 class Debugger {
  public:
-  Debugger(const DbgapiLibrary& library, const Journal& journal);
+  Debugger(const DbgapiLibrary& library, const ReportLog& reportLog);
   Debugger(const Debugger&) = delete;
   Debugger& operator=(const Debugger&) = delete;
   ~Debugger();
 
   Word process() const { return process_; }
-  const Journal& journal() const { return journal_; }
-  bool is76() const { return library_.minorVersion() >= 76; }
+  const ReportLog& reportLog() const { return reportLog_; }
+  bool hasAbi076() const { return library_.minorVersion() >= 76; }
 
   template <class... Arguments>
   dbgapi::Status attempt(const char* function, Arguments... arguments) {
@@ -74,7 +74,7 @@ class Debugger {
   Entry entryOf(const char* function);
 
   const DbgapiLibrary& library_;
-  const Journal& journal_;
+  const ReportLog& reportLog_;
   std::map<std::string_view, Entry> entries_;
   File memory_;
   Word process_ = 0;

@@ -102,7 +102,7 @@ class Lister {
     shown_ = line;
   }
 
-  // Returns its size, or 0 if there is no going on.
+  // Returns the instruction's size, or 0 if the memory cannot be read.
   Word addInstruction(Word address) {
     if (const auto line = lines_.find(address); line != lines_.end()) addSource(line->second);
     const Buffer bytes = debugger_.read(address, longest_);

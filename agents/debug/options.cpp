@@ -21,7 +21,8 @@ constexpr std::string_view kLongOptions[] = {
     "all", "save-code-objects", "output", "disable-linux-signals", "log-level", "precise-memory", "help"};
 constexpr std::string_view kLevels[] = {"none", "error", "warning", "info", "verbose"};
 
-// Not by getopt, whose state is the program's. Each long option's first letter is its short one.
+// getopt is not used, because its global state belongs to the program. Each long option's first letter is its
+// short form.
 class OptionParser {
  public:
   explicit OptionParser(std::string_view text) {
@@ -86,7 +87,7 @@ class OptionParser {
   void setCodeFolder(const std::string& folder) {
     if (::access((folder + "/.").c_str(), W_OK | X_OK) != 0)
       throw systemError("cannot save code objects in " + folder);
-    // The program may change its own.
+    // The program may change its working directory.
     options_.codeFolder = std::filesystem::absolute(folder);
   }
 

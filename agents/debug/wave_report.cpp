@@ -22,20 +22,20 @@ using dbgapi::WaveInfo;
 using Level = Options::Level;
 
 // A wave stops within microseconds, unless the GPU itself hangs.
-constexpr auto kNapForStops = std::chrono::milliseconds(1);
-constexpr int kNapsForStops = 5000;
+constexpr auto kStopPollInterval = std::chrono::milliseconds(1);
+constexpr int kMostStopPolls = 5000;
 
 class WaveReport {
  public:
   WaveReport(Debugger& debugger, const Options& options, Ids& ids)
-      : debugger_(debugger), journal_(debugger.journal()), options_(options), ids_(ids) {}
+      : debugger_(debugger), reportLog_(debugger.reportLog()), options_(options), ids_(ids) {}
 
   // Detaching lets the device go on, also after a failure.
   void write(bool all) {
     debugger_.takeEvents();
     if (options_.wantsPreciseMemory &&
         debugger_.attempt("set_memory_precision", debugger_.process(), 1) != dbgapi::Status::Success)
-      journal_.log(Level::Warning, "Precise memory not supported for all the agents of this process.");
+      reportLog_.log(Level::Warning, "Precise memory not supported for all the agents of this process.");
     debugger_.call("process_set_progress", debugger_.process(), 1);
     debugger_.call("process_set_wave_creation", debugger_.process(), 1);
     loadCode();
@@ -43,8 +43,8 @@ class WaveReport {
     std::string_view separator;
     for (const Word wave : debugger_.list("process_wave_list", debugger_.process())) {
       if (!isStopped(wave)) continue;
-      journal_.write(std::exchange(separator, "\n"));
-      journal_.write(textOf(wave));
+      reportLog_.write(std::exchange(separator, "\n"));
+      reportLog_.write(textOf(wave));
     }
     for (const Word wave : interrupted_) debugger_.attempt("wave_resume", wave, 0, 0);
     debugger_.call("process_set_wave_creation", debugger_.process(), 0);
@@ -58,7 +58,7 @@ class WaveReport {
         const CodeObject& code = code_.emplace_back(debugger_, id, ids_);
         if (!options_.codeFolder.empty()) code.saveIn(options_.codeFolder);
       } catch (const Error& error) {
-        journal_.log(Level::Warning, fmt::format("code_object_{}: {}", id, printable(error.what())));
+        reportLog_.log(Level::Warning, fmt::format("code_object_{}: {}", id, printable(error.what())));
       }
     }
   }
@@ -71,28 +71,28 @@ class WaveReport {
   }
 
   void stopAll() {
-    journal_.log(Level::Info, "stopping all wavefronts");
+    reportLog_.log(Level::Info, "stopping all wavefronts");
     std::set<Word> asked;
     for (const Word wave : debugger_.list("process_wave_list", debugger_.process())) {
       if (!isStopped(wave) && debugger_.attempt("wave_stop", wave) == dbgapi::Status::Success)
         asked.insert(wave);
     }
-    for (int naps = 0; !asked.empty() && naps < kNapsForStops; ++naps) {
-      if (naps > 0) std::this_thread::sleep_for(kNapForStops);
+    for (int polls = 0; !asked.empty() && polls < kMostStopPolls; ++polls) {
+      if (polls > 0) std::this_thread::sleep_for(kStopPollInterval);
       for (const auto& [kind, wave] : debugger_.takeEvents()) {
         if (asked.erase(wave) > 0 && kind == dbgapi::EventKind::WaveCommandTerminated)
-          journal_.log(Level::Info, fmt::format("wave_{} terminated while stopping", wave));
+          reportLog_.log(Level::Info, fmt::format("wave_{} terminated while stopping", wave));
       }
     }
     if (!asked.empty())
-      journal_.log(Level::Warning, fmt::format("wavefronts that did not stop: {}", asked.size()));
+      reportLog_.log(Level::Warning, fmt::format("wavefronts that did not stop: {}", asked.size()));
   }
 
   std::string stateText(Word reasons) const {
     std::vector<std::string_view> names;
     for (std::size_t bit = 0; bit < std::size(dbgapi::kStopReasons); ++bit) {
       const Word reason = reasons & Word{1} << bit;
-      const bool isRenamed = reason == dbgapi::kStopApertureViolation && debugger_.is76();
+      const bool isRenamed = reason == dbgapi::kStopApertureViolation && debugger_.hasAbi076();
       if (reason != 0) names.push_back(isRenamed ? dbgapi::kAddressError : dbgapi::kStopReasons[bit]);
     }
     return reasons == 0 ? "running" : fmt::format("stopped, reason: {}", fmt::join(names, "|"));
@@ -115,7 +115,7 @@ class WaveReport {
   }
 
   Debugger& debugger_;
-  const Journal& journal_;
+  const ReportLog& reportLog_;
   const Options& options_;
   Ids& ids_;
   WaveText waveText_{debugger_};

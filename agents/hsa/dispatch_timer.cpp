@@ -26,11 +26,11 @@ bool DispatchTimer::poll(Timing& timing) {
                                                              timing.ticks.data());
   // Packets launch in order, so the barriers before this kernel have been passed.
   const std::pair place{timing.queue, timing.sequence};
-  for (auto passed = lingering_.lower_bound({timing.queue, 0});
-       passed != lingering_.end() && passed->first < place; passed = lingering_.erase(passed))
+  for (auto passed = awaitingBarrier_.lower_bound({timing.queue, 0});
+       passed != awaitingBarrier_.end() && passed->first < place; passed = awaitingBarrier_.erase(passed))
     pool_.giveBack(passed->second);
   if (timing.holdsBarrier) {
-    lingering_[place] = timing.signal;
+    awaitingBarrier_[place] = timing.signal;
   } else {
     pool_.giveBack(timing.signal);
   }
@@ -44,14 +44,14 @@ const Timing* DispatchTimer::timingBehind(Word signal) {
 }
 
 void DispatchTimer::forgetQueue(Word queue) {
-  for (auto left = lingering_.lower_bound({queue, 0}); left != lingering_.end() && left->first.first == queue;
-       left = lingering_.erase(left))
+  for (auto left = awaitingBarrier_.lower_bound({queue, 0});
+       left != awaitingBarrier_.end() && left->first.first == queue; left = awaitingBarrier_.erase(left))
     pool_.giveBack(left->second);
 }
 
 void DispatchTimer::clear() {
   byProgramSignal_.clear();
-  lingering_.clear();
+  awaitingBarrier_.clear();
   pool_.clear();
 }
 

@@ -17,7 +17,7 @@
 namespace hsareplay::agents {
 
 struct Timing {
-  Word signal = 0;  // 0 once it is over.
+  Word signal = 0;  // 0 once the kernel has completed.
   Word device = 0;
   Word queue = 0;
   Word sequence = 0;
@@ -31,21 +31,21 @@ class DispatchTimer {
  public:
   struct Followed {
     std::shared_ptr<Timing> timing;
-    std::optional<AqlPacket> barrier;  // It has to come after the kernel.
+    std::optional<AqlPacket> barrier;  // Must be submitted after the kernel.
   };
 
   explicit DispatchTimer(const ApiEntries& api) : api_(api), pool_(api, SignalPool::Use::Polled) {}
 
   // With no signal to be had, the kernel stays as it is, and has no times.
   Followed follow(Word device, Word queue, AqlPacket& kernel);
-  // Whether it is over.
+  // Whether the kernel has completed. If it has, its times are filled in.
   bool poll(Timing& timing);
 
   // The times that the program expects to find in a signal of its own. Null if the signal has them itself.
   const Timing* timingBehind(Word signal);
   void forgetSignal(Word signal) { byProgramSignal_.erase(signal); }
 
-  // Once it has been destroyed, after abandon() for each of its timings.
+  // Call this after the queue is destroyed, and after abandon() for each of its timings.
   void forgetQueue(Word queue);
   void abandon(Timing& timing) { pool_.giveBack(std::exchange(timing.signal, 0)); }
   void clear();
@@ -55,8 +55,8 @@ class DispatchTimer {
   SignalPool pool_;
   Word sequence_ = 0;
   std::unordered_map<Word, std::shared_ptr<Timing>> byProgramSignal_;
-  // By queue and sequence: completed, but a barrier may have yet to read them.
-  std::map<std::pair<Word, Word>, Word> lingering_;
+  // Signals that have completed, but that a barrier may still have to read. By queue and sequence.
+  std::map<std::pair<Word, Word>, Word> awaitingBarrier_;
 };
 
 }  // namespace hsareplay::agents

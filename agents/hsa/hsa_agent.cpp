@@ -7,10 +7,8 @@
 namespace hsareplay::agents {
 namespace {
 
-constexpr Word kNanosecondsPerSecond = 1'000'000'000;
-
-// For a program that destroys a queue whose last kernel it has not waited for.
-constexpr Nanoseconds kPatienceWithQueue = 100'000'000;
+// How long to wait for the kernels of a queue that the program destroys without waiting.
+constexpr Nanoseconds kQueueDestroyTimeout = 100'000'000;
 
 Word scaled(Word value, Word numerator, Word denominator) {
   __extension__ using Wide = unsigned __int128;
@@ -37,7 +35,7 @@ void HsaAgent::setClock() {
   const Nanoseconds before = bootTime();
   next_.call<FunctionId::hsa_system_get_info>(HSA_SYSTEM_INFO_TIMESTAMP, &ticks);
   const Nanoseconds after = bootTime();
-  // If it errs, a call seems to begin too soon rather than after its kernel.
+  // The rounding makes a call seem to begin too soon, rather than after its kernel.
   clockOffset_ = fromTicks(ticks) >= before && fromTicks(ticks) <= after ? 0 : fromTicks(ticks) - after;
 }
 
@@ -52,12 +50,8 @@ void HsaAgent::unload() {
   kernels_.clear();
 }
 
-Nanoseconds HsaAgent::fromTicks(Word ticks) const {
-  return scaled(ticks, kNanosecondsPerSecond, ticksPerSecond_);
-}
-Word HsaAgent::toTicks(Nanoseconds time) const {
-  return scaled(time, ticksPerSecond_, kNanosecondsPerSecond) + 1;
-}
+Nanoseconds HsaAgent::fromTicks(Word ticks) const { return scaled(ticks, kSecond, ticksPerSecond_); }
+Word HsaAgent::toTicks(Nanoseconds time) const { return scaled(time, ticksPerSecond_, kSecond) + 1; }
 
 const Device* HsaAgent::deviceOf(Word handle) const {
   const auto found = std::ranges::find(devices_, handle, &Device::handle);
@@ -111,7 +105,7 @@ Word HsaAgent::forward(const Function& function, const Args& args, const Launch*
 Word HsaAgent::createQueue(const Function& function, const Args& args) {
   const Function& create = describe(FunctionId::hsa_amd_queue_intercept_create);
   if (!std::ranges::equal(function.params(), create.params(), {}, &Param::type, &Param::type)) {
-    warn(fmt::format("the kernels of a queue from {} cannot be followed", function.name));
+    warnOnce(fmt::format("the kernels of a queue from {} cannot be followed", function.name));
     return next_.call(function, args);
   }
   const Word status = next_.call(create, args);
@@ -139,7 +133,7 @@ Word HsaAgent::destroyQueue(Word handle) {
       std::ranges::find(byDoorbell_, handle, [](const auto& entry) { return entry.second->handle; });
   Queue* queue = found != byDoorbell_.end() ? found->second : nullptr;
   if (queue != nullptr) {
-    await(lock, kPatienceWithQueue, [&] { return collectFrom(*queue); });
+    await(lock, kQueueDestroyTimeout, [&] { return collectFrom(*queue); });
     // Another thread may be given the handle as soon as it is free.
     byDoorbell_.erase(queue->doorbell);
   }
@@ -185,7 +179,8 @@ void HsaAgent::handlePackets(const AqlPacket* packets, Word count, Word index, I
   }
   Packets out;
   for (Word i = 0; i < count; ++i) {
-    // Several may be what a tool above has made of one of the program's, and then they share its index.
+    // Several packets at once may be what an outer tool made of one of the program's, so they share one
+    // index.
     Packet packet{&queue, index, packets[i], agent.launchOf(queue, index)};
     agent.timer_.forgetSignal(packet.aql.completion());
     if (packet.aql.isDispatch()) {
@@ -196,7 +191,7 @@ void HsaAgent::handlePackets(const AqlPacket* packets, Word count, Word index, I
   }
   lock.unlock();
   if (queue.guard) queue.guard->admit(out, index);
-  // Once only: ROCr 5.2 loses its place after the first time.
+  // The writer is called once only, because a second call crashes ROCr 5.2.
   write(out.data(), out.size());
 }
 

@@ -35,9 +35,9 @@ struct Queue {
 struct Packet {
   const Queue* queue = nullptr;
   Word index = 0;
-  AqlPacket aql;  // As it came.
+  AqlPacket aql;  // As the program wrote it.
   Launch launch;
-  // Of a dispatch.
+  // The rest are set for dispatches only.
   Word dispatch = 0;  // From 1, over all queues.
   std::shared_ptr<const Kernel> kernel{};
   std::shared_ptr<Timing> timing{};
@@ -45,7 +45,7 @@ struct Packet {
 
 class HsaAgent : public Agent {
  public:
-  // From the first hsa_init, and from the last hsa_shut_down. Both may come again.
+  // Called from the first hsa_init and from the last hsa_shut_down. A program may start the runtime again.
   void load(const ApiEntries& next, const ApiEntries& wrappers);
   void unload();
   bool isLoaded() const { return isLoaded_; }
@@ -59,7 +59,7 @@ class HsaAgent : public Agent {
   explicit HsaAgent(bool keepsCodeObjects) : kernels_(next_, settings_, keepsCodeObjects) {}
   ~HsaAgent() = default;
 
-  // All but the first are called with the lock held.
+  // All of these except onLoad() are called with the lock held.
 
   virtual void onLoad(const ApiEntries& wrappers) = 0;
   virtual void onUnload(Lock& lock) = 0;
@@ -69,7 +69,7 @@ class HsaAgent : public Agent {
   virtual std::size_t collectFrom(const Queue& queue) = 0;
   virtual void onDestroyed(const Queue& queue) = 0;
 
-  // Does the base's part in a call, and passes it on.
+  // Does this class's bookkeeping for a call, and passes the call on.
   Word forward(const Function& function, const Args& args, const Launch* launch);
 
   const Device* deviceOf(Word handle) const;

@@ -17,12 +17,12 @@ struct Kernel {
   KernelResources resources{};
   std::shared_ptr<const Buffer> image{};  // Its code object, if the agent keeps those.
   Word codeBase = 0;
-  // From its first dispatch on.
+  // These two are set at the kernel's first dispatch.
   std::string name{};
   bool isKept = true;
 };
 
-// It has a lock of its own, which is not held while the runtime is called: ROCr calls the API table from
+// This class has its own lock, which it never holds while it calls the runtime: ROCr calls the API table from
 // inside its loader.
 class Kernels {
  public:

@@ -15,10 +15,9 @@ inline Word ldsOf(const Packet& dispatch) {
 // LDS_Block_Size, Scratch_Size, VGPR_Count, Accum_VGPR_Count and SGPR_Count.
 inline std::string resourceCells(const Packet& dispatch) {
   const KernelResources& used = dispatch.kernel->resources;
-  const bool countsBoth = dispatch.queue->device.processor.has(Processor::kUnifiedVgprs);
   return fmt::format("{},{},{},{},{}", ldsOf(dispatch), DispatchSizes::of(dispatch.aql).privateBytes,
-                     used.vgprs - (countsBoth ? std::min(used.accumulationVgprs, used.vgprs) : 0),
-                     used.accumulationVgprs, used.sgprs);
+                     used.ordinaryVgprs(dispatch.queue->device.processor), used.accumulationVgprs,
+                     used.sgprs);
 }
 
 }  // namespace hsareplay::agents

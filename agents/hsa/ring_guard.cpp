@@ -39,11 +39,12 @@ void RingGuard::admit(std::vector<AqlPacket>& packets, Word index) {
   while (!hasRoom() && !checkpoints_.empty()) {
     isStalled_ = isStalled_ || waited >= 1s;
     if (isStalled_ && api_.call<FunctionId::hsa_queue_load_write_index_relaxed>(&queue_) <= index + 1) break;
-    const auto nap = std::clamp<std::chrono::microseconds>(waited / 4, 20us, 5ms);
-    std::this_thread::sleep_for(nap);
-    waited += nap;
+    const auto pause = std::clamp<std::chrono::microseconds>(waited / 4, 20us, 5ms);
+    std::this_thread::sleep_for(pause);
+    waited += pause;
   }
-  // Ahead of the others, as the program may destroy the queue as soon as it sees the last of them complete.
+  // The barriers go first, because the program may destroy the queue as soon as it sees its last packet
+  // complete.
   const auto addBarriers = [&](Word count, Word completion) {
     packets.insert(packets.begin(), count, barrierPacket(0, completion, 0));
     written_ += count;

@@ -13,7 +13,7 @@
 
 namespace hsareplay::agents {
 
-// For the queue's handler, which the runtime calls on one thread at a time.
+// Used by the queue's intercept handler, which the runtime calls on one thread at a time.
 class RingGuard {
  public:
   RingGuard(const ApiEntries& api, const hsa_queue_t& queue);
@@ -22,9 +22,9 @@ class RingGuard {
     return api[FunctionId::hsa_amd_vmem_address_reserve] == nullptr;
   }
 
-  // Returns when they may be written. `index` is that of the program's packet.
+  // Blocks until the ring has room for the packets. `index` is that of the program's packet.
   void admit(std::vector<AqlPacket>& packets, Word index);
-  // Once the queue is destroyed.
+  // Call this after the queue is destroyed.
   void release();
 
  private:
@@ -35,7 +35,7 @@ class RingGuard {
   SignalPool pool_{api_, SignalPool::Use::Polled};
   Word signal_ = 0;
   Word written_ = 0;
-  Word consumed_ = 0;             // At least.
+  Word consumed_ = 0;             // A lower bound.
   std::deque<Word> checkpoints_;  // The places of the barriers that have not been seen to complete.
   std::int64_t valueSeen_ = std::int64_t{1} << 40;
   bool isStalled_ = false;

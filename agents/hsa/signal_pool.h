@@ -35,7 +35,8 @@ class SignalPool {
     if (signal != 0) free_.push_back(signal);
   }
 
-  // As the runtime shuts down. Those that are out may still be named by a packet.
+  // Destroys the free signals when the runtime shuts down. Those in use stay, since a packet may still name
+  // them.
   void clear() {
     for (const Word signal : std::exchange(free_, {})) api_.call<FunctionId::hsa_signal_destroy>(signal);
   }

@@ -8,48 +8,48 @@
 
 namespace hsareplay::agents {
 
-void Watcher::poke() {
-  if (std::exchange(isPoked_, true)) return;
+void Watcher::wake() {
+  if (std::exchange(isWoken_, true)) return;
   if (!thread_.joinable() && !isStopping_) {
-    api_.call<FunctionId::hsa_signal_create>(1, 0, nullptr, &bell_);
+    api_.call<FunctionId::hsa_signal_create>(1, 0, nullptr, &wakeSignal_);
     const SignalsBlocked blocked;
     thread_ = std::thread([this] { run(); });
   }
-  if (bell_ != 0) api_.call<FunctionId::hsa_signal_store_screlease>(bell_, 0);
-  wake_.notify_one();
+  if (wakeSignal_ != 0) api_.call<FunctionId::hsa_signal_store_screlease>(wakeSignal_, 0);
+  woken_.notify_one();
 }
 
 void Watcher::stop(std::unique_lock<std::mutex>& lock) {
   if (!thread_.joinable()) return;
   isStopping_ = true;
-  poke();
+  wake();
   lock.unlock();
   thread_.join();
   lock.lock();
-  if (bell_ != 0) api_.call<FunctionId::hsa_signal_destroy>(std::exchange(bell_, 0));
-  isStopping_ = isPoked_ = false;
+  if (wakeSignal_ != 0) api_.call<FunctionId::hsa_signal_destroy>(std::exchange(wakeSignal_, 0));
+  isStopping_ = isWoken_ = false;
 }
 
 void Watcher::run() {
-  // For when the runtime had no signal left for the bell. About a millisecond.
-  constexpr Word kTicksBetweenLooks = 1'000'000;
+  // The polling interval, about a millisecond, if the runtime had no signal left for waking the thread.
+  constexpr Word kPollTicks = 1'000'000;
   pthread_setname_np(pthread_self(), "hsareplay-watch");
   std::unique_lock lock(mutex_);
   while (!isStopping_) {
-    if (std::exchange(isPoked_, false) && bell_ != 0)
-      api_.call<FunctionId::hsa_signal_store_relaxed>(bell_, 1);
-    Interest interest = step_();
-    if (interest.signals.empty()) {
-      wake_.wait(lock, [this] { return isPoked_; });
+    if (std::exchange(isWoken_, false) && wakeSignal_ != 0)
+      api_.call<FunctionId::hsa_signal_store_relaxed>(wakeSignal_, 1);
+    WaitList waitList = step_();
+    if (waitList.signals.empty()) {
+      woken_.wait(lock, [this] { return isWoken_; });
       continue;
     }
-    if (bell_ != 0) interest.add(bell_, 1);
-    const Word timeout = bell_ != 0 ? interest.timeout : kTicksBetweenLooks;
-    const std::vector<std::uint32_t> conditions(interest.signals.size(), HSA_SIGNAL_CONDITION_LT);
+    if (wakeSignal_ != 0) waitList.add(wakeSignal_, 1);
+    const Word timeout = wakeSignal_ != 0 ? waitList.timeout : kPollTicks;
+    const std::vector<std::uint32_t> conditions(waitList.signals.size(), HSA_SIGNAL_CONDITION_LT);
     std::int64_t value = 0;
     lock.unlock();
-    api_.call<FunctionId::hsa_amd_signal_wait_any>(conditions.size(), interest.signals.data(),
-                                                   conditions.data(), interest.bounds.data(), timeout,
+    api_.call<FunctionId::hsa_amd_signal_wait_any>(conditions.size(), waitList.signals.data(),
+                                                   conditions.data(), waitList.bounds.data(), timeout,
                                                    HSA_WAIT_STATE_BLOCKED, &value);
     lock.lock();
   }

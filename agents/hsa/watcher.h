@@ -14,9 +14,9 @@ class Watcher {
  public:
   static constexpr Word kNoTimeout = ~Word{0};
 
-  struct Interest {
+  struct WaitList {
     std::vector<Word> signals;
-    std::vector<std::int64_t> bounds;  // Each is of interest once it is below its bound.
+    std::vector<std::int64_t> bounds;  // The wait ends when any signal is below its bound.
     Word timeout = kNoTimeout;         // In ticks.
 
     void add(Word signal, std::int64_t bound) {
@@ -25,13 +25,14 @@ class Watcher {
     }
   };
 
-  // `step` is called with the mutex held, and so are both methods. Its signals must outlive the next step.
-  Watcher(const ApiEntries& api, std::mutex& mutex, std::function<Interest()> step)
+  // `step`, wake() and stop() are all called with the mutex held. The signals that `step` returns must live
+  // until its next call.
+  Watcher(const ApiEntries& api, std::mutex& mutex, std::function<WaitList()> step)
       : api_(api), mutex_(mutex), step_(std::move(step)) {}
 
-  // Has another step taken soon.
-  void poke();
-  // Lets go of the lock meanwhile. It can be poked again afterwards.
+  // Makes the thread call `step` again soon.
+  void wake();
+  // Releases the lock while it joins the thread. A later wake() starts a new thread.
   void stop(std::unique_lock<std::mutex>& lock);
 
  private:
@@ -39,11 +40,11 @@ class Watcher {
 
   const ApiEntries& api_;
   std::mutex& mutex_;
-  std::function<Interest()> step_;
+  std::function<WaitList()> step_;
   std::thread thread_;
-  std::condition_variable wake_;
-  Word bell_ = 0;  // A signal that ends its wait in the runtime.
-  bool isPoked_ = false;
+  std::condition_variable woken_;
+  Word wakeSignal_ = 0;  // Ends the thread's wait in the runtime.
+  bool isWoken_ = false;
   bool isStopping_ = false;
 };
 

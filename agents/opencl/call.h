@@ -13,10 +13,10 @@ class Call {
 
   // Where the program passes null, asks for the status, and for how much of an output is filled.
   void askForOutcome();
-  // Likewise for an enqueued command's event.
+  // Where the program passes null, asks for the enqueued command's event.
   void askForEvent();
 
-  // These are for after the call.
+  // The following are valid after the call.
   cl_int status() const;
   bool succeeded() const { return status() == CL_SUCCESS; }
   cl_event event() const { return *as<cl_event*>(passed[function.indexOf(Kind::EventOut)]); }

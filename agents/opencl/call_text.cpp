@@ -117,7 +117,8 @@ std::string CallText::properties(const Word* words) {
   return text + "0}";
 }
 
-// Their type is not known: one number if they could be one, or else in the order of memory.
+// Bytes of an unknown type: one number if they have a number's size, and otherwise hexadecimal in memory
+// order.
 std::string CallText::bytes(const void* start, std::size_t size) {
   if (std::has_single_bit(size) && size <= sizeof(Word))
     return fmt::format("[0x{:X}]", ids_.ifAddress(numberAt(start, size)));

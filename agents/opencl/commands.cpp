@@ -84,7 +84,7 @@ bool PendingCommands::isOver(Command& command) const {
 
 std::list<Command> PendingCommands::takeFinished(Depth depth) {
   std::list<Command> finished;
-  if (waiting_.empty() || std::exchange(isLooking_, true)) return finished;
+  if (waiting_.empty() || std::exchange(isPolling_, true)) return finished;
   ByQueue older = std::exchange(waiting_, {});
 
   // Nothing allocates from here on until the lock is back, so nothing throws.
@@ -101,7 +101,7 @@ std::list<Command> PendingCommands::takeFinished(Depth depth) {
   }
   agentMutex_.lock();
 
-  isLooking_ = false;
+  isPolling_ = false;
   std::erase_if(older, [](const auto& entry) { return entry.second.empty(); });
   waiting_.merge(older);
   for (auto& [queue, commands] : older) waiting_[queue].splice(waiting_[queue].begin(), commands);

@@ -51,7 +51,7 @@ class DeviceClock {
   std::optional<std::int64_t> offset_;
 };
 
-// It is guarded by the agent's lock.
+// Guarded by the agent's lock.
 class PendingCommands {
  public:
   enum class Depth : std::uint8_t { Oldest, All };
@@ -61,21 +61,20 @@ class PendingCommands {
 
   void add(Command command);
   std::size_t size() const { return size_; }
-  // So many have come since the last look that another costs little for each.
+  // Whether enough commands have been added since the last poll to spread the cost of another.
   bool isDue() const { return size_ >= due_; }
 
-  // Those that are over, by their start. Lets go of the lock meanwhile, and gives none while another thread
-  // is at it. With `Oldest`, even an out-of-order queue is followed only to its first command that is not
-  // over.
+  // The finished commands, by start time. Releases the lock meanwhile, and returns none while another thread
+  // polls. With `Oldest`, even an out-of-order queue is polled only up to its first unfinished command.
   std::list<Command> takeFinished(Depth depth);
-  // Without a call of the runtime.
+  // Removes all commands, without calling the runtime.
   std::list<Command> takeAll();
 
  private:
   using ByQueue = std::map<Word, std::list<Command>>;
   static constexpr std::size_t kFewestDue = 256;
 
-  // If so, it takes the times and releases the event.
+  // Whether the command has finished. If it has, reads its times and releases its event.
   bool isOver(Command& command) const;
 
   const Runtime& runtime_;
@@ -84,7 +83,7 @@ class PendingCommands {
   std::map<Word, DeviceClock> clocks_;
   std::size_t size_ = 0;
   std::size_t due_ = kFewestDue;
-  bool isLooking_ = false;
+  bool isPolling_ = false;
 };
 
 }  // namespace hsareplay::agents::opencl

@@ -20,7 +20,8 @@ namespace hsareplay::agents::opencl {
 
 enum class Kind : std::uint8_t {
   None,
-  // Values.
+  // The order of the three groups matters: code compares a kind with Number, Text and StatusOut. First,
+  // values.
   Handle,
   Image,
   Pointer,

@@ -43,8 +43,8 @@ bool promptsCollection(const Function& function) {
 }
 
 void reportLoss(const Function& function, const std::exception& error) {
-  static std::atomic<bool> isSaid{false};
-  if (!isSaid.exchange(true))
+  static std::atomic<bool> hasWarned{false};
+  if (!hasWarned.exchange(true))
     warn(fmt::format("the OpenCL trace is not complete, from {} on: {}", function.name, error.what()));
 }
 
@@ -55,7 +55,7 @@ OpenClAgent::OpenClAgent(const Table& next)
         const Lock lock(mutex_);
         files_.addHeader(line);
       }) {
-  if (own_.keepsCallStacks) sites_.emplace();
+  if (ownSettings_.keepsCallStacks) sites_.emplace();
   for (const Function& function : allFunctions()) keeps_[function.slot] = settings_.keepsCall(function.name);
 }
 
@@ -94,7 +94,7 @@ OpenClAgent::Plan OpenClAgent::prepare(Call& call) {
   return plan;
 }
 
-// By the filter. Only a launch that succeeds counts towards the limit.
+// Applies the kernel filter only. The kernel limit comes later, since only a launch that succeeds counts.
 bool OpenClAgent::admitsKernel(cl_kernel kernel, std::string& name) {
   if (kernel != nullptr)
     name = runtime_.text(&cl_icd_dispatch::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
@@ -109,7 +109,7 @@ Word OpenClAgent::forward(Call& call) {
   try {
     if (function.slot != HSAREPLAY_CL_SLOT(clSetEventCallback) || call.given[2] == 0)
       return queues_.forward(call);
-    // It deletes itself when it has run, which may be before the runtime returns.
+    // The callback deletes itself when it has run, which may be before the runtime returns.
     auto* callback =
         new EventCallback{as<decltype(EventCallback::function)>(call.given[2]), as<void*>(call.given[3])};
     const Word status = runtime_.call(
@@ -159,7 +159,7 @@ bool OpenClAgent::addCall(const Call& call, Plan& plan, const AtpFile::Extras& e
                             text_.arguments(call), call.start, call.end, std::move(plan.caller)},
                            std::move(plan.counts),
                            extras};
-  // The program did not ask why.
+  // The program passed no status pointer, so the status goes into a remark.
   if (const std::size_t status = call.function.indexOf(Kind::StatusOut);
       status != Function::kAbsent && call.given[status] == 0 && !call.succeeded())
     entry.call.remark = fmt::format(" /*{}*/", statusName(call.status()));
@@ -197,7 +197,7 @@ std::size_t OpenClAgent::collect() {
   return pending_.size();
 }
 
-void OpenClAgent::giveUp() {
+void OpenClAgent::abandonPending() {
   list(pending_.takeAll());
   if (untimed_ > 0)
     warn(fmt::format(

@@ -38,18 +38,18 @@ class OpenClAgent final : public Agent {
   void finishEarlyAtExit();
 
   std::size_t collect() override;
-  void giveUp() override;
+  void abandonPending() override;
   bool flush(bool whole) override;
 
   const Runtime runtime_;
-  const OpenClSettings own_ = readSettings<OpenClSettings>();
-  const Sampler sampler_{own_.sampler};
+  const OpenClSettings ownSettings_ = readSettings<OpenClSettings>();
+  const Sampler sampler_{ownSettings_.sampler};
   std::optional<CallSites> sites_;
   std::bitset<kSlots> keeps_;
   std::atomic<bool> isFull_{false};
   std::once_flag exitHandler_;
   CallText text_{ids_};
-  OpenClFiles files_{folder_, settings_, own_, ids_.process(), sampler_, text_};
+  OpenClFiles files_{folder_, settings_, ownSettings_, ids_.process(), sampler_, text_};
   Queues queues_;
   PendingCommands pending_{runtime_, mutex_};
   Word untimed_ = 0;

@@ -43,11 +43,11 @@ OpenClFiles::OpenClFiles(const output::OutputFolder& folder, const CommonSetting
 bool OpenClFiles::collapse(const Entry& entry) {
   const auto found = polls_.find(entry.call.thread);
   if (found == polls_.end()) return false;
-  const auto essence = [](const AtpFile::Call& call) {
+  const auto keyOf = [](const AtpFile::Call& call) {
     return std::tie(call.name, call.result, call.arguments);
   };
   Entry& first = found->second.entry;
-  if (essence(first.call) != essence(entry.call)) return false;
+  if (keyOf(first.call) != keyOf(entry.call)) return false;
   ++found->second.count;
   first.call.end = entry.call.end;
   for (std::size_t i = 0; i < first.counts.size(); ++i) first.counts[i] += entry.counts[i];

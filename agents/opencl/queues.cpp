@@ -9,26 +9,27 @@ namespace {
 
 constexpr Word kProfiling = CL_QUEUE_PROFILING_ENABLE;
 
-std::vector<std::pair<const char*, std::string>> factsOf(const Runtime& runtime, cl_device_id device) {
-  constexpr auto kAsk = &cl_icd_dispatch::clGetDeviceInfo;
-  auto* platform = runtime.info<cl_platform_id>(kAsk, device, CL_DEVICE_PLATFORM);
+std::vector<std::pair<const char*, std::string>> propertiesOf(const Runtime& runtime, cl_device_id device) {
+  constexpr auto kQuery = &cl_icd_dispatch::clGetDeviceInfo;
+  auto* platform = runtime.info<cl_platform_id>(kQuery, device, CL_DEVICE_PLATFORM);
   const auto ofPlatform = [&](cl_uint name) {
     return runtime.text(&cl_icd_dispatch::clGetPlatformInfo, platform, name);
   };
-  std::vector<std::pair<const char*, std::string>> facts = {
+  std::vector<std::pair<const char*, std::string>> properties = {
       {"Platform Vendor", ofPlatform(CL_PLATFORM_VENDOR)},
       {"Platform Name", ofPlatform(CL_PLATFORM_NAME)},
       {"Platform Version", ofPlatform(CL_PLATFORM_VERSION)},
-      {"CLDriver Version", runtime.text(kAsk, device, CL_DRIVER_VERSION)},
-      {"CLRuntime Version", runtime.text(kAsk, device, CL_DEVICE_VERSION)},
-      {"NumberAppAddressBits", std::to_string(runtime.info<cl_uint>(kAsk, device, CL_DEVICE_ADDRESS_BITS))}};
-  if (runtime.text(kAsk, device, CL_DEVICE_EXTENSIONS).find("cl_amd_device_attribute_query") !=
+      {"CLDriver Version", runtime.text(kQuery, device, CL_DRIVER_VERSION)},
+      {"CLRuntime Version", runtime.text(kQuery, device, CL_DEVICE_VERSION)},
+      {"NumberAppAddressBits",
+       std::to_string(runtime.info<cl_uint>(kQuery, device, CL_DEVICE_ADDRESS_BITS))}};
+  if (runtime.text(kQuery, device, CL_DEVICE_EXTENSIONS).find("cl_amd_device_attribute_query") !=
       std::string::npos) {
-    facts.emplace_back("Board Name", runtime.text(kAsk, device, CL_DEVICE_BOARD_NAME_AMD));
-    facts.emplace_back("PCIE device id",
-                       std::to_string(runtime.info<cl_uint>(kAsk, device, CL_DEVICE_PCIE_ID_AMD)));
+    properties.emplace_back("Board Name", runtime.text(kQuery, device, CL_DEVICE_BOARD_NAME_AMD));
+    properties.emplace_back("PCIE device id",
+                            std::to_string(runtime.info<cl_uint>(kQuery, device, CL_DEVICE_PCIE_ID_AMD)));
   }
-  return facts;
+  return properties;
 }
 
 }  // namespace
@@ -140,17 +141,17 @@ void Queues::observe(const Call& call) {
       const auto [capacity, devices, count] = std::tie(call.passed[2], call.passed[3], call.passed[4]);
       if (!call.succeeded() || devices == 0 || count == 0) break;
       for (Word i = 0; i < std::min<Word>(capacity, *as<cl_uint*>(count)); ++i)
-        meet(as<cl_device_id*>(devices)[i]);
+        describeDevice(as<cl_device_id*>(devices)[i]);
       break;
     }
     default: break;
   }
 }
 
-Device Queues::meet(cl_device_id device) {
+Device Queues::describeDevice(cl_device_id device) {
   if (const std::lock_guard lock(mutex_); devices_.contains(device)) return devices_[device];
   const std::string name = runtime_.text(&cl_icd_dispatch::clGetDeviceInfo, device, CL_DEVICE_NAME);
-  for (const auto& [key, value] : factsOf(runtime_, device))
+  for (const auto& [key, value] : propertiesOf(runtime_, device))
     announce_(fmt::format("Device {} {} = {}", name, key, value));
   const std::lock_guard lock(mutex_);
   return devices_.try_emplace(device, Device{devices_.size(), name.empty() ? "<UnknownDeviceName>" : name})
@@ -159,14 +160,14 @@ Device Queues::meet(cl_device_id device) {
 
 std::shared_ptr<const Queue> Queues::find(Word handle) {
   if (const std::lock_guard lock(mutex_); queues_.contains(handle)) return queues_[handle];
-  constexpr auto kAsk = &cl_icd_dispatch::clGetCommandQueueInfo;
+  constexpr auto kQuery = &cl_icd_dispatch::clGetCommandQueueInfo;
   auto* real = as<cl_command_queue>(handle);
   auto queue = std::make_shared<Queue>();
   queue->handle = handle;
-  queue->context = wordOf(runtime_.info<cl_context>(kAsk, real, CL_QUEUE_CONTEXT));
-  queue->device = meet(runtime_.info<cl_device_id>(kAsk, real, CL_QUEUE_DEVICE));
+  queue->context = wordOf(runtime_.info<cl_context>(kQuery, real, CL_QUEUE_CONTEXT));
+  queue->device = describeDevice(runtime_.info<cl_device_id>(kQuery, real, CL_QUEUE_DEVICE));
   queue->isInOrder =
-      (runtime_.info<Word>(kAsk, real, CL_QUEUE_PROPERTIES) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+      (runtime_.info<Word>(kQuery, real, CL_QUEUE_PROPERTIES) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
 
   const std::lock_guard lock(mutex_);
   if (!contexts_.contains(queue->context)) contexts_[queue->context] = contextCount_++;

@@ -30,7 +30,7 @@ struct Queue {
   bool isInOrder = true;
 };
 
-// It has a lock of its own.
+// Has its own lock.
 class Queues {
  public:
   // `announce` gets the lines that describe each new device in .atp.
@@ -42,7 +42,7 @@ class Queues {
   // Takes note of the queues, contexts and devices in a call's outcome.
   void observe(const Call& call);
 
-  // Of a valid handle. One that an extension made is met here for the first time.
+  // The handle must be valid. A queue that an extension created is first seen here.
   std::shared_ptr<const Queue> find(Word handle);
 
  private:
@@ -54,7 +54,7 @@ class Queues {
   Word setProperty(const Call& call);
   std::optional<PropertyList> hiddenBehind(Word queue);
   bool hidesTimesOf(cl_event event);
-  Device meet(cl_device_id device);
+  Device describeDevice(cl_device_id device);
 
   const Runtime& runtime_;
   const std::function<void(const std::string&)> announce_;

@@ -11,7 +11,7 @@ namespace {
 using pal::Result;
 using rgp::Marker;
 
-constexpr Nanoseconds kNapForResults = 1'000'000;
+constexpr Nanoseconds kPollInterval = 1'000'000;
 
 Word bytesIn(std::uint32_t megabytes) {
   constexpr Word kDefaultMegabytes = 128;
@@ -51,7 +51,7 @@ void RgpCapture::require(Result result, const char* call) {
 
 bool RgpCapture::isReady(Result result, const char* call) {
   if (result != Result::NotReady) return require(result, call), true;
-  if (clock_.now() - current_.since >= limits_.patience)
+  if (clock_.now() - current_.since >= limits_.timeout)
     throw Failure{fmt::format("PAL's {} timed out", call)};
   return false;
 }
@@ -71,8 +71,8 @@ void RgpCapture::addQueue(pal::Queue& queue, Word id) {
 }
 
 void RgpCapture::removeQueue(pal::Queue& queue) {
-  if (&queue == current_.home && state_ != State::Preparing) finish();
-  if (&queue == current_.home) current_.home = nullptr;
+  if (&queue == current_.traceQueue && state_ != State::Preparing) finish();
+  if (&queue == current_.traceQueue) current_.traceQueue = nullptr;
   if (timedQueues_.erase(&queue) > 0) session_.unregisterQueue(queue);
 }
 
@@ -96,7 +96,7 @@ void RgpCapture::expandCounters(const std::vector<pal::CounterId>& asked) {
 void RgpCapture::prepare(pal::Queue& queue) {
   pal::TraceParameters asked;
   require(server_.parameters(asked), "parameters");
-  current_ = {.home = &queue,
+  current_ = {.traceQueue = &queue,
               .config = {.bytesPerEngine = bytesIn(asked.megabytesPerEngine),
                          .engineMask = asked.engineMask,
                          .wantsInstructions = asked.wantsInstructions,
@@ -113,9 +113,9 @@ void RgpCapture::prepare(pal::Queue& queue) {
 
 void RgpCapture::start() {
   current_.config.firstDispatch = dispatches_;
-  require(session_.beginSample(*current_.home, current_.config), "begin-sample");
+  require(session_.beginSample(*current_.traceQueue, current_.config), "begin-sample");
   enter(State::Running);
-  require(current_.home->submit(current_.fence), "submit");
+  require(current_.traceQueue->submit(current_.fence), "submit");
 }
 
 void RgpCapture::mark(pal::Queue& queue, const Dispatch& dispatch) {
@@ -128,7 +128,7 @@ void RgpCapture::mark(pal::Queue& queue, const Dispatch& dispatch) {
   current_.since = clock_.now();
 }
 
-// The work matters more than its times.
+// If the timed submit fails, the work is submitted without times.
 void RgpCapture::submit(pal::Queue& queue) {
   const bool isTimed =
       (state_ == State::Preparing || state_ == State::Running) && timedQueues_.contains(&queue);
@@ -145,7 +145,7 @@ void RgpCapture::dispatch(pal::Queue& queue, const Dispatch& dispatch) {
   attempt([&] {
     if (state_ == State::Idle && isEnabled_ && server_.hasRequest()) prepare(queue);
     if (state_ != State::Preparing) return;
-    if (current_.home == nullptr) current_.home = &queue;
+    if (current_.traceQueue == nullptr) current_.traceQueue = &queue;
     require(session_.sampleClocks(), "sample-clocks");
     if (current_.toPrepare-- == 0) start();
   });
@@ -168,8 +168,8 @@ void RgpCapture::barrier(pal::Queue& queue, rgp::BarrierReason reason, std::uint
 
 void RgpCapture::stop() {
   enter(State::WaitingForSqtt);
-  require(session_.endSample(*current_.home), "end-sample");
-  require(current_.home->submit(current_.fence), "submit");
+  require(session_.endSample(*current_.traceQueue), "end-sample");
+  require(current_.traceQueue->submit(current_.fence), "submit");
 }
 
 void RgpCapture::advance() {
@@ -179,9 +179,9 @@ void RgpCapture::advance() {
                       static_cast<double>(limits_.idle) / 1e9));
     stop();
   }
-  if (state_ == State::WaitingForSqtt && isReady(current_.home->fenceStatus(current_.fence), "fence")) {
-    require(session_.end(*current_.home), "end");
-    require(current_.home->submit(current_.fence), "submit");
+  if (state_ == State::WaitingForSqtt && isReady(current_.traceQueue->fenceStatus(current_.fence), "fence")) {
+    require(session_.end(*current_.traceQueue), "end");
+    require(current_.traceQueue->submit(current_.fence), "submit");
     enter(State::WaitingForResults);
   }
   if (state_ == State::WaitingForResults) collect();
@@ -189,7 +189,7 @@ void RgpCapture::advance() {
 
 // What has been transferred of a file cannot be taken back, so a transfer that fails is not tried again.
 void RgpCapture::collect() {
-  if (current_.fence != 0 && !isReady(current_.home->fenceStatus(current_.fence), "fence")) return;
+  if (current_.fence != 0 && !isReady(current_.traceQueue->fenceStatus(current_.fence), "fence")) return;
   current_.fence = 0;
   if (current_.file.empty() && !isReady(session_.results(current_.file), "results")) return;
   if (!isReady(server_.write(current_.file), "write")) return;
@@ -206,13 +206,13 @@ void RgpCapture::finish() {
   if (state_ == State::Running && current_.windowWasGiven)
     warn_(fmt::format("it ends after {} of {} dispatches", current_.captured, current_.window));
   if (state_ == State::Running) attempt([&] { stop(); });
-  for (poll(); state_ != State::Idle; poll()) clock_.sleep(kNapForResults);
+  for (poll(); state_ != State::Idle; poll()) clock_.sleep(kPollInterval);
 }
 
 void RgpCapture::abort(const std::string& reason) {
   // The hardware must not go on tracing into memory that the session gives back.
-  if (state_ == State::Running && session_.endSample(*current_.home) == Result::Success)
-    current_.home->submit(current_.fence);
+  if (state_ == State::Running && session_.endSample(*current_.traceQueue) == Result::Success)
+    current_.traceQueue->submit(current_.fence);
   server_.abortTrace(reason);
   becomeIdle();
 }

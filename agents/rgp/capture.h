@@ -1,15 +1,15 @@
 // The capture manager: it takes an RGP capture when the tool asks for one, as a driver does.
 //
-//     Idle --request--> Preparing --enough dispatches--> Running --window full, idle, queue gone, finish()--+
-//       ^                                                                                                   |
-//       +-- file sent -- WaitingForResults <-- the trace has stopped -- WaitingForSqtt
-//       <---------------------+
+//     Idle -> Preparing -> Running -> WaitingForSqtt -> WaitingForResults -> Idle
+//
+// The steps are, in order: a request; enough dispatches; a full window, an idle period, the trace queue's
+// removal or finish(); the end of the thread trace (SQTT); and the file's transfer.
 //
 // From every other state, a failure, a timeout or the tool's abort leads back to Idle. Nothing waits for a
 // dispatch to come but the first two steps.
 //
-// A thread trace has to start and stop on one queue, its home. Commands for that are submitted there at once,
-// whichever queue is dispatching, so the window is exact and a home that has gone idle holds nothing up.
+// A thread trace has to start and stop on one queue, the trace queue. Those commands are submitted there at
+// once, whichever queue is dispatching, so the window is exact and an idle trace queue holds nothing up.
 #pragma once
 
 #include <array>
@@ -28,9 +28,9 @@ class RgpCapture {
   enum class State : std::uint8_t { Idle, Preparing, Running, WaitingForSqtt, WaitingForResults };
 
   struct Limits {
-    Word dispatches = 10'000;              // Of a request that names no number.
-    Nanoseconds idle = 10'000'000'000;     // A running capture ends after so long without a dispatch.
-    Nanoseconds patience = 5'000'000'000;  // With the GPU and the tool, in each waiting state.
+    Word dispatches = 10'000;             // Of a request that names no number.
+    Nanoseconds idle = 10'000'000'000;    // A running capture ends after so long without a dispatch.
+    Nanoseconds timeout = 5'000'000'000;  // For the GPU and the profiler, in each waiting state.
   };
   struct Dispatch {
     std::string_view kernel;  // Its symbol.
@@ -50,7 +50,7 @@ class RgpCapture {
   bool isWaiting() const { return state_ > State::Running; }
 
   void addQueue(pal::Queue& queue, Word id);
-  // If it is the home, this waits for the capture's end.
+  // For the trace queue, this waits for the capture to end.
   void removeQueue(pal::Queue& queue);
   void addCode(const pal::CodeObject& code);
 
@@ -98,7 +98,7 @@ class RgpCapture {
   State state_ = State::Idle;
   // All that belongs to one capture.
   struct Current {
-    pal::Queue* home = nullptr;
+    pal::Queue* traceQueue = nullptr;
     pal::SampleConfig config{};
     Word toPrepare = 0;
     Word window = 0;

@@ -81,7 +81,7 @@ class RgpAgent final : public HsaAgent {
   std::string fileName() const {
     return requested_ <= 1 ? files::kCapture : fmt::format("capture-{}.rgp", requested_);
   }
-  void tellOfCapture(const std::string& news) const { warn(fmt::format("{}: {}", fileName(), news)); }
+  void warnOfCapture(const std::string& problem) const { warn(fmt::format("{}: {}", fileName(), problem)); }
 
   bool keep(Bytes capture) {
     try {
@@ -89,21 +89,20 @@ class RgpAgent final : public HsaAgent {
     } catch (const Error& error) {
       return warn(error.what()), false;
     }
-    if (pal_->session.overflowed()) tellOfCapture("it lacks its end, which did not fit into its memory");
+    if (pal_->session.overflowed()) warnOfCapture("it lacks its end, which did not fit into its memory");
     return true;
   }
 
   void onPacket(Packet packet, Packets& out) override {
     out.push_back(packet.aql);
     const Queue& queue = *packet.queue;
-    if (!isCollecting() || (own_.queue != 0 && own_.queue != queue.number)) return;
+    if (!isCollecting() || (ownSettings_.queue != 0 && ownSettings_.queue != queue.number)) return;
     if (packet.kernel && !pal_)
-      pal_ = std::make_unique<PalDevice>(queue.device, faults_, server_, clock_, own_.idle,
-                                         [this](const std::string& news) { tellOfCapture(news); });
+      pal_ = std::make_unique<PalDevice>(queue.device, faults_, server_, clock_, ownSettings_.idle,
+                                         [this](const std::string& problem) { warnOfCapture(problem); });
     if (!pal_) return;
     if (pal_->handle != queue.device.handle) {
-      if (!std::exchange(hasLeftOutGpu_, true))
-        warn("an RGP capture is of one GPU, and leaves out the others' work");
+      warnOnce("an RGP capture is of one GPU, and leaves out the others' work");
     } else if (packet.kernel) {
       if (packet.kernel->isKept && kernelLimit_.admit()) dispatch(packet);
     } else if (!packet.aql.dependencies().empty()) {
@@ -130,7 +129,7 @@ class RgpAgent final : public HsaAgent {
   void requestIfDue() {
     if (requested_ == windows_.size()) return;
     const auto& [first, last] = windows_[requested_];
-    pal::TraceParameters parameters = own_.parameters;
+    pal::TraceParameters parameters = ownSettings_.parameters;
     if ((requested_ > 0 && dispatches_ <= windows_[requested_ - 1].last) ||
         first - dispatches_ > parameters.preparation)
       return;
@@ -166,27 +165,26 @@ class RgpAgent final : public HsaAgent {
   }
   bool flush(bool /*whole*/) override { return needsPolling(); }
 
-  void giveUp() override {
+  void abandonPending() override {
     if (pal_) pal_->capture.finish();
-    if (std::exchange(hasSummedUp_, true)) return;
+    if (std::exchange(hasReportedUnused_, true)) return;
     if (requested_ < windows_.size() || server_.isBusy())
       warn(fmt::format("an RGP window was never captured: the agent saw {} dispatches", dispatches_));
     for (const pal::PalFault& fault : faults_.unused())
       warn(fmt::format("--rgp-fault {} never struck", pal::kCallNames[static_cast<int>(fault.call)]));
   }
 
-  const RgpSettings own_ = readSettings<RgpSettings>();
-  std::vector<RgpSettings::Window> windows_ = own_.windows;
+  const RgpSettings ownSettings_ = readSettings<RgpSettings>();
+  std::vector<RgpSettings::Window> windows_ = ownSettings_.windows;
   std::size_t requested_ = 0;
   Word dispatches_ = 0;
-  bool hasLeftOutGpu_ = false;
-  bool hasSummedUp_ = false;
+  bool hasReportedUnused_ = false;
   SteadyClock clock_;
-  pal::PalFaults faults_{clock_, own_.faults};
+  pal::PalFaults faults_{clock_, ownSettings_.faults};
   pal::MockServer server_{
       faults_,
       {[this](Bytes capture) { return keep(capture); },
-       [this](const std::string& reason) { tellOfCapture("it is not written, as " + reason); }}};
+       [this](const std::string& reason) { warnOfCapture("it is not written, as " + reason); }}};
   std::unique_ptr<PalDevice> pal_;
 };
 

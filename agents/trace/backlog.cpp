@@ -10,10 +10,10 @@
 namespace hsareplay::agents {
 namespace {
 
-// Each record starts with one.
+// The first byte of each record.
 enum class Tag : std::uint8_t { PlainCall, Packet, Job };
 
-// With room for so many arguments.
+// A call, with room for `Words` arguments.
 template <std::size_t Words>
 struct CallRecord {
   Tag tag = Tag::PlainCall;
@@ -59,21 +59,21 @@ void writeCall(const CallRecord<Words>& call, CallText& text, TraceFiles& files)
 }  // namespace
 
 Backlog::Backlog(const output::OutputFolder& folder, const CommonSettings& settings, Ids& ids, CallText& text,
-                 std::mutex& agentsMutex)
+                 std::mutex& agentMutex)
     : text_(text),
       isImmediate_(ids.areStable()),
-      agentsMutex_(agentsMutex),
+      agentMutex_(agentMutex),
       filling_{folder.createScratch()},
       draining_{folder.createScratch()},
       files_(folder, settings, ids, text) {}
 
 template <class Record>
 void Backlog::note(const Record& record) {
-  // Jobs take memory, so there the program has to wait.
+  // Jobs cannot spill to the scratch file, so beyond this many the program has to wait.
   constexpr std::size_t kMostJobs = 1 << 15;
   std::memcpy(&filling_.rest[filling_.restBytes], &record, sizeof record);
   filling_.restBytes += sizeof record;
-  if (isImmediate_ || filling_.jobs.size() > kMostJobs) return catchUp();
+  if (isImmediate_ || filling_.jobs.size() > kMostJobs) return writeNow();
   if (filling_.restBytes + sizeof(PacketRecord) > kExtentBytes) spill();
 }
 
@@ -107,12 +107,12 @@ void Backlog::spill() {
   try {
     filling_.scratch.writeAt(filling_.spilled, Bytes(filling_.rest).first(filling_.restBytes));
   } catch (const Error&) {
-    return catchUp();  // The files will say that the disk is full.
+    return writeNow();  // The files will say that the disk is full.
   }
   filling_.spilled += filling_.extents.emplace_back(std::exchange(filling_.restBytes, 0));
 }
 
-void Backlog::catchUp() {
+void Backlog::writeNow() {
   const std::lock_guard lock(filesMutex_);
   writeOut(filling_);
 }
@@ -120,32 +120,32 @@ void Backlog::catchUp() {
 bool Backlog::flush(bool whole) {
   std::unique_lock lock(filesMutex_);
   std::swap(filling_, draining_);
-  if (!whole) agentsMutex_.unlock();
+  if (!whole) agentMutex_.unlock();
   writeOut(draining_);
   const bool leftSome = files_.flush(whole);
   lock.unlock();
-  if (!whole) agentsMutex_.lock();
+  if (!whole) agentMutex_.lock();
   return leftSome;
 }
 
-void Backlog::writeOut(Pile& pile) {
+void Backlog::writeOut(Batch& batch) {
   try {
     Buffer extent;
     Word offset = 0;
-    for (const std::size_t size : pile.extents) {
+    for (const std::size_t size : batch.extents) {
       extent.resize(size);
-      if (pile.scratch.readAt(offset, extent) != size) throw Error("a scratch file has been cut short");
-      writeOut(extent, pile.jobs);
+      if (batch.scratch.readAt(offset, extent) != size) throw Error("a scratch file has been cut short");
+      writeOut(extent, batch.jobs);
       offset += size;
     }
-    writeOut(Bytes(pile.rest).first(pile.restBytes), pile.jobs);
+    writeOut(Bytes(batch.rest).first(batch.restBytes), batch.jobs);
   } catch (const Error& error) {
     warn(std::string("the trace lacks some calls and kernels: ") + error.what());
   }
-  pile.extents.clear();
-  pile.jobs.clear();
-  pile.kernels.clear();
-  pile.spilled = pile.restBytes = 0;
+  batch.extents.clear();
+  batch.jobs.clear();
+  batch.kernels.clear();
+  batch.spilled = batch.restBytes = 0;
 }
 
 void Backlog::writeOut(Bytes records, std::deque<Job>& jobs) {
@@ -163,7 +163,7 @@ void Backlog::writeOut(Bytes records, std::deque<Job>& jobs) {
         break;
       case Tag::Packet: {
         const auto packet = takeRecord<PacketRecord>(records);
-        // The pile owns the kernel.
+        // The batch owns the kernel.
         files_.addPacket({packet.queue,
                           packet.index,
                           packet.aql,

@@ -1,4 +1,4 @@
-// What the program has done, and the files do not say yet.
+// The calls and packets that have not been written to the files yet.
 //
 // A launch becomes 2.7 KB of text, which takes several times as long as the launch. So the program's threads
 // only note the raw words, and the flush thread makes the text. What it cannot keep up with waits in a
@@ -23,7 +23,7 @@ class Backlog {
 
   // Throws Error.
   Backlog(const output::OutputFolder& folder, const CommonSettings& settings, Ids& ids, CallText& text,
-          std::mutex& agentsMutex);
+          std::mutex& agentMutex);
 
   // A call on a signal or a queue whose text follows from its words alone.
   static bool isPlain(const Function& function) {
@@ -34,12 +34,12 @@ class Backlog {
   void addPacket(const Packet& packet, Interval interval);
   void add(Job job);
 
-  // As Agent::flush. Unless `whole`, it lets go of the agent's lock meanwhile.
+  // As Agent::flush. Unless `whole`, the agent's lock is released meanwhile.
   bool flush(bool whole);
 
  private:
   // One is filled while the other is written out.
-  struct Pile {
+  struct Batch {
     File scratch;
     std::vector<std::size_t> extents{};  // Their sizes in the scratch file.
     Word spilled = 0;
@@ -54,18 +54,18 @@ class Backlog {
   template <class Record>
   void note(const Record& record);
   void spill();
-  void catchUp();
-  void writeOut(Pile& pile);
+  void writeNow();
+  void writeOut(Batch& batch);
   void writeOut(Bytes records, std::deque<Job>& jobs);
 
   CallText& text_;
   // Stable ids are given out in the order of appearance, so their text cannot wait.
   const bool isImmediate_;
-  std::mutex& agentsMutex_;
-  Pile filling_;
+  std::mutex& agentMutex_;
+  Batch filling_;
 
   std::mutex filesMutex_;  // Taken after the agent's. It guards what follows.
-  Pile draining_;
+  Batch draining_;
   TraceFiles files_;
 };
 

@@ -11,7 +11,7 @@ class CallText {
  public:
   CallText(Ids& ids, const std::vector<Device>& devices) : ids_(ids), devices_(devices) {}
 
-  // For every call that succeeds, written down or not.
+  // Must see every call that succeeds, even one that is filtered out.
   void observe(const Function& function, const Args& args);
 
   // What the arguments point to is read only if the call succeeded. `textLength` is that of an attribute
@@ -32,7 +32,7 @@ class CallText {
   std::map<Word, Word> groupSizes_;
 };
 
-// What `textLength` is to be. It asks the runtime.
+// The `textLength` for CallText::arguments, which this asks of the runtime.
 Word lengthOfTextAttribute(const ApiEntries& api, const Function& function, Args args);
 
 }  // namespace hsareplay::agents

@@ -44,7 +44,7 @@ void CopyTimer::end(const std::shared_ptr<Copy>& copy, bool submitted) {
   if (copy->signal == 0) return;
   if (!submitted) return pool_.giveBack(std::exchange(copy->signal, 0));
   pending_.push_back(copy);
-  watcher_.poke();
+  watcher_.wake();
 }
 
 // A program that has seen one copy complete may take it that those before it on the same engine have. So the
@@ -65,14 +65,14 @@ void CopyTimer::passOnCompletions() {
     if (copy->programProfiles) byProgramSignal_[copy->original] = copy;
     api_.call<FunctionId::hsa_signal_subtract_screlease>(copy->original, 1);
   }
-  if (!complete.empty()) onNews_();
+  if (!complete.empty()) onCompletion_();
 }
 
-Watcher::Interest CopyTimer::step() {
+Watcher::WaitList CopyTimer::step() {
   passOnCompletions();
-  Watcher::Interest interest;
-  for (const std::shared_ptr<Copy>& copy : pending_) interest.add(copy->signal, 1);
-  return interest;
+  Watcher::WaitList waitList;
+  for (const std::shared_ptr<Copy>& copy : pending_) waitList.add(copy->signal, 1);
+  return waitList;
 }
 
 const Copy* CopyTimer::copyBehind(Word signal) const {

@@ -19,7 +19,7 @@ struct Copy {
   AtpFile::Extras extras{};
 
   Word original = 0;
-  Word signal = 0;  // 0 once it is over.
+  Word signal = 0;  // 0 once the copy has completed.
   std::array<Word, 2> ticks{};
   bool programProfiles = false;
 };
@@ -27,11 +27,11 @@ struct Copy {
 // Every method is called with the agent's lock held.
 class CopyTimer {
  public:
-  CopyTimer(const ApiEntries& api, std::mutex& mutex, std::function<void()> onNews)
+  CopyTimer(const ApiEntries& api, std::mutex& mutex, std::function<void()> onCompletion)
       : api_(api),
         pool_(api, SignalPool::Use::Awaited),
         watcher_(api, mutex, [this] { return step(); }),
-        onNews_(std::move(onNews)) {}
+        onCompletion_(std::move(onCompletion)) {}
 
   static bool isTimed(const Function& function) {
     return function.role == Role::Copy && function.movesBytes();
@@ -48,19 +48,19 @@ class CopyTimer {
   // The times that the program expects to find in a signal of its own; or null.
   const Copy* copyBehind(Word signal) const;
   void forgetSignal(Word signal);
-  // Before the program's signal goes to a copy that is not timed, or is destroyed.
+  // Call this before the program's signal goes to a copy that is not timed, or is destroyed.
   void forgetTimes(Word signal) { byProgramSignal_.erase(signal); }
 
   void stop(Agent::Lock& lock);
 
  private:
   void passOnCompletions();
-  Watcher::Interest step();
+  Watcher::WaitList step();
 
   const ApiEntries& api_;
   SignalPool pool_;
   Watcher watcher_;
-  std::function<void()> onNews_;
+  std::function<void()> onCompletion_;
   std::list<std::shared_ptr<Copy>> pending_;
   std::unordered_map<Word, std::shared_ptr<Copy>> byProgramSignal_;
   bool programProfiles_ = false;

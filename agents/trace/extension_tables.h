@@ -11,7 +11,7 @@ class ExtensionTables {
   // Gets each aqlprofile call, with the function to pass it on to.
   using ProfileTracer = Word (*)(const Function& function, Entry next, const Args& args);
 
-  // There is one for a library, as the wrappers have no other way to find it.
+  // A library can have only one instance, because the wrappers find the tracer through a global.
   explicit ExtensionTables(ProfileTracer tracer);
 
   // After either function that hands out a table has succeeded. Nothing beyond the caller's length is

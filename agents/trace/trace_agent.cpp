@@ -71,13 +71,13 @@ class TraceAgent final : public HsaAgent {
     backlog_.add([&function, call, text = std::move(text)](TraceFiles& files) mutable {
       files.addCall(function, call.launch.correlation, std::move(text), call.extras);
     });
-    // Nothing need follow: the process may end with _exit, or the runtime start again.
+    // This may be the last chance to write, since the process may end with _exit.
     if (function.id == FunctionId::hsa_shut_down && !isLoaded()) flush(true);
     touch();
   }
 
   Word invoke(const Function& function, const Args& args, const Launch& launch) {
-    if (function.id == FunctionId::hsa_amd_profiling_async_copy_enable && own_.timesCopies) {
+    if (function.id == FunctionId::hsa_amd_profiling_async_copy_enable && ownSettings_.timesCopies) {
       const Lock lock(mutex_);
       copyTimer_.setProgramProfiles(narrowed(Type::Bool, args[0]) != 0);
       return HSA_STATUS_SUCCESS;
@@ -101,7 +101,7 @@ class TraceAgent final : public HsaAgent {
   }
 
   Word copy(const Function& function, Args args, Call& call) {
-    const bool isTimed = own_.timesCopies && isCollecting();
+    const bool isTimed = ownSettings_.timesCopies && isCollecting();
     Lock lock(mutex_);
     copyTimer_.forgetTimes(function.argument(args, Usage::Completion));
     // A copy that goes untimed must not seem to overtake one whose completion is still to be passed on.
@@ -128,7 +128,7 @@ class TraceAgent final : public HsaAgent {
       keeps_[indexOf(function.id)] = settings_.keepsCall(function.name);
     const Function& init = describe(FunctionId::hsa_init);
     const Call call = begin(keeps_[indexOf(init.id)]);
-    if (own_.timesCopies) next_.call<FunctionId::hsa_amd_profiling_async_copy_enable>(true);
+    if (ownSettings_.timesCopies) next_.call<FunctionId::hsa_amd_profiling_async_copy_enable>(true);
     end(init, {}, HSA_STATUS_SUCCESS, call);
   }
 
@@ -153,7 +153,7 @@ class TraceAgent final : public HsaAgent {
     return {fromTicks(ticks[0]), fromTicks(ticks[1])};
   }
 
-  // In their order, as far as the first that is not over; or with `all`, to the last.
+  // Moves packets to the backlog in order, up to the first unfinished one. With `all`, moves those too.
   void listPackets(std::deque<Packet>& packets, bool all) {
     for (; !packets.empty(); packets.pop_front()) {
       const Packet& packet = packets.front();
@@ -199,7 +199,7 @@ class TraceAgent final : public HsaAgent {
     return left + copies_.size();
   }
 
-  void giveUp() override {
+  void abandonPending() override {
     for (auto& [queue, packets] : packets_) listPackets(packets, true);
     listCopies(true);
     if (unfinished_ > 0)
@@ -211,7 +211,7 @@ class TraceAgent final : public HsaAgent {
 
   static inline TraceAgent* gTraceAgent = nullptr;
 
-  const TraceSettings own_ = readSettings<TraceSettings>();
+  const TraceSettings ownSettings_ = readSettings<TraceSettings>();
   const ApiEntries* wrappers_ = nullptr;
   ExtensionTables extensions_{traceProfileCall};
   std::bitset<kFunctionIdLimit> keeps_;

@@ -19,7 +19,7 @@ std::atomic<const ApiEntries*> gProfileApi;
 // The error string is the calling thread's, like errno.
 thread_local std::array<char, 160> tProfileError{};
 
-void insist(bool condition, const char* otherwise) {
+void requireForProfile(bool condition, const char* otherwise) {
   if (!condition) throw Error(otherwise);
 }
 
@@ -53,7 +53,7 @@ class ProfiledGpu {
     gProfileApi.load()->call<FunctionId::hsa_agent_get_info>(agent.handle, HSA_AGENT_INFO_NAME, name.data());
     processor_ = Processor::named(name.data());
     events_ = counterEventsOf(processor_);
-    insist(!events_.empty(), "the mock runtime knows no counters of that agent");
+    requireForProfile(!events_.empty(), "the mock runtime knows no counters of that agent");
   }
 
   template <class Test>
@@ -73,8 +73,9 @@ class ProfiledGpu {
   }
 
   std::uint32_t instancesOf(const CounterBlock& block) const {
-    const bool hasWideL2 = processor_.has(Processor::kWideL2);
-    return !block.hasInstances ? 1 : hasWideL2 && block.id == HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_TCC ? 32 : 16;
+    const bool isWide =
+        processor_.has(Processor::kWideL2) && block.id == HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_TCC;
+    return !block.hasInstances ? 1 : isWide ? 32 : 16;
   }
 
  private:
@@ -83,8 +84,8 @@ class ProfiledGpu {
 };
 
 std::span<const ProfileEvent> eventsOf(const Profile* profile) {
-  insist(profile != nullptr && (profile->events != nullptr || profile->event_count == 0),
-         "the profile or its events are null");
+  requireForProfile(profile != nullptr && (profile->events != nullptr || profile->event_count == 0),
+                    "the profile or its events are null");
   if (profile->type != HSA_VEN_AMD_AQLPROFILE_EVENT_TYPE_PMC)
     refuseProfileFeature("aqlprofile's thread traces");
   return {profile->events, profile->event_count};
@@ -101,16 +102,16 @@ std::uint32_t outputBytesOf(const Profile* profile) {
 
 const Word* outputOf(const Profile* profile) {
   const std::uint32_t needed = outputBytesOf(profile);
-  insist(profile->output_buffer.ptr != nullptr && profile->output_buffer.size >= needed,
-         "the profile's output buffer is too small");
+  requireForProfile(profile->output_buffer.ptr != nullptr && profile->output_buffer.size >= needed,
+                    "the profile's output buffer is too small");
   return static_cast<const Word*>(profile->output_buffer.ptr);
 }
 
 // The header and the completion signal are the caller's.
 template <CounterPacket::Operation Operation>
 void makeCounterPacket(const Profile* profile, Pm4Packet* packet) {
-  insist(profile != nullptr && packet != nullptr && profile->command_buffer.ptr != nullptr,
-         "the profile, its command buffer or the packet is null");
+  requireForProfile(profile != nullptr && packet != nullptr && profile->command_buffer.ptr != nullptr,
+                    "the profile, its command buffer or the packet is null");
   const auto made = std::bit_cast<Pm4Packet>(
       CounterPacket{.commands = toWord(profile->command_buffer.ptr), .operation = Operation});
   std::ranges::copy(made.pm4_command, std::begin(packet->pm4_command));
@@ -124,20 +125,20 @@ void makeStartPacket(Profile* profile, Pm4Packet* packet) {
   std::map<std::pair<unsigned, unsigned>, unsigned> used;
   for (const ProfileEvent& event : events) {
     const CounterBlock* block = gpu.blockOf(event);
-    insist(block != nullptr, "the profile has an event that is not valid");
+    requireForProfile(block != nullptr, "the profile has an event that is not valid");
     if (++used[{block->id, event.block_index}] > block->capacity)
       throw Error(
           fmt::format("the block {} counts at most {} events at a time", block->name, block->capacity));
     selects.push_back({block->id, event.block_index, event.counter_id, gpu.instancesOf(*block)});
   }
-  // Callers ask for the sizes in this way.
+  // A null command buffer is a query for the buffers' sizes.
   if (profile->command_buffer.ptr == nullptr) {
     profile->command_buffer.size = commandBytesOf(profile);
     profile->output_buffer.size = std::max(profile->output_buffer.size, outputBytesOf(profile));
     return;
   }
-  insist(profile->command_buffer.size >= commandBytesOf(profile),
-         "the profile's command buffer is too small");
+  requireForProfile(profile->command_buffer.size >= commandBytesOf(profile),
+                    "the profile's command buffer is too small");
   auto* commands = std::construct_at(static_cast<CounterCommands*>(profile->command_buffer.ptr),
                                      CounterCommands{toWord(outputOf(profile)), selects.size()});
   std::ranges::copy(selects, reinterpret_cast<CounterCommands::Select*>(commands + 1));
@@ -146,7 +147,7 @@ void makeStartPacket(Profile* profile, Pm4Packet* packet) {
 
 // gfx8 takes three slots for what later GPUs take in one.
 void makeLegacyPackets(const Pm4Packet* packet, void* data) {
-  insist(packet != nullptr && data != nullptr, "the packet or the buffer is null");
+  requireForProfile(packet != nullptr && data != nullptr, "the packet or the buffer is null");
   constexpr Word kBarrier = HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit;
   std::array slots{AqlPacket{{kBarrier}}, std::bit_cast<AqlPacket>(*packet), AqlPacket{{kBarrier}}};
   std::swap(slots[1].words[AqlPacket::kCompletion], slots[2].words[AqlPacket::kCompletion]);
@@ -154,19 +155,19 @@ void makeLegacyPackets(const Pm4Packet* packet, void* data) {
 }
 
 void validateProfileEvent(hsa_agent_t agent, const ProfileEvent* event, bool* result) {
-  insist(event != nullptr && result != nullptr, "the event or the result is null");
+  requireForProfile(event != nullptr && result != nullptr, "the event or the result is null");
   *result = ProfiledGpu(agent).blockOf(*event) != nullptr;
 }
 
 void iterateProfileData(const Profile* profile, hsa_ven_amd_aqlprofile_data_callback_t callback, void* data) {
-  insist(callback != nullptr, "the callback is null");
+  requireForProfile(callback != nullptr, "the callback is null");
   const Word* value = outputOf(profile);
   for (const ProfileEvent& event : eventsOf(profile)) {
     ProfileSample sample{};
     sample.pmc_data = {event, *value++};
     const hsa_status_t status = callback(HSA_VEN_AMD_AQLPROFILE_INFO_PMC_DATA, &sample, data);
     if (status == HSA_STATUS_INFO_BREAK) return;
-    insist(status == HSA_STATUS_SUCCESS, "the callback failed");
+    requireForProfile(status == HSA_STATUS_SUCCESS, "the callback failed");
   }
 }
 
@@ -182,7 +183,7 @@ void describeBlock(const Profile& profile, hsa_ven_amd_aqlprofile_id_query_t& qu
   const CounterBlock* block = gpu.findBlock([&](const CounterBlock& one) {
     return query.name != nullptr && std::string_view(query.name) == one.name;
   });
-  insist(block != nullptr, "the mock runtime has no such block");
+  requireForProfile(block != nullptr, "the mock runtime has no such block");
   query.id = block->id;
   query.instance_count = gpu.instancesOf(*block);
 }
@@ -197,7 +198,7 @@ void describeSource(const Profile& profile, CounterSourceQuery& query) {
 }
 
 void getProfileInfo(const Profile* profile, unsigned attribute, void* value) {
-  insist(profile != nullptr && value != nullptr, "the profile or the value is null");
+  requireForProfile(profile != nullptr && value != nullptr, "the profile or the value is null");
   switch (attribute) {
     case HSA_VEN_AMD_AQLPROFILE_INFO_COMMAND_BUFFER_SIZE:
       *static_cast<std::uint32_t*>(value) = commandBytesOf(profile);
@@ -209,7 +210,7 @@ void getProfileInfo(const Profile* profile, unsigned attribute, void* value) {
     case HSA_VEN_AMD_AQLPROFILE_INFO_BLOCK_COUNTERS: {
       const CounterBlock* block =
           profile->events != nullptr ? ProfiledGpu(profile->agent).blockOf(*profile->events) : nullptr;
-      insist(block != nullptr, "the profile's first event is not valid");
+      requireForProfile(block != nullptr, "the profile's first event is not valid");
       *static_cast<std::uint32_t*>(value) = block->capacity;
       return;
     }
@@ -225,7 +226,7 @@ std::uint32_t profileVersionMajor() { return HSA_AQLPROFILE_VERSION_MAJOR; }
 std::uint32_t profileVersionMinor() { return HSA_AQLPROFILE_VERSION_MINOR; }
 
 void profileErrorString(const char** text) {
-  insist(text != nullptr, "the text is null");
+  requireForProfile(text != nullptr, "the text is null");
   *text = tProfileError.data();
 }
 

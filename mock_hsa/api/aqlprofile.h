@@ -9,7 +9,7 @@
 
 namespace hsareplay::mock {
 
-// Its functions ask `api` about agents, for as long as the process lives.
+// The table's functions query agents through `api`, which must live as long as the process.
 std::vector<Entry> aqlProfileTable(const ApiEntries& api, const RocrVersion& rocr);
 
 }  // namespace hsareplay::mock

@@ -1,7 +1,7 @@
 // Ties the API table's entries to the functions that implement them.
 //
-// An implementation takes the runtime and then its entry's parameters, with handles as words. It runs
-// inside the scheduler, and fails by throwing a Refusal. One that returns nothing has succeeded.
+// An implementation takes the runtime and then its entry's parameters, with handles as words. It runs with
+// the runtime lock held, and fails by throwing a Refusal. One that returns nothing has succeeded.
 #pragma once
 
 #include "mock_hsa/runtime/runtime.h"

@@ -6,7 +6,7 @@ namespace {
 
 using std::uint32_t;
 
-// ROCr keeps a path of its own for each direction. These follow the numbers of the named engines.
+// The engine that ROCr uses for each direction when the program names none.
 enum Path : std::uint8_t { kToDevice = 0, kFromDevice = 1, kWithinDevice = 32 };
 
 Transfer::Side sideAt(const Runtime& runtime, Word address) {
@@ -53,9 +53,9 @@ void copyOn(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, 
   const Part& destination = runtime.topology.agent(toAgent);
   const Part& source = runtime.topology.agent(fromAgent);
   Copy copy = orderedBy(runtime, count, dependencies, completion);
-  // ROCr leaves the signal as it is.
+  // ROCr returns from an empty copy without decrementing the completion signal.
   if (size == 0) return;
-  copy.transfer = {sideAt(runtime, to), sideAt(runtime, from), size};
+  copy.transfer = {sideAt(runtime, to), sideAt(runtime, from), {size}};
   const Part& worker = source.isGpu() ? source : destination;
   if (!worker.isGpu()) {
     require(!choice, HSA_STATUS_ERROR);
@@ -124,7 +124,8 @@ void asyncCopyRect(Runtime& runtime, const hsa_pitched_ptr_t* to, const hsa_dim3
   if (extent.x == 0 || extent.y == 0 || extent.z == 0) return;
   require(runtime.usesSdma, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   copy.transfer = {cornerOf(runtime, output(to), output(toOffset), extent),
-                   cornerOf(runtime, output(from), output(fromOffset), extent), extent.x, extent.y, extent.z};
+                   cornerOf(runtime, output(from), output(fromOffset), extent),
+                   {extent.x, extent.y, extent.z}};
   markIfProfiled(runtime, copy);
   runtime.copies.submit({worker.ordinal, direction == hsaHostToDevice ? kToDevice : kFromDevice},
                         std::move(copy));

@@ -50,7 +50,7 @@ void release(Runtime& runtime, Word address) {
 
 void registerMemory(Runtime& /*runtime*/, Word address, Word size) { require(size != 0 || address == 0); }
 
-// ROCr does nothing here either.
+// ROCr's hsa_memory_deregister does nothing.
 void deregisterMemory(Runtime& /*runtime*/, Word /*address*/, Word /*size*/) {}
 
 void assignAgent(Runtime& runtime, Word address, Word agent, uint32_t access) {
@@ -108,7 +108,8 @@ void lockToPool(Runtime& runtime, Word address, Word size, const Word* agents, i
 
 void unlock(Runtime& runtime, Word address) { runtime.memory.unlock(address); }
 
-// Not quite its pool's: any fine grain is the plain one, and locked memory never holds kernel arguments.
+// These differ from the pool's flags: extended fine grain is reported as plain fine grain, and locked memory
+// never has the kernarg flag.
 uint32_t globalFlagsOf(const Allocation& allocation) {
   constexpr Word kCoarse = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
   const Word ofPool = allocation.memory != nullptr

@@ -29,7 +29,7 @@ Word addGpuQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t ty
   return queue;
 }
 
-// An agent has one, which lives as long as the runtime.
+// Each agent has one cooperative queue, which lives as long as the runtime.
 Word cooperativeQueue(Runtime& runtime, const Part& agent, const RocrVersion* interceptor) {
   require(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0,
           HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
@@ -90,7 +90,7 @@ void destroyQueue(Runtime& runtime, Word queue) {
   if (InterceptQueue* intercept = queueOf(runtime, queue).intercept()) {
     intercept->close();
   } else if (queueOf(runtime, queue).hasFailed() && !runtime.context.thread().runsHandlers) {
-    runtime.handlers.awaitTurn();  // Its error callback does not outlast it.
+    runtime.handlers.awaitTurn();  // The error callback must not run after the queue is destroyed.
   }
   runtime.queues.erase(queue);
 }

@@ -56,7 +56,7 @@ void destroySignal(Runtime& runtime, Word handle) {
   runtime.signals.destroy(signal);
 }
 
-// The thread looked at the signal, and would have liked another value.
+// Records that the thread polled the signal, so that a polling loop can be reported as a wait.
 void poll(Runtime& runtime, Word signal) {
   runtime.context.thread().notePoll({signal, Condition::NotEqual, runtime.signals.get(signal).value()}, false,
                                     runtime.scheduler().now());
@@ -110,7 +110,7 @@ uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const ui
   require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
   std::vector<Expectation> expectations;
   for (uint32_t i = 0; i < count; ++i) {
-    // ROCr gives up when its first look gets that far.
+    // ROCr returns as soon as its first scan reaches an invalid condition.
     if (asCondition(conditions[i]) > Condition::GreaterOrEqual) {
       timeout = 0;
       break;
@@ -147,8 +147,8 @@ void valuePointer(Runtime& runtime, Word handle, volatile Value** pointer) {
   Signal& signal = runtime.signals.get(handle);
   require(!signal.interrupts && signal.doorbell == nullptr);
   signal.exposed = true;
-  // Those who already wait have to start polling.
-  signal.tellWatchers();
+  // Stores through the pointer wake nobody, so threads that already wait must start polling.
+  signal.notifyWatchers();
   output(pointer) = &signal.abi.value;
 }
 

@@ -41,7 +41,7 @@ bool answerVariable(const Symbol& symbol, uint32_t attribute, void* value) {
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SEGMENT: put(value, symbol.segment); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT: put(value, symbol.code.alignment); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE: put(value, symbol.code.size); return true;
-    // The wrong way round, as in ROCr.
+    // ROCr answers true for a writable variable, and so does the mock.
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST: put(value, symbol.code.writable); return true;
     default: return false;
   }

@@ -9,6 +9,9 @@ namespace {
 using std::uint16_t;
 using std::uint32_t;
 
+// The size of hsa_ext_images_1_00_pfn_t, whichever the ROCr version.
+constexpr Word kImageSlotsOfVersion1 = 10;
+
 void getSystemInfo(Runtime& runtime, uint32_t attribute, void* value) {
   require(value != nullptr);
   if (attribute == HSA_SYSTEM_INFO_EXTENSIONS) return putExtensions(value, true);
@@ -92,14 +95,14 @@ void getMajorExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major
 void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uint16_t minor, void* table) {
   Word slots = 0;
   if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) slots = loaderSlotsOfMinor(minor);
-  if (extension == HSA_EXTENSION_IMAGES && major == 1 && minor == 0) slots = 10;
+  if (extension == HSA_EXTENSION_IMAGES && major == 1 && minor == 0) slots = kImageSlotsOfVersion1;
   if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1 && minor == 0)
     slots = runtime.rocr.aqlProfileSlots;
   getMajorExtensionTable(runtime, extension, major, slots * sizeof(Entry), table);
 }
 
 void registerSystemEventHandler(Runtime& runtime, hsa_amd_system_event_callback_t callback, void* data) {
-  runtime.systemEventHandlers.emplace_back(callback, data);
+  runtime.device.errors.systemHandlers.emplace_back(callback, data);
 }
 
 // The mock has no log of its own to turn on.

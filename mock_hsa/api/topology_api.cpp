@@ -8,7 +8,7 @@ using std::uint32_t;
 
 template <Domain TheDomain>
 void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
-  // Here alone, ROCr looks at the handle first.
+  // Only for caches does ROCr check the handle before the output pointer.
   if (TheDomain == Domain::Cache) runtime.topology.get(TheDomain, handle);
   require(value != nullptr);
   runtime.topology.answer(runtime.topology.get(TheDomain, handle), TheDomain, attribute, value);

@@ -16,7 +16,7 @@ void requireVirtualMemory(const Runtime& runtime) {
   require(runtime.topology.system().number(Domain::System, kVirtualMemorySupported) != 0);
 }
 
-// ROCr too may place the range elsewhere than was wished.
+// The requested address is ignored, as ROCr may ignore it.
 void reserveAligned(Runtime& runtime, Word* address, Word size, Word /*wish*/, Word alignment,
                     Word /*flags*/) {
   require(size != 0 && address != nullptr);

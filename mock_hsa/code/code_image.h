@@ -18,11 +18,11 @@ struct CodeSymbol {
   bool kernel = false;
   bool declaration = false;
 
-  // Those of the symbol's section.
+  // These two come from the symbol's section.
   std::uint32_t alignment = 0;
   bool writable = false;
 
-  // Of a kernel.
+  // The rest are set for kernels only.
   std::uint32_t kernargSize = 0;
   std::uint32_t kernargAlignment = 16;
   std::uint32_t groupSize = 0;
@@ -60,7 +60,7 @@ struct CodeImage {
   std::vector<CodeSymbol> symbols;
   std::vector<CodeRelocation> relocations;
 
-  // Refuses anything else with ROCr's status. The segments point into `elf`.
+  // Throws a Refusal with ROCr's status for an invalid code object. The segments point into `elf`.
   static CodeImage parse(Bytes elf);
 };
 

@@ -1,32 +1,16 @@
 #include "mock_hsa/code/hip_kernels.h"
 
+#include "rocm/api/decoding.h"
+
 namespace hsareplay::mock {
 namespace {
 
 using Use = ReachableMemory::Use;
+using Extent = Transfer::Extent;
+using Pitched = Transfer::Side;
 
 // A size that saturates is out of any object's reach, where one that wrapped might not be.
-Word saturatingProduct(Word a, Word b) {
-  Word product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? ~Word{0} : product;
-}
-Word saturatingSum(Word a, Word b) { return a + b < a ? ~Word{0} : a + b; }
-
-struct Extent {
-  Word rowBytes = 0;
-  Word rows = 1;
-  Word slices = 1;
-
-  bool empty() const { return rowBytes == 0 || rows == 0 || slices == 0; }
-};
-
-struct Pitched {
-  Word address = 0;
-  Word rowPitch = 0;
-  Word slicePitch = 0;
-
-  Word row(Word y, Word z) const { return address + y * rowPitch + z * slicePitch; }
-};
+Word saturatingProduct(Word a, Word b) { return saturatingMultiplyAdd(a, b, 0); }
 
 // One dispatch, as its kernel sees it.
 class Launch {
@@ -58,17 +42,15 @@ class Launch {
     if (extent.empty()) return;
     from = reach(from, extent, Use::Read);
     to = reach(to, extent, Use::Write);
-    for (Word z = 0; z < extent.slices; ++z) {
-      for (Word y = 0; y < extent.rows; ++y) moveBytes(to.row(y, z), from.row(y, z), extent.rowBytes);
-    }
+    Transfer{to, from, extent}.run();
   }
 
   void fill(Pitched to, Word pattern, Word patternBytes, const Extent& extent) const {
     if (extent.empty() || patternBytes == 0) return;
     const std::string_view once(toPointer<const char>(reach(pattern, patternBytes, Use::Read)), patternBytes);
     to = reach(to, extent, Use::Write);
-    // More than a page at a time, which moveBytes compares first, so that clearing memory that was never
-    // written does not make it real.
+    // The tile is larger than a page, so that moveBytes compares first, and clearing memory that was never
+    // written commits no physical pages.
     std::string tile(once);
     while (tile.size() < std::min(extent.rowBytes, 4 * kPageBytes)) tile += tile;
     for (Word y = 0; y < extent.rows; ++y) {
@@ -79,9 +61,9 @@ class Launch {
 
  private:
   Pitched reach(Pitched memory, const Extent& extent, Use use) const {
-    const Word lastRow = saturatingSum(saturatingProduct(extent.rows - 1, memory.rowPitch),
-                                       saturatingProduct(extent.slices - 1, memory.slicePitch));
-    memory.address = reach(memory.address, saturatingSum(lastRow, extent.rowBytes), use);
+    const Word sliceBytes = saturatingMultiplyAdd(extent.rows - 1, memory.rowPitch, extent.rowBytes);
+    memory.address =
+        reach(memory.address, saturatingMultiplyAdd(extent.slices - 1, memory.slicePitch, sliceBytes), use);
     return memory;
   }
 

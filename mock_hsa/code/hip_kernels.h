@@ -6,10 +6,9 @@
 
 #include "mock_hsa/code/reachable_memory.h"
 #include "rocm/aql.h"
+#include "rocm/code/kernel_name.h"
 
 namespace hsareplay::mock {
-
-inline constexpr std::string_view kHipKernelPrefix = "__amd_rocclr_";
 
 struct HipKernelResult {
   bool understood = true;

@@ -23,7 +23,7 @@ void Loader::checkTarget(const CodeImage& image, Word agent) const {
   require(isas != part.parts.end() && !isas->second.empty(), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
   const std::optional<Target> machine =
       Target::parse(topology_.get(Domain::Isa, isas->second.front()).text(Domain::Isa, HSA_ISA_INFO_NAME));
-  // A GPU that is newer than this build gets the benefit of the doubt.
+  // Any code may be loaded on a GPU that the table of processors lacks.
   if (!machine) return;
   if (!image.target) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
   require(image.target->runsOn(*machine), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
@@ -102,7 +102,7 @@ const std::vector<Word>& Loader::symbolsOfCodeObject(Word codeObject) {
   CodeSource& source = codeObjects.get(codeObject);
   if (!source.codeSymbols.empty()) return source.codeSymbols;
   for (CodeSymbol& symbol : CodeImage::parse(source.bytes).symbols) {
-    // Only an executable knows a descriptor for a kernel.
+    // ROCr reports a descriptor as a kernel only in an executable, not in a code object.
     if (symbol.name.ends_with(".kd")) symbol.kernel = false;
     source.codeSymbols.push_back(toWord(&codeSymbols.add(std::make_unique<Symbol>(Symbol{symbol}))));
   }
@@ -114,8 +114,9 @@ void Loader::destroyCodeObject(Word codeObject) {
   codeObjects.erase(codeObject);
 }
 
-const Symbol* Loader::kernelAt(Word kernelObject) const {
-  const auto found = kernels_.find(kernelObject);
+const Symbol* Loader::kernelOf(const AqlPacket& packet) const {
+  const auto found =
+      packet.isDispatch() ? kernels_.find(packet.words[AqlPacket::kKernelObject]) : kernels_.end();
   return found != kernels_.end() ? found->second : nullptr;
 }
 

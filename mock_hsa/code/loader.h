@@ -5,6 +5,7 @@
 #include "mock_hsa/runtime/handle_table.h"
 #include "mock_hsa/runtime/topology.h"
 #include "os/file.h"
+#include "rocm/aql.h"
 
 namespace hsareplay::mock {
 
@@ -66,8 +67,8 @@ class Loader {
 
   // Null if no loaded code holds the address.
   const LoadedCode* codeAt(Word address) const;
-  // Null if no loaded kernel has its descriptor there.
-  const Symbol* kernelAt(Word kernelObject) const;
+  // Null unless the packet is a dispatch of a kernel that is loaded.
+  const Symbol* kernelOf(const AqlPacket& packet) const;
 
   const Topology& topology() const { return topology_; }
 

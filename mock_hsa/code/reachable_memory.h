@@ -1,4 +1,4 @@
-// The memory that a GPU can get at, and where it is on the host.
+// The memory that a GPU can access, and its addresses on the host.
 #pragma once
 
 #include <functional>

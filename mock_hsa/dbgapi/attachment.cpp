@@ -21,14 +21,14 @@ Attachment::Attachment(DebugPort& port, FindDisassembler findDisassembler)
   std::array<int, 2> ends{};
   demand(::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) == 0, Status::Error);
   notifier_ = {ends[0], "the notifier"};
-  bell_ = {ends[1], "the notifier"};
-  if (port_.attach(bell_.descriptor())) post({EventKind::Runtime});
+  notifierWriteEnd_ = {ends[1], "the notifier"};
+  if (port_.attach(notifierWriteEnd_.descriptor())) post({EventKind::Runtime});
 }
 
 Word Attachment::post(Event event) {
   events_.emplace(++lastEvent_, event);
   if (pending_.empty()) [[maybe_unused]]
-    const ssize_t written = ::write(bell_.descriptor(), "+", 1);
+    const ssize_t written = ::write(notifierWriteEnd_.descriptor(), "+", 1);
   pending_.push_back(lastEvent_);
   return lastEvent_;
 }
@@ -54,18 +54,18 @@ void Attachment::markProcessed(Word id) {
   events_.erase(id);
 }
 
-void Attachment::restrain() {
-  if (std::exchange(applied_, restraints_) != restraints_) port_.restrain(restraints_);
+void Attachment::applyStops() {
+  if (std::exchange(applied_, stops_) != stops_) port_.applyStops(stops_);
 }
 
 void Attachment::stopProgress(bool stops) {
-  restraints_.stopsProgress = stops;
-  restrain();
+  stops_.stopsProgress = stops;
+  applyStops();
 }
 
 void Attachment::stopLaunches(bool stops) {
-  restraints_.stopsLaunches = stops;
-  restrain();
+  stops_.stopsLaunches = stops;
+  applyStops();
 }
 
 std::vector<Word> Attachment::listCode() {
@@ -121,13 +121,13 @@ void Attachment::refresh() {
     const auto& [id, kernel] = entry;
     if (alive.contains(id)) return false;
     for (Word i = 0; i < kernel.waves->places().size(); ++i) remove(kernel.firstWave + i);
-    restraints_.kernels.erase(id);
+    stops_.kernels.erase(id);
     return true;
   });
-  restrain();
+  applyStops();
 }
 
-// A stop that has not been heard of has then not happened.
+// If the wave ends before the client has fetched its stop event, that event becomes a termination.
 void Attachment::remove(Word id) {
   const auto gone = waves_.extract(id);
   if (gone && gone.mapped().isStopped && !gone.mapped().isSeenStopped)
@@ -160,7 +160,7 @@ void Attachment::halt(Word id, Word reasons, bool hasEvent) {
   halted.isSeenStopped = !hasEvent;
   halted.event = hasEvent ? post({EventKind::WaveStop, id}) : 0;
   ++kernels_.at(halted.kernel->kernel.id).stoppedWaves;
-  restraints_.kernels.insert(halted.kernel->kernel.id);
+  stops_.kernels.insert(halted.kernel->kernel.id);
 }
 
 void Attachment::stop(Word id) {
@@ -173,7 +173,7 @@ void Attachment::stop(Word id) {
     return;
   }
   halt(id, 0, true);
-  restrain();
+  applyStops();
 }
 
 void Attachment::resume(Word id, bool singleStep, bool deliversException) {
@@ -191,8 +191,8 @@ void Attachment::resume(Word id, bool singleStep, bool deliversException) {
   if (kernel.stoppedWaves > 0) return;
   if (std::exchange(running.awaitsDebugger, false))
     port_.releaseException(running.id, kernel.deliversException);
-  restraints_.kernels.erase(running.id);
-  restrain();
+  stops_.kernels.erase(running.id);
+  applyStops();
 }
 
 }  // namespace hsareplay::mock

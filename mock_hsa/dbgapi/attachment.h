@@ -1,4 +1,4 @@
-// A debugger's hold on the process: its waves, its code objects, and the events that it has yet to hear of.
+// An attached debugger's view of the process: its waves, its code objects, and its pending events.
 //
 // As in the real library, a wave that is asked to stop counts as running until its event has been fetched,
 // and can be resumed only when that has been processed. A wave that was stopped before the attach has no
@@ -84,14 +84,14 @@ class Attachment {
   void halt(Word id, Word reasons, bool hasEvent);
   void remove(Word id);
   Word post(Event event);
-  void restrain();
+  void applyStops();
 
   DebugPort& port_;
   const FindDisassembler findDisassembler_;
   File notifier_;
-  File bell_;  // The pipe's other end.
-  Restraints restraints_;
-  Restraints applied_;
+  File notifierWriteEnd_;  // The pipe's other end.
+  DebuggerStops stops_;
+  DebuggerStops applied_;
   std::map<Word, Kernel> kernels_;
   std::map<Word, Wave> waves_;
   std::map<DebuggedCode, Word> codeIds_;

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "mock_hsa/dbgapi/library.h"
+#include "rocm/code/target.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -25,7 +26,7 @@ using Answer = DbgapiLibrary::Answer;
 constexpr Word kLocalAddressSpace = 2;
 
 // A register's or a class's id is its architecture's, and beneath that its place in its list.
-constexpr unsigned kPlaceBits = 16;
+constexpr unsigned kIndexBits = 16;
 
 constinit std::mutex gDbgapiMutex;
 DbgapiLibrary* gLibrary = nullptr;
@@ -81,19 +82,19 @@ Status initializeWith(const Callbacks* given, std::uint32_t minorVersion) {
   return gLibrary != nullptr ? Status::Success : Status::Error;
 }
 
-std::size_t placeIn(const DbgapiLibrary& library, Word id, std::size_t count, Status otherwise) {
-  library.architecture(id >> kPlaceBits, otherwise);
-  const std::size_t place = id % (1 << kPlaceBits);
+std::size_t indexIn(const DbgapiLibrary& library, Word id, std::size_t count, Status otherwise) {
+  library.architecture(id >> kIndexBits, otherwise);
+  const std::size_t place = id % (1 << kIndexBits);
   demand(place < count, otherwise);
   return place;
 }
 
 const WaveRegister& registerWith(const DbgapiLibrary& library, Word id) {
-  return waveRegisters()[placeIn(library, id, waveRegisters().size(), Status::InvalidRegisterId)];
+  return waveRegisters()[indexIn(library, id, waveRegisters().size(), Status::InvalidRegisterId)];
 }
 
 std::size_t classWith(const DbgapiLibrary& library, Word id) {
-  return placeIn(library, id, std::size(kRegisterClasses), Status::InvalidRegisterClassId);
+  return indexIn(library, id, std::size(kRegisterClasses), Status::InvalidRegisterClassId);
 }
 
 Attachment& wavesOf(DbgapiLibrary& library) { return library.attached(Status::InvalidWaveId); }
@@ -290,7 +291,7 @@ Status amd_dbgapi_wave_resume(Word wave, std::uint32_t mode, std::uint32_t excep
 Status amd_dbgapi_wave_register_list(Word wave, std::size_t* count, Word** list) {
   return serve([&](DbgapiLibrary& library) {
     const KernelWaves& kernel = *wavesOf(library).wave(wave).kernel;
-    const Word first = library.architectureOf(kernel.kernel.processor) << kPlaceBits;
+    const Word first = library.architectureOf(kernel.kernel.processor) << kIndexBits;
     std::vector<Word> ids;
     for (std::size_t place = 0; place < waveRegisters().size(); ++place) {
       if (kernel.has(waveRegisters()[place])) ids.push_back(first + place);
@@ -303,7 +304,7 @@ Status amd_dbgapi_architecture_get_info(Word id, ArchitectureInfo query, std::si
   return serve([&](DbgapiLibrary& library) {
     const std::string& processor = library.architecture(id).processor;
     const Answer answer{library, size, value};
-    if (query == ArchitectureInfo::Name) return answer.text("amdgcn-amd-amdhsa--" + processor);
+    if (query == ArchitectureInfo::Name) return answer.text(Target{processor}.isaName());
     demand(query == ArchitectureInfo::LargestInstruction, Status::NotImplemented);
     answer(Word{Processor::named(processor).isRdna() ? 20U : 8U});
   });
@@ -313,7 +314,7 @@ Status amd_dbgapi_architecture_register_class_list(Word architecture, std::size_
   return serve([&](DbgapiLibrary& library) {
     library.architecture(architecture);
     std::vector<Word> ids(std::size(kRegisterClasses));
-    std::iota(ids.begin(), ids.end(), architecture << kPlaceBits);
+    std::iota(ids.begin(), ids.end(), architecture << kIndexBits);
     library.giveList(ids, count, list);
   });
 }
@@ -323,7 +324,7 @@ Status amd_dbgapi_architecture_register_class_get_info(Word id, RegisterClassInf
   return serve([&](DbgapiLibrary& library) {
     const std::string_view name = kRegisterClasses[classWith(library, id)];
     const Answer answer{library, size, value};
-    if (query == RegisterClassInfo::Architecture) return answer(id >> kPlaceBits);
+    if (query == RegisterClassInfo::Architecture) return answer(id >> kIndexBits);
     demand(query == RegisterClassInfo::Name);
     answer.text(name);
   });
@@ -334,7 +335,7 @@ Status amd_dbgapi_register_is_in_register_class(Word registerClass, Word id, std
     const std::size_t bit = classWith(library, registerClass);
     const unsigned classes = registerWith(library, id).classes;
     demand(isMember != nullptr);
-    demand(registerClass >> kPlaceBits == id >> kPlaceBits, Status::InvalidArgumentCompatibility);
+    demand(registerClass >> kIndexBits == id >> kIndexBits, Status::InvalidArgumentCompatibility);
     *isMember = classes >> bit & 1;
   });
 }
@@ -343,7 +344,7 @@ Status amd_dbgapi_register_get_info(Word id, RegisterInfo query, std::size_t siz
   return serve([&](DbgapiLibrary& library) {
     const WaveRegister& which = registerWith(library, id);
     const Answer answer{library, size, value};
-    if (query == RegisterInfo::Architecture) return answer(id >> kPlaceBits);
+    if (query == RegisterInfo::Architecture) return answer(id >> kIndexBits);
     if (query == RegisterInfo::Name) return answer.text(which.name);
     if (query == RegisterInfo::Type) return answer.text(which.type);
     demand(query == RegisterInfo::Size, Status::NotImplemented);

@@ -15,10 +15,10 @@ namespace {
 constexpr std::size_t kProgramResources2 = 52;
 constexpr std::size_t kCodeProperties = 56;
 
-// Of a kernel that has not ended by then, the rest is not looked at.
+// Disassembly of a kernel stops after this many instructions.
 constexpr std::size_t kMostInstructions = 4096;
 
-// Above any GPU's; a trace may claim what it likes.
+// More than any GPU has. It bounds the memory for a machine that a damaged trace describes.
 constexpr Word kMostWaves = 1 << 15;
 
 std::vector<std::string_view> mnemonicsFor(Word stopReasons) {
@@ -36,7 +36,7 @@ KernelWaves::KernelWaves(RunningKernel running, const Disassembler* disassembler
       processor_(Processor::named(kernel.processor)),
       sizes_(DispatchSizes::of(kernel.packet)) {
   placeWaves();
-  // An early exit is no end while a branch has been seen to lead past it.
+  // An s_endpgm is not the kernel's end if an earlier branch jumps past it.
   Word reachable = kernel.entry;
   for (Word at = kernel.entry;
        disassembler != nullptr && at < kernel.codeEnd && instructions_.size() < kMostInstructions;) {
@@ -93,11 +93,8 @@ bool KernelWaves::has(const WaveRegister& which) const {
   if (which.waveSize != 0 && which.waveSize != lanes()) return false;
   if (kernel.waves.registers.contains(which.name)) return true;
   switch (which.file) {
-    case WaveRegister::File::Vector: {
-      const Word shared =
-          processor_.has(Processor::kUnifiedVgprs) ? std::min(used.accumulationVgprs, used.vgprs) : 0;
-      return which.number < allocated(std::max<Word>(used.vgprs - shared, 1), 4);
-    }
+    case WaveRegister::File::Vector:
+      return which.number < allocated(std::max(used.ordinaryVgprs(processor_), 1U), 4);
     case WaveRegister::File::Accumulation: return which.number < allocated(used.accumulationVgprs, 4);
     case WaveRegister::File::Scalar:
       return processor_.isRdna() ||
@@ -146,8 +143,7 @@ Word KernelWaves::workItemIds(const Place& wave, Word lane, unsigned vgpr) const
   const std::array<Word, 3> ids{item % width, lastAxis >= 1 ? item / width % height : 0,
                                 lastAxis >= 2 ? item / width / height : 0};
   if (item >= width * height * depth) return 0;
-  const bool arePacked = processor_.has(Processor::kPackedIds);
-  if (arePacked) return vgpr == 0 ? ids[0] | ids[1] << 10 | ids[2] << 20 : 0;
+  if (processor_.has(Processor::kPackedIds)) return vgpr == 0 ? ids[0] | ids[1] << 10 | ids[2] << 20 : 0;
   return vgpr < ids.size() ? ids[vgpr] : 0;
 }
 
@@ -174,10 +170,9 @@ Buffer KernelWaves::read(const Place& wave, Word pc, const WaveRegister& which) 
 }
 
 Buffer KernelWaves::lds() const {
-  constexpr Word kLargestLds = 160 << 10;
   const std::vector<Word>& given = kernel.waves.lds;
   const Word asked = std::max<Word>(sizes_.groupBytes, kernel.resources.staticLds);
-  Buffer bytes(4 * std::max((std::min(asked, kLargestLds) + 3) / 4, given.size()));
+  Buffer bytes(4 * std::max((std::min<Word>(asked, processor_.ldsBytes()) + 3) / 4, given.size()));
   for (std::size_t i = 0; i < given.size(); ++i) std::memcpy(&bytes[4 * i], &given[i], 4);
   return bytes;
 }

@@ -1,4 +1,5 @@
-// What lives from amd_dbgapi_initialize to amd_dbgapi_finalize, and the ways in which it answers its client.
+// The state from amd_dbgapi_initialize to amd_dbgapi_finalize, and the helpers that return results to the
+// client.
 #pragma once
 
 #include <cstring>
@@ -51,7 +52,7 @@ class DbgapiLibrary {
 
   // In the client's memory.
   char* copyOf(std::string_view text) const;
-  // With `changed`, a list that is as it was last time in `last` is not given again.
+  // If the client passes `changed`, a list that equals `last` is not returned again.
   void giveList(const std::vector<Word>& ids, std::size_t* count, Word** list,
                 std::uint32_t* changed = nullptr, std::optional<std::vector<Word>>* last = nullptr) const;
 

@@ -1,7 +1,5 @@
 #include "mock_hsa/device/copy_engine.h"
 
-#include "mock_hsa/runtime/memory.h"
-
 namespace hsareplay::mock {
 
 void CopyEngine::submit(Copy copy) {
@@ -34,32 +32,23 @@ void CopyEngine::step() {
   }
   if (copy.held) return;
   startTime_ = context_.timestamp();
-  const Transfer& transfer = copy.transfer;
-  scheduler.wakeAt(*this,
-                   scheduler.now() + (copy.duration != 0 ? copy.duration
-                                                         : clock_.copyTime(transfer.rowBytes * transfer.rows *
-                                                                           transfer.slices)),
-                   TimerKind::Work);
+  const Nanoseconds duration =
+      copy.duration != 0 ? copy.duration : clock_.copyTime(copy.transfer.extent.bytes());
+  scheduler.wakeAt(*this, scheduler.now() + duration, TimerKind::Work);
 }
 
 void CopyEngine::finish() {
-  if (context_.test().keepsBack(*this)) return;
+  if (context_.test().parksCompletion(*this)) return;
   const Copy& copy = copies_.front();
-  const auto& [to, from, rowBytes, rows, slices] = copy.transfer;
-  for (Word slice = 0; slice < slices && rowBytes > 0; ++slice) {
-    for (Word row = 0; row < rows; ++row) {
-      moveBytes(to.address + slice * to.slicePitch + row * to.rowPitch,
-                from.address + slice * from.slicePitch + row * from.rowPitch, rowBytes);
-    }
-  }
-  context_.note(Happening::Copy, copy.number, rowBytes * rows * slices);
+  copy.transfer.run();
+  context_.note(DigestEvent::Copy, copy.number, copy.transfer.extent.bytes());
   if (copy.submitted.origin == Origin::Program) context_.noteProgramProgress();
   const Word start = startTime_.value_or(0);
   if (context_.test().isWatched())
     context_.test().tell({.index = copy.number,
                           .origin = copy.submitted.origin,
                           .signal = copy.completion,
-                          .bytes = rowBytes * rows * slices,
+                          .bytes = copy.transfer.extent.bytes(),
                           .start = start,
                           .end = context_.endTimeAfter(start)});
   signals_.release(copy.completion);

@@ -9,29 +9,13 @@
 
 namespace hsareplay::mock {
 
-// Rows of bytes; a plain copy is one row.
-struct Transfer {
-  struct Side {
-    Word address = 0;
-    Word rowPitch = 0;
-    Word slicePitch = 0;
-    std::shared_ptr<const void> keepAlive{};  // The program may free the memory too early.
-  };
-
-  Side to;
-  Side from;
-  Word rowBytes = 0;
-  Word rows = 1;
-  Word slices = 1;
-};
-
 struct Copy {
   Transfer transfer;
   std::vector<Word> dependencies;
   Word completion = 0;
   Word number = 0;
   bool held = false;
-  Nanoseconds duration = 0;  // 0 leaves it to the run.
+  Nanoseconds duration = 0;  // 0 for a duration that DeviceClock draws.
   CallSite submitted;
 };
 
@@ -55,7 +39,7 @@ class CopyEngine final : private Actor, private SignalWatcher {
   Signals& signals_;
   DeviceClock& clock_;
   std::deque<Copy> copies_;
-  std::size_t dependenciesMet_ = 0;  // Of the first copy, which polls them one after the other.
+  std::size_t dependenciesMet_ = 0;  // Of the first copy, whose dependencies are checked one after the other.
   std::optional<Word> startTime_;
   Watch watch_{*this};
   Backoff backoff_;

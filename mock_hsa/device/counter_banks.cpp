@@ -40,7 +40,7 @@ void CounterBanks::start(Bank& bank, const Part& agent, Word commands, Word coun
 }
 
 void CounterBanks::count(Bank& bank, const Part& agent, const AqlPacket& dispatch) const {
-  const Symbol* kernel = loader_.kernelAt(dispatch.words[AqlPacket::kKernelObject]);
+  const Symbol* kernel = loader_.kernelOf(dispatch);
   const DispatchShape shape =
       DispatchShape::of(dispatch, kernel != nullptr && kernel->code.wavefrontSize == 32 ? 32 : 64);
   const Word simds = agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) *

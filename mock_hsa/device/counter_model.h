@@ -1,5 +1,5 @@
-// What a dispatch adds to each hardware counter when nobody has said. No instruction runs, so apart from the
-// waves these are made up, to be plausible and to repeat. docs/counters.md has the figures.
+// What a dispatch adds to each hardware counter when the user gives no value. No instruction runs, so apart
+// from the waves the values are made up, to be plausible and repeatable. docs/counters.md has the figures.
 #pragma once
 
 #include <string_view>

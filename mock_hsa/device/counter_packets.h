@@ -43,7 +43,7 @@ struct CounterCommands {
   Word count = 0;
 };
 
-// What the user has said of one dispatch's counters. It follows the values in the output buffer.
+// The values that the user gave for one dispatch's counters. This follows the counts in the output buffer.
 struct GivenCounters {
   const protocol::CounterValues* byScenario = nullptr;
   const protocol::CounterValues* byFile = nullptr;

@@ -8,8 +8,8 @@
 
 namespace hsareplay::mock {
 
-// How long the device takes over things. A run draws its own scale, so that in some the device keeps up
-// with the host and in others it falls far behind.
+// How long kernels and copies take. Each run draws its own scale, so that in some the device keeps up with
+// the host and in others it falls far behind.
 class DeviceClock {
  public:
   explicit DeviceClock(Scheduler& scheduler)

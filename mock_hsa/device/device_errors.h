@@ -15,7 +15,8 @@ struct ErrorCallback {
   CallSite registration;
 };
 
-// A queue as the outside knows it. Behind an intercept queue, that is not the ring which the device reads.
+// A queue as the program knows it. For an intercept queue, this is the proxy and not the ring that the device
+// reads.
 struct QueueIdentity {
   Word handle = 0;
   Word agent = 0;
@@ -23,7 +24,7 @@ struct QueueIdentity {
   ErrorCallback onError;
 };
 
-// For dbgapi. 0 for an error that the packet processor has, and no wave.
+// The stop reasons that dbgapi reports. 0 for an error of the packet processor, which stops no wave.
 Word stopReasonsOf(const protocol::GpuFault& gpuFault);
 
 class DeviceErrors {

@@ -14,7 +14,7 @@ class DispatchOutcomes {
 
  public:
   struct DispatchOutcome {
-    Nanoseconds duration = 0;  // 0 leaves it to the run.
+    Nanoseconds duration = 0;  // 0 for a duration that DeviceClock draws.
     bool endless = false;
     std::optional<protocol::GpuFault> gpuFault{};
     // It ends once this many launches of what its rule waits for have started or finished.
@@ -35,7 +35,8 @@ class DispatchOutcomes {
   DispatchOutcome start(const std::string& symbol);
   void finish(const DispatchOutcome& outcome);
 
-  // If not, the actor is woken when it may have changed.
+  // Whether the kernels that the dispatch waits for have run. If they have not, the actor is woken when that
+  // may have changed.
   bool hasPeers(const DispatchOutcome& outcome, Actor& waiter);
   void forget(Actor& waiter) { std::erase(waiters_, &waiter); }
 

@@ -8,8 +8,7 @@
 namespace hsareplay::mock {
 
 PacketEffects::Outcome PacketEffects::apply(const AqlPacket& packet) {
-  if (!packet.isDispatch()) return {};
-  const Symbol* symbol = loader_.kernelAt(packet.words[AqlPacket::kKernelObject]);
+  const Symbol* symbol = loader_.kernelOf(packet);
   const KernelMetadata* kernel = symbol != nullptr ? symbol->code.metadata.get() : nullptr;
   if (kernel == nullptr || !kernel->name.starts_with(kHipKernelPrefix)) return {};
   try {

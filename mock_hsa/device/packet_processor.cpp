@@ -43,7 +43,7 @@ Value PacketProcessor::valueOf(Word signal) const {
 }
 
 void PacketProcessor::ring(Word value, const CallSite& site) {
-  context_.note(Happening::Doorbell, identity_.serial, value);
+  context_.note(DigestEvent::Doorbell, identity_.serial, value);
   rung_ = std::max(rung_, value + 1);
   rungBy_ = site;
   if (!halted_) submitted_.addFromRing(rung_, site);
@@ -60,13 +60,13 @@ void PacketProcessor::wakeIfRung() {
   if (!halted_ && launched_ < rung_) scheduler_.wake(*this);
 }
 
-void PacketProcessor::lookAgainLater() {
+void PacketProcessor::pollLater() {
   scheduler_.wakeAt(*this, scheduler_.now() + backoff_.next(), TimerKind::Poll);
 }
 
 bool PacketProcessor::isStalled() {
   if (context_.faults().isEmpty()) return false;
-  if (const Word index = submitted_[launched_].index; std::exchange(stallDecidedFor_, index) != index) {
+  if (const Word index = submitted_[launched_].label.index; std::exchange(stallDecidedFor_, index) != index) {
     const Word time = context_.faults().stallAt(ring_.id, index);
     stalledUntil_ = time == protocol::Fault::kAll ? kForever : scheduler_.now() + time;
   }
@@ -76,7 +76,7 @@ bool PacketProcessor::isStalled() {
 }
 
 std::optional<bool> PacketProcessor::holdOn(const SubmittedPacket& entry) const {
-  const auto hold = entry.origin != Origin::Runtime ? held_.find({entry.index, entry.part}) : held_.end();
+  const auto hold = entry.label.origin != Origin::Runtime ? held_.find(keyOf(entry.label)) : held_.end();
   return hold != held_.end() ? std::optional(hold->second && entry.packet.isDispatch()) : std::nullopt;
 }
 
@@ -84,19 +84,19 @@ void PacketProcessor::step() {
   watch_.clear();
   if (launched_ >= rung_ || launched_ >= submitted_.first() + ring_.size) return;
   submitted_.addFromRing(rung_, rungBy_);
-  if (launched_ == submitted_.end()) return lookAgainLater();
+  if (launched_ == submitted_.end()) return pollLater();
   const SubmittedPacket& entry = submitted_[launched_];
   const AqlPacket& packet = entry.packet;
   if ((packet.hasBarrierBit() && !running_.empty()) || holdOn(entry) == false || isStalled()) return;
   if (packet.isDispatch() && context_.debugger().keepsFromLaunching(*this)) return;
-  if (!context_.checksProtocol() && !flawOf(packet, device_.loader).empty())
+  if (!context_.checksProtocol() && !malformationOf(packet, device_.loader).empty())
     return context_.violation() ? halt("it was misused") : fail({HSA_STATUS_ERROR_INVALID_PACKET_FORMAT});
 
   if (packet.isReleased([&](Word signal) { return valueOf(signal); })) return launch(entry);
   for (const Word dependency : packet.dependencies()) {
     if (Signal* signal = device_.signals.memoryOf(dependency)) watch_.add(*signal);
   }
-  if (watch_.needsPolling()) lookAgainLater();
+  if (watch_.needsPolling()) pollLater();
 }
 
 void PacketProcessor::launch(const SubmittedPacket& entry) {
@@ -112,7 +112,7 @@ void PacketProcessor::launch(const SubmittedPacket& entry) {
   running.hasTrapped = false;
   running.awaitedAddress = 0;
   running.backoff.reset();
-  context_.note(Happening::Launch, identity_.serial, running.position, entry.packet.header());
+  context_.note(DigestEvent::Launch, identity_.serial, running.position, entry.packet.header());
   for (const Word signal : entry.packet.dependencies()) device_.signals.release(signal);
 
   if (entry.packet.isDispatch()) {
@@ -128,19 +128,18 @@ void PacketProcessor::launch(const SubmittedPacket& entry) {
 void PacketProcessor::startKernel(Running& running) {
   ++context_.counters().dispatches;
   if (device_.outcomes.isScripted()) {
-    const Symbol* kernel = device_.loader.kernelAt(running.entry.packet.words[AqlPacket::kKernelObject]);
+    const Symbol* kernel = device_.loader.kernelOf(running.entry.packet);
     running.outcome = device_.outcomes.start(kernel != nullptr ? kernel->code.name : "");
   }
-  if (const auto measured = durations_.extract({running.entry.index, running.entry.part});
+  if (const auto measured = durations_.extract(keyOf(running.entry.label));
       measured && running.outcome.duration == 0)
     running.outcome.duration = measured.mapped();
-  if (const auto raiseWhenRunning = pendingFaults_.find({running.entry.index, running.entry.part});
-      raiseWhenRunning != pendingFaults_.end()) {
-    running.outcome.gpuFault = raiseWhenRunning->second;
+  if (const auto pending = pendingFaults_.find(keyOf(running.entry.label)); pending != pendingFaults_.end()) {
+    running.outcome.gpuFault = pending->second;
   } else if (running.outcome.endless || holdOn(running.entry)) {
     return;
   }
-  running.isFinite = running.entry.origin == Origin::Program;
+  running.isFinite = running.entry.label.origin == Origin::Program;
   context_.finiteKernels += running.isFinite ? 1 : 0;
   const Nanoseconds duration =
       running.outcome.duration != 0 ? running.outcome.duration : device_.clock.kernelTime();
@@ -155,9 +154,9 @@ void PacketProcessor::raise(const std::optional<trace::PacketLabel>& packet,
                             const protocol::GpuFault& gpuFault) {
   if (halted_) return;
   if (!packet) return fail(gpuFault);
-  pendingFaults_[{packet->index, packet->part}] = gpuFault;
+  pendingFaults_[keyOf(*packet)] = gpuFault;
   for (Running& running : running_) {
-    if (running.entry.index != packet->index || running.entry.part != packet->part) continue;
+    if (keyOf(running.entry.label) != keyOf(*packet)) continue;
     running.outcome.gpuFault = gpuFault;
     scheduler_.wake(running);
   }
@@ -202,7 +201,7 @@ std::vector<RunningKernel> PacketProcessor::runningKernels() const {
 
 void PacketProcessor::complete(Running& running) {
   endFiniteTime(running);
-  if (context_.test().keepsBack(running)) return;
+  if (context_.test().parksCompletion(running)) return;
   if (running.entry.packet.isDispatch() && staysForDebugger(running)) return;
   if (running.outcome.gpuFault) return fail(*running.outcome.gpuFault);
   if (!device_.outcomes.hasPeers(running.outcome, running)) return;
@@ -224,29 +223,28 @@ void PacketProcessor::complete(Running& running) {
     return fail({0, fault.address});
   }
 
-  context_.note(Happening::Completion, identity_.serial, running.position);
-  if (running.entry.origin == Origin::Tool) noteOvertaking(running);
-  if (context_.test().isWatched()) tellTest(running);
+  context_.note(DigestEvent::Completion, identity_.serial, running.position);
+  if (running.entry.label.origin == Origin::Tool) noteOvertaking(running);
+  if (context_.test().isWatched()) reportToTest(running);
   device_.outcomes.finish(running.outcome);
   device_.signals.release(running.entry.packet.completion());
   device_.signals.complete(running.entry.packet.completion(), running.startTime);
   scheduler_.progress();
   spare_.splice(spare_.begin(), running_, running.place);
   if (running_.empty()) wakeIfRung();
-  if (running.entry.origin == Origin::Program) return context_.noteProgramProgress();
-  if (running.entry.origin == Origin::Runtime && onRetry) onRetry();
+  if (running.entry.label.origin == Origin::Program) return context_.noteProgramProgress();
+  if (running.entry.label.origin == Origin::Runtime && onRetry) onRetry();
   context_.noteIdleActivity();
 }
 
-void PacketProcessor::tellTest(const Running& running) {
+void PacketProcessor::reportToTest(const Running& running) {
   const AqlPacket& packet = running.entry.packet;
-  const Symbol* kernel =
-      packet.isDispatch() ? device_.loader.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+  const Symbol* kernel = device_.loader.kernelOf(packet);
   context_.test().tell({.packet = packet,
                         .kernel = kernel != nullptr ? kernel->code.name : "",
                         .queue = identity_.handle,
-                        .index = running.entry.index,
-                        .origin = running.entry.origin,
+                        .index = running.entry.label.index,
+                        .origin = running.entry.label.origin,
                         .signal = packet.completion(),
                         .start = running.startTime,
                         .end = context_.endTimeAfter(running.startTime)});
@@ -256,7 +254,7 @@ void PacketProcessor::noteOvertaking(const Running& running) {
   auto& text = context_.counters().overtaking;
   if (text.front() != 0 || running.place == running_.begin()) return;
   const Running& before = *std::prev(running.place);
-  if (!before.entry.packet.isDispatch() || before.entry.index != running.entry.index) return;
+  if (!before.entry.packet.isDispatch() || before.entry.label.index != running.entry.label.index) return;
   fmt::format_to_n(
       text.data(), text.size() - 1, "the barrier bit of {} is clear, and it completed before {} had",
       nameOf(describeRunning(running), ring_.name()), nameOf(describeRunning(before), ring_.name()));
@@ -266,7 +264,7 @@ void PacketProcessor::retire() {
   const bool wasFull = launched_ >= submitted_.first() + ring_.size;
   submitted_.retire(launched_);
   __atomic_store_n(&ring_.abi.read_dispatch_id, launched_, __ATOMIC_RELEASE);
-  context_.note(Happening::ReadIndex, identity_.serial, launched_);
+  context_.note(DigestEvent::ReadIndex, identity_.serial, launched_);
   scheduler_.progress();
   if (wasFull) wakeIfRung();
 }
@@ -313,7 +311,7 @@ void PacketProcessor::listUnfinished(std::vector<Work>& all) const {
   const Word end =
       std::min(std::max(rung_, Word{ring_.abi.write_dispatch_id}), submitted_.first() + ring_.size);
   for (Word position = submitted_.end(); position < end; ++position) {
-    SubmittedPacket entry{.index = position};
+    SubmittedPacket entry{.label{position}};
     if (entry.packet.loadFrom(ring_.slot(position))) {
       all.push_back(describe(entry, position < rung_ ? Work::State::Behind : Work::State::NotRung));
     } else if (position < rung_) {

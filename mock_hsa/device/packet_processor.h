@@ -17,37 +17,36 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   PacketProcessor(Device& device, Ring& ring, const QueueIdentity& identity);
   ~PacketProcessor() { halt({}); }
 
-  // The highest value counts, so ringing backwards takes nothing back.
+  // The highest value so far counts, so a lower one withdraws no packet.
   void ring(Word value, const CallSite& site);
-  // For the next packet, which an intercept queue has written.
+  // Adds a packet that an intercept queue has written, and rings for it.
   void ring(const SubmittedPacket& entry);
 
-  // For good. `why` completes "its queue has stopped: ".
+  // Stops the queue permanently. `why` completes "its queue has stopped: ".
   void halt(const std::string& why);
-  // By the index that the program knows.
-  void hold(const trace::PacketLabel& packet, bool launches) {
-    held_[{packet.index, packet.part}] = launches;
-  }
-  void time(const trace::PacketLabel& packet, Nanoseconds duration) {
-    durations_[{packet.index, packet.part}] = duration;
-  }
-  // For a packet that is held; without one, at once.
+  // These two name a packet by the index that the program knows. A held packet never completes.
+  void hold(const trace::PacketLabel& packet, bool launches) { held_[keyOf(packet)] = launches; }
+  void time(const trace::PacketLabel& packet, Nanoseconds duration) { durations_[keyOf(packet)] = duration; }
+  // Raises the fault when that held packet runs, or at once if there is no packet.
   void raise(const std::optional<trace::PacketLabel>& packet, const protocol::GpuFault& gpuFault);
-  SubmittedPackets& ledger() { return submitted_; }
+  SubmittedPackets& submitted() { return submitted_; }
 
   bool hasFailed() const { return failed_; }
   void listUnfinished(std::vector<protocol::HangSnapshot::Work>& all) const;
-  // With all but what the loader and the GPU know.
+  // The caller adds the code and the GPU's properties.
   std::vector<RunningKernel> runningKernels() const;
   protocol::HangSnapshot::Work describe(const SubmittedPacket& entry,
                                         protocol::HangSnapshot::Work::State state) const {
     return submitted_.describe(entry, state);
   }
 
-  // A packet of the runtime's own has completed.
+  // Called when an intercept queue's retry barrier has completed.
   std::function<void()> onRetry;
 
  private:
+  using PacketKey = std::pair<Word, std::uint32_t>;
+  static PacketKey keyOf(const trace::PacketLabel& label) { return {label.index, label.part}; }
+
   struct Running final : Actor {
     explicit Running(PacketProcessor& processor) : processor(processor) {}
     void step() override { processor.complete(*this); }
@@ -58,7 +57,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
     Word startTime = 0;
     DispatchOutcomes::DispatchOutcome outcome;
     bool hasTrapped = false;
-    bool isFinite = false;  // It counts among the context's finite kernels.
+    bool isFinite = false;  // Whether it is counted in Context::finiteKernels.
     Word awaitedAddress = 0;
     Backoff backoff;
     std::list<Running>::iterator place;
@@ -73,7 +72,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void step() override;
   void signalChanged() override { scheduler_.wake(*this); }
   bool isStalled();
-  // Nothing unless it is held; then whether it is launched first.
+  // Nothing if the packet is not held. Otherwise, whether it is launched before it is held.
   std::optional<bool> holdOn(const SubmittedPacket& entry) const;
   void launch(const SubmittedPacket& entry);
   void startKernel(Running& running);
@@ -81,11 +80,11 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void complete(Running& running);
   Word idOf(const Running& running) const { return identity_.serial << 40 | running.position; }
   bool staysForDebugger(Running& running);
-  void tellTest(const Running& running);
+  void reportToTest(const Running& running);
   void noteOvertaking(const Running& running);
   void fail(const protocol::GpuFault& gpuFault);
   void retire();
-  void lookAgainLater();
+  void pollLater();
   void wakeIfRung();
   Value valueOf(Word signal) const;
   protocol::HangSnapshot::Work describeRunning(const Running& running) const;
@@ -105,9 +104,9 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   bool failed_ = false;
   std::optional<Word> stallDecidedFor_;
   Nanoseconds stalledUntil_ = 0;
-  std::map<std::pair<Word, std::uint32_t>, bool> held_;  // By index and part.
-  std::map<std::pair<Word, std::uint32_t>, protocol::GpuFault> pendingFaults_;
-  std::map<std::pair<Word, std::uint32_t>, Nanoseconds> durations_;
+  std::map<PacketKey, bool> held_;
+  std::map<PacketKey, protocol::GpuFault> pendingFaults_;
+  std::map<PacketKey, Nanoseconds> durations_;
   std::list<Running> running_;
   std::list<Running> spare_;
   Retirer retirer_{*this};

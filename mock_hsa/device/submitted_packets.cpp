@@ -9,30 +9,27 @@ namespace {
 
 constexpr Word kLargestWorkGroup = 1024;
 
-std::string flawOfDispatch(const AqlPacket& packet, const Loader& loader) {
-  const auto dispatch = std::bit_cast<hsa_kernel_dispatch_packet_t>(packet.words);
-  const unsigned dimensions = dispatch.setup & 3;
-  if (dimensions == 0) return "it has 0 dimensions";
-  const std::array<Word, 3> group{dispatch.workgroup_size_x, dispatch.workgroup_size_y,
-                                  dispatch.workgroup_size_z};
-  const std::array<Word, 3> grid{dispatch.grid_size_x, dispatch.grid_size_y, dispatch.grid_size_z};
-  Word items = 1;
-  for (unsigned axis = 0; axis < dimensions; ++axis) {
-    if (group.at(axis) == 0) return fmt::format("its work-group size in {} is 0", "xyz"[axis]);
-    if (grid.at(axis) == 0) return fmt::format("its grid size in {} is 0", "xyz"[axis]);
-    items *= group.at(axis);
+std::string malformationOfDispatch(const AqlPacket& packet, const Loader& loader) {
+  const Bytes fields = bytesOf(std::span<const Word>(packet.words));
+  if ((elementOf(fields, Type::U16, 1) & 3) == 0) return "it has 0 dimensions";
+  const DispatchSizes sizes = DispatchSizes::of(packet);
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    if (sizes.group.at(axis) == 0) return fmt::format("its work-group size in {} is 0", "xyz"[axis]);
+    if (sizes.grid.at(axis) == 0) return fmt::format("its grid size in {} is 0", "xyz"[axis]);
   }
+  const Word items = sizes.itemsInGroup();
   if (items > kLargestWorkGroup)
     return fmt::format("its work-groups have {} items, of at most {}", items, kLargestWorkGroup);
   // Some programs load descriptors themselves.
-  if (loader.kernelAt(dispatch.kernel_object) == nullptr && !isMapped(dispatch.kernel_object))
-    return fmt::format("its kernel object, {:#x}, is no kernel that is loaded", dispatch.kernel_object);
+  const Word object = packet.words[AqlPacket::kKernelObject];
+  if (loader.kernelOf(packet) == nullptr && !isMapped(object))
+    return fmt::format("its kernel object, {:#x}, is no kernel that is loaded", object);
   return {};
 }
 
 }  // namespace
 
-std::string flawOf(const AqlPacket& packet, const Loader& loader) {
+std::string malformationOf(const AqlPacket& packet, const Loader& loader) {
   if (packet.type() > PacketType::BarrierOr) return fmt::format("its type is {}", packet.header() & 0xff);
   if (packet.type() == PacketType::AgentDispatch) return "a GPU takes no agent dispatch";
   for (const unsigned scope :
@@ -41,17 +38,15 @@ std::string flawOf(const AqlPacket& packet, const Loader& loader) {
   }
   if (packet.condition() > Condition::GreaterOrEqual)
     return fmt::format("its condition is {}", static_cast<std::uint32_t>(packet.condition()));
-  return packet.isDispatch() ? flawOfDispatch(packet, loader) : std::string();
+  return packet.isDispatch() ? malformationOfDispatch(packet, loader) : std::string();
 }
 
 protocol::HangSnapshot::Work SubmittedPackets::describe(const SubmittedPacket& entry,
                                                         protocol::HangSnapshot::Work::State state) const {
-  const Symbol* kernel = entry.packet.isDispatch()
-                             ? device_.loader.kernelAt(entry.packet.words[AqlPacket::kKernelObject])
-                             : nullptr;
+  const Symbol* kernel = device_.loader.kernelOf(entry.packet);
   return {.state = state,
           .queue = queue_,
-          .label = {entry.index, entry.part, entry.origin, entry.rewritten, entry.originalCompletion},
+          .label = entry.label,
           .packet = entry.packet,
           .kernel = kernel != nullptr ? std::string(kernelNameOf(kernel->code.name)) : "",
           .submitted = entry.submitted,
@@ -63,12 +58,12 @@ std::string SubmittedPackets::nameOf(const SubmittedPacket& entry) const {
 }
 
 void SubmittedPackets::check(const SubmittedPacket& entry) const {
-  std::string flaw = flawOf(entry.packet, device_.loader);
+  std::string problem = malformationOf(entry.packet, device_.loader);
   const auto checkSignal = [&](Word handle, const char* role) {
     const Signal* signal = device_.signals.memoryOf(handle);
-    if (handle == 0 || !flaw.empty()) return;
+    if (handle == 0 || !problem.empty()) return;
     if (signal == nullptr) {
-      flaw = fmt::format("its {}, {:#x}, is no signal", role, handle);
+      problem = fmt::format("its {}, {:#x}, is no signal", role, handle);
     } else if (!signal->alive) {
       device_.signals.reportUseAfterDestroy(*signal, fmt::format("is the {} of {}", role, nameOf(entry)),
                                             entry.submitted);
@@ -76,9 +71,9 @@ void SubmittedPackets::check(const SubmittedPacket& entry) const {
   };
   checkSignal(entry.packet.completion(), "completion signal");
   for (const Word signal : entry.packet.dependencies()) checkSignal(signal, "dependency");
-  if (flaw.empty()) return;
+  if (problem.empty()) return;
   device_.context.reportViolation({rule::kMalformedPacket,
-                                   fmt::format("{} is malformed: {}", nameOf(entry), flaw),
+                                   fmt::format("{} is malformed: {}", nameOf(entry), problem),
                                    {{"submitted", entry.submitted}}});
 }
 
@@ -96,19 +91,20 @@ void SubmittedPackets::addFromRing(Word end, const CallSite& doorbell) {
     const auto known = labels_.extract(this->end());
     const trace::PacketLabel label =
         known ? known.mapped() : trace::PacketLabel{.index = this->end(), .origin = doorbell.origin};
-    add({packet, label.index, label.part, label.origin, label.rewritten, label.originalCompletion, doorbell});
-    if (label.rewritten) noteTaking(entries_.back());
+    add({packet, label, doorbell});
+    if (label.rewritten) noteSwappedSignal(entries_.back());
   }
 }
 
-void SubmittedPackets::noteTaking(const SubmittedPacket& entry) {
-  if (const Signal* signal = device_.signals.memoryOf(entry.originalCompletion))
-    takings_[entry.originalCompletion] = {entry, signal->serial, signal->written.call, signal->value()};
+void SubmittedPackets::noteSwappedSignal(const SubmittedPacket& entry) {
+  if (const Signal* signal = device_.signals.memoryOf(entry.label.originalCompletion))
+    swappedSignals_[entry.label.originalCompletion] = {entry, signal->serial, signal->written.call,
+                                                       signal->value()};
 }
 
 std::optional<protocol::HangSnapshot::Work> SubmittedPackets::takerOf(Word signal) const {
-  const auto found = takings_.find(signal);
-  if (found == takings_.end()) return std::nullopt;
+  const auto found = swappedSignals_.find(signal);
+  if (found == swappedSignals_.end()) return std::nullopt;
   const auto& [entry, serial, lastWrite, value] = found->second;
   const Signal& now = *device_.signals.memoryOf(signal);
   if (!now.alive || now.serial != serial || now.written.call != lastWrite || now.value() != value)

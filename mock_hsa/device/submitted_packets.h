@@ -11,19 +11,14 @@
 
 namespace hsareplay::mock {
 
-// The fields are those of trace::HangSnapshot::Work.
 struct SubmittedPacket {
   AqlPacket packet{};
-  Word index = 0;
-  std::uint32_t part = 0;
-  Origin origin = Origin::Program;
-  bool rewritten = false;
-  Word originalCompletion = 0;
+  trace::PacketLabel label{};
   CallSite submitted{};
 };
 
 // Why a GPU could not run the packet; empty if it could. Its signals are not looked at.
-std::string flawOf(const AqlPacket& packet, const Loader& loader);
+std::string malformationOf(const AqlPacket& packet, const Loader& loader);
 
 class SubmittedPackets {
  public:
@@ -37,7 +32,7 @@ class SubmittedPackets {
   void add(const SubmittedPacket& entry);
   // Adds the valid packets that follow in the ring, below `end`.
   void addFromRing(Word end, const CallSite& doorbell);
-  // For a packet that is still to come from the ring.
+  // Labels a packet that has not been read from the ring yet.
   void label(Word position, const trace::PacketLabel& label) { labels_[position] = label; }
   // Frees the slots below `end`.
   void retire(Word end);
@@ -45,13 +40,13 @@ class SubmittedPackets {
   protocol::HangSnapshot::Work describe(const SubmittedPacket& entry,
                                         protocol::HangSnapshot::Work::State state) const;
 
-  // A tool has taken the entry's original completion signal out of it.
-  void noteTaking(const SubmittedPacket& entry);
-  // The packet that the signal was taken from, if nothing has happened to the signal since.
+  // Records that a tool replaced the packet's completion signal.
+  void noteSwappedSignal(const SubmittedPacket& entry);
+  // The packet in which a tool replaced this completion signal, unless the signal has changed since.
   std::optional<protocol::HangSnapshot::Work> takerOf(Word signal) const;
 
  private:
-  struct Taking {
+  struct SwappedSignal {
     SubmittedPacket entry;
     Word serial = 0;
     Word lastWrite = 0;
@@ -67,7 +62,7 @@ class SubmittedPackets {
   Word first_ = 0;
   std::deque<SubmittedPacket> entries_;
   std::map<Word, trace::PacketLabel> labels_;
-  std::unordered_map<Word, Taking> takings_;  // By signal.
+  std::unordered_map<Word, SwappedSignal> swappedSignals_;  // By signal.
 };
 
 }  // namespace hsareplay::mock

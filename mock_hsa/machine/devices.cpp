@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "rocm/code/target.h"
 #include "rocm/gpu/processor.h"
 
 namespace hsareplay::mock {
@@ -22,7 +23,7 @@ struct Model {
   bool hasFineGrainedVram = false;
 };
 
-// An MI250X card is two of its entry.
+// An MI250X card appears as two GPUs, and its row describes one of them.
 constexpr Model kDevices[] = {
     {"MI50", "AMD Instinct MI50/MI60", "gfx906", 0x66a1, 1, 60, 4, 1725, {16, 8192}, 33538048},
     {"MI210", "AMD Instinct MI210", "gfx90a", 0x740f, 1, 104, 8, 1700, {16, 8192}, 67092480, true},
@@ -47,8 +48,10 @@ AgentSpec gpuOf(const Model& device) {
   AgentSpec gpu;
   gpu.name = device.target;
   gpu.productName = device.productName;
-  gpu.isa = "amdgcn-amd-amdhsa--" + gpu.name + (processor.has(Processor::kSramecc) ? ":sramecc+" : "") +
-            (processor.has(Processor::kXnack) ? ":xnack-" : "");
+  using enum Target::Feature;
+  gpu.isa = Target{gpu.name, processor.has(Processor::kSramecc) ? On : Unsupported,
+                   processor.has(Processor::kXnack) ? Off : Unsupported}
+                .isaName();
   gpu.chipId = device.chipId;
   gpu.asicRevision = device.asicRevision;
   gpu.computeUnits = device.computeUnits;

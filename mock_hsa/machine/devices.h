@@ -12,8 +12,8 @@ inline constexpr unsigned kMostGpus = 8;
 
 std::vector<std::string> deviceNames();
 
-// A host with that many of them. Case, spaces and hyphens in the name do not matter. Nothing if it is
-// unknown.
+// A host with `gpus` of that device. Case, spaces and hyphens in the name do not matter. Nothing if the
+// device is unknown.
 std::optional<std::vector<AgentSpec>> hostWith(std::string_view device, unsigned gpus);
 
 }  // namespace hsareplay::mock

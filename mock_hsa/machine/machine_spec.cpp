@@ -83,7 +83,7 @@ class MachineBuilder {
 
   Word isaHandle(const std::string& name) {
     const auto [entry, isNew] = isas_.try_emplace(name, next_);
-    if (isNew) next_ += 2;  // Its wavefront's is the next.
+    if (isNew) next_ += 2;  // The next handle is that of the ISA's wavefront.
     return entry->second;
   }
 

@@ -19,7 +19,7 @@ constexpr Word kCyclesOfBarrier = 200;
 constexpr U32 kSqBlock = 6;
 constexpr U32 kWavesEvent = 4;
 
-// The file has room for so many.
+// An RGP file has room for this many shader engines.
 constexpr Word kMostEngines = 32;
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The GPU beneath the mock PAL: what it says of itself, and a record of what it runs while it is traced.
+// The GPU beneath the mock PAL: its properties, and a record of what it runs while it is traced.
 //
 // It runs each command buffer at once, on a clock of its own, so a capture's times are the same in every run.
 #pragma once
@@ -56,7 +56,7 @@ class Gpu {
   // 0 for a block that it lacks.
   std::uint32_t instancesOf(std::uint32_t block) const;
 
-  // Its own description, and what it has traced. False if not all of that fits the limits.
+  // Adds the GPU's properties and its traces to the file. False if the traces exceed the limits.
   bool describe(rgp::RgpFile& file, const SampleConfig& config) const;
 
  private:

@@ -9,7 +9,7 @@
 namespace hsareplay::pal {
 namespace {
 
-void inTurn(bool condition, Call call) {
+void requireOrder(bool condition, Call call) {
   if (!condition)
     throw std::logic_error("PAL's " + std::string(kCallNames[static_cast<int>(call)]) +
                            " is called out of turn");
@@ -40,19 +40,19 @@ Result MockQueue::submit(Word& fence) {
 }
 
 Result MockQueue::fenceStatus(Word fence) {
-  inTurn(fence >= 1 && fence <= submits_, Call::Fence);
+  requireOrder(fence >= 1 && fence <= submits_, Call::Fence);
   return faults_.poll(Call::Fence);
 }
 
-Result MockSession::advance(Call call, ReplaySession from) {
-  inTurn(session_ == from, call);
+Result MockSession::advance(Call call, Phase from) {
+  requireOrder(phase_ == from, call);
   const Result result = faults_.block(call);
-  if (result == Result::Success) session_ = static_cast<ReplaySession>(static_cast<int>(from) + 1);
+  if (result == Result::Success) phase_ = static_cast<Phase>(static_cast<int>(from) + 1);
   return result;
 }
 
 Result MockSession::registerQueue(Queue& queue, Word id) {
-  inTurn(!queues_.contains(&queue), Call::RegisterQueue);
+  requireOrder(!queues_.contains(&queue), Call::RegisterQueue);
   const Result result = faults_.block(Call::RegisterQueue);
   if (result == Result::Success) queues_[&queue] = id;
   return result;
@@ -74,14 +74,14 @@ Result MockSession::countInstances(std::uint32_t block, std::uint32_t& count) {
 }
 
 Result MockSession::sampleClocks() {
-  inTurn(session_ != ReplaySession::Reset, Call::SampleClocks);
+  requireOrder(phase_ != Phase::Reset, Call::SampleClocks);
   const Result result = faults_.block(Call::SampleClocks);
   if (result == Result::Success) file_.clocks.push_back({cpuTicks(), gpu_.cycle() / Gpu::kCyclesPerTick});
   return result;
 }
 
 Result MockSession::timedSubmit(Queue& queue, Word command) {
-  inTurn(session_ != ReplaySession::Reset && queues_.contains(&queue), Call::TimedSubmit);
+  requireOrder(phase_ != Phase::Reset && queues_.contains(&queue), Call::TimedSubmit);
   if (faults_.block(Call::TimedSubmit) != Result::Success) return Result::Failed;
   const Word id = queues_.at(&queue);
   const auto place = std::ranges::find(file_.queues, id, &rgp::TimedQueue::id) - file_.queues.begin();
@@ -95,7 +95,7 @@ Result MockSession::timedSubmit(Queue& queue, Word command) {
 }
 
 Result MockSession::beginSample(Queue& queue, const SampleConfig& config) {
-  const Result result = advance(Call::BeginSample, ReplaySession::Begun);
+  const Result result = advance(Call::BeginSample, Phase::Begun);
   if (result != Result::Success) return result;
   config_ = config;
   sampling_ = &queue;
@@ -104,14 +104,14 @@ Result MockSession::beginSample(Queue& queue, const SampleConfig& config) {
 }
 
 Result MockSession::endSample(Queue& queue) {
-  inTurn(&queue == sampling_, Call::EndSample);
-  const Result result = advance(Call::EndSample, ReplaySession::Sampling);
+  requireOrder(&queue == sampling_, Call::EndSample);
+  const Result result = advance(Call::EndSample, Phase::Sampling);
   if (result == Result::Success) mockOf(queue).add({Command::StopTrace});
   return result;
 }
 
 Result MockSession::results(Buffer& file) {
-  inTurn(session_ == ReplaySession::Ended && !gpu_.isTracing(), Call::Results);
+  requireOrder(phase_ == Phase::Ended && !gpu_.isTracing(), Call::Results);
   if (const Result result = faults_.poll(Call::Results); result != Result::Success) return result;
   rgp::RgpFile whole = file_;
   whole.header.time = timeOfDay();
@@ -124,7 +124,7 @@ Result MockSession::results(Buffer& file) {
 }
 
 void MockSession::reset() {
-  session_ = ReplaySession::Reset;
+  phase_ = Phase::Reset;
   sampling_ = nullptr;
   gpu_.reset();
   faults_.forgetPolls();
@@ -156,13 +156,13 @@ void MockServer::waitWhilePaused() {
 }
 
 Result MockServer::parameters(TraceParameters& parameters) {
-  inTurn(request_.has_value(), Call::Parameters);
+  requireOrder(request_.has_value(), Call::Parameters);
   parameters = request_.value_or(TraceParameters{});
   return faults_.block(Call::Parameters);
 }
 
 Result MockServer::beginTrace() {
-  inTurn(request_ && !isTracing_, Call::BeginTrace);
+  requireOrder(request_ && !isTracing_, Call::BeginTrace);
   const Result result = faults_.block(Call::BeginTrace);
   isTracing_ = result == Result::Success;
   if (isTracing_) request_.reset();
@@ -170,7 +170,7 @@ Result MockServer::beginTrace() {
 }
 
 Result MockServer::write(Bytes file) {
-  inTurn(isTracing_, Call::Write);
+  requireOrder(isTracing_, Call::Write);
   const Result result = faults_.poll(Call::Write);
   // A transfer breaks off in the middle.
   if (result != Result::NotReady)
@@ -180,7 +180,7 @@ Result MockServer::write(Bytes file) {
 }
 
 Result MockServer::endTrace() {
-  inTurn(isTracing_, Call::EndTrace);
+  requireOrder(isTracing_, Call::EndTrace);
   if (faults_.block(Call::EndTrace) != Result::Success || !tool_.receive(std::exchange(received_, {})))
     return Result::Failed;
   isTracing_ = wantsAbort_ = false;
@@ -188,7 +188,7 @@ Result MockServer::endTrace() {
 }
 
 void MockServer::abortTrace(const std::string& reason) {
-  inTurn(isBusy(), Call::Abort);
+  requireOrder(isBusy(), Call::Abort);
   if (!std::exchange(isTracing_, false)) request_.reset();
   wantsAbort_ = false;
   received_.clear();

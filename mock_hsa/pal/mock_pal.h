@@ -1,5 +1,5 @@
-// A PAL with no driver beneath it. Any of its calls can be made to fail or to be late, and one that is made
-// out of turn throws std::logic_error.
+// A PAL with no driver beneath it. Any of its calls can be made to fail or to be late, and a call in the
+// wrong order throws std::logic_error.
 #pragma once
 
 #include <condition_variable>
@@ -17,9 +17,9 @@ namespace hsareplay::pal {
 
 class MockQueue final : public Queue {
  public:
-  MockQueue(Gpu& gpu, PalFaults& troubles) : gpu_(gpu), faults_(troubles) {}
+  MockQueue(Gpu& gpu, PalFaults& faults) : gpu_(gpu), faults_(faults) {}
 
-  // It has a few, which it uses in turn.
+  // A queue cycles through eight command buffers.
   std::uint32_t commandBuffer() override { return static_cast<std::uint32_t>(submits_ % 8); }
   void insertMarker(std::span<const std::uint32_t> words) override {
     add({Command::Marker, {words.begin(), words.end()}});
@@ -29,7 +29,7 @@ class MockQueue final : public Queue {
   Result submit(Word& fence) override;
   Result fenceStatus(Word fence) override;
 
-  // For the session.
+  // MockSession uses these three.
   void add(Command command) { commands_.push_back(std::move(command)); }
   void run();
   bool isEmpty() const { return commands_.empty(); }
@@ -41,39 +41,39 @@ class MockQueue final : public Queue {
   Word submits_ = 0;
 };
 
-// For MockQueues.
+// Every queue that is passed to it must be a MockQueue.
 class MockSession final : public Session {
  public:
-  MockSession(Gpu& gpu, PalFaults& troubles) : gpu_(gpu), faults_(troubles) {}
+  MockSession(Gpu& gpu, PalFaults& faults) : gpu_(gpu), faults_(faults) {}
 
   Result initialize() override { return faults_.block(Call::Initialize); }
   Result registerQueue(Queue& queue, Word id) override;
   void unregisterQueue(Queue& queue) override { queues_.erase(&queue); }
   Result registerCode(const CodeObject& code) override;
   Result countInstances(std::uint32_t block, std::uint32_t& count) override;
-  Result begin() override { return advance(Call::Begin, ReplaySession::Reset); }
+  Result begin() override { return advance(Call::Begin, Phase::Reset); }
   Result sampleClocks() override;
   Result timedSubmit(Queue& queue, Word command) override;
   Result beginSample(Queue& queue, const SampleConfig& config) override;
   Result endSample(Queue& queue) override;
-  Result end(Queue& /*queue*/) override { return advance(Call::End, ReplaySession::Sampled); }
+  Result end(Queue& /*queue*/) override { return advance(Call::End, Phase::Sampled); }
   Result results(Buffer& file) override;
   void reset() override;
 
-  bool isReset() const { return session_ == ReplaySession::Reset && !gpu_.isTracing(); }
+  bool isReset() const { return phase_ == Phase::Reset && !gpu_.isTracing(); }
   std::size_t registeredQueues() const { return queues_.size(); }
   // Whether the last results lack their end, for want of memory.
   bool overflowed() const { return overflowed_; }
 
  private:
-  enum class ReplaySession : std::uint8_t { Reset, Begun, Sampling, Sampled, Ended };
+  enum class Phase : std::uint8_t { Reset, Begun, Sampling, Sampled, Ended };
 
-  Result advance(Call call, ReplaySession from);
+  Result advance(Call call, Phase from);
   Word cpuTicks() const { return gpu_.cycle(); }
 
   Gpu& gpu_;
   PalFaults& faults_;
-  ReplaySession session_ = ReplaySession::Reset;
+  Phase phase_ = Phase::Reset;
   std::map<Queue*, Word> queues_;
   Queue* sampling_ = nullptr;
   SampleConfig config_;
@@ -81,16 +81,16 @@ class MockSession final : public Session {
   bool overflowed_ = false;
 };
 
-// With the tool's end too, of which pausing and resuming may be done from any thread.
+// Also has the profiler's end of the connection. Any thread may call setPaused().
 class MockServer final : public Server {
  public:
   struct Tool {
-    // Whether it could keep the file.
+    // Returns whether the file was saved.
     std::function<bool(Bytes file)> receive;
     std::function<void(const std::string& reason)> onAbort;
   };
 
-  MockServer(PalFaults& troubles, Tool tool) : faults_(troubles), tool_(std::move(tool)) {}
+  MockServer(PalFaults& faults, Tool tool) : faults_(faults), tool_(std::move(tool)) {}
 
   void request(TraceParameters parameters);
   void requestAbort() { wantsAbort_ = isTracing_; }

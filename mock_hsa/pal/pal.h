@@ -23,12 +23,12 @@ struct CounterId {
   bool operator==(const CounterId&) const = default;
 };
 
-// As the tool asks for them. A limit of 0 stands for the default.
+// A capture's parameters, as the profiler requests them. A limit of 0 stands for the default.
 struct TraceParameters {
   Word preparation = 0;  // Dispatches that pass first.
   Word dispatches = 0;
   std::uint32_t megabytesPerEngine = 0;
-  std::uint32_t engineMask = 0;  // Those that are traced in detail.
+  std::uint32_t engineMask = 0;  // The shader engines that are traced in detail.
   bool wantsInstructions = false;
   std::vector<CounterId> counters{};
   std::uint32_t counterInterval = 4096;  // In cycles.
@@ -66,7 +66,7 @@ class Queue {
   ~Queue() = default;
 };
 
-// Those that take a queue add to its command buffer.
+// PAL's GpaSession. The functions that take a queue add to that queue's command buffer.
 class Session {
  public:
   virtual Result initialize() = 0;

@@ -11,59 +11,58 @@
 namespace hsareplay::pal {
 namespace {
 
-void setFault(PalFault& trouble, std::string_view key, std::string_view value) {
+void setFault(PalFault& fault, std::string_view key, std::string_view value) {
   if (key == "nth") {
-    trouble.nth = parseCount(value);
+    fault.nth = parseCount(value);
   } else if (key == "count") {
-    trouble.count = value == "all" ? ~Word{0} : parseCount(value);
+    fault.count = value == "all" ? ~Word{0} : parseCount(value);
   } else if (key == "late") {
-    trouble.delay = std::max<Word>(parseTime(value), 1);
+    fault.delay = std::max<Word>(parseTime(value), 1);
   } else {
     throw Error(fmt::format("'{}' is not one of nth, count and late", key));
   }
-  if (trouble.nth == 0 || trouble.count == 0) throw Error(fmt::format("{} counts from 1", key));
+  if (fault.nth == 0 || fault.count == 0) throw Error(fmt::format("{} counts from 1", key));
 }
 
 }  // namespace
 
 std::vector<PalFault> PalFault::parse(std::string_view text) {
-  std::vector<PalFault> troubles;
+  std::vector<PalFault> faults;
   for (const std::string& word : wordsIn(text)) {
-    if (const std::size_t equals = word.find('='); equals != std::string::npos && !troubles.empty()) {
-      setFault(troubles.back(), word.substr(0, equals), word.substr(equals + 1));
+    if (const std::size_t equals = word.find('='); equals != std::string::npos && !faults.empty()) {
+      setFault(faults.back(), word.substr(0, equals), word.substr(equals + 1));
       continue;
     }
     const auto* name = std::ranges::find(kCallNames, word);
     if (name == std::end(kCallNames))
       throw Error(fmt::format("'{}' is not one of {}", word, fmt::join(kCallNames, ", ")));
-    troubles.push_back({static_cast<Call>(name - std::begin(kCallNames))});
+    faults.push_back({static_cast<Call>(name - std::begin(kCallNames))});
   }
-  for (const PalFault& trouble : troubles) {
-    if (trouble.call == Call::Pause && trouble.delay == 0) throw Error("pause needs late=TIME");
+  for (const PalFault& fault : faults) {
+    if (fault.call == Call::Pause && fault.delay == 0) throw Error("pause needs late=TIME");
   }
-  return troubles;
+  return faults;
 }
 
-const PalFault* PalFaults::strike(Call call) {
+const PalFault* PalFaults::trigger(Call call) {
   const Word number = ++counts_[call];
-  const auto found = std::ranges::find_if(faults_, [&](const PalFault& trouble) {
-    return trouble.call == call && number >= trouble.nth && number - trouble.nth < trouble.count;
+  const auto found = std::ranges::find_if(faults_, [&](const PalFault& fault) {
+    return fault.call == call && number >= fault.nth && number - fault.nth < fault.count;
   });
   return found != faults_.end() ? &*found : nullptr;
 }
 
 Result PalFaults::block(Call call) {
-  const PalFault* trouble = strike(call);
-  if (trouble != nullptr && trouble->delay != 0) clock_.sleep(trouble->delay);
-  return trouble != nullptr && trouble->delay == 0 ? Result::Failed : Result::Success;
+  const PalFault* fault = trigger(call);
+  if (fault != nullptr && fault->delay != 0) clock_.sleep(fault->delay);
+  return fault != nullptr && fault->delay == 0 ? Result::Failed : Result::Success;
 }
 
 Result PalFaults::poll(Call call) {
   if (!readyAt_.contains(call)) {
-    const PalFault* trouble = strike(call);
-    if (trouble == nullptr || trouble->delay == 0)
-      return trouble != nullptr ? Result::Failed : Result::Success;
-    readyAt_[call] = clock_.now() + trouble->delay;
+    const PalFault* fault = trigger(call);
+    if (fault == nullptr || fault->delay == 0) return fault != nullptr ? Result::Failed : Result::Success;
+    readyAt_[call] = clock_.now() + fault->delay;
   }
   if (clock_.now() < readyAt_[call]) return Result::NotReady;
   readyAt_.erase(call);
@@ -72,8 +71,8 @@ Result PalFaults::poll(Call call) {
 
 std::vector<PalFault> PalFaults::unused() const {
   std::vector<PalFault> unused;
-  std::ranges::copy_if(faults_, std::back_inserter(unused), [&](const PalFault& trouble) {
-    return !counts_.contains(trouble.call) || counts_.at(trouble.call) < trouble.nth;
+  std::ranges::copy_if(faults_, std::back_inserter(unused), [&](const PalFault& fault) {
+    return !counts_.contains(fault.call) || counts_.at(fault.call) < fault.nth;
   });
   return unused;
 }

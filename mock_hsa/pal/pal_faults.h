@@ -45,24 +45,24 @@ struct PalFault {
   Call call = Call::Submit;
   Word nth = 1;
   Word count = 1;
-  Nanoseconds delay = 0;  // It fails unless it has one.
+  Nanoseconds delay = 0;  // 0 makes the call fail, and anything else makes it late.
 };
 
 class PalFaults {
  public:
-  PalFaults(Clock& clock, std::vector<PalFault> troubles) : clock_(clock), faults_(std::move(troubles)) {}
+  PalFaults(Clock& clock, std::vector<PalFault> faults) : clock_(clock), faults_(std::move(faults)) {}
 
-  // For a call that blocks while it is late.
+  // For a blocking call: a delay makes it sleep.
   Result block(Call call);
-  // For one that is asked again instead. Its repeats count as one call.
+  // For a polled call: a delay makes it return NotReady. Its repeats count as one call.
   Result poll(Call call);
   void forgetPolls() { readyAt_.clear(); }
 
-  // Those that have never struck.
+  // The faults that were never triggered.
   std::vector<PalFault> unused() const;
 
  private:
-  const PalFault* strike(Call call);
+  const PalFault* trigger(Call call);
 
   Clock& clock_;
   const std::vector<PalFault> faults_;

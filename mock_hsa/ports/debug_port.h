@@ -1,5 +1,5 @@
 // What the mock dbgapi needs of the mock runtime, as the real one needs the driver: which kernels are
-// running, and a way to keep them so. Waves are the debugger's business.
+// running, and a way to keep them from completing. The mock dbgapi makes up the waves itself.
 #pragma once
 
 #include <set>
@@ -26,7 +26,7 @@ struct RunningKernel {
   Word codeEnd = 0;
   protocol::WaveScript waves{};
   Word stopReasons = 0;         // 0 unless it has had an exception.
-  bool awaitsDebugger = false;  // The runtime has not been told of that yet.
+  bool awaitsDebugger = false;  // The exception has not been passed to the runtime yet.
 };
 
 struct DebuggedCode {
@@ -36,29 +36,29 @@ struct DebuggedCode {
   auto operator<=>(const DebuggedCode&) const = default;
 };
 
-struct Restraints {
+struct DebuggerStops {
   bool stopsProgress = false;
   bool stopsLaunches = false;
   std::set<Word> kernels{};  // Those with a stopped wave.
 
-  bool operator==(const Restraints&) const = default;
+  bool operator==(const DebuggerStops&) const = default;
 };
 
 class DebugPort {
  public:
   virtual const RocrVersion& toolAbi() = 0;
-  // There is a debugger in the process, to which a hang is something to look at.
+  // A debugger is loaded, so a hung process should stay alive to be inspected.
   virtual void announceDebugger() = 0;
 
   // From now on exceptions wait for the debugger, and each writes a byte to the descriptor. False if the
   // runtime is not loaded.
   virtual bool attach(int notifier) = 0;
-  // Lifts all restraints, and lets the runtime have the exceptions.
+  // Lets the device run again, and passes pending exceptions to the runtime.
   virtual void detach() = 0;
 
   virtual std::vector<RunningKernel> runningKernels() = 0;
   virtual std::vector<DebuggedCode> loadedCode() = 0;
-  virtual void restrain(const Restraints& restraints) = 0;
+  virtual void applyStops(const DebuggerStops& stops) = 0;
   // Unless it is `delivered`, the kernel goes on as if it had not had its exception.
   virtual void releaseException(Word kernel, bool delivered) = 0;
 

@@ -6,11 +6,11 @@
 namespace hsareplay::mock {
 namespace {
 
-// Its code may have been unloaded under it, and then it has a packet only.
+// If the kernel's code was unloaded while it ran, only its packet is known.
 void addCodeOf(RunningKernel& kernel, const Loader& loader) {
   constexpr std::size_t kEntryOffsetWord = 2;
   const Word object = kernel.packet.words[AqlPacket::kKernelObject];
-  const Symbol* symbol = loader.kernelAt(object);
+  const Symbol* symbol = loader.kernelOf(kernel.packet);
   const LoadedCode* code = loader.codeAt(object);
   if (symbol == nullptr || code == nullptr) return;
   kernel.codeEnd = code->base() + code->size;
@@ -81,9 +81,9 @@ std::vector<DebuggedCode> ProcessPort::loadedCode() {
   return all;
 }
 
-void ProcessPort::restrain(const Restraints& restraints) {
+void ProcessPort::applyStops(const DebuggerStops& stops) {
   const Inside inside(context_.scheduler());
-  context_.debugger().restrain(restraints);
+  context_.debugger().applyStops(stops);
 }
 
 void ProcessPort::releaseException(Word kernel, bool delivered) {

@@ -17,7 +17,7 @@ class ProcessPort final : public DebugPort {
   void detach() override;
   std::vector<RunningKernel> runningKernels() override;
   std::vector<DebuggedCode> loadedCode() override;
-  void restrain(const Restraints& restraints) override;
+  void applyStops(const DebuggerStops& stops) override;
   void releaseException(Word kernel, bool delivered) override;
 
  private:
@@ -25,7 +25,7 @@ class ProcessPort final : public DebugPort {
   Context& context_;
 };
 
-// From inside.
+// The caller must hold the runtime lock.
 std::vector<RunningKernel> runningKernelsOf(Process& process);
 
 }  // namespace hsareplay::mock

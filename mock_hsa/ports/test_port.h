@@ -33,12 +33,12 @@ class TestPort {
   virtual void addTool(OnLoad* onLoad, void (*onUnload)()) = 0;
   virtual void setHook(FunctionId function, Hook hook) = 0;
   virtual void addFault(const protocol::Fault& fault) = 0;
-  // It is called inside the runtime, and so must not call it.
+  // The function is called with the runtime lock held, so it must make no HSA call.
   virtual void onCompletion(std::function<void(const Completion&)> function) = 0;
 
   // A device that is held starts work, but completes none.
   virtual void holdDevice(bool holds) = 0;
-  // Lets it complete one packet or copy, and waits for that. False if none can.
+  // Lets the held device complete one packet or copy, and waits for that. False if nothing can complete.
   virtual bool stepDevice() = 0;
   virtual void holdHandlers(bool holds) = 0;
   // Sleeps until a millisecond has passed in which the schedule held no thread back.

@@ -16,13 +16,13 @@ const RocrVersion* requestedRocr() {
   return name != nullptr && *name != 0 ? &rocrNamed(name) : nullptr;
 }
 
-struct Acting {
+struct ReplayedCall {
   Word event = CallSite::kNoEvent;
   Origin origin = Origin::Program;
 };
-thread_local Acting tActing;
+thread_local ReplayedCall tReplayedCall;
 
-// Also when a callback's exception passes through.
+// Marks the thread as inside a call. The destructor also runs if a callback's exception passes through.
 class InCall {
  public:
   InCall(ThreadRecord& thread, const CallSite& site, unsigned& inProgress)
@@ -74,9 +74,9 @@ Word Process::call(const Function& function, const Args& args, Caller caller) {
   ThreadRecord& thread = context_.threadNumbered(number);
   const Origin origin = caller.isTool                      ? Origin::Tool
                         : thread.origin != Origin::Program ? thread.origin
-                                                           : tActing.origin;
+                                                           : tReplayedCall.origin;
   const InCall inCall(
-      thread, {tActing.event, ++calls_, caller.address, caller.passedOnAt, number, function.id, origin},
+      thread, {tReplayedCall.event, ++calls_, caller.address, caller.passedOnAt, number, function.id, origin},
       callsInProgress_);
   if (origin == Origin::Program && isProgress(function.role)) context_.noteProgramProgress();
   Word result = 0;
@@ -89,7 +89,7 @@ Word Process::call(const Function& function, const Args& args, Caller caller) {
   } catch (const std::exception&) {
     result = refuse(function, args, HSA_STATUS_ERROR);
   }
-  context_.note(Happening::Call, number, indexOf(function.id), result);
+  context_.note(DigestEvent::Call, number, indexOf(function.id), result);
   return result;
 }
 
@@ -211,7 +211,7 @@ void Process::shutDown() {
     tools_->loader.unload();
   }
   Runtime& runtime = *runtime_;
-  // Its last handler may still call in.
+  // The runtime stays alive until here, because the handler that is running may still call it.
   runtime.handlers.stop();
   for (const Word queue : runtime.queues.handles()) runtime.queues.erase(queue);
   runtime.copies.halt();
@@ -234,7 +234,7 @@ bool Process::callsAreWatched() {
   return !context_.faults().isEmpty() || !tools_ || !tools_->callers.toolCode().empty() || hasWrappers();
 }
 
-void Process::actFor(trace::EventId event, Origin origin) { tActing = {trace::number(event), origin}; }
+void Process::actFor(trace::EventId event, Origin origin) { tReplayedCall = {trace::number(event), origin}; }
 
 std::uint32_t Process::threadNumber() {
   const Inside inside(context_.scheduler());
@@ -248,16 +248,19 @@ void Process::number(Word handle, Word ordinal) {
   if (Signal* signal = runtime_->signals.memoryOf(handle)) signal->recordedOrdinal = ordinal;
 }
 
+PacketProcessor* Process::processorOf(Word queue) const {
+  Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr;
+  return found != nullptr ? found->processor() : nullptr;
+}
+
 void Process::labelPacket(Word queue, Word position, const trace::PacketLabel& label) {
   const Inside inside(context_.scheduler());
-  Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr;
-  if (found != nullptr) found->label(position, label);
+  if (PacketProcessor* processor = processorOf(queue)) processor->submitted().label(position, label);
 }
 
 void Process::holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) {
   const Inside inside(context_.scheduler());
-  Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr;
-  if (found != nullptr) found->hold(packet, launches);
+  if (PacketProcessor* processor = processorOf(queue)) processor->hold(packet, launches);
 }
 
 void Process::holdCopy(Word signal) {
@@ -267,7 +270,7 @@ void Process::holdCopy(Word signal) {
 
 void Process::timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) {
   const Inside inside(context_.scheduler());
-  if (Queue* found = runtime_ ? runtime_->queues.find(queue) : nullptr) found->time(packet, duration);
+  if (PacketProcessor* processor = processorOf(queue)) processor->time(packet, duration);
 }
 
 void Process::timeCopy(Word signal, Nanoseconds duration) {
@@ -279,8 +282,8 @@ void Process::raise(const protocol::RecordedGpuFault& recorded) {
   const Inside inside(context_.scheduler());
   if (!runtime_) return;
   runtime_->handlers.ensureStarted();
-  if (Queue* queue = runtime_->queues.find(recorded.queue))
-    return queue->raise(recorded.packet, recorded.gpuFault);
+  if (PacketProcessor* processor = processorOf(recorded.queue))
+    return processor->raise(recorded.packet, recorded.gpuFault);
   if (recorded.gpuFault.queueStatus == 0 &&
       std::ranges::count(runtime_->topology.agents(), recorded.agent) > 0)
     runtime_->device.errors.raise({.agent = recorded.agent, .onError = {}}, recorded.gpuFault);

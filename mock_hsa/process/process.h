@@ -1,4 +1,4 @@
-// The mock as a whole: what lasts across hsa_init and hsa_shut_down, and the way into the runtime.
+// The mock runtime's process-wide state, which outlives hsa_shut_down, and the entry point of every HSA call.
 #pragma once
 
 #include "mock_hsa/api/bindings.h"
@@ -8,7 +8,8 @@
 
 namespace hsareplay::mock {
 
-// Says so on stderr, the first time for each function. Returns the status to fail with.
+// Reports on stderr, once for each function, that the mock does not support it. Returns the status to fail
+// with.
 hsa_status_t refuseByName(std::string_view function);
 
 class Process final : public protocol::Control {
@@ -18,7 +19,7 @@ class Process final : public protocol::Control {
     Callers& callers;
   };
 
-  // `exported` are the functions that lead here; the extension tables hand them out.
+  // `exported` are the library's entry points, which the extension tables hand out.
   Process(Scheduler& scheduler, const ApiEntries& exported, std::optional<Tools> tools = std::nullopt)
       : context_(scheduler), exported_(exported), tools_(std::move(tools)) {}
 
@@ -27,12 +28,12 @@ class Process final : public protocol::Control {
   std::function<void()> onBeginSchedule;
   std::function<bool()> hasWrappers;
   bool beginsAtLoad = false;
-  // Does before the schedule begins what hsa_init would do the same in each.
+  // Does the part of hsa_init that is the same in every schedule, so that forked runs need not repeat it.
   void prepare();
 
-  // From inside.
+  // The caller must hold the runtime lock.
   Context& context() { return context_; }
-  // Null while it is not initialised.
+  // Null unless the runtime is initialised.
   const Runtime* runtime() const { return runtime_.get(); }
   // The version whose tables the tools get, or will get.
   const RocrVersion& toolAbi() const;
@@ -65,6 +66,7 @@ class Process final : public protocol::Control {
   Word dispatch(const Function& function, const Args& args);
   void checkBefore(const Function& function, const Args& args);
   Word refuse(const Function& function, const Args& args, hsa_status_t status);
+  PacketProcessor* processorOf(Word queue) const;
   void initialize();
   void shutDown();
 
@@ -76,10 +78,10 @@ class Process final : public protocol::Control {
   std::optional<std::pair<Word, trace::Machine>> prepared_;
   std::unique_ptr<Runtime> runtime_;
   unsigned initializations_ = 0;
-  bool changingState_ = false;  // ROCr holds a lock meanwhile.
+  bool changingState_ = false;  // During hsa_init and hsa_shut_down, over which ROCr holds a lock.
   Word calls_ = 0;
   unsigned callsInProgress_ = 0;
-  // Shut down under another thread's call, which may still be using it.
+  // Runtimes that were shut down during another thread's call, which may still be using them.
   std::vector<std::unique_ptr<Runtime>> retired_;
 };
 

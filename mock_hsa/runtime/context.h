@@ -27,8 +27,8 @@ inline void require(bool condition, hsa_status_t otherwise = HSA_STATUS_ERROR_IN
   if (!condition) throw Refusal{otherwise};
 }
 
-// What went into the digest. Objects go in by their serial numbers, never by their addresses.
-enum class Happening : std::uint8_t {
+// The kinds of event that go into the run's digest. Objects go in by serial number, never by address.
+enum class DigestEvent : std::uint8_t {
   Call,
   SignalWrite,
   Doorbell,
@@ -65,10 +65,10 @@ class Context {
   TestHold& test() { return test_; }
 
   protocol::RunCounters& counters() { return *counters_; }
-  // What has been counted so far stays behind.
+  // Counts into `counters` from now on. Earlier counts are not carried over.
   void countInto(protocol::RunCounters& counters);
 
-  void note(Happening what, Word a, Word b = 0, Word c = 0) {
+  void note(DigestEvent what, Word a, Word b = 0, Word c = 0) {
     const std::array<Word, 4> words{static_cast<Word>(what), a, b, c};
     counters_->digest = XXH3_64bits_withSeed(words.data(), sizeof words, counters_->digest);
   }
@@ -77,10 +77,10 @@ class Context {
   // The system's timestamp, at 1 GHz. It does not start at 0, which programs take for "not set".
   Word timestamp() const { return kFirstTimestamp + scheduler_->now(); }
 
-  // Nothing takes no time.
+  // The end is at least the start + 1, so a duration is never 0.
   Word endTimeAfter(Word start) const { return std::max(timestamp(), start + 1); }
 
-  // Not for an actor, which runs on whichever thread steps it.
+  // An actor must not call this, because it runs on whichever thread steps it.
   ThreadRecord& thread() { return threadNumbered(scheduler_->currentThreadNumber()); }
   ThreadRecord& threadNumbered(std::uint32_t number) {
     if (lastThread_ == nullptr || lastNumber_ != number) [[unlikely]] {
@@ -92,7 +92,7 @@ class Context {
   const std::deque<ThreadRecord>& threads() const { return threads_; }
   const CallSite& site() { return thread().call; }
 
-  // Whether there is any point in looking for a violation that the run could survive.
+  // False if checks are off or a violation is already known, so that callers can skip their checks.
   bool checksProtocol() const { return script_.checksProtocol && !violation_; }
   void reportViolation(protocol::Violation violation);
   const std::optional<protocol::Violation>& violation() const { return violation_; }
@@ -106,7 +106,7 @@ class Context {
   // The program's kernels that are running and will end by themselves.
   Word finiteKernels = 0;
 
-  // For a process that no thread of its own supervises. They are called inside, and do not return.
+  // For a process without a supervising thread. Both are called with the runtime lock held, and never return.
   std::function<void(const protocol::Violation&)> onViolation;
   std::function<void()> onLivelock;
 

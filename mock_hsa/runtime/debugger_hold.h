@@ -1,4 +1,4 @@
-// The hold that an attached debugger has on the device.
+// How an attached debugger stops the device.
 #pragma once
 
 #include <unistd.h>
@@ -22,11 +22,11 @@ class DebuggerHold {
   void detach() {
     notifier_ = -1;
     trapped_.clear();
-    restrain({});
+    applyStops({});
   }
 
-  void restrain(const Restraints& restraints) {
-    restraints_ = restraints;
+  void applyStops(const DebuggerStops& stops) {
+    stops_ = stops;
     wakeAll();
   }
 
@@ -42,14 +42,14 @@ class DebuggerHold {
   }
   bool takeDismissal(Word kernel) { return dismissed_.erase(kernel) > 0; }
 
-  // If so, the actor is woken when that may have changed.
+  // Whether the debugger keeps the kernel from completing. If it does, the actor is woken when that may have
+  // changed.
   bool keepsRunning(Word kernel, Actor& actor) {
     return isAttached() &&
-           parkIf(restraints_.stopsProgress || restraints_.kernels.contains(kernel) || hasTrapped(kernel),
-                  actor);
+           parkIf(stops_.stopsProgress || stops_.kernels.contains(kernel) || hasTrapped(kernel), actor);
   }
   bool keepsFromLaunching(Actor& actor) {
-    return parkIf(restraints_.stopsProgress || restraints_.stopsLaunches, actor);
+    return parkIf(stops_.stopsProgress || stops_.stopsLaunches, actor);
   }
   void forget(Actor& actor) { std::erase(parked_, &actor); }
 
@@ -66,7 +66,7 @@ class DebuggerHold {
 
   Scheduler& scheduler_;
   int notifier_ = -1;
-  Restraints restraints_;
+  DebuggerStops stops_;
   std::set<Word> trapped_;
   std::set<Word> dismissed_;
   std::vector<Actor*> parked_;

@@ -42,32 +42,34 @@ void HandleHistory::afterSuccess(const Function& function, const Args& args) {
     }
     const Word handle = *toPointer<const Word>(args[i]);
     const Word size = param.type == Type::Address ? param.length(args) : 1;
-    lives_.erase(lives_.lower_bound({param.type, handle}), lives_.lower_bound({param.type, handle + size}));
-    lives_[{param.type, handle}] = {context_.site(), {}, size};
+    records_.erase(records_.lower_bound({param.type, handle}),
+                   records_.lower_bound({param.type, handle + size}));
+    records_[{param.type, handle}] = {context_.site(), {}, size};
   }
 }
 
 void HandleHistory::markDestroyed(Type type, Word handle) {
-  lives_[{type, handle}].destroyed = context_.site();
+  records_[{type, handle}].destroyed = context_.site();
 }
 
-void HandleHistory::report(const Function& function, const Key& key, const Life& life) {
+void HandleHistory::report(const Function& function, const Key& key, const Record& record) {
   if (!context_.checksProtocol()) return;
   const bool isMemory = key.first == Type::Address;
-  const std::string what = isMemory ? fmt::format("an allocation of {} bytes", life.size)
+  const std::string what = isMemory ? fmt::format("an allocation of {} bytes", record.size)
                                     : fmt::format("the {} {:#x}", nameOf(key.first), key.second);
   const char* ended = isMemory ? "freed" : "destroyed";
-  context_.reportViolation({rule::kUseAfterDestroy,
-                            fmt::format("{} is passed to {} after it was {}", what, function.name, ended),
-                            {{"created", life.created}, {ended, life.destroyed}, {"used", context_.site()}}});
+  context_.reportViolation(
+      {rule::kUseAfterDestroy,
+       fmt::format("{} is passed to {} after it was {}", what, function.name, ended),
+       {{"created", record.created}, {ended, record.destroyed}, {"used", context_.site()}}});
 }
 
 void HandleHistory::afterRefusal(const Function& function, const Args& args, hsa_status_t status) {
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
     if (param.form != Form::Value || statusForStale(param.type) != status) continue;
-    if (const auto found = lives_.find({param.type, args[i]});
-        found != lives_.end() && found->second.destroyed)
+    if (const auto found = records_.find({param.type, args[i]});
+        found != records_.end() && found->second.destroyed)
       return report(function, found->first, found->second);
   }
 }
@@ -76,13 +78,13 @@ void HandleHistory::beforeCopy(const Function& function, const Args& args) {
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
     if (param.type != Type::Address || param.form != Form::Value || param.length(args) == 0) continue;
-    const auto after = lives_.upper_bound({Type::Address, args[i]});
-    if (after == lives_.begin()) continue;
-    const auto& [key, life] = *std::prev(after);
+    const auto after = records_.upper_bound({Type::Address, args[i]});
+    if (after == records_.begin()) continue;
+    const auto& [key, record] = *std::prev(after);
     // The program's own heap may have taken the place since.
-    if (key.first == Type::Address && life.destroyed && args[i] - key.second < life.size &&
+    if (key.first == Type::Address && record.destroyed && args[i] - key.second < record.size &&
         !isMapped(args[i])) {
-      report(function, key, life);
+      report(function, key, record);
       throw Refusal{HSA_STATUS_ERROR_INVALID_ALLOCATION};
     }
   }

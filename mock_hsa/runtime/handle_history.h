@@ -1,5 +1,5 @@
-// Who created and who destroyed each handle and allocation, so that a call which is refused for a stale one
-// can be reported with all three. The API table says which parameters begin and end a life.
+// Where each handle and allocation was created and destroyed, so that the report of a use after destruction
+// can name all three calls. The API table says which parameters create and destroy an object.
 //
 // Signals keep their own history, because the device uses them too.
 #pragma once
@@ -15,28 +15,28 @@ class HandleHistory {
   explicit HandleHistory(Context& context) : context_(context) {}
 
   void afterSuccess(const Function& function, const Args& args);
-  // For what goes with its owner, as an executable's symbols do.
+  // For an object that is destroyed with its owner, as an executable's symbols are.
   void markDestroyed(Type type, Word handle);
 
   void afterRefusal(const Function& function, const Args& args, hsa_status_t status);
-  // A copy from or to freed memory is not refused: it would fault later.
+  // Reports a copy from or to freed memory, which ROCr would accept and fault on later.
   void beforeCopy(const Function& function, const Args& args);
 
  private:
-  struct Life {
+  struct Record {
     CallSite created;
     CallSite destroyed;
     Word size = 1;
   };
   using Key = std::pair<Type, Word>;
 
-  void report(const Function& function, const Key& key, const Life& life);
+  void report(const Function& function, const Key& key, const Record& record);
 
   Context& context_;
-  std::map<Key, Life> lives_;
+  std::map<Key, Record> records_;
 };
 
-// Whether the process could read a byte there.
+// Whether the address is mapped in this process.
 bool isMapped(Word address);
 
 }  // namespace hsareplay::mock

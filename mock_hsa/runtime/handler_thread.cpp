@@ -18,7 +18,7 @@ void HandlerThread::addHandler(const Expectation& expectation, hsa_amd_signal_ha
 
 void HandlerThread::watch(Handler& handler) {
   handler.watch.add(*handler.expectation.signal);
-  nominate(handler);
+  markForCheck(handler);
 }
 
 void HandlerThread::addFunction(const CallSite& registration, std::function<void()> function) {
@@ -32,7 +32,7 @@ void HandlerThread::addDriverEvent(const CallSite& registration, std::function<v
 }
 
 void HandlerThread::awaitTurn() {
-  // The child of a fork has no such thread, and its parent's is none of its business.
+  // The child of a fork has no handler thread, and must not wait for its parent's.
   if (startedIn_ != ::getpid() || stopping_) return;
   Scheduler& scheduler = context_.scheduler();
   ThreadRecord& record = context_.thread();
@@ -53,8 +53,8 @@ void HandlerThread::ensureStarted() {
   thread_ = std::thread([this] { run(); });
 }
 
-void HandlerThread::nominate(Handler& handler) {
-  if (!std::exchange(handler.nominated, true)) nominees_.push_back(&handler);
+void HandlerThread::markForCheck(Handler& handler) {
+  if (!std::exchange(handler.needsCheck, true)) toCheck_.push_back(&handler);
   const auto& [signal, condition, operand] = handler.expectation;
   const bool isDue = sleeper_ != nullptr && holds(condition, signal->value(), operand);
   if (!isDue || !context_.faults().dropsWakeUp(protocol::Fault::kHandlers)) wake();
@@ -86,15 +86,15 @@ void HandlerThread::run() {
   context_.thread().runsHandlers = true;
   while (context_.test().awaitRelease(), !stopping_) {
     // ROCr scans its handlers in an order that every removal shuffles, so any order can happen.
-    const std::size_t pick = scheduler.choose(nominees_.size() + (functions_.empty() ? 0 : 1));
+    const std::size_t pick = scheduler.choose(toCheck_.size() + (functions_.empty() ? 0 : 1));
     if (!driverEvents_.empty() && withoutEvent_ == 0) {
       runJob(driverEvents_);
-    } else if (pick < nominees_.size()) {
-      std::swap(nominees_[pick], nominees_.back());
-      Handler& handler = *nominees_.back();
-      nominees_.pop_back();
-      handler.nominated = false;
-      consider(handler);
+    } else if (pick < toCheck_.size()) {
+      std::swap(toCheck_[pick], toCheck_.back());
+      Handler& handler = *toCheck_.back();
+      toCheck_.pop_back();
+      handler.needsCheck = false;
+      runIfSatisfied(handler);
     } else if (!functions_.empty()) {
       runJob(functions_);
     } else {
@@ -111,7 +111,7 @@ void HandlerThread::sleep() {
       const Outside window(scheduler);
     }
     fallingAsleep_ = false;
-    if (stopping_ || !nominees_.empty() || !functions_.empty()) {
+    if (stopping_ || !toCheck_.empty() || !functions_.empty()) {
       for (Handler* handler : std::exchange(unseen_, {})) watch(*handler);
       return;
     }
@@ -139,7 +139,7 @@ void HandlerThread::runJob(std::deque<Job>& jobs) {
   job.function();
 }
 
-void HandlerThread::consider(Handler& handler) {
+void HandlerThread::runIfSatisfied(Handler& handler) {
   const auto& [signal, condition, operand] = handler.expectation;
   const auto lives = [&] {
     return handler.expectation.signal->alive && handler.expectation.signal->serial == handler.serial;
@@ -149,7 +149,7 @@ void HandlerThread::consider(Handler& handler) {
   if (keep) {
     const Value value = signal->value();
     if (!holds(condition, value, operand)) return;
-    context_.note(Happening::Handler, handler.serial, asWord(value));
+    context_.note(DigestEvent::Handler, handler.serial, asWord(value));
     current_ = &handler;
     const InCallback inCallback(context_.thread(), handler.registration);
     const Outside outside(context_.scheduler());
@@ -157,11 +157,11 @@ void HandlerThread::consider(Handler& handler) {
   }
   current_ = nullptr;
   if (keep) {
-    nominate(handler);
-    context_.scheduler().poll();  // It may be asking to be called for ever.
+    markForCheck(handler);
+    context_.scheduler().poll();  // A handler that always returns true is a polling loop.
     return;
   }
-  if (handler.nominated) std::erase(nominees_, &handler);
+  if (handler.needsCheck) std::erase(toCheck_, &handler);
   withoutEvent_ -= handler.lacksEvent ? 1 : 0;
   handlers_.erase(handler.place);
 }

@@ -15,16 +15,18 @@ class HandlerThread {
  public:
   explicit HandlerThread(Context& context) : context_(context) {}
 
-  // Not for an actor.
+  // An actor must not call this, because it cannot start a thread.
   void ensureStarted();
   void addHandler(const Expectation& expectation, hsa_amd_signal_handler handler, void* argument);
 
-  // The function runs outside the runtime, once the thread has been started.
+  // The function runs on the handler thread, without the runtime lock.
   void addFunction(const CallSite& registration, std::function<void()> function);
-  // Likewise, for news from the driver. ROCr does not ask for any while it polls a signal without an event.
+  // Queues the delivery of a GPU fault or queue error. ROCr does not ask the driver for these while it polls
+  // a signal that has no interrupt event.
   void addDriverEvent(const CallSite& registration, std::function<void()> function);
 
-  // Until the thread has got round to something new, which it cannot if the calling thread is it.
+  // Blocks until the handler thread has run a job that is queued now. On the handler thread itself, this
+  // deadlocks, as in ROCr.
   void awaitTurn();
 
   // Waits for the handler that is running, if any. Must be called before destruction.
@@ -42,7 +44,7 @@ class HandlerThread {
           lacksEvent(expectation.signal->lacksEvent),
           function(function),
           argument(argument) {}
-    void signalChanged() override { thread.nominate(*this); }
+    void signalChanged() override { thread.markForCheck(*this); }
 
     HandlerThread& thread;
     Expectation expectation;
@@ -52,7 +54,7 @@ class HandlerThread {
     void* argument;
     CallSite registration;
     Watch watch{*this};
-    bool nominated = false;
+    bool needsCheck = false;
     std::list<Handler>::iterator place;
   };
   struct Job {
@@ -61,19 +63,19 @@ class HandlerThread {
   };
 
   void watch(Handler& handler);
-  void nominate(Handler& handler);
+  void markForCheck(Handler& handler);
   void wake();
   void run();
   void sleep();
   void delay();
   void runJob(std::deque<Job>& jobs);
-  void consider(Handler& handler);
+  void runIfSatisfied(Handler& handler);
   void describeUndeliveredFault(protocol::HangSnapshot& snapshot) const;
 
   Context& context_;
   std::list<Handler> handlers_;
   const Handler* current_ = nullptr;
-  std::vector<Handler*> nominees_;
+  std::vector<Handler*> toCheck_;
   std::deque<Job> functions_;
   std::deque<Job> driverEvents_;
   Word withoutEvent_ = 0;

@@ -9,37 +9,37 @@ void Injector::reset(const protocol::Script& script, protocol::RunCounters& coun
 }
 
 template <class Predicate>
-const protocol::Fault* Injector::strike(protocol::Fault::Kind kind, Predicate matches) {
-  const protocol::Fault* struck = nullptr;
+const protocol::Fault* Injector::trigger(protocol::Fault::Kind kind, Predicate matches) {
+  const protocol::Fault* triggered = nullptr;
   for (std::size_t i = 0; i < faults_.size(); ++i) {
-    auto& [fault, occasions] = faults_[i];
-    if (fault.kind != kind || !matches(fault) || ++occasions < fault.nth) continue;
-    if (occasions - fault.nth >= fault.count || struck != nullptr) continue;
-    struck = &fault;
+    auto& [fault, matchCount] = faults_[i];
+    if (fault.kind != kind || !matches(fault) || ++matchCount < fault.nth) continue;
+    if (matchCount - fault.nth >= fault.count || triggered != nullptr) continue;
+    triggered = &fault;
     if (i < protocol::RunCounters::kFlags) counters_->used[i] = true;
   }
-  return struck;
+  return triggered;
 }
 
 std::optional<Word> Injector::failureOf(FunctionId function) {
-  const protocol::Fault* fault = strike(protocol::Fault::Kind::Fail,
-                                        [&](const protocol::Fault& one) { return one.function == function; });
+  const protocol::Fault* fault = trigger(
+      protocol::Fault::Kind::Fail, [&](const protocol::Fault& one) { return one.function == function; });
   return fault != nullptr ? std::optional(fault->status) : std::nullopt;
 }
 
 bool Injector::exceeds(protocol::Fault::Kind resource, Word amount) {
-  return strike(resource, [&](const protocol::Fault& fault) { return amount > fault.limit; }) != nullptr;
+  return trigger(resource, [&](const protocol::Fault& fault) { return amount > fault.limit; }) != nullptr;
 }
 
 std::optional<protocol::GpuFault> Injector::gpuFaultOf(const KernelName& kernel) {
-  const protocol::Fault* fault = strike(protocol::Fault::Kind::Dispatch, [&](const protocol::Fault& one) {
+  const protocol::Fault* fault = trigger(protocol::Fault::Kind::Dispatch, [&](const protocol::Fault& one) {
     return kernel.matches(one.kernel);
   });
   return fault != nullptr ? std::optional(fault->gpuFault) : std::nullopt;
 }
 
 Word Injector::stallAt(Word queue, Word packet) {
-  const protocol::Fault* fault = strike(protocol::Fault::Kind::StallQueue, [&](const protocol::Fault& one) {
+  const protocol::Fault* fault = trigger(protocol::Fault::Kind::StallQueue, [&](const protocol::Fault& one) {
     return (one.queue == protocol::Fault::kAll || one.queue == queue) && one.packet == packet;
   });
   return fault != nullptr ? fault->time : 0;
@@ -47,18 +47,18 @@ Word Injector::stallAt(Word queue, Word packet) {
 
 Word Injector::handlerDelay() {
   const protocol::Fault* fault =
-      strike(protocol::Fault::Kind::DelayHandlers, [](const protocol::Fault&) { return true; });
+      trigger(protocol::Fault::Kind::DelayHandlers, [](const protocol::Fault&) { return true; });
   return fault != nullptr ? fault->time : 0;
 }
 
 bool Injector::dropsWakeUp(protocol::Fault::Sleeper sleeper) {
-  return strike(protocol::Fault::Kind::DropWakeUp,
-                [&](const protocol::Fault& fault) { return (fault.sleepers & sleeper) != 0; }) != nullptr;
+  return trigger(protocol::Fault::Kind::DropWakeUp,
+                 [&](const protocol::Fault& fault) { return (fault.sleepers & sleeper) != 0; }) != nullptr;
 }
 
 bool Injector::has(protocol::RocrBug bug) {
-  return strike(protocol::Fault::Kind::Bug, [&](const protocol::Fault& fault) { return fault.bug == bug; }) !=
-         nullptr;
+  return trigger(protocol::Fault::Kind::Bug,
+                 [&](const protocol::Fault& fault) { return fault.bug == bug; }) != nullptr;
 }
 
 }  // namespace hsareplay::mock

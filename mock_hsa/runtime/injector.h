@@ -1,4 +1,4 @@
-// Decides, occasion by occasion, whether one of the script's faults strikes.
+// Decides, at each point where a fault could be injected, whether one of the script's faults applies.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,7 @@ class Injector {
 
   // The status that this call is to fail with.
   std::optional<Word> failureOf(FunctionId function);
-  // Whether there is no room for so much in all.
+  // Whether a total of `amount` exceeds an injected limit on the resource.
   bool exceeds(protocol::Fault::Kind resource, Word amount);
   std::optional<protocol::GpuFault> gpuFaultOf(const KernelName& kernel);
   // How long the device leaves this packet alone; Fault::kAll is for ever.
@@ -27,13 +27,14 @@ class Injector {
   bool has(protocol::RocrBug bug);
 
  private:
-  // The first fault of that kind whose turn it is, of those that this occasion matches.
+  // Counts a match for each fault of that kind that `matches`, and returns the first one whose nth and count
+  // cover this match.
   template <class Predicate>
-  const protocol::Fault* strike(protocol::Fault::Kind kind, Predicate matches);
+  const protocol::Fault* trigger(protocol::Fault::Kind kind, Predicate matches);
 
   struct Counted {
     protocol::Fault fault;
-    Word occasions = 0;
+    Word matchCount = 0;
   };
   std::vector<Counted> faults_;
   protocol::RunCounters* counters_ = nullptr;

@@ -13,17 +13,17 @@ bool isMarker(const AqlPacket& packet) {
 
 }  // namespace
 
-struct InterceptQueue::Passage {
+struct InterceptQueue::HandlerCall {
   InterceptQueue& queue;
   Word first;
   std::vector<AqlPacket> originals;
   std::size_t level;  // How many handlers are still to come.
   std::size_t originalsSeen = 0;
   std::uint32_t parts = 0;
-  std::size_t lowestLevel = level + 1;  // That the writer has been called from.
+  std::size_t lowestLevel = level + 1;  // The lowest level from which the writer has been called.
 };
 
-thread_local InterceptQueue::Passage* InterceptQueue::tPassage = nullptr;
+thread_local InterceptQueue::HandlerCall* InterceptQueue::tHandlerCall = nullptr;
 
 class InterceptQueue::Lock {
  public:
@@ -42,7 +42,7 @@ class InterceptQueue::Lock {
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
   ~Lock() {
-    tPassage = nullptr;
+    tHandlerCall = nullptr;
     queue_.lockHolder_.reset();
     for (Task* waiter : queue_.lockWaiters_) queue_.device_.context.scheduler().wake(*waiter);
   }
@@ -86,8 +86,8 @@ void InterceptQueue::retryLater() {
 void InterceptQueue::ring() {
   rung_ = proxy_->abi.write_dispatch_id;
   rungBy_ = device_.context.site();
-  // From inside a handler, of this queue or another.
-  if (tPassage != nullptr) return retryLater();
+  // A doorbell that is rung from inside a handler, of any queue, is dealt with later.
+  if (tHandlerCall != nullptr) return retryLater();
   drain();
 }
 
@@ -126,66 +126,65 @@ void InterceptQueue::handOver(Word count) {
          {{"rung", rungBy_}}});
     count = proxy_->size - slot;
   }
-  Passage passage{*this, next_, std::vector<AqlPacket>(count), handlers_.size()};
-  for (Word i = 0; i < count; ++i) passage.originals[i].loadFrom(proxy_->slot(next_ + i));
-  tPassage = &passage;
-  pass(passage, proxy_->slot(next_), count);
-  tPassage = nullptr;
-  for (std::size_t i = passage.originalsSeen; i < count; ++i) {
-    SubmittedPacket kept{.packet = passage.originals[i], .index = next_ + i, .submitted = rungBy_};
-    kept.originalCompletion = kept.packet.completion();
-    processor_.ledger().noteTaking(kept);
+  HandlerCall call{*this, next_, std::vector<AqlPacket>(count), handlers_.size()};
+  for (Word i = 0; i < count; ++i) call.originals[i].loadFrom(proxy_->slot(next_ + i));
+  tHandlerCall = &call;
+  pass(call, proxy_->slot(next_), count);
+  tHandlerCall = nullptr;
+  for (std::size_t i = call.originalsSeen; i < count; ++i) {
+    SubmittedPacket kept{.packet = call.originals[i], .label{next_ + i}, .submitted = rungBy_};
+    kept.label.originalCompletion = kept.packet.completion();
+    processor_.submitted().noteSwappedSignal(kept);
   }
   for (; count > 0; --count) proxy_->invalidate(next_++);
 }
 
-void InterceptQueue::pass(Passage& passage, const void* packets, Word count) {
-  if (passage.level == 0) return accept(passage, {static_cast<const AqlPacket*>(packets), count});
-  const Registered next = handlers_[--passage.level];
+void InterceptQueue::pass(HandlerCall& call, const void* packets, Word count) {
+  if (call.level == 0) return accept(call, {static_cast<const AqlPacket*>(packets), count});
+  const Registered next = handlers_[--call.level];
   {
     const InCallback inCallback(device_.context.thread(), next.site);
     const Outside outside(device_.context.scheduler());
-    next.handler(packets, count, passage.first, next.data, write);
+    next.handler(packets, count, call.first, next.data, write);
   }
-  ++passage.level;
+  ++call.level;
 }
 
 void InterceptQueue::write(const void* packets, Word count) {
-  if (tPassage == nullptr) {
+  if (tHandlerCall == nullptr) {
     static_cast<void>(
         std::fputs("hsareplay: an intercept queue's writer was called outside its handler\n", stderr));
     std::abort();
   }
-  Passage& passage = *tPassage;
-  InterceptQueue& queue = passage.queue;
+  HandlerCall& call = *tHandlerCall;
+  InterceptQueue& queue = call.queue;
   Context& context = queue.device_.context;
   const Inside inside(context.scheduler());
-  if (!queue.rocr_.allowsRepeatedWriterCalls && passage.lowestLevel <= passage.level &&
-      context.checksProtocol()) {
+  if (!queue.rocr_.allowsRepeatedWriterCalls && call.lowestLevel <= call.level && context.checksProtocol()) {
     context.reportViolation(
         {rule::kInvalidCall,
          fmt::format("a handler of {} calls the writer a second time for one packet, which crashes ROCr {}",
                      queue.proxy_->name(), queue.rocr_.name),
          {{"registered", context.thread().handler}, {"rung", queue.rungBy_}}});
   }
-  passage.lowestLevel = std::min(passage.lowestLevel, passage.level);
-  queue.pass(passage, packets, count);
+  call.lowestLevel = std::min(call.lowestLevel, call.level);
+  queue.pass(call, packets, count);
 }
 
-void InterceptQueue::accept(Passage& passage, std::span<const AqlPacket> packets) {
+void InterceptQueue::accept(HandlerCall& call, std::span<const AqlPacket> packets) {
   const bool waitsInLine = !parked_.empty();
   for (const AqlPacket& packet : packets) {
-    const std::size_t original = std::min(passage.originalsSeen, passage.originals.size() - 1);
-    SubmittedPacket entry{.packet = packet, .index = passage.first + original, .submitted = rungBy_};
-    if (passage.originalsSeen == original && packet.isRewriteOf(passage.originals[original])) {
-      ++passage.originalsSeen;
-      entry.origin = rungBy_.origin;
-      entry.originalCompletion = passage.originals[original].completion();
-      entry.rewritten = entry.originalCompletion != packet.completion();
-      if (entry.rewritten) processor_.ledger().noteTaking(entry);
+    const std::size_t original = std::min(call.originalsSeen, call.originals.size() - 1);
+    SubmittedPacket entry{.packet = packet, .label{call.first + original}, .submitted = rungBy_};
+    if (call.originalsSeen == original && packet.isRewriteOf(call.originals[original])) {
+      ++call.originalsSeen;
+      entry.label.origin = rungBy_.origin;
+      entry.label.originalCompletion = call.originals[original].completion();
+      entry.label.rewritten = entry.label.originalCompletion != packet.completion();
+      if (entry.label.rewritten) processor_.submitted().noteSwappedSignal(entry);
     } else {
-      entry.origin = Origin::Tool;
-      entry.part = ++passage.parts;
+      entry.label.origin = Origin::Tool;
+      entry.label.part = ++call.parts;
     }
     parked_.push_back(entry);
   }
@@ -199,7 +198,7 @@ bool InterceptQueue::isRetryPending() {
   return retryPending_;
 }
 
-// How many of these go in now.
+// How many of `count` parked packets fit into the hardware's ring now.
 Word InterceptQueue::roomFor(Word count) {
   Injector& faults = device_.context.faults();
   const Word room = hardware_.room();
@@ -251,8 +250,7 @@ void InterceptQueue::submitRetry() {
   retryIndex_ = Word{hardware_.abi.write_dispatch_id};
   retryPending_ = true;
   submit({.packet = {{HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit}},
-          .index = parked_.front().index,
-          .origin = Origin::Runtime});
+          .label{.index = parked_.front().label.index, .origin = Origin::Runtime}});
 }
 
 void InterceptQueue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const {
@@ -261,7 +259,7 @@ void InterceptQueue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& w
   const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
   bool blockedBySlot = false;
   for (Word index = next_; index < end; ++index) {
-    SubmittedPacket entry{.index = index, .origin = rungBy_.origin, .submitted = rungBy_};
+    SubmittedPacket entry{.label{.index = index, .origin = rungBy_.origin}, .submitted = rungBy_};
     const bool valid = entry.packet.loadFrom(proxy_->slot(index));
     const bool inLine = !parked_.empty() || blockedBySlot;
     const State ifValid = index >= rung_ ? State::NotRung : inLine ? State::Behind : State::InHandler;

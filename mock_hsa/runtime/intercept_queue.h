@@ -24,7 +24,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   Ring& hardware() { return hardware_; }
   PacketProcessor& processor() { return processor_; }
 
-  // The last one sees a packet first.
+  // The handler that was added last sees a packet first.
   void addHandler(Handler handler, void* data);
   // The doorbell's value does not matter: every valid packet up to the write index is taken.
   void ring();
@@ -42,13 +42,13 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
     void* data;
     CallSite site;
   };
-  // A thread's way through the handlers with some of the program's packets.
-  struct Passage;
+  // The state of one pass of the program's packets through the chain of handlers.
+  struct HandlerCall;
   class Lock;
 
   static void write(const void* packets, Word count);
-  void pass(Passage& passage, const void* packets, Word count);
-  void accept(Passage& passage, std::span<const AqlPacket> packets);
+  void pass(HandlerCall& call, const void* packets, Word count);
+  void accept(HandlerCall& call, std::span<const AqlPacket> packets);
 
   void drain();
   Word validPackets(Word most) const;
@@ -60,7 +60,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   void submit(const SubmittedPacket& entry);
   void retryLater();
 
-  static thread_local Passage* tPassage;
+  static thread_local HandlerCall* tHandlerCall;
 
   Device& device_;
   std::shared_ptr<Ring> proxy_;
@@ -74,7 +74,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
   std::vector<Task*> lockWaiters_;
 
   Word next_ = 0;  // In the proxy ring.
-  Word rung_ = 0;  // Its write index at the last doorbell.
+  Word rung_ = 0;  // The proxy ring's write index at the last doorbell.
   CallSite rungBy_;
   std::deque<SubmittedPacket> parked_;
   std::optional<Word> retryIndex_;

@@ -78,7 +78,7 @@ Word Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> a
 }
 
 void Memory::unlock(Word address) {
-  // The latest, as ROCr counts nested locks down.
+  // Releases the most recent lock, since ROCr counts nested locks down.
   const auto found = entryAtOrBelow(locks_, address);
   if (found == locks_.end() || found->first != address) return;
   const std::shared_ptr<Allocation> lock = found->second;
@@ -126,6 +126,12 @@ void moveBytes(Word destination, Word source, Word size) {
   for (Word done = 0; done < size; done += kPageBytes) {
     const Word piece = std::min(kPageBytes, size - done);
     if (std::memcmp(to + done, from + done, piece) != 0) std::memmove(to + done, from + done, piece);
+  }
+}
+
+void Transfer::run() const {
+  for (Word z = 0; z < extent.slices && !extent.empty(); ++z) {
+    for (Word y = 0; y < extent.rows; ++y) moveBytes(to.row(y, z), from.row(y, z), extent.rowBytes);
   }
 }
 

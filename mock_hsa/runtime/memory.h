@@ -23,9 +23,9 @@ struct Allocation {
   Word agentStart = 0;
   Word size = 0;
   const Part* memory = nullptr;
-  bool fineGrained = false;  // Whatever its pool is.
+  bool fineGrained = false;  // Fine-grained even if its pool is not.
   const Part* owner = nullptr;
-  std::vector<Word> agents;  // That have been given access.
+  std::vector<Word> agents;  // The agents that have been given access.
   Word userData = 0;
   std::vector<Notifier> notifiers;
 
@@ -40,7 +40,7 @@ class Memory {
   // Pending copies keep the memory mapped, and the caller calls its notifiers.
   std::shared_ptr<Allocation> free(Word address);
 
-  // Returns the GPU's address for it. Without SVM that is not the host's, and HIP 5 relies on the difference.
+  // Returns the GPU's address for the range. Without SVM it differs from the host's, which HIP 5 relies on.
   Word lock(Word address, Word size, const Part* pool, std::vector<Word> agents);
   void unlock(Word address);
 
@@ -53,7 +53,7 @@ class Memory {
   // The host's address for one that a GPU may be given.
   Word toHost(Word address) const;
 
-  // Counts against what the memory holds, which all pools of one agent share.
+  // Counts the bytes against the agent's capacity, which all its pools share.
   void charge(const Part& memory, Word size);
   void refund(const Part& memory, Word size);
   Word usedBy(const Part& agent) const;
@@ -72,9 +72,35 @@ class Memory {
 inline constexpr Word kPageBytes = 4096;
 constexpr Word roundUpToPage(Word size) { return (size + kPageBytes - 1) & ~(kPageBytes - 1); }
 
-// These leave a page alone if it already holds the right bytes, so that copying or clearing memory which was
-// never written does not make it real.
+// These two leave a page alone if it already holds the right bytes, so that copying or clearing memory which
+// was never written commits no physical pages.
 void moveBytes(Word destination, Word source, Word size);
 void fillWords(Word destination, std::uint32_t value, Word count);
+
+// A copy of rows of bytes between host addresses. A linear copy is one row.
+struct Transfer {
+  struct Side {
+    Word address = 0;
+    Word rowPitch = 0;
+    Word slicePitch = 0;
+    std::shared_ptr<const void> keepAlive{};  // The program may free the memory too early.
+
+    Word row(Word y, Word z) const { return address + y * rowPitch + z * slicePitch; }
+  };
+  struct Extent {
+    Word rowBytes = 0;
+    Word rows = 1;
+    Word slices = 1;
+
+    bool empty() const { return rowBytes == 0 || rows == 0 || slices == 0; }
+    Word bytes() const { return rowBytes * rows * slices; }
+  };
+
+  void run() const;
+
+  Side to;
+  Side from;
+  Extent extent;
+};
 
 }  // namespace hsareplay::mock

@@ -55,14 +55,6 @@ void Queue::inactivate() {
   if (processor_ != nullptr) processor_->halt("it is inactive");
 }
 
-void Queue::label(Word position, const trace::PacketLabel& label) {
-  if (processor_ != nullptr) processor_->ledger().label(position, label);
-}
-
-void Queue::hold(const trace::PacketLabel& packet, bool launches) {
-  if (processor_ != nullptr) processor_->hold(packet, launches);
-}
-
 void Queue::checkDoorbell(Word value) const {
   Context& context = device_.context;
   const ThreadRecord& thread = context.thread();

@@ -21,31 +21,22 @@ class Queue final : private Doorbell {
   Word handle() const { return toWord(&ring_->abi); }
   amd_queue_t& abi() { return ring_->abi; }
   std::string name() const { return ring_->name(); }
-  // Null for a soft queue.
+  // The agent and the processor are null for a soft queue.
   const Part* agent() const { return agent_; }
+  PacketProcessor* processor() { return processor_; }
   InterceptQueue* intercept() { return intercept_.get(); }
 
   bool hasFailed() const { return processor_ != nullptr && processor_->hasFailed(); }
 
   void renumber(Word ordinal);
   void inactivate();
-  // By the index that the program knows.
-  void hold(const trace::PacketLabel& packet, bool launches);
-  void time(const trace::PacketLabel& packet, Nanoseconds duration) {
-    if (processor_ != nullptr) processor_->time(packet, duration);
-  }
-  void raise(const std::optional<trace::PacketLabel>& packet, const protocol::GpuFault& gpuFault) {
-    if (processor_ != nullptr) processor_->raise(packet, gpuFault);
-  }
-  void label(Word position, const trace::PacketLabel& label);
-
   void listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const;
   std::vector<RunningKernel> runningKernels() const {
     return processor_ != nullptr ? processor_->runningKernels() : std::vector<RunningKernel>{};
   }
   protocol::HangSnapshot::Queue describe() const;
   std::optional<protocol::HangSnapshot::Work> takerOf(Word signal) const {
-    return processor_ != nullptr ? processor_->ledger().takerOf(signal) : std::nullopt;
+    return processor_ != nullptr ? processor_->submitted().takerOf(signal) : std::nullopt;
   }
 
   unsigned users = 1;

@@ -11,7 +11,7 @@
 
 namespace hsareplay::mock {
 
-// One call of hsa_amd_svm_attributes_set. Later ones override it.
+// One attribute that hsa_amd_svm_attributes_set gave a range. Later settings override it.
 struct SvmSetting {
   Word address;
   Word size;
@@ -54,8 +54,6 @@ struct Runtime {
   CopyEngines copies{context, signals, device.clock};
   bool profilesCopies = false;
   std::map<Word, Word> coherencyTypes;  // By agent.
-  std::vector<std::pair<hsa_amd_system_event_callback_t, void*>>& systemEventHandlers =
-      device.errors.systemHandlers;
 
   // Packets and copies that have not completed.
   std::vector<protocol::HangSnapshot::Work> unfinishedWork() const {

@@ -13,7 +13,8 @@ bool isMet(const Expectation& expectation) {
   return holds(expectation.condition, expectation.signal->value(), expectation.operand);
 }
 
-// For four million signals. Untouched pages count against ulimit too, so it takes a small part of any limit.
+// Room for four million signals. Untouched pages count against ulimit too, so the arena takes at most a small
+// part of any limit.
 std::size_t arenaBytes() {
   std::size_t bytes = sizeof(Signal) << 22;
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
@@ -80,7 +81,7 @@ Signal& Signals::allocate(Value value) {
   fresh.watchers = signal.watchers;
   signal = fresh;
   // Whoever still watches the last signal at this address now sees this one, as on real hardware.
-  signal.tellWatchers();
+  signal.notifyWatchers();
   return signal;
 }
 
@@ -110,7 +111,7 @@ void Signals::destroy(Signal& signal) {
   if (signal.doorbell == nullptr) --living_;
   if (signal.interrupts && !signal.lacksEvent) --withEvent_;
   free_.push_back(&signal);
-  signal.tellWatchers();
+  signal.notifyWatchers();
 }
 
 std::string Signals::nameOf(const Signal& signal) {
@@ -159,10 +160,11 @@ void Signals::write(Signal& signal, Value value) {
 }
 
 void Signals::change(Signal& signal, Value value) {
-  context_.note(Happening::SignalWrite, signal.serial, asWord(value));
+  context_.note(DigestEvent::SignalWrite, signal.serial, asWord(value));
   const Value old = signal.value();
   if (old == value) return;
-  // A signal that goes up and down again is being reused. One that only counts is getting somewhere.
+  // A tool's signal that goes up and down again is being reused, which is no progress. One that only counts
+  // may be.
   const bool turns = std::exchange(signal.lastWriteRaised, value > old) != (value > old);
   if (signal.created.origin == Origin::Program) {
     context_.noteProgramProgress();
@@ -170,7 +172,7 @@ void Signals::change(Signal& signal, Value value) {
     context_.noteIdleActivity();
   }
   __atomic_store_n(&signal.abi.value, value, __ATOMIC_RELEASE);
-  signal.tellWatchers();
+  signal.notifyWatchers();
   context_.scheduler().progress();
 }
 

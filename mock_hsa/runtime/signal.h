@@ -14,8 +14,8 @@ namespace hsareplay::mock {
 
 using Value = std::int64_t;
 
-// Told that a signal changed or was destroyed. It must only wake somebody, who looks later; by then the
-// value may have changed again.
+// Notified when a signal changes or is destroyed. It must only wake a task, which reads the value later; by
+// then the value may have changed again.
 class SignalWatcher {
  public:
   virtual void signalChanged() = 0;
@@ -38,13 +38,13 @@ struct Signal {
   std::uint32_t generation = 0;  // How many signals have had this handle.
   bool alive = false;
   bool interrupts = true;
-  bool lacksEvent = false;  // It wanted an interrupt event, and the driver had none left.
+  bool lacksEvent = false;  // The driver had no interrupt event left for this signal.
   bool exposed = false;     // The program has the value's address, and may store to it unseen.
   bool copied = false;      // It has been the completion signal of a copy that was profiled.
   bool lastWriteRaised = false;
   bool completedSinceWrite = false;
-  std::uint32_t claims = 0;  // By unfinished packets and copies.
-  Word ordinal = 0;          // Among the signals that were asked for, or of a doorbell's queue.
+  std::uint32_t claims = 0;  // How many unfinished packets and copies name the signal.
+  Word ordinal = 0;          // Its number among the created signals, or the number of a doorbell's queue.
   std::optional<Word> recordedOrdinal;
   CallSite created;
   CallSite written;
@@ -52,7 +52,7 @@ struct Signal {
   Doorbell* doorbell = nullptr;
   std::vector<SignalWatcher*>* watchers = nullptr;
 
-  void tellWatchers() const {
+  void notifyWatchers() const {
     for (SignalWatcher* watcher : *watchers) watcher->signalChanged();
   }
 
@@ -71,7 +71,7 @@ class Watch {
   void add(Signal& signal);
   void clear();
 
-  // Whether a change could go untold, so that the watcher has to look by itself.
+  // Whether a signal can change without notice, so that the watcher has to poll.
   bool needsPolling() const;
 
  private:
@@ -79,7 +79,7 @@ class Watch {
   std::vector<Signal*> signals_;
 };
 
-// When to look again at memory that changes without notice: soon at first, then ever more rarely.
+// The delay before the next poll of memory that changes without notice. It grows with each poll.
 class Backoff {
  public:
   Nanoseconds next() { return std::exchange(delay_, std::min(delay_ + delay_ / 2, kLongest)); }
@@ -107,20 +107,21 @@ class Signals {
 
   // Refuses a handle that names no living signal.
   Signal& get(Word handle) const;
-  // The signal's memory, which a device goes on using whether or not the signal lives. Null if it is none.
+  // The signal's memory, which a device goes on using after the signal is destroyed. Null if the handle never
+  // was a signal's.
   Signal* memoryOf(Word handle) const;
 
   static std::string nameOf(const Signal& signal);
   // `use` completes the sentence "... after it was destroyed".
   void reportUseAfterDestroy(const Signal& signal, const std::string& use, const CallSite& site) const;
 
-  // The device will read or write it. A handle that is no signal's is ignored.
+  // Counts a use by a packet or copy. A handle that is no signal's is ignored.
   void claim(Word handle) const;
   void release(Word handle) const;
 
-  // By the calling thread.
+  // A host store, made by the calling thread.
   void write(Signal& signal, Value value);
-  // What a device does when it has finished something.
+  // Decrements the signal and writes its timestamps, as a device does when work ends.
   void complete(Word handle, Word startTime);
 
   struct Woken {

@@ -1,4 +1,4 @@
-// A test's grip on the device and on the handler thread.
+// How the test kit pauses and steps the device and the handler thread.
 #pragma once
 
 #include <functional>
@@ -14,13 +14,14 @@ class TestHold {
  public:
   explicit TestHold(Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  // For an actor that is about to complete something. If so, it is woken when it may try again.
-  bool keepsBack(Actor& actor) {
+  // Called by an actor that is about to complete work. If the device is held, returns true, and wakes the
+  // actor when it may try again.
+  bool parksCompletion(Actor& actor) {
     if (!holdsDevice_ || stepper_ != nullptr) return false;
-    keptBack_.push_back(&actor);
+    parked_.push_back(&actor);
     return true;
   }
-  void forget(Actor& actor) { std::erase(keptBack_, &actor); }
+  void forget(Actor& actor) { std::erase(parked_, &actor); }
 
   bool isWatched() const { return static_cast<bool>(onCompletion); }
   void tell(const Completion& completion) {
@@ -30,12 +31,12 @@ class TestHold {
 
   void holdDevice(bool holds) {
     holdsDevice_ = holds;
-    if (!holds) wakeKeptBack();
+    if (!holds) wakeParked();
   }
   bool step() {
     holdsDevice_ = true;
     stepper_ = &scheduler_.currentThread();
-    wakeKeptBack();
+    wakeParked();
     scheduler_.awaitStall();
     return std::exchange(stepper_, nullptr) == nullptr;
   }
@@ -53,7 +54,7 @@ class TestHold {
     holdsHandlers_ = holds;
     if (!holds && handlerThread_ != nullptr) scheduler_.wake(*handlerThread_);
   }
-  // For the handler thread, before it takes anything up.
+  // The handler thread calls this before each handler.
   void awaitRelease() {
     for (; holdsHandlers_; handlerThread_ = nullptr) {
       handlerThread_ = &scheduler_.currentThread();
@@ -69,14 +70,14 @@ class TestHold {
   std::function<void(const Completion&)> onCompletion;
 
  private:
-  void wakeKeptBack() {
-    for (Actor* actor : std::exchange(keptBack_, {})) scheduler_.wake(*actor);
+  void wakeParked() {
+    for (Actor* actor : std::exchange(parked_, {})) scheduler_.wake(*actor);
   }
 
   Scheduler& scheduler_;
   bool holdsDevice_ = false;
   bool holdsHandlers_ = false;
-  std::vector<Actor*> keptBack_;
+  std::vector<Actor*> parked_;
   Task* stepper_ = nullptr;
   Task* handlerThread_ = nullptr;
 };

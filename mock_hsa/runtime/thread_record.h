@@ -1,4 +1,4 @@
-// What the mock knows of a thread: whose code it runs, and what it is waiting for or keeps looking at.
+// What the mock knows of a thread: whose code it runs, and what it waits for or polls.
 #pragma once
 
 #include <algorithm>
@@ -31,8 +31,8 @@ struct ThreadRecord {
     *place = {awaited, ofQueue, now, call};
   }
 
-  CallSite call;                    // The innermost that it is in.
-  Origin origin = Origin::Program;  // Of its calls, unless they show otherwise.
+  CallSite call;                    // The innermost HSA call that the thread is in.
+  Origin origin = Origin::Program;  // The default origin of the thread's calls.
   CallSite handler;                 // The registration of the callback that it is in.
   bool runsHandlers = false;
   bool sleepsBetweenHandlers = false;
@@ -43,7 +43,7 @@ struct ThreadRecord {
   std::optional<std::uint32_t> needsQueueLockOf;
   std::vector<Poll> polls;
 
-  // Its latest claim on a ring's slots.
+  // The ring slots that the thread reserved last.
   struct {
     Word queue = 0;
     Word first = 0;

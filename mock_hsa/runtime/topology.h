@@ -1,5 +1,5 @@
-// The machine that the mock is. It answers with the attributes that it was given, and refuses the others,
-// so it differs between ROCr versions just as they do.
+// The machine that the mock imitates. It answers with the attributes that it was given, and refuses the
+// others.
 #pragma once
 
 #include <list>
@@ -27,7 +27,7 @@ struct Part {
 
   bool isGpu() const { return number(Domain::Agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU; }
   Processor processor() const { return Processor::named(text(Domain::Agent, HSA_AGENT_INFO_NAME)); }
-  // Of a memory, whose region and pool attributes of this number agree.
+  // An attribute that a region and a pool have under the same number.
   Word memoryNumber(Word attribute) const {
     return number(attributes.contains(Domain::Pool) ? Domain::Pool : Domain::Region, attribute);
   }
@@ -45,7 +45,7 @@ class Topology {
 
   // Refuses a handle that is not of that domain, as ROCr would.
   const Part& get(Domain domain, Word handle) const;
-  // Null in place of the refusal.
+  // Like get(), but returns null for such a handle.
   const Part* find(Domain domain, Word handle) const;
   const Part& agent(Word handle) const { return get(Domain::Agent, handle); }
   const Part& gpu(Word handle) const;

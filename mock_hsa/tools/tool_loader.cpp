@@ -122,7 +122,7 @@ void ToolLoader::start(const Tool& tool, RootTable& table, const RocrVersion& ro
   }
   loaded_.push_back(tool.library);
   unloaders_.push_back(ownExport<void()>(tool.library, "OnUnload"));
-  // Their parameters are objects of ROCr's own C++ classes.
+  // The mock cannot call these two hooks, whose parameters are objects of ROCr's own C++ classes.
   for (const char* hook : {"WrapAgent", "AddAgent"}) {
     if (ownExport<void>(tool.library, hook) != nullptr)
       fmt::print(stderr, "hsareplay: the mock runtime does not call {} of the tool {}\n", hook,

@@ -14,7 +14,7 @@
 
 namespace hsareplay::mock {
 
-// Both functions run the tools' code, so they are called from outside the scheduler.
+// load() and unload() run the tools' code, so they are called without the runtime lock.
 class ToolLoader {
  public:
   explicit ToolLoader(ToolTables& tables) : tables_(tables) {}
@@ -23,10 +23,11 @@ class ToolLoader {
   // our own command line, ends the process.
   void load(const RocrVersion& rocr);
   void unload();
-  // As the program starts, when every library is in the global scope: saves asking each later.
+  // Called at start-up, while every library is in the global scope, so that one look-up can rule them all out
+  // as tools.
   void prepare();
 
-  // One that is part of the program. It follows the tools on our own command line.
+  // Adds a tool that is linked into the program. It starts after the tools of the command line.
   void add(TestPort::OnLoad* onLoad, void (*onUnload)()) { builtIn_.emplace_back(onLoad, onUnload); }
 
   // The handles of the tools whose OnLoad succeeded, innermost first.

@@ -19,7 +19,7 @@ class ToolTables {
 
   // Fills the tables with the runtime's own functions, in that version's layout.
   RootTable& open(const RocrVersion& rocr);
-  // Has the exports go straight to the runtime.
+  // Makes the exports jump straight to the runtime, past any tool.
   void bypass();
 
  private:

@@ -8,6 +8,7 @@
 
 #include "os/error.h"
 #include "os/text/user_text.h"
+#include "rocm/code/target.h"
 
 namespace hsareplay::inline rocm {
 namespace {
@@ -22,7 +23,7 @@ Word readInstructionBytes(Word from, char* to, Word size, Instruction* instructi
 void takeInstructionText(const char* text, Instruction* instruction) { instruction->text = trimmed(text); }
 void takeBranchTarget(Word address, Instruction* instruction) { instruction->target = address; }
 
-// One that the program has loaded comes first, as two copies of LLVM do not get on.
+// A comgr that the program has loaded comes first, because two copies of LLVM in one process conflict.
 void* openComgr() {
   for (const int flags : {RTLD_NOLOAD, 0}) {
     for (const char* name : {"libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"}) {
@@ -49,7 +50,7 @@ Disassembler::Disassembler(const std::string& processor)
   const Entry destroy = comgrFunction("amd_comgr_destroy_disassembly_info");
   void* info = nullptr;
   if (!comgrSucceeded(callEntry(comgrFunction("amd_comgr_create_disassembly_info"),
-                                ("amdgcn-amd-amdhsa--" + processor).c_str(), readInstructionBytes,
+                                Target{processor}.isaName().c_str(), readInstructionBytes,
                                 takeInstructionText, takeBranchTarget, &info)))
     throw Error(fmt::format("this libamd_comgr does not know {}", processor));
   info_.reset(info, [destroy](void* handle) { callEntry(destroy, handle); });

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "os/elf_view.h"
+#include "rocm/api/table.h"
 
 namespace hsareplay::inline rocm {
 

@@ -5,6 +5,9 @@
 
 namespace hsareplay::inline rocm {
 
+// The kernels that HIP compiles for its own use have names that start with this.
+inline constexpr std::string_view kHipKernelPrefix = "__amd_rocclr_";
+
 // Without the ".kd" of its descriptor's symbol.
 std::string_view kernelNameOf(std::string_view symbol);
 

@@ -17,6 +17,11 @@ struct KernelResources {
   // A descriptor rounds its counts up, so the metadata's are taken where there are any. Code object version 2
   // is told by its descriptor's length.
   static KernelResources of(Processor processor, Bytes descriptor, const KernelMetadata* metadata);
+
+  // Without the accumulation registers.
+  std::uint32_t ordinaryVgprs(const Processor& processor) const {
+    return vgprs - (processor.has(Processor::kUnifiedVgprs) ? std::min(accumulationVgprs, vgprs) : 0);
+  }
 };
 
 }  // namespace hsareplay::inline rocm

@@ -34,7 +34,7 @@ struct CounterSourceQuery {
 
   const char* counter = nullptr;  // A hardware counter or a derived one.
   const char* source = nullptr;   // "dispatch", "scenario", "file" or "model"
-  bool isGiven = false;           // The user has said what it is.
+  bool isGiven = false;           // The user gave the value.
   double value = 0;
 };
 

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "rocm/code/kernel_name.h"
+
 namespace hsareplay::rgp {
 namespace {
 
@@ -31,7 +33,6 @@ std::size_t lengthOfFirst(std::span<const U32> words) {
 
 EventType eventTypeOf(std::string_view kernel) {
   using enum EventType;
-  constexpr std::string_view kPrefix = "__amd_rocclr_";
   constexpr std::pair<std::string_view, EventType> kOwn[] = {{"copyImage", CopyImage},
                                                              {"copyImage1DA", CopyImage},
                                                              {"copyImageToBuffer", CopyImageToBuffer},
@@ -44,7 +45,7 @@ EventType eventTypeOf(std::string_view kernel) {
                                                              {"fillImage", FillImage},
                                                              {"scheduler", Scheduler}};
   for (const auto& [name, type] : kOwn) {
-    if (kernel.starts_with(kPrefix) && kernel.substr(kPrefix.size()) == name) return type;
+    if (kernel.starts_with(kHipKernelPrefix) && kernel.substr(kHipKernelPrefix.size()) == name) return type;
   }
   return Kernel;
 }

@@ -56,7 +56,7 @@ struct Marker {
   static std::vector<Marker> split(std::span<const U32> words);
 
   Kind kind() const { return static_cast<Kind>(words.front() & 15); }
-  // Of a known kind, and with all its words. Only then do the rest mean anything.
+  // Whether the marker is of a known kind and has all its words. The accessors below require that.
   bool isWhole() const;
 
   U32 commandBuffer() const;

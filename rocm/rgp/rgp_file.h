@@ -21,7 +21,7 @@ struct RgpFile {
     std::vector<U32> values;
   };
 
-  // Whether the file starts as one does.
+  // Whether the file starts with RGP's magic number.
   static bool isOne(const std::string& path);
   // Throws Error.
   static RgpFile read(const std::string& path);
@@ -30,7 +30,8 @@ struct RgpFile {
   // Nothing if it is too large for the format's 31-bit sizes.
   std::optional<Buffer> serialize() const;
 
-  // Every engine's stream has them all, so these are from the one that has most.
+  // Every shader engine's stream has all the markers unless it was cut, so these come from the stream with
+  // the most.
   std::vector<Marker> markers() const;
 
   FileHeader header;
@@ -48,7 +49,7 @@ struct RgpFile {
   std::vector<U64> counterTimes;
   std::vector<Counter> counters;
 
-  // Of a file that was read.
+  // Set only by read() and parse().
   std::vector<ChunkHeader> chunks;
 };
 

@@ -25,7 +25,7 @@ class TokenWriter {
   void advanceTo(U64 cycle);
 
   std::size_t size() const { return bytes_.size(); }
-  // Those that fit, padded as the hardware does.
+  // The first `size` bytes of tokens, padded as the hardware pads them.
   Buffer finish(std::size_t size) &&;
 
  private:

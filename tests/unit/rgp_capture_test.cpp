@@ -23,7 +23,6 @@ using rgp::Marker;
 using State = RgpCapture::State;
 using namespace ::testing;
 
-
 struct FakeClock final : pal::Clock {
   Nanoseconds now() override { return time; }
   // Far more than was asked for, so that a timeout takes few turns.
@@ -95,9 +94,10 @@ struct SpiedServer : pal::Server {
 
 // A GPU of four engines with two queues, and a tool that keeps what it hears.
 struct Rig {
-  explicit Rig(std::vector<pal::PalFault> given) : troubles(clock, std::move(given)) {
-    capture = std::make_unique<RgpCapture>(session, server, clock, RgpCapture::Limits{.dispatches = 6},
-                                           [this](const std::string& news) { warnings.push_back(news); });
+  explicit Rig(std::vector<pal::PalFault> given) : faults(clock, std::move(given)) {
+    capture =
+        std::make_unique<RgpCapture>(session, server, clock, RgpCapture::Limits{.dispatches = 6},
+                                     [this](const std::string& problem) { warnings.push_back(problem); });
     capture->addQueue(first, 1);
     capture->addQueue(second, 2);
   }
@@ -132,12 +132,12 @@ struct Rig {
   std::vector<std::string> aborts;
   std::vector<std::string> warnings;
   FakeClock clock;
-  pal::PalFaults troubles;
+  pal::PalFaults faults;
   pal::Gpu gpu{{"gfx1100", 8, 4, 2}};
-  pal::MockQueue first{gpu, troubles};
-  pal::MockQueue second{gpu, troubles};
-  pal::MockSession pal{gpu, troubles};
-  pal::MockServer tool{troubles,
+  pal::MockQueue first{gpu, faults};
+  pal::MockQueue second{gpu, faults};
+  pal::MockSession pal{gpu, faults};
+  pal::MockServer tool{faults,
                        {[this](Bytes file) { return files.push_back(rgp::RgpFile::parse(file)), true; },
                         [this](const std::string& reason) { aborts.push_back(reason); }}};
   NiceMock<SpiedSession> session{pal};
@@ -389,17 +389,17 @@ TEST(RgpStates, ADispatchWaitsWhileTheToolHasPausedTheDriver) {
 // The mock PAL throws if it is called out of turn, and AddressSanitizer sees the queues that are gone.
 RC_GTEST_PROP(RgpStates, AnySequenceOfEventsEndsIdleWithNothingLeaked, ()) {
   const auto upTo = [](int end) { return *rc::gen::resize(100, rc::gen::inRange(0, end)); };
-  std::vector<pal::PalFault> troubles(upTo(4));
-  for (pal::PalFault& trouble : troubles)
-    trouble = {static_cast<pal::Call>(upTo(std::size(pal::kCallNames))), Word(1 + upTo(4)), Word(1 + upTo(3)),
-               upTo(4) * 2 * kSecond};
-  Rig rig(troubles);
+  std::vector<pal::PalFault> faults(upTo(4));
+  for (pal::PalFault& fault : faults)
+    fault = {static_cast<pal::Call>(upTo(std::size(pal::kCallNames))), Word(1 + upTo(4)), Word(1 + upTo(3)),
+             upTo(4) * 2 * kSecond};
+  Rig rig(faults);
   std::list<pal::MockQueue> queues;
   std::size_t requests = 0;
   for (int events = upTo(60); events > 0; --events) {
     const int event = queues.empty() ? 0 : upTo(12);
     const auto queue = std::next(queues.begin(), upTo(std::max(static_cast<int>(queues.size()), 1)));
-    if (event == 0) rig.capture->addQueue(queues.emplace_back(rig.gpu, rig.troubles), events + 2);
+    if (event == 0) rig.capture->addQueue(queues.emplace_back(rig.gpu, rig.faults), events + 2);
     if (event == 1) rig.capture->removeQueue(*queue), queues.erase(queue);
     if (event == 2) rig.after(upTo(8) * kSecond);
     if (event == 3) rig.tool.requestAbort();

@@ -11,10 +11,10 @@
 
 namespace hsareplay::agents::debug {
 
-class Journal {
+class ReportLog {
  public:
   // Without a file, to stderr.
-  Journal(File file, Options::Level level) : file_(std::move(file)), level_(level) {}
+  ReportLog(File file, Options::Level level) : file_(std::move(file)), level_(level) {}
 
   Options::Level level() const { return level_; }
 
