@@ -8,6 +8,7 @@
 
 #include "cli/console.h"
 #include "cli/installation.h"
+#include "os/error.h"
 #include "os/text/quantities.h"
 #include "os/text/user_text.h"
 

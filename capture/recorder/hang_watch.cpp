@@ -8,11 +8,17 @@ namespace hsareplay::capture {
 using trace::Kind;
 
 void HangWatch::observe(const trace::Event& event) {
-  progressed_ = meter_.observe(event) || progressed_;
+  if (trace::TraceState::changesObjects(event)) {
+    try {
+      state_.observe(nesting_.see(event, trace::EventId{++events_}));
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): calls that do not nest must not end the recording.
+    }
+  }
+  progressed_ = meter_.observe(event, state_) || progressed_;
   Thread& thread = threads_[event.thread];
   if (event.kind == Kind::Enter && event.origin == trace::Origin::Program) thread.isProgram = true;
-  if (event.kind == Kind::CallbackEnter && (event.function == FunctionId::hsa_amd_signal_async_handler ||
-                                            event.function == FunctionId::hsa_amd_async_function))
+  if (event.kind == Kind::CallbackEnter && describe(event.function).registersHandler())
     thread.runsHandlers = true;
   if (const auto* start = trace::factOf<fb::ThreadStart>(event))
     thread.tid = static_cast<std::int32_t>(start->tid());

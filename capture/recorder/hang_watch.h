@@ -33,6 +33,9 @@ class HangWatch {
   };
 
   pid_t pid_;
+  trace::Nesting nesting_;
+  std::uint64_t events_ = 0;
+  trace::TraceState state_;
   trace::ProgressMeter meter_;
   trace::PerThread<Thread> threads_;
   bool progressed_ = false;

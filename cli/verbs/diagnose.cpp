@@ -4,8 +4,8 @@
 
 #include "cli/console.h"
 #include "cli/launch.h"
-#include "cli/odd_one_out.h"
 #include "diagnosis/page/page.h"
+#include "diagnosis/recorded/odd_one_out.h"
 #include "diagnosis/recorded/trace_diagnosis.h"
 #include "os/error.h"
 #include "os/text/printable.h"
@@ -35,7 +35,7 @@ int diagnose(const DiagnoseArguments& arguments) {
   std::array<std::string, 2> articles;  // Of the traces that hang, and of the others.
   Json all = Json::array();
   int status = kExitFine;
-  OddOneOut odd;
+  diagnosis::OddOneOut odd;
   for (const std::string& path : paths) {
     // One unreadable rank must not hide the others.
     try {

@@ -13,7 +13,7 @@ namespace {
 
 using namespace trace;
 
-std::string textLine(const NestedEvent& nested, const HandleNames& names) {
+std::string textLine(const NestedEvent& nested, const TraceState& state) {
   const Event& event = nested.event;
   std::string line =
       fmt::format("{:>8} {:>4}.{:09} {:>4}  {:{}}", number(nested.id), event.time / 1'000'000'000,
@@ -24,7 +24,7 @@ std::string textLine(const NestedEvent& nested, const HandleNames& names) {
   } else if (event.tap == Tap::Lower) {
     line += "[passed on] ";
   }
-  line += eventText(nested, names);
+  line += eventText(nested, state);
   for (std::size_t at = line.find('\n'); at != std::string::npos; at = line.find('\n', at + 1))
     line.insert(at + 1, indent, ' ');
   return std::move(line) + '\n';
@@ -38,14 +38,14 @@ int dump(const DumpArguments& arguments) {
   const TraceSource source = TraceSource::open(findOneTrace(arguments.trace));
   TraceReader reader(source);
   NestedEventReader events(reader);
-  HandleNames names;
+  TraceState state;
   const bool json = arguments.format == "jsonl";
 
   if (json && filter.showsEverything()) print(headerLine(reader.header(), reader.formatVersion()));
   while (const std::optional<NestedEvent> nested = events.next()) {
     if (filter.isPast(nested->id)) return kExitFine;
-    names.observe(nested->event);
-    if (filter.shows(*nested)) print(json ? eventLine(*nested, names) : textLine(*nested, names));
+    state.observe(*nested);
+    if (filter.shows(*nested)) print(json ? eventLine(*nested, state) : textLine(*nested, state));
   }
   const std::optional<fb::EndingT>& ending = reader.ending();
   flushOutput();

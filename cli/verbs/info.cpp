@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/console.h"
-#include "cli/odd_one_out.h"
 #include "cli/rgp_printing.h"
+#include "diagnosis/recorded/odd_one_out.h"
 #include "os/text/printable.h"
 #include "rocm/rgp/rgp_file.h"
 #include "trace/format/contents.h"
@@ -82,7 +82,7 @@ Json summaryJson(const std::string& path, const Summary& summary) {
                                  {"function", describe(call.function).name},
                                  {"event", number(call.id)},
                                  {"polling", pollResult.has_value()},
-                                 {"call", callText(call, summary.names)}});
+                                 {"call", callText(call, summary.state)}});
   }
   return json;
 }
@@ -147,7 +147,7 @@ std::string summaryText(const std::string& path, const Summary& summary) {
     text += fmt::format("  {:>10}  {}\n", dispatches, printable(demangle(name)));
   for (const auto& [call, pollResult] : summary.inFlight) {
     line("in flight", fmt::format("thread {}, event {}: {}{}", number(call.thread), number(call.id),
-                                  pollResult ? "polling " : "", callText(call, summary.names)));
+                                  pollResult ? "polling " : "", callText(call, summary.state)));
   }
   if (summary.isStuck())
     line("stuck", fmt::format("nothing changed in the last {:.1f} s", seconds(summary.withoutProgress)));
@@ -161,7 +161,7 @@ int info(const InfoArguments& arguments) {
   const std::vector<std::string> paths = findTraces(arguments.trace);
   Json traces = Json::array();
   int status = kExitFine;
-  OddOneOut odd;
+  diagnosis::OddOneOut odd;
   for (const std::string& path : paths) {
     // One unreadable rank must not hide the others.
     try {

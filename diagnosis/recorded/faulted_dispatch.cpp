@@ -5,15 +5,14 @@
 namespace hsareplay::diagnosis {
 namespace {
 
-const RecordedState::Packet* oldestRunningOn(const RecordedState& state, const RecordedState::Queue& queue) {
-  const RecordedState::Packet* oldest = nullptr;
-  for (const RecordedState::Packet& packet : queue.packets) {
-    if (packet.position >= queue.read) break;
+const trace::TracedPacket* oldestRunningOn(const trace::TracedQueue& queue, Word readIndex) {
+  const trace::TracedPacket* oldest = nullptr;
+  for (const trace::TracedPacket& packet : queue.packets) {
+    if (packet.position >= readIndex) break;
     // A device may advance its read index past a barrier that it is still waiting at.
-    const bool hasStarted =
-        packet.aql.isDispatch() || packet.position + 1 < queue.read || state.isProvedComplete(packet);
+    const bool hasStarted = packet.aql.isDispatch() || packet.position + 1 < readIndex || packet.isComplete;
     if (packet.aql.hasBarrierBit() && hasStarted) oldest = nullptr;
-    if (oldest == nullptr && packet.aql.isDispatch() && !state.isProvedComplete(packet)) oldest = &packet;
+    if (oldest == nullptr && packet.aql.isDispatch() && !packet.isComplete) oldest = &packet;
   }
   return oldest;
 }
@@ -24,13 +23,13 @@ std::optional<FaultedDispatch> inferFaultedDispatch(const RecordedState& state,
                                                     const fb::DeviceError& error) {
   std::optional<FaultedDispatch> best;
   std::pair<bool, trace::EventId> bestRank{};
-  for (const auto& [handle, queue] : state.queues) {
+  for (const auto& [handle, queue] : state.objects.queues()) {
     if (error.status() != 0 ? handle != error.queue() : queue.agent != error.agent()) continue;
-    const RecordedState::Packet* running = oldestRunningOn(state, queue);
+    const Word readIndex = state.readIndexOf(queue);
+    const trace::TracedPacket* running = oldestRunningOn(queue, readIndex);
     if (running == nullptr) continue;
-    const RecordedState::Packet& last = queue.packets.back();
-    const bool holdsUpOthers =
-        last.position >= queue.read || (last.aql.completion() != 0 && !state.isProvedComplete(last));
+    const trace::TracedPacket& last = queue.packets.back();
+    const bool holdsUpOthers = last.position >= readIndex || last.completion;
     const std::pair rank(running->aql.completion() != 0 || holdsUpOthers, running->event);
     if (best && rank < bestRank) continue;
     best = {handle, *running};

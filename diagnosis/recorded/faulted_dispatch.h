@@ -13,7 +13,7 @@ namespace hsareplay::diagnosis {
 
 struct FaultedDispatch {
   Word queue = 0;
-  RecordedState::Packet packet;
+  trace::TracedPacket packet;
 };
 
 std::optional<FaultedDispatch> inferFaultedDispatch(const RecordedState& state, const fb::DeviceError& error);

@@ -9,65 +9,56 @@ using namespace trace;
 
 class Inference {
  public:
-  explicit Inference(const RecordedState& state) : state_(state) {}
+  explicit Inference(const RecordedState& state) : state_(state), objects_(state.objects) {}
 
   Holds explain(const std::vector<CallInFlight>& inFlight) && {
     for (const CallInFlight& open : inFlight) {
       for (const protocol::HangSnapshot::Awaited& awaited : state_.awaitedBy(open.call)) need(awaited.signal);
-      const auto queue = state_.queues.find(open.call.args[0]);
-      if (describe(open.call.function).role == Role::LoadReadIndex && queue != state_.queues.end())
-        explainQueue(queue->second, ~Word{0});
+      const TracedQueue* queue = objects_.queue(open.call.args[0]);
+      if (describe(open.call.function).role == Role::LoadReadIndex && queue != nullptr)
+        explainQueue(*queue, ~Word{0});
     }
-    for (const auto& [number, armed] : state_.handlers) {
-      const protocol::HangSnapshot::Awaited& awaited = armed.handler.awaited;
-      const RecordedState::Signal* signal = state_.signal(awaited.signal);
-      if (signal != nullptr && !holds(awaited.condition, signal->value, awaited.operand))
-        need(awaited.signal);
+    for (const auto& [number, handler] : objects_.handlers()) {
+      const auto& [handle, condition, operand] = handler.awaited;
+      const TracedSignal* signal = objects_.signal(handle);
+      if (handler.reachesRuntime && signal != nullptr && !holds(condition, signal->sampled(), operand))
+        need(handle);
     }
     while (!needed_.empty()) {
-      const RecordedState::Signal& signal = *needed_.back();
+      const TracedSignal& signal = *needed_.back();
       needed_.pop_back();
-      for (auto producer = signal.producers.end() - signal.unfinished(); producer != signal.producers.end();
-           ++producer)
-        explainProducer(*producer);
-      if (signal.replacedIn && signal.value > 0) need(signal.replacedIn->second.aql.completion());
+      for (const Producer& producer : signal.producers) explainProducer(producer);
     }
     return std::move(holds_);
   }
 
  private:
-  using Packet = RecordedState::Packet;
-  using Producer = RecordedState::Producer;
-  using Queue = RecordedState::Queue;
-
   void need(Word handle) {
-    const RecordedState::Signal* signal = state_.signal(handle);
+    const TracedSignal* signal = objects_.signal(handle);
     if (signal != nullptr && visited_.insert(handle).second) needed_.push_back(signal);
   }
 
   void explainProducer(const Producer& producer) {
-    if (producer.isUnseen) return;
-    if (producer.queue == 0) {
-      const std::vector<Word> blockers = state_.blockersOf(producer);
-      for (const Word signal : blockers) need(signal);
-      if (blockers.empty()) holds_.byEvent[producer.event] = true;
-      return;
-    }
-    const auto queue = state_.queues.find(producer.queue);
-    if (queue == state_.queues.end() || queue->second.packets.empty() ||
-        producer.position < queue->second.packets.front().position) {
-      holds_.byEvent[producer.event] = true;
-    } else {
-      explainQueue(queue->second, producer.position);
-    }
+    if (const Submission* owed = objects_.submissionOwedBy(producer); owed != nullptr && owed->forwarded)
+      need(owed->forwarded->aql.completion());
+    if (!producer.device) return;
+    if (const TracedQueue* queue = objects_.queue(producer.queue))
+      return explainQueue(*queue, *producer.device);
+    const auto copy = objects_.copies().find(CopyId{*producer.device});
+    if (copy == objects_.copies().end() || !copy->second.ordinal) return;
+    const std::vector<Word> blockers = state_.blockersOf(copy->second);
+    for (const Word signal : blockers) need(signal);
+    if (blockers.empty())
+      holds_.byEvent[EventId{producer.submitted.value_or(*producer.device)}] =
+          holds_.byEvent[copy->second.event] = true;
   }
 
-  // The packet may well have completed, and the tool not have passed that on.
-  bool keepsShut(const Packet& packet) {
-    if (state_.isProvedComplete(packet) || state_.blockersOf(packet).empty()) return false;
+  // Whether the packet is a barrier that has stayed shut. If so, its dependencies are explained next.
+  bool keepsShut(const TracedPacket& packet) {
+    if (packet.isComplete || state_.blockersOf(packet).empty()) return false;
     std::vector<std::int64_t> values;
     for (const Word handle : packet.aql.dependencies()) {
-      values.push_back(state_.signal(handle) != nullptr ? state_.signal(handle)->value : 0);
+      values.push_back(objects_.signal(handle) != nullptr ? objects_.signal(handle)->sampled() : 0);
       need(handle);
     }
     holds_.shutBarriers[packet.original.value_or(packet.event)] = holds_.shutBarriers[packet.event] = values;
@@ -75,37 +66,40 @@ class Inference {
   }
 
   // Why the packet at `target` has not completed.
-  void explainQueue(const Queue& queue, Word target) {
+  void explainQueue(const TracedQueue& queue, Word target) {
+    const auto [known, isNew] = readIndices_.try_emplace(queue.id);
+    if (isNew) known->second = state_.readIndexOf(queue);
+    const Word read = known->second;
     // Every packet beyond the read index is stuck for the same reason.
-    if (!explained_.insert({&queue, std::min(target, queue.read + 1)}).second) return;
-    const Packet* suspect = nullptr;
-    const Packet* head = nullptr;
-    for (const Packet& packet : queue.packets) {
-      if (packet.position > std::min(target, queue.read)) break;
+    if (!explained_.insert({queue.id, std::min(target, read + 1)}).second) return;
+    const TracedPacket* suspect = nullptr;
+    const TracedPacket* head = nullptr;
+    for (const TracedPacket& packet : queue.packets) {
+      if (packet.position > std::min(target, read)) break;
       // A device may advance its read index past a barrier that it is still waiting at.
-      if (packet.position + 1 >= queue.read && keepsShut(packet)) return;
-      // Launching a packet with the barrier bit proves that all before it completed.
-      if (packet.aql.hasBarrierBit() && packet.position < queue.read &&
+      if (packet.position + 1 >= read && keepsShut(packet)) return;
+      // If the device has got past a packet with the barrier bit, no earlier kernel holds the queue up.
+      if (packet.aql.hasBarrierBit() && packet.position < read &&
           (packet.position != target || packet.aql.isDispatch()))
         suspect = nullptr;
-      if (packet.position == target && packet.position < queue.read && packet.aql.isDispatch())
-        suspect = &packet;
-      if (suspect == nullptr && packet.aql.isDispatch() && !state_.isProvedComplete(packet))
-        suspect = &packet;
+      if (packet.position == target && packet.position < read && packet.aql.isDispatch()) suspect = &packet;
+      if (suspect == nullptr && packet.aql.isDispatch() && !packet.isComplete) suspect = &packet;
       head = &packet;
     }
     // A kernel that is still running stops the queue only at a packet with the barrier bit.
-    const bool headIsFree = head != nullptr && head->position == queue.read && !head->aql.hasBarrierBit();
+    const bool headIsFree = head != nullptr && head->position == read && !head->aql.hasBarrierBit();
     if (suspect == nullptr || headIsFree) suspect = head;
-    if (suspect != nullptr && (target != ~Word{0} || head->position == queue.read))
+    if (suspect != nullptr && (target != ~Word{0} || head->position == read))
       holds_.byEvent[suspect->original.value_or(suspect->event)] = holds_.byEvent[suspect->event] =
-          suspect->position < queue.read;
+          suspect->position < read;
   }
 
   const RecordedState& state_;
+  const TraceState& objects_;
   std::set<Word> visited_;
-  std::vector<const RecordedState::Signal*> needed_;
-  std::set<std::pair<const Queue*, Word>> explained_;
+  std::vector<const TracedSignal*> needed_;
+  std::map<QueueId, Word> readIndices_;
+  std::set<std::pair<QueueId, Word>> explained_;
   Holds holds_;
 };
 

@@ -27,7 +27,7 @@ Report reportNoHang(const Summary& summary) {
       continue;
     report.notes.push_back(fmt::format("thread {} {} {}, event {}", number(open.call.thread),
                                        open.pollResult ? "kept calling" : "was in",
-                                       callText(open.call, summary.names), number(open.call.id)));
+                                       callText(open.call, summary.state), number(open.call.id)));
   }
   if (!report.notes.empty()) report.cause = Cause::Slow;
   report.message =

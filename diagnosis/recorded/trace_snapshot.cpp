@@ -12,7 +12,7 @@ using WorkState = protocol::HangSnapshot::Work::State;
 
 // `open` is outermost first, and ends with the polls.
 void describeCalls(protocol::HangSnapshot::Thread& thread, std::span<const CallInFlight> open,
-                   const RecordedState& state, const HandleNames& names) {
+                   const RecordedState& state) {
   const CallInFlight* innermost = nullptr;
   for (const CallInFlight& one : open) {
     const OpenCall& call = one.call;
@@ -30,9 +30,9 @@ void describeCalls(protocol::HangSnapshot::Thread& thread, std::span<const CallI
   if (innermost == nullptr || (thread.handler && number(innermost->call.id) < thread.handler.event)) return;
   const OpenCall& call = innermost->call;
   thread.call = callSiteOf(call);
-  thread.callText = callText(call, names);
+  thread.callText = callText(call, state.objects);
   thread.inTool = !isPoll(describe(call.function).role) && call.tap == Tap::Upper &&
-                  (state.view.wraps(call.function) || state.view.rewrittenQueueOf(call) != 0);
+                  (state.objects.wraps(call.function) || state.objects.rewrittenQueueOf(call) != 0);
   thread.origin = thread.inTool ? Origin::Tool : call.origin;
   if (thread.outer.origin == call.origin) thread.outer = {};
 }
@@ -40,22 +40,21 @@ void describeCalls(protocol::HangSnapshot::Thread& thread, std::span<const CallI
 class SnapshotBuilder {
  public:
   SnapshotBuilder(const RecordedState& state, const Summary& summary)
-      : state_(state), summary_(summary), holds_(inferHolds(state, summary)) {}
+      : state_(state), objects_(state.objects), summary_(summary), holds_(inferHolds(state, summary)) {}
 
-  protocol::HangSnapshot build(const std::vector<HostThread>& kernels) && {
+  protocol::HangSnapshot build(const std::vector<HostThread>& liveThreads) && {
     snapshot_.active = summary_.active;
     snapshot_.toolCode = state_.toolCode;
     snapshot_.threads = stuckThreads(state_, summary_);
-    if (!kernels.empty()) addLiveThreads(kernels);
+    if (!liveThreads.empty()) addLiveThreads(liveThreads);
     addOtherThreads();
-    for (const auto& [number, armed] : state_.handlers) {
-      if (!armed.running) snapshot_.handlers.push_back(armed.handler);
+    for (const auto& [number, handler] : objects_.handlers()) {
+      const auto& [signal, condition, operand] = handler.awaited;
+      if (handler.reachesRuntime && !handler.isRunning)
+        snapshot_.handlers.push_back({{signal, condition, operand}, callSiteOf(handler.registration)});
     }
-    for (const auto& [handle, queue] : state_.queues) addQueue(handle, queue);
-    for (const UnseenSlots::Slot& slot : state_.unseen) {
-      if (state_.queues.contains(slot.queue))
-        addPacket(slot.queue, slot.packet, {.index = slot.index, .origin = slot.origin}, slot.state);
-    }
+    for (const auto& [handle, queue] : objects_.queues()) addQueue(handle, queue);
+    for (const HiddenSlot& slot : state_.unseen) addPacket(slot.queue, slot.packet, slot.label, slot.state);
     addCopies();
     addWithheldCompletions();
     addSignals();
@@ -64,12 +63,15 @@ class SnapshotBuilder {
 
  private:
   std::uint32_t unusedNumber() {
-    if (nextNumber_ == 0 && !state_.threads.empty()) nextNumber_ = number(state_.threads.rbegin()->first) + 1;
+    if (!state_.threads.empty())
+      nextNumber_ = std::max(nextNumber_, number(state_.threads.rbegin()->first) + 1);
+    for (const protocol::HangSnapshot::Thread& thread : snapshot_.threads)
+      nextNumber_ = std::max(nextNumber_, thread.host.number + 1);
     return nextNumber_++;
   }
 
-  void addLiveThreads(const std::vector<HostThread>& kernels) {
-    for (HostThread host : kernels) {
+  void addLiveThreads(const std::vector<HostThread>& liveThreads) {
+    for (HostThread host : liveThreads) {
       const auto recorded =
           std::ranges::find(state_.threads, host.tid, [](const auto& entry) { return entry.second.tid; });
       const bool isRecorded = recorded != state_.threads.end();
@@ -106,7 +108,7 @@ class SnapshotBuilder {
   protocol::HangSnapshot::Work& addPacket(Word queue, const AqlPacket& packet, const PacketLabel& label,
                                           WorkState state) {
     const std::string* kernel =
-        packet.isDispatch() ? summary_.names.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+        packet.isDispatch() ? objects_.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
     return snapshot_.work.emplace_back(
         protocol::HangSnapshot::Work{.state = state,
                                      .queue = queue,
@@ -116,55 +118,54 @@ class SnapshotBuilder {
                                      .completion = packet.completion()});
   }
 
-  void addQueue(Word handle, const RecordedState::Queue& queue) {
+  void addQueue(Word handle, const TracedQueue& queue) {
     protocol::HangSnapshot::Queue& described = snapshot_.queues.emplace_back(
-        protocol::HangSnapshot::Queue{handle, summary_.names(Type::Queue, handle), queue.size});
-    for (const RecordedState::Packet& packet : queue.packets) {
+        protocol::HangSnapshot::Queue{handle, objects_.nameOf(Type::Queue, handle), queue.size});
+    const Word read = state_.readIndexOf(queue);
+    for (const TracedPacket& packet : queue.packets) {
       if (holds_.byEvent.contains(packet.event)) {
         addPacket(handle, packet.aql, packet.label, WorkState::Presumed);
       } else if (holds_.shutBarriers.contains(packet.event)) {
         addPacket(handle, packet.aql, packet.label, WorkState::Blocked).blockers = state_.blockersOf(packet);
-      } else if (packet.position >= queue.read) {
+      } else if (packet.position >= read) {
         addPacket(handle, packet.aql, packet.label, WorkState::Behind);
       }
     }
-    const auto rewritten = state_.view.queues().find(handle);
-    if (rewritten == state_.view.queues().end()) return;
+    if (!queue.isRewritten) return;
     for (const CallInFlight& open : summary_.inFlight) {
       if (!described.lockHolder && describe(open.call.function).role == Role::Store &&
-          state_.view.rewrittenQueueOf(open.call) == handle)
+          objects_.rewrittenQueueOf(open.call) == handle)
         described.lockHolder = number(open.call.thread);
     }
-    for (const TraceView::Submitted& unhandled : rewritten->second.unhandled)
-      addPacket(handle, unhandled.packet, {.index = unhandled.index},
-                described.lockHolder ? WorkState::InHandler : WorkState::Parked);
+    for (const Submission& submission : queue.submissions) {
+      if (submission.index >= queue.handled)
+        addPacket(handle, submission.aql, {.index = submission.index},
+                  described.lockHolder ? WorkState::InHandler : WorkState::Parked);
+    }
   }
 
   void addCopies() {
-    std::map<Word, protocol::HangSnapshot::Work> copies;
-    for (const auto& [handle, signal] : state_.signals) {
-      for (auto copy = signal.producers.end() - signal.unfinished(); copy != signal.producers.end(); ++copy) {
-        if (copy->queue != 0) continue;
-        std::vector<Word> blockers = state_.blockersOf(*copy);
-        // Which engine took it is not recorded, so each stands alone.
-        copies[copy->position] = {.state = blockers.empty() ? WorkState::Presumed : WorkState::Blocked,
-                                  .engine = copy->position,
-                                  .label = {.index = copy->position, .origin = copy->submitted.origin},
-                                  .submitted = copy->submitted,
-                                  .completion = handle,
-                                  .blockers = std::move(blockers)};
-      }
+    for (const auto& [id, copy] : objects_.copies()) {
+      if (!copy.ordinal || !copy.completion) continue;
+      std::vector<Word> blockers = state_.blockersOf(copy);
+      // Which engine took a copy is not recorded, so each stands alone.
+      snapshot_.work.push_back({.state = blockers.empty() ? WorkState::Presumed : WorkState::Blocked,
+                                .engine = *copy.ordinal,
+                                .label = {.index = *copy.ordinal, .origin = copy.call.origin},
+                                .submitted = callSiteOf(copy.call),
+                                .completion = copy.completionHandle(),
+                                .blockers = std::move(blockers)});
     }
-    for (auto& [position, copy] : copies) snapshot_.work.push_back(std::move(copy));
   }
 
   void addWithheldCompletions() {
     for (const Word handle : snapshot_.orphanedSignals()) {
-      const RecordedState::Signal* signal = state_.signal(handle);
-      if (signal == nullptr || !signal->replacedIn || signal->value <= 0) continue;
-      const auto& [queue, packet] = *signal->replacedIn;
-      const bool writtenSince = signal->written && signal->written.event > number(packet.event);
-      if (!writtenSince) addPacket(queue, packet.aql, packet.label, WorkState::Withheld);
+      const TracedSignal* signal = objects_.signal(handle);
+      if (signal == nullptr || signal->producers.empty()) continue;
+      const Producer& last = signal->producers.back();
+      const Submission* owed = objects_.submissionOwedBy(last);
+      if (owed != nullptr && owed->forwarded)
+        addPacket(last.queue, owed->forwarded->aql, owed->forwarded->label, WorkState::Withheld);
     }
   }
 
@@ -175,19 +176,20 @@ class SnapshotBuilder {
     named.erase(0);
     for (const Word handle : named) {
       protocol::HangSnapshot::Signal& described = snapshot_.signals.emplace_back(
-          protocol::HangSnapshot::Signal{.handle = handle, .name = summary_.names(Type::Signal, handle)});
-      const RecordedState::Signal* signal = state_.signal(handle);
+          protocol::HangSnapshot::Signal{.handle = handle, .name = objects_.nameOf(Type::Signal, handle)});
+      const TracedSignal* signal = objects_.signal(handle);
       described.alive = signal != nullptr;
       if (signal == nullptr) continue;
-      described.value = signal->value;
-      described.exposed = signal->exposed;
-      described.created = signal->created;
-      described.written = signal->written;
-      described.completedSince = signal->unfinished() < std::ssize(signal->producers);
+      described.value = signal->sampled();
+      described.exposed = signal->isExposed;
+      described.created = callSiteOf(signal->creation);
+      described.written = callSiteOf(signal->lastWrite);
+      described.completedSince = signal->completedSince;
     }
   }
 
   const RecordedState& state_;
+  const TraceState& objects_;
   const Summary& summary_;
   const Holds holds_;
   protocol::HangSnapshot snapshot_;
@@ -198,13 +200,15 @@ class SnapshotBuilder {
 
 std::vector<protocol::HangSnapshot::Thread> stuckThreads(const RecordedState& state, const Summary& summary) {
   std::vector<protocol::HangSnapshot::Thread> threads;
-  for (const auto& [id, recorded] : state.threads) {
+  std::map<ThreadId, RecordedState::Thread> all = state.threads;
+  for (const CallInFlight& open : summary.inFlight) all.try_emplace(open.call.thread);
+  for (const auto& [id, recorded] : all) {
     protocol::HangSnapshot::Thread thread{.host = {.number = number(id), .tid = recorded.tid},
                                           .runsHandlers = recorded.runsHandlers,
                                           .handler = recorded.handler};
     const auto open = std::ranges::equal_range(summary.inFlight, id, {},
                                                [](const CallInFlight& one) { return one.call.thread; });
-    describeCalls(thread, {open.begin(), open.end()}, state, summary.names);
+    describeCalls(thread, {open.begin(), open.end()}, state);
     if (!thread.call) {
       thread.host.wait = HostWait::Unseen;
       thread.origin = thread.handler.origin;
@@ -217,8 +221,8 @@ std::vector<protocol::HangSnapshot::Thread> stuckThreads(const RecordedState& st
 }
 
 protocol::HangSnapshot snapshotAtEnd(const RecordedState& state, const Summary& summary,
-                                     const std::vector<HostThread>& kernels) {
-  return SnapshotBuilder(state, summary).build(kernels);
+                                     const std::vector<HostThread>& liveThreads) {
+  return SnapshotBuilder(state, summary).build(liveThreads);
 }
 
 }  // namespace hsareplay::diagnosis

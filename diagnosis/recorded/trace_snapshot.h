@@ -10,8 +10,8 @@ namespace hsareplay::diagnosis {
 std::vector<protocol::HangSnapshot::Thread> stuckThreads(const RecordedState& state,
                                                          const trace::Summary& summary);
 
-// `kernels` is what the system says of the process's threads, if the process is still there.
+// `liveThreads` is what the system says of the process's threads, if the process is still there.
 protocol::HangSnapshot snapshotAtEnd(const RecordedState& state, const trace::Summary& summary,
-                                     const std::vector<HostThread>& kernels);
+                                     const std::vector<HostThread>& liveThreads);
 
 }  // namespace hsareplay::diagnosis

@@ -12,6 +12,9 @@ hsareplay_test(trace_test
 
 hsareplay_test(decoding_test SOURCES decoding_test.cpp)
 
+hsareplay_test(state_test
+  SOURCES anonymizer_test.cpp cut_diagnosis_test.cpp trace_state_test.cpp LIBRARIES hsareplay_diagnosis)
+
 # The same checks of the API table, against the newer headers.
 if(HSAREPLAY_ROCM63)
   file(CREATE_LINK ${HSAREPLAY_ROCM63}/include/hsa ${CMAKE_CURRENT_BINARY_DIR}/hsa SYMBOLIC)

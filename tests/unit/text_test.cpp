@@ -19,17 +19,17 @@ std::vector<std::string> printAll(const TraceBuilder& trace, Print print) {
   const TraceSource source = trace.source(std::nullopt);
   TraceReader reader(source);
   NestedEventReader events(reader);
-  HandleNames names;
+  TraceState state;
   std::vector<std::string> lines;
   while (const std::optional<NestedEvent> nested = events.next()) {
-    names.observe(nested->event);
-    lines.push_back(print(*nested, names));
+    state.observe(*nested);
+    lines.push_back(print(*nested, state));
   }
   return lines;
 }
 
-std::string asJson(const NestedEvent& nested, const HandleNames& names) {
-  return serialize(eventJson(nested, names));
+std::string asJson(const NestedEvent& nested, const TraceState& state) {
+  return serialize(eventJson(nested, state));
 }
 
 TraceBuilder dispatchOf(const std::string& kernelName) {

@@ -7,22 +7,51 @@
 #include "trace/format/machine.h"
 #include "trace/format/pointees.h"
 
+// Names each field of a table, and so stops compiling when the schema gives the table another. Whoever adds
+// the name here has to decide whether the field could tell whose the trace is.
+#define REVIEWED_FIELDS(table, ...) [[maybe_unused]] const auto& [__VA_ARGS__] = table
+
 namespace hsareplay::trace {
 namespace {
 
-bool asksForName(const Event& entry) {
+// An attribute that this build does not know may be a name too.
+bool mayAskForName(const Event& entry) {
   const Function& function = describe(entry.function);
   if (function.arity == 0 || function.params().back().form != Form::Attribute) return false;
   const Param& answer = function.params().back();
   const AttributeInfo* info = findAttribute(answer.domain, entry.words[answer.lengthParam]);
-  return info != nullptr &&
+  return info == nullptr ||
          (info->name.ends_with("UUID") ||
           (answer.domain == Domain::Symbol && info->name.find("NAME") != std::string_view::npos));
 }
 
+// Packing a fact again drops the fields that this build does not know.
+template <class Table, class Edit>
+Buffer repack(const Event& event, Edit edit) {
+  typename Table::NativeTableType fact = unpack(*factOf<Table>(event));
+  edit(fact);
+  return packDetail(fact);
+}
+
+void anonymizeEntity(fb::EntityT& entity) {
+  REVIEWED_FIELDS(entity, domain, handle, parent, ordinal, attributes);
+  std::erase_if(entity.attributes, [&](const auto& attribute) {
+    return findAttribute(domainOf(entity), attribute->id) == nullptr;
+  });
+  if (domainOf(entity) == Domain::Agent && attributeOf(entity, HSA_AMD_AGENT_INFO_UUID))
+    setAttribute(entity, HSA_AMD_AGENT_INFO_UUID, bytesOf(std::string_view("GPU-XX", sizeof "GPU-XX")));
+}
+
 }  // namespace
 
+void Anonymizer::anonymize(fb::EndingT& ending) {
+  REVIEWED_FIELDS(ending, reason, status, message);
+  ending.message.clear();
+}
+
 void Anonymizer::anonymize(fb::HeaderT& header) {
+  REVIEWED_FIELDS(header, id, producer, program, host, pid, parent, rank, start, runtime, tables, environment,
+                  contents, packetMode, firstEvent, anonymized);
   header.program = "program";
   header.host = "host";
   header.start_unix_ns = 0;
@@ -39,29 +68,56 @@ std::string Anonymizer::nameFor(std::string_view name) {
   return "symbol_" + std::to_string(number) + std::string(name.substr(stem.size()));
 }
 
-bool Anonymizer::rewriteDetail(const Event& event) {
-  if (const auto* code = factOf<fb::CodeObject>(event)) {
-    fb::CodeObjectT fact = unpack(*code);
-    for (const auto& symbol : fact.symbols) symbol->name = nameFor(symbol->name);
-    data_ = packDetail(fact);
-  } else if (const auto* start = factOf<fb::ThreadStart>(event)) {
-    fb::ThreadStartT fact = unpack(*start);
-    fact.name = "thread";
-    data_ = packDetail(fact);
-  } else if (const auto* module = factOf<fb::Module>(event);
-             module != nullptr && module->origin() == fb::Origin::Tool) {
-    fb::ModuleT fact = unpack(*module);
-    fact.name = "tool";
-    data_ = packDetail(fact);
-  } else if (const auto* entity = factOf<fb::Entity>(event)) {
-    fb::EntityT fact = unpack(*entity);
-    if (domainOf(fact) == Domain::Agent && attributeOf(fact, HSA_AMD_AGENT_INFO_UUID))
-      setAttribute(fact, HSA_AMD_AGENT_INFO_UUID, bytesOf(std::string_view("GPU-XX", sizeof "GPU-XX")));
-    data_ = packDetail(fact);
+void Anonymizer::renameSymbols(fb::CodeObjectT& code) {
+  REVIEWED_FIELDS(code, executable, agent, source, fromReader, loaded, base, bytes, flags, abi, part,
+                  symbols);
+  for (const auto& symbol : code.symbols) {
+    REVIEWED_FIELDS(*symbol, handle, name, address, kernel, descriptor, kernargSize, groupSize, privateSize,
+                    alignment, size, writable, weak, registers);
+    symbol->name = nameFor(symbol->name);
   }
-  // What this build does not know may hold anything.
-  return factOf<fb::Blob>(event) == nullptr && factOf<fb::Content>(event) == nullptr &&
-         flatbuffers::GetRoot<fb::Detail>(event.data.data())->fact_type() <= fb::Fact::MAX;
+}
+
+// Empty for a detail that is left out, as is every kind that is not listed here.
+Buffer Anonymizer::harmlessPartOf(const Event& detail) {
+  switch (flatbuffers::GetRoot<fb::Detail>(detail.data.data())->fact_type()) {
+    case fb::Fact::Entity: return repack<fb::Entity>(detail, anonymizeEntity);
+    case fb::Fact::CodeObject:
+      return repack<fb::CodeObject>(detail, [this](auto& code) { renameSymbols(code); });
+    case fb::Fact::ThreadStart:
+      return repack<fb::ThreadStart>(detail, [](fb::ThreadStartT& start) {
+        REVIEWED_FIELDS(start, tid, name);
+        start.name = "thread";
+      });
+    case fb::Fact::Module:
+      return repack<fb::Module>(detail, [](fb::ModuleT& library) {
+        REVIEWED_FIELDS(library, name, origin, start, end);
+        if (library.origin != fb::Origin::Runtime)
+          library.name = library.origin == fb::Origin::Tool ? "tool" : "program";
+      });
+    case fb::Fact::ThreadEnd: return packDetail(fb::ThreadEndT{});
+    case fb::Fact::Exiting: return packDetail(fb::ExitingT{});
+    case fb::Fact::QueueInfo:
+      return repack<fb::QueueInfo>(detail, [](fb::QueueInfoT& info) {
+        REVIEWED_FIELDS(info, queue, agent, doorbell, id, size, writeIndex, intercept, firstIndex);
+      });
+    case fb::Fact::MissedPackets:
+      return repack<fb::MissedPackets>(
+          detail, [](fb::MissedPacketsT& missed) { REVIEWED_FIELDS(missed, queue, first, count); });
+    case fb::Fact::DeviceTime:
+      return repack<fb::DeviceTime>(
+          detail, [](fb::DeviceTimeT& time) { REVIEWED_FIELDS(time, queue, index, signal, start, end); });
+    case fb::Fact::Checkpoint:
+      return repack<fb::Checkpoint>(detail,
+                                    [](fb::CheckpointT& checkpoint) { REVIEWED_FIELDS(checkpoint, events); });
+    case fb::Fact::Wrapped:
+      return repack<fb::Wrapped>(detail, [](fb::WrappedT& wrapped) { REVIEWED_FIELDS(wrapped, functions); });
+    case fb::Fact::DeviceError:
+      return repack<fb::DeviceError>(detail, [](fb::DeviceErrorT& error) {
+        REVIEWED_FIELDS(error, status, queue, agent, address, reasons);
+      });
+    default: return {};
+  }
 }
 
 void Anonymizer::rewriteTexts(const Event& event) {
@@ -80,16 +136,24 @@ void Anonymizer::rewriteTexts(const Event& event) {
 }
 
 std::optional<Event> Anonymizer::anonymize(const Event& event) {
-  data_.assign(event.data.begin(), event.data.end());
-  if (event.kind == Kind::Detail && !rewriteDetail(event)) return std::nullopt;
   std::vector<bool>& asking = asking_[event.thread];
-  if (event.kind == Kind::Enter) {
-    asking.push_back(asksForName(event));
-    rewriteTexts(event);
-  } else if (event.kind == Kind::Return && !asking.empty()) {
-    // Replay compares only what is there.
-    if (asking.back()) data_.clear();
-    asking.pop_back();
+  data_.clear();
+  switch (event.kind) {
+    case Kind::Detail:
+      data_ = harmlessPartOf(event);
+      if (data_.empty()) return std::nullopt;
+      break;
+    case Kind::Enter: asking.push_back(mayAskForName(event)); [[fallthrough]];
+    case Kind::Repeat: rewriteTexts(event); break;
+    case Kind::Return:
+      // Replay compares only the outputs that are there.
+      if (asking.empty() || !asking.back()) data_.assign(event.data.begin(), event.data.end());
+      if (!asking.empty()) asking.pop_back();
+      break;
+    // Its data is a system event's structure, which has only numbers.
+    case Kind::CallbackEnter: data_.assign(event.data.begin(), event.data.end()); break;
+    // No other kind of event is known to have data.
+    default: break;
   }
   Event rewritten = event;
   rewritten.data = data_;

@@ -1,5 +1,8 @@
 // Takes out of a trace what could tell whose it is or what it computes: contents, and the names of the
 // program, its host, threads, tools, kernels and variables. The runtime's own kernels keep theirs.
+//
+// Only what is known to be harmless is kept. A new kind of detail is left out, and a new field of a kept one
+// does not compile until it has been reviewed.
 #pragma once
 
 #include <map>
@@ -13,14 +16,15 @@ namespace hsareplay::trace {
 class Anonymizer {
  public:
   static void anonymize(fb::HeaderT& header);
-  static void anonymize(fb::EndingT& ending) { ending.message.clear(); }
+  static void anonymize(fb::EndingT& ending);
 
   // Nothing for an event that is to be left out. Valid until the next call.
   std::optional<Event> anonymize(const Event& event);
 
  private:
   std::string nameFor(std::string_view name);
-  bool rewriteDetail(const Event& event);
+  void renameSymbols(fb::CodeObjectT& code);
+  Buffer harmlessPartOf(const Event& detail);
   void rewriteTexts(const Event& event);
 
   std::map<std::string, std::size_t, std::less<>> names_;

@@ -4,6 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "trace/cut/restated_work.h"
+
 namespace hsareplay::trace {
 namespace {
 
@@ -26,8 +28,8 @@ constexpr auto kIsBrief = [] {
 
 void Checkpointer::observe(const Event& event) {
   const NestedEvent nested = nesting_.see(event, EventId{++events_});
-  objects_.observe(nested);
-  work_.observe(nested);
+  state_.observe(nested);
+  objects_.observe(nested, state_);
   if (kIsBrief[indexOf(event.function)])
     briefCalls_ += event.kind == Kind::Enter ? 1 : event.kind == Kind::Return ? -1 : 0;
   if (briefCalls_ == 0) lastQuiet_ = events_;
@@ -45,10 +47,11 @@ void Checkpointer::write(TraceWriter& writer) const {
     const auto* info = factOf<fb::QueueInfo>(event);
     if (info == nullptr) return writer.append(event);
     fb::QueueInfoT queue = unpack(*info);
-    queue.first_index = work_.firstIndexOf(queue.queue);
+    const TracedQueue* traced = state_.queue(queue.queue);
+    queue.first_index = traced != nullptr ? firstRestatedIndex(*traced) : 0;
     withDetail(event, queue);
   });
-  if (objects_.hasRuntime()) work_.restate([&](const Event& event) { writer.append(event); });
+  if (objects_.hasRuntime()) restateWork(state_, [&](const Event& event) { writer.append(event); });
 
   fb::CheckpointT checkpoint;
   checkpoint.events = writer.events();

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "trace/cut/live_objects.h"
-#include "trace/cut/live_work.h"
 #include "trace/format/trace_writer.h"
 
 namespace hsareplay::trace {
@@ -13,16 +12,16 @@ class Checkpointer {
   // Repeats may be left out. Throws Error, with the cause alone.
   void observe(const Event& event);
 
-  // Not inside the few brief calls that cannot be half restated, unless one has lasted very long.
+  // False inside the few brief calls that cannot be half restated, unless one has lasted very long.
   bool allowsCut() const;
 
-  // Into a trace that has only its header.
+  // The writer must have written nothing but its header.
   void write(TraceWriter& writer) const;
 
  private:
   Nesting nesting_;
+  TraceState state_{Tracking::Completion};
   LiveObjects objects_;
-  LiveWork work_;
   std::uint64_t events_ = 0;
   std::size_t briefCalls_ = 0;
   std::uint64_t lastQuiet_ = 0;

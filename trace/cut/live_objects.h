@@ -1,5 +1,4 @@
-// The calls that it takes to make again all that is alive: those that created each object, and those that set
-// it up.
+// The calls that create all the live objects again: those that created each one, and those that set it up.
 #pragma once
 
 #include <map>
@@ -9,16 +8,18 @@
 #include <vector>
 
 #include "trace/cut/kept_event.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
 
 class LiveObjects {
  public:
-  void observe(const NestedEvent& nested);
+  // The state must have observed the event.
+  void observe(const NestedEvent& nested, const TraceState& state);
 
   bool hasRuntime() const { return !initializations_.empty(); }
 
-  // In their recorded order.
+  // Gives the calls in their recorded order.
   void restate(const EventSink& sink) const;
 
  private:
@@ -32,28 +33,20 @@ class LiveObjects {
   };
   using RecordPtr = std::shared_ptr<Record>;
   struct Object {
-    Word size = 1;
-    std::vector<RecordPtr> makers;  // One for each tap that saw it made.
-    std::map<Word, RecordPtr> settings;
+    std::vector<RecordPtr> makers;       // One for each tap that saw it made.
+    std::map<Word, RecordPtr> settings;  // A later call with the same key replaces an earlier one.
   };
-  using Key = std::pair<Type, Word>;
 
-  // Two kinds of object that have no type of their own.
-  static constexpr Type kLock = Type::Opaque;
-  static constexpr Type kMapping = Type::Void;
-
-  void observeSuccess(const NestedEvent& nested);
+  void observeSuccess(const NestedEvent& nested, const TraceState& state);
   void observeDetail(const NestedEvent& nested);
-  bool destroy(const OpenCall& call);
-  bool create(const NestedEvent& nested);
-  void set(const NestedEvent& nested);
-  Object* find(Type type, Word value);
-  RecordPtr keep(const NestedEvent& returned);
+  void set(const NestedEvent& nested, const TraceState& state);
+  Object* find(Type type, Word value, const TraceState& state);
+  RecordPtr keep(const NestedEvent& returned, const TraceState& state);
 
   std::vector<RecordPtr> initializations_;
   std::vector<RecordPtr> machine_;
   Object runtime_;
-  std::map<Key, Object> objects_;
+  std::map<ObjectId, Object> objects_;
   // A later load may name any of them.
   std::vector<RecordPtr> codeBlobs_;
   std::map<ThreadId, KeptEvent> threads_;

@@ -1,144 +1,200 @@
-// The events that bring LiveWork's state about. They are all thread 0's.
-#include <algorithm>
-#include <map>
-#include <optional>
-#include <span>
-#include <utility>
-#include <vector>
+#include "trace/cut/restated_work.h"
 
-#include "trace/cut/live_work.h"
-#include "trace/format/pointees.h"
+#include "trace/format/recorded_call.h"
 
 namespace hsareplay::trace {
 namespace {
 
-void restateCall(const EventSink& sink, OpenCall call, Word result = 0) {
-  call.thread = {};
-  sink(KeptEvent::entryOf(call).view());
-  const bool isVoid = describe(call.function).result == Type::Void;
-  sink({Kind::Return, call.origin, call.tap, call.function, {}, 0, std::span(&result, isVoid ? 0 : 1)});
-}
+// It takes the place of a complete packet, so that the indices of the others stay as they are.
+constexpr AqlPacket kEmptyBarrier{{static_cast<Word>(PacketType::BarrierAnd)}};
 
-OpenCall callOf(FunctionId function, Origin origin, Tap tap, const Args& args) {
-  return {.origin = origin, .tap = tap, .function = function, .args = args, .inputs = {}};
-}
+class WorkRestater {
+ public:
+  WorkRestater(const TraceState& state, const EventSink& sink) : state_(state), sink_(sink) {}
 
-void restatePacket(const EventSink& sink, Event event, std::span<const Word> place, const AqlPacket& packet) {
-  std::vector<Word> words(place.begin(), place.end());
-  words.insert(words.end(), packet.words.begin(), packet.words.end());
-  event.thread = {};
-  event.words = words;
-  sink(event);
-}
+  void restateAll() const {
+    std::map<EventId, Word> byCreation;
+    for (const auto& [handle, signal] : state_.signals()) {
+      if (isRestated(handle)) byCreation[signal.created] = handle;
+    }
+    for (const auto& [created, handle] : byCreation) restateSignal(handle, *state_.signal(handle));
+    for (const auto& [number, handler] : state_.handlers()) {
+      if (handler.hasReturned) restateCall(handler.registration);
+    }
+    for (const auto& [handle, queue] : state_.queues()) {
+      if (queue.writeIndex != 0) restateQueue(queue);
+    }
+    for (const auto& [id, copy] : state_.copies()) {
+      if (copy.hasReturned) restateCopy(copy.call);
+    }
+  }
+
+ private:
+  // A signal that only samples show has no call that could create it again.
+  bool isRestated(Word handle) const {
+    const TracedSignal* signal = state_.signal(handle);
+    return signal != nullptr && signal->creation.function != FunctionId::None;
+  }
+
+  void restateCall(OpenCall call) const {
+    call.thread = {};
+    sink_(KeptEvent::entryOf(call).view());
+    const Word success = 0;
+    const bool isVoid = describe(call.function).result == Type::Void;
+    sink_({Kind::Return, call.origin, call.tap, call.function, {}, 0, std::span(&success, isVoid ? 0 : 1)});
+  }
+
+  void restateStore(FunctionId function, Origin origin, Tap tap, Word target, Word value) const {
+    restateCall({.origin = origin, .tap = tap, .function = function, .args = {target, value}, .inputs = {}});
+  }
+
+  void restateSignal(Word handle, const TracedSignal& signal) const {
+    constexpr FunctionId kStore = FunctionId::hsa_signal_store_screlease;
+    const bool isProgram = signal.owner == Origin::Program;
+    if (signal.value != signal.initial && isProgram)
+      restateStore(kStore, signal.owner, Tap::Upper, handle, asWord(signal.value));
+    if (signal.value != signal.initial && (!isProgram || state_.wraps(kStore)))
+      restateStore(kStore, signal.owner, Tap::Lower, handle, asWord(signal.value));
+    if (signal.sample)
+      sink_({.kind = Kind::SignalSample, .words = std::array{handle, asWord(*signal.sample)}});
+  }
+
+  void write(Event event, std::vector<Word> words, const AqlPacket& packet) const {
+    words.insert(words.end(), packet.words.begin(), packet.words.end());
+    event.words = words;
+    sink_(event);
+  }
+
+  // `part` counts the packets that the device has got for this index.
+  void writeForDevice(const TracedQueue& queue, Origin origin, Word index, Word part,
+                      const AqlPacket& packet) const {
+    if (queue.isRewritten)
+      return write({Kind::Rewrite, origin, Tap::Lower}, {queue.handle, index, part}, packet);
+    write({Kind::Packet, origin, queue.owner(Tap::Lower) ? Tap::Lower : Tap::Upper}, {queue.handle, index},
+          packet);
+  }
+
+  // The packet without the signals that no longer have anything to do with it.
+  AqlPacket remainderOf(AqlPacket packet, const TracedWork& work, bool isPassed) const {
+    if (!work.completion || !isRestated(packet.completion())) packet.words[AqlPacket::kCompletion] = 0;
+    for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
+      Word& handle = packet.words[AqlPacket::kFirstDependency + i];
+      if (handle == 0 || (!isPassed && isRestated(handle) &&
+                          state_.stillDependsOn(handle, work.event, !packet.isBarrierValue())))
+        continue;
+      if (packet.type() != PacketType::BarrierAnd)
+        return {{(packet.header() & ~Word{0xff}) | kEmptyBarrier.header(), 0, 0, 0, 0, 0, 0,
+                 packet.completion()}};
+      handle = 0;
+    }
+    return packet;
+  }
+
+  // A device may advance its read index past a barrier that it is still waiting at, but no further.
+  static bool isPassed(const TracedQueue& queue, Word index) {
+    return !queue.isRewritten && index + 1 < queue.readIndex;
+  }
+
+  AqlPacket remainderOf(const TracedQueue& queue, const TracedPacket& packet) const {
+    return packet.isComplete ? kEmptyBarrier
+                             : remainderOf(packet.aql, packet, isPassed(queue, packet.position));
+  }
+
+  using PacketIterator = std::deque<TracedPacket>::const_iterator;
+
+  void restateSubmission(const TracedQueue& queue, const Submission& submission, PacketIterator& next) const {
+    const TracedPacket* forwarded =
+        submission.forwarded ? queue.packetAt(submission.forwarded->position) : nullptr;
+    const bool hasRun = submission.isComplete || (forwarded != nullptr && forwarded->isComplete);
+    // A packet that has run stays if the tool has yet to pass its completion on.
+    const AqlPacket submitted =
+        hasRun && !submission.completion
+            ? kEmptyBarrier
+            : remainderOf(submission.aql, submission, hasRun || isPassed(queue, submission.index));
+    AqlPacket finished = submitted;
+    finished.words[AqlPacket::kCompletion] = 0;
+    write({Kind::Packet, submission.origin, submission.tap}, {queue.handle, submission.index}, submitted);
+
+    Word part = 0;
+    for (; part < submission.completedParts; ++part) {
+      const bool isOriginal = part == 0 && submission.forwarded && forwarded == nullptr;
+      writeForDevice(queue, isOriginal ? submission.forwarded->origin : Origin::Tool, submission.index, part,
+                     isOriginal ? finished : kEmptyBarrier);
+    }
+    for (; next != queue.packets.end() && next->label.index <= submission.index; ++next) {
+      if (next->label.index == submission.index)
+        writeForDevice(queue, next->origin, submission.index, part++,
+                       next->original && next->isComplete ? finished : remainderOf(queue, *next));
+    }
+  }
+
+  void restatePackets(const TracedQueue& queue) const {
+    const std::optional<Origin>& upper = queue.owner(Tap::Upper);
+    const Word first = firstRestatedIndex(queue);
+    auto next = queue.packets.begin();
+    if (queue.passesThroughTool() && !queue.submissions.empty()) {
+      for (const Submission& submission : queue.submissions) restateSubmission(queue, submission, next);
+    } else if (queue.passesThroughTool()) {
+      write({Kind::Packet, upper.value_or(Origin::Tool), upper ? Tap::Upper : Tap::Lower},
+            {queue.handle, first}, kEmptyBarrier);
+      writeForDevice(queue, Origin::Tool, first, 0, kEmptyBarrier);
+    } else if (queue.packets.empty()) {
+      writeForDevice(queue, upper.value_or(Origin::Tool), first, 0, kEmptyBarrier);
+    } else {
+      for (const TracedPacket& packet : queue.packets)
+        writeForDevice(queue, packet.origin, packet.position, 0, remainderOf(queue, packet));
+    }
+  }
+
+  void restateQueue(const TracedQueue& queue) const {
+    constexpr FunctionId kStore = FunctionId::hsa_queue_store_write_index_screlease;
+    const auto& [upper, lower] = queue.owners;
+    if (upper) restateStore(kStore, *upper, Tap::Upper, queue.handle, queue.writeIndex);
+    if (lower && !queue.isRewritten)
+      restateStore(kStore, *lower, Tap::Lower, queue.handle, upper ? queue.nextIndex : queue.writeIndex);
+    if (queue.nextIndex > 0) restatePackets(queue);
+    for (const Tap tap : {Tap::Upper, Tap::Lower}) {
+      const auto slot = static_cast<std::size_t>(tap);
+      if (const auto& sample = queue.samples.at(slot))
+        sink_({.kind = Kind::QueueSample,
+               .origin = queue.owner(tap).value_or(Origin::Program),
+               .tap = tap,
+               .words = std::array{queue.handle, sample->front(), sample->back()}});
+      for (const auto& [index, unseen] : queue.unseenSlots.at(slot))
+        write({Kind::SlotSample, unseen.origin, tap}, {queue.handle, index}, unseen.aql);
+    }
+  }
+
+  void restateCopy(OpenCall call) const {
+    const Function& function = describe(call.function);
+    const std::size_t list = function.indexOf(Usage::Dependencies);
+    const ApiCall decoded = recordedCall(function, call.args, call.inputs);
+    std::vector<Word> unmet = decoded.values(Usage::Dependencies);
+    std::erase_if(
+        unmet, [&](Word handle) { return !isRestated(handle) || !state_.stillDependsOn(handle, call.id); });
+    Buffer data;
+    for (std::size_t i = 0; i < function.arity; ++i) {
+      if (function.storage[i].isInput())
+        appendPointee(data, i == list ? bytesOf<Word>(unmet) : decoded.pointees[i]);
+    }
+    call.inputs = std::move(data);
+    call.args[list] = unmet.empty() ? 0 : 1;
+    call.args[function.storage[list].lengthParam] = unmet.size();
+    restateCall(std::move(call));
+  }
+
+  const TraceState& state_;
+  const EventSink& sink_;
+};
 
 }  // namespace
 
-// There is always one, so that a doorbell for an earlier packet can be taken as one for it.
-Word LiveWork::firstIndexOf(Word queue) const {
-  const auto found = queues_.find(queue);
-  if (found == queues_.end()) return 0;
-  const Queue& known = found->second;
-  return !known.packets.empty() ? known.packets.front().index : std::max<Word>(known.copied, 1) - 1;
-}
+void restateWork(const TraceState& state, const EventSink& sink) { WorkRestater(state, sink).restateAll(); }
 
-// A dependency that has been destroyed or reused since was met, unless samples show the queue stuck at it.
-AqlPacket LiveWork::stillValid(AqlPacket packet, const Queue& queue, const Packet& kept) const {
-  const auto signalOf = [&](Word handle) {
-    const auto found = signals_.find(handle);
-    return found != signals_.end() && found->second.created < kept.id ? &found->second : nullptr;
-  };
-  if (!signals_.contains(packet.completion())) packet.words[AqlPacket::kCompletion] = 0;
-  for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
-    Word& handle = packet.words[AqlPacket::kFirstDependency + i];
-    const Signal* signal = signalOf(handle);
-    const bool isPassed = !queue.isRewritten && kept.index + 1 < queue.read;
-    if (handle == 0 || (signal != nullptr && !isPassed &&
-                        (signal->overwritten < kept.id || signal->overwritten < lastSweep_)))
-      continue;
-    if (packet.type() != PacketType::BarrierAnd)
-      return {{(packet.header() & ~Word{0xff}) | static_cast<Word>(PacketType::BarrierAnd), 0, 0, 0, 0, 0, 0,
-               packet.completion()}};
-    handle = 0;
-  }
-  return packet;
-}
-
-void LiveWork::restateQueue(const EventSink& sink, Word handle, const Queue& queue) const {
-  const auto& [upper, lower] = queue.taps;
-  constexpr FunctionId kStore = FunctionId::hsa_queue_store_write_index_screlease;
-  if (queue.reserved == 0) return;
-  if (upper) restateCall(sink, callOf(kStore, *upper, Tap::Upper, {handle, queue.reserved}));
-  if (lower && !queue.isRewritten)
-    restateCall(sink, callOf(kStore, *lower, Tap::Lower, {handle, upper ? queue.copied : queue.reserved}));
-  if (queue.packets.empty() && queue.copied > 0) {
-    const AqlPacket empty{{static_cast<Word>(PacketType::BarrierAnd)}};
-    const std::array place{handle, queue.copied - 1, Word{0}};
-    if (upper) restatePacket(sink, {Kind::Packet, *upper}, std::span(place).first(2), empty);
-    if (lower)
-      restatePacket(sink, {queue.isRewritten ? Kind::Rewrite : Kind::Packet, Origin::Tool, Tap::Lower},
-                    std::span(place).first(queue.isRewritten ? 3 : 2), empty);
-  }
-  for (const Packet& packet : queue.packets) {
-    if (packet.upper)
-      restatePacket(sink, {Kind::Packet, upper.value_or(Origin::Program)}, std::array{handle, packet.index},
-                    stillValid(*packet.upper, queue, packet));
-    for (const KeptEvent& kept : packet.lower) {
-      const Event event = kept.view();
-      restatePacket(sink, event, event.words.first(event.words.size() - kPacketWords),
-                    stillValid(packetOf(event), queue, packet));
-    }
-  }
-  for (const std::optional<KeptEvent>& sample : queue.samples) {
-    if (sample) sink(sample->view());
-  }
-  for (const auto& samples : queue.slotSamples) {
-    for (const auto& [index, sample] : samples) {
-      if (index >= queue.copied)
-        restatePacket(sink, sample.view(), std::array{handle, index}, packetOf(sample.view()));
-    }
-  }
-}
-
-void LiveWork::restateCopy(const EventSink& sink, OpenCall call) const {
-  const Function& function = describe(call.function);
-  const std::size_t list = function.indexOf("dep_signals");
-  const Pointees inputs = Pointees::inputs(function, call.inputs);
-  std::vector<Word> unmet;
-  for (std::size_t i = 0; i < inputs[list].size() / sizeof(Word); ++i) {
-    const auto signal = signals_.find(elementOf(inputs[list], Type::Signal, i));
-    if (signal != signals_.end() && signal->second.overwritten < call.id) unmet.push_back(signal->first);
-  }
-  Buffer data;
-  for (std::size_t i = 0; i < function.arity; ++i) {
-    if (function.storage[i].isInput()) appendPointee(data, i == list ? bytesOf<Word>(unmet) : inputs[i]);
-  }
-  call.inputs = std::move(data);
-  call.args[list] = unmet.empty() ? 0 : 1;
-  call.args[function.storage[list].lengthParam] = unmet.size();
-  restateCall(sink, std::move(call));
-}
-
-void LiveWork::restate(const EventSink& sink) const {
-  std::map<EventId, Word> byCreation;
-  for (const auto& [handle, signal] : signals_) byCreation[signal.created] = handle;
-  for (const auto& [created, handle] : byCreation) {
-    const Signal& signal = signals_.at(handle);
-    for (const Tap tap : {Tap::Upper, Tap::Lower}) {
-      const bool isSeenThere =
-          signal.origin == Origin::Program ? tap == Tap::Upper || storesAreWrapped_ : tap == Tap::Lower;
-      if (isSeenThere && signal.value != signal.initial)
-        restateCall(sink, callOf(FunctionId::hsa_signal_store_screlease, signal.origin, tap,
-                                 {handle, asWord(signal.value)}));
-    }
-    if (signal.sample) sink({.kind = Kind::SignalSample, .words = std::array{handle, *signal.sample}});
-  }
-  for (const auto& [number, handler] : handlers_) {
-    if (handler.hasReturned) restateCall(sink, handler.entry);
-  }
-  for (const auto& [handle, queue] : queues_) {
-    if (queue.taps[0] || queue.taps[1]) restateQueue(sink, handle, queue);
-  }
-  for (const auto& [event, copy] : copies_) restateCopy(sink, copy);
+Word firstRestatedIndex(const TracedQueue& queue) {
+  if (!queue.submissions.empty()) return queue.submissions.front().index;
+  if (!queue.passesThroughTool() && !queue.packets.empty()) return queue.packets.front().position;
+  return std::max<Word>(queue.nextIndex, 1) - 1;
 }
 
 }  // namespace hsareplay::trace

@@ -194,12 +194,13 @@ void TraceState::presumeOldComplete(TracedQueue& queue) {
   const Word overwritten = queue.nextIndex - std::min(queue.nextIndex, room);
   const Word passed = queue.isRewritten ? overwritten : std::max(queue.readIndex, overwritten);
   while (queue.packets.size() > 1 && queue.packets.front().label.index + kMayStillRun < passed) {
-    const TracedPacket& oldest = queue.packets.front();
+    TracedPacket& oldest = queue.packets.front();
     // Later kernels without the barrier bit can pass one that never ends. Its signal will tell.
     if (oldest.completion && !queue.packets[1].aql.hasBarrierBit() &&
         oldest.label.index + kMayStillRun >= overwritten)
       break;
-    finishBefore(queue, oldest.position + 1);
+    finish(queue, oldest);
+    finishBefore(queue, 0);
   }
   settle();
 }

@@ -9,10 +9,8 @@ namespace hsareplay::trace {
 class HandleNames : public TraceState {
  public:
   void observe(const Event& event) {
-    Event returned = event;
-    if (event.kind == Kind::Enter) returned.kind = Kind::Return;
     ++events_;
-    if (changesObjects(returned)) TraceState::observe(nesting_.see(event, EventId{events_}));
+    if (changesObjects(event)) TraceState::observe(nesting_.see(event, EventId{events_}));
   }
   std::string operator()(Type type, Word handle) const { return nameOf(type, handle); }
   std::optional<Word> lastCreatedBy(const Event& /*returned*/) const {

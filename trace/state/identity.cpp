@@ -41,14 +41,22 @@ bool TraceState::findsPrivate(Type type, Word handle) const {
   return object != nullptr && object->isPrivate;
 }
 
+bool TraceState::isLoaded(const TracedSymbol& symbol) const {
+  return idOf<Type::Symbol>(symbol.handle).object == symbol.memory.id;
+}
+
+const TracedMemory* TraceState::findSymbol(Word address, Word bytes) const {
+  const auto found = entryAtOrBelow(symbols_, address);
+  if (found == symbols_.end()) return nullptr;
+  const TracedMemory& memory = found->second.memory;
+  return liesWithin(address, bytes, memory.base, memory.size) && isLoaded(found->second) ? &memory : nullptr;
+}
+
 const TracedMemory* TraceState::findMemory(Word address, Word bytes) const {
   const auto holdsRange = [&](const TracedMemory& memory) {
     return liesWithin(address, bytes, memory.base, memory.size);
   };
-  if (const auto found = entryAtOrBelow(symbols_, address);
-      found != symbols_.end() && holdsRange(found->second.memory) &&
-      idOf<Type::Symbol>(found->second.handle).object == found->second.memory.id)
-    return &found->second.memory;
+  if (const TracedMemory* symbol = findSymbol(address, bytes)) return symbol;
   if (const auto found = entryAtOrBelow(allocations_, address);
       found != allocations_.end() && holdsRange(found->second))
     return &found->second;
@@ -113,6 +121,7 @@ void TraceState::observeObjects(const NestedEvent& nested) {
     std::ranges::for_each(packet.dependencies(), share);
     return;
   }
+  if (event.kind != Kind::Return) return;
   const Function& function = describe(event.function);
   if (!function.succeeded(resultOf(event))) return;
   if (function.has(Usage::Created)) return create(*nested.entry, event.data);
@@ -303,11 +312,17 @@ void TraceState::describeCode(const fb::CodeObject& code) {
     symbol.ordinal = ordinals_[slotOf(Type::Symbol)]++;
     symbol.size = described->kernel() ? kDescriptorBytes : described->size();
     addPart(symbol);
+    // A label inside a live symbol must not hide it, and neither must the symbols of unloaded code.
+    const Word address = described->address();
+    if (!described->kernel() && findSymbol(address, symbol.size) != nullptr) continue;
+    for (auto next = symbols_.upper_bound(address);
+         next != symbols_.end() && next->first - address < symbol.size;)
+      next = isLoaded(next->second) ? std::next(next) : symbols_.erase(next);
     const std::string_view name = described->kernel() ? flatbuffers::GetStringView(described->name()) : "";
-    symbols_[described->address()] = {{symbol.id, described->address(), symbol.size},
-                                      symbol.handle,
-                                      std::string(kernelNameOf(name)),
-                                      described->kernel()};
+    symbols_[address] = {{symbol.id, address, symbol.size},
+                         symbol.handle,
+                         std::string(kernelNameOf(name)),
+                         described->kernel()};
   }
 }
 

@@ -150,6 +150,8 @@ struct CallMark {
   Origin origin = Origin::Program;
 };
 
+inline CallMark markOf(const OpenCall& call) { return {call.id, call.thread, call.function, call.origin}; }
+
 struct TracedSignal {
   SignalId id;
   std::int64_t initial = 0;

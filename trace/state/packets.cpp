@@ -55,6 +55,8 @@ void TraceState::submit(TracedQueue& queue, const NestedEvent& nested) {
   submission.aql = trace::packetOf(event);
   submission.origin = event.origin;
   submission.tap = event.tap;
+  // The upper tap sees a packet that a tool has put into the program's ring only after the lower tap has.
+  if (submission.index < queue.handled) return;
   addProducer(submission, submission.aql.completion(),
               {.queue = queue.handle, .submitted = submission.index});
 }

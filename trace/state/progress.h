@@ -6,9 +6,8 @@
 #pragma once
 
 #include <optional>
-#include <unordered_set>
 
-#include "trace/format/per_thread.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
 
@@ -18,19 +17,19 @@ class ProgressMeter {
   // which says nothing about the device, so it counts for no more than this.
   static constexpr Nanoseconds kLongestSweepGap = 400'000'000;
 
-  // Whether the event is progress.
-  [[gnu::always_inline]] bool observe(const Event& event) {
+  // Whether the event is progress. The state must have observed the event.
+  [[gnu::always_inline]] bool observe(const Event& event, const TraceState& state) {
     // Most events are the program's plain calls, with no sweep since the last progress.
     const bool opens = event.kind == Kind::Enter;
     if ((!opens && event.kind != Kind::Return) || event.origin != Origin::Program || !event.data.empty() ||
         lastSweep_ || activity_)
-      return observeInFull(event);
+      return observeInFull(event, state);
     std::size_t& frames = programsFrames_[event.thread];
     frames = opens ? frames + 1 : std::max<std::size_t>(frames, 1) - 1;
     return isProgress(describe(event.function).role);
   }
 
-  // As far as samples vouch for it.
+  // Only the time between sweeps counts.
   Nanoseconds withoutProgress() const { return withoutProgress_; }
   // Whether something other than the program has gone on changing things meanwhile.
   bool isActive() const { return sweepsWithActivity_ > 1; }
@@ -38,12 +37,11 @@ class ProgressMeter {
  private:
   enum class Effect : std::uint8_t { None, Activity, Progress };
 
-  bool observeInFull(const Event& event);
-  Effect effectOf(const Event& event);
-  Effect effectOfCall(const Event& event);
+  bool observeInFull(const Event& event, const TraceState& state);
+  Effect effectOf(const Event& event, const TraceState& state);
+  Effect effectOfCall(const Event& event, const TraceState& state);
 
   PerThread<std::size_t> programsFrames_;
-  std::unordered_set<Word> private_;  // Signals and queues that no work of the program's is known to need.
   std::optional<Nanoseconds> lastSweep_;
   Nanoseconds withoutProgress_ = 0;
   bool activity_ = false;

@@ -6,9 +6,7 @@ namespace hsareplay::trace {
 namespace {
 
 // Far more than the copy engines hold.
-constexpr std::size_t kMostCopiesInFlight = 4096;
-
-CallMark markOf(const OpenCall& call) { return {call.id, call.thread, call.function, call.origin}; }
+constexpr std::size_t kMostPendingCopies = 4096;
 
 }  // namespace
 
@@ -57,7 +55,7 @@ void TraceState::observeEntry(const NestedEvent& nested) {
       done->producers.back().queue == 0 && !done->producers.back().device)
     producer.submitted = done->producers.back().submitted;
   addProducer(copy, completion, producer);
-  if (copies_.size() > kMostCopiesInFlight) finishCopy(copies_.begin()->first);
+  if (copies_.size() > kMostPendingCopies) finishCopy(copies_.begin()->first);
   settle();
 }
 

@@ -19,8 +19,8 @@ void Summarizer::observe(const NestedEvent& nested) {
   const Event& event = nested.event;
   ++summary_.events;
   summary_.duration = event.time;
-  summary_.names.observe(event);
-  meter_.observe(event);
+  summary_.state.observe(nested);
+  meter_.observe(event, summary_.state);
   switch (event.kind) {
     case Kind::Enter:
     case Kind::Return:
@@ -47,7 +47,7 @@ inline void Summarizer::observeCall(const NestedEvent& nested) {
   if (event.kind == Kind::Repeat) {
     summary_.calls += event.words[0];
     Poll* poll = findPoll(thread, event.function, event.words[kRepeatPrefix]);
-    // Its first call has been cut off with the trace's front.
+    // The poll's first call has been cut off with the trace's front.
     if (poll == nullptr && reader_.header().first_event > 0 && thread.pollCount == thread.polls.size() &&
         thread.pollCount < kMaxPollsPerThread) {
       poll = &thread.polls.emplace_back(Poll{{nested.id,
@@ -106,7 +106,7 @@ void Summarizer::observePacket(const Event& event) {
     return static_cast<void>(++*lastKernel_.second);
   std::uint64_t*& count = countByKernelObject_[object];
   if (count == nullptr) {
-    const std::string* name = summary_.names.kernelAt(object);
+    const std::string* name = summary_.state.kernelAt(object);
     count = &summary_.dispatchesByKernel[name != nullptr ? *name : fmt::format("{:#x}", object)];
   }
   ++*count;

@@ -23,7 +23,7 @@ struct Summary {
   std::optional<fb::EndingT> ending;  // Nothing if the tail is cut off.
   bool complete = false;              // The program reached its end, and the trace holds all of it.
   Machine machine;
-  HandleNames names;
+  TraceState state;
 
   std::uint64_t events = 0;
   std::uint64_t threads = 0;
@@ -50,9 +50,15 @@ struct Summary {
 
 class Summarizer {
  public:
-  explicit Summarizer(const TraceSource& source) : reader_(source), stacks_(reader_) {}
+  explicit Summarizer(const TraceSource& source, Tracking tracking = Tracking::Objects)
+      : reader_(source), stacks_(reader_) {
+    summary_.state = TraceState(tracking);
+  }
 
   const fb::HeaderT& header() const { return reader_.header(); }
+
+  // It has observed the event that next() gave last.
+  const TraceState& state() const { return summary_.state; }
 
   // For a caller that wants the events of the same pass. Nothing at the end.
   [[gnu::always_inline]] std::optional<NestedEvent> next() {

@@ -30,10 +30,10 @@ class TraceState {
     if (tracking_ != Tracking::Objects) observeWork(nested);
   }
 
-  // Tracking::Objects needs no other events, and no entries but those of these returns.
+  // Tracking::Objects can do without all other events, and without their nesting.
   [[gnu::always_inline]] static bool changesObjects(const Event& event) {
-    return event.kind == Kind::Return ? kChangesObjects[indexOf(event.function)]
-                                      : event.kind == Kind::Detail || event.kind == Kind::Rewrite;
+    return kChangesObjects[indexOf(event.function)] || event.kind == Kind::Detail ||
+           event.kind == Kind::Rewrite;
   }
 
   // ---- Objects. Pointers are valid until the next event.
@@ -135,6 +135,8 @@ class TraceState {
   bool findsPrivate(Type type, Word handle) const;
 
   // identity.cpp
+  bool isLoaded(const TracedSymbol& symbol) const;
+  const TracedMemory* findSymbol(Word address, Word bytes) const;
   void observeObjects(const NestedEvent& nested);
   void observeDescription(const Event& event);
   TracedObject* lookUp(Type type, Word handle);

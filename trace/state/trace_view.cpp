@@ -1,11 +1,7 @@
 #include "trace/state/trace_view.h"
 
-#include "trace/format/detail.h"
-
 namespace hsareplay::trace {
 namespace {
-
-using namespace trace;
 
 // An intercept queue parks what does not fit the hardware's ring. A plain one needs the room instead.
 Word roomyRingFor(Word size) {
@@ -16,10 +12,9 @@ Word roomyRingFor(Word size) {
 
 }  // namespace
 
-std::optional<NestedEvent> TraceView::seeAsRuntime(const NestedEvent& nested) {
+std::optional<NestedEvent> TraceView::seeAsRuntime(const NestedEvent& nested, const TraceState& state) {
   event_ = nested.event;
   label_.reset();
-  original_.reset();
   std::vector<Frame>& frames = frames_[event_.thread];
   const bool opens = event_.kind == Kind::Enter || event_.kind == Kind::CallbackEnter;
   if (nested.entry != nullptr) {
@@ -27,7 +22,7 @@ std::optional<NestedEvent> TraceView::seeAsRuntime(const NestedEvent& nested) {
     frames.pop_back();
     event_.function = left_.call.function;
     if (!left_.isSeen) return std::nullopt;
-  } else if (!(opens ? enter(nested.id, frames) : includesOther(nested.id))) {
+  } else if (!(opens ? enter(nested.id, frames, state) : includesOther(nested.id, state))) {
     return std::nullopt;
   }
 
@@ -40,111 +35,43 @@ std::optional<NestedEvent> TraceView::seeAsRuntime(const NestedEvent& nested) {
   return seen;
 }
 
-Word TraceView::rewrittenQueueOf(const OpenCall& call) const {
-  const Role role = describe(call.function).role;
-  if (call.kind != Kind::Enter) return 0;
-  if (role == Role::Store) {
-    const auto found = doorbells_.find(call.args[0]);
-    return found != doorbells_.end() ? found->second : 0;
-  }
-  const bool usesQueue = writesIndex(role) || role == Role::LoadReadIndex || role == Role::LoadWriteIndex ||
-                         call.function == FunctionId::hsa_amd_queue_intercept_register;
-  const auto found = usesQueue ? queues_.find(call.args[0]) : queues_.end();
-  return found != queues_.end() && found->second.isRewritten ? found->first : 0;
-}
-
-bool TraceView::includes(const OpenCall& call) const {
-  if (call.origin == Origin::Runtime || rewrittenQueueOf(call) != 0) return false;
-  return call.tap == Tap::Lower || !wraps(call.function);
-}
-
-bool TraceView::enter(EventId id, std::vector<Frame>& frames) {
+bool TraceView::enter(EventId id, std::vector<Frame>& frames, const TraceState& state) {
   Frame& frame = frames.emplace_back();
-  OpenCall& call = frame.call = {id,
-                                 event_.kind,
-                                 event_.origin,
-                                 event_.tap,
-                                 event_.function,
-                                 event_.thread,
-                                 event_.time,
-                                 {},
-                                 {event_.data.begin(), event_.data.end()}};
-  std::ranges::copy(event_.words, call.args.begin());
-  frame.isSeen = includes(call);
-  if (frame.isSeen && call.kind == Kind::Enter && call.function == FunctionId::hsa_queue_destroy) {
-    queues_.erase(call.args[0]);
-    std::erase_if(doorbells_, [&](const auto& doorbell) { return doorbell.second == call.args[0]; });
-  }
-  if (call.tap == Tap::Lower && call.function == FunctionId::hsa_amd_queue_intercept_create) {
+  OpenCall& call = frame.call;
+  call.begin(event_, id);
+  frame.isSeen = state.reachesRuntime(call) && state.rewrittenQueueOf(call) == 0;
+  const Function& function = describe(call.function);
+  if (call.tap == Tap::Lower && function.queueKind == QueueKind::Intercept) {
+    // The two functions have the same parameters.
     event_.function = call.function = FunctionId::hsa_queue_create;
-    if (call.kind == Kind::Enter) call.args[1] = roomyRingFor(call.args[1]);
+    Word& size = call.args[function.indexOf(Usage::QueueSize)];
+    if (call.kind == Kind::Enter) size = roomyRingFor(size);
     event_.words = std::span(call.args).first(event_.words.size());
   }
   return frame.isSeen;
 }
 
-void TraceView::learn(const Event& event) {
-  if (const auto* entity = factOf<fb::Entity>(event); entity != nullptr && entity->domain() == 0) {
-    wrapped_.reset();
-    queues_.clear();
-    doorbells_.clear();
-  } else if (const auto* wrapped = factOf<fb::Wrapped>(event)) {
-    wrapped_ = functionsOf(*wrapped);
-  } else if (const auto* info = factOf<fb::QueueInfo>(event); info != nullptr && event.tap == Tap::Lower) {
-    Queue& queue = queues_[info->queue()] = {};
-    queue.hasLowerTap = true;
-    queue.isRewritten = info->intercept();
-    if (queue.isRewritten) doorbells_[info->doorbell()] = info->queue();
-  }
-}
-
-bool TraceView::includesOther(EventId id) {
-  learn(event_);
+bool TraceView::includesOther(EventId id, const TraceState& state) {
   if (event_.origin == Origin::Runtime || event_.kind == Kind::Repeat) return false;
   const auto* missed = factOf<fb::MissedPackets>(event_);
-  const bool ofRing = event_.kind == Kind::Packet || event_.kind == Kind::Rewrite ||
-                      event_.kind == Kind::QueueSample || event_.kind == Kind::SlotSample;
-  const auto found = ofRing              ? queues_.find(event_.words[0])
-                     : missed != nullptr ? queues_.find(missed->queue())
-                                         : queues_.end();
-  if (found == queues_.end()) return event_.kind != Kind::Rewrite;
-
-  Queue& queue = found->second;
+  const bool ofRing = isOneOf<Kind::Packet, Kind::Rewrite, Kind::QueueSample, Kind::SlotSample>(event_.kind);
+  const TracedQueue* queue = ofRing              ? state.queue(event_.words[0])
+                             : missed != nullptr ? state.queue(missed->queue())
+                                                 : nullptr;
+  if (queue == nullptr || !queue->owner(Tap::Lower)) return event_.kind != Kind::Rewrite;
   // A slot that the upper tap holds back is in the same ring.
-  if (event_.kind == Kind::SlotSample) return !queue.isRewritten;
-  if (!queue.isRewritten) return event_.tap == Tap::Lower && event_.kind != Kind::Rewrite;
-  if (event_.kind == Kind::Packet) queue.unhandled.push_back({id, event_.words[1], packetOf(event_)});
-  if (event_.kind != Kind::Rewrite) return false;
-  turnIntoPacket(queue);
-  return true;
-}
+  if (event_.kind == Kind::SlotSample) return !queue->isRewritten;
+  if (!queue->isRewritten) return event_.tap == Tap::Lower && event_.kind != Kind::Rewrite;
 
-void TraceView::turnIntoPacket(Queue& queue) {
-  const Word index = event_.words[1];
-  if (event_.words[2] == 0) {
-    queue.current.reset();
-    queue.currentWasWritten = false;
-    queue.parts = 0;
-    for (; !queue.unhandled.empty() && queue.unhandled.front().index <= index; queue.unhandled.pop_front()) {
-      if (queue.unhandled.front().index == index) queue.current = queue.unhandled.front();
-    }
-  }
-  const AqlPacket packet = packetOf(event_);
-  if (queue.current && !queue.currentWasWritten && packet.isRewriteOf(queue.current->packet)) {
-    queue.currentWasWritten = true;
-    original_ = queue.current->event;
-    const Word completion = queue.current->packet.completion();
-    label_ = {
-        .index = index, .rewritten = completion != packet.completion(), .originalCompletion = completion};
-  } else {
-    label_ = {.index = index, .part = ++queue.parts, .origin = Origin::Tool};
-  }
-  words_[0] = event_.words[0];
-  words_[1] = queue.written++;
-  std::ranges::copy(packet.words, words_.begin() + 2);
+  const TracedPacket* packet = state.packetOf(id);
+  if (packet == nullptr) return false;
+  label_ = packet->label;
+  words_ = {queue->handle, packet->position};
+  std::ranges::copy(packet->aql.words, words_.begin() + 2);
   event_.kind = Kind::Packet;
   event_.origin = label_->origin;
-  event_.words = std::span(words_).first(2 + kPacketWords);
+  event_.words = words_;
+  return true;
 }
 
 }  // namespace hsareplay::trace

@@ -5,12 +5,7 @@
 // intercept queue becomes a plain one, into which go the packets that its handlers wrote.
 #pragma once
 
-#include <bitset>
-#include <deque>
-#include <unordered_map>
-
-#include "trace/format/nested_events.h"
-#include "trace/state/packet_label.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
 
@@ -18,30 +13,23 @@ class TraceView {
  public:
   enum class Of : std::uint8_t { Program, Runtime };
 
-  // One of the program's, on an intercept queue.
-  struct Submitted {
-    EventId event{};
-    Word index = 0;
-    AqlPacket packet{};
-  };
-
-  struct Queue {
-    bool hasLowerTap = false;
-    bool isRewritten = false;
-    Word written = 0;
-    std::deque<Submitted> unhandled;  // The handlers have written nothing for these yet.
-    std::optional<Submitted> current;
-    bool currentWasWritten = false;
-    std::uint32_t parts = 0;
-  };
-
   explicit TraceView(Of of) : of_(of) {}
 
-  // Takes every event in order, and gives it as it is in this view, if it is. Valid until the next one.
-  [[gnu::always_inline]] std::optional<NestedEvent> see(const NestedEvent& nested) {
-    if (of_ == Of::Runtime) return seeAsRuntime(nested);
+  // The least that the state given to see() must track.
+  Tracking tracking() const { return of_ == Of::Runtime ? Tracking::Packets : Tracking::Objects; }
+
+  // Takes every event in order, after the state has observed it. Returns the event as this view shows it, if
+  // it does; the result is valid until the next event.
+  [[gnu::always_inline]] std::optional<NestedEvent> see(const NestedEvent& nested, const TraceState& state) {
+    if (of_ == Of::Runtime) return seeAsRuntime(nested, state);
     return isProgramsOwn(nested) ? std::optional(nested) : std::nullopt;
   }
+  // The former interface, for callers that have no state.
+  [[gnu::always_inline]] std::optional<NestedEvent> see(const NestedEvent& nested) {
+    if (of_ == Of::Runtime) ownState_.observe(nested);
+    return see(nested, ownState_);
+  }
+
   // A return belongs with its entry, whatever a damaged trace says of its origin.
   static bool isProgramsOwn(const NestedEvent& nested) {
     const Origin origin = nested.entry != nullptr ? nested.entry->origin : nested.event.origin;
@@ -49,16 +37,8 @@ class TraceView {
     return origin == Origin::Program && tap == Tap::Upper;
   }
 
-  // Of the packet that was given last, if a handler wrote it.
+  // The label of the packet that see() gave last, if an intercept queue's handler wrote it.
   const std::optional<PacketLabel>& label() const { return label_; }
-  // If that is the program's: its own Packet event.
-  std::optional<EventId> original() const { return original_; }
-
-  // These are known in the runtime's view only.
-  bool wraps(FunctionId function) const { return wrapped_[indexOf(function)]; }
-  // The intercept queue whose indices or doorbell the call uses, or 0.
-  Word rewrittenQueueOf(const OpenCall& call) const;
-  const std::unordered_map<Word, Queue>& queues() const { return queues_; }
 
  private:
   struct Frame {
@@ -66,24 +46,18 @@ class TraceView {
     OpenCall call;
   };
 
-  std::optional<NestedEvent> seeAsRuntime(const NestedEvent& nested);
-  bool includes(const OpenCall& call) const;
-  bool enter(EventId id, std::vector<Frame>& frames);
-  bool includesOther(EventId id);
-  void learn(const Event& event);
-  void turnIntoPacket(Queue& queue);
+  std::optional<NestedEvent> seeAsRuntime(const NestedEvent& nested, const TraceState& state);
+  bool enter(EventId id, std::vector<Frame>& frames, const TraceState& state);
+  bool includesOther(EventId id, const TraceState& state);
 
   const Of of_;
-  std::bitset<kFunctionIdLimit> wrapped_;
-  std::unordered_map<Word, Queue> queues_;
-  std::unordered_map<Word, Word> doorbells_;  // Of intercept queues.
+  TraceState ownState_{Tracking::Packets};
   PerThread<std::vector<Frame>> frames_;
 
   Event event_;
-  std::array<Word, kMaxWords> words_{};
+  std::array<Word, 2 + kPacketWords> words_{};
   Frame left_;
   std::optional<PacketLabel> label_;
-  std::optional<EventId> original_;
 };
 
 }  // namespace hsareplay::trace

@@ -22,7 +22,7 @@ Sort sortOf(const Function& function) {
   if (isPoll(function.role) || function.id == hsa_amd_memory_copy_engine_status) return Sort::Observation;
   const bool isAboutSignal =
       function.role != Role::Copy && std::ranges::count(function.params(), Type::Signal, &Param::type) > 0;
-  return isAboutSignal || writesIndex(function.role) || function.id == hsa_amd_async_function ||
+  return isAboutSignal || writesIndex(function.role) || function.registersHandler() ||
                  function.id == hsa_system_get_info
              ? Sort::Ordering
              : Sort::Work;
@@ -92,9 +92,9 @@ std::optional<Comparable> comparablePacket(const Event& event, const StableNames
 
 }  // namespace
 
-void StableNames::observe(const Event& event) {
-  numbered_.observe(event);
-  if (const auto* code = factOf<fb::CodeObject>(event)) {
+void StableNames::observe(const NestedEvent& nested) {
+  numbered_.observe(nested);
+  if (const auto* code = factOf<fb::CodeObject>(nested.event)) {
     for (const auto& symbol : unpack(*code).symbols)
       symbols_[symbol->handle] = "symbol " + inQuotes(symbol->name);
   }
@@ -136,8 +136,8 @@ std::optional<Comparable> comparableOf(const NestedEvent& nested, const StableNa
   // A handler's calls are on whichever thread the runtime chooses, whenever it does.
   if (!isCall && !isIterator(function.callback()->callback)) comparable.kind = Sort::Observation;
   // A runtime may pick an engine for a copy, or leave that to ROCr.
-  const bool isPlainCopy = function.id == FunctionId::hsa_amd_memory_async_copy ||
-                           function.id == FunctionId::hsa_amd_memory_async_copy_on_engine;
+  const bool isPlainCopy =
+      function.role == Role::Copy && function.movesBytes() && !function.copiesRectangle();
   comparable.parts = {{"event", std::string(nameOf(event.kind))},
                       {"function", std::string(function.name), isPlainCopy},
                       {"origin", std::string(nameOf(event.origin))}};

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "trace/format/nested_events.h"
-#include "trace/state/handle_names.h"
+#include "trace/state/trace_state.h"
 #include "trace/text/event_fields.h"
 
 namespace hsareplay::trace {
@@ -31,12 +31,12 @@ struct Comparable {
 // The order of a code object's symbols can depend on addresses, so they go by their own names.
 class StableNames {
  public:
-  void observe(const Event& event);
+  void observe(const NestedEvent& nested);
   std::string operator()(Type type, Word value) const;
-  const HandleNames& numbered() const { return numbered_; }
+  const TraceState& numbered() const { return numbered_; }
 
  private:
-  HandleNames numbered_;
+  TraceState numbered_;
   std::unordered_map<Word, std::string> symbols_;
 };
 

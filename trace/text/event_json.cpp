@@ -145,10 +145,10 @@ void addCall(Json& json, const NestedEvent& nested) {
   }
 }
 
-void addPacket(Json& json, const Event& event, const HandleNames& names) {
+void addPacket(Json& json, const Event& event, const TraceState& state) {
   const AqlPacket packet = packetOf(event);
   const std::string* kernel =
-      packet.isDispatch() ? names.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+      packet.isDispatch() ? state.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
   if (kernel != nullptr) json["kernel"] = *kernel;
   json["bytes"] = hex(bytesOf<Word>(packet.words));
 }
@@ -163,7 +163,7 @@ Json headerJson(const fb::HeaderT& header) {
 
 Json endingJson(const fb::EndingT& ending) { return tableJson(ending, fb::EndingTypeTable()); }
 
-Json eventJson(const NestedEvent& nested, const HandleNames& names) {
+Json eventJson(const NestedEvent& nested, const TraceState& state) {
   const Event& event = nested.event;
   Json json = Json::object();
   json["event"] = number(nested.id);
@@ -181,7 +181,7 @@ Json eventJson(const NestedEvent& nested, const HandleNames& names) {
         tableJson(unpack(*flatbuffers::GetRoot<fb::Detail>(event.data.data())), fb::DetailTypeTable()));
   } else {
     json.update(fieldsJson(fieldsOf(event)));
-    if (event.words.size() > kPacketWords) addPacket(json, event, names);
+    if (event.words.size() > kPacketWords) addPacket(json, event, state);
   }
   return json;
 }

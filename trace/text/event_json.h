@@ -3,12 +3,12 @@
 
 #include "os/text/json.h"
 #include "trace/format/nested_events.h"
-#include "trace/state/handle_names.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
 
 Json headerJson(const fb::HeaderT& header);
-Json eventJson(const NestedEvent& nested, const HandleNames& names);
+Json eventJson(const NestedEvent& nested, const TraceState& state);
 Json endingJson(const fb::EndingT& ending);
 
 }  // namespace hsareplay::trace

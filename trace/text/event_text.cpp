@@ -15,77 +15,78 @@
 namespace hsareplay::trace {
 namespace {
 
-std::string fieldText(const Field& field, const HandleNames& names) {
+std::string fieldText(const Field& field, const TraceState& state) {
   if (!field.label.empty()) return std::string(field.label);
-  if (field.elements) return arrayText(field.type, *field.elements, &names);
+  if (field.elements) return arrayText(field.type, *field.elements, &state);
   return field.type == Type::U64 && field.value == ~Word{0} ? "MAX"
-                                                            : valueText(field.type, field.value, &names);
+                                                            : valueText(field.type, field.value, &state);
 }
 
-std::string join(const std::vector<Field>& fields, const HandleNames& names, std::string_view separator) {
+std::string join(const std::vector<Field>& fields, const TraceState& state, std::string_view separator) {
   std::string text;
   for (const Field& field : fields)
-    text.append(text.empty() ? "" : separator).append(field.name).append("=").append(fieldText(field, names));
+    text.append(text.empty() ? "" : separator).append(field.name).append("=").append(fieldText(field, state));
   return text;
 }
 
-std::string callText(FunctionId id, std::span<const Word> args, Bytes inputs, const HandleNames& names) {
+std::string callText(FunctionId id, std::span<const Word> args, Bytes inputs, const TraceState& state) {
   const Function& function = describe(id);
-  return std::string(function.name) + '(' + join(argumentsOf(function, args, inputs), names, ", ") + ')';
+  return std::string(function.name) + '(' + join(argumentsOf(function, args, inputs), state, ", ") + ')';
 }
 
 std::string resultText(Type type, Word result) {
   return type == Type::Void ? "" : " = " + valueText(type, result);
 }
 
-std::string returnText(const NestedEvent& nested, const HandleNames& names) {
+std::string returnText(const NestedEvent& nested, const TraceState& state) {
   const Function& function = describe(nested.event.function);
-  const std::string outputs = join(outputsOf(function, nested.entry->args, nested.event.data), names, ", ");
+  const std::string outputs = join(outputsOf(function, nested.entry->args, nested.event.data), state, ", ");
   return fmt::format("< {}{}{}{}", function.name, resultText(function.result, resultOf(nested.event)),
                      outputs.empty() ? "" : ", ", outputs);
 }
 
-std::string packetText(const Event& event, const HandleNames& names) {
+std::string packetText(const Event& event, const TraceState& state) {
   std::vector<Field> fields = fieldsOf(event);
   const AqlPacket packet = packetOf(event);
   const std::string* kernel =
-      packet.isDispatch() ? names.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+      packet.isDispatch() ? state.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
   std::erase_if(fields, [&](const Field& field) {
     return field.name == "queue" || field.name == "index" || field.name == "type" ||
            (kernel != nullptr && field.name == "kernel_object");
   });
-  return fmt::format("{} {}[{}] {} {}{}", nameOf(event.kind), names(Type::Queue, event.words[0]),
+  return fmt::format("{} {}[{}] {} {}{}", nameOf(event.kind), state.nameOf(Type::Queue, event.words[0]),
                      event.words[1], packet.typeName(),
-                     kernel != nullptr ? inQuotes(demangle(*kernel)) + ' ' : "", join(fields, names, " "));
+                     kernel != nullptr ? inQuotes(demangle(*kernel)) + ' ' : "", join(fields, state, " "));
 }
 
-std::string entityText(const fb::EntityT& entity, const HandleNames& names) {
+std::string entityText(const fb::EntityT& entity, const TraceState& state) {
   const Domain domain = domainOf(entity);
   if (domain > Domain::Link) return "machine: a part of an unknown kind";
   std::string text = "machine: ";
   if (domain == Domain::System) {
     text += "system";
   } else if (domain == Domain::Link) {
-    text += fmt::format("{} from {}", names(Type::Pool, entity.handle), names(Type::Agent, entity.parent));
+    text += fmt::format("{} from {}", state.nameOf(Type::Pool, entity.handle),
+                        state.nameOf(Type::Agent, entity.parent));
   } else {
-    text += names(handleTypeOf(domain), entity.handle);
+    text += state.nameOf(handleTypeOf(domain), entity.handle);
   }
   for (const auto& attribute : entity.attributes) {
     const Field field = attributeField(domain, attribute->id, attribute->value);
     text += fmt::format(" {}={}",
                         field.name.empty() ? fmt::format("{:#x}", attribute->id) : std::string(field.name),
-                        fieldText(field, names));
+                        fieldText(field, state));
   }
   return text;
 }
 
-std::string codeText(const fb::CodeObjectT& code, const HandleNames& names) {
+std::string codeText(const fb::CodeObjectT& code, const TraceState& state) {
   std::string text =
-      fmt::format("code loaded into {} for {} at {:#x}", names(Type::Executable, code.executable),
-                  names(Type::Agent, code.agent), code.load_base);
+      fmt::format("code loaded into {} for {} at {:#x}", state.nameOf(Type::Executable, code.executable),
+                  state.nameOf(Type::Agent, code.agent), code.load_base);
   for (const auto& symbol : code.symbols) {
     text += fmt::format("\n  {} {} {} at {:#x}: ", symbol->kernel ? "kernel" : "variable",
-                        names(Type::Symbol, symbol->handle), inQuotes(symbol->name), symbol->address);
+                        state.nameOf(Type::Symbol, symbol->handle), inQuotes(symbol->name), symbol->address);
     text += symbol->kernel ? fmt::format("kernarg_size={} group_size={} private_size={}",
                                          symbol->kernarg_size, symbol->group_size, symbol->private_size)
                            : fmt::format("size={}", symbol->size);
@@ -93,32 +94,33 @@ std::string codeText(const fb::CodeObjectT& code, const HandleNames& names) {
   return text;
 }
 
-std::string detailText(const Event& event, const HandleNames& names) {
-  if (const auto* entity = factOf<fb::Entity>(event)) return entityText(unpack(*entity), names);
-  if (const auto* code = factOf<fb::CodeObject>(event)) return codeText(unpack(*code), names);
+std::string detailText(const Event& event, const TraceState& state) {
+  if (const auto* entity = factOf<fb::Entity>(event)) return entityText(unpack(*entity), state);
+  if (const auto* code = factOf<fb::CodeObject>(event)) return codeText(unpack(*code), state);
   if (const auto* start = factOf<fb::ThreadStart>(event))
     return fmt::format("thread starts: tid={} name={}", start->tid(),
                        inQuotes(flatbuffers::GetStringView(start->name())));
   if (factOf<fb::ThreadEnd>(event) != nullptr) return "thread ends";
   if (factOf<fb::Exiting>(event) != nullptr) return "process runs its exit handlers";
   if (const auto* queue = factOf<fb::QueueInfo>(event)) {
-    return fmt::format("{} on {}: size={} id={} write_index={}{}", names(Type::Queue, queue->queue()),
-                       names(Type::Agent, queue->agent()), queue->size(), queue->id(), queue->write_index(),
-                       queue->intercept() ? " intercept" : "");
+    return fmt::format("{} on {}: size={} id={} write_index={}{}", state.nameOf(Type::Queue, queue->queue()),
+                       state.nameOf(Type::Agent, queue->agent()), queue->size(), queue->id(),
+                       queue->write_index(), queue->intercept() ? " intercept" : "");
   }
   if (const auto* missed = factOf<fb::MissedPackets>(event))
-    return fmt::format("missed {} packets from {}[{}]", missed->count(), names(Type::Queue, missed->queue()),
-                       missed->first());
+    return fmt::format("missed {} packets from {}[{}]", missed->count(),
+                       state.nameOf(Type::Queue, missed->queue()), missed->first());
   if (const auto* module = factOf<fb::Module>(event))
     return fmt::format(
         "the {} is {}",
         nameOf(static_cast<Origin>(module->origin()) == Origin::Tool ? Origin::Tool : Origin::Runtime),
         inQuotes(flatbuffers::GetStringView(module->name())));
   if (const auto* error = factOf<fb::DeviceError>(event)) {
-    return error->status() != 0 ? fmt::format("{} has the error {}", names(Type::Queue, error->queue()),
-                                              valueText(Type::Status, error->status()))
-                                : fmt::format("{} has a memory fault at {:#x}",
-                                              names(Type::Agent, error->agent()), error->address());
+    return error->status() != 0
+               ? fmt::format("{} has the error {}", state.nameOf(Type::Queue, error->queue()),
+                             valueText(Type::Status, error->status()))
+               : fmt::format("{} has a memory fault at {:#x}", state.nameOf(Type::Agent, error->agent()),
+                             error->address());
   }
   if (const auto* content = factOf<fb::Content>(event))
     return fmt::format("{}: {} bytes at {:#x}", contentsText(content->kind()), content->size(),
@@ -128,8 +130,8 @@ std::string detailText(const Event& event, const HandleNames& names) {
   if (const auto* time = factOf<fb::DeviceTime>(event)) {
     return fmt::format("{} took {} ns",
                        time->queue() != 0
-                           ? fmt::format("{}[{}]", names(Type::Queue, time->queue()), time->index())
-                           : "the copy that completes " + names(Type::Signal, time->signal()),
+                           ? fmt::format("{}[{}]", state.nameOf(Type::Queue, time->queue()), time->index())
+                           : "the copy that completes " + state.nameOf(Type::Signal, time->signal()),
                        time->end() - time->start());
   }
   if (const auto* blob = factOf<fb::Blob>(event))
@@ -148,33 +150,33 @@ std::string detailText(const Event& event, const HandleNames& names) {
 
 }  // namespace
 
-std::string callText(const OpenCall& call, const HandleNames& names) {
+std::string callText(const OpenCall& call, const TraceState& state) {
   if (call.kind == Kind::CallbackEnter) return fmt::format("a callback of {}", describe(call.function).name);
-  return callText(call.function, call.args, call.inputs, names);
+  return callText(call.function, call.args, call.inputs, state);
 }
 
-std::string eventText(const NestedEvent& nested, const HandleNames& names) {
+std::string eventText(const NestedEvent& nested, const TraceState& state) {
   const Event& event = nested.event;
   switch (event.kind) {
-    case Kind::Enter: return "> " + callText(event.function, event.words, event.data, names);
-    case Kind::Return: return returnText(nested, names);
+    case Kind::Enter: return "> " + callText(event.function, event.words, event.data, state);
+    case Kind::Return: return returnText(nested, state);
     case Kind::Repeat:
       return fmt::format("{} more of {}{}", event.words[0],
-                         callText(event.function, event.words.subspan(kRepeatPrefix), event.data, names),
+                         callText(event.function, event.words.subspan(kRepeatPrefix), event.data, state),
                          resultText(describe(event.function).result, event.words[2]));
     case Kind::CallbackEnter:
       return fmt::format("> callback of {}({})", describe(event.function).name,
-                         join(callbackArgumentsOf(event), names, ", "));
+                         join(callbackArgumentsOf(event), state, ", "));
     case Kind::CallbackReturn:
       return "< callback" +
              resultText(signatureOf(describe(event.function).callback()->callback).result, event.words[0]);
     case Kind::Packet:
     case Kind::Rewrite:
-    case Kind::SlotSample: return packetText(event, names);
+    case Kind::SlotSample: return packetText(event, state);
     case Kind::SignalSample:
-    case Kind::QueueSample: return "sample " + join(fieldsOf(event), names, " ");
+    case Kind::QueueSample: return "sample " + join(fieldsOf(event), state, " ");
     case Kind::Sweep: return "sweep: nothing else has changed";
-    case Kind::Detail: return detailText(event, names);
+    case Kind::Detail: return detailText(event, state);
   }
   return {};
 }

@@ -7,10 +7,10 @@
 namespace hsareplay::trace {
 
 // "hsa_signal_store_relaxed(signal=signal#3, value=1)"
-std::string callText(const OpenCall& call, const HandleNames& names);
+std::string callText(const OpenCall& call, const TraceState& state);
 
 // What the event says, without its number, time and thread. Some details take several lines.
-std::string eventText(const NestedEvent& nested, const HandleNames& names);
+std::string eventText(const NestedEvent& nested, const TraceState& state);
 
 std::string endingText(const fb::EndingT& ending);
 

@@ -96,7 +96,7 @@ class Assembler {
     const Event event = parsed.view();
     if (event.data.size() > kMaxFrameBytes / 2) throw Error("the event is too large for a frame");
     const NestedEvent nested = nesting_.see(event, EventId{writer_->events()});
-    if (json.contains("raw")) checkAgreesWithRaw(json, eventJson(nested, {}));
+    if (json.contains("raw")) checkAgreesWithRaw(json, eventJson(nested, TraceState()));
     writer_->append(event);
   }
 
@@ -142,9 +142,9 @@ std::string endingLine(const fb::EndingT& ending) {
   return tableLine({{"kind", "ending"}}, endingJson(ending), ending);
 }
 
-std::string eventLine(const NestedEvent& nested, const HandleNames& names) {
+std::string eventLine(const NestedEvent& nested, const TraceState& state) {
   const Event& event = nested.event;
-  Json json = eventJson(nested, names);
+  Json json = eventJson(nested, state);
   std::string text = serialize(json);
   const auto saysAll = [&](const Json& said) {
     try {

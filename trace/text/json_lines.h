@@ -12,7 +12,7 @@ namespace hsareplay::trace {
 
 // Each with its line end.
 std::string headerLine(const fb::HeaderT& header, std::uint32_t formatVersion);
-std::string eventLine(const NestedEvent& nested, const HandleNames& names);
+std::string eventLine(const NestedEvent& nested, const TraceState& state);
 std::string endingLine(const fb::EndingT& ending);
 
 // Returns the number of events. Throws Error, which starts with `name` and the line.

@@ -50,7 +50,7 @@ std::string visitComparables(const TraceSource& source, Visit visit) {
   NestedEventReader events(reader);
   StableNames names;
   while (const std::optional<NestedEvent> nested = events.next()) {
-    names.observe(nested->event);
+    names.observe(*nested);
     if (const std::optional<Comparable> comparable = comparableOf(*nested, names))
       visit(*nested, *comparable, names.numbered());
   }
@@ -61,7 +61,7 @@ Digest digestOf(const TraceSource& source) {
   Digest digest;
   std::map<std::string, std::set<Word>> seenSinceAction;
   digest.ending = visitComparables(
-      source, [&](const NestedEvent& nested, const Comparable& comparable, const HandleNames& /*names*/) {
+      source, [&](const NestedEvent& nested, const Comparable& comparable, const TraceState& /*names*/) {
         const Mark mark{hashOf(comparable, true), nested.id};
         if (comparable.kind == Comparable::Class::Observation) {
           if (seenSinceAction[comparable.stream].insert(mark.hash).second)
@@ -147,7 +147,7 @@ void describeAll(const std::array<const TraceSource*, 2>& sources, std::vector<D
   std::vector<std::array<std::vector<Comparable::Part>, 2>> parts(differences.size());
   for (std::size_t side = 0; side < sources.size(); ++side) {
     visitComparables(*sources.at(side),
-                     [&](const NestedEvent& nested, const Comparable& comparable, const HandleNames& names) {
+                     [&](const NestedEvent& nested, const Comparable& comparable, const TraceState& names) {
                        for (std::size_t i = 0; i < differences.size(); ++i) {
                          if (differences[i].sides.at(side).event != nested.id) continue;
                          const std::string text = eventText(nested, names);

@@ -1,4 +1,4 @@
-#include "cli/odd_one_out.h"
+#include "diagnosis/recorded/odd_one_out.h"
 
 #include <fmt/format.h>
 
@@ -7,10 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "cli/console.h"
 #include "os/text/printable.h"
 
-namespace hsareplay::cli {
+namespace hsareplay::diagnosis {
 namespace {
 
 constexpr std::string_view kNotStuck = "is not stuck in HSA";
@@ -28,12 +27,13 @@ void OddOneOut::add(const std::string& path, const trace::Summary& summary) {
        {isStuck ? fmt::format("is stuck in {}", fmt::join(functions, " and ")) : std::string(kNotStuck),
         summary.complete ? "reached its end" : "did not reach its end",
         // Of a trace that lacks its front, the count says nothing.
-        summary.header.first_event > 0 ? "lacks its front"
-                                       : "has " + counted(summary.dispatches, "dispatch", "dispatches")}});
+        summary.header.first_event > 0
+            ? "lacks its front"
+            : fmt::format("has {} dispatch{}", summary.dispatches, summary.dispatches == 1 ? "" : "es")}});
 }
 
-// By the first trait in which they are not all alike, those that most do not share. Being stuck always stands
-// out.
+// Takes the first trait in which the processes are not all alike, and lists those that differ from the
+// majority. Without a majority, being stuck or not having ended stands out.
 Json OddOneOut::json() const {
   Json odd = Json::array();
   for (std::size_t trait = 0; !processes_.empty() && odd.empty() && trait < processes_.front().traits.size();
@@ -68,4 +68,4 @@ std::string OddOneOut::text() const {
   return text.empty() ? fmt::format("none of the {} processes stands out\n", processes_.size()) : text;
 }
 
-}  // namespace hsareplay::cli
+}  // namespace hsareplay::diagnosis

@@ -6,15 +6,15 @@
 #include "os/text/json.h"
 #include "trace/state/summary.h"
 
-namespace hsareplay::cli {
+namespace hsareplay::diagnosis {
 
 class OddOneOut {
  public:
   void add(const std::string& path, const trace::Summary& summary);
 
-  // Each with `trace`, `rank` and `why`.
+  // An array of the processes that differ, each with `trace`, `rank` and `why`.
   Json json() const;
-  // A line for each, or one that says that there is none.
+  // A line for each process that differs, or a line that says that none does.
   std::string text() const;
 
  private:
@@ -28,4 +28,4 @@ class OddOneOut {
   std::vector<Process> processes_;
 };
 
-}  // namespace hsareplay::cli
+}  // namespace hsareplay::diagnosis
