@@ -19,8 +19,8 @@ inline constexpr const char* kContentsVariable = "HSAREPLAY_WITH";
 // With no recorder to be reached, a process starts a writer of its own for this folder.
 inline constexpr const char* kFolderVariable = "HSAREPLAY_RECORD";
 inline constexpr const char* kKeepLastVariable = "HSAREPLAY_KEEP_LAST";
-// That is the hsareplay command with this verb, the folder and the size to keep, and its socket at this
-// descriptor.
+// Such a writer is the hsareplay command with this verb, the folder and the size to keep, and its socket at
+// this descriptor.
 inline constexpr const char* kWriterVerb = "--as-writer";
 inline constexpr int kWriterDescriptor = 3;
 
@@ -36,7 +36,7 @@ class Request {
   // In the recorder's namespace, which a container's own idea of it may not be.
   pid_t pid() const { return pid_; }
 
-  // Nothing until it has arrived. Throws Error if it never will.
+  // Nothing until the header has arrived. Throws Error if the header never will.
   std::optional<fb::HeaderT> header() const;
 
   void grant(const File& ringFile) const;

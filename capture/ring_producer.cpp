@@ -1,5 +1,6 @@
 #include "capture/ring_producer.h"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -8,9 +9,12 @@ namespace hsareplay::capture {
 
 using trace::StopReason;
 
-void warn(const std::string& message) {
-  const std::string line = "hsareplay: " + message + '\n';
-  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+void warn(std::string_view first, std::string_view second, std::string_view third) {
+  const auto part = [](std::string_view text) {
+    return iovec{toPointer<void>(toWord(text.data())), text.size()};
+  };
+  const std::array line{part("hsareplay: "), part(first), part(second), part(third), part("\n")};
+  [[maybe_unused]] const ssize_t written = ::writev(STDERR_FILENO, line.data(), line.size());
 }
 
 RingProducer RingPool::claim() {
@@ -38,7 +42,13 @@ void RingPool::release(RingProducer producer) {
 void RingPool::stop(StopReason reason) {
   StopReason expected = StopReason::None;
   if (header_.stopReason.compare_exchange_strong(expected, reason))
-    warn("recording has stopped, because " + std::string(explain(reason)) + "; the program runs on");
+    warn("recording has stopped, because ", explain(reason), "; the program runs on");
+}
+
+void RingPool::stop(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return stop(StopReason::OutOfMemory);
+  if (!stopped()) warn(error.what());
+  stop(StopReason::CaptureFailed);
 }
 
 bool RingPool::waitForWriter() {

@@ -10,6 +10,9 @@ namespace hsareplay::capture {
 
 class RingProducer;
 
+// Tells the user without allocating, and without stdio, whose locks and buffers are the program's.
+void warn(std::string_view first, std::string_view second = {}, std::string_view third = {});
+
 class RingPool {
  public:
   explicit RingPool(trace::RingFileHeader& header) : header_(header) {}
@@ -23,11 +26,13 @@ class RingPool {
   }
   // For every thread at once, so that the trace has no holes, and with one warning.
   void stop(trace::StopReason reason);
+  // `error` is what the capture library's own work has thrown.
+  void stop(const std::exception& error);
 
  private:
   friend class RingProducer;
 
-  // One nap of a thread that cannot go on. False once there is no writer to wait for.
+  // Sleeps briefly, for a thread that cannot go on. False once there is no writer to wait for.
   bool waitForWriter();
 
   trace::RingFileHeader& header_;
@@ -59,6 +64,9 @@ class RingProducer {
     control_->head.store(head_, std::memory_order_release);
   }
 
+  // Null if the producer drops everything.
+  RingPool* pool() const { return pool_; }
+
  private:
   friend class RingPool;
   RingProducer(RingPool& pool, std::size_t index);
@@ -77,8 +85,5 @@ class RingProducer {
   trace::RingClock clock_;
   std::size_t index_ = 0;
 };
-
-// Tells the user without stdio, whose locks and buffers are the program's.
-void warn(const std::string& message);
 
 }  // namespace hsareplay::capture

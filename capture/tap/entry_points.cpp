@@ -18,8 +18,7 @@ struct ToUpperTap {
   template <FunctionId Id, class... Words>
   [[gnu::always_inline]] static Word call(Word caller, Words... words) {
     constexpr const Function& kFunction = describe(Id);
-    if constexpr (kFunction.valuesOnly && kFunction.role >= Role::Load &&
-                  kFunction.role <= Role::CasWriteIndex) {
+    if constexpr (kFunction.valuesOnly && accessesSignalOrIndex(kFunction.role)) {
       return gCapture->upper().recordHot<Id>(caller, words...);
     } else {
       return gCapture->upper().record(kFunction, {words...}, caller);
@@ -67,7 +66,8 @@ void loadAt(Position position, const RootTable& table) {
     if (position == Position::AfterRegistration) gCapture->upper().unloadBeforeShutDown();
   } catch (const std::exception& error) {
     failedIn = ::getpid();
-    warn(std::string("this process is not recorded: ") + error.what());
+    if (gCapture != nullptr && !gCapture->logs().abandoned()) return gCapture->logs().stop(error);
+    warn("this process is not recorded: ", error.what());
   }
 }
 
@@ -81,7 +81,7 @@ extern "C" [[gnu::visibility("default")]] void hsareplay_capture_load(hsareplay:
   hsareplay::capture::loadAt(position, *static_cast<const hsareplay::RootTable*>(table));
 }
 
-// It never returns false: ROCr 5.2 would close the library and look up OnUnload in it all the same.
+// OnLoad never returns false: ROCr 5.2 would close the library and look up OnUnload in it all the same.
 extern "C" [[gnu::visibility("default")]] bool OnLoad(const void* table, std::uint64_t /*version*/,
                                                       std::uint64_t /*failedCount*/,
                                                       const char* const* /*failedNames*/) {

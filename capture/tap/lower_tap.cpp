@@ -58,7 +58,7 @@ LowerTap::LowerTap(ThreadLogs& logs, const Origins& origins, const ApiEntries& r
       queues_(runtime, trace::Tap::Lower, requestedPacketMode() == fb::PacketMode::Copy) {}
 
 fb::WrappedT LowerTap::learnOfTools(const std::vector<FunctionId>& wrapped) {
-  // A tool that has a hand in submitting can change what any of those calls mean.
+  // A tool that wraps one function that submits packets can change what all of them mean.
   const bool submits =
       std::ranges::any_of(wrapped, [](FunctionId id) { return submitsPackets(describe(id)); });
   fb::WrappedT fact;
@@ -74,8 +74,8 @@ fb::WrappedT LowerTap::learnOfTools(const std::vector<FunctionId>& wrapped) {
 }
 
 Word LowerTap::invoke(ThreadLog& log, const Function& function, const Args& args) {
-  if (function.id == FunctionId::hsa_queue_destroy && !logs_.abandoned()) queues_.remove(log, args[0]);
-  if (FaultWatch::createsQueue(function.id)) return faults_.createQueue(function, args);
+  if (function.destroys(Type::Queue) && !logs_.abandoned()) queues_.remove(log, args[0]);
+  if (function.createsGpuQueue()) return faults_.createQueue(log, function, args);
   QueueTap* queue = queues_.findFor(function, args[0]);
   if (queue == nullptr) return runtime_.call(function, args);
   if (function.role != Role::Store) return queue->writeIndex(function, args[1], args[function.arity - 1]);
@@ -99,20 +99,20 @@ Word LowerTap::record(const Function& function, Args args, Word caller) {
     return below(args);
 
   const Word result = recorder_.record(log, origin, function, args, below);
-  if (function.succeeded(result) && origin != Origin::Runtime && !logs_.abandoned())
-    afterSuccess(log, origin, function, args);
+  if (function.succeeded(result) && origin != Origin::Runtime && log.isRecording())
+    log.guard([&] { afterSuccess(log, origin, function, args); });
   return result;
 }
 
 void LowerTap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args) {
   const Probing probing(log);
-  if (function.id == FunctionId::hsa_amd_queue_intercept_create) {
+  if (function.queueKind == QueueKind::Intercept) {
     const Word queue = createdBy(function, args);
     // The runtime may call the handler for as long as it likes.
     runtime_.call<FunctionId::hsa_amd_queue_intercept_register>(queue, logRewrites,
                                                                 new RewriteLog{logs_, queue});
     logQueue(log, origin, trace::Tap::Lower, function, args, 0);
-  } else if (function.id == FunctionId::hsa_queue_create) {
+  } else if (function.queueKind == QueueKind::Hardware) {
     if (origin == Origin::Tool || wrapped_[indexOf(FunctionId::hsa_signal_store_screlease)])
       logQueue(log, origin, trace::Tap::Lower, function, args,
                queues_.add(createdBy(function, args)).currentWriteIndex(runtime_));

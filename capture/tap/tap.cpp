@@ -29,7 +29,7 @@ void Tap::load(const ApiEntries& next, bool overTools) {
 
 Word Tap::invoke(ThreadLog& log, Origin origin, const Function& function, const Args& args) {
   // In the child of a fork, the sampler may have held the queues' lock.
-  if (function.id == FunctionId::hsa_queue_destroy && !logs_.abandoned()) {
+  if (function.destroys(Type::Queue) && !logs_.abandoned()) {
     const Probing probing(log);
     queues_.remove(log, args[0]);
   }
@@ -40,7 +40,7 @@ Word Tap::invoke(ThreadLog& log, Origin origin, const Function& function, const 
   if (queue != nullptr && function.role != Role::Store)
     return queue->writeIndex(function, args[1], args[function.arity - 1]);
   if (queue != nullptr) return queue->ring(log, function.id, args[1]), 0;
-  if (!overTools_ && FaultWatch::createsQueue(function.id)) return faults_.createQueue(function, args);
+  if (!overTools_ && function.createsGpuQueue()) return faults_.createQueue(log, function, args);
   const Word result = next_.call(function, args);
   if (function.succeeded(result)) countInitializations(log, function.id);
   return result;
@@ -57,14 +57,15 @@ Word Tap::record(const Function& function, Args args, Word caller) {
   const bool hasContents = contents_.followsWork() && origin == Origin::Program && !logs_.abandoned();
   if (hasContents) {
     const Probing probing(log);
-    contents_.beforeCall(log, function, args);
+    log.guard([&] { contents_.beforeCall(log, function, args); });
   }
   const Word result = recorder_.record(log, origin, function, args,
                                        [&](const Args& live) { return invoke(log, origin, function, live); });
-  if (function.succeeded(result) && !logs_.abandoned()) afterSuccess(log, origin, function, args);
+  if (function.succeeded(result) && !logs_.abandoned())
+    log.guard([&] { afterSuccess(log, origin, function, args); });
   if (hasContents) {
     const Probing probing(log);
-    contents_.afterCall(log, function, args, result);
+    log.guard([&] { contents_.afterCall(log, function, args, result); });
   }
   return result;
 }
@@ -82,24 +83,14 @@ void Tap::countInitializations(ThreadLog& log, FunctionId function) {
 
 void Tap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args) {
   const Probing probing(log);
-  switch (function.id) {
-    case FunctionId::hsa_queue_create:
-    case FunctionId::hsa_amd_queue_intercept_create:
-      if (origin == Origin::Program)
-        logQueue(log, origin, trace::Tap::Upper, function, args,
-                 queues_.add(createdBy(function, args)).currentWriteIndex(next_));
-      break;
-    case FunctionId::hsa_system_get_extension_table:
-      if (args[0] == kLoaderExtension)
-        wrapLoaderTable(toPointer<Entry>(args[3]), loaderSlotsOfMinor(args[2]), next_, wrappers_);
-      break;
-    case FunctionId::hsa_system_get_major_extension_table:
-      if (args[0] == kLoaderExtension)
-        wrapLoaderTable(toPointer<Entry>(args[3]), args[2] / sizeof(Entry), next_, wrappers_);
-      break;
-    default:
-      if (function.role == Role::LoadCode) logLoadedCode(runtime_, log, origin, function, args, &contents_);
-  }
+  if (function.createsGpuQueue() && origin == Origin::Program)
+    logQueue(log, origin, trace::Tap::Upper, function, args,
+             queues_.add(createdBy(function, args)).currentWriteIndex(next_));
+  if (function.role == Role::LoadCode) logLoadedCode(runtime_, log, origin, function, args, &contents_);
+  if (function.id == FunctionId::hsa_system_get_extension_table && args[0] == kLoaderExtension)
+    wrapLoaderTable(toPointer<Entry>(args[3]), loaderSlotsOfMinor(args[2]), next_, wrappers_);
+  if (function.id == FunctionId::hsa_system_get_major_extension_table && args[0] == kLoaderExtension)
+    wrapLoaderTable(toPointer<Entry>(args[3]), args[2] / sizeof(Entry), next_, wrappers_);
 }
 
 }  // namespace hsareplay::capture

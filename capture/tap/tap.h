@@ -68,7 +68,7 @@ class Tap {
   CallRecorder recorder_;
   LiveQueues queues_;
   bool overTools_ = false;
-  bool isSlow_ = false;  // No call may take the short way.
+  bool isSlow_ = false;  // Every call must go through record().
   bool unloadsItself_ = false;
   std::atomic<int> furtherInitializations_ = 0;  // Beyond the first, and not yet shut down.
 };

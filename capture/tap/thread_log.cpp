@@ -50,7 +50,17 @@ ThreadLogs::ThreadLogs(File ringFile)
 }
 
 ThreadLog& ThreadLogs::attach() {
-  if (abandoned_) return *(tCurrent = new ThreadLog);
+  try {
+    if (!abandoned_) return *(tCurrent = &claimLog());
+  } catch (const std::exception& error) {
+    stop(error);
+  }
+  // This log has no ring. It is raw storage, because registering a thread's destructor would allocate.
+  alignas(ThreadLog) static thread_local std::array<std::byte, sizeof(ThreadLog)> storage;
+  return *(tCurrent = new (storage.data()) ThreadLog);
+}
+
+ThreadLog& ThreadLogs::claimLog() {
   const RingProducer ring = pool_.claim();
   std::unique_lock lock(mutex_);
   if (nextId_ == trace::RecordHeader::kMaxThreads) pool_.stop(trace::StopReason::TooManyThreads);
@@ -68,7 +78,7 @@ ThreadLog& ThreadLogs::attach() {
   start.tid = static_cast<std::uint32_t>(::gettid());
   start.name = name.data();
   attached.log.writeDetail(Origin::Program, start);
-  return *(tCurrent = &attached.log);
+  return attached.log;
 }
 
 void ThreadLogs::detach(void* pointer) {
@@ -82,7 +92,7 @@ void ThreadLogs::detach(void* pointer) {
   }
   attached.log.writeDetail(Origin::Program, fb::ThreadEndT{});
   tCurrent = nullptr;
-  self.pool_.release(attached.log.ring);
+  attached.log.guard([&] { self.pool_.release(attached.log.ring); });
   const std::lock_guard lock(self.mutex_);
   self.logs_.remove_if([&](const Attached& other) { return &other == &attached; });
 }

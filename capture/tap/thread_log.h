@@ -44,6 +44,8 @@ struct Forward {
   Word queue = 0;  // If it is a doorbell or an index of one.
 };
 
+inline constexpr Word kSeveralSignals = ~Word{0};
+
 struct ThreadLog {
   RingProducer ring;
   trace::ThreadId id{};
@@ -62,7 +64,7 @@ struct ThreadLog {
   Gauge openCalls;
   Gauge actions;
   Gauge polls;
-  Gauge awaitedSignal;
+  Gauge awaitedSignal;  // Or kSeveralSignals.
 
   [[gnu::always_inline]] void write(Kind kind, Origin from, FunctionId function, std::span<const Word> words,
                                     Bytes data = {}, trace::Tap tap = trace::Tap::Upper) {
@@ -70,9 +72,23 @@ struct ThreadLog {
                 data, kind == Kind::Return && describe(function).role == Role::LoadReadIndex);
   }
 
+  // Runs work of the capture library's own that may throw. If it throws, recording stops and the caller goes
+  // on, so that no exception reaches the program or the runtime. `work` must not make the program's call or
+  // run its callback: that way each runs exactly once, and the program's own exceptions pass untouched.
+  template <class Work>
+  void guard(Work work) const {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      if (ring.pool() != nullptr) ring.pool()->stop(error);
+    }
+  }
+
+  bool isRecording() const { return ring.pool() != nullptr && !ring.pool()->stopped(); }
+
   template <class Fact>
   void writeDetail(Origin from, const Fact& fact, trace::Tap tap = trace::Tap::Upper) {
-    write(Kind::Detail, from, FunctionId::None, {}, trace::packDetail(fact), tap);
+    guard([&] { write(Kind::Detail, from, FunctionId::None, {}, trace::packDetail(fact), tap); });
   }
 };
 
@@ -82,7 +98,7 @@ class ThreadLogs {
   // Throws Error.
   explicit ThreadLogs(File ringFile);
 
-  // The calling thread's. Its first use claims a ring, which goes back when the thread ends.
+  // The calling thread's. Its first use claims a ring, which goes back when the thread ends. Never throws.
   ThreadLog& current() { return tCurrent != nullptr ? *tCurrent : attach(); }
 
   template <class Visitor>
@@ -96,6 +112,7 @@ class ThreadLogs {
   // Whether the recorder wants sweeps even while no thread is in the runtime.
   bool sweepsAreWanted() const;
   bool abandoned() const { return abandoned_; }
+  void stop(const std::exception& error) { pool_.stop(error); }
 
  private:
   struct Attached {
@@ -105,6 +122,7 @@ class ThreadLogs {
   };
 
   ThreadLog& attach();
+  ThreadLog& claimLog();
   static void detach(void* attached);
 
   static inline thread_local ThreadLog* tCurrent = nullptr;

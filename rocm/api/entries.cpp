@@ -3,24 +3,35 @@
 namespace hsareplay::inline rocm {
 namespace {
 
-Word collectFirst(Word item, std::vector<Word>* items) {
-  items->push_back(item);
-  return 0;
+struct Collected {
+  std::vector<Word> items;
+  bool ranOutOfMemory = false;
+};
+
+// The runtime calls this, so it must not throw. A result other than 0 ends the iteration.
+Word collectFirst(Word item, Collected* collected) {
+  try {
+    collected->items.push_back(item);
+  } catch (const std::bad_alloc&) {
+    collected->ranOutOfMemory = true;
+  }
+  return collected->ranOutOfMemory ? 1 : 0;
 }
 
-Word collectSecond(Word /*parent*/, Word item, std::vector<Word>* items) { return collectFirst(item, items); }
+Word collectSecond(Word /*parent*/, Word item, Collected* collected) { return collectFirst(item, collected); }
 
 }  // namespace
 
 std::vector<Word> collect(const ApiEntries& api, FunctionId iterator, Word parent) {
   const Function& function = describe(iterator);
-  std::vector<Word> items;
+  Collected collected;
   Args args{parent};
   const bool itemIsFirst = signatureOf(function.callback()->callback).arity == 1;
   args.at(function.callbackParam) = toWord(itemIsFirst ? toEntry(collectFirst) : toEntry(collectSecond));
-  args.at(function.callbackParam + 1) = toWord(&items);
+  args.at(function.callbackParam + 1) = toWord(&collected);
   api.call(function, args);
-  return items;
+  if (collected.ranOutOfMemory) throw std::bad_alloc();
+  return std::move(collected.items);
 }
 
 FunctionId iteratorOver(Domain domain) {

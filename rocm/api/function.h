@@ -295,6 +295,7 @@ struct Function {
     demand(has(Usage::Condition, Type::Condition, form) && has(Usage::Operand, Type::I64, form),
            "each awaited signal needs a condition and an operand");
     const bool namesSignal = resultUsage == Usage::ZeroIfSatisfied && has(Usage::SatisfyingSignal);
+    demand(role != Role::Wait || indexOf(Usage::Awaited) == 0, "a wait for one takes its signal first");
     demand(role != Role::Wait || resultUsage == Usage::SeenValue,
            "a wait for one returns the value that it saw");
     demand(

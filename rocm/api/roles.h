@@ -33,7 +33,8 @@ enum class Role : std::uint8_t {
   LoadCode,
 };
 
-constexpr bool isWait(Role role) { return isOneOf<Role::Wait, Role::WaitAny, Role::WaitAll>(role); }
+constexpr bool waitsForSeveral(Role role) { return isOneOf<Role::WaitAny, Role::WaitAll>(role); }
+constexpr bool isWait(Role role) { return role == Role::Wait || waitsForSeveral(role); }
 constexpr bool readsSignal(Role role) { return role == Role::Load || isWait(role); }
 constexpr bool writesSignal(Role role) {
   using enum Role;

@@ -11,6 +11,8 @@ hsareplay_test(trace_test
   LIBRARIES rapidcheck PROPERTIES ${seeded})
 
 hsareplay_test(decoding_test SOURCES decoding_test.cpp)
+hsareplay_test(live_signals_test
+  SOURCES live_signals_test.cpp ${PROJECT_SOURCE_DIR}/capture/tap/queues/live_signals.cpp LIBRARIES hsareplay_rings)
 
 hsareplay_test(state_test
   SOURCES anonymizer_test.cpp cut_diagnosis_test.cpp trace_state_test.cpp LIBRARIES hsareplay_diagnosis)

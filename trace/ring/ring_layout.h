@@ -105,7 +105,15 @@ struct JournalEntry {
   std::array<std::atomic<Word>, kMostHeldWords> held;
 };
 
-enum class StopReason : std::uint32_t { None, WriterGone, WriterFailed, TooManyThreads };
+// Stored in ring files.
+enum class StopReason : std::uint32_t {
+  None,
+  WriterGone,
+  WriterFailed,
+  TooManyThreads,
+  OutOfMemory,
+  CaptureFailed
+};
 
 constexpr std::string_view explain(StopReason reason) {
   switch (reason) {
@@ -113,6 +121,8 @@ constexpr std::string_view explain(StopReason reason) {
     case StopReason::WriterGone: return "the recorder was gone and a ring filled up";
     case StopReason::WriterFailed: return "the recorder could not write";
     case StopReason::TooManyThreads: return "the program had more threads than there are rings";
+    case StopReason::OutOfMemory: return "the capture library ran out of memory";
+    case StopReason::CaptureFailed: return "the capture library failed";
   }
   return "an unknown reason";
 }
@@ -120,7 +130,7 @@ constexpr std::string_view explain(StopReason reason) {
 struct RingFileHeader {
   static constexpr Word kMagic = 0x3173676e69727368;  // "hsrings1"
   static constexpr std::size_t kMaxRings = 2048;
-  // 2 MiB, which HIP's fastest launch loop fills in about 10 ms: several of the writer's naps.
+  // 2 MiB, which HIP's fastest launch loop fills in about 10 ms: several of the writer's sleeps.
   static constexpr std::size_t kDefaultRingWords = std::size_t{1} << 18;
 
   std::atomic<Word> magic;  // Written last.

@@ -153,8 +153,8 @@ bool RingMerger::step(RingView& ring, Run& run, Word cutoff, bool patient) {
 
 Word RingMerger::writesRelevantTo(std::span<const Word> entry) {
   const Role role = describe(RecordHeader{entry[0]}.function()).role;
-  if (role == Role::WaitAny) return allWrites_;
-  return role == Role::Load || role == Role::Wait ? writesTo(entry[RecordHeader::kWords]) : 0;
+  if (waitsForSeveral(role)) return allWrites_;
+  return readsSignal(role) ? writesTo(entry[RecordHeader::kWords]) : 0;
 }
 
 RingMerger::Match RingMerger::countIfRepeated(RingView& ring, Run& run, std::span<const Word> record) {

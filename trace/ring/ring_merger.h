@@ -33,7 +33,7 @@ class RingMerger {
   // Throws Error at a record that no capture library could have written.
   void merge(std::span<RingView> rings, Word cutoff, bool patient);
 
-  // It is told of each event too, except of the counts.
+  // The observer gets each event too, except the counts of repeated polls.
   void setObserver(std::function<void(const Event&)> observer) { observer_ = std::move(observer); }
 
   // Appends the counts of the open runs, so that the writer has all that was taken from the rings.

@@ -2,6 +2,8 @@
 
 #include <hsa/hsa.h>
 
+#include <optional>
+
 #include "capture/tap/calls/callbacks.h"
 #include "rocm/api/attributes.h"
 #include "trace/format/pointees.h"
@@ -32,10 +34,12 @@ Word CallRecorder::record(ThreadLog& log, Origin origin, const Function& functio
     if (param.keepsValue()) args[i] = narrowed(param.type, args[i]);
     words[i] = param.keepsValue() ? args[i] : Word{args[i] != 0};
   }
-  CallbackWrap callback(logs_, function, origin, tap_, args);
-  if (callback.number() != 0) words[function.callbackParam] = callback.number();
-
-  appendInputs(log.scratch, function, args);
+  std::optional<CallbackWrap> callback;
+  log.guard([&] {
+    if (const Word number = callback.emplace(logs_, function, origin, tap_, args).number())
+      words[function.callbackParam] = number;
+    appendInputs(log.scratch, function, args);
+  });
   CallScope scope(log, Kind::Enter, origin, tap_, function, std::span(words).first(function.arity),
                   log.scratch);
   // In the child of a fork, the sampler may have held the signals' lock.
@@ -46,12 +50,12 @@ Word CallRecorder::record(ThreadLog& log, Origin origin, const Function& functio
     scope.end(result);
     return result;
   }
-  callback.keep();
-  appendOutputs(log.scratch, function, args);
+  if (callback) callback->keep();
+  log.guard([&] { appendOutputs(log.scratch, function, args); });
   scope.end(result, log.scratch);
   // ROCr has ways round the table, and so has a tool that no tap lies beneath: their signals may go unseen.
   if (keepsTrack && origin != Origin::Runtime && (origin == Origin::Program || tap_ == trace::Tap::Lower))
-    signals_.afterSuccess(function, args);
+    log.guard([&] { signals_.afterSuccess(function, args); });
   return result;
 }
 
@@ -61,7 +65,7 @@ void CallRecorder::appendInputs(Buffer& data, const Function& function, const Ar
     const Param& param = function.storage[i];
     if (!param.isInput()) continue;
     Word count = param.length(args);
-    if (param.perGroupMember) count = signals_.membersOf(args[0]);
+    if (param.perGroupMember) count = signals_.membersOf(function.argument(args, Usage::Awaited));
     if (param.form == Form::Text && args[i] != 0)
       count = strnlen(toPointer<const char>(args[i]), kMaxPointeeBytes);
     // The runtime refuses a negative count before it reads the array.

@@ -6,9 +6,9 @@
 
 namespace hsareplay::capture {
 
-// The handle that a call left in its last parameter.
+// The handle that a successful call has created.
 inline Word createdBy(const Function& function, const Args& args) {
-  return *toPointer<const Word>(args[function.arity - 1]);
+  return *toPointer<const Word>(function.argument(args, Usage::Created));
 }
 
 void logUnseenInit(ThreadLog& log);

@@ -23,7 +23,8 @@ class CallScope {
     log.openCalls.add(1);
     if (isPoll(function.role)) log.polls.add(1);
     if (isProgress(function.role)) log.actions.add(1);
-    if (function.role == Role::Load || function.role == Role::Wait) log.awaitedSignal.set(words[0]);
+    if (readsSignal(function.role))
+      log.awaitedSignal.set(waitsForSeveral(function.role) ? kSeveralSignals : words[0]);
   }
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;

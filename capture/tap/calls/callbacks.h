@@ -20,7 +20,8 @@ struct Registration {
 // Lives for the duration of the call that takes the callback.
 class CallbackWrap {
  public:
-  // Replaces the callback and its data in `args`, if `function` has one and it is not null.
+  // Replaces the callback and its data in `args`, if `function` has one and it is not null. If it throws,
+  // `args` is unchanged.
   CallbackWrap(ThreadLogs& logs, const Function& function, Origin origin, trace::Tap tap, Args& args);
 
   // What the trace holds in the callback's place; 0 if there is none.

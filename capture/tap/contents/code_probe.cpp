@@ -80,9 +80,9 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
                    const Args& args, ContentTap* contents) {
   fb::CodeObjectT code;
   code.executable = args[0];
-  code.from_reader = load.id != FunctionId::hsa_executable_load_code_object;
-  code.source = args[load.indexOf(code.from_reader ? "reader" : "code_object")];
-  if (const auto* returned = code.from_reader ? toPointer<const Word>(args[load.arity - 1]) : nullptr) {
+  code.from_reader = load.typeOf(Usage::Code) == Type::Reader;
+  code.source = load.argument(args, Usage::Code);
+  if (const auto* returned = toPointer<const Word>(load.argument(args, Usage::Created))) {
     code.loaded = *returned;
   } else {
     const std::vector<Word> all =

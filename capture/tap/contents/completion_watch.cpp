@@ -70,10 +70,13 @@ bool CompletionWatch::takeIfComplete(ThreadLog& log, const Pending& pending) {
 // A queue is followed to its first kernel that is not over. Copies end in any order.
 void CompletionWatch::look(ThreadLog& log) {
   const std::lock_guard lock(mutex_);
-  for (auto& [queue, all] : byQueue_) {
-    if (queue == 0) all.remove_if([&](const Pending& pending) { return takeIfComplete(log, pending); });
-    while (queue != 0 && !all.empty() && takeIfComplete(log, all.front())) all.pop_front();
-  }
+  // A failure here must not keep the caller from forgetting a signal that is about to be destroyed.
+  log.guard([&] {
+    for (auto& [queue, all] : byQueue_) {
+      if (queue == 0) all.remove_if([&](const Pending& pending) { return takeIfComplete(log, pending); });
+      while (queue != 0 && !all.empty() && takeIfComplete(log, all.front())) all.pop_front();
+    }
+  });
 }
 
 void CompletionWatch::forgetSignal(Word signal) {
@@ -83,11 +86,12 @@ void CompletionWatch::forgetSignal(Word signal) {
     all.remove_if([&](const Pending& pending) { return pending.work.signal == signal; });
 }
 
-// A signal that it was lent may yet be written, so that is not used again.
+// The device may yet write a signal that was lent to the queue, so such a signal is not lent again.
 void CompletionWatch::forgetQueue(Word queue) {
   const std::lock_guard lock(mutex_);
-  for (const Pending& pending : byQueue_[queue]) release(pending);
-  byQueue_.erase(queue);
+  if (const auto forgotten = byQueue_.extract(queue)) {
+    for (const Pending& pending : forgotten.mapped()) release(pending);
+  }
 }
 
 void CompletionWatch::clear() {

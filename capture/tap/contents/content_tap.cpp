@@ -5,24 +5,21 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <utility>
 #include <vector>
 
-#include "rocm/api/copy_extent.h"
+#include "capture/tap/calls/call_recorder.h"
 
 namespace hsareplay::capture {
 namespace {
 
-// It is hashed at every dispatch that points into it.
+// A host allocation is hashed at every dispatch that points into it, so only this much of one is looked at.
 constexpr Word kLargestHostAllocation = Word{256} << 20;
 constexpr Word kLargestArguments = 64 << 10;
 
-bool movesBytes(const Function& function) {
-  return function.id == FunctionId::hsa_memory_copy ||
-         (function.role == Role::Copy && function.id != FunctionId::hsa_amd_svm_prefetch_async);
-}
+// Data is read and recorded in parts of this size, so that a transfer of any size needs little memory.
+constexpr Word kPartBytes = Word{4} << 20;
 
 fb::ContentT resultAfter(Word signal, std::int64_t bound) {
   fb::ContentT content;
@@ -83,14 +80,15 @@ ContentTap::Memory ContentTap::memoryAt(Word address) const {
   return {true, owner == HSA_DEVICE_TYPE_CPU, {onDevice, info.sizeInBytes}, 0};
 }
 
-// Through the kernel, so that a wrong address is the runtime's to find. That cannot read a GPU's aperture.
-Buffer ContentTap::read(Range range) const {
+// Memory that the runtime does not know is read by a system call, so that a wrong address cannot crash the
+// tap. That call cannot read a GPU's aperture.
+Buffer ContentTap::read(AddressRange range) const {
   const Memory memory = memoryAt(range.address);
   if (memory.isKnown)
     range.size = std::min(range.size, memory.whole.address + memory.whole.size - range.address);
   auto* start = toPointer<std::uint8_t>(range.address + memory.toHost);
   if (memory.isKnown) return {start, start + range.size};
-  Buffer bytes(std::min<Word>(range.size, INT32_MAX));
+  Buffer bytes(range.size);
   const iovec to{bytes.data(), bytes.size()};
   const iovec from{start, bytes.size()};
   bytes.resize(
@@ -98,22 +96,29 @@ Buffer ContentTap::read(Range range) const {
   return bytes;
 }
 
-void ContentTap::writeData(ThreadLog& log, Range range, fb::ContentT content) {
+void ContentTap::writeData(ThreadLog& log, AddressRange range, fb::ContentT content, bool onlyChanges) {
+  if (const Memory memory = memoryAt(range.address); memory.isKnown)
+    range.size = std::min(range.size, memory.whole.address + memory.whole.size - range.address);
   content.kind = fb::Contents::Data;
-  content.address = range.address;
-  log_.write(log, Origin::Program, std::move(content), read(range));
+  content.transfer_size = range.size > kPartBytes ? range.size : 0;
+  for (; content.offset < range.size && log.isRecording(); content.offset += kPartBytes) {
+    content.address = range.address + content.offset;
+    const Buffer part = read({content.address, std::min(kPartBytes, range.size - content.offset)});
+    if (part.empty()) return;  // The range runs into unmapped memory.
+    if (onlyChanges) {
+      const trace::ContentHash hash = trace::hashOfContent(part);
+      const std::lock_guard lock(mutex_);
+      if (std::exchange(lastSeen_[{range.address, content.offset}], hash) == hash) continue;
+    }
+    log_.write(log, Origin::Program, content, part);
+  }
 }
 
 void ContentTap::writeHostMemoryAt(ThreadLog& log, Word address) {
   const Memory memory = memoryAt(address);
   if (!memory.isKnown || !memory.isOnHost) return;
-  const Range range =
-      memory.whole.size <= kLargestHostAllocation ? memory.whole : Range{address, kLargestHostAllocation};
-  const trace::ContentHash hash = trace::hashOfContent(read(range));
-  std::unique_lock lock(mutex_);
-  if (std::exchange(lastSeen_[range.address], hash) == hash) return;
-  lock.unlock();
-  writeData(log, range);
+  const bool isSmall = memory.whole.size <= kLargestHostAllocation;
+  writeData(log, isSmall ? memory.whole : AddressRange{address, kLargestHostAllocation}, {}, true);
 }
 
 void ContentTap::writeArguments(ThreadLog& log, Word queue, Word index, const AqlPacket& dispatch) {
@@ -146,22 +151,6 @@ void ContentTap::onPacket(ThreadLog& log, Word queue, Word index, const AqlPacke
     slot[AqlPacket::kCompletion] = lent;
 }
 
-std::array<ContentTap::Range, 2> ContentTap::rangesOf(const Function& copy, const Args& args) {
-  const auto rangeOf = [&](std::string_view name) -> Range {
-    const std::size_t param = copy.indexOf(name);
-    if (copy.id != FunctionId::hsa_amd_memory_async_copy_rect)
-      return {args[param], args[copy.indexOf("size")]};
-    const auto pointee = [&](std::size_t i, std::size_t bytes) {
-      return Bytes(toPointer<const std::uint8_t>(args[i]), args[i] != 0 ? bytes : 0);
-    };
-    const Bytes pitched = pointee(param, sizeof(hsa_pitched_ptr_t));
-    return {elementOf(pitched, Type::U64),
-            bytesUpToRectangle(pitched, pointee(param + 1, sizeof(hsa_dim3_t)),
-                               pointee(copy.indexOf("range"), sizeof(hsa_dim3_t)))};
-  };
-  return {rangeOf("dst"), rangeOf("src")};
-}
-
 // A kernel may be waiting for a value that the program has written with a plain store.
 void ContentTap::followExposedValues(ThreadLog& log, const Function& function, Word signal) {
   const std::lock_guard lock(mutex_);
@@ -177,30 +166,28 @@ void ContentTap::followExposedValues(ThreadLog& log, const Function& function, W
   }
 }
 
+// Whatever the call destroys is forgotten before anything that can throw.
 void ContentTap::beforeCall(ThreadLog& log, const Function& function, const Args& args) {
   const bool frees = function.arity > 0 && function.storage[0].lifetime == Lifetime::Destroyed;
   if (frees || function.role == Role::Unlock || writesSignal(function.role) ||
       function.id == FunctionId::hsa_shut_down)
     watch_.look(log);
-  if (function.role == Role::Store || function.id == FunctionId::hsa_signal_destroy)
-    watch_.forgetSignal(args[0]);
-  if (function.id == FunctionId::hsa_queue_destroy) watch_.forgetQueue(args[0]);
+  if (function.role == Role::Store || function.destroys(Type::Signal)) watch_.forgetSignal(args[0]);
+  if (function.destroys(Type::Queue)) watch_.forgetQueue(args[0]);
   if (frees || function.role == Role::Unlock) {
     const std::lock_guard lock(mutex_);
-    lastSeen_.erase(args[0]);
+    lastSeen_.erase(lastSeen_.lower_bound({args[0], 0}), lastSeen_.upper_bound({args[0], ~Word{0}}));
   }
-  if (function.id == FunctionId::hsa_signal_destroy || isPoll(function.role))
-    followExposedValues(log, function, args[0]);
-  if (!movesBytes(function)) return;
+  if (function.destroys(Type::Signal) || isPoll(function.role)) followExposedValues(log, function, args[0]);
+  if (!function.movesBytes()) return;
 
-  const auto [to, from] = rangesOf(function, args);
+  const auto [to, from, bytes] = copiedMemory(ApiCall::live(function, args));
   const bool isFromHost = wantsData() && memoryAt(from.address).isOnHost;
   if (isFromHost) writeData(log, from);
-  const Word signal = function.role == Role::Copy ? args[function.indexOf("completion_signal")] : 0;
+  const Word signal = function.argument(args, Usage::Completion);
   CompletionWatch::Work copy{.signal = signal, .isTimed = wantsTimes()};
   // The gaps of a rectangle are not the copy's.
-  if (wantsData() && !isFromHost && memoryAt(to.address).isOnHost &&
-      function.id != FunctionId::hsa_amd_memory_async_copy_rect) {
+  if (wantsData() && !isFromHost && memoryAt(to.address).isOnHost && !function.copiesRectangle()) {
     copy.onComplete = [this, range = to, signal](ThreadLog& observer, std::int64_t bound) {
       if (memoryAt(range.address).isOnHost) writeData(observer, range, resultAfter(signal, bound));
     };
@@ -211,10 +198,10 @@ void ContentTap::beforeCall(ThreadLog& log, const Function& function, const Args
 void ContentTap::afterCall(ThreadLog& log, const Function& function, const Args& args, Word result) {
   if (isPoll(function.role)) return watch_.look(log);
   if (!function.succeeded(result))
-    return function.role == Role::Copy ? watch_.forgetSignal(args[function.indexOf("completion_signal")])
+    return function.role == Role::Copy ? watch_.forgetSignal(function.argument(args, Usage::Completion))
                                        : void();
-  if (function.id == FunctionId::hsa_memory_copy && wantsData()) {
-    const auto [to, from] = rangesOf(function, args);
+  if (function.movesBytes() && function.role != Role::Copy && wantsData()) {
+    const auto [to, from, bytes] = copiedMemory(ApiCall::live(function, args));
     if (!memoryAt(from.address).isOnHost && memoryAt(to.address).isOnHost)
       writeData(log, to, resultAfter(0, 0));
   }
@@ -226,11 +213,10 @@ void ContentTap::afterCall(ThreadLog& log, const Function& function, const Args&
   // Profiling stays on, whatever the program says.
   if (function.id == FunctionId::hsa_amd_profiling_async_copy_enable) start();
   Word queue = function.id == FunctionId::hsa_amd_profiling_set_profiler_enabled ? args[0] : 0;
-  if (function.id == FunctionId::hsa_queue_create ||
-      function.id == FunctionId::hsa_amd_queue_intercept_create) {
-    queue = *toPointer<const Word>(args[function.arity - 1]);
+  if (function.createsGpuQueue()) {
+    queue = createdBy(function, args);
     const std::lock_guard lock(mutex_);
-    gpuOfQueue_[queue] = args[0];
+    gpuOfQueue_[queue] = function.argument(args, Usage::Agent);
   }
   if (queue != 0) runtime_.call<FunctionId::hsa_amd_profiling_set_profiler_enabled>(queue, 1);
 }

@@ -4,7 +4,6 @@
 // copies to it, and host memory that a kernel's arguments point into, whenever that has changed.
 #pragma once
 
-#include <array>
 #include <map>
 #include <mutex>
 #include <unordered_map>
@@ -12,7 +11,7 @@
 
 #include "capture/tap/contents/completion_watch.h"
 #include "capture/tap/contents/content_log.h"
-#include "rocm/aql.h"
+#include "rocm/api/decoding.h"
 #include "rocm/code/kernel_metadata.h"
 
 namespace hsareplay::capture {
@@ -22,7 +21,7 @@ class ContentTap {
   ContentTap(const ApiEntries& runtime, fb::Contents wanted)
       : runtime_(runtime), log_(wanted), watch_(runtime) {}
 
-  // If not, only code is of interest.
+  // False if no more than code was asked for.
   bool followsWork() const { return wantsArguments() || wantsTimes(); }
 
   void start();
@@ -46,15 +45,11 @@ class ContentTap {
     std::vector<std::uint32_t> pointers;
     std::size_t ownPointers = 0;  // The first are its caller's, and the rest the runtime's.
   };
-  struct Range {
-    Word address = 0;
-    Word size = 0;
-  };
   // An allocation, by the address that was asked about.
   struct Memory {
     bool isKnown = false;
     bool isOnHost = true;
-    Range whole;
+    AddressRange whole;
     Word toHost = 0;  // What to add to an address.
   };
 
@@ -63,13 +58,11 @@ class ContentTap {
   bool wantsTimes() const { return log_.wants(fb::Contents::KernelTimes); }
 
   Memory memoryAt(Word address) const;
-  Buffer read(Range range) const;
-  void writeData(ThreadLog& log, Range range, fb::ContentT content = {});
+  Buffer read(AddressRange range) const;
+  void writeData(ThreadLog& log, AddressRange range, fb::ContentT content = {}, bool onlyChanges = false);
   void writeHostMemoryAt(ThreadLog& log, Word address);
   void writeArguments(ThreadLog& log, Word queue, Word index, const AqlPacket& dispatch);
   void followExposedValues(ThreadLog& log, const Function& function, Word signal);
-  // The destination and the source.
-  static std::array<Range, 2> rangesOf(const Function& copy, const Args& args);
 
   const ApiEntries& runtime_;
   ContentLog log_;
@@ -78,7 +71,8 @@ class ContentTap {
   std::unordered_map<Word, Kernel> kernels_;
   std::unordered_map<Word, Word> gpuOfQueue_;
   std::map<Word, Word> exposed_;  // The last values of signals whose address the program has.
-  std::unordered_map<Word, trace::ContentHash> lastSeen_;  // Of host allocations.
+  // The last recorded parts of host allocations, by allocation and offset.
+  std::map<std::pair<Word, Word>, trace::ContentHash> lastSeen_;
 };
 
 }  // namespace hsareplay::capture

@@ -9,15 +9,15 @@ void FaultWatch::start() {
   runtime_.call<FunctionId::hsa_amd_register_system_event_handler>(onSystemEvent, this);
 }
 
-Word FaultWatch::createQueue(const Function& function, Args args) {
+Word FaultWatch::createQueue(ThreadLog& log, const Function& function, Args args) {
   if (logs_.abandoned()) return runtime_.call(function, args);
   Word& callback = args[function.callbackParam];
   Word& data = args.at(function.callbackParam + 1);
-  {
+  log.guard([&] {
     const std::lock_guard lock(mutex_);
     data = toWord(&*callbacks_.insert({this, callback, data}).first);
-  }
-  callback = toWord(onQueueError);
+    callback = toWord(onQueueError);
+  });
   return runtime_.call(function, args);
 }
 
@@ -25,11 +25,11 @@ void FaultWatch::write(const fb::DeviceErrorT& error) {
   if (logs_.abandoned()) return;
   ThreadLog& log = logs_.current();
   const Probing probing(log);
-  sample_(log);
+  log.guard([&] { sample_(log); });
   log.writeDetail(Origin::Program, error);
 }
 
-// It takes no event, so ROCr goes on as if it had not been there.
+// This handler declines every event, so ROCr goes on as if it were not registered.
 hsa_status_t FaultWatch::onSystemEvent(const hsa_amd_event_t* event, FaultWatch* self) {
   if (event->event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT) return HSA_STATUS_ERROR;
   fb::DeviceErrorT fault;

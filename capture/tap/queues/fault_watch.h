@@ -23,11 +23,8 @@ class FaultWatch {
   // Each time that the runtime starts.
   void start();
 
-  static constexpr bool createsQueue(FunctionId function) {
-    return function == FunctionId::hsa_queue_create || function == FunctionId::hsa_amd_queue_intercept_create;
-  }
-  // Passes such a call to the runtime.
-  Word createQueue(const Function& function, Args args);
+  // Passes a call that creates a GPU queue to the runtime, with an error callback of this class's.
+  Word createQueue(ThreadLog& log, const Function& function, Args args);
 
  private:
   struct QueueCallback {

@@ -11,24 +11,30 @@ void logQueue(ThreadLog& log, Origin origin, trace::Tap tap, const Function& cre
   fb::QueueInfoT info;
   info.queue = createdBy(creator, args);
   const hsa_queue_t& queue = *toPointer<const hsa_queue_t>(info.queue);
-  info.agent = args[0];
+  info.agent = creator.argument(args, Usage::Agent);
   info.doorbell = queue.doorbell_signal.handle;
   info.id = queue.id;
   info.size = queue.size;
   info.write_index = writeIndex;
-  info.intercept = creator.id == FunctionId::hsa_amd_queue_intercept_create;
+  info.intercept = creator.queueKind == QueueKind::Intercept;
   log.writeDetail(origin, info, tap);
 }
 
 const QueueTap& LiveQueues::add(Word queue) {
   const std::lock_guard lock(mutex_);
-  Queue& entry = queues_[queue];
-  if (entry.users++ == 0) {
-    entry.tap = std::make_unique<QueueTap>(next_, tap_, toPointer<hsa_queue_t>(queue), direct_, contents_);
-    byQueue_.insert(entry.tap->queue(), entry.tap.get());
-    byDoorbell_.insert(entry.tap->doorbell(), entry.tap.get());
-  }
-  return *entry.tap;
+  auto found = queues_.find(queue);
+  if (found == queues_.end())
+    found = queues_
+                .emplace(queue, Queue{std::make_unique<QueueTap>(next_, tap_, toPointer<hsa_queue_t>(queue),
+                                                                 direct_, contents_)})
+                .first;
+  QueueTap& tap = *found->second.tap;
+  if (found->second.users++ > 0) return tap;
+  // The doorbell comes first, in case the second insertion throws: a queue whose write index is kept here
+  // while its doorbell is not would never get its packets.
+  byDoorbell_.insert(tap.doorbell(), &tap);
+  byQueue_.insert(tap.queue(), &tap);
+  return tap;
 }
 
 void LiveQueues::forget(ThreadLog& log, QueueTap& tap) {
@@ -56,7 +62,7 @@ bool LiveQueues::catchUp(ThreadLog& log, bool onlyIfRung) {
 }
 
 void LiveQueues::sample(ThreadLog& log, const ApiEntries& runtime) {
-  // Its holder may be the thread that is stuck.
+  // The lock's holder may be the thread that is stuck.
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
   for (auto& [handle, queue] : queues_) {

@@ -46,7 +46,7 @@ class LiveQueues {
   struct Queue {
     std::unique_ptr<QueueTap> tap;
     unsigned users = 0;
-    std::optional<std::array<Word, 3>> lastSample;
+    std::optional<std::array<Word, 3>> lastSample{};
   };
 
   void forget(ThreadLog& log, QueueTap& tap);

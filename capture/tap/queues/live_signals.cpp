@@ -5,19 +5,21 @@
 namespace hsareplay::capture {
 
 void LiveSignals::beforeCall(const Function& function, const Args& args) {
-  const bool ofSignal = function.id == FunctionId::hsa_signal_destroy;
-  if (!ofSignal && function.id != FunctionId::hsa_signal_group_destroy) return;
+  const bool ofSignal = function.destroys(Type::Signal);
+  if (!ofSignal && !function.destroys(Type::SignalGroup)) return;
+  const Word handle = function.argument(args, Usage::Destroyed);
   const std::lock_guard lock(mutex_);
-  ofSignal ? signals_.erase(args[0]) : groups_.erase(args[0]);
+  ofSignal ? signals_.erase(handle) : groups_.erase(handle);
 }
 
 void LiveSignals::afterSuccess(const Function& function, const Args& args) {
-  if (function.id == FunctionId::hsa_signal_create || function.id == FunctionId::hsa_amd_signal_create) {
+  if (function.creates(Type::Signal)) {
     const std::lock_guard lock(mutex_);
-    signals_[createdBy(function, args)] = {args[0]};
-  } else if (function.id == FunctionId::hsa_signal_group_create) {
+    Signal& signal = signals_[createdBy(function, args)] = {};
+    if (function.has(Usage::InitialValue)) signal.value = function.argument(args, Usage::InitialValue);
+  } else if (function.creates(Type::SignalGroup)) {
     const std::lock_guard lock(mutex_);
-    groups_[createdBy(function, args)] = args[0];
+    groups_[createdBy(function, args)] = function.storage[function.indexOf(Usage::Members)].length(args);
   }
 }
 
@@ -28,11 +30,13 @@ Word LiveSignals::membersOf(Word group) {
 }
 
 void LiveSignals::sample(ThreadLog& log, const ApiEntries& runtime, std::span<const Word> awaited) {
+  const auto isAwaited = [&](Word handle) {
+    return std::ranges::any_of(awaited, [&](Word one) { return one == handle || one == kSeveralSignals; });
+  };
   const std::lock_guard lock(mutex_);
   for (auto& [handle, signal] : signals_) {
     const Word value = runtime.call<FunctionId::hsa_signal_load_relaxed>(handle);
-    if (value == signal.value && (signal.sampled || std::ranges::find(awaited, handle) == awaited.end()))
-      continue;
+    if (value == signal.value && (signal.sampled || !isAwaited(handle))) continue;
     signal = {value, true};
     log.write(Kind::SignalSample, Origin::Program, FunctionId::None, std::array{handle, value});
   }

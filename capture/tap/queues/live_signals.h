@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <unordered_map>
 
 #include "capture/tap/thread_log.h"
@@ -25,7 +26,7 @@ class LiveSignals {
 
  private:
   struct Signal {
-    Word value;
+    std::optional<Word> value;  // Unknown until the first sample if another process created the signal.
     bool sampled = false;
   };
 

@@ -75,7 +75,7 @@ bool QueueTap::copyNext(ThreadLog& log) {
   if (isDirect() && readIndex() > copied_ && realWriteIndex() > copied_ + size_) return false;
   if (contents_ != nullptr) [[unlikely]] {
     const Probing probing(log);
-    contents_->onPacket(log, queue_, copied_, packet, isDirect() ? nullptr : slot);
+    log.guard([&] { contents_->onPacket(log, queue_, copied_, packet, isDirect() ? nullptr : slot); });
   }
   logSlot(log, Kind::Packet, log.origin, copied_++, packet);
   return true;

@@ -48,7 +48,7 @@ void Sampler::run() {
     const bool published = upper_.catchUp(log, overTools_);
     if (lower_.catchUp(log, false) || published) hurryUntil = Clock::now() + kCatchUpPeriod;
     if (Clock::now() < nextSweep) continue;
-    sweep(log);
+    log.guard([&] { sweep(log); });
     nextSweep = Clock::now() + kSweepInterval;
   }
 }
