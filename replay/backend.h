@@ -16,7 +16,7 @@ struct Backend {
 
 // The library stays loaded. Throws Error.
 Backend loadMock(const std::string& library);
-// The installed ROCr. Its control does next to nothing.
+// The installed ROCr. Its Control ignores almost every request.
 Backend loadRocr();
 
 // The machine or its runtime cannot replay the trace.

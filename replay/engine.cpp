@@ -17,7 +17,7 @@ using Standstill = StepBoard::Standstill;
 constexpr std::chrono::milliseconds kQuietOfStall{250};
 constexpr std::chrono::milliseconds kQuietOfHang{1500};
 
-// These change what the runtime answers, so they are as they were in the recording.
+// These variables change what the runtime answers, so they are as they were in the recording.
 void restoreSwitches(const fb::HeaderT& header) {
   for (const char* name : {"HSA_ENABLE_INTERRUPT", "HSA_ENABLE_SDMA"}) {
     ::unsetenv(name);
@@ -103,7 +103,7 @@ class Engine {
     return failure_ || control_.violation();
   }
 
-  // On a real runtime, only time tells a stall.
+  // On a real runtime, a stall shows only as time without progress.
   Standstill awaitQuiet(std::chrono::nanoseconds patience) {
     using Clock = std::chrono::steady_clock;
     Clock::time_point since = Clock::now();
@@ -206,7 +206,7 @@ class Engine {
     }
   }
 
-  // It is a hang only if it is not the engine's own ordering that keeps the run from going on.
+  // A stall is a hang only if the engine's own ordering is not its cause.
   void judgeStall(const Standstill& state) {
     if (state.blockedInRuntime.empty()) {
       const Step none;

@@ -13,7 +13,7 @@ using namespace trace;
 
 // Findings are rare, so the trace is read again for their words.
 struct Excerpt {
-  HandleNames names;
+  TraceState state;
   std::map<EventId, std::string> texts;
 
   Excerpt(const TraceSource& source, const std::set<EventId>& events) {
@@ -22,9 +22,9 @@ struct Excerpt {
     while (texts.size() < events.size()) {
       const std::optional<NestedEvent> nested = stacks.next();
       if (!nested) break;
-      names.observe(nested->event);
+      state.observe(*nested);
       if (!events.contains(nested->id)) continue;
-      std::string text = eventText(*nested, names);
+      std::string text = eventText(*nested, state);
       text.resize(std::min(text.size(), text.find('\n')));
       texts[nested->id] = text.starts_with("> ") ? text.substr(2) : text;
     }

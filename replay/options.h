@@ -10,7 +10,7 @@ struct ReplayOptions {
   bool recordedTool = false;
   // Run the recorded code with the recorded arguments and data, and compare what comes back.
   bool recordedKernels = false;
-  // For whoever plays steps, and does not look into them.
+  // Fold runs of launches into single steps. Export needs each call, and turns this off.
   bool foldsBursts = false;
   // On a real runtime: so many nanoseconds without a step are a hang.
   std::uint64_t patience = 10'000'000'000;

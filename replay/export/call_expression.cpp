@@ -4,7 +4,7 @@
 
 #include "os/error.h"
 #include "replay/plan/call_plan.h"
-#include "trace/format/pointees.h"
+#include "rocm/api/table_layout.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -18,8 +18,6 @@ struct Enumeration {
   std::array<std::string_view, 4> values;
 };
 constexpr Enumeration kEnumerations[] = {
-    {"wait_state_hint", "hsa_wait_state_t", {"HSA_WAIT_STATE_BLOCKED", "HSA_WAIT_STATE_ACTIVE"}},
-    {"wait_hint", "hsa_wait_state_t", {"HSA_WAIT_STATE_BLOCKED", "HSA_WAIT_STATE_ACTIVE"}},
     {"profile", "hsa_profile_t", {"HSA_PROFILE_BASE", "HSA_PROFILE_FULL"}},
     {"executable_state",
      "hsa_executable_state_t",
@@ -37,10 +35,12 @@ constexpr Enumeration kEnumerations[] = {
 };
 constexpr Enumeration kQueueType{
     "type", "hsa_queue_type32_t", {"HSA_QUEUE_TYPE_MULTI", "HSA_QUEUE_TYPE_SINGLE"}};
+constexpr Enumeration kWaitState{{}, "hsa_wait_state_t", {"HSA_WAIT_STATE_BLOCKED", "HSA_WAIT_STATE_ACTIVE"}};
 constexpr Enumeration kCoherencyType{"type", "hsa_amd_coherency_type_t", {}};
 
 const Enumeration* enumerationOf(const Function& function, const Param& param) {
   if (isNewerFunction(function)) return nullptr;
+  if (param.usage == Usage::WaitState) return &kWaitState;
   if (param.name == "type")
     return function.id == FunctionId::hsa_amd_coherency_set_type ? &kCoherencyType : &kQueueType;
   const auto* found = std::ranges::find(kEnumerations, param.name, &Enumeration::param);
@@ -66,7 +66,7 @@ std::string numberLiteral(Type type, Word value) {
 
 bool isExportable(const Function& function) {
   return function.kind != Class::Unsupported && function.table != Table::Loader &&
-         function.id != FunctionId::hsa_amd_queue_intercept_create &&
+         function.queueKind != QueueKind::Intercept &&
          function.id != FunctionId::hsa_amd_queue_intercept_register &&
          function.id != FunctionId::hsa_amd_runtime_queue_create_register;
 }
@@ -81,16 +81,18 @@ std::string conditionLiteral(Condition condition) {
 }
 
 bool isNewerFunction(const Function& function) {
-  return function.table == Table::Amd && (function.id == FunctionId::hsa_amd_memory_async_copy_on_engine ||
-                                          function.id > FunctionId::hsa_amd_queue_cu_get_mask);
+  constexpr std::size_t kSlotsOfOldestRocr = 48;
+  return function.table == Table::Amd && !slotIn(function, kSlotsOfOldestRocr);
 }
 
 // Weak, so that the program links against an older runtime too.
 std::string declarationOf(const Function& newer) {
   const std::vector<std::string_view> params(newer.arity, "Word");
-  return fmt::format(
-      "extern \"C\" hsa_status_t newer_{0}({1})\n    __asm__(\"{0}\") __attribute__((weak));\n", newer.name,
-      fmt::join(params, ", "));
+  const char* result = newer.result == Type::Status ? "hsa_status_t"
+                       : sizeOf(newer.result) == 4  ? "uint32_t"
+                                                    : "int64_t";
+  return fmt::format("extern \"C\" {2} newer_{0}({1})\n    __asm__(\"{0}\") __attribute__((weak));\n",
+                     newer.name, fmt::join(params, ", "), result);
 }
 
 CallExpression::CallExpression(const Step& step, Variables& variables)
@@ -112,6 +114,7 @@ std::string CallExpression::argument(std::size_t i) {
   const Param& param = function_.storage[i];
   if (param.keepsValue()) return valueArgument(i);
   if (step_.args[i] == 0 || param.form == Form::Value || param.form == Form::Callback) return "nullptr";
+  if (param.usage == Usage::SeenValue && param.lengthParam != Param::kNone) return "nullptr";
   if (param.form == Form::Text) return stringLiteral(stringOf(Pointees::inputs(function_, step_.inputs)[i]));
   if (param.form == Form::Input) return arrayArgument(i);
   const auto binding = std::ranges::find(step_.bindings, i, &Binding::param);

@@ -4,6 +4,7 @@
 
 #include "os/error.h"
 #include "replay/plan/call_plan.h"
+#include "replay/plan/turn_order.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -25,16 +26,12 @@ bool hasEffect(const Step& step) {
   }
   if (step.stuck || step.violation) return true;
   const Role role = describe(step.function).role;
-  if (role == Role::Wait || role == Role::WaitAny) return step.access.object != nullptr;
+  if (role == Role::WaitAll) return step.outcome.returned && !timedOut(step);
+  if (isWait(role)) return step.access.object != nullptr;
   return isProgress(role) || step.access.awaitsCompletion || step.access.suppliesValue;
 }
 
-bool takesTurnAlone(const Access& access) {
-  if (access.suppliesValue) return true;
-  if (access.role == Role::Cas || access.role == Role::CasWriteIndex)
-    return !access.seen || *access.seen == access.expected;
-  return writesSignal(access.role) || writesIndex(access.role);
-}
+bool takesTurnAlone(const Access& access) { return access.suppliesValue || writes(access); }
 
 // Unless the thread's own order or the recorded one says so already.
 void inferOrder(const Item& first, Item& second) {

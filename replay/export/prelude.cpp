@@ -87,7 +87,7 @@ struct Word {
   Word(const T& value) {
     if constexpr (std::is_convertible_v<T&, const void*>) {
       bits = reinterpret_cast<uint64_t>(static_cast<const void*>(const_cast<T&>(value)));
-    } else if constexpr (std::is_integral_v<T>) {
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       bits = static_cast<uint64_t>(value);
     } else {
       bits = value.handle;
@@ -271,7 +271,7 @@ struct Board {
 inline Board& board = *new Board;
 
 // An order that was inferred, and not recorded, gives way after so many seconds.
-constexpr int kPatience = 2;
+inline constexpr int kPatience = 2;
 
 template <class Predicate>
 void awaitBoard(int seconds, Predicate isMet) {

@@ -37,6 +37,14 @@ std::string imageDefinition(std::size_t number, Bytes image) {
   return text + "});\n";
 }
 
+// An expression that makes the wait, and is true if the wait timed out.
+std::string timeoutTest(const Function& wait, const CallExpression& call) {
+  if (wait.resultUsage == Usage::SeenValue)
+    return fmt::format("!holds({}, {}, {})", call.text(), call[wait.indexOf(Usage::Condition)],
+                       call[wait.indexOf(Usage::Operand)]);
+  return call.text() + (wait.resultUsage == Usage::SatisfyingIndex ? " == UINT32_MAX" : " != 0");
+}
+
 Word numberAttribute(const fb::EntityT& entity, Word id) {
   return elementOf(attributeOf(entity, id).value_or(Bytes{}), Type::U32);
 }
@@ -120,13 +128,13 @@ void Statements::call(const Step& step) {
   if (step.passedQueue)
     add(fmt::format("awaitReadIndex({}, {});", variables_(step.passedQueue), step.passedIndex));
   supplyValue(step);
-  if (function.role == Role::Wait || function.role == Role::WaitAny) return wait(step);
+  if (isNewerFunction(function)) newerFunctions_.insert(function.id);
+  if (isWait(function.role)) return wait(step);
   if (function.role == Role::Load && !step.violation) return awaitCompletions(step);
   if (!step.bindings.empty() && step.bindings.back().object->type == Type::Reader) return createReader(step);
   if (writesSignal(function.role)) awaitCompletions(step);
 
   CallExpression expression(step, variables_);
-  if (isNewerFunction(function)) newerFunctions_.insert(function.id);
   if (step.function == FunctionId::hsa_code_object_deserialize) {
     createReader(step);
     expression.set(0, fmt::format("image{}.data()", images_.size() - 1));
@@ -137,8 +145,9 @@ void Statements::call(const Step& step) {
     expression.set(1, signedLiteral(asSigned(std::max(step.args[1], step.lastPacket))));
   if (function.role == Role::Copy && survey_.holds.byEvent.contains(step.event)) {
     add("// This copy never ended in the recording, so it is made to wait for ever.");
-    expression.set(function.indexOf("num_dep_signals"), "1");
-    expression.set(function.indexOf("dep_signals"), "Many<hsa_signal_t>{never()}");
+    const std::size_t dependencies = function.indexOf(Usage::Dependencies);
+    expression.set(function.storage[dependencies].lengthParam, "1");
+    expression.set(dependencies, "Many<hsa_signal_t>{never()}");
   }
   checked(step, expression.text());
 }
@@ -160,22 +169,27 @@ void Statements::wait(const Step& step) {
   const Access& access = step.access;
   CallExpression expression(step, variables_);
   if (step.stuck) add("// The recording never got past this.");
+  if (function.role == Role::Wait && !isNewerFunction(function)) {
+    const auto argument = [&](Usage usage) { return expression[function.indexOf(usage)]; };
+    add(fmt::format("waitFor({}, {}, {}, {}{});", argument(Usage::Awaited), argument(Usage::Condition),
+                    argument(Usage::Operand), argument(Usage::WaitState),
+                    step.function == kPlainWait ? "" : fmt::format(", {}", function.name)));
+  } else if (!function.has(Usage::Timeout)) {
+    checked(step, expression.text());
+  } else if (function.role == Role::WaitAll && step.outcome.returned) {
+    expression.set(function.indexOf(Usage::Timeout), "0");
+    add(expression.text() + ";  // The lines above have waited for each signal.");
+  } else {
+    expression.set(function.indexOf(Usage::Timeout), "UINT64_MAX");
+    add(fmt::format("while ({}) {{}}", timeoutTest(function, expression)));
+  }
   if (function.role == Role::Wait) {
-    const bool usual = step.function == FunctionId::hsa_signal_wait_scacquire;
-    add(fmt::format("waitFor({}, {}, {}, {}{});", expression[0], expression[1], expression[2], expression[4],
-                    usual ? "" : fmt::format(", {}", function.name)));
     // The program went on from what it saw, which may be more than it asked for.
-    const Condition condition = asCondition(step.args[1]);
-    if (condition != Condition::Equal && access.seen &&
-        (condition != Condition::Less || *access.seen < asSigned(step.args[2] - 1)))
+    const AwaitedSignal awaited = awaitedSignals(callOf(step)).front();
+    if (awaited.condition != Condition::Equal && access.seen &&
+        (awaited.condition != Condition::Less || *access.seen < asSigned(asWord(awaited.operand) - 1)))
       awaitCompletions(step);
     return;
-  }
-  if (function.storage[0].type == Type::SignalGroup) {
-    checked(step, expression.text());
-  } else {
-    expression.set(function.indexOf("timeout_hint"), "UINT64_MAX");
-    add(fmt::format("while ({} == UINT32_MAX) {{}}", expression.text()));
   }
   if (access.object && access.awaited) addWait(access.object, access.awaited->first, access.awaited->second);
 }
@@ -201,12 +215,9 @@ void Statements::stuckPolls(const Step& step) {
   for (const Step& poll : step.polls) {
     const Function& function = describe(poll.function);
     CallExpression expression(poll, variables_);
-    if (function.role == Role::Wait) {
-      if (holds(asCondition(poll.args[1]), asSigned(poll.outcome.result), asSigned(poll.args[2]))) continue;
-      unchanged.push_back(fmt::format("!holds({}, {}, {})", expression.text(), expression[1], expression[2]));
-    } else if (function.role == Role::WaitAny) {
-      if (function.storage[0].type != Type::SignalGroup && poll.outcome.result >= poll.args[0])
-        unchanged.push_back(expression.text() + " == UINT32_MAX");
+    if (isNewerFunction(function)) newerFunctions_.insert(function.id);
+    if (isWait(function.role)) {
+      if (timedOut(poll)) unchanged.push_back(timeoutTest(function, expression));
     } else if (function.role == Role::Load) {
       unchanged.push_back(
           fmt::format("{} >= {}", expression.text(), signedLiteral(asSigned(poll.outcome.result))));

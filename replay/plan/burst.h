@@ -12,10 +12,9 @@
 
 #include "rocm/aql.h"
 #include "trace/format/nested_events.h"
-#include "trace/state/handle_names.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::replay {
-
 // A reservation, a load of the read index, or a doorbell with its one dispatch, which has no signal.
 struct BurstCall {
   trace::EventId entry;
@@ -47,10 +46,10 @@ class BurstFolder {
            describe(nested.event.function).role == Role::AddWriteIndex;
   }
 
-  void start(const trace::NestedEvent& nested, const trace::HandleNames& names) {
+  void start(const trace::NestedEvent& nested, const trace::TraceState& state) {
     first_ = nested.event;
     queue_ = nested.event.words[0];
-    names_ = &names;
+    state_ = &state;
     doorbell_ = 0;
     burst.calls.clear();
     burst.dispatches.clear();
@@ -67,7 +66,7 @@ class BurstFolder {
     if (event.kind == Kind::Repeat) return true;
     if (!open_) {
       const Role role = event.kind == Kind::Enter ? describe(event.function).role : Role::Action;
-      if (role == Role::Store && doorbell_ == 0 && names_->queueOfDoorbell(event.words[0]) == queue_)
+      if (role == Role::Store && doorbell_ == 0 && state_->queueOfDoorbell(event.words[0]) == queue_)
         doorbell_ = event.words[0];
       const bool fits =
           role == Role::Store ? doorbell_ != 0 && event.words[0] == doorbell_ && event.words[1] < reserved_
@@ -135,7 +134,7 @@ class BurstFolder {
   }
 
   trace::Event first_;
-  const trace::HandleNames* names_ = nullptr;
+  const trace::TraceState* state_ = nullptr;
   Word queue_ = 0;
   Word doorbell_ = 0;
   Word reserved_ = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replay/plan/object_map.h"
+#include "trace/format/recorded_call.h"
 
 namespace hsareplay::replay {
 
@@ -11,7 +12,8 @@ inline constexpr Word kOutOfResources = 0x1008;
 void refer(Step& step, std::size_t param, const ObjectPtr& object, Word offset = 0,
            std::uint32_t offsetInPointee = Patch::kTheArgument);
 
-// Likewise for an address. Memory that the trace does not know, such as the program's heap, becomes scratch.
+// Has the argument take the live form of an address. Memory that the trace does not know, such as the
+// program's heap, becomes scratch.
 void referToMemory(Step& step, ObjectMap& objects, std::size_t param, Word address, Word bytes,
                    std::uint32_t offsetInPointee = Patch::kTheArgument);
 
@@ -27,6 +29,18 @@ void commitObjects(const Step& step, ObjectMap& objects);
 // Fills in `step.access`, if the call reads or writes a signal or a write index in a way that has an order.
 void describeAccess(Step& step);
 
+// What a wait for several signals has learnt of each signal that ended it.
+std::vector<Access> readsOfWait(const Step& step);
+
+inline ApiCall callOf(const Step& step) {
+  return trace::recordedCall(describe(step.function), step.args, step.inputs, step.outcome.outputs);
+}
+
+inline bool timedOut(const Step& wait) {
+  const Function& function = describe(wait.function);
+  return function.has(Usage::Timeout) && !waitWasSatisfied(function, wait.args, wait.outcome.result);
+}
+
 // `use` completes "... after it was destroyed".
 void noteUseAfterDestroy(Step& step, const Object& object, FunctionId function, const std::string& use);
 
@@ -38,5 +52,8 @@ inline bool reallyFailed(const Step& step) { return !succeeded(step) && step.out
 // The object that argument `param` refers to, or null.
 const ObjectPtr& objectAt(const Step& step, std::size_t param,
                           std::uint32_t offsetInPointee = Patch::kTheArgument);
+inline const ObjectPtr& objectAt(const Step& step, Usage usage) {
+  return objectAt(step, describe(step.function).indexOf(usage));
+}
 
 }  // namespace hsareplay::replay

@@ -24,7 +24,7 @@ class DurationFinder {
       packets.insert_or_assign(packets.end(), event.words[1], nested.id);
       if (packets.size() > kLargestRing) packets.erase(packets.begin());
     } else if (event.kind == Kind::Enter && describe(event.function).role == Role::Copy) {
-      packets_[0][event.words[describe(event.function).indexOf("completion_signal")]] = nested.id;
+      packets_[0][describe(event.function).argument(event.words, Usage::Completion)] = nested.id;
     } else if (const auto* queue = factOf<fb::QueueInfo>(event)) {
       packets_.erase(queue->queue());
     } else if (const auto* time = factOf<fb::DeviceTime>(event)) {

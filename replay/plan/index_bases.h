@@ -1,26 +1,14 @@
 // A trace whose front is cut off has queues whose indices start in the middle, and a live queue's start at 0.
 #pragma once
 
-#include <unordered_map>
-
 #include "replay/plan/step.h"
 
 namespace hsareplay::replay {
 
-class IndexBases {
- public:
-  // Takes every step in order, with its outcome known, and moves its indices down.
-  void rebase(Step& step);
+// 0 for an unknown queue.
+Word firstIndexOf(Word queue, const trace::TraceState& state);
 
-  Word baseOf(Word queue) const {
-    const auto found = bases_.find(queue);
-    return found != bases_.end() ? found->second : 0;
-  }
-
- private:
-  void rebaseFact(Step& step);
-
-  std::unordered_map<Word, Word> bases_;  // By queue and by doorbell.
-};
+// Moves the queue indices of a step, whose outcome is known, down by their queue's first index.
+void rebaseIndices(Step& step, const trace::TraceState& state);
 
 }  // namespace hsareplay::replay

@@ -3,19 +3,8 @@
 #include "os/address_ranges.h"
 
 namespace hsareplay::replay {
-namespace {
 
-bool holds(const Object& memory, Word address, Word bytes) {
-  return liesWithin(address, bytes, memory.recorded, memory.size);
-}
-
-void eraseExactly(std::multimap<Word, ObjectPtr>& map, const ObjectPtr& object) {
-  const auto [first, last] = map.equal_range(object->recorded);
-  const auto found = std::find_if(first, last, [&](const auto& entry) { return entry.second == object; });
-  if (found != last) map.erase(found);
-}
-
-}  // namespace
+using namespace trace;
 
 ObjectPtr makeObject(Type type, Word recorded, Word size) {
   auto object = std::make_shared<Object>();
@@ -25,81 +14,76 @@ ObjectPtr makeObject(Type type, Word recorded, Word size) {
   return object;
 }
 
-const ObjectPtr& ObjectMap::find(Type type, Word handle) const {
-  const Handles& handles = handles_[slotOf(type)];
+const ObjectPtr& ObjectMap::lastNamed(Type type, Word handle) const {
+  const auto& handles = handles_[slotOf(type)];
   const auto found = handles.find(handle);
   return found == handles.end() ? kNoObject : found->second;
 }
 
-const ObjectPtr& ObjectMap::findDestroyed(Type type, Word handle) const {
-  const Handles& handles = destroyed_[slotOf(type)];
-  const auto found = handles.find(handle);
-  return found == handles.end() || find(type, handle) ? kNoObject : found->second;
-}
-
 const ObjectPtr& ObjectMap::findMemory(Word address, Word bytes) {
-  const auto holdsRange = [&](const ObjectPtr& memory) { return holds(*memory, address, bytes); };
-  if (const auto found = entryAtOrBelow(memory_, address);
-      found != memory_.end() && holdsRange(found->second))
-    return found->second;
-  const auto view = nearestEntry(lockedViews_, address, longestLock_, holdsRange);
-  return view != lockedViews_.end() ? view->second : kNoObject;
+  for (const ObjectPtr* recent : recentMemory_) {
+    if (recent != nullptr && liesWithin(address, bytes, (*recent)->recorded, (*recent)->size)) return *recent;
+  }
+  const TracedMemory* traced = state_.findMemory(address, bytes);
+  const auto found = traced != nullptr ? memory_.find(traced->id) : memory_.end();
+  if (found == memory_.end()) return kNoObject;
+  const ObjectPtr& memory = found->second;
+  // Locked ranges may overlap, so only TraceState can choose among them.
+  if (memory->hostView) return memory->recorded == traced->base ? memory : memory->hostView;
+  recentMemory_ = {&memory, recentMemory_[0]};
+  return memory;
 }
 
 std::vector<ObjectPtr> ObjectMap::all(Type type) const {
   std::vector<ObjectPtr> objects;
-  for (const auto& [handle, object] : handles_[slotOf(type)]) objects.push_back(object);
+  for (const auto& [handle, object] : handles_[slotOf(type)]) {
+    if (!object->destroyed) objects.push_back(object);
+  }
   std::ranges::sort(objects, {}, &Object::recorded);
   return objects;
 }
 
-void ObjectMap::add(const ObjectPtr& object) {
-  if (object->type != Type::Address) {
-    handles_[slotOf(object->type)][object->recorded] = object;
-    return;
+// The steps are one view of the trace, which has each call once, so all are given as the upper tap's.
+ObjectPtr ObjectMap::observe(const Step& step) {
+  const bool isFact = step.kind == StepKind::Fact;
+  const Event event{.kind = isFact ? Kind::Detail : Kind::Return,
+                    .function = step.function,
+                    .words = std::span(&step.outcome.result, 1),
+                    .data = isFact ? step.inputs : step.outcome.outputs};
+  if (!TraceState::changesObjects(event) || !(isFact || step.outcome.returned)) return nullptr;
+  const OpenCall entry{.id = step.event, .function = step.function, .args = step.args, .inputs = step.inputs};
+  const EventId id = isFact ? step.event : step.outcome.event;
+  state_.observe({event, id, &entry, nullptr, 0});
+  recentMemory_ = {};
+  if (const auto* entity = factOf<fb::Entity>(event);
+      entity != nullptr && static_cast<Domain>(entity->domain()) == Domain::System) {
+    handles_ = {};
+    memory_.clear();
   }
-  auto next = memory_.lower_bound(object->recorded);
-  if (next != memory_.begin() && holds(*std::prev(next)->second, object->recorded, 1)) --next;
-  while (next != memory_.end() &&
-         (next->first <= object->recorded || next->first - object->recorded < object->size))
-    next = memory_.erase(next);
-  memory_[object->recorded] = object;
+  ObjectPtr freed;
+  for (const TracedObject& ended : state_.destroyedBy(id)) {
+    if (const auto memory = memory_.extract(ended.id)) freed = memory.mapped();
+    if (const ObjectPtr& object = find(ended.type, ended.handle)) {
+      object->destroyed = callSiteOf(step, step.function);
+      object->model.armed.clear();
+    }
+  }
+  return freed;
 }
 
-void ObjectMap::remove(const ObjectPtr& object, const protocol::CallSite& site) {
-  const auto eraseFrom = [](auto& map, const ObjectPtr& victim) {
-    const auto found = map.find(victim->recorded);
-    if (found != map.end() && found->second == victim) map.erase(found);
-  };
-  const auto erase = [&](const ObjectPtr& victim) {
-    victim->destroyed = site;
-    // Addresses are reused unseen, and a virtual memory handle counts references.
-    if (victim->type != Type::Address && victim->type != Type::VmemHandle)
-      destroyed_[slotOf(victim->type)][victim->recorded] = victim;
-    victim->type == Type::Address ? eraseFrom(memory_, victim)
-                                  : eraseFrom(handles_[slotOf(victim->type)], victim);
-  };
-  erase(object);
-  if (object->type != Type::SignalGroup) std::ranges::for_each(std::exchange(object->members, {}), erase);
-  object->model.armed.clear();
-}
-
-void ObjectMap::addLock(const ObjectPtr& host, const ObjectPtr& agentView) {
-  locks_.emplace(host->recorded, std::pair{host, agentView});
-  agentView->hostView = host;
-  lockedViews_.emplace(host->recorded, host);
-  lockedViews_.emplace(agentView->recorded, agentView);
-  longestLock_ = std::max(longestLock_, host->size);
-}
-
-ObjectPtr ObjectMap::takeLock(Word hostAddress) {
-  const auto found = locks_.find(hostAddress);
-  if (found == locks_.end()) return nullptr;
-  const auto [host, agentView] = found->second;
-  locks_.erase(found);
-  eraseExactly(lockedViews_, host);
-  eraseExactly(lockedViews_, agentView);
-  return host;
+void ObjectMap::bind(const Step& step) {
+  // Memory is what a call has introduced, or else that of the symbol which is bound just before it.
+  const std::span introduced = state_.introducedBy(step.outcome.event);
+  ObjectId id = step.kind == StepKind::Call && !introduced.empty() ? introduced.front().id : ObjectId::None;
+  for (const auto& [param, object] : step.bindings) {
+    if (object->type == Type::Symbol) id = state_.idOf<Type::Symbol>(object->recorded).object;
+    if (object->type != Type::Address) {
+      handles_[slotOf(object->type)][object->recorded] = object;
+    } else if (id != ObjectId::None) {
+      // A lock binds the host's view, and then the GPU's.
+      object->hostView = std::exchange(memory_[id], object);
+    }
+  }
 }
 
 }  // namespace hsareplay::replay

@@ -1,4 +1,7 @@
-// Which object a recorded handle or address means, at the point in the trace that the planner has reached.
+// Replay's Object for each handle or address, at the point in the trace that the planner has reached.
+//
+// Which objects exist is TraceState's to say. The reader runs ahead of the planner, to learn how calls end,
+// so this class has a TraceState of its own and feeds it the steps as they are planned.
 #pragma once
 
 #include <unordered_map>
@@ -11,43 +14,37 @@ ObjectPtr makeObject(Type type, Word recorded, Word size = 0);
 
 class ObjectMap {
  public:
+  const trace::TraceState& state() const { return state_; }
+
   // Null if the handle names nothing.
-  const ObjectPtr& find(Type type, Word handle) const;
-
-  // What the handle named last, if that has been destroyed and nothing has taken its place.
-  const ObjectPtr& findDestroyed(Type type, Word handle) const;
-
+  const ObjectPtr& find(Type type, Word handle) const {
+    const ObjectPtr& object = lastNamed(type, handle);
+    return object && !object->destroyed ? object : kNoObject;
+  }
+  // As find(), but the object may have been destroyed.
+  const ObjectPtr& lastNamed(Type type, Word handle) const;
   // The memory that holds all of [address, address + bytes), or null.
   const ObjectPtr& findMemory(Word address, Word bytes);
-
-  // In the order of their recorded handles.
+  // The live objects, in the order of their recorded handles.
   std::vector<ObjectPtr> all(Type type) const;
 
-  // Memory replaces whatever it overlaps.
-  void add(const ObjectPtr& object);
-  // With its members, if it is an executable. Nothing happens if its handle has been reused meanwhile.
-  void remove(const ObjectPtr& object, const protocol::CallSite& site);
-
-  // Locked ranges may overlap, so each has a stand-in of its own, and the address that the GPU knows it by.
-  void addLock(const ObjectPtr& host, const ObjectPtr& agentView);
-  ObjectPtr takeLock(Word hostAddress);
-
-  void clear() { *this = {}; }
+  // Takes a fact, or a call at its end, and marks the objects that it destroys. Returns the memory that it
+  // frees or unlocks, if any.
+  ObjectPtr observe(const Step& step);
+  // From now on, the step's bindings are what their handles and addresses name. Call observe() first.
+  void bind(const Step& step);
 
  private:
-  using Handles = std::unordered_map<Word, ObjectPtr>;
-
   // Programs use one handle as a region and as a pool.
   static std::size_t slotOf(Type type) {
     return static_cast<std::size_t>(type == Type::Region ? Type::Pool : type);
   }
 
-  std::array<Handles, kTypeCount> handles_;
-  std::array<Handles, kTypeCount> destroyed_;
-  std::map<Word, ObjectPtr> memory_;
-  std::multimap<Word, std::pair<ObjectPtr, ObjectPtr>> locks_;
-  std::multimap<Word, ObjectPtr> lockedViews_;
-  Word longestLock_ = 0;
+  trace::TraceState state_;
+  std::array<std::unordered_map<Word, ObjectPtr>, kTypeCount> handles_;
+  std::unordered_map<trace::ObjectId, ObjectPtr> memory_;  // Of a lock, the GPU's view.
+  // Dispatches ask for a kernel and for its arguments in turn, and mostly for the same ones.
+  std::array<const ObjectPtr*, 2> recentMemory_{};
 };
 
 }  // namespace hsareplay::replay

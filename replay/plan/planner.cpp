@@ -4,6 +4,7 @@
 
 #include "os/address_ranges.h"
 #include "replay/plan/call_plan.h"
+#include "replay/plan/index_bases.h"
 #include "replay/plan/turn_order.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/entries.h"
@@ -17,14 +18,12 @@ constexpr Word kVariableUndefined = 0x1015;
 // Where hsa_amd_signal_value_pointer points.
 constexpr Word kValueInSignal = 8;
 
-// More barriers than any ring holds have been passed.
+// No ring holds more barriers than this, so the device has passed any older one.
 constexpr std::size_t kMaxReleases = std::size_t{1} << 17;
 
 bool takesCode(const Function& function) {
-  return function.role == Role::LoadCode ||
-         (function.arity > 0 && function.params().back().lifetime == Lifetime::Created &&
-          (function.params().back().type == Type::Reader ||
-           function.params().back().type == Type::CodeObject));
+  return function.role == Role::LoadCode || function.creates(Type::Reader) ||
+         function.creates(Type::CodeObject);
 }
 
 bool isIteration(const Function& function) {
@@ -34,8 +33,7 @@ bool isIteration(const Function& function) {
 // Of the calls in flight when a trace ends, only these matter to the rest of it.
 bool mayBeSeenBeforeItReturns(const Function& function) {
   return writesSignal(function.role) || writesIndex(function.role) || function.role == Role::Copy ||
-         isIteration(function) || function.id == FunctionId::hsa_amd_signal_async_handler ||
-         function.id == FunctionId::hsa_amd_async_function;
+         isIteration(function) || function.registersHandler();
 }
 
 Value valueReleasing(const AqlPacket& packet) {
@@ -61,6 +59,7 @@ bool Planner::advance() {
     endCall(step);
     return true;
   }
+  if (hasCutQueues_) rebaseIndices(step, objects_.state());
   step.after = ranked_;
   switch (step.kind) {
     case StepKind::Call: beginCall(step); break;
@@ -95,8 +94,7 @@ void Planner::happen(Step& step) {
 bool Planner::isRepeatable(const Step& step) const {
   const Function& function = describe(step.function);
   if (function.role == Role::LoadCode) {
-    const bool deprecated = step.function == FunctionId::hsa_executable_load_code_object;
-    const ObjectPtr& source = objectAt(step, function.indexOf(deprecated ? "code_object" : "reader"));
+    const ObjectPtr& source = objectAt(step, Usage::Code);
     // A stand-in refers to no variable of the program's.
     return !source || (source->hasCode && step.outcome.result != kVariableUndefined);
   }
@@ -118,7 +116,7 @@ void Planner::beginCall(Step& step) {
   if (step.violation) {
     step.skipped = false;
   } else if (!step.outcome.returned) {
-    step.stuck = survey_.summary.isStuck() && (function.role == Role::Wait || function.role == Role::WaitAny);
+    step.stuck = survey_.summary.isStuck() && isWait(function.role);
     step.skipped = !known || (!step.stuck && !mayBeSeenBeforeItReturns(function));
   } else if (!isRepeatable(step) || (!known && (function.role == Role::Query || !succeeded(step)))) {
     step.skipped = true;
@@ -136,14 +134,36 @@ void Planner::beginCall(Step& step) {
     followQueues(step);
     if (function.callback() != nullptr) planRegistration(step);
     if (function.role == Role::Copy && (succeeded(step) || !step.outcome.returned)) {
-      if (const ObjectPtr& signal = objectAt(step, function.indexOf("completion_signal")))
-        expectCompletion(*signal);
+      if (const ObjectPtr& signal = objectAt(step, Usage::Completion)) expectCompletion(*signal);
     }
   }
   // The handler thread's last calls overlap hsa_shut_down, and must not find the runtime gone.
   const bool holdBack = step.outcome.packets > 0 || step.function == FunctionId::hsa_shut_down;
   frames_[step.thread].push_back({holdBack ? &step : nullptr, step.outcome.packets});
+  if (function.role == Role::WaitAll && !step.skipped && !step.violation)
+    frames_[step.thread].back().singleWaits = planSingleWaits(step);
   if (!holdBack) sink_.enqueue(step);
+}
+
+// A step takes its turn on one signal only. So a wait for all that ended is played as a wait for each of its
+// signals, followed by the call itself, which then has nothing to wait for.
+std::vector<Step*> Planner::planSingleWaits(const Step& waitForAll) {
+  std::vector<Step*> waits;
+  for (const Access& read : readsOfWait(waitForAll)) {
+    Step& wait = *waits.emplace_back(&pool_.take());
+    wait.thread = waitForAll.thread;
+    wait.origin = waitForAll.origin;
+    wait.event = waitForAll.outcome.event;
+    wait.after = waitForAll.after;
+    wait.function = kPlainWait;
+    wait.args = {read.object->recorded, static_cast<Word>(read.awaited->first), asWord(read.awaited->second)};
+    wait.outcome = {true, wait.event, asWord(read.seen.value_or(0)), {}};
+    wait.access = read;
+    refer(wait, 0, read.object);
+    beginAccess(wait);
+    sink_.enqueue(wait);
+  }
+  return waits;
 }
 
 void Planner::endCall(Step& step) {
@@ -151,6 +171,10 @@ void Planner::endCall(Step& step) {
   if (frames.back().heldBack != nullptr) {
     step.after = ranked_;
     sink_.enqueue(step);
+  }
+  for (Step* wait : frames.back().singleWaits) {
+    endAccess(*wait);
+    rank(*wait);
   }
   frames.pop_back();
   if (step.access.object) endAccess(step);
@@ -190,17 +214,16 @@ void Planner::followQueues(Step& step) {
 
 void Planner::planRegistration(Step& step) {
   const Function& function = describe(step.function);
-  const CallbackKind kind = function.callback()->callback;
   const Word number = step.args[function.callbackParam];
-  if ((kind != CallbackKind::SignalHandler && kind != CallbackKind::AsyncFunction) || number == 0) return;
+  if (!function.registersHandler() || number == 0) return;
   step.registration = std::make_shared<Registration>();
-  // The runtime may hold on to it, whether or not it did in the recording.
+  // The runtime may keep the registration, whether or not it did in the recording.
   if (!registrations_.emplace(number, step.registration).second)
     step.impossible = "its registration's number is in use";
-  const ObjectPtr& signal = kind == CallbackKind::SignalHandler ? objectAt(step, 0) : nullptr;
+  const ObjectPtr& signal = objectAt(step, Usage::Awaited);
   if (!signal) return;
-  *step.registration = {
-      .signal = signal, .condition = asCondition(step.args[1]), .operand = asSigned(step.args[2])};
+  const AwaitedSignal awaited = awaitedSignals(callOf(step)).front();
+  *step.registration = {.signal = signal, .condition = awaited.condition, .operand = awaited.operand};
   if (succeeded(step)) signal->model.armed.push_back(step.registration);
 }
 
@@ -262,7 +285,7 @@ void Planner::planPacket(Step& step) {
       const ObjectPtr& signal = objects_.find(Type::Signal, packet.words[word]);
       if (signal) refer(step, kPacketAt + word, signal);
       // A packet that was copied late may have long completed.
-      if (const ObjectPtr& gone = objects_.findDestroyed(Type::Signal, packet.words[word]);
+      if (const ObjectPtr& gone = signal ? kNoObject : objects_.lastNamed(Type::Signal, packet.words[word]);
           gone && survey_.options.checksProtocol &&
           survey_.summary.header.packet_mode == fb::PacketMode::Exact && survey_.summary.missedPackets == 0)
         noteUseAfterDestroy(step, *gone, FunctionId::hsa_signal_store_screlease,
@@ -301,7 +324,7 @@ void Planner::planPacket(Step& step) {
   sink_.enqueue(*call);
 }
 
-// To the order of turns, its reservations are one.
+// In the order of turns, all of a burst's reservations count as one.
 void Planner::planBurst(Step& step) {
   const BurstCall& first = step.burst.calls.front();
   step.event = first.entry;
@@ -361,23 +384,21 @@ void Planner::planFact(Step& step) {
     return object;
   };
   const auto introduce = [&](ObjectPtr object) -> Object& {
-    objects_.add(object);
     return *step.bindings.emplace_back(Binding{0, std::move(object)}).object;
   };
 
   if (const auto* entity = factOf<fb::Entity>(step)) {
     const auto domain = static_cast<Domain>(entity->domain());
-    if (domain == Domain::System) objects_.clear();
     step.skipped =
         iteratorOver(domain) == FunctionId::None || objects_.find(handleTypeOf(domain), entity->handle());
     if (!step.skipped && domain != Domain::Agent)
       referTo(domain == Domain::Wavefront ? Type::Isa : Type::Agent, entity->parent());
     if (!step.skipped) introduce(makeObject(handleTypeOf(domain), entity->handle()));
   } else if (const auto* info = factOf<fb::QueueInfo>(step)) {
+    hasCutQueues_ = hasCutQueues_ || info->first_index() != 0;
     if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0) {
       queue->size = info->size();
       introduce(makeObject(Type::Signal, info->doorbell())).queue = queue;
-      queue->members.push_back(step.bindings.back().object);
     }
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
     if (const ObjectPtr& queue = referTo(Type::Queue, missed->queue()); queue && missed->count() > 0)
@@ -389,7 +410,7 @@ void Planner::planFact(Step& step) {
     if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool))
       step.label = dispatch->packet.label;
     if (step.label && !survey_.rewrittenQueues.contains(dispatch->queue))
-      step.label->index -= stream_.bases().baseOf(dispatch->queue);
+      step.label->index -= firstIndexOf(dispatch->queue, objects_.state());
     const Word queue = dispatch ? dispatch->queue : error->queue();
     if (!referTo(Type::Queue, queue)) referTo(Type::Agent, error->agent());
     notes_.deviceErrors += step.skipped ? 0 : 1;
@@ -401,6 +422,8 @@ void Planner::planFact(Step& step) {
              code != nullptr && referTo(Type::Executable, code->executable())) {
     planCode(step, *code);
   }
+  if (!step.skipped || factOf<fb::Entity>(step) != nullptr) objects_.observe(step);
+  objects_.bind(step);
   happen(step);
 }
 
@@ -413,7 +436,12 @@ void Planner::planContent(Step& step, const fb::Content& content) {
   step.skipped = content.kind() == fb::Contents::Code || content.address() == 0;
   if (step.skipped) return;
   if (!bytes) step.impossible = "the trace lacks these bytes";
-  referToMemory(step, objects_, 0, content.address(), bytes ? bytes->size() : 1);
+  // The parts of a transfer from the program's heap must share one stretch of scratch memory.
+  const Word end = saturatingMultiplyAdd(content.offset(), 1, bytes ? bytes->size() : 1);
+  step.skipped = content.offset() >= content.address();
+  if (step.skipped) return;
+  referToMemory(step, objects_, 0, content.address() - content.offset(),
+                std::max(end, content.transfer_size()));
   if (const ObjectPtr& signal = objects_.find(Type::Signal, content.signal())) refer(step, 1, signal);
   if (!bytes || content.pointers() == nullptr) return;
   for (const std::uint32_t offset : *content.pointers()) {
@@ -431,11 +459,7 @@ void Planner::planContent(Step& step, const fb::Content& content) {
 // The bindings are the loaded code object, and then each symbol and its memory.
 void Planner::planCode(Step& step, const fb::CodeObject& code) {
   if (const ObjectPtr& agent = objects_.find(Type::Agent, code.agent())) refer(step, 1, agent);
-  const auto introduce = [&](const ObjectPtr& object) {
-    objects_.add(object);
-    objectAt(step, 0)->members.push_back(object);
-    step.bindings.push_back({0, object});
-  };
+  const auto introduce = [&](const ObjectPtr& object) { step.bindings.push_back({0, object}); };
   introduce(makeObject(Type::LoadedCodeObject, code.loaded()));
   if (code.symbols() == nullptr) return;
   for (const fb::Symbol* symbol : *code.symbols()) {

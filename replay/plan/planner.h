@@ -11,9 +11,9 @@ namespace hsareplay::replay {
 
 class PlanSink {
  public:
-  // The next thing for its thread to do.
+  // The step is the next one of its thread.
   virtual void enqueue(Step& step) = 0;
-  // It has ended in the recording, and the planner has no more use for it.
+  // The step has ended in the recording, and the planner is done with it.
   virtual void rank(Step& step) = 0;
 
  protected:
@@ -54,11 +54,13 @@ class Planner {
     std::shared_ptr<Registration> registration{};
     Word registrationNumber = 0;
     bool isIteration = false;
+    std::vector<Step*> singleWaits{};  // The waits that stand for a wait for all.
   };
 
   void beginCall(Step& step);
   void endCall(Step& step);
   bool isRepeatable(const Step& step) const;
+  std::vector<Step*> planSingleWaits(const Step& waitForAll);
   void followQueues(Step& step);
   void planRegistration(Step& step);
   void planCallback(Step& step);
@@ -83,14 +85,9 @@ class Planner {
   std::deque<Release> releases_;
   std::uint64_t ranked_ = 0;
   int initializations_ = 0;
+  bool hasCutQueues_ = false;  // Some queue's first index is not 0.
   bool finished_ = false;
   PlanNotes notes_;
 };
-
-// A Fact step's detail.
-template <class Table>
-const Table* factOf(const Step& step) {
-  return trace::factOf<Table>({.kind = trace::Kind::Detail, .data = step.inputs});
-}
 
 }  // namespace hsareplay::replay

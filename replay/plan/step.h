@@ -20,6 +20,9 @@ struct Object;
 using ObjectPtr = std::shared_ptr<Object>;
 inline const ObjectPtr kNoObject;
 
+// The function that replay calls when it waits for a signal on its own account.
+inline constexpr FunctionId kPlainWait = FunctionId::hsa_signal_wait_scacquire;
+
 // The planner's model of a signal's value or a queue's write index; see plan/turn_order.h.
 struct ValueModel {
   Value value = 0;
@@ -63,11 +66,10 @@ struct Object {
 
   bool exposed = false;            // A signal that the program may store to without a call.
   bool isRestated = false;         // A signal from before the trace's front, whose value is inferred.
-  bool permanent = false;          // A cooperative queue, which outlives being destroyed.
   bool hasCode = false;            // A reader whose symbols are known.
   ObjectPtr hostView;              // Of locked memory as the GPU knows it.
   ObjectPtr queue;                 // Of a doorbell.
-  std::vector<ObjectPtr> members;  // Of a group; or what an executable takes with it.
+  std::vector<ObjectPtr> members;  // Of a group.
 };
 
 // A handler or function that the program gave to the runtime's handler thread.
@@ -111,8 +113,8 @@ struct Access {
   // Decided when it is placed.
   bool placed = false;
   std::uint64_t turn = 0;
-  bool awaitsCompletion = false;  // It saw what only the device's work brings about.
-  bool suppliesValue = false;     // It saw what nothing in the trace wrote.
+  bool awaitsCompletion = false;  // Only the device's work leads to the value seen.
+  bool suppliesValue = false;     // Nothing in the trace wrote the value seen.
   Word missingCompletions = 0;    // If so, and recorded completions lead only part of the way: the rest.
   bool racesWithDevice = false;
 };
@@ -146,7 +148,7 @@ struct Step {
   std::vector<Binding> bindings;
   Access access;
   std::shared_ptr<Registration> registration;
-  std::uint64_t firing = 0;  // Which of its registration's.
+  std::uint64_t firing = 0;  // A callback's number among its registration's firings.
   bool skipped = false;
   bool stuck = false;                       // The recording never got past it.
   bool rings = false;                       // A packet that no doorbell call will ring for.
@@ -176,6 +178,12 @@ struct Step {
   bool done = false;
   bool counted = false;  // In the order: what never ended in the recording is not waited for.
 };
+
+// A Fact step's detail.
+template <class Table>
+const Table* factOf(const Step& step) {
+  return trace::factOf<Table>({.kind = trace::Kind::Detail, .data = step.inputs});
+}
 
 // A thread number that is the trace's, in a finding that comes from the trace.
 inline protocol::CallSite callSiteOf(const Step& step, FunctionId function) {

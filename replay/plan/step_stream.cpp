@@ -12,7 +12,6 @@ std::optional<Moment> StepStream::next() {
   if (moments_.empty()) return std::nullopt;
   const Moment moment = moments_.front();
   moments_.pop_front();
-  if (moment.phase != Phase::Ends) bases_.rebase(*moment.step);
   return moment;
 }
 
@@ -51,7 +50,7 @@ bool StepStream::startsBurst(const NestedEvent& nested) {
   const Event& event = nested.event;
   isFolding_ = BurstFolder::mayStartAt(nested) && event.origin == Origin::Program &&
                event.tap == Tap::Upper && event.data.empty() && survey_.allowsBursts();
-  if (isFolding_) folder_.start(nested, names_);
+  if (isFolding_) folder_.start(nested, state_);
   return isFolding_;
 }
 
@@ -77,8 +76,8 @@ void StepStream::readBurst() {
 }
 
 void StepStream::take(const NestedEvent& recorded) {
-  names_.observe(recorded.event);
-  if (const std::optional<NestedEvent> nested = view_.see(recorded)) takeSingly(*nested);
+  state_.observe(recorded);
+  if (const std::optional<NestedEvent> nested = view_.see(recorded, state_)) takeSingly(*nested);
 }
 
 void StepStream::takeSingly(const NestedEvent& nested) {
@@ -123,7 +122,9 @@ void StepStream::end(const NestedEvent& nested) {
   open.pop_back();
   moments_.push_back({Phase::Ends, &step});
   if (std::exchange(step.resolved, true)) return;
-  step.outcome.ordinal = names_.lastCreatedBy(nested.event);
+  for (const TracedObject& made : state_.introducedBy(nested.id)) {
+    if (isOneOf<Type::Signal, Type::Queue>(made.type)) step.outcome.ordinal = made.ordinal;
+  }
   step.outcome.returned = true;
   step.outcome.event = nested.id;
   step.outcome.result = resultOf(nested.event);

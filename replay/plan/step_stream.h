@@ -3,11 +3,11 @@
 
 #include <deque>
 
-#include "replay/plan/index_bases.h"
+#include "replay/plan/step.h"
 
 namespace hsareplay::replay {
 
-// A call is heard of twice, and anything else once.
+// A call has two moments, and any other step has one.
 struct Moment {
   enum class Phase : std::uint8_t { Begins, Ends, Happens };
 
@@ -30,8 +30,6 @@ class StepStream {
   // Nothing at the end. Whatever was still open by then has been ended, innermost first.
   std::optional<Moment> next();
 
-  const IndexBases& bases() const { return bases_; }
-
  private:
   bool readEvent();
   bool startsBurst(const trace::NestedEvent& nested);
@@ -48,8 +46,7 @@ class StepStream {
   trace::TraceReader reader_;
   trace::NestedEventReader events_;
   trace::TraceView view_;
-  trace::HandleNames names_;
-  IndexBases bases_;
+  trace::TraceState state_{view_.tracking()};
   BurstFolder folder_;
   const Survey& survey_;
   std::map<EventId, Outcome>::const_iterator nextLong_;

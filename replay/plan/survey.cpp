@@ -20,14 +20,14 @@ class Surveyor {
   }
 
   Survey run() && {
-    Summarizer summarizer(source_);
-    const bool isTimed = has(summarizer.header().contents, fb::Contents::KernelTimes);
     TraceView view = survey_.view();
+    Summarizer summarizer(source_, view.tracking());
+    const bool isTimed = has(summarizer.header().contents, fb::Contents::KernelTimes);
     while (const std::optional<NestedEvent> nested = summarizer.next()) {
       if (isTimed) durations_.observe(*nested);
       if (!survey_.options.recordedTool) {
         if (TraceView::isProgramsOwn(*nested)) observe(*nested);
-      } else if (const std::optional<NestedEvent> seen = view.see(*nested)) {
+      } else if (const std::optional<NestedEvent> seen = view.see(*nested, summarizer.state())) {
         observe(*seen);
       }
     }
@@ -67,7 +67,7 @@ class Surveyor {
   }
 
   void surveyDevice() {
-    // The first stops a queue, or the process. No job survives many.
+    // The first device error stops a queue or the process, so no job survives many.
     constexpr std::size_t kMostTraced = 1024;
     std::size_t traced = 0;
     const diagnosis::RecordedState state(
@@ -86,12 +86,12 @@ class Surveyor {
 
   void surveyEnd(const diagnosis::RecordedState& state) {
     survey_.holds = diagnosis::inferHolds(state, survey_.summary);
-    for (const diagnosis::UnseenSlots::Slot& slot : state.unseen) {
+    for (const diagnosis::HiddenSlot& slot : state.unseen) {
       if (slot.state != protocol::HangSnapshot::Work::State::Unpublished)
         survey_.unseenPackets[slot.event] = slot.state == protocol::HangSnapshot::Work::State::Behind;
     }
     if (!survey_.options.recordedTool) return;
-    for (const auto& [handle, queue] : state.queues) {
+    for (const auto& [handle, queue] : state.objects.queues()) {
       if (queue.isRewritten) survey_.rewrittenQueues.insert(handle);
     }
     std::ranges::copy_if(diagnosis::stuckThreads(state, survey_.summary),

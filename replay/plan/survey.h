@@ -20,7 +20,7 @@ struct Outcome {
   EventId event{};
   Word result = 0;
   Buffer outputs;
-  std::uint32_t packets = 0;      // That were captured inside it.
+  std::uint32_t packets = 0;      // The packets that were captured inside the call.
   std::optional<Word> ordinal{};  // Of the signal or queue that it created.
 };
 
@@ -33,7 +33,7 @@ struct Survey {
   std::map<EventId, Outcome> longCalls;
   // By the entry that made its reader: a program hands over its code before anyone has seen its symbols.
   std::map<EventId, fb::CodeObjectT> code;
-  // Likewise, where the trace has the code itself.
+  // The code objects' bytes, where the trace has them, by the entry that made the reader.
   std::map<EventId, trace::ContentStore::Blob> images;
   trace::ContentStore contents{fb::Contents::Code};
   // Measured times, by the event of each packet or copy, in order.

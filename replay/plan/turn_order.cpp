@@ -6,25 +6,9 @@
 namespace hsareplay::replay {
 namespace {
 
-bool isSwap(Role role) { return role == Role::Cas || role == Role::CasWriteIndex; }
-
-bool writes(const Access& access) {
-  if (isSwap(access.role)) return !access.seen || *access.seen == access.expected;
-  return writesSignal(access.role) || writesIndex(access.role);
-}
-
 Value valueAfter(const Access& access, Value before) {
-  const Word a = asWord(before);
-  const Word b = asWord(access.operand);
-  switch (access.role) {
-    case Role::And: return asSigned(a & b);
-    case Role::Or: return asSigned(a | b);
-    case Role::Xor: return asSigned(a ^ b);
-    case Role::Add:
-    case Role::AddWriteIndex: return asSigned(a + b);
-    case Role::Subtract: return asSigned(a - b);
-    default: return !isSwap(access.role) || before == access.expected ? access.operand : before;
-  }
+  return asSigned(
+      valueAfterWrite(access.role, asWord(before), asWord(access.operand), asWord(access.expected)));
 }
 
 // Whether that many completions, or fewer, lead from one value to the other.
@@ -55,7 +39,7 @@ void applyRead(const Object& object, ValueModel& model, Access& access, Value se
     access.racesWithDevice = model.expected > 0;
     return;
   }
-  // A kernel, or a plain store, wrote it. That matters if somebody's progress depends on it.
+  // A kernel or a plain store wrote the value. Replay supplies it if some thread's progress depends on it.
   access.suppliesValue = object.exposed || (object.isRestated && writesSignal(access.role)) ||
                          (access.awaited && !canSatisfy(model.value, model.unseen, access.awaited->first,
                                                         access.awaited->second));
@@ -142,6 +126,11 @@ Step* writeBefore(const Step& step) {
 }
 
 }  // namespace
+
+bool writes(const Access& access) {
+  if (isCompareAndSwap(access.role)) return !access.seen || *access.seen == access.expected;
+  return writesSignal(access.role) || writesIndex(access.role);
+}
 
 void beginAccess(Step& step) { step.access.object->model.unplaced.push_back(&step); }
 

@@ -17,6 +17,9 @@ namespace hsareplay::replay {
 void beginAccess(Step& step);
 void endAccess(Step& step);
 
+// False for a read, and for a compare-and-swap that failed.
+bool writes(const Access& access);
+
 // A packet or a copy will decrement the signal.
 void expectCompletion(Object& signal);
 

@@ -25,7 +25,7 @@ void playContent(ReplaySession& session, const Step& step, const fb::Content& co
     return static_cast<void>(session.backend.api.call<FunctionId::hsa_signal_store_screlease>(
         objectAt(step, 1)->live, content.bound()));
   const Buffer& recorded = *session.survey.contents.find(content);
-  std::uint8_t* const live = onHost(session, step.patches.front());
+  std::uint8_t* const live = onHost(session, step.patches.front()) + content.offset();
   if (!content.result()) {
     std::ranges::copy(recorded, live);
     for (const Patch& pointer : step.patches) {
@@ -40,9 +40,12 @@ void playContent(ReplaySession& session, const Step& step, const fb::Content& co
     waitUntil(session.backend.api, signal->live, Condition::Less, content.bound());
   const auto [expected, found] = std::mismatch(recorded.begin(), recorded.end(), live);
   if (expected != recorded.end())
-    throw mismatchAt(step, fmt::format("byte {} of the {} copied to the host", found - live, recorded.size()),
+    throw mismatchAt(step,
+                     fmt::format("byte {} of the {} copied to the host",
+                                 content.offset() + static_cast<Word>(found - live),
+                                 std::max<Word>(content.transfer_size(), recorded.size())),
                      fmt::format("{:#04x}", *expected), fmt::format("{:#04x}", *found));
-  ++session.comparedResults;
+  if (content.offset() == 0) ++session.comparedResults;
 }
 
 }  // namespace hsareplay::replay

@@ -18,7 +18,7 @@ constexpr std::size_t kGenerousBytes = 1024;
 // The end of a wait, and a load, depend on timing. An update's result is the value before it, which its
 // turn fixes unless the device was counting the signal down meanwhile.
 bool isResultCompared(const Step& step, const Function& function, Word replayed) {
-  // It fails while every engine is busy.
+  // This query fails while every engine is busy.
   if (function.id == FunctionId::hsa_amd_memory_copy_engine_status)
     return !reallyFailed(step) && (replayed != kOutOfResources || !succeeded(step));
   if (function.result == Type::Status) return true;
@@ -75,7 +75,7 @@ void LiveCall::preparePointee(std::size_t i) {
   const Bytes recorded = Pointees::inputs(function_, step_.inputs)[i];
   Word count = param.lifetime == Lifetime::Created ? 1 : param.length(step_.args);
   if (param.form == Form::Text) count = recorded.size();
-  if (const ObjectPtr& group = objectAt(step_, 0); param.perGroupMember && group)
+  if (const ObjectPtr& group = objectAt(step_, Usage::Awaited); param.perGroupMember && group)
     count = group->members.size();
   const bool overflows = param.lengthParam != Param::kNone && param.lifetime != Lifetime::Created &&
                          step_.args[param.lengthParam] >> 32 != 0;
@@ -125,9 +125,7 @@ void LiveCall::prepareCode() {
 }
 
 void LiveCall::prepareSpecial() {
-  const Param& last = function_.params().back();
-  if (last.lifetime == Lifetime::Created && (last.type == Type::Reader || last.type == Type::CodeObject))
-    prepareCode();
+  if (function_.creates(Type::Reader) || function_.creates(Type::CodeObject)) prepareCode();
   if (function_.role == Role::Lock && !step_.bindings.empty() && step_.bindings.front().param == 0) {
     Object& host = *step_.bindings.front().object;
     args_[0] = host.live = session_.memory.take(host.size);
@@ -168,8 +166,8 @@ Word LiveCall::invokeOn(RealMachine& machine) {
       api.call<FunctionId::hsa_amd_memory_lock>(address, patch.amount, nullptr, 0, &address);
   }
   const Word result = api.call(function_, args_);
-  // This GPU may lack that engine.
-  if (function_.id == FunctionId::hsa_amd_memory_async_copy_on_engine && result != 0 && succeeded(step_))
+  // This GPU may lack the recorded engine. The copy that names no engine has the same first parameters.
+  if (function_.has(Usage::Engine) && result != 0 && succeeded(step_))
     return api.call(describe(FunctionId::hsa_amd_memory_async_copy), args_);
   if (function_.id == FunctionId::hsa_init && result != 0 && succeeded(step_))
     throw Unsuitable("ROCr does not start, as when there is no GPU: " + valueText(Type::Status, result));

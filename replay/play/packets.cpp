@@ -21,7 +21,7 @@ void write(const ApiEntries& api, Object& queue, Word index, const AqlPacket& pa
   packet.publishTo(static_cast<Word*>(live.base_address) + (index & (live.size - 1)) * kPacketWords);
 }
 
-// Or the thread would be woken for each slot that comes free.
+// Otherwise the thread would be woken for each slot that comes free.
 void letRingEmpty(const ApiEntries& api, Object& queue, Word index) {
   constexpr std::chrono::nanoseconds kPausePerSlot{200};
   if (index < queue.knownReadIndex + queue.size) return;
@@ -66,7 +66,7 @@ void keepShut(ReplaySession& session, const Step& step) {
 }  // namespace
 
 void awaitReadIndex(ReplaySession& session, const Object& queue, Word seen) {
-  // With dozes that grow, this is seconds of virtual time. A real device may have got further than the mock
+  // With growing sleeps, this is seconds of virtual time. A real device may have got further than the mock
   // can.
   constexpr int kPatience = 400;
   Word last = 0;
@@ -109,7 +109,7 @@ void playBurst(ReplaySession& session, Step& step) {
   Object& queue = *step.patches.front().object;
   const Word doorbell = toPointer<const hsa_queue_t>(queue.live)->doorbell_signal.handle;
   auto dispatch = step.burst.dispatches.begin();
-  // Asking takes about as long as so many calls.
+  // Asking the mock whether it can tell the calls apart takes about as long as this many calls.
   constexpr std::size_t kFewCalls = 8;
   const bool makesAllCalls = step.burst.calls.size() <= kFewCalls || control.callsAreWatched();
   for (const BurstCall& call : step.burst.calls) {

@@ -122,12 +122,12 @@ void Player::playCall(const Step& step) {
   if (function.role == Role::Store && step.outcome.packets > 0)
     call.args()[1] = std::max(call.args()[1], step.lastPacket);
   if (function.role == Role::Copy && session_.survey.holds.byEvent.contains(step.event))
-    session_.backend.control->holdCopy(call.args()[function.indexOf("completion_signal")]);
+    session_.backend.control->holdCopy(call.args()[function.indexOf(Usage::Completion)]);
   if (const Nanoseconds duration = function.role == Role::Copy ? session_.survey.durationOf(step.event) : 0)
-    session_.backend.control->timeCopy(call.args()[function.indexOf("completion_signal")], duration);
+    session_.backend.control->timeCopy(call.args()[function.indexOf(Usage::Completion)], duration);
 
   Word result = 0;
-  if (function.role == Role::Wait || function.role == Role::WaitAny) {
+  if (isWait(function.role)) {
     result = playWait(session_, step, call);
   } else if (function.callback() != nullptr && isIterator(function.callback()->callback)) {
     result = playIterator(step, call);

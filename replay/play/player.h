@@ -34,7 +34,7 @@ class Player {
     const Step* call = nullptr;
     std::uint64_t callbacks = 0;
     bool ended = false;
-    std::exception_ptr failure;  // It must not unwind through the runtime.
+    std::exception_ptr failure;  // Kept here, as it must not unwind through the runtime.
   };
 
   ReplaySession& session_;

@@ -8,6 +8,7 @@
 #include "rocm/aql.h"
 #include "rocm/code/kernel_metadata.h"
 #include "rocm/code/kernel_name.h"
+#include "rocm/gpu/processor.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -21,9 +22,11 @@ constexpr Word alignUp(Word value, Word alignment) { return (value + alignment -
 
 // s_endpgm, whose encoding changed with gfx11.
 std::uint32_t endProgram(std::uint32_t elfFlags) {
-  const std::uint32_t machine = elfFlags & 0xff;
-  constexpr std::uint32_t kOlderAmongNewer[] = {0x42, 0x45, 0x4b, 0x4c, 0x4f, 0x51, 0x52, 0x53, 0x5f};
-  return machine <= 0x40 || std::ranges::count(kOlderAmongNewer, machine) > 0 ? 0xbf810000 : 0xbfb00000;
+  // ELF numbers up to this one were given out before gfx11.
+  constexpr std::uint32_t kLastOldMachine = 0x40;
+  const Processor* processor = Processor::findByElfFlags(elfFlags);
+  const bool isOld = processor != nullptr ? processor->major < 11 : (elfFlags & 0xff) <= kLastOldMachine;
+  return isOld ? 0xbf810000 : 0xbfb00000;
 }
 
 // One loadable segment: the headers, .text, .rodata with the descriptors, and then, taking no room in the
@@ -91,7 +94,7 @@ class Builder {
         Elf64_Shdr{addName(sectionNames_, name), type, flags, address, offset, size, 0, 0, alignment, 0});
   }
 
-  // It belongs to the section that is added next.
+  // The symbol belongs to the section that is added next.
   void addSymbol(const fb::SymbolT& symbol, unsigned type, Word address, Word size) {
     const auto info = static_cast<unsigned char>(ELF64_ST_INFO(symbol.weak ? STB_WEAK : STB_GLOBAL, type));
     (type == STT_FUNC ? functions_ : symbols_)

@@ -91,7 +91,7 @@ class StepBoard final : private PlanSink {
   std::map<ThreadId, Lane*> currentLanes_;
   std::list<Lane> lanes_;
   std::deque<Step*> ranked_;
-  std::size_t weight_ = 0;  // Of those.
+  std::size_t weight_ = 0;  // Of the steps in `ranked_`.
   std::uint64_t doneInOrder_ = 0;
   std::uint64_t stepsDone_ = 0;
   std::atomic<bool> lifted_ = false;

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "replay/plan/call_plan.h"
+
 namespace hsareplay::replay {
 namespace {
 
@@ -11,22 +13,17 @@ constexpr Word kNoTimeout = ~Word{0};
 constexpr Word kBlocked = 0;  // HSA_WAIT_STATE_BLOCKED
 
 void setTimeout(const Function& function, LiveCall& call, Word timeout) {
-  if (function.storage[0].type != Type::SignalGroup) call.args()[function.indexOf("timeout_hint")] = timeout;
-}
-
-bool isSatisfied(const Function& function, const Args& args, Word result) {
-  if (function.role == Role::Wait) return holds(asCondition(args[1]), asSigned(result), asSigned(args[2]));
-  return function.storage[0].type == Type::SignalGroup || result < args[0];
+  if (function.has(Usage::Timeout)) call.args()[function.indexOf(Usage::Timeout)] = timeout;
 }
 
 bool givesSomethingNew(ReplaySession& session, const Step& poll) {
   const Function& function = describe(poll.function);
   LiveCall call(session, poll);
-  const bool waits = function.role == Role::Wait || function.role == Role::WaitAny;
-  if (waits && isSatisfied(function, poll.args, poll.outcome.result)) return false;
+  const bool waits = isWait(function.role);
+  if (waits && !timedOut(poll)) return false;
   if (waits) setTimeout(function, call, 0);
   const Word result = call.invoke();
-  if (waits) return isSatisfied(function, poll.args, result);
+  if (waits) return waitWasSatisfied(function, poll.args, result);
   // Signals count down and indices count up. Replay may not have got as far as the recording yet.
   return function.role == Role::Load ? asSigned(result) < asSigned(poll.outcome.result)
                                      : result > poll.outcome.result;
@@ -35,9 +32,7 @@ bool givesSomethingNew(ReplaySession& session, const Step& poll) {
 }  // namespace
 
 void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand) {
-  while (!holds(condition,
-                asSigned(api.call<FunctionId::hsa_signal_wait_scacquire>(signal, condition, operand,
-                                                                         kNoTimeout, kBlocked)),
+  while (!holds(condition, asSigned(api.call<kPlainWait>(signal, condition, operand, kNoTimeout, kBlocked)),
                 operand)) {
   }
 }
@@ -68,8 +63,12 @@ Word playWait(ReplaySession& session, const Step& step, LiveCall& call) {
   }
   setTimeout(function, call, kNoTimeout);
   Word result = call.invoke();
-  const bool canEnd = function.role != Role::Wait || asCondition(step.args[1]) <= Condition::GreaterOrEqual;
-  while (canEnd && !isSatisfied(function, step.args, result)) result = call.invoke();
+  // Without a timeout, or with a condition that the runtime does not know, a second call would end the same
+  // way.
+  const bool canEnd = function.has(Usage::Timeout) &&
+                      (function.role != Role::Wait ||
+                       isValidCondition(asCondition(function.argument(step.args, Usage::Condition))));
+  while (canEnd && !waitWasSatisfied(function, step.args, result)) result = call.invoke();
 
   // The program went on from what it saw, which may be more than it asked for.
   if (function.role == Role::Wait) {

@@ -117,7 +117,8 @@ Buffer RealMachine::codeFor(EventId source) const {
   if (live && (!fits || code.elf_abi_version > kCodeVersion4 + 1)) {
     code.elf_flags = live->elfFlags();
     code.elf_abi_version = kCodeVersion4;
-    // Its bits mean other things there. With none set, a wave takes the least of everything.
+    // A descriptor's bits mean other things on another GPU. With none set, a wave takes the least of
+    // everything.
     for (const auto& symbol : code.symbols) symbol->descriptor.clear();
   }
   return buildStandInCode(code);
@@ -127,7 +128,7 @@ bool RealMachine::allocateAt(Word address, Word pool, Word size) {
   constexpr Word kPage = 4096;
   constexpr Word kPinned = 1;
   constexpr Word kReadAndWrite = 3;
-  // These two do not know such memory.
+  // hsa_memory_copy and hsa_amd_memory_fill do not accept virtual memory mappings.
   const bool isUsedOtherwise = survey_.functions[indexOf(FunctionId::hsa_memory_copy)] ||
                                survey_.functions[indexOf(FunctionId::hsa_amd_memory_fill)];
   if (!survey_.options.recordedKernels || isUsedOtherwise || api_[FunctionId::hsa_amd_vmem_map] == nullptr ||

@@ -17,18 +17,20 @@ class Export : public ReproduceFixture {
   static std::map<std::pair<int, Word>, Strings> packetsOf(const std::string& trace) {
     std::map<std::pair<int, Word>, Strings> packets;
     std::map<Word, int> queues;
-    HandleNames names;
+    TraceState state;
+    Nesting nesting;
+    Word events = 0;
     int created = 0;
     for (const OwnedEvent& event : readEvents(TraceSource::open(findOneTrace(trace)))) {
-      names.observe(event.view());
+      state.observe(nesting.see(event.view(), EventId{events++}));
       if (const auto* queue = factOf<fb::QueueInfo>(event.view())) queues[queue->queue()] = created++;
       if (event.kind != Kind::Packet) continue;
       const AqlPacket packet = packetOf(event.view());
       Strings& fields = packets[{queues[event.words[0]], event.words[1]}];
-      fields = {std::to_string(packet.header()), names(Type::Signal, packet.completion())};
-      for (const Word signal : packet.dependencies()) fields.push_back(names(Type::Signal, signal));
+      fields = {std::to_string(packet.header()), state.nameOf(Type::Signal, packet.completion())};
+      for (const Word signal : packet.dependencies()) fields.push_back(state.nameOf(Type::Signal, signal));
       if (!packet.isDispatch()) continue;
-      fields.push_back(*names.kernelAt(packet.words[AqlPacket::kKernelObject]));
+      fields.push_back(*state.kernelAt(packet.words[AqlPacket::kKernelObject]));
       for (const Word sizes : std::span(packet.words).first(4)) fields.push_back(std::to_string(sizes));
     }
     return packets;
