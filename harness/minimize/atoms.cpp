@@ -1,9 +1,5 @@
 #include "harness/minimize/atoms.h"
 
-#include <deque>
-
-#include "os/address_ranges.h"
-#include "rocm/aql.h"
 #include "trace/format/pointees.h"
 
 namespace hsareplay::harness {
@@ -16,29 +12,28 @@ constexpr std::size_t kPollsThatShow = 3;
 
 Part partOf(const Function& function) {
   if (function.role == Role::Query) return Part::Query;
-  if (function.role == Role::Wait || function.role == Role::WaitAny) return Part::Work;
+  if (isWait(function.role)) return Part::Work;
   if (isPoll(function.role)) return Part::Poll;
   if (writesIndex(function.role)) return Part::Submission;
-  const auto has = [&](Lifetime lifetime) {
-    return std::ranges::count(function.params(), lifetime, &Param::lifetime) > 0;
-  };
-  if (has(Lifetime::Created) || function.role == Role::LoadCode) return Part::Creation;
+  if (function.has(Usage::Created) || function.role == Role::LoadCode) return Part::Creation;
   const bool configures = function.id == FunctionId::hsa_amd_queue_set_priority ||
                           function.id == FunctionId::hsa_amd_profiling_set_profiler_enabled ||
                           function.id == FunctionId::hsa_amd_queue_cu_set_mask;
-  return has(Lifetime::Destroyed) || function.role == Role::Unlock || configures ? Part::Upkeep : Part::Work;
+  return function.has(Usage::Destroyed) || function.role == Role::Unlock || configures ? Part::Auxiliary
+                                                                                       : Part::Work;
 }
 
 class Splitter {
  public:
-  Atoms split(const TraceSource& source) && {
-    Summarizer summarizer(source);
-    while (const std::optional<NestedEvent> nested = summarizer.next()) {
+  explicit Splitter(const TraceSource& source) : source_(source), summarizer_(source, Tracking::Packets) {}
+
+  Atoms split() && {
+    while (const std::optional<NestedEvent> nested = summarizer_.next()) {
       if (result_.ofEvent.size() == std::numeric_limits<AtomId>::max())
-        throw Error(source.name() + " has too many events to minimize");
+        throw Error(source_.name() + " has too many events to minimize");
       result_.ofEvent.push_back(place(*nested));
     }
-    markEnding(std::move(summarizer).finish());
+    markEnding(std::move(summarizer_).finish());
     for (const auto& [reservation, queue, index] : reservations_) {
       if (const auto packet = result_.packets[queue].find(index); packet != result_.packets[queue].end())
         need(reservation, packet->second);
@@ -50,12 +45,15 @@ class Splitter {
   }
 
  private:
-  struct Range {
-    Word size = 0;
-    AtomId atom = 0;
-    std::string symbol{};
-  };
-  using Handle = std::pair<Type, Word>;
+  // The handle tells apart the objects whose creation the trace lacks.
+  using Object = std::pair<ObjectId, Word>;
+
+  // A use of a destroyed object needs its creation too.
+  Object objectOf(Type type, Word handle) const {
+    const TracedObject* object = state_.lastNamed(type, handle);
+    return {object != nullptr ? object->id : ObjectId::None, handle};
+  }
+  QueueId queueOf(Word handle) const { return state_.idOf<Type::Queue>(handle); }
 
   AtomId add(Part part) {
     result_.atoms.push_back({part});
@@ -72,20 +70,16 @@ class Splitter {
     need(other, one);
   }
 
-  void needMemory(AtomId atom, Word address) {
-    const auto range = entryAtOrBelow(memory_, address);
-    if (range == memory_.end() || address - range->first >= range->second.size) return;
-    need(atom, range->second.atom);
-    if (!range->second.symbol.empty()) result_.usedSymbols.insert(range->second.symbol);
+  void needObject(AtomId atom, ObjectId object) {
+    if (const auto maker = makers_.find(object); maker != makers_.end()) need(atom, maker->second);
+    if (const auto name = symbols_.find(object); name != symbols_.end())
+      result_.usedSymbols.insert(name->second);
   }
 
   void needValue(AtomId atom, Type type, Word value) {
-    if (type == Type::Address) return needMemory(atom, value);
-    if (!isHandle(type)) return;
-    if (const auto maker = makers_.find({type, value}); maker != makers_.end()) need(atom, maker->second);
-    if (const auto name = type == Type::Symbol ? symbols_.find(value) : symbols_.end();
-        name != symbols_.end())
-      result_.usedSymbols.insert(name->second);
+    if (isHandle(type)) needObject(atom, objectOf(type, value).first);
+    if (const TracedMemory* memory = type == Type::Address ? state_.findMemory(value) : nullptr)
+      needObject(atom, memory->id);
   }
 
   void needArguments(AtomId atom, const Function& function, std::span<const Word> args, Bytes data) {
@@ -95,8 +89,8 @@ class Splitter {
       if (param.form == Form::Value) needValue(atom, param.type, args[i]);
       if (param.form != Form::Input) continue;
       // A rectangle's pitched pointers begin with an address.
-      if (function.role == Role::Copy && param.type == Type::Flags64)
-        needMemory(atom, elementOf(inputs[i], param.type));
+      if (isOneOf<Usage::Source, Usage::Destination>(param.usage))
+        needValue(atom, Type::Address, elementOf(inputs[i], param.type));
       for (std::size_t index = 0; isHandle(param.type) && index < inputs[i].size() / sizeof(Word); ++index)
         needValue(atom, param.type, elementOf(inputs[i], param.type, index));
     }
@@ -111,7 +105,7 @@ class Splitter {
       case Kind::CallbackReturn: return atomOf(*nested.entry);
       case Kind::Packet:
       case Kind::SlotSample: return placePacket(nested);
-      case Kind::Rewrite: return placeRewrite(nested.event);
+      case Kind::Rewrite: return placeRewrite(nested);
       case Kind::SignalSample: return placeSample(Type::Signal, nested.event);
       case Kind::QueueSample: return placeSample(Type::Queue, nested.event);
       case Kind::Sweep: return sweeps_.emplace_back(nested.event.time, add(Part::Note)).second;
@@ -119,23 +113,16 @@ class Splitter {
     }
   }
 
-  // The same call or callback, seen on the other side of a tool.
-  static bool isTwin(const NestedEvent& nested) {
-    const OpenCall* parent = nested.parent;
-    return parent != nullptr && parent->kind == nested.event.kind &&
-           parent->function == nested.event.function && parent->tap != nested.event.tap &&
-           parent->origin == nested.event.origin;
-  }
-
   AtomId placeCall(const NestedEvent& nested) {
     const Event& event = nested.event;
     const Function& function = describe(event.function);
-    const AtomId atom = isTwin(nested) ? atomOf(*nested.parent) : add(partOf(function));
+    const AtomId atom = TraceState::isTwin(nested) ? atomOf(*nested.parent) : add(partOf(function));
     needArguments(atom, function, event.words, event.data);
     if (function.callback() != nullptr && !isIterator(function.callback()->callback))
       registrations_[event.words[function.callbackParam]] = atom;
-    if (function.role == Role::Store && doorbells_.contains(event.words[0])) part(atom) = Part::Submission;
-    if (writesSignal(function.role)) lastWrites_[{Type::Signal, event.words[0]}] = atom;
+    if (function.role == Role::Store && state_.queueOfDoorbell(event.words[0]) != 0)
+      part(atom) = Part::Submission;
+    if (writesSignal(function.role)) lastWrites_[objectOf(Type::Signal, event.words[0])] = atom;
     if (function.role == Role::LoadCode) lastLoad_[event.thread] = atom;
     if (isPoll(function.role)) notePoll(event, event.words[0], atom);
     if (function.id == FunctionId::hsa_init) {
@@ -166,24 +153,22 @@ class Splitter {
     const Function& function = describe(call.function);
     const AtomId atom = atomOf(call);
     if (function.role == Role::AddWriteIndex && call.args[1] == 1)
-      reservations_.emplace_back(atom, queues_[call.args[0]], resultOf(nested.event));
+      reservations_.emplace_back(atom, queueOf(call.args[0]), resultOf(nested.event));
     if (function.role == Role::AddWriteIndex && call.args[1] > 1)
       result_.longReservations[call.id] = resultOf(nested.event);
     if (!function.succeeded(resultOf(nested.event))) return atom;
     const Pointees outputs = Pointees::outputs(function, nested.event.data);
     for (std::size_t i = 0; i < function.arity; ++i) {
       const Param& param = function.storage[i];
-      if (param.check != Check::Mapped || outputs[i].empty()) continue;
-      const Word value = elementOf(outputs[i], param.type);
-      if (param.lifetime != Lifetime::Created) {
-        needValue(atom, param.type, value);
-      } else if (param.type == Type::Address) {
-        addMemory(value, {param.length(call.args), atom});
-      } else {
-        addObject({param.type, value}, atom);
-      }
+      if (param.check == Check::Mapped && param.lifetime != Lifetime::Created && !outputs[i].empty())
+        needValue(atom, param.type, elementOf(outputs[i], param.type));
     }
-    if (function.role == Role::Lock) addMemory(call.args[0], {call.args[1], atom});
+    for (const TracedObject& object : state_.introducedBy(nested.id)) {
+      const auto maker = makers_.try_emplace(object.id, atom).first;
+      // A tool made the object inside this very call, as it does an intercept queue.
+      if (maker->second > atom) join(atom, maker->second);
+      maker->second = atom;
+    }
     tieToObject(call, atom);
     return atom;
   }
@@ -192,40 +177,26 @@ class Splitter {
   void tieToObject(const OpenCall& call, AtomId atom) {
     if (call.function == FunctionId::hsa_executable_freeze) {
       part(atom) = Part::Creation;
-      if (const auto maker = makers_.find({Type::Executable, call.args[0]}); maker != makers_.end())
+      if (const auto maker = makers_.find(objectOf(Type::Executable, call.args[0]).first);
+          maker != makers_.end())
         join(atom, maker->second);
     } else if (call.function == FunctionId::hsa_amd_agents_allow_access) {
       part(atom) = Part::Creation;
       const Word address = call.args[describe(call.function).indexOf("ptr")];
-      if (const auto range = memory_.find(address); range != memory_.end()) range->second.atom = atom;
+      if (const TracedMemory* memory = state_.findMemory(address);
+          memory != nullptr && memory->base == address)
+        makers_[memory->id] = atom;
     } else if (call.function == FunctionId::hsa_amd_signal_value_pointer) {
-      // It tells replay that plain stores may have changed the signal.
-      part(atom) = Part::Upkeep;
+      // This call tells replay that plain stores may have changed the signal.
+      part(atom) = Part::Auxiliary;
     }
-  }
-
-  void addMemory(Word address, Range range) {
-    for (auto next = memory_.upper_bound(address);
-         next != memory_.end() && next->first - address < range.size;)
-      next = memory_.erase(next);
-    memory_[address] = std::move(range);
-  }
-
-  void addObject(Handle handle, AtomId atom) {
-    const auto [maker, isNew] = makers_.try_emplace(handle, atom);
-    // A tool made it inside this very call, as it does an intercept queue.
-    if (!isNew && maker->second > atom) join(atom, maker->second);
-    if (!isNew && maker->second < atom && handle.first == Type::Signal) doorbells_.erase(handle.second);
-    maker->second = atom;
-    lastSamples_.erase(handle);
-    lastWrites_.erase(handle);
   }
 
   AtomId placeCallback(const NestedEvent& nested) {
     const Event& event = nested.event;
     const CallbackKind kind = describe(event.function).callback()->callback;
     // Replay counts an iteration's callbacks.
-    if (nested.parent != nullptr && (isIterator(kind) || isTwin(nested))) {
+    if (nested.parent != nullptr && (isIterator(kind) || TraceState::isTwin(nested))) {
       const AtomId atom = atomOf(*nested.parent);
       for (std::size_t i = 0; i < signatureOf(kind).arity; ++i)
         needValue(atom, signatureOf(kind).params.at(i), event.words[i + 1]);
@@ -244,7 +215,7 @@ class Splitter {
     needValue(atom, Type::Queue, event.words[0]);
     needValue(atom, Type::Signal, packet.completion());
     for (const Word signal : packet.dependencies()) needValue(atom, Type::Signal, signal);
-    if (packet.isDispatch()) needMemory(atom, packet.words[AqlPacket::kKernelObject]);
+    if (packet.isDispatch()) needValue(atom, Type::Address, packet.words[AqlPacket::kKernelObject]);
     return atom;
   }
 
@@ -252,9 +223,7 @@ class Splitter {
     const Event& event = nested.event;
     const AtomId atom = addPacket(event);
     // Both taps see the packets of a plain queue.
-    join(atom, result_.packets[queues_[event.words[0]]].try_emplace(event.words[1], atom).first->second);
-    if (const auto recent = recentPackets_.find(event.words[0]); recent != recentPackets_.end())
-      recent->second.emplace_back(atom, packetOf(event));
+    join(atom, result_.packets[queueOf(event.words[0])].try_emplace(event.words[1], atom).first->second);
     if (nested.parent != nullptr && part(atomOf(*nested.parent)) == Part::Submission)
       need(atomOf(*nested.parent), atom);
     return atom;
@@ -262,15 +231,15 @@ class Splitter {
 
   // What a tool added can go by itself. The program's own packet, passed on, cannot: that would be a tool
   // that swallows packets.
-  AtomId placeRewrite(const Event& event) {
+  AtomId placeRewrite(const NestedEvent& nested) {
+    const Event& event = nested.event;
     const AtomId atom = addPacket(event);
-    const auto& packets = result_.packets[queues_[event.words[0]]];
+    const auto& packets = result_.packets[queueOf(event.words[0])];
     const auto packet = packets.find(event.words[1]);
     if (packet == packets.end()) return atom;
     need(atom, packet->second);
-    std::deque<std::pair<AtomId, AqlPacket>>& recent = recentPackets_[event.words[0]];
-    while (!recent.empty() && recent.front().first < packet->second) recent.pop_front();
-    if (!recent.empty() && packetOf(event).isRewriteOf(recent.front().second)) need(packet->second, atom);
+    if (const TracedPacket* written = state_.packetOf(nested.id); written != nullptr && written->original)
+      need(packet->second, atom);
     return atom;
   }
 
@@ -278,21 +247,18 @@ class Splitter {
     const AtomId atom = add(Part::Sample);
     needValue(atom, type, event.words[0]);
     // Without that write, the sample would show a value that the remaining calls do not lead to.
-    if (const auto write = lastWrites_.find({type, event.words[0]}); write != lastWrites_.end())
+    if (const auto write = lastWrites_.find(objectOf(type, event.words[0])); write != lastWrites_.end())
       need(atom, write->second);
-    const auto [last, isFirst] = lastSamples_[{type, event.words[0]}].try_emplace(event.tap, atom);
+    const auto [last, isFirst] = lastSamples_[objectOf(type, event.words[0])].try_emplace(event.tap, atom);
     if (!isFirst) part(std::exchange(last->second, atom)) = Part::Note;
     return atom;
   }
 
   AtomId placeDetail(const Event& event) {
     if (const auto* queue = factOf<fb::QueueInfo>(event)) {
-      const auto maker = makers_.find({Type::Queue, queue->queue()});
-      const AtomId atom = maker != makers_.end() ? maker->second : add(Part::Creation);
-      queues_[queue->queue()] = {queue->queue(), queue->id()};
-      if (queue->intercept()) recentPackets_[queue->queue()].clear();
-      doorbells_.insert(queue->doorbell());
-      return makers_[{Type::Signal, queue->doorbell()}] = atom;
+      const auto [maker, isNew] = makers_.try_emplace(queueOf(queue->queue()).object);
+      if (isNew) maker->second = add(Part::Creation);
+      return makers_[state_.idOf<Type::Signal>(queue->doorbell()).object] = maker->second;
     }
     if (const auto* code = factOf<fb::CodeObject>(event)) return placeCode(*code, event.thread);
     if (const auto* missed = factOf<fb::MissedPackets>(event)) {
@@ -312,12 +278,11 @@ class Splitter {
     const auto load = lastLoad_.find(thread);
     const AtomId atom = load != lastLoad_.end() ? load->second : add(Part::Creation);
     needValue(atom, Type::Executable, code.executable());
-    makers_[{Type::LoadedCodeObject, code.loaded()}] = atom;
     if (code.symbols() == nullptr) return atom;
     for (const fb::Symbol* symbol : *code.symbols()) {
-      const std::string& name = symbols_[symbol->handle()] = flatbuffers::GetString(symbol->name());
-      makers_[{Type::Symbol, symbol->handle()}] = atom;
-      addMemory(symbol->address(), {symbol->kernel() ? kDescriptorBytes : symbol->size(), atom, name});
+      const ObjectId id = objectOf(Type::Symbol, symbol->handle()).first;
+      symbols_[id] = flatbuffers::GetString(symbol->name());
+      makers_[id] = atom;
     }
     return atom;
   }
@@ -346,16 +311,15 @@ class Splitter {
   using PollKey = std::tuple<ThreadId, FunctionId, Word>;
 
   Atoms result_;
-  std::map<Handle, AtomId> makers_;
-  std::map<Word, Range> memory_;
-  std::map<Word, std::string> symbols_;
+  const TraceSource& source_;
+  Summarizer summarizer_;
+  const TraceState& state_ = summarizer_.state();
+  std::map<ObjectId, AtomId> makers_;
+  std::map<ObjectId, std::string> symbols_;
   std::map<Word, AtomId> registrations_;
-  std::map<Word, QueueKey> queues_;
-  std::set<Word> doorbells_;
-  std::map<Word, std::deque<std::pair<AtomId, AqlPacket>>> recentPackets_;  // Of intercept queues.
-  std::vector<std::tuple<AtomId, QueueKey, Word>> reservations_;
-  std::map<Handle, std::map<Tap, AtomId>> lastSamples_;
-  std::map<Handle, AtomId> lastWrites_;
+  std::vector<std::tuple<AtomId, QueueId, Word>> reservations_;
+  std::map<Object, std::map<Tap, AtomId>> lastSamples_;
+  std::map<Object, AtomId> lastWrites_;
   std::map<PollKey, std::vector<AtomId>> polls_;
   std::map<PollKey, AtomId> lastPoll_;
   std::map<ThreadId, AtomId> lastLoad_;
@@ -388,7 +352,8 @@ void Atoms::dropUnused(Selection& kept) const {
   Selection used = kept;
   for (AtomId atom = 0; atom < atoms.size(); ++atom) {
     const Part part = atoms[atom].part;
-    if ((part == Part::Creation || part == Part::Sample || part == Part::Upkeep) && !atoms[atom].showsEnding)
+    if ((part == Part::Creation || part == Part::Sample || part == Part::Auxiliary) &&
+        !atoms[atom].showsEnding)
       used[atom] = false;
   }
   spread(used, true, needs);
@@ -398,6 +363,6 @@ void Atoms::dropUnused(Selection& kept) const {
   dropDependents(kept);
 }
 
-Atoms atomsOf(const TraceSource& source) { return Splitter().split(source); }
+Atoms atomsOf(const TraceSource& source) { return Splitter(source).split(); }
 
 }  // namespace hsareplay::harness

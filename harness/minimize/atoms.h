@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "trace/state/ids.h"
 #include "trace/state/summary.h"
 
 namespace hsareplay::harness {
@@ -13,10 +14,10 @@ using AtomId = std::uint32_t;
 using Selection = std::vector<bool>;
 
 enum class Part : std::uint8_t {
-  Fixed,     // The first hsa_init, the machine, and what the trace says of tools.
-  Creation,  // Of an object.
-  Sample,    // An object's last, which stays as long as the object.
-  Upkeep,    // Destroys or configures an object, and is no reason to keep it.
+  Fixed,      // The first hsa_init, the machine, and what the trace says of tools.
+  Creation,   // Of an object.
+  Sample,     // An object's last, which stays as long as the object.
+  Auxiliary,  // Destroys or configures an object, and is no reason to keep it.
   Query,
   Poll,
   Submission,  // Moves a write index or rings a doorbell. Replay does both for a packet that lacks them.
@@ -24,24 +25,21 @@ enum class Part : std::uint8_t {
   Work,
 };
 
-// A queue's handle and its id, as handles are reused.
-using QueueKey = std::pair<Word, Word>;
-
 // Holds a few words for each event, and none of their contents.
 struct Atoms {
   struct Atom {
     Part part = Part::Work;
-    bool showsEnding = false;  // It is in flight at the end, or one of the sweeps that prove it stuck.
+    bool showsEnding = false;  // A call in flight at the end, or a sweep that proves the trace stuck.
   };
   using Need = std::pair<AtomId, AtomId>;
 
   std::vector<Atom> atoms;
   std::vector<AtomId> ofEvent;
-  std::map<QueueKey, std::map<Word, AtomId>> packets;
+  std::map<trace::QueueId, std::map<Word, AtomId>> packets;
   std::map<trace::EventId, Word> longReservations;  // Of several slots: the first one.
   std::set<std::string> usedSymbols;
   std::vector<Need> needs;     // The first needs the second. Sorted.
-  std::vector<Need> neededBy;  // The same, the other way round.
+  std::vector<Need> neededBy;  // The pairs of `needs`, swapped and sorted.
 
   // Drops whatever needs an atom that is dropped.
   void dropDependents(Selection& kept) const;

@@ -1,6 +1,7 @@
 #include "harness/minimize/cut.h"
 
 #include "trace/format/trace_writer.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::harness {
 namespace {
@@ -38,11 +39,11 @@ class Cutter {
         reader.header());
     NestedEventReader stacks(reader);
     while (const std::optional<NestedEvent> nested = stacks.next()) {
+      state_.observe(*nested);
       if (!kept_[atoms_.ofEvent[number(nested->id)]]) continue;
       Event event = nested->event;
       event.thread = threads_.try_emplace(event.thread, static_cast<ThreadId>(threads_.size())).first->second;
       words_.assign(event.words.begin(), event.words.end());
-      names_.observe(event);
       renumber(*nested);
       event.words = words_;
       if (event.kind == Kind::Detail) event.data = detailOf(event);
@@ -54,7 +55,7 @@ class Cutter {
   }
 
  private:
-  const Indices& indicesOf(Word queue) { return indices_[queues_[queue]]; }
+  const Indices& indicesOf(Word queue) { return indices_[state_.idOf<Type::Queue>(queue)]; }
 
   void renumber(const NestedEvent& nested) {
     const Event& event = nested.event;
@@ -84,12 +85,11 @@ class Cutter {
 
   static bool givesIndex(FunctionId function) {
     const Role role = describe(function).role;
-    return role == Role::LoadReadIndex || role == Role::LoadWriteIndex || role == Role::AddWriteIndex ||
-           role == Role::CasWriteIndex;
+    return readsIndex(role) || (writesIndex(role) && role != Role::StoreWriteIndex);
   }
 
   void renumberArguments(Role role, EventId id) {
-    if (const Word queue = role == Role::Store ? names_.queueOfDoorbell(words_[0]) : 0) {
+    if (const Word queue = role == Role::Store ? state_.queueOfDoorbell(words_[0]) : 0) {
       words_[1] = std::max<Word>(indicesOf(queue)(words_[1] + 1), 1) - 1;
     } else if (role == Role::StoreWriteIndex || role == Role::CasWriteIndex) {
       for (Word& index : std::span(words_).subspan(1)) index = indicesOf(words_[0])(index);
@@ -101,7 +101,6 @@ class Cutter {
 
   Bytes detailOf(const Event& event) {
     if (const auto* queue = factOf<fb::QueueInfo>(event)) {
-      queues_[queue->queue()] = {queue->queue(), queue->id()};
       fb::QueueInfoT info = unpack(*queue);
       info.write_index = indicesOf(info.queue)(info.write_index);
       return detail_ = packDetail(info);
@@ -124,11 +123,10 @@ class Cutter {
   const Atoms& atoms_;
   const Selection& kept_;
   const Contents contents_;
-  std::map<QueueKey, Indices> indices_;
-  std::map<Word, QueueKey> queues_;
+  std::map<QueueId, Indices> indices_;
   std::map<Word, std::pair<Word, Word>> rewrites_;  // By queue: the last packet, and how many it has kept.
   std::map<ThreadId, ThreadId> threads_;
-  HandleNames names_;
+  TraceState state_;
   std::vector<Word> words_;
   Buffer detail_;
 };

@@ -7,13 +7,13 @@ namespace {
 
 using trace::TraceSource;
 
-// About what one hang involves.
+// About as many atoms as one hang involves.
 constexpr std::size_t kShortestTail = 16;
 
 using Parts = std::initializer_list<Part>;
 constexpr Parts kActivity{Part::Work, Part::Submission, Part::Poll, Part::Query, Part::Note};
 constexpr Parts kDroppable{Part::Work, Part::Submission, Part::Poll,    Part::Query,
-                           Part::Note, Part::Upkeep,     Part::Creation};
+                           Part::Note, Part::Auxiliary,  Part::Creation};
 
 class Shrinker {
  public:
@@ -22,7 +22,7 @@ class Shrinker {
 
   void run() {
     const bool hasTail = keepTail({Part::Query, Part::Poll, Part::Submission, Part::Note});
-    for (const Part part : {Part::Query, Part::Note, Part::Poll, Part::Submission, Part::Upkeep})
+    for (const Part part : {Part::Query, Part::Note, Part::Poll, Part::Submission, Part::Auxiliary})
       tryWithout(listed({part}), Unused::Stay);
     // A failure may depend on objects that nothing uses, as running out of them does.
     const Unused unused = tryWithout({}, Unused::Go) == Outcome::Passes ? Unused::Stay : Unused::Go;
