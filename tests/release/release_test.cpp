@@ -109,11 +109,11 @@ class Release : public ::testing::TestWithParam<std::string> {
       for (const std::string word : check["words"])
         EXPECT_TRUE(printed.contains(word)) << word << " is missing";
     }
-    if (check.contains("jsonl_sha256") && sha256Of(result.out) != check["jsonl_sha256"]) {
-      EXPECT_EQ(sha256Of(withKeysOfRelease(result.out)), check["jsonl_sha256"]);
+    if (check.contains("jsonl_sha256") && sha256Of(result.out) != check["jsonl_sha256"].get<std::string>()) {
+      EXPECT_EQ(sha256Of(withKeysOfRelease(result.out)), check["jsonl_sha256"].get<std::string>());
     }
     if (check.contains("text_sha256")) {
-      EXPECT_EQ(sha256Of(result.out), check["text_sha256"]);
+      EXPECT_EQ(sha256Of(result.out), check["text_sha256"].get<std::string>());
     }
   }
 
