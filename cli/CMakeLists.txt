@@ -7,9 +7,8 @@ set(grammar generated_pages.cpp grammar.cpp main.cpp)
 hsareplay_target(hsareplay_grammar OBJECT COLD SOURCES ${grammar} LINKS hsareplay_events CLI11::CLI11)
 
 hsareplay_target(hsareplay EXECUTABLE COLD SOURCES *.cpp verbs/*.cpp EXCEPT ${grammar} ${streaming}
-  LINKS ${HSAREPLAY_ARCHIVES} hsareplay_grammar hsareplay_agent_settings hsareplay_editing hsareplay_export hsareplay_mock
+  LINKS ${HSAREPLAY_ARCHIVES} hsareplay_grammar hsareplay_editing hsareplay_export hsareplay_launch
         hsareplay_page hsareplay_recorder hsareplay_search hsareplay_streaming_verbs hsareplay_suite)
-target_compile_definitions(hsareplay PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")
 set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(hsareplay agents hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64 rocm-dbgapi)
 install(TARGETS hsareplay RUNTIME DESTINATION bin)

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "agents/base/settings.h"
+#include "agents/agent_list.h"
 #include "os/text/user_text.h"
 
 namespace hsareplay::cli {
@@ -17,7 +17,7 @@ std::string optionsText(const RunOptions& options) {
   for (const std::string& tool : options.tools) text += optionText("--tool", tool);
   for (const std::string& fault : options.faults) text += optionText("--fault", fault);
   for (const std::string& agent : options.agents) text += optionText("--agent", agent);
-  for (const agents::Setting& setting : agents::kSettings) {
+  for (const auto& [setting, owner] : agents::allAgentSettings()) {
     const auto given = options.agentSettings.find(setting.option);
     if (given == options.agentSettings.end()) continue;
     text += setting.kind == agents::Setting::Flag ? ' ' + given->first

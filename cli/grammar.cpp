@@ -4,7 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "agents/base/settings.h"
+#include "agents/agent_list.h"
+#include "rocm/rocr_versions.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -43,15 +44,17 @@ void addAgentOptions(CLI::App& verb, RunOptions& options) {
                   "Attach one of hsareplay's own tools; repeatable, the last is outermost")
       ->allow_extra_args(false)
       ->delimiter(',')
-      ->check(CLI::IsMember({"trace", "counters", "debug", "rgp", "opencl"}));
-  for (const agents::Setting& setting : agents::kSettings) {
-    const auto set = [&](const std::string& value) { options.agentSettings[setting.option] = value; };
+      ->check(CLI::IsMember(agents::agentNames()));
+  for (const auto& [setting, owner] : agents::allAgentSettings()) {
+    const auto set = [&options, name = setting.option](const std::string& value) {
+      options.agentSettings[name] = value;
+    };
     CLI::Option* option = setting.kind == agents::Setting::Flag
                               ? verb.add_flag_callback(
                                     setting.option, [=] { set("1"); }, setting.help)
                               : verb.add_option_function<std::string>(setting.option, set, setting.help)
                                     ->type_name(kTypeNames[setting.kind]);
-    option->group(setting.agent != nullptr ? std::string("With --agent ") + setting.agent : "With any agent");
+    option->group(owner != nullptr ? std::string("With --agent ") + owner : "With any agent");
   }
 }
 
@@ -100,7 +103,7 @@ void addDevice(CLI::App& verb, MachineArguments& machine) {
 
 void addAbi(CLI::App& verb, std::string& abi,
             const char* help = "The layout of the table that tools get (default: the recorded ROCr's)") {
-  verb.add_option("--abi", abi, help)->check(CLI::IsMember({"5.2", "6.3"}));
+  verb.add_option("--abi", abi, help)->check(CLI::IsMember(rocrNames()));
 }
 
 void addMachine(CLI::App& verb, MachineArguments& machine) {
@@ -164,7 +167,7 @@ void addReplay(CLI::App& app, ReplayArguments& arguments) {
   verb.add_option("--kernels", arguments.kernels,
                   "stand-ins (default), or the recorded code with its arguments and data")
       ->check(CLI::IsMember({"stand-ins", "recorded"}));
-  verb.add_flag(kRecordedToolFlag, arguments.recordedTool, kRecordedToolHelp);
+  verb.add_flag("--recorded-tool", arguments.recordedTool, kRecordedToolHelp);
   addAbi(verb, arguments.abi);
   addAgentFolder(verb, arguments.options);
   addRunOptions(verb, arguments.options, "Fixes the order of threads and device (default: 0)");
@@ -203,7 +206,7 @@ void addExplore(CLI::App& app, ExploreArguments& arguments) {
   verb.add_option("-o,--output", arguments.directory,
                   "Folder for the failing schedule (default: the current one)")
       ->type_name("DIR");
-  verb.add_flag(kRecordedToolFlag, arguments.recordedTool, kRecordedToolHelp);
+  verb.add_flag("--recorded-tool", arguments.recordedTool, kRecordedToolHelp);
   addMachine(verb, arguments.machine);
   addRunOptions(verb, arguments.options, "The first schedule's (default: 0)");
 }
@@ -229,7 +232,7 @@ void addMinimize(CLI::App& app, MinimizeArguments& arguments) {
   verb.add_option("-o,--output", arguments.output,
                   "The result, or a folder for it (default: the current one); its schedule goes beside it")
       ->type_name("FILE.hsatrace|DIR");
-  verb.add_flag(kRecordedToolFlag, arguments.replay.recordedTool,
+  verb.add_flag("--recorded-tool", arguments.replay.recordedTool,
                 std::string(kRecordedToolHelp) + " (default without --tool or --agent)");
   addAbi(verb, arguments.replay.abi);
   addRunOptions(verb, arguments.replay.options, "One with which the replay fails (default: 0)");

@@ -4,6 +4,7 @@
 #include "capture/recorder/lone_writer.h"
 #include "cli/console.h"
 #include "cli/grammar.h"
+#include "harness/launch/replay_process.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -22,7 +23,7 @@ std::vector<std::string> argumentsForShards(std::span<char*> words, std::span<ch
 
 int parseAndRun(int argc, char** argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
-  if (argc >= 3 && first == kEngineVerb) return engine(argv[2], {argv + 3, argv + argc});
+  if (first == harness::kReplayProcessVerb) return harness::runReplayProcess(), kExitFine;
   if (argc == 4 && first == capture::kWriterVerb)
     return capture::serveParent(argv[2], argv[3], tell), kExitFine;
   Grammar grammar;
@@ -71,6 +72,6 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     static_cast<void>(std::fflush(stdout));
     tell(error.what());
-    return kExitBadInput;
+    return hsareplay::kExitBadInput;
   }
 }

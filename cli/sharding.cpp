@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "cli/console.h"
-#include "cli/installation.h"
+#include "harness/launch/installation.h"
 #include "os/error.h"
 #include "os/text/quantities.h"
 #include "os/text/user_text.h"
 
 namespace hsareplay::cli {
 
-// Shards may be numbered from 0 or from 1: the last of the one is the first of the other.
+// Shards may be numbered from 0 or from 1: shard N of N is shard 0.
 Shard shardOf(const Sharding& sharding) {
   const std::string& text = sharding.shard;
   if (text.empty()) return {};
@@ -40,7 +40,7 @@ std::vector<harness::ShardResult> runOnSlurm(const Sharding& sharding, std::uint
                                              const std::string& folder) {
   if (sharding.slurm.value_or(0) == 0) throw Error("--slurm: there must be at least one shard");
   if (items == 0) throw Error("there is nothing to run");
-  harness::ArrayJob job{{ownPath()},
+  harness::ArrayJob job{{harness::ownPath()},
                         static_cast<unsigned>(std::min<std::uint64_t>(sharding.slurm.value_or(0), items)),
                         sharding.slurmOptions,
                         folder,

@@ -1,4 +1,4 @@
-// What each verb takes. main.cpp parses these, and each verb's file prints its result and returns the exit
+// What each verb takes. grammar.cpp parses these, and each verb's file prints its result and returns the exit
 // status. Bad input throws Error.
 #pragma once
 
@@ -8,12 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "harness/launch/options.h"
+#include "protocol/exit_status.h"
+
 namespace hsareplay::cli {
 
-inline constexpr int kExitFine = 0;
-inline constexpr int kExitFinding = 1;
-inline constexpr int kExitBadInput = 2;
-inline constexpr int kExitHang = 124;
+using harness::MachineArguments;
+using harness::ReplayArguments;
+using harness::RunArguments;
+using harness::RunOptions;
 
 struct RecordArguments {
   std::string directory = ".";
@@ -26,50 +29,7 @@ struct RecordArguments {
 };
 int record(const RecordArguments& arguments);
 
-// What every verb takes that runs something on the mock.
-struct RunOptions {
-  std::vector<std::string> tools;
-  std::vector<std::string> agents;
-  std::map<std::string, std::string> agentSettings;  // By option; "1" for a flag.
-  std::string agentFolder;
-  std::vector<std::string> faults;
-  std::string scenario;
-  std::string counterValues;
-  std::optional<std::uint64_t> seed;
-  std::string schedule;
-  std::string hangTimeout;
-  bool noChecks = false;
-  std::string report;
-};
-
-struct ReplayArguments {
-  std::string trace;
-  std::string backend = "mock";
-  std::string kernels = "stand-ins";
-  std::string abi{};
-  bool recordedTool = false;
-  RunOptions options;
-};
 int replay(const ReplayArguments& arguments);
-
-// The process that `replay` starts, under the scheduler, to hold the engine. Not for people.
-inline constexpr const char* kEngineVerb = "--as-engine";
-inline constexpr const char* kRecordedToolFlag = "--recorded-tool";
-inline constexpr const char* kRecordedKernelsFlag = "--recorded-kernels";
-inline constexpr const char* kRocrFlag = "--rocr";
-int engine(const std::string& trace, const std::vector<std::string_view>& flags);
-
-struct MachineArguments {
-  std::string device;
-  std::optional<unsigned> gpus;
-  std::string abi;
-};
-
-struct RunArguments {
-  MachineArguments machine;
-  RunOptions options;
-  std::vector<std::string> command;
-};
 int run(const RunArguments& arguments);
 
 // How work is shared among processors and nodes.

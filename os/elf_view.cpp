@@ -10,7 +10,7 @@ Bytes partOf(Bytes whole, Word offset, Word size) {
   return offset <= whole.size() && size <= whole.size() - offset ? whole.subspan(offset, size) : Bytes{};
 }
 
-// Zeroes if it is not all there.
+// Zeroes if the value does not lie wholly in the image.
 template <class T>
 T structAt(Bytes whole, Word offset) {
   T value{};

@@ -43,6 +43,13 @@ std::size_t File::readAt(std::uint64_t offset, std::span<std::uint8_t> into) con
   return done;
 }
 
+std::string File::text(std::uint64_t most) const {
+  const std::uint64_t end = size();
+  std::string text(std::min(end, most), '\0');
+  text.resize(readAt(end - text.size(), {reinterpret_cast<std::uint8_t*>(text.data()), text.size()}));
+  return text;
+}
+
 void File::writeAt(std::uint64_t offset, Bytes bytes) const {
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t put =

@@ -37,6 +37,8 @@ class File {
   std::uint64_t size() const;
   // Fills `into` unless the file ends first, and returns the bytes read.
   std::size_t readAt(std::uint64_t offset, std::span<std::uint8_t> into) const;
+  // The whole file, or its last bytes if it has more than `most`.
+  std::string text(std::uint64_t most = UINT64_MAX) const;
   void writeAt(std::uint64_t offset, Bytes bytes) const;
   void truncate(std::uint64_t size) const;
 

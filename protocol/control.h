@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "protocol/hang_snapshot.h"
-#include "protocol/script.h"
+#include "protocol/launch.h"
 #include "trace/format/machine.h"
 
 namespace hsareplay::protocol {
@@ -23,6 +23,8 @@ class Control {
   // The machine to be, from the next hsa_init on.
   virtual void setMachine(const trace::Machine& machine) = 0;
   virtual void setScript(const Script& script) = 0;
+  // The machine, ABI and tools that the next hsa_init will use. Null for a real runtime. No switching point.
+  virtual Launch* launch() { return nullptr; }
 
   // From here on the run depends on its schedule. A search may have this return many times, in as many forks.
   virtual void beginSchedule() = 0;
@@ -41,14 +43,14 @@ class Control {
   // The packet at that place in a plain queue stands for one that a recorded tool wrote.
   virtual void labelPacket(Word queue, Word position, const trace::PacketLabel& label) = 0;
 
-  // That packet will never complete; unless it `launches`, the device will not even take it.
+  // The packet will never complete; unless it `launches`, the device will not even take it.
   virtual void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) = 0;
-  // Nor will the next copy with this completion signal.
+  // The next copy with this completion signal will never complete.
   virtual void holdCopy(Word signal) = 0;
-  // Unless a scenario says otherwise, that kernel takes so long, and so does the next copy with this signal.
+  // Unless a scenario says otherwise, the kernel, or the next copy with this signal, takes this long.
   virtual void timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) = 0;
   virtual void timeCopy(Word signal, Nanoseconds duration) = 0;
-  // As soon as its dispatch, if it has one, is running.
+  // Raises the fault as soon as its dispatch, if it has one, is running.
   virtual void raise(const RecordedGpuFault& recorded) = 0;
 
   // Returns when nothing else can run, when activity leads nowhere, when there is a violation, or when
@@ -60,7 +62,7 @@ class Control {
   // Nothing else happens in the runtime meanwhile.
   virtual void whileStill(const std::function<void()>& function) = 0;
 
-  // The first one.
+  // The first violation of the run.
   virtual std::optional<Violation> violation() = 0;
 
   // A hash of the order and results of all that the runtime has done, without addresses or real time.

@@ -1,5 +1,6 @@
 // How a search tells quickly which schedules are fine: the command starts once and stops before it has done
-// anything, and each schedule is a fork of it. It explains nothing. What fails is run again from the start.
+// anything, and each schedule is a fork of it. A fork only passes or fails. A schedule that fails is run
+// again from the start, to be explained.
 #pragma once
 
 #include <atomic>
@@ -8,12 +9,13 @@
 
 namespace hsareplay::protocol {
 
-// It lies in the run's file. The two sides take turns by `phase`, a futex.
+// It lies in the run file. The two sides take turns by `phase`, a futex.
 struct ForkServerState {
   enum Phase : std::uint32_t { Off, Wanted, Ready, Running, Declined };
 
   std::atomic<std::uint32_t> phase{Off};
-  std::int32_t supervisor = 0;  // Only its own child may serve.
+  std::atomic<std::int32_t> server{
+      0};  // The command's process id, once it is known. No other process serves.
   std::uint64_t seed = 0;
   Strategy strategy = Strategy::Random;
 

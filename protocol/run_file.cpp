@@ -5,22 +5,50 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <cstring>
+
 #include "os/local_socket.h"
+#include "protocol/encoding.h"
 
 namespace hsareplay::protocol {
 
-RunFile::RunFile(File file)
-    : file_(std::move(file)), mapping_(Mapping::shared(file_, file_.size(), PROT_READ | PROT_WRITE)) {}
+RunFile::RunFile(File file, std::size_t size)
+    : file_(std::move(file)), mapping_(Mapping::shared(file_, size, PROT_READ | PROT_WRITE)) {}
 
-RunFile RunFile::create(const Script& script, const std::string& socket, bool replays) {
+RunFile RunFile::create(const Launch& launch, const std::optional<Schedule>& schedule, bool recordsDecisions,
+                        const std::string& socket) {
+  constexpr Word kPage = 4096;
+  const Buffer encoded = encode(launch);
+  RunFileHeader header{.launchBytes = encoded.size(),
+                       .scheduleOffset = (sizeof(Layout) + encoded.size() + kPage) / kPage * kPage};
+  if (schedule)
+    header.scheduleBytes =
+        ScheduleFile::bytesWith(recordsDecisions || schedule->decisions ? ScheduleFile::kMostDecisions : 0);
   File file = File::inMemory("hsareplay-run");
-  const Buffer bytes = toWire(script);
-  file.writeAt(sizeof(Layout), bytes);
-  RunFile created(std::move(file));
-  socket.copy(created.layout().socket.data(), created.layout().socket.size() - 1);
-  created.layout().replays = replays;
-  created.layout().scriptBytes = bytes.size();
-  return created;
+  file.truncate(header.scheduleOffset + header.scheduleBytes);
+  file.writeAt(sizeof(Layout), encoded);
+  RunFile run(std::move(file), header.scheduleOffset + header.scheduleBytes);
+  run.layout().header = header;
+  socket.copy(run.layout().socket.data(), run.layout().socket.size() - 1);
+  if (!schedule) return run;
+
+  const auto& [seed, strategy, decisions] = *schedule;
+  ScheduleFile& shared = *run.schedule();
+  shared.seed = seed;
+  shared.strategy = strategy.value_or(static_cast<Strategy>(seed % kStrategyNames.size()));
+  shared.mode = decisions          ? ScheduleFile::Follows
+                : recordsDecisions ? ScheduleFile::Records
+                                   : ScheduleFile::Seeded;
+  if (decisions) {
+    shared.count = std::min(decisions->size(), shared.decisions.size());
+    std::ranges::partial_sort_copy(*decisions, shared.decisions);
+  }
+  return run;
+}
+
+ScheduleFile* RunFile::schedule() const {
+  return isScheduled() ? reinterpret_cast<ScheduleFile*>(mapping_.start() + layout().header.scheduleOffset)
+                       : nullptr;
 }
 
 RunCounters RunFile::total() const {
@@ -39,16 +67,27 @@ RunCounters RunFile::total() const {
 
 std::optional<RunFile> RunFile::open() {
   const char* path = std::getenv(kRunVariable);
-  File file(path != nullptr ? ::open(path, O_RDWR | O_CLOEXEC) : -1, "the run's file");
-  if (!file || file.size() <= sizeof(Layout)) return std::nullopt;
-  RunFile opened(std::move(file));
+  if (path == nullptr) return std::nullopt;
+  File file(::open(path, O_RDWR | O_CLOEXEC), path);
+  if (!file)
+    throw systemError(
+        "the hsareplay command that started this process has ended, or is out of reach: cannot open " +
+        file.name());
+  RunFileHeader header{.version = {}};
+  file.readAt(0, {reinterpret_cast<std::uint8_t*>(&header), sizeof header});
+  if (!header.isOfThisVersion() || header.scheduleOffset < sizeof(Layout) + header.launchBytes ||
+      file.size() < header.scheduleOffset)
+    throw Error("this library is from hsareplay " HSAREPLAY_VERSION
+                ", and the command that started this process is from another version; use one installation's "
+                "command and libraries");
+  RunFile opened(std::move(file), header.scheduleOffset);
   // Programs count on the numbers that their own descriptors get.
   opened.file_ = {};
   return opened;
 }
 
-Script RunFile::script() const {
-  return scriptFromWire({mapping_.start() + sizeof(Layout), layout().scriptBytes});
+Launch RunFile::launch() const {
+  return decode<Launch>({mapping_.start() + sizeof(Layout), layout().header.launchBytes});
 }
 
 RunCounters* RunFile::claimCounters() const {
@@ -61,21 +100,37 @@ void RunFile::clearCounters() const {
               std::min(layout().claimed.exchange(0), layout().processCounters.size()), RunCounters{});
 }
 
-bool RunFile::tell(const ProcessResult& notice) const {
-  if (forkServer().phase == ForkServerState::Off) return send(toWire(notice));
-  if (notice.lostControl) forkServer().lostControl = true;
-  if (notice.verdict != Verdict::Ok) forkServer().hasFinding = true;
+bool RunFile::tell(const ProcessResult& result) const {
+  if (forkServer().phase == ForkServerState::Off) {
+    const Buffer encoded = encode(result);
+    return send(encoded.size(), encoded);
+  }
+  if (result.lostControl) forkServer().lostControl = true;
+  if (result.verdict != Verdict::Ok) forkServer().hasFinding = true;
   return true;
 }
 
-bool RunFile::send(Bytes bytes) const {
+ProcessResult RunFile::resultIn(Bytes bytes) {
+  Word first = 0;
+  if (bytes.size() > sizeof first) std::memcpy(&first, bytes.data(), sizeof first);
+  if (bytes.size() != sizeof first + (first == kCrashMark ? sizeof(Crash) : first))
+    throw Error("the result is incomplete");
+  if (first != kCrashMark) return decode<ProcessResult>(bytes.subspan(sizeof first));
+  Crash crash;
+  std::memcpy(&crash, &bytes[sizeof first], sizeof crash);
+  return {.verdict = Verdict::Crash, .crash = crash};
+}
+
+bool RunFile::send(Word first, Bytes rest) const {
   const File socket = tryToConnectLocally(layout().socket.data(), SOCK_STREAM);
   if (!socket) return false;
-  while (!bytes.empty()) {
-    const ssize_t sent =
-        TEMP_FAILURE_RETRY(::send(socket.descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
-    if (sent < 0) return false;
-    bytes = bytes.subspan(static_cast<std::size_t>(sent));
+  for (Bytes bytes : {bytesOf(std::span<const Word>(&first, 1)), rest}) {
+    while (!bytes.empty()) {
+      const ssize_t sent =
+          TEMP_FAILURE_RETRY(::send(socket.descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+      if (sent < 0) return false;
+      bytes = bytes.subspan(static_cast<std::size_t>(sent));
+    }
   }
   ::shutdown(socket.descriptor(), SHUT_WR);
   char end = 0;

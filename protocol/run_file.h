@@ -1,53 +1,63 @@
-// A file in memory that a supervisor shares with every process of its command. It holds the script, where
-// to send notices, and a tally for each process, which is there to be read however the process ends.
+// A file in memory that a supervisor shares with every process of its command. One variable names it.
+//
+//   header | the supervisor's socket | fork server | counters of each process | Launch | schedule
+//
+// The counters can be read however a process ends. A ProcessResult goes to the socket, so that the process
+// can hold still until the supervisor has inspected it.
 #pragma once
 
 #include <atomic>
 
 #include "os/file.h"
 #include "protocol/fork_server.h"
-#include "protocol/wire.h"
+#include "protocol/launch.h"
+#include "protocol/process_result.h"
+#include "protocol/run_file_header.h"
 
 namespace hsareplay::protocol {
 
-// Its path.
-inline constexpr const char* kRunVariable = "HSAREPLAY_RUN";
-
 class RunFile {
  public:
-  // The supervisor's side. With `replays`, the engine in the process judges the run. Throws Error.
-  static RunFile create(const Script& script, const std::string& socket, bool replays);
+  // The supervisor's side. With no schedule, the run is free. Throws Error.
+  static RunFile create(const Launch& launch, const std::optional<Schedule>& schedule, bool recordsDecisions,
+                        const std::string& socket);
   const std::string& path() const { return file_.name(); }
+  // Null for a free run.
+  ScheduleFile* schedule() const;
   // The digests are added up, so that processes may start in any order.
   RunCounters total() const;
-
   void clearCounters() const;
+  // From all that one connection to the socket carried. Throws Error if that is incomplete.
+  static ProcessResult resultIn(Bytes bytes);
 
   ForkServerState& forkServer() const { return layout().forkServer; }
+  bool isScheduled() const { return layout().header.scheduleBytes != 0; }
 
-  // A process's side. Nothing if it has no supervisor, or none any more.
+  // A process's side. Nothing if it has no supervisor. Throws Error if the supervisor is gone, or is of
+  // another version.
   static std::optional<RunFile> open();
-  Script script() const;
-  bool replays() const { return layout().replays; }
+  Launch launch() const;
   // Null when there are too many processes.
   RunCounters* claimCounters() const;
-  // Returns when the supervisor has finished with this process. False if it is gone.
-  bool tell(const ProcessResult& notice) const;
+  // Returns when the supervisor has finished with this process. False if the supervisor is gone.
+  bool tell(const ProcessResult& result) const;
   // Safe in a signal handler.
-  void tell(const Crash& crash) const { send(bytesOf(std::span(&crash, 1))); }
+  void tell(const Crash& crash) const { send(kCrashMark, bytesOf(std::span(&crash, 1))); }
 
  private:
   struct Layout {
+    RunFileHeader header;
     std::array<char, 64> socket{};
-    bool replays = false;
     ForkServerState forkServer;
-    Word scriptBytes = 0;  // They follow.
     std::atomic<Word> claimed{0};
     std::array<RunCounters, std::size_t{1} << 16> processCounters;
   };
 
-  explicit RunFile(File file);
-  bool send(Bytes bytes) const;
+  // A message begins with a word: the size of the encoded result, or this mark.
+  static constexpr Word kCrashMark = ~Word{0};
+
+  RunFile(File file, std::size_t size);
+  bool send(Word first, Bytes rest) const;
   Layout& layout() const { return *reinterpret_cast<Layout*>(mapping_.start()); }
 
   File file_;

@@ -1,4 +1,4 @@
-// What fixes a controlled run, and the file in memory through which its decisions come and go.
+// What fixes a controlled run, and the shared memory through which its decisions come and go.
 #pragma once
 
 #include <array>
@@ -18,7 +18,7 @@ inline constexpr std::array<const char*, 4> kStrategyNames{"random", "pct", "pos
 struct Decision {
   enum Kind : std::uint8_t {
     Switch,  // At a switching point. The value names a task.
-    Pick,    // When the thread blocks. Likewise.
+    Pick,    // When the thread blocks. The value names a task.
     Nap,     // At a switching point, for so many nanoseconds.
     Choice,  // One of the runtime's or the device's.
   };
@@ -41,15 +41,12 @@ struct Schedule {
   std::optional<std::vector<Decision>> decisions{};
 };
 
-// The preloaded scheduler takes control of a process in which the first holds a seed. The second is the path
-// of a ScheduleFile.
-inline constexpr const char* kSeedVariable = "HSAREPLAY_SEED";
-inline constexpr const char* kScheduleVariable = "HSAREPLAY_SCHEDULE";
-
+// The last part of the run file. The preloaded scheduler takes control of a process whose run file has one.
 struct ScheduleFile {
   enum Mode : std::uint8_t { Seeded, Records, Follows };
   static constexpr std::size_t kMostDecisions = std::size_t{1} << 22;
 
+  std::uint64_t seed = 0;
   Mode mode = Seeded;
   Strategy strategy = Strategy::Random;
   std::atomic<std::uint32_t> processes{0};

@@ -21,8 +21,8 @@ struct GpuFault {
 // What a debugger finds in a kernel's waves. Whatever is not given follows from the dispatch.
 struct WaveScript {
   std::optional<Word> count;
-  Word stopped = 1;        // So many of the first have the kernel's GPU fault.
-  Word ending = 0;         // So many of the last end when they are asked to stop.
+  Word stopped = 1;        // This many of the first waves have the kernel's GPU fault.
+  Word ending = 0;         // This many of the last waves end when they are asked to stop.
   std::optional<Word> pc;  // From the kernel's entry.
   // One value, or one for each lane.
   std::map<std::string, std::vector<Word>> registers;
@@ -99,7 +99,7 @@ struct Script {
   std::vector<MeasuredKernel> measured;
   std::vector<Fault> faults;
   bool checksProtocol = true;
-  bool hasKernelArguments = true;  // Without, not even HIP's own kernels take effect.
+  bool hasKernelArguments = true;  // If false, not even HIP's own kernels take effect.
   Word hangTimeout = 0;            // In nanoseconds; 0 leaves it to the scheduler.
 };
 

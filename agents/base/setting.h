@@ -16,7 +16,6 @@ struct Setting {
   const char* variable;
   Kind kind;
   const char* help;
-  const char* agent = nullptr;
 };
 
 // The options on the command line, by their names. A flag's value is "1".

@@ -14,7 +14,7 @@ namespace hsareplay::capture {
 namespace {
 
 // The program must not find a child that it did not start, and what ends the program must not end its writer.
-// Only stderr stays, so that whoever reads the program's waits for the trace too.
+// Only stderr stays, so that whoever reads the program's stderr waits for the trace too.
 void detachFromProgram() {
   ::setsid();
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ})

@@ -6,8 +6,8 @@
 
 namespace hsareplay::capture {
 
-// Its parent's request is on kWriterDescriptor. It returns at once, and a child goes on until the program has
-// ended.
+// The program's request is on kWriterDescriptor. This returns at once, and a child goes on until the program
+// has ended.
 void serveParent(const std::string& folder, const std::string& keepLast,
                  const std::function<void(const std::string&)>& warn);
 

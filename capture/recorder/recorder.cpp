@@ -1,7 +1,6 @@
 #include "capture/recorder/recorder.h"
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include "capture/recorder/trace_folder.h"
 #include "os/error.h"
 #include "os/process/child_process.h"
+#include "rocm/tools/tool_list.h"
 #include "trace/state/summary.h"
 
 namespace hsareplay::capture {
@@ -20,28 +20,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// ROCr splits the list on spaces.
-std::string toolEntryFor(const std::string& library) {
-  if (::access(library.c_str(), R_OK) != 0) throw systemError("cannot read the capture library " + library);
-  if (library.find_first_of(" \"\\") == std::string::npos) return library;
-  std::string entry = "\"";
-  for (const char c : library) entry += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-  return entry + '"';
-}
-
-// The last tool is the first to see the program's calls.
-std::string toolListFor(const RecordOptions& options) {
-  const std::string below = toolEntryFor(options.belowLibrary);
-  const std::string above = toolEntryFor(options.captureLibrary);
-  const char* variable = std::getenv("HSA_TOOLS_LIB");
-  std::string existing = variable != nullptr ? variable : "";
-  if (existing.ends_with(above)) return existing;
-  return fmt::format("{} {}{}{}", below, existing, existing.empty() ? "" : " ", above);
-}
-
-std::map<std::string, std::string> variablesFor(const RecordOptions& options, const Listener& listener) {
-  std::map<std::string, std::string> variables = options.variables;
-  variables["HSA_TOOLS_LIB"] = toolListFor(options);
+Variables variablesFor(const RecordOptions& options, const Listener& listener) {
+  Variables variables = options.variables;
+  variables[kToolListVariable] = toolListText(options.tools);
   variables[kRecorderVariable] = listener.name();
   variables[kPacketsVariable] = options.copyPackets ? "copy" : "exact";
   // For a process that cannot reach this one, as on another host.
@@ -63,15 +44,19 @@ class Recorder {
   explicit Recorder(const RecordOptions& options)
       : options_(options),
         folder_(options.directory, options.keepLast, options.warn),
-        child_(options.command, variablesFor(options, listener_), {}),
-        missingTrace_(child_.pid(), options.captureLibrary) {}
+        child_({.command = options.command,
+                .variables = variablesFor(options, listener_),
+                .tree = options.hangTimeout.count() > 0 ? ChildProcess::Tree::EndsOnRequest
+                                                        : ChildProcess::Tree::Left,
+                .forwardsSignals = true}),
+        missingTrace_(child_.pid(), options.tools.back()) {}
 
   RecordResult run() && {
     while (!child_.waitStatus() || !processes_.empty() || !requests_.empty()) {
       const std::chrono::milliseconds pause = serveProcesses();
       if (result_.traces.empty()) missingTrace_.look();
       if (options_.hangTimeout.count() > 0 && hangs()) endHang();
-      nap(static_cast<int>(pause.count()));
+      awaitRequests(pause);
       if (child_.interrupted()) requests_.clear();
     }
     result_.exitStatus = exitStatusOf(child_.waitStatus().value_or(0));
@@ -111,19 +96,19 @@ class Recorder {
         options_.warn(fmt::format("process {} hangs, but {}", process.pid, error.what()));
       }
     }
-    if (!child_.waitStatus()) ::kill(child_.pid(), SIGKILL);
+    child_.kill();
     for (const Process& process : processes_) {
-      // A process in another namespace has no id in this one.
+      // A daemon such as slurmd may have started it, outside the tree. In another namespace it has no id
+      // here.
       if (process.pid > 0 && !process.recording->programIsGone()) ::kill(process.pid, SIGKILL);
     }
     processes_.clear();
   }
 
-  void nap(int milliseconds) {
-    std::vector<pollfd> watched{{child_.descriptor(), POLLIN, 0}, {listener_.descriptor(), POLLIN, 0}};
-    for (const Request& request : requests_) watched.push_back({request.descriptor(), POLLIN, 0});
-    if (::poll(watched.data(), watched.size(), milliseconds) <= 0) return;
-    child_.handleSignals();
+  void awaitRequests(std::chrono::milliseconds most) {
+    std::vector<int> watched{listener_.descriptor()};
+    for (const Request& request : requests_) watched.push_back(request.descriptor());
+    if (!child_.await(watched, most)) return;
     while (std::optional<Request> request = listener_.accept()) requests_.push_back(std::move(*request));
     requests_.remove_if([&](const Request& request) { return answer(request); });
   }
@@ -181,7 +166,7 @@ class Recorder {
   const RecordOptions& options_;
   const TraceFolder folder_;
   Listener listener_;
-  Child child_;
+  ChildProcess child_;
   MissingTraceWatch missingTrace_;
   std::list<Request> requests_;
   std::list<Process> processes_;

@@ -14,8 +14,7 @@ namespace hsareplay::capture {
 struct RecordOptions {
   std::vector<std::string> command;
   std::string directory = ".";
-  std::string captureLibrary;
-  std::string belowLibrary;                      // Takes the first place among the tools.
+  std::vector<std::string> tools;                // For HSA_TOOLS_LIB. The last is the capture library.
   std::map<std::string, std::string> variables;  // For the command, beyond the recorder's own.
 
   bool copyPackets = false;
@@ -24,9 +23,10 @@ struct RecordOptions {
   // Told of trouble as it happens. The command always runs on.
   std::function<void(const std::string&)> warn;
 
-  // After this long without progress the traces are finished and the command is killed. 0 is never.
+  // After this long without progress the traces are finished and the command is killed with all of its
+  // descendants. 0 is never.
   std::chrono::nanoseconds hangTimeout{};
-  // Told of each stuck process then, while it is still there.
+  // Called at that timeout for each stuck process, before the process is killed.
   std::function<void(const std::string& trace, pid_t process)> onHang;
 };
 

@@ -18,7 +18,7 @@ constexpr std::size_t kSpareRings = 2;
 // How far the trace file itself may lag behind a quiet program.
 constexpr Nanoseconds kCommitInterval = 1'000'000'000;
 
-// Blocks that are really there: a store to a hole on a full disk would end the program with SIGBUS.
+// Reserves disk blocks: a store to a hole on a full disk would end the program with SIGBUS.
 void allocate(const File& file, std::size_t offset, std::size_t size) {
   if (const int error =
           ::posix_fallocate(file.descriptor(), static_cast<off_t>(offset), static_cast<off_t>(size)))

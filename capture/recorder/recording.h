@@ -21,7 +21,7 @@ class Recording {
 
   std::string path() const { return trace_.name(); }
 
-  // Before the first drain.
+  // Call it before the first drain.
   void keepLast(Word bytes, const fb::HeaderT& header, const std::function<void(const std::string&)>& warn);
 
   trace::RingFileHeader& shared() { return *shared_; }

@@ -4,7 +4,8 @@
 
 #include "agents/counters/passes.h"
 #include "cli/console.h"
-#include "cli/machine_choice.h"
+#include "cli/verbs.h"
+#include "harness/launch/machine_choice.h"
 #include "os/error.h"
 #include "os/text/json.h"
 
@@ -49,7 +50,7 @@ std::vector<std::vector<std::string>> passesOn(const std::string& gpu, const age
 }  // namespace
 
 int listCounters(const CountersArguments& arguments) {
-  const std::vector<std::string> gpus = gpuNamesOf(machineFor(arguments.machine));
+  const std::vector<std::string> gpus = harness::gpuNamesOf(harness::machineFor(arguments.machine));
   if (gpus.empty()) throw Error("--device: this machine has no GPU");
   const agents::CounterPlan plan(agents::CounterList::read(arguments.counters), gpus);
   Json devices = Json::array();

@@ -5,10 +5,11 @@
 
 #include "cli/command_line.h"
 #include "cli/console.h"
-#include "cli/launch.h"
+#include "cli/output_files.h"
 #include "cli/sharding.h"
 #include "harness/explore/schedule_file.h"
 #include "harness/explore/search.h"
+#include "harness/launch/launch_plan.h"
 #include "os/error.h"
 #include "os/text/printable.h"
 #include "os/text/user_text.h"
@@ -97,9 +98,11 @@ int explore(const ExploreArguments& arguments) {
                           .recordedTool = arguments.recordedTool,
                           .options = arguments.options};
   ofCommand.options.seed = 0;
-  const Launch launch = arguments.command.empty() ? launchOf(ofTrace) : launchOf(ofCommand);
-  harness::Supervised supervised = launch.supervised;
-  supervised.timeLimit = timeOption("--time-limit", arguments.timeLimit);
+  const harness::LaunchPlan plan =
+      arguments.command.empty() ? harness::planLaunch(ofTrace) : harness::planLaunch(ofCommand);
+  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
+  harness::Supervised supervised = plan.supervised;
+  supervised.timeLimit = harness::timeOption("--time-limit", arguments.timeLimit);
   const harness::SearchOptions options = searchOptionsOf(arguments);
   prepareFolder(arguments.directory);
   if (arguments.sharding.slurm)
@@ -108,10 +111,8 @@ int explore(const ExploreArguments& arguments) {
   harness::SearchResult result = search(std::move(supervised), options);
   diagnosis::Report& report = result.report;
   if (options.onProgress) fmt::print(stderr, "\033[K");
-  if (result.failing) fmt::print(stderr, "{}", result.output);
-  // The mock or the engine has said what is wrong with a tool or with the trace.
-  if (report.exitStatus == kExitBadInput && result.output.find("hsareplay: ") != std::string::npos)
-    return kExitBadInput;
+  if (result.failing || report.badInput) fmt::print(stderr, "{}", result.output);
+  if (report.badInput) return kExitBadInput;
   if (!report.unreachedDispatch.empty()) throw Error(report.unreachedDispatch);
   if (arguments.command.empty()) report.exitStatus.reset();
 

@@ -1,5 +1,6 @@
 #include "cli/console.h"
-#include "cli/launch.h"
+#include "cli/output_files.h"
+#include "cli/verbs.h"
 #include "replay/export/cpp_program.h"
 
 namespace hsareplay::cli {

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "cli/agent_setup.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
-#include "cli/launch.h"
+#include "cli/output_files.h"
 #include "harness/explore/schedule_file.h"
+#include "harness/launch/launch_plan.h"
 #include "harness/minimize/minimizer.h"
 #include "trace/state/summary.h"
 
@@ -62,6 +62,7 @@ void checkResultPaths(const ReplayArguments& result, const MinimizeArguments& ar
   if (std::filesystem::equivalent(result.options.schedule, given.schedule, error))
     throw Error(
         fmt::format("the result's schedule would overwrite {}; choose another name with -o", given.schedule));
+  if (!given.report.empty()) checkOutputPath(given.report, "report", input);
   for (const std::string& path : {result.trace, result.options.schedule}) {
     if (!given.report.empty() &&
         std::filesystem::weakly_canonical(std::filesystem::absolute(given.report), error) ==
@@ -84,16 +85,17 @@ void replaceFile(const std::string& path, Bytes bytes) {
 
 harness::MinimizeOptions minimizeOptionsOf(const ReplayArguments& failing) {
   harness::MinimizeOptions options;
-  options.failing = launchOf(failing).supervised;
+  options.failing = harness::planLaunch(failing).supervised;
   const RunOptions& given = failing.options;
   options.mayChangeSchedule = given.seed || !given.schedule.empty();
-  if (!failing.recordedTool && !attachesTools(given) && given.faults.empty() && given.scenario.empty())
+  if (!failing.recordedTool && !harness::attachesTools(given) && given.faults.empty() &&
+      given.scenario.empty())
     return options;
   ReplayArguments plain;
   plain.trace = failing.trace;
   plain.options.hangTimeout = given.hangTimeout;
   plain.options.noChecks = given.noChecks;
-  options.plain = launchOf(plain).supervised;
+  options.plain = harness::planLaunch(plain).supervised;
   return options;
 }
 
@@ -103,7 +105,7 @@ int minimize(const MinimizeArguments& arguments) {
   const trace::TraceSource source = trace::TraceSource::open(trace::findOneTrace(arguments.replay.trace));
   const TraceSize before(source);
   ReplayArguments failing = arguments.replay;
-  failing.recordedTool = failing.recordedTool || (before.hasTool && !attachesTools(failing.options));
+  failing.recordedTool = failing.recordedTool || (before.hasTool && !harness::attachesTools(failing.options));
 
   ReplayArguments result = failing;
   result.trace = resultPathFor(arguments.output, source.name());
@@ -122,7 +124,7 @@ int minimize(const MinimizeArguments& arguments) {
   harness::Minimized minimized = harness::minimize(source, options);
   diagnosis::Report& report = minimized.report;
   if (showsProgress) fmt::print(stderr, "\033[K");
-  if (harness::couldNotStart(report)) {
+  if (report.badInput) {
     fmt::print(stderr, "{}", minimized.output);
     return kExitBadInput;
   }

@@ -2,17 +2,17 @@
 
 #include "capture/recorder/recorder.h"
 #include "cli/console.h"
-#include "cli/installation.h"
-#include "cli/launch.h"
+#include "cli/verbs.h"
 #include "diagnosis/recorded/trace_diagnosis.h"
+#include "harness/launch/installation.h"
+#include "harness/launch/launch_plan.h"
 #include "os/error.h"
+#include "rocm/tools/tool_list.h"
 #include "trace/format/contents.h"
 
 namespace hsareplay::cli {
 namespace {
 
-// As timeout(1) has it.
-constexpr int kExitTimedOut = 124;
 constexpr const char* kLargeBar = "ROC_ENABLE_LARGE_BAR";
 
 std::string contentsOf(const RecordArguments& arguments) {
@@ -35,9 +35,10 @@ void printDiagnosis(const std::string& path, pid_t process) {
 
 int record(const RecordArguments& arguments) {
   // AddressSanitizer wants to be the first library, but the one that we preload replaces nothing of its.
-  std::map<std::string, std::string> variables{
-      {"LD_PRELOAD", prependedTo("LD_PRELOAD", listablePath(libraryPath("libhsareplay-capture-above.so")))},
-      {"ASAN_OPTIONS", prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
+  Variables variables{
+      {"LD_PRELOAD", harness::prependedTo("LD_PRELOAD", harness::listablePath(harness::libraryPath(
+                                                            "libhsareplay-capture-above.so")))},
+      {"ASAN_OPTIONS", harness::prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
   const std::string contents = contentsOf(arguments);
   // With it, HIP makes small copies to the GPU by plain stores, which no tap sees.
   if (trace::has(trace::parseContents(contents), fb::Contents::Data) && std::getenv(kLargeBar) == nullptr)
@@ -45,18 +46,17 @@ int record(const RecordArguments& arguments) {
   const capture::RecordResult result = capture::record(
       {.command = arguments.command,
        .directory = arguments.directory,
-       .captureLibrary = libraryPath("libhsareplay-capture.so"),
-       .belowLibrary = libraryPath("libhsareplay-capture-below.so"),
+       .tools = harness::betweenCaptureTaps(listedTools()),
        .variables = variables,
        .copyPackets = arguments.packets == "copy",
        .keepLast = arguments.keepLast,
        .contents = contents,
        .warn = tell,
-       .hangTimeout = std::chrono::nanoseconds(timeOption("--hang-timeout", arguments.hangTimeout)),
+       .hangTimeout = std::chrono::nanoseconds(harness::timeOption("--hang-timeout", arguments.hangTimeout)),
        .onHang = printDiagnosis});
   for (const std::string& path : result.traces) tell("recorded " + path);
   if (result.traces.empty()) tell("nothing was captured: " + result.whyNothing);
-  return result.timedOut ? kExitTimedOut : result.exitStatus;
+  return result.timedOut ? kExitHang : result.exitStatus;
 }
 
 }  // namespace hsareplay::cli

@@ -1,22 +1,25 @@
-#include "cli/agent_output.h"
 #include "cli/console.h"
-#include "cli/real_launch.h"
+#include "cli/output_files.h"
+#include "cli/verbs.h"
+#include "harness/launch/agent_output.h"
+#include "harness/launch/real_launch.h"
 #include "os/error.h"
 
 namespace hsareplay::cli {
 
 int replay(const ReplayArguments& arguments) {
   const bool isReal = arguments.backend != "mock";
-  if (isReal) RealLaunch::check(arguments.options);
+  if (isReal) harness::RealLaunch::check(arguments.options);
   if (isReal && !arguments.abi.empty())
     throw Error("--abi is for the mock, and does not go with --backend rocr");
-  Launch launch = launchOf(arguments);
-  std::optional<RealLaunch> real;
-  if (isReal) real.emplace(launch.supervised);
-  diagnosis::Report report = superviseKeepingFiles(launch, arguments.options);
+  harness::LaunchPlan plan = harness::planLaunch(arguments);
+  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
+  if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
+  std::optional<harness::RealLaunch> real;
+  if (isReal) real.emplace(plan.supervised);
+  diagnosis::Report report = harness::superviseKeepingFiles(plan, arguments.options);
   report.backend = arguments.backend;
-  // The engine has said what is wrong with the trace or with a tool.
-  if (!report.complete && report.exitStatus == kExitBadInput) return kExitBadInput;
+  if (report.badInput) return kExitBadInput;
   report.exitStatus.reset();
   print(toText(report));
   flushOutput();

@@ -1,6 +1,11 @@
+#include <fmt/core.h>
+
 #include <cstdio>
 
-#include "cli/agent_output.h"
+#include "cli/console.h"
+#include "cli/output_files.h"
+#include "cli/verbs.h"
+#include "harness/launch/agent_output.h"
 #include "os/error.h"
 
 namespace hsareplay::cli {
@@ -15,13 +20,17 @@ void toStderr(const std::string& text) {
 
 int run(const RunArguments& arguments) {
   using protocol::Verdict;
-  Launch launch = launchOf(arguments);
+  harness::LaunchPlan plan = harness::planLaunch(arguments);
+  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
+  if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
   std::size_t notesShown = 0;
-  launch.supervised.onFinding = [&](const diagnosis::Report& finding) {
+  plan.supervised.onFinding = [&](const diagnosis::Report& finding) {
     toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) + '\n' + detailsOf(finding));
     if (notesShown == 0) notesShown = finding.notes.size();
   };
-  const diagnosis::Report report = superviseKeepingFiles(launch, arguments.options);
+  const diagnosis::Report report = harness::superviseKeepingFiles(
+      plan, arguments.options,
+      [&](std::size_t pass) { tell(fmt::format("counter pass {} of {}", pass, plan.agents.passes)); });
 
   diagnosis::Report rest;
   rest.notes.assign(
@@ -31,8 +40,7 @@ int run(const RunArguments& arguments) {
   toStderr(detailsOf(report.seed && report.verdict == Verdict::Crash ? report : rest));
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
   if (!report.unreachedDispatch.empty()) throw Error(report.unreachedDispatch);
-  if (report.verdict == Verdict::Hang) return kExitHang;
-  return report.verdict == Verdict::Violation ? kExitFinding : report.exitStatus.value_or(kExitFine);
+  return exitStatusOfRun(diagnosis::nameOf(report.verdict), report.exitStatus.value_or(kExitFine));
 }
 
 }  // namespace hsareplay::cli

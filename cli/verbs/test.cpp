@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "cli/console.h"
-#include "cli/installation.h"
-#include "cli/launch.h"
+#include "cli/output_files.h"
 #include "cli/sharding.h"
+#include "harness/launch/installation.h"
 #include "harness/suite/suite_runner.h"
 #include "os/text/printable.h"
 #include "os/text/user_text.h"
@@ -88,8 +88,8 @@ int test(const TestArguments& arguments) {
   if (!arguments.report.empty()) checkOutputPath(arguments.report, "report");
   const std::vector<CaseResult> results =
       arguments.sharding.slurm ? runCasesOnSlurm(cases, arguments.sharding)
-                               : runCases(cases, {ownPath(), jobsOf(arguments.sharding), arguments.update,
-                                                  SuitePrinter(cases.size())});
+                               : runCases(cases, {harness::ownPath(), jobsOf(arguments.sharding),
+                                                  arguments.update, SuitePrinter(cases.size())});
 
   using enum CaseResult::Status;
   const auto count = [&](CaseResult::Status status) {

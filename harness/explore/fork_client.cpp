@@ -1,8 +1,5 @@
 #include "harness/explore/fork_client.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
 
@@ -14,8 +11,7 @@ namespace {
 using protocol::ForkServerState;
 
 protocol::RunFile runFileForForkServer(const Supervised& supervised) {
-  protocol::RunFile run = protocol::RunFile::create(supervised.script, "", supervised.replays);
-  run.forkServer().supervisor = ::getpid();
+  protocol::RunFile run = protocol::RunFile::create(supervised.launch, supervised.schedule, false, "");
   run.forkServer().phase = ForkServerState::Wanted;
   return run;
 }
@@ -25,17 +21,9 @@ protocol::RunFile runFileForForkServer(const Supervised& supervised) {
 ForkClient::ForkClient(const Supervised& supervised)
     : timeLimit_(supervised.timeLimit),
       run_(runFileForForkServer(supervised)),
-      schedule_(supervised),
-      child_(supervised.command, variablesOf(supervised, run_, schedule_),
-             {.fixedAddresses = true, .output = supervised.output}) {
+      child_(childOptionsOf(supervised, run_)) {
+  run_.forkServer().server = child_.pid();
   serves_ = awaitReady();
-}
-
-// Its fork, if there is one, dies with it.
-ForkClient::~ForkClient() {
-  if (child_.waitStatus()) return;
-  ::kill(child_.pid(), SIGKILL);
-  TEMP_FAILURE_RETRY(::waitpid(child_.pid(), nullptr, 0));
 }
 
 bool ForkClient::awaitReady() {
@@ -46,7 +34,7 @@ bool ForkClient::awaitReady() {
   for (std::uint32_t seen = 0;
        (seen = phase) == ForkServerState::Wanted || seen == ForkServerState::Running;) {
     kernel::call(SYS_futex, reinterpret_cast<long>(&phase), FUTEX_WAIT, seen, reinterpret_cast<long>(&kLook));
-    child_.handleSignals();
+    child_.update();
     if (child_.waitStatus() ||
         (timeLimit_ != 0 && Clock::now() - start > std::chrono::nanoseconds(timeLimit_)))
       return false;
@@ -58,10 +46,9 @@ std::optional<diagnosis::Report> ForkClient::run(const protocol::Schedule& sched
   if (!serves_) return std::nullopt;
   ForkServerState& forkServer = run_.forkServer();
   run_.clearCounters();
-  schedule_.contents().trail = 0;
-  schedule_.contents().strategy = forkServer.strategy =
-      schedule.strategy.value_or(protocol::Strategy::Random);
-  forkServer.seed = schedule.seed;
+  run_.schedule()->trail = 0;
+  run_.schedule()->strategy = forkServer.strategy = schedule.strategy.value_or(protocol::Strategy::Random);
+  run_.schedule()->seed = forkServer.seed = schedule.seed;
   forkServer.hasFinding = forkServer.lostControl = false;
   forkServer.phase = ForkServerState::Running;
   kernel::call(SYS_futex, reinterpret_cast<long>(&forkServer.phase), FUTEX_WAKE, 1);
@@ -74,7 +61,7 @@ std::optional<diagnosis::Report> ForkClient::run(const protocol::Schedule& sched
   report.exitStatus = exitStatusOf(forkServer.waitStatus);
   report.controlled = !forkServer.lostControl;
   report.digest = run_.total().digest;
-  report.trail = schedule_.trail();
+  report.trail = run_.schedule()->trail;
   return report;
 }
 

@@ -3,21 +3,17 @@
 
 #include <optional>
 
-#include "harness/supervision/shared_schedule.h"
-#include "os/process/child_process.h"
+#include "harness/supervision/supervisor.h"
 
 namespace hsareplay::harness {
 
 class ForkClient {
  public:
-  // Starts the command. Throws Error.
+  // Starts the command, which needs a time limit so that it ends with this object. Throws Error.
   explicit ForkClient(const Supervised& supervised);
-  ForkClient(const ForkClient&) = delete;
-  ForkClient& operator=(const ForkClient&) = delete;
-  ~ForkClient();
 
-  // Only the verdict, which is Ok or Failed, and what tells one run from another. Nothing if the command
-  // cannot be forked, or no longer.
+  // The report has only the verdict, which is Ok or Failed, and what tells one run from another. Nothing if
+  // the command cannot be forked, or no longer.
   std::optional<diagnosis::Report> run(const protocol::Schedule& schedule);
 
   int interruptedBy() const { return child_.endingSignal(); }
@@ -27,8 +23,7 @@ class ForkClient {
 
   const Word timeLimit_;
   const protocol::RunFile run_;
-  const SharedSchedule schedule_;
-  Child child_;
+  ChildProcess child_;
   bool serves_ = true;
 };
 

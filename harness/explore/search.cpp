@@ -3,11 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <csignal>
+#include <list>
 
 #include "harness/explore/fork_client.h"
 #include "os/error.h"
@@ -20,10 +17,10 @@ constexpr std::uint64_t kNoSchedule = ~std::uint64_t{0};
 // Running a schedule twice is the test of determinism. One of each strategy is, and then one in so many.
 constexpr std::uint64_t kRepeatEvery = 101;
 constexpr std::size_t kOutputShown = 4096;
-constexpr useconds_t kProgressInterval = 20'000;
+constexpr std::chrono::milliseconds kProgressInterval{20};
 
 // Shared by the jobs, which are processes, since each supervises a child of its own.
-struct Board {
+struct SharedProgress {
   std::atomic<std::uint64_t> next{0};
   std::atomic<std::uint64_t> done{0};
   std::atomic<std::uint64_t> firstFailing{kNoSchedule};
@@ -50,9 +47,9 @@ class Search {
                    ? (options.schedules - options.shard - 1) / options.shards + 1
                    : 0),
         file_(File::inMemory("hsareplay-search")) {
-    file_.truncate(sizeof(Board));
-    mapping_ = Mapping::shared(file_, sizeof(Board), PROT_READ | PROT_WRITE);
-    board_ = std::construct_at(reinterpret_cast<Board*>(mapping_.start()));
+    file_.truncate(sizeof(SharedProgress));
+    mapping_ = Mapping::shared(file_, sizeof(SharedProgress), PROT_READ | PROT_WRITE);
+    progress_ = std::construct_at(reinterpret_cast<SharedProgress*>(mapping_.start()));
   }
 
   SearchResult run() && {
@@ -60,11 +57,12 @@ class Search {
       throw Error("there is no schedule to run: --schedules must be at least the number of shards");
     // Here, a command that cannot start is an error with its reason.
     SearchResult result = runAndExplain(0);
+    if (result.report.badInput) return result;
     std::uint64_t last = 0;
     if (result.report.verdict == protocol::Verdict::Ok) {
       runJobs(result.report);
-      last = std::min(board_->firstFailing.load(), total_ - 1);
-      if (board_->firstFailing != kNoSchedule) result = runAndExplain(last);
+      last = std::min(progress_->firstFailing.load(), total_ - 1);
+      if (progress_->firstFailing != kNoSchedule) result = runAndExplain(last);
     }
     result.report.schedules = last + 1;
     judge(result, last);
@@ -83,14 +81,8 @@ class Search {
     supervised_.output = output;
     supervised_.explains = explains;
     diagnosis::Report report = supervise(supervised_);
-    endIfInterrupted(report.interruptedBy);
+    endBySignal(report.interruptedBy);
     return report;
-  }
-
-  static void endIfInterrupted(int signal) {
-    if (signal == 0) return;
-    static_cast<void>(std::signal(signal, SIG_DFL));
-    static_cast<void>(std::raise(signal));
   }
 
   // A fork stands for a whole run only if it gave the first schedule's very steps.
@@ -101,14 +93,14 @@ class Search {
     const std::optional<diagnosis::Report> forked = forkClient_.emplace(supervised_).run(scheduleAt(0));
     // A replay's digest is taken before its tools are unloaded.
     if (!forked || forked->verdict != protocol::Verdict::Ok || forked->trail != first.trail ||
-        (!supervised_.replays && forked->digest != first.digest))
+        (!supervised_.launch.replay && forked->digest != first.digest))
       stopForkServer();
   }
 
   void stopForkServer() {
     const int signal = forkClient_ ? forkClient_->interruptedBy() : 0;
     forkClient_.reset();
-    endIfInterrupted(signal);
+    endBySignal(signal);
   }
 
   // What a fork does not pass is judged by a whole run.
@@ -124,53 +116,41 @@ class Search {
 
   SearchResult runAndExplain(std::uint64_t index) {
     const File output = File::inMemory("hsareplay-output");
-    SearchResult result{runOnce(index, output.descriptor(), true), {}, {}};
-    result.output.resize(std::min(output.size(), kOutputShown));
-    output.readAt(output.size() - result.output.size(),
-                  {reinterpret_cast<std::uint8_t*>(result.output.data()), result.output.size()});
-    return result;
+    return {runOnce(index, output.descriptor(), true), {}, output.text(kOutputShown)};
   }
 
   void work(const diagnosis::Report& first) {
     startForkServer(first);
-    for (std::uint64_t index = board_->next++; index < std::min(total_, board_->firstFailing.load());
-         index = board_->next++) {
+    for (std::uint64_t index = progress_->next++; index < std::min(total_, progress_->firstFailing.load());
+         index = progress_->next++) {
       const diagnosis::Report report = runQuickly(index);
-      if (report.verdict != protocol::Verdict::Ok) return lower(board_->firstFailing, index);
-      if (report.unreachedDispatch.empty()) board_->reachedDispatch = true;
-      if (!report.controlled) lower(board_->firstUncontrolled, index);
+      if (report.verdict != protocol::Verdict::Ok) return lower(progress_->firstFailing, index);
+      if (report.unreachedDispatch.empty()) progress_->reachedDispatch = true;
+      if (!report.controlled) lower(progress_->firstUncontrolled, index);
       const bool repeats = index < protocol::kStrategyNames.size() || index % kRepeatEvery == 0;
-      if (repeats && !isSameRun(report, runQuickly(index))) lower(board_->firstUnrepeatable, index);
-      ++board_->done;
+      if (repeats && !isSameRun(report, runQuickly(index))) lower(progress_->firstUnrepeatable, index);
+      ++progress_->done;
     }
   }
 
-  pid_t startJob(const diagnosis::Report& first) {
-    const pid_t job = ::fork();
-    if (job < 0) throw systemError("cannot start a job");
-    if (job > 0) return job;
-    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-    try {
-      work(first);
-      stopForkServer();
-    } catch (const std::exception& error) {
-      fmt::print(stderr, "hsareplay: {}\n", error.what());
-      ::_exit(1);
-    }
-    ::_exit(0);
+  int runJob(const diagnosis::Report& first) try {
+    work(first);
+    stopForkServer();
+    return 0;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "hsareplay: {}\n", error.what());
+    return 1;
   }
 
   void runJobs(const diagnosis::Report& first) {
-    std::vector<pid_t> jobs;
-    while (jobs.size() < std::min<std::uint64_t>(options_.jobs, total_)) jobs.push_back(startJob(first));
+    std::list<ChildProcess> jobs;
+    while (jobs.size() < std::min<std::uint64_t>(options_.jobs, total_))
+      jobs.emplace_back(ChildProcess::Options{.body = [&] { return runJob(first); }});
     bool lost = false;
-    for (const pid_t job : jobs) {
-      int status = 0;
-      while (::waitpid(job, &status, options_.onProgress ? WNOHANG : 0) == 0) {
-        options_.onProgress(board_->done, total_);
-        ::usleep(kProgressInterval);
-      }
-      lost = lost || status != 0;
+    for (ChildProcess& job : jobs) {
+      for (; options_.onProgress && !job.waitStatus(); job.await({}, kProgressInterval))
+        options_.onProgress(progress_->done, total_);
+      lost = job.wait() != 0 || lost;
     }
     if (lost) throw Error("a job of the search was lost, so its schedules have not been run");
   }
@@ -178,30 +158,30 @@ class Search {
   void judge(SearchResult& result, std::uint64_t last) {
     diagnosis::Report& report = result.report;
     const auto seedAt = [&](std::uint64_t index) { return scheduleAt(index).seed; };
-    if (report.verdict == protocol::Verdict::Ok && board_->firstFailing != kNoSchedule) {
+    if (report.verdict == protocol::Verdict::Ok && progress_->firstFailing != kNoSchedule) {
       report.verdict = protocol::Verdict::Failed;
       report.message =
           fmt::format("the run with seed {} failed, and passed when it was repeated", seedAt(last));
-      lower(board_->firstUnrepeatable, last);
+      lower(progress_->firstUnrepeatable, last);
     } else if (report.verdict != protocol::Verdict::Ok && !report.timedOut &&
                !isSameRun(report, runOnce(last, nowhere_.descriptor(), false))) {
-      lower(board_->firstUnrepeatable, last);
+      lower(progress_->firstUnrepeatable, last);
     }
     if (report.verdict != protocol::Verdict::Ok) result.failing = scheduleAt(last);
-    if (board_->reachedDispatch) report.unreachedDispatch.clear();
-    report.deterministic = board_->firstUnrepeatable == kNoSchedule;
+    if (progress_->reachedDispatch) report.unreachedDispatch.clear();
+    report.deterministic = progress_->firstUnrepeatable == kNoSchedule;
     if (!*report.deterministic) {
       report.notes.push_back(fmt::format(
           "the program is not deterministic under control: seed {} gave two different runs, so a schedule "
           "may not repeat "
           "its failure. Look for real time, random numbers, process ids, files or other processes",
-          seedAt(board_->firstUnrepeatable)));
+          seedAt(progress_->firstUnrepeatable)));
     }
-    if (report.controlled && board_->firstUncontrolled != kNoSchedule) {
+    if (report.controlled && progress_->firstUncontrolled != kNoSchedule) {
       report.controlled = false;
       report.notes.push_back(fmt::format(
           "with seed {}, a thread waited in a way that is not under control; run that seed to see which",
-          seedAt(board_->firstUncontrolled)));
+          seedAt(progress_->firstUncontrolled)));
     }
   }
 
@@ -210,7 +190,7 @@ class Search {
   const std::uint64_t total_;
   File file_;
   Mapping mapping_;
-  Board* board_ = nullptr;
+  SharedProgress* progress_ = nullptr;
   std::optional<ForkClient> forkClient_;
   const File nowhere_ = File::open("/dev/null", O_WRONLY);
 };

@@ -22,7 +22,8 @@ struct SearchResult {
   std::string output;  // The end of what the failing run printed.
 };
 
-// The failure is the one with the lowest seed, however many jobs there are. Throws Error.
+// `supervised` needs a time limit. The failure is the one with the lowest seed, however many jobs there are.
+// Throws Error.
 SearchResult search(Supervised supervised, const SearchOptions& options);
 
 }  // namespace hsareplay::harness

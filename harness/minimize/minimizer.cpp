@@ -1,7 +1,6 @@
 #include "harness/minimize/minimizer.h"
 
 #include <chrono>
-#include <csignal>
 
 #include "diagnosis/recorded/trace_diagnosis.h"
 #include "harness/minimize/failure.h"
@@ -36,10 +35,8 @@ class Minimizer {
     result_.report = replay(options_.failing, schedule_);
     timeLimit_ =
         std::chrono::nanoseconds(kSlowdown * (std::chrono::steady_clock::now() - start) + kGrace).count();
-    result_.output.resize(output_.size());
-    output_.readAt(0, {reinterpret_cast<std::uint8_t*>(result_.output.data()), result_.output.size()});
-    if (result_.report.verdict == protocol::Verdict::Ok || couldNotStart(result_.report))
-      return std::move(result_);
+    result_.output = output_.text();
+    if (result_.report.verdict == protocol::Verdict::Ok || result_.report.badInput) return std::move(result_);
 
     studyOriginal();
     options_.keep(best_, schedule_);
@@ -58,7 +55,7 @@ class Minimizer {
   }
 
   diagnosis::Report replay(Supervised supervised, const Schedule& schedule, bool recordsDecisions = false) {
-    std::ranges::replace(supervised.command, source_.name(), candidate_.name());
+    if (supervised.launch.replay) supervised.launch.replay->trace = candidate_.name();
     output_ = File::inMemory("hsareplay-output");
     supervised.output = output_.descriptor();
     supervised.schedule = schedule;
@@ -66,10 +63,7 @@ class Minimizer {
     supervised.timeLimit = timeLimit_;
     ++result_.replays;
     diagnosis::Report report = supervise(supervised);
-    if (report.interruptedBy != 0) {
-      static_cast<void>(std::signal(report.interruptedBy, SIG_DFL));
-      static_cast<void>(std::raise(report.interruptedBy));
-    }
+    endBySignal(report.interruptedBy);
     return report;
   }
 
@@ -155,11 +149,6 @@ class Minimizer {
 };
 
 }  // namespace
-
-bool couldNotStart(const diagnosis::Report& report) {
-  constexpr int kBadInput = 2;
-  return !report.complete && report.exitStatus == kBadInput;
-}
 
 Minimized minimize(const TraceSource& source, const MinimizeOptions& options) {
   return Minimizer(source, options).run();

@@ -7,7 +7,7 @@
 namespace hsareplay::harness {
 
 struct MinimizeOptions {
-  // Replays the trace, whose name is a word of the command.
+  // Replays the trace.
   Supervised failing;
   // The same without tools and faults. If the original passes this, so must the result.
   std::optional<Supervised> plain;
@@ -18,15 +18,12 @@ struct MinimizeOptions {
 };
 
 struct Minimized {
-  diagnosis::Report report;  // Of the result. If it is ok, the original does not fail, and nothing was kept.
+  diagnosis::Report report;  // Of the result. If it is ok or has bad input, nothing was kept.
   std::string output;        // What the replay of the original printed.
   std::uint64_t replays = 0;
   // Of the smallest trace, before and after. Nothing if the failure did not follow its recorded decisions.
   std::optional<std::pair<std::size_t, std::size_t>> decisions;
 };
-
-// The engine refused the trace or a tool, and has printed why. Nothing is kept then either.
-bool couldNotStart(const diagnosis::Report& report);
 
 // Throws Error.
 Minimized minimize(const trace::TraceSource& source, const MinimizeOptions& options);

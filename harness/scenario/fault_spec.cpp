@@ -64,7 +64,7 @@ FunctionId fallibleFunction(std::string_view name) {
   const Function* function = findFunction(name);
   if (function != nullptr && function->result == Type::Status) return function->id;
   if (function != nullptr) throw Error(fmt::format("{} returns no status, so it cannot fail", name));
-  // Those that share the longest beginning with it.
+  // The names that share the longest prefix with the given one.
   std::map<std::size_t, std::vector<std::string_view>> byLikeness;
   for (const Function& other : kFunctions) {
     const auto likeness =

@@ -11,6 +11,7 @@
 #include "rocm/api/value_text.h"
 #include "rocm/dbgapi/registers.h"
 #include "rocm/dbgapi/stop_reasons.h"
+#include "rocm/gpu/processor.h"
 
 namespace hsareplay::harness {
 namespace {
@@ -62,7 +63,7 @@ void setRegisters(protocol::WaveScript& waves, const toml::node& value) {
   if (!value.is_table()) throw Error("it should be a table, as in { s4 = 0x10, v1 = [1, 2] }");
   const std::span all = waveRegisters();
   for (const auto& [name, values] : *value.as_table()) {
-    // The later of two is the 64 lanes'.
+    // If two registers have the name, the later one is for waves of 64 lanes.
     const auto found = std::ranges::find(all.rbegin(), all.rend(), name.str(), &WaveRegister::name);
     if (found == all.rend() || found->name == "pc")
       throw Error(
@@ -73,7 +74,8 @@ void setRegisters(protocol::WaveScript& waves, const toml::node& value) {
 }
 
 protocol::WaveScript wavesOf(const toml::node& table) {
-  constexpr std::size_t kLdsWords = 65536 / 4;
+  const std::size_t ldsWords =
+      std::ranges::max(Processor::all(), {}, &Processor::ldsKibibytes).ldsBytes() / 4;
   if (!table.is_table()) throw Error("it should be a table, as in { count = 4, stopped = 2 }");
   protocol::WaveScript waves;
   for (const auto& [key, value] : *table.as_table()) {
@@ -86,7 +88,7 @@ protocol::WaveScript wavesOf(const toml::node& table) {
       if (key == "pc") waves.pc = numberIn(value, 0);
       if (waves.pc.value_or(0) % 4 != 0) throw Error("instructions start at multiples of 4");
       if (key == "registers") setRegisters(waves, value);
-      if (key == "lds") waves.lds = valuesOf(value, 32, kLdsWords);
+      if (key == "lds") waves.lds = valuesOf(value, 32, ldsWords);
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}", key.str(), error.what()));
     }

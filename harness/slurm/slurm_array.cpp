@@ -8,7 +8,8 @@
 #include <fstream>
 
 #include "os/error.h"
-#include "os/process/signal_wait.h"
+#include "os/process/child_process.h"
+#include "os/temporary_folder.h"
 #include "os/text/user_text.h"
 
 namespace hsareplay::harness {
@@ -23,43 +24,34 @@ constexpr auto kRarestAsk = 30s;
 constexpr auto kGrace = 3s;
 constexpr int kMostFailedAsks = 10;
 
-struct Said {
+struct SlurmReply {
   int status;
   std::string text;
 };
 
-Said askSlurm(const std::vector<std::string>& words) {
-  std::string line;
-  for (const std::string& word : words) line += forShell(word) + ' ';
-  // NOLINTNEXTLINE(bugprone-command-processor): each word is quoted.
-  std::FILE* pipe = ::popen((line + "2>&1").c_str(), "r");
-  if (pipe == nullptr) throw systemError("cannot run " + words.front());
-  std::string text;
-  for (int c = 0; (c = std::fgetc(pipe)) != EOF;) text += static_cast<char>(c);
-  return {::pclose(pipe), std::string(trimmed(text))};
+SlurmReply askSlurm(const std::vector<std::string>& command) try {
+  const File output = File::inMemory("hsareplay-slurm");
+  const int status = ChildProcess({.command = command, .output = output.descriptor()}).wait();
+  return {status, std::string(trimmed(output.text()))};
+} catch (const Error& error) {
+  return {-1, error.what()};
 }
 
 class Array {
  public:
-  explicit Array(const ArrayJob& job) : job_(job) {
-    std::string folder = std::filesystem::absolute(job.folder) / ".hsareplay-slurm-XXXXXX";
-    if (::mkdtemp(folder.data()) == nullptr) throw systemError("cannot write to the folder " + job.folder);
-    folder_ = folder;
-  }
+  explicit Array(const ArrayJob& job) : job_(job), folder_(job.folder, ".hsareplay-slurm-") {}
   Array(const Array&) = delete;
   Array& operator=(const Array&) = delete;
   ~Array() {
     if (!id_.empty() && !isOver_) askSlurm({"scancel", id_});
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_, ignored);
   }
 
   void submit() {
     std::ofstream(folder_ / "job") << script();
     std::vector<std::string> words{"sbatch", "--parsable", "--job-name=hsareplay"};
     words.insert(words.end(), job_.sbatchOptions.begin(), job_.sbatchOptions.end());
-    words.insert(words.end(), {fmt::format("--array=0-{}", job_.shards - 1), "--chdir=" + folder_.string(),
-                               "--output=%a.log", folder_ / "job"});
+    words.insert(words.end(), {fmt::format("--array=0-{}", job_.shards - 1),
+                               "--chdir=" + folder_.path().string(), "--output=%a.log", folder_ / "job"});
     const auto [status, text] = askSlurm(words);
     if (status != 0) throw Error("--slurm: sbatch failed: " + text);
     id_ = text.substr(text.rfind('\n') + 1);
@@ -68,11 +60,11 @@ class Array {
     job_.tell(fmt::format("waiting for Slurm's job {}, of {} shards", id_, job_.shards));
   }
 
-  void await(SignalWait& signals) {
+  void await(const CaughtSignals& signals) {
     using Clock = std::chrono::steady_clock;
     std::chrono::seconds pause = kFirstAsk;
     for (auto next = Clock::now() + pause; !allHaveEnded();) {
-      if (!signals.wait(100ms)) return;
+      if (awaitReadable({signals.descriptor()}, 100ms)) return;
       if (Clock::now() < next) continue;
       if (isOver_) return;
       isOver_ = !isQueued();
@@ -103,7 +95,7 @@ cd {} || exit
 {}>"$shard.out" 2>"$shard.err"
 echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
 )",
-                       forShell(folder_), forShell(std::filesystem::current_path()), command);
+                       forShell(folder_.path()), forShell(std::filesystem::current_path()), command);
   }
 
   std::filesystem::path fileOf(unsigned shard, const char* kind) const {
@@ -117,7 +109,7 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
 
   // By listing the folder, which a network file system does not answer from a cache of missing names.
   bool allHaveEnded() const {
-    return std::ranges::count_if(std::filesystem::directory_iterator(folder_), [](const auto& entry) {
+    return std::ranges::count_if(std::filesystem::directory_iterator(folder_.path()), [](const auto& entry) {
              return entry.path().extension() == ".status";
            }) >= job_.shards;
   }
@@ -130,7 +122,7 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
   }
 
   const ArrayJob& job_;
-  std::filesystem::path folder_;
+  const TemporaryFolder folder_;
   std::string id_;
   bool isOver_ = false;
   int failedAsks_ = 0;
@@ -139,7 +131,7 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
 }  // namespace
 
 std::vector<ShardResult> runArray(const ArrayJob& job) {
-  SignalWait signals;
+  const CaughtSignals signals;
   Array array(job);
   array.submit();
   array.await(signals);

@@ -8,7 +8,7 @@
 namespace hsareplay::harness {
 
 struct CaseResult {
-  enum class Status : std::uint8_t { Passed, Failed, Error };  // The last could not be judged.
+  enum class Status : std::uint8_t { Passed, Failed, Error };  // Error: the case could not be judged.
 
   std::string name;
   std::string path;

@@ -2,11 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -14,6 +11,7 @@
 
 #include "harness/suite/file_difference.h"
 #include "os/error.h"
+#include "protocol/exit_status.h"
 
 namespace hsareplay::harness {
 namespace {
@@ -33,59 +31,42 @@ std::string endOf(const std::string& text) {
 }  // namespace
 
 CaseRun::CaseRun(const std::string& command, const TestCase& one, std::optional<std::uint64_t> seed)
-    : case_(one), seed_(seed) {
-  std::string folder = std::filesystem::absolute(std::filesystem::temp_directory_path()) / "hsareplay-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr) throw systemError("cannot create " + folder);
-  folder_ = folder;
+    : case_(one),
+      seed_(seed),
+      stdout_(File::open(folder_ / "stdout", O_RDWR | O_CREAT)),
+      stderr_(File::open(folder_ / "stderr", O_RDWR | O_CREAT)),
+      child_(childOptions(command)) {}
+
+ChildProcess::Options CaseRun::childOptions(const std::string& command) const {
+  const char* verb = case_.explores ? "explore" : case_.trace.empty() ? "run" : "replay";
+  std::vector<std::string> words{command, verb, "--report", folder_ / "report"};
+  if (!case_.trace.empty()) words.push_back(case_.trace);
+  if (case_.explores) words.insert(words.end(), {"--jobs", "1"});
+  if (seed_) words.insert(words.end(), {"--seed", std::to_string(*seed_)});
+  words.insert(words.end(), case_.options.begin(), case_.options.end());
+  if (case_.trace.empty()) words.emplace_back("--");
+  words.insert(words.end(), case_.command.begin(), case_.command.end());
   std::filesystem::create_directory(folder_ / "work");
-
-  std::vector<std::string> arguments{command,
-                                     one.explores        ? "explore"
-                                     : one.trace.empty() ? "run"
-                                                         : "replay",
-                                     "--report", folder_ / "report"};
-  if (!one.trace.empty()) arguments.push_back(one.trace);
-  if (one.explores) arguments.insert(arguments.end(), {"--jobs", "1"});
-  if (seed) arguments.insert(arguments.end(), {"--seed", std::to_string(*seed)});
-  arguments.insert(arguments.end(), one.options.begin(), one.options.end());
-  if (one.trace.empty()) arguments.emplace_back("--");
-  arguments.insert(arguments.end(), one.command.begin(), one.command.end());
-  start(arguments);
-}
-
-void CaseRun::start(const std::vector<std::string>& arguments) {
-  pid_ = ::fork();
-  if (pid_ < 0) throw systemError("cannot start " + case_.name);
-  ::setpgid(pid_, pid_);
-  if (pid_ > 0) return;
-  sigset_t none;
-  sigemptyset(&none);
-  pthread_sigmask(SIG_SETMASK, &none, nullptr);
-  ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  ::dup2(::open((folder_ / "stdout").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRWXU), STDOUT_FILENO);
-  ::dup2(::open((folder_ / "stderr").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRWXU), STDERR_FILENO);
-  for (const auto& [name, value] : case_.variables) ::setenv(name.c_str(), value.c_str(), 1);
-  std::vector<char*> pointers(arguments.size() + 1);
-  std::ranges::transform(arguments, pointers.begin(),
-                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-  if (::chdir((folder_ / "work").c_str()) == 0) ::execv(pointers.front(), pointers.data());
-  std::perror("hsareplay: cannot start the case");
-  ::_exit(1);
-}
-
-// The leader is reaped last, which keeps its group's number from being reused.
-CaseRun::~CaseRun() {
-  ::kill(-pid_, SIGKILL);
-  TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
+  return {.command = words,
+          .variables = case_.variables,
+          .output = stdout_.descriptor(),
+          .errors = stderr_.descriptor(),
+          .tree = ChildProcess::Tree::EndsWithOwner,
+          .folder = folder_ / "work",
+          .ownProcessGroup = true};
 }
 
 bool CaseRun::isOver() {
-  siginfo_t info{};
-  hasEnded_ =
-      ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
-  return hasEnded_ || Clock::now() >= deadline();
+  child_.update();
+  return child_.waitStatus() || Clock::now() >= deadline();
+}
+
+int CaseRun::statusExplainedBy(const Json& report) const {
+  const bool isRun = !case_.explores && case_.trace.empty();
+  const std::string verdict = report.value("verdict", "");
+  return isRun             ? exitStatusOfRun(verdict, report.value("exit_status", 0))
+         : verdict == "ok" ? kExitFine
+                           : kExitFinding;
 }
 
 std::string CaseRun::judgeReport(const Json& report, const std::string& said) const {
@@ -128,22 +109,24 @@ std::string CaseRun::judgeFile(const std::string& name, bool updates, std::strin
 void CaseRun::judge(CaseResult& result, bool updates) const {
   using enum CaseResult::Status;
   result.seconds += std::chrono::duration<double>(Clock::now() - start_).count();
-  const std::string said =
-      contentsOfFile(folder_ / "stdout").value_or("") + contentsOfFile(folder_ / "stderr").value_or("");
+  const std::string said = stdout_.text() + stderr_.text();
   const auto fail = [&](CaseResult::Status status, const std::string& why) {
     if (result.status == Passed)
       result.message = (case_.seeds.size() > 1 ? fmt::format("with seed {}: ", seed_.value_or(0)) : "") + why;
     result.status = std::max(result.status, status);
   };
-  if (!hasEnded_)
+  const std::optional<int> waitStatus = child_.waitStatus();
+  if (!waitStatus)
     return fail(Failed, fmt::format("it was still running after {} s, its timeout\n{}",
                                     static_cast<double>(case_.timeLimit) / 1e9, endOf(said)));
   const Json report = Json::parse(contentsOfFile(folder_ / "report").value_or(""), nullptr, false);
-  if (!report.is_object())
+  if (!report.is_object() || report.contains("bad_input"))
     return fail(Error, fmt::format("{}: it could not run: {}", case_.path, endOf(said)));
-  if (const std::size_t at = said.find("hsareplay: the fault ");
-      at != std::string::npos && report["verdict"] == "ok")
-    return fail(Error, fmt::format("{}: {}", case_.path, said.substr(at)));
+  if (const int status = exitStatusOf(*waitStatus); status != statusExplainedBy(report)) {
+    if (status == kExitBadInput) return fail(Error, fmt::format("{}: {}", case_.path, endOf(stderr_.text())));
+    return fail(Failed, fmt::format("hsareplay exited with status {}, which its report does not explain\n{}",
+                                    status, endOf(said)));
+  }
   if (const std::string wrong = judgeReport(report, said); !wrong.empty())
     return fail(Failed, wrong + endOf(said));
   std::string wrong;

@@ -1,5 +1,5 @@
 // One run of a case, with one of its seeds: this command again, in an empty folder and a process group of its
-// own.
+// own. No process of the run outlives it.
 #pragma once
 
 #include <chrono>
@@ -9,6 +9,8 @@
 
 #include "harness/suite/case_result.h"
 #include "harness/suite/test_case.h"
+#include "os/process/child_process.h"
+#include "os/temporary_folder.h"
 
 namespace hsareplay::harness {
 
@@ -18,13 +20,10 @@ class CaseRun {
 
   // Throws Error.
   CaseRun(const std::string& command, const TestCase& one, std::optional<std::uint64_t> seed);
-  CaseRun(const CaseRun&) = delete;
-  CaseRun& operator=(const CaseRun&) = delete;
-  // Ends whatever is left of it.
-  ~CaseRun();
 
-  // Also when its time is up.
+  // Also true when its time is up.
   bool isOver();
+  int exitDescriptor() const { return child_.exitDescriptor(); }
   Clock::time_point deadline() const { return start_ + std::chrono::nanoseconds(case_.timeLimit); }
 
   // Adds this run to the case's result. With `updates`, its files become the expected ones if all else is
@@ -32,16 +31,18 @@ class CaseRun {
   void judge(CaseResult& result, bool updates) const;
 
  private:
-  void start(const std::vector<std::string>& arguments);
+  ChildProcess::Options childOptions(const std::string& command) const;
+  int statusExplainedBy(const Json& report) const;
   std::string judgeReport(const Json& report, const std::string& said) const;
   std::string judgeFile(const std::string& name, bool updates, std::string& updated) const;
 
   const TestCase& case_;
   const std::optional<std::uint64_t> seed_;
   const Clock::time_point start_ = Clock::now();
-  std::filesystem::path folder_;
-  pid_t pid_ = 0;
-  bool hasEnded_ = false;
+  const TemporaryFolder folder_;
+  const File stdout_;
+  const File stderr_;
+  ChildProcess child_;
 };
 
 }  // namespace hsareplay::harness

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "harness/suite/case_run.h"
-#include "os/process/signal_wait.h"
 
 namespace hsareplay::harness {
 
@@ -28,7 +27,7 @@ std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const Suite
     runsLeft[i] = std::max<std::size_t>(one.seeds.size(), 1);
   }
 
-  SignalWait signals;
+  const CaughtSignals signals;
   std::list<std::pair<std::size_t, CaseRun>> running;
   while (!waiting.empty() || !running.empty()) {
     for (; !waiting.empty() && running.size() < options.jobs; waiting.pop_front()) {
@@ -37,8 +36,13 @@ std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const Suite
                            std::forward_as_tuple(options.command, cases[i], seed));
     }
     auto deadline = CaseRun::Clock::time_point::max();
-    for (const auto& [i, run] : running) deadline = std::min(deadline, run.deadline());
-    if (!signals.wait(deadline - CaseRun::Clock::now())) break;
+    std::vector<int> watched{signals.descriptor()};
+    for (const auto& [i, run] : running) {
+      deadline = std::min(deadline, run.deadline());
+      watched.push_back(run.exitDescriptor());
+    }
+    awaitReadable(watched, deadline - CaseRun::Clock::now());
+    if (awaitReadable({signals.descriptor()}, {})) break;
     running.remove_if([&](std::pair<std::size_t, CaseRun>& entry) {
       auto& [i, run] = entry;
       if (!run.isOver()) return false;

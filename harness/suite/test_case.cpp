@@ -7,9 +7,11 @@
 #include <filesystem>
 #include <utility>
 
+#include "agents/agent_list.h"
 #include "harness/scenario/fault_spec.h"
 #include "harness/scenario/toml_file.h"
 #include "os/text/quantities.h"
+#include "rocm/rocr_versions.h"
 
 namespace hsareplay::harness {
 namespace {
@@ -21,8 +23,6 @@ constexpr std::string_view kCaseKeys[] = {
     "device",  "gpus",    "abi",        "options",     "env",    "seeds",    "schedule", "schedules",
     "timeout", "verdict", "dispatches", "exit_status", "says",   "files"};
 constexpr std::string_view kCaseVerdicts[] = {"ok", "diverged", "hang", "violation", "crash", "failed"};
-constexpr std::string_view kCaseAgents[] = {"trace", "counters", "debug", "rgp", "opencl"};
-constexpr std::string_view kCaseAbis[] = {"5.2", "6.3"};
 
 class CaseReader {
  public:
@@ -76,7 +76,7 @@ class CaseReader {
     return text;
   }
 
-  // One string may stand for a list of it.
+  // One string may stand for a list with that one string.
   template <class Visit>
   static void forEachIn(const toml::node& value, Visit visit) {
     if (!value.is_array()) return visit(value);
@@ -115,7 +115,8 @@ class CaseReader {
     }
     if (key == "agents")
       forEachIn(value, [&](const toml::node& name) {
-        addOption("agent", std::string(kCaseAgents[choiceIn(name, kCaseAgents)]));
+        const std::vector<std::string> names = agents::agentNames();
+        addOption("agent", names[choiceIn(name, std::vector<std::string_view>(names.begin(), names.end()))]);
       });
     if (key == "tools")
       forEachIn(value, [&](const toml::node& name) { addOption("tool", fileOrNameIn(name)); });
@@ -127,8 +128,7 @@ class CaseReader {
     if (key == "scenario" || key == "schedule") addOption(key, fileIn(value));
     if (key == "counters" || key == "device") addOption(key, fileOrNameIn(value));
     if (key == "gpus" || key == "schedules") addOption(key, std::to_string(numberIn(value, 1)));
-    if (key == "abi")
-      addOption(key, std::string(kCaseAbis[choiceIn(toml::value(expanded(value)), kCaseAbis)]));
+    if (key == "abi") addOption(key, std::string(rocrNamed(expanded(value)).name));
     if (key == "recorded_tool" && !value.is_boolean()) throw Error("it should be true or false");
     if (key == "recorded_tool" && value.value_or(false)) case_.options.emplace_back("--recorded-tool");
     if (key == "env") {
@@ -164,7 +164,7 @@ class CaseReader {
   const fs::path folder_;
 };
 
-// Nothing for a scenario.
+// Nothing if the file is a scenario and not a case.
 std::optional<TestCase> readCase(const fs::path& path, fs::path name) {
   TestCase one{path, name.replace_extension()};
   try {

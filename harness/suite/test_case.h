@@ -12,7 +12,7 @@ namespace hsareplay::harness {
 struct TestCase {
   std::string path;
   std::string name;       // Its path in the suite, without ".toml".
-  std::string mistake{};  // If the file has one, with its line. Nothing below is then valid.
+  std::string mistake{};  // An error in the file, with its line. Nothing below is then valid.
 
   std::string trace{};
   std::vector<std::string> command{};

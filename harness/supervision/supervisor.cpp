@@ -1,7 +1,6 @@
 #include "harness/supervision/supervisor.h"
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,9 +9,8 @@
 #include <list>
 
 #include "diagnosis/explain.h"
-#include "harness/supervision/shared_schedule.h"
 #include "os/local_socket.h"
-#include "os/process/child_process.h"
+#include "protocol/exit_status.h"
 
 namespace hsareplay::harness {
 namespace {
@@ -23,22 +21,26 @@ class Supervisor {
  public:
   explicit Supervisor(const Supervised& supervised)
       : supervised_(supervised),
-        run_(protocol::RunFile::create(supervised.script, listener_.name(), supervised.replays)),
-        schedule_(supervised),
-        child_(supervised.command, variablesOf(supervised, run_, schedule_),
-               {.fixedAddresses = supervised.schedule.has_value(),
-                .output = supervised.output,
-                .body = supervised.body}) {}
+        run_(protocol::RunFile::create(supervised.launch, supervised.schedule, supervised.recordsDecisions,
+                                       listener_.name())),
+        child_(childOptionsOf(supervised, run_)) {}
 
   diagnosis::Report run() && {
-    while (!child_.waitStatus()) awaitNews();
+    while (!child_.waitStatus()) serveProcesses();
     const int status = child_.waitStatus().value_or(0);
-    if (supervised_.schedule) report_.seed = supervised_.schedule->seed;
-    report_.trail = schedule_.trail();
-    if (supervised_.recordsDecisions) report_.decisions = schedule_.decisions();
+    if (const protocol::ScheduleFile* schedule = run_.schedule()) {
+      report_.seed = schedule->seed;
+      report_.trail = schedule->trail;
+      if (const Word count = schedule->count;
+          supervised_.recordsDecisions && count <= schedule->decisions.size())
+        report_.decisions.emplace(schedule->decisions.begin(), schedule->decisions.begin() + count);
+    }
     report_.interruptedBy = child_.endingSignal();
     report_.exitStatus = exitStatusOf(status);
     report_.timedOut = timedOut_;
+    // A replay's process is our own, and has this status only if it refused the trace or a tool.
+    report_.badInput = isInputRefused_ || (supervised_.launch.replay && !report_.complete &&
+                                           report_.exitStatus == kExitBadInput);
     if (report_.verdict == protocol::Verdict::Ok && timedOut_) {
       report_.verdict = protocol::Verdict::Failed;
       report_.message = "the process was still busy when its time limit ran out, which does not prove a hang";
@@ -63,7 +65,7 @@ class Supervisor {
   }
 
  private:
-  struct Caller {
+  struct Connection {
     LocalListener::Peer peer;
     Buffer bytes;
   };
@@ -81,48 +83,52 @@ class Supervisor {
     std::ranges::move(crash_->notes, std::back_inserter(report_.notes));
   }
 
-  void awaitNews() {
-    std::vector<pollfd> watched{{child_.descriptor(), POLLIN, 0}, {listener_.descriptor(), POLLIN, 0}};
-    for (const Caller& caller : callers_) watched.push_back({caller.peer.connection.descriptor(), POLLIN, 0});
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(
-        start_ + std::chrono::nanoseconds(supervised_.timeLimit) - Clock::now());
-    const bool limited = supervised_.timeLimit != 0 && !timedOut_;
-    const int timeout = limited ? static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, INT32_MAX)) : -1;
-    if (::poll(watched.data(), watched.size(), timeout) == 0) {
+  void serveProcesses() {
+    std::vector<int> watched{listener_.descriptor()};
+    for (const Connection& connection : connections_)
+      watched.push_back(connection.peer.connection.descriptor());
+    if (supervised_.timeLimit == 0) {
+      child_.await(watched);
+    } else if (const auto left = std::chrono::nanoseconds(std::min<Word>(supervised_.timeLimit, INT64_MAX)) -
+                                 (Clock::now() - start_);
+               !child_.await(watched, left) && left.count() <= 0) {
       timedOut_ = true;
-      ::kill(child_.pid(), SIGKILL);
+      child_.kill();
     }
     while (std::optional<LocalListener::Peer> peer = listener_.accept()) {
-      if (peer->sameUser) callers_.push_back({std::move(*peer), {}});
+      if (peer->sameUser) connections_.push_back({std::move(*peer), {}});
     }
-    callers_.remove_if([&](Caller& caller) { return hearOut(caller); });
-    child_.handleSignals();
+    connections_.remove_if([&](Connection& connection) { return readResult(connection); });
   }
 
   // False while there is more to come.
-  bool hearOut(Caller& caller) {
+  bool readResult(Connection& connection) {
     std::array<std::uint8_t, 1 << 16> piece{};
     ssize_t size = 0;
-    while ((size = ::read(caller.peer.connection.descriptor(), piece.data(), piece.size())) > 0)
-      caller.bytes.insert(caller.bytes.end(), piece.begin(), piece.begin() + size);
+    while ((size = ::read(connection.peer.connection.descriptor(), piece.data(), piece.size())) > 0)
+      connection.bytes.insert(connection.bytes.end(), piece.begin(), piece.begin() + size);
     if (size < 0) return errno != EAGAIN && errno != EINTR;
     try {
-      take(protocol::resultFromWire(caller.bytes), caller.peer.pid);
+      take(protocol::RunFile::resultIn(connection.bytes), connection.peer.pid);
     } catch (const std::exception&) {
       return true;  // It was killed while it wrote, and its status will say so.
     }
     return true;
   }
 
-  void take(protocol::ProcessResult notice, pid_t pid) {
-    if (notice.lostControl) {
-      if (lossOfControl_.empty()) lossOfControl_ = notice.message;
+  void take(protocol::ProcessResult result, pid_t pid) {
+    if (result.badInput) {
+      isInputRefused_ = true;
       return;
     }
-    if (!supervised_.explains) notice.snapshot.reset();
+    if (result.lostControl) {
+      if (lossOfControl_.empty()) lossOfControl_ = result.message;
+      return;
+    }
+    if (!supervised_.explains) result.snapshot.reset();
     std::optional<diagnosis::LiveProcess> live;
-    if (supervised_.explains && (notice.snapshot || notice.crash)) live.emplace(pid);
-    diagnosis::Report found = diagnosis::explain(std::move(notice), live ? &*live : nullptr);
+    if (supervised_.explains && (result.snapshot || result.crash)) live.emplace(pid);
+    diagnosis::Report found = diagnosis::explain(std::move(result), live ? &*live : nullptr);
     live.reset();
     if (found.verdict == protocol::Verdict::Hang && supervised_.diagnose) supervised_.diagnose(found, pid);
     if (pid != child_.pid() && found.verdict != protocol::Verdict::Ok)
@@ -142,14 +148,14 @@ class Supervisor {
     report_ = std::move(found);
   }
 
-  // A misspelt kernel name would otherwise go unnoticed.
+  // A misspelt kernel name would otherwise go unresultd.
   void noteUnused(const protocol::RunCounters& counters) {
     std::size_t flag = 0;
     const auto isUnused = [&] {
       const std::size_t next = flag++;
       return next < counters.used.size() && !counters.used.at(next);
     };
-    for (const protocol::Fault& fault : supervised_.script.faults) {
+    for (const protocol::Fault& fault : supervised_.launch.script.faults) {
       if (!isUnused()) continue;
       if (fault.kind != protocol::Fault::Kind::Dispatch || report_.verdict != protocol::Verdict::Ok) {
         report_.notes.push_back(fmt::format("the fault {} never struck", fault.source));
@@ -159,7 +165,7 @@ class Supervisor {
           fmt::format("the fault {} never struck: of {} dispatches, {} matched", fault.source,
                       report_.dispatches, fault.nth > 1 ? fmt::format("fewer than {}", fault.nth) : "none");
     }
-    for (const protocol::KernelRule& rule : supervised_.script.kernels) {
+    for (const protocol::KernelRule& rule : supervised_.launch.script.kernels) {
       if (isUnused() && rule.name != "*")
         report_.notes.push_back(
             fmt::format("{}: no dispatch matched the rule for \"{}\"", rule.source, rule.name));
@@ -169,17 +175,29 @@ class Supervisor {
   const Supervised& supervised_;
   LocalListener listener_{SOCK_STREAM};
   protocol::RunFile run_;
-  SharedSchedule schedule_;
-  Child child_;
+  ChildProcess child_;
   const Clock::time_point start_ = Clock::now();
   bool timedOut_ = false;
-  std::list<Caller> callers_;
+  bool isInputRefused_ = false;
+  std::list<Connection> connections_;
   std::string lossOfControl_;
   std::optional<diagnosis::Report> crash_;
   diagnosis::Report report_;
 };
 
 }  // namespace
+
+ChildProcess::Options childOptionsOf(const Supervised& supervised, const protocol::RunFile& run) {
+  Variables variables = supervised.variables;
+  variables[protocol::kRunVariable] = run.path();
+  return {.command = supervised.command,
+          .body = supervised.body,
+          .variables = variables,
+          .output = supervised.output,
+          .tree = supervised.timeLimit != 0 ? ChildProcess::Tree::EndsWithOwner : ChildProcess::Tree::Left,
+          .forwardsSignals = true,
+          .fixedAddresses = supervised.schedule.has_value()};
+}
 
 diagnosis::Report supervise(const Supervised& supervised) { return Supervisor(supervised).run(); }
 

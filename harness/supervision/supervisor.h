@@ -5,31 +5,35 @@
 #include <sys/types.h>
 
 #include <functional>
-#include <map>
 
 #include "diagnosis/report.h"
+#include "os/process/child_process.h"
+#include "protocol/run_file.h"
 
 namespace hsareplay::harness {
 
 struct Supervised {
   std::vector<std::string> command;
   std::function<int()> body;  // In place of a command: what a fork of this process does.
-  std::map<std::string, std::string> variables;
-  protocol::Script script;
+  Variables variables;
+  protocol::Launch launch;
   std::optional<protocol::Schedule> schedule;  // Nothing for a free run.
   // A run that ends well before this dispatch, from 1, has not done what this option asks.
   std::pair<Word, std::string> awaitedDispatch;
   bool recordsDecisions = false;
-  bool explains = true;  // Without, a finding has its verdict only.
-  // A descriptor for its stdout and stderr. It then reads nothing either.
+  bool explains = true;  // If false, a finding has its verdict only.
+  // A descriptor for the command's stdout and stderr. Its stdin is then /dev/null.
   std::optional<int> output;
-  Word timeLimit = 0;    // In real nanoseconds; 0 for none.
-  bool replays = false;  // The command is our own, and ends with the engine's notice.
+  Word timeLimit =
+      0;  // In real nanoseconds; 0 for none. With a limit, no process of the command outlives the run.
   // For a runtime that cannot describe itself: adds to the report of a hang while its process holds still.
   std::function<void(diagnosis::Report&, pid_t)> diagnose;
   // Told of each hang or violation at once, as the command may go on for long after it.
   std::function<void(const diagnosis::Report&)> onFinding;
 };
+
+// How the command is started, once its run file is made.
+ChildProcess::Options childOptionsOf(const Supervised& supervised, const protocol::RunFile& run);
 
 // The report is of the first finding, if there is one. Throws Error if the command cannot start.
 diagnosis::Report supervise(const Supervised& supervised);

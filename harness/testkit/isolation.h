@@ -5,7 +5,7 @@
 
 namespace hsareplay::kit {
 
-// Whether this is such a process.
+// Whether this process is a test's own.
 bool isIsolated();
 void reportExpectation(Verdict verdict, const std::string& words);
 

@@ -1,4 +1,4 @@
-// The rig's settings, and its hold on the mock.
+// The rig's settings, and its control of the mock.
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -14,7 +14,8 @@
 #include <utility>
 #include <vector>
 
-#include "agents/base/settings.h"
+#include "agents/agent_list.h"
+#include "agents/base/common_settings.h"
 #include "harness/scenario/fault_spec.h"
 #include "harness/scenario/scenario_file.h"
 #include "harness/testkit/isolation.h"
@@ -24,6 +25,7 @@
 #include "output/output_folder.h"
 #include "protocol/run_file.h"
 #include "replay/engine.h"
+#include "rocm/tools/tool_list.h"
 
 namespace hsareplay::kit {
 namespace {
@@ -73,6 +75,7 @@ Work workOf(const mock::Completion& completion) {
 
 Rig::State::State()
     : backend(ownMock()),
+      launch(*backend.control->launch()),
       port(*reinterpret_cast<mock::TestPortFunction*>(::dlsym(RTLD_DEFAULT, mock::kTestPortSymbol))()) {
   port.onCompletion([this](const mock::Completion& completion) { observe(completion); });
 }
@@ -88,14 +91,16 @@ void Rig::State::observe(const mock::Completion& completion) {
 
 void Rig::State::requireUnstarted(std::string_view function) const {
   if (port.isInitialized())
-    throw Error(fmt::format("{} must come before the runtime starts, which the first chore does", function));
+    throw Error(
+        fmt::format("{} must come before the runtime starts, which the first HSA call does", function));
 }
 
 Rig::Rig(const char* abi) : state_(std::make_unique<State>()) {
-  ::unsetenv("HSA_TOOLS_LIB");
-  ::unsetenv(mock::kToolsVariable);
+  ::unsetenv(kToolListVariable);
   useAbi(abi);
 }
+
+Rig::Rig(unsigned amdExtension) : Rig(std::string(rocrWithAmdExtension(amdExtension).name).c_str()) {}
 
 Rig::~Rig() { state_->port.onCompletion({}); }
 
@@ -103,7 +108,7 @@ void Rig::loadTool(const std::string& library) {
   state_->requireUnstarted("loadTool");
   if (::dlopen(library.c_str(), RTLD_NOW) == nullptr)
     throw Error(fmt::format("cannot load the tool {}: {}", library, ::dlerror()));
-  ::setenv(mock::kToolsVariable, (state_->tools += library + '\n').c_str(), 1);
+  state_->launch.tools.push_back(library);
 }
 
 void Rig::addTool(void (*onLoad)(), void (*onUnload)()) {
@@ -112,15 +117,20 @@ void Rig::addTool(void (*onLoad)(), void (*onUnload)()) {
 }
 
 void Rig::loadAgent(const std::string& name, const std::string& outputFolder) {
-  if (name != "trace" && name != "counters" && name != "rgp")
-    throw Error(fmt::format("loadAgent: '{}' is not one of trace, counters, rgp", name));
+  std::vector<std::string> choices;
+  std::string library;
+  for (const agents::AgentDescription& agent : agents::allAgents()) {
+    if (agent.worksInTestKit && choices.emplace_back(agent.name) == name) library = agent.library();
+  }
+  if (library.empty())
+    throw Error(fmt::format("loadAgent: '{}' is not one of {}", name, fmt::join(choices, ", ")));
   ::setenv(output::kOutputVariable, outputFolder.c_str(), 1);
   // As the first of its own roster, this process writes into the folder itself.
   ::setenv(output::kRosterVariable, outputFolder.c_str(), 1);
   std::filesystem::create_directories(outputFolder);
   std::filesystem::remove(std::filesystem::path(outputFolder) / output::kFirstInRoster);
   ::setenv(agents::kStableIdsVariable, "1", 1);
-  loadTool(siblingLibrary(fmt::format("libhsareplay-{}.so", name)));
+  loadTool(siblingLibrary(library));
 }
 
 void Rig::useDevice(const std::string& name, unsigned gpus) {
@@ -130,35 +140,34 @@ void Rig::useDevice(const std::string& name, unsigned gpus) {
   const auto agents = mock::hostWith(name, gpus);
   if (!agents)
     throw Error(fmt::format("useDevice: '{}' is not one of {}", name, fmt::join(mock::deviceNames(), ", ")));
-  // The mock reads it when the runtime starts.
-  static File machine;
-  machine = mock::shareMachine(mock::buildMachine(*agents));
-  ::setenv(mock::kMachineVariable, machine.name().c_str(), 1);
+  state_->launch.machine = mock::packMachine(mock::buildMachine(*agents));
 }
 
 void Rig::useAbi(const std::string& version) {
   state_->requireUnstarted("useAbi");
-  if (version != "5.2" && version != "6.3")
-    throw Error(fmt::format("useAbi: '{}' is not one of 5.2, 6.3", version));
-  ::setenv(mock::kAbiVariable, version.c_str(), 1);
+  try {
+    state_->launch.abi = rocrNamed(version).name;
+  } catch (const Error& error) {
+    throw Error(std::string("useAbi: ") + error.what());
+  }
 }
 
 void Rig::useScenario(const std::string& path) {
   state_->requireUnstarted("useScenario");
-  std::ranges::move(harness::readScenario(path), std::back_inserter(state_->script.kernels));
-  state_->backend.control->setScript(state_->script);
+  std::ranges::move(harness::readScenario(path), std::back_inserter(state_->launch.script.kernels));
+  state_->backend.control->setScript(state_->launch.script);
 }
 
 void Rig::kernelsTake(const std::string& pattern, std::chrono::nanoseconds duration) {
   state_->requireUnstarted("kernelsTake");
-  protocol::KernelRule& rule = state_->script.kernels.emplace_back();
+  protocol::KernelRule& rule = state_->launch.script.kernels.emplace_back();
   rule.name = pattern;
   rule.duration = static_cast<Word>(std::max<std::int64_t>(duration.count(), 1));
-  state_->backend.control->setScript(state_->script);
+  state_->backend.control->setScript(state_->launch.script);
 }
 
 void Rig::injectFault(const std::string& spec) {
-  state_->port.addFault(state_->script.faults.emplace_back(harness::parseFault(spec)));
+  state_->port.addFault(state_->launch.script.faults.emplace_back(harness::parseFault(spec)));
 }
 
 void Rig::onKernel(const std::string& pattern,
@@ -177,13 +186,13 @@ void Rig::setHook(const std::string& function, mock::TestPort::Hook hook) {
 
 void Rig::replay(const std::string& trace) {
   state_->requireUnstarted("replay");
-  state_->script.hasKernelArguments = false;
-  state_->backend.control->setScript(state_->script);
-  const protocol::ProcessResult notice =
+  state_->launch.script.hasKernelArguments = false;
+  state_->backend.control->setScript(state_->launch.script);
+  const protocol::ProcessResult result =
       replay::replay(trace::TraceSource::open(trace::findOneTrace(trace)), state_->backend);
-  if (notice.verdict == protocol::Verdict::Ok) return;
+  if (result.verdict == protocol::Verdict::Ok) return;
   if (const std::optional<protocol::RunFile> run = protocol::RunFile::open())
-    state_->backend.control->whileStill([&] { run->tell(notice); });
+    state_->backend.control->whileStill([&] { run->tell(result); });
   static_cast<void>(std::fflush(nullptr));
   ::_exit(1);
 }

@@ -20,9 +20,8 @@ struct Rig::State {
   void observe(const mock::Completion& completion);
 
   replay::Backend backend;
+  protocol::Launch& launch;  // The mock's own, which it reads when the runtime starts.
   mock::TestPort& port;
-  protocol::Script script;
-  std::string tools;
 
   // Held across HSA calls, and so not by what the device calls.
   std::recursive_mutex mutex;

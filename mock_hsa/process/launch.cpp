@@ -1,70 +1,48 @@
 #include "mock_hsa/process/launch.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
 #include <xxhash.h>
 
 #include "mock_hsa/machine/devices.h"
+#include "mock_hsa/machine/rocr_choice.h"
 #include "os/error.h"
-#include "os/process/loaded_libraries.h"
 
 namespace hsareplay::mock {
 namespace {
 
-// Each entity is its size in a word, and then a detail padded to a word.
-trace::Machine readMachine(const std::string& path) {
-  const File file = File::open(path, O_RDONLY);
-  std::vector<Word> words(wordsFor(file.size()));
-  file.readAt(0, {reinterpret_cast<std::uint8_t*>(words.data()), words.size() * sizeof(Word)});
-  trace::Machine machine;
-  for (std::span<const Word> rest = words; !rest.empty(); rest = rest.subspan(1 + wordsFor(rest[0]))) {
-    const Bytes data = bytesOf(rest.subspan(1));
-    if (rest[0] > data.size() || !trace::isValidDetail(data.first(rest[0])))
-      throw Error(path + " does not describe a machine");
-    machine.observe({.kind = trace::Kind::Detail, .data = data.first(rest[0])});
-  }
-  return machine;
-}
-
-bool wantsVersion5() {
-  if (const std::optional<bool> version6 = requestedVersion6()) return !*version6;
-  void* hip5 = openIfLoaded("libamdhip64.so.5");
-  if (hip5 != nullptr) ::dlclose(hip5);
-  ::dlerror();
-  return hip5 != nullptr;
+// Null if the machine decides.
+const RocrVersion* rocrToImitate(const protocol::Launch& launch) {
+  const RocrVersion* requested = requestedRocr(launch);
+  return requested != nullptr ? requested : rocrForLoadedHip();
 }
 
 }  // namespace
 
-File shareMachine(const trace::Machine& machine) {
-  File file = File::inMemory("hsareplay-machine");
-  Word offset = 0;
-  for (const fb::EntityT& entity : machine.entities) {
-    const Buffer detail = trace::packDetail(entity);
-    const Word size = detail.size();
-    file.writeAt(offset, bytesOf(std::span(&size, 1)));
-    file.writeAt(offset + sizeof size, detail);
-    offset += (1 + wordsFor(size)) * sizeof(Word);
+std::vector<Buffer> packMachine(const trace::Machine& machine) {
+  std::vector<Buffer> details(machine.entities.size());
+  std::ranges::transform(machine.entities, details.begin(), trace::packDetail<fb::EntityT>);
+  return details;
+}
+
+const RocrVersion* requestedRocr(const protocol::Launch& launch) {
+  return launch.abi.empty() ? nullptr : &rocrNamed(launch.abi);
+}
+
+trace::Machine machineOf(const protocol::Launch& launch) {
+  trace::Machine machine;
+  if (launch.machine.empty())
+    machine = buildMachine(hostWith(kDefaultDevice, 1).value_or(std::vector<AgentSpec>{}));
+  for (const Buffer& detail : launch.machine) {
+    if (!trace::isValidDetail(detail)) throw Error("the run file's machine is damaged");
+    machine.observe({.kind = trace::Kind::Detail, .data = detail});
   }
-  return file;
+  const RocrVersion* rocr = rocrToImitate(launch);
+  return rocr != nullptr ? asSeenBy(*rocr, machine) : machine;
 }
 
-std::optional<bool> requestedVersion6() {
-  const char* abi = std::getenv(kAbiVariable);
-  return abi != nullptr && *abi != 0 ? std::optional(std::string_view(abi) != "5.2") : std::nullopt;
-}
-
-Word machineKey() {
-  const char* path = std::getenv(kMachineVariable);
-  return XXH3_64bits_withSeed(path, path != nullptr ? std::strlen(path) : 0, wantsVersion5() ? 5 : 6);
-}
-
-trace::Machine machineFromEnvironment() {
-  const char* path = std::getenv(kMachineVariable);
-  const trace::Machine machine =
-      path != nullptr ? readMachine(path)
-                      : buildMachine(hostWith(kDefaultDevice, 1).value_or(std::vector<AgentSpec>{}));
-  return wantsVersion5() ? asSeenByVersion5(machine) : machine;
+Word machineKey(const protocol::Launch& launch) {
+  Word key = toWord(rocrToImitate(launch));
+  for (const Buffer& detail : launch.machine) key = XXH3_64bits_withSeed(detail.data(), detail.size(), key);
+  return key;
 }
 
 }  // namespace hsareplay::mock

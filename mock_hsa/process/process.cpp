@@ -11,11 +11,6 @@ namespace hsareplay::mock {
 
 namespace {
 
-const RocrVersion* requestedRocr() {
-  const char* name = std::getenv(kAbiVariable);
-  return name != nullptr && *name != 0 ? &rocrNamed(name) : nullptr;
-}
-
 struct ReplayedCall {
   Word event = CallSite::kNoEvent;
   Origin origin = Origin::Program;
@@ -152,7 +147,7 @@ Word Process::refuse(const Function& function, const Args& args, hsa_status_t st
 const RocrVersion& Process::toolAbi() const {
   if (runtime_) return *runtime_->toolAbi;
   try {
-    const RocrVersion* requested = requestedRocr();
+    const RocrVersion* requested = requestedRocr(launch_);
     return requested != nullptr ? *requested : kDefaultRocr;
   } catch (const Error&) {
     return kDefaultRocr;  // hsa_init will report the bad name.
@@ -162,7 +157,7 @@ const RocrVersion& Process::toolAbi() const {
 void Process::prepare() {
   if (tools_) tools_->loader.prepare();
   try {
-    prepared_.emplace(machineKey(), machineFromEnvironment());
+    prepared_.emplace(machineKey(launch_), machineOf(launch_));
   } catch (const Error&) {
     prepared_.reset();  // hsa_init will say why.
   }
@@ -178,10 +173,10 @@ void Process::initialize() {
     return;
   }
   try {
-    // The program may have changed its environment since, or loaded HIP 5.
-    if (!machine_ && (!prepared_ || prepared_->first != machineKey()))
-      prepared_.emplace(machineKey(), machineFromEnvironment());
-    const RocrVersion* requested = requestedRocr();
+    // A test may have changed the launch since, or the program may have loaded HIP 5.
+    if (!machine_ && (!prepared_ || prepared_->first != machineKey(launch_)))
+      prepared_.emplace(machineKey(launch_), machineOf(launch_));
+    const RocrVersion* requested = requestedRocr(launch_);
     runtime_ = std::make_unique<Runtime>(context_, machine_ ? *machine_ : prepared_->second, exported_);
     if (requested != nullptr) runtime_->toolAbi = requested;
   } catch (const Error& error) {
@@ -194,7 +189,7 @@ void Process::initialize() {
   {
     const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
     const Outside outside(context_.scheduler());
-    tools_->loader.load(*runtime_->toolAbi);
+    tools_->loader.load(*runtime_->toolAbi, launch_.tools);
     tools_->callers.setTools(tools_->loader.loaded());
   }
   changingState_ = false;

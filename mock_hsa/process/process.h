@@ -41,6 +41,7 @@ class Process final : public protocol::Control {
 
   void setMachine(const trace::Machine& machine) override;
   void setScript(const protocol::Script& script) override;
+  protocol::Launch* launch() override { return &launch_; }
   void beginSchedule() override {
     if (onBeginSchedule) onBeginSchedule();
   }
@@ -74,7 +75,8 @@ class Process final : public protocol::Control {
   const ApiEntries& exported_;
   std::optional<Tools> tools_;
   const Bindings bindings_;
-  std::optional<trace::Machine> machine_;  // If none is set, the environment's.
+  protocol::Launch launch_;
+  std::optional<trace::Machine> machine_;  // If none is set, the launch's.
   std::optional<std::pair<Word, trace::Machine>> prepared_;
   std::unique_ptr<Runtime> runtime_;
   unsigned initializations_ = 0;

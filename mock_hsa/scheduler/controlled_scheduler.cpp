@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "protocol/run_file_header.h"
+
 namespace hsareplay::mock {
 namespace {
 
@@ -76,8 +78,8 @@ ControlledScheduler* ControlledScheduler::instance() {
   static bool decided = false;
   if (decided) return gInstance;
   decided = true;
-  const char* seed = std::getenv(protocol::kSeedVariable);
-  return seed != nullptr ? &takeControl(std::strtoull(seed, nullptr, 10)) : nullptr;
+  const protocol::ScheduleFile* schedule = protocol::scheduleOfThisProcess();
+  return schedule != nullptr ? &takeControl(schedule->seed) : nullptr;
 }
 
 ControlledScheduler& ControlledScheduler::takeControl(std::uint64_t seed) {

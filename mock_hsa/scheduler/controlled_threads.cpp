@@ -130,10 +130,6 @@ int ControlledScheduler::forkWith(std::uint64_t seed, protocol::Strategy strateg
   self.tid = kernel::threadId();
   self.lease = watchdog_.grant(self.tid, false);
   decider_.reseed(seed, strategy);
-  // For the processes that it starts. The value has room for any seed.
-  char* const text = std::getenv(protocol::kSeedVariable);
-  for (char* digit = text + std::strlen(text); digit != text; seed /= 10)
-    *--digit = static_cast<char>('0' + seed % 10);
   return 0;
 }
 

@@ -1,34 +1,15 @@
 #include "mock_hsa/scheduler/decider.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <span>
 
-#include "os/process/system_calls.h"
+#include "protocol/run_file_header.h"
 
 namespace hsareplay::mock {
 namespace {
 
 // With its decisions left out, a thread may wait for another in a loop that looks like work.
 constexpr std::uint64_t kLongestFollowedTurn = 100'000;
-
-protocol::ScheduleFile* openScheduleFile() {
-  const char* path = std::getenv(protocol::kScheduleVariable);
-  const long file =
-      path != nullptr ? kernel::call(SYS_open, reinterpret_cast<long>(path), O_RDWR | O_CLOEXEC) : -1;
-  if (file < 0) return nullptr;
-  const auto descriptor = static_cast<int>(file);
-  const auto size = static_cast<std::size_t>(::lseek(descriptor, 0, SEEK_END));
-  void* start = size == protocol::ScheduleFile::bytesWith(0) || size == sizeof(protocol::ScheduleFile)
-                    ? ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
-                    : MAP_FAILED;
-  ::close(descriptor);
-  return start != MAP_FAILED ? static_cast<protocol::ScheduleFile*>(start) : nullptr;
-}
 
 Task* plainestPick(const ReadySet& threads, const ReadySet& actors) {
   if (!actors.empty()) return actors.all().front();
@@ -52,7 +33,7 @@ Task* taskFor(std::uint64_t value, const ReadySet& threads, const ReadySet& acto
 
 }  // namespace
 
-Decider::Decider(std::uint64_t seed) : file_(openScheduleFile()) {
+Decider::Decider(std::uint64_t seed) : file_(protocol::scheduleOfThisProcess()) {
   reseed(seed, file_ != nullptr ? file_->strategy
                                 : static_cast<protocol::Strategy>(seed % protocol::kStrategyNames.size()));
 }

@@ -1,6 +1,7 @@
 // Creating and joining threads, and the way in for the mock.
 
 #include "mock_hsa/scheduler/interposition.h"
+#include "protocol/run_file_header.h"
 
 using namespace hsareplay::mock;
 
@@ -26,9 +27,9 @@ HSAREPLAY_INTERPOSE Scheduler* hsareplay_controlled_scheduler() { return Control
 
 // For the child of a fork, whose parent has this library and is not under control.
 HSAREPLAY_INTERPOSE void hsareplay_take_control() {
-  const char* seed = std::getenv(protocol::kSeedVariable);
-  if (seed != nullptr && ControlledScheduler::instance() == nullptr)
-    ControlledScheduler::takeControl(std::strtoull(seed, nullptr, 10));
+  const protocol::ScheduleFile* schedule = protocol::scheduleOfThisProcess();
+  if (schedule != nullptr && ControlledScheduler::instance() == nullptr)
+    ControlledScheduler::takeControl(schedule->seed);
 }
 
 HSAREPLAY_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,

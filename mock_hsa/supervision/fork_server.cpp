@@ -1,10 +1,7 @@
 #include "mock_hsa/supervision/fork_server.h"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <csignal>
 
 #include "os/process/system_calls.h"
 
@@ -19,17 +16,17 @@ void wakeOtherSide(protocol::ForkServerState& forkServer, protocol::ForkServerSt
 }  // namespace
 
 bool serveSchedules(protocol::ForkServerState& forkServer, Scheduler& scheduler) {
-  if (forkServer.phase != protocol::ForkServerState::Wanted || forkServer.supervisor != ::getppid())
-    return false;
+  if (forkServer.phase != protocol::ForkServerState::Wanted) return false;
+  while (forkServer.server == 0) kernel::call(SYS_sched_yield);
+  if (forkServer.server != ::getpid()) return false;
   if (!scheduler.isUntouched()) return wakeOtherSide(forkServer, protocol::ForkServerState::Declined), false;
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (;;) {
     wakeOtherSide(forkServer, protocol::ForkServerState::Ready);
     while (forkServer.phase == protocol::ForkServerState::Ready)
       kernel::call(SYS_futex, reinterpret_cast<long>(&forkServer.phase), FUTEX_WAIT,
                    protocol::ForkServerState::Ready);
     const pid_t fork = scheduler.forkWith(forkServer.seed, forkServer.strategy);
-    if (fork == 0) return ::prctl(PR_SET_PDEATHSIG, SIGKILL), true;
+    if (fork == 0) return true;
     if (fork < 0 || TEMP_FAILURE_RETRY(::waitpid(fork, &forkServer.waitStatus, 0)) != fork) ::_exit(1);
   }
 }

@@ -7,18 +7,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <locale>
 #include <map>
 #include <set>
-#include <sstream>
 
-#include "mock_hsa/process/launch.h"
+#include "mock_hsa/supervision/refusal.h"
 #include "os/process/loaded_libraries.h"
 #include "os/text/printable.h"
+#include "rocm/tools/tool_list.h"
 
 namespace hsareplay::mock {
 namespace {
 
-constexpr int kBadInputStatus = 2;
 constexpr const char* kPrioritySymbol = "HSA_AMD_TOOL_PRIORITY";
 
 std::string toolSetting(const char* name) {
@@ -44,7 +44,7 @@ T* ownExport(void* library, const char* name) {
 
 void reportUnloadable(const std::string& name, std::string_view reason, bool required) {
   fmt::print(stderr, "hsareplay: {}\n", printable(fmt::format("cannot load the tool {}: {}", name, reason)));
-  if (required) ::_exit(kBadInputStatus);
+  if (required) hsareplay_mock_refuse_input();
 }
 
 // rocprofiler-register finds the library by this function's address, and may call it at any time.
@@ -84,24 +84,6 @@ bool wantsToolsBesideRegistration() {
 
 }  // namespace
 
-std::vector<std::string> splitToolList(std::string_view list) {
-  std::vector<std::string> names(1);
-  bool inQuotes = false;
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    if (list[i] == '\\' && i + 1 < list.size()) {
-      names.back() += list[++i];
-    } else if (list[i] == '"') {
-      inQuotes = !inQuotes;
-    } else if (list[i] == ' ' && !inQuotes) {
-      names.emplace_back();
-    } else {
-      names.back() += list[i];
-    }
-  }
-  std::erase(names, "");
-  return names;
-}
-
 struct ToolLoader::Tool {
   std::string name;
   void* library = nullptr;
@@ -135,7 +117,7 @@ void ToolLoader::prepare() {
   ::dlerror();
 }
 
-void ToolLoader::load(const RocrVersion& rocr) {
+void ToolLoader::load(const RocrVersion& rocr, const std::vector<std::string>& requiredTools) {
   RootTable& table = tables_.open(rocr);
   // ROCr looks before it opens any tool, so it does not find what a tool brings along.
   const std::vector<std::string> present =
@@ -150,8 +132,9 @@ void ToolLoader::load(const RocrVersion& rocr) {
     return tool;
   };
 
-  std::istringstream lines(toolSetting(kToolsVariable));
-  for (std::string name; std::getline(lines, name);) start(open(name, true), table, rocr, failed);
+  // Setting up the C++ locale calls pthread_once, and release 0.1's schedules count on that switching point.
+  std::locale::classic();
+  for (const std::string& name : requiredTools) start(open(name, true), table, rocr, failed);
   for (const auto& [onLoad, onUnload] : builtIn_) {
     if (!onLoad(&table, table.version.major, 0, nullptr))
       reportUnloadable("of the test", "its OnLoad returned false", true);
@@ -161,7 +144,7 @@ void ToolLoader::load(const RocrVersion& rocr) {
       !wantsToolsBesideRegistration())
     return;
 
-  const std::vector<std::string> listed = splitToolList(toolSetting("HSA_TOOLS_LIB"));
+  const std::vector<std::string> listed = listedTools();
   std::multimap<std::uint32_t, Tool> byRank;
   for (const std::string& name : listed) {
     const Tool tool = open(name, false);

@@ -21,7 +21,7 @@ class ToolLoader {
 
   // ROCr skips a tool that does not load, mostly in silence. This says why, and if the tool was asked for on
   // our own command line, ends the process.
-  void load(const RocrVersion& rocr);
+  void load(const RocrVersion& rocr, const std::vector<std::string>& requiredTools);
   void unload();
   // Called at start-up, while every library is in the global scope, so that one look-up can rule them all out
   // as tools.
@@ -44,8 +44,5 @@ class ToolLoader {
   std::vector<void*> loaded_;
   std::vector<void (*)()> unloaders_;
 };
-
-// HSA_TOOLS_LIB is split at spaces, except inside double quotes or after a backslash.
-std::vector<std::string> splitToolList(std::string_view list);
 
 }  // namespace hsareplay::mock

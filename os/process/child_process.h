@@ -1,62 +1,90 @@
-// The command that the user asked for, run so that it behaves as it would alone.
+// Starts a process, learns of its exit, and can end it with all of its descendants.
+//
+// No signal announces the exit, because a thread that a preloaded library has started may take SIGCHLD. The
+// status comes from a reaper if there is one (reaper.h), else from a pidfd, and before Linux 5.3 by polling.
 #pragma once
 
-#include <csignal>
+#include <chrono>
 #include <functional>
-#include <map>
-#include <optional>
 
-#include "os/file.h"
+#include "os/process/caught_signals.h"
 
 namespace hsareplay {
 
-// While it exists, the signals that would end this process go to the command, so that this one
-// outlives it.
-class Child {
+using Variables = std::map<std::string, std::string>;
+
+class ChildProcess {
  public:
-  struct Options {
-    // Without address randomisation, where the system allows that: some programs order things by address.
-    bool fixedAddresses = false;
-    // A descriptor for its stdout and stderr. It then reads nothing either.
-    std::optional<int> output{};
-    // If there is one, the child is a fork that calls it in place of the command, and ends with its result.
-    std::function<int()> body{};
+  enum class Tree : std::uint8_t {
+    Left,           // kill() ends the child alone, and nothing else ends it.
+    EndsOnRequest,  // kill() ends its descendants too.
+    EndsWithOwner,  // The tree is also killed by the destructor, and when this process dies.
   };
 
-  // The command gets this process's environment, with `variables` set. Throws Error if it cannot start.
-  Child(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables,
-        const Options& options);
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-  ~Child();
+  struct Options {
+    std::vector<std::string> command{};
+    // In place of a command: what a fork of this process does, and its exit status. It dies with its parent.
+    std::function<int()> body{};
+    Variables variables{};  // Set in a copy of this process's environment.
+    // Descriptors for its stdout and, if that is another, its stderr. With an output, stdin is /dev/null.
+    std::optional<int> output{};
+    std::optional<int> errors{};
+    Tree tree = Tree::Left;
+    // The signals that would end this process go to the child, so that this process outlives it.
+    bool forwardsSignals = false;
+
+    // These three apply to a command only.
+    std::string folder{};
+    bool ownProcessGroup = false;
+    // Without address randomisation, where the system allows that: some programs order things by address.
+    bool fixedAddresses = false;
+  };
+
+  // Throws Error if it cannot start.
+  explicit ChildProcess(const Options& options);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
 
   pid_t pid() const { return pid_; }
 
-  // Readable when handleSignals() has something to do.
-  int descriptor() const { return signals_.descriptor(); }
-  void handleSignals();
+  // Readable when update() may find that the child has exited. -1 once it has.
+  int exitDescriptor() const { return waitStatus_ ? -1 : exit_.descriptor(); }
+  // Notes an exit and forwards signals. It does not block.
+  void update();
+  // Sleeps until there is news of the child, one of the descriptors is readable or the time is up. Then
+  // updates, unless the time is up: that gives false.
+  bool await(std::vector<int> descriptors = {}, std::chrono::nanoseconds most = std::chrono::hours(1));
+  // Until the child has exited. Returns its wait status.
+  int wait();
+  // With SIGKILL. If a tree is to end, it has when this returns.
+  void kill();
 
-  // As waitpid gives it, once the command has ended.
+  // As waitpid gives it, once the child has exited.
   std::optional<int> waitStatus() const { return waitStatus_; }
-
-  // Whether this process was asked to end after the command had.
+  // With forwarded signals: the signal by which this process was asked to end, or 0; and whether one came
+  // after the child had exited, so that it went to nobody.
+  int endingSignal() const { return endingSignal_; }
   bool interrupted() const { return interrupted_; }
 
-  // The signal by which it was asked to end at any time, or 0.
-  int endingSignal() const { return endingSignal_; }
-
  private:
-  int spawn(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables,
-            const Options& options);
-  int fork(const std::map<std::string, std::string>& variables, const Options& options);
+  // Each returns a process id, or a negated errno.
+  pid_t start(const Options& options, const sigset_t& mask);
+  pid_t startUnderReaper(const Options& options, const sigset_t& mask);
 
-  sigset_t previousMask_{};
-  File signals_;
+  const Tree tree_;
+  std::optional<CaughtSignals> signals_;
   pid_t pid_ = 0;
+  pid_t reaper_ = 0;  // Until it has been reaped itself.
+  File exit_;
   std::optional<int> waitStatus_;
   bool interrupted_ = false;
   int endingSignal_ = 0;
 };
+
+// Sleeps until one of them is readable, a signal is handled or the time is up. Negative ones are skipped.
+// True in the first case.
+bool awaitReadable(const std::vector<int>& descriptors, std::chrono::nanoseconds most);
 
 // The exit status that a shell would report.
 int exitStatusOf(int waitStatus);

@@ -17,6 +17,8 @@ class SignalsBlocked {
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;
   ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
 
+  const sigset_t& previous() const { return previous_; }
+
  private:
   sigset_t previous_{};
 };

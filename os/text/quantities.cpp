@@ -16,7 +16,7 @@ struct Unit {
   double factor;
 };
 
-// Centuries, and exabytes.
+// The largest value that is accepted: centuries as a time, and exabytes as a size.
 constexpr double kLargestQuantity = 4e18;
 
 std::optional<Word> withUnit(std::string_view text, std::span<const Unit> units) {

@@ -1,4 +1,4 @@
-// Numbers as people write them. Each function throws Error, with what it would take.
+// Numbers as people write them. Each function throws Error, whose message shows the accepted forms.
 #pragma once
 
 #include <string>

@@ -41,6 +41,20 @@ TEST_F(Suites, EachExpectationCanFail) {
                                 HasSubstr("exit_status is 3")));
 }
 
+TEST_F(Suites, ACaseFailsOnAnyStatusThatItsReportDoesNotExplain) {
+  write("window.toml", frozen_ + "agents = ['rgp']\noptions = ['--rgp-window', '99999:']\n");
+  write("fault.toml", frozen_ + "faults = ['memory-fault:absent']\n");
+  write("tool.toml", "command = ['" + client("hsa_start") +
+                         "']\noptions = ['--tool', 'libmissing.so']\nverdict = 'failed'\n");
+  write("words.toml", "command = ['echo', 'hsareplay: the fault is yours']\n");
+  write("status.toml", "command = ['sh', '-c', 'exit 2']\nverdict = 'failed'\nexit_status = 2\n");
+  const Result result = test();
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.out, AllOf(HasSubstr("2 passed, 0 failed, 3 could not run"), HasSubstr("passed words"),
+                                HasSubstr("passed status"), HasSubstr("dispatch 99999 never came"),
+                                HasSubstr("never struck"), HasSubstr("cannot load the tool libmissing.so")));
+}
+
 TEST_F(Suites, UpdateWritesTheExpectedFilesAndADifferenceShowsItsLines) {
   write("case.toml", frozen_ + "agents = ['trace']\nfiles = ['kernel_trace.csv']\n");
   EXPECT_THAT(test().out, HasSubstr("is missing; --update writes it"));

@@ -16,6 +16,7 @@ hsareplay_test(integration_test
     explore_test.cpp
     fault_test.cpp
     kill_test.cpp
+    launch_test.cpp
     layers_test.cpp
     library_test.cpp
     run_test.cpp
@@ -23,6 +24,7 @@ hsareplay_test(integration_test
     seeded_run_test.cpp
     tool_capture_test.cpp
   LIBRARIES hsareplay_harness integration_support)
-add_dependencies(integration_test hsareplay clients hang_fixtures hang_hip_programs)
+add_library(early_thread MODULE early_thread.cpp)
+add_dependencies(integration_test early_thread hsareplay clients hang_fixtures hang_hip_programs)
 
 

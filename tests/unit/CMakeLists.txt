@@ -29,6 +29,8 @@ hsareplay_test(replay_test
   SOURCES script_test.cpp stand_in_code_test.cpp turn_order_test.cpp
   LIBRARIES hsareplay_harness hsareplay_mock rapidcheck PROPERTIES ${seeded})
 
+hsareplay_test(launch_test SOURCES child_process_test.cpp encoding_test.cpp LIBRARIES hsareplay_protocol)
+
 hsareplay_test(rgp_test
   SOURCES rgp_capture_test.cpp rgp_file_test.cpp
   LIBRARIES hsareplay_pal hsareplay_rgp_capture rapidcheck PROPERTIES ${seeded})

@@ -1,11 +1,12 @@
 // Linked into a test, this puts its process under the scheduler's control from the start.
-#include <cstdlib>
-
-#include "protocol/schedule.h"
+#include "mock_hsa/scheduler/controlled_scheduler.h"
 
 namespace {
 
 // Before the scheduler's own constructor looks.
-[[gnu::constructor(101)]] void askForControl() { ::setenv(hsareplay::protocol::kSeedVariable, "4", 0); }
+[[gnu::constructor(101)]] void askForControl() {
+  using hsareplay::mock::ControlledScheduler;
+  if (ControlledScheduler::instance() == nullptr) ControlledScheduler::takeControl(4);
+}
 
 }  // namespace

@@ -1,7 +1,7 @@
-// A mock ROCr with one GPU, or more, and the chores of a program on it. This part of the test kit knows
-// nothing of GoogleTest; tests include <hsareplay/testkit.h>.
+// A mock ROCr with one GPU, or more, and helpers that do what a program would. This part of the test kit
+// knows nothing of GoogleTest; tests include <hsareplay/testkit.h>.
 //
-// Misuse, and a chore whose HSA call fails, throw std::runtime_error.
+// Misuse, and a helper whose HSA call fails, throw std::runtime_error.
 #pragma once
 
 #include <hsa/hsa.h>
@@ -67,7 +67,7 @@ class Rig {
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
 
-  // ---- Before the runtime starts, which the first chore or a replay does.
+  // ---- Before the runtime starts, which the first helper call or a replay does.
 
   // The last tool is outermost. A library that the test links is the one that is loaded.
   void loadTool(const std::string& library);
@@ -95,7 +95,7 @@ class Rig {
   // The test passes only if it ends so, with that in its report. Any but Ok ends it at once.
   void expectVerdict(Verdict verdict, const std::string& words = {});
 
-  // ---- A program's chores. Threads may share them.
+  // ---- Helpers that act as the program. Any thread may call them.
 
   void start();
   hsa_agent_t cpu();
@@ -120,7 +120,7 @@ class Rig {
   // Submits a barrier, and waits for it.
   void synchronize(hsa_queue_t* queue);
 
-  // In place of all the chores. Any verdict but Ok ends the test.
+  // Replays a trace in place of the helpers above. Any verdict but Ok ends the test.
   void replay(const std::string& trace);
 
   // Releases what is held and shuts the runtime down, which unloads the tools. The end of a test does it too.
@@ -134,7 +134,7 @@ class Rig {
   void settle();
   // A device that is held starts work, but completes none.
   void holdDevice();
-  // Holds it, has it complete one packet or copy, and settles. False if none could complete.
+  // Holds the device, has it complete one packet or copy, and settles. False if none could complete.
   bool stepDevice();
   void releaseDevice();
   void holdHandlers();
@@ -150,6 +150,8 @@ class Rig {
   using Call = std::function<std::uint64_t(const Words&)>;
 
   explicit Rig(const char* abi);
+  // With the ABI of the ROCr whose headers have this HSA_AMD_INTERFACE_VERSION_MINOR.
+  explicit Rig(unsigned amdExtension);
   ~Rig();
 
   // The hook is given the arguments and the runtime's own function. An empty one removes it.
@@ -175,13 +177,14 @@ struct Finding {
 // Runs `body` in a fresh process under each schedule, until one has findings, which it returns.
 std::vector<Finding> runSchedules(const std::string& test, std::uint64_t schedules,
                                   const std::function<void()>& body);
-// From that process.
+// Passes a finding from the test's own process to runSchedules.
 void report(const Finding& finding);
 
 }  // namespace detail
 }  // namespace hsareplay::kit
 
-// The scheduler's. Calling it from the test's own code keeps that library ahead of the C library.
+// The scheduler library defines this. Calling it from the test's own code keeps that library ahead of the C
+// library.
 extern "C" void hsareplay_take_control();
 
 #pragma GCC visibility pop

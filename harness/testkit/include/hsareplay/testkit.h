@@ -134,7 +134,7 @@ class Test : public ::testing::Test, public Rig {
   }
 
  protected:
-  Test() : Rig(HSA_AMD_INTERFACE_VERSION_MINOR == 0 ? "5.2" : "6.3") {}
+  Test() : Rig(unsigned{HSA_AMD_INTERFACE_VERSION_MINOR}) {}
   ~Test() override {
     for (const auto& [function, hook] : hooks_) {
       if (hook) setHook(function, {});

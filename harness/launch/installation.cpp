@@ -1,4 +1,4 @@
-#include "cli/installation.h"
+#include "harness/launch/installation.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,7 +8,7 @@
 
 #include "os/error.h"
 
-namespace hsareplay::cli {
+namespace hsareplay::harness {
 
 std::string ownPath() {
   std::error_code error;
@@ -24,24 +24,20 @@ std::string listablePath(const std::string& path) {
   return fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor);
 }
 
-std::string toolList(const std::vector<std::string>& tools) {
-  std::string list;
-  for (const std::string& tool : tools) {
-    if (tool.empty() || tool.find('\n') != std::string::npos)
-      throw Error("--tool: '" + tool + "' cannot be a library's name");
-    // The program may change its folder. A name that is no file here is for the loader to search.
-    std::error_code ignored;
-    list += (std::filesystem::exists(tool, ignored) ? std::filesystem::absolute(tool).string() : tool) + '\n';
-  }
-  return list;
-}
-
 std::string libraryPath(std::string_view name) {
   const std::string path =
       std::filesystem::path(ownPath()).parent_path().parent_path() / HSAREPLAY_LIBDIR / name;
   if (::access(path.c_str(), R_OK) != 0)
     throw systemError("this installation is incomplete: cannot read " + path);
   return path;
+}
+
+std::vector<std::string> betweenCaptureTaps(std::vector<std::string> tools) {
+  const std::string upper = libraryPath("libhsareplay-capture.so");
+  if (!tools.empty() && tools.back() == upper) return tools;
+  tools.insert(tools.begin(), libraryPath("libhsareplay-capture-below.so"));
+  tools.push_back(upper);
+  return tools;
 }
 
 std::string prependedTo(const char* variable, const std::string& paths) {
@@ -54,4 +50,4 @@ std::string appendedTo(const char* variable, const std::string& paths) {
   return existing != nullptr && *existing != '\0' ? existing + (':' + paths) : paths;
 }
 
-}  // namespace hsareplay::cli
+}  // namespace hsareplay::harness

@@ -1,19 +1,17 @@
 // What a replay on real ROCr needs beyond one on the mock.
 #pragma once
 
-#include "cli/launch.h"
+#include "harness/launch/launch_plan.h"
+#include "os/temporary_folder.h"
 
-namespace hsareplay::cli {
+namespace hsareplay::harness {
 
 // ROCr cannot say who waits for whom, so the replay is itself recorded, into a folder that lasts as long as
-// this.
+// this object.
 class RealLaunch {
  public:
   // Throws Error.
-  explicit RealLaunch(harness::Supervised& supervised);
-  RealLaunch(const RealLaunch&) = delete;
-  RealLaunch& operator=(const RealLaunch&) = delete;
-  ~RealLaunch();
+  explicit RealLaunch(Supervised& supervised);
 
   // For options that only the mock has. Throws Error.
   static void check(const RunOptions& options);
@@ -21,7 +19,7 @@ class RealLaunch {
  private:
   void diagnose(diagnosis::Report& report, pid_t process) const;
 
-  std::string folder_;
+  const TemporaryFolder folder_;
 };
 
-}  // namespace hsareplay::cli
+}  // namespace hsareplay::harness

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace hsareplay::cli {
+namespace hsareplay::harness {
 
 // Throws Error if the library is not there.
 std::string libraryPath(std::string_view name);
@@ -14,8 +14,8 @@ std::string libraryPath(std::string_view name);
 // open.
 std::string listablePath(const std::string& path);
 
-// The value for mock::kToolsVariable.
-std::string toolList(const std::vector<std::string>& tools);
+// The tools with the capture's two taps around them, unless they already are.
+std::vector<std::string> betweenCaptureTaps(std::vector<std::string> tools);
 
 std::string ownPath();
 
@@ -23,4 +23,4 @@ std::string ownPath();
 std::string prependedTo(const char* variable, const std::string& paths);
 std::string appendedTo(const char* variable, const std::string& paths);
 
-}  // namespace hsareplay::cli
+}  // namespace hsareplay::harness

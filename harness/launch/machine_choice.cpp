@@ -1,4 +1,4 @@
-#include "cli/machine_choice.h"
+#include "harness/launch/machine_choice.h"
 
 #include <fmt/format.h>
 #include <hsa/hsa.h>
@@ -11,7 +11,7 @@
 #include "mock_hsa/machine/rocminfo.h"
 #include "trace/format/trace_reader.h"
 
-namespace hsareplay::cli {
+namespace hsareplay::harness {
 
 trace::Machine machineInFile(const std::string& path) {
   const trace::Preamble preamble;
@@ -63,4 +63,4 @@ std::vector<std::string> gpuNamesOf(const trace::Machine& machine) {
   return names;
 }
 
-}  // namespace hsareplay::cli
+}  // namespace hsareplay::harness

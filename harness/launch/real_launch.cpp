@@ -1,20 +1,16 @@
-#include "cli/real_launch.h"
+#include "harness/launch/real_launch.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <filesystem>
-#include <map>
 #include <utility>
 
 #include "capture/handshake.h"
-#include "cli/installation.h"
 #include "diagnosis/recorded/trace_diagnosis.h"
-#include "mock_hsa/process/launch.h"
+#include "harness/launch/installation.h"
 #include "os/error.h"
-#include "os/text/user_text.h"
+#include "rocm/tools/tool_list.h"
 
-namespace hsareplay::cli {
+namespace hsareplay::harness {
 
 void RealLaunch::check(const RunOptions& options) {
   const std::pair<const char*, bool> given[] = {{"--fault", !options.faults.empty()},
@@ -27,38 +23,24 @@ void RealLaunch::check(const RunOptions& options) {
   }
 }
 
-RealLaunch::RealLaunch(harness::Supervised& supervised) {
-  std::map<std::string, std::string>& variables = supervised.variables;
-  const char* inherited = std::getenv("HSA_TOOLS_LIB");
-  std::string tools = inherited != nullptr ? inherited : "";
-  std::string added;
-  for (const auto& [number, tool] : linesOf(variables[mock::kToolsVariable]))
-    added += ' ' + listablePath(tool);
-  // Somebody else is recording it, and that capture stays outermost.
-  if (std::getenv(capture::kRecorderVariable) != nullptr ||
-      std::getenv(capture::kFolderVariable) != nullptr) {
-    variables["HSA_TOOLS_LIB"] = tools.insert(std::min(tools.rfind(' '), tools.size()), added);
-    return;
-  }
-  std::error_code ignored;
-  folder_ = std::filesystem::temp_directory_path(ignored) / "hsareplay-XXXXXX";
-  if (::mkdtemp(folder_.data()) == nullptr) throw systemError("cannot create " + folder_);
-  variables["HSA_TOOLS_LIB"] =
-      fmt::format("{}{}{}{} {}", listablePath(libraryPath("libhsareplay-capture-below.so")), added,
-                  tools.empty() ? "" : " ", tools, listablePath(libraryPath("libhsareplay-capture.so")));
-  variables[capture::kFolderVariable] = folder_;
+RealLaunch::RealLaunch(Supervised& supervised) {
+  Variables& variables = supervised.variables;
+  std::vector<std::string> tools = listedTools();
+  const std::vector<std::string>& added = supervised.launch.tools;
+  // If somebody else is recording this replay, their upper tap stays last.
+  const bool isRecorded =
+      std::getenv(capture::kRecorderVariable) != nullptr || std::getenv(capture::kFolderVariable) != nullptr;
+  tools.insert(isRecorded && !tools.empty() ? tools.end() - 1 : tools.begin(), added.begin(), added.end());
+  variables[kToolListVariable] = toolListText(isRecorded ? tools : betweenCaptureTaps(tools));
+  if (isRecorded) return;
+  variables[capture::kFolderVariable] = folder_.path();
   variables[capture::kKeepLastVariable] = "16M";
   supervised.diagnose = [this](diagnosis::Report& report, pid_t process) { diagnose(report, process); };
 }
 
-RealLaunch::~RealLaunch() {
-  std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
-}
-
 void RealLaunch::diagnose(diagnosis::Report& report, pid_t process) const {
   try {
-    for (const std::string& path : trace::findTraces(folder_)) {
+    for (const std::string& path : trace::findTraces(folder_.path())) {
       const trace::TraceSource source = trace::TraceSource::open(path);
       if (trace::TraceReader(source).header().pid != static_cast<std::uint32_t>(process)) continue;
       const diagnosis::LiveProcess live(process);
@@ -76,4 +58,4 @@ void RealLaunch::diagnose(diagnosis::Report& report, pid_t process) const {
   }
 }
 
-}  // namespace hsareplay::cli
+}  // namespace hsareplay::harness

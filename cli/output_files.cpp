@@ -1,0 +1,37 @@
+#include "cli/output_files.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "os/error.h"
+
+namespace hsareplay::cli {
+
+namespace fs = std::filesystem;
+
+void checkOutputPath(const std::string& path, const std::string& what, const std::string& input) {
+  std::error_code ignored;
+  if (fs::equivalent(path, input, ignored))
+    throw Error(fmt::format("the {} would overwrite the trace {}", what, input));
+  const std::string doing = fmt::format("cannot write the {} {}", what, path);
+  if (fs::is_directory(path, ignored)) throw systemError(doing, EISDIR);
+  const fs::path target = fs::exists(path, ignored) ? fs::path(path) : fs::absolute(path).parent_path();
+  if (::access(target.c_str(), W_OK) != 0) throw systemError(doing);
+}
+
+void prepareFolder(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw systemError("cannot create the folder " + folder, error.value());
+  if (::access(folder.c_str(), W_OK | X_OK) != 0) throw systemError("cannot write to the folder " + folder);
+}
+
+void writeOutput(const std::string& path, const std::string& what, const std::string& text) {
+  std::ofstream file(path);
+  if (!(file << text << std::flush)) throw systemError(fmt::format("cannot write the {} {}", what, path));
+}
+
+}  // namespace hsareplay::cli

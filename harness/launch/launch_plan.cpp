@@ -1,0 +1,150 @@
+#include "harness/launch/launch_plan.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "agents/agent_list.h"
+#include "agents/base/common_settings.h"
+#include "agents/counters/passes.h"
+#include "harness/explore/schedule_file.h"
+#include "harness/launch/installation.h"
+#include "harness/launch/machine_choice.h"
+#include "harness/launch/replay_process.h"
+#include "harness/scenario/counter_values_file.h"
+#include "harness/scenario/fault_spec.h"
+#include "harness/scenario/scenario_file.h"
+#include "mock_hsa/process/launch.h"
+#include "os/text/quantities.h"
+#include "output/output_folder.h"
+#include "trace/format/trace_reader.h"
+
+namespace hsareplay::harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kSchedulerLibrary = "libhsareplay-scheduler.so";
+
+// The program may change its folder. A name that is no file here is for the loader to search.
+std::string toolPath(const std::string& tool) {
+  if (tool.empty() || tool.find('\n') != std::string::npos)
+    throw Error("--tool: '" + tool + "' cannot be a library's name");
+  std::error_code ignored;
+  return fs::exists(tool, ignored) ? fs::absolute(tool).string() : tool;
+}
+
+std::string mockFolder() {
+  return listablePath(fs::path(libraryPath("libhsa-runtime64.so.1")).parent_path());
+}
+
+Supervised supervisedWith(const RunOptions& options) {
+  Supervised supervised;
+  if (options.seed) supervised.schedule = protocol::Schedule{*options.seed};
+  if (!options.schedule.empty()) supervised.schedule = readSchedule(options.schedule);
+  for (const std::string& tool : options.tools) supervised.launch.tools.push_back(toolPath(tool));
+  protocol::Script& script = supervised.launch.script;
+  for (const std::string& fault : options.faults) script.faults.push_back(parseFault(fault));
+  if (!options.scenario.empty()) script.kernels = readScenario(options.scenario);
+  if (!options.counterValues.empty()) script.measured = readCounterValues(options.counterValues);
+  script.checksProtocol = !options.noChecks;
+  script.hangTimeout = timeOption("--hang-timeout", options.hangTimeout);
+  return supervised;
+}
+
+void checkScenarioCounters(const protocol::Script& script, const agents::GpuNames& gpuNames) {
+  std::optional<agents::CounterPlan> plan;
+  for (const protocol::KernelRule& rule : script.kernels) {
+    for (const auto& [name, value] : rule.counters) {
+      if (!plan) plan.emplace(agents::CounterList{}, gpuNames());
+      plan->check({name, rule.source + ": "});
+    }
+  }
+}
+
+void addAgents(LaunchPlan& plan, const RunOptions& options, const agents::GpuNames& gpuNames) {
+  Supervised& supervised = plan.supervised;
+  checkScenarioCounters(supervised.launch.script, gpuNames);
+  plan.agents = agents::setUpAgents(options.agents, options.agentSettings, gpuNames);
+  if (!plan.hasAgents()) return;
+  Variables& variables = supervised.variables;
+  variables.insert(plan.agents.variables.begin(), plan.agents.variables.end());
+  variables[output::kOutputVariable] = output::kNoOutput;
+  if (supervised.schedule) variables[agents::kStableIdsVariable] = "1";
+  supervised.awaitedDispatch = plan.agents.awaitedDispatch;
+  for (const std::string& tool : plan.agents.hsaTools) supervised.launch.tools.push_back(libraryPath(tool));
+  std::vector<std::string> layers = plan.agents.openClLayers;
+  for (std::string& layer : layers) layer = listablePath(libraryPath(layer));
+  if (!layers.empty())
+    variables["OPENCL_LAYERS"] = appendedTo("OPENCL_LAYERS", fmt::format("{}", fmt::join(layers, ":")));
+}
+
+}  // namespace
+
+bool attachesTools(const RunOptions& options) {
+  return !options.tools.empty() || !agents::chooseAgents(options.agents, options.agentSettings).empty();
+}
+
+Word timeOption(const char* option, const std::string& value) {
+  try {
+    return value.empty() ? 0 : std::max<Word>(parseTime(value), 1);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", option, error.what()));
+  }
+}
+
+LaunchPlan planLaunch(const RunArguments& arguments) {
+  const trace::Machine machine = machineFor(arguments.machine);
+  LaunchPlan plan{supervisedWith(arguments.options)};
+  plan.supervised.launch.machine = mock::packMachine(machine);
+  plan.supervised.launch.abi = arguments.machine.abi;
+  addAgents(plan, arguments.options, [&] { return gpuNamesOf(machine); });
+  plan.input = arguments.machine.device;
+  const std::string folder = mockFolder();
+  // Preloaded, because HIP's RPATH outranks LD_LIBRARY_PATH; on that path too, because OpenMP opens the
+  // library by its unversioned name. What the user preloads stays in front.
+  std::string preload = fmt::format("{0}/libhsareplay-driver.so:{0}/libhsa-runtime64.so.1", folder);
+  if (plan.supervised.schedule) preload = fmt::format("{}/{}:{}", folder, kSchedulerLibrary, preload);
+  // For a program that calls the entry points that stop and resume profiling.
+  if (plan.hasAgents()) preload += fmt::format(":{}/libhsareplay-switch.so", folder);
+  Variables& variables = plan.supervised.variables;
+  variables["LD_PRELOAD"] = appendedTo("LD_PRELOAD", preload);
+  // AddressSanitizer wants to be the first library, but it still gets the calls that it needs.
+  variables["ASAN_OPTIONS"] = prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0");
+  variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", folder);
+  variables["PATH"] = prependedTo("PATH", folder + "/bin");
+  plan.supervised.command = arguments.command;
+  return plan;
+}
+
+LaunchPlan planLaunch(const ReplayArguments& arguments) {
+  if (arguments.recordedTool && attachesTools(arguments.options))
+    throw Error(
+        fmt::format("--recorded-tool plays what the recorded tool did, so {} cannot take its place as well",
+                    arguments.options.tools.empty() ? "--agent" : "--tool"));
+  for (const auto* agent : agents::chooseAgents(arguments.options.agents, arguments.options.agentSettings)) {
+    if (agent->api == agents::AgentDescription::Api::OpenCl)
+      throw Error(fmt::format(
+          "--agent {0}: a trace holds no OpenCL calls; use hsareplay run --agent {0} -- CMD", agent->name));
+  }
+
+  LaunchPlan plan{supervisedWith(arguments.options)};
+  const std::string path = trace::TraceSource::open(trace::findOneTrace(arguments.trace)).name();
+  plan.input = path;
+  const bool onMock = arguments.backend == "mock";
+  if (onMock && !plan.supervised.schedule) plan.supervised.schedule.emplace();
+  plan.supervised.launch.replay = {path, !onMock, arguments.recordedTool};
+  plan.supervised.launch.abi = arguments.abi;
+  plan.supervised.launch.script.hasKernelArguments = arguments.kernels == "recorded";
+  addAgents(plan, arguments.options, [&] { return gpuNamesOf(machineInFile(path)); });
+  plan.supervised.variables[agents::kSubjectVariable] = fs::path(path).filename();
+  plan.supervised.command = {ownPath(), kReplayProcessVerb};
+  if (!onMock) return plan;
+  plan.supervised.variables["LD_PRELOAD"] =
+      appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
+  // For the mock dbgapi.
+  plan.supervised.variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", mockFolder());
+  return plan;
+}
+
+}  // namespace hsareplay::harness

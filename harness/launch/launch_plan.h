@@ -1,0 +1,28 @@
+// From the command line's options to a process on the mock.
+#pragma once
+
+#include "agents/base/description.h"
+#include "harness/launch/options.h"
+#include "harness/supervision/supervisor.h"
+
+namespace hsareplay::harness {
+
+struct LaunchPlan {
+  Supervised supervised;  // The first pass, with agents that keep no files.
+  agents::AgentSetup agents{};
+  std::string input{};  // The trace or the machine's file, which no output may overwrite.
+
+  bool hasAgents() const { return !agents.hsaTools.empty() || !agents.openClLayers.empty(); }
+};
+
+// Both check all of the options, and throw Error.
+LaunchPlan planLaunch(const RunArguments& arguments);
+LaunchPlan planLaunch(const ReplayArguments& arguments);
+
+// Whether the options name a tool or an agent.
+bool attachesTools(const RunOptions& options);
+
+// In nanoseconds, or 0 if the option is not given. Throws Error.
+Word timeOption(const char* option, const std::string& value);
+
+}  // namespace hsareplay::harness

@@ -1,0 +1,49 @@
+// What a user can ask of a run or a replay, as the command line gives it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hsareplay::harness {
+
+// What every verb takes that runs something on the mock.
+struct RunOptions {
+  std::vector<std::string> tools;
+  std::vector<std::string> agents;
+  std::map<std::string, std::string> agentSettings;  // By option; "1" for a flag.
+  std::string agentFolder;
+  std::vector<std::string> faults;
+  std::string scenario;
+  std::string counterValues;
+  std::optional<std::uint64_t> seed;
+  std::string schedule;
+  std::string hangTimeout;
+  bool noChecks = false;
+  std::string report;
+};
+
+struct ReplayArguments {
+  std::string trace;
+  std::string backend = "mock";
+  std::string kernels = "stand-ins";
+  std::string abi{};
+  bool recordedTool = false;
+  RunOptions options;
+};
+
+struct MachineArguments {
+  std::string device;
+  std::optional<unsigned> gpus;
+  std::string abi;
+};
+
+struct RunArguments {
+  MachineArguments machine;
+  RunOptions options;
+  std::vector<std::string> command;
+};
+
+}  // namespace hsareplay::harness

@@ -1,0 +1,23 @@
+// The process that stands between us and a command whose whole tree we may have to end.
+//
+// It is a subreaper, so the kernel hands it every orphan of the tree, whatever group or session the orphan
+// has joined. It kills only its own children, and goes on with those that it inherits from them. A child's
+// id cannot be reused until its parent reaps it, so no other process is ever hit.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+
+namespace hsareplay {
+
+// Asks a reaper to kill its tree. It is a real-time signal, which is queued, so the owner's cannot merge with
+// one that was sent to the whole process group.
+inline constexpr int kEndTreeSignal = 40;
+
+// Call it in the child of a fork, with all signals blocked. Writes two ints to the descriptor `report`: the
+// result of `start`, which is a process id or a negated errno, and later that process's wait status. Exits
+// when the tree is empty. With `endsWithOwner`, it also kills the tree when the process `owner` dies.
+[[noreturn]] void runReaper(pid_t owner, bool endsWithOwner, int report, const std::function<pid_t()>& start);
+
+}  // namespace hsareplay

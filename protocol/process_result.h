@@ -1,0 +1,48 @@
+// What a process on the mock tells its supervisor. A new field needs no other code to get there.
+#pragma once
+
+#include "protocol/hang_snapshot.h"
+
+namespace hsareplay::protocol {
+
+// Where replay's results differ from the recorded ones.
+struct Divergence {
+  trace::EventId event{};
+  trace::ThreadId thread{};
+  std::string function;
+  std::string call;  // With its arguments.
+  std::string field;
+  std::string recorded;
+  std::string replayed;
+};
+
+enum class Verdict : std::uint8_t { Ok, Diverged, Hang, Violation, Crash, Failed };
+
+// Where a seeded process was when a signal ended it. It is sent as it lies in memory.
+struct Crash {
+  int signal = 0;
+  std::int32_t tid = 0;
+  std::uint32_t thread = 0;
+  std::optional<std::uint32_t> handlerThread{};
+  CallSite callback{};                   // The registration of the callback that the thread was in.
+  std::array<CallSite, 4> otherCalls{};  // The calls that other threads were in.
+};
+
+struct ProcessResult {
+  Verdict verdict = Verdict::Ok;
+  std::optional<HangSnapshot> snapshot{};
+  std::optional<Violation> violation{};
+  std::optional<Divergence> divergence{};
+  std::optional<Crash> crash{};
+  std::string message{};
+  std::vector<std::string> notes{};
+  bool lostControl = false;
+  bool badInput = false;  // It has printed what is wrong with a tool or a setting, and exits.
+  // From a replay.
+  bool endsReplay = false;
+  bool complete = true;
+  Word digest = 0;
+  Word dispatches = 0;
+};
+
+}  // namespace hsareplay::protocol
