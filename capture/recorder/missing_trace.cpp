@@ -7,6 +7,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "rocm/tools/tool_list.h"
 #include "trace/ring/ring_layout.h"
 
 namespace hsareplay::capture {
@@ -30,10 +31,12 @@ void MissingTraceWatch::look() {
   const std::string maps = processFile(pid_, "maps");
   sawRuntime_ = sawRuntime_ || contains(maps, "libhsa-runtime64");
   sawDriver_ = sawDriver_ || contains(maps, "/dev/kfd") || contains(maps, "-kfd");
-  // A process that has ended shows neither.
+  // Around an exec or an exit, the environment reads as empty, as cut short, or as this process's own.
+  const std::string command = processFile(pid_, "cmdline");
   const std::string environment = processFile(pid_, "environ");
-  if (!maps.empty() && !processFile(pid_, "cmdline").empty())
-    lostVariable_ = !contains(environment, library_);
+  if (!environment.empty() && !command.empty() && command == processFile(pid_, "cmdline") &&
+      command != processFile(::getpid(), "cmdline"))
+    lostVariable_ = !contains(environment, toolListText({library_}));
 }
 
 std::string MissingTraceWatch::explanation() const {
