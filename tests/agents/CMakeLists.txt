@@ -1,6 +1,7 @@
 hsareplay_test(agents_test
   SOURCES
     agent_fixture.cpp
+    agent_list_test.cpp
     counter_test.cpp
     csv.cpp
     debug_agent_test.cpp

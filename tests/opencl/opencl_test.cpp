@@ -70,7 +70,9 @@ TEST_F(OpenClAgent, ListsAsManyOfClpeaksKernelsAsAnotherLayerCounts) {
   const Strings ends = column("clEnqueueNDRangeKernel", Ended);
   EXPECT_GT(ends.size(), 1000);
   EXPECT_THAT(ends, Each(AllOf(Ne("0"), Ne(""))));
-  EXPECT_EQ(result.err, "launches: " + std::to_string(ends.size()) + '\n');
+  // PoCL counts its compiler's warnings on stderr whenever its kernel cache is cold.
+  EXPECT_THAT(result.err, ::testing::MatchesRegex("([0-9]+ warnings? generated.\n)*launches: " +
+                                                  std::to_string(ends.size()) + '\n'));
 }
 
 TEST_F(OpenClAgent, TimesEveryKernelEvenTheOneThatTheProgramDoesNotWaitFor) {
