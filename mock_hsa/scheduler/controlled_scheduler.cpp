@@ -19,12 +19,12 @@ constexpr Nanoseconds kStepCost = 10;
 
 // Programs read the clock often without waiting for it: profilers thousands of times in a row, to correlate
 // their clocks.
-constexpr std::uint32_t kReadingsBeforeDoze = 100'000;
-constexpr std::uint32_t kLockingsBeforeLook = 1000;
-constexpr std::uint32_t kSameLockingsBeforeDoze = 100'000;
+constexpr std::uint32_t kReadingsBeforeBackoff = 100'000;
+constexpr std::uint32_t kLockingsBeforeCheck = 1000;
+constexpr std::uint32_t kSameLockingsBeforeBackoff = 100'000;
 
-constexpr Nanoseconds kShortestDoze = 100;
-constexpr Nanoseconds kLongestDoze = 10'000'000;
+constexpr Nanoseconds kShortestBackoff = 100;
+constexpr Nanoseconds kLongestBackoff = 10'000'000;
 
 // Pollers and periodic threads never let a run go quiet. It counts as stalled when they have had both this
 // much time and this many turns, and have changed nothing.
@@ -32,11 +32,12 @@ constexpr Nanoseconds kStallTime = 10'000'000'000;
 constexpr std::uint32_t kStallJumps = 2000;
 // A program's own threads may sleep in a loop for a good while before they do anything with the runtime.
 constexpr Nanoseconds kProgramStallTime = 60'000'000'000;
-// A thread's sleeps and timeouts are work, however long they are, until it has had this many for nothing.
+// A thread's sleeps and timeouts are work, however long they are, until it has had this many with no
+// progress.
 constexpr std::uint32_t kTimeoutsThatAreWork = 8;
 
 // Finding a thread in a spin loop again takes milliseconds of real time, so it is left alone for long, and
-// each time counts for many.
+// each finding counts as many jumps of the clock.
 constexpr Nanoseconds kShortestSpinPause = 20'000;
 constexpr std::uint32_t kSpinPauseDoublings = 20;
 constexpr std::uint32_t kJumpsPerSpin = 200;
@@ -44,7 +45,7 @@ constexpr std::uint32_t kJumpsPerSpin = 200;
 // For what happens outside the scheduler's control, in real time.
 constexpr Nanoseconds kShortestRealWait = 100'000;
 constexpr Nanoseconds kLongestRealWait = 10'000'000;
-constexpr std::uint32_t kStuckLooksAtEscaped = 10;
+constexpr std::uint32_t kStuckChecksAtUncontrolled = 10;
 
 constexpr int kHangStatus = 124;
 
@@ -67,7 +68,7 @@ ControlledScheduler::ControlledScheduler(std::uint64_t seed) : decider_(seed), p
   pthread_key_create(&exitKey_, endThread);
   Thread& self = *(threads_[pthread_self()] = std::make_unique<Thread>());
   self.number = nextNumber_++;
-  self.hasBaton = 1;
+  self.hasTurn = 1;
   holder_ = &self;
   becomeCallingThread(self);
   leave();
@@ -83,6 +84,7 @@ ControlledScheduler* ControlledScheduler::instance() {
 }
 
 ControlledScheduler& ControlledScheduler::takeControl(std::uint64_t seed) {
+  gAllocatorCode.locate();
   pthread_atfork([] { gInstance->enter(); }, [] { gInstance->leave(); }, [] { gInstance->resetAfterFork(); });
   return *new ControlledScheduler(seed);
 }
@@ -90,7 +92,7 @@ ControlledScheduler& ControlledScheduler::takeControl(std::uint64_t seed) {
 void ControlledScheduler::enter(const void* object) {
   // The C library starts some threads by itself, as for a timer.
   Thread& self = tSelf != nullptr ? *tSelf : *new Thread;
-  self.inside = true;
+  self.holdsRuntimeLock = true;
   ++self.entries;
   if (tSelf == nullptr) becomeCallingThread(self);
   if (self.lease == 0 || !watchdog_.handIn(self.lease)) arrive(self);
@@ -103,19 +105,20 @@ void ControlledScheduler::leave() {
   switchingPoint();
   Thread& self = *tSelf;
   self.lease = watchdog_.grant(self.tid, !readyThreads_.empty() || !readyActors_.empty() ||
-                                             timers_.earliest() != kForever || escaped_ > 0);
+                                             timers_.earliest() != kForever || uncontrolled_ > 0);
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  self.inside = false;
+  self.holdsRuntimeLock = false;
 }
 
 void ControlledScheduler::fireTimers() {
   if (arrivals_.load(std::memory_order_relaxed) != nullptr) admitArrivals();
+  if (!pendingWakes_.empty()) deliverPendingWakes();
   while (Task* due = timers_.takeDue(now_)) wake(*due);
 }
 
 void ControlledScheduler::switchingPoint() {
   now_ += kPointCost;
-  if (timers_.earliest() <= now_ || arrivals_.load(std::memory_order_relaxed) != nullptr) fireTimers();
+  if (timers_.earliest() <= now_ || hasOutsideEvents()) fireTimers();
   Thread& self = *tSelf;
   const bool alone = threads_.size() == 1 && readyActors_.empty() && timers_.earliest() == kForever;
   if (const Nanoseconds nap = alone ? 0 : decider_.nap(self)) {
@@ -133,7 +136,7 @@ void ControlledScheduler::switchingPoint() {
     readyThreads_.remove(*next);
     readyThreads_.add(self);
     handOver(self, *static_cast<Thread*>(next));
-    return awaitBaton(self);
+    return awaitTurn(self);
   }
 }
 
@@ -148,34 +151,34 @@ ControlledScheduler::Thread& ControlledScheduler::pickThread() {
     (next.isActor() ? readyActors_ : readyThreads_).remove(next);
     if (!next.isActor()) return static_cast<Thread&>(next);
     static_cast<Actor&>(next).step();
-    // Or a device that keeps itself busy would stop the clock.
+    // Without this, a device that keeps itself busy would stop the clock.
     now_ += kStepCost;
   }
 }
 
-// Threads that have escaped, and child processes, live in real time, so virtual time must not run away from
+// Uncontrolled threads and child processes, live in real time, so virtual time must not run away from
 // them. False if nothing is to be expected of either.
 bool ControlledScheduler::idleInRealTime() {
   const std::uint32_t arrivals = arrivalCount_;
   const Nanoseconds length = timers_.earliest() - now_;
-  const bool stuck = escaped_ == 0 || stuckLooks_ >= kStuckLooksAtEscaped;
+  const bool stuck = uncontrolled_ == 0 || stuckChecks_ >= kStuckChecksAtUncontrolled;
   if (stuck && (length < kShortestRealWait || timers_.earliest() == kForever || !hasLivingChildren()))
     return false;
   const timespec wait = kernel::timespecOf(std::min(length, kLongestRealWait));
-  if (arrivals_ == nullptr) kernel::futexWait(arrivalCount_, arrivals, &wait);
-  if (arrivals_ != nullptr) return true;
+  if (!hasOutsideEvents()) kernel::futexWait(arrivalCount_, arrivals, &wait);
+  if (hasOutsideEvents()) return true;
   now_ += std::min(length, kLongestRealWait);
   const bool allWaitForThreads = std::ranges::all_of(threads_, [](const auto& entry) {
-    return entry.second->escapedInto.empty() || kernel::statusOf(entry.second->tid).waitsForThread();
+    return entry.second->uncontrolledCall.empty() || kernel::statusOf(entry.second->tid).waitsForThread();
   });
-  stuckLooks_ = allWaitForThreads ? stuckLooks_ + 1 : 0;
+  stuckChecks_ = allWaitForThreads ? stuckChecks_ + 1 : 0;
   return true;
 }
 
 void ControlledScheduler::idle() {
   // A replay is over, or has stalled, whatever its tools' threads may be reading.
   const bool quiet = timers_.earliest() == kForever;
-  if ((stallWaiter_ == nullptr || (escaped_ > 0 && jumpsSinceProgress_ < kStuckLooksAtEscaped)) &&
+  if ((stallWaiter_ == nullptr || (uncontrolled_ > 0 && jumpsSinceProgress_ < kStuckChecksAtUncontrolled)) &&
       idleInRealTime()) {
     jumpsSinceProgress_ += stallWaiter_ != nullptr ? 1 : 0;
     return;
@@ -192,6 +195,8 @@ void ControlledScheduler::stall() {
     jumpsSinceProgress_ = 0;
     return;
   }
+  awaitRunnableThreads();
+  if (!pendingWakes_.empty() && deliverPendingWakes()) return;
   if (onStall_) onStall_();
   static_cast<void>(std::fputs("hsareplay: no thread can go on, and the device has nothing to do\n", stderr));
   ::_exit(kHangStatus);
@@ -205,14 +210,15 @@ void ControlledScheduler::onStall(std::function<void()> function, Nanoseconds pa
 void ControlledScheduler::handOver(Thread& from, Thread& to) {
   holder_ = &to;
   decider_.noteHandOver(to, now_);
-  from.hasBaton = 0;
-  to.hasBaton = 1;
-  kernel::futexWake(to.hasBaton);
+  from.hasTurn = 0;
+  to.hasTurn = 1;
+  kernel::futexWake(to.hasTurn);
 }
 
-void ControlledScheduler::awaitBaton(Thread& thread) {
-  while (thread.hasBaton == 0) kernel::futexWait(thread.hasBaton, 0);
-  // A thread gives its stack and its heap back after the baton. Later addresses must not depend on when.
+void ControlledScheduler::awaitTurn(Thread& thread) {
+  while (thread.hasTurn == 0) kernel::futexWait(thread.hasTurn, 0);
+  // A thread gives its stack and its heap back after it has passed the turn on. Later addresses must not
+  // depend on when.
   if (const std::int32_t leaving = std::exchange(gInstance->leavingTid_, 0)) {
     while (kernel::call(SYS_tgkill, ::getpid(), leaving, 0) == 0) kernel::call(SYS_sched_yield);
   }
@@ -220,8 +226,8 @@ void ControlledScheduler::awaitBaton(Thread& thread) {
 
 void ControlledScheduler::catchUpWithProgress(Thread& thread) const {
   if (std::exchange(thread.epoch, epoch_) != epoch_)
-    thread.polls = thread.dozes = thread.timeouts = thread.readings = thread.lockings = thread.sameLockings =
-        0;
+    thread.polls = thread.backoffs = thread.timeouts = thread.readings = thread.lockings =
+        thread.sameLockings = 0;
 }
 
 void ControlledScheduler::blockUntil(Nanoseconds deadline, TimerKind kind) {
@@ -231,7 +237,7 @@ void ControlledScheduler::blockUntil(Nanoseconds deadline, TimerKind kind) {
   if (self.timed) timers_.set(self, deadline, kind);
   if (Thread& next = pickThread(); &next != &self) {
     handOver(self, next);
-    awaitBaton(self);
+    awaitTurn(self);
   }
 }
 
@@ -252,7 +258,7 @@ void ControlledScheduler::wake(Task& task) {
     return;
   }
   auto& thread = static_cast<Thread&>(task);
-  if (std::exchange(thread.dozing, false)) std::erase(dozers_, &thread);
+  if (std::exchange(thread.backingOff, false)) std::erase(backingOff_, &thread);
   if (std::exchange(thread.blocked, false)) readyThreads_.add(thread);
 }
 
@@ -268,8 +274,8 @@ void ControlledScheduler::cancel(Actor& actor) {
 void ControlledScheduler::progress() {
   ++epoch_;
   lastProgress_ = now_;
-  jumpsSinceProgress_ = stuckLooks_ = 0;
-  while (!dozers_.empty()) wake(*dozers_.back());
+  jumpsSinceProgress_ = stuckChecks_ = 0;
+  while (!backingOff_.empty()) wake(*backingOff_.back());
 }
 
 void ControlledScheduler::pollAfter(std::uint32_t tolerated) {
@@ -280,36 +286,37 @@ void ControlledScheduler::pollAfter(std::uint32_t tolerated) {
     return;
   }
   self.polls = std::max(self.polls, 1U);
-  doze(TimerKind::Poll);
+  backOff(TimerKind::Poll);
 }
 
 void ControlledScheduler::noteClockReading() {
   Thread& self = *tSelf;
   catchUpWithProgress(self);
-  self.readings = std::min(self.readings + 1, kReadingsBeforeDoze);
-  if (self.readings == kReadingsBeforeDoze && self.polls == 0 && self.timeouts == 0) doze(TimerKind::Work);
+  self.readings = std::min(self.readings + 1, kReadingsBeforeBackoff);
+  if (self.readings == kReadingsBeforeBackoff && self.polls == 0 && self.timeouts == 0)
+    backOff(TimerKind::Work);
 }
 
 bool ControlledScheduler::takesManyLocks() {
   catchUpWithProgress(*tSelf);
-  return ++tSelf->lockings > kLockingsBeforeLook;
+  return ++tSelf->lockings > kLockingsBeforeCheck;
 }
 
 void ControlledScheduler::noteLocking(std::uint64_t state) {
   Thread& self = *tSelf;
   self.sameLockings = std::ranges::count(self.lockingStates, state) > 0 ? self.sameLockings + 1 : 0;
   self.lockingStates.at(self.lockings % self.lockingStates.size()) = state;
-  if (self.sameLockings >= kSameLockingsBeforeDoze) pollAfter(0);
+  if (self.sameLockings >= kSameLockingsBeforeBackoff) pollAfter(0);
 }
 
-void ControlledScheduler::doze(TimerKind kind) {
+void ControlledScheduler::backOff(TimerKind kind) {
   Thread& self = *tSelf;
   // Twice as long every fourth time.
-  constexpr std::uint32_t kDozesToLongest = 4 * 17;
-  const Nanoseconds length = std::min(kShortestDoze << (self.dozes / 4), kLongestDoze);
-  self.dozes = std::min(self.dozes + 1, kDozesToLongest);
-  self.dozing = true;
-  dozers_.push_back(&self);
+  constexpr std::uint32_t kBackoffsToLongest = 4 * 17;
+  const Nanoseconds length = std::min(kShortestBackoff << (self.backoffs / 4), kLongestBackoff);
+  self.backoffs = std::min(self.backoffs + 1, kBackoffsToLongest);
+  self.backingOff = true;
+  backingOff_.push_back(&self);
   blockUntil(now_ + length, kind);
 }
 
@@ -322,8 +329,8 @@ void ControlledScheduler::yield(Word caller) {
 void ControlledScheduler::giveWayIfSpinning(const ucontext_t& context) {
   Thread& self = *tSelf;
   if (!self.spins.observe(context, self.entries)) return;
-  // No switching point and no time, as the samples that it takes to get here vary.
-  self.inside = true;
+  // This is no switching point and takes no virtual time, because the number of samples before it varies.
+  self.holdsRuntimeLock = true;
   if (!watchdog_.handIn(self.lease)) arrive(self);
   self.wait = {HostWait::Spin, nullptr, static_cast<Word>(context.uc_mcontext.gregs[REG_RIP])};
   jumpsSinceProgress_ += kJumpsPerSpin;
@@ -379,7 +386,7 @@ std::size_t ControlledScheduler::notify(const void* object, std::size_t count) {
   return woken;
 }
 
-void ControlledScheduler::letGo(const void* object) {
+void ControlledScheduler::noteReleased(const void* object) {
   const auto [first, last] = holders_.equal_range(object);
   const auto own = std::find_if(first, last, [](const auto& entry) { return entry.second == tSelf->number; });
   if (first != last) holders_.erase(own != last ? own : first);

@@ -1,13 +1,14 @@
 // Lets one real thread run at a time, steps the device in between, and keeps virtual time, so that a seed
 // fixes the whole run.
 //
-// The running thread holds a baton. It gives it up only in here: at a switching point, or to block. Whoever
-// holds it also steps the actors and fires the timers, so a single-threaded program never switches at all.
-// A thread that blocks somewhere else "escapes": see watchdog.h.
+// The running thread has the turn. It gives the turn up only in this class: at a switching point, or to
+// block. Whoever has the turn also steps the actors and fires the timers, so a single-threaded program never
+// switches at all. A thread that blocks anywhere else loses the turn, and is "uncontrolled" until it next
+// calls the scheduler: see watchdog.h.
 //
 // Time passes by a little at each switching point. It jumps to the next deadline only when every thread is
-// blocked or dozing. A thread dozes when it yields or keeps polling: it sleeps until something changes, or
-// for a while that grows as long as nothing does.
+// blocked or backing off. A thread backs off when it yields or keeps polling: it sleeps until something
+// changes, or for a time that grows as long as nothing does.
 #pragma once
 
 #include <pthread.h>
@@ -16,7 +17,9 @@
 #include <memory>
 #include <unordered_map>
 
+#include "mock_hsa/scheduler/allocator_code.h"
 #include "mock_hsa/scheduler/decider.h"
+#include "mock_hsa/scheduler/pending_wakes.h"
 #include "mock_hsa/scheduler/spin_detector.h"
 #include "mock_hsa/scheduler/task_sets.h"
 #include "mock_hsa/scheduler/watchdog.h"
@@ -32,11 +35,17 @@ class ControlledScheduler final : public Scheduler {
     Word caller = 0;
   };
 
-  // The calling thread becomes thread 0, and holds the baton.
+  // The calling thread becomes thread 0, and has the turn.
   explicit ControlledScheduler(std::uint64_t seed);
 
-  // The process's scheduler, if the calling thread is under its control and not already inside.
-  static ControlledScheduler* inControl() { return tSelf != nullptr && !tSelf->inside ? gInstance : nullptr; }
+  // The process's scheduler, if the calling thread is under its control and does not hold the runtime lock.
+  static ControlledScheduler* inControl() {
+    return tSelf != nullptr && !tSelf->holdsRuntimeLock ? gInstance : nullptr;
+  }
+  // For the functions that an allocator may call: also null if `caller` is in the allocator.
+  static ControlledScheduler* inControl(Word caller) {
+    return gAllocatorCode.isInReplacement(caller) ? nullptr : inControl();
+  }
   // Takes control if the environment asks for it. Null if not.
   static ControlledScheduler* instance();
   // For the child of a fork whose parent is not under control.
@@ -50,7 +59,7 @@ class ControlledScheduler final : public Scheduler {
   std::uint32_t currentThreadNumber() override { return tSelf->number; }
   void block(Nanoseconds deadline) override;
   void sleepAsWork(Nanoseconds deadline) override;
-  void poll() override { pollAfter(kPollsBeforeDoze); }
+  void poll() override { pollAfter(kPollsBeforeBackoff); }
   void wake(Task& task) override;
   void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override;
   void cancel(Actor& actor) override;
@@ -76,10 +85,21 @@ class ControlledScheduler final : public Scheduler {
   // Starts another schedule in the same process.
   void reseed(std::uint64_t seed) { decider_.reseed(seed, protocol::Strategy::Random); }
 
-  // From a signal handler, on a thread that is not inside.
+  // For a wake-up where inControl() is null. The object's waiters are notified at the next switching point.
+  // Async-signal-safe.
+  static void notifyLater(const void* object) {
+    if (gInstance != nullptr) gInstance->pendingWakes_.add(object);
+  }
+  // A signal handler may not unlock, and no thread can be waiting for a lock that was taken and released
+  // under the runtime lock. That leaves the threads that the scheduler does not know.
+  static void notifyLaterOfUnlock(const void* lock) {
+    if (tSelf == nullptr) notifyLater(lock);
+  }
+
+  // From a signal handler, on a thread that does not hold the runtime lock.
   void giveWayIfSpinning(const ucontext_t& context);
 
-  // For the interposed functions, from inside.
+  // The rest are for the interposed functions, and need the runtime lock.
 
   void yield(Word caller);
   // A thread that does nothing but read the clock is waiting for it.
@@ -93,14 +113,14 @@ class ControlledScheduler final : public Scheduler {
   // Wakes at most `count` of the object's waiters, which the policy picks, and returns how many.
   std::size_t notify(const void* object, std::size_t count = ~std::size_t{0});
 
-  // For the objects that do not say themselves who holds them.
-  void hold(const void* object) { holders_.emplace(object, tSelf->number); }
-  void letGo(const void* object);
+  // For locks that do not record their holder.
+  void noteHeld(const void* object) { holders_.emplace(object, tSelf->number); }
+  void noteReleased(const void* object);
   bool isHeld(const void* object) const { return holders_.contains(object); }
 
   int createThread(Word caller, pthread_t* handle, const pthread_attr_t* attributes, void* (*start)(void*),
                    void* argument);
-  // The object that is notified when the thread ends. Null if it has, or is the calling one.
+  // The object that is notified when the thread ends. Null if it has ended, or is the calling thread.
   const void* otherThread(pthread_t handle) const;
   // Ends the thread's wait at a cancellation point, or its next one.
   void interrupt(pthread_t handle);
@@ -108,26 +128,26 @@ class ControlledScheduler final : public Scheduler {
  private:
   struct Thread final : DecidingThread {
     std::atomic<std::int32_t> tid{0};
-    std::int32_t tidInParent = 0;  // Of a fork, whose locks still name it.
-    std::atomic<std::uint32_t> hasBaton{0};
-    bool inside = true;
+    std::int32_t tidInParent = 0;  // After a fork, locks still name the thread by this id.
+    std::atomic<std::uint32_t> hasTurn{0};
+    bool holdsRuntimeLock = true;
     Watchdog::Lease lease = 0;
     std::uint64_t entries = 0;
 
     bool blocked = false;
     bool timed = false;
-    bool dozing = false;
+    bool backingOff = false;
     bool interrupted = false;
     Wait wait;
     bool notified = false;
-    std::string escapedInto;  // The system call, while it has escaped.
+    std::string uncontrolledCall;  // The system call, while the thread is uncontrolled.
     Thread* nextArrival = nullptr;
     std::atomic<std::uint32_t> admitted{0};
 
-    // Since the progress of this epoch.
+    // The counts start again whenever the epoch changes.
     std::uint64_t epoch = 0;
     std::uint32_t polls = 0;
-    std::uint32_t dozes = 0;
+    std::uint32_t backoffs = 0;
     std::uint32_t timeouts = 0;
     std::uint32_t readings = 0;
     std::uint32_t lockings = 0;
@@ -143,7 +163,7 @@ class ControlledScheduler final : public Scheduler {
   };
 
   // HIP reads a queue's index twice in a row without waiting for anything.
-  static constexpr std::uint32_t kPollsBeforeDoze = 4;
+  static constexpr std::uint32_t kPollsBeforeBackoff = 4;
 
   // controlled_scheduler.cpp: who runs next.
   void switchingPoint();
@@ -152,20 +172,25 @@ class ControlledScheduler final : public Scheduler {
   void idle();
   bool idleInRealTime();
   void stall();
+  bool hasOutsideEvents() const {
+    return arrivals_.load(std::memory_order_relaxed) != nullptr || !pendingWakes_.empty();
+  }
   void catchUpWithProgress(Thread& thread) const;
   void pollAfter(std::uint32_t tolerated);
-  void doze(TimerKind kind);
+  void backOff(TimerKind kind);
   void blockUntil(Nanoseconds deadline, TimerKind kind);
   void stopWaiting(Thread& thread);
   void handOver(Thread& from, Thread& to);
-  static void awaitBaton(Thread& thread);
+  static void awaitTurn(Thread& thread);
 
-  // controlled_threads.cpp: threads that begin, end, escape and come back.
+  // controlled_threads.cpp: threads that begin, end, leave control and return.
   static void* runThread(void* thread);
   static void endThread(void* thread);
   void becomeCallingThread(Thread& thread);
   void arrive(Thread& thread);
   void admitArrivals();
+  bool deliverPendingWakes();
+  void awaitRunnableThreads();
   void takeOver(const std::string& systemCall);
   void loseControl(const std::string& why);
   void resetAfterFork();
@@ -180,7 +205,7 @@ class ControlledScheduler final : public Scheduler {
   ReadySet readyThreads_;
   ReadySet readyActors_;
   Timers timers_;
-  std::vector<Thread*> dozers_;
+  std::vector<Thread*> backingOff_;
   std::unordered_map<const void*, std::vector<Thread*>> waiters_;
   std::unordered_multimap<const void*, std::uint32_t> holders_;
 
@@ -192,17 +217,18 @@ class ControlledScheduler final : public Scheduler {
   pthread_key_t exitKey_{};
 
   Watchdog watchdog_{[this](const std::string& systemCall) { takeOver(systemCall); }};
-  std::uint32_t escaped_ = 0;
-  // Threads that want the baton and are in no set: a list, and a count to wait on.
+  std::uint32_t uncontrolled_ = 0;
+  // Threads that want the turn and are in no ready set, as a list. The count is a futex word.
   std::atomic<Thread*> arrivals_{nullptr};
   std::atomic<std::uint32_t> arrivalCount_{0};
+  PendingWakes pendingWakes_;
   std::function<void(const std::string&)> onLossOfControl_;
 
   std::uint64_t epoch_ = 1;  // Counts progress.
   Nanoseconds lastProgress_ = 0;
   Nanoseconds endOfNaps_ = 0;
   std::uint32_t jumpsSinceProgress_ = 0;
-  std::uint32_t stuckLooks_ = 0;
+  std::uint32_t stuckChecks_ = 0;
   Nanoseconds patience_;
   Thread* stallWaiter_ = nullptr;
   std::function<void()> onStall_;

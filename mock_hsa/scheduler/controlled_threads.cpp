@@ -1,4 +1,4 @@
-// The controlled scheduler's threads: how they begin, end, escape and come back, and what they are doing.
+// The controlled scheduler's threads: how they begin, end, leave control and return, and what they are doing.
 #include <unistd.h>
 
 #include <climits>
@@ -32,7 +32,7 @@ int ControlledScheduler::createThread(Word caller, pthread_t* handle, const pthr
 
 void* ControlledScheduler::runThread(void* thread) {
   Thread& self = *static_cast<Thread*>(thread);
-  awaitBaton(self);
+  awaitTurn(self);
   gInstance->becomeCallingThread(self);
   gInstance->leave();
   return self.start(self.argument);
@@ -49,7 +49,7 @@ void ControlledScheduler::endThread(void* thread) {
   scheduler.enter();
   scheduler.notify(&self);
   scheduler.progress();
-  // Once the baton is gone, this thread must not so much as free memory.
+  // Once it has passed the turn on, this thread must not even free memory.
   scheduler.lastEnded_ = std::move(scheduler.threads_.extract(self.handle).mapped());
   if (scheduler.threads_.empty()) {
     scheduler.watchdog_.stop();
@@ -75,18 +75,18 @@ void ControlledScheduler::interrupt(pthread_t handle) {
 }
 
 void ControlledScheduler::takeOver(const std::string& systemCall) {
-  Thread& escaping = *holder_;
-  escaping.escapedInto = systemCall;
-  escaping.hasBaton = 0;
-  ++escaped_;
-  stuckLooks_ = 0;
-  const std::string thread = "thread " + std::to_string(escaping.number);
+  Thread& blocked = *holder_;
+  blocked.uncontrolledCall = systemCall;
+  blocked.hasTurn = 0;
+  ++uncontrolled_;
+  stuckChecks_ = 0;
+  const std::string thread = "thread " + std::to_string(blocked.number);
   loseControl(systemCall == "none" ? thread + " ran for seconds without a switching point"
                                    : thread + " slept in the system call " + systemCall);
-  handOver(escaping, pickThread());
+  handOver(blocked, pickThread());
 }
 
-// The watchdog may not have got as far as taking this thread's baton, so it waits to be admitted first.
+// The watchdog may not have got as far as taking this thread's turn, so it waits to be admitted first.
 void ControlledScheduler::arrive(Thread& thread) {
   thread.admitted = 0;
   thread.nextArrival = arrivals_;
@@ -95,22 +95,51 @@ void ControlledScheduler::arrive(Thread& thread) {
   ++arrivalCount_;
   kernel::futexWake(arrivalCount_);
   while (thread.admitted == 0) kernel::futexWait(thread.admitted, 0);
-  awaitBaton(thread);
+  awaitTurn(thread);
 }
 
 void ControlledScheduler::admitArrivals() {
   for (Thread* thread = arrivals_.exchange(nullptr); thread != nullptr; thread = thread->nextArrival) {
-    if (thread->escapedInto.empty()) {
+    if (thread->uncontrolledCall.empty()) {
       thread->number = nextNumber_++;
       threads_[thread->handle].reset(thread);
       loseControl("thread " + std::to_string(thread->number) + " was not started by pthread_create");
     } else {
-      thread->escapedInto.clear();
-      --escaped_;
+      thread->uncontrolledCall.clear();
+      --uncontrolled_;
     }
     readyThreads_.add(*thread);
     thread->admitted = 1;
     kernel::futexWake(thread->admitted);
+  }
+}
+
+// Returns whether a thread was woken. Every wait but a barrier's tolerates a wake-up for no reason.
+bool ControlledScheduler::deliverPendingWakes() {
+  std::size_t woken = 0;
+  pendingWakes_.drain([&](const void* object) {
+    if (object != &PendingWakes::kEverything) {
+      woken += notify(object);
+      return;
+    }
+    for (const auto& [handle, thread] : threads_) {
+      if (thread->wait.kind != HostWait::Barrier) woken += notify(thread->wait.object);
+    }
+  });
+  if (woken > 0)
+    loseControl("a signal handler, or a thread that was not started by pthread_create, woke a thread");
+  return woken > 0;
+}
+
+// A signal handler, or a thread that the scheduler does not know, may be about to end a stall. The kernel
+// makes a parked thread runnable as soon as a signal is sent to it.
+void ControlledScheduler::awaitRunnableThreads() {
+  constexpr Nanoseconds kPause = 100'000;
+  const Nanoseconds end = kernel::readClock(CLOCK_MONOTONIC) + 2 * kSecond;  // A handler may never return.
+  for (const std::int32_t tid : kernel::threadIds()) {
+    while (tid != kernel::threadId() && kernel::statusOf(tid).runs &&
+           kernel::readClock(CLOCK_MONOTONIC) < end)
+      kernel::sleep(kPause);
   }
 }
 
@@ -139,17 +168,17 @@ void ControlledScheduler::resetAfterFork() {
   while (!readyActors_.empty()) readyActors_.take(0);
   while (timers_.takeDue(kForever - 1) != nullptr) {
   }
-  dozers_.clear();
+  backingOff_.clear();
   waiters_.clear();
   for (auto& [handle, thread] : threads_) {
     if (thread.get() == tSelf) continue;
-    thread->blocked = thread->dozing = false;
+    thread->blocked = thread->backingOff = false;
     onlyInParent_.push_back(std::move(thread));
   }
   std::erase_if(threads_, [](const auto& entry) { return !entry.second; });
   tSelf->tidInParent = tSelf->tid.exchange(kernel::threadId());
   decider_.forgetProcessAfterFork();
-  escaped_ = 0;
+  uncontrolled_ = 0;
   arrivals_ = nullptr;
   stallWaiter_ = nullptr;
   watchdog_.forgetThreadAfterFork();
@@ -178,7 +207,7 @@ std::vector<HostThread> ControlledScheduler::threads() {
     HostThread& host = all.emplace_back(
         HostThread{thread->number, thread->tid, thread->wait.kind, thread->timed, toWord(thread->wait.object),
                    thread->wait.caller, thread->creator, holderOf(thread->wait)});
-    if (thread->escapedInto.empty()) continue;
+    if (thread->uncontrolledCall.empty()) continue;
     host = kernel::describeThread(thread->tid);
     host.number = thread->number;
   }

@@ -11,7 +11,7 @@ namespace {
 // With its decisions left out, a thread may wait for another in a loop that looks like work.
 constexpr std::uint64_t kLongestFollowedTurn = 100'000;
 
-Task* plainestPick(const ReadySet& threads, const ReadySet& actors) {
+Task* defaultPick(const ReadySet& threads, const ReadySet& actors) {
   if (!actors.empty()) return actors.all().front();
   return *std::ranges::min_element(threads.all(), {},
                                    [](Task* task) { return static_cast<DecidingThread*>(task)->number; });
@@ -22,7 +22,7 @@ std::uint64_t valueFor(Task& task, const ReadySet& actors) {
   return 2 * static_cast<std::uint64_t>(std::ranges::find(actors.all(), &task) - actors.all().begin()) + 2;
 }
 
-// Null if it is not ready.
+// Null if the task that `value` names is not ready.
 Task* taskFor(std::uint64_t value, const ReadySet& threads, const ReadySet& actors) {
   if (value % 2 == 0)
     return value == 0 || actors.empty() ? nullptr : actors.all()[(value / 2 - 1) % actors.size()];
@@ -52,7 +52,7 @@ std::uint64_t Decider::lookUp(DecidingThread& holder, protocol::Decision::Kind k
   return found != all.end() && *found == wanted ? wanted.value : 0;
 }
 
-std::uint64_t Decider::writeDown(DecidingThread& holder, protocol::Decision::Kind kind, std::uint64_t value) {
+std::uint64_t Decider::record(DecidingThread& holder, protocol::Decision::Kind kind, std::uint64_t value) {
   if (!records()) return value;
   protocol::Decision decision = occasionOf(holder, kind);
   decision.value = value;
@@ -63,20 +63,20 @@ std::uint64_t Decider::writeDown(DecidingThread& holder, protocol::Decision::Kin
 }
 
 Task* Decider::decide(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
-  if (blocked && threads.size() + actors.size() == 1) return plainestPick(threads, actors);
+  if (blocked && threads.size() + actors.size() == 1) return defaultPick(threads, actors);
   const protocol::Decision::Kind kind = blocked ? protocol::Decision::Pick : protocol::Decision::Switch;
   if (follows()) {
     Task* named = taskFor(lookUp(holder, kind), threads, actors);
     turnsWithoutSwitch_ =
         named != nullptr || blocked ? 0 : (turnsWithoutSwitch_ + 1) % (kLongestFollowedTurn + 1);
     return named == nullptr && (blocked || turnsWithoutSwitch_ == kLongestFollowedTurn)
-               ? plainestPick(threads, actors)
+               ? defaultPick(threads, actors)
                : named;
   }
   Task* chosen = policy_->next(blocked ? nullptr : &holder, threads, actors);
   if (records()) {
-    const bool plain = chosen == nullptr || (blocked && chosen == plainestPick(threads, actors));
-    writeDown(holder, kind, plain ? 0 : valueFor(*chosen, actors));
+    const bool plain = chosen == nullptr || (blocked && chosen == defaultPick(threads, actors));
+    record(holder, kind, plain ? 0 : valueFor(*chosen, actors));
   }
   return chosen;
 }
@@ -84,14 +84,14 @@ Task* Decider::decide(DecidingThread& holder, bool blocked, const ReadySet& thre
 Nanoseconds Decider::decideNap(DecidingThread& holder) {
   constexpr Nanoseconds kLongestNap = 1'000'000'000;
   return follows() ? std::min(lookUp(holder, protocol::Decision::Nap), kLongestNap)
-                   : writeDown(holder, protocol::Decision::Nap, policy_->nap());
+                   : record(holder, protocol::Decision::Nap, policy_->nap());
 }
 
 std::uint64_t Decider::choose(DecidingThread& holder, std::uint64_t bound) {
   if (bound <= 1) return 0;
   hasDrawn_ = true;
   return follows() ? lookUp(holder, protocol::Decision::Choice) % bound
-                   : writeDown(holder, protocol::Decision::Choice, policy_->random.below(bound));
+                   : record(holder, protocol::Decision::Choice, policy_->random.below(bound));
 }
 
 void Decider::noteHandOver(const DecidingThread& to, Nanoseconds now) {

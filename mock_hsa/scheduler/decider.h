@@ -6,7 +6,7 @@
 
 namespace hsareplay::mock {
 
-// A thread, as far as decisions go.
+// The part of a thread that decisions refer to.
 struct DecidingThread : Task {
   DecidingThread() : Task(false) {}
 
@@ -16,7 +16,7 @@ struct DecidingThread : Task {
 
 class Decider {
  public:
-  // With the schedule file that the environment names, if any.
+  // Uses the schedule file that the environment names, if any.
   explicit Decider(std::uint64_t seed);
 
   void reseed(std::uint64_t seed, protocol::Strategy strategy) {
@@ -26,7 +26,7 @@ class Decider {
   bool isUntouched() const { return isPlain_ && !hasDrawn_; }
   void forgetProcessAfterFork() { process_.reset(); }
 
-  // `holder` has the baton. See Policy.
+  // `holder` has the turn. The result is as for Policy::next.
   Task* next(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
     return isPlain_ && !blocked ? policy_->next(&holder, threads, actors)
                                 : decide(holder, blocked, threads, actors);
@@ -43,12 +43,12 @@ class Decider {
   bool records() const { return file_ != nullptr && file_->mode == protocol::ScheduleFile::Records; }
   protocol::Decision occasionOf(DecidingThread& holder, protocol::Decision::Kind kind);
   std::uint64_t lookUp(DecidingThread& holder, protocol::Decision::Kind kind);
-  std::uint64_t writeDown(DecidingThread& holder, protocol::Decision::Kind kind, std::uint64_t value);
+  std::uint64_t record(DecidingThread& holder, protocol::Decision::Kind kind, std::uint64_t value);
 
   protocol::ScheduleFile* file_ = nullptr;
   const bool isPlain_ = !follows() && !records();
   bool naps_ = false;
-  bool hasDrawn_ = false;  // For a choice; anything else takes a second task.
+  bool hasDrawn_ = false;  // Set by a choice. Any other decision needs a second task.
   std::unique_ptr<Policy> policy_;
   std::optional<std::uint32_t> process_;
   std::uint64_t turnsWithoutSwitch_ = 0;

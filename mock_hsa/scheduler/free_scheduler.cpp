@@ -18,11 +18,11 @@ constexpr Nanoseconds kShortestSleep = 60'000;
 constexpr std::uint32_t kPollsBeforeYield = 16;
 constexpr int kStepsPerTurn = 64;
 
-// A second of looks, so that a thread which was just about to be woken cannot be what they all saw.
-constexpr Nanoseconds kLookInterval = 100'000'000;
-constexpr std::uint32_t kStuckLooks = 10;
+// The checks span a second, so that they cannot all have seen a thread that was just about to be woken.
+constexpr Nanoseconds kCheckInterval = 100'000'000;
+constexpr std::uint32_t kStuckChecks = 10;
 
-// A child that hangs says so itself, and knows why.
+// A child process that hangs reports that itself, with the cause.
 bool waitsForChild() {
   const long call = kernel::statusOf(::getpid()).call;
   return call == SYS_wait4 || call == SYS_waitid;
@@ -55,7 +55,7 @@ void FreeScheduler::resetAfterFork() {
   blockedThreads_ = 0;
   tids_.at(self().number) = kernel::threadId();
   onlyInParent_ = threadsAtFork_;
-  // It can hang on a thread that it lacks without ever calling the runtime, so the watch starts at once.
+  // The child can hang on a thread that it lacks without calling the runtime, so the checks start at once.
   if (!onlyInParent_.empty()) wakeDevice();
   leave();
 }
@@ -113,7 +113,7 @@ void FreeScheduler::sleepAsWork(Nanoseconds deadline) {
 
 void FreeScheduler::poll() {
   if (patience_ != 0 && !deviceStarted_) wakeDevice();
-  polledSinceLook_ = true;
+  polledSinceCheck_ = true;
   Thread& thread = self();
   if (std::exchange(thread.epoch, epoch_) != epoch_) thread.polls = 0;
   if (++thread.polls >= kPollsBeforeYield) letOthersIn();
@@ -145,7 +145,7 @@ void FreeScheduler::wakeDevice() {
 void FreeScheduler::onStall(std::function<void()> function, Nanoseconds patience) {
   onStall_ = std::move(function);
   patience_ = patience;
-  nextLook_ = 0;
+  nextCheck_ = 0;
 }
 
 std::vector<HostThread> FreeScheduler::threads() {
@@ -168,18 +168,19 @@ bool FreeScheduler::isEveryThreadStuck() { return std::ranges::none_of(threads()
 // A loop of short sleeps is caught running now and then, but hardly twice in a row.
 bool FreeScheduler::isComputing() {
   const bool runs = std::ranges::count(threads(), HostWait::Spin, &HostThread::wait) > 0;
-  return std::exchange(ranAtLook_, runs) && runs;
+  return std::exchange(ranAtCheck_, runs) && runs;
 }
 
-void FreeScheduler::lookForStall() {
-  nextLook_ = now() + kLookInterval;
-  const bool waiting = std::exchange(polledSinceLook_, false) || blockedThreads_ > 0 || !isComputing();
-  if (std::exchange(epochAtLook_, epoch_) != epoch_ || timers_.haveWork() || now() < workUntil_ || !waiting)
+void FreeScheduler::checkForStall() {
+  nextCheck_ = now() + kCheckInterval;
+  const bool waiting = std::exchange(polledSinceCheck_, false) || blockedThreads_ > 0 || !isComputing();
+  if (std::exchange(epochAtCheck_, epoch_) != epoch_ || timers_.haveWork() || now() < workUntil_ || !waiting)
     lastProgress_ = now();
   const Nanoseconds without = now() - lastProgress_;
-  stuckLooks_ = without >= kLookInterval && isEveryThreadStuck() ? stuckLooks_ + 1 : 0;
-  if (stuckLooks_ >= kStuckLooks && excuse_ && excuse_()) stuckLooks_ = 0;
-  if (stuckLooks_ >= kStuckLooks || (patience_ != 0 && without >= patience_ && !waitsForChild())) onStall_();
+  stuckChecks_ = without >= kCheckInterval && isEveryThreadStuck() ? stuckChecks_ + 1 : 0;
+  if (stuckChecks_ >= kStuckChecks && excuse_ && excuse_()) stuckChecks_ = 0;
+  if (stuckChecks_ >= kStuckChecks || (patience_ != 0 && without >= patience_ && !waitsForChild()))
+    onStall_();
 }
 
 void FreeScheduler::runDevice() {
@@ -192,9 +193,9 @@ void FreeScheduler::runDevice() {
       if (ready_.empty()) break;
       static_cast<Actor&>(ready_.take(choose(ready_.size()))).step();
     }
-    if (now() >= nextLook_) lookForStall();
+    if (now() >= nextCheck_) checkForStall();
     if (ready_.empty() && timers_.earliest() > now() + kShortestSleep) {
-      waitOn(deviceWake_, std::min(timers_.earliest(), nextLook_));
+      waitOn(deviceWake_, std::min(timers_.earliest(), nextCheck_));
     } else {
       letOthersIn();
     }

@@ -1,5 +1,5 @@
-// Lets the program's threads run as the operating system likes, in real time. Being inside is holding one
-// lock, and the device is a thread that takes it to step the actors.
+// Lets the program's threads run as the operating system likes, in real time. The runtime lock is a mutex,
+// and the device is a thread that takes it to step the actors.
 #pragma once
 
 #include <condition_variable>
@@ -58,7 +58,7 @@ class FreeScheduler final : public Scheduler {
   void letOthersIn();
   void wakeDevice();
   [[noreturn]] void runDevice();
-  void lookForStall();
+  void checkForStall();
   bool isEveryThreadStuck();
   bool isComputing();
 
@@ -76,14 +76,14 @@ class FreeScheduler final : public Scheduler {
   std::function<void()> onStall_;
   std::function<bool()> excuse_;
   Nanoseconds patience_ = 0;
-  Nanoseconds nextLook_ = kForever;
-  Nanoseconds lastProgress_ = 0;  // To within one look.
-  std::uint64_t epochAtLook_ = 0;
+  Nanoseconds nextCheck_ = kForever;
+  Nanoseconds lastProgress_ = 0;  // To within one check.
+  std::uint64_t epochAtCheck_ = 0;
   std::uint32_t blockedThreads_ = 0;
   Nanoseconds workUntil_ = 0;
-  bool polledSinceLook_ = false;
-  bool ranAtLook_ = false;
-  std::uint32_t stuckLooks_ = 0;
+  bool polledSinceCheck_ = false;
+  bool ranAtCheck_ = false;
+  std::uint32_t stuckChecks_ = 0;
   // Kept only if there is a limit to patience.
   std::vector<std::int32_t> threadsAtFork_;
   std::vector<std::int32_t> onlyInParent_;

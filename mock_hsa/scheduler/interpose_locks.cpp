@@ -19,13 +19,24 @@ namespace {
   return std::hash<std::string_view>{}({frame - kSavedRegisters, kSavedRegisters + kStackBytes});
 }
 
+// The outermost mutex that the allocator holds. An unlock by a tail call does not show who made it.
+[[gnu::tls_model("initial-exec")]] thread_local const pthread_mutex_t* tAllocatorsMutex = nullptr;
+
+// After an attempt to lock outside the scheduler's control. Returns `result`.
+int triedOutside(Word caller, const pthread_mutex_t* mutex, int result) {
+  if (result == 0 && tAllocatorsMutex == nullptr && gAllocatorCode.isInReplacement(caller))
+    tAllocatorsMutex = mutex;
+  return result;
+}
+
 int lockMutexUntil(Word caller, pthread_mutex_t* mutex, clockid_t clock, const timespec* time) {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
   if (scheduler == nullptr || isShared(mutex)) {
-    return time == nullptr ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
-                           : HSAREPLAY_REAL(pthread_mutex_clocklock)(mutex, clock, time);
+    return triedOutside(caller, mutex,
+                        time == nullptr ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
+                                        : HSAREPLAY_REAL(pthread_mutex_clocklock)(mutex, clock, time));
   }
-  const Inside inside(*scheduler, mutex);
+  const RuntimeLock locked(*scheduler, mutex);
   if (scheduler->takesManyLocks()) scheduler->noteLocking(hashOfCaller());
   return acquire(*scheduler, mutex, caller, deadlineAt(clock, time));
 }
@@ -35,9 +46,15 @@ template <class Try>
 int tryLock(Try attempt) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return attempt(scheduler);
-  const Inside inside(*scheduler);
+  const RuntimeLock locked(*scheduler);
   const int result = attempt(scheduler);
   if (result == EBUSY) scheduler->poll();
+  return result;
+}
+
+// After an unlock outside the scheduler's control. Returns `result`.
+int unlocked(const void* lock, int result) {
+  ControlledScheduler::notifyLaterOfUnlock(lock);
   return result;
 }
 
@@ -46,7 +63,7 @@ enum class Use : std::uint8_t { Read, Write };
 int tryReadWriteLock(ControlledScheduler* scheduler, pthread_rwlock_t* lock, Use use) {
   const int result = use == Use::Read ? HSAREPLAY_REAL(pthread_rwlock_tryrdlock)(lock)
                                       : HSAREPLAY_REAL(pthread_rwlock_trywrlock)(lock);
-  if (result == 0 && scheduler != nullptr) scheduler->hold(lock);
+  if (result == 0 && scheduler != nullptr) scheduler->noteHeld(lock);
   return result;
 }
 
@@ -56,7 +73,7 @@ int lockReadWriteUntil(Word caller, pthread_rwlock_t* lock, Use use, clockid_t c
     return use == Use::Read ? HSAREPLAY_REAL(pthread_rwlock_clockrdlock)(lock, clock, time)
                             : HSAREPLAY_REAL(pthread_rwlock_clockwrlock)(lock, clock, time);
   }
-  const Inside inside(*scheduler, lock);
+  const RuntimeLock locked(*scheduler, lock);
   for (;;) {
     if (const int result = tryReadWriteLock(scheduler, lock, use); result != EBUSY) return result;
     if (lock->__data.__cur_writer == kernel::threadId()) return EDEADLK;
@@ -65,20 +82,20 @@ int lockReadWriteUntil(Word caller, pthread_rwlock_t* lock, Use use, clockid_t c
   }
 }
 
-// Also when the function throws.
+// Holds a pthread_once_t while its function runs, and releases it even if the function throws.
 class RunningOnce {
  public:
   RunningOnce(ControlledScheduler& scheduler, const pthread_once_t* once, Word caller)
       : scheduler_(scheduler), once_(once) {
-    const Inside inside(scheduler);
+    const RuntimeLock locked(scheduler);
     while (scheduler.isHeld(once)) scheduler.waitOn({HostWait::Once, once, caller}, kForever);
-    scheduler.hold(once);
+    scheduler.noteHeld(once);
   }
   RunningOnce(const RunningOnce&) = delete;
   RunningOnce& operator=(const RunningOnce&) = delete;
   ~RunningOnce() {
-    const Inside inside(scheduler_);
-    scheduler_.letGo(once_);
+    const RuntimeLock locked(scheduler_);
+    scheduler_.noteReleased(once_);
   }
 
  private:
@@ -123,13 +140,19 @@ HSAREPLAY_INTERPOSE int pthread_mutex_timedlock(pthread_mutex_t* mutex, const ti
 }
 
 HSAREPLAY_INTERPOSE int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
+  if (ControlledScheduler::inControl(HSAREPLAY_CALLER) == nullptr)
+    return triedOutside(HSAREPLAY_CALLER, mutex, HSAREPLAY_REAL(pthread_mutex_trylock)(mutex));
   return tryLock([&](ControlledScheduler*) { return HSAREPLAY_REAL(pthread_mutex_trylock)(mutex); });
 }
 
 HSAREPLAY_INTERPOSE int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_mutex_unlock)(mutex);
-  const Inside inside(*scheduler, mutex);
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER);
+  if (mutex == tAllocatorsMutex) {
+    tAllocatorsMutex = nullptr;
+    scheduler = nullptr;
+  }
+  if (scheduler == nullptr) return unlocked(mutex, HSAREPLAY_REAL(pthread_mutex_unlock)(mutex));
+  const RuntimeLock locked(*scheduler, mutex);
   return release(*scheduler, mutex);
 }
 
@@ -153,9 +176,9 @@ HSAREPLAY_READ_WRITE_LOCK(wr, Use::Write)
 
 HSAREPLAY_INTERPOSE int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_rwlock_unlock)(lock);
-  const Inside inside(*scheduler);
-  scheduler->letGo(lock);
+  if (scheduler == nullptr) return unlocked(lock, HSAREPLAY_REAL(pthread_rwlock_unlock)(lock));
+  const RuntimeLock locked(*scheduler);
+  scheduler->noteReleased(lock);
   return HSAREPLAY_REAL(pthread_rwlock_unlock)(lock);
 }
 
@@ -172,7 +195,7 @@ HSAREPLAY_INTERPOSE int pthread_spin_trylock(pthread_spinlock_t* lock) noexcept 
 
 HSAREPLAY_INTERPOSE int pthread_once(pthread_once_t* once, void (*function)()) {
   constexpr pthread_once_t kDone = 2;
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER);
   std::optional<RunningOnce> running;
   if (scheduler != nullptr && (__atomic_load_n(once, __ATOMIC_ACQUIRE) & kDone) == 0)
     running.emplace(*scheduler, once, HSAREPLAY_CALLER);

@@ -12,12 +12,12 @@ namespace {
 int joinUntil(Word caller, pthread_t thread, void** result, Nanoseconds deadline) {
   ControlledScheduler& scheduler = *ControlledScheduler::inControl();
   for (;; pthread_testcancel()) {
-    const Inside inside(scheduler);
+    const RuntimeLock locked(scheduler);
     const void* running = scheduler.otherThread(thread);
     if (running == nullptr) break;
     if (!scheduler.waitOn({HostWait::Join, running, caller}, deadline)) return ETIMEDOUT;
   }
-  // A thread that has given up the baton for good has only a few instructions left.
+  // A thread that has given up the turn for good has only a few instructions left.
   return HSAREPLAY_REAL(pthread_join)(thread, result);
 }
 
@@ -36,9 +36,9 @@ HSAREPLAY_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* 
                                        void* (*start)(void*), void* argument) noexcept {
   // Another library's constructor can start a thread before ours has run.
   ControlledScheduler::instance();
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER);
   if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_create)(thread, attributes, start, argument);
-  const Inside inside(*scheduler);
+  const RuntimeLock locked(*scheduler);
   return scheduler->createThread(HSAREPLAY_CALLER, thread, attributes, start, argument);
 }
 
@@ -67,7 +67,7 @@ HSAREPLAY_INTERPOSE int pthread_tryjoin_np(pthread_t thread, void** result) noex
 HSAREPLAY_INTERPOSE int pthread_cancel(pthread_t thread) {
   const int error = HSAREPLAY_REAL(pthread_cancel)(thread);
   if (ControlledScheduler* scheduler = ControlledScheduler::inControl(); scheduler != nullptr && error == 0) {
-    const Inside inside(*scheduler);
+    const RuntimeLock locked(*scheduler);
     scheduler->interrupt(thread);
   }
   return error;

@@ -24,18 +24,18 @@ bool isInLeakCheck() {
 }
 
 timespec readClock(ControlledScheduler& scheduler, clockid_t clock) {
-  const Inside inside(scheduler);
+  const RuntimeLock locked(scheduler);
   scheduler.noteClockReading();
   return kernel::timespecOf(epochOf(clock) + scheduler.now());
 }
 
 int sleepOn(Word caller, clockid_t clock, int flags, const timespec* time, timespec* left) {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
   if (scheduler == nullptr) return HSAREPLAY_REAL(clock_nanosleep)(clock, flags, time, left);
   if (!isValid(*time) || time->tv_sec < 0) return EINVAL;
   std::optional<Nanoseconds> deadline;
   for (;; pthread_testcancel()) {
-    const Inside inside(*scheduler);
+    const RuntimeLock locked(*scheduler);
     if (!deadline) {
       deadline = (flags & TIMER_ABSTIME) != 0 ? deadlineAt(clock, time) : deadlineAfter(*scheduler, time);
       if (*deadline <= scheduler->now()) scheduler->yield(caller);
@@ -51,14 +51,14 @@ HSAREPLAY_INTERPOSE int clock_gettime(clockid_t clock, timespec* time) noexcept 
   // A sanitizer's allocator reads the clock, even from inside the look-up.
   if (!Real<"clock_gettime">::isFound()) [[unlikely]]
     return asResult(-static_cast<int>(kernel::call(SYS_clock_gettime, clock, reinterpret_cast<long>(time))));
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER);
   if (scheduler == nullptr) return HSAREPLAY_REAL(clock_gettime)(clock, time);
   *time = readClock(*scheduler, clock);
   return 0;
 }
 
 HSAREPLAY_INTERPOSE int gettimeofday(timeval* time, void* zone) noexcept {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER);
   if (scheduler == nullptr) return HSAREPLAY_REAL(gettimeofday)(time, zone);
   const timespec now = readClock(*scheduler, CLOCK_REALTIME);
   *time = {now.tv_sec, now.tv_nsec / 1000};
@@ -97,9 +97,9 @@ HSAREPLAY_INTERPOSE unsigned sleep(unsigned seconds) {
 }
 
 HSAREPLAY_INTERPOSE int sched_yield() noexcept {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER);
   if (scheduler == nullptr || isInLeakCheck()) return static_cast<int>(kernel::call(SYS_sched_yield));
-  const Inside inside(*scheduler);
+  const RuntimeLock locked(*scheduler);
   scheduler->yield(HSAREPLAY_CALLER);
   return 0;
 }

@@ -22,7 +22,7 @@ clockid_t clockOf(const pthread_cond_t* condition) {
 
 int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
                    const timespec* time) {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
   if (scheduler == nullptr || isShared(condition)) {
     return time == nullptr ? HSAREPLAY_REAL(pthread_cond_wait)(condition, mutex)
                            : HSAREPLAY_REAL(pthread_cond_clockwait)(condition, mutex, clock, time);
@@ -30,7 +30,7 @@ int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mute
   if (time != nullptr && !isValid(*time)) return EINVAL;
   int result = 0;
   {
-    const Inside inside(*scheduler, condition);
+    const RuntimeLock locked(*scheduler, condition);
     if (const int error = release(*scheduler, mutex)) return error;
     const bool inTime = scheduler->waitOn({HostWait::Condition, condition, caller}, deadlineAt(clock, time));
     result = acquire(*scheduler, mutex, caller, kForever);
@@ -40,14 +40,17 @@ int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mute
   return result;
 }
 
-std::size_t notifyWaiters(const void* object, std::size_t count) {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return 0;
-  const Inside inside(*scheduler, object);
+std::size_t notifyWaiters(Word caller, const void* object, std::size_t count) {
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
+  if (scheduler == nullptr) {
+    ControlledScheduler::notifyLater(object);
+    return 0;
+  }
+  const RuntimeLock locked(*scheduler, object);
   return scheduler->notify(object, count);
 }
 
-// glibc's layouts, as it has no functions to read these either.
+// These mirror glibc's layouts, because glibc has no functions to read the fields.
 struct SemaphoreLayout {
   std::uint64_t valueAndWaiters;
   int shared;
@@ -66,7 +69,7 @@ int awaitSemaphore(Word caller, sem_t* semaphore, clockid_t clock, const timespe
                            : HSAREPLAY_REAL(sem_clockwait)(semaphore, clock, time);
   }
   for (const int error = errno;; pthread_testcancel()) {
-    const Inside inside(*scheduler, semaphore);
+    const RuntimeLock locked(*scheduler, semaphore);
     if (HSAREPLAY_REAL(sem_trywait)(semaphore) == 0) return errno = error, 0;
     if (time != nullptr && !isValid(*time)) return asResult(EINVAL);
     if (!scheduler->waitOn({HostWait::Semaphore, semaphore, caller}, deadlineAt(clock, time)))
@@ -74,9 +77,8 @@ int awaitSemaphore(Word caller, sem_t* semaphore, clockid_t clock, const timespe
   }
 }
 
-// Nothing for an operation that is the kernel's to do.
+// Returns nothing for an operation that is left to the kernel.
 std::optional<long> futex(Word caller, const std::array<long, 6>& arguments) {
-  ControlledScheduler& scheduler = *ControlledScheduler::inControl();
   const auto* word = reinterpret_cast<const std::atomic<std::uint32_t>*>(arguments[0]);
   const auto operation = static_cast<int>(arguments[1]);
   const auto value = static_cast<std::uint32_t>(arguments[2]);
@@ -85,16 +87,18 @@ std::optional<long> futex(Word caller, const std::array<long, 6>& arguments) {
   if (word == nullptr) return std::nullopt;
   if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) {
     const long real = kernel::call(SYS_futex, arguments[0], operation, value, 0, 0, arguments[5]);
-    return std::max(real, 0L) + static_cast<long>(notifyWaiters(word, value));
+    if (real < 0) return asResult(static_cast<int>(-real));
+    return real + static_cast<long>(notifyWaiters(caller, word, value));
   }
-  if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) return std::nullopt;
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
+  if (scheduler == nullptr || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET)) return std::nullopt;
   if (time != nullptr && !isValid(*time)) return asResult(EINVAL);
-  const Inside inside(scheduler, word);
+  const RuntimeLock locked(*scheduler, word);
   if (*word != value) return asResult(EAGAIN);
   const clockid_t clock = (operation & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
   const Nanoseconds deadline =
-      command == FUTEX_WAIT ? deadlineAfter(scheduler, time) : deadlineAt(clock, time);
-  return asResult(scheduler.waitOn({HostWait::Futex, word, caller}, deadline) ? 0 : ETIMEDOUT);
+      command == FUTEX_WAIT ? deadlineAfter(*scheduler, time) : deadlineAt(clock, time);
+  return asResult(scheduler->waitOn({HostWait::Futex, word, caller}, deadline) ? 0 : ETIMEDOUT);
 }
 
 }  // namespace
@@ -113,16 +117,16 @@ HSAREPLAY_INTERPOSE int pthread_cond_timedwait(pthread_cond_t* condition, pthrea
   return awaitCondition(HSAREPLAY_CALLER, condition, mutex, clockOf(condition), time);
 }
 
-// The real call is for a waiter that is not under control. Without one it does nothing.
+// The real call is for a waiter that is not under control. It does nothing if there is no such waiter.
 HSAREPLAY_INTERPOSE int pthread_cond_signal(pthread_cond_t* condition) noexcept {
   const int result = HSAREPLAY_REAL(pthread_cond_signal)(condition);
-  notifyWaiters(condition, 1);
+  notifyWaiters(HSAREPLAY_CALLER, condition, 1);
   return result;
 }
 
 HSAREPLAY_INTERPOSE int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
   const int result = HSAREPLAY_REAL(pthread_cond_broadcast)(condition);
-  notifyWaiters(condition, ~std::size_t{0});
+  notifyWaiters(HSAREPLAY_CALLER, condition, ~std::size_t{0});
   return result;
 }
 
@@ -141,7 +145,7 @@ HSAREPLAY_INTERPOSE int sem_clockwait(sem_t* semaphore, clockid_t clock, const t
 HSAREPLAY_INTERPOSE int sem_trywait(sem_t* semaphore) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return HSAREPLAY_REAL(sem_trywait)(semaphore);
-  const Inside inside(*scheduler, semaphore);
+  const RuntimeLock locked(*scheduler, semaphore);
   if (HSAREPLAY_REAL(sem_trywait)(semaphore) == 0) return 0;
   scheduler->poll();
   return asResult(EAGAIN);
@@ -149,8 +153,12 @@ HSAREPLAY_INTERPOSE int sem_trywait(sem_t* semaphore) noexcept {
 
 HSAREPLAY_INTERPOSE int sem_post(sem_t* semaphore) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr) return HSAREPLAY_REAL(sem_post)(semaphore);
-  const Inside inside(*scheduler, semaphore);
+  if (scheduler == nullptr) {
+    const int result = HSAREPLAY_REAL(sem_post)(semaphore);
+    ControlledScheduler::notifyLater(semaphore);
+    return result;
+  }
+  const RuntimeLock locked(*scheduler, semaphore);
   scheduler->notify(semaphore);
   return HSAREPLAY_REAL(sem_post)(semaphore);
 }
@@ -160,7 +168,7 @@ HSAREPLAY_INTERPOSE int pthread_barrier_wait(pthread_barrier_t* barrier) noexcep
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   auto& state = *reinterpret_cast<BarrierLayout*>(barrier);
   if (scheduler == nullptr || state.shared != 0) return HSAREPLAY_REAL(pthread_barrier_wait)(barrier);
-  const Inside inside(*scheduler);
+  const RuntimeLock locked(*scheduler);
   if (++state.arrived < state.count) {
     scheduler->waitOn({HostWait::Barrier, barrier, HSAREPLAY_CALLER}, kForever);
     return 0;
@@ -176,14 +184,14 @@ HSAREPLAY_INTERPOSE long syscall(long number, ...) noexcept {
   va_start(rest, number);
   for (long& argument : arguments) argument = va_arg(rest, long);
   va_end(rest);
-  if (ControlledScheduler::inControl() != nullptr) {
+  if (ControlledScheduler::inControl(HSAREPLAY_CALLER) != nullptr) {
     if (number == SYS_sched_yield) return sched_yield();
     if (number == SYS_clock_gettime)
       return clock_gettime(static_cast<clockid_t>(arguments[0]), reinterpret_cast<timespec*>(arguments[1]));
-    if (const std::optional<long> result =
-            number == SYS_futex ? futex(HSAREPLAY_CALLER, arguments) : std::nullopt)
-      return *result;
   }
+  if (const std::optional<long> result =
+          number == SYS_futex ? futex(HSAREPLAY_CALLER, arguments) : std::nullopt)
+    return *result;
   const auto [a, b, c, d, e, f] = arguments;
   return HSAREPLAY_REAL(syscall)(number, a, b, c, d, e, f);
 }

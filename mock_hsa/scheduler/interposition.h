@@ -56,11 +56,12 @@ inline int asResult(int error) {
   return error != 0 ? -1 : 0;
 }
 
-// From inside.
+// Both need the runtime lock.
 int acquire(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Word caller, Nanoseconds deadline);
 int release(ControlledScheduler& scheduler, pthread_mutex_t* mutex);
 
-// Between processes, which leaves its waits to the kernel. glibc has no function to read this back.
+// A mutex that is shared between processes leaves its waits to the kernel. glibc has no function to read this
+// back.
 inline bool isShared(const pthread_mutex_t* mutex) { return (mutex->__data.__kind & 128) != 0; }
 
 // What a clock shows when virtual time is 0: the start of 2025, or an uptime of 1,000 seconds.
@@ -79,7 +80,7 @@ constexpr bool isValid(const timespec& time) {
   return time.tv_nsec >= 0 && time.tv_nsec < static_cast<long>(kSecond);
 }
 
-// Centuries are as good as for ever, and would overflow.
+// A time of centuries counts as for ever, because it would overflow.
 constexpr Nanoseconds nanosecondsOf(const timespec& time) {
   if (time.tv_sec < 0) return 0;
   const auto seconds = static_cast<Nanoseconds>(time.tv_sec);

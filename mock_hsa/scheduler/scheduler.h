@@ -3,8 +3,8 @@
 // There are two kinds of task. A thread is the program's, a tool's or the mock's own. An actor is a piece
 // of the device, such as a packet processor: it has no stack, and takes one step each time it is picked.
 //
-// The mock's state belongs to whoever is "inside". Actors step inside; a thread is inside from enter() to
-// leave(), except while it blocks.
+// The runtime lock guards all of the mock's state. Actors step under it, and a thread holds it from enter()
+// to leave(), except while the thread blocks.
 #pragma once
 
 #include <cstdint>
@@ -67,7 +67,7 @@ class Scheduler {
   virtual void enter(const void* object = nullptr) = 0;
   virtual void leave() = 0;
 
-  // The rest may be called from inside only.
+  // The rest need the runtime lock, unless their comments say otherwise.
 
   virtual Nanoseconds now() = 0;
   // A number below `bound`, for a decision that is the runtime's or the device's to make.
@@ -77,11 +77,11 @@ class Scheduler {
   // Threads are numbered in the order of their creation.
   virtual std::uint32_t currentThreadNumber() = 0;
 
-  // Until the thread is woken or the deadline passes. It may return for no reason.
+  // Blocks until the thread is woken or the deadline passes. It may return for no reason.
   virtual void block(Nanoseconds deadline) = 0;
-  // Likewise, for a thread of the runtime's that has nothing to do, which is no sign of a stall.
+  // Blocks a thread of the runtime's that has nothing to do, which is no sign of a stall.
   virtual void blockUntilNeeded() { block(kForever); }
-  // Likewise, but the run does not count as stalled meanwhile.
+  // Blocks as block() does, but the run does not count as stalled meanwhile.
   virtual void sleepAsWork(Nanoseconds deadline) = 0;
   // The thread looked at something without changing it. One that keeps doing so makes way for others.
   virtual void poll() = 0;
@@ -96,10 +96,10 @@ class Scheduler {
   // Blocks until nothing else can run, or nothing but polls that change nothing; or until woken.
   virtual void awaitStall() = 0;
 
-  // What to do, inside, about a stall that no thread awaits. Polls that change nothing for `patience` are a
-  // stall; 0 leaves that to the scheduler. The function does not return.
+  // The function is called, under the runtime lock, for a stall that no thread awaits. Polls that change
+  // nothing for `patience` are a stall; 0 leaves that to the scheduler. The function does not return.
   virtual void onStall(std::function<void()> function, Nanoseconds patience) = 0;
-  // Where time is real, a stall lasts for as long as this says so, or until `patience` is over.
+  // Where time is real, a stall is not reported while `excuse` returns true, until `patience` is over.
   virtual void excuseStallsWhile(const std::function<bool()>& /*excuse*/) {}
   virtual Nanoseconds lastProgress() = 0;
   // Until when the schedule has made some thread pause for no reason.
@@ -107,46 +107,49 @@ class Scheduler {
 
   virtual std::vector<HostThread> threads() = 0;
 
-  // Has the function told, inside, whenever something happens that the seed does not fix.
+  // The function is called, under the runtime lock, whenever something happens that the seed does not fix.
   virtual void onLossOfControl(std::function<void(const std::string&)> function) = 0;
 
-  // Whether it has yet to draw anything from its seed, and so could as well have had another.
+  // Whether the scheduler has drawn nothing from its seed yet, so that any seed would have given this state.
   virtual bool isUntouched() { return false; }
-  // Outside, if so: a fork that goes on exactly as a process would that had started with this seed.
+  // Forks an untouched process, without the runtime lock. The child goes on as if it had started with `seed`.
   virtual int forkWith(std::uint64_t /*seed*/, protocol::Strategy /*strategy*/) { return -1; }
 
-  // From a signal handler, for a thread that has crashed: no other thread runs again. Gives its number, or
-  // nothing if that is not in the scheduler's power.
+  // From a signal handler, for a thread that has crashed: no other thread runs again. Returns the thread's
+  // number, or nothing if the scheduler cannot stop the others.
   virtual std::optional<std::uint32_t> holdStill() = 0;
 
  protected:
   ~Scheduler() = default;
 };
 
-class Inside {
+class RuntimeLock {
  public:
-  explicit Inside(Scheduler& scheduler, const void* object = nullptr) : scheduler_(scheduler) {
+  explicit RuntimeLock(Scheduler& scheduler, const void* object = nullptr) : scheduler_(scheduler) {
     scheduler.enter(object);
   }
-  Inside(const Inside&) = delete;
-  Inside& operator=(const Inside&) = delete;
-  ~Inside() { scheduler_.leave(); }
+  RuntimeLock(const RuntimeLock&) = delete;
+  RuntimeLock& operator=(const RuntimeLock&) = delete;
+  ~RuntimeLock() { scheduler_.leave(); }
 
  private:
   Scheduler& scheduler_;
 };
 
-// For running somebody else's code. Anything may have changed afterwards.
-class Outside {
+// Releases the runtime lock while the program's or a tool's code runs. Anything may have changed afterwards.
+class RuntimeUnlock {
  public:
-  explicit Outside(Scheduler& scheduler) : scheduler_(scheduler) { scheduler.leave(); }
-  Outside(const Outside&) = delete;
-  Outside& operator=(const Outside&) = delete;
-  ~Outside() { scheduler_.enter(); }
+  explicit RuntimeUnlock(Scheduler& scheduler) : scheduler_(scheduler) { scheduler.leave(); }
+  RuntimeUnlock(const RuntimeUnlock&) = delete;
+  RuntimeUnlock& operator=(const RuntimeUnlock&) = delete;
+  ~RuntimeUnlock() { scheduler_.enter(); }
 
  private:
   Scheduler& scheduler_;
 };
+
+using Inside = RuntimeLock;
+using Outside = RuntimeUnlock;
 
 // The preloaded library exports a function of this name and type, which returns null if it is not in control.
 inline constexpr const char* kSchedulerSymbol = "hsareplay_controlled_scheduler";

@@ -1,7 +1,5 @@
 #include "mock_hsa/scheduler/spin_detector.h"
 
-#include <gnu/libc-version.h>
-#include <link.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -18,24 +16,10 @@ constexpr int kSampleSignal = SIGURG;
 // Two signals can arrive with no instruction run between them.
 constexpr Nanoseconds kLeastTimeBetweenSamples = 100'000;
 
-// A thread must not be switched out in the C library, where it may hold the allocator's lock.
-const auto kLibraryCode = [] {
-  std::pair<Word, Word> range{toWord(&::gnu_get_libc_version), 0};
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t, void* data) {
-        auto& [start, size] = *static_cast<std::pair<Word, Word>*>(data);
-        for (const Elf64_Phdr& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
-          if (segment.p_type != PT_LOAD || start - (info->dlpi_addr + segment.p_vaddr) >= segment.p_memsz)
-            continue;
-          start = info->dlpi_addr + segment.p_vaddr;
-          size = segment.p_memsz;
-          return 1;
-        }
-        return 0;
-      },
-      &range);
-  return range;
-}();
+// Where the allocator cannot be told from the program by its address, a loop must be seen to stay in one
+// stack frame and a few instructions for many samples in a row. A loop that calls the allocator does not.
+constexpr Word kTightLoopBytes = 64;
+constexpr std::uint32_t kTightLoopSamples = 32;
 
 void onSample(int /*number*/, siginfo_t* /*info*/, void* context) {
   const int error = errno;
@@ -72,11 +56,14 @@ bool SpinDetector::observe(const ucontext_t& context, std::uint64_t stretch) {
   stretch_ = stretch;
   const Nanoseconds cpuTime = kernel::readClock(CLOCK_THREAD_CPUTIME_ID);
   const auto place = static_cast<Word>(context.uc_mcontext.gregs[REG_RIP]);
-  if (cpuTime - cpuTime_ < kLeastTimeBetweenSamples || place - kLibraryCode.first < kLibraryCode.second)
-    return false;
+  const auto stack = static_cast<Word>(context.uc_mcontext.gregs[REG_RSP]);
+  if (cpuTime - cpuTime_ < kLeastTimeBetweenSamples || gAllocatorCode.isInLibrary(place)) return false;
   cpuTime_ = cpuTime;
+  if (stack != loop_.stack || std::max(place, loop_.place) - std::min(place, loop_.place) > kTightLoopBytes)
+    loop_ = {place, stack};
+  const bool isSafe = ++loop_.samples >= kTightLoopSamples || !gAllocatorCode.mayBeInOwnAllocator(place);
   const std::uint64_t state = states_[samples_++ % states_.size()] = hashOfRegisters(context.uc_mcontext);
-  const bool spins = std::ranges::count(states_, state) >= 3;
+  const bool spins = isSafe && std::ranges::count(states_, state) >= 3;
   findings_ += spins ? 1 : 0;
   return spins;
 }

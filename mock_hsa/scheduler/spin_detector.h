@@ -17,16 +17,25 @@ class SpinDetector {
   // From another thread. Does nothing if the program has a use of its own for the signal.
   static void sample(std::int32_t tid);
 
-  // On the sampled thread, whose `stretch` changes whenever it gets anywhere. True if it spins.
+  // Called on the sampled thread, whose `stretch` changes whenever it enters the scheduler. True if the
+  // thread spins, and can safely give way here.
   bool observe(const ucontext_t& context, std::uint64_t stretch);
 
-  // The time that it then spent in the scheduler is not the loop's.
+  // Called after giving way, so that time in the scheduler does not count as the loop's.
   void resume();
 
-  // How often it has been found in this loop.
+  // How often the thread has been found in this loop.
   std::uint32_t findings() const { return findings_; }
 
  private:
+  // The latest run of samples that were close to each other.
+  struct Loop {
+    std::uint64_t place = 0;
+    std::uint64_t stack = 0;
+    std::uint32_t samples = 0;
+  };
+
+  Loop loop_;
   std::array<std::uint64_t, 32> states_{};
   std::uint32_t samples_ = 0;
   std::uint32_t findings_ = 0;

@@ -46,7 +46,7 @@ class Prioritised : public Policy {
  protected:
   using Policy::Policy;
 
-  // Above any that a demotion gives.
+  // A drawn priority is above any that a demotion gives.
   void redraw(Task& task) { task.priority = kLowestDrawn + random.below(kLowestDrawn); }
 
   Task& highest(Task* running, const ReadySet& threads, const ReadySet& actors) {

@@ -22,8 +22,8 @@ class Policy {
  public:
   virtual ~Policy() = default;
 
-  // Null if `running` is to go on. It is null itself when a thread has blocked, and then one must be chosen.
-  // Only asked if a set has a task.
+  // Returns null if `running` is to go on. `running` is null when a thread has blocked, and then a task must
+  // be chosen. At least one of the sets has a task.
   virtual Task* next(Task* running, const ReadySet& threads, const ReadySet& actors) = 0;
   // How long the running thread is to sleep here.
   virtual Nanoseconds nap() { return 0; }

@@ -1,4 +1,4 @@
-// The two places where a scheduler keeps tasks. Neither's order depends on an address.
+// The two places where a scheduler keeps tasks. Their order never depends on an address.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace hsareplay::mock {
 
-// A task is in at most one.
+// A task is in at most one ready set.
 class ReadySet {
  public:
   bool empty() const { return tasks_.empty(); }

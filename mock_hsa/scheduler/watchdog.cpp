@@ -8,17 +8,17 @@
 namespace hsareplay::mock {
 namespace {
 
-// Each look costs a few microseconds of the processor that the program runs on.
+// Each check costs a few microseconds of the processor that the program runs on.
 constexpr Nanoseconds kWatchInterval = 1'000'000;
 
 // A futex that no running thread could wake will not be woken. A read or a write is given the time that a
 // busy machine may take over it.
-constexpr std::uint32_t kLooksAtFutex = 3;
-constexpr std::uint32_t kLooksAtOtherCall = 200;
+constexpr std::uint32_t kChecksAtFutex = 3;
+constexpr std::uint32_t kChecksAtOtherCall = 200;
 
 // A spin is recognised within a few samples, so after these the thread is most likely computing.
 constexpr std::uint32_t kEagerSamples = 50;
-constexpr std::uint32_t kLooksPerLaterSample = 10;
+constexpr std::uint32_t kChecksPerLaterSample = 10;
 
 // A loop that counts while it waits looks just like work. HIP compiles its own kernels in about a second.
 constexpr Nanoseconds kLongestComputation = 5 * kSecond;
@@ -43,26 +43,28 @@ void Watchdog::start() {
   pthread_t thread{};
   const auto body = [](void* self) -> void* { return static_cast<Watchdog*>(self)->run(), nullptr; };
   running_ = 0;
-  // Through a sanitizer, if there is one. The scheduler lets it by, as this thread is inside.
+  // A sanitizer must see this call. The scheduler's own wrapper passes it on, because this thread holds the
+  // runtime lock.
   if (::pthread_create(&thread, nullptr, body, this) != 0) return;
   pthread_detach(thread);
   while (running_ == 0) kernel::futexWait(running_, 0);
 }
 
-std::string Watchdog::examine(Lease lease, std::uint32_t looks) {
+std::string Watchdog::examine(Lease lease, std::uint32_t checks) {
   const auto tid = static_cast<std::int32_t>(lease & ((Lease{1} << kTidBits) - 1));
   const bool othersCouldRun = (lease >> kTidBits & 1) != 0;
-  if (looks == 1) {
-    looksAsleep_ = 0;
+  if (checks == 1) {
+    checksAsleep_ = 0;
     firstCpuTime_ = cpuTimeOf(tid);
   }
   const kernel::ThreadStatus status = kernel::statusOf(tid);
-  looksAsleep_ = status.sleeps ? looksAsleep_ + 1 : 0;
+  checksAsleep_ = status.sleeps ? checksAsleep_ + 1 : 0;
   if (status.sleeps && status.call == SYS_futex)
-    return looksAsleep_ >= (anotherThreadRuns() ? kLooksAtOtherCall : kLooksAtFutex) ? status.callName() : "";
+    return checksAsleep_ >= (anotherThreadRuns() ? kChecksAtOtherCall : kChecksAtFutex) ? status.callName()
+                                                                                        : "";
   if (!othersCouldRun && !status.runs) return {};
-  if (status.sleeps) return looksAsleep_ >= kLooksAtOtherCall ? status.callName() : "";
-  if (looks < kEagerSamples || looks % kLooksPerLaterSample == 0) SpinDetector::sample(tid);
+  if (status.sleeps) return checksAsleep_ >= kChecksAtOtherCall ? status.callName() : "";
+  if (checks < kEagerSamples || checks % kChecksPerLaterSample == 0) SpinDetector::sample(tid);
   return othersCouldRun && cpuTimeOf(tid) > firstCpuTime_ + kLongestComputation ? "none" : "";
 }
 
@@ -75,13 +77,13 @@ void Watchdog::run() {
   running_ = 1;
   kernel::futexWake(running_);
   Lease watched = 0;
-  std::uint32_t looks = 0;
+  std::uint32_t checks = 0;
   while (!stopping_) {
     kernel::sleep(kWatchInterval);
     const Lease lease = lease_.load(std::memory_order_relaxed);
-    looks = std::exchange(watched, lease) == lease && lease != 0 ? looks + 1 : 0;
-    if (looks == 0) continue;
-    const std::string systemCall = examine(lease, looks);
+    checks = std::exchange(watched, lease) == lease && lease != 0 ? checks + 1 : 0;
+    if (checks == 0) continue;
+    const std::string systemCall = examine(lease, checks);
     if (!systemCall.empty() && handIn(lease)) takeOver_(systemCall);
   }
 }

@@ -1,9 +1,9 @@
-// Watches the thread that holds the baton, for the waits that no interposed function sees: the loader's
+// Watches the thread that has the turn, for the waits that no interposed function sees: the loader's
 // lock, a read from a pipe, an inline system call, a bare spin loop.
 //
-// While that thread runs its own code it has a lease, which it hands in when it comes back inside. If it
-// sleeps in the kernel instead, the watchdog revokes the lease, and with that holds the baton itself. The
-// thread will wake at a moment that no seed fixes, so the run is no longer under control.
+// While that thread runs its own code it has a lease, which it hands in when it next takes the runtime lock.
+// If it sleeps in the kernel instead, the watchdog revokes the lease, and so has the turn itself. The thread
+// will wake at a moment that no seed fixes, so the run is no longer under control.
 #pragma once
 
 #include <atomic>
@@ -19,12 +19,12 @@ class Watchdog {
  public:
   using Lease = std::uint64_t;
 
-  // Called on the watchdog's thread, which must pass the baton on. It is told what the holder was doing.
+  // Called on the watchdog's thread, which must pass the turn on. It is told what the holder was doing.
   using TakeOver = std::function<void(const std::string& systemCall)>;
 
   explicit Watchdog(TakeOver takeOver) : takeOver_(std::move(takeOver)) {}
 
-  // For the holder of the baton.
+  // For the holder of the turn.
 
   void ensureStarted() {
     if (!started_) start();
@@ -33,14 +33,14 @@ class Watchdog {
   void stop() { stopping_ = true; }
   void forgetThreadAfterFork() { started_ = false; }
 
-  // Taking the baton from a thread is of no use unless `othersCouldRun`, or it waits for one of them.
+  // Taking the turn from a thread is of no use unless `othersCouldRun`, or the thread waits for another.
   Lease grant(std::int32_t tid, bool othersCouldRun) {
     const Lease lease =
         ++leases_ << (kTidBits + 1) | Lease{othersCouldRun} << kTidBits | static_cast<Lease>(tid);
     lease_.store(lease, std::memory_order_release);
     return lease;
   }
-  // False if it was revoked.
+  // False if the lease was revoked.
   bool handIn(Lease lease) { return lease_.compare_exchange_strong(lease, 0, std::memory_order_acquire); }
 
  private:
@@ -48,8 +48,8 @@ class Watchdog {
 
   void start();
   void run();
-  // What the holder is doing, if it is time to take the baton from it.
-  std::string examine(Lease lease, std::uint32_t looks);
+  // What the holder is doing, if it is time to take the turn from it.
+  std::string examine(Lease lease, std::uint32_t checks);
 
   TakeOver takeOver_;
   std::atomic<Lease> lease_{0};
@@ -58,8 +58,8 @@ class Watchdog {
   std::atomic<std::uint32_t> running_{0};
   std::atomic<bool> stopping_{false};
 
-  // Of the lease that is being watched.
-  std::uint32_t looksAsleep_ = 0;
+  // These two describe the lease that is being watched.
+  std::uint32_t checksAsleep_ = 0;
   std::uint64_t firstCpuTime_ = 0;
 };
 

@@ -8,10 +8,10 @@ namespace hsareplay::test {
 
 mock::Scheduler& scheduler();
 
-// Each call gives the scheduler other odds.
+// Gives the scheduler the next seed.
 void nextSchedule();
 
-// It takes the place of the one before, and has the machine of the frozen trace.
+// Replaces the previous mock with a new one, which has the machine of the frozen trace.
 replay::Backend freshMock();
 
 }  // namespace hsareplay::test

@@ -1,4 +1,5 @@
 // The standard library's primitives, under the controlled scheduler.
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <semaphore.h>
 #include <threads.h>
@@ -10,6 +11,7 @@
 #include <shared_mutex>
 #include <thread>
 
+#include "mock_hsa/scheduler/controlled_scheduler.h"
 #include "tests/unit/controlled.h"
 
 namespace hsareplay::test {
@@ -193,7 +195,7 @@ TEST(Scheduler, AThreadThatPollsDoesNotMakeAnothersLongSleepAStall) {
     done = true;
   });
   {
-    const mock::Inside inside(scheduler());
+    const mock::RuntimeLock locked(scheduler());
     scheduler().awaitStall();
   }
   EXPECT_TRUE(done.exchange(true));
@@ -207,10 +209,47 @@ TEST(Scheduler, ALongSleepIsNoStallButEndlessPollingIs) {
     while (phase == 1) std::this_thread::yield();
   });
   {
-    const mock::Inside inside(scheduler());
+    const mock::RuntimeLock locked(scheduler());
     scheduler().awaitStall();
   }
   EXPECT_EQ(phase.exchange(2), 1);
+}
+
+// Whether a thread that is sampled at this address again and again is made to give way.
+bool givesWayAt(const void* code) {
+  ucontext_t context{};
+  context.uc_mcontext.fpregs = &context.__fpregs_mem;
+  context.uc_mcontext.gregs[REG_RIP] = reinterpret_cast<greg_t>(code);
+  mock::SpinDetector detector;
+  bool spins = false;
+  for (int sample = 0; sample < 3; ++sample) {
+    for (const auto start = kernel::readClock(CLOCK_THREAD_CPUTIME_ID);
+         kernel::readClock(CLOCK_THREAD_CPUTIME_ID) < start + 200'000;) {
+    }
+    spins = detector.observe(context, 0);
+  }
+  return spins;
+}
+
+TEST(SpinDetector, LeavesAThreadAloneInTheCLibraryTheAllocatorAndTheLoader) {
+  EXPECT_TRUE(givesWayAt(::dlsym(RTLD_DEFAULT, "__cxa_demangle")));
+  for (const char* function : {"fputs", "malloc", "__tls_get_addr"})
+    EXPECT_FALSE(givesWayAt(::dlsym(RTLD_DEFAULT, function))) << function;
+}
+
+TEST(PendingWakes, KeepEachObjectOnceAndLoseNoneWhenFull) {
+  mock::PendingWakes wakes;
+  const auto drained = [&] {
+    std::vector<const void*> objects;
+    wakes.drain([&](const void* object) { objects.push_back(object); });
+    return objects;
+  };
+  const std::array<int, 100> objects{};
+  for (const int index : {1, 2, 1}) wakes.add(&objects.at(index));
+  EXPECT_THAT(drained(), ::testing::ElementsAre(&objects[1], &objects[2]));
+  EXPECT_TRUE(wakes.empty());
+  for (const int& object : objects) wakes.add(&object);
+  EXPECT_THAT(drained(), ::testing::Contains(&mock::PendingWakes::kEverything));
 }
 
 }  // namespace

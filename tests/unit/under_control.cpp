@@ -3,7 +3,7 @@
 
 namespace {
 
-// Before the scheduler's own constructor looks.
+// The priority makes this run before the scheduler's own constructor.
 [[gnu::constructor(101)]] void askForControl() {
   using hsareplay::mock::ControlledScheduler;
   if (ControlledScheduler::instance() == nullptr) ControlledScheduler::takeControl(4);
