@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <deque>
 
 #include "diagnosis/graph/wait_graph.h"
 
@@ -11,94 +10,94 @@ namespace hsareplay::diagnosis {
 namespace {
 
 using Edge = WaitGraph::Edge;
-using Path = std::vector<Edge*>;
+using Path = std::span<const Edge* const>;
 
-// A way from a thread to what explains its wait: round a cycle, or to an end.
+// A path from a thread to what explains its wait: round a cycle, or to an end.
 struct Finding {
   Cause cause = Cause::None;
-  Path path;
+  std::vector<const Edge*> path;
   std::size_t cycleStart = 0;
 
+  // An inferred edge to an end does not count, because it picks no culprit among several.
+  bool isGuessed() const {
+    return std::ranges::any_of(
+        Path(path).first(path.size() - (cause == Cause::Cycle || path.empty() ? 0 : 1)),
+        [](const Edge* edge) { return edge->why.inferred; });
+  }
   // Facts come before guesses, a cycle before an end, and work that is merely running last.
   auto rank() const {
-    const bool guessed = std::ranges::any_of(
-        path, [](const Edge* edge) { return edge->wait.inferred && edge->target != Edge::kEnd; });
-    return std::tuple{cause == Cause::None, cause == Cause::Slow, guessed, cause != Cause::Cycle};
+    return std::tuple{cause == Cause::None, cause == Cause::Slow, isGuessed(), cause != Cause::Cycle};
   }
 };
 
-class CauseSearch {
- public:
-  explicit CauseSearch(WaitGraph& graph) : graph_(graph) {}
-
-  // The first root decides, unless it only guesses and another knows.
-  Finding run() && {
-    for (const std::size_t root : graph_.roots) {
-      if (best_.cause != Cause::None && best_.cause != Cause::Slow && !std::get<2>(best_.rank()) &&
-          best_.cause != Cause::Livelock)
-        break;
-      const Finding first = std::exchange(best_, {});
-      search(root);
-      if (first.cause != Cause::None && (best_.cause != Cause::Cycle || first.rank() <= best_.rank()))
-        best_ = first;
+// Depth first, without recursion: a chain can be as long as a queue's ring.
+Finding bestFindingFrom(const WaitGraph& graph, std::size_t root) {
+  constexpr std::size_t kUnseen = ~std::size_t{0};
+  constexpr std::size_t kDone = kUnseen - 1;
+  Finding best;
+  const auto offer = [&](Finding finding) {
+    if (finding.rank() < best.rank()) best = std::move(finding);
+  };
+  std::vector<std::size_t> depthOf(graph.nodes.size(), kUnseen);
+  std::vector<std::pair<std::size_t, std::size_t>> stack{{root, 0}};
+  depthOf[root] = 0;
+  std::vector<const Edge*> path;
+  while (!stack.empty()) {
+    auto& [node, next] = stack.back();
+    path.resize(stack.size() - 1);
+    if (next == graph.nodes[node].edges.size()) {
+      depthOf[node] = kDone;
+      stack.pop_back();
+      continue;
     }
-    return std::move(best_);
-  }
-
- private:
-  // Depth first, without recursion: a chain can be as long as a ring.
-  void search(std::size_t root) {
-    constexpr std::size_t kUnseen = ~std::size_t{0};
-    constexpr std::size_t kDone = kUnseen - 1;
-    std::vector<std::size_t> depthOf(graph_.nodes.size(), kUnseen);
-    std::vector<std::pair<std::size_t, std::size_t>> stack{{root, 0}};
-    depthOf[root] = 0;
-    Path path;
-    while (!stack.empty()) {
-      auto& [node, next] = stack.back();
-      path.resize(stack.size() - 1);
-      if (next == graph_.nodes[node].size()) {
-        depthOf[node] = kDone;
-        stack.pop_back();
-        continue;
-      }
-      Edge& edge = graph_.nodes[node][next++];
-      path.push_back(&edge);
-      if (edge.target == Edge::kEnd) {
-        offer({edge.end, path});
-      } else if (depthOf[edge.target] == kUnseen) {
-        depthOf[edge.target] = stack.size();
-        stack.emplace_back(edge.target, 0);
-      } else if (depthOf[edge.target] != kDone) {
-        offer({Cause::Cycle, path, depthOf[edge.target]});
-      }
+    const std::size_t target = path.emplace_back(&graph.nodes[node].edges[next++])->target;
+    if (graph.nodes[target].end != Cause::None) {
+      offer({graph.nodes[target].end, path});
+    } else if (depthOf[target] == kUnseen) {
+      depthOf[target] = stack.size();
+      stack.emplace_back(target, 0);
+    } else if (depthOf[target] != kDone) {
+      offer({Cause::Cycle, path, depthOf[target]});
     }
   }
+  return best;
+}
 
-  void offer(Finding finding) {
-    if (finding.rank() < best_.rank()) best_ = std::move(finding);
+// The first root decides, unless its finding is weak and a later root leads to a better cycle.
+Finding findCause(const WaitGraph& graph) {
+  Finding best;
+  for (const std::size_t root : graph.roots) {
+    Finding found = bestFindingFrom(graph, root);
+    // A tool's idle worker waits for a signal that only the worker seems to write. That explains no other
+    // thread.
+    const bool isIdleWorker = found.isGuessed() && found.path.size() == 2 && found.cycleStart == 0;
+    if (best.cause == Cause::None ||
+        (found.cause == Cause::Cycle && !isIdleWorker && found.rank() < best.rank()))
+      best = std::move(found);
+    if (best.cause != Cause::None && best.cause != Cause::Slow && best.cause != Cause::Livelock &&
+        !best.isGuessed())
+      break;
   }
-
-  WaitGraph& graph_;
-  Finding best_;
-};
+  return best;
+}
 
 // "a waits for b, which waits for c"
-std::string chainOf(std::span<Edge* const> path) {
+std::string chainOf(const WaitGraph& graph, Path path) {
   constexpr std::size_t kLongestChain = 12;
-  std::string text = path.front()->wait.waiter;
+  std::string text = graph.nodes[path.front()->waiter].name;
   for (std::size_t i = 0; i < path.size(); ++i) {
     if (i < kLongestChain || i + 1 == path.size())
-      text += (i == 0 ? " waits for " : ", which waits for ") + path[i]->wait.waitsFor;
+      text += (i == 0 ? " waits for " : ", which waits for ") + graph.nodes[path[i]->target].name;
     if (i == kLongestChain && i + 1 < path.size())
-      text += fmt::format(", and so on for {} steps to {}", path.size() - 1 - i, path.back()->wait.waiter);
+      text += fmt::format(", and so on for {} steps to {}", path.size() - 1 - i,
+                          graph.nodes[path.back()->waiter].name);
   }
   return text;
 }
 
-std::string blameOf(std::span<Edge* const> path, Cause cause) {
+std::string blameOf(Path path, Cause cause) {
   const auto count = [&](trace::Origin origin) {
-    return std::ranges::count(path, origin, [](const Edge* edge) { return edge->wait.origin; });
+    return std::ranges::count(path, origin, [](const Edge* edge) { return edge->why.origin; });
   };
   const auto tools = count(trace::Origin::Tool);
   const auto runtimes = count(trace::Origin::Runtime);
@@ -112,64 +111,65 @@ std::string blameOf(std::span<Edge* const> path, Cause cause) {
   return cause == Cause::Device ? "" : " All of these waits are the program's own.";
 }
 
-// The last few say the most, being nearest to the cause.
-std::string gistsOf(std::span<Edge* const> path) {
-  constexpr std::size_t kMostGists = 4;
-  std::deque<std::string> gists;
-  for (const Edge* edge : path) {
-    if (!edge->gist.empty()) gists.push_back(edge->gist);
-    if (gists.size() > kMostGists) gists.pop_front();
-  }
+// The last few remarks say the most, because they are nearest to the cause.
+std::string remarksOf(Path path) {
+  constexpr std::size_t kMostRemarks = 4;
   std::string text;
-  for (std::string& gist : gists) {
-    // The names of objects keep their spelling.
-    if (gist.find(' ') < gist.find('#')) gist.front() = static_cast<char>(std::toupper(gist.front()));
-    text += fmt::format(" {}.", gist);
+  std::size_t count = 0;
+  for (auto edge = path.rbegin(); edge != path.rend() && count < kMostRemarks; ++edge) {
+    if ((*edge)->why.remark.empty()) continue;
+    text.insert(0, fmt::format(" {}.", (*edge)->why.remark));
+    ++count;
   }
   return text;
 }
 
-std::string summaryOf(const Finding& finding) {
+std::string reasonOf(const Edge& edge) { return (edge.why.inferred ? "inferred: " : "") + edge.why.reason; }
+
+std::string summaryOf(const WaitGraph& graph, const Finding& finding) {
   if (finding.path.empty()) return "No thread can go on.";
-  const std::span<Edge* const> path = finding.path;
+  const Path path = finding.path;
   if (finding.cause == Cause::Cycle) {
-    const std::span<Edge* const> cycle = path.subspan(finding.cycleStart);
+    const Path cycle = path.subspan(finding.cycleStart);
     const std::string victim =
-        finding.cycleStart > 0 ? fmt::format(" It holds up {}.", path.front()->wait.waiter) : "";
-    return fmt::format("A cycle: {}.{}{}{}", chainOf(cycle), victim, gistsOf(cycle),
+        finding.cycleStart > 0 ? fmt::format(" It holds up {}.", graph.nodes[path.front()->waiter].name) : "";
+    return fmt::format("A cycle: {}.{}{}{}", chainOf(graph, cycle), victim, remarksOf(cycle),
                        blameOf(cycle, finding.cause));
   }
-  const std::string& reason = path.back()->wait.reason;
   const char* kind = finding.cause == Cause::Unsatisfiable ? "A wait that nobody can satisfy"
                      : finding.cause == Cause::Livelock    ? "Activity without progress"
                      : finding.cause == Cause::Device      ? "The device does not finish"
                                                            : "Work that is merely slow";
-  return fmt::format("{}: {}: {}.{}{}", kind, chainOf(path), reason.substr(0, reason.find("; it was ")),
-                     gistsOf(path), blameOf(path, finding.cause));
+  return fmt::format("{}: {}: {}.{}{}", kind, chainOf(graph, path), reasonOf(*path.back()), remarksOf(path),
+                     blameOf(path, finding.cause));
 }
 
 void addBacktraces(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
   for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {
     const std::vector<LiveProcess::Frame>& frames = words.backtrace(thread.host.number);
-    if (std::ranges::all_of(frames, &LiveProcess::Frame::isPlumbing)) continue;
+    if (std::ranges::all_of(frames, &LiveProcess::Frame::isSystemCode)) continue;
     Backtrace& backtrace = report.backtraces.emplace_back(Backtrace{words.thread(thread.host.number), {}});
     for (const LiveProcess::Frame& frame : frames) backtrace.frames.push_back(frame.text());
   }
 }
 
 void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
-  WaitGraph graph = buildWaitGraph(snapshot, words);
-  const Finding finding = CauseSearch(graph).run();
+  const WaitGraph graph = buildWaitGraph(snapshot, words);
+  const Finding finding = findCause(graph);
   report.cause = finding.cause == Cause::None ? Cause::Unsatisfiable : finding.cause;
   if (snapshot.active && report.cause == Cause::Slow) report.cause = Cause::Livelock;
-  report.message = summaryOf({report.cause, finding.path, finding.cycleStart});
-  for (Edge* edge : finding.path) {
-    edge->wait.isCause = true;
-    report.waits.push_back(edge->wait);
-  }
-  for (const std::vector<Edge>& edges : graph.nodes) {
-    for (const Edge& edge : edges) {
-      if (!edge.wait.isCause) report.waits.push_back(edge.wait);
+  report.message = summaryOf(graph, {report.cause, finding.path, finding.cycleStart});
+  const auto add = [&](const Edge& edge, bool isCause) {
+    const WaitGraph::Node& waiter = graph.nodes[edge.waiter];
+    const WaitGraph::Node& target = graph.nodes[edge.target];
+    report.waits.push_back({waiter.name, target.name, reasonOf(edge) + edge.why.history, edge.why.origin,
+                            edge.why.inferred, isCause, waiter.id, target.id});
+  };
+  for (const Edge* edge : finding.path) add(*edge, true);
+  const std::set<const Edge*> listed(finding.path.begin(), finding.path.end());
+  for (const WaitGraph::Node& node : graph.nodes) {
+    for (const Edge& edge : node.edges) {
+      if (!listed.contains(&edge)) add(edge, false);
     }
   }
   addBacktraces(report, snapshot, words);

@@ -1,4 +1,4 @@
-// Turns what a process noticed into a report's words.
+// Turns the result that a process sent into a report.
 #pragma once
 
 #include "diagnosis/live_process.h"
@@ -6,7 +6,7 @@
 
 namespace hsareplay::diagnosis {
 
-// With the process itself, which may be null, the words include symbols, lock holders and backtraces.
+// If `live` is not null, the report includes symbols, lock holders and backtraces.
 Report explain(protocol::ProcessResult notice, const LiveProcess* live = nullptr);
 
 // "the process was ended by signal 11 (Segmentation fault)"

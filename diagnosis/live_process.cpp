@@ -1,86 +1,21 @@
 #include "diagnosis/live_process.h"
 
-#include <dwarf.h>
-#include <elfutils/libdwfl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include "os/process/thread_status.h"
-#include "os/text/printable.h"
 
 namespace hsareplay::diagnosis {
 namespace {
 
 constexpr std::size_t kDeepestBacktrace = 48;
 
-// Debug information from this machine only: the standard search would ask debuginfod servers.
-const Dwfl_Callbacks kLocalFiles{dwfl_linux_proc_find_elf, dwfl_build_id_find_debuginfo, nullptr, nullptr};
+std::string fileNameOf(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
-std::string fileNameOf(const char* path) {
-  const std::string_view whole = path != nullptr ? path : "";
-  return std::string(whole.substr(whole.rfind('/') + 1));
-}
-
-std::string symbolAt(Dwfl_Module* module, Word address) {
-  GElf_Off offset = 0;
-  GElf_Sym symbol{};
-  const char* name = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
-  if (name == nullptr || offset >= symbol.st_size) return {};
-  const std::string_view versioned = name;
-  return demangle(std::string(versioned.substr(0, versioned.find('@'))));
-}
-
-struct SourceLine {
-  const char* path = nullptr;
-  Dwarf_Word number = 0;
-
-  bool isInSystemHeader() const {
-    const std::string_view text = path != nullptr ? path : "";
-    return text.starts_with("/usr/include/") || text.find("/include/c++/") != std::string_view::npos;
-  }
-};
-
-// Where the code at `address` was inlined, innermost first.
-std::vector<SourceLine> inlinedAt(Dwfl_Module* module, Word address) {
-  using Scopes = std::unique_ptr<Dwarf_Die, decltype(&std::free)>;
-  Dwarf_Addr bias = 0;
-  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
-  Dwarf_Files* files = nullptr;
-  Dwarf_Die* found = nullptr;
-  if (unit == nullptr || dwarf_getsrcfiles(unit, &files, nullptr) != 0 ||
-      dwarf_getscopes(unit, address - bias, &found) <= 0)
-    return {};
-  // Those go on with the inlined function's definition, and these with its callers.
-  const Scopes lexical(found, std::free);
-  const int depth = dwarf_getscopes_die(lexical.get(), &found);
-  if (depth <= 0) return {};
-  const Scopes nested(found, std::free);
-
-  std::vector<SourceLine> sites;
-  for (Dwarf_Die& scope : std::span(nested.get(), depth)) {
-    Dwarf_Attribute attribute{};
-    Dwarf_Word file = 0;
-    Dwarf_Word line = 0;
-    if (dwarf_formudata(dwarf_attr(&scope, DW_AT_call_file, &attribute), &file) == 0 &&
-        dwarf_formudata(dwarf_attr(&scope, DW_AT_call_line, &attribute), &line) == 0)
-      sites.push_back({dwarf_filesrc(files, file, nullptr, nullptr), line});
-  }
-  return sites;
-}
-
-// A lock or an atomic load is inlined from a system header, whose line tells nobody which one it is.
-std::string lineAt(Dwfl_Module* module, Word address) {
-  Dwfl_Line* entry = dwfl_module_getsrc(module, address);
-  if (entry == nullptr) return {};
-  int number = 0;
-  const char* path = dwfl_lineinfo(entry, nullptr, &number, nullptr, nullptr, nullptr);
-  SourceLine line{path, static_cast<Dwarf_Word>(number)};
-  if (line.isInSystemHeader()) {
-    const std::vector<SourceLine> sites = inlinedAt(module, address);
-    const auto own = std::ranges::find_if_not(sites, &SourceLine::isInSystemHeader);
-    if (own != sites.end()) line = *own;
-  }
-  return fmt::format("{}:{}", fileNameOf(line.path), line.number);
+bool isSystemHeader(std::string_view path) {
+  return path.starts_with("/usr/include/") ||
+         std::ranges::any_of(std::array{"/include/c++/", "/lib/gcc/", "/lib/clang/"},
+                             [&](const char* folder) { return path.find(folder) != std::string_view::npos; });
 }
 
 }  // namespace
@@ -117,11 +52,15 @@ bool LiveProcess::Frame::isOurs() const {
   return module.starts_with("libhsareplay-") || module == "libhsa-runtime64.so.1" || module == "hsareplay";
 }
 
-bool LiveProcess::Frame::isPlumbing() const {
-  const std::string name = withoutSignature(function);
+bool LiveProcess::Frame::isInSystemModule() const {
   return isOurs() || module.starts_with("libc.so") || module.starts_with("libstdc++") ||
          module.starts_with("ld-") || module.starts_with("libhsa-runtime64") ||
-         module.starts_with("libhsakmt") || name.starts_with("std::") || name.starts_with("__gnu_cxx::") ||
+         module.starts_with("libhsakmt");
+}
+
+bool LiveProcess::Frame::isSystemCode() const {
+  const std::string name = withoutSignature(function);
+  return isInSystemModule() || name.starts_with("std::") || name.starts_with("__gnu_cxx::") ||
          name.starts_with("__gthread");
 }
 
@@ -140,64 +79,39 @@ std::string LiveProcess::Frame::brief() const {
 
 LiveProcess::LiveProcess(pid_t pid)
     : pid_(std::to_string(pid)),
-      session_(dwfl_begin(&kLocalFiles), dwfl_end),
-      memory_(::open(("/proc/" + pid_ + "/mem").c_str(), O_RDONLY | O_CLOEXEC), "the process's memory") {
-  if (!session_) return;
-  const bool reported = dwfl_linux_proc_report(session_.get(), pid) == 0;
-  dwfl_report_end(session_.get(), nullptr, nullptr);
-  unwinds_ = reported && dwfl_linux_proc_attach(session_.get(), pid, false) == 0;
-}
+      symbols_(linkedLibdw(), pid),
+      memory_(::open(("/proc/" + pid_ + "/mem").c_str(), O_RDONLY | O_CLOEXEC), "the process's memory") {}
 
-LiveProcess::Frame LiveProcess::frameAt(Word address) const {
-  Frame frame;
-  frame.address = address;
-  // The call is the instruction before.
-  Dwfl_Module* module = session_ ? dwfl_addrmodule(session_.get(), address - 1) : nullptr;
-  if (module == nullptr) return frame;
-  Dwarf_Addr start = 0;
-  frame.module =
-      fileNameOf(dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
-  frame.offset = address - start;
-  frame.function = symbolAt(module, address - 1);
+// One frame for each function that was inlined at the call, and at least one in all.
+std::vector<LiveProcess::Frame> LiveProcess::framesAt(Word address) const {
+  // The call is the instruction before the return address.
+  const auto [module, offset, function] = symbols_.symbolAt(address - 1);
+  const Frame outer{address, function, "", fileNameOf(module), offset + 1};
   // Where they are installed, the C library's line tables take longer to read than most runs last.
-  if (!frame.isPlumbing()) frame.line = lineAt(module, address - 1);
-  return frame;
-}
-
-std::string LiveProcess::variableAt(Word address) const {
-  // Zeroed variables lie beyond what is mapped from their file.
-  struct Search {
-    Word address;
-    Dwfl_Module* module = nullptr;
-    Dwarf_Addr start = 0;
-  } search{address};
-  const auto consider = [](Dwfl_Module* module, void**, const char*, Dwarf_Addr start, void* data) -> int {
-    if (auto& best = *static_cast<Search*>(data); start <= best.address && start > best.start)
-      best = {best.address, module, start};
-    return DWARF_CB_OK;
+  if (outer.isInSystemModule()) return {outer};
+  std::vector<Frame> frames;
+  const auto add = [&](const Symbolizer::SourceFrame& source) {
+    std::string line = fileNameOf(source.line.file);
+    if (source.line.number != 0) line += fmt::format(":{}", source.line.number);
+    frames.push_back({address, source.function, std::move(line), outer.module, outer.offset});
   };
-  if (session_) dwfl_getmodules(session_.get(), consider, &search, 0);
-  return search.module != nullptr ? symbolAt(search.module, address) : "";
+  // A lock or an atomic load is inlined from a system header, whose line does not tell which lock it is.
+  const std::vector<Symbolizer::SourceFrame>& sources = symbols_.sourceAt(address - 1);
+  for (const Symbolizer::SourceFrame& source : sources) {
+    if (!isSystemHeader(source.line.file)) add(source);
+  }
+  if (frames.empty()) add(sources.back());
+  return frames;
 }
 
 std::vector<LiveProcess::Frame> LiveProcess::backtrace(std::int32_t tid) const {
-  std::vector<Word> addresses;
-  const auto collect = [](Dwfl_Frame* frame, void* data) -> int {
-    auto& found = *static_cast<std::vector<Word>*>(data);
-    Dwarf_Addr address = 0;
-    bool interrupted = false;
-    if (!dwfl_frame_pc(frame, &address, &interrupted)) return DWARF_CB_ABORT;
-    found.push_back(interrupted ? address + 1 : address);
-    return found.size() < kDeepestBacktrace ? DWARF_CB_OK : DWARF_CB_ABORT;
-  };
-  if (unwinds_ && tid != 0) dwfl_getthread_frames(session_.get(), tid, collect, &addresses);
-
   std::vector<Frame> frames;
-  for (const Word address : addresses) {
-    Frame frame = frameAt(address);
-    // What our own code has called to do the waiting is of no interest either.
-    if (frame.isOurs() && std::ranges::all_of(frames, &Frame::isPlumbing)) frames.clear();
-    if (!frame.isOurs()) frames.push_back(std::move(frame));
+  for (const Word address : symbols_.unwind(tid, kDeepestBacktrace)) {
+    for (Frame& frame : framesAt(address)) {
+      // The library functions that hsareplay has called to do the waiting are left out too.
+      if (frame.isOurs() && std::ranges::all_of(frames, &Frame::isSystemCode)) frames.clear();
+      if (!frame.isOurs()) frames.push_back(std::move(frame));
+    }
   }
   return frames;
 }

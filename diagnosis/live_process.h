@@ -2,12 +2,9 @@
 // and who holds the locks that they sleep on. Whatever the system does not allow is left empty.
 #pragma once
 
-#include <memory>
-
 #include "os/file.h"
+#include "os/symbols/symbolizer.h"
 #include "protocol/hang_snapshot.h"
-
-struct Dwfl;
 
 namespace hsareplay::diagnosis {
 
@@ -20,12 +17,14 @@ class LiveProcess {
     Word address = 0;
     std::string function;
     std::string line;    // "file.cpp:12"
-    std::string module;  // Its file's name.
+    std::string module;  // The name of the ELF file.
     Word offset = 0;
 
     bool isOurs() const;
-    // Ours, the C library's or the C++ library's.
-    bool isPlumbing() const;
+    // Whether the module is hsareplay's, ROCr's, or the C or C++ library.
+    bool isInSystemModule() const;
+    // The standard library's templates count too, wherever they were instantiated.
+    bool isSystemCode() const;
     std::string text() const;
     // Without the function's signature.
     std::string brief() const;
@@ -33,11 +32,11 @@ class LiveProcess {
 
   explicit LiveProcess(pid_t pid);
 
-  // Of a return address.
-  Frame frameAt(Word address) const;
+  // The innermost frame of a return address.
+  Frame frameAt(Word address) const { return framesAt(address).front(); }
   // Empty unless a variable with a symbol is there.
-  std::string variableAt(Word address) const;
-  // Innermost first, without our own frames. It takes ptrace.
+  std::string variableAt(Word address) const { return symbols_.symbolAt(address).name; }
+  // Innermost first, without our own frames. It needs ptrace.
   std::vector<Frame> backtrace(std::int32_t tid) const;
 
   // Every thread that the kernel knows, numbered 0.
@@ -47,9 +46,10 @@ class LiveProcess {
   void explainSleeps(std::vector<protocol::HangSnapshot::Thread>& threads) const;
 
  private:
+  std::vector<Frame> framesAt(Word address) const;
+
   std::string pid_;
-  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
-  bool unwinds_ = false;
+  Symbolizer symbols_;
   File memory_;
 };
 

@@ -26,6 +26,7 @@ void addFindings(Json& json, const Report& report) {
     if (site.call != 0) event["call"] = site.call;
   }
   if (report.cause != Cause::None) json["cause"] = nameOf(report.cause);
+  const auto id = [](NodeId node) { return Json{{"process", node.process}, {"node", node.node}}; };
   json["waits"] = Json::array();
   for (const Wait& wait : report.waits)
     json["waits"].push_back({{"waiter", wait.waiter},
@@ -33,7 +34,9 @@ void addFindings(Json& json, const Report& report) {
                              {"reason", wait.reason},
                              {"origin", nameOf(wait.origin)},
                              {"inferred", wait.inferred},
-                             {"leads_to_cause", wait.isCause}});
+                             {"leads_to_cause", wait.isCause},
+                             {"waiter_id", id(wait.waiterId)},
+                             {"waits_for_id", id(wait.waitsForId)}});
   for (const Backtrace& backtrace : report.backtraces)
     json["backtraces"].push_back({{"thread", backtrace.thread}, {"frames", backtrace.frames}});
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "os/text/json.h"
+#include "protocol/process_result.h"
 #include "protocol/schedule.h"
-#include "protocol/wire.h"
 
 namespace hsareplay::diagnosis {
 
@@ -12,14 +12,24 @@ using protocol::Verdict;
 
 std::string_view nameOf(Verdict verdict);
 
-// An edge of the wait-for graph.
+// Identifies a node of a wait graph. A node's name is only for display, and two nodes may have the same one.
+struct NodeId {
+  std::uint32_t process = 0;  // The process's number in its job.
+  std::uint32_t node = 0;     // In the order in which the waits were followed.
+
+  auto operator<=>(const NodeId&) const = default;
+};
+
+// An edge of the wait graph.
 struct Wait {
   std::string waiter;
   std::string waitsFor;
   std::string reason;
-  trace::Origin origin = trace::Origin::Program;  // Who added it.
+  trace::Origin origin = trace::Origin::Program;  // Who added the wait.
   bool inferred = false;
-  bool isCause = false;  // It is on the way from the first waiter to the cause.
+  bool isCause = false;  // The edge is on the path from the first waiter to the cause.
+  NodeId waiterId{};
+  NodeId waitsForId{};
 };
 
 enum class Cause : std::uint8_t { None, Cycle, Unsatisfiable, Livelock, Device, Slow };
@@ -42,12 +52,12 @@ struct Backtrace {
 struct Report {
   Verdict verdict = Verdict::Ok;
   std::string backend = "mock";
-  std::optional<std::uint64_t> seed;  // Nothing for a run that was free.
-  bool controlled = true;             // The seed fixed all of it.
+  std::optional<std::uint64_t> seed;  // Empty for a free-running run.
+  bool controlled = true;             // The seed determined the whole run.
   std::uint64_t digest = 0;
   std::uint64_t dispatches = 0;
-  std::optional<bool> complete;   // Of a trace.
-  std::optional<int> exitStatus;  // Of a command.
+  std::optional<bool> complete;   // Whether the trace was complete.
+  std::optional<int> exitStatus;  // The status of the command that was run.
   bool badInput = false;          // A process refused the trace or a tool, and has printed why.
   std::string message;
   std::optional<Divergence> divergence;
@@ -61,13 +71,13 @@ struct Report {
 
   std::vector<std::string> notes;
 
-  // Of a search.
+  // Set by a search.
   std::optional<std::uint64_t> schedules;
   std::optional<bool> deterministic;
-  std::string schedule;  // The failing one's file.
-  std::string repeat;    // The command that runs it again.
+  std::string schedule;  // The file of the failing schedule.
+  std::string repeat;    // The command that runs the failing schedule again.
 
-  // For whoever runs many.
+  // For callers that compare many runs.
   std::uint64_t trail = 0;
   std::optional<std::vector<protocol::Decision>> decisions;  // If they were asked for, and were not too many.
   bool timedOut = false;
@@ -77,7 +87,7 @@ struct Report {
 
 // "hang: 2 dispatches on the mock, seed 0, digest ..."
 std::string headlineOf(const Report& report);
-// All that follows that line.
+// The text that follows the headline.
 std::string detailsOf(const Report& report);
 inline std::string toText(const Report& report) { return headlineOf(report) + detailsOf(report); }
 

@@ -93,7 +93,7 @@ const std::vector<LiveProcess::Frame>& Wording::backtrace(std::uint32_t thread) 
 
 std::optional<LiveProcess::Frame> Wording::waitingFrame(const HangSnapshot::Thread& thread) const {
   const std::vector<LiveProcess::Frame>& frames = backtrace(thread.host.number);
-  const auto own = std::ranges::find_if_not(frames, &LiveProcess::Frame::isPlumbing);
+  const auto own = std::ranges::find_if_not(frames, &LiveProcess::Frame::isSystemCode);
   if (own != frames.end()) return *own;
   if (live_ == nullptr || thread.host.caller == 0) return std::nullopt;
   return live_->frameAt(thread.host.caller);

@@ -25,9 +25,9 @@ class Wording {
   std::string hostObject(const HostThread& thread) const;
   // ", in flush at tool.cpp:12 in libtool.so", or empty.
   std::string placeOfWait(const protocol::HangSnapshot::Thread& thread) const;
-  // Whose code it is that waits on the host.
+  // Whether the program, a tool or the runtime made the host wait.
   trace::Origin originOfWait(const protocol::HangSnapshot::Thread& thread) const;
-  // Whether its backtrace is known, and has no code of a tool's.
+  // Whether the thread's backtrace is known and has no frame in a tool.
   bool isOutsideTools(const protocol::HangSnapshot::Thread& thread) const;
 
   const std::vector<LiveProcess::Frame>& backtrace(std::uint32_t thread) const;

@@ -15,3 +15,8 @@ if(fmt_VERSION VERSION_GREATER_EQUAL 9 AND fmt_VERSION VERSION_LESS 10)
 else()
   target_link_libraries(hsareplay_os PUBLIC fmt::fmt-header-only)
 endif()
+
+# It does not link libdw: its users either do, or have it loaded on request.
+hsareplay_target(hsareplay_symbols STATIC COLD SOURCES symbols/*.cpp LINKS hsareplay_os)
+target_include_directories(hsareplay_symbols SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
+set_target_properties(hsareplay_symbols PROPERTIES UNITY_BUILD OFF)

@@ -1,2 +1,1 @@
-hsareplay_agent(SETTINGS options.cpp)
-target_include_directories(hsareplay-debug SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
+hsareplay_agent(SETTINGS options.cpp LINKS hsareplay_symbols)

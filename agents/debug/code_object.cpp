@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "os/error.h"
+#include "os/file.h"
 #include "os/text/quantities.h"
 
 namespace hsareplay::agents::debug {
@@ -77,7 +78,11 @@ const ElfView::Function* CodeObject::functionAt(Word address) const {
 }
 
 const LineTable& CodeObject::lines() {
-  if (!lines_) lines_ = readLineTable(image_, start_);
+  if (!lines_) {
+    const File file = File::inMemory("hsareplay-code");
+    file.writeAt(0, image_);
+    lines_ = Symbolizer(loadLibdw(), file.name(), start_).lineTable();
+  }
   return *lines_;
 }
 

@@ -6,8 +6,8 @@
 
 #include "agents/base/ids.h"
 #include "agents/debug/debugger.h"
-#include "agents/debug/line_table.h"
 #include "os/elf_view.h"
+#include "os/symbols/symbolizer.h"
 
 namespace hsareplay::agents::debug {
 

@@ -1,5 +1,5 @@
 include(constants.cmake)
 hsareplay_list_opencl_constants(${CMAKE_CURRENT_BINARY_DIR}/opencl_constants.inc)
-hsareplay_agent()
+hsareplay_agent(LINKS hsareplay_symbols)
 target_include_directories(hsareplay-opencl SYSTEM PRIVATE
-  ${CMAKE_CURRENT_BINARY_DIR} ${OPENCL_INCLUDE_DIR} ${LIBDW_INCLUDE_DIR})
+  ${CMAKE_CURRENT_BINARY_DIR} ${OPENCL_INCLUDE_DIR})

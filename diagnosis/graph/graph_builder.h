@@ -2,7 +2,6 @@
 // own.
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <variant>
 
@@ -19,7 +18,7 @@ class GraphBuilder {
   WaitGraph build() &&;
 
  private:
-  using Edge = WaitGraph::Edge;
+  using Why = WaitGraph::Why;
   using Origin = trace::Origin;
   using HangSnapshot = protocol::HangSnapshot;
   using Handler = HangSnapshot::Handler;
@@ -27,21 +26,17 @@ class GraphBuilder {
   using Thread = HangSnapshot::Thread;
   using Work = HangSnapshot::Work;
 
-  // A lock, condition or the like, known by a thread that waits for it.
+  // A lock, condition variable or other host object, with the first thread that was found waiting for it.
   struct HostObject {
     const Thread* waiter;
+
+    bool operator==(HostObject other) const { return waiter->host.object == other.waiter->host.object; }
+    auto operator<=>(HostObject other) const { return waiter->host.object <=> other.waiter->host.object; }
   };
+  // What a node stands for in the snapshot.
   using Subject = std::variant<const Thread*, const Signal*, const Work*, const Handler*, HostObject>;
 
-  // Of an edge.
-  struct Why {
-    std::string reason;
-    Origin origin = Origin::Program;
-    std::string gist{};
-    bool inferred = false;
-  };
-
-  // A guess is no help beyond a few.
+  // More guesses than this for one wait would not help the reader.
   static constexpr std::size_t kMostCandidates = 3;
 
   static bool isInRuntime(const Thread& thread);
@@ -50,21 +45,25 @@ class GraphBuilder {
 
   std::string nameOfQueue(Word handle) const;
   std::string name(const Subject& subject) const;
+  std::string nameOfHandler(const Handler& handler) const;
+  // For the start of a sentence.
+  std::string capitalName(const Subject& threadOrHandler) const;
+  std::size_t addNode(std::string name, Cause end);
   std::size_t nodeOf(const Subject& subject);
 
-  // These add to the node that is being expanded.
-  void add(std::string target, Why why, std::size_t node, Cause end);
+  // These add an edge to the node that is being expanded.
   void edge(const Subject& target, Why why);
+  void guess(const Subject& target, Why why);
   void end(Cause cause, std::string target, Why why);
   void nobody(Why why) { end(Cause::Unsatisfiable, "nobody", std::move(why)); }
   void edgeToThread(const Thread* thread, Why why);
   void edgeToSignal(Word handle, Why why);
-  bool hasEdges() const { return !graph_.nodes[current_].empty(); }
+  bool hasEdges() const { return !graph_.nodes[current_].edges.empty(); }
 
-  // guesses.cpp: who on the host might do what no packet will. Each says whether it found anybody.
+  // guesses.cpp: who on the host might do what no packet will. Each returns whether it added an edge.
   using HandlerTest = std::function<bool(const Handler&)>;
   using ThreadTest = std::function<bool(const Thread&)>;
-  bool guessHandlers(const Why& why, const HandlerTest& couldBe);
+  bool guessHandlers(Why why, const HandlerTest& couldBe);
   bool guessThreads(const Why& why, const ThreadTest& couldBe);
   bool guessDueHandlers(const Why& why);
   bool guessHelpers(const Thread& waiter, const Why& why);
@@ -86,22 +85,22 @@ class GraphBuilder {
   bool guessToolsWriter(const Signal& signal, const Why& why);
   bool guessProgramsWriter(const Signal& signal, const Why& why);
   std::string historyOf(const Signal& signal) const;
-  std::string gistOfGate(const Signal& gate, const Handler* opener) const;
-  std::string gistOfNeglect(const Signal& signal) const;
+  std::string remarkOnGate(const Signal& gate, const Handler* opener) const;
+  std::string remarkOnUnwritten(const Signal& signal) const;
 
   // work_waits.cpp
   void expand(const Work* work);
   void expandPeers(const Work& work);
   void expandIntercepted(const Work& work, const HangSnapshot::Queue* queue);
   void expandWithheld(const Work& work);
-  std::string gistOfRewrite(const Work& work) const;
+  std::string remarkOnRewrite(const Work& work) const;
 
   const HangSnapshot& snapshot_;
   const SnapshotIndex index_;
   const Wording& words_;
   WaitGraph graph_;
-  std::map<std::string, std::size_t> nodes_;
-  std::deque<Subject> subjects_;
+  std::map<Subject, std::size_t> nodes_;
+  std::vector<std::pair<Subject, std::size_t>> discovered_;  // With their nodes, in the order of expansion.
   std::size_t current_ = 0;
 };
 

@@ -1,14 +1,15 @@
-// Host code can write any signal or notify any condition. These name the handlers and threads that plausibly
-// would.
+// Host code can write any signal or notify any condition. These rules name the handlers and threads that
+// plausibly would.
 #include "diagnosis/graph/graph_builder.h"
 
 namespace hsareplay::diagnosis {
 
-bool GraphBuilder::guessHandlers(const Why& why, const HandlerTest& couldBe) {
+bool GraphBuilder::guessHandlers(Why why, const HandlerTest& couldBe) {
   std::size_t added = 0;
   for (const Handler& handler : snapshot_.handlers) {
     if (!couldBe(handler)) continue;
-    edge(&handler, {why.reason, handler.registered.origin, why.gist, true});
+    why.origin = handler.registered.origin;
+    guess(&handler, why);
     if (++added == kMostCandidates) break;
   }
   return added > 0;
@@ -16,19 +17,19 @@ bool GraphBuilder::guessHandlers(const Why& why, const HandlerTest& couldBe) {
 
 bool GraphBuilder::guessThreads(const Why& why, const ThreadTest& couldBe) {
   std::size_t added = 0;
-  // Code mostly waits for its own threads.
+  // The program mostly waits for the program's threads, and a tool for the tool's.
   for (const bool own : {true, false}) {
     for (const Thread& thread : snapshot_.threads) {
       if (added == kMostCandidates || (words_.originOfWait(thread) == why.origin) != own || !couldBe(thread))
         continue;
-      edge(&thread, {why.reason, why.origin, why.gist, true});
+      guess(&thread, why);
       ++added;
     }
   }
   return added > 0;
 }
 
-// One that is due and cannot run says more than one that is merely registered.
+// A handler that is due and cannot run is a likelier cause than one that is only registered.
 bool GraphBuilder::guessDueHandlers(const Why& why) {
   const auto isDue = [&](const Handler& handler) { return index_.isDue(handler); };
   return guessHandlers(
@@ -42,7 +43,7 @@ bool GraphBuilder::awaitsDevice(const Thread& thread) const {
                              [&](const HangSnapshot::Awaited& one) { return index_.hasWork(one.signal); });
 }
 
-// On something definite. A thread that looks at a signal now and then may well be waiting for work.
+// Whether the thread waits for something definite. One that polls a signal may only be waiting for work.
 bool GraphBuilder::isStuck(const Thread& thread) const {
   if (thread.idle) return false;
   if (!isInRuntime(thread)) return waitsForLock(thread) || thread.runsHandlers;
@@ -65,7 +66,7 @@ bool GraphBuilder::guessHelpers(const Thread& waiter, const Why& why) {
          (handlersRun && guessHandlers(why, [&](const Handler& one) { return isPending(one, false); }));
 }
 
-// Where all that is known is that a tool has not finished with something.
+// For a call or packet that a tool has not finished with, when the reason is unknown.
 bool GraphBuilder::guessToolsHelpers(const Thread* waiter, const Why& why) {
   const auto isTools = [](const Handler& handler) { return handler.registered.origin == Origin::Tool; };
   const auto isStuckInTool = [&](const Thread& thread) {

@@ -27,16 +27,19 @@ void GraphBuilder::expand(const Signal* signal) {
   const std::string state =
       signal->alive ? fmt::format("its value is {}", signal->value) : "it has been destroyed";
   const std::string history = historyOf(*signal);
-  const std::string decrements = state + ", and that would decrement it" + history;
-  const std::string passesOn =
-      state + ", and the tool, which took it out of that packet, passes the completion on" + history;
+  const auto because = [&](const char* clause, Origin origin) {
+    return Why{state + clause, origin, {}, history};
+  };
   for (const Work* work : index_.producersOf(signal->handle))
-    edge(work, {decrements, work->label.rewritten ? Origin::Tool : work->label.origin});
-  for (const Work* work : index_.rewritesOf(signal->handle)) edge(work, {passesOn, Origin::Tool});
+    edge(work,
+         because(", and that would decrement it", work->label.rewritten ? Origin::Tool : work->label.origin));
+  for (const Work* work : index_.rewritesOf(signal->handle))
+    edge(work,
+         because(", and the tool, which took it out of that packet, passes the completion on", Origin::Tool));
   if (hasEdges()) return;
 
   const Origin origin = wasRaisedByTool(*signal) ? Origin::Tool : signal->created.origin;
-  const Why hostOnly{state + ", and only the host can change it" + history, origin};
+  const Why hostOnly = because(", and only the host can change it", origin);
   if (signal->alive &&
       (origin == Origin::Tool ? guessToolsWriter(*signal, hostOnly) : guessProgramsWriter(*signal, hostOnly)))
     return;
@@ -44,19 +47,20 @@ void GraphBuilder::expand(const Signal* signal) {
     const bool isWaiter =
         std::ranges::count(thread.signals, signal->handle, &HangSnapshot::Awaited::signal) > 0;
     const bool wroteIt = signal->written && signal->written.thread == thread.host.number &&
-                         &thread != std::get<const Thread*>(subjects_.front());
+                         Subject(&thread) != discovered_.front().first;
     const bool midHandler = thread.runsHandlers && thread.handler;
     return !thread.idle && !isWaiter &&
            (waitsForLock(thread) || midHandler || (wroteIt && isInRuntime(thread)));
   };
   if (!signal->alive || !guessThreads(hostOnly, couldWrite))
-    nobody({state + ", and no packet, copy or handler will change it" + history, origin,
-            gistOfNeglect(*signal)});
+    nobody({state + ", and no packet, copy or handler will change it", origin, remarkOnUnwritten(*signal),
+            history});
 }
 
 bool GraphBuilder::guessToolsWriter(const Signal& signal, const Why& why) {
-  if (guessDueHandlers({why.reason, why.origin, gistOfGate(signal, nullptr)})) return true;
-  // A serialiser opens a gate when the kernel that has the turn completes, which is one that is past its own.
+  if (guessDueHandlers({why.reason, why.origin, remarkOnGate(signal, nullptr), why.history})) return true;
+  // A tool that serialises kernels holds each behind a barrier (a gate), and opens the next gate when a
+  // kernel completes. Only a kernel that is past its own gate can complete.
   const auto isFree = [&](const Handler& handler) {
     const Word trigger = handler.awaited.signal;
     return handler.registered.origin == Origin::Tool && trigger != signal.handle && index_.hasWork(trigger) &&
@@ -67,7 +71,7 @@ bool GraphBuilder::guessToolsWriter(const Signal& signal, const Why& why) {
     for (const Handler& handler : snapshot_.handlers) {
       if (added == kMostCandidates || !isFree(handler)) continue;
       if ((index_.kernelBefore(handler.awaited.signal) != nullptr) != afterKernel) continue;
-      edge(&handler, {why.reason, Origin::Tool, gistOfGate(signal, &handler), true});
+      guess(&handler, {why.reason, Origin::Tool, remarkOnGate(signal, &handler), why.history});
       ++added;
     }
     if (added > 0) return true;
@@ -94,30 +98,30 @@ bool GraphBuilder::guessProgramsWriter(const Signal& signal, const Why& why) {
            std::ranges::none_of(thread.signals,
                                 [&](const HangSnapshot::Awaited& one) { return later.contains(one.signal); });
   };
-  const std::string gist =
+  const std::string remark =
       signal.name + " is presumably for the program to change, once its own wait is over";
-  const bool hasOwner = guessThreads({why.reason, why.origin, gist}, isOwner);
+  const bool hasOwner = guessThreads({why.reason, why.origin, remark, why.history}, isOwner);
   const bool hasHandler = guessHandlers(why, [&](const Handler& handler) {
     return handler.registered.origin == why.origin && !later.contains(handler.awaited.signal);
   });
   return hasOwner || hasHandler;
 }
 
-std::string GraphBuilder::gistOfGate(const Signal& gate, const Handler* opener) const {
+std::string GraphBuilder::remarkOnGate(const Signal& gate, const Handler* opener) const {
   const Work* held = index_.kernelHeldBy(gate.handle);
   if (held == nullptr) return {};
   const Work* awaited = opener != nullptr ? index_.kernelBefore(opener->awaited.signal) : nullptr;
   if (awaited == nullptr)
-    return fmt::format("the tool holds {} back with a barrier on {}", name(held), gate.name);
-  return fmt::format("the tool holds {} back, presumably until {} has ended", name(held), name(awaited));
+    return fmt::format("The tool holds {} back with a barrier on {}", name(held), gate.name);
+  return fmt::format("The tool holds {} back, presumably until {} has ended", name(held), name(awaited));
 }
 
-std::string GraphBuilder::gistOfNeglect(const Signal& signal) const {
+std::string GraphBuilder::remarkOnUnwritten(const Signal& signal) const {
   if (!signal.alive) return {};
   if (wasRaisedByTool(signal))
-    return fmt::format("the tool added to {}{}, and has not taken that off again", signal.name,
+    return fmt::format("The tool added to {}{}, and has not taken that off again", signal.name,
                        words_.placeOf(signal.written));
-  const std::string gate = signal.created.origin == Origin::Tool ? gistOfGate(signal, nullptr) : "";
+  const std::string gate = signal.created.origin == Origin::Tool ? remarkOnGate(signal, nullptr) : "";
   if (!gate.empty()) return gate + ", and nothing is left that would open it";
 
   bool ownWait = false;
@@ -126,19 +130,19 @@ std::string GraphBuilder::gistOfNeglect(const Signal& signal) const {
       if (awaited.signal != signal.handle) continue;
       if (!thread.polls && awaited.condition == Condition::Equal && signal.value < awaited.operand &&
           (signal.completedSince || signal.written))
-        return fmt::format("{} waits for exactly {}, and the value is already below that", name(&thread),
-                           awaited.operand);
+        return fmt::format("{} waits for exactly {}, and the value is already below that",
+                           capitalName(&thread), awaited.operand);
       ownWait = ownWait || thread.host.number == signal.created.thread;
     }
   }
   if (signal.completedSince)
-    return fmt::format("all the work that named {} has completed, which was not enough", signal.name);
+    return fmt::format("All the work that named {} has completed, which was not enough", signal.name);
   if (!signal.created || signal.written) return {};
   const std::string place = words_.placeOf(signal.created);
   if (signal.created.origin == Origin::Program && ownWait)
-    return fmt::format("the waiting thread created it itself{}, and has submitted nothing that completes it",
+    return fmt::format("The waiting thread created it itself{}, and has submitted nothing that completes it",
                        place);
-  return fmt::format("the {} created {}{}, and has given it to no packet or copy to complete",
+  return fmt::format("The {} created {}{}, and has given it to no packet or copy to complete",
                      nameOf(signal.created.origin), signal.name, place);
 }
 
@@ -146,16 +150,16 @@ void GraphBuilder::expand(const Handler* handler) {
   const std::string registered = "; it was registered " + words_.site(handler->registered);
   const Thread* thread = index_.handlerThread();
   if (thread != nullptr && thread->host.wait == HostWait::OnlyInParent)
-    return edge(thread, {"that thread would run it" + registered, Origin::Runtime});
+    return edge(thread, {"that thread would run it", Origin::Runtime, {}, registered});
   if (!index_.isDue(*handler))
     return edgeToSignal(handler->awaited.signal,
-                        {"it runs when that changes" + registered, handler->registered.origin});
+                        {"it runs when that changes", handler->registered.origin, {}, registered});
   if (thread != nullptr && !thread->idle) {
-    return edge(thread, {"it is due, but that thread is busy" + registered, Origin::Runtime,
-                         name(handler) + " is due, but all handlers share one thread"});
+    return edge(thread, {"it is due, but that thread is busy", Origin::Runtime,
+                         capitalName(handler) + " is due, but all handlers share one thread", registered});
   }
   end(Cause::Unsatisfiable, "the runtime",
-      {"it is due, yet the handler thread sleeps: a wake-up was lost" + registered, Origin::Runtime});
+      {"it is due, yet the handler thread sleeps: a wake-up was lost", Origin::Runtime, {}, registered});
 }
 
 }  // namespace hsareplay::diagnosis

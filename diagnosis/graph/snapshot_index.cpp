@@ -7,36 +7,36 @@ using protocol::HangSnapshot;
 SnapshotIndex::SnapshotIndex(const HangSnapshot& snapshot) : snapshot_(snapshot) {
   for (const HangSnapshot::Signal& signal : snapshot.signals) signals_[signal.handle] = &signal;
   for (const HangSnapshot::Work& work : snapshot.work) {
-    const Line line = lineOf(work);
+    const Lane lane = laneOf(work);
     if (work.label.rewritten && work.label.originalCompletion != 0)
-      rewrites_[work.label.originalCompletion].try_emplace(line, &work);
+      rewrites_[work.label.originalCompletion].try_emplace(lane, &work);
     if (work.state == HangSnapshot::Work::State::Withheld) continue;
-    if (work.completion != 0) producers_[work.completion].try_emplace(line, &work);
-    lines_[line].push_back(&work);
+    if (work.completion != 0) producers_[work.completion].try_emplace(lane, &work);
+    lanes_[lane].push_back(&work);
     if (work.state == HangSnapshot::Work::State::Behind) continue;
     // Of kernels that overlap, one that will end is not what holds the others up.
-    const HangSnapshot::Work*& head = heads_[line];
+    const HangSnapshot::Work*& head = heads_[lane];
     if (head == nullptr ||
         (head->state == HangSnapshot::Work::State::Running && work.state < HangSnapshot::Work::State::Behind))
       head = &work;
   }
   for (const HangSnapshot::Work& work : snapshot.work) {
     if (work.label.origin == trace::Origin::Tool &&
-        std::ranges::any_of(shutDependencies(work), [&](Word gate) { return !hasWork(gate); }))
-      firstGates_.try_emplace(lineOf(work), &work);
+        std::ranges::any_of(unmetDependencies(work), [&](Word gate) { return !hasWork(gate); }))
+      firstGates_.try_emplace(laneOf(work), &work);
   }
 }
 
-std::vector<Word> SnapshotIndex::shutDependencies(const HangSnapshot::Work& work) const {
+std::vector<Word> SnapshotIndex::unmetDependencies(const HangSnapshot::Work& work) const {
   if (!work.blockers.empty()) return work.blockers;
-  std::vector<Word> shut;
+  std::vector<Word> unmet;
   if (work.state != HangSnapshot::Work::State::Behind && work.state != HangSnapshot::Work::State::Parked)
-    return shut;
+    return unmet;
   for (const Word handle : work.packet.dependencies()) {
     const HangSnapshot::Signal* dependency = signal(handle);
-    if (dependency != nullptr && !work.packet.accepts(dependency->value)) shut.push_back(handle);
+    if (dependency != nullptr && !work.packet.accepts(dependency->value)) unmet.push_back(handle);
   }
-  return shut;
+  return unmet;
 }
 
 bool SnapshotIndex::isForked() const {
@@ -69,7 +69,7 @@ const HangSnapshot::Queue* SnapshotIndex::queue(Word handle) const {
 std::vector<const HangSnapshot::Work*> SnapshotIndex::listed(const WorkBySignal& all, Word signal) {
   std::vector<const HangSnapshot::Work*> work;
   if (const auto found = all.find(signal); found != all.end()) {
-    for (const auto& [line, first] : found->second) work.push_back(first);
+    for (const auto& [lane, first] : found->second) work.push_back(first);
   }
   std::ranges::sort(work);
   return work;
@@ -101,18 +101,18 @@ bool SnapshotIndex::holds(const HangSnapshot::Awaited& awaited) const {
 std::set<Word> SnapshotIndex::signalsAfter(Word signal) const {
   std::unordered_multimap<Word, const HangSnapshot::Work*> dependents;
   for (const HangSnapshot::Work& work : snapshot_.work) {
-    for (const Word dependency : shutDependencies(work)) dependents.emplace(dependency, &work);
+    for (const Word dependency : unmetDependencies(work)) dependents.emplace(dependency, &work);
   }
-  // Each line loses its tail as that is found to be held, so no work is looked at twice.
-  std::map<Line, std::vector<const HangSnapshot::Work*>> free = lines_;
+  // Each lane loses its tail as that is found to be held, so no work is looked at twice.
+  std::map<Lane, std::vector<const HangSnapshot::Work*>> free = lanes_;
   std::set<Word> after{signal};
   for (std::vector<Word> open{signal}; !open.empty();) {
     const auto [first, last] = dependents.equal_range(open.back());
     open.pop_back();
     for (auto held = first; held != last; ++held) {
-      for (auto& line = free[lineOf(*held->second)]; !line.empty() && line.back() >= held->second;
-           line.pop_back()) {
-        for (const Word completed : {line.back()->completion, line.back()->label.originalCompletion}) {
+      for (auto& lane = free[laneOf(*held->second)]; !lane.empty() && lane.back() >= held->second;
+           lane.pop_back()) {
+        for (const Word completed : {lane.back()->completion, lane.back()->label.originalCompletion}) {
           if (completed != 0 && after.insert(completed).second) open.push_back(completed);
         }
       }
@@ -123,15 +123,15 @@ std::set<Word> SnapshotIndex::signalsAfter(Word signal) const {
 
 bool SnapshotIndex::isBehindToolsGate(Word signal) const {
   return std::ranges::any_of(producersOf(signal), [&](const HangSnapshot::Work* producer) {
-    const auto gate = firstGates_.find(lineOf(*producer));
+    const auto gate = firstGates_.find(laneOf(*producer));
     return gate != firstGates_.end() && gate->second <= producer;
   });
 }
 
 const HangSnapshot::Work* SnapshotIndex::kernelBefore(Word signal) const {
   for (const HangSnapshot::Work* producer : producersOf(signal)) {
-    const std::vector<const HangSnapshot::Work*>& line = lines_.at(lineOf(*producer));
-    for (auto place = std::ranges::upper_bound(line, producer); place != line.begin();) {
+    const std::vector<const HangSnapshot::Work*>& lane = lanes_.at(laneOf(*producer));
+    for (auto place = std::ranges::upper_bound(lane, producer); place != lane.begin();) {
       if (!(*--place)->kernel.empty()) return *place;
     }
   }
@@ -139,10 +139,10 @@ const HangSnapshot::Work* SnapshotIndex::kernelBefore(Word signal) const {
 }
 
 const HangSnapshot::Work* SnapshotIndex::kernelHeldBy(Word signal) const {
-  for (const auto& [line, head] : heads_) {
+  for (const auto& [lane, head] : heads_) {
     if (head->label.origin != trace::Origin::Tool || std::ranges::count(head->blockers, signal) == 0)
       continue;
-    for (const HangSnapshot::Work* work : lines_.at(line)) {
+    for (const HangSnapshot::Work* work : lanes_.at(lane)) {
       if (work > head && !work->kernel.empty()) return work;
     }
   }

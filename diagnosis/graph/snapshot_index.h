@@ -1,4 +1,5 @@
-// Look-ups in a snapshot, and the questions about it that take more than one.
+// Look-ups in a snapshot. A lane is a queue or a copy engine, whose work runs in order. A gate is a tool's
+// barrier that only the host can open.
 #pragma once
 
 #include <set>
@@ -16,18 +17,18 @@ class SnapshotIndex {
 
   bool isForked() const;
 
-  // Null if the snapshot has none.
+  // Each returns null if the snapshot has no such object.
   const HangSnapshot::Thread* thread(std::uint32_t number) const;
   const HangSnapshot::Thread* handlerThread() const;
   const HangSnapshot::Signal* signal(Word handle) const;
   const HangSnapshot::Queue* queue(Word handle) const;
 
-  // The first in each queue or engine that would decrement the signal. It stands for any later ones.
+  // The first work in each lane that would decrement the signal.
   std::vector<const HangSnapshot::Work*> producersOf(Word signal) const;
-  // Likewise, of the packets in which a tool has replaced it.
+  // The first packet in each queue in which a tool has replaced the signal with its own.
   std::vector<const HangSnapshot::Work*> rewritesOf(Word signal) const;
   bool hasWork(Word signal) const { return producers_.contains(signal) || rewrites_.contains(signal); }
-  // What holds up that work's queue or engine; null for an idle queue.
+  // The work that holds up the lane, or null if the lane is idle.
   const HangSnapshot::Work* headOf(Word queue, Word engine = 0) const;
   std::size_t parkedIn(Word queue) const;
 
@@ -38,7 +39,7 @@ class SnapshotIndex {
 
   // The signal, and those that cannot change before it does, by the packets and copies alone.
   std::set<Word> signalsAfter(Word signal) const;
-  // Whether the work that would change it is held by a tool's barrier that only the host can open.
+  // Whether a gate holds the work that would change the signal.
   bool isBehindToolsGate(Word signal) const;
   // The kernel that completes the signal, or the last before the packet that does; or null.
   const HangSnapshot::Work* kernelBefore(Word signal) const;
@@ -46,21 +47,21 @@ class SnapshotIndex {
   const HangSnapshot::Work* kernelHeldBy(Word signal) const;
 
  private:
-  using Line = std::pair<Word, Word>;
-  using WorkBySignal = std::unordered_map<Word, std::map<Line, const HangSnapshot::Work*>>;
+  using Lane = std::pair<Word, Word>;
+  using WorkBySignal = std::unordered_map<Word, std::map<Lane, const HangSnapshot::Work*>>;
 
   static std::vector<const HangSnapshot::Work*> listed(const WorkBySignal& all, Word signal);
-  static Line lineOf(const HangSnapshot::Work& work) { return {work.queue, work.engine}; }
-  // Those that would hold it up, whether or not its turn has come.
-  std::vector<Word> shutDependencies(const HangSnapshot::Work& work) const;
+  static Lane laneOf(const HangSnapshot::Work& work) { return {work.queue, work.engine}; }
+  // The signals that would block the work, whether or not its turn has come.
+  std::vector<Word> unmetDependencies(const HangSnapshot::Work& work) const;
 
   const HangSnapshot& snapshot_;
   std::unordered_map<Word, const HangSnapshot::Signal*> signals_;
   WorkBySignal producers_;
   WorkBySignal rewrites_;
-  std::map<Line, const HangSnapshot::Work*> heads_;
-  std::map<Line, std::vector<const HangSnapshot::Work*>> lines_;
-  std::map<Line, const HangSnapshot::Work*> firstGates_;  // Of a tool's barriers that only the host can open.
+  std::map<Lane, const HangSnapshot::Work*> heads_;
+  std::map<Lane, std::vector<const HangSnapshot::Work*>> lanes_;
+  std::map<Lane, const HangSnapshot::Work*> firstGates_;
 };
 
 }  // namespace hsareplay::diagnosis

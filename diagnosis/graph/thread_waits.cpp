@@ -16,7 +16,7 @@ void GraphBuilder::expand(const Thread* thread) {
   const std::string call = words_.call(*thread);
   const auto needing = [&](const std::string& what) {
     return Why{call + what, Origin::Runtime,
-               fmt::format("{} {}{}", name(thread), words_.briefCall(*thread), what)};
+               fmt::format("{} {}{}", capitalName(thread), words_.briefCall(*thread), what)};
   };
   if (thread->needsQueueLockOf)
     return edgeToThread(index_.thread(*thread->needsQueueLockOf),
@@ -26,7 +26,7 @@ void GraphBuilder::expand(const Thread* thread) {
 
   // A wait of the program's own thread needs no comment.
   Why why{call, thread->origin};
-  if (thread->origin != Origin::Program || thread->runsHandlers) why.gist = needing("").gist;
+  if (thread->origin != Origin::Program || thread->runsHandlers) why.remark = needing("").remark;
   expandSignalWaits(*thread, why);
   if (thread->queue != 0) expandQueueWait(*thread, why);
   if (hasEdges()) return;
@@ -35,7 +35,7 @@ void GraphBuilder::expand(const Thread* thread) {
   if (!thread->inTool) return end(Cause::Unsatisfiable, "the runtime", {call, thread->origin});
 
   const std::string unfinished = ", which the tool has not finished with";
-  if (!guessToolsHelpers(thread, {call + unfinished, Origin::Tool, needing(unfinished).gist}))
+  if (!guessToolsHelpers(thread, {call + unfinished, Origin::Tool, needing(unfinished).remark}))
     end(Cause::Unsatisfiable, "the tool", {call + unfinished, Origin::Tool});
 }
 
@@ -46,10 +46,14 @@ void GraphBuilder::expandSignalWaits(const Thread& thread, const Why& call) {
     return signal == nullptr || signal->value > 0;
   };
   const bool somePending = thread.queue != 0 || std::ranges::any_of(thread.signals, isPending);
+  const auto isMet = [&](const HangSnapshot::Awaited& awaited) { return index_.holds(awaited); };
+  // In a wait for all of several signals, one met condition is no reason to wake.
+  const bool shouldWake = !thread.call || describe(thread.call.function).role != Role::WaitAll ||
+                          std::ranges::all_of(thread.signals, isMet);
   for (const HangSnapshot::Awaited& awaited : thread.signals) {
-    if (thread.polls || !index_.holds(awaited)) {
+    if (thread.polls || !isMet(awaited)) {
       if (!thread.polls || !somePending || isPending(awaited)) edgeToSignal(awaited.signal, call);
-    } else if (!thread.inTool) {
+    } else if (shouldWake && !thread.inTool) {
       end(Cause::Unsatisfiable, "the runtime",
           {fmt::format("{}; {} is as it should be, but the wake-up was lost", call.reason,
                        index_.signal(awaited.signal)->name),
@@ -62,7 +66,7 @@ void GraphBuilder::expandQueueWait(const Thread& thread, const Why& call) {
   const std::string queue = nameOfQueue(thread.queue);
   if (const Work* head = index_.headOf(thread.queue)) {
     return edge(head, {call.reason + ", and needs room in the ring", call.origin,
-                       fmt::format("{} {}, and needs room in the ring of {}", name(&thread),
+                       fmt::format("{} {}, and needs room in the ring of {}", capitalName(&thread),
                                    words_.briefCall(thread), queue)});
   }
   nobody({fmt::format("{}, but {} has no packet left, so its read index will not move", call.reason, queue),
@@ -78,7 +82,7 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
     where += fmt::format(", in a callback that was registered {}", words_.site(thread.handler));
   const auto doing = [&](const std::string& verb, const std::string& reason) {
     return Why{reason + where, origin,
-               place.empty() ? "" : fmt::format("{} {}{}", name(&thread), verb, place)};
+               place.empty() ? "" : fmt::format("{} {}{}", capitalName(&thread), verb, place)};
   };
 
   switch (thread.host.wait) {
@@ -95,11 +99,12 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
       const bool quiet = snapshot_.work.empty() && snapshot_.handlers.empty();
       return end(Cause::Livelock, "nobody",
                  {why.reason, origin,
-                  quiet ? "the device is idle and no handler is pending, so nothing more will come" : ""});
+                  quiet ? "The device is idle and no handler is pending, so nothing more will come" : ""});
     }
     case HostWait::Unseen: {
-      const Why why{
-          "it makes no call of the runtime, and a trace does not show host locks" + where, origin, {}, true};
+      const Why why{.reason = "it makes no call of the runtime, and a trace does not show host locks" + where,
+                    .origin = origin,
+                    .inferred = true};
       if (!guessHelpers(thread, why)) end(Cause::Unsatisfiable, "something outside HSA", why);
       return;
     }
@@ -129,15 +134,15 @@ void GraphBuilder::expandHeldLock(const Thread& waiter, std::uint32_t holder) {
   const Thread* thread = index_.thread(holder);
   if (thread == &waiter) {
     return edge(thread, {"that very thread took it earlier, and has not released it", origin,
-                         "it took that lock itself earlier, and has not released it"});
+                         "It took that lock itself earlier, and has not released it"});
   }
   if (thread != nullptr && thread->idle && thread->host.wait != HostWait::OnlyInParent)
     return nobody({"a handler took it, and returned without releasing it", origin});
 
   Why why{"it is held by that thread", origin};
   if (thread != nullptr && origin == Origin::Tool && words_.isOutsideTools(*thread)) {
-    why.gist =
-        name(thread) +
+    why.remark =
+        capitalName(thread) +
         " holds that lock but is no longer in the tool, which seems to have returned without releasing it";
   }
   edgeToThread(thread, std::move(why));

@@ -13,8 +13,12 @@ WaitGraph GraphBuilder::build() && {
   }
   std::ranges::stable_sort(roots, std::greater{}, [&](const Thread* thread) { return rankAsRoot(*thread); });
   for (const Thread* thread : roots) graph_.roots.push_back(nodeOf(thread));
-  for (; current_ < subjects_.size(); ++current_)
-    std::visit([&](auto subject) { expand(subject); }, Subject(subjects_[current_]));
+  // Expanding a node discovers others.
+  for (std::size_t next = 0; next < discovered_.size();) {
+    const auto [subject, node] = discovered_[next++];
+    current_ = node;
+    std::visit([&](auto one) { expand(one); }, subject);
+  }
   return std::move(graph_);
 }
 
@@ -28,8 +32,8 @@ bool GraphBuilder::waitsForLock(const Thread& thread) {
   return wait == HostWait::Mutex || wait == HostWait::ReadWriteLock || wait == HostWait::Once;
 }
 
-// Programs keep threads that wait for work, or look at a signal now and then. Those are no part of a hang
-// unless something leads to them.
+// Programs keep threads that wait for work, or look at a signal now and then. Such a thread is part of a
+// hang only if another wait leads to it.
 int GraphBuilder::rankAsRoot(const Thread& thread) const {
   const auto counts = [](const Thread& one) { return !one.idle && one.host.wait != HostWait::OnlyInParent; };
   if (!counts(thread)) return 0;
@@ -49,33 +53,53 @@ std::string GraphBuilder::name(const Subject& subject) const {
   if (const auto* work = std::get_if<const Work*>(&subject))
     return nameOf(**work, nameOfQueue((*work)->queue));
   if (const auto* object = std::get_if<HostObject>(&subject)) return words_.hostObject(object->waiter->host);
-  const Handler& handler = *std::get<const Handler*>(subject);
+  return nameOfHandler(*std::get<const Handler*>(subject));
+}
+
+// Handlers that would have the same name are numbered, from the second on.
+std::string GraphBuilder::nameOfHandler(const Handler& handler) const {
+  const auto earlier = std::count_if(snapshot_.handlers.data(), &handler, [&](const Handler& other) {
+    return other.awaited.signal == handler.awaited.signal &&
+           other.registered.origin == handler.registered.origin;
+  });
+  const std::string number = earlier > 0 ? fmt::format(" {}", earlier + 1) : "";
+  const std::string_view owner = nameOf(handler.registered.origin);
   const Signal* signal = index_.signal(handler.awaited.signal);
-  return fmt::format("the {}'s {}", nameOf(handler.registered.origin),
-                     signal != nullptr ? "handler on " + signal->name : "function for the handler thread");
+  return signal != nullptr ? fmt::format("the {}'s handler{} on {}", owner, number, signal->name)
+                           : fmt::format("the {}'s function{} for the handler thread", owner, number);
+}
+
+std::string GraphBuilder::capitalName(const Subject& threadOrHandler) const {
+  std::string text = name(threadOrHandler);
+  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
+}
+
+std::size_t GraphBuilder::addNode(std::string name, Cause end) {
+  const std::size_t node = graph_.nodes.size();
+  graph_.nodes.push_back({{snapshot_.process, static_cast<std::uint32_t>(node)}, std::move(name), end});
+  return node;
 }
 
 std::size_t GraphBuilder::nodeOf(const Subject& subject) {
-  const auto [entry, isNew] = nodes_.try_emplace(name(subject), subjects_.size());
-  if (isNew) {
-    subjects_.push_back(subject);
-    graph_.nodes.emplace_back();
-  }
+  const auto [entry, isNew] = nodes_.try_emplace(subject);
+  if (isNew) discovered_.emplace_back(subject, entry->second = addNode(name(subject), Cause::None));
   return entry->second;
 }
 
-void GraphBuilder::add(std::string target, Why why, std::size_t node, Cause end) {
-  Wait wait{name(subjects_[current_]), std::move(target), (why.inferred ? "inferred: " : "") + why.reason,
-            why.origin, why.inferred};
-  graph_.nodes[current_].push_back({std::move(wait), node, end, std::move(why.gist)});
+void GraphBuilder::edge(const Subject& target, Why why) {
+  const std::size_t node = nodeOf(target);
+  graph_.nodes[current_].edges.push_back({current_, node, std::move(why)});
 }
 
-void GraphBuilder::edge(const Subject& target, Why why) {
-  add(name(target), std::move(why), nodeOf(target), Cause::None);
+void GraphBuilder::guess(const Subject& target, Why why) {
+  why.inferred = true;
+  edge(target, std::move(why));
 }
 
 void GraphBuilder::end(Cause cause, std::string target, Why why) {
-  add(std::move(target), std::move(why), Edge::kEnd, cause);
+  const std::size_t node = addNode(std::move(target), cause);
+  graph_.nodes[current_].edges.push_back({current_, node, std::move(why)});
 }
 
 void GraphBuilder::edgeToThread(const Thread* thread, Why why) {

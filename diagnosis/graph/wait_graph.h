@@ -11,18 +11,28 @@
 namespace hsareplay::diagnosis {
 
 struct WaitGraph {
+  // Why one node waits for another.
+  struct Why {
+    std::string reason;
+    trace::Origin origin = trace::Origin::Program;
+    std::string remark{};   // A sentence for the summary, without its full stop. Most edges have none.
+    std::string history{};  // Follows the reason in the list of waits, and is left out of the summary.
+    bool inferred = false;
+  };
   struct Edge {
-    static constexpr std::size_t kEnd = ~std::size_t{0};
-
-    Wait wait;
-    std::size_t target = kEnd;
-    Cause end = Cause::None;  // What it means, if it leads to no node.
-    std::string gist;         // What a summary should say of it besides, as a clause; mostly nothing.
+    std::size_t waiter = 0;  // An index of `nodes`.
+    std::size_t target = 0;
+    Why why;
+  };
+  struct Node {
+    NodeId id;
+    std::string name;
+    Cause end = Cause::None;  // Set where a chain of waits ends, as at "nobody" or "the device".
+    std::vector<Edge> edges{};
   };
 
-  // For each node, its edges. The roots are threads, the most telling first.
-  std::vector<std::vector<Edge>> nodes;
-  std::vector<std::size_t> roots;
+  std::vector<Node> nodes;
+  std::vector<std::size_t> roots;  // Threads, with the likeliest victim of the hang first.
 };
 
 WaitGraph buildWaitGraph(const protocol::HangSnapshot& snapshot, const Wording& words);

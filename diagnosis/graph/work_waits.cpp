@@ -8,21 +8,21 @@
 namespace hsareplay::diagnosis {
 
 void GraphBuilder::expand(const Work* work) {
-  // More than a full ring takes to drain.
-  constexpr Word kRetriesThatLeadNowhere = 100;
+  // A full ring drains in fewer retries than this.
+  constexpr Word kRetriesOfLivelock = 100;
 
   const HangSnapshot::Queue* queue = index_.queue(work->queue);
-  if (work->state != Work::State::Withheld && queue != nullptr &&
-      queue->idleRetries >= kRetriesThatLeadNowhere) {
+  if (work->state != Work::State::Withheld && queue != nullptr && queue->idleRetries >= kRetriesOfLivelock) {
     return end(
         Cause::Livelock, "the runtime",
         {fmt::format("{} packets are parked for a ring of {} slots; retry barriers keep completing, and "
                      "none of them goes in",
                      index_.parkedIn(work->queue), queue->size),
-         Origin::Runtime, gistOfRewrite(*work)});
+         Origin::Runtime, remarkOnRewrite(*work)});
   }
   const auto onDevice = [&](Cause cause, std::string reason, bool inferred = false) {
-    end(cause, "the device", {std::move(reason), work->label.origin, {}, inferred});
+    end(cause, "the device",
+        {.reason = std::move(reason), .origin = work->label.origin, .inferred = inferred});
   };
   switch (work->state) {
     case Work::State::Blocked:
@@ -55,12 +55,12 @@ void GraphBuilder::expand(const Work* work) {
   }
 }
 
-std::string GraphBuilder::gistOfRewrite(const Work& work) const {
+std::string GraphBuilder::remarkOnRewrite(const Work& work) const {
   const auto added = std::ranges::count_if(snapshot_.work, [&](const Work& other) {
     return other.queue == work.queue && other.label.index == work.label.index &&
            other.label.origin == Origin::Tool;
   });
-  return added > 1 ? fmt::format("the tool added {} packets to {}[{}]", added, nameOfQueue(work.queue),
+  return added > 1 ? fmt::format("The tool added {} packets to {}[{}]", added, nameOfQueue(work.queue),
                                  work.label.index)
                    : "";
 }
@@ -94,7 +94,7 @@ void GraphBuilder::expandIntercepted(const Work& work, const HangSnapshot::Queue
   const bool drained = head == nullptr || head->state == Work::State::Parked;
   nobody({state + ", and no retry barrier is outstanding", Origin::Runtime,
           parked && drained
-              ? fmt::format("the hardware's ring has emptied, and the runtime has left {} packets parked",
+              ? fmt::format("The hardware's ring has emptied, and the runtime has left {} packets parked",
                             index_.parkedIn(work.queue))
               : ""});
 }
@@ -114,7 +114,7 @@ void GraphBuilder::expandWithheld(const Work& work) {
   };
   if (guessHandlers(why, follows) || guessToolsHelpers(nullptr, why)) return;
   end(Cause::Unsatisfiable, "the tool",
-      {reason, Origin::Tool, "no handler or thread of the tool's is waiting to do so"});
+      {reason, Origin::Tool, "No handler or thread of the tool's is waiting to do so"});
 }
 
 }  // namespace hsareplay::diagnosis

@@ -29,12 +29,12 @@ class GraphDrawing {
  public:
   GraphDrawing(std::span<const Wait> waits, std::string_view idPrefix)
       : waits_(waits), idPrefix_(idPrefix), edges_(waits.size()) {
-    for (std::size_t i = 0; i < waits.size(); ++i) byWaiter_[waits[i].waiter].push_back(i);
+    for (std::size_t i = 0; i < waits.size(); ++i) byWaiter_[waits[i].waiterId].push_back(i);
     for (auto& [waiter, edges] : byWaiter_)
       std::ranges::stable_partition(edges, [&](std::size_t i) { return waits[i].isCause; });
     for (const bool cause : {true, false}) {
       for (const Wait& wait : waits) {
-        if (wait.isCause == cause && !rows_.contains(wait.waiter)) stackFrom(wait.waiter);
+        if (wait.isCause == cause && !rows_.contains(wait.waiterId)) stackFrom(wait);
       }
     }
     assignTracks();
@@ -43,7 +43,7 @@ class GraphDrawing {
 
   std::string svg() const {
     std::string body;
-    // The way to the cause lies on top.
+    // The path to the cause is drawn last, so that it lies on top.
     for (const bool cause : {false, true}) {
       for (std::size_t i = 0; i < edges_.size(); ++i) {
         if (waits_[i].isCause == cause) body += edgeSvg(i);
@@ -60,9 +60,10 @@ class GraphDrawing {
 
  private:
   struct Node {
+    NodeId id;
     std::string_view name;
     std::vector<std::string> lines;
-    bool isEnd = false;  // It waits for nothing, so each edge to it has a copy.
+    bool isEnd = false;  // The node waits for nothing.
     bool isRepeat = false;
     bool onWay = false;
     bool hasArrowBelow = false;
@@ -74,7 +75,7 @@ class GraphDrawing {
     std::size_t from = 0;
     std::size_t to = 0;
     bool straight = false;
-    std::size_t side = 0;  // Left for those that lead upwards.
+    std::size_t side = 0;  // 0 is the left, for edges that lead upwards.
     int track = 0;
     int fromPort = 0;
     int toPort = 0;
@@ -85,29 +86,30 @@ class GraphDrawing {
     return tracks == 0 ? 4 : kFirstTrack + static_cast<int>(tracks) * kTrackSpacing;
   }
 
-  std::size_t addNode(std::string_view name) {
-    const bool isEnd = !byWaiter_.contains(name);
-    const bool isRepeat = !isEnd && !rows_.try_emplace(name, nodes_.size()).second;
+  std::size_t addNode(NodeId id, std::string_view name) {
+    const bool isEnd = !byWaiter_.contains(id);
+    const bool isRepeat = !isEnd && !rows_.try_emplace(id, nodes_.size()).second;
     const std::string label = printable(name) + (isRepeat ? " (see above)" : "");
-    nodes_.push_back({name, wrapLabel(label, kLabelColumns, kLabelLines), isEnd, isRepeat});
+    nodes_.push_back({id, name, wrapLabel(label, kLabelColumns, kLabelLines), isEnd, isRepeat});
     return nodes_.size() - 1;
   }
 
   // Depth first.
-  void stackFrom(std::string_view root) {
-    std::vector<std::pair<std::size_t, std::size_t>> path{{addNode(root), 0}};
+  void stackFrom(const Wait& root) {
+    std::vector<std::pair<std::size_t, std::size_t>> path{{addNode(root.waiterId, root.waiter), 0}};
     while (!path.empty()) {
       const std::size_t row = path.back().first;
-      const std::vector<std::size_t>& outgoing = byWaiter_.at(nodes_[row].name);
+      const std::vector<std::size_t>& outgoing = byWaiter_.at(nodes_[row].id);
       if (path.back().second == outgoing.size()) {
         path.pop_back();
         continue;
       }
       const std::size_t i = outgoing[path.back().second++];
-      const auto known = rows_.find(waits_[i].waitsFor);
+      const auto known = rows_.find(waits_[i].waitsForId);
       const bool isNew = known == rows_.end();
       const bool isFar = !isNew && !waits_[i].isCause && known->second + kLongestLine < row;
-      const std::size_t target = isNew || isFar ? addNode(waits_[i].waitsFor) : known->second;
+      const std::size_t target =
+          isNew || isFar ? addNode(waits_[i].waitsForId, waits_[i].waitsFor) : known->second;
       if (isNew && !nodes_[target].isEnd) path.emplace_back(target, 0);
       edges_[i] = {row, target, target == row + 1 && !nodes_[row].hasArrowBelow, target > row ? 1U : 0U};
       if (edges_[i].straight) nodes_[row].hasArrowBelow = true;
@@ -208,8 +210,8 @@ class GraphDrawing {
 
   std::span<const Wait> waits_;
   std::string_view idPrefix_;
-  std::map<std::string_view, std::vector<std::size_t>> byWaiter_;
-  std::map<std::string_view, std::size_t> rows_;
+  std::map<NodeId, std::vector<std::size_t>> byWaiter_;
+  std::map<NodeId, std::size_t> rows_;
   std::vector<Node> nodes_;
   std::vector<Edge> edges_;
   std::array<std::vector<std::vector<Span>>, 2> tracks_;

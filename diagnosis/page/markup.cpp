@@ -7,7 +7,7 @@ namespace {
 
 bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
-// After a space or a comma if one is near, and never inside a character.
+// A line breaks after a space or a comma if one is near, and never inside a character.
 std::size_t lineLength(std::string_view text, std::size_t width) {
   if (text.size() <= width) return text.size();
   const std::size_t gap = text.find_last_of(" ,", width - 1);

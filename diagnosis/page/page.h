@@ -6,10 +6,10 @@
 
 namespace hsareplay::diagnosis {
 
-// What the page says of one trace. Throws Error if that is damaged.
+// The page's section for one trace. Throws Error if the trace is damaged.
 std::string htmlArticle(const Report& report, const trace::TraceSource& source);
 
-// Around the articles of one or more traces.
+// The whole page, around the articles of one or more traces.
 std::string htmlPage(std::string_view title, std::string_view articles);
 
 }  // namespace hsareplay::diagnosis

@@ -8,6 +8,7 @@
 #include "diagnosis/page/markup.h"
 #include "diagnosis/report.h"
 #include "rocm/api/value_text.h"
+#include "trace/state/trace_state.h"
 #include "trace/text/event_text.h"
 
 namespace hsareplay::diagnosis {
@@ -94,18 +95,18 @@ std::string timelineHtml(const TraceSource& source, const Summary& summary) {
   }
 
   std::map<ThreadId, std::string> threadNames;
-  HandleNames names;
+  TraceState state;
   TraceReader reader(source);
   NestedEventReader stacks(reader);
   while (const std::optional<NestedEvent> nested = stacks.next()) {
     const Event& event = nested->event;
-    names.observe(event);
+    state.observe(*nested);
     if (const auto* start = factOf<fb::ThreadStart>(event);
         start != nullptr && lanes.events.contains(event.thread))
       threadNames[event.thread] = flatbuffers::GetString(start->name());
     const auto entry = entries.find(nested->entry != nullptr ? nested->entry->id : nested->id);
     if (entry == entries.end()) continue;
-    const std::string text = eventText(*nested, names);
+    const std::string text = eventText(*nested, state);
     if (nested->entry == nullptr) {
       entry->second = {event.thread, event.origin, event.time, shortened(text), entry->second.state};
     } else if (const std::size_t result = text.find(" = "); result != std::string::npos) {

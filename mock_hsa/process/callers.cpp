@@ -21,7 +21,7 @@ void Callers::setTools(const std::vector<void*>& libraries) {
     std::vector<Word> bases;
     Ranges* code;
   };
-  // All stay within reach, or a leak checker would blame the program.
+  // Every list stays reachable, or a leak checker would blame the program.
   static auto& everSet = *new std::list<Ranges>;
   Search search{{}, &everSet.emplace_back()};
   for (void* library : libraries) {

@@ -1,5 +1,5 @@
-// Whose call it is that reaches the runtime. Tools wrap the API table, so the program's calls and a tool's
-// own both arrive from the tool's code.
+// Tells whether the program or a tool made a call that reaches the runtime. Tools wrap the API table, so the
+// program's calls and a tool's own both arrive from the tool's code.
 //
 // An export notes the call as it goes by. If the same function then arrives with the same first argument,
 // the tools have only passed it on. Anything else that comes through the table is a tool's.
@@ -21,7 +21,7 @@ class Callers {
  public:
   using Ranges = std::vector<std::pair<Word, Word>>;
 
-  // With dlopen's handles.
+  // `libraries` are handles from dlopen.
   void setTools(const std::vector<void*>& libraries);
   const Ranges& toolCode() const { return *toolCode_; }
 

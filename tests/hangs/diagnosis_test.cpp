@@ -1,11 +1,14 @@
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "tests/hangs/snapshot_maker.h"
 
 namespace hsareplay::test {
 namespace {
 
 using diagnosis::Cause;
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -197,6 +200,56 @@ TEST_F(Diagnosis, FullRingsGiveAShortGraph) {
   snapshot.handlers.pop_back();
   threadAwaiting(done);
   EXPECT_EQ(diagnose().waits.size(), 5);
+}
+
+TEST_F(Diagnosis, TwoHandlersOnOneSignalAreTwoNodes) {
+  const Word trigger = signal("trigger");
+  threadAwaiting(signal("flag"));
+  for (const Word call : {7, 8}) {
+    handler(trigger, Origin::Program);
+    snapshot.handlers.back().registered.call = call;
+  }
+  EXPECT_THAT(toText(diagnose()),
+              ::testing::AllOf(ContainsRegex("handler on trigger waits for trigger[^\n]*call 7"),
+                               ContainsRegex("handler 2 on trigger waits for trigger[^\n]*call 8")));
+}
+
+TEST_F(Diagnosis, TwoFunctionsForTheHandlerThreadAreTwoNodes) {
+  threadAwaiting(signal("flag"));
+  idleHandlerThread();
+  handler(0, Origin::Program);
+  handler(0, Origin::Program);
+  std::set<diagnosis::NodeId> functions;
+  for (const diagnosis::Wait& wait : diagnose().waits) {
+    if (wait.waitsFor == "the runtime") functions.insert(wait.waiterId);
+  }
+  EXPECT_EQ(functions.size(), 2);
+}
+
+TEST_F(Diagnosis, TwoSignalsWithOneNameMakeNoCycle) {
+  const Word done = signal("same");
+  barrier(1, signal("same"), Origin::Program, done);
+  threadAwaiting(done);
+  expectPath(Cause::Unsatisfiable, "thread 0 > same > q1[0] > same > nobody");
+}
+
+TEST_F(Diagnosis, IdsLinkTheWaitsAndNameTheProcess) {
+  snapshot.process = 3;
+  threadAwaiting(signal("flag"));
+  const nlohmann::json waits = nlohmann::json::parse(toJson(diagnose()))["waits"];
+  ASSERT_EQ(waits.size(), 2);
+  EXPECT_EQ(waits[0]["waiter_id"].dump(), R"({"node":0,"process":3})");
+  EXPECT_EQ(waits[0]["waits_for_id"], waits[1]["waiter_id"]);
+  EXPECT_EQ(waits[1]["waits_for_id"].dump(), R"({"node":2,"process":3})");
+}
+
+TEST_F(Diagnosis, TheSummaryHasTheWholeReasonButNotTheHistory) {
+  const Word done = signal("done");
+  threadAwaiting(done);
+  EXPECT_THAT(diagnose().message, Not(HasSubstr("was created")));
+  EXPECT_THAT(diagnose().waits.back().reason, HasSubstr("; it was created by the program"));
+  kernel(1, "k", State::Endless, done).detail = "it never ends; it was told so";
+  EXPECT_THAT(diagnose().message, HasSubstr("it never ends; it was told so."));
 }
 
 TEST(FunctionNames, LoseTheirSignatures) {

@@ -1,4 +1,4 @@
-// Snapshots made by hand, a line for each thing in them.
+// Builds hang snapshots for tests, with one call for each object.
 #pragma once
 
 #include <hsa/hsa.h>
@@ -27,14 +27,14 @@ class SnapshotMaker {
     return handle;
   }
 
-  // What these return lasts until the next of its kind is added.
+  // A returned reference is valid until the next object of its kind is added.
   HangSnapshot::Work& kernel(Word queue, const std::string& name, State state, Word completion = 0) {
     HangSnapshot::Work& work = packet(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, state, completion);
     work.kernel = name;
     return work;
   }
 
-  // It is blocked, unless there is something before it in its queue.
+  // The barrier is blocked, unless other work is before it in its queue.
   HangSnapshot::Work& barrier(Word queue, Word dependency, Origin origin = Origin::Program,
                               Word completion = 0) {
     const bool first = std::ranges::count(snapshot.work, queue, &HangSnapshot::Work::queue) == 0;

@@ -64,7 +64,7 @@ TEST_F(Page, KeepsRecordedTextAsText) {
   diagnosis::Report report;
   report.message = odd;
   report.notes = {odd};
-  report.waits = {{odd, odd + '2', odd}};
+  report.waits = {{.waiter = odd, .waitsFor = odd + '2', .reason = odd, .waitsForId = {0, 1}}};
   TraceBuilder trace = withQueue();
   fb::ThreadStartT start;
   start.name = odd;
@@ -78,12 +78,20 @@ TEST_F(Page, KeepsRecordedTextAsText) {
 }
 
 TEST_F(Page, DrawsAHundredWaitsWithNoNodeOverAnotherAndTellsEdgesApart) {
-  const auto kernel = [](int i) { return "kernel" + std::to_string(i % 10) + std::string(500, 'x'); };
+  const auto kernel = [](std::uint32_t i) {
+    return "kernel" + std::to_string(i % 10) + std::string(500, 'x');
+  };
   diagnosis::Report report;
-  for (int i = 0; i < 10; ++i)
-    report.waits.push_back(
-        {kernel(i), kernel(i + 1), "", i < 3 ? Origin::Tool : Origin::Program, i == 0, true});
-  for (int i = 10; i < 100; ++i) report.waits.push_back({"thread " + std::to_string(i), kernel(i), ""});
+  for (std::uint32_t i = 0; i < 100; ++i) {
+    report.waits.push_back({i < 10 ? kernel(i) : "thread " + std::to_string(i),
+                            kernel(i + 1),
+                            "",
+                            i < 3 ? Origin::Tool : Origin::Program,
+                            i == 0,
+                            i < 10,
+                            {0, i},
+                            {0, (i + 1) % 10}});
+  }
   const std::string svg = between(pageOf(report), "<svg", "</svg>").at(0);
 
   const Strings edges = between(svg, "class=\"edge ", "\"");
@@ -97,6 +105,19 @@ TEST_F(Page, DrawsAHundredWaitsWithNoNodeOverAnotherAndTellsEdgesApart) {
     bottom = std::stoi(box) + std::stoi(between(box, "height=\"", "\"").at(0));
   }
   for (const std::string& line : between(svg, "<text x=\"12\"", "</text>")) EXPECT_LT(line.size(), 100);
+}
+
+TEST_F(Page, DrawsTheNodesOfTwoProcessesApartThoughTheirNamesAreTheSame) {
+  diagnosis::Report report;
+  for (const std::uint32_t process : {0, 1}) {
+    report.waits.push_back({.waiter = "thread 0",
+                            .waitsFor = "thread 0",
+                            .reason = "",
+                            .waiterId = {process, 0},
+                            .waitsForId = {1 - process, 0}});
+  }
+  EXPECT_THAT(between(pageOf(report), "<g class=\"node\"><title>", "<"),
+              ::testing::ElementsAre("thread 0", "thread 0"));
 }
 
 TEST(Label, KeepsBothEndsOfALongNameAndSplitsNoCharacter) {
