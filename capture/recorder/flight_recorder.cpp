@@ -16,7 +16,7 @@ FlightRecorder::~FlightRecorder() {
 
 std::string FlightRecorder::temporaryPath() const { return path_ + ".next"; }
 
-// With room for what may come before the next commit.
+// Below the limit by as much as may be written before the next commit.
 Word FlightRecorder::fullAt() const {
   return limit_ - std::clamp(2 * largestGrowth_, limit_ / 8, limit_ / 2);
 }
@@ -28,7 +28,7 @@ void FlightRecorder::observe(const trace::Event& event, trace::TraceWriter& writ
 
 void FlightRecorder::startSuccessor(trace::TraceWriter& writer) {
   writer.flush();
-  // Where the file system allows, it has no name yet, and goes away with a recorder that is killed.
+  // Where the file system allows, the new file has no name yet, so a killed recorder leaves none behind.
   const std::string folder = std::filesystem::absolute(path_).parent_path();
   nextFile_ = {::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR), path_};
   if (!nextFile_) nextFile_ = {File::open(temporaryPath(), O_WRONLY | O_CREAT | O_EXCL).release(), path_};

@@ -27,13 +27,14 @@ class FlightRecorder {
 
   // All of these throw Error.
 
-  // After the trace's writer has taken the event.
+  // Call this after the trace's writer has taken the event.
   void observe(const trace::Event& event, trace::TraceWriter& writer);
   void copyFrame(Bytes frame) {
     if (next_) next_->copyFrame(frame);
   }
 
-  // At each commit. If so, the successor's writer is given, and takeOver() must follow.
+  // Call this at each commit. If the file is full, it returns the successor's writer, and takeOver() must
+  // follow.
   const trace::TraceWriter* successorIfFull(Word traceBytes);
   Word firstEventOfSuccessor() const { return header_.first_event; }
   File takeOver();

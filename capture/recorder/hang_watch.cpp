@@ -11,8 +11,9 @@ void HangWatch::observe(const trace::Event& event) {
   if (trace::TraceState::changesObjects(event)) {
     try {
       state_.observe(nesting_.see(event, trace::EventId{++events_}));
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): calls that do not nest must not end the recording.
+    } catch (const Error&) {
+      // Calls that do not nest must not end the recording.
+      nesting_ = {};
     }
   }
   progressed_ = meter_.observe(event, state_) || progressed_;

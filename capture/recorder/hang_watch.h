@@ -42,7 +42,7 @@ class HangWatch {
   bool sleeps_ = false;
   Clock::time_point lastProgress_ = Clock::now();
   Clock::time_point nextLook_;
-  std::set<std::int32_t> running_;  // At the last look.
+  std::set<std::int32_t> running_;  // The threads that were running at the last look.
 };
 
 }  // namespace hsareplay::capture

@@ -60,7 +60,7 @@ int diagnose(const DiagnoseArguments& arguments) {
     writeOutput(arguments.html, "page", diagnosis::htmlPage(arguments.trace, articles[0] + articles[1]));
   if (!arguments.json && all.size() > 1) print('\n' + odd.text());
   if (!arguments.json || all.empty()) return status;
-  // Of several, one that hangs speaks for the folder: if possible, one that differs.
+  // The top-level keys are those of a trace that hangs, and if possible of one that differs from the rest.
   const Json differing = odd.json();
   const auto weight = [&](const Json& one) {
     const bool differs = std::any_of(differing.begin(), differing.end(),

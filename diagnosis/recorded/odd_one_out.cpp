@@ -26,7 +26,7 @@ void OddOneOut::add(const std::string& path, const trace::Summary& summary) {
        summary.header.rank,
        {isStuck ? fmt::format("is stuck in {}", fmt::join(functions, " and ")) : std::string(kNotStuck),
         summary.complete ? "reached its end" : "did not reach its end",
-        // Of a trace that lacks its front, the count says nothing.
+        // The count of dispatches says nothing if the trace lacks its front.
         summary.header.first_event > 0
             ? "lacks its front"
             : fmt::format("has {} dispatch{}", summary.dispatches, summary.dispatches == 1 ? "" : "es")}});

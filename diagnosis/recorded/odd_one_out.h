@@ -21,7 +21,7 @@ class OddOneOut {
   struct Process {
     std::string path;
     int rank;
-    // What it does, as in "is stuck"; the most telling first.
+    // Phrases such as "is stuck in hsa_signal_wait_scacquire", the most telling first.
     std::vector<std::string> traits;
   };
 

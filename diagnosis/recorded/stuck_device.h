@@ -1,7 +1,7 @@
 // Which work the device never finished, in a recording that ends stuck.
 //
 // The mock finishes whatever can finish, so a kernel that ran for ever has to be held back. HIP's dispatches
-// carry no signal, so which one it was can only be inferred. From each call in flight, this follows signals
+// carry no signal, so the kernel can only be inferred. From each call in flight, this follows signals
 // to the packets and copies that would have changed them, and barriers on to their signals, using the last
 // samples. Where that ends at a signal that nothing will change, the hang explains itself. Where it ends at
 // work that had all it needed, the oldest such work not proved complete is held.

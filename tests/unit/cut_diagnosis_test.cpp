@@ -237,6 +237,46 @@ std::string diagnosisOf(const TraceSource& source) {
   return text + graph;
 }
 
+TEST(Checkpoint, RestatesTheMappingsThatRemainWithTheHandlesThatTheyUse) {
+  using enum FunctionId;
+  constexpr Word kBase = 0x100000;
+  constexpr Word kPage = 0x1000;
+  EventScript script;
+  script.call(hsa_amd_vmem_address_reserve, {1, 2 * kPage}, 0, kBase);
+  for (const Word page : {0, 1}) {
+    script.call(hsa_amd_vmem_handle_create, {0, kPage}, 0, 7);
+    script.call(hsa_amd_vmem_map, {kBase + page * kPage, kPage, 0, 7});
+    script.call(hsa_amd_vmem_handle_release, {7});
+  }
+  script.call(hsa_amd_vmem_unmap, {kBase, kPage});
+  std::vector<std::pair<FunctionId, Word>> calls;
+  for (const OwnedEvent& event : readEvents(withoutFront(script.events, script.events.size()))) {
+    if (event.kind == Kind::Enter && !event.words.empty()) calls.emplace_back(event.function, event.words[0]);
+  }
+  EXPECT_EQ(calls, (decltype(calls){{hsa_amd_vmem_address_reserve, 1},
+                                    {hsa_amd_vmem_handle_create, 0},
+                                    {hsa_amd_vmem_map, kBase + kPage}}));
+}
+
+TEST(Checkpoint, KeepsACopyThatAToolPassedOn) {
+  using enum FunctionId;
+  constexpr Word kDone = 0x1000;
+  EventScript script;
+  script.wrap({hsa_amd_memory_async_copy});
+  script.createSignal(kDone, 1);
+  script.enter(hsa_amd_memory_async_copy, {0, 0, 0, 0, 8, 0, 0, kDone});
+  script.become(Origin::Program, Tap::Lower);
+  script.copy(kDone);
+  script.becomeProgram();
+  script.leave(hsa_amd_memory_async_copy);
+  const std::size_t wait = script.events.size();
+  script.enter(hsa_signal_wait_scacquire, {kDone, static_cast<Word>(Condition::Equal), 0, ~Word{0}});
+  for (int sweeps = 0; sweeps < 15; ++sweeps) script.sweep();
+  for (const std::size_t first : {std::size_t{0}, wait})
+    EXPECT_THAT(diagnosisOf(withoutFront(script.events, first)),
+                ::testing::HasSubstr("copy#1 -> the device"));
+}
+
 constexpr unsigned kPrograms = 200;
 
 TEST(RandomHangs, ATraceWithoutItsFrontGetsTheDiagnosisOfTheWholeOne) {

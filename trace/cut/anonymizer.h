@@ -18,7 +18,7 @@ class Anonymizer {
   static void anonymize(fb::HeaderT& header);
   static void anonymize(fb::EndingT& ending);
 
-  // Nothing for an event that is to be left out. Valid until the next call.
+  // Empty for an event that is to be left out. The result is valid until the next call.
   std::optional<Event> anonymize(const Event& event);
 
  private:

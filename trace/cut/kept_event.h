@@ -1,4 +1,4 @@
-// An event that outlives its producer's next one.
+// A copy of an event that owns its words and data.
 #pragma once
 
 #include <functional>

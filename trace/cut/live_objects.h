@@ -28,12 +28,12 @@ class LiveObjects {
     EventId id;
     Tap tap;
     std::vector<KeptEvent> events{};
-    // What made its arguments, which may be gone by now, as a reader is once its code is loaded.
+    // The calls that created the arguments. Those may be gone, as a reader is once its code is loaded.
     std::vector<std::shared_ptr<const Record>> needs{};
   };
   using RecordPtr = std::shared_ptr<Record>;
   struct Object {
-    std::vector<RecordPtr> makers;       // One for each tap that saw it made.
+    std::vector<RecordPtr> makers;       // The creating call, on each tap that saw it.
     std::map<Word, RecordPtr> settings;  // A later call with the same key replaces an earlier one.
   };
 
@@ -47,7 +47,7 @@ class LiveObjects {
   std::vector<RecordPtr> machine_;
   Object runtime_;
   std::map<ObjectId, Object> objects_;
-  // A later load may name any of them.
+  // All recorded code is kept, because a later load may name it by its hash.
   std::vector<RecordPtr> codeBlobs_;
   std::map<ThreadId, KeptEvent> threads_;
   struct Latest {

@@ -13,7 +13,7 @@
 namespace hsareplay::trace {
 namespace {
 
-// By bit.
+// In the order of the bits of fb::Contents.
 constexpr std::string_view kContentNames[] = {"code", "kernargs", "data", "kernel-times"};
 
 // All of ROCm's libraries have less code than this for one GPU.

@@ -18,10 +18,10 @@ constexpr bool has(fb::Contents contents, fb::Contents kind) {
   return (static_cast<unsigned>(contents) & static_cast<unsigned>(kind)) != 0;
 }
 
-// "code", "kernargs", "data" and "kernel-times".
+// The names are "code", "kernargs", "data" and "kernel-times".
 std::vector<std::string_view> namesOf(fb::Contents contents);
 std::string contentsText(fb::Contents contents);
-// Names with commas. Throws Error.
+// Takes a comma-separated list of names. Throws Error.
 fb::Contents parseContents(std::string_view text);
 
 // Puts blobs together again.
@@ -29,13 +29,13 @@ class ContentStore {
  public:
   using Blob = std::shared_ptr<const Buffer>;
 
-  // Only those of these kinds.
+  // Keeps only the blobs of these kinds.
   explicit ContentStore(fb::Contents kinds) : kinds_(kinds) {}
 
   // Throws Error, with the cause alone.
   void observe(const Event& event);
 
-  // Null unless it is there, whole.
+  // Null unless the trace has all the pieces of the blob.
   Blob find(const fb::Content& content) const;
   Blob find(const ContentHash& hash) const;
 

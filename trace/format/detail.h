@@ -38,7 +38,7 @@ typename Table::NativeTableType unpack(const Table& table) {
   return native;
 }
 
-// By the index of their ids.
+// The wrapped functions, as a bit for each FunctionId.
 inline std::bitset<kFunctionIdLimit> functionsOf(const fb::Wrapped& wrapped) {
   std::bitset<kFunctionIdLimit> functions;
   for (const std::uint16_t function : unpack(wrapped).functions) {

@@ -68,7 +68,7 @@ class ColumnDecoder {
   // `batch` has passed the FlatBuffers verifier, and outlives its events.
   void start(const fb::Events& batch);
 
-  bool readsTimes = true;  // If not, each event has its batch's first time.
+  bool readsTimes = true;  // If false, each event gets its batch's first time.
 
   bool isAtEnd() const { return remaining_ == 0; }
 

@@ -23,7 +23,7 @@ struct Machine {
 
 inline Domain domainOf(const fb::EntityT& entity) { return static_cast<Domain>(entity.domain); }
 
-// Nothing if the runtime refused the attribute.
+// Empty if the runtime refused the attribute.
 std::optional<Bytes> attributeOf(const fb::EntityT& entity, Word id);
 
 void setAttribute(fb::EntityT& entity, std::uint32_t id, Bytes value);

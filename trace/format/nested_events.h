@@ -20,7 +20,7 @@ struct OpenCall {
   Args args{};
   Buffer inputs;
 
-  // It keeps its buffer.
+  // Reuses the buffer of the last call's inputs.
   [[gnu::always_inline]] void begin(const Event& event, EventId entry) {
     id = entry;
     kind = event.kind;
@@ -29,7 +29,7 @@ struct OpenCall {
     function = event.function;
     thread = event.thread;
     time = event.time;
-    // Most calls have one or two, for which memmove is slow.
+    // Most calls have one or two arguments, for which memmove is slow.
     for (std::size_t i = 0; i < kMaxParams && i < event.words.size(); ++i) args[i] = event.words[i];
     event.data.empty() ? inputs.clear() : inputs.assign(event.data.begin(), event.data.end());
   }
@@ -39,7 +39,7 @@ struct OpenCall {
 struct NestedEvent {
   const Event& event;
   EventId id;
-  const OpenCall* entry;   // Of a return.
+  const OpenCall* entry;   // The call or callback that a return ends.
   const OpenCall* parent;  // The call or callback that the event happened in.
   std::size_t depth;
 };
@@ -92,7 +92,7 @@ class NestedEventReader {
  public:
   explicit NestedEventReader(TraceReader& reader) : reader_(reader) {}
 
-  // Nothing at the end of the trace. Throws Error.
+  // Empty at the end of the trace. Throws Error.
   [[gnu::always_inline]] std::optional<NestedEvent> next() {
     const Event* event = reader_.next();
     if (event == nullptr) return std::nullopt;

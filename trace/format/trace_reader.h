@@ -23,7 +23,7 @@ class TraceReader {
   std::uint32_t formatVersion() const { return formatVersion_; }
   const fb::HeaderT& header() const { return header_; }
 
-  // For a reader that has no use for them. They are the slowest column to decode.
+  // Times are the slowest column to decode, so a caller that needs none can skip them.
   void skipTimes() { batch_.readsTimes = false; }
 
   // Null at the end. The event is valid until the next call.
@@ -39,13 +39,13 @@ class TraceReader {
       throw damage(error.what());
     }
   }
-  // Of the event that next() returned last.
+  // The id of the event that next() returned last.
   EventId id() const { return EventId{count_ - 1}; }
 
-  // Known once next() has returned null.
+  // The ending is known once next() has returned null.
   const std::optional<fb::EndingT>& ending() const { return ending_; }
 
-  // For a consumer that finds the last event impossible.
+  // The error to throw for a consumer that finds the last event impossible.
   Error damage(std::string_view cause) const;
 
  private:

@@ -32,7 +32,7 @@ class TraceSource {
 // A file stands for itself, and a folder for the traces in it, sorted. Throws Error if there are none.
 std::vector<std::string> findTraces(const std::string& path);
 
-// As above, but several traces are refused with their list.
+// Like findTraces(), but throws an Error that lists the traces if there are several.
 std::string findOneTrace(const std::string& path);
 
 inline constexpr std::string_view kTraceSuffix = ".hsatrace";

@@ -18,7 +18,7 @@ class TraceWriter {
 
   // Starts a trace.
   TraceWriter(Output output, const fb::HeaderT& header);
-  // Continues one whose events so far end at `lastTime`.
+  // Continues a trace whose events so far end at `lastTime`.
   TraceWriter(Output output, FramePosition position, Nanoseconds lastTime);
 
   // An event that is older than its predecessor is given the predecessor's time.
@@ -27,9 +27,9 @@ class TraceWriter {
   void flush();
   void finish(const fb::EndingT& ending);
 
-  // One that another writer has put out, with its prefix.
+  // Appends a frame, with its prefix, that another writer has produced.
   void copyFrame(Bytes frame);
-  // The output now goes into a file that is written up to there.
+  // Later output goes into another file, which is already written up to this position.
   void moveTo(FramePosition position) { position_ = position; }
 
   std::uint64_t events() const { return events_; }

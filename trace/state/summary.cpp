@@ -129,7 +129,7 @@ void Summarizer::addTrailingPolls() {
   for (auto& [id, thread] : threads_) {
     for (const Poll& poll : std::span(thread.polls).first(thread.pollCount)) {
       if (poll.times < 2 || poll.lastTime + kPollRunEndsAfter < summary_.duration) continue;
-      // The end of the trace may have caught the thread inside one more of them.
+      // The end of the trace may have caught the thread inside one more call of the same poll.
       std::erase_if(summary_.inFlight, [&](const CallInFlight& open) {
         return open.call.thread == poll.call.thread && open.call.function == poll.call.function &&
                open.call.args[0] == poll.call.args[0];
@@ -153,7 +153,7 @@ Summary Summarizer::finish() && {
   }
 
   const fb::Reason reason = summary_.ending ? summary_.ending->reason : fb::Reason::Stopped;
-  // Of a process that was not the recorder's child, only its own word is known. It may have been killed
+  // The exit status of a process that was not the recorder's child is unknown. It may have been killed
   // while it was stuck in an exit handler.
   const bool unobserved = reason == fb::Reason::Ended || reason == fb::Reason::RecorderLost;
   summary_.complete = reason == fb::Reason::Exited || reason == fb::Reason::Replaced ||

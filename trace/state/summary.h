@@ -15,12 +15,12 @@ struct CallInFlight {
 };
 
 struct Summary {
-  // A trace that merely stops shows no hang. That takes samples that cover this long without progress.
+  // A trace that merely stops shows no hang. A hang needs sweeps that cover this long without progress.
   static constexpr Nanoseconds kStuckAfter = 1'000'000'000;
 
   std::uint32_t formatVersion = 0;
   fb::HeaderT header;
-  std::optional<fb::EndingT> ending;  // Nothing if the tail is cut off.
+  std::optional<fb::EndingT> ending;  // Empty if the tail is cut off.
   bool complete = false;              // The program reached its end, and the trace holds all of it.
   Machine machine;
   TraceState state;
@@ -37,7 +37,7 @@ struct Summary {
 
   std::vector<CallInFlight> inFlight;
   std::vector<EventId> openCallbacks;
-  Nanoseconds withoutProgress = 0;  // At the end, as far as samples vouch for it.
+  Nanoseconds withoutProgress = 0;  // The time at the end that sweeps cover.
 
   bool active = false;       // Tools or the runtime kept busy meanwhile.
   bool hasLowerTap = false;  // A tool was recorded too.
@@ -57,10 +57,10 @@ class Summarizer {
 
   const fb::HeaderT& header() const { return reader_.header(); }
 
-  // It has observed the event that next() gave last.
+  // The state has observed the event that next() gave last.
   const TraceState& state() const { return summary_.state; }
 
-  // For a caller that wants the events of the same pass. Nothing at the end.
+  // For a caller that wants the events of the same pass. Empty at the end.
   [[gnu::always_inline]] std::optional<NestedEvent> next() {
     std::optional<NestedEvent> nested = stacks_.next();
     if (nested) observe(*nested);

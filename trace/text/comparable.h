@@ -14,13 +14,13 @@ namespace hsareplay::trace {
 struct Comparable {
   enum class Class : std::uint8_t {
     Work,         // What the program does, however fast the device is.
-    Ordering,     // How it keeps that in order. Runtimes skip or add some of this by what they see complete.
-    Observation,  // What it sees of the device's progress.
+    Ordering,     // How the program orders its work. Runtimes vary this by what they see complete.
+    Observation,  // What the program sees of the device's progress.
   };
   struct Part {
     std::string name;
     std::string value;
-    bool isOrdering = false;  // Even in work, as a dispatch's completion signal is.
+    bool isOrdering = false;  // A dispatch's completion signal is ordering, for example.
   };
 
   Class kind = Class::Work;
@@ -40,7 +40,7 @@ class StableNames {
   std::unordered_map<Word, std::string> symbols_;
 };
 
-// Nothing for an event that says nothing of the program. A call is its entry and, apart, its return.
+// Empty for an event that says nothing of the program. A call's entry and return are compared separately.
 std::optional<Comparable> comparableOf(const NestedEvent& nested, const StableNames& names);
 
 }  // namespace hsareplay::trace

@@ -9,8 +9,8 @@ struct Field {
   std::string_view name{};
   Type type = Type::Void;
   Word value = 0;
-  std::optional<Bytes> elements{};  // Instead of the value, for what a pointer pointed to.
-  bool isList = false;              // Even when it has one element.
+  std::optional<Bytes> elements{};  // What a pointer pointed to. It replaces the value.
+  bool isList = false;              // Printed as a list even with one element.
   std::string_view label{};         // The value's name, if it has one.
 };
 
@@ -19,7 +19,7 @@ std::vector<Field> argumentsOf(const Function& function, std::span<const Word> a
 std::vector<Field> outputsOf(const Function& function, std::span<const Word> args, Bytes outputs);
 std::vector<Field> callbackArgumentsOf(const Event& event);
 
-// Of a packet or a sample. The fields may point into the event.
+// The fields of a packet or a sample. They may point into the event.
 std::vector<Field> fieldsOf(const Event& event);
 
 // An attribute's value; in bytes if the attribute is unknown.

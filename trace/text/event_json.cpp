@@ -77,7 +77,7 @@ class TableToJson : public flatbuffers::IterationVisitor {
   std::vector<Level> open_{{Json::array()}};
 };
 
-// Packed again with its defaults, so that every key is always there.
+// The fact is packed again with its defaults, so that every key is always there.
 template <class Native>
 Json tableJson(const Native& native, const flatbuffers::TypeTable* type) {
   flatbuffers::FlatBufferBuilder builder;

@@ -59,7 +59,7 @@ void checkPointee(const Buffer& pointee) {
     throw Error(fmt::format("it is longer than {} bytes", kMaxPointeeBytes));
 }
 
-// An output is null if it says so, and an input if it is false.
+// An output pointer is set unless the JSON gives it as null. A null input pointer is given as false.
 void readArguments(const Json& json, const Function& function, ParsedEvent& event) {
   JsonObject args(json);
   for (std::size_t i = 0; i < function.arity; ++i) {
@@ -96,7 +96,7 @@ void readOutputs(const Json& json, const OpenCall& entry, ParsedEvent& event) {
   outputs.refuseOtherKeys();
 }
 
-// Gives each of the fields, which are an event's of this shape, its value.
+// Reads a value for each field of an event of this shape.
 void readFields(JsonObject& object, const std::vector<Field>& fields, std::span<Word> words) {
   for (std::size_t i = 0; i < words.size(); ++i) words[i] = object.value(fields[i].name, fields[i].type);
 }
@@ -194,7 +194,7 @@ void readDetail(JsonObject& line, ParsedEvent& event) {
   line.read("fact_type", textIn);
   line.read("fact", [](const Json& /*json*/) { return 0; });
   const Buffer loose = tableIn(line, *fb::DetailTypeTable());
-  // Packed again, as the recorder would have.
+  // The detail is packed again, so that its bytes are those that the recorder would write.
   const fb::DetailT detail = unpack(*flatbuffers::GetRoot<fb::Detail>(loose.data()));
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(fb::Detail::Pack(builder, &detail));
@@ -239,7 +239,7 @@ ParsedEvent parseEvent(const Json& json, Nanoseconds lastTime,
   if (line.find("tap") != nullptr)
     shape.tap = static_cast<Tap>(
         line.read("tap", [](const Json& name) { return placeAmong(name, {"upper", "lower"}); }));
-  // These follow from other events.
+  // These keys follow from other events, so their values are not needed.
   for (const char* key : {"event", "parent", "entry", "kernel"}) line.find(key);
   const bool isCall = shape.kind <= Kind::CallbackReturn && shape.kind != Kind::Packet;
   if (isCall) shape.function = line.read("function", functionIn);

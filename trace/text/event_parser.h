@@ -1,4 +1,4 @@
-// The way back from trace/text/event_json.h. Everything here throws Error, with the cause alone.
+// Parses what trace/text/event_json.h prints. Everything here throws Error, with the cause alone.
 #pragma once
 
 #include <functional>

@@ -21,7 +21,7 @@ std::string inHex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "
 
 bool hasReplacedBytes(const std::string& text) { return text.find("\ufffd") != std::string::npos; }
 
-// With "raw", an edit to another key would go unheard.
+// "raw" overrides the other keys, so an edit to one of those would be ignored.
 void checkAgreesWithRaw(const Json& given, const Json& implied) {
   const Json plain = Json::parse(serialize(implied));
   for (const auto& [key, value] : plain.items()) {

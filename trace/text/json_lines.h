@@ -10,7 +10,7 @@
 
 namespace hsareplay::trace {
 
-// Each with its line end.
+// Each of these lines ends with a newline.
 std::string headerLine(const fb::HeaderT& header, std::uint32_t formatVersion);
 std::string eventLine(const NestedEvent& nested, const TraceState& state);
 std::string endingLine(const fb::EndingT& ending);

@@ -46,7 +46,7 @@ Word wordIn(const Json& json, Type type);
 Buffer elementsIn(const Json& json, Type type);
 const std::string& textIn(const Json& json);
 Buffer bytesInHex(const Json& json);
-// Its place among the names.
+// The position of the JSON string among the names.
 std::size_t placeAmong(const Json& json, const std::vector<std::string_view>& names);
 
 // A FlatBuffer of any table of the schema, from its fields by name. Other keys are left to the caller.

@@ -128,7 +128,7 @@ std::vector<Difference> firstDifferences(std::array<Digest, 2>& digests, Marks S
   return differences;
 }
 
-// Before the difference, since what a run sees afterwards may be its effect.
+// Only observations before the difference count, since later ones may be its effect.
 bool sawDifferentThings(std::array<Digest, 2>& digests, const Difference& difference) {
   std::array<std::map<std::string, std::vector<Word>>, 2> seen;
   for (std::size_t side = 0; side < seen.size(); ++side) {

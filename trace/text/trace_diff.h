@@ -1,7 +1,7 @@
 // Compares two traces, thread by thread and queue by queue.
 //
 // Work must be the same. Ordering may differ only if the two runs had seen the device at different points,
-// which a deterministic program would have to.
+// because nothing else could make a deterministic program order its work differently.
 #pragma once
 
 #include <array>
@@ -14,7 +14,7 @@ namespace hsareplay::trace {
 
 struct Difference {
   struct Side {
-    std::optional<EventId> event;  // Nothing if the stream has ended by then.
+    std::optional<EventId> event;  // Empty if the stream has ended by then.
     std::string text;
   };
   struct Field {
@@ -28,7 +28,7 @@ struct Difference {
 };
 
 struct Comparison {
-  // The first of each stream, earliest first.
+  // The first difference of each stream, earliest first.
   std::vector<Difference> differences;
   bool orderingFollowedTiming = false;
 };
