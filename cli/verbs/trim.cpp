@@ -21,8 +21,13 @@ using namespace trace;
 
 class Trimmer {
  public:
-  Trimmer(const TrimArguments& arguments, const TraceSource& source, const File& file)
-      : filter_(DumpArguments{.trace = {}, .threads = {}, .functions = {}, .range = arguments.range}),
+  // With `first`, the trace starts at that event, ahead of the range.
+  Trimmer(const TrimArguments& arguments, const TraceSource& source, const File& file,
+          std::optional<EventId> first = {})
+      : arguments_(arguments),
+        source_(source),
+        first_(first),
+        filter_(DumpArguments{.trace = {}, .threads = {}, .functions = {}, .range = arguments.range}),
         from_(arguments.from.empty() ? 0 : timeOption("--from", arguments.from) - 1),
         to_(arguments.to.empty() ? ~Word{0} : timeOption("--to", arguments.to)),
         reader_(source),
@@ -44,6 +49,8 @@ class Trimmer {
       }
       take(*nested);
     }
+    // All of the range lies inside calls that cannot be cut, as when a thread was descheduled in one.
+    if (!writer_ && reachedRange_ && !first_) return Trimmer(arguments_, source_, file_, lastCut_).run();
     if (!writer_)
       throw Error(
           fmt::format("there is nothing to keep: the trace was read up to event {}", number(reader_.id())));
@@ -54,10 +61,18 @@ class Trimmer {
   }
 
  private:
+  bool startsAt(const NestedEvent& nested) {
+    if (first_) return nested.id == *first_;
+    reachedRange_ = filter_.shows(nested) && nested.event.time >= from_;
+    if (!checkpointer_.allowsCut()) return false;
+    lastCut_ = nested.id;
+    return reachedRange_;
+  }
+
   void take(const NestedEvent& nested) {
     const std::optional<Event> event = anonymizer_ ? anonymizer_->anonymize(nested.event) : nested.event;
     if (!event) return;
-    if (!writer_ && filter_.shows(nested) && event->time >= from_ && checkpointer_.allowsCut()) {
+    if (!writer_ && startsAt(nested)) {
       header_.first_event += number(nested.id);
       writer_.emplace([this](std::uint64_t offset, Bytes bytes) { file_.writeAt(offset, bytes); }, header_);
       if (number(nested.id) > 0) checkpointer_.write(*writer_);
@@ -67,6 +82,9 @@ class Trimmer {
     kept_.second = nested.id;
   }
 
+  const TrimArguments& arguments_;
+  const TraceSource& source_;
+  const std::optional<EventId> first_;
   const EventFilter filter_;
   const Nanoseconds from_;
   const Nanoseconds to_;
@@ -77,6 +95,8 @@ class Trimmer {
   Checkpointer checkpointer_;
   std::optional<TraceWriter> writer_;
   std::pair<EventId, EventId> kept_{};
+  EventId lastCut_{};  // The latest event at which the trace could start.
+  bool reachedRange_ = false;
 };
 
 }  // namespace

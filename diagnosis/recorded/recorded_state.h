@@ -18,10 +18,6 @@ struct HiddenSlot {
   AqlPacket packet{};
   protocol::HangSnapshot::Work::State state{};  // Unpublished, Behind such a slot, or NotRung.
 };
-// The former name.
-struct UnseenSlots {
-  using Slot = HiddenSlot;
-};
 
 class RecordedState {
  public:
@@ -47,7 +43,6 @@ class RecordedState {
   std::vector<protocol::HangSnapshot::Awaited> awaitedBy(const trace::OpenCall& call) const;
 
   trace::TraceState objects{trace::Tracking::Completion};
-  const std::map<Word, trace::TracedQueue>& queues = objects.queues();  // The former interface.
   std::map<trace::ThreadId, Thread> threads;
   std::vector<std::pair<Word, Word>> toolCode;  // The start and size of each module.
   std::vector<HiddenSlot> unseen;               // Each queue's are in order.

@@ -116,6 +116,20 @@ TEST_P(Cuts, PacketsThatTheDeviceCannotSeeSurviveATrimBehindTheirSamples) {
 
 INSTANTIATE_TEST_SUITE_P(, Cuts, kBothVersions, versionName);
 
+TEST(Trim, StartsAheadOfARangeThatLiesInsideACallWhichCannotBeCut) {
+  const TemporaryFolder folder;
+  const std::vector<OwnedEvent> events = readEvents(TraceSource::open(HSAREPLAY_FORMAT_1_TRACE));
+  const auto reservation = std::ranges::find_if(events, [](const OwnedEvent& event) {
+    return event.kind == Kind::Enter && describe(event.function).role == Role::AddWriteIndex;
+  });
+  ASSERT_NE(reservation, events.end());
+  const auto entry = reservation - events.begin();
+  const std::string inside = std::to_string(entry + 1);
+  const Result result = run(
+      hsareplay({"trim", HSAREPLAY_FORMAT_1_TRACE, "--range", inside + ':' + inside, "-o", folder / "new"}));
+  EXPECT_THAT(result.out, HasSubstr("has events " + std::to_string(entry) + " to " + inside)) << result;
+}
+
 TEST(Trim, RefusesWhatItCannotDoAndLeavesNoFile) {
   const TemporaryFolder folder;
   const auto refusal = [&](const Strings& options) {

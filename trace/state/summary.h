@@ -3,7 +3,6 @@
 
 #include "trace/format/machine.h"
 #include "trace/format/nested_events.h"
-#include "trace/state/handle_names.h"
 #include "trace/state/progress.h"
 
 namespace hsareplay::trace {

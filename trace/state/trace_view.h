@@ -24,11 +24,6 @@ class TraceView {
     if (of_ == Of::Runtime) return seeAsRuntime(nested, state);
     return isProgramsOwn(nested) ? std::optional(nested) : std::nullopt;
   }
-  // The former interface, for callers that have no state.
-  [[gnu::always_inline]] std::optional<NestedEvent> see(const NestedEvent& nested) {
-    if (of_ == Of::Runtime) ownState_.observe(nested);
-    return see(nested, ownState_);
-  }
 
   // A return belongs with its entry, whatever a damaged trace says of its origin.
   static bool isProgramsOwn(const NestedEvent& nested) {
@@ -51,7 +46,6 @@ class TraceView {
   bool includesOther(EventId id, const TraceState& state);
 
   const Of of_;
-  TraceState ownState_{Tracking::Packets};
   PerThread<std::vector<Frame>> frames_;
 
   Event event_;
