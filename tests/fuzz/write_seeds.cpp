@@ -3,11 +3,15 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
+#include <memory>
 #include <vector>
 
 #include "tests/fuzz/essence.h"
+#include "tests/fuzz/file_piece.h"
 #include "tests/support/temporary_folder.h"
+#include "trace/ring/ring_layout.h"
 
 namespace hsareplay::test {
 namespace {
@@ -23,8 +27,60 @@ std::string eventsFrameOf(const Buffer& file) {
   return contents;
 }
 
+std::vector<Word> recordOf(const OwnedEvent& event) {
+  const RecordHeader header = RecordHeader::of(event.kind, event.origin, event.tap, event.function,
+                                               event.thread, event.words.size(), event.data.size());
+  std::vector<Word> record(header.totalWords());
+  record[0] = header.bits;
+  record[1] = event.time;
+  Word* const data = std::ranges::copy(event.words, record.data() + RecordHeader::kWords).out;
+  std::ranges::copy(event.data, reinterpret_cast<std::uint8_t*>(data));
+  return record;
+}
+
+// The first event waits in the journal. The others go round three small rings, each of which wraps.
+Buffer ringFileWith(const std::vector<OwnedEvent>& events) {
+  constexpr std::size_t kRings = 3;
+  constexpr Word kRingWords = 256;
+  constexpr Word kTail = kRingWords - 7;
+  const auto header = std::make_unique<RingFileHeader>();
+  header->magic = RingFileHeader::kMagic;
+  header->ringWords = kRingWords;
+  header->claimed = header->provisioned = kRings;
+  JournalEntry& journal = header->journal[0];
+  const FramePosition afterHeader = TraceWriter([](std::uint64_t, Bytes) {}, {}).position();
+  journal.traceBytes = afterHeader.bytes;
+  journal.traceFrames = afterHeader.frames;
+  for (const Word word : recordOf(events.front())) journal.held[journal.heldWords++] = word;
+
+  std::vector<Word> words(kRings * kRingWords);
+  for (RingControl& ring : std::span(header->rings).first(kRings)) ring.head = ring.journalTail[0] = kTail;
+  for (std::size_t i = 1; i < events.size(); ++i) {
+    const std::vector<Word> record = recordOf(events[i]);
+    std::atomic<Word>& head = header->rings[i % kRings].head;
+    if (head + record.size() > kTail + kRingWords) break;
+    for (const Word word : record) words[i % kRings * kRingWords + head++ % kRingWords] = word;
+  }
+  Buffer file(header->offsetOfRing(kRings));
+  std::memcpy(file.data(), header.get(), sizeof *header);
+  std::memcpy(&file[sizeof *header], words.data(), words.size() * sizeof(Word));
+  return file;
+}
+
+// The last piece stays even if it is all zeroes, because it gives the file its size.
+std::string piecesOf(const Buffer& file) {
+  constexpr std::uint32_t kPieceBytes = 256;
+  std::string pieces;
+  for (FilePiece piece{0, kPieceBytes}; piece.offset < file.size(); piece.offset += kPieceBytes) {
+    const Bytes bytes = Bytes(file).subspan(piece.offset, kPieceBytes);
+    if (std::ranges::count(bytes, 0) == kPieceBytes && piece.offset + kPieceBytes < file.size()) continue;
+    pieces.append(reinterpret_cast<const char*>(&piece), sizeof piece).append(textOf(bytes));
+  }
+  return pieces;
+}
+
 void writeSeeds(const std::string& folder) {
-  for (const char* fuzzer : {"/code_object", "/engine", "/trace"})
+  for (const char* fuzzer : {"/code_object", "/engine", "/ring", "/trace"})
     std::filesystem::create_directories(folder + fuzzer);
   std::vector<OwnedEvent> events = essenceOfFrozenTrace();
   // The machine and the symbols are most of the bytes.
@@ -38,6 +94,7 @@ void writeSeeds(const std::string& folder) {
     writeFile(folder + "/trace/frame" + std::to_string(count), eventsFrameOf(encodeTrace(stuck, {})));
   }
   writeFile(folder + "/trace/whole", textOf(encodeTrace(events, endingWith(fb::Reason::Exited), 100)));
+  writeFile(folder + "/ring/three_rings", piecesOf(ringFileWith(events)));
   writeFile(folder + "/engine/two_edits", "sixteen bytes...");
 }
 
