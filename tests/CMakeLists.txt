@@ -31,7 +31,7 @@ if(NOT HSAREPLAY_SANITIZE STREQUAL "thread")
   add_subdirectory(fuzz)
 endif()
 
-# A sanitizer's runtime cannot be loaded into programs that were built without it.
+# These drive the command and real runtimes. tests/sanitized loads a sanitizer build's libraries into them.
 if(NOT HSAREPLAY_SANITIZE)
   add_subdirectory(simkfd)
   add_subdirectory(clients)
@@ -49,3 +49,4 @@ if(NOT HSAREPLAY_SANITIZE)
   add_subdirectory(reproduce)
   add_subdirectory(testkit)
 endif()
+add_subdirectory(sanitized)
