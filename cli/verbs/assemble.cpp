@@ -6,7 +6,8 @@
 #include <iostream>
 
 #include "cli/console.h"
-#include "cli/launch.h"
+#include "cli/output_files.h"
+#include "cli/verbs.h"
 #include "os/text/printable.h"
 #include "trace/text/json_lines.h"
 

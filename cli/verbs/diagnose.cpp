@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/console.h"
-#include "cli/launch.h"
+#include "cli/output_files.h"
+#include "cli/verbs.h"
 #include "diagnosis/page/page.h"
 #include "diagnosis/recorded/odd_one_out.h"
 #include "diagnosis/recorded/trace_diagnosis.h"

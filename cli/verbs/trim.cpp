@@ -8,7 +8,9 @@
 
 #include "cli/console.h"
 #include "cli/event_filter.h"
-#include "cli/launch.h"
+#include "cli/output_files.h"
+#include "cli/verbs.h"
+#include "harness/launch/launch_plan.h"
 #include "os/text/printable.h"
 #include "os/text/quantities.h"
 #include "trace/cut/anonymizer.h"
@@ -28,8 +30,8 @@ class Trimmer {
         source_(source),
         first_(first),
         filter_(DumpArguments{.trace = {}, .threads = {}, .functions = {}, .range = arguments.range}),
-        from_(arguments.from.empty() ? 0 : timeOption("--from", arguments.from) - 1),
-        to_(arguments.to.empty() ? ~Word{0} : timeOption("--to", arguments.to)),
+        from_(arguments.from.empty() ? 0 : harness::timeOption("--from", arguments.from) - 1),
+        to_(arguments.to.empty() ? ~Word{0} : harness::timeOption("--to", arguments.to)),
         reader_(source),
         header_(reader_.header()),
         file_(file) {

@@ -107,8 +107,7 @@ class SnapshotBuilder {
 
   protocol::HangSnapshot::Work& addPacket(Word queue, const AqlPacket& packet, const PacketLabel& label,
                                           WorkState state) {
-    const std::string* kernel =
-        packet.isDispatch() ? objects_.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+    const std::string* kernel = objects_.kernelOf(packet);
     return snapshot_.work.emplace_back(
         protocol::HangSnapshot::Work{.state = state,
                                      .queue = queue,

@@ -1,7 +1,5 @@
 #include "trace/format/nested_events.h"
 
-#include <algorithm>
-
 #include "trace/format/detail.h"
 
 namespace hsareplay::trace {

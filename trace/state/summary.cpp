@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "rocm/aql.h"
-
 namespace hsareplay::trace {
 namespace {
 
@@ -50,18 +48,11 @@ inline void Summarizer::observeCall(const NestedEvent& nested) {
     // The poll's first call has been cut off with the trace's front.
     if (poll == nullptr && reader_.header().first_event > 0 && thread.pollCount == thread.polls.size() &&
         thread.pollCount < kMaxPollsPerThread) {
-      poll = &thread.polls.emplace_back(Poll{{nested.id,
-                                              Kind::Enter,
-                                              event.origin,
-                                              event.tap,
-                                              event.function,
-                                              event.thread,
-                                              event.time,
-                                              {},
-                                              {event.data.begin(), event.data.end()}},
-                                             event.words[2],
-                                             1});
-      std::ranges::copy(event.words.subspan(kRepeatPrefix), poll->call.args.begin());
+      Event first = event;
+      first.kind = Kind::Enter;
+      first.words = event.words.subspan(kRepeatPrefix);
+      poll = &thread.polls.emplace_back(Poll{{}, event.words[2], 1});
+      poll->call.begin(first, nested.id);
       ++thread.pollCount;
     }
     if (poll != nullptr && poll->result == event.words[2]) {

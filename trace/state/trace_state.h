@@ -62,6 +62,9 @@ class TraceState {
   std::string nameOf(Type type, Word handle) const;
   // Null if no kernel has had its descriptor at this address.
   const std::string* kernelAt(Word kernelObject) const;
+  const std::string* kernelOf(const AqlPacket& packet) const {
+    return packet.isDispatch() ? kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+  }
   bool isPrivate(Type type, Word handle) const { return hasPrivateObjects_ && findsPrivate(type, handle); }
 
   // ---- Queues

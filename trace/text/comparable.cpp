@@ -9,7 +9,6 @@
 #include "os/text/printable.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
-#include "rocm/aql.h"
 #include "trace/format/detail.h"
 
 namespace hsareplay::trace {
@@ -82,7 +81,7 @@ std::optional<Comparable> comparablePacket(const Event& event, const StableNames
       names(Type::Queue, event.words[0]) + (event.tap == Tap::Lower ? ", beneath the tool," : ""),
       {}};
   addFields(comparable, fieldsOf(event), names);
-  const std::string* kernel = names.numbered().kernelAt(packet.words[AqlPacket::kKernelObject]);
+  const std::string* kernel = names.numbered().kernelOf(packet);
   if (packet.isDispatch()) {
     comparable.parts.push_back({"kernel", kernel != nullptr ? *kernel : "unknown"});
     comparable.parts.push_back({"dimensions", std::to_string(packet.words[0] >> 16 & 3)});

@@ -2,7 +2,6 @@
 
 #include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
-#include "rocm/aql.h"
 #include "trace/format/pointees.h"
 
 namespace hsareplay::trace {

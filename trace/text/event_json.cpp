@@ -6,14 +6,11 @@
 #include <nlohmann/json.hpp>
 
 #include "rocm/api/value_text.h"
-#include "rocm/aql.h"
 #include "trace/format/machine.h"
 #include "trace/text/event_fields.h"
 
 namespace hsareplay::trace {
 namespace {
-
-std::string hex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
 // Any table of the schema, by its field names. Vectors of bytes become hexadecimal strings.
 class TableToJson : public flatbuffers::IterationVisitor {
@@ -42,7 +39,7 @@ class TableToJson : public flatbuffers::IterationVisitor {
   void close() {
     Level level = std::move(open_.back());
     open_.pop_back();
-    add(level.bytes.empty() ? std::move(level.value) : Json(hex(level.bytes)));
+    add(level.bytes.empty() ? std::move(level.value) : Json(inHex(level.bytes)));
   }
   template <class T>
   void addEnum(T value, const char* name) {
@@ -145,15 +142,9 @@ void addCall(Json& json, const NestedEvent& nested) {
   }
 }
 
-void addPacket(Json& json, const Event& event, const TraceState& state) {
-  const AqlPacket packet = packetOf(event);
-  const std::string* kernel =
-      packet.isDispatch() ? state.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
-  if (kernel != nullptr) json["kernel"] = *kernel;
-  json["bytes"] = hex(bytesOf<Word>(packet.words));
-}
-
 }  // namespace
+
+std::string inHex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
 Json headerJson(const fb::HeaderT& header) {
   Json json = tableJson(header, fb::HeaderTypeTable());
@@ -181,7 +172,9 @@ Json eventJson(const NestedEvent& nested, const TraceState& state) {
         tableJson(unpack(*flatbuffers::GetRoot<fb::Detail>(event.data.data())), fb::DetailTypeTable()));
   } else {
     json.update(fieldsJson(fieldsOf(event)));
-    if (event.words.size() > kPacketWords) addPacket(json, event, state);
+    if (event.words.size() <= kPacketWords) return json;
+    if (const std::string* kernel = state.kernelOf(packetOf(event))) json["kernel"] = *kernel;
+    json["bytes"] = inHex(bytesOf(event.words.last(kPacketWords)));
   }
   return json;
 }

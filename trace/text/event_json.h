@@ -7,6 +7,7 @@
 
 namespace hsareplay::trace {
 
+std::string inHex(Bytes bytes);
 Json headerJson(const fb::HeaderT& header);
 Json eventJson(const NestedEvent& nested, const TraceState& state);
 Json endingJson(const fb::EndingT& ending);

@@ -10,7 +10,6 @@
 
 #include "os/text/user_text.h"
 #include "rocm/api/attributes.h"
-#include "rocm/aql.h"
 #include "trace/format/detail.h"
 #include "trace/format/pointees.h"
 #include "trace/text/event_fields.h"

@@ -7,7 +7,6 @@
 #include "os/text/printable.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
-#include "rocm/aql.h"
 #include "trace/format/contents.h"
 #include "trace/format/machine.h"
 #include "trace/text/event_fields.h"
@@ -48,8 +47,7 @@ std::string returnText(const NestedEvent& nested, const TraceState& state) {
 std::string packetText(const Event& event, const TraceState& state) {
   std::vector<Field> fields = fieldsOf(event);
   const AqlPacket packet = packetOf(event);
-  const std::string* kernel =
-      packet.isDispatch() ? state.kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
+  const std::string* kernel = state.kernelOf(packet);
   std::erase_if(fields, [&](const Field& field) {
     return field.name == "queue" || field.name == "index" || field.name == "type" ||
            (kernel != nullptr && field.name == "kernel_object");

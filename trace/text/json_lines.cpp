@@ -17,8 +17,6 @@
 namespace hsareplay::trace {
 namespace {
 
-std::string inHex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
-
 bool hasReplacedBytes(const std::string& text) { return text.find("\ufffd") != std::string::npos; }
 
 // "raw" overrides the other keys, so an edit to one of those would be ignored.
