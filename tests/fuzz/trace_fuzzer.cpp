@@ -37,11 +37,11 @@ void readEveryWay(const TraceSource& source) {
   replay::survey(source, {.recordedTool = source.size() % 2 == 0});
   TraceReader reader(source);
   NestedEventReader events(reader);
-  HandleNames names;
+  TraceState names;
   Anonymizer anonymizer;
   Checkpointer checkpointer;
   while (const std::optional<NestedEvent> nested = events.next()) {
-    names.observe(nested->event);
+    names.observe(*nested);
     // Printing is slow, and does not depend on what came before.
     if (number(nested->id) % 8 == source.size() % 8) {
       eventText(*nested, names);

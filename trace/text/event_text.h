@@ -1,8 +1,9 @@
 // Events as lines for a person.
 #pragma once
 
+#include "rocm/api/value_text.h"
 #include "trace/format/nested_events.h"
-#include "trace/state/handle_names.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
 

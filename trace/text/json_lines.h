@@ -6,7 +6,7 @@
 
 #include "trace/format/nested_events.h"
 #include "trace/format/trace_writer.h"
-#include "trace/state/handle_names.h"
+#include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
 
