@@ -61,6 +61,9 @@ Agent::Agent()
 void Agent::refuseToStart(const std::exception& error) {
   constexpr int kBadInput = 2;
   warn(error.what());
+  // On the mock, this tells the command that the exit status is not the program's.
+  if (void* refuse = ::dlsym(RTLD_DEFAULT, "hsareplay_mock_refuse_input"))
+    reinterpret_cast<void (*)()>(refuse)();
   ::_exit(kBadInput);
 }
 

@@ -1,7 +1,6 @@
 // The counters that a GPU offers: the hardware's, and those that are derived from them.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <set>
 #include <string>

@@ -7,6 +7,7 @@
 #include "agents/counters/isa_dumps.h"
 #include "agents/counters/serializer.h"
 #include "os/error.h"
+#include "rocm/code/disassembler.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -48,7 +49,7 @@ class CounterAgent final : public HsaAgent {
  public:
   explicit CounterAgent(CounterSettings own = readSettings<CounterSettings>())
       : HsaAgent(own.dumpsIsa), ownSettings_(std::move(own)) {
-    if (ownSettings_.dumpsIsa) isa_.emplace(folder_);
+    if (ownSettings_.dumpsIsa) Disassembler::requireLibrary();
   }
 
  private:
@@ -173,7 +174,8 @@ class CounterAgent final : public HsaAgent {
     collection_->earlier.merge(dispatch, values);
     const std::array<Word, 2> ticks = dispatch.timing ? dispatch.timing->ticks : std::array<Word, 2>{};
     collection_->files.add(dispatch, fromTicks(ticks[0]), fromTicks(ticks[1]), values);
-    if (isa_) isa_->add(dispatch);
+    if (ownSettings_.dumpsIsa && dumpedKernels_.insert(dispatch.kernel->id).second)
+      dumpIsa(folder_, *dispatch.kernel, dispatch.queue->device);
     touch();
   }
 
@@ -222,7 +224,7 @@ class CounterAgent final : public HsaAgent {
   const CounterSettings ownSettings_;
   const CounterList list_ = CounterList::read(ownSettings_.counters);
   std::unique_ptr<Collection> collection_;
-  std::optional<IsaDumps> isa_;
+  std::set<Word> dumpedKernels_;
   GpuProfile::Extension extension_{};
   std::map<Word, std::unique_ptr<GpuProfile>> profiles_;  // By the queue's number.
   std::vector<std::unique_ptr<GpuProfile>> retiredProfiles_;

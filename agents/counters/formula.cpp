@@ -1,6 +1,5 @@
 #include "agents/counters/formula.h"
 
-#include <algorithm>
 #include <charconv>
 
 namespace hsareplay::agents {

@@ -5,6 +5,7 @@
 #include "agents/counters/description.h"
 #include "os/error.h"
 #include "os/text/printable.h"
+#include "rocm/code/disassembler.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -19,16 +20,7 @@ std::string isaFileNameOf(const Kernel& kernel) {
 
 }  // namespace
 
-void IsaDumps::add(const Packet& dispatch) {
-  if (!kernels_.insert(dispatch.kernel->id).second) return;
-  try {
-    write(*dispatch.kernel, dispatch.queue->device);
-  } catch (const Error& error) {
-    warnOnce(fmt::format("some kernels have no ISA dump: {}", error.what()));
-  }
-}
-
-void IsaDumps::write(const Kernel& kernel, const Device& gpu) const {
+void dumpIsa(const output::OutputFolder& folder, const Kernel& kernel, const Device& gpu) try {
   const ElfView::Code code = kernel.image ? ElfView(*kernel.image).function(kernel.symbol) : ElfView::Code{};
   if (code.bytes.empty()) throw Error("their code is not present, as in a replay of a trace without it");
   std::string text = fmt::format("; {}\n; {}\n", printable(kernel.name), printable(gpu.name));
@@ -40,7 +32,9 @@ void IsaDumps::write(const Kernel& kernel, const Device& gpu) const {
       text += fmt::format(" {:08X}", elementOf(bytes, Type::U32, i));
     text += '\n';
   }
-  folder_.create(isaFileNameOf(kernel)).writeAt(0, bytesOf(text));
+  folder.create(isaFileNameOf(kernel)).writeAt(0, bytesOf(text));
+} catch (const Error& error) {
+  warnOnce(fmt::format("some kernels have no ISA dump: {}", error.what()));
 }
 
 }  // namespace hsareplay::agents

@@ -9,8 +9,6 @@
 
 namespace hsareplay::agents {
 
-RingGuard::RingGuard(const ApiEntries& api, const hsa_queue_t& queue) : api_(api), queue_(queue) {}
-
 bool RingGuard::hasRoom() {
   // The read index may trail a barrier's completion.
   const Word usable = queue_.size - queue_.size / 8;

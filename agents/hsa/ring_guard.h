@@ -16,7 +16,7 @@ namespace hsareplay::agents {
 // Used by the queue's intercept handler, which the runtime calls on one thread at a time.
 class RingGuard {
  public:
-  RingGuard(const ApiEntries& api, const hsa_queue_t& queue);
+  RingGuard(const ApiEntries& api, const hsa_queue_t& queue) : api_(api), queue_(queue) {}
 
   static bool isNeeded(const ApiEntries& api) {
     return api[FunctionId::hsa_amd_vmem_address_reserve] == nullptr;

@@ -71,7 +71,7 @@ void CallText::observe(const Call& call) {
   if (!call.succeeded()) return;
   if (call.function.result == Kind::Handle) ids_.created(call.result, 1);
   const std::size_t event = call.function.indexOf(Kind::EventOut);
-  if (event != Function::kAbsent && call.given[event] != 0) ids_.created(wordOf(call.event()), 1);
+  if (event != Function::kAbsent && call.given[event] != 0) ids_.created(toArgument(call.event()), 1);
 }
 
 std::string CallText::address(Word pointer) {
@@ -172,7 +172,7 @@ std::string CallText::input(const Call& call, std::size_t index) {
       return fmt::format("[{{{},{},{},{},{},{},{},{},{},{}}}]", constantName(shape.image_type),
                          shape.image_width, shape.image_height, shape.image_depth, shape.image_array_size,
                          shape.image_row_pitch, shape.image_slice_pitch, shape.num_mip_levels,
-                         shape.num_samples, address(wordOf(shape.buffer)));
+                         shape.num_samples, address(toArgument(shape.buffer)));
     }
     case Kind::BufferRegion:
       return args[index - 1] == CL_BUFFER_CREATE_TYPE_REGION ? fmt::format("[{{{},{}}}]", words[0], words[1])

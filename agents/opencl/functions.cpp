@@ -16,7 +16,7 @@ template <class Result, class... Parameters>
 struct Signature<Result (*)(Parameters...)> {
   template <std::size_t Slot>
   static Result wrapper(Parameters... arguments) {
-    return as<Result>(intercept(*gFunctionInSlot[Slot], {wordOf(arguments)...}));
+    return as<Result>(intercept(*gFunctionInSlot[Slot], {toArgument(arguments)...}));
   }
 
   template <std::size_t... Index>
@@ -26,7 +26,7 @@ struct Signature<Result (*)(Parameters...)> {
       typed(as<Parameters>(args[Index])...);
       return 0;
     } else {
-      return wordOf(typed(as<Parameters>(args[Index])...));
+      return toArgument(typed(as<Parameters>(args[Index])...));
     }
   }
 

@@ -14,7 +14,7 @@
 #include <span>
 #include <string_view>
 
-#include "rocm/api/table.h"
+#include "rocm/api/entries.h"
 
 namespace hsareplay::agents::opencl {
 
@@ -89,15 +89,6 @@ Word intercept(const Function& function, const Args& args);
 
 // `next` with a wrapper in place of each entry that is not null.
 Table wrap(const Table& next);
-
-template <class T>
-Word wordOf(T value) {
-  if constexpr (std::is_pointer_v<T>) {
-    return reinterpret_cast<Word>(value);
-  } else {
-    return static_cast<Word>(value);
-  }
-}
 
 template <class T>
 T as(Word word) {

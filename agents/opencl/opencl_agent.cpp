@@ -113,13 +113,13 @@ Word OpenClAgent::forward(Call& call) {
     auto* callback =
         new EventCallback{as<decltype(EventCallback::function)>(call.given[2]), as<void*>(call.given[3])};
     const Word status = runtime_.call(
-        function, {call.given[0], call.given[1], wordOf(&EventCallback::run), wordOf(callback)});
+        function, {call.given[0], call.given[1], toArgument(&EventCallback::run), toArgument(callback)});
     if (status != CL_SUCCESS) delete callback;
     return status;
   } catch (const std::bad_alloc&) {
     if (function.has(Kind::StatusOut))
       *as<cl_int*>(call.passed[function.indexOf(Kind::StatusOut)]) = CL_OUT_OF_HOST_MEMORY;
-    return function.result == Kind::Status ? wordOf(CL_OUT_OF_HOST_MEMORY) : 0;
+    return function.result == Kind::Status ? toArgument(CL_OUT_OF_HOST_MEMORY) : 0;
   }
 }
 

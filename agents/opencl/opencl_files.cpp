@@ -15,11 +15,10 @@ namespace {
 
 // AMD's OpenCL runs on HSA, so both traces can come from one process.
 bool hasHsaTrace() {
-  return std::ranges::any_of(std::array{"HSA_TOOLS_LIB", "HSAREPLAY_TOOLS", kAgentsVariable},
-                             [](const char* variable) {
-                               const char* tools = std::getenv(variable);
-                               return tools != nullptr && std::strstr(tools, "hsareplay-trace") != nullptr;
-                             });
+  return std::ranges::any_of(std::array{"HSA_TOOLS_LIB", kAgentsVariable}, [](const char* variable) {
+    const char* tools = std::getenv(variable);
+    return tools != nullptr && std::strstr(tools, "hsareplay-trace") != nullptr;
+  });
 }
 
 }  // namespace

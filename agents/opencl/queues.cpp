@@ -41,7 +41,7 @@ Word Queues::forward(const Call& call) {
     case HSAREPLAY_CL_SLOT(clGetCommandQueueInfo): return answerQuery(call);
     case HSAREPLAY_CL_SLOT(clSetCommandQueueProperty): return setProperty(call);
     case HSAREPLAY_CL_SLOT(clGetEventProfilingInfo):
-      if (hidesTimesOf(as<cl_event>(call.given[0]))) return wordOf(CL_PROFILING_INFO_NOT_AVAILABLE);
+      if (hidesTimesOf(as<cl_event>(call.given[0]))) return toArgument(CL_PROFILING_INFO_NOT_AVAILABLE);
       [[fallthrough]];
     default: return runtime_.call(call.function, call.passed);
   }
@@ -64,7 +64,7 @@ Word Queues::create(const Call& call) {
     changed.push_back(0);
     if (args[kProperties] != 0) asked.push_back(0);
   }
-  args[kProperties] = changed.empty() ? flags | kProfiling : wordOf(changed.data());
+  args[kProperties] = changed.empty() ? flags | kProfiling : toArgument(changed.data());
 
   // The host enqueues nothing on a device's own queue.
   Word queue = (flags & (kProfiling | CL_QUEUE_ON_DEVICE)) == 0 ? runtime_.call(call.function, args) : 0;
@@ -85,8 +85,8 @@ std::optional<Queues::PropertyList> Queues::hiddenBehind(Word queue) {
 
 bool Queues::hidesTimesOf(cl_event event) {
   if (const std::lock_guard lock(mutex_); hidden_.empty()) return false;
-  return hiddenBehind(wordOf(runtime_.info<cl_command_queue>(&cl_icd_dispatch::clGetEventInfo, event,
-                                                             CL_EVENT_COMMAND_QUEUE)))
+  return hiddenBehind(toArgument(runtime_.info<cl_command_queue>(&cl_icd_dispatch::clGetEventInfo, event,
+                                                                 CL_EVENT_COMMAND_QUEUE)))
       .has_value();
 }
 
@@ -102,11 +102,11 @@ Word Queues::answerQuery(const Call& call) {
   }
   // Runtimes before OpenCL 3.0 do not know this query.
   std::size_t bytes = 0;
-  if (const Word status = runtime_.call(call.function, {queue, query, 0, 0, wordOf(&bytes)});
+  if (const Word status = runtime_.call(call.function, {queue, query, 0, 0, toArgument(&bytes)});
       status != CL_SUCCESS)
     return status;
   bytes = asked->size() * sizeof(cl_queue_properties);
-  if (answer != 0 && capacity < bytes) return wordOf(CL_INVALID_VALUE);
+  if (answer != 0 && capacity < bytes) return toArgument(CL_INVALID_VALUE);
   if (answer != 0) std::ranges::copy(*asked, as<cl_queue_properties*>(answer));
   if (size != 0) *as<std::size_t*>(size) = bytes;
   return CL_SUCCESS;
@@ -164,7 +164,7 @@ std::shared_ptr<const Queue> Queues::find(Word handle) {
   auto* real = as<cl_command_queue>(handle);
   auto queue = std::make_shared<Queue>();
   queue->handle = handle;
-  queue->context = wordOf(runtime_.info<cl_context>(kQuery, real, CL_QUEUE_CONTEXT));
+  queue->context = toArgument(runtime_.info<cl_context>(kQuery, real, CL_QUEUE_CONTEXT));
   queue->device = describeDevice(runtime_.info<cl_device_id>(kQuery, real, CL_QUEUE_DEVICE));
   queue->isInOrder =
       (runtime_.info<Word>(kQuery, real, CL_QUEUE_PROPERTIES) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;

@@ -47,7 +47,6 @@ class RgpCapture {
   ~RgpCapture();
 
   State state() const { return state_; }
-  bool isWaiting() const { return state_ > State::Running; }
 
   void addQueue(pal::Queue& queue, Word id);
   // For the trace queue, this waits for the capture to end.

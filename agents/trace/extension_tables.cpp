@@ -41,12 +41,12 @@ constexpr Function kSlots[] = {
 constexpr std::size_t kSlotCount = std::size(kSlots);
 constexpr std::size_t kSlotsOfVersion1 = 10;
 
-ExtensionTables::ProfileTracer gTracer = nullptr;
+std::atomic<ProfileTracer> gTracer;
 std::array<std::atomic<Entry>, kSlotCount> gNext;
 
 template <std::size_t Slot>
 Word wrapper(Word a, Word b, Word c, Word d, Word e, Word f) {
-  return gTracer(kSlots[Slot], gNext[Slot], {a, b, c, d, e, f});
+  return gTracer.load()(kSlots[Slot], gNext[Slot], {a, b, c, d, e, f});
 }
 
 }  // namespace aqlprofile
@@ -69,10 +69,9 @@ void wrapProfileTable(std::span<Entry> table, const ApiEntries& next) {
 
 }  // namespace
 
-ExtensionTables::ExtensionTables(ProfileTracer tracer) { aqlprofile::gTracer = tracer; }
-
-void ExtensionTables::wrap(const Function& function, const Args& args, const ApiEntries& next,
-                           const ApiEntries& wrappers) const {
+void wrapExtensionTable(const Function& function, const Args& args, const ApiEntries& next,
+                        const ApiEntries& wrappers, ProfileTracer tracer) {
+  aqlprofile::gTracer = tracer;
   const Word extension = narrowed(Type::U16, args[0]);
   const bool hasLength = function.id == FunctionId::hsa_system_get_major_extension_table;
   auto* table = toPointer<Entry>(args[3]);

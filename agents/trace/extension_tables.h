@@ -6,18 +6,12 @@
 
 namespace hsareplay::agents {
 
-class ExtensionTables {
- public:
-  // Gets each aqlprofile call, with the function to pass it on to.
-  using ProfileTracer = Word (*)(const Function& function, Entry next, const Args& args);
+// Gets each aqlprofile call, with the function to pass it on to.
+using ProfileTracer = Word (*)(const Function& function, Entry next, const Args& args);
 
-  // A library can have only one instance, because the wrappers find the tracer through a global.
-  explicit ExtensionTables(ProfileTracer tracer);
-
-  // After either function that hands out a table has succeeded. Nothing beyond the caller's length is
-  // touched.
-  void wrap(const Function& function, const Args& args, const ApiEntries& next,
-            const ApiEntries& wrappers) const;
-};
+// Call this after a function that hands out a table has succeeded. Nothing beyond the caller's length is
+// touched.
+void wrapExtensionTable(const Function& function, const Args& args, const ApiEntries& next,
+                        const ApiEntries& wrappers, ProfileTracer tracer);
 
 }  // namespace hsareplay::agents

@@ -96,7 +96,8 @@ class TraceAgent final : public HsaAgent {
     const Word result = forward(function, args, &launch);
     const bool handsOutTable = function.id == FunctionId::hsa_system_get_extension_table ||
                                function.id == FunctionId::hsa_system_get_major_extension_table;
-    if (handsOutTable && result == HSA_STATUS_SUCCESS) extensions_.wrap(function, args, next_, *wrappers_);
+    if (handsOutTable && result == HSA_STATUS_SUCCESS)
+      wrapExtensionTable(function, args, next_, *wrappers_, traceProfileCall);
     return result;
   }
 
@@ -213,7 +214,6 @@ class TraceAgent final : public HsaAgent {
 
   const TraceSettings ownSettings_ = readSettings<TraceSettings>();
   const ApiEntries* wrappers_ = nullptr;
-  ExtensionTables extensions_{traceProfileCall};
   std::bitset<kFunctionIdLimit> keeps_;
   CallText text_{ids_, devices_};
   Backlog backlog_{folder_, settings_, ids_, text_, mutex_};

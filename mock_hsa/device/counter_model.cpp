@@ -68,7 +68,7 @@ constexpr double kCyclesPerRound = 512;
 
 DispatchShape DispatchShape::of(const AqlPacket& dispatch, Word waveSize) {
   const DispatchSizes sizes = DispatchSizes::of(dispatch);
-  DispatchShape shape{.items = sizes.items(), .waveSize = waveSize, .usesLds = sizes.groupBytes > 0};
+  DispatchShape shape{.items = sizes.items(), .usesLds = sizes.groupBytes > 0};
   // In each dimension a group is whole, or is the part that is left at the grid's edge.
   for (unsigned atEdge = 0; atEdge < 8; ++atEdge) {
     Word groups = 1;

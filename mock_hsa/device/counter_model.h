@@ -11,7 +11,6 @@ namespace hsareplay::mock {
 struct DispatchShape {
   Word items = 0;
   Word waves = 0;
-  Word waveSize = 64;
   bool usesLds = false;
 
   static DispatchShape of(const AqlPacket& dispatch, Word waveSize);

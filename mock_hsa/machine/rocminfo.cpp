@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <map>
 
 #include "os/error.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -15,11 +15,6 @@ namespace {
 // The largest nodes have 64 GPU partitions and some tens of CPU agents.
 constexpr std::size_t kMostAgents = 128;
 constexpr std::size_t kMostPools = 16;
-
-std::string_view trimmed(std::string_view text, std::string_view leading = " \t") {
-  text.remove_prefix(std::min(text.find_first_not_of(leading), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
 
 // Without colour codes, and with plain spaces where mail programs put non-breaking ones.
 std::string plainLine(std::string_view line) {
@@ -35,7 +30,7 @@ std::string plainLine(std::string_view line) {
       line.remove_prefix(1);
     }
   }
-  return std::string(trimmed(plain, " \t>"));
+  return std::string(trimmed(plain.erase(0, plain.find_first_not_of(" \t>"))));
 }
 
 // "Agent 2", and not "Agent 2 is the one that hangs".
@@ -173,11 +168,7 @@ std::vector<AgentSpec> parseRocminfo(std::string_view text, const std::string& f
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     throw Error(fileName + " is in UTF-16; save it as UTF-8");
   RocminfoParser parser(fileName);
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    parser.take(plainLine(text.substr(0, end)));
-    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
-  }
+  for (const ListLine& line : linesOf(text)) parser.take(plainLine(line.text));
   return std::move(parser).finish();
 }
 

@@ -42,53 +42,16 @@ std::vector<RunningKernel> runningKernelsOf(Process& process) {
   return kernels;
 }
 
-const RocrVersion& ProcessPort::toolAbi() {
-  const Inside inside(context_.scheduler());
-  return process_.toolAbi();
-}
-
-void ProcessPort::announceDebugger() {
-  const Inside inside(context_.scheduler());
-  context_.debugger().isAnnounced = true;
-}
-
-bool ProcessPort::attach(int notifier) {
-  const Inside inside(context_.scheduler());
-  if (process_.runtime() != nullptr) context_.debugger().attach(notifier);
-  return process_.runtime() != nullptr;
-}
-
-void ProcessPort::detach() {
-  const Inside inside(context_.scheduler());
-  context_.debugger().detach();
-}
-
-std::vector<RunningKernel> ProcessPort::runningKernels() {
-  const Inside inside(context_.scheduler());
-  return runningKernelsOf(process_);
-}
-
-std::vector<DebuggedCode> ProcessPort::loadedCode() {
-  const Inside inside(context_.scheduler());
+std::vector<DebuggedCode> frozenCodeOf(Process& process) {
   std::vector<DebuggedCode> all;
-  if (process_.runtime() == nullptr) return all;
-  const Loader& loader = process_.runtime()->loader;
+  if (process.runtime() == nullptr) return all;
+  const Loader& loader = process.runtime()->loader;
   for (const Word handle : loader.loaded.handles()) {
     const LoadedCode& code = loader.loaded.get(handle);
     if (loader.executables.get(code.executable).frozen)
       all.push_back({code.base() - code.firstAddress, code.source.uri});
   }
   return all;
-}
-
-void ProcessPort::applyStops(const DebuggerStops& stops) {
-  const Inside inside(context_.scheduler());
-  context_.debugger().applyStops(stops);
-}
-
-void ProcessPort::releaseException(Word kernel, bool delivered) {
-  const Inside inside(context_.scheduler());
-  context_.debugger().release(kernel, delivered);
 }
 
 }  // namespace hsareplay::mock

@@ -7,25 +7,33 @@
 
 namespace hsareplay::mock {
 
-class ProcessPort final : public DebugPort {
- public:
-  explicit ProcessPort(Process& process) : process_(process), context_(process.context()) {}
+// The caller of these two must hold the runtime lock.
+std::vector<RunningKernel> runningKernelsOf(Process& process);
+std::vector<DebuggedCode> frozenCodeOf(Process& process);
 
-  const RocrVersion& toolAbi() override;
-  void announceDebugger() override;
-  bool attach(int notifier) override;
-  void detach() override;
-  std::vector<RunningKernel> runningKernels() override;
-  std::vector<DebuggedCode> loadedCode() override;
-  void applyStops(const DebuggerStops& stops) override;
-  void releaseException(Word kernel, bool delivered) override;
+class ProcessDebugPort final : public DebugPort {
+ public:
+  explicit ProcessDebugPort(Process& process) : process_(process) {}
+
+  const RocrVersion& toolAbi() override { return locked()->toolAbi(); }
+  void announceDebugger() override { locked()->context().debugger().isAnnounced = true; }
+  bool attach(int notifier) override {
+    const LockedProcess process = locked();
+    if (process->runtime() != nullptr) process->context().debugger().attach(notifier);
+    return process->runtime() != nullptr;
+  }
+  void detach() override { locked()->context().debugger().detach(); }
+  std::vector<RunningKernel> runningKernels() override { return runningKernelsOf(*locked()); }
+  std::vector<DebuggedCode> loadedCode() override { return frozenCodeOf(*locked()); }
+  void applyStops(const DebuggerStops& stops) override { locked()->context().debugger().applyStops(stops); }
+  void releaseException(Word kernel, bool delivered) override {
+    locked()->context().debugger().release(kernel, delivered);
+  }
 
  private:
-  Process& process_;
-  Context& context_;
-};
+  LockedProcess locked() { return LockedProcess(process_); }
 
-// The caller must hold the runtime lock.
-std::vector<RunningKernel> runningKernelsOf(Process& process);
+  Process& process_;
+};
 
 }  // namespace hsareplay::mock

@@ -21,34 +21,18 @@ class ProcessTestPort final : public TestPort {
   void setHook(FunctionId function, Hook hook) override {
     hooks_[indexOf(function)] = hook ? &allHooks_.emplace_back(std::move(hook)) : nullptr;
   }
-  void addFault(const protocol::Fault& fault) override {
-    inside([&](Context& context) { context.faults().add(fault); });
-  }
+  void addFault(const protocol::Fault& fault) override { locked()->context().faults().add(fault); }
   void onCompletion(std::function<void(const Completion&)> function) override {
-    inside([&](Context& context) { context.test().onCompletion = std::move(function); });
+    locked()->context().test().onCompletion = std::move(function);
   }
-  void holdDevice(bool holds) override {
-    inside([&](Context& context) { context.test().holdDevice(holds); });
-  }
-  bool stepDevice() override {
-    return inside([](Context& context) { return context.test().step(); });
-  }
-  void holdHandlers(bool holds) override {
-    inside([&](Context& context) { context.test().holdHandlers(holds); });
-  }
-  void settle() override {
-    inside([](Context& context) { context.test().settle(); });
-  }
-  bool isInitialized() override {
-    return inside([&](Context& /*context*/) { return process_.runtime() != nullptr; });
-  }
+  void holdDevice(bool holds) override { locked()->context().test().holdDevice(holds); }
+  bool stepDevice() override { return locked()->context().test().step(); }
+  void holdHandlers(bool holds) override { locked()->context().test().holdHandlers(holds); }
+  void settle() override { locked()->context().test().settle(); }
+  bool isInitialized() override { return locked()->runtime() != nullptr; }
 
  private:
-  template <class Body>
-  std::invoke_result_t<Body, Context&> inside(Body body) {
-    const Inside inside(process_.context().scheduler());
-    return body(process_.context());
-  }
+  LockedProcess locked() { return LockedProcess(process_); }
 
   Process& process_;
   ToolLoader& tools_;

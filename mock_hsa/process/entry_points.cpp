@@ -168,7 +168,7 @@ extern "C" [[gnu::used]] Word hsareplayRefuse(const char* function) { return ref
 extern "C" [[gnu::visibility("default")]] protocol::Control* hsareplay_mock_control() { return &process(); }
 
 extern "C" [[gnu::visibility("default")]] DebugPort* hsareplay_mock_debug_port() {
-  static auto* port = new ProcessPort(process());
+  static auto* port = new ProcessDebugPort(process());
   return port;
 }
 

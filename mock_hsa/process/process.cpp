@@ -17,29 +17,6 @@ struct ReplayedCall {
 };
 thread_local ReplayedCall tReplayedCall;
 
-// Marks the thread as inside a call. The destructor also runs if a callback's exception passes through.
-class InCall {
- public:
-  InCall(ThreadRecord& thread, const CallSite& site, unsigned& inProgress)
-      : thread_(thread),
-        outerCall_(std::exchange(thread.call, site)),
-        outerOrigin_(std::exchange(thread.origin, site.origin)),
-        inProgress_(++inProgress) {}
-  InCall(const InCall&) = delete;
-  InCall& operator=(const InCall&) = delete;
-  ~InCall() {
-    thread_.call = outerCall_;
-    thread_.origin = outerOrigin_;
-    --inProgress_;
-  }
-
- private:
-  ThreadRecord& thread_;
-  CallSite outerCall_;
-  Origin outerOrigin_;
-  unsigned& inProgress_;
-};
-
 // 0 unless the call allocates memory.
 Word bytesAllocatedBy(const Function& function, const Args& args) {
   const bool allocates = function.id == FunctionId::hsa_memory_allocate ||
@@ -70,9 +47,11 @@ Word Process::call(const Function& function, const Args& args, Caller caller) {
   const Origin origin = caller.isTool                      ? Origin::Tool
                         : thread.origin != Origin::Program ? thread.origin
                                                            : tReplayedCall.origin;
-  const InCall inCall(
-      thread, {tReplayedCall.event, ++calls_, caller.address, caller.passedOnAt, number, function.id, origin},
-      callsInProgress_);
+  const ScopedValue inCall(thread.call, {tReplayedCall.event, ++calls_, caller.address, caller.passedOnAt,
+                                         number, function.id, origin});
+  const ScopedValue withOrigin(thread.origin, origin);
+  // Calls of several threads overlap, so this count is decremented and not restored.
+  const std::unique_ptr<unsigned, decltype([](unsigned* count) { --*count; })> counted(&++callsInProgress_);
   if (origin == Origin::Program && isProgress(function.role)) context_.noteProgramProgress();
   Word result = 0;
   try {

@@ -87,4 +87,17 @@ class Process final : public protocol::Control {
   std::vector<std::unique_ptr<Runtime>> retired_;
 };
 
+// Access to the process under the runtime lock. A temporary holds the lock to the end of its statement.
+class LockedProcess {
+ public:
+  explicit LockedProcess(Process& process) : process_(process), inside_(process.context().scheduler()) {}
+
+  Process& operator*() const { return process_; }
+  Process* operator->() const { return &process_; }
+
+ private:
+  Process& process_;
+  const Inside inside_;
+};
+
 }  // namespace hsareplay::mock

@@ -7,7 +7,6 @@
 
 #include <deque>
 #include <optional>
-#include <string>
 
 #include "mock_hsa/runtime/debugger_hold.h"
 #include "mock_hsa/runtime/injector.h"

@@ -52,24 +52,27 @@ struct ThreadRecord {
   } reservation;
 };
 
-// While this exists, the thread runs a callback, whose calls belong to whoever registered it.
-class InCallback {
+// Gives a variable another value until the end of the scope, even if a callback's exception ends the scope.
+template <class T>
+class ScopedValue {
  public:
-  InCallback(ThreadRecord& thread, const CallSite& registration)
-      : thread_(thread),
-        outerOrigin_(std::exchange(thread.origin, registration.origin)),
-        outerHandler_(std::exchange(thread.handler, registration)) {}
-  InCallback(const InCallback&) = delete;
-  InCallback& operator=(const InCallback&) = delete;
-  ~InCallback() {
-    thread_.origin = outerOrigin_;
-    thread_.handler = outerHandler_;
-  }
+  ScopedValue(T& variable, const T& value) : variable_(variable), outer_(std::exchange(variable, value)) {}
+  ScopedValue(const ScopedValue&) = delete;
+  ScopedValue& operator=(const ScopedValue&) = delete;
+  ~ScopedValue() { variable_ = outer_; }
 
  private:
-  ThreadRecord& thread_;
-  Origin outerOrigin_;
-  CallSite outerHandler_;
+  T& variable_;
+  T outer_;
+};
+
+// While this exists, the thread runs a callback, whose calls belong to whoever registered it.
+struct InCallback {
+  InCallback(ThreadRecord& thread, const CallSite& registration)
+      : origin(thread.origin, registration.origin), handler(thread.handler, registration) {}
+
+  ScopedValue<Origin> origin;
+  ScopedValue<CallSite> handler;
 };
 
 }  // namespace hsareplay::mock

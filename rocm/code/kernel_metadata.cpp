@@ -64,19 +64,11 @@ KernelArgument argumentFrom(const Node& node) {
 KernelMetadata kernelFrom(const Node& node) {
   const auto number = [&](std::string_view key) { return numberIn(memberOf(node, key)); };
   KernelMetadata kernel{.name = std::string(textIn(memberOf(node, ".name"))),
-                        .language = std::string(textIn(memberOf(node, ".language"))),
                         .arguments = {},
                         .kernargSize = number(".kernarg_segment_size"),
-                        .kernargAlignment = number(".kernarg_segment_align"),
-                        .groupSize = number(".group_segment_fixed_size"),
-                        .privateSize = number(".private_segment_fixed_size"),
-                        .wavefrontSize = number(".wavefront_size"),
-                        .maxWorkgroupSize = number(".max_flat_workgroup_size"),
                         .sgprs = number(".sgpr_count"),
                         .vgprs = number(".vgpr_count"),
-                        .agprs = number(".agpr_count"),
-                        .spilledSgprs = number(".sgpr_spill_count"),
-                        .spilledVgprs = number(".vgpr_spill_count")};
+                        .agprs = number(".agpr_count")};
   for (const Node& item : itemsIn(memberOf(node, ".args"))) {
     const KernelArgument& argument = kernel.arguments.emplace_back(argumentFrom(item));
     if (Word{argument.offset} + argument.size > kernel.kernargSize) throw msgpack::type_error();

@@ -25,20 +25,12 @@ struct KernelArgument {
 
 // A number that the note lacks is 0.
 struct KernelMetadata {
-  std::string name;  // Without ".kd".
-  std::string language;
+  std::string name;                       // Without ".kd".
   std::vector<KernelArgument> arguments;  // Each lies within kernargSize.
   std::uint32_t kernargSize = 0;
-  std::uint32_t kernargAlignment = 0;
-  std::uint32_t groupSize = 0;
-  std::uint32_t privateSize = 0;
-  std::uint32_t wavefrontSize = 0;
-  std::uint32_t maxWorkgroupSize = 0;
   std::uint32_t sgprs = 0;
   std::uint32_t vgprs = 0;
   std::uint32_t agprs = 0;
-  std::uint32_t spilledSgprs = 0;
-  std::uint32_t spilledVgprs = 0;
 };
 
 // By the name of the kernel's descriptor symbol.
