@@ -16,7 +16,8 @@ function(hsareplay_fuzzer name runs)
   hsareplay_reuse_headers(${name}_fuzzer)
   if(can_fuzz)
     # New inputs go into the first folder, which starts empty so that the seed fixes the run.
-    add_test(NAME Fuzz.${name} COMMAND sh -c [[rm -rf "$1" && mkdir "$1" && exec "$0" -seed=1 -timeout=30 -print_funcs=0 "$@"]]
+    # -reload=0 stops libFuzzer from reading that folder again each second, which would make the run depend on time.
+    add_test(NAME Fuzz.${name} COMMAND sh -c [[rm -rf "$1" && mkdir "$1" && exec "$0" -seed=1 -reload=0 -timeout=30 -print_funcs=0 "$@"]]
              $<TARGET_FILE:${name}_fuzzer> found/${name} seeds/${name} -runs=${runs})
   endif()
 endfunction()
