@@ -122,6 +122,27 @@ uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const ui
   return static_cast<uint32_t>(woken.index.value_or(~0U));
 }
 
+// A signal that has met its condition once counts as met, whatever it does later. A null one is met at once.
+uint32_t waitAll(Runtime& runtime, uint32_t count, const Word* signals, const uint32_t* conditions,
+                 const Value* operands, Word timeout, uint32_t /*waitState*/, Value* satisfying) {
+  require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
+  std::vector<uint32_t> unmet;
+  for (uint32_t i = 0; i < count; ++i) {
+    if (signals[i] != 0) unmet.push_back(i);
+  }
+  while (!unmet.empty()) {
+    std::vector<Expectation> expectations;
+    expectations.reserve(unmet.size());
+    for (const uint32_t i : unmet)
+      expectations.push_back({&runtime.signals.get(signals[i]), asCondition(conditions[i]), operands[i]});
+    const Signals::Woken woken = runtime.signals.waitAny(expectations, timeout);
+    if (!woken.index) return ~0U;
+    if (satisfying != nullptr) satisfying[unmet[*woken.index]] = woken.value;
+    std::erase(unmet, uint32_t{unmet[*woken.index]});
+  }
+  return 0;
+}
+
 void createGroup(Runtime& runtime, uint32_t count, const Word* signals, uint32_t consumerCount,
                  const Word* consumers, Word* group) {
   require(count > 0 && signals != nullptr && (consumerCount == 0 || consumers != nullptr) &&
@@ -184,6 +205,7 @@ void bindSignalApi(Bindings& bindings) {
   bindings.bindRole<Role::Cas, compareAndSwap>();
   bindings.bindRole<Role::Wait, waitFor>();
   bindings.bind<hsa_amd_signal_wait_any, waitAny>();
+  bindings.bind<hsa_amd_signal_wait_all, waitAll>();
   bindings.bind<hsa_signal_group_create, createGroup>();
   bindings.bind<hsa_signal_group_destroy, destroyGroup>();
   bindings.bind<hsa_signal_group_wait_any_relaxed, waitGroup>();

@@ -102,7 +102,7 @@ TEST(ApiTable, FollowsBothInsertionsIntoTheAmdTable) {
 }
 
 TEST(ApiTable, CountsTheTrailingSlotsOfANewerRuntime) {
-  EXPECT_EQ(unknownSlots(Table::Amd, 74), 3);
+  EXPECT_EQ(unknownSlots(Table::Amd, 74), 2);
   EXPECT_EQ(unknownSlots(Table::Image, 14), 1);
 }
 

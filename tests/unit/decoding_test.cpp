@@ -91,18 +91,6 @@ TEST(Decoding, ReadsEveryWaitOfTheTable) {
   }
 }
 
-TEST(Decoding, ReadsAWaitForAll) {
-  using vocabulary::array, vocabulary::in, vocabulary::returns, vocabulary::timing;
-  using enum Type;
-  static constexpr Function kWaitAll(
-      None, "wait_all", Table::Amd, 0, Class::Regular, Role::WaitAll, returns(U32, Usage::ZeroIfSatisfied),
-      {in(U32, "count"), array(Signal, "signals", "count").as(Usage::Awaited),
-       array(Condition, "conditions", "count").as(Usage::Condition),
-       array(I64, "values", "count").as(Usage::Operand), in(U64, "timeout").as(Usage::Timeout),
-       in(U32, "state").as(Usage::WaitState), timing(I64, "seen").lengthIn("count").as(Usage::SeenValue)});
-  checkWait(kWaitAll);
-}
-
 TEST(Decoding, ReadsAHandlersSignal) {
   const auto check = [](const ApiCall& call) {
     EXPECT_EQ(awaitedSignals(call), std::vector{kBothAwaited[1]});
