@@ -34,7 +34,8 @@ Word invoke(const Registration& registration, Word data, Words... arguments) {
 
 template <class... Words>
 Word trampoline(Words... arguments, Registration* registration) {
-  const Word result = invoke(*registration, registration->data, arguments...);
+  const Word data = std::atomic_ref(registration->data).load(std::memory_order_acquire);
+  const Word result = invoke(*registration, data, arguments...);
   const CallbackKind kind = registration->function->callback()->callback;
   if (kind == CallbackKind::AsyncFunction || (kind == CallbackKind::SignalHandler && result == 0))
     delete registration;
@@ -102,6 +103,9 @@ CallbackWrap::CallbackWrap(ThreadLogs& logs, const Function& function, Origin or
     registration = registered_.get();
   }
   number_ = registration->number;
+  // Publishes the registration to the trampoline's thread. ROCr 6 orders the two with a spin lock, which
+  // ThreadSanitizer cannot see.
+  std::atomic_ref(registration->data).store(data, std::memory_order_release);
   callback = toWord(trampolineFor(kind));
   data = toWord(registration);
 }
