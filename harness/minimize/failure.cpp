@@ -29,19 +29,19 @@ std::string withoutNumbers(std::string_view text) {
 // their numbering get the same colours, and for graphs as thin as these hardly any others do.
 std::vector<std::size_t> coloursOf(const std::vector<diagnosis::Wait>& waits) {
   const std::hash<std::string> hash;
-  std::map<std::string_view, std::size_t> colours;
+  std::map<diagnosis::NodeId, std::size_t> colours;
   for (const diagnosis::Wait& wait : waits) {
-    for (const std::string* node : {&wait.waiter, &wait.waitsFor})
-      colours[*node] = hash(withoutNumbers(*node));
+    colours[wait.waiterId] = hash(withoutNumbers(wait.waiter));
+    colours[wait.waitsForId] = hash(withoutNumbers(wait.waitsFor));
   }
   constexpr std::size_t kMostRounds = 32;
   for (std::size_t round = 0; round < std::min(colours.size(), kMostRounds); ++round) {
-    std::map<std::string_view, std::size_t> next;
+    std::map<diagnosis::NodeId, std::size_t> next;
     for (const diagnosis::Wait& wait : waits) {
-      const std::string edge = fmt::format("{} {} {} {}", colours[wait.waiter], colours[wait.waitsFor],
+      const std::string edge = fmt::format("{} {} {} {}", colours[wait.waiterId], colours[wait.waitsForId],
                                            diagnosis::nameOf(wait.origin), wait.inferred);
-      next[wait.waiter] += hash("from " + edge);
-      next[wait.waitsFor] += hash("to " + edge);
+      next[wait.waiterId] += hash("from " + edge);
+      next[wait.waitsForId] += hash("to " + edge);
     }
     colours = std::move(next);
   }

@@ -134,6 +134,11 @@ TEST_F(Minimize, ACutThatKeepsItsDoorbellsStillReplays) {
 
 TEST(SameFailure, IgnoresNumberingButNotKernelsOriginsOrShape) {
   const auto failure = [](std::vector<diagnosis::Wait> waits) {
+    std::map<std::string, std::uint32_t> nodes;
+    for (diagnosis::Wait& wait : waits) {
+      wait.waiterId.node = nodes.emplace(wait.waiter, nodes.size()).first->second;
+      wait.waitsForId.node = nodes.emplace(wait.waitsFor, nodes.size()).first->second;
+    }
     diagnosis::Report report;
     report.waits = std::move(waits);
     return harness::failureOf(report);
