@@ -2,7 +2,7 @@
 // supervises.
 #pragma once
 
-#include "protocol/wire.h"
+#include "protocol/process_result.h"
 #include "replay/backend.h"
 #include "replay/options.h"
 #include "trace/format/trace_source.h"

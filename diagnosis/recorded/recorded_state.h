@@ -6,7 +6,6 @@
 
 #include "protocol/hang_snapshot.h"
 #include "trace/state/summary.h"
-#include "trace/state/trace_view.h"
 
 namespace hsareplay::diagnosis {
 

@@ -160,7 +160,7 @@ class Splitter {
     const Pointees outputs = Pointees::outputs(function, nested.event.data);
     for (std::size_t i = 0; i < function.arity; ++i) {
       const Param& param = function.storage[i];
-      if (param.check == Check::Mapped && param.lifetime != Lifetime::Created && !outputs[i].empty())
+      if (param.check == Check::Mapped && param.usage != Usage::Created && !outputs[i].empty())
         needValue(atom, param.type, elementOf(outputs[i], param.type));
     }
     for (const TracedObject& object : state_.introducedBy(nested.id)) {

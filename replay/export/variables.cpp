@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "rocm/api/value_text.h"
+
 namespace hsareplay::replay {
 
 std::string stringLiteral(std::string_view text) {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "rocm/api/attributes.h"
+#include "rocm/api/value_text.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -108,7 +108,7 @@ bool resolveArguments(Step& step, ObjectMap& objects) {
                               index * sizeof(Word)) &&
                 known;
     }
-    if (param.lifetime == Lifetime::Destroyed && succeeded(step)) step.destroys = objectAt(step, i);
+    if (param.usage == Usage::Destroyed && succeeded(step)) step.destroys = objectAt(step, i);
   }
   if (!function.valuesOnly) resolveStructures(step, objects, inputs);
   if (step.destroys) step.usesBefore = step.destroys->uses - 1;
@@ -127,8 +127,8 @@ void prepareOutputs(Step& step, const ObjectMap& objects) {
     // handle is bound anew each time.
     const TracedObject* traced = objects.state().find(param.type, recorded);
     if (objects.find(param.type, recorded) &&
-        (param.lifetime == Lifetime::Created ? traced != nullptr && traced->isCooperative
-                                             : traced != nullptr || param.type == Type::Pool))
+        (param.usage == Usage::Created ? traced != nullptr && traced->isCooperative
+                                       : traced != nullptr || param.type == Type::Pool))
       continue;
     const ObjectPtr object =
         makeObject(param.type, recorded, param.type == Type::Address ? param.length(step.args) : 0);

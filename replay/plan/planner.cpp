@@ -104,8 +104,7 @@ bool Planner::isRepeatable(const Step& step) const {
   const Param& last = function.params().back();
   if (last.form == Form::Attribute)
     return !succeeded(step) || findAttribute(last.domain, step.args[last.lengthParam]) != nullptr;
-  const bool allocates =
-      last.lifetime == Lifetime::Created && (last.type == Type::Address || last.type == Type::VmemHandle);
+  const bool allocates = last.usage == Usage::Created && isOneOf<Type::Address, Type::VmemHandle>(last.type);
   return !allocates || step.outcome.result != kOutOfResources || !reallyFailed(step);
 }
 

@@ -5,7 +5,7 @@
 #include "diagnosis/recorded/trace_snapshot.h"
 #include "os/error.h"
 #include "replay/plan/durations.h"
-#include "trace/format/pointees.h"
+#include "trace/format/recorded_call.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -162,12 +162,9 @@ class Surveyor {
 
   void noteCodeSource(const Event& event, EventId entry) {
     const Function& function = describe(event.function);
-    if (function.arity == 0) return;
-    const Type type = function.params().back().type;
-    if (function.params().back().lifetime == Lifetime::Created &&
-        (type == Type::Reader || type == Type::CodeObject))
-      sources_[{type == Type::Reader,
-                elementOf(Pointees::outputs(function, event.data)[function.arity - 1], type)}] = entry;
+    const bool isReader = function.creates(Type::Reader);
+    if (isReader || function.creates(Type::CodeObject))
+      sources_[{isReader, recordedCall(function, {}, {}, event.data).value(Usage::Created)}] = entry;
   }
 
   // Code that is loaded for several GPUs has the same symbols each time.

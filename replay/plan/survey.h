@@ -9,6 +9,7 @@
 #include "replay/options.h"
 #include "trace/format/contents.h"
 #include "trace/state/summary.h"
+#include "trace/state/trace_view.h"
 
 namespace hsareplay::replay {
 

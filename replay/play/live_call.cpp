@@ -73,11 +73,11 @@ void LiveCall::preparePointee(std::size_t i) {
     return;
   }
   const Bytes recorded = Pointees::inputs(function_, step_.inputs)[i];
-  Word count = param.lifetime == Lifetime::Created ? 1 : param.length(step_.args);
+  Word count = param.usage == Usage::Created ? 1 : param.length(step_.args);
   if (param.form == Form::Text) count = recorded.size();
   if (const ObjectPtr& group = objectAt(step_, Usage::Awaited); param.perGroupMember && group)
     count = group->members.size();
-  const bool overflows = param.lengthParam != Param::kNone && param.lifetime != Lifetime::Created &&
+  const bool overflows = param.lengthParam != Param::kNone && param.usage != Usage::Created &&
                          step_.args[param.lengthParam] >> 32 != 0;
   if (overflows || count > kMaxPointeeBytes / sizeOf(param.type))
     throw mismatchAt(step_, std::string(param.name), std::to_string(count) + " elements",

@@ -68,7 +68,7 @@ void addAnyCall(TraceBuilder& trace, const Function& function, Word queue) {
     const bool isMissing = param.form == Form::Value && isHandle(param.type);
     args.push_back(param.form == Form::Callback ? object : static_cast<Word>(!isMissing));
     if (isMissing && param.type == Type::Signal) args.back() = object + 1;
-    if (isMissing && param.type == Type::Queue && param.lifetime != Lifetime::Destroyed) args.back() = queue;
+    if (isMissing && param.type == Type::Queue && param.usage != Usage::Destroyed) args.back() = queue;
     if (param.isInput()) appendPointee(inputs, Buffer(3 * sizeof(Word)));
     if (param.isOutput()) appendPointee(outputs, bytesOf(std::span(&object, 1)));
   }

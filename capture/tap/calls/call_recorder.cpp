@@ -98,9 +98,9 @@ void CallRecorder::appendOutputs(Buffer& data, const Function& function, const A
     const Param& param = function.storage[i];
     if (param.form == Form::Attribute) appendPointee(data, attribute);
     if (param.form != Form::Output) continue;
-    const Word count = param.type == Type::Opaque            ? 0
-                       : param.lifetime == Lifetime::Created ? 1
-                                                             : param.length(args);
+    const Word count = param.type == Type::Opaque      ? 0
+                       : param.usage == Usage::Created ? 1
+                                                       : param.length(args);
     appendPointee(data, pointeeAt(args[i], param.type, count));
   }
 }

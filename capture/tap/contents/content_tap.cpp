@@ -168,13 +168,11 @@ void ContentTap::followExposedValues(ThreadLog& log, const Function& function, W
 
 // Whatever the call destroys is forgotten before anything that can throw.
 void ContentTap::beforeCall(ThreadLog& log, const Function& function, const Args& args) {
-  const bool frees = function.arity > 0 && function.storage[0].lifetime == Lifetime::Destroyed;
-  if (frees || function.role == Role::Unlock || writesSignal(function.role) ||
-      function.id == FunctionId::hsa_shut_down)
-    watch_.look(log);
+  const bool frees = function.has(Usage::Destroyed) || function.role == Role::Unlock;
+  if (frees || writesSignal(function.role) || function.id == FunctionId::hsa_shut_down) watch_.look(log);
   if (function.role == Role::Store || function.destroys(Type::Signal)) watch_.forgetSignal(args[0]);
   if (function.destroys(Type::Queue)) watch_.forgetQueue(args[0]);
-  if (frees || function.role == Role::Unlock) {
+  if (frees) {
     const std::lock_guard lock(mutex_);
     lastSeen_.erase(lastSeen_.lower_bound({args[0], 0}), lastSeen_.upper_bound({args[0], ~Word{0}}));
   }
