@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "diagnosis/graph/wait_graph.h"
+#include "diagnosis/graph/graph_builder.h"
 
 namespace hsareplay::diagnosis {
 namespace {
@@ -154,7 +154,7 @@ void addBacktraces(Report& report, const protocol::HangSnapshot& snapshot, const
 }
 
 void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
-  const WaitGraph graph = buildWaitGraph(snapshot, words);
+  const WaitGraph graph = GraphBuilder(snapshot, words).build();
   const Finding finding = findCause(graph);
   report.cause = finding.cause == Cause::None ? Cause::Unsatisfiable : finding.cause;
   if (snapshot.active && report.cause == Cause::Slow) report.cause = Cause::Livelock;

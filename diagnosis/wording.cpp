@@ -23,13 +23,9 @@ std::string Wording::thread(std::uint32_t number) const {
 }
 
 std::string Wording::whenAndWhere(const CallSite& site) const {
-  std::string text = site.event != CallSite::kNoEvent ? fmt::format("event {}", site.event)
-                                                      : fmt::format("call {}", site.call);
-  if (live_ == nullptr || site.caller == 0) return text;
-  const LiveProcess::Frame frame = live_->frameAt(site.caller);
-  if (!frame.isOurs()) text += ", from " + frame.brief();
-  if (site.passedOnAt != 0) text += ", through the tool's " + live_->frameAt(site.passedOnAt).brief();
-  return text;
+  const std::string text = site.event != CallSite::kNoEvent ? fmt::format("event {}", site.event)
+                                                            : fmt::format("call {}", site.call);
+  return text + placeAfter(", from ", site.caller) + placeAfter(", through the tool's ", site.passedOnAt);
 }
 
 std::string Wording::site(const CallSite& site) const {
@@ -37,10 +33,10 @@ std::string Wording::site(const CallSite& site) const {
                      thread(site.thread), whenAndWhere(site));
 }
 
-std::string Wording::placeOf(const CallSite& site) const {
-  if (live_ == nullptr || site.caller == 0) return {};
-  const LiveProcess::Frame frame = live_->frameAt(site.caller);
-  return frame.isOurs() ? "" : " in " + frame.brief();
+std::string Wording::placeAfter(const char* prefix, Word address) const {
+  if (live_ == nullptr || address == 0) return {};
+  const LiveProcess::Frame frame = live_->frameAt(address);
+  return frame.isOurs() ? "" : prefix + frame.brief();
 }
 
 std::string Wording::briefCall(const HangSnapshot::Thread& thread) const {

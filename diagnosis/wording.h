@@ -15,7 +15,7 @@ class Wording {
   // "by the tool in hsa_signal_create on thread 0, event 12, from create() in libtool.so"
   std::string site(const protocol::CallSite& site) const;
   // " in create at tool.cpp:12", or empty.
-  std::string placeOf(const protocol::CallSite& site) const;
+  std::string placeOf(const protocol::CallSite& site) const { return placeAfter(" in ", site.caller); }
   // "it is in hsa_signal_wait_scacquire(...), event 12"
   std::string call(const protocol::HangSnapshot::Thread& thread) const;
   // "is in the tool's hsa_signal_wait_scacquire, inside hsa_shut_down"
@@ -33,6 +33,7 @@ class Wording {
   const std::vector<LiveProcess::Frame>& backtrace(std::uint32_t thread) const;
 
  private:
+  std::string placeAfter(const char* prefix, Word address) const;
   bool isToolCode(Word address) const;
   std::string whenAndWhere(const protocol::CallSite& site) const;
   std::optional<LiveProcess::Frame> waitingFrame(const protocol::HangSnapshot::Thread& thread) const;

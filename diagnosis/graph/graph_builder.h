@@ -7,6 +7,7 @@
 
 #include "diagnosis/graph/snapshot_index.h"
 #include "diagnosis/graph/wait_graph.h"
+#include "diagnosis/wording.h"
 
 namespace hsareplay::diagnosis {
 

@@ -75,13 +75,6 @@ std::vector<const HangSnapshot::Work*> SnapshotIndex::listed(const WorkBySignal&
   return work;
 }
 
-std::vector<const HangSnapshot::Work*> SnapshotIndex::producersOf(Word signal) const {
-  return listed(producers_, signal);
-}
-std::vector<const HangSnapshot::Work*> SnapshotIndex::rewritesOf(Word signal) const {
-  return listed(rewrites_, signal);
-}
-
 const HangSnapshot::Work* SnapshotIndex::headOf(Word queue, Word engine) const {
   const auto found = heads_.find({queue, engine});
   return found != heads_.end() ? found->second : nullptr;

@@ -24,9 +24,9 @@ class SnapshotIndex {
   const HangSnapshot::Queue* queue(Word handle) const;
 
   // The first work in each lane that would decrement the signal.
-  std::vector<const HangSnapshot::Work*> producersOf(Word signal) const;
+  std::vector<const HangSnapshot::Work*> producersOf(Word signal) const { return listed(producers_, signal); }
   // The first packet in each queue in which a tool has replaced the signal with its own.
-  std::vector<const HangSnapshot::Work*> rewritesOf(Word signal) const;
+  std::vector<const HangSnapshot::Work*> rewritesOf(Word signal) const { return listed(rewrites_, signal); }
   bool hasWork(Word signal) const { return producers_.contains(signal) || rewrites_.contains(signal); }
   // The work that holds up the lane, or null if the lane is idle.
   const HangSnapshot::Work* headOf(Word queue, Word engine = 0) const;

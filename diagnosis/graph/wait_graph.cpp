@@ -114,8 +114,4 @@ void GraphBuilder::edgeToSignal(Word handle, Why why) {
   end(Cause::Unsatisfiable, fmt::format("the signal {:#x}", handle), std::move(why));
 }
 
-WaitGraph buildWaitGraph(const protocol::HangSnapshot& snapshot, const Wording& words) {
-  return GraphBuilder(snapshot, words).build();
-}
-
 }  // namespace hsareplay::diagnosis

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "diagnosis/report.h"
-#include "diagnosis/wording.h"
 
 namespace hsareplay::diagnosis {
 
@@ -34,7 +33,5 @@ struct WaitGraph {
   std::vector<Node> nodes;
   std::vector<std::size_t> roots;  // Threads, with the likeliest victim of the hang first.
 };
-
-WaitGraph buildWaitGraph(const protocol::HangSnapshot& snapshot, const Wording& words);
 
 }  // namespace hsareplay::diagnosis

@@ -248,8 +248,6 @@ void ControlledScheduler::block(Nanoseconds deadline) {
   if (now_ >= deadline) ++self.timeouts;
 }
 
-void ControlledScheduler::sleepAsWork(Nanoseconds deadline) { blockUntil(deadline, TimerKind::Work); }
-
 void ControlledScheduler::wake(Task& task) {
   timers_.clear(task);
   if (task.isActor()) {
@@ -260,10 +258,6 @@ void ControlledScheduler::wake(Task& task) {
   auto& thread = static_cast<Thread&>(task);
   if (std::exchange(thread.backingOff, false)) std::erase(backingOff_, &thread);
   if (std::exchange(thread.blocked, false)) readyThreads_.add(thread);
-}
-
-void ControlledScheduler::wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) {
-  timers_.set(actor, time, kind);
 }
 
 void ControlledScheduler::cancel(Actor& actor) {

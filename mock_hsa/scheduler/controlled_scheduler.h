@@ -58,10 +58,10 @@ class ControlledScheduler final : public Scheduler {
   Task& currentThread() override { return *tSelf; }
   std::uint32_t currentThreadNumber() override { return tSelf->number; }
   void block(Nanoseconds deadline) override;
-  void sleepAsWork(Nanoseconds deadline) override;
+  void sleepAsWork(Nanoseconds deadline) override { blockUntil(deadline, TimerKind::Work); }
   void poll() override { pollAfter(kPollsBeforeBackoff); }
   void wake(Task& task) override;
-  void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override;
+  void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override { timers_.set(actor, time, kind); }
   void cancel(Actor& actor) override;
   void progress() override;
   void awaitStall() override;

@@ -163,8 +163,6 @@ std::vector<HostThread> FreeScheduler::threads() {
   return all;
 }
 
-bool FreeScheduler::isEveryThreadStuck() { return std::ranges::none_of(threads(), &HostThread::timed); }
-
 // A loop of short sleeps is caught running now and then, but hardly twice in a row.
 bool FreeScheduler::isComputing() {
   const bool runs = std::ranges::count(threads(), HostWait::Spin, &HostThread::wait) > 0;
@@ -177,7 +175,8 @@ void FreeScheduler::checkForStall() {
   if (std::exchange(epochAtCheck_, epoch_) != epoch_ || timers_.haveWork() || now() < workUntil_ || !waiting)
     lastProgress_ = now();
   const Nanoseconds without = now() - lastProgress_;
-  stuckChecks_ = without >= kCheckInterval && isEveryThreadStuck() ? stuckChecks_ + 1 : 0;
+  stuckChecks_ =
+      without >= kCheckInterval && std::ranges::none_of(threads(), &HostThread::timed) ? stuckChecks_ + 1 : 0;
   if (stuckChecks_ >= kStuckChecks && excuse_ && excuse_()) stuckChecks_ = 0;
   if (stuckChecks_ >= kStuckChecks || (patience_ != 0 && without >= patience_ && !waitsForChild()))
     onStall_();

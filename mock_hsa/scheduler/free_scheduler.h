@@ -59,7 +59,6 @@ class FreeScheduler final : public Scheduler {
   void wakeDevice();
   [[noreturn]] void runDevice();
   void checkForStall();
-  bool isEveryThreadStuck();
   bool isComputing();
 
   std::mutex mutex_;
