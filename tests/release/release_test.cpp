@@ -64,7 +64,12 @@ std::string withKeysOfRelease(const std::string& lines) {
   };
   std::string kept;
   std::istringstream stream(lines);
-  for (std::string line; std::getline(stream, line);) kept += Json::parse(line, isKept).dump() + '\n';
+  for (std::string line; std::getline(stream, line);) {
+    Json event = Json::parse(line, isKept);
+    // The release had this key only in a Blob.
+    if (event.value("fact_type", "") == "Content") event["fact"].erase("offset");
+    kept += event.dump() + '\n';
+  }
   return kept;
 }
 
