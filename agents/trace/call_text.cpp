@@ -79,8 +79,8 @@ Word lengthOfTextAttribute(const ApiEntries& api, const Function& function, Args
 void CallText::observe(const Function& function, const Args& args) {
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage.at(i);
-    if (param.lifetime == Lifetime::Destroyed) ids_.freed(args.at(i));
-    if (param.lifetime != Lifetime::Created || args.at(i) == 0 || function.role == Role::Lock) continue;
+    if (param.usage == Usage::Destroyed) ids_.freed(args.at(i));
+    if (param.usage != Usage::Created || args.at(i) == 0 || function.role == Role::Lock) continue;
     const Word created = *toPointer<const Word>(args.at(i));
     ids_.created(created, param.type == Type::Address ? param.length(args) : 1);
     if (param.type == Type::SignalGroup) groupSizes_[created] = narrowed(Type::U32, args[0]);
@@ -143,9 +143,9 @@ std::string CallText::argument(const Function& function, std::size_t index, cons
   for (std::size_t i = 0; i < function.arity; ++i)
     narrow.at(i) =
         narrowed(function.storage.at(i).keepsValue() ? function.storage.at(i).type : Type::U64, args.at(i));
-  Word count = param.lifetime == Lifetime::Created ? 1
-               : param.perGroupMember              ? groupSizes_[args[0]]
-                                                   : param.length(narrow);
+  Word count = param.usage == Usage::Created ? 1
+               : param.perGroupMember        ? groupSizes_[args[0]]
+                                             : param.length(narrow);
   // A negative count means none to the runtime.
   if (count > INT32_MAX) count = 0;
   return '[' + elements(param.type, {start, count * sizeOf(param.type)}) + ']';

@@ -33,10 +33,10 @@ void HandleHistory::afterSuccess(const Function& function, const Args& args) {
   if (function.role != Role::Action) return;
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
-    if (param.lifetime == Lifetime::Unchanged || args[i] == 0 ||
+    if (!isOneOf<Usage::Created, Usage::Destroyed>(param.usage) || args[i] == 0 ||
         statusForStale(param.type) == HSA_STATUS_SUCCESS)
       continue;
-    if (param.lifetime == Lifetime::Destroyed) {
+    if (param.usage == Usage::Destroyed) {
       markDestroyed(param.type, args[i]);
       continue;
     }

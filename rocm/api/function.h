@@ -26,8 +26,6 @@ enum class Check : std::uint8_t {
   Timing,  // Depends on timing, on the place of things in memory, or on what else is installed.
 };
 
-enum class Lifetime : std::uint8_t { Unchanged, Created, Destroyed };
-
 // The sets of attributes that the *_get_info functions answer. Stored in traces.
 enum class Domain : std::uint8_t {
   System,
@@ -111,7 +109,6 @@ struct Param {
   Type type = Type::Void;
   Form form = Form::Value;
   Check check = Check::Compared;
-  Lifetime lifetime = Lifetime::Unchanged;
   Domain domain = Domain::System;
   CallbackKind callback = CallbackKind::Agent;
   Usage usage = Usage::None;

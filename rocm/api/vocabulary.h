@@ -17,7 +17,7 @@ constexpr Param range(std::string_view name, std::string_view bytes) {
   return in(Address, name).lengthIn(bytes);
 }
 constexpr Param destroyed(Type type, std::string_view name) {
-  return {.name = name, .type = type, .lifetime = Lifetime::Destroyed, .usage = Usage::Destroyed};
+  return {.name = name, .type = type, .usage = Usage::Destroyed};
 }
 
 constexpr Param text(std::string_view name) { return {.name = name, .type = Char, .form = Form::Text}; }
@@ -40,11 +40,7 @@ constexpr Param timing(Type type, std::string_view name, std::uint8_t count = 1)
 constexpr Param mapped(Type type, std::string_view name) {
   return {.name = name, .type = type, .form = Form::Output, .check = Check::Mapped};
 }
-constexpr Param created(Type type, std::string_view name) {
-  Param param = mapped(type, name);
-  param.lifetime = Lifetime::Created;
-  return param.as(Usage::Created);
-}
+constexpr Param created(Type type, std::string_view name) { return mapped(type, name).as(Usage::Created); }
 constexpr Param newQueue(QueueKind kind) {
   Param param = created(Queue, "queue");
   param.queueKind = kind;

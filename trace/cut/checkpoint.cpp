@@ -17,9 +17,9 @@ constexpr auto kIsBrief = [] {
   for (const Function& function : kFunctions) {
     const bool iterates = function.callbackParam != Param::kNone &&
                           isIterator(function.storage[function.callbackParam].callback);
-    isBrief[indexOf(function.id)] =
-        writesIndex(function.role) || iterates || function.id == FunctionId::hsa_shut_down ||
-        (function.arity > 0 && function.storage[0].lifetime == Lifetime::Destroyed);
+    isBrief[indexOf(function.id)] = writesIndex(function.role) || iterates ||
+                                    function.id == FunctionId::hsa_shut_down ||
+                                    (function.arity > 0 && function.storage[0].usage == Usage::Destroyed);
   }
   return isBrief;
 }();
