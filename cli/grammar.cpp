@@ -10,8 +10,6 @@
 namespace hsareplay::cli {
 namespace {
 
-constexpr const char* kTraceHelp = "A trace, or a folder that holds one";
-
 constexpr const char* kRecordedToolHelp = "Also play the calls and packets of the tool that was recorded";
 
 // CLI11 alone would read "-1" as the largest number, and "010" as eight.
@@ -28,6 +26,28 @@ const CLI::Validator kWholeNumber(
 
 CLI::App& addVerb(CLI::App& app, const char* name, const char* summary, const char* examples) {
   return *app.add_subcommand(name, summary)->footer(std::string("Examples:\n") + examples);
+}
+
+// `type` is what --help calls the value.
+template <class T>
+CLI::Option* addValue(CLI::App& verb, const char* name, T& value, const char* help, const char* type) {
+  return verb.add_option(name, value, help)->type_name(type);
+}
+
+// Each use of the option gives one value.
+template <class T>
+CLI::Option* addList(CLI::App& verb, const char* name, T& values, const char* help, const char* type) {
+  return addValue(verb, name, values, help, type)->allow_extra_args(false);
+}
+
+template <class T>
+CLI::Option* addNumber(CLI::App& verb, const char* name, T& value, const char* help) {
+  return addValue(verb, name, value, help, "N")->transform(kWholeNumber);
+}
+
+void addTrace(CLI::App& verb, const char* name, std::string& path,
+              const char* help = "A trace, or a folder that holds one") {
+  addValue(verb, name, path, help, "TRACE")->required();
 }
 
 // The command is taken from after the --, untouched. This is here to explain a mistake, and for --help.
@@ -59,46 +79,41 @@ void addAgentOptions(CLI::App& verb, RunOptions& options) {
 }
 
 void addAgentFolder(CLI::App& verb, RunOptions& options) {
-  verb.add_option("-o,--output", options.agentFolder,
-                  "Folder for the agents' files (default: the current one)")
-      ->type_name("DIR");
+  addValue(verb, "-o,--output", options.agentFolder,
+           "Folder for the agents' files (default: the current one)", "DIR");
 }
 
 void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
-  verb.add_option("--tool", options.tools, "Load this HSA tool library; repeatable, the last is outermost")
-      ->allow_extra_args(false)
-      ->type_name("LIB");
-  verb.add_option("--fault", options.faults,
-                  "Make something go wrong; repeatable. One of\n"
-                  "fail:FUNCTION[,nth=N][,count=N|all][,status=S]\n"
-                  "out-of-memory[:SIZE], out-of-signals[:N], out-of-events[:N]\n"
-                  "queue-error[:KERNEL][,nth=N][,status=S][,reason=R]\n"
-                  "memory-fault[:KERNEL][,nth=N][,address=A][,reason=R]\n"
-                  "stall-queue[:QUEUE][,packet=N][,for=TIME]\n"
-                  "delay-handlers:TIME, drop-wakeup[:N][,of=wait|handlers]\n"
-                  "rocr-bug:NAME")
-      ->allow_extra_args(false)
-      ->type_name("SPEC");
-  verb.add_option("--scenario", options.scenario, "A TOML file that gives kernels a duration and a behaviour")
-      ->type_name("FILE");
-  verb.add_option("--counter-values", options.counterValues,
-                  "A counter_collection.csv whose values the mock's counters take")
-      ->type_name("FILE");
-  verb.add_option("--seed", options.seed, seedHelp)->transform(kWholeNumber)->type_name("N");
-  verb.add_option("--schedule", options.schedule, "In place of a seed: a file that explore or minimize wrote")
-      ->type_name("FILE")
+  addList(verb, "--tool", options.tools, "Load this HSA tool library; repeatable, the last is outermost",
+          "LIB");
+  addList(verb, "--fault", options.faults,
+          "Make something go wrong; repeatable. One of\n"
+          "fail:FUNCTION[,nth=N][,count=N|all][,status=S]\n"
+          "out-of-memory[:SIZE], out-of-signals[:N], out-of-events[:N]\n"
+          "queue-error[:KERNEL][,nth=N][,status=S][,reason=R]\n"
+          "memory-fault[:KERNEL][,nth=N][,address=A][,reason=R]\n"
+          "stall-queue[:QUEUE][,packet=N][,for=TIME]\n"
+          "delay-handlers:TIME, drop-wakeup[:N][,of=wait|handlers]\n"
+          "rocr-bug:NAME",
+          "SPEC");
+  addValue(verb, "--scenario", options.scenario, "A TOML file that gives kernels a duration and a behaviour",
+           "FILE");
+  addValue(verb, "--counter-values", options.counterValues,
+           "A counter_collection.csv whose values the mock's counters take", "FILE");
+  addNumber(verb, "--seed", options.seed, seedHelp);
+  addValue(verb, "--schedule", options.schedule, "In place of a seed: a file that explore or minimize wrote",
+           "FILE")
       ->excludes("--seed");
-  verb.add_option("--hang-timeout", options.hangTimeout,
-                  "Take waiting or polling without progress for a hang after so long")
-      ->type_name("TIME");
+  addValue(verb, "--hang-timeout", options.hangTimeout,
+           "Take waiting or polling without progress for a hang after so long", "TIME");
   verb.add_flag("--no-checks", options.noChecks, "Go on after a misuse of the runtime, where ROCr might");
-  verb.add_option("--report", options.report, "Also write the result as JSON")->type_name("FILE");
+  addValue(verb, "--report", options.report, "Also write the result as JSON", "FILE");
   addAgentOptions(verb, options);
 }
 
 void addDevice(CLI::App& verb, MachineArguments& machine) {
-  verb.add_option("--device", machine.device, "A GPU's name (default: MI210), a trace, or rocminfo's output")
-      ->type_name("NAME|FILE");
+  addValue(verb, "--device", machine.device, "A GPU's name (default: MI210), a trace, or rocminfo's output",
+           "NAME|FILE");
 }
 
 void addAbi(CLI::App& verb, std::string& abi,
@@ -108,26 +123,18 @@ void addAbi(CLI::App& verb, std::string& abi,
 
 void addMachine(CLI::App& verb, MachineArguments& machine) {
   addDevice(verb, machine);
-  verb.add_option("--gpus", machine.gpus, "How many of the named GPU, from 1 to 8")
-      ->transform(kWholeNumber)
-      ->type_name("N");
+  addNumber(verb, "--gpus", machine.gpus, "How many of the named GPU, from 1 to 8");
   addAbi(verb, machine.abi, "The ROCr version to be like");
 }
 
 void addSharding(CLI::App& verb, Sharding& sharding) {
-  verb.add_option("--jobs", sharding.jobs, "How many at a time (default: one for each processor)")
-      ->transform(kWholeNumber)
-      ->type_name("N");
-  verb.add_option("--shard", sharding.shard, "Only every Nth of them, from the Ith on")->type_name("I/N");
-  verb.add_option("--slurm", sharding.slurm,
-                  "Run N shards as a Slurm job array, wait, and merge their reports")
-      ->transform(kWholeNumber)
-      ->type_name("N")
+  addNumber(verb, "--jobs", sharding.jobs, "How many at a time (default: one for each processor)");
+  addValue(verb, "--shard", sharding.shard, "Only every Nth of them, from the Ith on", "I/N");
+  addNumber(verb, "--slurm", sharding.slurm,
+            "Run N shards as a Slurm job array, wait, and merge their reports")
       ->excludes("--shard");
-  verb.add_option("--slurm-option", sharding.slurmOptions,
-                  "One for sbatch, as in --slurm-option=--partition=ci; repeatable")
-      ->allow_extra_args(false)
-      ->type_name("OPTION")
+  addList(verb, "--slurm-option", sharding.slurmOptions,
+          "One for sbatch, as in --slurm-option=--partition=ci; repeatable", "OPTION")
       ->needs("--slurm");
 }
 
@@ -136,22 +143,20 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
                            "  hsareplay record -- ./app --size 1024\n"
                            "  hsareplay record -o traces -- python train.py\n\n"
                            "The exit status is the command's.");
-  verb.add_option("-o,--output", arguments.directory, "Folder for the traces (default: the current one)")
-      ->type_name("DIR");
-  verb.add_option("--with", arguments.contents, "Also record these: code, kernargs and data, with commas")
-      ->allow_extra_args(false)
-      ->type_name("KINDS");
+  addValue(verb, "-o,--output", arguments.directory, "Folder for the traces (default: the current one)",
+           "DIR");
+  addList(verb, "--with", arguments.contents, "Also record these: code, kernargs and data, with commas",
+          "KINDS");
   verb.add_flag("--kernel-times", arguments.kernelTimes,
                 "Measure kernels and copies, so that they take as long in a replay");
-  verb.add_option("--keep-last", arguments.keepLast, "Bound each trace to this size, and keep its end")
-      ->type_name("SIZE");
+  addValue(verb, "--keep-last", arguments.keepLast, "Bound each trace to this size, and keep its end",
+           "SIZE");
   verb.add_option("--packets", arguments.packets,
                   "exact (default): hold each packet back until it is copied\n"
                   "copy: leave the queues alone, and mark the packets that are missed")
       ->check(CLI::IsMember({"exact", "copy"}));
-  verb.add_option("--hang-timeout", arguments.hangTimeout,
-                  "End a process that is stuck for so long, diagnose it, and exit with 124")
-      ->type_name("TIME");
+  addValue(verb, "--hang-timeout", arguments.hangTimeout,
+           "End a process that is stuck for so long, diagnose it, and exit with 124", "TIME");
   addCommand(verb, arguments.command);
 }
 
@@ -161,7 +166,7 @@ void addReplay(CLI::App& app, ReplayArguments& arguments) {
                            "  hsareplay replay traces --agent trace --counters Wavefronts,VALUInsts -o out\n"
                            "  hsareplay replay app.node1.4711.hsatrace --seed 7 --report result.json\n\n"
                            "The exit status is 0 for the verdict ok, 1 for any other, and 2 for bad input.");
-  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
+  addTrace(verb, "trace", arguments.trace);
   verb.add_option("--backend", arguments.backend, "mock (default), or the installed ROCr with its GPUs")
       ->check(CLI::IsMember({"mock", "rocr"}));
   verb.add_option("--kernels", arguments.kernels,
@@ -193,19 +198,15 @@ void addExplore(CLI::App& app, ExploreArguments& arguments) {
                            "  hsareplay explore traces --tool ./libtracer.so\n"
                            "  hsareplay explore --schedules 5000 --shard 2/8 -- ./app\n\n"
                            "The exit status is 1 for a finding, 0 for none, and 2 for bad input.");
-  verb.add_option("trace", arguments.trace, "A trace, or a folder that holds one; or a command, after --")
-      ->type_name("TRACE");
-  verb.add_option("--schedules", arguments.schedules, "How many to try (default: 1000)")
-      ->transform(kWholeNumber)
-      ->type_name("N");
+  addValue(verb, "trace", arguments.trace, "A trace, or a folder that holds one; or a command, after --",
+           "TRACE");
+  addNumber(verb, "--schedules", arguments.schedules, "How many to try (default: 1000)");
   addSharding(verb, arguments.sharding);
   verb.add_option("--strategy", arguments.strategy, "How to schedule (default: each in turn)")
       ->check(CLI::IsMember({"mix", "random", "pct", "pos", "naps"}));
-  verb.add_option("--time-limit", arguments.timeLimit, "Real time for one schedule (default: 2min)")
-      ->type_name("TIME");
-  verb.add_option("-o,--output", arguments.directory,
-                  "Folder for the failing schedule (default: the current one)")
-      ->type_name("DIR");
+  addValue(verb, "--time-limit", arguments.timeLimit, "Real time for one schedule (default: 2min)", "TIME");
+  addValue(verb, "-o,--output", arguments.directory,
+           "Folder for the failing schedule (default: the current one)", "DIR");
   verb.add_flag("--recorded-tool", arguments.recordedTool, kRecordedToolHelp);
   addMachine(verb, arguments.machine);
   addRunOptions(verb, arguments.options, "The first schedule's (default: 0)");
@@ -216,10 +217,10 @@ void addDiagnose(CLI::App& app, DiagnoseArguments& arguments) {
                            "  hsareplay diagnose traces\n"
                            "  hsareplay diagnose app.node1.4711.hsatrace --json | jq .waits\n\n"
                            "The exit status is 1 for a hang, 0 for none, and 2 for bad input.");
-  verb.add_option("trace", arguments.trace, "A trace, or a folder of them")->required()->type_name("TRACE");
+  addTrace(verb, "trace", arguments.trace, "A trace, or a folder of them");
   verb.add_flag("--json", arguments.json, "Print JSON");
-  verb.add_option("--html", arguments.html, "Also write a page with the wait graph and the last events")
-      ->type_name("FILE");
+  addValue(verb, "--html", arguments.html, "Also write a page with the wait graph and the last events",
+           "FILE");
 }
 
 void addMinimize(CLI::App& app, MinimizeArguments& arguments) {
@@ -228,10 +229,10 @@ void addMinimize(CLI::App& app, MinimizeArguments& arguments) {
               "  hsareplay minimize traces -o hang.hsatrace\n"
               "  hsareplay minimize traces --tool ./libtracer.so --schedule hang-17.schedule\n\n"
               "The exit status is 0 for a result, and 2 for bad input or a trace that does not fail.");
-  verb.add_option("trace", arguments.replay.trace, kTraceHelp)->required()->type_name("TRACE");
-  verb.add_option("-o,--output", arguments.output,
-                  "The result, or a folder for it (default: the current one); its schedule goes beside it")
-      ->type_name("FILE.hsatrace|DIR");
+  addTrace(verb, "trace", arguments.replay.trace);
+  addValue(verb, "-o,--output", arguments.output,
+           "The result, or a folder for it (default: the current one); its schedule goes beside it",
+           "FILE.hsatrace|DIR");
   verb.add_flag("--recorded-tool", arguments.replay.recordedTool,
                 std::string(kRecordedToolHelp) + " (default without --tool or --agent)");
   addAbi(verb, arguments.replay.abi);
@@ -242,16 +243,16 @@ void addExport(CLI::App& app, ExportArguments& arguments) {
   CLI::App& verb = addVerb(app, "export", "Turn a trace into a stand-alone HSA program, for a bug report",
                            "  hsareplay export --cpp hang.hsatrace -o hang.cpp\n"
                            "  g++ -std=c++17 hang.cpp -lhsa-runtime64 -pthread");
-  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
+  addTrace(verb, "trace", arguments.trace);
   verb.add_flag("--cpp")->description("Write C++")->required();
-  verb.add_option("-o,--output", arguments.output, "The file to write (default: stdout)")->type_name("FILE");
+  addValue(verb, "-o,--output", arguments.output, "The file to write (default: stdout)", "FILE");
 }
 
 void addCounters(CLI::App& app, CountersArguments& arguments) {
   CLI::App& verb = addVerb(app, "counters", "List a GPU's counters, or the passes that some of them take",
                            "  hsareplay counters --device MI300X\n"
                            "  hsareplay counters --device traces FetchSize,WriteSize,L2CacheHit");
-  verb.add_option("counters", arguments.counters, "As for --counters")->type_name("NAMES|FILE");
+  addValue(verb, "counters", arguments.counters, "As for --counters", "NAMES|FILE");
   addDevice(verb, arguments.machine);
   verb.add_flag("--json", arguments.json, "Print JSON");
 }
@@ -260,9 +261,7 @@ void addInfo(CLI::App& app, InfoArguments& arguments) {
   CLI::App& verb = addVerb(app, "info", "Sum up a trace: kernels, counts, and the calls that never returned",
                            "  hsareplay info traces\n"
                            "  hsareplay info app.node1.4711.hsatrace --json | jq .in_flight");
-  verb.add_option("trace", arguments.trace, "A trace, a folder of them, or an RGP capture")
-      ->required()
-      ->type_name("TRACE");
+  addTrace(verb, "trace", arguments.trace, "A trace, a folder of them, or an RGP capture");
   verb.add_flag("--json", arguments.json, "Print JSON");
 }
 
@@ -271,41 +270,30 @@ void addDump(CLI::App& app, DumpArguments& arguments) {
                            "  hsareplay dump traces | less\n"
                            "  hsareplay dump traces --thread 0 --function 'hsa_signal_wait_*'\n"
                            "  hsareplay dump traces --range 1000:1200 --format jsonl");
-  verb.add_option("trace", arguments.trace, "A trace, a folder that holds one, or an RGP capture")
-      ->required()
-      ->type_name("TRACE");
+  addTrace(verb, "trace", arguments.trace, "A trace, a folder that holds one, or an RGP capture");
   verb.add_option("--format", arguments.format, "text (default), or one JSON object a line")
       ->check(CLI::IsMember({"text", "jsonl"}));
-  verb.add_option("--thread", arguments.threads, "Only this thread; repeatable")
-      ->allow_extra_args(false)
+  addList(verb, "--thread", arguments.threads, "Only this thread; repeatable", "N")
       ->delimiter(',')
-      ->transform(kWholeNumber)
-      ->type_name("N");
-  verb.add_option("--function", arguments.functions,
-                  "Only functions that match this shell pattern; repeatable")
-      ->allow_extra_args(false)
-      ->delimiter(',')
-      ->type_name("PATTERN");
-  verb.add_option("--range", arguments.range,
-                  "Only these event numbers, both included; either may be left out")
-      ->type_name("FIRST:LAST");
+      ->transform(kWholeNumber);
+  addList(verb, "--function", arguments.functions, "Only functions that match this shell pattern; repeatable",
+          "PATTERN")
+      ->delimiter(',');
+  addValue(verb, "--range", arguments.range,
+           "Only these event numbers, both included; either may be left out", "FIRST:LAST");
 }
 
 void addTrim(CLI::App& app, TrimArguments& arguments) {
   CLI::App& verb = addVerb(app, "trim", "Cut a range out of a trace, or take its names and contents out",
                            "  hsareplay trim traces --range 100000:200000 -o middle.hsatrace\n"
                            "  hsareplay trim traces --from 58min --anonymize -o to-send.hsatrace");
-  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
-  verb.add_option("-o,--output", arguments.output, "The new trace, or a folder for it")
-      ->required()
-      ->type_name("FILE|DIR");
-  verb.add_option("--range", arguments.range,
-                  "Keep these events, as dump numbers them; either end may be left out")
-      ->type_name("FIRST:LAST");
-  verb.add_option("--from", arguments.from, "Keep what came so long after the start, or later")
-      ->type_name("TIME");
-  verb.add_option("--to", arguments.to, "Keep what came so long after the start, or sooner")
-      ->type_name("TIME");
+  addTrace(verb, "trace", arguments.trace);
+  addValue(verb, "-o,--output", arguments.output, "The new trace, or a folder for it", "FILE|DIR")
+      ->required();
+  addValue(verb, "--range", arguments.range,
+           "Keep these events, as dump numbers them; either end may be left out", "FIRST:LAST");
+  addValue(verb, "--from", arguments.from, "Keep what came so long after the start, or later", "TIME");
+  addValue(verb, "--to", arguments.to, "Keep what came so long after the start, or sooner", "TIME");
   verb.add_flag("--anonymize", arguments.anonymize, "Remove code, arguments and data, and replace names");
 }
 
@@ -314,10 +302,9 @@ void addRecover(CLI::App& app, RecoverArguments& arguments) {
       addVerb(app, "recover", "Fold what a killed recorder left behind into the one file to send",
               "  hsareplay recover traces\n"
               "  hsareplay recover traces -o snapshot.hsatrace");
-  verb.add_option("trace", arguments.trace, kTraceHelp)->required()->type_name("TRACE");
-  verb.add_option("-o,--output", arguments.output,
-                  "Write a new file and change nothing; works while recording too")
-      ->type_name("FILE");
+  addTrace(verb, "trace", arguments.trace);
+  addValue(verb, "-o,--output", arguments.output,
+           "Write a new file and change nothing; works while recording too", "FILE");
 }
 
 void addTest(CLI::App& app, TestArguments& arguments) {
@@ -326,9 +313,9 @@ void addTest(CLI::App& app, TestArguments& arguments) {
               "  hsareplay test tests/gpu --junit results.xml\n"
               "  hsareplay test tests/gpu/counters.toml --update\n\n"
               "The exit status is 0 if all pass, 1 if one fails, and 2 if one cannot run or there is none.");
-  verb.add_option("suite", arguments.folder, "A folder of cases, or one case")->required()->type_name("DIR");
-  verb.add_option("--junit", arguments.junit, "Also write the results as JUnit XML")->type_name("FILE");
-  verb.add_option("--report", arguments.report, "Also write the results as JSON")->type_name("FILE");
+  addValue(verb, "suite", arguments.folder, "A folder of cases, or one case", "DIR")->required();
+  addValue(verb, "--junit", arguments.junit, "Also write the results as JUnit XML", "FILE");
+  addValue(verb, "--report", arguments.report, "Also write the results as JSON", "FILE");
   verb.add_flag("--update", arguments.update, "Make the files that the cases write the expected ones");
   verb.add_flag("--list", arguments.list, "Only name the cases");
   addSharding(verb, arguments.sharding);
@@ -338,16 +325,16 @@ void addAssemble(CLI::App& app, AssembleArguments& arguments) {
   CLI::App& verb = addVerb(app, "assemble", "Turn the JSON Lines that dump prints back into a trace",
                            "  hsareplay dump traces --format jsonl >edit.jsonl\n"
                            "  hsareplay assemble edit.jsonl -o edited.hsatrace");
-  verb.add_option("file", arguments.file, "JSON Lines; - for stdin")->required()->type_name("FILE");
-  verb.add_option("-o,--output", arguments.output, "The trace to write")->required()->type_name("TRACE");
+  addValue(verb, "file", arguments.file, "JSON Lines; - for stdin", "FILE")->required();
+  addValue(verb, "-o,--output", arguments.output, "The trace to write", "TRACE")->required();
 }
 
 void addDiff(CLI::App& app, DiffArguments& arguments) {
   CLI::App& verb = addVerb(app, "diff", "Compare two traces, apart from addresses, times and poll counts",
                            "  hsareplay diff before after\n\n"
                            "The exit status is 0 if they are equal, 1 if they differ, and 2 for bad input.");
-  verb.add_option("first", arguments.first, kTraceHelp)->required()->type_name("TRACE");
-  verb.add_option("second", arguments.second, "Likewise")->required()->type_name("TRACE");
+  addTrace(verb, "first", arguments.first);
+  addTrace(verb, "second", arguments.second, "The trace to compare it with, or a folder that holds one");
   verb.add_flag("--json", arguments.json, "Print JSON");
 }
 

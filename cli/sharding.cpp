@@ -8,7 +8,7 @@
 
 #include "cli/console.h"
 #include "harness/launch/installation.h"
-#include "os/error.h"
+#include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "os/text/user_text.h"
 
@@ -19,14 +19,12 @@ Shard shardOf(const Sharding& sharding) {
   const std::string& text = sharding.shard;
   if (text.empty()) return {};
   const std::size_t slash = text.find('/');
-  try {
+  return readingAt("--shard " + text, [&]() -> Shard {
     if (slash == std::string::npos) throw Error("write I/N, as in 2/8");
     const Shard shard{parseCount(text.substr(0, slash)), parseCount(text.substr(slash + 1))};
     if (shard.count == 0 || shard.index > shard.count) throw Error("I must not be more than N, nor N 0");
     return {shard.index % shard.count, shard.count};
-  } catch (const Error& error) {
-    throw Error(fmt::format("--shard {}: {}", text, error.what()));
-  }
+  });
 }
 
 unsigned jobsOf(const Sharding& sharding) {

@@ -4,9 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <fstream>
-#include <sstream>
-
+#include "os/text/user_text.h"
 #include "rocm/tools/tool_list.h"
 #include "trace/ring/ring_layout.h"
 
@@ -14,9 +12,7 @@ namespace hsareplay::capture {
 namespace {
 
 std::string processFile(pid_t pid, std::string_view name) {
-  std::ostringstream text;
-  text << std::ifstream(fmt::format("/proc/{}/{}", pid, name)).rdbuf();
-  return text.str();
+  return readWholeFile(fmt::format("/proc/{}/{}", pid, name)).value_or("");
 }
 
 bool contains(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <list>

@@ -52,10 +52,8 @@ std::filesystem::path resultPathFor(const std::string& output, const std::string
 
 void checkResultPaths(const ReplayArguments& result, const MinimizeArguments& arguments,
                       const std::string& input) {
-  const std::filesystem::path folder = std::filesystem::absolute(result.trace).parent_path();
+  prepareFolder(std::filesystem::absolute(result.trace).parent_path());
   std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) throw systemError("cannot create the folder " + folder.string(), error.value());
   checkOutputPath(result.trace, "result", input);
   checkOutputPath(result.options.schedule, "schedule", input);
   const RunOptions& given = arguments.replay.options;

@@ -6,7 +6,7 @@
 #include "diagnosis/recorded/trace_diagnosis.h"
 #include "harness/launch/installation.h"
 #include "harness/launch/launch_plan.h"
-#include "os/error.h"
+#include "os/text/bad_input.h"
 #include "rocm/tools/tool_list.h"
 #include "trace/format/contents.h"
 
@@ -16,12 +16,10 @@ namespace {
 constexpr const char* kLargeBar = "ROC_ENABLE_LARGE_BAR";
 
 std::string contentsOf(const RecordArguments& arguments) {
-  try {
+  return readingAt("--with", [&] {
     return trace::contentsText(trace::parseContents(fmt::format(
         "{}{}", fmt::join(arguments.contents, ","), arguments.kernelTimes ? ",kernel-times" : "")));
-  } catch (const Error& error) {
-    throw Error(std::string("--with: ") + error.what());
-  }
+  });
 }
 
 void printDiagnosis(const std::string& path, pid_t process) {

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
 #include <iterator>
 #include <set>
 #include <sstream>
 
-#include "os/error.h"
+#include "os/text/bad_input.h"
 #include "os/text/quantities.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::harness {
 namespace {
@@ -52,10 +52,7 @@ void readScheduleLine(protocol::Schedule& schedule, const std::vector<std::strin
 }  // namespace
 
 protocol::Strategy parseStrategy(std::string_view name) {
-  const auto* found = std::ranges::find(protocol::kStrategyNames, name);
-  if (found == protocol::kStrategyNames.end())
-    throw Error(fmt::format("'{}' is not one of {}", name, fmt::join(protocol::kStrategyNames, ", ")));
-  return static_cast<protocol::Strategy>(found - protocol::kStrategyNames.begin());
+  return static_cast<protocol::Strategy>(indexOfChoice(name, protocol::kStrategyNames));
 }
 
 std::string scheduleText(const protocol::Schedule& schedule) {
@@ -71,19 +68,15 @@ std::string scheduleText(const protocol::Schedule& schedule) {
 }
 
 protocol::Schedule readSchedule(const std::string& path) {
-  std::ifstream file(path);
-  if (!file) throw systemError("cannot open the schedule " + path);
   protocol::Schedule schedule;
   bool begun = false;
   std::set<std::string> keys;
 
-  std::size_t number = 0;
-  for (std::string line; std::getline(file, line);) {
-    if (++number == 1 && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
+  for (const auto& [number, line] : linesOf(readUserText(path, "the schedule"))) {
     std::istringstream stream(line.substr(0, line.find('#')));
     const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
     if (words.empty()) continue;
-    try {
+    readingAt(fmt::format("{}:{}", path, number), [&] {
       if (std::exchange(begun, true)) {
         readScheduleLine(schedule, words);
         if (!keys.insert(words[0]).second && (words[0] == "seed" || words[0] == "strategy"))
@@ -94,9 +87,7 @@ protocol::Schedule readSchedule(const std::string& path) {
         throw Error(fmt::format("this is version {}, and this hsareplay reads version {}", words[2],
                                 kScheduleVersion));
       }
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}:{}: {}", path, number, error.what()));
-    }
+    });
   }
   if (!keys.contains("seed") && !schedule.decisions)
     throw Error(path + " is no schedule: it has neither a seed nor decisions");

@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "agents/agent_list.h"
-#include "os/error.h"
 #include "os/temporary_folder.h"
 #include "output/output_folder.h"
 

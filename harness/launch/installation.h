@@ -1,7 +1,6 @@
 // Where this command's libraries are, and how to name them to another process.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 

@@ -15,6 +15,7 @@
 #include "harness/scenario/fault_spec.h"
 #include "harness/scenario/scenario_file.h"
 #include "mock_hsa/process/launch.h"
+#include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "output/output_folder.h"
 #include "trace/format/trace_reader.h"
@@ -86,11 +87,7 @@ bool attachesTools(const RunOptions& options) {
 }
 
 Word timeOption(const char* option, const std::string& value) {
-  try {
-    return value.empty() ? 0 : std::max<Word>(parseTime(value), 1);
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", option, error.what()));
-  }
+  return value.empty() ? 0 : std::max<Word>(readingAt(option, [&] { return parseTime(value); }), 1);
 }
 
 LaunchPlan planLaunch(const RunArguments& arguments) {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "os/error.h"
+#include "os/text/bad_input.h"
 #include "os/text/user_text.h"
 
 namespace hsareplay::harness {
@@ -40,9 +40,8 @@ class ValuesReader {
     const std::vector<std::string> cells = cellsOf(line, separator_);
     if (std::ranges::all_of(cells, &std::string::empty) || cells == header_) return;
     if (cells.size() < width_ ||
-        !std::ranges::all_of(
-            std::span(cells).subspan(header_.size() < cells.size() ? header_.size() : cells.size()),
-            &std::string::empty))
+        !std::ranges::all_of(std::span(cells).subspan(std::min(header_.size(), cells.size())),
+                             &std::string::empty))
       throw Error(fmt::format("this row has {} cells, and the header {}", cells.size(), header_.size()));
     // A block's instances are rows of their own.
     kernels_[withoutDecoration(cells[kernel_])][numberIn(cells, dispatch_)][cells[counter_]] +=
@@ -114,13 +113,8 @@ class ValuesReader {
 
 std::vector<protocol::MeasuredKernel> readCounterValues(const std::string& path) {
   ValuesReader reader;
-  for (const auto& [number, line] : linesOf(readUserText(path, "the counter values"))) {
-    try {
-      reader.read(line);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}:{}: {}", path, number, error.what()));
-    }
-  }
+  for (const auto& [number, line] : linesOf(readUserText(path, "the counter values")))
+    readingAt(fmt::format("{}:{}", path, number), [&] { reader.read(line); });
   return std::move(reader).result(path);
 }
 

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "os/error.h"
+#include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "rocm/api/value_text.h"
 #include "rocm/dbgapi/stop_reasons.h"
@@ -14,7 +14,10 @@ namespace hsareplay::harness {
 namespace {
 
 using protocol::Fault;
-using protocol::RocrBug;
+
+// In the order of protocol::RocrBug.
+constexpr const char* kRocrBugNames[] = {"retry-all-or-nothing", "retry-spins", "retry-by-read-index",
+                                         "flat-batches", "late-sleep"};
 
 struct Form {
   std::string_view name;
@@ -48,16 +51,6 @@ const std::vector<Form>& forms() {
       {"rocr-bug", {"name"}, true, fault(Fault::Kind::Bug, Fault::kAll)},
   };
   return kForms;
-}
-
-template <class T>
-T oneOf(const std::vector<std::pair<std::string_view, T>>& choices, std::string_view text) {
-  std::vector<std::string_view> names;
-  for (const auto& [name, value] : choices) {
-    if (name == text) return value;
-    names.push_back(name);
-  }
-  throw Error(fmt::format("'{}' is not one of {}", text, fmt::join(names, ", ")));
 }
 
 FunctionId fallibleFunction(std::string_view name) {
@@ -95,15 +88,9 @@ void set(Fault& fault, std::string_view key, std::string_view value) {
   if (key == "packet") fault.packet = parseCount(value);
   if (key == "for" || key == "by") fault.time = parseTime(value);
   if (key == "of")
-    fault.sleepers = oneOf<std::uint8_t>({{"wait", Fault::kWait}, {"handlers", Fault::kHandlers}}, value);
-  if (key == "name") {
-    fault.bug = oneOf<RocrBug>({{"retry-all-or-nothing", RocrBug::RetryAllOrNothing},
-                                {"retry-spins", RocrBug::RetrySpins},
-                                {"retry-by-read-index", RocrBug::RetryByReadIndex},
-                                {"flat-batches", RocrBug::FlatBatches},
-                                {"late-sleep", RocrBug::LateSleep}},
-                               value);
-  }
+    fault.sleepers =
+        indexOfChoice(value, std::array{"wait", "handlers"}) == 0 ? Fault::kWait : Fault::kHandlers;
+  if (key == "name") fault.bug = static_cast<protocol::RocrBug>(indexOfChoice(value, kRocrBugNames));
 }
 
 // A kernel's name may hold commas, inside its brackets.
@@ -132,11 +119,7 @@ Fault parseSettings(const Form& form, std::string_view text) {
                               fmt::join(form.keys, "=, ")));
     if (std::ranges::count(given, key) > 0) throw Error(fmt::format("{} is given twice", key));
     given.push_back(key);
-    try {
-      set(fault, key, isBare ? setting : setting.substr(equals + 1));
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", key, error.what()));
-    }
+    readingAt(key, [&] { set(fault, key, isBare ? setting : setting.substr(equals + 1)); });
   }
   if (form.needsFirst && std::ranges::count(given, form.keys.front()) == 0)
     throw Error(fmt::format("it needs {1}=, as in {0}:{1}=...", form.name, form.keys.front()));
@@ -147,16 +130,14 @@ Fault parseSettings(const Form& form, std::string_view text) {
 
 Fault parseFault(const std::string& spec) {
   const std::size_t colon = std::min(spec.find(':'), spec.size());
-  try {
-    std::vector<std::pair<std::string_view, const Form*>> kinds;
-    for (const Form& form : forms()) kinds.emplace_back(form.name, &form);
-    Fault fault = parseSettings(*oneOf(kinds, std::string_view(spec).substr(0, colon)),
-                                std::string_view(spec).substr(std::min(colon + 1, spec.size())));
-    fault.source = spec;
-    return fault;
-  } catch (const Error& error) {
-    throw Error(fmt::format("--fault {}: {}", spec, error.what()));
-  }
+  std::vector<std::string_view> kinds;
+  for (const Form& form : forms()) kinds.push_back(form.name);
+  Fault fault = readingAt("--fault " + spec, [&] {
+    return parseSettings(forms()[indexOfChoice(spec.substr(0, colon), kinds)],
+                         spec.substr(std::min(colon + 1, spec.size())));
+  });
+  fault.source = spec;
+  return fault;
 }
 
 }  // namespace hsareplay::harness

@@ -79,7 +79,7 @@ protocol::WaveScript wavesOf(const toml::node& table) {
   if (!table.is_table()) throw Error("it should be a table, as in { count = 4, stopped = 2 }");
   protocol::WaveScript waves;
   for (const auto& [key, value] : *table.as_table()) {
-    try {
+    readingAt(key.str(), [&] {
       if (std::ranges::count(kWaveKeys, key.str()) == 0)
         throw Error(fmt::format("unknown key; the choices are {}", fmt::join(kWaveKeys, ", ")));
       if (key == "count") waves.count = numberIn(value, 1);
@@ -89,9 +89,7 @@ protocol::WaveScript wavesOf(const toml::node& table) {
       if (waves.pc.value_or(0) % 4 != 0) throw Error("instructions start at multiples of 4");
       if (key == "registers") setRegisters(waves, value);
       if (key == "lds") waves.lds = valuesOf(value, 32, ldsWords);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", key.str(), error.what()));
-    }
+    });
   }
   return waves;
 }
@@ -102,9 +100,10 @@ void setKey(KernelRule& rule, std::string_view key, const toml::node& value) {
   if (key == "duration" && !value.is_string())
     throw Error("it should be a time in quotes, with its unit, as in \"1.5ms\"");
   if (key == "duration") rule.duration = std::max<Word>(parseTime(stringIn(value)), 1);
-  if (key == "behaviour") rule.behaviour = static_cast<Behaviour>(choiceIn(value, kBehaviours));
+  if (key == "behaviour")
+    rule.behaviour = static_cast<Behaviour>(indexOfChoice(stringIn(value), kBehaviours));
   if (key == "waits_for") rule.waitsFor = stringIn(value);
-  if (key == "until") rule.untilStarted = choiceIn(value, kUntil) == 1;
+  if (key == "until") rule.untilStarted = indexOfChoice(stringIn(value), kUntil) == 1;
   if (key == "status") rule.gpuFault.queueStatus = parseStatus(stringIn(value));
   if (key == "address") rule.gpuFault.address = numberIn(value, 0);
   if (key == "reason") rule.gpuFault.stopReasons = parseStopReasons(stringIn(value));
@@ -136,22 +135,15 @@ void checkRule(const KernelRule& rule, const toml::table& table) {
 KernelRule readRule(const toml::table& table) {
   KernelRule rule;
   rule.source = placeOf(table.source());
-  for (const auto& [key, value] : table) {
-    const std::string_view name = key.str() == "behavior" ? "behaviour" : key.str();
-    if (std::ranges::count(kRuleKeys, name) == 0)
-      throw errorAt(key.source(),
-                    fmt::format("unknown key '{}'; the choices are {}", name, fmt::join(kRuleKeys, ", ")));
-    try {
-      setKey(rule, name, value);
-    } catch (const Error& error) {
-      throw errorAt(key.source(), fmt::format("{}: {}", key.str(), error.what()));
-    }
-  }
+  forEachKey(table, kRuleKeys, std::bind_front(setKey, std::ref(rule)));
   checkRule(rule, table);
   return rule;
 }
 
-std::vector<KernelRule> readRules(const toml::table& file) {
+}  // namespace
+
+std::vector<KernelRule> readScenario(const std::string& path) {
+  const toml::table file = readToml(path, "the scenario");
   std::vector<KernelRule> rules;
   for (const auto& [key, value] : file) {
     if (key.str() != "kernel")
@@ -163,12 +155,6 @@ std::vector<KernelRule> readRules(const toml::table& file) {
     for (const toml::node& table : *tables) rules.push_back(readRule(*table.as_table()));
   }
   return rules;
-}
-
-}  // namespace
-
-std::vector<KernelRule> readScenario(const std::string& path) {
-  return readRules(readToml(path, "the scenario"));
 }
 
 }  // namespace hsareplay::harness

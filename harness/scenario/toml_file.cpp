@@ -37,11 +37,15 @@ std::uint64_t numberIn(const toml::node& value, std::int64_t least) {
   return value.value_or(std::uint64_t{0});
 }
 
-std::size_t choiceIn(const toml::node& value, std::span<const std::string_view> choices) {
-  const auto found = std::ranges::find(choices, stringIn(value));
-  if (found == choices.end())
-    throw Error(fmt::format("'{}' is not one of {}", stringIn(value), fmt::join(choices, ", ")));
-  return static_cast<std::size_t>(found - choices.begin());
+void forEachKey(const toml::table& table, std::span<const std::string_view> keys, const KeyReader& read) {
+  for (const auto& [key, value] : table) {
+    // American spelling is accepted too.
+    const std::string_view name = key.str() == "behavior" ? "behaviour" : key.str();
+    if (std::ranges::count(keys, name) == 0)
+      throw errorAt(key.source(),
+                    fmt::format("unknown key '{}'; the choices are {}", key.str(), fmt::join(keys, ", ")));
+    readingAt(fmt::format("{}: {}", placeOf(key.source()), key.str()), [&] { read(name, value); });
+  }
 }
 
 }  // namespace hsareplay::harness

@@ -18,9 +18,10 @@
 #include <toml++/toml.h>
 // clang-format on
 
+#include <functional>
 #include <span>
 
-#include "os/error.h"
+#include "os/text/bad_input.h"
 
 namespace hsareplay::harness {
 
@@ -34,6 +35,9 @@ Error errorAt(const toml::source_region& region, std::string_view cause);
 // These throw Error, with the cause alone.
 std::string stringIn(const toml::node& value);
 std::uint64_t numberIn(const toml::node& value, std::int64_t least);
-std::size_t choiceIn(const toml::node& value, std::span<const std::string_view> choices);
+
+// Throws Error for a key that is not among `keys`, and puts the place and the key before an Error of `read`.
+using KeyReader = std::function<void(std::string_view key, const toml::node& value)>;
+void forEachKey(const toml::table& table, std::span<const std::string_view> keys, const KeyReader& read);
 
 }  // namespace hsareplay::harness

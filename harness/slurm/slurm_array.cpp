@@ -98,13 +98,8 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
                        forShell(folder_.path()), forShell(std::filesystem::current_path()), command);
   }
 
-  std::filesystem::path fileOf(unsigned shard, const char* kind) const {
-    return folder_ / fmt::format("{}.{}", shard, kind);
-  }
-
   std::string read(unsigned shard, const char* kind) const {
-    std::ifstream file(fileOf(shard, kind));
-    return {std::istreambuf_iterator<char>(file), {}};
+    return readWholeFile(folder_ / fmt::format("{}.{}", shard, kind)).value_or("");
   }
 
   // By listing the folder, which a network file system does not answer from a cache of missing names.

@@ -11,17 +11,11 @@
 
 #include "harness/suite/file_difference.h"
 #include "os/error.h"
+#include "os/text/user_text.h"
 #include "protocol/exit_status.h"
 
 namespace hsareplay::harness {
 namespace {
-
-// Nothing if it cannot be read.
-std::optional<std::string> contentsOfFile(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file || std::filesystem::is_directory(path)) return std::nullopt;
-  return std::string(std::istreambuf_iterator<char>(file), {});
-}
 
 std::string endOf(const std::string& text) {
   constexpr std::size_t kShown = 4096;
@@ -90,9 +84,9 @@ std::string CaseRun::judgeFile(const std::string& name, bool updates, std::strin
   if (case_.seeds.size() > 1) path /= fmt::format("seed-{}", seed_.value_or(0));
   path /= name;
   const std::optional<std::string> actual =
-      contentsOfFile(name == "stdout" ? folder_ / name : folder_ / "work" / name);
+      readWholeFile(name == "stdout" ? folder_ / name : folder_ / "work" / name);
   if (!actual) return fmt::format("the run wrote no {}\n", name);
-  const std::optional<std::string> expected = contentsOfFile(path);
+  const std::optional<std::string> expected = readWholeFile(path);
   const std::string difference = expected ? differenceBetween(*expected, *actual) : "";
   if (expected && difference.empty()) return {};
   if (!updates)
@@ -119,7 +113,7 @@ void CaseRun::judge(CaseResult& result, bool updates) const {
   if (!waitStatus)
     return fail(Failed, fmt::format("it was still running after {} s, its timeout\n{}",
                                     static_cast<double>(case_.timeLimit) / 1e9, endOf(said)));
-  const Json report = Json::parse(contentsOfFile(folder_ / "report").value_or(""), nullptr, false);
+  const Json report = Json::parse(readWholeFile(folder_ / "report").value_or(""), nullptr, false);
   if (!report.is_object() || report.contains("bad_input"))
     return fail(Error, fmt::format("{}: it could not run: {}", case_.path, endOf(said)));
   if (const int status = exitStatusOf(*waitStatus); status != statusExplainedBy(report)) {

@@ -3,9 +3,7 @@
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 #include <optional>
-#include <vector>
 
 #include "harness/suite/case_result.h"
 #include "harness/suite/test_case.h"

@@ -29,17 +29,10 @@ class CaseReader {
   explicit CaseReader(TestCase& one) : case_(one), folder_(fs::absolute(one.path).parent_path()) {}
 
   void read(const toml::table& table) {
-    for (const auto& [key, value] : table) {
-      if (std::ranges::count(kCaseKeys, key.str()) == 0)
-        throw errorAt(key.source(), fmt::format("unknown key '{}'; the choices are {}", key.str(),
-                                                fmt::join(kCaseKeys, ", ")));
-      try {
-        setWhatRuns(key.str(), value);
-        setExpectation(key.str(), value);
-      } catch (const Error& error) {
-        throw errorAt(key.source(), fmt::format("{}: {}", key.str(), error.what()));
-      }
-    }
+    forEachKey(table, kCaseKeys, [this](std::string_view key, const toml::node& value) {
+      setWhatRuns(key, value);
+      setExpectation(key, value);
+    });
     if (!table.contains("trace") && !table.contains("command"))
       throw Error(case_.path + ":1: a case needs a trace or a command");
     for (const auto& [one, other] : {std::pair{"trace", "command"},
@@ -115,8 +108,7 @@ class CaseReader {
     }
     if (key == "agents")
       forEachIn(value, [&](const toml::node& name) {
-        const std::vector<std::string> names = agents::agentNames();
-        addOption("agent", names[choiceIn(name, std::vector<std::string_view>(names.begin(), names.end()))]);
+        addOption("agent", agents::agentNames()[indexOfChoice(stringIn(name), agents::agentNames())]);
       });
     if (key == "tools")
       forEachIn(value, [&](const toml::node& name) { addOption("tool", fileOrNameIn(name)); });
@@ -146,7 +138,7 @@ class CaseReader {
   }
 
   void setExpectation(std::string_view key, const toml::node& value) {
-    if (key == "verdict") case_.verdict = kCaseVerdicts[choiceIn(value, kCaseVerdicts)];
+    if (key == "verdict") case_.verdict = kCaseVerdicts[indexOfChoice(stringIn(value), kCaseVerdicts)];
     if (key == "dispatches") case_.dispatches = numberIn(value, 0);
     if (key == "exit_status") case_.exitStatus = numberIn(value, 0);
     if (key == "says")

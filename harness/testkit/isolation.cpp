@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "harness/supervision/supervisor.h"
-#include "os/error.h"
 #include "os/file.h"
+#include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "os/text/user_text.h"
 
@@ -34,12 +34,9 @@ void writeToJournal(const Json& entry) {
 }
 
 std::optional<Word> numberInVariable(const char* name) {
-  try {
-    const char* value = std::getenv(name);
-    return value != nullptr && *value != 0 ? std::optional(parseCount(value)) : std::nullopt;
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", name, error.what()));
-  }
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == 0) return std::nullopt;
+  return readingAt(name, [&] { return parseCount(value); });
 }
 
 std::vector<Finding> runOnce(Word seed, const std::function<void()>& body) {
@@ -67,7 +64,7 @@ std::vector<Finding> runOnce(Word seed, const std::function<void()>& body) {
   protocol::Verdict expected = protocol::Verdict::Ok;
   std::string words;
   bool hasEnded = false;
-  for (const auto& [number, line] : linesOf(readUserText(journal.name(), "the findings"))) {
+  for (const auto& [number, line] : linesOf(journal.text())) {
     const Json entry = line.empty() ? Json::object() : Json::parse(line);
     if (entry.contains("message"))
       findings.push_back({entry["skip"], entry["file"], entry["line"], entry["message"]});

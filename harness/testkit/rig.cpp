@@ -22,6 +22,7 @@
 #include "harness/testkit/rig_state.h"
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/process/launch.h"
+#include "os/text/bad_input.h"
 #include "output/output_folder.h"
 #include "protocol/run_file.h"
 #include "replay/engine.h"
@@ -145,11 +146,7 @@ void Rig::useDevice(const std::string& name, unsigned gpus) {
 
 void Rig::useAbi(const std::string& version) {
   state_->requireUnstarted("useAbi");
-  try {
-    state_->launch.abi = rocrNamed(version).name;
-  } catch (const Error& error) {
-    throw Error(std::string("useAbi: ") + error.what());
-  }
+  state_->launch.abi = readingAt("useAbi", [&] { return rocrNamed(version).name; });
 }
 
 void Rig::useScenario(const std::string& path) {

@@ -29,15 +29,21 @@ std::size_t editDistance(std::string_view one, std::string_view other) {
 
 }  // namespace
 
-std::string readUserText(const std::string& path, const std::string& what) {
+std::optional<std::string> readWholeFile(const std::string& path) {
   const File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC), path);
-  if (!file) throw systemError("cannot open " + what + ' ' + path);
+  if (!file) return std::nullopt;
   std::string text;
   std::array<char, 4096> piece{};
   ssize_t size = 0;
   while ((size = TEMP_FAILURE_RETRY(::read(file.descriptor(), piece.data(), piece.size()))) > 0)
     text.append(piece.data(), static_cast<std::size_t>(size));
-  if (size < 0) throw systemError("cannot read " + what + ' ' + path);
+  return size < 0 ? std::nullopt : std::optional(std::move(text));
+}
+
+std::string readUserText(const std::string& path, const std::string& what) {
+  const std::optional<std::string> read = readWholeFile(path);
+  if (!read) throw systemError((errno == EISDIR ? "cannot read " : "cannot open ") + what + ' ' + path);
+  const std::string& text = *read;
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     throw Error(path + " is in UTF-16; save it as UTF-8");
   constexpr std::string_view kByteOrderMark = "\ufeff";

@@ -1,10 +1,14 @@
 // Text files that people write, or save from an editor or a spreadsheet on any system.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace hsareplay {
+
+// Also a pipe or a file of /proc. Nothing if it cannot be read, and errno then says why.
+std::optional<std::string> readWholeFile(const std::string& path);
 
 // Without a byte order mark. `what` names the file in errors, as in "the scenario". Throws Error.
 std::string readUserText(const std::string& path, const std::string& what);
