@@ -58,7 +58,7 @@ void startSupervision(Process& process) {
     sayUnbuffered(error.what());
     ::_exit(kExitBadInput);
   }
-  const Inside inside(context->scheduler());
+  const RuntimeLock lock(context->scheduler());
   if (!launch.replay) {
     context->onViolation = [&process](const protocol::Violation& violation) {
       endProcess(run, {protocol::Verdict::Violation, process.takeSnapshot(), violation},

@@ -74,7 +74,7 @@ TEST(WithoutSlurm, TheReasonIsGiven) {
       run(Strings{"env", "PATH=/nowhere"} +
           hsareplay({"explore", HSAREPLAY_FORMAT_1_TRACE, "--slurm", "2", "-o", folder.path()}));
   EXPECT_EQ(result.status, 2);
-  EXPECT_THAT(result.err, HasSubstr("sbatch: not found"));
+  EXPECT_THAT(result.err, HasSubstr("cannot run sbatch: No such file"));
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 

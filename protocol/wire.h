@@ -1,4 +1,0 @@
-#pragma once
-
-#include "protocol/process_result.h"
-#include "protocol/script.h"
