@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "os/text/printable.h"
-#include "rocm/api/value_text.h"
 
 namespace hsareplay::protocol {
 

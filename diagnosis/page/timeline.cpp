@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <deque>
-#include <set>
 
 #include "diagnosis/page/markup.h"
 #include "diagnosis/report.h"
