@@ -62,12 +62,11 @@ class SnapshotBuilder {
   }
 
  private:
-  std::uint32_t unusedNumber() {
-    if (!state_.threads.empty())
-      nextNumber_ = std::max(nextNumber_, number(state_.threads.rbegin()->first) + 1);
+  std::uint32_t unusedNumber() const {
+    std::uint32_t unused = state_.threads.empty() ? 0 : number(state_.threads.rbegin()->first) + 1;
     for (const protocol::HangSnapshot::Thread& thread : snapshot_.threads)
-      nextNumber_ = std::max(nextNumber_, thread.host.number + 1);
-    return nextNumber_++;
+      unused = std::max(unused, thread.host.number + 1);
+    return unused;
   }
 
   void addLiveThreads(const std::vector<HostThread>& liveThreads) {
@@ -192,7 +191,6 @@ class SnapshotBuilder {
   const Summary& summary_;
   const Holds holds_;
   protocol::HangSnapshot snapshot_;
-  std::uint32_t nextNumber_ = 0;
 };
 
 }  // namespace

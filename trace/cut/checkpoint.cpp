@@ -58,7 +58,7 @@ void Checkpointer::write(TraceWriter& writer) const {
   withDetail({Kind::Detail}, checkpoint);
   std::vector<OpenCall> open = nesting_.open();
   std::ranges::sort(open, {}, &OpenCall::id);
-  for (const OpenCall& call : open) writer.append(KeptEvent::entryOf(call).view());
+  for (const OpenCall& call : open) writer.append(call.entry());
 }
 
 }  // namespace hsareplay::trace

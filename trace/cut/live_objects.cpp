@@ -111,7 +111,7 @@ LiveObjects::Object* LiveObjects::find(Type type, Word value, const TraceState& 
 LiveObjects::RecordPtr LiveObjects::keep(const NestedEvent& returned, const TraceState& state) {
   const OpenCall& call = *returned.entry;
   const auto record = std::make_shared<Record>(
-      Record{returned.id, call.tap, {KeptEvent::entryOf(call), KeptEvent(returned.event)}});
+      Record{returned.id, call.tap, {KeptEvent(call.entry()), KeptEvent(returned.event)}});
   const Function& function = describe(call.function);
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "trace/cut/kept_event.h"
+#include "trace/format/kept_event.h"
 #include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {

@@ -38,7 +38,7 @@ class WorkRestater {
 
   void restateCall(OpenCall call) const {
     call.thread = {};
-    sink_(KeptEvent::entryOf(call).view());
+    sink_(call.entry());
     const Word success = 0;
     const bool isVoid = describe(call.function).result == Type::Void;
     sink_({Kind::Return, call.origin, call.tap, call.function, {}, 0, std::span(&success, isVoid ? 0 : 1)});

@@ -1,7 +1,7 @@
 // Events that bring about a state's signal values, handlers, queue indices and unfinished work.
 #pragma once
 
-#include "trace/cut/kept_event.h"
+#include "trace/format/kept_event.h"
 #include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {

@@ -33,6 +33,14 @@ struct OpenCall {
     for (std::size_t i = 0; i < kMaxParams && i < event.words.size(); ++i) args[i] = event.words[i];
     event.data.empty() ? inputs.clear() : inputs.assign(event.data.begin(), event.data.end());
   }
+
+  // The event that began the call. Its words and data point into this object.
+  Event entry() const {
+    const Function& called = describe(function);
+    const std::size_t words =
+        kind == Kind::Enter ? called.arity : 1U + signatureOf(called.callback()->callback).arity;
+    return {kind, origin, tap, function, thread, time, std::span(args).first(words), inputs};
+  }
 };
 
 // An event in its context. The pointers are valid until the next event.

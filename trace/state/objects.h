@@ -57,7 +57,6 @@ struct TracedPacket : TracedWork {
   PacketLabel label;
   std::optional<EventId> original;  // The submission's event, if a tool passed the packet on.
   Origin origin{};                  // Of its event.
-  Tap tap{};
 };
 
 // A packet on its way through a tool or through an intercept queue's handlers.

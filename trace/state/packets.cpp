@@ -70,7 +70,6 @@ void TraceState::deliver(TracedQueue& queue, const NestedEvent& nested) {
   packet.aql = trace::packetOf(event);
   packet.label = {.index = index, .origin = event.origin};
   packet.origin = event.origin;
-  packet.tap = event.tap;
   queue.handled = index + 1;
 
   // Handlers pass on a packet of the program's at most once. Whatever else they write is the tool's.

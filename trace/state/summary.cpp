@@ -77,10 +77,7 @@ inline void Summarizer::observeCall(const NestedEvent& nested) {
       poll->times = 0;
     }
     poll->times = poll->result == resultOf(event) ? poll->times + 1 : 1;
-    const OpenCall& entry = *nested.entry;
-    poll->call.begin({entry.kind, entry.origin, entry.tap, entry.function, entry.thread, entry.time,
-                      std::span(entry.args).first(describe(entry.function).arity), entry.inputs},
-                     entry.id);
+    poll->call.begin(nested.entry->entry(), nested.entry->id);
     poll->result = resultOf(event);
     poll->lastTime = event.time;
   }

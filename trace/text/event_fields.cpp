@@ -25,18 +25,15 @@ void addPacket(std::vector<Field>& fields, const Event& event) {
   fields.push_back(
       {.name = "type", .type = Type::U8, .value = packet.words[0] & 0xff, .label = packet.typeName()});
   fields.push_back({"header", Type::Flags32, packet.header()});
+  const auto add = [&](const PacketField& field) {
+    const Bytes value = bytes.subspan(field.offset, field.count * sizeOf(field.type));
+    fields.push_back(field.count > 1 ? listField(field.name, field.type, value)
+                                     : Field{field.name, field.type, elementOf(value, field.type)});
+  };
   if (packet.isDispatch()) {
-    fields.push_back({"kernel_object", Type::Address, packet.words[AqlPacket::kKernelObject]});
-    fields.push_back(listField("grid", Type::U32, bytes.subspan(12, 12)));
-    fields.push_back(listField("workgroup", Type::U16, bytes.subspan(4, 6)));
-    fields.push_back({"private_size", Type::U32, elementOf(bytes.subspan(24), Type::U32)});
-    fields.push_back({"group_size", Type::U32, elementOf(bytes.subspan(28), Type::U32)});
-    fields.push_back({"kernarg", Type::Address, packet.words[AqlPacket::kKernarg]});
+    std::ranges::for_each(kDispatchFields, add);
   } else if (packet.isBarrierValue()) {
-    fields.push_back({"signal", Type::Signal, packet.dependencies()[0]});
-    fields.push_back({"mask", Type::Flags64, asWord(packet.mask())});
-    fields.push_back({"condition", Type::Condition, static_cast<Word>(packet.condition())});
-    fields.push_back({"value", Type::I64, asWord(packet.operand())});
+    std::ranges::for_each(kBarrierValueFields, add);
   } else if (packet.type() == PacketType::Vendor) {
     fields.push_back({"format", Type::U8, packet.vendorFormat()});
   } else if (std::span used = packet.dependencies(); !used.empty()) {

@@ -14,6 +14,21 @@ struct Field {
   std::string_view label{};         // The value's name, if it has one.
 };
 
+// Where a named field lies among a packet's bytes.
+struct PacketField {
+  std::string_view name;
+  Type type;
+  std::size_t offset;
+  std::size_t count = 1;
+};
+inline constexpr PacketField kDispatchFields[] = {
+    {"kernel_object", Type::Address, 32}, {"grid", Type::U32, 12, 3},    {"workgroup", Type::U16, 4, 3},
+    {"private_size", Type::U32, 24},      {"group_size", Type::U32, 28}, {"kernarg", Type::Address, 40}};
+inline constexpr PacketField kBarrierValueFields[] = {{"signal", Type::Signal, 8},
+                                                      {"mask", Type::Flags64, 24},
+                                                      {"condition", Type::Condition, 32},
+                                                      {"value", Type::I64, 16}};
+
 // A call's arguments, without its output pointers.
 std::vector<Field> argumentsOf(const Function& function, std::span<const Word> args, Bytes inputs);
 std::vector<Field> outputsOf(const Function& function, std::span<const Word> args, Bytes outputs);

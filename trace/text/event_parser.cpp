@@ -59,7 +59,7 @@ void checkPointee(const Buffer& pointee) {
 }
 
 // An output pointer is set unless the JSON gives it as null. A null input pointer is given as false.
-void readArguments(const Json& json, const Function& function, ParsedEvent& event) {
+void readArguments(const Json& json, const Function& function, KeptEvent& event) {
   JsonObject args(json);
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
@@ -78,7 +78,7 @@ void readArguments(const Json& json, const Function& function, ParsedEvent& even
   args.refuseOtherKeys();
 }
 
-void readOutputs(const Json& json, const OpenCall& entry, ParsedEvent& event) {
+void readOutputs(const Json& json, const OpenCall& entry, KeptEvent& event) {
   JsonObject outputs(json);
   for (const Param& param : describe(entry.function).params()) {
     if (!param.isOutput()) continue;
@@ -100,7 +100,7 @@ void readFields(JsonObject& object, const std::vector<Field>& fields, std::span<
   for (std::size_t i = 0; i < words.size(); ++i) words[i] = object.value(fields[i].name, fields[i].type);
 }
 
-void readCallbackArguments(const Json& json, ParsedEvent& event) {
+void readCallbackArguments(const Json& json, KeptEvent& event) {
   JsonObject args(json);
   readFields(args, callbackArgumentsOf(event.view()), std::span(event.words).subspan(1));
   if (args.find("event") != nullptr)
@@ -108,7 +108,7 @@ void readCallbackArguments(const Json& json, ParsedEvent& event) {
   args.refuseOtherKeys();
 }
 
-void readCall(JsonObject& line, ParsedEvent& event, const OpenCall* entry) {
+void readCall(JsonObject& line, KeptEvent& event, const OpenCall* entry) {
   const Function& function = describe(event.shape.function);
   const Kind kind = event.shape.kind;
   const auto readArgs = [&] {
@@ -140,20 +140,6 @@ void readCall(JsonObject& line, ParsedEvent& event, const OpenCall* entry) {
   if (kind == Kind::Return && line.find("outputs") != nullptr)
     line.read("outputs", [&](const Json& json) { return readOutputs(json, *entry, event), 0; });
 }
-
-struct PacketField {
-  std::string_view name;
-  Type type;
-  std::size_t offset;
-  std::size_t count = 1;
-};
-constexpr PacketField kDispatchFields[] = {
-    {"workgroup", Type::U16, 4, 3}, {"grid", Type::U32, 12, 3},           {"private_size", Type::U32, 24},
-    {"group_size", Type::U32, 28},  {"kernel_object", Type::Address, 32}, {"kernarg", Type::Address, 40}};
-constexpr PacketField kBarrierValueFields[] = {{"signal", Type::Signal, 8},
-                                               {"value", Type::I64, 16},
-                                               {"mask", Type::Flags64, 24},
-                                               {"condition", Type::Condition, 32}};
 
 // The named fields are written over the bytes.
 void readPacket(JsonObject& line, std::span<Word> words) {
@@ -189,7 +175,7 @@ void readPacket(JsonObject& line, std::span<Word> words) {
   overlay({"completion", Type::Signal, 56});
 }
 
-void readDetail(JsonObject& line, ParsedEvent& event) {
+void readDetail(JsonObject& line, KeptEvent& event) {
   line.read("fact_type", textIn);
   line.read("fact", [](const Json& /*json*/) { return 0; });
   const Buffer loose = tableIn(line, *fb::DetailTypeTable());
@@ -200,7 +186,7 @@ void readDetail(JsonObject& line, ParsedEvent& event) {
   event.data.assign(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
 }
 
-void readRaw(const Json& json, ParsedEvent& event) {
+void readRaw(const Json& json, KeptEvent& event) {
   JsonObject raw(json);
   const Buffer words = raw.read("words", [](const Json& list) { return elementsIn(list, Type::Flags64); });
   for (std::size_t i = 0; i < words.size() / sizeof(Word); ++i)
@@ -214,21 +200,10 @@ void readRaw(const Json& json, ParsedEvent& event) {
 
 }  // namespace
 
-Event ParsedEvent::view() const {
-  Event event = shape;
-  event.words = words;
-  event.data = data;
-  return event;
-}
-
-bool ParsedEvent::is(const Event& event) const {
-  return std::ranges::equal(words, event.words) && std::ranges::equal(data, event.data);
-}
-
-ParsedEvent parseEvent(const Json& json, Nanoseconds lastTime,
-                       const std::function<const OpenCall*(ThreadId)>& entryOn) {
+KeptEvent parseEvent(const Json& json, Nanoseconds lastTime,
+                     const std::function<const OpenCall*(ThreadId)>& entryOn) {
   JsonObject line(json);
-  ParsedEvent event;
+  KeptEvent event;
   Event& shape = event.shape;
   shape.kind = line.read("kind", [](const Json& name) { return enumIn(name, Kind::SlotSample); });
   shape.time = line.valueOr("time", Type::U64, lastTime);

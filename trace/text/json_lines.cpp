@@ -89,7 +89,7 @@ class Assembler {
 
   void takeEvent(const Json& json) {
     if (!writer_) return;
-    const ParsedEvent parsed =
+    const KeptEvent parsed =
         parseEvent(json, writer_->lastTime(), [&](ThreadId thread) { return nesting_.innermost(thread); });
     const Event event = parsed.view();
     if (event.data.size() > kMaxFrameBytes / 2) throw Error("the event is too large for a frame");
@@ -146,7 +146,8 @@ std::string eventLine(const NestedEvent& nested, const TraceState& state) {
   std::string text = serialize(json);
   const auto saysAll = [&](const Json& said) {
     try {
-      return parseEvent(said, 0, [&](ThreadId) { return nested.entry; }).is(event);
+      const KeptEvent parsed = parseEvent(said, 0, [&](ThreadId) { return nested.entry; });
+      return std::ranges::equal(parsed.words, event.words) && std::ranges::equal(parsed.data, event.data);
     } catch (const Error&) {
       return false;
     }
