@@ -113,7 +113,7 @@ class Figures {
     }
     table_.amount("A minute of polling one signal",
                   sample(rounds_, [&, next = sizes.begin()]() mutable { return Values{next++->get()}; })[0],
-                  "KB", 100);
+                  "KB", atMost(100));
   }
 
   // The recorder's own is counted whole, though the rings are in both processes.

@@ -38,7 +38,10 @@ class EventScript {
     events.push_back(
         {kind, origin_, tap_, function, thread_, time_ += 1000, std::move(words), std::move(data)});
   }
-  void detail(const auto& fact) { add(Kind::Detail, None, {}, packDetail(fact)); }
+  template <class Fact>
+  void detail(const Fact& fact) {
+    add(Kind::Detail, FunctionId::None, {}, packDetail(fact));
+  }
   void enter(FunctionId function, std::vector<Word> args, Buffer inputs = {}) {
     args.resize(describe(function).arity);
     add(Kind::Enter, function, std::move(args), std::move(inputs));
