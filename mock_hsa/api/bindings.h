@@ -110,7 +110,7 @@ Word iterate(Runtime& runtime, const std::vector<Word>& items, Entry callback, W
              Leading... leading) {
   require(callback != nullptr);
   const std::vector<Word> snapshot(items.begin(), items.end());  // The callback may change the original.
-  const Outside outside(runtime.scheduler());
+  const RuntimeUnlock unlocked(runtime.scheduler());
   for (const Word item : snapshot) {
     if (const Word status = narrowed(Type::Status, callEntry(callback, leading..., item, data)))
       return status;

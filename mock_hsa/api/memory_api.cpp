@@ -43,7 +43,7 @@ void release(Runtime& runtime, Word address) {
   if (address == 0) return;
   const std::shared_ptr<Allocation> allocation = runtime.memory.free(address);
   if (allocation->notifiers.empty()) return;
-  const Outside outside(runtime.scheduler());
+  const RuntimeUnlock unlocked(runtime.scheduler());
   for (const Allocation::Notifier& notifier : allocation->notifiers)
     notifier.callback(notifier.address, notifier.data);
 }
@@ -137,7 +137,7 @@ void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allo
   std::memcpy(info, &answer, answer.size);
   if (!allocation || allocate == nullptr || count == nullptr || accessible == nullptr) return;
   const std::vector<Word> agents = allocation->agents;
-  const Outside outside(runtime.scheduler());
+  const RuntimeUnlock unlocked(runtime.scheduler());
   *accessible = static_cast<Word*>(allocate(agents.size() * sizeof(Word)));
   require(*accessible != nullptr, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   *count = static_cast<uint32_t>(agents.size());

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "mock_hsa/machine/rocr_choice.h"
 #include "trace/format/machine.h"
 
 namespace hsareplay::mock {
@@ -39,9 +38,5 @@ struct AgentSpec {
 
 // The machine as kDefaultRocr would describe it.
 trace::Machine buildMachine(const std::vector<AgentSpec>& agents);
-
-inline trace::Machine asSeenByVersion5(const trace::Machine& machine) {
-  return asSeenBy(kRocrVersions[0], machine);
-}
 
 }  // namespace hsareplay::mock

@@ -41,7 +41,7 @@ hsa_status_t refuseByName(std::string_view function) {
 Word Process::call(const Function& function, const Args& args, Caller caller) {
   Scheduler& scheduler = context_.scheduler();
   const bool onObject = function.arity > 0 && isHandle(function.storage[0].type);
-  const Inside inside(scheduler, onObject ? toPointer<const void>(args[0]) : nullptr);
+  const RuntimeLock locked(scheduler, onObject ? toPointer<const void>(args[0]) : nullptr);
   const std::uint32_t number = scheduler.currentThreadNumber();
   ThreadRecord& thread = context_.threadNumbered(number);
   const Origin origin = caller.isTool                      ? Origin::Tool
@@ -167,7 +167,7 @@ void Process::initialize() {
   changingState_ = true;
   {
     const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
-    const Outside outside(context_.scheduler());
+    const RuntimeUnlock unlocked(context_.scheduler());
     tools_->loader.load(*runtime_->toolAbi, launch_.tools);
     tools_->callers.setTools(tools_->loader.loaded());
   }
@@ -181,7 +181,7 @@ void Process::shutDown() {
   changingState_ = true;
   if (tools_) {
     const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
-    const Outside outside(context_.scheduler());
+    const RuntimeUnlock unlocked(context_.scheduler());
     tools_->loader.unload();
   }
   Runtime& runtime = *runtime_;
@@ -195,12 +195,12 @@ void Process::shutDown() {
 }
 
 void Process::setMachine(const trace::Machine& machine) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   machine_ = machine;
 }
 
 void Process::setScript(const protocol::Script& script) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   context_.setScript(script);
 }
 
@@ -211,12 +211,12 @@ bool Process::callsAreWatched() {
 void Process::actFor(trace::EventId event, Origin origin) { tReplayedCall = {trace::number(event), origin}; }
 
 std::uint32_t Process::threadNumber() {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   return context_.scheduler().currentThreadNumber();
 }
 
 void Process::number(Word handle, Word ordinal) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   if (!runtime_) return;
   if (Queue* queue = runtime_->queues.find(handle)) queue->renumber(ordinal);
   if (Signal* signal = runtime_->signals.memoryOf(handle)) signal->recordedOrdinal = ordinal;
@@ -228,32 +228,32 @@ PacketProcessor* Process::processorOf(Word queue) const {
 }
 
 void Process::labelPacket(Word queue, Word position, const trace::PacketLabel& label) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   if (PacketProcessor* processor = processorOf(queue)) processor->submitted().label(position, label);
 }
 
 void Process::holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   if (PacketProcessor* processor = processorOf(queue)) processor->hold(packet, launches);
 }
 
 void Process::holdCopy(Word signal) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   if (runtime_) runtime_->copies.holdNext(signal);
 }
 
 void Process::timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   if (PacketProcessor* processor = processorOf(queue)) processor->time(packet, duration);
 }
 
 void Process::timeCopy(Word signal, Nanoseconds duration) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   if (runtime_) runtime_->copies.timeNext(signal, duration);
 }
 
 void Process::raise(const protocol::RecordedGpuFault& recorded) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   if (!runtime_) return;
   runtime_->handlers.ensureStarted();
   if (PacketProcessor* processor = processorOf(recorded.queue))
@@ -264,12 +264,12 @@ void Process::raise(const protocol::RecordedGpuFault& recorded) {
 }
 
 void Process::awaitStall() {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   context_.awaitStall();
 }
 
 void Process::interrupt() {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   context_.interrupt();
 }
 
@@ -281,27 +281,27 @@ protocol::HangSnapshot Process::takeSnapshot() {
 }
 
 protocol::HangSnapshot Process::snapshot() {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   return takeSnapshot();
 }
 
 void Process::whileStill(const std::function<void()>& function) {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   function();
 }
 
 std::optional<protocol::Violation> Process::violation() {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   return context_.violation();
 }
 
 Word Process::digest() {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   return context_.counters().digest;
 }
 
 Word Process::dispatches() {
-  const Inside inside(context_.scheduler());
+  const RuntimeLock locked(context_.scheduler());
   return context_.counters().dispatches;
 }
 

@@ -90,14 +90,14 @@ class Process final : public protocol::Control {
 // Access to the process under the runtime lock. A temporary holds the lock to the end of its statement.
 class LockedProcess {
  public:
-  explicit LockedProcess(Process& process) : process_(process), inside_(process.context().scheduler()) {}
+  explicit LockedProcess(Process& process) : process_(process), lock_(process.context().scheduler()) {}
 
   Process& operator*() const { return process_; }
   Process* operator->() const { return &process_; }
 
  private:
   Process& process_;
-  const Inside inside_;
+  const RuntimeLock lock_;
 };
 
 }  // namespace hsareplay::mock

@@ -38,7 +38,7 @@ void HandlerThread::awaitTurn() {
   ThreadRecord& record = context_.thread();
   record.needsHandlerThread = true;
   functions_.push_back({{}, [&scheduler, &record, &waiter = scheduler.currentThread()] {
-                          const Inside inside(scheduler);
+                          const RuntimeLock locked(scheduler);
                           record.needsHandlerThread = false;
                           scheduler.wake(waiter);
                         }});
@@ -49,7 +49,7 @@ void HandlerThread::awaitTurn() {
 void HandlerThread::ensureStarted() {
   if (startedIn_ != 0) return;
   startedIn_ = ::getpid();
-  const Outside outside(context_.scheduler());
+  const RuntimeUnlock unlocked(context_.scheduler());
   thread_ = std::thread([this] { run(); });
 }
 
@@ -73,7 +73,7 @@ void HandlerThread::stop() {
   ThreadRecord& record = context_.thread();
   record.needsHandlerThread = true;
   {
-    const Outside outside(context_.scheduler());
+    const RuntimeUnlock unlocked(context_.scheduler());
     thread_.join();
   }
   record.needsHandlerThread = false;
@@ -82,7 +82,7 @@ void HandlerThread::stop() {
 void HandlerThread::run() {
   pthread_setname_np(pthread_self(), "hsa-handlers");
   Scheduler& scheduler = context_.scheduler();
-  const Inside inside(scheduler);
+  const RuntimeLock locked(scheduler);
   context_.thread().runsHandlers = true;
   while (context_.test().awaitRelease(), !stopping_) {
     // ROCr scans its handlers in an order that every removal shuffles, so any order can happen.
@@ -108,7 +108,7 @@ void HandlerThread::sleep() {
   if (context_.faults().has(protocol::RocrBug::LateSleep)) {
     fallingAsleep_ = true;
     {
-      const Outside window(scheduler);
+      const RuntimeUnlock window(scheduler);
     }
     fallingAsleep_ = false;
     if (stopping_ || !toCheck_.empty() || !functions_.empty()) {
@@ -135,7 +135,7 @@ void HandlerThread::runJob(std::deque<Job>& jobs) {
   const Job job = std::move(jobs.front());
   jobs.pop_front();
   const InCallback inCallback(context_.thread(), job.registration);
-  const Outside outside(context_.scheduler());
+  const RuntimeUnlock unlocked(context_.scheduler());
   job.function();
 }
 
@@ -152,7 +152,7 @@ void HandlerThread::runIfSatisfied(Handler& handler) {
     context_.note(DigestEvent::Handler, handler.serial, asWord(value));
     current_ = &handler;
     const InCallback inCallback(context_.thread(), handler.registration);
-    const Outside outside(context_.scheduler());
+    const RuntimeUnlock unlocked(context_.scheduler());
     keep = handler.function(value, handler.argument);
   }
   current_ = nullptr;

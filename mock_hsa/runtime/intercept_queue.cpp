@@ -78,7 +78,7 @@ void InterceptQueue::close() {
 
 void InterceptQueue::retryLater() {
   device_.handlers.addFunction({}, [self = weak_from_this(), &scheduler = device_.context.scheduler()] {
-    const Inside inside(scheduler);
+    const RuntimeLock locked(scheduler);
     if (const std::shared_ptr<InterceptQueue> queue = self.lock()) queue->drain();
   });
 }
@@ -144,7 +144,7 @@ void InterceptQueue::pass(HandlerCall& call, const void* packets, Word count) {
   const Registered next = handlers_[--call.level];
   {
     const InCallback inCallback(device_.context.thread(), next.site);
-    const Outside outside(device_.context.scheduler());
+    const RuntimeUnlock unlocked(device_.context.scheduler());
     next.handler(packets, count, call.first, next.data, write);
   }
   ++call.level;
@@ -159,7 +159,7 @@ void InterceptQueue::write(const void* packets, Word count) {
   HandlerCall& call = *tHandlerCall;
   InterceptQueue& queue = call.queue;
   Context& context = queue.device_.context;
-  const Inside inside(context.scheduler());
+  const RuntimeLock locked(context.scheduler());
   if (!queue.rocr_.allowsRepeatedWriterCalls && call.lowestLevel <= call.level && context.checksProtocol()) {
     context.reportViolation(
         {rule::kInvalidCall,
@@ -231,7 +231,7 @@ void InterceptQueue::submitParked() {
       --count;
     } else {
       const Word index = hardware_.abi.write_dispatch_id;
-      const Outside outside(device_.context.scheduler());
+      const RuntimeUnlock unlocked(device_.context.scheduler());
       callEntry(std::bit_cast<Entry>(entry.packet.words[1]), &entry.packet, &hardware_.abi, index);
     }
   }
@@ -243,7 +243,7 @@ void InterceptQueue::submitRetry() {
   record.needsRoomIn = toWord(&proxy_->abi);
   while (hardware_.room() == 0 && active_) {
     device_.context.scheduler().poll();
-    const Outside outside(device_.context.scheduler());
+    const RuntimeUnlock unlocked(device_.context.scheduler());
   }
   record.needsRoomIn = 0;
   if (!active_) return;
