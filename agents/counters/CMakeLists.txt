@@ -1,2 +1,2 @@
-hsareplay_agent(SETTINGS catalogue.cpp counter_list.cpp description.cpp formula.cpp occupancy.cpp passes.cpp
+hsareplay_agent(SETTINGS catalogue.cpp counter_list.cpp description.cpp occupancy.cpp passes.cpp
   LINKS hsareplay_hsa_agent)

@@ -4,8 +4,6 @@
 #include <charconv>
 #include <numeric>
 
-#include "agents/counters/formula.h"
-
 namespace hsareplay::agents {
 namespace {
 
@@ -72,6 +70,47 @@ constexpr DerivedCounter kDerivedCounters[] = {
      "LDS time lost to bank conflicts, in percent"},
     {"GPUBusy", "100*GRBM_GUI_ACTIVE/GRBM_COUNT", "Time that the GPU has work, in percent"},
     {"GPU_UTIL", "GPUBusy", "Time that the GPU has work, in percent"},
+};
+
+struct Evaluation {
+  std::string_view rest;
+  const std::function<double(std::string_view)>& valueOf;
+
+  bool take(char symbol) {
+    const bool isNext = rest.starts_with(symbol);
+    rest.remove_prefix(isNext ? 1 : 0);
+    return isNext;
+  }
+
+  double sum() {
+    for (double value = product();;) {
+      const bool adds = take('+');
+      if (!adds && !take('-')) return value;
+      value += adds ? product() : -product();
+    }
+  }
+
+  double product() {
+    for (double value = operand();;) {
+      const bool multiplies = take('*');
+      if (!multiplies && !take('/')) return value;
+      const double other = operand();
+      value = multiplies ? value * other : other != 0 ? value / other : 0;
+    }
+  }
+
+  double operand() {
+    if (take('(')) {
+      const double value = sum();
+      take(')');
+      return value;
+    }
+    const std::string_view word = rest.substr(0, rest.find_first_of("+-*/)"));
+    rest.remove_prefix(word.size());
+    unsigned number = 0;
+    return std::from_chars(word.data(), word.data() + word.size(), number).ec == std::errc{} ? number
+                                                                                             : valueOf(word);
+  }
 };
 
 }  // namespace
@@ -156,6 +195,10 @@ std::optional<Catalogue::Events> Catalogue::eventsInFormula(std::string_view for
 bool Catalogue::isWhole(std::string_view name) const {
   const std::optional<CounterReading> reading = findReading(name);
   return reading && reading->kind != CounterReading::Average;
+}
+
+double evaluate(std::string_view formula, const std::function<double(std::string_view name)>& valueOf) {
+  return Evaluation{formula, valueOf}.sum();
 }
 
 }  // namespace hsareplay::agents

@@ -1,9 +1,11 @@
 // The counters that a GPU offers: the hardware's, and those that are derived from them.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "rocm/gpu/counter_events.h"
 
@@ -55,5 +57,9 @@ class Catalogue {
 
 // What formulas may name besides counters.
 inline constexpr std::string_view kDeviceConstants[] = {"CU_NUM", "SIMD_NUM", "SE_NUM"};
+
+// Evaluates + - * /, brackets, numbers and names. Dividing by 0 gives 0, as a kernel with no cache accesses
+// has no hit rate. The formula must be well formed.
+double evaluate(std::string_view formula, const std::function<double(std::string_view name)>& valueOf);
 
 }  // namespace hsareplay::agents

@@ -4,7 +4,6 @@
 #include "agents/counters/counter_files.h"
 #include "agents/counters/description.h"
 #include "agents/counters/earlier_passes.h"
-#include "agents/counters/isa_dumps.h"
 #include "agents/counters/serializer.h"
 #include "os/error.h"
 #include "rocm/code/disassembler.h"

@@ -1,4 +1,5 @@
-// The counter agent's tables: RCP's two, rocprofv3's, and two that say what those have no column for.
+// The counter agent's files: RCP's two tables, rocprofv3's, two for what those have no column for, and each
+// kernel's disassembly.
 #pragma once
 
 #include "agents/counters/gpu_profile.h"
@@ -41,5 +42,9 @@ class CounterFiles {
   output::SectionedFile rcpOccupancy_;
   output::SectionedFile::Section occupancyRows_;
 };
+
+// Writes the kernel's instructions to a file. Warns, once for each reason, if the kernel cannot be
+// disassembled.
+void dumpIsa(const output::OutputFolder& folder, const Kernel& kernel, const Device& gpu);
 
 }  // namespace hsareplay::agents

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <hsa/hsa_ext_amd.h>
 
-#include "agents/counters/formula.h"
 #include "os/error.h"
 
 namespace hsareplay::agents {

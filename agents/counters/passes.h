@@ -2,6 +2,7 @@
 // inputs go into one pass, where they describe the same run of the kernel.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "agents/counters/catalogue.h"

@@ -5,11 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <memory>
 #include <set>
 #include <utility>
-#include <vector>
 
 namespace hsareplay::mock {
 

@@ -1,10 +1,7 @@
 #include "mock_hsa/dbgapi/kernel_waves.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
-#include <utility>
-#include <vector>
 
 #include "rocm/dbgapi/dbgapi.h"
 

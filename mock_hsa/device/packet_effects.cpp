@@ -1,26 +1,290 @@
+// The kernels that HIP compiles for itself, to fill, copy, write a value and wait for one.
+//
+// Their parameters changed between ROCm versions while their names did not, and the compiler drops the
+// parameters' names. So a variant is known by its name together with the kinds and sizes of its arguments.
 #include "mock_hsa/device/packet_effects.h"
 
 #include <fmt/core.h>
 
-#include "mock_hsa/code/hip_kernels.h"
 #include "os/text/printable.h"
+#include "rocm/api/decoding.h"
+#include "rocm/code/kernel_name.h"
 
 namespace hsareplay::mock {
+namespace {
+
+using Use = ReachableMemory::Use;
+using KernelOutcome = PacketEffects::Outcome;
+using Extent = Transfer::Extent;
+using Pitched = Transfer::Side;
+
+// A size that saturates is out of any object's reach, where one that wrapped might not be.
+Word saturatingProduct(Word a, Word b) { return saturatingMultiplyAdd(a, b, 0); }
+
+// One dispatch, as its kernel sees it.
+class Launch {
+ public:
+  Launch(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory)
+      : kernel_(kernel),
+        packet_(std::bit_cast<hsa_kernel_dispatch_packet_t>(packet.words)),
+        memory_(memory),
+        kernargs_(memory.toHost(toWord(packet_.kernarg_address), kernel.kernargSize, Use::Read)) {}
+
+  // An argument or, of a vector of four words, one component.
+  Word operator()(std::size_t index, std::size_t component = 0) const {
+    const KernelArgument& argument = kernel_.arguments[index];
+    Word value = 0;
+    std::memcpy(&value, toPointer<const char>(kernargs_ + argument.offset + component * sizeof value),
+                std::min<std::size_t>(argument.size, sizeof value));
+    return value;
+  }
+
+  // A kernel with one work-item for each element gets no further than its grid.
+  Word withinGrid(std::size_t dimension, Word count) const {
+    return std::min<Word>(
+        count, std::array{packet_.grid_size_x, packet_.grid_size_y, packet_.grid_size_z}[dimension]);
+  }
+
+  Word reach(Word address, Word size, Use use) const { return memory_.toHost(address, size, use); }
+
+  void copy(Pitched to, Pitched from, const Extent& extent) const {
+    if (extent.empty()) return;
+    from = reach(from, extent, Use::Read);
+    to = reach(to, extent, Use::Write);
+    Transfer{to, from, extent}.run();
+  }
+
+  void fill(Pitched to, Word pattern, Word patternBytes, const Extent& extent) const {
+    if (extent.empty() || patternBytes == 0) return;
+    const std::string_view once(toPointer<const char>(reach(pattern, patternBytes, Use::Read)), patternBytes);
+    to = reach(to, extent, Use::Write);
+    // The tile is larger than a page, so that moveBytes compares first, and clearing memory that was never
+    // written commits no physical pages.
+    std::string tile(once);
+    while (tile.size() < std::min(extent.rowBytes, 4 * kPageBytes)) tile += tile;
+    for (Word y = 0; y < extent.rows; ++y) {
+      for (Word done = 0; done < extent.rowBytes; done += tile.size())
+        moveBytes(to.row(y, 0) + done, toWord(tile.data()), std::min(tile.size(), extent.rowBytes - done));
+    }
+  }
+
+ private:
+  Pitched reach(Pitched memory, const Extent& extent, Use use) const {
+    const Word sliceBytes = saturatingMultiplyAdd(extent.rows - 1, memory.rowPitch, extent.rowBytes);
+    memory.address =
+        reach(memory.address, saturatingMultiplyAdd(extent.slices - 1, memory.slicePitch, sliceBytes), use);
+    return memory;
+  }
+
+  const KernelMetadata& kernel_;
+  hsa_kernel_dispatch_packet_t packet_;
+  ReachableMemory& memory_;
+  Word kernargs_;
+};
+
+// Several kernels begin with a pointer for each element width, narrowest first, and use one that is not null.
+struct TypedPointer {
+  Word address;
+  Word width;
+};
+
+TypedPointer widestOf(const Launch& launch, std::size_t pointers) {
+  std::size_t index = pointers - 1;
+  while (index > 0 && launch(index) == 0) --index;
+  return {launch(index), Word{1} << index};
+}
+
+// Four pointers, the pattern, its length, an offset, and a count of patterns.
+KernelOutcome fillByCount(const Launch& launch) {
+  const auto [base, width] = widestOf(launch, 4);
+  const Word patternBytes = launch(5) * width;
+  launch.fill({base + launch(6) * width}, launch(4), patternBytes,
+              {saturatingProduct(launch.withinGrid(0, launch(7)), patternBytes)});
+  return {};
+}
+
+// A pattern that starts before the end is written whole.
+void fillUpTo(const Launch& launch, Word start, Word end, Word pattern, Word patternBytes) {
+  if (end <= start || patternBytes == 0) return;
+  launch.fill({start}, pattern, patternBytes,
+              {saturatingProduct((end - start - 1) / patternBytes + 1, patternBytes)});
+}
+
+// Five pointers, the pattern, its length, an offset, the end, and a stride.
+KernelOutcome fillTypedToEnd(const Launch& launch) {
+  const auto [base, width] = widestOf(launch, 5);
+  fillUpTo(launch, base + launch(7) * width, launch(8), launch(5), launch(6) * width);
+  return {};
+}
+
+// The start, the pattern, its length, the element width, the end, and a stride.
+KernelOutcome fillToEnd(const Launch& launch) {
+  fillUpTo(launch, launch(0), launch(4), launch(1), launch(2) * launch(3));
+  return {};
+}
+
+// Four pointers, the pattern, its length, an offset, the width, the height and the pitch.
+KernelOutcome fillRectangle(const Launch& launch) {
+  const auto [base, width] = widestOf(launch, 4);
+  launch.fill({base + launch(6) * width, saturatingProduct(launch(9), width)}, launch(4), launch(5) * width,
+              {launch.withinGrid(0, launch(7)) * width, launch.withinGrid(1, launch(8))});
+  return {};
+}
+
+// The source, the destination, an offset into each, a count of work-items, and the bytes that the last one
+// copies. The others copy four each, unless that number is 8, when all copy one.
+KernelOutcome copyByCount(const Launch& launch) {
+  constexpr Word kBytewise = 8;
+  const Word items = launch.withinGrid(0, launch(4));
+  Word bytes = items;
+  if (launch(5) != kBytewise && items > 0)
+    bytes = items < launch(4) ? 4 * items : 4 * (items - 1) + launch(5);
+  launch.copy({launch(1) + launch(3)}, {launch(0) + launch(2)}, {bytes});
+  return {};
+}
+
+// The source, the destination, an offset into each, the size, and how to share out the work.
+KernelOutcome copyFromOffsets(const Launch& launch) {
+  launch.copy({launch(1) + launch(3)}, {launch(0) + launch(2)}, {launch(4)});
+  return {};
+}
+
+// The source, the destination, the size, and how to share out the work.
+KernelOutcome copyBySize(const Launch& launch) {
+  launch.copy({launch(1)}, {launch(0)}, {launch(2)});
+  return {};
+}
+
+Word alignedWidth(Word alignment) { return alignment == 16 ? 16 : 4; }
+
+// The source, the destination, an offset into each, a count, and the element width.
+KernelOutcome copyElements(const Launch& launch) {
+  const Word width = alignedWidth(launch(5));
+  launch.copy({launch(1) + launch(3) * width}, {launch(0) + launch(2) * width},
+              {launch.withinGrid(0, launch(4)) * width});
+  return {};
+}
+
+// The source, the destination, the row pitch, slice pitch and offset of each, and the size with the element
+// width.
+template <bool Aligned>
+KernelOutcome copyBox(const Launch& launch) {
+  const Word width = Aligned ? alignedWidth(launch(4, 3)) : 1;
+  const auto side = [&](std::size_t pointer, std::size_t layout) {
+    return Pitched{launch(pointer) + launch(layout, 2) * width, saturatingProduct(launch(layout, 0), width),
+                   saturatingProduct(launch(layout, 1), width)};
+  };
+  launch.copy(side(1, 3), side(0, 2),
+              {launch.withinGrid(0, launch(4, 0)) * width, launch.withinGrid(1, launch(4, 1)),
+               launch.withinGrid(2, launch(4, 2))});
+  return {};
+}
+
+// The stream operations begin with a pointer to 32 bits and one to 64, and use the first that is not null.
+template <class T>
+T* streamValue(const Launch& launch, Word address, Use use) {
+  if (address % sizeof(T) != 0) throw Unreachable{address};
+  return toPointer<T>(launch.reach(address, sizeof(T), use));
+}
+
+// The two pointers and the value.
+KernelOutcome writeStreamValue(const Launch& launch) {
+  if (launch(0) != 0) {
+    __atomic_store_n(streamValue<std::uint32_t>(launch, launch(0), Use::Write),
+                     static_cast<std::uint32_t>(launch(2)), __ATOMIC_RELEASE);
+  } else {
+    __atomic_store_n(streamValue<Word>(launch, launch(1), Use::Write), launch(2), __ATOMIC_RELEASE);
+  }
+  return {};
+}
+
+template <class T>
+KernelOutcome awaitStreamValueAt(const Launch& launch, Word address) {
+  enum Comparison : Word { kAtLeast, kEqual, kAnd, kNor };
+  const T found = __atomic_load_n(streamValue<T>(launch, address, Use::Read), __ATOMIC_ACQUIRE);
+  const auto value = static_cast<T>(launch(2));
+  const auto mask = static_cast<T>(launch(4));
+  bool met = true;
+  switch (launch(3)) {
+    case kAtLeast: met = (found & mask) >= value; break;
+    case kEqual: met = (found & mask) == value; break;
+    case kAnd: met = (found & mask & value) != 0; break;
+    case kNor: met = (~(found | value) & mask) != 0; break;
+    default: break;
+  }
+  return met ? KernelOutcome{} : KernelOutcome{KernelOutcome::Waiting, address};
+}
+
+// The two pointers, the value, the comparison and a mask.
+KernelOutcome awaitStreamValue(const Launch& launch) {
+  return launch(0) != 0 ? awaitStreamValueAt<std::uint32_t>(launch, launch(0))
+                        : awaitStreamValueAt<Word>(launch, launch(1));
+}
+
+struct HipKernelVariant {
+  std::string_view name;
+  std::string_view signature;  // For each argument: p for a pointer, 4 or 8 bytes, or v for four words.
+  KernelOutcome (*run)(const Launch&);
+};
+
+constexpr HipKernelVariant kHipKernelVariants[] = {
+    {"fillBufferAligned", "ppppp488", fillByCount},       // ROCm 5.2 to 6.0
+    {"fillBufferAligned", "pppppp4884", fillTypedToEnd},  // 6.1
+    {"fillBufferAligned", "pp4484", fillToEnd},           // 6.2 and 6.3
+    {"fillBufferAligned2D", "ppppp48888", fillRectangle},
+    {"copyBuffer", "pp8884", copyByCount},         // 5.2 to 6.0
+    {"copyBuffer", "pp8884484", copyFromOffsets},  // 6.1
+    {"copyBuffer", "pp84484", copyBySize},         // 6.2 and 6.3
+    {"copyBufferAligned", "pp8884", copyElements},
+    {"copyBufferRect", "ppvvv", copyBox<false>},
+    {"copyBufferRectAligned", "ppvvv", copyBox<true>},
+    {"streamOpsWrite", "pp88", writeStreamValue},  // 5.2 to 6.1, with a size that goes unused
+    {"streamOpsWrite", "pp8", writeStreamValue},
+    {"streamOpsWait", "pp888", awaitStreamValue},
+};
+
+std::string signatureOf(const KernelMetadata& kernel) {
+  const auto letter = [](const KernelArgument& argument) {
+    if (argument.kind == "global_buffer" && argument.size == sizeof(Word)) return 'p';
+    if (argument.kind != "by_value") return '?';
+    switch (argument.size) {
+      case 4: return '4';
+      case 8: return '8';
+      case 32: return 'v';
+      default: return '?';
+    }
+  };
+  std::string signature;
+  for (const KernelArgument& argument : kernel.arguments) {
+    if (argument.isHidden()) break;
+    signature += letter(argument);
+  }
+  return signature;
+}
+
+}  // namespace
 
 PacketEffects::Outcome PacketEffects::apply(const AqlPacket& packet) {
   const Symbol* symbol = loader_.kernelOf(packet);
   const KernelMetadata* kernel = symbol != nullptr ? symbol->code.metadata.get() : nullptr;
   if (kernel == nullptr || !kernel->name.starts_with(kHipKernelPrefix)) return {};
+  const std::string_view name = std::string_view(kernel->name).substr(kHipKernelPrefix.size());
+  // These prepare state that only other kernels read.
+  if (name == "initHeap" || name == "gwsInit") return {};
+  const std::string signature = signatureOf(*kernel);
   try {
-    const HipKernelResult result = runHipKernel(*kernel, packet, reachable_);
-    if (!result.understood && named_.insert(kernel->name).second)
-      fmt::print(stderr,
-                 "hsareplay: the mock runtime does not understand HIP's kernel {}, so it has no effect\n",
-                 printable(kernel->name));
-    return result.waitsOn ? Outcome{Outcome::Waiting, *result.waitsOn} : Outcome{};
+    for (const HipKernelVariant& variant : kHipKernelVariants) {
+      if (variant.name == name && variant.signature == signature)
+        return variant.run(Launch(*kernel, packet, reachable_));
+    }
   } catch (const Unreachable& fault) {
-    return {Outcome::Fault, fault.address};
+    return {Outcome::Fault, fault.address};  // A kernel checks all its ranges before it writes.
   }
+  if (named_.insert(kernel->name).second)
+    fmt::print(stderr,
+               "hsareplay: the mock runtime does not understand HIP's kernel {}, so it has no effect\n",
+               printable(kernel->name));
+  return {};
 }
 
 }  // namespace hsareplay::mock

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
-#include <optional>
-#include <utility>
 
 namespace hsareplay::pal {
 namespace {

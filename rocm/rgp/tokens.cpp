@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <span>
 #include <utility>
-#include <vector>
 
 namespace hsareplay::rgp {
 namespace {
