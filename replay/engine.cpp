@@ -57,13 +57,13 @@ class Engine {
     state.finished = true;
     if (hasMachine) state = runToStandstill();
     if (hasFailed() && failure_ && failure_->refusal) std::rethrow_exception(failure_->refusal);
-    notice_.endsReplay = true;
-    notice_.complete = survey_.summary.complete;
-    notice_.digest = control_.digest();
-    notice_.dispatches = control_.dispatches() + session_.dispatches;
+    result_.endsReplay = true;
+    result_.complete = survey_.summary.complete;
+    result_.digest = control_.digest();
+    result_.dispatches = control_.dispatches() + session_.dispatches;
     judge(state);
     addNotes(state.notes);
-    return notice_;
+    return result_;
   }
 
  private:
@@ -172,33 +172,33 @@ class Engine {
   }
 
   void diverge(const Mismatch& mismatch) {
-    notice_.verdict = protocol::Verdict::Diverged;
-    notice_.snapshot.reset();
-    notice_.divergence = describeMismatch(source_, mismatch);
+    result_.verdict = protocol::Verdict::Diverged;
+    result_.snapshot.reset();
+    result_.divergence = describeMismatch(source_, mismatch);
   }
 
   void judge(const Standstill& state) {
     if (std::optional<protocol::Violation> violation = control_.violation()) {
-      notice_.verdict = protocol::Verdict::Violation;
-      notice_.violation = std::move(violation);
-      notice_.snapshot = recordedSnapshot(source_, session_, {});
+      result_.verdict = protocol::Verdict::Violation;
+      result_.violation = std::move(violation);
+      result_.snapshot = recordedSnapshot(source_, session_, {});
     } else if (failure_ && failure_->violation) {
-      notice_.verdict = protocol::Verdict::Violation;
-      notice_.violation = failure_->violation;
-      notice_.snapshot.emplace();
+      result_.verdict = protocol::Verdict::Violation;
+      result_.violation = failure_->violation;
+      result_.snapshot.emplace();
     } else if (failure_ && failure_->mismatch) {
       diverge(*failure_->mismatch);
     } else if (failure_) {
-      notice_.verdict = protocol::Verdict::Failed;
-      notice_.message = failure_->message;
+      result_.verdict = protocol::Verdict::Failed;
+      result_.message = failure_->message;
     } else if (!state.finished) {
       judgeStall(state);
     } else if (!survey_.threadsInTool.empty()) {
-      notice_.verdict = protocol::Verdict::Hang;
-      notice_.snapshot = recordedSnapshot(source_, session_, {});
+      result_.verdict = protocol::Verdict::Hang;
+      result_.snapshot = recordedSnapshot(source_, session_, {});
     } else if (survey_.summary.hasLowerTap && !survey_.options.recordedTool) {
       if (survey_.summary.isStuck())
-        notice_.notes.emplace_back(
+        result_.notes.emplace_back(
             "the recording hung under a tool, and this replay does not; --recorded-tool plays that tool's "
             "part too");
     } else if (const Step* escaped = session_.escaped) {
@@ -217,8 +217,8 @@ class Engine {
     const Step& oldest = *state.blockedInRuntime.front();
     const Mismatch ifReleased =
         mismatchAt(oldest, "order", "ended before later calls began", "ends only after them");
-    notice_.verdict = protocol::Verdict::Hang;
-    notice_.snapshot = recordedSnapshot(source_, session_, state.blockedInRuntime);
+    result_.verdict = protocol::Verdict::Hang;
+    result_.snapshot = recordedSnapshot(source_, session_, state.blockedInRuntime);
     if (!state.orderHoldsSomeone) return;
     board_.liftOrder();
     const std::vector<const Step*> stillBlocked = awaitStandstill().blockedInRuntime;
@@ -228,15 +228,15 @@ class Engine {
   void addNotes(const PlanNotes& plan) {
     const trace::Summary& summary = survey_.summary;
     const auto note = [&](std::uint64_t count, std::string_view what) {
-      if (count > 0) notice_.notes.push_back(fmt::format("{}: {}", what, count));
+      if (count > 0) result_.notes.push_back(fmt::format("{}: {}", what, count));
     };
     if (!summary.complete)
-      notice_.notes.push_back("the trace is incomplete: " +
+      result_.notes.push_back("the trace is incomplete: " +
                               (summary.ending ? trace::endingText(*summary.ending) : "its tail is cut off"));
     for (const trace::CallInFlight& open : summary.inFlight) {
       const bool isExplained = open.call.origin != trace::Origin::Program || summary.hasLowerTap;
       if (summary.isStuck() && !isPoll(describe(open.call.function).role) && !isExplained) {
-        notice_.notes.push_back(
+        result_.notes.push_back(
             fmt::format("the recording was stuck inside {} on thread {}, which replay does not reproduce",
                         describe(open.call.function).name, number(open.call.thread)));
       }
@@ -263,7 +263,7 @@ class Engine {
   protocol::Control& control_;
   std::mutex mutex_;
   std::optional<Failure> failure_;
-  protocol::ProcessResult notice_;
+  protocol::ProcessResult result_;
 };
 
 }  // namespace

@@ -22,53 +22,43 @@ Word query(const ApiEntries& api, const fb::EntityT& entity, Word id, void* valu
   }
 }
 
-class MachineProbe {
- public:
-  MachineProbe(const ApiEntries& api, ThreadLog& log) : api_(api), log_(log) {}
-
-  void logEntity(Domain domain, Word handle, Word parent, std::size_t ordinal) {
-    fb::EntityT entity;
-    entity.domain = static_cast<std::uint8_t>(domain);
-    entity.handle = handle;
-    entity.parent = parent;
-    entity.ordinal = static_cast<std::uint32_t>(ordinal);
-    for (const AttributeInfo& info : allAttributes()) {
-      // To answer for its extensions, ROCr loads a library, and may complain on the program's stderr.
-      if (info.domain != domain || info.name == "EXTENSIONS") continue;
-      // Far more than any answer: some ROCr versions write beyond the documented size.
-      std::array<Word, 128> value{};
-      if (query(api_, entity, info.id, value.data()) == 0)
-        setAttribute(entity, info.id, attributeAt(info, value.data(), sizeof value));
-    }
-    log_.writeDetail(Origin::Program, entity);
+void logEntity(const ApiEntries& api, ThreadLog& log, Domain domain, Word handle, Word parent,
+               std::size_t ordinal) {
+  fb::EntityT entity;
+  entity.domain = static_cast<std::uint8_t>(domain);
+  entity.handle = handle;
+  entity.parent = parent;
+  entity.ordinal = static_cast<std::uint32_t>(ordinal);
+  for (const AttributeInfo& info : allAttributes()) {
+    // To answer for its extensions, ROCr loads a library, and may complain on the program's stderr.
+    if (info.domain != domain || info.name == "EXTENSIONS") continue;
+    // Far more than any answer: some ROCr versions write beyond the documented size.
+    std::array<Word, 128> value{};
+    if (query(api, entity, info.id, value.data()) == 0)
+      setAttribute(entity, info.id, attributeAt(info, value.data(), sizeof value));
   }
-
-  std::vector<Word> logParts(Domain domain, Word parent) {
-    std::vector<Word> parts = collect(api_, iteratorOver(domain), parent);
-    for (std::size_t i = 0; i < parts.size(); ++i) logEntity(domain, parts[i], parent, i);
-    return parts;
-  }
-
- private:
-  const ApiEntries& api_;
-  ThreadLog& log_;
-};
+  log.writeDetail(Origin::Program, entity);
+}
 
 }  // namespace
 
 void logMachine(const ApiEntries& api, ThreadLog& log) {
-  MachineProbe probe(api, log);
-  probe.logEntity(Domain::System, 0, 0, 0);
-  const std::vector<Word> agents = probe.logParts(Domain::Agent, 0);
+  const auto logParts = [&](Domain domain, Word parent) {
+    std::vector<Word> parts = collect(api, iteratorOver(domain), parent);
+    for (std::size_t i = 0; i < parts.size(); ++i) logEntity(api, log, domain, parts[i], parent, i);
+    return parts;
+  };
+  logEntity(api, log, Domain::System, 0, 0, 0);
+  const std::vector<Word> agents = logParts(Domain::Agent, 0);
   std::vector<Word> pools;
   for (const Word agent : agents) {
-    probe.logParts(Domain::Cache, agent);
-    for (const Word isa : probe.logParts(Domain::Isa, agent)) probe.logParts(Domain::Wavefront, isa);
-    probe.logParts(Domain::Region, agent);
-    for (const Word pool : probe.logParts(Domain::Pool, agent)) pools.push_back(pool);
+    logParts(Domain::Cache, agent);
+    for (const Word isa : logParts(Domain::Isa, agent)) logParts(Domain::Wavefront, isa);
+    logParts(Domain::Region, agent);
+    for (const Word pool : logParts(Domain::Pool, agent)) pools.push_back(pool);
   }
   for (const Word agent : agents) {
-    for (const Word pool : pools) probe.logEntity(Domain::Link, pool, agent, 0);
+    for (const Word pool : pools) logEntity(api, log, Domain::Link, pool, agent, 0);
   }
 }
 

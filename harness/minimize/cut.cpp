@@ -9,15 +9,12 @@ namespace {
 using namespace trace;
 
 // One queue's indices, once some of its packets are gone.
-class Indices {
- public:
-  void drop(Word index) { dropped_.push_back(index); }
-  Word operator()(Word index) const {
-    return index - static_cast<Word>(std::ranges::lower_bound(dropped_, index) - dropped_.begin());
-  }
+struct Indices {
+  std::vector<Word> dropped;  // Ascending.
 
- private:
-  std::vector<Word> dropped_;  // Ascending.
+  Word operator()(Word index) const {
+    return index - static_cast<Word>(std::ranges::lower_bound(dropped, index) - dropped.begin());
+  }
 };
 
 class Cutter {
@@ -26,7 +23,7 @@ class Cutter {
       : atoms_(atoms), kept_(kept), contents_(contents) {
     for (const auto& [queue, packets] : atoms.packets) {
       for (const auto& [index, atom] : packets) {
-        if (!kept[atom]) indices_[queue].drop(index);
+        if (!kept[atom]) indices_[queue].dropped.push_back(index);
       }
     }
   }

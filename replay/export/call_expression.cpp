@@ -5,6 +5,7 @@
 #include "os/error.h"
 #include "replay/plan/call_plan.h"
 #include "rocm/api/table_layout.h"
+#include "rocm/api/value_text.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -74,10 +75,9 @@ bool isExportable(const Function& function) {
 std::string signedLiteral(Value value) { return value == INT64_MIN ? "INT64_MIN" : std::to_string(value); }
 
 std::string conditionLiteral(Condition condition) {
-  constexpr std::string_view kNames[] = {"EQ", "NE", "LT", "GTE"};
-  const auto index = static_cast<std::size_t>(condition);
-  return index < std::size(kNames) ? fmt::format("HSA_SIGNAL_CONDITION_{}", kNames[index])
-                                   : fmt::format("hsa_signal_condition_t({})", index);
+  const Word number = static_cast<Word>(condition);
+  return isValidCondition(condition) ? "HSA_SIGNAL_CONDITION_" + valueText(Type::Condition, number)
+                                     : fmt::format("hsa_signal_condition_t({})", number);
 }
 
 bool isNewerFunction(const Function& function) {

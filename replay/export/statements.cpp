@@ -45,10 +45,6 @@ std::string timeoutTest(const Function& wait, const CallExpression& call) {
   return call.text() + (wait.resultUsage == Usage::SatisfyingIndex ? " == UINT32_MAX" : " != 0");
 }
 
-Word numberAttribute(const fb::EntityT& entity, Word id) {
-  return elementOf(attributeOf(entity, id).value_or(Bytes{}), Type::U32);
-}
-
 }  // namespace
 
 Statements::Statements(const Survey& survey, const Outline& outline) : survey_(survey), outline_(outline) {
@@ -154,8 +150,7 @@ void Statements::call(const Step& step) {
 
 // However the program read its code, the stand-in is in memory.
 void Statements::createReader(const Step& step) {
-  const auto known = survey_.code.find(step.event);
-  fb::CodeObjectT code = known != survey_.code.end() ? known->second : fb::CodeObjectT{};
+  fb::CodeObjectT code = survey_.codeOf(step.event);
   std::erase_if(code.symbols, [&](const auto& symbol) { return !usedSymbols_.contains(symbol->name); });
   images_.push_back(buildStandInCode(code));
   if (step.function == FunctionId::hsa_code_object_deserialize) return;
@@ -313,10 +308,10 @@ void Statements::fact(const Step& step) {
 void Statements::entity(const Step& step, const fb::EntityT& entity) {
   const ObjectPtr& object = step.bindings.front().object;
   if (object->type == Type::Agent) {
-    const Word device = numberAttribute(entity, HSA_AGENT_INFO_DEVICE);
+    const Word device = numberIn(entity, HSA_AGENT_INFO_DEVICE);
     const auto nth = std::ranges::count_if(survey_.summary.machine.entities, [&](const fb::EntityT& other) {
       return domainOf(other) == Domain::Agent && other.ordinal < entity.ordinal &&
-             numberAttribute(other, HSA_AGENT_INFO_DEVICE) == device;
+             numberIn(other, HSA_AGENT_INFO_DEVICE) == device;
     });
     const bool isCpu = device == HSA_DEVICE_TYPE_CPU;
     variables_.introduce(object, isCpu ? "cpu" : "gpu");
@@ -328,8 +323,8 @@ void Statements::entity(const Step& step, const fb::EntityT& entity) {
     constexpr std::string_view kSegments[] = {"GLOBAL", "READONLY", "PRIVATE", "GROUP"};
     add(fmt::format("{} = findPool({}, HSA_AMD_SEGMENT_{}, {:#x});", variables_(object),
                     variables_(objectAt(step, 0)),
-                    kSegments[numberAttribute(entity, HSA_REGION_INFO_SEGMENT) % std::size(kSegments)],
-                    numberAttribute(entity, HSA_REGION_INFO_GLOBAL_FLAGS)));
+                    kSegments[numberIn(entity, HSA_REGION_INFO_SEGMENT) % std::size(kSegments)],
+                    numberIn(entity, HSA_REGION_INFO_GLOBAL_FLAGS)));
   }
 }
 

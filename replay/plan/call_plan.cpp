@@ -19,17 +19,15 @@ bool referToHandle(Step& step, const ObjectMap& objects, std::size_t param, Type
   return object || handle == 0;
 }
 
-// Lists of pairs whose second word may be an agent.
-void resolveAgentPairs(Step& step, const ObjectMap& objects, const Pointees& inputs, std::size_t param) {
-  for (std::uint32_t index = 1; index < inputs[param].size() / sizeof(Word); index += 2)
-    referToHandle(step, objects, param, Type::Agent, elementOf(inputs[param], Type::Agent, index),
-                  index * sizeof(Word));
-}
-
 void resolveStructures(Step& step, ObjectMap& objects, const Pointees& inputs) {
   using enum FunctionId;
-  if (isOneOf<hsa_amd_svm_attributes_set, hsa_amd_svm_attributes_get, hsa_amd_vmem_set_access>(step.function))
-    resolveAgentPairs(step, objects, inputs, 2);
+  if (isOneOf<hsa_amd_svm_attributes_set, hsa_amd_svm_attributes_get, hsa_amd_vmem_set_access>(
+          step.function)) {
+    // The third parameter is a list of pairs whose second word may be an agent.
+    for (std::uint32_t index = 1; index < inputs[2].size() / sizeof(Word); index += 2)
+      referToHandle(step, objects, 2, Type::Agent, elementOf(inputs[2], Type::Agent, index),
+                    index * sizeof(Word));
+  }
   const Function& function = describe(step.function);
   if (!function.copiesRectangle()) return;
   const auto [to, from, bytes] = copiedMemory(callOf(step));

@@ -41,11 +41,6 @@ bool StepStream::readEvent() {
   return !exhausted_;
 }
 
-void StepStream::finish() {
-  exhausted_ = true;
-  endOpenCalls();
-}
-
 bool StepStream::startsBurst(const NestedEvent& nested) {
   const Event& event = nested.event;
   isFolding_ = BurstFolder::mayStartAt(nested) && event.origin == Origin::Program &&
@@ -145,7 +140,9 @@ void StepStream::addDetail(const NestedEvent& nested) {
   }
 }
 
-void StepStream::endOpenCalls() {
+// Ends whatever is still open.
+void StepStream::finish() {
+  exhausted_ = true;
   for (auto& [thread, open] : open_) {
     for (; !open.empty(); open.pop_back()) {
       if (open.back() != nullptr) {

@@ -36,12 +36,11 @@ class StepStream {
   void readBurst();
   void take(const trace::NestedEvent& recorded);
   void takeSingly(const trace::NestedEvent& nested);
-  void finish();
   Step& add(Moment::Phase phase, StepKind kind, const trace::NestedEvent& nested);
   void begin(const trace::NestedEvent& nested);
   void end(const trace::NestedEvent& nested);
   void addDetail(const trace::NestedEvent& nested);
-  void endOpenCalls();
+  void finish();
 
   trace::TraceReader reader_;
   trace::NestedEventReader events_;

@@ -56,6 +56,11 @@ struct Survey {
 
   ReplayOptions options;
 
+  // The code that the call of that entry handed over. It has no symbols if the program never loaded it.
+  fb::CodeObjectT codeOf(EventId entry) const {
+    return code.contains(entry) ? code.at(entry) : fb::CodeObjectT{};
+  }
+
   // 0 if it was not measured.
   Nanoseconds durationOf(EventId event) const {
     const auto found =
@@ -73,6 +78,11 @@ struct Survey {
                                                  : trace::TraceView::Of::Program);
   }
 };
+
+// An attribute of 32 bits, or 0 if the entity lacks it.
+inline Word numberIn(const fb::EntityT& entity, Word attribute) {
+  return elementOf(trace::attributeOf(entity, attribute).value_or(Bytes{}), Type::U32);
+}
 
 // Throws Error.
 Survey survey(const trace::TraceSource& source, const ReplayOptions& options);

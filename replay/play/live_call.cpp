@@ -26,10 +26,7 @@ bool isResultCompared(const Step& step, const Function& function, Word replayed)
 }
 
 Buffer codeForMock(const Survey& survey, EventId source) {
-  if (const auto recorded = survey.images.find(source); recorded != survey.images.end())
-    return *recorded->second;
-  const auto known = survey.code.find(source);
-  return buildStandInCode(known != survey.code.end() ? known->second : fb::CodeObjectT{});
+  return survey.images.contains(source) ? *survey.images.at(source) : buildStandInCode(survey.codeOf(source));
 }
 
 }  // namespace

@@ -58,7 +58,6 @@ void keepShut(ReplaySession& session, const Step& step) {
     if (signal && signal->exposed &&
         asSigned(session.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal->live)) !=
             shut->second[i])
-
       session.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal->live, shut->second[i]);
   }
 }

@@ -12,15 +12,8 @@
 #include "rocm/code/target.h"
 
 namespace hsareplay::replay {
-namespace {
 
 using namespace trace;
-
-Word numberIn(const fb::EntityT& entity, Word attribute) {
-  return elementOf(attributeOf(entity, attribute).value_or(Bytes{}), Type::U32);
-}
-
-}  // namespace
 
 RealMachine::RealMachine(const ApiEntries& api, const Survey& survey) : api_(api), survey_(survey) {
   for (const Function& function : kFunctions) {
@@ -102,8 +95,7 @@ Word RealMachine::partFor(const fb::EntityT& entity, Word parent) {
 
 Buffer RealMachine::codeFor(EventId source) const {
   constexpr std::uint8_t kCodeVersion4 = 2;
-  const auto known = survey_.code.find(source);
-  fb::CodeObjectT code = known != survey_.code.end() ? known->second : fb::CodeObjectT{};
+  fb::CodeObjectT code = survey_.codeOf(source);
   const auto isa = isas_.find(code.agent);
   const std::optional<Target> live = isa != isas_.end() ? Target::parse(isa->second) : std::nullopt;
   const std::optional<Target> recorded = Target::ofElf(code.elf_flags, code.elf_abi_version);

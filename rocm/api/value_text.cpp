@@ -76,14 +76,12 @@ std::string_view knownStatusName(Word status) {
 
 Word parseStatus(std::string_view text) {
   constexpr Word kFirstFailure = 2;
-  constexpr Word kLastStatus = 0x3fff;
   if (!text.empty() && std::isdigit(static_cast<unsigned char>(text.front())) != 0) {
     if (const Word status = parseCount(text); status >= kFirstFailure && status <= UINT32_MAX) return status;
   }
   const std::string wanted = inCapitals(text);
   std::vector<std::string_view> choices;
-  for (Word status = kFirstFailure; status <= kLastStatus; ++status) {
-    const std::string_view name = knownStatusName(status);
+  for (const auto& [status, name] : kStatuses) {
     const std::size_t error = name.find("ERROR");
     if (error == std::string_view::npos) continue;
     choices.push_back(name.ends_with("ERROR") ? name.substr(error) : name.substr(error + std::size("ERROR")));

@@ -14,16 +14,8 @@ inline Word createdBy(const Function& function, const Args& args) {
 void logUnseenInit(ThreadLog& log);
 
 // While this exists, what a tool calls on this thread is capture's own doing, and is not recorded.
-class Probing {
- public:
-  explicit Probing(ThreadLog& log) : log_(log), was_(std::exchange(log.probing, true)) {}
-  Probing(const Probing&) = delete;
-  Probing& operator=(const Probing&) = delete;
-  ~Probing() { log_.probing = was_; }
-
- private:
-  ThreadLog& log_;
-  bool was_;
+struct Probing : Scoped<bool> {
+  explicit Probing(ThreadLog& log) : Scoped(log.probing, true) {}
 };
 
 class CallRecorder {
