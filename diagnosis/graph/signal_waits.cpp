@@ -31,11 +31,11 @@ void GraphBuilder::expand(const Signal* signal) {
     return Why{state + clause, origin, {}, history};
   };
   for (const Work* work : index_.producersOf(signal->handle))
-    edge(work,
-         because(", and that would decrement it", work->label.rewritten ? Origin::Tool : work->label.origin));
+    edge(work, because(", and that work would decrement the signal",
+                       work->label.rewritten ? Origin::Tool : work->label.origin));
   for (const Work* work : index_.rewritesOf(signal->handle))
-    edge(work,
-         because(", and the tool, which took it out of that packet, passes the completion on", Origin::Tool));
+    edge(work, because(", and the tool, which took the signal out of that packet, passes the completion on",
+                       Origin::Tool));
   if (hasEdges()) return;
 
   const Origin origin = wasRaisedByTool(*signal) ? Origin::Tool : signal->created.origin;
@@ -150,10 +150,11 @@ void GraphBuilder::expand(const Handler* handler) {
   const std::string registered = "; it was registered " + words_.site(handler->registered);
   const Thread* thread = index_.handlerThread();
   if (thread != nullptr && thread->host.wait == HostWait::OnlyInParent)
-    return edge(thread, {"that thread would run it", Origin::Runtime, {}, registered});
+    return edge(thread, {"that thread would run the handler", Origin::Runtime, {}, registered});
   if (!index_.isDue(*handler))
-    return edgeToSignal(handler->awaited.signal,
-                        {"it runs when that changes", handler->registered.origin, {}, registered});
+    return edgeToSignal(
+        handler->awaited.signal,
+        {"the handler runs when that signal changes", handler->registered.origin, {}, registered});
   if (thread != nullptr && !thread->idle) {
     return edge(thread, {"it is due, but that thread is busy", Origin::Runtime,
                          capitalName(handler) + " is due, but all handlers share one thread", registered});

@@ -88,7 +88,7 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
   switch (thread.host.wait) {
     case HostWait::Join:
       return edgeToThread(thread.host.other ? index_.thread(*thread.host.other) : nullptr,
-                          {"it joins it" + where, origin});
+                          {"it waits for that thread to end" + where, origin});
     case HostWait::None:
     case HostWait::Sleep:
     case HostWait::Yield:
@@ -115,8 +115,9 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
       return;
     }
     default:
-      edge(HostObject{&thread}, waitsForLock(thread) ? doing("wants the lock", "it wants to take it")
-                                                     : doing("waits", "it waits on it"));
+      edge(HostObject{&thread}, waitsForLock(thread)
+                                    ? doing("wants the lock", "the thread wants to take that lock")
+                                    : doing("waits", "the thread waits on that object"));
   }
 }
 
@@ -125,8 +126,8 @@ void GraphBuilder::expand(HostObject object) {
   const Origin origin = words_.originOfWait(waiter);
   if (waiter.host.other) return expandHeldLock(waiter, *waiter.host.other);
   if (waitsForLock(waiter)) return nobody({"its holder has ended without releasing it", origin});
-  if (!guessHelpers(waiter, {"nothing else is left that could wake it", origin}))
-    nobody({"no thread or handler is left that could wake it", origin});
+  if (!guessHelpers(waiter, {"nothing else is left that could wake its waiters", origin}))
+    nobody({"no thread or handler is left that could wake its waiters", origin});
 }
 
 void GraphBuilder::expandHeldLock(const Thread& waiter, std::uint32_t holder) {
@@ -139,7 +140,7 @@ void GraphBuilder::expandHeldLock(const Thread& waiter, std::uint32_t holder) {
   if (thread != nullptr && thread->idle && thread->host.wait != HostWait::OnlyInParent)
     return nobody({"a handler took it, and returned without releasing it", origin});
 
-  Why why{"it is held by that thread", origin};
+  Why why{"that thread holds the lock", origin};
   if (thread != nullptr && origin == Origin::Tool && words_.isOutsideTools(*thread)) {
     why.remark =
         capitalName(thread) +

@@ -110,7 +110,7 @@ void GraphBuilder::edgeToThread(const Thread* thread, Why why) {
 
 void GraphBuilder::edgeToSignal(Word handle, Why why) {
   if (const Signal* signal = index_.signal(handle)) return edge(signal, std::move(why));
-  why.reason += "; nothing is known of it";
+  why.reason += "; nothing is known of that signal";
   end(Cause::Unsatisfiable, fmt::format("the signal {:#x}", handle), std::move(why));
 }
 

@@ -26,11 +26,16 @@ void GraphBuilder::expand(const Work* work) {
   };
   switch (work->state) {
     case Work::State::Blocked:
-      for (const Word signal : work->blockers) edgeToSignal(signal, {"it depends on it", work->label.origin});
+      for (const Word signal : work->blockers)
+        edgeToSignal(signal, {work->queue == 0 ? "the copy cannot start until that signal changes"
+                                               : "the packet cannot complete until that signal changes",
+                              work->label.origin});
       return;
     case Work::State::Behind:
       if (const Work* head = index_.headOf(work->queue, work->engine))
-        return edge(head, {"it comes after it", head->label.origin});
+        return edge(head, {work->queue == 0 ? "the copy is behind that one in its engine"
+                                            : "the packet is behind that one in its queue",
+                           head->label.origin});
       return onDevice(Cause::Slow, "its turn has not come");
     case Work::State::Presumed:
       return onDevice(Cause::Device,
