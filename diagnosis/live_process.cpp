@@ -74,7 +74,8 @@ std::string LiveProcess::Frame::text() const {
 std::string LiveProcess::Frame::brief() const {
   Frame shorter = *this;
   shorter.function = withoutSignature(function);
-  return shorter.text();
+  return inlinedInto.empty() ? shorter.text()
+                             : fmt::format("{}, inlined into {}", shorter.text(), inlinedInto);
 }
 
 LiveProcess::LiveProcess(pid_t pid)
@@ -101,6 +102,9 @@ std::vector<LiveProcess::Frame> LiveProcess::framesAt(Word address) const {
     if (!isSystemHeader(source.line.file)) add(source);
   }
   if (frames.empty()) add(sources.back());
+  for (Frame& inlined : std::span(frames).first(frames.size() - 1))
+    inlined.inlinedInto =
+        fmt::format("{} at {}", withoutSignature(frames.back().function), frames.back().line);
   return frames;
 }
 

@@ -19,6 +19,7 @@ class LiveProcess {
     std::string line;    // "file.cpp:12"
     std::string module;  // The name of the ELF file.
     Word offset = 0;
+    std::string inlinedInto{};  // "run at file.cpp:30": the outermost function, if this one is inlined.
 
     bool isOurs() const;
     // Whether the module is hsareplay's, ROCr's, or the C or C++ library.
@@ -26,7 +27,7 @@ class LiveProcess {
     // The standard library's templates count too, wherever they were instantiated.
     bool isSystemCode() const;
     std::string text() const;
-    // Without the function's signature.
+    // For naming a place without a backtrace: no signature, but where the function was inlined.
     std::string brief() const;
   };
 

@@ -148,9 +148,6 @@ class RuntimeUnlock {
   Scheduler& scheduler_;
 };
 
-using Inside = RuntimeLock;
-using Outside = RuntimeUnlock;
-
 // The preloaded library exports a function of this name and type, which returns null if it is not in control.
 inline constexpr const char* kSchedulerSymbol = "hsareplay_controlled_scheduler";
 using SchedulerFunction = Scheduler*();

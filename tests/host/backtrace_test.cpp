@@ -20,7 +20,8 @@ TEST_P(Backtraces, HaveAFrameWithItsLineForEachInlinedFunctionOfTheProgram) {
   const Outcome outcome = runSeeded({}, {built("tests/host/inlined_lock_" + GetParam())});
   ASSERT_EQ(outcome.report["cause"], "cycle") << outcome;
   EXPECT_THAT(outcome.report["message"].get<std::string>(),
-              AllOf(HasSubstr("(app::gLock)"), isFrame("app::inner", "inner")));
+              AllOf(HasSubstr("(app::gLock)"), isFrame("app::inner", "inner"),
+                    HasSubstr(", inlined into app::outer at inlined_lock.cpp:")));
   Strings frames = outcome.report.at("backtraces").at(1).at("frames");
   frames.resize(4);
   EXPECT_THAT(frames,
