@@ -10,6 +10,7 @@
 #include <random>
 #include <utility>
 
+#include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 
 namespace hsareplay::capture {
@@ -23,14 +24,12 @@ std::string fileNamePart(std::string_view text) {
 }
 
 Word sizeToKeep(const std::string& text) {
-  try {
+  return readingAt("--keep-last " + text, [&] {
     const Word bytes = text.empty() ? 0 : parseSize(text);
     if (!text.empty() && bytes < FlightRecorder::kLeastBytes)
       throw Error(fmt::format("it must be at least {}K", FlightRecorder::kLeastBytes >> 10));
     return bytes;
-  } catch (const Error& error) {
-    throw Error(fmt::format("--keep-last {}: {}", text, error.what()));
-  }
+  });
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "harness/explore/schedule_file.h"
 #include "harness/launch/launch_plan.h"
 #include "harness/minimize/minimizer.h"
+#include "os/temporary_folder.h"
 #include "trace/state/summary.h"
 
 namespace hsareplay::cli {
@@ -71,14 +72,9 @@ void checkResultPaths(const ReplayArguments& result, const MinimizeArguments& ar
 
 // Whole or not at all, and as private as the trace that it comes from.
 void replaceFile(const std::string& path, Bytes bytes) {
-  const std::string partial = fmt::format("{}.{}.partial", path, ::getpid());
-  try {
-    File::open(partial, O_WRONLY | O_CREAT | O_TRUNC).writeAt(0, bytes);
-    if (::rename(partial.c_str(), path.c_str()) != 0) throw systemError("cannot write " + path);
-  } catch (const Error&) {
-    ::unlink(partial.c_str());
-    throw;
-  }
+  const TemporaryFolder partial(std::filesystem::absolute(path).parent_path());
+  File::open(partial / "file", O_WRONLY | O_CREAT).writeAt(0, bytes);
+  if (::rename((partial / "file").c_str(), path.c_str()) != 0) throw systemError("cannot write " + path);
 }
 
 harness::MinimizeOptions minimizeOptionsOf(const ReplayArguments& failing) {

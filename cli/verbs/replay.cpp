@@ -2,21 +2,14 @@
 #include "cli/output_files.h"
 #include "cli/verbs.h"
 #include "harness/launch/agent_output.h"
-#include "harness/launch/real_launch.h"
 #include "os/error.h"
 
 namespace hsareplay::cli {
 
 int replay(const ReplayArguments& arguments) {
-  const bool isReal = arguments.backend != "mock";
-  if (isReal) harness::RealLaunch::check(arguments.options);
-  if (isReal && !arguments.abi.empty())
-    throw Error("--abi is for the mock, and does not go with --backend rocr");
   harness::LaunchPlan plan = harness::planLaunch(arguments);
   if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
   if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
-  std::optional<harness::RealLaunch> real;
-  if (isReal) real.emplace(plan.supervised);
   diagnosis::Report report = harness::superviseKeepingFiles(plan, arguments.options);
   report.backend = arguments.backend;
   if (report.badInput) return kExitBadInput;

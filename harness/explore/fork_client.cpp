@@ -35,9 +35,7 @@ bool ForkClient::awaitReady() {
        (seen = phase) == ForkServerState::Wanted || seen == ForkServerState::Running;) {
     kernel::call(SYS_futex, reinterpret_cast<long>(&phase), FUTEX_WAIT, seen, reinterpret_cast<long>(&kLook));
     child_.update();
-    if (child_.waitStatus() ||
-        (timeLimit_ != 0 && Clock::now() - start > std::chrono::nanoseconds(timeLimit_)))
-      return false;
+    if (child_.waitStatus() || Clock::now() - start > std::chrono::nanoseconds(timeLimit_)) return false;
   }
   return phase == ForkServerState::Ready && interruptedBy() == 0;
 }

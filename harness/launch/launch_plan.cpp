@@ -10,6 +10,7 @@
 #include "harness/explore/schedule_file.h"
 #include "harness/launch/installation.h"
 #include "harness/launch/machine_choice.h"
+#include "harness/launch/real_launch.h"
 #include "harness/launch/replay_process.h"
 #include "harness/scenario/counter_values_file.h"
 #include "harness/scenario/fault_spec.h"
@@ -60,6 +61,19 @@ void checkScenarioCounters(const protocol::Script& script, const agents::GpuName
       if (!plan) plan.emplace(agents::CounterList{}, gpuNames());
       plan->check({name, rule.source + ": "});
     }
+  }
+}
+
+void refuseMockOptions(const ReplayArguments& arguments) {
+  const RunOptions& options = arguments.options;
+  const std::pair<const char*, bool> given[] = {{"--fault", !options.faults.empty()},
+                                                {"--scenario", !options.scenario.empty()},
+                                                {"--counter-values", !options.counterValues.empty()},
+                                                {"--seed", options.seed.has_value()},
+                                                {"--schedule", !options.schedule.empty()},
+                                                {"--abi", !arguments.abi.empty()}};
+  for (const auto& [option, isGiven] : given) {
+    if (isGiven) throw Error(fmt::format("{} is for the mock, and does not go with --backend rocr", option));
   }
 }
 
@@ -115,6 +129,8 @@ LaunchPlan planLaunch(const RunArguments& arguments) {
 }
 
 LaunchPlan planLaunch(const ReplayArguments& arguments) {
+  const bool onMock = arguments.backend == "mock";
+  if (!onMock) refuseMockOptions(arguments);
   if (arguments.recordedTool && attachesTools(arguments.options))
     throw Error(
         fmt::format("--recorded-tool plays what the recorded tool did, so {} cannot take its place as well",
@@ -128,7 +144,6 @@ LaunchPlan planLaunch(const ReplayArguments& arguments) {
   LaunchPlan plan{supervisedWith(arguments.options)};
   const std::string path = trace::TraceSource::open(trace::findOneTrace(arguments.trace)).name();
   plan.input = path;
-  const bool onMock = arguments.backend == "mock";
   if (onMock && !plan.supervised.schedule) plan.supervised.schedule.emplace();
   plan.supervised.launch.replay = {path, !onMock, arguments.recordedTool};
   plan.supervised.launch.abi = arguments.abi;
@@ -136,7 +151,10 @@ LaunchPlan planLaunch(const ReplayArguments& arguments) {
   addAgents(plan, arguments.options, [&] { return gpuNamesOf(machineInFile(path)); });
   plan.supervised.variables[agents::kSubjectVariable] = fs::path(path).filename();
   plan.supervised.command = {ownPath(), kReplayProcessVerb};
-  if (!onMock) return plan;
+  if (!onMock) {
+    prepareForRocr(plan.supervised);
+    return plan;
+  }
   plan.supervised.variables["LD_PRELOAD"] =
       appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
   // For the mock dbgapi.
