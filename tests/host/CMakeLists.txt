@@ -13,6 +13,8 @@ foreach(compiler gcc clang hipcc)
   endforeach()
 endforeach()
 add_custom_target(inlined_lock DEPENDS ${built_programs})
+# ci/lint checks only the files that a target compiles.
+add_library(inlined_lock_for_lint OBJECT EXCLUDE_FROM_ALL inlined_lock.cpp)
 
 add_executable(handler_wakes handler_wakes.cpp)
 add_executable(many_allocations many_allocations.cpp)
