@@ -11,7 +11,7 @@ using trace::StopReason;
 
 void warn(std::string_view first, std::string_view second, std::string_view third) {
   const auto part = [](std::string_view text) {
-    return iovec{toPointer<void>(toWord(text.data())), text.size()};
+    return iovec{const_cast<char*>(std::to_address(text.begin())), text.size()};
   };
   const std::array line{part("hsareplay: "), part(first), part(second), part(third), part("\n")};
   [[maybe_unused]] const ssize_t written = ::writev(STDERR_FILENO, line.data(), line.size());

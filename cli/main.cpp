@@ -43,7 +43,12 @@ int parseAndRun(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     const std::string verb =
         app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + ' ';
-    tell(std::string(error.what()) + "; see hsareplay " + verb + "--help");
+    // A mistyped option leaves its value behind, and the parser would complain of the value.
+    const std::vector<std::string> rest = app.remaining(true);
+    const auto unknown = std::ranges::find_if(
+        rest, [](const std::string& word) { return word.starts_with('-') && word != "-" && word != "--"; });
+    tell((unknown != rest.end() ? "there is no option " + *unknown : error.what()) + "; see hsareplay " +
+         verb + "--help");
     return kExitBadInput;
   }
   if (app.get_subcommands().empty()) {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include "rocm/api/value_text.h"
+
 namespace hsareplay::mock {
 namespace {
 

@@ -149,6 +149,7 @@ void Planner::beginCall(Step& step) {
 std::vector<Step*> Planner::planSingleWaits(const Step& waitForAll) {
   std::vector<Step*> waits;
   for (const Access& read : readsOfWait(waitForAll)) {
+    if (!read.awaited) continue;
     Step& wait = *waits.emplace_back(&pool_.take());
     wait.thread = waitForAll.thread;
     wait.origin = waitForAll.origin;

@@ -75,6 +75,8 @@ TEST_F(CommandLine, BadUsageGetsOneLineAndStatus2) {
   expectRefused({"frobnicate"}, "frobnicate");
   expectRefused({"record"}, "needs a command after --");
   expectRefused({"record", "true"}, "put -- before the command");
+  expectRefused({"record", "--hang-timout", "2s", "--", "true"}, "there is no option --hang-timout;");
+  expectRefused({"replay", "trace", "--sed", "3"}, "there is no option --sed;");
   expectRefused({"record", "--", "/no/such/program"}, "cannot run /no/such/program");
   expectRefused({"record", "-o", fileWith("") + "/traces", "--", "true"}, "cannot create the folder");
   expectRefused({"replay", kTrace, "--seed", "-1"}, "--seed");

@@ -120,7 +120,7 @@ TEST_F(Launches, AToolThatDoesNotLoadIsBadInputWhateverTheCommandsStatus) {
 
 TEST_F(Launches, AProcessRefusesTheRunFileOfAnotherVersion) {
   // The version's number is the 20th byte.
-  const Result result =
+  const auto result =
       runFreely({}, {"sh", "-c", R"(printf 0 | dd of=$HSAREPLAY_RUN bs=1 seek=19 conv=notrunc; "$0")",
                      client("hsa_start")});
   EXPECT_EQ(result.status, 2);
@@ -128,7 +128,7 @@ TEST_F(Launches, AProcessRefusesTheRunFileOfAnotherVersion) {
 }
 
 TEST_F(Launches, AProcessThatCannotReachItsSupervisorDoesNotRunOnAnotherMachine) {
-  const Result result = runFreely({}, {"env", "HSAREPLAY_RUN=" + folder_ / "gone", client("hsa_start")});
+  const auto result = runFreely({}, {"env", "HSAREPLAY_RUN=" + folder_ / "gone", client("hsa_start")});
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.err, HasSubstr("has ended, or is out of reach"));
 }

@@ -16,8 +16,7 @@
 
 #include "tests/clients/hsa_client.h"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming):
-// glibc's.
+// NOLINTNEXTLINE(readability-identifier-naming): the name is glibc's.
 extern "C" void* __libc_malloc(size_t bytes);
 
 namespace {

@@ -146,8 +146,9 @@ TEST_F(Reproduce, TheWalkthroughDoesWhatItShows) {
       setUp += command + "; ";
       continue;
     }
-    const Result result = run({"env", "BUILD=" HSAREPLAY_BUILD_DIR, "SOURCE=" HSAREPLAY_SOURCE_DIR, "sh",
-                               "-c", setUp + command, folder_.path()});
+    const Result result =
+        run({"env", std::string("BUILD=") + HSAREPLAY_BUILD_DIR,
+             std::string("SOURCE=") + HSAREPLAY_SOURCE_DIR, "sh", "-c", setUp + command, folder_.path()});
     ASSERT_EQ(result.status, status) << command << '\n' << result;
     for (const std::string& line : lines)
       EXPECT_TRUE(shown.isIn(line, result.out + result.err)) << line << '\n' << result;

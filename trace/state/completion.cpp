@@ -20,7 +20,8 @@ bool isBarrier(const AqlPacket& packet) { return !packet.dependencies().empty();
 
 const Submission* TraceState::submissionOwedBy(const Producer& producer) const {
   const TracedQueue* owner = queue(producer.queue);
-  return owner != nullptr && !producer.device ? owner->submissionAt(*producer.submitted) : nullptr;
+  if (owner == nullptr || producer.device || !producer.submitted) return nullptr;
+  return owner->submissionAt(*producer.submitted);
 }
 
 bool TraceState::stillDependsOn(Word handle, EventId work, bool waitsForZero) const {
@@ -104,7 +105,8 @@ void TraceState::proveOldest(TracedSignal& signal, bool isCertain) {
   const Producer oldest = signal.producers.front();
   std::optional<Word> place = oldest.device;
   TracedQueue* queue = queueAt(oldest.queue);
-  if (Submission* owed = queue != nullptr && !place ? queue->submissionAt(*oldest.submitted) : nullptr) {
+  if (Submission* owed =
+          queue != nullptr && !place && oldest.submitted ? queue->submissionAt(*oldest.submitted) : nullptr) {
     owed->isComplete = true;
     if (owed->forwarded) place = owed->forwarded->position;
   }
