@@ -27,6 +27,7 @@ if(HSAREPLAY_WERROR)
 endif()
 if(HSAREPLAY_SANITIZE)
   # The tests are short, so compile time is what counts.
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   set(HSAREPLAY_SANITIZE_LEVEL 0 CACHE STRING "Optimisation level under sanitizers")
   add_compile_options(-O${HSAREPLAY_SANITIZE_LEVEL} -fsanitize=${HSAREPLAY_SANITIZE} -fno-sanitize-recover=all
                       -D_GLIBCXX_ASSERTIONS)
