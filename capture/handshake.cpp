@@ -47,7 +47,7 @@ File requestRingFile(const File& socket, const fb::HeaderT& header) {
 
 std::optional<fb::HeaderT> Request::header() const {
   std::vector<Word> message(kMaxMessageBytes / sizeof(Word));
-  const ssize_t size = ::recv(descriptor(), message.data(), kMaxMessageBytes, 0);
+  const ssize_t size = ::recv(connection.descriptor(), message.data(), kMaxMessageBytes, 0);
   if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
   if (size <= 0) throw Error("it hung up");
   flatbuffers::Verifier verifier(bytesOf<Word>(message).data(), static_cast<std::size_t>(size));
@@ -65,23 +65,11 @@ void Request::grant(const File& ringFile) const {
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(rights), &passed, sizeof passed);
-  ::sendmsg(descriptor(), &reply.header, MSG_NOSIGNAL);
+  ::sendmsg(connection.descriptor(), &reply.header, MSG_NOSIGNAL);
 }
 
 void Request::refuse(const std::string& reason) const {
-  ::send(descriptor(), reason.data(), reason.size(), MSG_NOSIGNAL);
-}
-
-Listener::Listener() : socket_(SOCK_SEQPACKET) {}
-
-std::optional<Request> Listener::accept() const {
-  std::optional<LocalListener::Peer> peer = socket_.accept();
-  if (!peer) return std::nullopt;
-  Request request(std::move(peer->connection), peer->pid);
-  // A request creates files in this user's name.
-  if (peer->sameUser) return request;
-  request.refuse("the recorder belongs to another user");
-  return std::nullopt;
+  ::send(connection.descriptor(), reason.data(), reason.size(), MSG_NOSIGNAL);
 }
 
 }  // namespace hsareplay::capture

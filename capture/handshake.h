@@ -28,37 +28,15 @@ inline constexpr int kWriterDescriptor = 3;
 File requestRingFile(const File& socket, const fb::HeaderT& header);
 
 // One program's request, on the recorder's side.
-class Request {
- public:
-  Request(File connection, pid_t pid) : connection_(std::move(connection)), pid_(pid) {}
-
-  int descriptor() const { return connection_.descriptor(); }
-  // In the recorder's namespace, which a container's own idea of it may not be.
-  pid_t pid() const { return pid_; }
+struct Request {
+  File connection;
+  pid_t pid = 0;  // In the recorder's namespace, which a container's own idea of it may not be.
 
   // Nothing until the header has arrived. Throws Error if the header never will.
   std::optional<fb::HeaderT> header() const;
 
   void grant(const File& ringFile) const;
   void refuse(const std::string& reason) const;
-
- private:
-  File connection_;
-  pid_t pid_;
-};
-
-class Listener {
- public:
-  Listener();
-
-  const std::string& name() const { return socket_.name(); }
-  int descriptor() const { return socket_.descriptor(); }
-
-  // Nothing if no process of this user is waiting.
-  std::optional<Request> accept() const;
-
- private:
-  LocalListener socket_;
 };
 
 }  // namespace hsareplay::capture

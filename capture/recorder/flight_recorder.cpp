@@ -14,8 +14,6 @@ FlightRecorder::~FlightRecorder() {
   if (nextFile_) ::unlink(temporaryPath().c_str());
 }
 
-std::string FlightRecorder::temporaryPath() const { return path_ + ".next"; }
-
 // Below the limit by as much as may be written before the next commit.
 Word FlightRecorder::fullAt() const {
   return limit_ - std::clamp(2 * largestGrowth_, limit_ / 8, limit_ / 2);

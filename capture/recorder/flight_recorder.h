@@ -42,7 +42,7 @@ class FlightRecorder {
  private:
   void startSuccessor(trace::TraceWriter& writer);
   Word fullAt() const;
-  std::string temporaryPath() const;
+  std::string temporaryPath() const { return path_ + ".next"; }
 
   const std::string path_;
   fb::HeaderT header_;

@@ -28,7 +28,7 @@ void detachFromProgram() {
 void serveParent(const std::string& folder, const std::string& keepLast, const TraceFolder::Warn& warn) {
   if (::fork() != 0) return;
   detachFromProgram();
-  const Request request({kWriterDescriptor, "the program"}, 0);
+  const Request request{File(kWriterDescriptor, "the program")};
   std::unique_ptr<Recording> recording;
   try {
     for (const TraceFolder traces(folder, keepLast, warn); !recording;) recording = traces.answer(request);
@@ -37,9 +37,7 @@ void serveParent(const std::string& folder, const std::string& keepLast, const T
   }
   try {
     while (!recording->programIsGone()) std::this_thread::sleep_for(recording->drain());
-    fb::EndingT ending;
-    ending.reason = fb::Reason::Ended;
-    recording->finish(ending);
+    recording->finish(makeEnding(fb::Reason::Ended));
   } catch (const Error& error) {
     warn(std::string("recording has stopped: ") + error.what());
     recording->abandon(error.what());

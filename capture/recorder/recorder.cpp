@@ -1,6 +1,7 @@
 #include "capture/recorder/recorder.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <filesystem>
@@ -19,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Variables variablesFor(const RecordOptions& options, const Listener& listener) {
+Variables variablesFor(const RecordOptions& options, const LocalListener& listener) {
   Variables variables = options.variables;
   variables[kToolListVariable] = toolListText(options.tools);
   variables[kRecorderVariable] = listener.name();
@@ -29,13 +30,6 @@ Variables variablesFor(const RecordOptions& options, const Listener& listener) {
   variables[kKeepLastVariable] = options.keepLast;
   variables[kContentsVariable] = options.contents;
   return variables;
-}
-
-fb::EndingT makeEnding(fb::Reason reason, int status = 0) {
-  fb::EndingT ending;
-  ending.reason = reason;
-  ending.status = status;
-  return ending;
 }
 
 class Recorder {
@@ -106,9 +100,17 @@ class Recorder {
 
   void awaitRequests(std::chrono::milliseconds most) {
     std::vector<int> watched{listener_.descriptor()};
-    for (const Request& request : requests_) watched.push_back(request.descriptor());
+    for (const Request& request : requests_) watched.push_back(request.connection.descriptor());
     if (!child_.await(watched, most)) return;
-    while (std::optional<Request> request = listener_.accept()) requests_.push_back(std::move(*request));
+    while (std::optional<LocalListener::Peer> peer = listener_.accept()) {
+      Request request{std::move(peer->connection), peer->pid};
+      // A request creates files in this user's name.
+      if (!peer->sameUser) {
+        request.refuse("the recorder belongs to another user");
+        break;
+      }
+      requests_.push_back(std::move(request));
+    }
     requests_.remove_if([&](const Request& request) { return answer(request); });
   }
 
@@ -118,8 +120,8 @@ class Recorder {
       std::unique_ptr<Recording> recording = folder_.answer(request);
       if (!recording) return false;
       result_.traces.push_back(recording->path());
-      for (Process& process : processes_) process.replaced = process.replaced || process.pid == request.pid();
-      Process& process = processes_.emplace_back(Process{request.pid(), std::move(recording)});
+      for (Process& process : processes_) process.replaced = process.replaced || process.pid == request.pid;
+      Process& process = processes_.emplace_back(Process{request.pid, std::move(recording)});
       if (options_.hangTimeout.count() > 0) {
         process.watch = std::make_unique<HangWatch>(process.pid);
         process.recording->setObserver(std::bind_front(&HangWatch::observe, process.watch.get()));
@@ -164,7 +166,7 @@ class Recorder {
 
   const RecordOptions& options_;
   const TraceFolder folder_;
-  Listener listener_;
+  LocalListener listener_{SOCK_SEQPACKET};
   ChildProcess child_;
   MissingTraceWatch missingTrace_;
   std::list<Request> requests_;

@@ -32,6 +32,14 @@ RingClock startingNow(RingClock clock) {
 
 }  // namespace
 
+fb::EndingT makeEnding(fb::Reason reason, int status, std::string message) {
+  fb::EndingT ending;
+  ending.reason = reason;
+  ending.status = status;
+  ending.message = std::move(message);
+  return ending;
+}
+
 Recording::Recording(File trace, const fb::HeaderT& header, RingClock clock, std::size_t ringWords)
     : trace_(std::move(trace)),
       writer_(
@@ -45,23 +53,23 @@ Recording::Recording(File trace, const fb::HeaderT& header, RingClock clock, std
       ringFile_(File::open(ringFileOf(path()), O_RDWR | O_CREAT | O_EXCL)),
       ringWords_(ringWords) {
   try {
-    createRingFile(header, clock_, ringWords);
+    createRingFile(header.id);
   } catch (const Error&) {
     ::unlink(ringFile_.name().c_str());
     throw;
   }
 }
 
-void Recording::createRingFile(const fb::HeaderT& header, RingClock clock, std::size_t ringWords) {
+void Recording::createRingFile(Word traceId) {
   lockRingFile(ringFile_, RingUser::Writer);
   allocate(ringFile_, 0, sizeof(RingFileHeader));
   mapping_ = Mapping::shared(ringFile_,
-                             sizeof(RingFileHeader) + RingFileHeader::kMaxRings * ringWords * sizeof(Word),
+                             sizeof(RingFileHeader) + RingFileHeader::kMaxRings * ringWords_ * sizeof(Word),
                              PROT_READ | PROT_WRITE);
   shared_ = reinterpret_cast<RingFileHeader*>(mapping_.start());
-  shared_->traceId = header.id;
-  shared_->ringWords = ringWords;
-  shared_->clock = clock;
+  shared_->traceId = traceId;
+  shared_->ringWords = ringWords_;
+  shared_->clock = clock_;
   provision();
   commit();
 
@@ -207,10 +215,7 @@ void Recording::abandon(const std::string& reason) noexcept {
   // What a failed write left behind would be a cut tail at worst, but an ending says why.
   try {
     trace_.truncate(writer_.position().bytes);
-    fb::EndingT ending;
-    ending.reason = fb::Reason::Stopped;
-    ending.message = reason;
-    writer_.finish(ending);
+    writer_.finish(makeEnding(fb::Reason::Stopped, 0, reason));
   } catch (const std::exception&) {
     return;
   }

@@ -9,6 +9,8 @@ namespace hsareplay::capture {
 
 inline constexpr std::chrono::milliseconds kLongestNap{6};
 
+fb::EndingT makeEnding(fb::Reason reason, int status = 0, std::string message = {});
+
 // Used by one thread, whose death tells the program that its writer is gone.
 class Recording {
  public:
@@ -43,7 +45,7 @@ class Recording {
   void abandon(const std::string& reason) noexcept;
 
  private:
-  void createRingFile(const fb::HeaderT& header, trace::RingClock clock, std::size_t ringWords);
+  void createRingFile(Word traceId);
   void provision();
   void readHeads();
   void commit();

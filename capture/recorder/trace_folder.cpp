@@ -32,6 +32,20 @@ Word sizeToKeep(const std::string& text) {
   });
 }
 
+// A process that execs, and processes in different containers, can share a name and an id.
+File createTrace(const std::string& folder, const fb::HeaderT& header) {
+  const std::string rank = header.rank >= 0 ? fmt::format(".{}", header.rank) : "";
+  for (int attempt = 1;; ++attempt) {
+    const std::string path = std::filesystem::path(folder) /
+                             fmt::format("{}{}.{}.{}{}{}", fileNamePart(header.program),
+                                         attempt > 1 ? fmt::format("-{}", attempt) : "",
+                                         fileNamePart(header.host), header.pid, rank, trace::kTraceSuffix);
+    File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), path);
+    if (file) return file;
+    if (errno != EEXIST) throw systemError("cannot create " + path);
+  }
+}
+
 }  // namespace
 
 TraceFolder::TraceFolder(std::string path, const std::string& keepLast, Warn warn)
@@ -42,26 +56,12 @@ TraceFolder::TraceFolder(std::string path, const std::string& keepLast, Warn war
   if (::access(path_.c_str(), W_OK | X_OK) != 0) throw systemError("cannot write to the folder " + path_);
 }
 
-// A process that execs, and processes in different containers, can share a name and an id.
-File TraceFolder::createTrace(const fb::HeaderT& header) const {
-  const std::string rank = header.rank >= 0 ? fmt::format(".{}", header.rank) : "";
-  for (int attempt = 1;; ++attempt) {
-    const std::string path = std::filesystem::path(path_) /
-                             fmt::format("{}{}.{}.{}{}{}", fileNamePart(header.program),
-                                         attempt > 1 ? fmt::format("-{}", attempt) : "",
-                                         fileNamePart(header.host), header.pid, rank, trace::kTraceSuffix);
-    File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), path);
-    if (file) return file;
-    if (errno != EEXIST) throw systemError("cannot create " + path);
-  }
-}
-
 std::unique_ptr<Recording> TraceFolder::answer(const Request& request) const {
   std::optional<fb::HeaderT> header = request.header();
   if (!header) return nullptr;
   std::random_device random;
   header->id = Word{random()} << 32 | random();
-  File file = createTrace(*header);
+  File file = createTrace(path_, *header);
   const std::string path = file.name();
   try {
     auto recording = std::make_unique<Recording>(std::move(file), *header, calibration_.clock());

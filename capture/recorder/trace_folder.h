@@ -21,8 +21,6 @@ class TraceFolder {
   std::unique_ptr<Recording> answer(const Request& request) const;
 
  private:
-  File createTrace(const fb::HeaderT& header) const;
-
   const std::string path_;
   const Word keepLast_;  // 0 for all.
   const Warn warn_;

@@ -1,16 +1,118 @@
 // What ROCr calls: the tool protocol, and each tap's wrapper for each function of the API table.
+//
+// A profiler wraps the API table, and adds calls and packets of its own, so there are two taps. The upper one
+// is above every tool and sees what the program asks for. The lower one is beneath them and sees what reaches
+// the runtime. With no tool between them, the lower one is left out.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
-#include "capture/tap/capture.h"
+#include "capture/tap/calls/call_recorder.h"
+#include "capture/tap/lower_tap.h"
+#include "capture/tap/machine_probe.h"
 #include "capture/tap/positions/positions.h"
+#include "capture/tap/queues/sampler.h"
+#include "capture/tap/tap.h"
 #include "rocm/api/thunks.h"
 
 namespace hsareplay::capture {
 namespace {
 
 using namespace trace;
+
+ApiEntries entriesOf(const RootTable& table) {
+  ApiEntries entries;
+  forEachSlot(table, [&](FunctionId id, Entry slot) { entries[id] = slot; });
+  return entries;
+}
+
+// Never destroyed: runtimes call in from their exit handlers, after static destructors have run.
+class Capture {
+ public:
+  // The wrappers hold a function for each id that forwards to that tap. Throws Error.
+  Capture(const RootTable& table, const ApiEntries& upperWrappers, const ApiEntries& lowerWrappers)
+      : upperWrappers_(upperWrappers), lowerWrappers_(lowerWrappers), context_(table) {}
+
+  // Inside hsa_init, before the tools are loaded, if it is called at all.
+  void loadLower(const RootTable& table) {
+    if (hasLower_ || hasUpper_) return;
+    hasLower_ = true;
+    begin(table);
+    lower_.expectTools();
+    forEachSlot(table, [&](FunctionId id, Entry& slot) { slot = lowerWrappers_[id]; });
+  }
+
+  // Inside hsa_init, after the tools are loaded.
+  void loadUpper(const RootTable& table) {
+    // ROCr 5.2 loads a tool as often as it is named.
+    if (std::exchange(hasUpper_, true)) return;
+    if (!hasLower_) begin(table);
+    ApiEntries next = entriesOf(table);
+    std::vector<FunctionId> wrapped;
+    std::vector<Word> wrappers;
+    forEachSlot(table, [&](FunctionId id, Entry slot) {
+      if (!hasLower_ || slot == lowerWrappers_[id]) return;
+      wrapped.push_back(id);
+      wrappers.push_back(toWord(slot));
+    });
+    context_.origins.findTools(wrappers);
+
+    ThreadLog& log = context_.logs.current();
+    for (const fb::ModuleT& tool : context_.origins.tools()) log.writeDetail(Origin::Program, tool);
+    const bool overTools = hasLower_ && (!wrapped.empty() || !context_.origins.tools().empty());
+    if (overTools) {
+      log.writeDetail(Origin::Program, lower_.learnOfTools(wrapped));
+      const Probing probing(log);
+      fetchLoaderExtension(next);
+    }
+    upper_.load(overTools ? next : context_.runtime, overTools);
+    sampler_ = std::make_unique<Sampler>(context_, overTools);
+
+    forEachSlot(table, [&](FunctionId id, Entry& slot) { slot = upperWrappers_[id]; });
+  }
+
+  // Inside the last hsa_shut_down, or just before it.
+  void unload() {
+    hasLower_ = false;
+    // The child of a fork has no sampler to join.
+    if (!std::exchange(hasUpper_, false) || context_.logs.abandoned()) return;
+    sampler_.reset();
+    ThreadLog& log = context_.logs.current();
+    const Probing probing(log);
+    context_.upperQueues.clear(log);
+    context_.lowerQueues.clear(log);
+    context_.signals.clear();
+    context_.contents.stop();
+    log.unloadedRuntime = true;
+  }
+
+  ThreadLogs& logs() { return context_.logs; }
+  Tap& upper() { return upper_; }
+  LowerTap& lower() { return lower_; }
+
+ private:
+  // A tool is loaded inside the first hsa_init, and so never sees that call.
+  void begin(const RootTable& table) {
+    context_.runtime = entriesOf(table);
+    fetchLoaderExtension(context_.runtime);
+    ThreadLog& log = context_.logs.current();
+    const Probing probing(log);
+    logUnseenInit(log);
+    log.writeDetail(Origin::Program, context_.origins.runtime());
+    logMachine(context_.runtime, log);
+    context_.faults.start();
+    context_.contents.start();
+  }
+
+  const ApiEntries& upperWrappers_;
+  const ApiEntries& lowerWrappers_;
+  TapContext context_;
+  LowerTap lower_{context_};
+  Tap upper_{context_, upperWrappers_, [this] { unload(); }};
+  std::unique_ptr<Sampler> sampler_;
+  bool hasLower_ = false;
+  bool hasUpper_ = false;
+};
 
 Capture* gCapture = nullptr;
 
@@ -43,7 +145,7 @@ Capture& captureFor(const RootTable& table) {
   const bool isFirst = gCapture == nullptr;
   static const ApiEntries kUpper = makeThunks<ToUpperTap>();
   static const ApiEntries kLower = makeThunks<ToLowerTap>();
-  gCapture = new Capture(table, {kUpper, kLower});
+  gCapture = new Capture(table, kUpper, kLower);
   if (isFirst) pthread_atfork(nullptr, nullptr, [] { gCapture->logs().abandonAfterFork(); });
   return *gCapture;
 }

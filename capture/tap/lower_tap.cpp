@@ -1,7 +1,7 @@
 #include "capture/tap/lower_tap.h"
 
+#include "capture/tap/calls/call_recorder.h"
 #include "capture/tap/contents/code_probe.h"
-#include "capture/tap/process_header.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -48,15 +48,6 @@ bool isPassedOn(const Forward& forward, const Function& function, const Args& ar
 
 }  // namespace
 
-LowerTap::LowerTap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
-                   FaultWatch& faults)
-    : logs_(logs),
-      origins_(origins),
-      runtime_(runtime),
-      faults_(faults),
-      recorder_(logs, runtime, signals, trace::Tap::Lower),
-      queues_(runtime, trace::Tap::Lower, requestedPacketMode() == fb::PacketMode::Copy) {}
-
 fb::WrappedT LowerTap::learnOfTools(const std::vector<FunctionId>& wrapped) {
   // A tool that wraps one function that submits packets can change what all of them mean.
   const bool submits =
@@ -74,20 +65,20 @@ fb::WrappedT LowerTap::learnOfTools(const std::vector<FunctionId>& wrapped) {
 }
 
 Word LowerTap::invoke(ThreadLog& log, const Function& function, const Args& args) {
-  if (function.destroys(Type::Queue) && !logs_.abandoned()) queues_.remove(log, args[0]);
-  if (function.createsGpuQueue()) return faults_.createQueue(log, function, args);
-  QueueTap* queue = queues_.findFor(function, args[0]);
-  if (queue == nullptr) return runtime_.call(function, args);
+  if (function.destroys(Type::Queue) && !context_.logs.abandoned()) context_.lowerQueues.remove(log, args[0]);
+  if (function.createsGpuQueue()) return context_.faults.createQueue(log, function, args);
+  QueueTap* queue = context_.lowerQueues.findFor(function, args[0]);
+  if (queue == nullptr) return context_.runtime.call(function, args);
   if (function.role != Role::Store) return queue->writeIndex(function, args[1], args[function.arity - 1]);
   queue->ring(log, function.id, args[1]);
   return 0;
 }
 
 Word LowerTap::record(const Function& function, Args args, Word caller) {
-  ThreadLog& log = logs_.current();
+  ThreadLog& log = context_.logs.current();
   if (log.probing && !submitsPackets(function)) return invoke(log, function, args);
   const bool passedOn = isPassedOn(log.forward, function, args);
-  const bool byRuntime = log.insideRuntime && origins_.isRuntime(caller);
+  const bool byRuntime = log.insideRuntime && context_.origins.isRuntime(caller);
   const Origin origin = passedOn ? log.forward.origin : byRuntime ? Origin::Runtime : Origin::Tool;
   const auto below = [&](const Args& live) {
     const Scoped<bool> inside(log.insideRuntime, true);
@@ -98,7 +89,7 @@ Word LowerTap::record(const Function& function, Args args, Word caller) {
   if (passedOn && (isLifetime || (origin != Origin::Tool && !wrapped_[indexOf(function.id)])))
     return below(args);
 
-  const Word result = recorder_.record(log, origin, function, args, below);
+  const Word result = recordCall(context_, trace::Tap::Lower, log, origin, function, args, below);
   if (function.succeeded(result) && origin != Origin::Runtime && log.isRecording())
     log.guard([&] { afterSuccess(log, origin, function, args); });
   return result;
@@ -109,15 +100,15 @@ void LowerTap::afterSuccess(ThreadLog& log, Origin origin, const Function& funct
   if (function.queueKind == QueueKind::Intercept) {
     const Word queue = createdBy(function, args);
     // The runtime may call the handler for as long as it likes.
-    runtime_.call<FunctionId::hsa_amd_queue_intercept_register>(queue, logRewrites,
-                                                                new RewriteLog{logs_, queue});
+    context_.runtime.call<FunctionId::hsa_amd_queue_intercept_register>(queue, logRewrites,
+                                                                        new RewriteLog{context_.logs, queue});
     logQueue(log, origin, trace::Tap::Lower, function, args, 0);
   } else if (function.queueKind == QueueKind::Hardware) {
     if (origin == Origin::Tool || wrapped_[indexOf(FunctionId::hsa_signal_store_screlease)])
       logQueue(log, origin, trace::Tap::Lower, function, args,
-               queues_.add(createdBy(function, args)).currentWriteIndex(runtime_));
+               context_.lowerQueues.add(createdBy(function, args)).currentWriteIndex(context_.runtime));
   } else if (function.role == Role::LoadCode && origin == Origin::Tool) {
-    logLoadedCode(runtime_, log, origin, function, args, nullptr);
+    logLoadedCode(context_.runtime, log, origin, function, args, nullptr);
   }
 }
 

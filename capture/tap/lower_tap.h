@@ -8,24 +8,18 @@
 
 #include <bitset>
 
-#include "capture/tap/calls/call_recorder.h"
-#include "capture/tap/calls/origins.h"
-#include "capture/tap/queues/fault_watch.h"
-#include "capture/tap/queues/live_queues.h"
+#include "capture/tap/tap_context.h"
 
 namespace hsareplay::capture {
 
 class LowerTap {
  public:
-  LowerTap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
-           FaultWatch& faults);
+  explicit LowerTap(TapContext& context) : context_(context) {}
 
   // Until they are known, all that arrives is theirs.
   void expectTools() { wrapped_.reset(); }
   // Returns the functions for which this tap's events stand in place of the upper one's.
   fb::WrappedT learnOfTools(const std::vector<FunctionId>& wrapped);
-
-  LiveQueues& queues() { return queues_; }
 
   Word record(const Function& function, Args args, Word caller);
 
@@ -33,12 +27,7 @@ class LowerTap {
   Word invoke(ThreadLog& log, const Function& function, const Args& args);
   void afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args);
 
-  ThreadLogs& logs_;
-  const Origins& origins_;
-  const ApiEntries& runtime_;
-  FaultWatch& faults_;
-  CallRecorder recorder_;
-  LiveQueues queues_;
+  TapContext& context_;
   std::bitset<kFunctionIdLimit> wrapped_;
 };
 

@@ -1,71 +1,59 @@
 #include "capture/tap/tap.h"
 
+#include "capture/tap/calls/call_recorder.h"
 #include "capture/tap/contents/code_probe.h"
-#include "capture/tap/process_header.h"
 
 namespace hsareplay::capture {
 
 using namespace trace;
 
-Tap::Tap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
-         FaultWatch& faults, ContentTap& contents, const ApiEntries& wrappers, std::function<void()> unload)
-    : logs_(logs),
-      origins_(origins),
-      runtime_(runtime),
-      faults_(faults),
-      contents_(contents),
-      wrappers_(wrappers),
-      unload_(std::move(unload)),
-      recorder_(logs, runtime, signals, trace::Tap::Upper),
-      queues_(next_, trace::Tap::Upper, requestedPacketMode() == fb::PacketMode::Copy,
-              contents.followsWork() ? &contents : nullptr) {}
-
 void Tap::load(const ApiEntries& next, bool overTools) {
-  next_ = next;
+  context_.next = next;
   overTools_ = overTools;
-  isSlow_ = overTools || contents_.followsWork();
+  isSlow_ = overTools || context_.contents.followsWork();
   unloadsItself_ = false;
 }
 
 Word Tap::invoke(ThreadLog& log, Origin origin, const Function& function, const Args& args) {
   // In the child of a fork, the sampler may have held the queues' lock.
-  if (function.destroys(Type::Queue) && !logs_.abandoned()) {
+  if (function.destroys(Type::Queue) && !context_.logs.abandoned()) {
     const Probing probing(log);
-    queues_.remove(log, args[0]);
+    context_.upperQueues.remove(log, args[0]);
   }
   if (function.id == FunctionId::hsa_shut_down && unloadsItself_ && furtherInitializations_ == 0) unload_();
-  QueueTap* queue = queues_.findFor(function, args[0]);
+  QueueTap* queue = context_.upperQueues.findFor(function, args[0]);
   const Scoped<Forward> forward(log.forward,
                                 {&function, args, origin, queue != nullptr ? queue->queue() : 0});
   if (queue != nullptr && function.role != Role::Store)
     return queue->writeIndex(function, args[1], args[function.arity - 1]);
   if (queue != nullptr) return queue->ring(log, function.id, args[1]), 0;
-  if (!overTools_ && function.createsGpuQueue()) return faults_.createQueue(log, function, args);
-  const Word result = next_.call(function, args);
+  if (!overTools_ && function.createsGpuQueue()) return context_.faults.createQueue(log, function, args);
+  const Word result = context_.next.call(function, args);
   if (function.succeeded(result)) countInitializations(log, function.id);
   return result;
 }
 
 Word Tap::record(const Function& function, Args args, Word caller) {
-  ThreadLog& log = logs_.current();
-  const Origin origin = origins_.of(log, caller);
+  ThreadLog& log = context_.logs.current();
+  const Origin origin = context_.origins.of(log, caller);
   // The loader extension's functions do not pass the lower tap.
   if (log.probing || (overTools_ && origin == Origin::Tool && function.table != Table::Loader)) {
     const Scoped<Origin> ofPackets(log.origin, origin);
     return invoke(log, origin, function, args);
   }
-  const bool hasContents = contents_.followsWork() && origin == Origin::Program && !logs_.abandoned();
+  const bool hasContents =
+      context_.contents.followsWork() && origin == Origin::Program && !context_.logs.abandoned();
   if (hasContents) {
     const Probing probing(log);
-    log.guard([&] { contents_.beforeCall(log, function, args); });
+    log.guard([&] { context_.contents.beforeCall(log, function, args); });
   }
-  const Word result = recorder_.record(log, origin, function, args,
-                                       [&](const Args& live) { return invoke(log, origin, function, live); });
-  if (function.succeeded(result) && !logs_.abandoned())
+  const auto below = [&](const Args& live) { return invoke(log, origin, function, live); };
+  const Word result = recordCall(context_, trace::Tap::Upper, log, origin, function, args, below);
+  if (function.succeeded(result) && !context_.logs.abandoned())
     log.guard([&] { afterSuccess(log, origin, function, args); });
   if (hasContents) {
     const Probing probing(log);
-    log.guard([&] { contents_.afterCall(log, function, args, result); });
+    log.guard([&] { context_.contents.afterCall(log, function, args, result); });
   }
   return result;
 }
@@ -85,12 +73,13 @@ void Tap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, 
   const Probing probing(log);
   if (function.createsGpuQueue() && origin == Origin::Program)
     logQueue(log, origin, trace::Tap::Upper, function, args,
-             queues_.add(createdBy(function, args)).currentWriteIndex(next_));
-  if (function.role == Role::LoadCode) logLoadedCode(runtime_, log, origin, function, args, &contents_);
+             context_.upperQueues.add(createdBy(function, args)).currentWriteIndex(context_.next));
+  if (function.role == Role::LoadCode)
+    logLoadedCode(context_.runtime, log, origin, function, args, &context_.contents);
   if (function.id == FunctionId::hsa_system_get_extension_table && args[0] == kLoaderExtension)
-    wrapLoaderTable(toPointer<Entry>(args[3]), loaderSlotsOfMinor(args[2]), next_, wrappers_);
+    wrapLoaderTable(toPointer<Entry>(args[3]), loaderSlotsOfMinor(args[2]), context_.next, wrappers_);
   if (function.id == FunctionId::hsa_system_get_major_extension_table && args[0] == kLoaderExtension)
-    wrapLoaderTable(toPointer<Entry>(args[3]), args[2] / sizeof(Entry), next_, wrappers_);
+    wrapLoaderTable(toPointer<Entry>(args[3]), args[2] / sizeof(Entry), context_.next, wrappers_);
 }
 
 }  // namespace hsareplay::capture

@@ -3,11 +3,8 @@
 
 #include <functional>
 
-#include "capture/tap/calls/call_recorder.h"
-#include "capture/tap/calls/origins.h"
-#include "capture/tap/contents/content_tap.h"
-#include "capture/tap/queues/fault_watch.h"
-#include "capture/tap/queues/live_queues.h"
+#include "capture/tap/calls/call_scope.h"
+#include "capture/tap/tap_context.h"
 
 namespace hsareplay::capture {
 
@@ -15,14 +12,12 @@ class Tap {
  public:
   // `wrappers` holds a function for each id that forwards to this object. `unload` is for a runtime that
   // would not call OnUnload.
-  Tap(ThreadLogs& logs, const Origins& origins, const ApiEntries& runtime, LiveSignals& signals,
-      FaultWatch& faults, ContentTap& contents, const ApiEntries& wrappers, std::function<void()> unload);
+  Tap(TapContext& context, const ApiEntries& wrappers, std::function<void()> unload)
+      : context_(context), wrappers_(wrappers), unload_(std::move(unload)) {}
 
   // With `overTools`, there is a lower tap, and the tools' calls are left to it.
   void load(const ApiEntries& next, bool overTools);
   void unloadBeforeShutDown() { unloadsItself_ = true; }
-
-  LiveQueues& queues() { return queues_; }
 
   // Any call, by its description.
   Word record(const Function& function, Args args, Word caller);
@@ -38,11 +33,11 @@ class Tap {
       ((words[I] = narrowed(kFunction.storage[I].type, words[I])), ...);
     }(std::index_sequence_for<Words...>{});
 
-    ThreadLog& log = logs_.current();
-    CallScope scope(log, Kind::Enter, origins_.of(log, caller), trace::Tap::Upper, kFunction, words);
+    ThreadLog& log = context_.logs.current();
+    CallScope scope(log, Kind::Enter, context_.origins.of(log, caller), trace::Tap::Upper, kFunction, words);
     Word result = 0;
-    if (QueueTap* queue = queues_.findFor(kFunction, words[0]); queue == nullptr) {
-      result = next_.call<Id>(arguments...);
+    if (QueueTap* queue = context_.upperQueues.findFor(kFunction, words[0]); queue == nullptr) {
+      result = context_.next.call<Id>(arguments...);
     } else if constexpr (LiveQueues::usesWriteIndex(kFunction.role)) {
       result = queue->writeIndex(kFunction, words[words.size() > 1 ? 1 : 0], words.back());
     } else {
@@ -57,16 +52,9 @@ class Tap {
   void afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args);
   void countInitializations(ThreadLog& log, FunctionId function);
 
-  ThreadLogs& logs_;
-  const Origins& origins_;
-  const ApiEntries& runtime_;
-  FaultWatch& faults_;
-  ContentTap& contents_;
+  TapContext& context_;
   const ApiEntries& wrappers_;
   std::function<void()> unload_;
-  ApiEntries next_;
-  CallRecorder recorder_;
-  LiveQueues queues_;
   bool overTools_ = false;
   bool isSlow_ = false;  // Every call must go through record().
   bool unloadsItself_ = false;

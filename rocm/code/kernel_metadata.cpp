@@ -64,7 +64,6 @@ KernelArgument argumentFrom(const Node& node) {
 KernelMetadata kernelFrom(const Node& node) {
   const auto number = [&](std::string_view key) { return numberIn(memberOf(node, key)); };
   KernelMetadata kernel{.name = std::string(textIn(memberOf(node, ".name"))),
-                        .arguments = {},
                         .kernargSize = number(".kernarg_segment_size"),
                         .sgprs = number(".sgpr_count"),
                         .vgprs = number(".vgpr_count"),
@@ -76,8 +75,7 @@ KernelMetadata kernelFrom(const Node& node) {
   return kernel;
 }
 
-}  // namespace
-
+// ROCr never reads the note, so a damaged one does not stop a load: it describes no kernels.
 MetadataBySymbol readKernelMetadata(Bytes note) {
   // The unpacker allocates for a length before it sees the items, and no true length exceeds the note's.
   // Real notes nest five deep.
@@ -97,6 +95,8 @@ MetadataBySymbol readKernelMetadata(Bytes note) {
     return {};
   }
 }
+
+}  // namespace
 
 MetadataBySymbol metadataOfCodeObject(Bytes elf) {
   MetadataBySymbol kernels;

@@ -12,10 +12,10 @@ namespace hsareplay::inline rocm {
 
 struct KernelArgument {
   // Compilers often leave these two out.
-  std::string name;
-  std::string typeName;
-  std::string kind;          // "by_value", "global_buffer", "hidden_global_offset_x" and so on.
-  std::string addressSpace;  // Of a pointer.
+  std::string name{};
+  std::string typeName{};
+  std::string kind{};          // "by_value", "global_buffer", "hidden_global_offset_x" and so on.
+  std::string addressSpace{};  // Of a pointer.
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
 
@@ -25,8 +25,8 @@ struct KernelArgument {
 
 // A number that the note lacks is 0.
 struct KernelMetadata {
-  std::string name;                       // Without ".kd".
-  std::vector<KernelArgument> arguments;  // Each lies within kernargSize.
+  std::string name;                         // Without ".kd".
+  std::vector<KernelArgument> arguments{};  // Each lies within kernargSize.
   std::uint32_t kernargSize = 0;
   std::uint32_t sgprs = 0;
   std::uint32_t vgprs = 0;
@@ -35,9 +35,6 @@ struct KernelMetadata {
 
 // By the name of the kernel's descriptor symbol.
 using MetadataBySymbol = std::map<std::string, std::shared_ptr<const KernelMetadata>>;
-
-// ROCr never reads the note, so a damaged one does not stop a load: it describes no kernels.
-MetadataBySymbol readKernelMetadata(Bytes note);
 
 // Linking several objects leaves a note from each.
 MetadataBySymbol metadataOfCodeObject(Bytes elf);

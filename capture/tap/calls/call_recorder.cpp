@@ -1,10 +1,11 @@
 #include "capture/tap/calls/call_recorder.h"
 
-#include <hsa/hsa.h>
+#include <hsa/hsa_ext_amd.h>
 
+#include <memory>
 #include <optional>
 
-#include "capture/tap/calls/callbacks.h"
+#include "capture/tap/calls/call_scope.h"
 #include "rocm/api/attributes.h"
 #include "trace/format/pointees.h"
 
@@ -13,59 +14,145 @@ namespace {
 
 using namespace trace;
 
+struct Registration {
+  ThreadLogs* logs = nullptr;
+  const Function* function = nullptr;
+  Origin origin = Origin::Program;  // A callback's calls belong to whoever registered it.
+  trace::Tap tap = trace::Tap::Upper;
+  Word number = 0;
+  Entry callback = nullptr;
+  Word data = 0;
+};
+
+// Every iteration is number 1, as its callbacks are nested in it and need no other link.
+constexpr Word kIteration = 1;
+std::atomic<Word> gNextNumber{kIteration + 1};
+
+template <class... Words>
+Word runCallback(const Registration& registration, Word data, Words... arguments) {
+  const CallbackKind kind = registration.function->callback()->callback;
+  const CallbackSignature signature = signatureOf(kind);
+  std::array<Word, 1 + sizeof...(Words)> words{registration.number, arguments...};
+  Bytes pointee;
+  if (kind == CallbackKind::SystemEvent)
+    pointee = {toPointer<const std::uint8_t>(words.back()), sizeof(hsa_amd_event_t)};
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const Type type = signature.params[i - 1];
+    words[i] = type == Type::Opaque ? Word{words[i] != 0} : narrowed(type, words[i]);
+  }
+  CallScope scope(registration.logs->current(), Kind::CallbackEnter, registration.origin, registration.tap,
+                  *registration.function, words, pointee);
+  const Word result = narrowed(signature.result, callEntry(registration.callback, arguments..., data));
+  scope.end(result);
+  return result;
+}
+
+template <class... Words>
+Word trampoline(Words... arguments, Registration* registration) {
+  const Word data = std::atomic_ref(registration->data).load(std::memory_order_acquire);
+  const Word result = runCallback(*registration, data, arguments...);
+  const CallbackKind kind = registration->function->callback()->callback;
+  if (kind == CallbackKind::AsyncFunction || (kind == CallbackKind::SignalHandler && result == 0))
+    delete registration;
+  return result;
+}
+
+Entry trampolineFor(CallbackKind kind) {
+  switch (signatureOf(kind).arity) {
+    case 0: return toEntry<Word(Registration*)>(trampoline<>);
+    case 1: return toEntry<Word(Word, Registration*)>(trampoline<Word>);
+    case 2: return toEntry<Word(Word, Word, Registration*)>(trampoline<Word, Word>);
+    default: return toEntry<Word(Word, Word, Word, Registration*)>(trampoline<Word, Word, Word>);
+  }
+}
+
+// A deallocation callback is deregistered by its address, so each needs a trampoline of its own. Programs
+// have one or two; any beyond these run unrecorded.
+constexpr std::size_t kDeallocationSlots = 16;
+std::mutex gDeallocationMutex;
+std::array<Registration, kDeallocationSlots> gDeallocations;
+
+template <std::size_t Slot>
+void deallocationTrampoline(Word address, Word data) {
+  runCallback(gDeallocations[Slot], data, address);
+}
+
+Word wrapDeallocation(Registration wanted, Word& callback) {
+  static const auto kTrampolines = []<std::size_t... Slot>(std::index_sequence<Slot...>) {
+    return std::array{toEntry(deallocationTrampoline<Slot>)...};
+  }(std::make_index_sequence<kDeallocationSlots>{});
+  const std::lock_guard lock(gDeallocationMutex);
+  for (std::size_t slot = 0; slot < kDeallocationSlots; ++slot) {
+    Registration& registration = gDeallocations[slot];
+    if (registration.callback == nullptr) {
+      registration = wanted;
+      registration.function = &describe(FunctionId::hsa_amd_register_deallocation_callback);
+      registration.number = gNextNumber++;
+    }
+    if (registration.callback != wanted.callback) continue;
+    callback = toWord(kTrampolines[slot]);
+    return registration.number;
+  }
+  return gNextNumber++;
+}
+
+// Puts a recording trampoline between the runtime and a callback of the program's. It lives for the duration
+// of the call that takes the callback.
+class CallbackWrap {
+ public:
+  // Replaces the callback and its data in `args`, if `function` has one and it is not null. If it throws,
+  // `args` is unchanged.
+  CallbackWrap(ThreadLogs& logs, const Function& function, Origin origin, trace::Tap tap, Args& args) {
+    if (function.callback() == nullptr || args[function.callbackParam] == 0) return;
+    Word& callback = args[function.callbackParam];
+    Word& data = args.at(function.callbackParam + 1);
+    const CallbackKind kind = function.callback()->callback;
+    iteration_ = {&logs, &function, origin, tap, kIteration, std::bit_cast<Entry>(callback), data};
+    if (kind == CallbackKind::Deallocation) {
+      // The upper tap's trampoline must reach the runtime as it is, to be found again.
+      if (tap == trace::Tap::Lower && origin != Origin::Tool) return;
+      number_ = wrapDeallocation(iteration_, callback);
+      return;
+    }
+    Registration* registration = &iteration_;
+    if (!isIterator(kind)) {
+      registered_ = std::make_unique<Registration>(iteration_);
+      registered_->number = gNextNumber++;
+      registration = registered_.get();
+    }
+    number_ = registration->number;
+    // Publishes the registration to the trampoline's thread. ROCr 6 orders the two with a spin lock, which
+    // ThreadSanitizer cannot see.
+    std::atomic_ref(registration->data).store(data, std::memory_order_release);
+    callback = toWord(trampolineFor(kind));
+    data = toWord(registration);
+  }
+
+  // What the trace holds in the callback's place; 0 if there is none.
+  Word number() const { return number_; }
+
+  // The call succeeded, so the runtime may call back at any time from now on.
+  void keep() { static_cast<void>(registered_.release()); }
+
+ private:
+  Word number_ = 0;
+  Registration iteration_;
+  std::unique_ptr<Registration> registered_;
+};
+
 Bytes pointeeAt(Word address, Type type, Word count) {
   if (address == 0) return {};
   return {toPointer<const std::uint8_t>(address),
           std::min(count, kMaxPointeeBytes / sizeOf(type)) * sizeOf(type)};
 }
 
-}  // namespace
-
-void logUnseenInit(ThreadLog& log) {
-  CallScope(log, Kind::Enter, Origin::Program, trace::Tap::Upper, describe(FunctionId::hsa_init), {})
-      .end(HSA_STATUS_SUCCESS);
-}
-
-Word CallRecorder::record(ThreadLog& log, Origin origin, const Function& function, Args& args,
-                          Word (*invoke)(void*, const Args&), void* callable) {
-  Args words{};
-  for (std::size_t i = 0; i < function.arity; ++i) {
-    const Param& param = function.storage[i];
-    if (param.keepsValue()) args[i] = narrowed(param.type, args[i]);
-    words[i] = param.keepsValue() ? args[i] : Word{args[i] != 0};
-  }
-  std::optional<CallbackWrap> callback;
-  log.guard([&] {
-    if (const Word number = callback.emplace(logs_, function, origin, tap_, args).number())
-      words[function.callbackParam] = number;
-    appendInputs(log.scratch, function, args);
-  });
-  CallScope scope(log, Kind::Enter, origin, tap_, function, std::span(words).first(function.arity),
-                  log.scratch);
-  // In the child of a fork, the sampler may have held the signals' lock.
-  const bool keepsTrack = !logs_.abandoned();
-  if (keepsTrack) signals_.beforeCall(function, args);
-  const Word result = invoke(callable, args);
-  if (!function.succeeded(result)) {
-    scope.end(result);
-    return result;
-  }
-  if (callback) callback->keep();
-  log.guard([&] { appendOutputs(log.scratch, function, args); });
-  scope.end(result, log.scratch);
-  // ROCr has ways round the table, and so has a tool that no tap lies beneath: their signals may go unseen.
-  if (keepsTrack && origin != Origin::Runtime && (origin == Origin::Program || tap_ == trace::Tap::Lower))
-    log.guard([&] { signals_.afterSuccess(function, args); });
-  return result;
-}
-
-void CallRecorder::appendInputs(Buffer& data, const Function& function, const Args& args) const {
+void appendInputs(LiveSignals& signals, Buffer& data, const Function& function, const Args& args) {
   data.clear();
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
     if (!param.isInput()) continue;
     Word count = param.length(args);
-    if (param.perGroupMember) count = signals_.membersOf(function.argument(args, Usage::Awaited));
+    if (param.perGroupMember) count = signals.membersOf(function.argument(args, Usage::Awaited));
     if (param.form == Form::Text && args[i] != 0)
       count = strnlen(toPointer<const char>(args[i]), kMaxPointeeBytes);
     // The runtime refuses a negative count before it reads the array.
@@ -74,7 +161,8 @@ void CallRecorder::appendInputs(Buffer& data, const Function& function, const Ar
   }
 }
 
-Bytes CallRecorder::attributeWritten(const Function& function, std::size_t param, const Args& args) const {
+Bytes attributeWritten(const ApiEntries& runtime, const Function& function, std::size_t param,
+                       const Args& args) {
   const std::size_t selector = function.storage[param].lengthParam;
   const AttributeInfo* info = findAttribute(function.storage[param].domain, args[selector]);
   // A code object's URI is a path, and not one that replay could use.
@@ -84,15 +172,15 @@ Bytes CallRecorder::attributeWritten(const Function& function, std::size_t param
     Args query = args;
     query[selector] = *info->lengthAttribute;
     query[param] = toWord(&length);
-    runtime_.call(function, query);
+    runtime.call(function, query);
   }
   return attributeAt(*info, toPointer<const void>(args[param]), std::min(length, kMaxPointeeBytes));
 }
 
-void CallRecorder::appendOutputs(Buffer& data, const Function& function, const Args& args) const {
+void appendOutputs(const ApiEntries& runtime, Buffer& data, const Function& function, const Args& args) {
   Bytes attribute;
   if (function.arity > 0 && function.params().back().form == Form::Attribute && args[function.arity - 1] != 0)
-    attribute = attributeWritten(function, function.arity - 1, args);
+    attribute = attributeWritten(runtime, function, function.arity - 1, args);
   data.clear();
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
@@ -103,6 +191,46 @@ void CallRecorder::appendOutputs(Buffer& data, const Function& function, const A
                                                        : param.length(args);
     appendPointee(data, pointeeAt(args[i], param.type, count));
   }
+}
+
+}  // namespace
+
+void logUnseenInit(ThreadLog& log) {
+  CallScope(log, Kind::Enter, Origin::Program, trace::Tap::Upper, describe(FunctionId::hsa_init), {})
+      .end(HSA_STATUS_SUCCESS);
+}
+
+Word recordCall(TapContext& context, trace::Tap tap, ThreadLog& log, Origin origin, const Function& function,
+                Args& args, Word (*invoke)(void*, const Args&), void* callable) {
+  Args words{};
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.keepsValue()) args[i] = narrowed(param.type, args[i]);
+    words[i] = param.keepsValue() ? args[i] : Word{args[i] != 0};
+  }
+  std::optional<CallbackWrap> callback;
+  log.guard([&] {
+    if (const Word number = callback.emplace(context.logs, function, origin, tap, args).number())
+      words[function.callbackParam] = number;
+    appendInputs(context.signals, log.scratch, function, args);
+  });
+  CallScope scope(log, Kind::Enter, origin, tap, function, std::span(words).first(function.arity),
+                  log.scratch);
+  // In the child of a fork, the sampler may have held the signals' lock.
+  const bool keepsTrack = !context.logs.abandoned();
+  if (keepsTrack) context.signals.beforeCall(function, args);
+  const Word result = invoke(callable, args);
+  if (!function.succeeded(result)) {
+    scope.end(result);
+    return result;
+  }
+  if (callback) callback->keep();
+  log.guard([&] { appendOutputs(context.runtime, log.scratch, function, args); });
+  scope.end(result, log.scratch);
+  // ROCr has ways round the table, and so has a tool that no tap lies beneath: their signals may go unseen.
+  if (keepsTrack && origin != Origin::Runtime && (origin == Origin::Program || tap == trace::Tap::Lower))
+    log.guard([&] { context.signals.afterSuccess(function, args); });
+  return result;
 }
 
 }  // namespace hsareplay::capture

@@ -1,8 +1,7 @@
-// Records any call by its description in the API table. Both taps use it.
+// Records any call by its description in the API table, and the callbacks that it takes. Both taps use it.
 #pragma once
 
-#include "capture/tap/calls/call_scope.h"
-#include "capture/tap/queues/live_signals.h"
+#include "capture/tap/tap_context.h"
 
 namespace hsareplay::capture {
 
@@ -18,31 +17,15 @@ struct Probing : Scoped<bool> {
   explicit Probing(ThreadLog& log) : Scoped(log.probing, true) {}
 };
 
-class CallRecorder {
- public:
-  CallRecorder(ThreadLogs& logs, const ApiEntries& runtime, LiveSignals& signals, trace::Tap tap)
-      : logs_(logs), runtime_(runtime), signals_(signals), tap_(tap) {}
+Word recordCall(TapContext& context, trace::Tap tap, ThreadLog& log, Origin origin, const Function& function,
+                Args& args, Word (*invoke)(void*, const Args&), void* callable);
 
-  // `invoke` makes the call, with arguments whose callback has been replaced.
-  template <class Invoke>
-  Word record(ThreadLog& log, Origin origin, const Function& function, Args args, Invoke invoke) {
-    const auto thunk = [](void* callable, const Args& live) {
-      return (*static_cast<Invoke*>(callable))(live);
-    };
-    return record(log, origin, function, args, thunk, &invoke);
-  }
-
- private:
-  Word record(ThreadLog& log, Origin origin, const Function& function, Args& args,
-              Word (*invoke)(void*, const Args&), void* callable);
-  void appendInputs(Buffer& data, const Function& function, const Args& args) const;
-  void appendOutputs(Buffer& data, const Function& function, const Args& args) const;
-  Bytes attributeWritten(const Function& function, std::size_t param, const Args& args) const;
-
-  ThreadLogs& logs_;
-  const ApiEntries& runtime_;
-  LiveSignals& signals_;
-  const trace::Tap tap_;
-};
+// `invoke` makes the call, with arguments whose callback has been replaced.
+template <class Invoke>
+Word recordCall(TapContext& context, trace::Tap tap, ThreadLog& log, Origin origin, const Function& function,
+                Args args, Invoke invoke) {
+  const auto thunk = [](void* callable, const Args& live) { return (*static_cast<Invoke*>(callable))(live); };
+  return recordCall(context, tap, log, origin, function, args, thunk, &invoke);
+}
 
 }  // namespace hsareplay::capture

@@ -15,64 +15,50 @@ using namespace trace;
 // A detail is closed at this size and a name is cut at it, so that a record stays well within its limit.
 constexpr std::size_t kDetailBytes = RecordHeader::kMaxDataBytes / 4;
 constexpr std::size_t kSymbolOverhead = 224;
+constexpr FunctionId kSymbolInfo = FunctionId::hsa_executable_symbol_get_info;
 
-class SymbolProbe {
- public:
-  SymbolProbe(const ApiEntries& api, Word handle) : api_(api), handle_(handle) {}
-
-  Word address() const { return get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT); }
-
-  fb::SymbolT describe(const MetadataBySymbol& metadata) const {
-    fb::SymbolT symbol;
-    symbol.handle = handle_;
-    symbol.address = address();
-    const std::string module =
-        text(HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME);
-    symbol.name = (module.empty() ? "" : module + "::") +
-                  text(HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_NAME);
-    symbol.name.resize(std::min(symbol.name.size(), kDetailBytes));
-    symbol.weak = get(HSA_EXECUTABLE_SYMBOL_INFO_LINKAGE) != HSA_SYMBOL_LINKAGE_PROGRAM;
-    symbol.kernel = get(HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == HSA_SYMBOL_KIND_KERNEL;
-    if (!symbol.kernel) {
-      symbol.size = get32(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE);
-      symbol.alignment = get32(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT);
-      // ROCr has this the wrong way round.
-      symbol.writable = get(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST) != 0;
-      return symbol;
-    }
-    symbol.kernarg_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE);
-    symbol.group_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE);
-    symbol.private_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE);
-    symbol.alignment = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT);
-    if (const auto found = metadata.find(symbol.name); found != metadata.end()) {
-      symbol.registers = std::make_unique<fb::RegistersT>();
-      symbol.registers->sgprs = found->second->sgprs;
-      symbol.registers->vgprs = found->second->vgprs;
-      symbol.registers->agprs = found->second->agprs;
-    }
-    // The descriptor itself may be in memory that the host cannot read.
-    const std::uint8_t* copy = nullptr;
-    if (api_.call<FunctionId::hsa_ven_amd_loader_query_host_address>(symbol.address, &copy) ==
-        HSA_STATUS_SUCCESS)
-      symbol.descriptor.assign(copy, copy + kDescriptorBytes);
+fb::SymbolT describeSymbol(const ApiEntries& api, Word handle, const MetadataBySymbol& metadata) {
+  const auto get = [&](Word attribute) { return api.attribute<kSymbolInfo>(handle, attribute); };
+  const auto get32 = [&](Word attribute) { return static_cast<std::uint32_t>(get(attribute)); };
+  const auto text = [&](Word lengthAttribute, Word attribute) {
+    std::string value(get(lengthAttribute), '\0');
+    api.call<kSymbolInfo>(handle, attribute, value.data());
+    return value;
+  };
+  fb::SymbolT symbol;
+  symbol.handle = handle;
+  symbol.address = get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
+  const std::string module =
+      text(HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME);
+  symbol.name = (module.empty() ? "" : module + "::") +
+                text(HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, HSA_EXECUTABLE_SYMBOL_INFO_NAME);
+  symbol.name.resize(std::min(symbol.name.size(), kDetailBytes));
+  symbol.weak = get(HSA_EXECUTABLE_SYMBOL_INFO_LINKAGE) != HSA_SYMBOL_LINKAGE_PROGRAM;
+  symbol.kernel = get(HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == HSA_SYMBOL_KIND_KERNEL;
+  if (!symbol.kernel) {
+    symbol.size = get32(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE);
+    symbol.alignment = get32(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT);
+    // ROCr has this the wrong way round.
+    symbol.writable = get(HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST) != 0;
     return symbol;
   }
-
- private:
-  Word get(Word attribute) const {
-    return api_.attribute<FunctionId::hsa_executable_symbol_get_info>(handle_, attribute);
+  symbol.kernarg_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE);
+  symbol.group_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE);
+  symbol.private_size = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE);
+  symbol.alignment = get32(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT);
+  if (const auto found = metadata.find(symbol.name); found != metadata.end()) {
+    symbol.registers = std::make_unique<fb::RegistersT>();
+    symbol.registers->sgprs = found->second->sgprs;
+    symbol.registers->vgprs = found->second->vgprs;
+    symbol.registers->agprs = found->second->agprs;
   }
-  std::uint32_t get32(Word attribute) const { return static_cast<std::uint32_t>(get(attribute)); }
-
-  std::string text(Word lengthAttribute, Word attribute) const {
-    std::string value(get(lengthAttribute), '\0');
-    api_.call<FunctionId::hsa_executable_symbol_get_info>(handle_, attribute, value.data());
-    return value;
-  }
-
-  const ApiEntries& api_;
-  Word handle_;
-};
+  // The descriptor itself may be in memory that the host cannot read.
+  const std::uint8_t* copy = nullptr;
+  if (api.call<FunctionId::hsa_ven_amd_loader_query_host_address>(symbol.address, &copy) ==
+      HSA_STATUS_SUCCESS)
+    symbol.descriptor.assign(copy, copy + kDescriptorBytes);
+  return symbol;
+}
 
 }  // namespace
 
@@ -112,9 +98,9 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
 
   std::size_t bytes = 0;
   for (const Word handle : collect(api, FunctionId::hsa_executable_iterate_symbols, code.executable)) {
-    const SymbolProbe probe(api, handle);
+    const Word address = api.attribute<kSymbolInfo>(handle, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
     // The others are an earlier code object's, or were defined by the program.
-    if (probe.address() - code.load_base > code.load_size) continue;
+    if (address - code.load_base > code.load_size) continue;
     if (bytes >= kDetailBytes) {
       log.writeDetail(origin, code);
       code.symbols.clear();
@@ -122,7 +108,7 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
       bytes = 0;
     }
     const fb::SymbolT& symbol =
-        *code.symbols.emplace_back(std::make_unique<fb::SymbolT>(probe.describe(metadata)));
+        *code.symbols.emplace_back(std::make_unique<fb::SymbolT>(describeSymbol(api, handle, metadata)));
     bytes += symbol.name.size() + kSymbolOverhead;
     if (const auto found = metadata.find(symbol.name); contents != nullptr && symbol.kernel)
       contents->onKernel(symbol.address, symbol.kernarg_size,

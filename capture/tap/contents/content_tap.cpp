@@ -35,22 +35,45 @@ void ContentTap::start() {
   if (wantsTimes()) runtime_.call<FunctionId::hsa_amd_profiling_async_copy_enable>(true);
 }
 
+// `content` lacks only its hash and size. Equal bytes are written only once.
+void ContentTap::write(ThreadLog& log, Origin origin, fb::ContentT content, Bytes bytes) {
+  constexpr std::size_t kPieceBytes = trace::RecordHeader::kMaxDataBytes / 4;
+  // Some 16 MB of hashes. Beyond that, what comes again is written again.
+  constexpr std::size_t kMostHashes = 1 << 18;
+  if (bytes.empty()) return;
+  const trace::ContentHash hash = trace::hashOfContent(bytes);
+  const Bytes hashBytes = bytesOf<Word>(hash);
+  content.hash.assign(hashBytes.begin(), hashBytes.end());
+  content.size = bytes.size();
+
+  // No other thread may name the blob before it is whole.
+  const std::lock_guard lock(writtenMutex_);
+  log.writeDetail(origin, content);
+  if (written_.size() == kMostHashes) written_.clear();
+  // A reader that keeps one kind has passed over the others.
+  if (!written_.insert({hash[0] + static_cast<Word>(content.kind), hash[1]}).second) return;
+  fb::BlobT blob;
+  blob.hash = content.hash;
+  blob.size = bytes.size();
+  for (; blob.offset < bytes.size(); blob.offset += kPieceBytes) {
+    const Bytes piece = bytes.subspan(blob.offset, std::min(kPieceBytes, bytes.size() - blob.offset));
+    blob.bytes.assign(piece.begin(), piece.end());
+    log.writeDetail(origin, blob);
+  }
+}
+
 void ContentTap::onCode(ThreadLog& log, Origin origin, Word base, Bytes image) {
   fb::ContentT content;
   content.kind = fb::Contents::Code;
   content.address = base;
-  if (log_.wants(content.kind)) log_.write(log, origin, std::move(content), image);
+  if (wants(content.kind)) write(log, origin, std::move(content), image);
 }
 
 // A structure that is passed by value can hold addresses too.
 void ContentTap::onKernel(Word kernelObject, Word argumentBytes, const KernelMetadata* metadata) {
   if (!wantsArguments()) return;
   Kernel kernel{std::min(argumentBytes, kLargestArguments), {}, 0};
-  const std::vector<KernelArgument> all{{.name = {},
-                                         .typeName = {},
-                                         .kind = {},
-                                         .addressSpace = {},
-                                         .size = static_cast<std::uint32_t>(kernel.argumentBytes)}};
+  const std::vector<KernelArgument> all{{.size = static_cast<std::uint32_t>(kernel.argumentBytes)}};
   for (const KernelArgument& argument : metadata != nullptr ? metadata->arguments : all) {
     const Word end = std::min<Word>(Word{argument.offset} + argument.size, kernel.argumentBytes);
     for (std::uint32_t offset = (argument.offset + 7) / 8 * 8; offset + sizeof(Word) <= end;
@@ -110,7 +133,7 @@ void ContentTap::writeData(ThreadLog& log, AddressRange range, fb::ContentT cont
       const std::lock_guard lock(mutex_);
       if (std::exchange(lastSeen_[{range.address, content.offset}], hash) == hash) continue;
     }
-    log_.write(log, Origin::Program, content, part);
+    write(log, Origin::Program, content, part);
   }
 }
 
@@ -136,7 +159,7 @@ void ContentTap::writeArguments(ThreadLog& log, Word queue, Word index, const Aq
   const Buffer arguments = read({content.address, kernel.argumentBytes});
   for (std::size_t i = 0; wantsData() && i < kernel.ownPointers; ++i)
     writeHostMemoryAt(log, elementOf(arguments, Type::U64, kernel.pointers[i] / sizeof(Word)));
-  if (log_.wants(content.kind)) log_.write(log, Origin::Program, std::move(content), arguments);
+  if (wants(content.kind)) write(log, Origin::Program, std::move(content), arguments);
 }
 
 void ContentTap::onPacket(ThreadLog& log, Word queue, Word index, const AqlPacket& packet, Word* slot) {

@@ -6,20 +6,21 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
 #include "capture/tap/contents/completion_watch.h"
-#include "capture/tap/contents/content_log.h"
 #include "rocm/api/decoding.h"
 #include "rocm/code/kernel_metadata.h"
+#include "trace/format/contents.h"
 
 namespace hsareplay::capture {
 
 class ContentTap {
  public:
   ContentTap(const ApiEntries& runtime, fb::Contents wanted)
-      : runtime_(runtime), log_(wanted), watch_(runtime) {}
+      : runtime_(runtime), wanted_(wanted), watch_(runtime) {}
 
   // False if no more than code was asked for.
   bool followsWork() const { return wantsArguments() || wantsTimes(); }
@@ -53,19 +54,21 @@ class ContentTap {
     Word toHost = 0;  // What to add to an address.
   };
 
-  bool wantsArguments() const { return log_.wants(fb::Contents::Kernargs) || wantsData(); }
-  bool wantsData() const { return log_.wants(fb::Contents::Data); }
-  bool wantsTimes() const { return log_.wants(fb::Contents::KernelTimes); }
+  bool wants(fb::Contents kind) const { return trace::has(wanted_, kind); }
+  bool wantsArguments() const { return wants(fb::Contents::Kernargs) || wantsData(); }
+  bool wantsData() const { return wants(fb::Contents::Data); }
+  bool wantsTimes() const { return wants(fb::Contents::KernelTimes); }
 
   Memory memoryAt(Word address) const;
   Buffer read(AddressRange range) const;
+  void write(ThreadLog& log, Origin origin, fb::ContentT content, Bytes bytes);
   void writeData(ThreadLog& log, AddressRange range, fb::ContentT content = {}, bool onlyChanges = false);
   void writeHostMemoryAt(ThreadLog& log, Word address);
   void writeArguments(ThreadLog& log, Word queue, Word index, const AqlPacket& dispatch);
   void followExposedValues(ThreadLog& log, const Function& function, Word signal);
 
   const ApiEntries& runtime_;
-  ContentLog log_;
+  const fb::Contents wanted_;
   CompletionWatch watch_;
   std::mutex mutex_;
   std::unordered_map<Word, Kernel> kernels_;
@@ -73,6 +76,8 @@ class ContentTap {
   std::map<Word, Word> exposed_;  // The last values of signals whose address the program has.
   // The last recorded parts of host allocations, by allocation and offset.
   std::map<std::pair<Word, Word>, trace::ContentHash> lastSeen_;
+  std::mutex writtenMutex_;
+  std::set<trace::ContentHash> written_;
 };
 
 }  // namespace hsareplay::capture

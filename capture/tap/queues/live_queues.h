@@ -16,8 +16,8 @@ void logQueue(ThreadLog& log, Origin origin, trace::Tap tap, const Function& cre
 
 class LiveQueues {
  public:
-  LiveQueues(const ApiEntries& next, trace::Tap tap, bool direct, ContentTap* contents = nullptr)
-      : next_(next), tap_(tap), direct_(direct), contents_(contents) {}
+  LiveQueues(const ApiEntries& next, trace::Tap tap, fb::PacketMode mode, ContentTap* contents)
+      : next_(next), tap_(tap), direct_(mode == fb::PacketMode::Copy), contents_(contents) {}
 
   // An agent has one cooperative queue, which every request for one returns.
   const QueueTap& add(Word queue);

@@ -20,9 +20,7 @@ constexpr auto kCatchUpPeriod = 1s;
 
 }  // namespace
 
-Sampler::Sampler(ThreadLogs& logs, const ApiEntries& runtime, LiveSignals& signals, LiveQueues& upper,
-                 LiveQueues& lower, bool overTools)
-    : logs_(logs), runtime_(runtime), signals_(signals), upper_(upper), lower_(lower), overTools_(overTools) {
+Sampler::Sampler(TapContext& context, bool overTools) : context_(context), overTools_(overTools) {
   const SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
 }
@@ -43,10 +41,10 @@ void Sampler::run() {
   std::unique_lock lock(mutex_);
   while (!wake_.wait_until(lock, Clock::now() < hurryUntil ? Clock::now() + kCatchUpInterval : nextSweep,
                            [&] { return stopping_; })) {
-    ThreadLog& log = logs_.current();
+    ThreadLog& log = context_.logs.current();
     log.probing = true;
-    const bool published = upper_.catchUp(log, overTools_);
-    if (lower_.catchUp(log, false) || published) hurryUntil = Clock::now() + kCatchUpPeriod;
+    const bool published = context_.upperQueues.catchUp(log, overTools_);
+    if (context_.lowerQueues.catchUp(log, false) || published) hurryUntil = Clock::now() + kCatchUpPeriod;
     if (Clock::now() < nextSweep) continue;
     log.guard([&] { sweep(log); });
     nextSweep = Clock::now() + kSweepInterval;
@@ -56,7 +54,7 @@ void Sampler::run() {
 void Sampler::sweep(ThreadLog& log) {
   std::map<trace::ThreadId, Seen> seen;
   std::vector<Word> awaited;
-  logs_.forEach([&](const ThreadLog& thread) {
+  context_.logs.forEach([&](const ThreadLog& thread) {
     Seen& now = seen[thread.id] = {thread.actions.get(), thread.polls.get(), kPollGapSweeps};
     const auto before = seen_.find(thread.id);
     if (before == seen_.end() || before->second.actions != now.actions) return;
@@ -66,10 +64,8 @@ void Sampler::sweep(ThreadLog& log) {
       awaited.push_back(thread.awaitedSignal.get());
   });
   seen_ = std::move(seen);
-  if (awaited.empty() && !logs_.sweepsAreWanted()) return;
-  signals_.sample(log, runtime_, awaited);
-  upper_.sample(log, runtime_);
-  lower_.sample(log, runtime_);
+  if (awaited.empty() && !context_.logs.sweepsAreWanted()) return;
+  context_.sampleDevice(log, awaited);
   log.write(Kind::Sweep, Origin::Program, FunctionId::None, {});
 }
 

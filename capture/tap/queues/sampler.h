@@ -1,21 +1,19 @@
 // A thread that looks at signals and queues while some wait is long. The device's writes pass through no
 // call, so without it a trace could not tell a stuck program from one that was killed in an ordinary wait.
+// It samples beneath the tools, whose locks may be what is stuck.
 #pragma once
 
 #include <condition_variable>
 #include <thread>
 
-#include "capture/tap/queues/live_queues.h"
-#include "capture/tap/queues/live_signals.h"
+#include "capture/tap/tap_context.h"
 
 namespace hsareplay::capture {
 
 class Sampler {
  public:
   // Throws std::system_error if there is no thread to be had.
-  // `runtime` lies beneath the tools, whose locks may be what is stuck.
-  Sampler(ThreadLogs& logs, const ApiEntries& runtime, LiveSignals& signals, LiveQueues& upper,
-          LiveQueues& lower, bool overTools);
+  Sampler(TapContext& context, bool overTools);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler();
@@ -30,11 +28,7 @@ class Sampler {
   void run();
   void sweep(ThreadLog& log);
 
-  ThreadLogs& logs_;
-  const ApiEntries& runtime_;
-  LiveSignals& signals_;
-  LiveQueues& upper_;
-  LiveQueues& lower_;
+  TapContext& context_;
   const bool overTools_;
   std::map<trace::ThreadId, Seen> seen_;
   std::mutex mutex_;
