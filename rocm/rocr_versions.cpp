@@ -1,8 +1,6 @@
 #include "rocm/rocr_versions.h"
 
-#include <fmt/format.h>
-
-#include "os/error.h"
+#include "os/text/bad_input.h"
 
 namespace hsareplay::inline rocm {
 
@@ -13,10 +11,7 @@ std::vector<std::string> rocrNames() {
 }
 
 const RocrVersion& rocrNamed(std::string_view name) {
-  for (const RocrVersion& version : kRocrVersions) {
-    if (version.name == name) return version;
-  }
-  throw Error(fmt::format("'{}' is not one of {}", name, fmt::join(rocrNames(), ", ")));
+  return kRocrVersions[indexOfChoice(name, rocrNames())];
 }
 
 }  // namespace hsareplay::inline rocm

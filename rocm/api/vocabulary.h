@@ -3,9 +3,7 @@
 
 #include "rocm/api/function.h"
 
-namespace hsareplay::inline rocm {
-
-namespace vocabulary {
+namespace hsareplay::inline rocm::vocabulary {
 
 using enum Type;
 
@@ -60,5 +58,4 @@ constexpr Param callback(CallbackKind kind) {
 
 constexpr ResultDescription returns(Type type, Usage usage) { return {type, usage}; }
 
-}  // namespace vocabulary
-}  // namespace hsareplay::inline rocm
+}  // namespace hsareplay::inline rocm::vocabulary

@@ -33,7 +33,6 @@ enum class Status : std::int32_t {
   WaveNotResumable = -25,
   InvalidRegisterClassId = -32,
   InvalidRegisterId = -33,
-  InvalidLaneId = -34,
   InvalidAddressSpaceId = -36,
   MemoryAccess = -37,
   InvalidEventId = -39,

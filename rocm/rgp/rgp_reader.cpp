@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "os/error.h"
 #include "os/file.h"
+#include "os/text/bad_input.h"
 #include "rocm/rgp/rgp_file.h"
 #include "rocm/rgp/tokens.h"
 
@@ -133,12 +133,10 @@ RgpFile RgpFile::parse(Bytes bytes) {
     throw Error(fmt::format("its version is {}, and only 1 is known", file.header.major));
   in.take(U64{file.header.firstChunk} - sizeof(FileHeader));
   for (U64 offset = file.header.firstChunk; !in.isAtEnd(); offset += file.chunks.back().size) {
-    try {
+    readingAt(fmt::format("the chunk at byte {}", offset), [&] {
       file.chunks.push_back(Cursor(in).one<ChunkHeader>());
       readChunk(file, in.take(file.chunks.back().size));
-    } catch (const Error& error) {
-      throw Error(fmt::format("the chunk at byte {}: {}", offset, error.what()));
-    }
+    });
   }
   if (file.streams.empty()) throw Error("it has no thread trace");
   return file;
@@ -148,11 +146,7 @@ RgpFile RgpFile::read(const std::string& path) {
   const File file = File::open(path, O_RDONLY);
   Buffer bytes(file.size());
   bytes.resize(file.readAt(0, bytes));
-  try {
-    return parse(bytes);
-  } catch (const Error& error) {
-    throw Error(fmt::format("{} is a damaged RGP file: {}", path, error.what()));
-  }
+  return readingAt(path + " is a damaged RGP file", [&] { return parse(bytes); });
 }
 
 std::vector<Marker> RgpFile::markers() const {
