@@ -21,8 +21,6 @@ class FlightRecorder {
   FlightRecorder(std::string path, fb::HeaderT header, Word limit,
                  std::function<void(const std::string&)> warn)
       : path_(std::move(path)), header_(std::move(header)), limit_(limit), warn_(std::move(warn)) {}
-  FlightRecorder(const FlightRecorder&) = delete;
-  FlightRecorder& operator=(const FlightRecorder&) = delete;
   ~FlightRecorder();
 
   // All of these throw Error.

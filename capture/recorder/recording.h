@@ -17,8 +17,6 @@ class Recording {
   // `trace` is new and empty. Throws Error, and then leaves no ring file.
   Recording(File trace, const fb::HeaderT& header, trace::RingClock clock,
             std::size_t ringWords = trace::RingFileHeader::kDefaultRingWords);
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
   ~Recording();
 
   std::string path() const { return trace_.name(); }

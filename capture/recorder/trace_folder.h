@@ -3,12 +3,31 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "capture/handshake.h"
-#include "capture/recorder/calibration.h"
 #include "capture/recorder/recording.h"
 
 namespace hsareplay::capture {
+
+// Finds the rate of the rings' clock, from the time that passes between its construction and its first use.
+class Calibration {
+ public:
+  Calibration();
+
+  // The TSC, if the kernel trusts it to agree between processors. Waits until a few milliseconds have passed.
+  trace::RingClock clock() const;
+
+ private:
+  struct Readings {
+    Word ticks = 0;
+    Nanoseconds time = 0;
+  };
+
+  static Readings readBothClocks();
+
+  std::optional<Readings> first_;
+};
 
 class TraceFolder {
  public:

@@ -5,8 +5,8 @@
 
 #include <thread>
 
-#include "capture/recorder/calibration.h"
 #include "capture/recorder/recording.h"
+#include "capture/recorder/trace_folder.h"
 #include "capture/ring_producer.h"
 #include "tests/support/temporary_folder.h"
 #include "tests/support/trace_builder.h"

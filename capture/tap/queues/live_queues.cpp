@@ -23,11 +23,10 @@ void logQueue(ThreadLog& log, Origin origin, trace::Tap tap, const Function& cre
 const QueueTap& LiveQueues::add(Word queue) {
   const std::lock_guard lock(mutex_);
   auto found = queues_.find(queue);
-  if (found == queues_.end())
-    found = queues_
-                .emplace(queue, Queue{std::make_unique<QueueTap>(next_, tap_, toPointer<hsa_queue_t>(queue),
-                                                                 direct_, contents_)})
-                .first;
+  if (found == queues_.end()) {
+    auto tap = std::make_unique<QueueTap>(next_, tap_, toPointer<hsa_queue_t>(queue), direct_, contents_);
+    found = queues_.emplace(queue, Queue{std::move(tap)}).first;
+  }
   QueueTap& tap = *found->second.tap;
   if (found->second.users++ > 0) return tap;
   // The doorbell comes first, in case the second insertion throws: a queue whose write index is kept here

@@ -14,8 +14,6 @@ class Sampler {
  public:
   // Throws std::system_error if there is no thread to be had.
   Sampler(TapContext& context, bool overTools);
-  Sampler(const Sampler&) = delete;
-  Sampler& operator=(const Sampler&) = delete;
   ~Sampler();
 
  private:
