@@ -123,26 +123,16 @@ struct Param {
   bool isCode = false;  // An ELF image, which replay replaces.
   bool isHint = false;  // A preferred address, which replay does not repeat.
 
-  constexpr Param as(Usage purpose) const {
+  template <class T>
+  constexpr Param with(T Param::* member, T value) const {
     Param copy = *this;
-    copy.usage = purpose;
+    copy.*member = value;
     return copy;
   }
-  constexpr Param lengthIn(std::string_view parameter) const {
-    Param copy = *this;
-    copy.lengthName = parameter;
-    return copy;
-  }
-  constexpr Param times(std::uint8_t factor) const {
-    Param copy = *this;
-    copy.multiplier = factor;
-    return copy;
-  }
-  constexpr Param over(std::uint8_t factor) const {
-    Param copy = *this;
-    copy.divisor = factor;
-    return copy;
-  }
+  constexpr Param as(Usage purpose) const { return with(&Param::usage, purpose); }
+  constexpr Param lengthIn(std::string_view parameter) const { return with(&Param::lengthName, parameter); }
+  constexpr Param times(std::uint8_t factor) const { return with(&Param::multiplier, factor); }
+  constexpr Param over(std::uint8_t factor) const { return with(&Param::divisor, factor); }
 
   constexpr bool isInput() const { return form == Form::Input || form == Form::Text; }
   constexpr bool isOutput() const { return form == Form::Output || form == Form::Attribute; }

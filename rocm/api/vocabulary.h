@@ -39,11 +39,7 @@ constexpr Param mapped(Type type, std::string_view name) {
   return {.name = name, .type = type, .form = Form::Output, .check = Check::Mapped};
 }
 constexpr Param created(Type type, std::string_view name) { return mapped(type, name).as(Usage::Created); }
-constexpr Param newQueue(QueueKind kind) {
-  Param param = created(Queue, "queue");
-  param.queueKind = kind;
-  return param;
-}
+constexpr Param newQueue(QueueKind kind) { return created(Queue, "queue").with(&Param::queueKind, kind); }
 // The length is that of the new memory; the output itself is one address.
 constexpr Param allocated(std::string_view name, std::string_view bytes) {
   return created(Address, name).lengthIn(bytes);

@@ -67,15 +67,9 @@ Marker Marker::userEvent(UserType type, std::string_view text) {
   return marker;
 }
 
-Marker Marker::event(U32 commandBuffer, U32 command, EventType type) {
-  return {{Event | static_cast<U32>(type) << 7, commandBuffer & kCommandBufferMask, command}};
-}
-
 Marker Marker::dispatch(U32 commandBuffer, U32 command, EventType type, const std::array<U32, 3>& groups) {
-  Marker marker = event(commandBuffer, command, type);
-  marker.words[0] |= kTopBit;
-  for (const U32 count : groups) marker.words.push_back(count);
-  return marker;
+  return {{Event | static_cast<U32>(type) << 7 | kTopBit, commandBuffer & kCommandBufferMask, command,
+           groups[0], groups[1], groups[2]}};
 }
 
 // The top bit says that the driver added it, and not the application.

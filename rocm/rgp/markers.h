@@ -47,7 +47,6 @@ struct Marker {
 
   static Marker bind(U32 commandBuffer, U64 codeHash);
   static Marker userEvent(UserType type, std::string_view text);
-  static Marker event(U32 commandBuffer, U32 command, EventType type);
   static Marker dispatch(U32 commandBuffer, U32 command, EventType type, const std::array<U32, 3>& groups);
   static Marker barrierStart(U32 commandBuffer, BarrierReason reason);
   static Marker barrierEnd(U32 commandBuffer, U32 operations);

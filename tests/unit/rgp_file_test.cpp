@@ -28,7 +28,8 @@ TEST(RgpMarkers, ADispatchIsWhatAmdsDriverWrites) {
 
 TEST(RgpMarkers, FieldsStayInTheirBits) {
   EXPECT_THAT(Marker::bind(0xffffffff, 0).words, ElementsAre(0x0fffff8c, 0, 0));
-  EXPECT_THAT(Marker::event(0xffffffff, 9, rgp::EventType::FillBuffer).words, ElementsAre(0x280, 0xfffff, 9));
+  EXPECT_THAT(Marker::dispatch(0xffffffff, 9, rgp::EventType::FillBuffer, {1, 1, 1}).words,
+              ElementsAre(0x80000280, 0xfffff, 9, 1, 1, 1));
   EXPECT_THAT(Marker::barrierStart(3, rgp::BarrierReason::SignalSubmit).words,
               ElementsAre(0x183, 0xc0000002));
   EXPECT_THAT(
