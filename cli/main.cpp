@@ -23,13 +23,20 @@ std::vector<std::string> argumentsForShards(std::span<char*> words, std::span<ch
 
 int parseAndRun(int argc, char** argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
-  if (first == harness::kReplayProcessVerb) return harness::runReplayProcess(), kExitFine;
-  if (argc == 4 && first == capture::kWriterVerb)
-    return capture::serveParent(argv[2], argv[3], tell), kExitFine;
+  if (first == harness::kReplayProcessVerb) {
+    harness::runReplayProcess();
+    return kExitFine;
+  }
+  if (argc == 4 && first == capture::kWriterVerb) {
+    capture::serveParent(argv[2], argv[3], tell);
+    return kExitFine;
+  }
   Grammar grammar;
   CLI::App& app = grammar.app;
-  if (first == kManualVerb) return print(manualPage(app)), kExitFine;
-  if (first == kCompletionVerb) return print(bashCompletion(app)), kExitFine;
+  if (first == kManualVerb || first == kCompletionVerb) {
+    print(first == kManualVerb ? manualPage(app) : bashCompletion(app));
+    return kExitFine;
+  }
 
   // What follows the -- is the command's, and CLI11 would take "[a,b]" there for a list.
   const std::span<char*> all(argv, static_cast<std::size_t>(argc));
