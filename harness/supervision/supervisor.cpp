@@ -23,7 +23,7 @@ class Supervisor {
       : supervised_(supervised),
         run_(protocol::RunFile::create(supervised.launch, supervised.schedule, supervised.recordsDecisions,
                                        listener_.name())),
-        child_(childOptionsOf(supervised, run_)) {}
+        child_(childOptions()) {}
 
   diagnosis::Report run() && {
     while (!child_.waitStatus()) serveProcesses();
@@ -69,6 +69,12 @@ class Supervisor {
     LocalListener::Peer peer;
     Buffer bytes;
   };
+
+  ChildProcess::Options childOptions() const {
+    ChildProcess::Options options = childOptionsOf(supervised_, run_);
+    if (supervised_.body) options.body = [this] { return supervised_.body(listener_.name()); };
+    return options;
+  }
 
   // A command may expect its children to crash, so a crash counts only if the command fails.
   void describeFailure(int status) {
@@ -148,7 +154,7 @@ class Supervisor {
     report_ = std::move(found);
   }
 
-  // A misspelt kernel name would otherwise go unresultd.
+  // A misspelt kernel name would otherwise go unnoticed.
   void noteUnused(const protocol::RunCounters& counters) {
     std::size_t flag = 0;
     const auto isUnused = [&] {
@@ -191,7 +197,6 @@ ChildProcess::Options childOptionsOf(const Supervised& supervised, const protoco
   Variables variables = supervised.variables;
   variables[protocol::kRunVariable] = run.path();
   return {.command = supervised.command,
-          .body = supervised.body,
           .variables = variables,
           .output = supervised.output,
           .tree = supervised.timeLimit != 0 ? ChildProcess::Tree::EndsWithOwner : ChildProcess::Tree::Left,

@@ -14,7 +14,8 @@ namespace hsareplay::harness {
 
 struct Supervised {
   std::vector<std::string> command;
-  std::function<int()> body;  // In place of a command: what a fork of this process does.
+  // In place of a command: what a fork of this process does. The socket is the one that takes results.
+  std::function<int(const std::string& socket)> body;
   Variables variables;
   protocol::Launch launch;
   std::optional<protocol::Schedule> schedule;  // Nothing for a free run.
@@ -24,8 +25,8 @@ struct Supervised {
   bool explains = true;  // If false, a finding has its verdict only.
   // A descriptor for the command's stdout and stderr. Its stdin is then /dev/null.
   std::optional<int> output;
-  Word timeLimit =
-      0;  // In real nanoseconds; 0 for none. With a limit, no process of the command outlives the run.
+  // In real nanoseconds; 0 for none. With a limit, no process of the command outlives the run.
+  Word timeLimit = 0;
   // For a runtime that cannot describe itself: adds to the report of a hang while its process holds still.
   std::function<void(diagnosis::Report&, pid_t)> diagnose;
   // Told of each hang or violation at once, as the command may go on for long after it.

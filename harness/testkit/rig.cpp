@@ -110,6 +110,7 @@ void Rig::loadTool(const std::string& library) {
   if (::dlopen(library.c_str(), RTLD_NOW) == nullptr)
     throw Error(fmt::format("cannot load the tool {}: {}", library, ::dlerror()));
   state_->launch.tools.push_back(library);
+  passOnToChildren(state_->launch);
 }
 
 void Rig::addTool(void (*onLoad)(), void (*onUnload)()) {
@@ -142,11 +143,13 @@ void Rig::useDevice(const std::string& name, unsigned gpus) {
   if (!agents)
     throw Error(fmt::format("useDevice: '{}' is not one of {}", name, fmt::join(mock::deviceNames(), ", ")));
   state_->launch.machine = mock::packMachine(mock::buildMachine(*agents));
+  passOnToChildren(state_->launch);
 }
 
 void Rig::useAbi(const std::string& version) {
   state_->requireUnstarted("useAbi");
   state_->launch.abi = readingAt("useAbi", [&] { return rocrNamed(version).name; });
+  passOnToChildren(state_->launch);
 }
 
 void Rig::useScenario(const std::string& path) {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "os/process/child_process.h"
 #include "rocm/api/table_layout.h"
 
 namespace hsareplay::kit {
@@ -156,6 +157,22 @@ HSAREPLAY_TEST(Kit, AToolInTheTestIsLoadedAndUnloaded) {
   EXPECT_EQ(loads, 1);
   shutDown();
   EXPECT_EQ(loads, 11);
+}
+
+HSAREPLAY_TEST(Kit, AProgramThatTheTestExecutesGetsTheDeviceTheAbiAndTheTools) {
+  const auto childsOutput = [] {
+    const File output = File::inMemory("output");
+    EXPECT_EQ(ChildProcess({.command = {HSAREPLAY_RIG_CHILD}, .output = output.descriptor()}).wait(), 0);
+    return output.text();
+  };
+  useAbi("6.3");
+  EXPECT_THAT(childsOutput(), AllOf(HasSubstr("gfx90a\nROCr 6.3\n"), Not(HasSubstr("load plain"))));
+  useAbi("5.2");
+  EXPECT_THAT(childsOutput(), HasSubstr("gfx90a\nROCr 5.2\n"));
+  useDevice("MI300X", 2);
+  EXPECT_THAT(childsOutput(), HasSubstr("gfx942\ngfx942\nROCr 5.2\n"));
+  loadTool(HSAREPLAY_PLAIN_TOOL);
+  EXPECT_THAT(childsOutput(), HasSubstr("load plain\n"));
 }
 
 HSAREPLAY_TEST_UNDER_SCHEDULES(Kit, ATraceReplays, 4) {
