@@ -187,6 +187,26 @@ TEST_F(Diagnosis, InATraceAWaitThatAToolHasNotReturnedFromIsNoLostWakeUp) {
   expectPath(Cause::Unsatisfiable, "thread 0 >* the tool");
 }
 
+TEST_F(Diagnosis, AWaitForAllLeadsOnlyToTheSignalsThatAreNotMet) {
+  HangSnapshot::Thread& waiter = threadAwaiting(signal("met", Origin::Program, 0));
+  waiter.signals.push_back({signal("unmet"), Condition::Less, 1});
+  waiter.call.function = FunctionId::hsa_amd_signal_wait_all;
+  expectPath(Cause::Unsatisfiable, "thread 0 > unmet > nobody");
+  EXPECT_EQ(report_.waits.size(), 2) << toText(report_);
+
+  // One met condition would have ended a wait for any.
+  waiter.call.function = FunctionId::hsa_amd_signal_wait_any;
+  expectPath(Cause::Unsatisfiable, "thread 0 > the runtime");
+}
+
+TEST_F(Diagnosis, AWaitForAllWhoseSignalsAreAllMetHasLostItsWakeUp) {
+  HangSnapshot::Thread& waiter = threadAwaiting(signal("first", Origin::Program, 0));
+  waiter.signals.push_back({signal("second", Origin::Program, 0), Condition::Less, 1});
+  waiter.call.function = FunctionId::hsa_amd_signal_wait_all;
+  expectPath(Cause::Unsatisfiable, "thread 0 > the runtime");
+  EXPECT_THAT(report_.message, HasSubstr("first is as it should be, but the wake-up was lost"));
+}
+
 TEST_F(Diagnosis, FullRingsGiveAShortGraph) {
   const Word done = signal("done");
   const Word flag = signal("flag");
