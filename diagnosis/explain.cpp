@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "diagnosis/graph/graph_builder.h"
+#include "diagnosis/graph/wait_graph.h"
 
 namespace hsareplay::diagnosis {
 namespace {
@@ -159,11 +159,13 @@ void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Word
   report.cause = finding.cause == Cause::None ? Cause::Unsatisfiable : finding.cause;
   if (snapshot.active && report.cause == Cause::Slow) report.cause = Cause::Livelock;
   report.message = summaryOf(graph, {report.cause, finding.path, finding.cycleStart});
+  const auto id = [&](std::size_t node) {
+    return NodeId{snapshot.process, static_cast<std::uint32_t>(node)};
+  };
   const auto add = [&](const Edge& edge, bool isCause) {
-    const WaitGraph::Node& waiter = graph.nodes[edge.waiter];
-    const WaitGraph::Node& target = graph.nodes[edge.target];
-    report.waits.push_back({waiter.name, target.name, reasonOf(edge) + edge.why.history, edge.why.origin,
-                            edge.why.inferred, isCause, waiter.id, target.id});
+    report.waits.push_back({graph.nodes[edge.waiter].name, graph.nodes[edge.target].name,
+                            reasonOf(edge) + edge.why.history, edge.why.origin, edge.why.inferred, isCause,
+                            id(edge.waiter), id(edge.target)});
   };
   for (const Edge* edge : finding.path) add(*edge, true);
   const std::set<const Edge*> listed(finding.path.begin(), finding.path.end());

@@ -1,6 +1,6 @@
 // Host code can write any signal or notify any condition. These rules name the handlers and threads that
 // plausibly would.
-#include "diagnosis/graph/graph_builder.h"
+#include "diagnosis/graph/wait_graph.h"
 
 namespace hsareplay::diagnosis {
 

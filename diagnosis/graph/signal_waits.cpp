@@ -1,7 +1,7 @@
 // Who would change a signal, and what keeps a handler from running.
 #include <fmt/core.h>
 
-#include "diagnosis/graph/graph_builder.h"
+#include "diagnosis/graph/wait_graph.h"
 
 namespace hsareplay::diagnosis {
 namespace {

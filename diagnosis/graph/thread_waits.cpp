@@ -1,7 +1,7 @@
 // What threads wait for, in the runtime and on the host.
 #include <fmt/core.h>
 
-#include "diagnosis/graph/graph_builder.h"
+#include "diagnosis/graph/wait_graph.h"
 
 namespace hsareplay::diagnosis {
 

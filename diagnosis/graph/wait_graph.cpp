@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "diagnosis/graph/graph_builder.h"
-
 namespace hsareplay::diagnosis {
 
 WaitGraph GraphBuilder::build() && {
@@ -75,15 +73,11 @@ std::string GraphBuilder::capitalName(const Subject& threadOrHandler) const {
   return text;
 }
 
-std::size_t GraphBuilder::addNode(std::string name, Cause end) {
-  const std::size_t node = graph_.nodes.size();
-  graph_.nodes.push_back({{snapshot_.process, static_cast<std::uint32_t>(node)}, std::move(name), end});
-  return node;
-}
-
 std::size_t GraphBuilder::nodeOf(const Subject& subject) {
-  const auto [entry, isNew] = nodes_.try_emplace(subject);
-  if (isNew) discovered_.emplace_back(subject, entry->second = addNode(name(subject), Cause::None));
+  const auto [entry, isNew] = nodes_.try_emplace(subject, graph_.nodes.size());
+  if (!isNew) return entry->second;
+  graph_.nodes.push_back({name(subject)});
+  discovered_.emplace_back(subject, entry->second);
   return entry->second;
 }
 
@@ -98,8 +92,8 @@ void GraphBuilder::guess(const Subject& target, Why why) {
 }
 
 void GraphBuilder::end(Cause cause, std::string target, Why why) {
-  const std::size_t node = addNode(std::move(target), cause);
-  graph_.nodes[current_].edges.push_back({current_, node, std::move(why)});
+  graph_.nodes[current_].edges.push_back({current_, graph_.nodes.size(), std::move(why)});
+  graph_.nodes.push_back({std::move(target), cause});
 }
 
 void GraphBuilder::edgeToThread(const Thread* thread, Why why) {

@@ -1,7 +1,7 @@
 // What holds a packet or a copy up.
 #include <fmt/core.h>
 
-#include "diagnosis/graph/graph_builder.h"
+#include "diagnosis/graph/wait_graph.h"
 #include "os/text/printable.h"
 #include "rocm/code/kernel_name.h"
 
