@@ -1,6 +1,7 @@
 #include "diagnosis/recorded/recorded_state.h"
 
 #include "trace/format/recorded_call.h"
+#include "trace/text/event_text.h"
 
 namespace hsareplay::diagnosis {
 
@@ -118,6 +119,55 @@ std::vector<protocol::HangSnapshot::Awaited> RecordedState::awaitedBy(const Open
       awaited.push_back({handle, condition, operand});
   }
   return awaited;
+}
+
+// `open` is outermost first, and ends with the polls.
+void RecordedState::describeCalls(protocol::HangSnapshot::Thread& thread,
+                                  std::span<const CallInFlight> open) const {
+  const CallInFlight* innermost = nullptr;
+  for (const CallInFlight& one : open) {
+    const OpenCall& call = one.call;
+    // A poll that ended before a call began is not what the thread is doing.
+    if (call.origin == Origin::Runtime ||
+        (innermost != nullptr && !innermost->pollResult && call.id < innermost->call.id))
+      continue;
+    if (call.origin == Origin::Program && !one.pollResult && !thread.outer) thread.outer = callSiteOf(call);
+    if (!thread.polls) thread.signals.clear();
+    thread.polls = one.pollResult.has_value();
+    std::ranges::copy(awaitedBy(call), std::back_inserter(thread.signals));
+    if (describe(call.function).role == Role::LoadReadIndex) thread.queue = call.args[0];
+    if (innermost == nullptr || !innermost->pollResult) innermost = &one;
+  }
+  if (innermost == nullptr || (thread.handler && number(innermost->call.id) < thread.handler.event)) return;
+  const OpenCall& call = innermost->call;
+  thread.call = callSiteOf(call);
+  thread.callText = callText(call, objects);
+  thread.inTool = !isPoll(describe(call.function).role) && call.tap == Tap::Upper &&
+                  (objects.wraps(call.function) || objects.rewrittenQueueOf(call) != 0);
+  thread.origin = thread.inTool ? Origin::Tool : call.origin;
+  if (thread.outer.origin == call.origin) thread.outer = {};
+}
+
+std::vector<protocol::HangSnapshot::Thread> RecordedState::stuckThreads(const Summary& summary) const {
+  std::vector<protocol::HangSnapshot::Thread> stuck;
+  std::map<ThreadId, Thread> all = threads;
+  for (const CallInFlight& open : summary.inFlight) all.try_emplace(open.call.thread);
+  for (const auto& [id, recorded] : all) {
+    protocol::HangSnapshot::Thread thread{.host = {.number = number(id), .tid = recorded.tid},
+                                          .runsHandlers = recorded.runsHandlers,
+                                          .handler = recorded.handler};
+    const auto open = std::ranges::equal_range(summary.inFlight, id, {},
+                                               [](const CallInFlight& one) { return one.call.thread; });
+    describeCalls(thread, {open.begin(), open.end()});
+    if (!thread.call) {
+      thread.host.wait = HostWait::Unseen;
+      thread.origin = thread.handler.origin;
+    }
+    if (thread.call || thread.handler) stuck.push_back(std::move(thread));
+  }
+  std::ranges::stable_sort(stuck, {},
+                           [](const protocol::HangSnapshot::Thread& thread) { return thread.call.event; });
+  return stuck;
 }
 
 }  // namespace hsareplay::diagnosis

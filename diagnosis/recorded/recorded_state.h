@@ -40,6 +40,9 @@ class RecordedState {
   std::vector<Word> blockersOf(const trace::TracedCopy& copy) const;
   // The signals that keep a wait from ending, or that a load looks at.
   std::vector<protocol::HangSnapshot::Awaited> awaitedBy(const trace::OpenCall& call) const;
+  // The threads that are inside a call or a callback, or that keep polling. The one that got stuck first is
+  // first.
+  std::vector<protocol::HangSnapshot::Thread> stuckThreads(const trace::Summary& summary) const;
 
   trace::TraceState objects{trace::Tracking::Completion};
   std::map<trace::ThreadId, Thread> threads;
@@ -48,6 +51,7 @@ class RecordedState {
 
  private:
   void observeThread(const trace::NestedEvent& nested);
+  void describeCalls(protocol::HangSnapshot::Thread& thread, std::span<const trace::CallInFlight> open) const;
   void listHiddenSlots();
 };
 

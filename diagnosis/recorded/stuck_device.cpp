@@ -103,10 +103,41 @@ class Inference {
   Holds holds_;
 };
 
+const TracedPacket* oldestRunningOn(const TracedQueue& queue, Word readIndex) {
+  const TracedPacket* oldest = nullptr;
+  for (const TracedPacket& packet : queue.packets) {
+    if (packet.position >= readIndex) break;
+    // A device may advance its read index past a barrier that it is still waiting at.
+    const bool hasStarted = packet.aql.isDispatch() || packet.position + 1 < readIndex || packet.isComplete;
+    if (packet.aql.hasBarrierBit() && hasStarted) oldest = nullptr;
+    if (oldest == nullptr && packet.aql.isDispatch() && !packet.isComplete) oldest = &packet;
+  }
+  return oldest;
+}
+
 }  // namespace
 
 Holds inferHolds(const RecordedState& state, const Summary& summary) {
   return Inference(state).explain(summary.inFlight);
+}
+
+std::optional<FaultedDispatch> inferFaultedDispatch(const RecordedState& state,
+                                                    const fb::DeviceError& error) {
+  std::optional<FaultedDispatch> best;
+  std::pair<bool, EventId> bestRank{};
+  for (const auto& [handle, queue] : state.objects.queues()) {
+    if (error.status() != 0 ? handle != error.queue() : queue.agent != error.agent()) continue;
+    const Word readIndex = state.readIndexOf(queue);
+    const TracedPacket* running = oldestRunningOn(queue, readIndex);
+    if (running == nullptr) continue;
+    const TracedPacket& last = queue.packets.back();
+    const bool holdsUpOthers = last.position >= readIndex || last.completion;
+    const std::pair rank(running->aql.completion() != 0 || holdsUpOthers, running->event);
+    if (best && rank < bestRank) continue;
+    best = {handle, *running};
+    bestRank = rank;
+  }
+  return best;
 }
 
 }  // namespace hsareplay::diagnosis

@@ -1,4 +1,4 @@
-// Which work the device never finished, in a recording that ends stuck.
+// Which work the device never finished, in a recording that ends stuck or has a device error.
 //
 // The mock finishes whatever can finish, so a kernel that ran for ever has to be held back. HIP's dispatches
 // carry no signal, so the kernel can only be inferred. From each call in flight, this follows signals
@@ -22,5 +22,16 @@ struct Holds {
 };
 
 Holds inferHolds(const RecordedState& state, const trace::Summary& summary);
+
+struct FaultedDispatch {
+  Word queue = 0;
+  trace::TracedPacket packet;
+};
+
+// Which dispatch a recorded memory fault or queue error came from. ROCr names only the GPU or the queue, so
+// this is inferred from the samples that precede the error. On each queue it is the oldest dispatch that had
+// been launched and is not proved complete. Of several queues, one that was certainly still at work comes
+// first, and otherwise the latest dispatch.
+std::optional<FaultedDispatch> inferFaultedDispatch(const RecordedState& state, const fb::DeviceError& error);
 
 }  // namespace hsareplay::diagnosis

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "diagnosis/recorded/trace_snapshot.h"
 #include "os/error.h"
 #include "replay/plan/durations.h"
 #include "trace/format/recorded_call.h"
@@ -94,8 +93,7 @@ class Surveyor {
     for (const auto& [handle, queue] : state.objects.queues()) {
       if (queue.isRewritten) survey_.rewrittenQueues.insert(handle);
     }
-    std::ranges::copy_if(diagnosis::stuckThreads(state, survey_.summary),
-                         std::back_inserter(survey_.threadsInTool),
+    std::ranges::copy_if(state.stuckThreads(survey_.summary), std::back_inserter(survey_.threadsInTool),
                          [](const protocol::HangSnapshot::Thread& thread) { return thread.inTool; });
   }
 

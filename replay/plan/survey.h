@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "diagnosis/recorded/faulted_dispatch.h"
 #include "diagnosis/recorded/stuck_device.h"
 #include "replay/options.h"
 #include "trace/format/contents.h"
