@@ -404,9 +404,9 @@ void Planner::planFact(Step& step) {
     if (const ObjectPtr& queue = referTo(Type::Queue, missed->queue()); queue && missed->count() > 0)
       coverIndex(step, queue, missed->first() + missed->count() - 1);
   } else if (const auto* error = factOf<fb::DeviceError>(step)) {
-    const auto known = survey_.deviceErrors.find(step.event);
+    const auto known = survey_.faultedDispatches.find(step.event);
     const diagnosis::FaultedDispatch* dispatch =
-        known != survey_.deviceErrors.end() && known->second ? &*known->second : nullptr;
+        known != survey_.faultedDispatches.end() ? &known->second : nullptr;
     if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool))
       step.label = dispatch->packet.label;
     if (step.label && !survey_.rewrittenQueues.contains(dispatch->queue))

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "os/error.h"
-#include "replay/plan/durations.h"
 #include "trace/format/recorded_call.h"
 
 namespace hsareplay::replay {
@@ -23,7 +22,7 @@ class Surveyor {
     Summarizer summarizer(source_, view.tracking());
     const bool isTimed = has(summarizer.header().contents, fb::Contents::KernelTimes);
     while (const std::optional<NestedEvent> nested = summarizer.next()) {
-      if (isTimed) durations_.observe(*nested);
+      if (isTimed) noteDuration(*nested);
       if (!survey_.options.recordedTool) {
         if (TraceView::isProgramsOwn(*nested)) observe(*nested);
       } else if (const std::optional<NestedEvent> seen = view.see(*nested, summarizer.state())) {
@@ -31,7 +30,7 @@ class Surveyor {
       }
     }
     survey_.summary = std::move(summarizer).finish();
-    survey_.durations = std::move(durations_).finish();
+    std::ranges::sort(survey_.durations);
     checkLimits();
     for (const CallInFlight& open : survey_.summary.inFlight) {
       if (!open.pollResult) survey_.longCalls[open.call.id].packets = packetsIn(open.call);
@@ -41,7 +40,7 @@ class Surveyor {
     }
     survey_.diedOfQueueError = inQueueError_ && !survey_.summary.complete && !survey_.summary.isStuck();
     survey_.declinedFaults = hadFault_ && !tookFault_;
-    if (survey_.summary.isStuck() || !survey_.deviceErrors.empty()) surveyDevice();
+    if (survey_.summary.isStuck() || hadError_) surveyDevice();
     return std::move(survey_);
   }
 
@@ -71,15 +70,14 @@ class Surveyor {
     std::size_t traced = 0;
     const diagnosis::RecordedState state(
         source_, [&](const diagnosis::RecordedState& then, EventId event, const fb::DeviceError& error) {
-          if (++traced <= kMostTraced)
-            survey_.deviceErrors[event] = diagnosis::inferFaultedDispatch(then, error);
+          if (++traced > kMostTraced) return;
+          if (const auto dispatch = diagnosis::inferFaultedDispatch(then, error))
+            survey_.faultedDispatches[event] = *dispatch;
         });
     if (survey_.summary.isStuck()) surveyEnd(state);
-    for (const auto& [event, dispatch] : survey_.deviceErrors) {
-      if (!dispatch) continue;
-      for (const EventId held :
-           {dispatch->packet.event, dispatch->packet.original.value_or(dispatch->packet.event)})
-        survey_.holds.byEvent[held] = true;
+    for (const auto& [event, dispatch] : survey_.faultedDispatches) {
+      survey_.holds.byEvent[dispatch.packet.event] = true;
+      if (dispatch.packet.original) survey_.holds.byEvent[*dispatch.packet.original] = true;
     }
   }
 
@@ -127,6 +125,28 @@ class Surveyor {
     }
   }
 
+  // Pairs each measured time with the packet or copy that it is of, which comes earlier in the trace.
+  void noteDuration(const NestedEvent& nested) {
+    constexpr std::size_t kLargestRing = 1 << 17;
+    constexpr Nanoseconds kLongestTime = 86'400'000'000'000;
+    const Event& event = nested.event;
+    if (event.tap != Tap::Upper) return;
+    if (event.kind == Kind::Packet) {
+      std::map<Word, EventId>& packets = untimed_[event.words[0]];
+      packets.insert_or_assign(packets.end(), event.words[1], nested.id);
+      if (packets.size() > kLargestRing) packets.erase(packets.begin());
+    } else if (event.kind == Kind::Enter && describe(event.function).role == Role::Copy) {
+      untimed_[0][describe(event.function).argument(event.words, Usage::Completion)] = nested.id;
+    } else if (const auto* queue = factOf<fb::QueueInfo>(event)) {
+      untimed_.erase(queue->queue());
+    } else if (const auto* time = factOf<fb::DeviceTime>(event)) {
+      if (const auto work =
+              untimed_[time->queue()].extract(time->queue() != 0 ? time->index() : time->signal()))
+        survey_.durations.emplace_back(work.mapped(),
+                                       std::clamp<Nanoseconds>(time->end() - time->start(), 1, kLongestTime));
+    }
+  }
+
   void observeDetail(const NestedEvent& nested) {
     const Event& event = nested.event;
     survey_.endsInMachine = factOf<fb::Entity>(event) != nullptr;
@@ -136,14 +156,10 @@ class Surveyor {
     if (const auto* code = factOf<fb::CodeObject>(event)) noteCode(unpack(*code));
     if (factOf<fb::ThreadEnd>(event) != nullptr) packetCounts_.erase(event.thread);
     noteContent(event);
-    noteError(nested);
-  }
-
-  void noteError(const NestedEvent& nested) {
-    const auto* error = factOf<fb::DeviceError>(nested.event);
-    if (error == nullptr) return;
-    survey_.deviceErrors[nested.id].reset();
-    (error->status() != 0 ? inQueueError_ : hadFault_) = true;
+    if (const auto* error = factOf<fb::DeviceError>(event)) {
+      hadError_ = true;
+      (error->status() != 0 ? inQueueError_ : hadFault_) = true;
+    }
   }
 
   void noteContent(const Event& event) {
@@ -184,9 +200,10 @@ class Surveyor {
   PerThread<PacketCount> packetCounts_;
   std::map<std::pair<bool, Word>, EventId> sources_;
   std::map<Word, EventId> sourceByBase_;
-  DurationFinder durations_;
+  std::map<Word, std::map<Word, EventId>> untimed_;  // By queue and index; copies are under 0, by signal.
   std::map<EventId, ContentHash> imageHashes_;
   Word longestGap_ = 0;
+  bool hadError_ = false;
   bool inQueueError_ = false;
   bool hadFault_ = false;
   bool tookFault_ = false;

@@ -43,9 +43,9 @@ struct Survey {
   std::bitset<kFunctionIdLimit> functions;
   std::set<Word> gpusInUse;
   diagnosis::Holds holds;
-  // By each device error's event. The dispatch is among the holds.
-  std::map<EventId, std::optional<diagnosis::FaultedDispatch>> deviceErrors;
-  // What the program's own callbacks made of those.
+  // By the event of each device error whose dispatch is known. The dispatch is among the holds.
+  std::map<EventId, diagnosis::FaultedDispatch> faultedDispatches;
+  // What the program's own callbacks made of device errors.
   bool diedOfQueueError = false;
   bool declinedFaults = false;
   // Of a recording that ends stuck, in the runtime's view.
