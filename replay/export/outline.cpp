@@ -31,8 +31,6 @@ bool hasEffect(const Step& step) {
   return isProgress(role) || step.access.awaitsCompletion || step.access.suppliesValue;
 }
 
-bool takesTurnAlone(const Access& access) { return access.suppliesValue || writes(access); }
-
 // Unless the thread's own order or the recorded one says so already.
 void inferOrder(const Item& first, Item& second) {
   if (first.step->thread == second.step->thread || first.rank < second.step->after || first.step->stuck)

@@ -4,7 +4,6 @@
 
 #include "os/address_ranges.h"
 #include "replay/plan/call_plan.h"
-#include "replay/plan/index_bases.h"
 #include "replay/plan/turn_order.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/entries.h"
@@ -36,12 +35,44 @@ bool mayBeSeenBeforeItReturns(const Function& function) {
          isIteration(function) || function.registersHandler();
 }
 
+Object& introduce(Step& fact, Type type, Word recorded, Word size = 0) {
+  return *fact.bindings.emplace_back(Binding{0, makeObject(type, recorded, size)}).object;
+}
+
 Value valueReleasing(const AqlPacket& packet) {
   switch (packet.condition()) {
     case Condition::NotEqual: return ~packet.operand();
     case Condition::Less: return 0;
     default: return packet.operand();
   }
+}
+
+// A trace whose front is cut off has queues whose indices start in the middle, and a live queue's start at 0.
+Word firstIndexOf(Word queue, const TraceState& state) {
+  const TracedQueue* known = state.queue(queue);
+  return known != nullptr ? known->firstIndex : 0;
+}
+
+// The trace has a packet at the base, so a lower index may stand for that packet.
+void moveDown(Word& index, Word base) { index -= std::min(index, base); }
+
+// Moves the queue indices of a step, whose outcome is known, down by their queue's first index.
+void rebaseIndices(Step& step, const TraceState& state) {
+  if (const auto* missed = step.kind == StepKind::Fact ? factOf<fb::MissedPackets>(step) : nullptr) {
+    fb::MissedPacketsT moved = unpack(*missed);
+    moveDown(moved.first, firstIndexOf(moved.queue, state));
+    step.inputs = packDetail(moved);
+  }
+  const Role role = step.kind == StepKind::Call ? describe(step.function).role : Role::Action;
+  const Word base =
+      firstIndexOf(role == Role::Store ? state.queueOfDoorbell(step.args[0]) : step.args[0], state);
+  // Replay itself numbers the packets that a recorded tool wrote.
+  if (step.kind == StepKind::Packet && !step.label) moveDown(step.args[1], base);
+  for (BurstCall& call : step.burst.calls)
+    moveDown(call.role == Role::Store ? call.operand : call.result, base);
+  if (isOneOf<Role::Store, Role::StoreWriteIndex, Role::CasWriteIndex>(role)) moveDown(step.args[1], base);
+  if (role == Role::CasWriteIndex) moveDown(step.args[2], base);
+  if (writesIndex(role) || readsIndex(role)) moveDown(step.outcome.result, base);
 }
 
 }  // namespace
@@ -230,8 +261,7 @@ void Planner::planRegistration(Step& step) {
 void Planner::planCallback(Step& step) {
   const CallbackKind kind = describe(step.function).callback()->callback;
   Frame& frame = frames_[step.thread].emplace_back();
-  frame.isIteration = isIterator(kind);
-  const auto found = frame.isIteration ? registrations_.end() : registrations_.find(step.args[0]);
+  const auto found = isIterator(kind) ? registrations_.end() : registrations_.find(step.args[0]);
   if (found != registrations_.end()) {
     Registration& registration = *(frame.registration = step.registration = found->second);
     frame.registrationNumber = step.args[0];
@@ -383,9 +413,6 @@ void Planner::planFact(Step& step) {
     step.skipped = !object;
     return object;
   };
-  const auto introduce = [&](ObjectPtr object) -> Object& {
-    return *step.bindings.emplace_back(Binding{0, std::move(object)}).object;
-  };
 
   if (const auto* entity = factOf<fb::Entity>(step)) {
     const auto domain = static_cast<Domain>(entity->domain());
@@ -393,12 +420,12 @@ void Planner::planFact(Step& step) {
         iteratorOver(domain) == FunctionId::None || objects_.find(handleTypeOf(domain), entity->handle());
     if (!step.skipped && domain != Domain::Agent)
       referTo(domain == Domain::Wavefront ? Type::Isa : Type::Agent, entity->parent());
-    if (!step.skipped) introduce(makeObject(handleTypeOf(domain), entity->handle()));
+    if (!step.skipped) introduce(step, handleTypeOf(domain), entity->handle());
   } else if (const auto* info = factOf<fb::QueueInfo>(step)) {
     hasCutQueues_ = hasCutQueues_ || info->first_index() != 0;
     if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0) {
       queue->size = info->size();
-      introduce(makeObject(Type::Signal, info->doorbell())).queue = queue;
+      introduce(step, Type::Signal, info->doorbell()).queue = queue;
     }
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
     if (const ObjectPtr& queue = referTo(Type::Queue, missed->queue()); queue && missed->count() > 0)
@@ -459,13 +486,11 @@ void Planner::planContent(Step& step, const fb::Content& content) {
 // The bindings are the loaded code object, and then each symbol and its memory.
 void Planner::planCode(Step& step, const fb::CodeObject& code) {
   if (const ObjectPtr& agent = objects_.find(Type::Agent, code.agent())) refer(step, 1, agent);
-  const auto introduce = [&](const ObjectPtr& object) { step.bindings.push_back({0, object}); };
-  introduce(makeObject(Type::LoadedCodeObject, code.loaded()));
+  introduce(step, Type::LoadedCodeObject, code.loaded());
   if (code.symbols() == nullptr) return;
   for (const fb::Symbol* symbol : *code.symbols()) {
-    introduce(makeObject(Type::Symbol, symbol->handle()));
-    introduce(
-        makeObject(Type::Address, symbol->address(), symbol->kernel() ? kDescriptorBytes : symbol->size()));
+    introduce(step, Type::Symbol, symbol->handle());
+    introduce(step, Type::Address, symbol->address(), symbol->kernel() ? kDescriptorBytes : symbol->size());
   }
 }
 

@@ -53,7 +53,6 @@ class Planner {
     std::uint32_t packetsToCome = 0;
     std::shared_ptr<Registration> registration{};
     Word registrationNumber = 0;
-    bool isIteration = false;
     std::vector<Step*> singleWaits{};  // The waits that stand for a wait for all.
   };
 

@@ -6,9 +6,9 @@ using namespace trace;
 using Phase = Moment::Phase;
 
 std::optional<Moment> StepStream::next() {
-  while (moments_.empty() || (moments_.front().phase == Phase::Begins && !moments_.front().step->resolved)) {
-    if (!readEvent()) break;
-  }
+  while (!exhausted_ &&
+         (moments_.empty() || (moments_.front().phase == Phase::Begins && !moments_.front().step->resolved)))
+    readEvent();
   if (moments_.empty()) return std::nullopt;
   const Moment moment = moments_.front();
   moments_.pop_front();
@@ -29,8 +29,7 @@ Step& StepStream::add(Phase phase, StepKind kind, const NestedEvent& nested) {
   return step;
 }
 
-bool StepStream::readEvent() {
-  if (exhausted_) return false;
+void StepStream::readEvent() {
   if (isFolding_) {
     readBurst();
   } else if (const std::optional<NestedEvent> recorded = events_.next(); !recorded) {
@@ -38,7 +37,6 @@ bool StepStream::readEvent() {
   } else if (!startsBurst(*recorded)) {
     take(*recorded);
   }
-  return !exhausted_;
 }
 
 bool StepStream::startsBurst(const NestedEvent& nested) {

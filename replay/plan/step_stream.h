@@ -31,7 +31,7 @@ class StepStream {
   std::optional<Moment> next();
 
  private:
-  bool readEvent();
+  void readEvent();
   bool startsBurst(const trace::NestedEvent& nested);
   void readBurst();
   void take(const trace::NestedEvent& recorded);

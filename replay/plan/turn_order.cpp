@@ -6,6 +6,12 @@
 namespace hsareplay::replay {
 namespace {
 
+// False for a read, and for a compare-and-swap that failed.
+bool writes(const Access& access) {
+  if (isCompareAndSwap(access.role)) return !access.seen || *access.seen == access.expected;
+  return writesSignal(access.role) || writesIndex(access.role);
+}
+
 Value valueAfter(const Access& access, Value before) {
   return asSigned(
       valueAfterWrite(access.role, asWord(before), asWord(access.operand), asWord(access.expected)));
@@ -78,7 +84,7 @@ void place(Step& step) {
     model.value = model.lastWritten = after;
     model.expected = expectedAfter;
   }
-  const bool exclusive = writes(access) || access.suppliesValue;
+  const bool exclusive = takesTurnAlone(access);
   access.placed = true;
   access.turn = exclusive ? model.turns : model.turnAfterLastWrite;
   ++model.turns;
@@ -127,10 +133,7 @@ Step* writeBefore(const Step& step) {
 
 }  // namespace
 
-bool writes(const Access& access) {
-  if (isCompareAndSwap(access.role)) return !access.seen || *access.seen == access.expected;
-  return writesSignal(access.role) || writesIndex(access.role);
-}
+bool takesTurnAlone(const Access& access) { return writes(access) || access.suppliesValue; }
 
 void beginAccess(Step& step) { step.access.object->model.unplaced.push_back(&step); }
 

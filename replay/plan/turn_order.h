@@ -17,8 +17,8 @@ namespace hsareplay::replay {
 void beginAccess(Step& step);
 void endAccess(Step& step);
 
-// False for a read, and for a compare-and-swap that failed.
-bool writes(const Access& access);
+// Whether the placed access changes the value, by its own write or by a value that replay supplies.
+bool takesTurnAlone(const Access& access);
 
 // A packet or a copy will decrement the signal.
 void expectCompletion(Object& signal);
