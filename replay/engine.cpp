@@ -2,15 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <thread>
 
-#include "replay/findings.h"
 #include "replay/play/player.h"
 #include "trace/text/event_text.h"
 
 namespace hsareplay::replay {
 namespace {
 
+using namespace trace;
 using Standstill = StepBoard::Standstill;
 
 // On a real runtime: after the first the engine tries its remedies, and a diagnosis needs the second.
@@ -27,16 +28,103 @@ void restoreSwitches(const fb::HeaderT& header) {
   }
 }
 
-ReplayOptions withBursts(ReplayOptions options) {
-  options.foldsBursts = true;
-  return options;
+// Findings are rare, so the trace is read again for their words.
+std::map<EventId, std::string> textsOf(const TraceSource& source, const std::set<EventId>& events) {
+  TraceState state;
+  std::map<EventId, std::string> texts;
+  TraceReader reader(source);
+  NestedEventReader stacks(reader);
+  while (texts.size() < events.size()) {
+    const std::optional<NestedEvent> nested = stacks.next();
+    if (!nested) break;
+    state.observe(*nested);
+    if (!events.contains(nested->id)) continue;
+    std::string text = eventText(*nested, state);
+    text.resize(std::min(text.size(), text.find('\n')));
+    texts[nested->id] = text.starts_with("> ") ? text.substr(2) : text;
+  }
+  return texts;
+}
+
+// For a step that is held up in the engine rather than in the runtime.
+void addEngineWaits(protocol::HangSnapshot::Thread& thread, const Step& step) {
+  if (step.kind != StepKind::Callback || !step.registration || !step.registration->signal) return;
+  const Registration& handler = *step.registration;
+  thread.signals = {{handler.signal->live, handler.condition, handler.operand}};
+  thread.call = {.event = number(step.event), .thread = thread.host.number, .function = step.function};
+  thread.callText = "a handler that has not fired";
+}
+
+// The engine keeps the runtime's handler thread busy for a recorded callback that never ended.
+void standForStuckHandler(protocol::HangSnapshot::Thread& thread, protocol::HangSnapshot& snapshot,
+                          const protocol::CallSite& callback) {
+  thread.host = {.number = thread.host.number, .wait = HostWait::Unseen};
+  thread.origin = callback.origin;
+  thread.handler = {};
+  snapshot.threadNames[thread.host.number] = fmt::format("thread {}", callback.thread);
+}
+
+// The runtime's snapshot, in which the players stand for the recorded threads. Those that only wait for their
+// turn are left out.
+protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession& session,
+                                        const std::vector<const Step*>& blocked) {
+  protocol::HangSnapshot snapshot = session.backend.control->snapshot();
+  std::set<EventId> events;
+  for (const Step* step : blocked) events.insert(step->event);
+  std::map<EventId, std::string> texts = textsOf(source, events);
+
+  const std::lock_guard lock(session.mutex);
+  // The step that the recording got past first comes first.
+  std::vector<protocol::HangSnapshot::Thread> threads;
+  for (const Step* step : blocked) {
+    const auto found =
+        std::ranges::find_if(snapshot.threads, [&](const protocol::HangSnapshot::Thread& thread) {
+          const auto player = session.players.find(thread.host.number);
+          return player != session.players.end() && player->second == step->thread;
+        });
+    if (found == snapshot.threads.end()) continue;
+    protocol::HangSnapshot::Thread& thread = threads.emplace_back(*found);
+    if (thread.call.origin == step->origin && step->kind != StepKind::Packet)
+      thread.callText = texts[step->event];
+    addEngineWaits(thread, *step);
+    thread.runsHandlers = session.stuckCallback && session.stuckCallback.thread == number(step->thread);
+  }
+  for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {
+    // The engine only occupies the runtime's handler thread, for the player that stands for it.
+    const bool standsIn =
+        thread.runsHandlers && std::ranges::any_of(threads, &protocol::HangSnapshot::Thread::runsHandlers);
+    if (standsIn || session.players.contains(thread.host.number)) continue;
+    threads.push_back(thread);
+    if (thread.runsHandlers && session.stuckCallback)
+      standForStuckHandler(threads.back(), snapshot, session.stuckCallback);
+    snapshot.threadNames.try_emplace(thread.host.number, fmt::format("tool thread {}", thread.host.number));
+  }
+  // No recorded call ends these threads' waits, which are for the tool's own code.
+  auto unused = static_cast<std::uint32_t>(snapshot.threads.size() + session.players.size());
+  for (const protocol::HangSnapshot::Thread& thread : snapshot.threads)
+    unused = std::max(unused, thread.host.number + 1);
+  for (protocol::HangSnapshot::Thread thread : session.survey.threadsInTool) {
+    snapshot.threadNames[unused] = fmt::format("thread {}", thread.host.number);
+    thread.host = {.number = unused++};
+    thread.call.thread = thread.host.number;
+    threads.insert(std::ranges::find_if(threads,
+                                        [&](const protocol::HangSnapshot::Thread& other) {
+                                          return other.call.event > thread.call.event;
+                                        }),
+                   thread);
+  }
+  snapshot.threads = std::move(threads);
+
+  for (const auto& [live, recorded] : session.players)
+    snapshot.threadNames[live] = fmt::format("thread {}", number(recorded));
+  return snapshot;
 }
 
 class Engine {
  public:
-  Engine(trace::TraceSource source, const Backend& backend, const ReplayOptions& options)
+  Engine(TraceSource source, const Backend& backend, const ReplayOptions& options)
       : source_(std::move(source)),
-        survey_(survey(source_, withBursts(options))),
+        survey_(survey(source_, options)),
         board_(source_, survey_, [this](StepBoard::Lane& lane) { startPlayer(lane); }),
         session_{backend, survey_, board_},
         control_(*backend.control) {
@@ -44,7 +132,7 @@ class Engine {
   }
 
   protocol::ProcessResult run() {
-    trace::Machine machine = survey_.summary.machine;
+    Machine machine = survey_.summary.machine;
     // A recording can end before its machine has been described.
     if (machine.entities.empty()) machine.entities.emplace_back();
     control_.setMachine(machine);
@@ -53,9 +141,7 @@ class Engine {
     const bool hasMachine = survey_.summary.complete || !survey_.endsInMachine;
     if (hasMachine) board_.start();
 
-    Standstill state;
-    state.finished = true;
-    if (hasMachine) state = runToStandstill();
+    const Standstill state = hasMachine ? runToStandstill() : Standstill{.finished = true};
     if (hasFailed() && failure_ && failure_->refusal) std::rethrow_exception(failure_->refusal);
     result_.endsReplay = true;
     result_.complete = survey_.summary.complete;
@@ -152,19 +238,17 @@ class Engine {
     const std::vector<protocol::HangSnapshot::Work> pending = control_.snapshot().work;
     while (const auto release =
                board_.takeReleaseBefore(oldest.outcome.returned ? oldest.outcome.event : oldest.event)) {
-      const bool blocks = std::ranges::any_of(pending, [&](const protocol::HangSnapshot::Work& work) {
-        return std::ranges::count(work.blockers, release->signal->live) > 0 &&
-               work.packet.accepts(release->value);
-      });
       const Object& signal = *release->signal;
+      const bool blocks = std::ranges::any_of(pending, [&](const protocol::HangSnapshot::Work& work) {
+        return std::ranges::count(work.blockers, signal.live) > 0 && work.packet.accepts(release->value);
+      });
       // A real runtime does not say what is pending.
       const bool mayBlock =
           session_.real && signal.bound && signal.usesDone < signal.uses &&
           asSigned(session_.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal.live)) !=
               release->value;
       if (!blocks && !mayBlock) continue;
-      session_.backend.api.call<FunctionId::hsa_signal_store_screlease>(release->signal->live,
-                                                                        release->value);
+      session_.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal.live, release->value);
       ++session_.suppliedValues;
       return true;
     }
@@ -174,7 +258,8 @@ class Engine {
   void diverge(const Mismatch& mismatch) {
     result_.verdict = protocol::Verdict::Diverged;
     result_.snapshot.reset();
-    result_.divergence = describeMismatch(source_, mismatch);
+    result_.divergence = mismatch.divergence;
+    result_.divergence->call = textsOf(source_, {mismatch.entry})[mismatch.entry];
   }
 
   void judge(const Standstill& state) {
@@ -226,15 +311,15 @@ class Engine {
   }
 
   void addNotes(const PlanNotes& plan) {
-    const trace::Summary& summary = survey_.summary;
+    const Summary& summary = survey_.summary;
     const auto note = [&](std::uint64_t count, std::string_view what) {
       if (count > 0) result_.notes.push_back(fmt::format("{}: {}", what, count));
     };
     if (!summary.complete)
       result_.notes.push_back("the trace is incomplete: " +
-                              (summary.ending ? trace::endingText(*summary.ending) : "its tail is cut off"));
-    for (const trace::CallInFlight& open : summary.inFlight) {
-      const bool isExplained = open.call.origin != trace::Origin::Program || summary.hasLowerTap;
+                              (summary.ending ? endingText(*summary.ending) : "its tail is cut off"));
+    for (const CallInFlight& open : summary.inFlight) {
+      const bool isExplained = open.call.origin != Origin::Program || summary.hasLowerTap;
       if (summary.isStuck() && !isPoll(describe(open.call.function).role) && !isExplained) {
         result_.notes.push_back(
             fmt::format("the recording was stuck inside {} on thread {}, which replay does not reproduce",
@@ -256,7 +341,7 @@ class Engine {
          "queue indices count from the trace's checkpoint; events that were cut off before it");
   }
 
-  const trace::TraceSource source_;
+  const TraceSource source_;
   const Survey survey_;
   StepBoard board_;
   ReplaySession session_;

@@ -11,7 +11,7 @@ struct ReplayOptions {
   // Run the recorded code with the recorded arguments and data, and compare what comes back.
   bool recordedKernels = false;
   // Fold runs of launches into single steps. Export needs each call, and turns this off.
-  bool foldsBursts = false;
+  bool foldsBursts = true;
   // On a real runtime: so many nanoseconds without a step are a hang.
   std::uint64_t patience = 10'000'000'000;
 };

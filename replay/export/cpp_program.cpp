@@ -64,7 +64,7 @@ std::string introduction(const trace::Summary& summary, const PlanNotes& notes) 
 }  // namespace
 
 std::string exportCpp(const trace::TraceSource& source) {
-  const Survey surveyed = survey(source, {});
+  const Survey surveyed = survey(source, {.foldsBursts = false});
   const Outline outline(source, surveyed, kMaxExportedSteps);
   Statements statements(surveyed, outline);
   const std::map<ThreadId, std::string> bodies = threadBodies(outline, statements);

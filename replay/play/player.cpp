@@ -199,7 +199,7 @@ void Player::playCallback(const Step& step) {
   if (!step.stuck) return;
   session_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
   const std::lock_guard lock(session_.mutex);
-  session_.stuckCallback = {step.thread, step.origin};
+  session_.stuckCallback = callSiteOf(step, step.function);
 }
 
 }  // namespace hsareplay::replay

@@ -1,6 +1,7 @@
 // What the players of all threads share.
 #pragma once
 
+#include "protocol/process_result.h"
 #include "replay/backend.h"
 #include "replay/play/stand_in_memory.h"
 #include "replay/play/step_board.h"
@@ -11,19 +12,15 @@ namespace hsareplay::replay {
 // Thrown by a player, and ends the replay.
 struct Mismatch {
   EventId entry{};
-  EventId event{};  // The one that holds the recorded value.
-  ThreadId thread{};
-  FunctionId function = FunctionId::None;
-  std::string field;
-  std::string recorded;
-  std::string replayed;
+  protocol::Divergence divergence;  // Without the text of the call, which only the trace can give.
 };
 
 inline Mismatch mismatchAt(const Step& step, std::string field, std::string recorded, std::string replayed) {
-  return {step.event,         step.outcome.returned ? step.outcome.event : step.event,
-          step.thread,        step.function,
-          std::move(field),   std::move(recorded),
-          std::move(replayed)};
+  const Function* function = findFunction(step.function);
+  return {step.event,
+          {step.outcome.returned ? step.outcome.event : step.event, step.thread,
+           function != nullptr ? std::string(function->name) : "", "", std::move(field), std::move(recorded),
+           std::move(replayed)}};
 }
 
 struct ReplaySession {
@@ -44,12 +41,7 @@ struct ReplaySession {
   std::list<Buffer> code{};
   // By the runtime's numbers for them: the recorded thread that each stands for.
   std::map<std::uint32_t, ThreadId> players{};
-  // Once the recorded handler thread is in one that it never left.
-  struct Callback {
-    ThreadId thread{};
-    trace::Origin origin{};
-  };
-  std::optional<Callback> stuckCallback{};
+  protocol::CallSite stuckCallback{};  // Set once the recorded handler thread is in one that it never left.
 
   // The live value for a place in a step's arguments.
   Word liveValueOf(const Patch& patch) {

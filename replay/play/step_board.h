@@ -47,9 +47,9 @@ class StepBoard final : private PlanSink {
     std::uint64_t stepsDone = 0;
     bool finished = false;
     bool orderHoldsSomeone = false;
-    std::vector<const Step*> blockedInRuntime;  // Oldest first.
+    std::vector<const Step*> blockedInRuntime{};  // Oldest first.
     const Step* oldestUnstarted = nullptr;
-    PlanNotes notes;
+    PlanNotes notes{};
   };
   Standstill standstill();
 
