@@ -163,7 +163,7 @@ class Engine {
   void startPlayer(StepBoard::Lane& lane) {
     std::thread([this, &lane] {
       try {
-        Player(session_, lane).run();
+        playThread(session_, lane);
       } catch (const Mismatch& mismatch) {
         fail({.mismatch = mismatch});
       } catch (const protocol::Violation& violation) {

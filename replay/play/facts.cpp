@@ -1,5 +1,3 @@
-#include "replay/play/facts.h"
-
 #include <fmt/core.h>
 #include <hsa/hsa.h>
 
@@ -7,8 +5,7 @@
 
 #include "os/text/printable.h"
 #include "replay/plan/call_plan.h"
-#include "replay/play/packets.h"
-#include "replay/play/waits.h"
+#include "replay/play/player.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
 

@@ -1,10 +1,9 @@
-#include "replay/play/packets.h"
-
 #include <hsa/hsa.h>
 
 #include <thread>
 
 #include "replay/plan/call_plan.h"
+#include "replay/play/player.h"
 
 namespace hsareplay::replay {
 namespace {

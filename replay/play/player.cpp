@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 #include <hsa/hsa.h>
 
+#include <exception>
+
 #include "replay/plan/call_plan.h"
-#include "replay/play/facts.h"
-#include "replay/play/packets.h"
-#include "replay/play/waits.h"
 #include "rocm/api/queue_error.h"
 
 namespace hsareplay::replay {
@@ -15,19 +14,6 @@ namespace {
 using namespace trace;
 
 constexpr Word kStopIterating = 1;  // HSA_STATUS_INFO_BREAK
-
-template <class... Handles>
-Word onIteration(Handles... /*handles*/, Player* player) {
-  return player->playIteration();
-}
-
-Entry iterationCallback(CallbackKind kind) {
-  switch (signatureOf(kind).arity) {
-    case 1: return toEntry<Word(Word, Player*)>(onIteration<Word>);
-    case 2: return toEntry<Word(Word, Word, Player*)>(onIteration<Word, Word>);
-    default: return toEntry<Word(Word, Word, Word, Player*)>(onIteration<Word, Word, Word>);
-  }
-}
 
 void onFunction(Registration* registration) { registration->board->fire(*registration); }
 
@@ -53,153 +39,183 @@ void occupyHandlerThread(void* /*data*/) {
 
 bool endsSomething(const Step& step) { return step.destroys || step.function == FunctionId::hsa_shut_down; }
 
-}  // namespace
+class Player {
+ public:
+  Player(ReplaySession& session, StepBoard::Lane& lane) : session_(session), lane_(lane) {}
 
-void Player::run() {
-  {
-    const std::uint32_t live = session_.backend.control->threadNumber();
-    const std::lock_guard lock(session_.mutex);
-    session_.players[live] = lane_.thread;
+  void run() {
+    {
+      const std::uint32_t live = session_.backend.control->threadNumber();
+      const std::lock_guard lock(session_.mutex);
+      session_.players[live] = lane_.thread;
+    }
+    for (Step* step = session_.board.next(lane_, nullptr); step != nullptr;
+         step = session_.board.next(lane_, step))
+      play(*step);
   }
-  for (Step* step = session_.board.next(lane_, nullptr); step != nullptr;
-       step = session_.board.next(lane_, step))
-    play(*step);
-}
 
-void Player::play(Step& step) {
-  // Out of order, freeing something would pull it from under the threads that are being watched.
-  if (step.skipped || (session_.board.orderIsLifted() && endsSomething(step))) return;
-  session_.backend.control->actFor(step.event, step.origin);
-  switch (step.kind) {
-    case StepKind::Call: playCall(step); break;
-    case StepKind::Callback: playCallback(step); break;
-    case StepKind::CallbackEnd:
-      if (Registration* handler = step.registration.get()) {
-        session_.backend.api.call<FunctionId::hsa_amd_signal_async_handler>(
-            handler->signal->live, handler->condition, handler->operand, onSignal, handler);
-      }
-      break;
-    case StepKind::Packet: playPacket(session_, step); break;
-    case StepKind::Burst: playBurst(session_, step); break;
-    case StepKind::Fact: playFact(session_, step); break;
-    case StepKind::StuckPolls: playStuckPolls(session_, step); break;
-    default: break;
+ private:
+  void play(Step& step) {
+    // Out of order, freeing something would pull it from under the threads that are being watched.
+    if (step.skipped || (session_.board.orderIsLifted() && endsSomething(step))) return;
+    session_.backend.control->actFor(step.event, step.origin);
+    switch (step.kind) {
+      case StepKind::Call: playCall(step); break;
+      case StepKind::Callback: playCallback(step); break;
+      case StepKind::CallbackEnd:
+        if (Registration* handler = step.registration.get()) {
+          session_.backend.api.call<FunctionId::hsa_amd_signal_async_handler>(
+              handler->signal->live, handler->condition, handler->operand, onSignal, handler);
+        }
+        break;
+      case StepKind::Packet: playPacket(session_, step); break;
+      case StepKind::Burst: playBurst(session_, step); break;
+      case StepKind::Fact: playFact(session_, step); break;
+      case StepKind::StuckPolls: playStuckPolls(session_, step); break;
+      default: break;
+    }
+    if (step.stuck && step.kind != StepKind::Callback) session_.escaped = &step;
   }
-  if (step.stuck && step.kind != StepKind::Callback) session_.escaped = &step;
-}
 
-void Player::setCallback(const Step& step, LiveCall& call) {
-  const Function& function = describe(step.function);
-  if (step.args[function.callbackParam] == 0) return;
-  const CallbackKind kind = function.callback()->callback;
-  Entry callback = toEntry(onAnythingElse);
-  Word data = 0;
-  if (isIterator(kind) && !session_.real) {
-    callback = iterationCallback(kind);
-    data = toWord(this);
-  } else if (kind == CallbackKind::SystemEvent && session_.survey.declinedFaults) {
-    callback = toEntry(declineSystemEvent);
-  } else if (kind == CallbackKind::QueueError && session_.survey.diedOfQueueError) {
-    callback = toEntry(dieOfQueueError);
-  } else if (step.registration) {
-    callback = kind == CallbackKind::SignalHandler ? toEntry(onSignal) : toEntry(onFunction);
-    step.registration->board = &session_.board;
-    data = toWord(step.registration.get());
+  void setCallback(const Step& step, LiveCall& call) {
+    const Function& function = describe(step.function);
+    if (step.args[function.callbackParam] == 0) return;
+    const CallbackKind kind = function.callback()->callback;
+    Entry callback = toEntry(onAnythingElse);
+    Word data = 0;
+    if (isIterator(kind) && !session_.real) {
+      callback = iterationCallback(kind);
+      data = toWord(this);
+    } else if (kind == CallbackKind::SystemEvent && session_.survey.declinedFaults) {
+      callback = toEntry(declineSystemEvent);
+    } else if (kind == CallbackKind::QueueError && session_.survey.diedOfQueueError) {
+      callback = toEntry(dieOfQueueError);
+    } else if (step.registration) {
+      callback = kind == CallbackKind::SignalHandler ? toEntry(onSignal) : toEntry(onFunction);
+      step.registration->board = &session_.board;
+      data = toWord(step.registration.get());
+    }
+    call.args()[function.callbackParam] = toWord(callback);
+    call.args().at(function.callbackParam + 1) = data;
   }
-  call.args()[function.callbackParam] = toWord(callback);
-  call.args().at(function.callbackParam + 1) = data;
-}
 
-void Player::playCall(const Step& step) {
-  const Function& function = describe(step.function);
-  LiveCall call(session_, step);
-  if (function.callback() != nullptr) setCallback(step, call);
-  for (const ObjectPtr& queue : step.endsQueues) awaitReadIndex(session_, *queue, queue->seenReadIndex);
-  if (step.passedQueue) awaitReadIndex(session_, *step.passedQueue, step.passedIndex);
-  supplyValue(session_, step);
-  if (writesSignal(function.role)) awaitCompletions(session_, step);
-  // The recorder published every packet that was ready, also those beyond the doorbell's value.
-  if (function.role == Role::Store && step.outcome.packets > 0)
-    call.args()[1] = std::max(call.args()[1], step.lastPacket);
-  if (function.role == Role::Copy && session_.survey.holds.byEvent.contains(step.event))
-    session_.backend.control->holdCopy(call.args()[function.indexOf(Usage::Completion)]);
-  if (const Nanoseconds duration = function.role == Role::Copy ? session_.survey.durationOf(step.event) : 0)
-    session_.backend.control->timeCopy(call.args()[function.indexOf(Usage::Completion)], duration);
+  void playCall(const Step& step) {
+    const Function& function = describe(step.function);
+    LiveCall call(session_, step);
+    if (function.callback() != nullptr) setCallback(step, call);
+    for (const ObjectPtr& queue : step.endsQueues) awaitReadIndex(session_, *queue, queue->seenReadIndex);
+    if (step.passedQueue) awaitReadIndex(session_, *step.passedQueue, step.passedIndex);
+    supplyValue(session_, step);
+    if (writesSignal(function.role)) awaitCompletions(session_, step);
+    // The recorder published every packet that was ready, also those beyond the doorbell's value.
+    if (function.role == Role::Store && step.outcome.packets > 0)
+      call.args()[1] = std::max(call.args()[1], step.lastPacket);
+    if (function.role == Role::Copy && session_.survey.holds.byEvent.contains(step.event))
+      session_.backend.control->holdCopy(call.args()[function.indexOf(Usage::Completion)]);
+    if (const Nanoseconds duration = function.role == Role::Copy ? session_.survey.durationOf(step.event) : 0)
+      session_.backend.control->timeCopy(call.args()[function.indexOf(Usage::Completion)], duration);
 
-  Word result = 0;
-  if (isWait(function.role)) {
-    result = playWait(session_, step, call);
-  } else if (function.callback() != nullptr && isIterator(function.callback()->callback)) {
-    result = playIterator(step, call);
-  } else {
-    result = call.invoke();
+    Word result = 0;
+    if (isWait(function.role)) {
+      result = playWait(session_, step, call);
+    } else if (function.callback() != nullptr && isIterator(function.callback()->callback)) {
+      result = playIterator(step, call);
+    } else {
+      result = call.invoke();
+    }
+    if (function.role == Role::Load && asSigned(result) > step.access.seen) awaitCompletions(session_, step);
+    if (step.function == FunctionId::hsa_init) fetchLoaderExtension(session_.backend.api);
+    if (!session_.board.orderIsLifted()) call.compare(result);
+    call.bind();
   }
-  if (function.role == Role::Load && asSigned(result) > step.access.seen) awaitCompletions(session_, step);
-  if (step.function == FunctionId::hsa_init) fetchLoaderExtension(session_.backend.api);
-  if (!session_.board.orderIsLifted()) call.compare(result);
-  call.bind();
-}
 
-Word Player::playIterator(const Step& step, LiveCall& call) {
-  const Iteration outer = std::exchange(iteration_, {&step, 0, false, nullptr});
-  const Word result = call.invoke();
-  // Another machine has other things to iterate over, so the recorded callbacks follow the call.
-  while (session_.real && !iteration_.failure && session_.board.nextIs(lane_, StepKind::Callback))
-    playIteration();
-  const Iteration finished = std::exchange(iteration_, outer);
-  if (finished.failure) std::rethrow_exception(finished.failure);
-  if (finished.ended) return result;
-  Step* marker = session_.board.next(lane_, nullptr);
-  if (marker == nullptr || marker->kind != StepKind::IterationEnd) {
-    call.compare(result);
-    throw mismatchAt(step, "number of callbacks", fmt::format("more than {}", finished.callbacks),
-                     std::to_string(finished.callbacks));
-  }
-  session_.board.finish(lane_, *marker);
-  return result;
-}
-
-Word Player::playIteration() {
-  try {
-    return playOneCallback();
-  } catch (...) {
-    iteration_.failure = std::current_exception();
-    return kStopIterating;
-  }
-}
-
-Word Player::playOneCallback() {
-  Step* step = session_.board.next(lane_, nullptr);
-  if (step != nullptr && step->kind == StepKind::IterationEnd && !step->outcome.returned) {
-    iteration_.ended = true;
-    session_.board.finish(lane_, *step);
-    return kStopIterating;
-  }
-  if (step == nullptr || step->kind != StepKind::Callback) {
-    throw mismatchAt(*iteration_.call, "number of callbacks", std::to_string(iteration_.callbacks),
-                     fmt::format("more than {}", iteration_.callbacks));
-  }
-  ++iteration_.callbacks;
-  // Other callbacks can be nested in this one, as a deallocation's is in the call that frees.
-  for (std::size_t depth = 0; step != nullptr; step = session_.board.next(lane_, step)) {
-    play(*step);
-    if (step->kind == StepKind::Callback) ++depth;
-    if (step->kind != StepKind::CallbackEnd || --depth > 0) continue;
-    const Word result = step->outcome.returned ? step->outcome.result : kStopIterating;
-    session_.board.finish(lane_, *step);
+  Word playIterator(const Step& step, LiveCall& call) {
+    const Iteration outer = std::exchange(iteration_, {&step, 0, false, nullptr});
+    const Word result = call.invoke();
+    // Another machine has other things to iterate over, so the recorded callbacks follow the call.
+    while (session_.real && !iteration_.failure && session_.board.nextIs(lane_, StepKind::Callback))
+      onIteration<>(this);
+    const Iteration finished = std::exchange(iteration_, outer);
+    if (finished.failure) std::rethrow_exception(finished.failure);
+    if (finished.ended) return result;
+    Step* marker = session_.board.next(lane_, nullptr);
+    if (marker == nullptr || marker->kind != StepKind::IterationEnd) {
+      call.compare(result);
+      throw mismatchAt(step, "number of callbacks", fmt::format("more than {}", finished.callbacks),
+                       std::to_string(finished.callbacks));
+    }
+    session_.board.finish(lane_, *marker);
     return result;
   }
-  return kStopIterating;
-}
 
-void Player::playCallback(const Step& step) {
-  if (!step.registration) return;
-  supplyValue(session_, step);
-  session_.board.awaitFiring(step);
-  if (!step.stuck) return;
-  session_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
-  const std::lock_guard lock(session_.mutex);
-  session_.stuckCallback = callSiteOf(step, step.function);
-}
+  // From inside an iterator: plays the next recorded callback, and returns what that did.
+  template <class... Handles>
+  static Word onIteration(Handles... /*handles*/, Player* player) {
+    try {
+      return player->playOneCallback();
+    } catch (...) {
+      player->iteration_.failure = std::current_exception();
+      return kStopIterating;
+    }
+  }
+
+  static Entry iterationCallback(CallbackKind kind) {
+    switch (signatureOf(kind).arity) {
+      case 1: return toEntry<Word(Word, Player*)>(onIteration<Word>);
+      case 2: return toEntry<Word(Word, Word, Player*)>(onIteration<Word, Word>);
+      default: return toEntry<Word(Word, Word, Word, Player*)>(onIteration<Word, Word, Word>);
+    }
+  }
+
+  Word playOneCallback() {
+    Step* step = session_.board.next(lane_, nullptr);
+    if (step != nullptr && step->kind == StepKind::IterationEnd && !step->outcome.returned) {
+      iteration_.ended = true;
+      session_.board.finish(lane_, *step);
+      return kStopIterating;
+    }
+    if (step == nullptr || step->kind != StepKind::Callback) {
+      throw mismatchAt(*iteration_.call, "number of callbacks", std::to_string(iteration_.callbacks),
+                       fmt::format("more than {}", iteration_.callbacks));
+    }
+    ++iteration_.callbacks;
+    // Other callbacks can be nested in this one, as a deallocation's is in the call that frees.
+    for (std::size_t depth = 0; step != nullptr; step = session_.board.next(lane_, step)) {
+      play(*step);
+      if (step->kind == StepKind::Callback) ++depth;
+      if (step->kind != StepKind::CallbackEnd || --depth > 0) continue;
+      const Word result = step->outcome.returned ? step->outcome.result : kStopIterating;
+      session_.board.finish(lane_, *step);
+      return result;
+    }
+    return kStopIterating;
+  }
+
+  void playCallback(const Step& step) {
+    if (!step.registration) return;
+    supplyValue(session_, step);
+    session_.board.awaitFiring(step);
+    if (!step.stuck) return;
+    session_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
+    const std::lock_guard lock(session_.mutex);
+    session_.stuckCallback = callSiteOf(step, step.function);
+  }
+
+  // The innermost iterator's progress.
+  struct Iteration {
+    const Step* call = nullptr;
+    std::uint64_t callbacks = 0;
+    bool ended = false;
+    std::exception_ptr failure;  // Kept here, as it must not unwind through the runtime.
+  };
+
+  ReplaySession& session_;
+  StepBoard::Lane& lane_;
+  Iteration iteration_;
+};
+
+}  // namespace
+
+void playThread(ReplaySession& session, StepBoard::Lane& lane) { Player(session, lane).run(); }
 
 }  // namespace hsareplay::replay

@@ -5,41 +5,47 @@
 // and the order allows. So the runtime's handler thread is never held up by the engine's ordering.
 #pragma once
 
-#include <exception>
-
 #include "replay/play/live_call.h"
 
 namespace hsareplay::replay {
 
-class Player {
- public:
-  Player(ReplaySession& session, StepBoard::Lane& lane) : session_(session), lane_(lane) {}
+// Until the thread's steps run out. Throws Mismatch, protocol::Violation or Error.
+void playThread(ReplaySession& session, StepBoard::Lane& lane);
 
-  // Until the thread's steps run out. Throws Mismatch, trace::Violation or Error.
-  void run();
+// ---- packets.cpp
 
-  // From inside an iterator: plays the next recorded callback, and returns what that did.
-  Word playIteration();
+// Waits for room in the ring, and writes the packet into its recorded slot.
+void playPacket(ReplaySession& session, const Step& step);
+// The step follows the call that is being made.
+void playBurst(ReplaySession& session, Step& step);
 
- private:
-  void play(Step& step);
-  void playCall(const Step& step);
-  Word playIterator(const Step& step, LiveCall& call);
-  void playCallback(const Step& step);
-  void setCallback(const Step& step, LiveCall& call);
-  Word playOneCallback();
+// Before a queue goes: lets the device get as far as the program had seen it get.
+void awaitReadIndex(ReplaySession& session, const Object& queue, Word seen);
 
-  // The innermost iterator's progress.
-  struct Iteration {
-    const Step* call = nullptr;
-    std::uint64_t callbacks = 0;
-    bool ended = false;
-    std::exception_ptr failure;  // Kept here, as it must not unwind through the runtime.
-  };
+// Fills the slots of packets that the recording missed with ones that do nothing.
+void playMissedPackets(ReplaySession& session, const Step& step, const fb::MissedPackets& missed);
 
-  ReplaySession& session_;
-  StepBoard::Lane& lane_;
-  Iteration iteration_;
-};
+// ---- facts.cpp
+
+// Finds the live counterparts of the agents, pools, doorbells and symbols that a detail introduces, and
+// repeats the contents, missed packets and device errors that it records.
+void playFact(ReplaySession& session, const Step& step);
+
+// ---- waits.cpp: waits, loads and updates of signals. How often a program polled is not repeated; what it
+// saw is.
+
+void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand);
+
+// Before a step: stores the value that it saw, if nothing in the trace did.
+void supplyValue(ReplaySession& session, const Step& step);
+
+// Before an update, or after a load: waits for the completions that the step saw.
+void awaitCompletions(ReplaySession& session, const Step& step);
+
+// A wait that succeeded is repeated until it does, and one that timed out does not wait.
+Word playWait(ReplaySession& session, const Step& step, LiveCall& call);
+
+// Returns when any of the thread's last polls gives something new.
+void playStuckPolls(ReplaySession& session, const Step& step);
 
 }  // namespace hsareplay::replay

@@ -58,13 +58,11 @@ void StepBoard::plan(std::size_t window) {
 
 bool StepBoard::isInOrder(const Step& step) const { return doneInOrder_ >= step.after; }
 
-bool StepBoard::isReady(const Step& step) const {
+bool StepBoard::mayGoOn(const Lane& lane) const {
+  if (lane.steps.empty()) return planned_;
+  const Step& step = *lane.steps.front();
   if (lifted_) return argumentsExist(step);
   return isInOrder(step) && (step.relaxed || inferencesAllow(step));
-}
-
-bool StepBoard::mayGoOn(const Lane& lane) const {
-  return lane.steps.empty() ? planned_ : isReady(*lane.steps.front());
 }
 
 void StepBoard::wakeLanes() {

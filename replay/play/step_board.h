@@ -78,7 +78,6 @@ class StepBoard final : private PlanSink {
   void awaitTurn(Lane& lane, std::unique_lock<std::mutex>& lock);
   void markDone(Lane& lane, Step& step);
   bool isInOrder(const Step& step) const;
-  bool isReady(const Step& step) const;
   bool mayGoOn(const Lane& lane) const;
   void wakeLanes();
 

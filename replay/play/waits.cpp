@@ -1,8 +1,7 @@
-#include "replay/play/waits.h"
-
 #include <thread>
 
 #include "replay/plan/call_plan.h"
+#include "replay/play/player.h"
 
 namespace hsareplay::replay {
 namespace {
