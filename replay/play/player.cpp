@@ -4,6 +4,7 @@
 #include <hsa/hsa.h>
 
 #include <exception>
+#include <thread>
 
 #include "replay/plan/call_plan.h"
 #include "rocm/api/queue_error.h"
@@ -14,6 +15,8 @@ namespace {
 using namespace trace;
 
 constexpr Word kStopIterating = 1;  // HSA_STATUS_INFO_BREAK
+constexpr Word kNoTimeout = ~Word{0};
+constexpr Word kBlocked = 0;  // HSA_WAIT_STATE_BLOCKED
 
 void onFunction(Registration* registration) { registration->board->fire(*registration); }
 
@@ -38,6 +41,74 @@ void occupyHandlerThread(void* /*data*/) {
 }
 
 bool endsSomething(const Step& step) { return step.destroys || step.function == FunctionId::hsa_shut_down; }
+
+// Before a step: stores the value that it saw, if nothing in the trace did.
+void supplyValue(ReplaySession& session, const Step& step) {
+  if (!step.access.suppliesValue || !step.access.seen) return;
+  const Word signal = step.access.object->live;
+  if (step.access.missingCompletions > 0) {
+    session.backend.api.call<FunctionId::hsa_signal_subtract_screlease>(signal,
+                                                                        step.access.missingCompletions);
+  } else {
+    session.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal, *step.access.seen);
+  }
+  ++session.suppliedValues;
+}
+
+// Before an update, or after a load: waits for the completions that the step saw.
+void awaitCompletions(ReplaySession& session, const Step& step) {
+  if (step.access.awaitsCompletion && step.access.seen)
+    waitUntil(session.backend.api, step.access.object->live, Condition::Less, *step.access.seen + 1);
+}
+
+void setTimeout(const Function& function, LiveCall& call, Word timeout) {
+  if (function.has(Usage::Timeout)) call.args()[function.indexOf(Usage::Timeout)] = timeout;
+}
+
+// A wait that succeeded is repeated until it does, and one that timed out does not wait.
+Word playWait(ReplaySession& session, const Step& step, LiveCall& call) {
+  const Function& function = describe(step.function);
+  const Access& access = step.access;
+  if (!access.object && !step.stuck) {
+    setTimeout(function, call, 0);
+    return call.invoke();
+  }
+  setTimeout(function, call, kNoTimeout);
+  Word result = call.invoke();
+  // Without a timeout, or with a condition that the runtime does not know, a second call would end the same
+  // way.
+  const bool canEnd = function.has(Usage::Timeout) &&
+                      (function.role != Role::Wait ||
+                       isValidCondition(asCondition(function.argument(step.args, Usage::Condition))));
+  while (canEnd && !waitWasSatisfied(function, step.args, result)) result = call.invoke();
+
+  // The program went on from what it saw, which may be more than it asked for.
+  if (function.role == Role::Wait) {
+    if (asSigned(result) > access.seen) awaitCompletions(session, step);
+  } else if (access.awaited) {
+    waitUntil(session.backend.api, access.object->live, access.awaited->first, access.awaited->second);
+  }
+  return result;
+}
+
+bool givesSomethingNew(ReplaySession& session, const Step& poll) {
+  const Function& function = describe(poll.function);
+  LiveCall call(session, poll);
+  const bool waits = isWait(function.role);
+  if (waits && !timedOut(poll)) return false;
+  if (waits) setTimeout(function, call, 0);
+  const Word result = call.invoke();
+  if (waits) return waitWasSatisfied(function, poll.args, result);
+  // Signals count down and indices count up. Replay may not have got as far as the recording yet.
+  return function.role == Role::Load ? asSigned(result) < asSigned(poll.outcome.result)
+                                     : result > poll.outcome.result;
+}
+
+// Returns when any of the thread's last polls gives something new.
+void playStuckPolls(ReplaySession& session, const Step& step) {
+  while (std::ranges::none_of(step.polls, [&](const Step& poll) { return givesSomethingNew(session, poll); }))
+    std::this_thread::yield();
+}
 
 class Player {
  public:
@@ -134,7 +205,7 @@ class Player {
     const Word result = call.invoke();
     // Another machine has other things to iterate over, so the recorded callbacks follow the call.
     while (session_.real && !iteration_.failure && session_.board.nextIs(lane_, StepKind::Callback))
-      onIteration<>(this);
+      playIteration();
     const Iteration finished = std::exchange(iteration_, outer);
     if (finished.failure) std::rethrow_exception(finished.failure);
     if (finished.ended) return result;
@@ -149,14 +220,18 @@ class Player {
   }
 
   // From inside an iterator: plays the next recorded callback, and returns what that did.
-  template <class... Handles>
-  static Word onIteration(Handles... /*handles*/, Player* player) {
+  Word playIteration() {
     try {
-      return player->playOneCallback();
+      return playOneCallback();
     } catch (...) {
-      player->iteration_.failure = std::current_exception();
+      iteration_.failure = std::current_exception();
       return kStopIterating;
     }
+  }
+
+  template <class... Handles>
+  static Word onIteration(Handles... /*handles*/, Player* player) {
+    return player->playIteration();
   }
 
   static Entry iterationCallback(CallbackKind kind) {
@@ -215,6 +290,12 @@ class Player {
 };
 
 }  // namespace
+
+void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand) {
+  while (!holds(condition, asSigned(api.call<kPlainWait>(signal, condition, operand, kNoTimeout, kBlocked)),
+                operand)) {
+  }
+}
 
 void playThread(ReplaySession& session, StepBoard::Lane& lane) { Player(session, lane).run(); }
 

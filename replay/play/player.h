@@ -1,4 +1,5 @@
-// One recorded thread, played on a thread of its own.
+// One recorded thread, played on a thread of its own. How often the program polled is not repeated; what it
+// saw is.
 //
 // The program's asynchronous handlers are not run as such. What is registered only marks itself as fired;
 // the calls that the handler made are played by the player of the thread that it ran on, once it has fired
@@ -11,6 +12,8 @@ namespace hsareplay::replay {
 
 // Until the thread's steps run out. Throws Mismatch, protocol::Violation or Error.
 void playThread(ReplaySession& session, StepBoard::Lane& lane);
+
+void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand);
 
 // ---- packets.cpp
 
@@ -30,22 +33,5 @@ void playMissedPackets(ReplaySession& session, const Step& step, const fb::Misse
 // Finds the live counterparts of the agents, pools, doorbells and symbols that a detail introduces, and
 // repeats the contents, missed packets and device errors that it records.
 void playFact(ReplaySession& session, const Step& step);
-
-// ---- waits.cpp: waits, loads and updates of signals. How often a program polled is not repeated; what it
-// saw is.
-
-void waitUntil(const ApiEntries& api, Word signal, Condition condition, Value operand);
-
-// Before a step: stores the value that it saw, if nothing in the trace did.
-void supplyValue(ReplaySession& session, const Step& step);
-
-// Before an update, or after a load: waits for the completions that the step saw.
-void awaitCompletions(ReplaySession& session, const Step& step);
-
-// A wait that succeeded is repeated until it does, and one that timed out does not wait.
-Word playWait(ReplaySession& session, const Step& step, LiveCall& call);
-
-// Returns when any of the thread's last polls gives something new.
-void playStuckPolls(ReplaySession& session, const Step& step);
 
 }  // namespace hsareplay::replay
