@@ -4,7 +4,7 @@
 #include <hsa/hsa.h>
 
 #include "os/text/printable.h"
-#include "replay/export/call_expression.h"
+#include "replay/export/expressions.h"
 #include "replay/export/outline.h"
 #include "replay/export/prelude.h"
 #include "replay/plan/call_plan.h"

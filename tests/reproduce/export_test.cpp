@@ -1,6 +1,6 @@
 // Exported programs, compiled and run on real ROCr.
-#include "replay/export/call_expression.h"
 #include "replay/export/cpp_program.h"
+#include "replay/export/expressions.h"
 #include "rocm/aql.h"
 #include "tests/reproduce/reproduce_fixture.h"
 #include "trace/format/pointees.h"
