@@ -11,6 +11,7 @@ namespace {
 
 using namespace trace;
 using Item = Outline::Item;
+using Items = std::span<Item* const>;
 
 // Queries, and polls that nothing followed from, change nothing.
 bool hasEffect(const Step& step) {
@@ -39,68 +40,15 @@ void inferOrder(const Item& first, Item& second) {
   second.probablyAfter.push_back(&first);
 }
 
-}  // namespace
-
-Outline::Outline(const TraceSource& source, const Survey& survey, std::size_t limit) {
-  Planner planner(source, survey, pool_, *this);
-  while (planner.advance()) {
-    if (storage_.size() > limit)
-      throw Error(
-          fmt::format("{} has more than {} calls and packets to export; `hsareplay minimize` shrinks a "
-                      "trace that fails",
-                      source.name(), limit));
-  }
-  notes_ = planner.notes();
-  for (const auto& [place, item] : byPlace_) items_.push_back(item);
-  dropUnusedFacts();
-  addRecordedOrder();
-  addTurns();
-  addDestructions();
-  addReleases(planner, survey.summary.isStuck());
-}
-
-void Outline::enqueue(Step& step) { unranked_[&step] = enqueued_++; }
-
-// Only now is it known whether a poll saw anything.
-void Outline::rank(Step& step) {
-  const std::uint64_t place = unranked_.extract(&step).mapped();
-  if (step.counted) ++ranked_;
-  if (!hasEffect(step)) return pool_.giveBack(step);
-  Item& item = storage_.emplace_back(Item{&step});
-  if (step.counted) item.rank = ranked_ - 1;
-  byPlace_[place] = &item;
-}
-
-// From the back, as a pool that is used needs its agent.
-void Outline::dropUnusedFacts() {
-  const auto use = [&](const Step& step) {
-    for (const Patch& patch : step.patches) used_.insert(patch.object.get());
-  };
-  for (std::size_t i = items_.size(); i-- > 0;) {
-    const Step& step = *items_[i]->step;
-    const bool needed =
-        step.kind != StepKind::Fact || factOf<fb::MissedPackets>(step) != nullptr ||
-        (factOf<fb::QueueInfo>(step) == nullptr &&
-         std::ranges::any_of(step.bindings, [&](const Binding& one) { return isUsed(one.object); }));
-    if (!needed) {
-      items_[i] = nullptr;
-      continue;
-    }
-    use(step);
-    std::ranges::for_each(step.polls, use);
-  }
-  std::erase(items_, nullptr);
-}
-
 // What a step that has ended had waited for needs no second wait.
-void Outline::addRecordedOrder() {
-  std::vector<const Item*> byRank(items_.begin(), items_.end());
+void addRecordedOrder(Items items) {
+  std::vector<const Item*> byRank(items.begin(), items.end());
   std::ranges::stable_sort(byRank, {}, &Item::rank);
   std::vector<std::uint64_t> implied{0};
   for (const Item* item : byRank) implied.push_back(std::max(implied.back(), item->step->after));
 
   std::map<ThreadId, std::uint64_t> known;
-  for (Item* item : items_) {
+  for (Item* item : items) {
     const Step& step = *item->step;
     const auto end = std::ranges::lower_bound(byRank, step.after, {}, &Item::rank);
     std::uint64_t& from = known[step.thread];
@@ -116,9 +64,9 @@ void Outline::addRecordedOrder() {
 }
 
 // A write waits for all that was placed before it, and a read for the last write; see plan/turn_order.h.
-void Outline::addTurns() {
+void addTurns(Items items) {
   std::map<const Object*, std::vector<Item*>> byObject;
-  for (Item* item : items_) {
+  for (Item* item : items) {
     if (const Access& access = item->step->access; access.object && access.placed)
       byObject[access.object.get()].push_back(item);
   }
@@ -140,9 +88,9 @@ void Outline::addTurns() {
   }
 }
 
-void Outline::addDestructions() {
+void addDestructions(Items items) {
   std::map<const Object*, std::map<ThreadId, const Item*>> lastUses;
-  for (Item* item : items_) {
+  for (Item* item : items) {
     const Step& step = *item->step;
     if (step.destroys) {
       for (const auto& [thread, use] : lastUses[step.destroys.get()]) inferOrder(*use, *item);
@@ -153,7 +101,7 @@ void Outline::addDestructions() {
 
 // The store goes as late as it can, before the first wait for that queue's work, so that the queue is held
 // for as long as it may have been.
-void Outline::addReleases(Planner& planner, bool endsStuck) {
+void addReleases(Items items, Planner& planner, bool endsStuck) {
   std::map<EventId, std::vector<Planner::Release>> byPacket;
   std::map<const Object*, EventId> lastBarrier;
   while (const std::optional<Planner::Release> release = planner.takeReleaseBefore(EventId{~Word{0}})) {
@@ -162,7 +110,7 @@ void Outline::addReleases(Planner& planner, bool endsStuck) {
   }
   std::map<const Object*, std::vector<std::pair<Item*, Planner::Release>>> pendingByQueue;
   std::map<const Object*, std::pair<const Object*, EventId>> producers;
-  for (Item* item : items_) {
+  for (Item* item : items) {
     const Step& step = *item->step;
     if (step.kind == StepKind::Packet) {
       const Object* queue = objectAt(step, 0).get();
@@ -187,6 +135,58 @@ void Outline::addReleases(Planner& planner, bool endsStuck) {
         packet->releases.push_back(release);
     }
   }
+}
+
+}  // namespace
+
+Outline::Outline(const TraceSource& source, const Survey& survey, std::size_t limit) {
+  Planner planner(source, survey, pool_, *this);
+  while (planner.advance()) {
+    if (byPlace_.size() > limit)
+      throw Error(
+          fmt::format("{} has more than {} calls and packets to export; `hsareplay minimize` shrinks a "
+                      "trace that fails",
+                      source.name(), limit));
+  }
+  notes_ = planner.notes();
+  for (auto& [place, item] : byPlace_) items_.push_back(&item);
+  dropUnusedFacts();
+  addRecordedOrder(items_);
+  addTurns(items_);
+  addDestructions(items_);
+  addReleases(items_, planner, survey.summary.isStuck());
+}
+
+void Outline::enqueue(Step& step) { unranked_[&step] = enqueued_++; }
+
+// Only now is it known whether a poll saw anything.
+void Outline::rank(Step& step) {
+  const std::uint64_t place = unranked_.extract(&step).mapped();
+  if (step.counted) ++ranked_;
+  if (!hasEffect(step)) return pool_.giveBack(step);
+  Item& item = byPlace_[place] = {&step};
+  if (step.counted) item.rank = ranked_ - 1;
+}
+
+// From the back, as a pool that is used needs its agent.
+void Outline::dropUnusedFacts() {
+  const auto use = [&](const Step& step) {
+    for (const Patch& patch : step.patches) used_.insert(patch.object.get());
+  };
+  for (std::size_t i = items_.size(); i-- > 0;) {
+    const Step& step = *items_[i]->step;
+    const bool needed =
+        step.kind != StepKind::Fact || factOf<fb::MissedPackets>(step) != nullptr ||
+        (factOf<fb::QueueInfo>(step) == nullptr &&
+         std::ranges::any_of(step.bindings, [&](const Binding& one) { return isUsed(one.object); }));
+    if (!needed) {
+      items_[i] = nullptr;
+      continue;
+    }
+    use(step);
+    std::ranges::for_each(step.polls, use);
+  }
+  std::erase(items_, nullptr);
 }
 
 }  // namespace hsareplay::replay

@@ -2,7 +2,6 @@
 // planner's order.
 #pragma once
 
-#include <deque>
 #include <set>
 
 #include "replay/plan/planner.h"
@@ -32,17 +31,11 @@ class Outline final : PlanSink {
  private:
   void enqueue(Step& step) override;
   void rank(Step& step) override;
-
   void dropUnusedFacts();
-  void addRecordedOrder();
-  void addTurns();
-  void addDestructions();
-  void addReleases(Planner& planner, bool endsStuck);
 
   StepPool pool_;
-  std::deque<Item> storage_;
   std::unordered_map<const Step*, std::uint64_t> unranked_;  // Their places in the planner's order.
-  std::map<std::uint64_t, Item*> byPlace_;
+  std::map<std::uint64_t, Item> byPlace_;
   std::vector<Item*> items_;
   std::set<const Object*> used_;
   std::uint64_t enqueued_ = 0;
