@@ -393,6 +393,16 @@ std::string mainFunction(const std::map<ThreadId, std::string>& bodies) {
   return text + first + "  for (std::thread& thread : threads) thread.join();\n}\n";
 }
 
+// The includes of an exported program, and those of its helper functions that `rest` needs.
+std::string preludeFor(std::string_view rest) {
+  std::string text(kPrelude);
+  for (const Helper& helper : kHelpers) {
+    const auto occurs = [&](std::string_view use) { return !use.empty() && rest.find(use) != rest.npos; };
+    if (std::ranges::any_of(helper.usedAs, occurs)) text += helper.text;
+  }
+  return text;
+}
+
 std::string introduction(const trace::Summary& summary, const PlanNotes& notes) {
   std::string text = fmt::format(
       "// What {} asked of the HSA runtime, as `hsareplay export` wrote it down.\n"
