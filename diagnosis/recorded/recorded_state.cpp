@@ -58,10 +58,10 @@ void RecordedState::listHiddenSlots() {
       for (const auto& [index, slot] : slots) {
         const bool isFilled = slot.aql.type() != PacketType::Invalid;
         unseen.push_back({slot.event,
-                          handle,
-                          {.index = index, .origin = slot.origin},
-                          slot.aql,
-                          isFilled ? ifFilled : State::Unpublished});
+                          {.state = isFilled ? ifFilled : State::Unpublished,
+                           .queue = handle,
+                           .label = {.index = index, .origin = slot.origin},
+                           .packet = slot.aql}});
         if (!isFilled) ifFilled = State::Behind;
       }
     }

@@ -9,15 +9,6 @@
 
 namespace hsareplay::diagnosis {
 
-// A slot whose packet the device cannot see, or that keeps it from seeing one.
-struct HiddenSlot {
-  trace::EventId event{};
-  Word queue = 0;
-  trace::PacketLabel label;
-  AqlPacket packet{};
-  protocol::HangSnapshot::Work::State state{};  // Unpublished, Behind such a slot, or NotRung.
-};
-
 class RecordedState {
  public:
   struct Thread {
@@ -47,7 +38,9 @@ class RecordedState {
   trace::TraceState objects{trace::Tracking::Completion};
   std::map<trace::ThreadId, Thread> threads;
   std::vector<std::pair<Word, Word>> toolCode;  // The start and size of each module.
-  std::vector<HiddenSlot> unseen;               // Each queue's are in order.
+  // The slots whose packets the device cannot see, or that keep it from seeing one, with their samples'
+  // events. Each queue's are in order, and are Unpublished, Behind such a slot, or NotRung.
+  std::vector<std::pair<trace::EventId, protocol::HangSnapshot::Work>> unseen;
 
  private:
   void observeThread(const trace::NestedEvent& nested);

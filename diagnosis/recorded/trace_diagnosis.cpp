@@ -32,7 +32,8 @@ class SnapshotBuilder {
         snapshot_.handlers.push_back({{signal, condition, operand}, callSiteOf(handler.registration)});
     }
     for (const auto& [handle, queue] : objects_.queues()) addQueue(handle, queue);
-    for (const HiddenSlot& slot : state_.unseen) addPacket(slot.queue, slot.packet, slot.label, slot.state);
+    for (const auto& [event, slot] : state_.unseen)
+      addPacket(slot.queue, slot.packet, slot.label, slot.state);
     addCopies();
     addWithheldCompletions();
     addSignals();

@@ -83,9 +83,9 @@ class Surveyor {
 
   void surveyEnd(const diagnosis::RecordedState& state) {
     survey_.holds = diagnosis::inferHolds(state, survey_.summary);
-    for (const diagnosis::HiddenSlot& slot : state.unseen) {
+    for (const auto& [event, slot] : state.unseen) {
       if (slot.state != protocol::HangSnapshot::Work::State::Unpublished)
-        survey_.unseenPackets[slot.event] = slot.state == protocol::HangSnapshot::Work::State::Behind;
+        survey_.unseenPackets[event] = slot.state == protocol::HangSnapshot::Work::State::Behind;
     }
     if (!survey_.options.recordedTool) return;
     for (const auto& [handle, queue] : state.objects.queues()) {
