@@ -78,15 +78,13 @@ void rebaseIndices(Step& step, const TraceState& state) {
 }  // namespace
 
 bool Planner::advance() {
-  if (finished_) return false;
   const std::optional<Moment> moment = stream_.next();
   if (!moment) {
     if (survey_.summary.isStuck()) planStuckPolls();
-    finished_ = true;
     return false;
   }
   Step& step = *moment->step;
-  if (moment->phase == Moment::Phase::Ends) {
+  if (moment->endsCall) {
     endCall(step);
     return true;
   }

@@ -32,7 +32,7 @@ class Planner {
   Planner(const trace::TraceSource& source, const Survey& survey, StepPool& pool, PlanSink& sink)
       : survey_(survey), pool_(pool), sink_(sink), stream_(source, survey, pool) {}
 
-  // Plans a little more. False once there is nothing left.
+  // Plans a little more. False once there is nothing left, after which it must not be called again.
   bool advance();
 
   const PlanNotes& notes() const { return notes_; }
@@ -85,7 +85,6 @@ class Planner {
   std::uint64_t ranked_ = 0;
   int initializations_ = 0;
   bool hasCutQueues_ = false;  // Some queue's first index is not 0.
-  bool finished_ = false;
   PlanNotes notes_;
 };
 

@@ -3,19 +3,17 @@
 namespace hsareplay::replay {
 
 using namespace trace;
-using Phase = Moment::Phase;
 
 std::optional<Moment> StepStream::next() {
-  while (!exhausted_ &&
-         (moments_.empty() || (moments_.front().phase == Phase::Begins && !moments_.front().step->resolved)))
-    readEvent();
+  const auto awaitsOutcome = [](const Step& step) { return step.kind == StepKind::Call && !step.resolved; };
+  while (!exhausted_ && (moments_.empty() || awaitsOutcome(*moments_.front().step))) readEvent();
   if (moments_.empty()) return std::nullopt;
   const Moment moment = moments_.front();
   moments_.pop_front();
   return moment;
 }
 
-Step& StepStream::add(Phase phase, StepKind kind, const NestedEvent& nested) {
+Step& StepStream::add(StepKind kind, const NestedEvent& nested) {
   const Event& event = nested.event;
   Step& step = pool_.take();
   step.kind = kind;
@@ -25,7 +23,7 @@ Step& StepStream::add(Phase phase, StepKind kind, const NestedEvent& nested) {
   step.function = event.function;
   std::ranges::copy(event.words, step.args.begin());
   step.inputs.assign(event.data.begin(), event.data.end());
-  moments_.push_back({phase, &step});
+  moments_.push_back({&step});
   return step;
 }
 
@@ -58,7 +56,7 @@ void StepStream::readBurst() {
       step.thread = folder_.thread();
       step.args[0] = folder_.queue();
       step.burst = std::exchange(folder_.burst, pool_.takeBurst());
-      moments_.push_back({Phase::Happens, &step});
+      moments_.push_back({&step});
     }
     folder_.unfold([this](const NestedEvent& nested) { takeSingly(nested); });
     isFolding_ = false;
@@ -79,21 +77,21 @@ void StepStream::takeSingly(const NestedEvent& nested) {
     case Kind::Enter: begin(nested); break;
     case Kind::Return: end(nested); break;
     case Kind::CallbackEnter:
-      add(Phase::Happens, StepKind::Callback, nested);
+      add(StepKind::Callback, nested);
       open_[event.thread].push_back(nullptr);
       break;
     case Kind::CallbackReturn:
-      add(Phase::Happens, StepKind::CallbackEnd, nested).outcome = {true, nested.id, event.words[0], {}, 0};
+      add(StepKind::CallbackEnd, nested).outcome = {true, nested.id, event.words[0], {}, 0};
       open_[event.thread].pop_back();
       break;
     case Kind::Packet: {
       const std::vector<Step*>& open = open_[event.thread];
       if (!open.empty() && open.back() != nullptr && !open.back()->resolved) ++open.back()->outcome.packets;
-      add(Phase::Happens, StepKind::Packet, nested).label = view_.label();
+      add(StepKind::Packet, nested).label = view_.label();
       break;
     }
     case Kind::SlotSample:
-      if (survey_.unseenPackets.contains(nested.id)) add(Phase::Happens, StepKind::Packet, nested);
+      if (survey_.unseenPackets.contains(nested.id)) add(StepKind::Packet, nested);
       break;
     case Kind::Detail: addDetail(nested); break;
     default: break;
@@ -101,7 +99,7 @@ void StepStream::takeSingly(const NestedEvent& nested) {
 }
 
 void StepStream::begin(const NestedEvent& nested) {
-  Step& step = add(Phase::Begins, StepKind::Call, nested);
+  Step& step = add(StepKind::Call, nested);
   open_[step.thread].push_back(&step);
   while (nextLong_ != survey_.longCalls.end() && nextLong_->first < step.event) ++nextLong_;
   if (nextLong_ == survey_.longCalls.end() || nextLong_->first != step.event) return;
@@ -113,7 +111,7 @@ void StepStream::end(const NestedEvent& nested) {
   std::vector<Step*>& open = open_[nested.event.thread];
   Step& step = *open.back();
   open.pop_back();
-  moments_.push_back({Phase::Ends, &step});
+  moments_.push_back({&step, true});
   if (std::exchange(step.resolved, true)) return;
   for (const TracedObject& made : state_.introducedBy(nested.id)) {
     if (isOneOf<Type::Signal, Type::Queue>(made.type)) step.outcome.ordinal = made.ordinal;
@@ -128,13 +126,13 @@ void StepStream::addDetail(const NestedEvent& nested) {
   const Event& event = nested.event;
   if (factOf<fb::ThreadEnd>(event) != nullptr) {
     if (nested.depth > 0) return;
-    add(Phase::Happens, StepKind::ThreadEnd, nested);
+    add(StepKind::ThreadEnd, nested);
     open_.erase(event.thread);
   } else if (factOf<fb::Entity>(event) != nullptr || factOf<fb::QueueInfo>(event) != nullptr ||
              factOf<fb::CodeObject>(event) != nullptr || factOf<fb::MissedPackets>(event) != nullptr ||
              factOf<fb::DeviceError>(event) != nullptr || factOf<fb::Checkpoint>(event) != nullptr ||
              (survey_.options.recordedKernels && factOf<fb::Content>(event) != nullptr)) {
-    add(Phase::Happens, StepKind::Fact, nested);
+    add(StepKind::Fact, nested);
   }
 }
 
@@ -145,13 +143,13 @@ void StepStream::finish() {
     for (; !open.empty(); open.pop_back()) {
       if (open.back() != nullptr) {
         open.back()->resolved = true;
-        moments_.push_back({Phase::Ends, open.back()});
+        moments_.push_back({open.back(), true});
         continue;
       }
       Step& step = pool_.take();
       step.kind = StepKind::CallbackEnd;
       step.thread = thread;
-      moments_.push_back({Phase::Happens, &step});
+      moments_.push_back({&step});
     }
   }
 }

@@ -9,10 +9,8 @@ namespace hsareplay::replay {
 
 // A call has two moments, and any other step has one.
 struct Moment {
-  enum class Phase : std::uint8_t { Begins, Ends, Happens };
-
-  Phase phase;
   Step* step;
+  bool endsCall = false;
 };
 
 class StepStream {
@@ -36,7 +34,7 @@ class StepStream {
   void readBurst();
   void take(const trace::NestedEvent& recorded);
   void takeSingly(const trace::NestedEvent& nested);
-  Step& add(Moment::Phase phase, StepKind kind, const trace::NestedEvent& nested);
+  Step& add(StepKind kind, const trace::NestedEvent& nested);
   void begin(const trace::NestedEvent& nested);
   void end(const trace::NestedEvent& nested);
   void addDetail(const trace::NestedEvent& nested);
