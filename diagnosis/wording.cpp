@@ -12,7 +12,8 @@ using trace::Origin;
 
 Wording::Wording(const HangSnapshot& snapshot, const LiveProcess* live) : snapshot_(snapshot), live_(live) {
   for (const HangSnapshot::Thread& thread : snapshot.threads) {
-    if (live != nullptr) backtraces_[thread.host.number] = live->backtrace(thread.host.tid);
+    std::vector<LiveProcess::Frame>& frames = backtraces_[thread.host.number];
+    if (live != nullptr) frames = live->backtrace(thread.host.tid);
     if (thread.host.object != 0) hostObjects_.try_emplace(thread.host.object, hostObjects_.size());
   }
 }
@@ -79,12 +80,6 @@ std::string Wording::hostObject(const HostThread& thread) const {
   const auto number = hostObjects_.find(thread.object);
   const std::string name = fmt::format("{}#{}", kind, number != hostObjects_.end() ? number->second : 0);
   return variable.empty() ? name : fmt::format("{} ({})", name, withoutSignature(variable));
-}
-
-const std::vector<LiveProcess::Frame>& Wording::backtrace(std::uint32_t thread) const {
-  static const std::vector<LiveProcess::Frame> kNone;
-  const auto found = backtraces_.find(thread);
-  return found != backtraces_.end() ? found->second : kNone;
 }
 
 std::optional<LiveProcess::Frame> Wording::waitingFrame(const HangSnapshot::Thread& thread) const {

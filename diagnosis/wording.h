@@ -30,7 +30,9 @@ class Wording {
   // Whether the thread's backtrace is known and has no frame in a tool.
   bool isOutsideTools(const protocol::HangSnapshot::Thread& thread) const;
 
-  const std::vector<LiveProcess::Frame>& backtrace(std::uint32_t thread) const;
+  const std::vector<LiveProcess::Frame>& backtrace(std::uint32_t thread) const {
+    return backtraces_.at(thread);
+  }
 
  private:
   std::string placeAfter(const char* prefix, Word address) const;
