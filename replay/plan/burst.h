@@ -40,12 +40,6 @@ struct Burst {
 // Follows a trace's events while they continue a burst.
 class BurstFolder {
  public:
-  // A burst starts with a reservation's entry.
-  static bool mayStartAt(const trace::NestedEvent& nested) {
-    return nested.event.kind == trace::Kind::Enter && nested.depth == 0 &&
-           describe(nested.event.function).role == Role::AddWriteIndex;
-  }
-
   void start(const trace::NestedEvent& nested, const trace::TraceState& state) {
     first_ = nested.event;
     queue_ = nested.event.words[0];

@@ -199,7 +199,23 @@ inline std::size_t weightOf(const Step& step) { return 1 + step.burst.calls.size
 // Steps are recycled with their buffers.
 class StepPool {
  public:
-  Step& take();
+  Step& take() {
+    if (free_.empty()) return *all_.emplace_back(std::make_unique<Step>());
+    Step& step = *free_.back();
+    free_.pop_back();
+    std::vector<Patch> patches = std::move(step.patches);
+    Burst burst = std::move(step.burst);
+    patches.clear();
+    burst.calls.clear();
+    burst.dispatches.clear();
+    std::destroy_at(&step);
+    ::new (&step) Step;
+    step.patches = std::move(patches);
+    // Were every step to keep such buffers, memory would grow with the trace.
+    if (burst.calls.capacity() > 0) spareBursts_.push_back(std::move(burst));
+    return step;
+  }
+
   void giveBack(Step& step) { free_.push_back(&step); }
   Burst takeBurst() {
     if (spareBursts_.empty()) return {};
@@ -213,22 +229,5 @@ class StepPool {
   std::vector<std::unique_ptr<Step>> all_;
   std::vector<Step*> free_;
 };
-
-inline Step& StepPool::take() {
-  if (free_.empty()) return *all_.emplace_back(std::make_unique<Step>());
-  Step& step = *free_.back();
-  free_.pop_back();
-  std::vector<Patch> patches = std::move(step.patches);
-  Burst burst = std::move(step.burst);
-  patches.clear();
-  burst.calls.clear();
-  burst.dispatches.clear();
-  std::destroy_at(&step);
-  ::new (&step) Step;
-  step.patches = std::move(patches);
-  // Were every step to keep such buffers, memory would grow with the trace.
-  if (burst.calls.capacity() > 0) spareBursts_.push_back(std::move(burst));
-  return step;
-}
 
 }  // namespace hsareplay::replay

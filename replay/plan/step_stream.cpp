@@ -37,9 +37,11 @@ void StepStream::readEvent() {
   }
 }
 
+// A burst starts with a reservation's entry.
 bool StepStream::startsBurst(const NestedEvent& nested) {
   const Event& event = nested.event;
-  isFolding_ = BurstFolder::mayStartAt(nested) && event.origin == Origin::Program &&
+  isFolding_ = event.kind == Kind::Enter && nested.depth == 0 &&
+               describe(event.function).role == Role::AddWriteIndex && event.origin == Origin::Program &&
                event.tap == Tap::Upper && event.data.empty() && survey_.allowsBursts();
   if (isFolding_) folder_.start(nested, state_);
   return isFolding_;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "replay/plan/call_plan.h"
+#include "replay/play/live_call.h"
 #include "rocm/api/queue_error.h"
 
 namespace hsareplay::replay {

@@ -6,7 +6,7 @@
 // and the order allows. So the runtime's handler thread is never held up by the engine's ordering.
 #pragma once
 
-#include "replay/play/live_call.h"
+#include "replay/play/replay_session.h"
 
 namespace hsareplay::replay {
 

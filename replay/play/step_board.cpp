@@ -56,8 +56,6 @@ void StepBoard::plan(std::size_t window) {
   wakeLanes();
 }
 
-bool StepBoard::isInOrder(const Step& step) const { return doneInOrder_ >= step.after; }
-
 bool StepBoard::mayGoOn(const Lane& lane) const {
   if (lane.steps.empty()) return planned_;
   const Step& step = *lane.steps.front();

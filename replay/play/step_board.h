@@ -77,7 +77,7 @@ class StepBoard final : private PlanSink {
   void plan(std::size_t window);
   void awaitTurn(Lane& lane, std::unique_lock<std::mutex>& lock);
   void markDone(Lane& lane, Step& step);
-  bool isInOrder(const Step& step) const;
+  bool isInOrder(const Step& step) const { return doneInOrder_ >= step.after; }
   bool mayGoOn(const Lane& lane) const;
   void wakeLanes();
 
