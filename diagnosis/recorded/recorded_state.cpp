@@ -51,18 +51,17 @@ void RecordedState::observeThread(const NestedEvent& nested) {
 }
 
 void RecordedState::listHiddenSlots() {
-  using State = protocol::HangSnapshot::Work::State;
+  using Work = protocol::HangSnapshot::Work;
   for (const auto& [handle, queue] : objects.queues()) {
     for (const auto& slots : queue.unseenSlots) {
-      State ifFilled = State::NotRung;
+      Work::State ifFilled = Work::State::NotRung;
       for (const auto& [index, slot] : slots) {
         const bool isFilled = slot.aql.type() != PacketType::Invalid;
-        unseen.push_back({slot.event,
-                          {.state = isFilled ? ifFilled : State::Unpublished,
-                           .queue = handle,
-                           .label = {.index = index, .origin = slot.origin},
-                           .packet = slot.aql}});
-        if (!isFilled) ifFilled = State::Behind;
+        unseen.emplace_back(slot.event, Work{.state = isFilled ? ifFilled : Work::State::Unpublished,
+                                             .queue = handle,
+                                             .label = {.index = index, .origin = slot.origin},
+                                             .packet = slot.aql});
+        if (!isFilled) ifFilled = Work::State::Behind;
       }
     }
   }

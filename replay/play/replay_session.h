@@ -12,7 +12,7 @@ namespace hsareplay::replay {
 // Thrown by a player, and ends the replay.
 struct Mismatch {
   EventId entry{};
-  protocol::Divergence divergence;  // Without the text of the call, which only the trace can give.
+  protocol::Divergence divergence;  // Its event holds the recorded value. The call's text is added later.
 };
 
 inline Mismatch mismatchAt(const Step& step, std::string field, std::string recorded, std::string replayed) {
