@@ -68,22 +68,20 @@ std::string Anonymizer::nameFor(std::string_view name) {
   return "symbol_" + std::to_string(number) + std::string(name.substr(stem.size()));
 }
 
-void Anonymizer::renameSymbols(fb::CodeObjectT& code) {
-  REVIEWED_FIELDS(code, executable, agent, source, fromReader, loaded, base, bytes, flags, abi, part,
-                  symbols);
-  for (const auto& symbol : code.symbols) {
-    REVIEWED_FIELDS(*symbol, handle, name, address, kernel, descriptor, kernargSize, groupSize, privateSize,
-                    alignment, size, writable, weak, registers);
-    symbol->name = nameFor(symbol->name);
-  }
-}
-
 // Empty for a detail that is left out, as is every kind that is not listed here.
 Buffer Anonymizer::harmlessPartOf(const Event& detail) {
   switch (flatbuffers::GetRoot<fb::Detail>(detail.data.data())->fact_type()) {
     case fb::Fact::Entity: return repack<fb::Entity>(detail, anonymizeEntity);
     case fb::Fact::CodeObject:
-      return repack<fb::CodeObject>(detail, [this](auto& code) { renameSymbols(code); });
+      return repack<fb::CodeObject>(detail, [this](fb::CodeObjectT& code) {
+        REVIEWED_FIELDS(code, executable, agent, source, fromReader, loaded, base, bytes, flags, abi, part,
+                        symbols);
+        for (const auto& symbol : code.symbols) {
+          REVIEWED_FIELDS(*symbol, handle, name, address, kernel, descriptor, kernargSize, groupSize,
+                          privateSize, alignment, size, writable, weak, registers);
+          symbol->name = nameFor(symbol->name);
+        }
+      });
     case fb::Fact::ThreadStart:
       return repack<fb::ThreadStart>(detail, [](fb::ThreadStartT& start) {
         REVIEWED_FIELDS(start, tid, name);

@@ -23,7 +23,6 @@ class Anonymizer {
 
  private:
   std::string nameFor(std::string_view name);
-  void renameSymbols(fb::CodeObjectT& code);
   Buffer harmlessPartOf(const Event& detail);
   void rewriteTexts(const Event& event);
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "trace/cut/restated_work.h"
+#include "trace/format/recorded_call.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -23,6 +23,199 @@ constexpr auto kIsBrief = [] {
   }
   return isBrief;
 }();
+
+// It takes the place of a complete packet, so that the indices of the others stay as they are.
+constexpr AqlPacket kEmptyBarrier{{static_cast<Word>(PacketType::BarrierAnd)}};
+
+// The index of the first packet that is restated. A queue that has been used always gets one, so that a
+// doorbell for an earlier packet can be taken as the doorbell for that one.
+Word firstRestatedIndex(const TracedQueue& queue) {
+  if (!queue.submissions.empty()) return queue.submissions.front().index;
+  if (!queue.passesThroughTool() && !queue.packets.empty()) return queue.packets.front().position;
+  return std::max<Word>(queue.nextIndex, 1) - 1;
+}
+
+// Writes events that bring about a state's signal values, handlers, queue indices and unfinished work, for
+// objects that have just been created again. All the events are thread 0's.
+class WorkRestater {
+ public:
+  WorkRestater(const TraceState& state, TraceWriter& writer) : state_(state), writer_(writer) {}
+
+  void restateAll() const {
+    std::map<EventId, Word> byCreation;
+    for (const auto& [handle, signal] : state_.signals()) {
+      if (isRestated(handle)) byCreation[signal.created] = handle;
+    }
+    for (const auto& [created, handle] : byCreation) restateSignal(handle, *state_.signal(handle));
+    for (const auto& [number, handler] : state_.handlers()) {
+      if (handler.hasReturned) restateCall(handler.registration);
+    }
+    for (const auto& [handle, queue] : state_.queues()) {
+      if (queue.writeIndex != 0) restateQueue(queue);
+    }
+    for (const auto& [id, copy] : state_.copies()) {
+      if (copy.hasReturned) restateCopy(copy.call);
+    }
+  }
+
+ private:
+  // A signal that only samples show has no call that could create it again.
+  bool isRestated(Word handle) const {
+    const TracedSignal* signal = state_.signal(handle);
+    return signal != nullptr && signal->creation.function != FunctionId::None;
+  }
+
+  void restateCall(OpenCall call) const {
+    call.thread = {};
+    writer_.append(call.entry());
+    const Word success = 0;
+    const bool isVoid = describe(call.function).result == Type::Void;
+    writer_.append(
+        {Kind::Return, call.origin, call.tap, call.function, {}, 0, std::span(&success, isVoid ? 0 : 1)});
+  }
+
+  void restateStore(FunctionId function, Origin origin, Tap tap, Word target, Word value) const {
+    restateCall({.origin = origin, .tap = tap, .function = function, .args = {target, value}, .inputs = {}});
+  }
+
+  void restateSignal(Word handle, const TracedSignal& signal) const {
+    constexpr FunctionId kStore = FunctionId::hsa_signal_store_screlease;
+    const bool isProgram = signal.owner == Origin::Program;
+    if (signal.value != signal.initial && isProgram)
+      restateStore(kStore, signal.owner, Tap::Upper, handle, asWord(signal.value));
+    if (signal.value != signal.initial && (!isProgram || state_.wraps(kStore)))
+      restateStore(kStore, signal.owner, Tap::Lower, handle, asWord(signal.value));
+    if (signal.sample)
+      writer_.append({.kind = Kind::SignalSample, .words = std::array{handle, asWord(*signal.sample)}});
+  }
+
+  void write(Event event, std::vector<Word> words, const AqlPacket& packet) const {
+    words.insert(words.end(), packet.words.begin(), packet.words.end());
+    event.words = words;
+    writer_.append(event);
+  }
+
+  // `part` counts the packets that the device has got for this index.
+  void writeForDevice(const TracedQueue& queue, Origin origin, Word index, Word part,
+                      const AqlPacket& packet) const {
+    if (queue.isRewritten)
+      return write({Kind::Rewrite, origin, Tap::Lower}, {queue.handle, index, part}, packet);
+    write({Kind::Packet, origin, queue.owner(Tap::Lower) ? Tap::Lower : Tap::Upper}, {queue.handle, index},
+          packet);
+  }
+
+  // The packet without the signals that no longer have anything to do with it.
+  AqlPacket remainderOf(AqlPacket packet, const TracedWork& work, bool isPassed) const {
+    if (!work.completion || !isRestated(packet.completion())) packet.words[AqlPacket::kCompletion] = 0;
+    for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
+      Word& handle = packet.words[AqlPacket::kFirstDependency + i];
+      if (handle == 0 || (!isPassed && isRestated(handle) &&
+                          state_.stillDependsOn(handle, work.event, !packet.isBarrierValue())))
+        continue;
+      if (packet.type() != PacketType::BarrierAnd)
+        return {{(packet.header() & ~Word{0xff}) | kEmptyBarrier.header(), 0, 0, 0, 0, 0, 0,
+                 packet.completion()}};
+      handle = 0;
+    }
+    return packet;
+  }
+
+  // A device may advance its read index past a barrier that it is still waiting at, but no further.
+  static bool isPassed(const TracedQueue& queue, Word index) {
+    return !queue.isRewritten && index + 1 < queue.readIndex;
+  }
+
+  AqlPacket remainderOf(const TracedQueue& queue, const TracedPacket& packet) const {
+    return packet.isComplete ? kEmptyBarrier
+                             : remainderOf(packet.aql, packet, isPassed(queue, packet.position));
+  }
+
+  using PacketIterator = std::deque<TracedPacket>::const_iterator;
+
+  void restateSubmission(const TracedQueue& queue, const Submission& submission, PacketIterator& next) const {
+    const TracedPacket* forwarded =
+        submission.forwarded ? queue.packetAt(submission.forwarded->position) : nullptr;
+    const bool hasRun = submission.isComplete || (forwarded != nullptr && forwarded->isComplete);
+    // A packet that has run stays if the tool has yet to pass its completion on.
+    const AqlPacket submitted =
+        hasRun && !submission.completion
+            ? kEmptyBarrier
+            : remainderOf(submission.aql, submission, hasRun || isPassed(queue, submission.index));
+    AqlPacket finished = submitted;
+    finished.words[AqlPacket::kCompletion] = 0;
+    write({Kind::Packet, submission.origin, submission.tap}, {queue.handle, submission.index}, submitted);
+
+    Word part = 0;
+    for (; part < submission.completedParts; ++part) {
+      const bool isOriginal = part == 0 && submission.forwarded && forwarded == nullptr;
+      writeForDevice(queue, isOriginal ? submission.forwarded->origin : Origin::Tool, submission.index, part,
+                     isOriginal ? finished : kEmptyBarrier);
+    }
+    for (; next != queue.packets.end() && next->label.index <= submission.index; ++next) {
+      if (next->label.index == submission.index)
+        writeForDevice(queue, next->origin, submission.index, part++,
+                       next->original && next->isComplete ? finished : remainderOf(queue, *next));
+    }
+  }
+
+  void restatePackets(const TracedQueue& queue) const {
+    const std::optional<Origin>& upper = queue.owner(Tap::Upper);
+    const Word first = firstRestatedIndex(queue);
+    auto next = queue.packets.begin();
+    if (queue.passesThroughTool() && !queue.submissions.empty()) {
+      for (const Submission& submission : queue.submissions) restateSubmission(queue, submission, next);
+    } else if (queue.passesThroughTool()) {
+      write({Kind::Packet, upper.value_or(Origin::Tool), upper ? Tap::Upper : Tap::Lower},
+            {queue.handle, first}, kEmptyBarrier);
+      writeForDevice(queue, Origin::Tool, first, 0, kEmptyBarrier);
+    } else if (queue.packets.empty()) {
+      writeForDevice(queue, upper.value_or(Origin::Tool), first, 0, kEmptyBarrier);
+    } else {
+      for (const TracedPacket& packet : queue.packets)
+        writeForDevice(queue, packet.origin, packet.position, 0, remainderOf(queue, packet));
+    }
+  }
+
+  void restateQueue(const TracedQueue& queue) const {
+    constexpr FunctionId kStore = FunctionId::hsa_queue_store_write_index_screlease;
+    const auto& [upper, lower] = queue.owners;
+    if (upper) restateStore(kStore, *upper, Tap::Upper, queue.handle, queue.writeIndex);
+    if (lower && !queue.isRewritten)
+      restateStore(kStore, *lower, Tap::Lower, queue.handle, upper ? queue.nextIndex : queue.writeIndex);
+    if (queue.nextIndex > 0) restatePackets(queue);
+    for (const Tap tap : {Tap::Upper, Tap::Lower}) {
+      const auto slot = static_cast<std::size_t>(tap);
+      if (const auto& sample = queue.samples.at(slot))
+        writer_.append({.kind = Kind::QueueSample,
+                        .origin = queue.owner(tap).value_or(Origin::Program),
+                        .tap = tap,
+                        .words = std::array{queue.handle, sample->front(), sample->back()}});
+      for (const auto& [index, unseen] : queue.unseenSlots.at(slot))
+        write({Kind::SlotSample, unseen.origin, tap}, {queue.handle, index}, unseen.aql);
+    }
+  }
+
+  void restateCopy(OpenCall call) const {
+    const Function& function = describe(call.function);
+    const std::size_t list = function.indexOf(Usage::Dependencies);
+    const ApiCall decoded = recordedCall(function, call.args, call.inputs);
+    std::vector<Word> unmet = decoded.values(Usage::Dependencies);
+    std::erase_if(
+        unmet, [&](Word handle) { return !isRestated(handle) || !state_.stillDependsOn(handle, call.id); });
+    Buffer data;
+    for (std::size_t i = 0; i < function.arity; ++i) {
+      if (function.storage[i].isInput())
+        appendPointee(data, i == list ? bytesOf<Word>(unmet) : decoded.pointees[i]);
+    }
+    call.inputs = std::move(data);
+    call.args[list] = unmet.empty() ? 0 : 1;
+    call.args[function.storage[list].lengthParam] = unmet.size();
+    restateCall(std::move(call));
+  }
+
+  const TraceState& state_;
+  TraceWriter& writer_;
+};
 
 }  // namespace
 
@@ -51,7 +244,7 @@ void Checkpointer::write(TraceWriter& writer) const {
     queue.first_index = traced != nullptr ? firstRestatedIndex(*traced) : 0;
     withDetail(event, queue);
   });
-  if (objects_.hasRuntime()) restateWork(state_, [&](const Event& event) { writer.append(event); });
+  if (objects_.hasRuntime()) WorkRestater(state_, writer).restateAll();
 
   fb::CheckpointT checkpoint;
   checkpoint.events = writer.events();

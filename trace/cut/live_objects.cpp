@@ -140,7 +140,7 @@ void LiveObjects::set(const NestedEvent& nested, const TraceState& state) {
   object->settings[which] = keep(nested, state);
 }
 
-void LiveObjects::restate(const EventSink& sink) const {
+void LiveObjects::restate(const std::function<void(const Event&)>& sink) const {
   std::map<EventId, const Record*> records;
   std::vector<const Record*> toVisit;
   const auto add = [&](const auto& list) {

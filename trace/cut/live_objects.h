@@ -1,6 +1,7 @@
 // The calls that create all the live objects again: those that created each one, and those that set it up.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -20,7 +21,7 @@ class LiveObjects {
   bool hasRuntime() const { return !initializations_.empty(); }
 
   // Gives the calls in their recorded order.
-  void restate(const EventSink& sink) const;
+  void restate(const std::function<void(const Event&)>& sink) const;
 
  private:
   // A call, and the details that followed it.

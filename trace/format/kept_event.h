@@ -1,7 +1,6 @@
 // An event that owns its words and data.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "trace/format/detail.h"
@@ -23,7 +22,5 @@ struct KeptEvent {
     return {shape.kind, shape.origin, shape.tap, shape.function, shape.thread, shape.time, words, data};
   }
 };
-
-using EventSink = std::function<void(const Event&)>;
 
 }  // namespace hsareplay::trace
