@@ -1,5 +1,6 @@
 #include "os/process/child_process.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -10,9 +11,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "os/error.h"
-#include "os/process/reaper.h"
 #include "os/process/signals_blocked.h"
 #include "os/process/system_calls.h"
 
@@ -88,6 +89,74 @@ File exitWatchFor(pid_t pid) {
   if (::timerfd_settime(timer.descriptor(), 0, &ticks, nullptr) != 0)
     throw systemError("cannot watch for the command's exit");
   return timer;
+}
+
+// ---- The reaper: the process that stands between us and a command whose whole tree we may have to end.
+//
+// It is a subreaper, so the kernel hands it every orphan of the tree, whatever group or session the orphan
+// has joined. It kills only its own children, and goes on with those that it inherits from them. A child's
+// id cannot be reused until its parent reaps it, so no other process is ever hit.
+
+// Asks a reaper to kill its tree. It is a real-time signal, which is queued, so the owner's cannot merge with
+// one that was sent to the whole process group.
+constexpr int kEndTreeSignal = 40;
+
+// A process that is stuck in a driver, or that has changed its user, may never die. The reaper gives up when
+// none has died for this many rounds, which is 5 s.
+constexpr timespec kKillRound{.tv_sec = 0, .tv_nsec = 50'000'000};
+constexpr int kMostIdleRounds = 100;
+
+void killIfChild(pid_t pid) {
+  siginfo_t info{};
+  if (pid > 0 && ::waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+    ::kill(pid, SIGKILL);
+}
+
+// Not every kernel has /proc/PID/task/TID/children.
+void killChildren(pid_t command) {
+  killIfChild(command);
+  DIR* processes = ::opendir("/proc");
+  if (processes == nullptr) return;
+  while (const dirent* entry = ::readdir(processes))
+    killIfChild(static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10)));
+  ::closedir(processes);
+}
+
+void reportToOwner(int value) { [[maybe_unused]] const ssize_t written = ::write(0, &value, sizeof value); }
+
+// Call it in the child of a fork, with all signals blocked. Writes two ints to the descriptor `report`: the
+// result of `start`, which is a process id or a negated errno, and later that process's wait status. Exits
+// when the tree is empty. With `endsWithOwner`, it also kills the tree when the process `owner` dies.
+[[noreturn]] void runReaper(pid_t owner, bool endsWithOwner, int report,
+                            const std::function<pid_t()>& start) {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (endsWithOwner) ::prctl(PR_SET_PDEATHSIG, kEndTreeSignal);
+  if (::getppid() != owner) ::_exit(0);
+  const pid_t command = start();
+  ::prctl(PR_SET_NAME, "hsareplay-reap");
+  // Whoever reads one of the owner's pipes or sockets must see it close with the owner.
+  ::dup2(report, 0);
+  ::closefrom(1);
+  reportToOwner(command);
+
+  sigset_t awaited;
+  sigemptyset(&awaited);
+  sigaddset(&awaited, SIGCHLD);
+  sigaddset(&awaited, kEndTreeSignal);
+  bool isEnding = false;
+  for (int idleRounds = 0; idleRounds < kMostIdleRounds;) {
+    int status = 0;
+    const pid_t reaped = ::waitpid(-1, &status, WNOHANG);
+    if (reaped < 0) break;
+    if (reaped == command) reportToOwner(status);
+    idleRounds = reaped == 0 && isEnding ? idleRounds + 1 : 0;
+    if (reaped > 0) continue;
+    if (isEnding) killChildren(command);
+    siginfo_t info{};
+    if (::sigtimedwait(&awaited, &info, isEnding ? &kKillRound : nullptr) == kEndTreeSignal)
+      isEnding = isEnding || info.si_pid == owner;
+  }
+  ::_exit(0);
 }
 
 // Nothing if the reaper has exited.

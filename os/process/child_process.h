@@ -1,7 +1,7 @@
 // Starts a process, learns of its exit, and can end it with all of its descendants.
 //
 // No signal announces the exit, because a thread that a preloaded library has started may take SIGCHLD. The
-// status comes from a reaper if there is one (reaper.h), else from a pidfd, and before Linux 5.3 by polling.
+// status comes from a reaper process if there is one, else from a pidfd, and before Linux 5.3 by polling.
 #pragma once
 
 #include <chrono>
