@@ -22,8 +22,7 @@ T structAt(Bytes whole, Word offset) {
 constexpr Word paddedInNote(Word bytes) { return (bytes + 3) / 4 * 4; }
 
 std::string_view nameIn(Bytes names, Word offset) {
-  const std::string_view rest = offset < names.size() ? textOf(names.subspan(offset)) : "";
-  return rest.substr(0, rest.find('\0'));
+  return stringOf(partOf(names, offset, names.size() - offset));
 }
 
 }  // namespace
@@ -47,7 +46,7 @@ std::vector<Bytes> ElfView::notes(std::string_view owner, std::uint32_t type) co
     for (Word at = 0; at + sizeof(Elf64_Nhdr) <= all.size();) {
       const auto note = structAt<Elf64_Nhdr>(all, at);
       const Word body = at + sizeof note + paddedInNote(note.n_namesz);
-      if (note.n_type == type && nameIn(partOf(all, at + sizeof note, note.n_namesz), 0) == owner)
+      if (note.n_type == type && stringOf(partOf(all, at + sizeof note, note.n_namesz)) == owner)
         bodies.push_back(partOf(all, body, note.n_descsz));
       at = body + paddedInNote(note.n_descsz);
     }

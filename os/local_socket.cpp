@@ -24,12 +24,6 @@ struct SocketAddress {
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
 };
 
-File openSocket(std::string name, int type) {
-  File socket(::socket(AF_UNIX, type | SOCK_CLOEXEC, 0), std::move(name));
-  if (!socket) throw systemError("cannot create a socket");
-  return socket;
-}
-
 }  // namespace
 
 File tryToConnectLocally(std::string_view name, int type) {
@@ -46,9 +40,10 @@ File connectLocally(const std::string& name, int type, const std::string& whom) 
   return socket;
 }
 
-LocalListener::LocalListener(int type)
-    : socket_(openSocket(fmt::format("hsareplay-{}-{:08x}", ::getpid(), std::random_device{}()),
-                         type | SOCK_NONBLOCK)) {
+LocalListener::LocalListener(int type) {
+  const std::string newName = fmt::format("hsareplay-{}-{:08x}", ::getpid(), std::random_device{}());
+  socket_ = File(::socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), newName);
+  if (!socket_) throw systemError("cannot create a socket");
   const SocketAddress address(name());
   if (::bind(descriptor(), address.get(), address.size) != 0 || ::listen(descriptor(), SOMAXCONN) != 0)
     throw systemError("cannot listen for the program");

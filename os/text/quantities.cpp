@@ -61,17 +61,10 @@ Word parseTime(std::string_view text) {
 
 Word parseSize(std::string_view text) {
   constexpr double kK = 1024;
-  constexpr Unit kUnits[] = {{"", 1},
-                             {"B", 1},
-                             {"K", kK},
-                             {"KB", kK},
-                             {"KIB", kK},
-                             {"M", kK * kK},
-                             {"MB", kK * kK},
-                             {"MIB", kK * kK},
-                             {"G", kK * kK * kK},
-                             {"GB", kK * kK * kK},
-                             {"GIB", kK * kK * kK}};
+  constexpr double kM = kK * kK;
+  constexpr double kG = kM * kK;
+  constexpr Unit kUnits[] = {{"", 1},    {"B", 1},    {"K", kK}, {"KB", kK}, {"KIB", kK}, {"M", kM},
+                             {"MB", kM}, {"MIB", kM}, {"G", kG}, {"GB", kG}, {"GIB", kG}};
   if (const std::optional<Word> size = withUnit(text, kUnits)) return *size;
   throw Error(
       fmt::format("'{}' is not a size: write a number of bytes, or one with K, M or G, as in 16M", text));

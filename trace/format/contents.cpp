@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "os/error.h"
+#include "os/text/bad_input.h"
 #include "os/text/user_text.h"
 
 namespace hsareplay::trace {
@@ -38,12 +38,7 @@ std::string contentsText(fb::Contents contents) { return fmt::to_string(fmt::joi
 
 fb::Contents parseContents(std::string_view text) {
   unsigned bits = 0;
-  for (const std::string& name : wordsIn(text)) {
-    const auto* found = std::ranges::find(kContentNames, name);
-    if (found == std::end(kContentNames))
-      throw Error(fmt::format("'{}' is not one of {}", name, fmt::join(kContentNames, ", ")));
-    bits |= 1U << (found - std::begin(kContentNames));
-  }
+  for (const std::string& name : wordsIn(text)) bits |= 1U << indexOfChoice(name, kContentNames);
   return static_cast<fb::Contents>(bits);
 }
 
@@ -78,10 +73,6 @@ void ContentStore::observe(const Event& event) {
 ContentStore::Blob ContentStore::find(const ContentHash& hash) const {
   const auto found = whole_.find(hash);
   return found != whole_.end() ? found->second : nullptr;
-}
-
-ContentStore::Blob ContentStore::find(const fb::Content& content) const {
-  return find(hashIn(content.hash()));
 }
 
 }  // namespace hsareplay::trace

@@ -36,7 +36,7 @@ class ContentStore {
   void observe(const Event& event);
 
   // Null unless the trace has all the pieces of the blob.
-  Blob find(const fb::Content& content) const;
+  Blob find(const fb::Content& content) const { return find(hashIn(content.hash())); }
   Blob find(const ContentHash& hash) const;
 
   static ContentHash hashIn(const flatbuffers::Vector<std::uint8_t>* bytes);

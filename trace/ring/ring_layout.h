@@ -26,8 +26,6 @@
 
 namespace hsareplay::trace {
 
-inline constexpr std::string_view kRingSuffix = ".rings";
-
 // Each side locks one byte of the file. The kernel lets go when the process is gone.
 enum class RingUser : std::uint8_t { Program, Writer };
 

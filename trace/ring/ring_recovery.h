@@ -15,7 +15,7 @@ struct RecoveredTail {
   Buffer frames;
 };
 
-inline std::string ringFileOf(const std::string& tracePath) { return tracePath + std::string(kRingSuffix); }
+inline std::string ringFileOf(const std::string& tracePath) { return tracePath + ".rings"; }
 
 // Nothing if the trace has no ring file. Throws Error if it has one that is foreign or damaged.
 std::optional<RecoveredTail> recoverTail(const std::string& tracePath, const fb::HeaderT& header);

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "os/error.h"
+#include "os/text/bad_input.h"
 #include "os/text/json.h"
 #include "os/types.h"
 
@@ -22,11 +22,7 @@ class JsonObject {
   auto read(std::string_view key, Read read) {
     const Json* value = find(key);
     if (value == nullptr) throw Error('"' + std::string(key) + "\" is missing");
-    try {
-      return read(*value);
-    } catch (const Error& error) {
-      throw Error(std::string(key) + ": " + error.what());
-    }
+    return readingAt(key, [&] { return read(*value); });
   }
   Word value(std::string_view key, Type type);
   Word valueOr(std::string_view key, Type type, Word otherwise) {
