@@ -119,16 +119,4 @@ Field attributeField(Domain domain, Word id, Bytes value) {
   return {.name = info->name, .type = info->type, .elements = value};
 }
 
-std::string_view nameOf(Kind kind) {
-  constexpr std::string_view kNames[] = {"enter",          "return",          "repeat",        "packet",
-                                         "callback_enter", "callback_return", "signal_sample", "queue_sample",
-                                         "sweep",          "detail",          "rewrite",       "slot_sample"};
-  return kNames[static_cast<std::size_t>(kind)];
-}
-
-std::string_view nameOf(Origin origin) {
-  constexpr std::string_view kNames[] = {"program", "tool", "runtime"};
-  return kNames[static_cast<std::size_t>(origin)];
-}
-
 }  // namespace hsareplay::trace

@@ -40,7 +40,12 @@ std::vector<Field> fieldsOf(const Event& event);
 // An attribute's value; in bytes if the attribute is unknown.
 Field attributeField(Domain domain, Word id, Bytes value);
 
-std::string_view nameOf(Kind kind);
-std::string_view nameOf(Origin origin);
+inline constexpr std::string_view kKindNames[] = {
+    "enter",         "return",       "repeat", "packet", "callback_enter", "callback_return",
+    "signal_sample", "queue_sample", "sweep",  "detail", "rewrite",        "slot_sample"};
+inline constexpr std::string_view kOriginNames[] = {"program", "tool", "runtime"};
+
+inline std::string_view nameOf(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
+inline std::string_view nameOf(Origin origin) { return kOriginNames[static_cast<std::size_t>(origin)]; }
 
 }  // namespace hsareplay::trace

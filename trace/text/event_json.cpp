@@ -15,11 +15,7 @@ namespace {
 // Any table of the schema, by its field names. Vectors of bytes become hexadecimal strings.
 class TableToJson : public flatbuffers::IterationVisitor {
  public:
-  static Json convert(const std::uint8_t* buffer, const flatbuffers::TypeTable* type) {
-    TableToJson visitor;
-    flatbuffers::IterateFlatBuffer(buffer, type, &visitor);
-    return std::move(visitor.open_.front().value.front());
-  }
+  Json takeResult() { return std::move(open_.front().value.front()); }
 
  private:
   struct Level {
@@ -80,7 +76,9 @@ Json tableJson(const Native& native, const flatbuffers::TypeTable* type) {
   flatbuffers::FlatBufferBuilder builder;
   builder.ForceDefaults(true);
   builder.Finish(Native::TableType::Pack(builder, &native));
-  return TableToJson::convert(builder.GetBufferPointer(), type);
+  TableToJson visitor;
+  flatbuffers::IterateFlatBuffer(builder.GetBufferPointer(), type, &visitor);
+  return visitor.takeResult();
 }
 
 Json valueJson(Type type, Word value) {

@@ -18,16 +18,6 @@
 namespace hsareplay::trace {
 namespace {
 
-template <class Enum>
-Enum enumIn(const Json& json, Enum last) {
-  static const std::vector<std::string_view> kNames = [&] {
-    std::vector<std::string_view> names;
-    for (int i = 0; i <= static_cast<int>(last); ++i) names.push_back(nameOf(static_cast<Enum>(i)));
-    return names;
-  }();
-  return static_cast<Enum>(placeAmong(json, kNames));
-}
-
 FunctionId functionIn(const Json& json) {
   static const std::unordered_map<std::string_view, FunctionId> kByName = [] {
     std::unordered_map<std::string_view, FunctionId> byName;
@@ -53,9 +43,10 @@ Word argumentIn(const Json& json, const Function& function, std::size_t i) {
   return placeAmong(json, names);
 }
 
-void checkPointee(const Buffer& pointee) {
+void appendIfFits(Buffer& data, const Buffer& pointee) {
   if (pointee.size() > kMaxPointeeBytes)
     throw Error(fmt::format("it is longer than {} bytes", kMaxPointeeBytes));
+  appendPointee(data, pointee);
 }
 
 // An output pointer is set unless the JSON gives it as null. A null input pointer is given as false.
@@ -69,9 +60,7 @@ void readArguments(const Json& json, const Function& function, KeptEvent& event)
     }
     event.words.push_back(args.read(param.name, [&](const Json& value) -> Word {
       if (!param.isInput()) return argumentIn(value, function, i);
-      const Buffer pointee = value == false ? Buffer() : elementsIn(value, param.type);
-      checkPointee(pointee);
-      appendPointee(event.data, pointee);
+      appendIfFits(event.data, value == false ? Buffer() : elementsIn(value, param.type));
       return value == false ? 0 : 1;
     }));
   }
@@ -85,12 +74,9 @@ void readOutputs(const Json& json, const OpenCall& entry, KeptEvent& event) {
     const Type type = param.form == Form::Attribute
                           ? attributeField(param.domain, entry.args[param.lengthParam], {}).type
                           : param.type;
-    const Buffer pointee =
-        outputs.find(param.name) == nullptr
-            ? Buffer()
-            : outputs.read(param.name, [&](const Json& value) { return elementsIn(value, type); });
-    checkPointee(pointee);
-    appendPointee(event.data, pointee);
+    const auto elements = [&](const Json& value) { return elementsIn(value, type); };
+    appendIfFits(event.data,
+                 outputs.find(param.name) != nullptr ? outputs.read(param.name, elements) : Buffer());
   }
   outputs.refuseOtherKeys();
 }
@@ -112,7 +98,7 @@ void readCall(JsonObject& line, KeptEvent& event, const OpenCall* entry) {
   const Function& function = describe(event.shape.function);
   const Kind kind = event.shape.kind;
   const auto readArgs = [&] {
-    line.read("args", [&](const Json& json) { return readArguments(json, function, event), 0; });
+    line.read("args", [&](const Json& json) { readArguments(json, function, event); });
   };
   if ((kind == Kind::CallbackEnter || kind == Kind::CallbackReturn) && function.callback() == nullptr)
     throw Error(fmt::format("{} takes no callback", function.name));
@@ -127,8 +113,7 @@ void readCall(JsonObject& line, KeptEvent& event, const OpenCall* entry) {
   if (kind == Kind::CallbackEnter) {
     event.words.resize(1U + signatureOf(function.callback()->callback).arity);
     event.words[0] = line.value("registration", Type::U64);
-    line.read("args", [&](const Json& json) { return readCallbackArguments(json, event), 0; });
-    return;
+    return line.read("args", [&](const Json& json) { readCallbackArguments(json, event); });
   }
   if (entry == nullptr || entry->function != function.id)
     throw Error(fmt::format("{} returns, but thread {} is in {}", function.name, number(event.shape.thread),
@@ -138,12 +123,13 @@ void readCall(JsonObject& line, KeptEvent& event, const OpenCall* entry) {
   if (result != Type::Void || kind == Kind::CallbackReturn)
     event.words = {result != Type::Void ? line.value("result", result) : 0};
   if (kind == Kind::Return && line.find("outputs") != nullptr)
-    line.read("outputs", [&](const Json& json) { return readOutputs(json, *entry, event), 0; });
+    line.read("outputs", [&](const Json& json) { readOutputs(json, *entry, event); });
 }
 
 // The named fields are written over the bytes.
-void readPacket(JsonObject& line, std::span<Word> words) {
-  const std::span bytes(reinterpret_cast<std::uint8_t*>(words.data()), words.size_bytes());
+AqlPacket readPacket(JsonObject& line) {
+  AqlPacket packet;
+  const std::span bytes(reinterpret_cast<std::uint8_t*>(packet.words.data()), sizeof packet.words);
   const auto overlay = [&](const PacketField& field) {
     if (line.find(field.name) == nullptr) return;
     Buffer given = line.read(field.name, [&](const Json& json) {
@@ -155,24 +141,20 @@ void readPacket(JsonObject& line, std::span<Word> words) {
       throw Error(fmt::format("{}: it should have {} elements", field.name, field.count));
     std::ranges::copy(given, bytes.subspan(field.offset).begin());
   };
-  const auto packet = [&] {
-    AqlPacket whole;
-    std::ranges::copy(words, whole.words.begin());
-    return whole;
-  };
   if (line.find("bytes") == nullptr) line.value("header", Type::U16);
   overlay({"bytes", Type::U8, 0, bytes.size()});
   overlay({"header", Type::U16, 0});
-  if (packet().type() == PacketType::Vendor) overlay({"format", Type::U8, 2});
-  if (line.find("type") != nullptr && line.read("type", textIn) != packet().typeName())
-    throw Error(fmt::format("type: the header makes it a {}", packet().typeName()));
+  if (packet.type() == PacketType::Vendor) overlay({"format", Type::U8, 2});
+  if (line.find("type") != nullptr && line.read("type", textIn) != packet.typeName())
+    throw Error(fmt::format("type: the header makes it a {}", packet.typeName()));
   // Without bytes, a dispatch has three dimensions.
-  if (packet().isDispatch() && line.find("bytes") == nullptr) bytes[2] = 3;
-  if (packet().isDispatch()) std::ranges::for_each(kDispatchFields, overlay);
-  if (packet().isBarrierValue()) std::ranges::for_each(kBarrierValueFields, overlay);
-  if (packet().dependencies().size() > 1)
-    overlay({"dependencies", Type::Signal, 8, packet().dependencies().size()});
+  if (packet.isDispatch() && line.find("bytes") == nullptr) bytes[2] = 3;
+  if (packet.isDispatch()) std::ranges::for_each(kDispatchFields, overlay);
+  if (packet.isBarrierValue()) std::ranges::for_each(kBarrierValueFields, overlay);
+  if (packet.dependencies().size() > 1)
+    overlay({"dependencies", Type::Signal, 8, packet.dependencies().size()});
   overlay({"completion", Type::Signal, 56});
+  return packet;
 }
 
 void readDetail(JsonObject& line, KeptEvent& event) {
@@ -205,14 +187,12 @@ KeptEvent parseEvent(const Json& json, Nanoseconds lastTime,
   JsonObject line(json);
   KeptEvent event;
   Event& shape = event.shape;
-  shape.kind = line.read("kind", [](const Json& name) { return enumIn(name, Kind::SlotSample); });
+  shape.kind = static_cast<Kind>(line.choice("kind", kKindNames));
   shape.time = line.valueOr("time", Type::U64, lastTime);
   shape.thread = static_cast<ThreadId>(line.valueOr("thread", Type::U32, 0));
-  if (line.find("origin") != nullptr)
-    shape.origin = line.read("origin", [](const Json& name) { return enumIn(name, Origin::Runtime); });
-  if (line.find("tap") != nullptr)
-    shape.tap = static_cast<Tap>(
-        line.read("tap", [](const Json& name) { return placeAmong(name, {"upper", "lower"}); }));
+  if (line.find("origin") != nullptr) shape.origin = static_cast<Origin>(line.choice("origin", kOriginNames));
+  constexpr std::string_view kTapNames[] = {"upper", "lower"};
+  if (line.find("tap") != nullptr) shape.tap = static_cast<Tap>(line.choice("tap", kTapNames));
   // These keys follow from other events, so their values are not needed.
   for (const char* key : {"event", "parent", "entry", "kernel"}) line.find(key);
   const bool isCall = shape.kind <= Kind::CallbackReturn && shape.kind != Kind::Packet;
@@ -229,7 +209,7 @@ KeptEvent parseEvent(const Json& json, Nanoseconds lastTime,
     const bool hasPacket = event.words.size() > kPacketWords;
     const std::span words(event.words);
     readFields(line, fieldsOf(event.view()), words.first(words.size() - (hasPacket ? kPacketWords : 0)));
-    if (hasPacket) readPacket(line, words.last(kPacketWords));
+    if (hasPacket) std::ranges::copy(readPacket(line).words, words.last(kPacketWords).begin());
   }
   line.refuseOtherKeys();
   return event;

@@ -22,7 +22,8 @@ Word wordInText(const std::string& text, Type type) {
   if (type == Type::Status && text == knownStatusName(0)) return 0;
   if (type == Type::Status && text == knownStatusName(1)) return 1;
   if (type == Type::Status && !text.starts_with("0x")) return parseStatus(text);
-  if (type == Type::Condition && !text.starts_with("0x")) return placeAmong(text, {"EQ", "NE", "LT", "GTE"});
+  constexpr std::string_view kConditions[] = {"EQ", "NE", "LT", "GTE"};
+  if (type == Type::Condition && !text.starts_with("0x")) return placeAmong(text, kConditions);
   return parseCount(text);
 }
 
@@ -58,8 +59,9 @@ class TableBuilder {
 
   static Word scalarIn(const Json& json, Type type, const flatbuffers::TypeTable* enumeration) {
     if (enumeration == nullptr || !json.is_string()) return wordIn(json, type);
-    const std::size_t place =
-        placeAmong(json, {enumeration->names, enumeration->names + enumeration->num_elems});
+    const std::vector<std::string_view> names(enumeration->names,
+                                              enumeration->names + enumeration->num_elems);
+    const std::size_t place = placeAmong(json, names);
     return enumeration->values != nullptr ? static_cast<Word>(enumeration->values[place]) : place;
   }
 
@@ -136,10 +138,6 @@ const Json* JsonObject::find(std::string_view key) {
   return nullptr;
 }
 
-Word JsonObject::value(std::string_view key, Type type) {
-  return read(key, [&](const Json& json) { return wordIn(json, type); });
-}
-
 void JsonObject::refuseOtherKeys() const {
   for (const auto& [name, value] : json_.get_ref<const Json::object_t&>()) {
     if (std::ranges::count(asked_, name) == 0)
@@ -191,7 +189,7 @@ Buffer bytesInHex(const Json& json) {
   return bytes;
 }
 
-std::size_t placeAmong(const Json& json, const std::vector<std::string_view>& names) {
+std::size_t placeAmong(const Json& json, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, textIn(json));
   if (found == names.end())
     throw Error(fmt::format("{} is not one of {}", briefly(json), fmt::join(names, ", ")));
