@@ -9,7 +9,8 @@
 #include <string>
 
 #include "os/process/host_thread.h"
-#include "trace/state/packet_label.h"
+#include "rocm/api/decoding.h"
+#include "trace/state/ids.h"
 
 namespace hsareplay::protocol {
 
@@ -29,12 +30,7 @@ struct CallSite {
 };
 
 struct HangSnapshot {
-  // A condition on a signal's value.
-  struct Awaited {
-    Word signal = 0;
-    Condition condition = Condition::Equal;
-    std::int64_t operand = 0;
-  };
+  using Awaited = AwaitedSignal;
 
   struct Thread {
     HostThread host{};

@@ -1,8 +1,6 @@
 // Detail events: the rare, structured facts of a trace, each a small FlatBuffer of its own.
 #pragma once
 
-#include <bitset>
-
 #include "trace/format/event.h"
 #include "trace/format/trace_generated.h"
 
@@ -36,15 +34,6 @@ typename Table::NativeTableType unpack(const Table& table) {
   typename Table::NativeTableType native;
   table.UnPackTo(&native);
   return native;
-}
-
-// The wrapped functions, as a bit for each FunctionId.
-inline std::bitset<kFunctionIdLimit> functionsOf(const fb::Wrapped& wrapped) {
-  std::bitset<kFunctionIdLimit> functions;
-  for (const std::uint16_t function : unpack(wrapped).functions) {
-    if (function < functions.size()) functions.set(function);
-  }
-  return functions;
 }
 
 }  // namespace hsareplay::trace

@@ -32,15 +32,6 @@ const TracedObject* TraceState::find(Type type, Word handle) const {
   return object != nullptr && object->isAlive ? object : nullptr;
 }
 
-TracedObject* TraceState::lookUp(Type type, Word handle) {
-  return const_cast<TracedObject*>(find(type, handle));
-}
-
-bool TraceState::findsPrivate(Type type, Word handle) const {
-  const TracedObject* object = lastNamed(type, handle);
-  return object != nullptr && object->isPrivate;
-}
-
 bool TraceState::isLoaded(const TracedSymbol& symbol) const {
   return idOf<Type::Symbol>(symbol.handle).object == symbol.memory.id;
 }
@@ -252,7 +243,10 @@ void TraceState::observeDescription(const Event& event) {
       introduce(type, entity->handle()).ordinal = ordinals_[slotOf(type)]++;
     introduced_.push_back(*find(type, entity->handle()));
   } else if (const auto* wrapped = factOf<fb::Wrapped>(event)) {
-    wrapped_ = functionsOf(*wrapped);
+    wrapped_.reset();
+    for (const std::uint16_t function : unpack(*wrapped).functions) {
+      if (function < wrapped_.size()) wrapped_.set(function);
+    }
   } else if (const auto* info = factOf<fb::QueueInfo>(event)) {
     describeQueue(*info, event);
   } else if (const auto* code = factOf<fb::CodeObject>(event)) {

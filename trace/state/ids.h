@@ -31,8 +31,16 @@ struct PacketId {
   auto operator<=>(const PacketId&) const = default;
 };
 
-// These are the numbers of the events that registered the handler and submitted the copy.
-enum class HandlerId : std::uint64_t {};
+// Whose a packet in a hardware ring is, when handlers have written it.
+struct PacketLabel {
+  Word index = 0;
+  std::uint32_t part = 0;
+  Origin origin = Origin::Program;
+  bool rewritten = false;
+  Word originalCompletion = 0;
+};
+
+// The number of the event that submitted the copy. A handler's id is likewise that of its registration.
 enum class CopyId : std::uint64_t {};
 
 }  // namespace hsareplay::trace

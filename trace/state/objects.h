@@ -10,7 +10,6 @@
 #include "rocm/api/decoding.h"
 #include "trace/format/nested_events.h"
 #include "trace/state/ids.h"
-#include "trace/state/packet_label.h"
 
 namespace hsareplay::trace {
 
@@ -176,7 +175,6 @@ struct TracedSignal {
 
 // A signal handler or an asynchronous function.
 struct TracedHandler {
-  HandlerId id{};
   OpenCall registration;
   SignalId signal;
   AwaitedSignal awaited;

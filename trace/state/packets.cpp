@@ -4,8 +4,6 @@
 
 namespace hsareplay::trace {
 
-TracedQueue* TraceState::queueAt(Word handle) { return const_cast<TracedQueue*>(queue(handle)); }
-
 void TraceState::observeWork(const NestedEvent& nested) {
   const Event& event = nested.event;
   if (event.origin == Origin::Runtime) return;

@@ -15,10 +15,6 @@ const TracedSignal* TraceState::signal(Word handle, EventId asOf) const {
   return found != signals_.end() && found->second.created <= asOf ? &found->second : nullptr;
 }
 
-TracedSignal* TraceState::signalAt(Word handle, EventId asOf) {
-  return const_cast<TracedSignal*>(signal(handle, asOf));
-}
-
 std::span<const Word> TraceState::membersAwaitedBy(const ApiCall& call) const {
   const auto group = call.function.waitsForGroup() ? groups_.find(call.value(Usage::Awaited)) : groups_.end();
   return group != groups_.end() ? std::span(group->second) : std::span<const Word>();
@@ -37,8 +33,8 @@ void TraceState::observeEntry(const NestedEvent& nested) {
   call.begin(nested.event, nested.id);
   if (function.registersHandler()) {
     const AwaitedSignal awaited = function.has(Usage::Awaited) ? awaitedBy(call).front() : AwaitedSignal{};
-    handlers_[call.args[function.callbackParam]] = {
-        HandlerId{number(call.id)}, call, idOf<Type::Signal>(awaited.signal), awaited, reachesRuntime(call)};
+    handlers_[call.args[function.callbackParam]] = {call, idOf<Type::Signal>(awaited.signal), awaited,
+                                                    reachesRuntime(call)};
     return;
   }
   const Word id = number(call.id);

@@ -65,7 +65,10 @@ class TraceState {
   const std::string* kernelOf(const AqlPacket& packet) const {
     return packet.isDispatch() ? kernelAt(packet.words[AqlPacket::kKernelObject]) : nullptr;
   }
-  bool isPrivate(Type type, Word handle) const { return hasPrivateObjects_ && findsPrivate(type, handle); }
+  bool isPrivate(Type type, Word handle) const {
+    const TracedObject* object = hasPrivateObjects_ ? lastNamed(type, handle) : nullptr;
+    return object != nullptr && object->isPrivate;
+  }
 
   // ---- Queues
 
@@ -135,14 +138,17 @@ class TraceState {
   std::span<const TracedObject> changesOf(EventId event, const std::vector<TracedObject>& objects) const {
     return event == lastChange_ ? std::span(objects) : std::span<const TracedObject>();
   }
-  bool findsPrivate(Type type, Word handle) const;
+  TracedObject* lookUp(Type type, Word handle) { return const_cast<TracedObject*>(find(type, handle)); }
+  TracedQueue* queueAt(Word handle) { return const_cast<TracedQueue*>(queue(handle)); }
+  TracedSignal* signalAt(Word handle, EventId asOf = kNow) {
+    return const_cast<TracedSignal*>(signal(handle, asOf));
+  }
 
   // identity.cpp
   bool isLoaded(const TracedSymbol& symbol) const;
   const TracedMemory* findSymbol(Word address, Word bytes) const;
   void observeObjects(const NestedEvent& nested);
   void observeDescription(const Event& event);
-  TracedObject* lookUp(Type type, Word handle);
   TracedObject& introduce(Type type, Word handle);
   void setOwner(TracedObject& object, Origin origin);
   void create(const OpenCall& call, Bytes outputs);
@@ -156,7 +162,6 @@ class TraceState {
   void startRuntime();
 
   // packets.cpp
-  TracedQueue* queueAt(Word handle);
   void observeWork(const NestedEvent& nested);
   void observePacket(const NestedEvent& nested);
   void submit(TracedQueue& queue, const NestedEvent& nested);
@@ -170,7 +175,6 @@ class TraceState {
   void dropSubmissions(TracedQueue& queue);
 
   // signals.cpp
-  TracedSignal* signalAt(Word handle, EventId asOf = kNow);
   std::span<const Word> membersAwaitedBy(const ApiCall& call) const;
   void observeEntry(const NestedEvent& nested);
   void observeReturn(const NestedEvent& nested);
