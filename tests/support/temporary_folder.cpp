@@ -3,20 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "os/error.h"
-
 namespace hsareplay::test {
-
-TemporaryFolder::TemporaryFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "hsareplay-test-XXXXXX";
-  if (::mkdtemp(pattern.data()) == nullptr) throw systemError("cannot create " + pattern);
-  path_ = pattern;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
 
 std::string readFile(const std::string& path) {
   std::ostringstream contents;

@@ -3,21 +3,18 @@
 #include <filesystem>
 #include <string>
 
+#include "os/temporary_folder.h"
+
 namespace hsareplay::test {
 
-// Removed with all that is in it.
+// The product's temporary folder, with paths as the strings that command lines take.
 class TemporaryFolder {
  public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-
-  std::string path() const { return path_; }
-  std::string operator/(std::string_view name) const { return path_ / name; }
+  std::string path() const { return folder_.path(); }
+  std::string operator/(std::string_view name) const { return folder_ / name; }
 
  private:
-  std::filesystem::path path_;
+  hsareplay::TemporaryFolder folder_{std::filesystem::temp_directory_path(), "hsareplay-test-"};
 };
 
 std::string readFile(const std::string& path);
