@@ -25,14 +25,6 @@ bool mayAskForName(const Event& entry) {
           (answer.domain == Domain::Symbol && info->name.find("NAME") != std::string_view::npos));
 }
 
-// Packing a fact again drops the fields that this build does not know.
-template <class Table, class Edit>
-Buffer repack(const Event& event, Edit edit) {
-  typename Table::NativeTableType fact = unpack(*factOf<Table>(event));
-  edit(fact);
-  return packDetail(fact);
-}
-
 void anonymizeEntity(fb::EntityT& entity) {
   REVIEWED_FIELDS(entity, domain, handle, parent, ordinal, attributes);
   std::erase_if(entity.attributes, [&](const auto& attribute) {
@@ -68,60 +60,51 @@ std::string Anonymizer::nameFor(std::string_view name) {
   return "symbol_" + std::to_string(number) + std::string(name.substr(stem.size()));
 }
 
-// Empty for a detail that is left out, as is every kind that is not listed here.
-Buffer Anonymizer::harmlessPartOf(const Event& detail) {
-  switch (flatbuffers::GetRoot<fb::Detail>(detail.data.data())->fact_type()) {
-    case fb::Fact::Entity: return repack<fb::Entity>(detail, anonymizeEntity);
-    case fb::Fact::CodeObject:
-      return repack<fb::CodeObject>(detail, [this](fb::CodeObjectT& code) {
-        REVIEWED_FIELDS(code, executable, agent, source, fromReader, loaded, base, bytes, flags, abi, part,
-                        symbols);
-        for (const auto& symbol : code.symbols) {
-          REVIEWED_FIELDS(*symbol, handle, name, address, kernel, descriptor, kernargSize, groupSize,
-                          privateSize, alignment, size, writable, weak, registers);
-          symbol->name = nameFor(symbol->name);
-        }
-      });
-    case fb::Fact::ThreadStart:
-      return repack<fb::ThreadStart>(detail, [](fb::ThreadStartT& start) {
-        REVIEWED_FIELDS(start, tid, name);
-        start.name = "thread";
-      });
-    case fb::Fact::Module:
-      return repack<fb::Module>(detail, [](fb::ModuleT& library) {
-        REVIEWED_FIELDS(library, name, origin, start, end);
-        if (library.origin != fb::Origin::Runtime)
-          library.name = library.origin == fb::Origin::Tool ? "tool" : "program";
-      });
-    case fb::Fact::ThreadEnd: return packDetail(fb::ThreadEndT{});
-    case fb::Fact::Exiting: return packDetail(fb::ExitingT{});
-    case fb::Fact::QueueInfo:
-      return repack<fb::QueueInfo>(detail, [](fb::QueueInfoT& info) {
-        REVIEWED_FIELDS(info, queue, agent, doorbell, id, size, writeIndex, intercept, firstIndex);
-      });
-    case fb::Fact::MissedPackets:
-      return repack<fb::MissedPackets>(
-          detail, [](fb::MissedPacketsT& missed) { REVIEWED_FIELDS(missed, queue, first, count); });
-    case fb::Fact::DeviceTime:
-      return repack<fb::DeviceTime>(
-          detail, [](fb::DeviceTimeT& time) { REVIEWED_FIELDS(time, queue, index, signal, start, end); });
-    case fb::Fact::Checkpoint:
-      return repack<fb::Checkpoint>(detail,
-                                    [](fb::CheckpointT& checkpoint) { REVIEWED_FIELDS(checkpoint, events); });
-    case fb::Fact::Wrapped:
-      return repack<fb::Wrapped>(detail, [](fb::WrappedT& wrapped) { REVIEWED_FIELDS(wrapped, functions); });
-    case fb::Fact::DeviceError:
-      return repack<fb::DeviceError>(detail, [](fb::DeviceErrorT& error) {
-        REVIEWED_FIELDS(error, status, queue, agent, address, reasons);
-      });
-    default: return {};
+// Empty for a detail that is left out, as is every kind that is not listed here. Packing a fact again drops
+// the fields that this build does not know.
+Buffer Anonymizer::harmlessPartOf(const Event& event) {
+  fb::DetailT detail = unpack(detailIn(event.data));
+  fb::FactUnion& fact = detail.fact;
+  if (auto* entity = fact.AsEntity()) {
+    anonymizeEntity(*entity);
+  } else if (auto* code = fact.AsCodeObject()) {
+    REVIEWED_FIELDS(*code, executable, agent, source, fromReader, loaded, base, bytes, flags, abi, part,
+                    symbols);
+    for (const auto& symbol : code->symbols) {
+      REVIEWED_FIELDS(*symbol, handle, name, address, kernel, descriptor, kernargSize, groupSize, privateSize,
+                      alignment, size, writable, weak, registers);
+      symbol->name = nameFor(symbol->name);
+    }
+  } else if (auto* thread = fact.AsThreadStart()) {
+    REVIEWED_FIELDS(*thread, tid, name);
+    thread->name = "thread";
+  } else if (auto* library = fact.AsModule()) {
+    REVIEWED_FIELDS(*library, name, origin, start, end);
+    if (library->origin != fb::Origin::Runtime)
+      library->name = library->origin == fb::Origin::Tool ? "tool" : "program";
+  } else if (const auto* info = fact.AsQueueInfo()) {
+    REVIEWED_FIELDS(*info, queue, agent, doorbell, id, size, writeIndex, intercept, firstIndex);
+  } else if (const auto* missed = fact.AsMissedPackets()) {
+    REVIEWED_FIELDS(*missed, queue, first, count);
+  } else if (const auto* time = fact.AsDeviceTime()) {
+    REVIEWED_FIELDS(*time, queue, index, signal, start, end);
+  } else if (const auto* checkpoint = fact.AsCheckpoint()) {
+    REVIEWED_FIELDS(*checkpoint, events);
+  } else if (const auto* wrapped = fact.AsWrapped()) {
+    REVIEWED_FIELDS(*wrapped, functions);
+  } else if (const auto* error = fact.AsDeviceError()) {
+    REVIEWED_FIELDS(*error, status, queue, agent, address, reasons);
+  } else if (fact.type == fb::Fact::ThreadEnd) {
+    return packDetail(fb::ThreadEndT{});
+  } else {
+    return fact.type == fb::Fact::Exiting ? packDetail(fb::ExitingT{}) : Buffer();
   }
+  return packTable(detail);
 }
 
 void Anonymizer::rewriteTexts(const Event& event) {
   const Function& function = describe(event.function);
   const Pointees inputs = Pointees::inputs(function, event.data);
-  data_.clear();
   for (std::size_t i = 0; i < function.arity; ++i) {
     const Param& param = function.storage[i];
     // An ISA's name is the machine's.

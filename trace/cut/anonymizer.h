@@ -23,7 +23,7 @@ class Anonymizer {
 
  private:
   std::string nameFor(std::string_view name);
-  Buffer harmlessPartOf(const Event& detail);
+  Buffer harmlessPartOf(const Event& event);
   void rewriteTexts(const Event& event);
 
   std::map<std::string, std::size_t, std::less<>> names_;

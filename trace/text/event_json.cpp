@@ -166,8 +166,7 @@ Json eventJson(const NestedEvent& nested, const TraceState& state) {
   if (event.function != FunctionId::None) {
     addCall(json, nested);
   } else if (event.kind == Kind::Detail) {
-    json.update(
-        tableJson(unpack(*flatbuffers::GetRoot<fb::Detail>(event.data.data())), fb::DetailTypeTable()));
+    json.update(tableJson(unpack(detailIn(event.data)), fb::DetailTypeTable()));
   } else {
     json.update(fieldsJson(fieldsOf(event)));
     if (event.words.size() <= kPacketWords) return json;

@@ -162,10 +162,7 @@ void readDetail(JsonObject& line, KeptEvent& event) {
   line.read("fact", [](const Json& /*json*/) { return 0; });
   const Buffer loose = tableIn(line, *fb::DetailTypeTable());
   // The detail is packed again, so that its bytes are those that the recorder would write.
-  const fb::DetailT detail = unpack(*flatbuffers::GetRoot<fb::Detail>(loose.data()));
-  flatbuffers::FlatBufferBuilder builder;
-  builder.Finish(fb::Detail::Pack(builder, &detail));
-  event.data.assign(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
+  event.data = packTable(unpack(detailIn(loose)));
 }
 
 void readRaw(const Json& json, KeptEvent& event) {

@@ -142,8 +142,7 @@ std::string detailText(const Event& event, const TraceState& state) {
     }
     return text;
   }
-  return fmt::format("detail {}",
-                     fb::EnumNameFact(flatbuffers::GetRoot<fb::Detail>(event.data.data())->fact_type()));
+  return fmt::format("detail {}", fb::EnumNameFact(detailIn(event.data).fact_type()));
 }
 
 }  // namespace

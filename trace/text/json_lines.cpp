@@ -32,11 +32,7 @@ void checkAgreesWithRaw(const Json& given, const Json& implied) {
 template <class Native>
 std::string tableLine(Json json, const Json& fields, const Native& native) {
   json.update(fields);
-  if (hasReplacedBytes(serialize(json))) {
-    flatbuffers::FlatBufferBuilder builder;
-    builder.Finish(Native::TableType::Pack(builder, &native));
-    json["raw"] = inHex({builder.GetBufferPointer(), builder.GetSize()});
-  }
+  if (hasReplacedBytes(serialize(json))) json["raw"] = inHex(packTable(native));
   return serialize(json) + '\n';
 }
 
