@@ -5,17 +5,217 @@
 #include <algorithm>
 #include <istream>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "os/text/user_text.h"
+#include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
-#include "trace/format/detail.h"
+#include "trace/format/kept_event.h"
+#include "trace/format/pointees.h"
+#include "trace/text/event_fields.h"
 #include "trace/text/event_json.h"
-#include "trace/text/event_parser.h"
 #include "trace/text/json_reading.h"
 
 namespace hsareplay::trace {
 namespace {
+
+// ---- One event, from what event_json.h prints. Errors give the cause alone.
+
+FunctionId functionIn(const Json& json) {
+  static const std::unordered_map<std::string_view, FunctionId> kByName = [] {
+    std::unordered_map<std::string_view, FunctionId> byName;
+    for (const Function& function : kFunctions) byName[function.name] = function.id;
+    return byName;
+  }();
+  if (const auto found = kByName.find(textIn(json)); found != kByName.end()) return found->second;
+  std::vector<std::string> names;
+  for (const Function& function : kFunctions) names.emplace_back(function.name);
+  throw Error(fmt::format("{} is unknown; the nearest are {}", textIn(json),
+                          fmt::join(nearestTo(textIn(json), names), ", ")));
+}
+
+Word argumentIn(const Json& json, const Function& function, std::size_t i) {
+  const Param& last = function.params().back();
+  if (last.form != Form::Attribute || last.lengthParam != i || !json.is_string())
+    return wordIn(json, function.storage[i].type);
+  std::vector<std::string_view> names;
+  for (const AttributeInfo& info : allAttributes()) {
+    if (info.domain == last.domain && info.name == textIn(json)) return info.id;
+    if (info.domain == last.domain) names.push_back(info.name);
+  }
+  return placeAmong(json, names);
+}
+
+void appendIfFits(Buffer& data, const Buffer& pointee) {
+  if (pointee.size() > kMaxPointeeBytes)
+    throw Error(fmt::format("it is longer than {} bytes", kMaxPointeeBytes));
+  appendPointee(data, pointee);
+}
+
+// An output pointer is set unless the JSON gives it as null. A null input pointer is given as false.
+void readArguments(const Json& json, const Function& function, KeptEvent& event) {
+  JsonObject args(json);
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.isOutput()) {
+      event.words.push_back(args.valueOr(param.name, Type::Opaque, 1));
+      continue;
+    }
+    event.words.push_back(args.read(param.name, [&](const Json& value) -> Word {
+      if (!param.isInput()) return argumentIn(value, function, i);
+      appendIfFits(event.data, value == false ? Buffer() : elementsIn(value, param.type));
+      return value == false ? 0 : 1;
+    }));
+  }
+  args.refuseOtherKeys();
+}
+
+void readOutputs(const Json& json, const OpenCall& entry, KeptEvent& event) {
+  JsonObject outputs(json);
+  for (const Param& param : describe(entry.function).params()) {
+    if (!param.isOutput()) continue;
+    const Type type = param.form == Form::Attribute
+                          ? attributeField(param.domain, entry.args[param.lengthParam], {}).type
+                          : param.type;
+    const auto elements = [&](const Json& value) { return elementsIn(value, type); };
+    appendIfFits(event.data,
+                 outputs.find(param.name) != nullptr ? outputs.read(param.name, elements) : Buffer());
+  }
+  outputs.refuseOtherKeys();
+}
+
+// Reads a value for each field of an event of this shape.
+void readFields(JsonObject& object, const std::vector<Field>& fields, std::span<Word> words) {
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = object.value(fields[i].name, fields[i].type);
+}
+
+void readCallbackArguments(const Json& json, KeptEvent& event) {
+  JsonObject args(json);
+  readFields(args, callbackArgumentsOf(event.view()), std::span(event.words).subspan(1));
+  if (args.find("event") != nullptr)
+    event.data = args.read("event", [](const Json& list) { return elementsIn(list, Type::Flags64); });
+  args.refuseOtherKeys();
+}
+
+void readCall(JsonObject& line, KeptEvent& event, const OpenCall* entry) {
+  const Function& function = describe(event.shape.function);
+  const Kind kind = event.shape.kind;
+  const auto readArgs = [&] {
+    line.read("args", [&](const Json& json) { readArguments(json, function, event); });
+  };
+  if ((kind == Kind::CallbackEnter || kind == Kind::CallbackReturn) && function.callback() == nullptr)
+    throw Error(fmt::format("{} takes no callback", function.name));
+  if (kind == Kind::Repeat && !isPoll(function.role))
+    throw Error(fmt::format("{} is no poll, so it cannot be a repeat", function.name));
+  if (kind == Kind::Enter) return readArgs();
+  if (kind == Kind::Repeat) {
+    event.words = {line.value("count", Type::U64), line.valueOr("last_time", Type::U64, event.shape.time),
+                   line.value("result", function.result)};
+    return readArgs();
+  }
+  if (kind == Kind::CallbackEnter) {
+    event.words.resize(1U + signatureOf(function.callback()->callback).arity);
+    event.words[0] = line.value("registration", Type::U64);
+    return line.read("args", [&](const Json& json) { readCallbackArguments(json, event); });
+  }
+  if (entry == nullptr || entry->function != function.id)
+    throw Error(fmt::format("{} returns, but thread {} is in {}", function.name, number(event.shape.thread),
+                            entry != nullptr ? describe(entry->function).name : "no call"));
+  const Type result =
+      kind == Kind::Return ? function.result : signatureOf(function.callback()->callback).result;
+  if (result != Type::Void || kind == Kind::CallbackReturn)
+    event.words = {result != Type::Void ? line.value("result", result) : 0};
+  if (kind == Kind::Return && line.find("outputs") != nullptr)
+    line.read("outputs", [&](const Json& json) { readOutputs(json, *entry, event); });
+}
+
+// The named fields are written over the bytes.
+AqlPacket readPacket(JsonObject& line) {
+  AqlPacket packet;
+  const std::span bytes(reinterpret_cast<std::uint8_t*>(packet.words.data()), sizeof packet.words);
+  const auto overlay = [&](const PacketField& field) {
+    if (line.find(field.name) == nullptr) return;
+    Buffer given = line.read(field.name, [&](const Json& json) {
+      return field.name == "bytes" ? bytesInHex(json) : elementsIn(json, field.type);
+    });
+    const std::size_t size = field.count * sizeOf(field.type);
+    if (field.name == "dependencies" && given.size() < size) given.resize(size);
+    if (given.size() != size)
+      throw Error(fmt::format("{}: it should have {} elements", field.name, field.count));
+    std::ranges::copy(given, bytes.subspan(field.offset).begin());
+  };
+  if (line.find("bytes") == nullptr) line.value("header", Type::U16);
+  overlay({"bytes", Type::U8, 0, bytes.size()});
+  overlay({"header", Type::U16, 0});
+  if (packet.type() == PacketType::Vendor) overlay({"format", Type::U8, 2});
+  if (line.find("type") != nullptr && line.read("type", textIn) != packet.typeName())
+    throw Error(fmt::format("type: the header makes it a {}", packet.typeName()));
+  // Without bytes, a dispatch has three dimensions.
+  if (packet.isDispatch() && line.find("bytes") == nullptr) bytes[2] = 3;
+  if (packet.isDispatch()) std::ranges::for_each(kDispatchFields, overlay);
+  if (packet.isBarrierValue()) std::ranges::for_each(kBarrierValueFields, overlay);
+  if (packet.dependencies().size() > 1)
+    overlay({"dependencies", Type::Signal, 8, packet.dependencies().size()});
+  overlay({"completion", Type::Signal, 56});
+  return packet;
+}
+
+void readDetail(JsonObject& line, KeptEvent& event) {
+  line.read("fact_type", textIn);
+  line.read("fact", [](const Json& /*json*/) { return 0; });
+  const Buffer loose = tableIn(line, *fb::DetailTypeTable());
+  // The detail is packed again, so that its bytes are those that the recorder would write.
+  event.data = packTable(unpack(detailIn(loose)));
+}
+
+void readRaw(const Json& json, KeptEvent& event) {
+  JsonObject raw(json);
+  const Buffer words = raw.read("words", [](const Json& list) { return elementsIn(list, Type::Flags64); });
+  for (std::size_t i = 0; i < words.size() / sizeof(Word); ++i)
+    event.words.push_back(elementOf(words, Type::U64, i));
+  event.data = raw.read("data", bytesInHex);
+  raw.refuseOtherKeys();
+  if (!isWellFormed(event.shape.kind, event.shape.function, event.words.size()) ||
+      (event.shape.kind == Kind::Detail && !isValidDetail(event.data)))
+    throw Error("it does not fit an event of this kind");
+}
+
+// `entryOn` gives a thread's innermost open call, which a return's outputs depend on; or null.
+KeptEvent parseEvent(const Json& json, Nanoseconds lastTime,
+                     const std::function<const OpenCall*(ThreadId)>& entryOn) {
+  JsonObject line(json);
+  KeptEvent event;
+  Event& shape = event.shape;
+  shape.kind = static_cast<Kind>(line.choice("kind", kKindNames));
+  shape.time = line.valueOr("time", Type::U64, lastTime);
+  shape.thread = static_cast<ThreadId>(line.valueOr("thread", Type::U32, 0));
+  if (line.find("origin") != nullptr) shape.origin = static_cast<Origin>(line.choice("origin", kOriginNames));
+  constexpr std::string_view kTapNames[] = {"upper", "lower"};
+  if (line.find("tap") != nullptr) shape.tap = static_cast<Tap>(line.choice("tap", kTapNames));
+  // These keys follow from other events, so their values are not needed.
+  for (const char* key : {"event", "parent", "entry", "kernel"}) line.find(key);
+  const bool isCall = shape.kind <= Kind::CallbackReturn && shape.kind != Kind::Packet;
+  if (isCall) shape.function = line.read("function", functionIn);
+  if (line.find("raw") != nullptr)
+    return line.read("raw", [&](const Json& raw) { return readRaw(raw, event), event; });
+
+  if (isCall) {
+    readCall(line, event, entryOn(shape.thread));
+  } else if (shape.kind == Kind::Detail) {
+    readDetail(line, event);
+  } else {
+    while (!isWellFormed(shape.kind, shape.function, event.words.size())) event.words.push_back(0);
+    const bool hasPacket = event.words.size() > kPacketWords;
+    const std::span words(event.words);
+    readFields(line, fieldsOf(event.view()), words.first(words.size() - (hasPacket ? kPacketWords : 0)));
+    if (hasPacket) std::ranges::copy(readPacket(line).words, words.last(kPacketWords).begin());
+  }
+  line.refuseOtherKeys();
+  return event;
+}
+
+// ---- Whole lines
 
 bool hasReplacedBytes(const std::string& text) { return text.find("\ufffd") != std::string::npos; }
 
