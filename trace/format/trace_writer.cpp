@@ -5,12 +5,6 @@
 #include "os/error.h"
 
 namespace hsareplay::trace {
-namespace {
-
-// The columns leave zstd little to search for, so its fastest ordinary level does as well as the rest.
-constexpr int kCompressionLevel = 1;
-
-}  // namespace
 
 TraceWriter::TraceWriter(Output output, FramePosition position, Nanoseconds lastTime)
     : output_(std::move(output)),
@@ -18,6 +12,8 @@ TraceWriter::TraceWriter(Output output, FramePosition position, Nanoseconds last
       lastTime_(lastTime),
       compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!compressor_) throw std::bad_alloc();
+  // The columns leave zstd little to search for, so its fastest ordinary level does as well as the rest.
+  constexpr int kCompressionLevel = 1;
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, kCompressionLevel);
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
 }

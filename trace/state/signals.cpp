@@ -3,12 +3,6 @@
 #include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
-namespace {
-
-// Far more than the copy engines hold.
-constexpr std::size_t kMostPendingCopies = 4096;
-
-}  // namespace
 
 const TracedSignal* TraceState::signal(Word handle, EventId asOf) const {
   const auto found = signals_.find(handle);
@@ -51,6 +45,7 @@ void TraceState::observeEntry(const NestedEvent& nested) {
       done->producers.back().queue == 0 && !done->producers.back().device)
     producer.submitted = done->producers.back().submitted;
   addProducer(copy, completion, producer);
+  constexpr std::size_t kMostPendingCopies = 4096;  // Far more than the copy engines hold.
   if (copies_.size() > kMostPendingCopies) finishCopy(copies_.begin()->first);
   settle();
 }

@@ -19,9 +19,11 @@ Field listField(std::string_view name, Type type, Bytes elements) {
   return {.name = name, .type = type, .elements = elements, .isList = true};
 }
 
-void addPacket(std::vector<Field>& fields, const Event& event) {
+std::vector<Field> packetFields(const Event& event) {
   const AqlPacket packet = packetOf(event);
   const Bytes bytes = bytesOf(event.words.last(kPacketWords));
+  std::vector<Field> fields{{"queue", Type::Queue, event.words[0]}, {"index", Type::U64, event.words[1]}};
+  if (event.kind == Kind::Rewrite) fields.push_back({"position", Type::U64, event.words[2]});
   fields.push_back(
       {.name = "type", .type = Type::U8, .value = packet.words[0] & 0xff, .label = packet.typeName()});
   fields.push_back({"header", Type::Flags32, packet.header()});
@@ -41,6 +43,7 @@ void addPacket(std::vector<Field>& fields, const Event& event) {
     fields.push_back(listField("dependencies", Type::Signal, bytes.subspan(sizeof(Word), used.size_bytes())));
   }
   fields.push_back({"completion", Type::Signal, packet.completion()});
+  return fields;
 }
 
 }  // namespace
@@ -94,7 +97,6 @@ std::vector<Field> callbackArgumentsOf(const Event& event) {
 
 std::vector<Field> fieldsOf(const Event& event) {
   const std::span words = event.words;
-  std::vector<Field> fields;
   switch (event.kind) {
     case Kind::SignalSample: return {{"signal", Type::Signal, words[0]}, {"value", Type::I64, words[1]}};
     case Kind::QueueSample:
@@ -103,14 +105,9 @@ std::vector<Field> fieldsOf(const Event& event) {
               {"write_index", Type::U64, words[2]}};
     case Kind::Packet:
     case Kind::Rewrite:
-    case Kind::SlotSample:
-      fields = {{"queue", Type::Queue, words[0]}, {"index", Type::U64, words[1]}};
-      if (event.kind == Kind::Rewrite) fields.push_back({"position", Type::U64, words[2]});
-      addPacket(fields, event);
-      break;
-    default: break;
+    case Kind::SlotSample: return packetFields(event);
+    default: return {};
   }
-  return fields;
 }
 
 Field attributeField(Domain domain, Word id, Bytes value) {

@@ -39,26 +39,22 @@ struct Comparable {
 };
 
 // The order of a code object's symbols can depend on addresses, so they go by their own names.
-class StableNames {
- public:
+struct StableNames {
+  TraceState numbered;
+  std::unordered_map<Word, std::string> symbols;
+
   void observe(const NestedEvent& nested) {
-    numbered_.observe(nested);
+    numbered.observe(nested);
     if (const auto* code = factOf<fb::CodeObject>(nested.event)) {
       for (const auto& symbol : unpack(*code).symbols)
-        symbols_[symbol->handle] = "symbol " + inQuotes(symbol->name);
+        symbols[symbol->handle] = "symbol " + inQuotes(symbol->name);
     }
   }
 
   std::string operator()(Type type, Word value) const {
-    const auto symbol = type == Type::Symbol ? symbols_.find(value) : symbols_.end();
-    return symbol != symbols_.end() ? symbol->second : valueText(type, value, &numbered_);
+    const auto symbol = type == Type::Symbol ? symbols.find(value) : symbols.end();
+    return symbol != symbols.end() ? symbol->second : valueText(type, value, &numbered);
   }
-
-  const TraceState& numbered() const { return numbered_; }
-
- private:
-  TraceState numbered_;
-  std::unordered_map<Word, std::string> symbols_;
 };
 
 Sort sortOf(const Function& function) {
@@ -119,14 +115,14 @@ void addReturn(Comparable& comparable, const NestedEvent& nested, const StableNa
   addFields(comparable, outputs, names);
 }
 
-std::optional<Comparable> comparablePacket(const Event& event, const StableNames& names) {
+Comparable comparablePacket(const Event& event, const StableNames& names) {
   const AqlPacket packet = packetOf(event);
   Comparable comparable{
       packet.isDispatch() ? Sort::Work : Sort::Ordering,
       names(Type::Queue, event.words[0]) + (event.tap == Tap::Lower ? ", beneath the tool," : ""),
       {}};
   addFields(comparable, fieldsOf(event), names);
-  const std::string* kernel = names.numbered().kernelOf(packet);
+  const std::string* kernel = names.numbered.kernelOf(packet);
   if (packet.isDispatch()) {
     comparable.parts.push_back({"kernel", kernel != nullptr ? *kernel : "unknown"});
     comparable.parts.push_back({"dimensions", std::to_string(packet.words[0] >> 16 & 3)});
@@ -217,7 +213,7 @@ std::string visitComparables(const TraceSource& source, Visit visit) {
   while (const std::optional<NestedEvent> nested = events.next()) {
     names.observe(*nested);
     if (const std::optional<Comparable> comparable = comparableOf(*nested, names))
-      visit(*nested, *comparable, names.numbered());
+      visit(*nested, *comparable, names.numbered);
   }
   return reader.ending() ? endingText(*reader.ending()) : "its tail is cut off";
 }
