@@ -249,56 +249,26 @@ typename Table::NativeTableType tableOfLine(const Json& json, JsonObject& line,
   return native;
 }
 
-class Assembler {
- public:
-  explicit Assembler(const TraceWriter::Output& output) : output_(output) {}
+fb::HeaderT headerIn(const Json& given) {
+  Json json = given;
+  if (json.contains("id") && json["id"].is_string()) json["id"] = "0x" + textIn(json["id"]);
+  JsonObject line(json);
+  line.find("kind");
+  if (const Word version = line.valueOr("format_version", Type::U32, kFormatVersion);
+      version == 0 || version > kFormatVersion)
+    throw Error(fmt::format("format_version: this hsareplay knows 1 to {}", kFormatVersion));
+  return tableOfLine<fb::Header>(given, line, *fb::HeaderTypeTable(), headerJson);
+}
 
-  void take(const Json& json) {
-    JsonObject line(json);
-    const std::string kind = line.read("kind", textIn);
-    if (hasEnded_) throw Error("nothing can follow the ending");
-    if (!writer_ && kind == "header") return takeHeader(json);
-    if (!writer_) throw Error("the first line should be the header; dump prints it unless it has a filter");
-    if (kind == "header") throw Error("there is a header already");
-    if (kind != "ending") return takeEvent(json);
-    writer_->finish(tableOfLine<fb::Ending>(json, line, *fb::EndingTypeTable(), endingJson));
-    hasEnded_ = true;
-  }
-
-  std::uint64_t finish() {
-    if (!writer_) throw Error("there is no header, nor anything else");
-    writer_->flush();
-    return writer_->events();
-  }
-
- private:
-  void takeHeader(const Json& given) {
-    Json json = given;
-    if (json.contains("id") && json["id"].is_string()) json["id"] = "0x" + textIn(json["id"]);
-    JsonObject line(json);
-    line.find("kind");
-    if (const Word version = line.valueOr("format_version", Type::U32, kFormatVersion);
-        version == 0 || version > kFormatVersion)
-      throw Error(fmt::format("format_version: this hsareplay knows 1 to {}", kFormatVersion));
-    writer_.emplace(output_, tableOfLine<fb::Header>(given, line, *fb::HeaderTypeTable(), headerJson));
-  }
-
-  void takeEvent(const Json& json) {
-    if (!writer_) return;
-    const KeptEvent parsed =
-        parseEvent(json, writer_->lastTime(), [&](ThreadId thread) { return nesting_.innermost(thread); });
-    const Event event = parsed.view();
-    if (event.data.size() > kMaxFrameBytes / 2) throw Error("the event is too large for a frame");
-    const NestedEvent nested = nesting_.see(event, EventId{writer_->events()});
-    if (json.contains("raw")) checkAgreesWithRaw(json, eventJson(nested, TraceState()));
-    writer_->append(event);
-  }
-
-  const TraceWriter::Output& output_;
-  std::optional<TraceWriter> writer_;
-  Nesting nesting_;
-  bool hasEnded_ = false;
-};
+void appendEvent(const Json& json, Nesting& nesting, TraceWriter& writer) {
+  const KeptEvent parsed =
+      parseEvent(json, writer.lastTime(), [&](ThreadId thread) { return nesting.innermost(thread); });
+  const Event event = parsed.view();
+  if (event.data.size() > kMaxFrameBytes / 2) throw Error("the event is too large for a frame");
+  const NestedEvent nested = nesting.see(event, EventId{writer.events()});
+  if (json.contains("raw")) checkAgreesWithRaw(json, eventJson(nested, TraceState()));
+  writer.append(event);
+}
 
 // A key that is there twice would lose one of its values.
 Json parseLine(std::string_view text) {
@@ -356,7 +326,21 @@ std::string eventLine(const NestedEvent& nested, const TraceState& state) {
 }
 
 std::uint64_t assemble(std::istream& lines, const std::string& name, const TraceWriter::Output& output) {
-  Assembler assembler(output);
+  std::optional<TraceWriter> writer;
+  Nesting nesting;
+  bool hasEnded = false;
+  const auto take = [&](const Json& json) {
+    JsonObject line(json);
+    const std::string kind = line.read("kind", textIn);
+    if (hasEnded) throw Error("nothing can follow the ending");
+    if (!writer && kind == "header") return static_cast<void>(writer.emplace(output, headerIn(json)));
+    if (!writer) throw Error("the first line should be the header; dump prints it unless it has a filter");
+    if (kind == "header") throw Error("there is a header already");
+    if (kind != "ending") return appendEvent(json, nesting, *writer);
+    writer->finish(tableOfLine<fb::Ending>(json, line, *fb::EndingTypeTable(), endingJson));
+    hasEnded = true;
+  };
+
   std::uint64_t number = 0;
   try {
     for (std::string line; std::getline(lines, line);) {
@@ -366,10 +350,12 @@ std::uint64_t assemble(std::istream& lines, const std::string& name, const Trace
         throw Error("this is a trace already; dump --format jsonl prints one as text");
       constexpr std::string_view kByteOrderMark = "\ufeff";
       if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
-      if (!trimmed(line).empty()) assembler.take(parseLine(line));
+      if (!trimmed(line).empty()) take(parseLine(line));
     }
     if (lines.bad()) throw systemError("cannot read it");
-    return assembler.finish();
+    if (!writer) throw Error("there is no header, nor anything else");
+    writer->flush();
+    return writer->events();
   } catch (const Error& error) {
     throw Error(fmt::format("{}:{}: {}", name, std::max<std::uint64_t>(number, 1), error.what()));
   }
