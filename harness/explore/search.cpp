@@ -4,14 +4,18 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include <atomic>
+#include <chrono>
 #include <list>
 
-#include "harness/explore/fork_client.h"
 #include "os/error.h"
 #include "os/file.h"
+#include "os/process/system_calls.h"
 
 namespace hsareplay::harness {
 namespace {
+
+using protocol::ForkServerState;
 
 constexpr std::uint64_t kNoSchedule = ~std::uint64_t{0};
 // Running a schedule twice is the test of determinism. One of each strategy is, and then one in so many.
@@ -38,6 +42,73 @@ bool isSameRun(const diagnosis::Report& a, const diagnosis::Report& b) {
   return a.verdict == b.verdict && a.digest == b.digest && a.trail == b.trail && a.exitStatus == b.exitStatus;
 }
 
+protocol::RunFile runFileForForkServer(const Supervised& supervised) {
+  protocol::RunFile run = protocol::RunFile::create(supervised.launch, supervised.schedule, false, "");
+  run.forkServer().phase = ForkServerState::Wanted;
+  return run;
+}
+
+// The supervisor's side of protocol/fork_server.h.
+class ForkClient {
+ public:
+  // Starts the command, which needs a time limit so that it ends with this object. Throws Error.
+  explicit ForkClient(const Supervised& supervised)
+      : timeLimit_(supervised.timeLimit),
+        run_(runFileForForkServer(supervised)),
+        child_(childOptionsOf(supervised, run_)) {
+    run_.forkServer().server = child_.pid();
+    serves_ = awaitReady();
+  }
+
+  // The report has only the verdict, which is Ok or Failed, and what tells one run from another. Nothing if
+  // the command cannot be forked, or no longer.
+  std::optional<diagnosis::Report> run(const protocol::Schedule& schedule) {
+    if (!serves_) return std::nullopt;
+    ForkServerState& forkServer = run_.forkServer();
+    run_.clearCounters();
+    run_.schedule()->trail = 0;
+    run_.schedule()->strategy = forkServer.strategy = schedule.strategy.value_or(protocol::Strategy::Random);
+    run_.schedule()->seed = forkServer.seed = schedule.seed;
+    forkServer.hasFinding = forkServer.lostControl = false;
+    forkServer.phase = ForkServerState::Running;
+    kernel::call(SYS_futex, reinterpret_cast<long>(&forkServer.phase), FUTEX_WAKE, 1);
+    serves_ = awaitReady();
+    if (!serves_) return std::nullopt;
+
+    diagnosis::Report report;
+    report.verdict = forkServer.hasFinding || forkServer.waitStatus != 0 ? protocol::Verdict::Failed
+                                                                         : protocol::Verdict::Ok;
+    report.exitStatus = exitStatusOf(forkServer.waitStatus);
+    report.controlled = !forkServer.lostControl;
+    report.digest = run_.total().digest;
+    report.trail = run_.schedule()->trail;
+    return report;
+  }
+
+  int interruptedBy() const { return child_.endingSignal(); }
+
+ private:
+  bool awaitReady() {
+    using Clock = std::chrono::steady_clock;
+    constexpr timespec kLook{.tv_sec = 0, .tv_nsec = 20'000'000};
+    std::atomic<std::uint32_t>& phase = run_.forkServer().phase;
+    const Clock::time_point start = Clock::now();
+    for (std::uint32_t seen = 0;
+         (seen = phase) == ForkServerState::Wanted || seen == ForkServerState::Running;) {
+      kernel::call(SYS_futex, reinterpret_cast<long>(&phase), FUTEX_WAIT, seen,
+                   reinterpret_cast<long>(&kLook));
+      child_.update();
+      if (child_.waitStatus() || Clock::now() - start > std::chrono::nanoseconds(timeLimit_)) return false;
+    }
+    return phase == ForkServerState::Ready && interruptedBy() == 0;
+  }
+
+  const Word timeLimit_;
+  const protocol::RunFile run_;
+  ChildProcess child_;
+  bool serves_ = true;
+};
+
 class Search {
  public:
   Search(Supervised supervised, const SearchOptions& options)
@@ -45,10 +116,10 @@ class Search {
         options_(options),
         total_(options.schedules > options.shard
                    ? (options.schedules - options.shard - 1) / options.shards + 1
-                   : 0),
-        file_(File::inMemory("hsareplay-search")) {
-    file_.truncate(sizeof(SharedProgress));
-    mapping_ = Mapping::shared(file_, sizeof(SharedProgress), PROT_READ | PROT_WRITE);
+                   : 0) {
+    const File file = File::inMemory("hsareplay-search");
+    file.truncate(sizeof(SharedProgress));
+    mapping_ = Mapping::shared(file, sizeof(SharedProgress), PROT_READ | PROT_WRITE);
     progress_ = std::construct_at(reinterpret_cast<SharedProgress*>(mapping_.start()));
   }
 
@@ -188,7 +259,6 @@ class Search {
   Supervised supervised_;
   const SearchOptions& options_;
   const std::uint64_t total_;
-  File file_;
   Mapping mapping_;
   SharedProgress* progress_ = nullptr;
   std::optional<ForkClient> forkClient_;
