@@ -3,22 +3,26 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <memory>
 
 #include "agents/agent_list.h"
 #include "agents/base/common_settings.h"
 #include "agents/counters/passes.h"
+#include "capture/handshake.h"
+#include "diagnosis/recorded/trace_diagnosis.h"
 #include "harness/explore/schedule_file.h"
 #include "harness/launch/installation.h"
 #include "harness/launch/machine_choice.h"
-#include "harness/launch/real_launch.h"
 #include "harness/launch/replay_process.h"
 #include "harness/scenario/counter_values_file.h"
 #include "harness/scenario/fault_spec.h"
 #include "harness/scenario/scenario_file.h"
 #include "mock_hsa/process/launch.h"
+#include "os/temporary_folder.h"
 #include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "output/output_folder.h"
+#include "rocm/tools/tool_list.h"
 #include "trace/format/trace_reader.h"
 
 namespace hsareplay::harness {
@@ -75,6 +79,46 @@ void refuseMockOptions(const ReplayArguments& arguments) {
   for (const auto& [option, isGiven] : given) {
     if (isGiven) throw Error(fmt::format("{} is for the mock, and does not go with --backend rocr", option));
   }
+}
+
+void diagnoseRecording(const std::string& folder, diagnosis::Report& report, pid_t process) {
+  try {
+    for (const std::string& path : trace::findTraces(folder)) {
+      const trace::TraceSource source = trace::TraceSource::open(path);
+      if (trace::TraceReader(source).header().pid != static_cast<std::uint32_t>(process)) continue;
+      const diagnosis::LiveProcess live(process);
+      diagnosis::Report found = diagnosis::diagnoseTrace(source, &live);
+      if (found.verdict != protocol::Verdict::Hang) return;
+      report.message = std::move(found.message);
+      report.cause = found.cause;
+      report.waits = std::move(found.waits);
+      report.backtraces = std::move(found.backtraces);
+      report.notes.emplace_back(
+          "threads and events are numbered as they came in this replay, not as in the trace");
+    }
+  } catch (const Error& error) {
+    report.notes.push_back(std::string("the replay's own recording is of no use: ") + error.what());
+  }
+}
+
+// Puts the tools into HSA_TOOLS_LIB. ROCr cannot say who waits for whom, so the replay is itself recorded,
+// into a folder that lasts as long as `supervised` and its copies. Throws Error.
+void prepareForRocr(Supervised& supervised) {
+  Variables& variables = supervised.variables;
+  std::vector<std::string> tools = listedTools();
+  const std::vector<std::string>& added = supervised.launch.tools;
+  // If somebody else is recording this replay, their upper tap stays last.
+  const bool isRecorded =
+      std::getenv(capture::kRecorderVariable) != nullptr || std::getenv(capture::kFolderVariable) != nullptr;
+  tools.insert(isRecorded && !tools.empty() ? tools.end() - 1 : tools.begin(), added.begin(), added.end());
+  variables[kToolListVariable] = toolListText(isRecorded ? tools : betweenCaptureTaps(tools));
+  if (isRecorded) return;
+  const auto folder = std::make_shared<TemporaryFolder>();
+  variables[capture::kFolderVariable] = folder->path();
+  variables[capture::kKeepLastVariable] = "16M";
+  supervised.diagnose = [folder](diagnosis::Report& report, pid_t process) {
+    diagnoseRecording(folder->path(), report, process);
+  };
 }
 
 void addAgents(LaunchPlan& plan, const RunOptions& options, const agents::GpuNames& gpuNames) {
@@ -149,16 +193,16 @@ LaunchPlan planLaunch(const ReplayArguments& arguments) {
   plan.supervised.launch.abi = arguments.abi;
   plan.supervised.launch.script.hasKernelArguments = arguments.kernels == "recorded";
   addAgents(plan, arguments.options, [&] { return gpuNamesOf(machineInFile(path)); });
-  plan.supervised.variables[agents::kSubjectVariable] = fs::path(path).filename();
+  Variables& variables = plan.supervised.variables;
+  variables[agents::kSubjectVariable] = fs::path(path).filename();
   plan.supervised.command = {ownPath(), kReplayProcessVerb};
   if (!onMock) {
     prepareForRocr(plan.supervised);
     return plan;
   }
-  plan.supervised.variables["LD_PRELOAD"] =
-      appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
+  variables["LD_PRELOAD"] = appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
   // For the mock dbgapi.
-  plan.supervised.variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", mockFolder());
+  variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", mockFolder());
   return plan;
 }
 
