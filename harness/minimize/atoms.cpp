@@ -34,10 +34,8 @@ class Splitter {
       result_.ofEvent.push_back(place(*nested));
     }
     markEnding(std::move(summarizer_).finish());
-    for (const auto& [reservation, queue, index] : reservations_) {
-      if (const auto packet = result_.packets[queue].find(index); packet != result_.packets[queue].end())
-        need(reservation, packet->second);
-    }
+    for (const auto& [reservation, queue, index] : reservations_)
+      needEntry(reservation, result_.packets[queue], index);
     for (const auto& [first, second] : result_.needs) result_.neededBy.emplace_back(second, first);
     std::ranges::sort(result_.needs);
     std::ranges::sort(result_.neededBy);
@@ -65,13 +63,18 @@ class Splitter {
   void need(AtomId atom, AtomId needed) {
     if (atom != needed) result_.needs.emplace_back(atom, needed);
   }
+  // If the map has an atom for that key.
+  template <class Key>
+  void needEntry(AtomId atom, const std::map<Key, AtomId>& atoms, const Key& key) {
+    if (const auto entry = atoms.find(key); entry != atoms.end()) need(atom, entry->second);
+  }
   void join(AtomId one, AtomId other) {
     need(one, other);
     need(other, one);
   }
 
   void needObject(AtomId atom, ObjectId object) {
-    if (const auto maker = makers_.find(object); maker != makers_.end()) need(atom, maker->second);
+    needEntry(atom, makers_, object);
     if (const auto name = symbols_.find(object); name != symbols_.end())
       result_.usedSymbols.insert(name->second);
   }
@@ -142,8 +145,7 @@ class Splitter {
   AtomId placeRepeat(const Event& event) {
     const AtomId atom = add(Part::Poll);
     const Word object = event.words[kRepeatPrefix];
-    if (const auto poll = lastPoll_.find({event.thread, event.function, object}); poll != lastPoll_.end())
-      need(atom, poll->second);
+    needEntry(atom, lastPoll_, {event.thread, event.function, object});
     notePoll(event, object, atom);
     return atom;
   }
@@ -203,8 +205,7 @@ class Splitter {
       return atom;
     }
     const AtomId atom = add(Part::Work);
-    if (const auto registration = registrations_.find(event.words[0]); registration != registrations_.end())
-      need(atom, registration->second);
+    needEntry(atom, registrations_, event.words[0]);
     return atom;
   }
 
@@ -247,8 +248,7 @@ class Splitter {
     const AtomId atom = add(Part::Sample);
     needValue(atom, type, event.words[0]);
     // Without that write, the sample would show a value that the remaining calls do not lead to.
-    if (const auto write = lastWrites_.find(objectOf(type, event.words[0])); write != lastWrites_.end())
-      need(atom, write->second);
+    needEntry(atom, lastWrites_, objectOf(type, event.words[0]));
     const auto [last, isFirst] = lastSamples_[objectOf(type, event.words[0])].try_emplace(event.tap, atom);
     if (!isFirst) part(std::exchange(last->second, atom)) = Part::Note;
     return atom;

@@ -1,5 +1,4 @@
-#include "harness/minimize/cut.h"
-
+#include "harness/minimize/atoms.h"
 #include "trace/format/trace_writer.h"
 #include "trace/state/trace_state.h"
 

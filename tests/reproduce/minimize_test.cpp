@@ -1,5 +1,5 @@
 // `minimize`, on each kind of failure.
-#include "harness/minimize/cut.h"
+#include "harness/minimize/atoms.h"
 #include "harness/minimize/failure.h"
 #include "tests/reproduce/reproduce_fixture.h"
 
