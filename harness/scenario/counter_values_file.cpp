@@ -1,10 +1,9 @@
-#include "harness/scenario/counter_values_file.h"
-
 #include <fmt/core.h>
 
 #include <charconv>
 #include <cmath>
 
+#include "harness/scenario/script_input.h"
 #include "os/text/bad_input.h"
 #include "os/text/user_text.h"
 

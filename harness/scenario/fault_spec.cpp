@@ -1,10 +1,9 @@
-#include "harness/scenario/fault_spec.h"
-
 #include <fmt/format.h>
 #include <hsa/hsa.h>
 
 #include <map>
 
+#include "harness/scenario/script_input.h"
 #include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "rocm/api/value_text.h"
@@ -23,35 +22,28 @@ struct Form {
   std::string_view name;
   std::vector<std::string_view> keys;  // The first may be left out before its value.
   bool needsFirst;
-  Fault defaults;
+  Fault::Kind kind;
+  Word count = Fault::kAll;
+  Word queueStatus = 0;
 };
 
-const std::vector<Form>& forms() {
-  const auto fault = [](Fault::Kind kind, Word count, Word queueStatus = 0) {
-    Fault made;
-    made.kind = kind;
-    made.count = count;
-    made.status = HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-    made.gpuFault.queueStatus = queueStatus;
-    return made;
-  };
-  static const std::vector<Form> kForms{
-      {"fail", {"function", "nth", "count", "status"}, true, fault(Fault::Kind::Fail, 1)},
-      {"out-of-memory", {"after"}, false, fault(Fault::Kind::OutOfMemory, Fault::kAll)},
-      {"out-of-signals", {"after"}, false, fault(Fault::Kind::OutOfSignals, Fault::kAll)},
-      {"out-of-events", {"after"}, false, fault(Fault::Kind::OutOfEvents, Fault::kAll)},
-      {"queue-error",
-       {"kernel", "nth", "status", "reason"},
-       false,
-       fault(Fault::Kind::Dispatch, 1, HSA_STATUS_ERROR_EXCEPTION)},
-      {"memory-fault", {"kernel", "nth", "address", "reason"}, false, fault(Fault::Kind::Dispatch, 1)},
-      {"stall-queue", {"queue", "packet", "for"}, false, fault(Fault::Kind::StallQueue, Fault::kAll)},
-      {"delay-handlers", {"by", "nth", "count"}, true, fault(Fault::Kind::DelayHandlers, Fault::kAll)},
-      {"drop-wakeup", {"nth", "count", "of"}, false, fault(Fault::Kind::DropWakeUp, 1)},
-      {"rocr-bug", {"name"}, true, fault(Fault::Kind::Bug, Fault::kAll)},
-  };
-  return kForms;
-}
+const Form kForms[] = {
+    {"fail", {"function", "nth", "count", "status"}, true, Fault::Kind::Fail, 1},
+    {"out-of-memory", {"after"}, false, Fault::Kind::OutOfMemory},
+    {"out-of-signals", {"after"}, false, Fault::Kind::OutOfSignals},
+    {"out-of-events", {"after"}, false, Fault::Kind::OutOfEvents},
+    {"queue-error",
+     {"kernel", "nth", "status", "reason"},
+     false,
+     Fault::Kind::Dispatch,
+     1,
+     HSA_STATUS_ERROR_EXCEPTION},
+    {"memory-fault", {"kernel", "nth", "address", "reason"}, false, Fault::Kind::Dispatch, 1},
+    {"stall-queue", {"queue", "packet", "for"}, false, Fault::Kind::StallQueue},
+    {"delay-handlers", {"by", "nth", "count"}, true, Fault::Kind::DelayHandlers},
+    {"drop-wakeup", {"nth", "count", "of"}, false, Fault::Kind::DropWakeUp, 1},
+    {"rocr-bug", {"name"}, true, Fault::Kind::Bug},
+};
 
 FunctionId fallibleFunction(std::string_view name) {
   const Function* function = findFunction(name);
@@ -108,7 +100,11 @@ std::vector<std::string_view> settingsIn(std::string_view text) {
 }
 
 Fault parseSettings(const Form& form, std::string_view text) {
-  Fault fault = form.defaults;
+  Fault fault;
+  fault.kind = form.kind;
+  fault.count = form.count;
+  fault.status = HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+  fault.gpuFault.queueStatus = form.queueStatus;
   std::vector<std::string_view> given;
   for (const std::string_view setting : settingsIn(text)) {
     const std::size_t equals = setting.find('=');
@@ -131,9 +127,9 @@ Fault parseSettings(const Form& form, std::string_view text) {
 Fault parseFault(const std::string& spec) {
   const std::size_t colon = std::min(spec.find(':'), spec.size());
   std::vector<std::string_view> kinds;
-  for (const Form& form : forms()) kinds.push_back(form.name);
+  for (const Form& form : kForms) kinds.push_back(form.name);
   Fault fault = readingAt("--fault " + spec, [&] {
-    return parseSettings(forms()[indexOfChoice(spec.substr(0, colon), kinds)],
+    return parseSettings(kForms[indexOfChoice(spec.substr(0, colon), kinds)],
                          spec.substr(std::min(colon + 1, spec.size())));
   });
   fault.source = spec;

@@ -1,11 +1,10 @@
-#include "harness/scenario/scenario_file.h"
-
 #include <fmt/format.h>
 #include <hsa/hsa.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "harness/scenario/script_input.h"
 #include "harness/scenario/toml_file.h"
 #include "os/text/quantities.h"
 #include "rocm/api/value_text.h"

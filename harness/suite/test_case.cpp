@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "agents/agent_list.h"
-#include "harness/scenario/fault_spec.h"
+#include "harness/scenario/script_input.h"
 #include "harness/scenario/toml_file.h"
 #include "os/text/quantities.h"
 #include "rocm/rocr_versions.h"

@@ -16,8 +16,7 @@
 
 #include "agents/agent_list.h"
 #include "agents/base/common_settings.h"
-#include "harness/scenario/fault_spec.h"
-#include "harness/scenario/scenario_file.h"
+#include "harness/scenario/script_input.h"
 #include "harness/testkit/isolation.h"
 #include "harness/testkit/rig_state.h"
 #include "mock_hsa/machine/devices.h"

@@ -1,6 +1,5 @@
 // The input is a scenario file, or after a ! a fault.
-#include "harness/scenario/fault_spec.h"
-#include "harness/scenario/scenario_file.h"
+#include "harness/scenario/script_input.h"
 #include "os/error.h"
 #include "tests/fuzz/input_file.h"
 

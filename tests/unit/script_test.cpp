@@ -1,8 +1,7 @@
 // What people write to script a run: faults, scenario files, times, sizes and kernel names.
 #include <gmock/gmock.h>
 
-#include "harness/scenario/fault_spec.h"
-#include "harness/scenario/scenario_file.h"
+#include "harness/scenario/script_input.h"
 #include "os/error.h"
 #include "os/text/quantities.h"
 #include "rocm/code/kernel_name.h"

@@ -1,0 +1,19 @@
+// The parts of the mock's script, from what a user writes or has measured. docs/faults.md lists the faults
+// and a scenario's keys.
+#pragma once
+
+#include "protocol/script.h"
+
+namespace hsareplay::harness {
+
+// KIND, or KIND:KEY=VALUE,... where the first value may stand without its key. Throws Error, with the
+// choices.
+protocol::Fault parseFault(const std::string& spec);
+
+// A TOML file of [[kernel]] tables. Throws Error, with the file and line.
+std::vector<protocol::KernelRule> readScenario(const std::string& path);
+
+// A counter_collection.csv, as rocprofv3 or the counter agent wrote it. Throws Error, with the line.
+std::vector<protocol::MeasuredKernel> readCounterValues(const std::string& path);
+
+}  // namespace hsareplay::harness
