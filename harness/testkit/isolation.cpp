@@ -1,5 +1,4 @@
-#include "harness/testkit/isolation.h"
-
+// Runs each test in a process of its own, which reports to the one that runs GoogleTest.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "harness/supervision/supervisor.h"
+#include "harness/testkit/rig_state.h"
 #include "os/file.h"
 #include "os/text/bad_input.h"
 #include "os/text/quantities.h"

@@ -17,7 +17,6 @@
 #include "agents/agent_list.h"
 #include "agents/base/common_settings.h"
 #include "harness/scenario/script_input.h"
-#include "harness/testkit/isolation.h"
 #include "harness/testkit/rig_state.h"
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/process/launch.h"

@@ -1,3 +1,4 @@
+// What the test kit's files share.
 #pragma once
 
 #include <functional>
@@ -12,6 +13,13 @@
 #include "replay/backend.h"
 
 namespace hsareplay::kit {
+
+// Whether this process is a test's own.
+bool isIsolated();
+// A program that the test executes from now on gets this machine, ABI and tools, but not the script.
+void passOnToChildren(protocol::Launch launch);
+// Tells the process that runs GoogleTest.
+void reportExpectation(Verdict verdict, const std::string& words);
 
 struct Rig::State {
   State();
