@@ -1,5 +1,5 @@
 # These verbs do something for every event of a trace.
-set(streaming event_filter.cpp verbs/dump.cpp verbs/trim.cpp)
+set(streaming verbs/dump.cpp verbs/trim.cpp)
 hsareplay_target(hsareplay_streaming_verbs OBJECT SOURCES ${streaming} LINKS hsareplay_harness)
 
 # CLI11 is slow to compile, so the files that include it are compiled together.

@@ -87,6 +87,15 @@ struct InfoArguments {
 };
 int info(const InfoArguments& arguments);
 
+// What --range gives, with both ends included.
+struct EventRange {
+  std::uint64_t first = 0;
+  std::uint64_t last = UINT64_MAX;
+
+  bool operator==(const EventRange&) const = default;
+};
+EventRange parseEventRange(const std::string& range);
+
 struct DumpArguments {
   std::string trace;
   std::string format = "text";

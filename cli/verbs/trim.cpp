@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "cli/console.h"
-#include "cli/event_filter.h"
 #include "cli/output_files.h"
 #include "cli/verbs.h"
 #include "harness/launch/launch_plan.h"
 #include "os/text/printable.h"
 #include "trace/cut/anonymizer.h"
 #include "trace/cut/checkpoint.h"
+#include "trace/format/nested_events.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -23,8 +23,7 @@ using namespace trace;
 // Returns the first and the last event that it has kept. With `start`, the trace starts at that event.
 std::pair<EventId, EventId> writeRange(const TrimArguments& arguments, const TraceSource& source,
                                        const File& file, std::optional<EventId> start = {}) {
-  const EventFilter filter(
-      DumpArguments{.trace = {}, .threads = {}, .functions = {}, .range = arguments.range});
+  const EventRange range = parseEventRange(arguments.range);
   const Nanoseconds from = arguments.from.empty() ? 0 : harness::timeOption("--from", arguments.from) - 1;
   const Nanoseconds to = arguments.to.empty() ? ~Word{0} : harness::timeOption("--to", arguments.to);
   TraceReader reader(source);
@@ -39,15 +38,15 @@ std::pair<EventId, EventId> writeRange(const TrimArguments& arguments, const Tra
   std::pair<EventId, EventId> kept{};  // Until the writer exists, the first is the latest place for a cut.
   bool reachedRange = false;
   while (const std::optional<NestedEvent> nested = events.next()) {
-    if (filter.isPast(nested->id) || nested->event.time > to) {
+    if (number(nested->id) > range.last || nested->event.time > to) {
       ending.emplace().reason = fb::Reason::Trimmed;
       break;
     }
     const std::optional<Event> event =
         arguments.anonymize ? anonymizer.anonymize(nested->event) : nested->event;
     if (!event) continue;
-    reachedRange =
-        reachedRange || (start ? nested->id == *start : filter.shows(*nested) && event->time >= from);
+    reachedRange = reachedRange ||
+                   (start ? nested->id == *start : number(nested->id) >= range.first && event->time >= from);
     if (!writer && checkpointer.allowsCut()) {
       kept.first = nested->id;
       if (reachedRange) {
