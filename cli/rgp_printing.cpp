@@ -1,5 +1,4 @@
-#include "cli/rgp_printing.h"
-
+// `info` and `dump` for an RGP capture.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "cli/console.h"
+#include "cli/verbs.h"
 #include "os/error.h"
 #include "os/text/printable.h"
 #include "rocm/api/value_text.h"
@@ -61,12 +61,7 @@ Json dispatchesByKernel(const std::vector<Marker>& markers) {
       name = marker.text();
     if (marker.kind() == Marker::Event) ++counts[name];
   }
-  std::vector<std::pair<std::string, std::uint64_t>> sorted(counts.begin(), counts.end());
-  std::ranges::stable_sort(sorted, std::greater{}, &decltype(sorted)::value_type::second);
-  Json kernels = Json::array();
-  for (const auto& [kernel, count] : sorted)
-    kernels.push_back({{"name", kernel}, {"demangled", demangle(kernel)}, {"dispatches", count}});
-  return kernels;
+  return kernelsJson(counts);
 }
 
 std::string plainText(const Json& value) {

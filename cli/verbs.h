@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/launch/options.h"
+#include "os/text/json.h"
 #include "protocol/exit_status.h"
 
 namespace hsareplay::cli {
@@ -86,6 +87,9 @@ struct InfoArguments {
   bool json = false;
 };
 int info(const InfoArguments& arguments);
+int infoOfCapture(const InfoArguments& arguments);
+// From the dispatches of each kernel, the busiest first.
+Json kernelsJson(const std::map<std::string, std::uint64_t>& byName);
 
 // What --range gives, with both ends included.
 struct EventRange {
@@ -104,6 +108,7 @@ struct DumpArguments {
   std::string range;
 };
 int dump(const DumpArguments& arguments);
+int dumpCapture(const DumpArguments& arguments);
 
 struct AssembleArguments {
   std::string file;

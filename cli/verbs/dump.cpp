@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "cli/console.h"
-#include "cli/rgp_printing.h"
+#include "cli/verbs.h"
 #include "rocm/rgp/rgp_file.h"
 #include "trace/text/event_fields.h"
 #include "trace/text/event_text.h"

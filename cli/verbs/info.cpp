@@ -3,8 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/console.h"
-#include "cli/rgp_printing.h"
+#include "cli/verbs.h"
 #include "diagnosis/recorded/odd_one_out.h"
+#include "harness/launch/machine_choice.h"
 #include "os/text/printable.h"
 #include "rocm/rgp/rgp_file.h"
 #include "trace/format/contents.h"
@@ -25,19 +26,6 @@ KernelCounts busiestFirst(const std::map<std::string, std::uint64_t>& byName) {
   return kernels;
 }
 
-std::vector<std::string> gpusOf(const Machine& machine) {
-  constexpr Word kName = 0;
-  constexpr Word kDevice = 17;
-  constexpr Word kGpu = 1;
-  std::vector<std::string> gpus;
-  for (const fb::EntityT& entity : machine.entities) {
-    if (domainOf(entity) == Domain::Agent &&
-        elementOf(attributeOf(entity, kDevice).value_or(Bytes{}), Type::U32) == kGpu)
-      gpus.emplace_back(stringOf(attributeOf(entity, kName).value_or(Bytes{})));
-  }
-  return gpus;
-}
-
 std::uint64_t unknownSlotsOf(const fb::HeaderT& header) {
   std::uint64_t slots = 0;
   for (const auto& table : header.tables) slots += table->unknown_slots;
@@ -50,13 +38,6 @@ std::string endOf(const Summary& summary) {
 
 double seconds(Nanoseconds time) { return static_cast<double>(time) / 1e9; }
 
-Json kernelsJson(const std::map<std::string, std::uint64_t>& byName) {
-  Json kernels = Json::array();
-  for (const auto& [name, dispatches] : busiestFirst(byName))
-    kernels.push_back({{"name", name}, {"demangled", demangle(name)}, {"dispatches", dispatches}});
-  return kernels;
-}
-
 Json summaryJson(const std::string& path, const Summary& summary) {
   Json json = Json::object();
   json["path"] = path;
@@ -65,7 +46,7 @@ Json summaryJson(const std::string& path, const Summary& summary) {
   json["ending"] = endOf(summary);
   json["header"] = headerJson(summary.header);
   json["contents"] = namesOf(summary.header.contents);
-  json["gpus"] = gpusOf(summary.machine);
+  json["gpus"] = harness::gpusOf(summary.machine);
   json["duration_ns"] = summary.duration;
   json["events"] = summary.events;
   json["threads"] = summary.threads;
@@ -115,7 +96,7 @@ Json totalsJson(const Json& traces) {
 
 std::string summaryText(const std::string& path, const Summary& summary) {
   const fb::HeaderT& header = summary.header;
-  const std::vector<std::string> gpus = gpusOf(summary.machine);
+  const std::vector<std::string> gpus = harness::gpusOf(summary.machine);
   std::string text = printable(path) + '\n';
   const auto line = [&](std::string_view label, const std::string& value) {
     text += fmt::format("  {:<12}{}\n", label, printable(value));
@@ -155,6 +136,13 @@ std::string summaryText(const std::string& path, const Summary& summary) {
 }
 
 }  // namespace
+
+Json kernelsJson(const std::map<std::string, std::uint64_t>& byName) {
+  Json kernels = Json::array();
+  for (const auto& [name, dispatches] : busiestFirst(byName))
+    kernels.push_back({{"name", name}, {"demangled", demangle(name)}, {"dispatches", dispatches}});
+  return kernels;
+}
 
 int info(const InfoArguments& arguments) {
   if (rgp::RgpFile::isOne(arguments.trace)) return infoOfCapture(arguments);

@@ -50,15 +50,21 @@ trace::Machine machineFor(const MachineArguments& arguments) {
   return machineInFile(device);
 }
 
-std::vector<std::string> gpuNamesOf(const trace::Machine& machine) {
+std::vector<std::string> gpusOf(const trace::Machine& machine) {
   std::vector<std::string> names;
   for (const fb::EntityT& entity : machine.entities) {
-    if (trace::domainOf(entity) != Domain::Agent) continue;
-    const std::optional<Bytes> kind = trace::attributeOf(entity, HSA_AGENT_INFO_DEVICE);
-    const std::string name(stringOf(trace::attributeOf(entity, HSA_AGENT_INFO_NAME).value_or(Bytes{})));
-    if (kind && !kind->empty() && kind->front() == HSA_DEVICE_TYPE_GPU &&
-        std::ranges::count(names, name) == 0)
-      names.push_back(name);
+    const auto attribute = [&](Word id) { return trace::attributeOf(entity, id).value_or(Bytes{}); };
+    if (trace::domainOf(entity) == Domain::Agent &&
+        elementOf(attribute(HSA_AGENT_INFO_DEVICE), Type::U32) == HSA_DEVICE_TYPE_GPU)
+      names.emplace_back(stringOf(attribute(HSA_AGENT_INFO_NAME)));
+  }
+  return names;
+}
+
+std::vector<std::string> gpuNamesOf(const trace::Machine& machine) {
+  std::vector<std::string> names;
+  for (const std::string& name : gpusOf(machine)) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
   return names;
 }

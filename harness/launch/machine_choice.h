@@ -10,7 +10,8 @@ namespace hsareplay::harness {
 trace::Machine machineFor(const MachineArguments& arguments);
 trace::Machine machineInFile(const std::string& path);
 
-// Such as "gfx90a", each once.
+// Names such as "gfx90a": the first gives one for each GPU, and the second gives each name once.
+std::vector<std::string> gpusOf(const trace::Machine& machine);
 std::vector<std::string> gpuNamesOf(const trace::Machine& machine);
 
 }  // namespace hsareplay::harness
