@@ -2,8 +2,8 @@
 
 #include "capture/handshake.h"
 #include "capture/recorder/lone_writer.h"
-#include "cli/console.h"
 #include "cli/grammar.h"
+#include "cli/output.h"
 #include "harness/launch/replay_process.h"
 
 namespace hsareplay::cli {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/console.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "os/error.h"
 #include "os/text/printable.h"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "cli/console.h"
+#include "cli/output.h"
 #include "harness/launch/installation.h"
 #include "os/text/bad_input.h"
 #include "os/text/quantities.h"

@@ -5,8 +5,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "cli/console.h"
-#include "cli/output_files.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "os/text/printable.h"
 #include "trace/text/json_lines.h"

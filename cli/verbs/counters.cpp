@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agents/counters/passes.h"
-#include "cli/console.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "harness/launch/machine_choice.h"
 #include "os/error.h"

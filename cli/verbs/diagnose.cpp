@@ -2,8 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/console.h"
-#include "cli/output_files.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "diagnosis/page/page.h"
 #include "diagnosis/recorded/odd_one_out.h"

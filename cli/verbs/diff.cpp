@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/console.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "os/text/json.h"
 #include "os/text/printable.h"

@@ -5,7 +5,7 @@
 #include <bitset>
 #include <charconv>
 
-#include "cli/console.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "rocm/rgp/rgp_file.h"
 #include "trace/text/event_fields.h"

@@ -4,8 +4,7 @@
 #include <filesystem>
 
 #include "cli/command_line.h"
-#include "cli/console.h"
-#include "cli/output_files.h"
+#include "cli/output.h"
 #include "cli/sharding.h"
 #include "harness/explore/schedule_file.h"
 #include "harness/explore/search.h"

@@ -1,5 +1,4 @@
-#include "cli/console.h"
-#include "cli/output_files.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "replay/export/cpp_program.h"
 

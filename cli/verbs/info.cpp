@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/console.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "diagnosis/recorded/odd_one_out.h"
 #include "harness/launch/machine_choice.h"

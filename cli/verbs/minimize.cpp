@@ -6,8 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command_line.h"
-#include "cli/console.h"
-#include "cli/output_files.h"
+#include "cli/output.h"
 #include "harness/explore/schedule_file.h"
 #include "harness/launch/launch_plan.h"
 #include "harness/minimize/minimizer.h"

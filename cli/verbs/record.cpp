@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "capture/recorder/recorder.h"
-#include "cli/console.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "diagnosis/recorded/trace_diagnosis.h"
 #include "harness/launch/installation.h"

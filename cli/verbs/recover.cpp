@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "cli/console.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "os/text/printable.h"
 #include "trace/ring/fold.h"

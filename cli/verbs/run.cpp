@@ -2,8 +2,7 @@
 
 #include <cstdio>
 
-#include "cli/console.h"
-#include "cli/output_files.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "harness/launch/agent_output.h"
 #include "os/error.h"

@@ -5,8 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "cli/console.h"
-#include "cli/output_files.h"
+#include "cli/output.h"
 #include "cli/sharding.h"
 #include "harness/launch/installation.h"
 #include "harness/suite/suite_runner.h"

@@ -6,8 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "cli/console.h"
-#include "cli/output_files.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "harness/launch/launch_plan.h"
 #include "os/text/printable.h"

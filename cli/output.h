@@ -1,10 +1,21 @@
-// The files and folders that a verb's options name. Every function throws Error.
+// What a verb prints and writes. Results go to stdout or to files; messages and progress go to stderr.
 #pragma once
 
 #include <string>
 
 namespace hsareplay::cli {
 
+// Throws Error if stdout does not take it.
+void print(std::string_view text);
+void flushOutput();
+
+// One line, whatever the message holds.
+void tell(std::string_view message) noexcept;
+
+// "1 trace", "2 traces"
+std::string counted(std::uint64_t count, std::string_view one, std::string_view many);
+
+// These three throw Error.
 // Call it before a run, so that a bad path does not waste the run. `input` must not be overwritten.
 void checkOutputPath(const std::string& path, const std::string& what, const std::string& input = {});
 // Creates the folder if need be, and checks that it can be written.
