@@ -17,6 +17,7 @@ using harness::MachineArguments;
 using harness::ReplayArguments;
 using harness::RunArguments;
 using harness::RunOptions;
+using harness::Sharding;
 
 struct RecordArguments {
   std::string directory = ".";
@@ -31,16 +32,6 @@ int record(const RecordArguments& arguments);
 
 int replay(const ReplayArguments& arguments);
 int run(const RunArguments& arguments);
-
-// How work is shared among processors and nodes.
-struct Sharding {
-  unsigned jobs = 0;
-  std::string shard;
-  std::optional<unsigned> slurm;
-  std::vector<std::string> slurmOptions;
-  // The verb and its arguments as they were given, without these last two, --report and --junit.
-  std::vector<std::string> shardArguments;
-};
 
 struct ExploreArguments {
   std::string trace;

@@ -4,7 +4,7 @@ target_include_directories(hsareplay_harness SYSTEM PUBLIC ${TOML_INCLUDE_DIR})
 set_source_files_properties(scenario/toml_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 hsareplay_target(hsareplay_search STATIC SOURCES explore/*.cpp minimize/*.cpp LINKS hsareplay_harness)
-hsareplay_target(hsareplay_suite STATIC COLD SOURCES slurm/*.cpp suite/*.cpp LINKS hsareplay_agent_settings hsareplay_harness)
+hsareplay_target(hsareplay_suite STATIC COLD SOURCES suite/*.cpp LINKS hsareplay_agent_settings hsareplay_harness)
 hsareplay_target(hsareplay_launch STATIC COLD SOURCES launch/*.cpp
   LINKS hsareplay_agent_settings hsareplay_mock hsareplay_search)
 target_compile_definitions(hsareplay_launch PRIVATE HSAREPLAY_LIBDIR="${HSAREPLAY_LIBDIR}")

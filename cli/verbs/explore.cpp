@@ -5,10 +5,10 @@
 
 #include "cli/command_line.h"
 #include "cli/output.h"
-#include "cli/sharding.h"
 #include "harness/explore/schedule_file.h"
 #include "harness/explore/search.h"
 #include "harness/launch/launch_plan.h"
+#include "harness/launch/sharding.h"
 #include "os/error.h"
 #include "os/text/printable.h"
 #include "os/text/user_text.h"
@@ -105,7 +105,8 @@ int explore(const ExploreArguments& arguments) {
   const harness::SearchOptions options = searchOptionsOf(arguments);
   prepareFolder(arguments.directory);
   if (arguments.sharding.slurm)
-    return mergeShards(runOnSlurm(arguments.sharding, arguments.schedules, arguments.directory), arguments);
+    return mergeShards(runOnSlurm(arguments.sharding, arguments.schedules, arguments.directory, tell),
+                       arguments);
 
   harness::SearchResult result = search(std::move(supervised), options);
   diagnosis::Report& report = result.report;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cli/output.h"
-#include "cli/sharding.h"
 #include "harness/launch/installation.h"
+#include "harness/launch/sharding.h"
 #include "harness/suite/suite_runner.h"
 #include "os/text/printable.h"
 #include "os/text/user_text.h"
@@ -45,7 +45,7 @@ class SuitePrinter {
   std::size_t done_ = 0;
 };
 
-std::vector<harness::TestCase> casesOfShard(const std::vector<harness::TestCase>& all, Shard shard) {
+std::vector<harness::TestCase> casesOfShard(const std::vector<harness::TestCase>& all, harness::Shard shard) {
   std::vector<harness::TestCase> cases;
   for (std::size_t i = shard.index; i < all.size(); i += shard.count) cases.push_back(all[i]);
   return cases;
@@ -54,7 +54,7 @@ std::vector<harness::TestCase> casesOfShard(const std::vector<harness::TestCase>
 // Only a case that its shard has reported on can pass.
 std::vector<CaseResult> runCasesOnSlurm(const std::vector<harness::TestCase>& cases,
                                         const Sharding& sharding) {
-  const std::vector<harness::ShardResult> shards = runOnSlurm(sharding, cases.size(), ".");
+  const std::vector<harness::ShardResult> shards = runOnSlurm(sharding, cases.size(), ".", tell);
   std::map<std::string, CaseResult> reported;
   for (const harness::ShardResult& shard : shards) {
     for (CaseResult& result :

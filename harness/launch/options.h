@@ -46,4 +46,14 @@ struct RunArguments {
   std::vector<std::string> command;
 };
 
+// How work is shared among processors and nodes.
+struct Sharding {
+  unsigned jobs = 0;
+  std::string shard;
+  std::optional<unsigned> slurm;
+  std::vector<std::string> slurmOptions;
+  // The verb and its arguments as they were given, without these last two, --report and --junit.
+  std::vector<std::string> shardArguments;
+};
+
 }  // namespace hsareplay::harness

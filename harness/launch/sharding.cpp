@@ -1,15 +1,19 @@
-#include "harness/slurm/slurm_array.h"
+#include "harness/launch/sharding.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <fstream>
 
+#include "harness/launch/installation.h"
 #include "os/error.h"
 #include "os/process/child_process.h"
 #include "os/temporary_folder.h"
+#include "os/text/bad_input.h"
+#include "os/text/quantities.h"
 #include "os/text/user_text.h"
 
 namespace hsareplay::harness {
@@ -39,25 +43,27 @@ SlurmReply askSlurm(const std::vector<std::string>& command) try {
 
 class Array {
  public:
-  explicit Array(const ArrayJob& job) : job_(job), folder_(job.folder, ".hsareplay-slurm-") {}
+  Array(const Sharding& sharding, unsigned shards, const std::string& folder)
+      : sharding_(sharding), shards_(shards), folder_(folder, ".hsareplay-slurm-") {}
   Array(const Array&) = delete;
   Array& operator=(const Array&) = delete;
   ~Array() {
     if (!id_.empty() && !isOver_) askSlurm({"scancel", id_});
   }
 
-  void submit() {
+  // Returns the job's id.
+  const std::string& submit() {
     std::ofstream(folder_ / "job") << script();
     std::vector<std::string> words{"sbatch", "--parsable", "--job-name=hsareplay"};
-    words.insert(words.end(), job_.sbatchOptions.begin(), job_.sbatchOptions.end());
-    words.insert(words.end(), {fmt::format("--array=0-{}", job_.shards - 1),
-                               "--chdir=" + folder_.path().string(), "--output=%a.log", folder_ / "job"});
+    words.insert(words.end(), sharding_.slurmOptions.begin(), sharding_.slurmOptions.end());
+    words.insert(words.end(), {fmt::format("--array=0-{}", shards_ - 1), "--chdir=" + folder_.path().string(),
+                               "--output=%a.log", folder_ / "job"});
     const auto [status, text] = askSlurm(words);
     if (status != 0) throw Error("--slurm: sbatch failed: " + text);
     id_ = text.substr(text.rfind('\n') + 1);
     id_.resize(std::min(id_.find_first_not_of("0123456789"), id_.size()));
     if (id_.empty()) throw Error("--slurm: sbatch gave no job id: " + text);
-    job_.tell(fmt::format("waiting for Slurm's job {}, of {} shards", id_, job_.shards));
+    return id_;
   }
 
   void await(const CaughtSignals& signals) {
@@ -83,12 +89,10 @@ class Array {
 
  private:
   std::string script() const {
-    std::string command;
-    for (std::size_t i = 0; i < job_.command.size(); ++i) {
-      command += forShell(job_.command[i]) + ' ';
-      if (i == 1)
-        command += fmt::format(R"(--shard "$SLURM_ARRAY_TASK_ID/{}" --report "$shard.json" )", job_.shards);
-    }
+    const std::vector<std::string>& words = sharding_.shardArguments;
+    std::string command = fmt::format(R"({} {} --shard "$SLURM_ARRAY_TASK_ID/{}" --report "$shard.json" )",
+                                      forShell(ownPath()), forShell(words.front()), shards_);
+    for (const std::string& word : std::span(words).subspan(1)) command += forShell(word) + ' ';
     return fmt::format(R"(#!/bin/sh
 shard={}/$SLURM_ARRAY_TASK_ID
 cd {} || exit
@@ -106,7 +110,7 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
   bool allHaveEnded() const {
     return std::ranges::count_if(std::filesystem::directory_iterator(folder_.path()), [](const auto& entry) {
              return entry.path().extension() == ".status";
-           }) >= job_.shards;
+           }) >= shards_;
   }
 
   bool isQueued() {
@@ -116,7 +120,8 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
     return status == 0 ? !text.empty() : text.find("Invalid job id") == std::string::npos;
   }
 
-  const ArrayJob& job_;
+  const Sharding& sharding_;
+  const unsigned shards_;
   const TemporaryFolder folder_;
   std::string id_;
   bool isOver_ = false;
@@ -125,15 +130,45 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
 
 }  // namespace
 
-std::vector<ShardResult> runArray(const ArrayJob& job) {
+// Shards may be numbered from 0 or from 1: shard N of N is shard 0.
+Shard shardOf(const Sharding& sharding) {
+  const std::string& text = sharding.shard;
+  if (text.empty()) return {};
+  const std::size_t slash = text.find('/');
+  return readingAt("--shard " + text, [&]() -> Shard {
+    if (slash == std::string::npos) throw Error("write I/N, as in 2/8");
+    const Shard shard{parseCount(text.substr(0, slash)), parseCount(text.substr(slash + 1))};
+    if (shard.count == 0 || shard.index > shard.count) throw Error("I must not be more than N, nor N 0");
+    return {shard.index % shard.count, shard.count};
+  });
+}
+
+unsigned jobsOf(const Sharding& sharding) {
+  cpu_set_t allowed;
+  if (sharding.jobs != 0 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return std::max(sharding.jobs, 1U);
+  return static_cast<unsigned>(CPU_COUNT(&allowed));
+}
+
+std::vector<ShardResult> runOnSlurm(const Sharding& sharding, std::uint64_t items, const std::string& folder,
+                                    void (*tell)(std::string_view)) {
+  if (sharding.slurm.value_or(0) == 0) throw Error("--slurm: there must be at least one shard");
+  if (items == 0) throw Error("there is nothing to run");
+  const auto shards = static_cast<unsigned>(std::min<std::uint64_t>(sharding.slurm.value_or(0), items));
   const CaughtSignals signals;
-  Array array(job);
-  array.submit();
+  Array array(sharding, shards, folder);
+  tell(fmt::format("waiting for Slurm's job {}, of {} shards", array.submit(), shards));
   array.await(signals);
-  std::vector<ShardResult> results;
-  results.reserve(job.shards);
-  for (unsigned shard = 0; shard < job.shards; ++shard) results.push_back(array.resultOf(shard));
+  std::vector<ShardResult> results(shards);
+  for (unsigned shard = 0; shard < shards; ++shard) results[shard] = array.resultOf(shard);
   return results;
+}
+
+std::string lossText(const std::vector<ShardResult>& results, std::size_t shard) {
+  constexpr std::size_t kShown = 400;
+  const std::string_view said = trimmed(results[shard].err);
+  return fmt::format("shard {} of {} was lost, and gave no report{}{}", shard, results.size(),
+                     said.empty() ? "" : ": ", said.substr(said.size() - std::min(said.size(), kShown)));
 }
 
 }  // namespace hsareplay::harness
