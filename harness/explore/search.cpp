@@ -190,22 +190,21 @@ class Search {
     return {runOnce(index, output.descriptor(), true), {}, output.text(kOutputShown)};
   }
 
-  void work(const diagnosis::Report& first) {
+  int runJob(const diagnosis::Report& first) try {
     startForkServer(first);
     for (std::uint64_t index = progress_->next++; index < std::min(total_, progress_->firstFailing.load());
          index = progress_->next++) {
       const diagnosis::Report report = runQuickly(index);
-      if (report.verdict != protocol::Verdict::Ok) return lower(progress_->firstFailing, index);
+      if (report.verdict != protocol::Verdict::Ok) {
+        lower(progress_->firstFailing, index);
+        break;
+      }
       if (report.unreachedDispatch.empty()) progress_->reachedDispatch = true;
       if (!report.controlled) lower(progress_->firstUncontrolled, index);
       const bool repeats = index < protocol::kStrategyNames.size() || index % kRepeatEvery == 0;
       if (repeats && !isSameRun(report, runQuickly(index))) lower(progress_->firstUnrepeatable, index);
       ++progress_->done;
     }
-  }
-
-  int runJob(const diagnosis::Report& first) try {
-    work(first);
     stopForkServer();
     return 0;
   } catch (const std::exception& error) {

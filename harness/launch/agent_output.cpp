@@ -16,9 +16,7 @@ class Roster {
  public:
   using Path = std::filesystem::path;
 
-  explicit Roster(Path output) : output_(std::move(output)), folder_(output_) {
-    for (const std::string& file : agentFiles()) before_[file] = timeOf(file);
-  }
+  explicit Roster(Path output) : output_(std::move(output)), folder_(output_) {}
 
   const Path& path() const { return folder_.path(); }
   bool isEmpty() const { return !std::filesystem::is_symlink(folder_ / output::kFirstInRoster); }
@@ -36,25 +34,23 @@ class Roster {
     if (laterProcesses().empty()) return;
     const Path subfolder = output_ / std::filesystem::read_symlink(folder_ / output::kFirstInRoster);
     std::filesystem::create_directory(subfolder);
-    for (const std::string& file : agentFiles()) {
-      if (!before_.contains(file) || timeOf(file) != before_.at(file))
+    for (const auto& [file, time] : agentFiles()) {
+      if (!before_.contains(file) || time != before_.at(file))
         std::filesystem::rename(output_ / file, subfolder / file);
     }
   }
 
  private:
-  std::vector<std::string> agentFiles() const {
-    std::vector<std::string> names;
+  using WriteTimes = std::map<std::string, std::filesystem::file_time_type>;
+
+  WriteTimes agentFiles() const {
+    WriteTimes files;
+    std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(output_)) {
       const std::string name = entry.path().filename();
-      if (agents::isAgentFile(name)) names.push_back(name);
+      if (agents::isAgentFile(name)) files[name] = entry.last_write_time(ignored);
     }
-    return names;
-  }
-
-  std::filesystem::file_time_type timeOf(const std::string& file) const {
-    std::error_code ignored;
-    return std::filesystem::last_write_time(output_ / file, ignored);
+    return files;
   }
 
   std::vector<Path> laterProcesses() const {
@@ -69,7 +65,7 @@ class Roster {
   const Path output_;
   const TemporaryFolder folder_;
   // What an earlier run left stays where it is.
-  std::map<std::string, std::filesystem::file_time_type> before_;
+  const WriteTimes before_ = agentFiles();
 };
 
 // Kernels compute nothing on the mock, so many a program ends by reporting wrong results.

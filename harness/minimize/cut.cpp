@@ -7,22 +7,13 @@ namespace {
 
 using namespace trace;
 
-// One queue's indices, once some of its packets are gone.
-struct Indices {
-  std::vector<Word> dropped;  // Ascending.
-
-  Word operator()(Word index) const {
-    return index - static_cast<Word>(std::ranges::lower_bound(dropped, index) - dropped.begin());
-  }
-};
-
 class Cutter {
  public:
   Cutter(const Atoms& atoms, const Selection& kept, Contents contents)
       : atoms_(atoms), kept_(kept), contents_(contents) {
     for (const auto& [queue, packets] : atoms.packets) {
       for (const auto& [index, atom] : packets) {
-        if (!kept[atom]) indices_[queue].dropped.push_back(index);
+        if (!kept[atom]) dropped_[queue].push_back(index);
       }
     }
   }
@@ -51,7 +42,11 @@ class Cutter {
   }
 
  private:
-  const Indices& indicesOf(Word queue) { return indices_[state_.idOf<Type::Queue>(queue)]; }
+  // What an index of that queue becomes, once the dropped packets are gone.
+  Word newIndex(Word queue, Word index) {
+    const std::vector<Word>& dropped = dropped_[state_.idOf<Type::Queue>(queue)];
+    return index - static_cast<Word>(std::ranges::lower_bound(dropped, index) - dropped.begin());
+  }
 
   void renumber(const NestedEvent& nested) {
     const Event& event = nested.event;
@@ -63,17 +58,17 @@ class Cutter {
         [[fallthrough]];
       }
       case Kind::Packet:
-      case Kind::SlotSample: words_[1] = indicesOf(words_[0])(words_[1]); break;
+      case Kind::SlotSample: words_[1] = newIndex(words_[0], words_[1]); break;
       case Kind::QueueSample:
-        for (Word& index : std::span(words_).subspan(1)) index = indicesOf(words_[0])(index);
+        for (Word& index : std::span(words_).subspan(1)) index = newIndex(words_[0], index);
         break;
       case Kind::Enter: renumberArguments(describe(event.function).role, nested.id); break;
       case Kind::Return:
-        if (givesIndex(event.function)) words_[0] = indicesOf(nested.entry->args[0])(words_[0]);
+        if (givesIndex(event.function)) words_[0] = newIndex(nested.entry->args[0], words_[0]);
         break;
       case Kind::Repeat:
         if (contents_ == Contents::Trimmed) words_[0] = 1;
-        if (givesIndex(event.function)) words_[2] = indicesOf(words_[kRepeatPrefix])(words_[2]);
+        if (givesIndex(event.function)) words_[2] = newIndex(words_[kRepeatPrefix], words_[2]);
         break;
       default: break;
     }
@@ -86,24 +81,23 @@ class Cutter {
 
   void renumberArguments(Role role, EventId id) {
     if (const Word queue = role == Role::Store ? state_.queueOfDoorbell(words_[0]) : 0) {
-      words_[1] = std::max<Word>(indicesOf(queue)(words_[1] + 1), 1) - 1;
+      words_[1] = std::max<Word>(newIndex(queue, words_[1] + 1), 1) - 1;
     } else if (role == Role::StoreWriteIndex || role == Role::CasWriteIndex) {
-      for (Word& index : std::span(words_).subspan(1)) index = indicesOf(words_[0])(index);
+      for (Word& index : std::span(words_).subspan(1)) index = newIndex(words_[0], index);
     } else if (const auto first = atoms_.longReservations.find(id); first != atoms_.longReservations.end()) {
-      const Indices& indices = indicesOf(words_[0]);
-      words_[1] = indices(first->second + words_[1]) - indices(first->second);
+      words_[1] = newIndex(words_[0], first->second + words_[1]) - newIndex(words_[0], first->second);
     }
   }
 
   Bytes detailOf(const Event& event) {
     if (const auto* queue = factOf<fb::QueueInfo>(event)) {
       fb::QueueInfoT info = unpack(*queue);
-      info.write_index = indicesOf(info.queue)(info.write_index);
+      info.write_index = newIndex(info.queue, info.write_index);
       return detail_ = packDetail(info);
     }
     if (const auto* packets = factOf<fb::MissedPackets>(event)) {
       fb::MissedPacketsT missed = unpack(*packets);
-      missed.first = indicesOf(missed.queue)(missed.first);
+      missed.first = newIndex(missed.queue, missed.first);
       return detail_ = packDetail(missed);
     }
     if (const auto* loaded = factOf<fb::CodeObject>(event);
@@ -119,7 +113,7 @@ class Cutter {
   const Atoms& atoms_;
   const Selection& kept_;
   const Contents contents_;
-  std::map<QueueId, Indices> indices_;
+  std::map<QueueId, std::vector<Word>> dropped_;    // The packets' indices, ascending.
   std::map<Word, std::pair<Word, Word>> rewrites_;  // By queue: the last packet, and how many it has kept.
   std::map<ThreadId, ThreadId> threads_;
   TraceState state_;
