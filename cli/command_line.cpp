@@ -1,8 +1,7 @@
-#include "cli/command_line.h"
-
 #include <fmt/core.h>
 
 #include "agents/agent_list.h"
+#include "cli/verbs.h"
 #include "os/text/user_text.h"
 
 namespace hsareplay::cli {

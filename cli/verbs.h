@@ -140,4 +140,8 @@ struct RecoverArguments {
 };
 int recover(const RecoverArguments& arguments);
 
+// Arguments back into a command that repeats a run, quoted for a shell. --report and -o are left out.
+std::string commandLineOf(const RunArguments& arguments);
+std::string commandLineOf(const ReplayArguments& arguments);
+
 }  // namespace hsareplay::cli

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "cli/command_line.h"
 #include "cli/output.h"
+#include "cli/verbs.h"
 #include "harness/explore/schedule_file.h"
 #include "harness/explore/search.h"
 #include "harness/launch/launch_plan.h"

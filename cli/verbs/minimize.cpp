@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "cli/command_line.h"
 #include "cli/output.h"
+#include "cli/verbs.h"
 #include "harness/explore/schedule_file.h"
 #include "harness/launch/launch_plan.h"
 #include "harness/minimize/minimizer.h"

@@ -1,6 +1,6 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "harness/launch/agent_output.h"
+#include "harness/launch/launch_plan.h"
 #include "os/error.h"
 
 namespace hsareplay::cli {

@@ -4,7 +4,7 @@
 
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "harness/launch/agent_output.h"
+#include "harness/launch/launch_plan.h"
 #include "os/error.h"
 
 namespace hsareplay::cli {

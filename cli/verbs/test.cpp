@@ -86,8 +86,8 @@ int test(const TestArguments& arguments) {
   if (!arguments.report.empty()) checkOutputPath(arguments.report, "report");
   const std::vector<CaseResult> results =
       arguments.sharding.slurm ? runCasesOnSlurm(cases, arguments.sharding)
-                               : runCases(cases, {harness::ownPath(), jobsOf(arguments.sharding),
-                                                  arguments.update, SuitePrinter(cases.size())});
+                               : runCases(cases, harness::ownPath(), jobsOf(arguments.sharding),
+                                          arguments.update, SuitePrinter(cases.size()));
 
   using enum CaseResult::Status;
   const auto count = [&](CaseResult::Status status) {

@@ -1,10 +1,9 @@
-#include "harness/launch/agent_output.h"
-
 #include <fmt/core.h>
 
 #include <filesystem>
 
 #include "agents/agent_list.h"
+#include "harness/launch/launch_plan.h"
 #include "os/temporary_folder.h"
 #include "output/output_folder.h"
 

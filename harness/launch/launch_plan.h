@@ -1,4 +1,4 @@
-// From the command line's options to a process on the mock.
+// From the command line's options to a process on the mock, and its runs.
 #pragma once
 
 #include "agents/base/description.h"
@@ -24,5 +24,12 @@ bool attachesTools(const RunOptions& options);
 
 // In nanoseconds, or 0 if the option is not given. Throws Error.
 Word timeOption(const char* option, const std::string& value);
+
+// Runs a launch once for each pass of its counters, and leaves the agents' files in -o: in the folder itself
+// if one process wrote any, and otherwise in a subfolder for each.
+// The report is of the last run. Throws Error, before the first, if the folder cannot be written. If there
+// are several passes, `onPass` gets the number of each before it begins.
+diagnosis::Report superviseKeepingFiles(const LaunchPlan& plan, const RunOptions& options,
+                                        const std::function<void(std::size_t)>& onPass = {});
 
 }  // namespace hsareplay::harness

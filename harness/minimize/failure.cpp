@@ -1,8 +1,8 @@
-#include "harness/minimize/failure.h"
-
 #include <fmt/format.h>
 
 #include <map>
+
+#include "harness/minimize/minimizer.h"
 
 namespace hsareplay::harness {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "diagnosis/recorded/trace_diagnosis.h"
 #include "harness/minimize/atoms.h"
-#include "harness/minimize/failure.h"
 
 namespace hsareplay::harness {
 namespace {

@@ -206,7 +206,9 @@ class CaseRun {
 
 }  // namespace
 
-std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const SuiteOptions& options) {
+std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const std::string& command,
+                                 unsigned jobs, bool updates,
+                                 const std::function<void(const CaseResult&)>& onResult) {
   std::vector<CaseResult> results;
   std::vector<std::size_t> runsLeft(cases.size());
   std::deque<std::pair<std::size_t, std::optional<std::uint64_t>>> waiting;
@@ -214,7 +216,7 @@ std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const Suite
     const TestCase& one = cases[i];
     results.push_back({one.name, one.path});
     if (!one.mistake.empty()) {
-      options.onResult(results[i] = {one.name, one.path, CaseResult::Status::Error, one.mistake + '\n'});
+      onResult(results[i] = {one.name, one.path, CaseResult::Status::Error, one.mistake + '\n'});
       continue;
     }
     for (const std::uint64_t seed : one.seeds) waiting.emplace_back(i, seed);
@@ -225,10 +227,10 @@ std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const Suite
   const CaughtSignals signals;
   std::list<std::pair<std::size_t, CaseRun>> running;
   while (!waiting.empty() || !running.empty()) {
-    for (; !waiting.empty() && running.size() < options.jobs; waiting.pop_front()) {
+    for (; !waiting.empty() && running.size() < jobs; waiting.pop_front()) {
       const auto [i, seed] = waiting.front();
       running.emplace_back(std::piecewise_construct, std::tuple(i),
-                           std::forward_as_tuple(options.command, cases[i], seed));
+                           std::forward_as_tuple(command, cases[i], seed));
     }
     auto deadline = CaseRun::Clock::time_point::max();
     std::vector<int> watched{signals.descriptor()};
@@ -241,8 +243,8 @@ std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const Suite
     running.remove_if([&](std::pair<std::size_t, CaseRun>& entry) {
       auto& [i, run] = entry;
       if (!run.isOver()) return false;
-      run.judge(results[i], options.updates);
-      if (--runsLeft[i] == 0) options.onResult(results[i]);
+      run.judge(results[i], updates);
+      if (--runsLeft[i] == 0) onResult(results[i]);
       return true;
     });
   }

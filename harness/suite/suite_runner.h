@@ -8,14 +8,10 @@
 
 namespace hsareplay::harness {
 
-struct SuiteOptions {
-  std::string command;  // hsareplay's own path.
-  unsigned jobs = 1;
-  bool updates = false;
-  std::function<void(const CaseResult&)> onResult;  // As each case ends.
-};
-
-// In the order of the cases. A signal that asks this process to end ends the runs first. Throws Error.
-std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const SuiteOptions& options);
+// In the order of the cases. `command` is hsareplay's own path, and `onResult` is told as each case ends. A
+// signal that asks this process to end ends the runs first. Throws Error.
+std::vector<CaseResult> runCases(const std::vector<TestCase>& cases, const std::string& command,
+                                 unsigned jobs, bool updates,
+                                 const std::function<void(const CaseResult&)>& onResult);
 
 }  // namespace hsareplay::harness

@@ -1,6 +1,6 @@
 // `minimize`, on each kind of failure.
 #include "harness/minimize/atoms.h"
-#include "harness/minimize/failure.h"
+#include "harness/minimize/minimizer.h"
 #include "tests/reproduce/reproduce_fixture.h"
 
 namespace hsareplay::test {
