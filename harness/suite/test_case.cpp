@@ -30,8 +30,10 @@ class CaseReader {
 
   void read(const toml::table& table) {
     forEachKey(table, kCaseKeys, [this](std::string_view key, const toml::node& value) {
-      setWhatRuns(key, value);
-      setExpectation(key, value);
+      setValue(key, value);
+      // One string may stand for a list with that one string.
+      if (!value.is_array()) return addElement(key, value);
+      for (const toml::node& element : *value.as_array()) addElement(key, element);
     });
     if (!table.contains("trace") && !table.contains("command"))
       throw Error(case_.path + ":1: a case needs a trace or a command");
@@ -69,13 +71,6 @@ class CaseReader {
     return text;
   }
 
-  // One string may stand for a list with that one string.
-  template <class Visit>
-  static void forEachIn(const toml::node& value, Visit visit) {
-    if (!value.is_array()) return visit(value);
-    for (const toml::node& element : *value.as_array()) visit(element);
-  }
-
   std::string fileIn(const toml::node& value) const {
     const fs::path path = folder_ / expanded(value);
     if (std::error_code ignored; !fs::exists(path, ignored))
@@ -97,26 +92,10 @@ class CaseReader {
     case_.options.push_back(std::move(value));
   }
 
-  void setWhatRuns(std::string_view key, const toml::node& value) {
+  void setValue(std::string_view key, const toml::node& value) {
     if (key == "trace") case_.trace = fileIn(value);
-    if (key == "command") {
-      if (!value.is_array() || value.as_array()->empty())
-        throw Error(R"(it should be a list of words, as in ["./app", "--size", "8"])");
-      forEachIn(value, [&](const toml::node& word) {
-        case_.command.push_back(case_.command.empty() ? fileOrNameIn(word) : expanded(word));
-      });
-    }
-    if (key == "agents")
-      forEachIn(value, [&](const toml::node& name) {
-        addOption("agent", agents::agentNames()[indexOfChoice(stringIn(name), agents::agentNames())]);
-      });
-    if (key == "tools")
-      forEachIn(value, [&](const toml::node& name) { addOption("tool", fileOrNameIn(name)); });
-    if (key == "faults")
-      forEachIn(value,
-                [&](const toml::node& spec) { addOption("fault", parseFault(stringIn(spec)).source); });
-    if (key == "options")
-      forEachIn(value, [&](const toml::node& word) { case_.options.push_back(expanded(word)); });
+    if (key == "command" && (!value.is_array() || value.as_array()->empty()))
+      throw Error(R"(it should be a list of words, as in ["./app", "--size", "8"])");
     if (key == "scenario" || key == "schedule") addOption(key, fileIn(value));
     if (key == "counters" || key == "device") addOption(key, fileOrNameIn(value));
     if (key == "gpus" || key == "schedules") addOption(key, std::to_string(numberIn(value, 1)));
@@ -131,25 +110,29 @@ class CaseReader {
     if (key == "seeds" || key == "schedule" || key == "schedules") case_.seeds.clear();
     if (key == "seeds" && (!value.is_array() || value.as_array()->empty()))
       throw Error("it should be a list of numbers, as in [0, 1, 2]");
-    if (key == "seeds")
-      forEachIn(value, [&](const toml::node& seed) { case_.seeds.push_back(numberIn(seed, 0)); });
     case_.explores = case_.explores || key == "schedules";
     if (key == "timeout") case_.timeLimit = std::max<Word>(parseTime(stringIn(value)), 1);
-  }
-
-  void setExpectation(std::string_view key, const toml::node& value) {
     if (key == "verdict") case_.verdict = kCaseVerdicts[indexOfChoice(stringIn(value), kCaseVerdicts)];
     if (key == "dispatches") case_.dispatches = numberIn(value, 0);
     if (key == "exit_status") case_.exitStatus = numberIn(value, 0);
-    if (key == "says")
-      forEachIn(value, [&](const toml::node& words) { case_.says.push_back(stringIn(words)); });
+  }
+
+  // For the keys whose values are lists.
+  void addElement(std::string_view key, const toml::node& element) {
+    if (key == "command")
+      case_.command.push_back(case_.command.empty() ? fileOrNameIn(element) : expanded(element));
+    if (key == "agents")
+      addOption("agent", agents::agentNames()[indexOfChoice(stringIn(element), agents::agentNames())]);
+    if (key == "tools") addOption("tool", fileOrNameIn(element));
+    if (key == "faults") addOption("fault", parseFault(stringIn(element)).source);
+    if (key == "options") case_.options.push_back(expanded(element));
+    if (key == "seeds") case_.seeds.push_back(numberIn(element, 0));
+    if (key == "says") case_.says.push_back(stringIn(element));
     if (key != "files") return;
-    forEachIn(value, [&](const toml::node& name) {
-      const fs::path file = fs::path(stringIn(name)).lexically_normal();
-      if (file.empty() || file.is_absolute() || *file.begin() == ".." || file == ".")
-        throw Error(fmt::format("'{}' is not inside the run's folder", stringIn(name)));
-      case_.files.push_back(file);
-    });
+    const fs::path file = fs::path(stringIn(element)).lexically_normal();
+    if (file.empty() || file.is_absolute() || *file.begin() == ".." || file == ".")
+      throw Error(fmt::format("'{}' is not inside the run's folder", stringIn(element)));
+    case_.files.push_back(file);
   }
 
   TestCase& case_;
