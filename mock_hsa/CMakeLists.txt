@@ -6,7 +6,7 @@ target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
 
 hsareplay_target(hsareplay_mock STATIC
-  SOURCES api/*.cpp code/*.cpp device/*.cpp machine/*.cpp ports/*.cpp process/*.cpp runtime/*.cpp
+  SOURCES api/*.cpp code/*.cpp device/*.cpp machine/*.cpp process/*.cpp runtime/*.cpp
           scheduler/free_scheduler.cpp supervision/*.cpp tools/*.cpp
   EXCEPT process/entry_points.cpp
   LINKS hsareplay_protocol ${LIBELF_LIBRARY})

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "mock_hsa/machine/machine_spec.h"
-#include "os/process/loaded_libraries.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -30,17 +29,6 @@ const RocrVersion& rocrOf(const trace::Machine& machine) {
     return rocrWithAmdExtension(0);
   const Bytes minor = trace::attributeOf(*system, kAmdExtensionMinor).value_or(Bytes{});
   return rocrWithAmdExtension(std::max<Word>(elementOf(minor, Type::U16), 1));
-}
-
-const RocrVersion* rocrForLoadedHip() {
-  for (const RocrVersion& version : kRocrVersions) {
-    void* hip = version.requiredByHip != nullptr ? openIfLoaded(version.requiredByHip) : nullptr;
-    ::dlerror();
-    if (hip == nullptr) continue;
-    ::dlclose(hip);
-    return &version;
-  }
-  return nullptr;
 }
 
 trace::Machine asSeenBy(const RocrVersion& version, const trace::Machine& machine) {

@@ -9,9 +9,6 @@ namespace hsareplay::mock {
 // The version that described the machine, or the nearest that the table has.
 const RocrVersion& rocrOf(const trace::Machine& machine);
 
-// The version that a HIP in this process needs. Null if there is no such HIP.
-const RocrVersion* rocrForLoadedHip();
-
 // The machine without the attributes and the pools that came after that version.
 trace::Machine asSeenBy(const RocrVersion& version, const trace::Machine& machine);
 

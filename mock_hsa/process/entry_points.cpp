@@ -2,8 +2,6 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "mock_hsa/ports/process_debug_port.h"
-#include "mock_hsa/ports/process_test_port.h"
 #include "mock_hsa/scheduler/free_scheduler.h"
 #include "mock_hsa/supervision/supervision.h"
 #include "rocm/api/thunks.h"
@@ -12,17 +10,16 @@ namespace hsareplay::mock {
 
 namespace {
 
-ExportSlots gSlots;
 constinit Callers gCallers;
-ProcessTestPort::Hooks gHooks;
 
 Process& process();
 
 [[gnu::noinline]] Word callProcess(const Function& function, const Args& args, Word address) {
   const Caller caller = gCallers.atRuntime(function, address, args[0]);
-  if (const TestPort::Hook* hook = gHooks[indexOf(function.id)]) [[unlikely]]
-    return (*hook)(args, [&](const Args& passed) { return process().call(function, passed, caller); });
-  return process().call(function, args, caller);
+  Process& mock = process();
+  if (const TestPort::Hook* hook = mock.hookOf(function.id)) [[unlikely]]
+    return (*hook)(args, [&](const Args& passed) { return mock.call(function, passed, caller); });
+  return mock.call(function, args, caller);
 }
 
 struct ToProcess {
@@ -44,21 +41,8 @@ Scheduler* controlledScheduler() {
 }
 
 ToolTables& tables() {
-  static ToolTables instance(entries(), gSlots);
+  static ToolTables instance(entries());
   return instance;
-}
-
-ToolLoader& toolLoader() {
-  static ToolLoader& instance = *new ToolLoader(tables());
-  return instance;
-}
-
-bool hasWrappers() {
-  const ApiEntries& own = entries();
-  return std::ranges::any_of(kFunctions, [&](const Function& function) {
-    const std::size_t index = indexOf(function.id);
-    return gHooks[index] != nullptr || (gSlots[index] != nullptr && *gSlots[index] != own[function.id]);
-  });
 }
 
 // Never destroyed: programs call in from their exit handlers.
@@ -66,8 +50,7 @@ Process& process() {
   static Process& instance = []() -> Process& {
     Scheduler* controlled = controlledScheduler();
     auto* created = new Process(controlled != nullptr ? *controlled : *new FreeScheduler, entries(),
-                                Process::Tools{toolLoader(), gCallers});
-    created->hasWrappers = hasWrappers;
+                                new Process::Tools{tables(), gCallers});
     startSupervision(*created);
     return *created;
   }();
@@ -84,9 +67,8 @@ Process& process() {
 }  // namespace
 
 extern "C" [[gnu::used]] Entry hsareplayRoute(FunctionId function, Word caller, Word firstArgument) {
-  tables();
   gCallers.atExport(function, caller, firstArgument);
-  return *gSlots[indexOf(function)];
+  return tables().targetOf(function);
 }
 
 // Every export ends in a jump, whatever the parameters, which also leaves the caller's return address for a
@@ -167,15 +149,9 @@ extern "C" [[gnu::used]] Word hsareplayRefuse(const char* function) { return ref
 
 extern "C" [[gnu::visibility("default")]] protocol::Control* hsareplay_mock_control() { return &process(); }
 
-extern "C" [[gnu::visibility("default")]] DebugPort* hsareplay_mock_debug_port() {
-  static auto* port = new ProcessDebugPort(process());
-  return port;
-}
+extern "C" [[gnu::visibility("default")]] DebugPort* hsareplay_mock_debug_port() { return &process(); }
 
-extern "C" [[gnu::visibility("default")]] TestPort* hsareplay_mock_test_port() {
-  static auto* port = new ProcessTestPort(process(), toolLoader(), gHooks);
-  return port;
-}
+extern "C" [[gnu::visibility("default")]] TestPort* hsareplay_mock_test_port() { return &process(); }
 
 // A debugger sets a breakpoint at r_brk to hear of new code. Debug agents only compare that address.
 extern "C" {

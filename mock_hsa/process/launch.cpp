@@ -5,14 +5,23 @@
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/machine/rocr_choice.h"
 #include "os/error.h"
+#include "os/process/loaded_libraries.h"
 
 namespace hsareplay::mock {
 namespace {
 
-// Null if the machine decides.
+// The version that is asked for, or else the one that a HIP in this process needs. Null if the machine
+// decides.
 const RocrVersion* rocrToImitate(const protocol::Launch& launch) {
-  const RocrVersion* requested = requestedRocr(launch);
-  return requested != nullptr ? requested : rocrForLoadedHip();
+  if (const RocrVersion* requested = requestedRocr(launch)) return requested;
+  for (const RocrVersion& version : kRocrVersions) {
+    void* hip = version.requiredByHip != nullptr ? openIfLoaded(version.requiredByHip) : nullptr;
+    ::dlerror();
+    if (hip == nullptr) continue;
+    ::dlclose(hip);
+    return &version;
+  }
+  return nullptr;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
-#include "mock_hsa/process/live_snapshot.h"
-
+// The mock's state as a snapshot, for a diagnosis.
 #include <set>
+
+#include "mock_hsa/process/process.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -51,8 +52,10 @@ HangSnapshot::Thread describeThread(Context& context, const HostThread& host) {
 void addWithheldCompletions(HangSnapshot& snapshot, const Runtime& runtime) {
   const std::set<Word> orphans = snapshot.orphanedSignals();
   for (const HangSnapshot::Queue& queue : snapshot.queues) {
+    PacketProcessor* processor = runtime.queues.get(queue.handle).processor();
+    if (processor == nullptr) continue;
     for (const Word signal : orphans) {
-      if (std::optional<HangSnapshot::Work> work = runtime.queues.get(queue.handle).takerOf(signal))
+      if (std::optional<HangSnapshot::Work> work = processor->submitted().takerOf(signal))
         snapshot.work.push_back(std::move(*work));
     }
   }
@@ -75,20 +78,23 @@ void addSignals(HangSnapshot& snapshot, const Signals& signals) {
 
 }  // namespace
 
-HangSnapshot takeSnapshot(Context& context, const Runtime* runtime) {
+HangSnapshot Process::takeSnapshot() {
   HangSnapshot snapshot;
-  snapshot.active = context.isLivelocked();
-  for (const HostThread& host : context.scheduler().threads()) {
-    snapshot.threads.push_back(describeThread(context, host));
+  snapshot.active = context_.isLivelocked();
+  for (const HostThread& host : context_.scheduler().threads()) {
+    snapshot.threads.push_back(describeThread(context_, host));
     if (snapshot.threads.back().runsHandlers) snapshot.threadNames[host.number] = "the handler thread";
   }
-  if (runtime == nullptr) return snapshot;
-  snapshot.work = runtime->unfinishedWork();
-  for (const Word queue : runtime->queues.handles())
-    snapshot.queues.push_back(runtime->queues.get(queue).describe());
-  runtime->handlers.describe(snapshot);
-  addWithheldCompletions(snapshot, *runtime);
-  addSignals(snapshot, runtime->signals);
+  if (runtime_) {
+    snapshot.work = runtime_->unfinishedWork();
+    for (const Word queue : runtime_->queues.handles())
+      snapshot.queues.push_back(runtime_->queues.get(queue).describe());
+    runtime_->handlers.describe(snapshot);
+    addWithheldCompletions(snapshot, *runtime_);
+    addSignals(snapshot, runtime_->signals);
+  }
+  context_.test().describe(snapshot);
+  if (tools_ != nullptr) snapshot.toolCode = tools_->callers.toolCode();
   return snapshot;
 }
 

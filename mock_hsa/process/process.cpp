@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "mock_hsa/process/launch.h"
-#include "mock_hsa/process/live_snapshot.h"
 #include "os/error.h"
 #include "rocm/api/value_text.h"
 
@@ -41,7 +40,7 @@ hsa_status_t refuseByName(std::string_view function) {
 Word Process::call(const Function& function, const Args& args, Caller caller) {
   Scheduler& scheduler = context_.scheduler();
   const bool onObject = function.arity > 0 && isHandle(function.storage[0].type);
-  const RuntimeLock locked(scheduler, onObject ? toPointer<const void>(args[0]) : nullptr);
+  const RuntimeLock lock(scheduler, onObject ? toPointer<const void>(args[0]) : nullptr);
   const std::uint32_t number = scheduler.currentThreadNumber();
   ThreadRecord& thread = context_.threadNumbered(number);
   const Origin origin = caller.isTool                      ? Origin::Tool
@@ -79,7 +78,7 @@ Word Process::dispatch(const Function& function, const Args& args) {
     return HSA_STATUS_SUCCESS;
   }
   if (function.id == FunctionId::hsa_status_string && !runtime_) {
-    nameStatus(static_cast<std::uint32_t>(args[0]), toPointer<const char*>(args[1]), toolAbi());
+    nameStatus(static_cast<std::uint32_t>(args[0]), toPointer<const char*>(args[1]), abiOfTools());
     return HSA_STATUS_SUCCESS;
   }
   require(runtime_ != nullptr, HSA_STATUS_ERROR_NOT_INITIALIZED);
@@ -123,7 +122,7 @@ Word Process::refuse(const Function& function, const Args& args, hsa_status_t st
   return 0;
 }
 
-const RocrVersion& Process::toolAbi() const {
+const RocrVersion& Process::abiOfTools() const {
   if (runtime_) return *runtime_->toolAbi;
   try {
     const RocrVersion* requested = requestedRocr(launch_);
@@ -134,7 +133,7 @@ const RocrVersion& Process::toolAbi() const {
 }
 
 void Process::prepare() {
-  if (tools_) tools_->loader.prepare();
+  if (tools_ != nullptr) tools_->loader.prepare();
   try {
     prepared_.emplace(machineKey(launch_), machineOf(launch_));
   } catch (const Error&) {
@@ -163,7 +162,7 @@ void Process::initialize() {
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
   }
   initializations_ = 1;
-  if (!tools_) return;
+  if (tools_ == nullptr) return;
   changingState_ = true;
   {
     const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
@@ -179,7 +178,7 @@ void Process::shutDown() {
   require(initializations_ > 0, HSA_STATUS_ERROR_NOT_INITIALIZED);
   if (--initializations_ > 0) return;
   changingState_ = true;
-  if (tools_) {
+  if (tools_ != nullptr) {
     const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
     const RuntimeUnlock unlocked(context_.scheduler());
     tools_->loader.unload();
@@ -194,29 +193,16 @@ void Process::shutDown() {
   if (callsInProgress_ == 1) retired_.clear();
 }
 
-void Process::setMachine(const trace::Machine& machine) {
-  const RuntimeLock locked(context_.scheduler());
-  machine_ = machine;
-}
-
-void Process::setScript(const protocol::Script& script) {
-  const RuntimeLock locked(context_.scheduler());
-  context_.setScript(script);
-}
-
 bool Process::callsAreWatched() {
-  return !context_.faults().isEmpty() || !tools_ || !tools_->callers.toolCode().empty() || hasWrappers();
+  return !context_.faults().isEmpty() || tools_ == nullptr || !tools_->callers.toolCode().empty() ||
+         tools_->tables.isWrapped() ||
+         std::ranges::any_of(hooks_, [](const Hook* hook) { return hook != nullptr; });
 }
 
 void Process::actFor(trace::EventId event, Origin origin) { tReplayedCall = {trace::number(event), origin}; }
 
-std::uint32_t Process::threadNumber() {
-  const RuntimeLock locked(context_.scheduler());
-  return context_.scheduler().currentThreadNumber();
-}
-
 void Process::number(Word handle, Word ordinal) {
-  const RuntimeLock locked(context_.scheduler());
+  const RuntimeLock lock(context_.scheduler());
   if (!runtime_) return;
   if (Queue* queue = runtime_->queues.find(handle)) queue->renumber(ordinal);
   if (Signal* signal = runtime_->signals.memoryOf(handle)) signal->recordedOrdinal = ordinal;
@@ -228,32 +214,32 @@ PacketProcessor* Process::processorOf(Word queue) const {
 }
 
 void Process::labelPacket(Word queue, Word position, const trace::PacketLabel& label) {
-  const RuntimeLock locked(context_.scheduler());
+  const RuntimeLock lock(context_.scheduler());
   if (PacketProcessor* processor = processorOf(queue)) processor->submitted().label(position, label);
 }
 
 void Process::holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) {
-  const RuntimeLock locked(context_.scheduler());
+  const RuntimeLock lock(context_.scheduler());
   if (PacketProcessor* processor = processorOf(queue)) processor->hold(packet, launches);
 }
 
 void Process::holdCopy(Word signal) {
-  const RuntimeLock locked(context_.scheduler());
+  const RuntimeLock lock(context_.scheduler());
   if (runtime_) runtime_->copies.holdNext(signal);
 }
 
 void Process::timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) {
-  const RuntimeLock locked(context_.scheduler());
+  const RuntimeLock lock(context_.scheduler());
   if (PacketProcessor* processor = processorOf(queue)) processor->time(packet, duration);
 }
 
 void Process::timeCopy(Word signal, Nanoseconds duration) {
-  const RuntimeLock locked(context_.scheduler());
+  const RuntimeLock lock(context_.scheduler());
   if (runtime_) runtime_->copies.timeNext(signal, duration);
 }
 
 void Process::raise(const protocol::RecordedGpuFault& recorded) {
-  const RuntimeLock locked(context_.scheduler());
+  const RuntimeLock lock(context_.scheduler());
   if (!runtime_) return;
   runtime_->handlers.ensureStarted();
   if (PacketProcessor* processor = processorOf(recorded.queue))
@@ -263,46 +249,9 @@ void Process::raise(const protocol::RecordedGpuFault& recorded) {
     runtime_->device.errors.raise({.agent = recorded.agent, .onError = {}}, recorded.gpuFault);
 }
 
-void Process::awaitStall() {
-  const RuntimeLock locked(context_.scheduler());
-  context_.awaitStall();
-}
-
-void Process::interrupt() {
-  const RuntimeLock locked(context_.scheduler());
-  context_.interrupt();
-}
-
-protocol::HangSnapshot Process::takeSnapshot() {
-  protocol::HangSnapshot snapshot = mock::takeSnapshot(context_, runtime_.get());
-  context_.test().describe(snapshot);
-  if (tools_) snapshot.toolCode = tools_->callers.toolCode();
-  return snapshot;
-}
-
-protocol::HangSnapshot Process::snapshot() {
-  const RuntimeLock locked(context_.scheduler());
-  return takeSnapshot();
-}
-
 void Process::whileStill(const std::function<void()>& function) {
-  const RuntimeLock locked(context_.scheduler());
+  const RuntimeLock lock(context_.scheduler());
   function();
-}
-
-std::optional<protocol::Violation> Process::violation() {
-  const RuntimeLock locked(context_.scheduler());
-  return context_.violation();
-}
-
-Word Process::digest() {
-  const RuntimeLock locked(context_.scheduler());
-  return context_.counters().digest;
-}
-
-Word Process::dispatches() {
-  const RuntimeLock locked(context_.scheduler());
-  return context_.counters().dispatches;
 }
 
 }  // namespace hsareplay::mock

@@ -12,42 +12,42 @@ namespace hsareplay::mock {
 // with.
 hsa_status_t refuseByName(std::string_view function);
 
-class Process final : public protocol::Control {
+class Process final : public protocol::Control, public DebugPort, public TestPort {
  public:
   struct Tools {
-    ToolLoader& loader;
+    ToolTables& tables;
     Callers& callers;
+    ToolLoader loader{tables};
   };
 
   // `exported` are the library's entry points, which the extension tables hand out.
-  Process(Scheduler& scheduler, const ApiEntries& exported, std::optional<Tools> tools = std::nullopt)
-      : context_(scheduler), exported_(exported), tools_(std::move(tools)) {}
+  Process(Scheduler& scheduler, const ApiEntries& exported, Tools* tools = nullptr)
+      : context_(scheduler), exported_(exported), tools_(tools) {}
 
   Word call(const Function& function, const Args& args, Caller caller = {});
+  // Null unless a test has set one.
+  const Hook* hookOf(FunctionId function) const { return hooks_[indexOf(function)]; }
 
   std::function<void()> onBeginSchedule;
-  std::function<bool()> hasWrappers;
   bool beginsAtLoad = false;
   // Does the part of hsa_init that is the same in every schedule, so that forked runs need not repeat it.
   void prepare();
 
   // The caller must hold the runtime lock.
   Context& context() { return context_; }
-  // Null unless the runtime is initialised.
-  const Runtime* runtime() const { return runtime_.get(); }
-  // The version whose tables the tools get, or will get.
-  const RocrVersion& toolAbi() const;
+  std::vector<RunningKernel> listKernels() const;
   protocol::HangSnapshot takeSnapshot();
 
-  void setMachine(const trace::Machine& machine) override;
-  void setScript(const protocol::Script& script) override;
+  // Control, for the replay engine.
+  void setMachine(const trace::Machine& machine) override { locked()->machine_ = machine; }
+  void setScript(const protocol::Script& script) override { locked()->context_.setScript(script); }
   protocol::Launch* launch() override { return &launch_; }
   void beginSchedule() override {
     if (onBeginSchedule) onBeginSchedule();
   }
   bool callsAreWatched() override;
   void actFor(trace::EventId event, Origin origin) override;
-  std::uint32_t threadNumber() override;
+  std::uint32_t threadNumber() override { return locked()->context_.scheduler().currentThreadNumber(); }
   void number(Word handle, Word ordinal) override;
   void labelPacket(Word queue, Word position, const trace::PacketLabel& label) override;
   void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) override;
@@ -55,15 +55,53 @@ class Process final : public protocol::Control {
   void timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) override;
   void timeCopy(Word signal, Nanoseconds duration) override;
   void raise(const protocol::RecordedGpuFault& recorded) override;
-  void awaitStall() override;
-  void interrupt() override;
-  protocol::HangSnapshot snapshot() override;
+  void awaitStall() override { locked()->context_.awaitStall(); }
+  void interrupt() override { locked()->context_.interrupt(); }
+  protocol::HangSnapshot snapshot() override { return locked()->takeSnapshot(); }
   void whileStill(const std::function<void()>& function) override;
-  std::optional<protocol::Violation> violation() override;
-  Word digest() override;
-  Word dispatches() override;
+  std::optional<protocol::Violation> violation() override { return locked()->context_.violation(); }
+  Word digest() override { return locked()->context_.counters().digest; }
+  Word dispatches() override { return locked()->context_.counters().dispatches; }
+
+  // DebugPort, for the mock dbgapi.
+  const RocrVersion& toolAbi() override { return locked()->abiOfTools(); }
+  void announceDebugger() override { locked()->context_.debugger().isAnnounced = true; }
+  bool attach(int notifier) override;
+  void detach() override { locked()->context_.debugger().detach(); }
+  std::vector<RunningKernel> runningKernels() override { return locked()->listKernels(); }
+  std::vector<DebuggedCode> loadedCode() override;
+  void applyStops(const DebuggerStops& stops) override { locked()->context_.debugger().applyStops(stops); }
+  void releaseException(Word kernel, bool delivered) override {
+    locked()->context_.debugger().release(kernel, delivered);
+  }
+
+  // TestPort, for the test kit.
+  void addTool(OnLoad* onLoad, void (*onUnload)()) override { tools_->loader.add(onLoad, onUnload); }
+  void setHook(FunctionId function, Hook hook) override {
+    hooks_[indexOf(function)] = hook ? &allHooks_.emplace_back(std::move(hook)) : nullptr;
+  }
+  void addFault(const protocol::Fault& fault) override { locked()->context_.faults().add(fault); }
+  void onCompletion(std::function<void(const Completion&)> function) override {
+    locked()->context_.test().onCompletion = std::move(function);
+  }
+  void holdDevice(bool holds) override { locked()->context_.test().holdDevice(holds); }
+  bool stepDevice() override { return locked()->context_.test().step(); }
+  void holdHandlers(bool holds) override { locked()->context_.test().holdHandlers(holds); }
+  void settle() override { locked()->context_.test().settle(); }
+  bool isInitialized() override { return locked()->runtime_ != nullptr; }
 
  private:
+  // Access to the process under the runtime lock. A temporary holds the lock to the end of its statement.
+  struct Locked {
+    Process* operator->() const { return process; }
+
+    Process* process;
+    RuntimeLock lock;
+  };
+  Locked locked() { return {this, RuntimeLock(context_.scheduler())}; }
+
+  // The version whose tables the tools get, or will get.
+  const RocrVersion& abiOfTools() const;
   Word dispatch(const Function& function, const Args& args);
   void checkBefore(const Function& function, const Args& args);
   Word refuse(const Function& function, const Args& args, hsa_status_t status);
@@ -73,31 +111,20 @@ class Process final : public protocol::Control {
 
   Context context_;
   const ApiEntries& exported_;
-  std::optional<Tools> tools_;
+  Tools* const tools_;
+  std::array<const Hook*, kFunctionIdLimit> hooks_{};
+  std::list<Hook> allHooks_;  // Another thread may be in one that has been replaced.
   const Bindings bindings_;
   protocol::Launch launch_;
   std::optional<trace::Machine> machine_;  // If none is set, the launch's.
   std::optional<std::pair<Word, trace::Machine>> prepared_;
-  std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<Runtime> runtime_;  // Null unless the runtime is initialised.
   unsigned initializations_ = 0;
   bool changingState_ = false;  // During hsa_init and hsa_shut_down, over which ROCr holds a lock.
   Word calls_ = 0;
   unsigned callsInProgress_ = 0;
   // Runtimes that were shut down during another thread's call, which may still be using them.
   std::vector<std::unique_ptr<Runtime>> retired_;
-};
-
-// Access to the process under the runtime lock. A temporary holds the lock to the end of its statement.
-class LockedProcess {
- public:
-  explicit LockedProcess(Process& process) : process_(process), lock_(process.context().scheduler()) {}
-
-  Process& operator*() const { return process_; }
-  Process* operator->() const { return &process_; }
-
- private:
-  Process& process_;
-  const RuntimeLock lock_;
 };
 
 }  // namespace hsareplay::mock

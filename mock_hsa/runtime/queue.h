@@ -23,7 +23,7 @@ class Queue final : private Doorbell {
   std::string name() const { return ring_->name(); }
   // The agent and the processor are null for a soft queue.
   const Part* agent() const { return agent_; }
-  PacketProcessor* processor() { return processor_; }
+  PacketProcessor* processor() const { return processor_; }
   InterceptQueue* intercept() { return intercept_.get(); }
 
   bool hasFailed() const { return processor_ != nullptr && processor_->hasFailed(); }
@@ -31,13 +31,7 @@ class Queue final : private Doorbell {
   void renumber(Word ordinal);
   void inactivate();
   void listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const;
-  std::vector<RunningKernel> runningKernels() const {
-    return processor_ != nullptr ? processor_->runningKernels() : std::vector<RunningKernel>{};
-  }
   protocol::HangSnapshot::Queue describe() const;
-  std::optional<protocol::HangSnapshot::Work> takerOf(Word signal) const {
-    return processor_ != nullptr ? processor_->submitted().takerOf(signal) : std::nullopt;
-  }
 
   unsigned users = 1;
   std::vector<std::uint32_t> cuMask;  // Empty for all of them.

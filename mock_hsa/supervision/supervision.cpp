@@ -2,19 +2,23 @@
 
 #include <fmt/core.h>
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "mock_hsa/ports/process_debug_port.h"
-#include "mock_hsa/supervision/crash_watch.h"
-#include "mock_hsa/supervision/fork_server.h"
 #include "mock_hsa/supervision/refusal.h"
 #include "os/error.h"
+#include "os/process/system_calls.h"
 #include "protocol/exit_status.h"
+#include "protocol/run_file.h"
 
 namespace hsareplay::mock {
 namespace {
+
+// Global, for the handlers of signals and forks.
+Context* gContext = nullptr;
+const protocol::RunFile* gRun = nullptr;  // Null without a supervisor.
 
 void sayUnbuffered(const std::string& message) {
   const std::string line = fmt::format("hsareplay: {}\n", message);
@@ -22,17 +26,16 @@ void sayUnbuffered(const std::string& message) {
 }
 
 // Exit handlers would run into the same trouble, but what the program has printed should not be lost.
-[[noreturn]] void endProcess(const protocol::RunFile* run, const protocol::ProcessResult& result,
-                             const std::string& inShort, int status) {
+[[noreturn]] void endProcess(const protocol::ProcessResult& result, const std::string& inShort, int status) {
   if (::ftrylockfile(stdout) == 0) static_cast<void>(::fflush_unlocked(stdout));
-  if (run == nullptr || !run->tell(result)) sayUnbuffered(inShort);
+  if (gRun == nullptr || !gRun->tell(result)) sayUnbuffered(inShort);
   ::_exit(status);
 }
 
 bool waitsForSigquit(Process& process) {
   struct sigaction action{};
   if (!process.context().debugger().isAnnounced || ::sigaction(SIGQUIT, nullptr, &action) != 0 ||
-      action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN || runningKernelsOf(process).empty())
+      action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN || process.listKernels().empty())
     return false;
   static bool isSaid = false;
   if (!std::exchange(isSaid, true))
@@ -41,54 +44,107 @@ bool waitsForSigquit(Process& process) {
   return true;
 }
 
+// The heap may be what is broken, so nothing here allocates.
+void onCrash(int number, siginfo_t* info, void* /*registers*/) {
+  if (const std::optional<std::uint32_t> self = gContext->scheduler().holdStill()) {
+    protocol::Crash crash{.signal = number, .tid = kernel::threadId(), .thread = *self};
+    auto* other = crash.otherCalls.begin();
+    std::uint32_t thread = 0;
+    for (const ThreadRecord& record : gContext->threads()) {
+      if (record.runsHandlers) crash.handlerThread = thread;
+      if (thread++ == *self) {
+        crash.callback = record.handler;
+      } else if (record.call && other != crash.otherCalls.end()) {
+        *other++ = record.call;
+      }
+    }
+    gRun->tell(crash);
+  }
+  // A fault happens again on return, now with the default action.
+  if (info->si_code <= 0) static_cast<void>(std::raise(number));
+}
+
+// Holds a seeded process still when it crashes, so that its supervisor can see where. Leaves alone the
+// signals that already have a handler.
+void watchForCrashes() {
+  for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
+    struct sigaction action{};
+    if (::sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
+    action.sa_sigaction = onCrash;
+    action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND);
+    ::sigaction(number, &action, nullptr);
+  }
+}
+
+void wakeOtherSide(protocol::ForkServerState& forkServer, protocol::ForkServerState::Phase phase) {
+  forkServer.phase = phase;
+  kernel::call(SYS_futex, reinterpret_cast<long>(&forkServer.phase), FUTEX_WAKE, 1);
+}
+
+// The command's side of protocol/fork_server.h. Returns true in each fork, and false in a process that is not
+// to serve. It does not allocate, so that a fork has the addresses of a plain run.
+bool serveSchedules(protocol::ForkServerState& forkServer, Scheduler& scheduler) {
+  if (forkServer.phase != protocol::ForkServerState::Wanted) return false;
+  while (forkServer.server == 0) kernel::call(SYS_sched_yield);
+  if (forkServer.server != ::getpid()) return false;
+  if (!scheduler.isUntouched()) return wakeOtherSide(forkServer, protocol::ForkServerState::Declined), false;
+  for (;;) {
+    wakeOtherSide(forkServer, protocol::ForkServerState::Ready);
+    while (forkServer.phase == protocol::ForkServerState::Ready)
+      kernel::call(SYS_futex, reinterpret_cast<long>(&forkServer.phase), FUTEX_WAIT,
+                   protocol::ForkServerState::Ready);
+    const pid_t fork = scheduler.forkWith(forkServer.seed, forkServer.strategy);
+    if (fork == 0) return true;
+    if (fork < 0 || TEMP_FAILURE_RETRY(::waitpid(fork, &forkServer.waitStatus, 0)) != fork) ::_exit(1);
+  }
+}
+
 }  // namespace
 
 void startSupervision(Process& process) {
-  static Context* context = nullptr;
-  static const protocol::RunFile* run = nullptr;
-  context = &process.context();
+  gContext = &process.context();
   protocol::Launch& launch = *process.launch();
   try {
     if (std::optional<protocol::RunFile> opened = protocol::RunFile::open()) {
-      run = new protocol::RunFile(std::move(*opened));
-      launch = run->launch();
+      gRun = new protocol::RunFile(std::move(*opened));
+      launch = gRun->launch();
     }
   } catch (const Error& error) {
     // Going on would run the program on the wrong machine, and without its tools and faults.
     sayUnbuffered(error.what());
     ::_exit(kExitBadInput);
   }
-  const RuntimeLock lock(context->scheduler());
+  const RuntimeLock lock(gContext->scheduler());
   if (!launch.replay) {
-    context->onViolation = [&process](const protocol::Violation& violation) {
-      endProcess(run, {protocol::Verdict::Violation, process.takeSnapshot(), violation},
+    gContext->onViolation = [&process](const protocol::Violation& violation) {
+      endProcess({protocol::Verdict::Violation, process.takeSnapshot(), violation},
                  "violation: " + violation.message, kExitFinding);
     };
   }
-  if (run == nullptr) return;
+  if (gRun == nullptr) return;
 
-  context->setScript(launch.script);
+  gContext->setScript(launch.script);
   const auto claimCounters = [] {
-    if (protocol::RunCounters* counters = run->claimCounters()) context->countInto(*counters);
+    if (protocol::RunCounters* counters = gRun->claimCounters()) gContext->countInto(*counters);
   };
   claimCounters();
   pthread_atfork(nullptr, nullptr, claimCounters);
   process.onBeginSchedule = [claimCounters] {
-    if (serveSchedules(run->forkServer(), context->scheduler())) claimCounters();
+    if (serveSchedules(gRun->forkServer(), gContext->scheduler())) claimCounters();
   };
   process.beginsAtLoad = !launch.replay;
 
-  if (run->isScheduled()) watchForCrashes(*context, *run);
+  if (gRun->isScheduled()) watchForCrashes();
 
   const auto onHang = [&process] {
-    endProcess(run, {protocol::Verdict::Hang, process.takeSnapshot()}, "hang: nothing can go on", kExitHang);
+    endProcess({protocol::Verdict::Hang, process.takeSnapshot()}, "hang: nothing can go on", kExitHang);
   };
   // In a replay, this is for what happens at exit, when the engine has finished.
-  context->scheduler().onStall(onHang, context->script().hangTimeout);
-  context->scheduler().excuseStallsWhile([&process] { return waitsForSigquit(process); });
-  if (!launch.replay) context->onLivelock = onHang;
-  context->scheduler().onLossOfControl([told = false](const std::string& why) mutable {
-    if (!std::exchange(told, true)) run->tell({.message = why, .lostControl = true});
+  gContext->scheduler().onStall(onHang, gContext->script().hangTimeout);
+  gContext->scheduler().excuseStallsWhile([&process] { return waitsForSigquit(process); });
+  if (!launch.replay) gContext->onLivelock = onHang;
+  gContext->scheduler().onLossOfControl([told = false](const std::string& why) mutable {
+    if (!std::exchange(told, true)) gRun->tell({.message = why, .lostControl = true});
   });
 }
 

@@ -1,5 +1,5 @@
 // A process's side of being supervised: it takes its launch description, counts where the supervisor can see,
-// and ends with a result when it hangs or breaks the protocol.
+// forks for a search, and ends with a result when it hangs, crashes or breaks the protocol.
 #pragma once
 
 #include "mock_hsa/process/process.h"

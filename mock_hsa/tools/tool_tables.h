@@ -2,19 +2,23 @@
 // there is what the program calls.
 #pragma once
 
+#include <algorithm>
+
 #include "rocm/api/entries.h"
 #include "rocm/api/table_layout.h"
 #include "rocm/rocr_versions.h"
 
 namespace hsareplay::mock {
 
-// For each function id: where its export finds the address to jump to.
-using ExportSlots = std::array<const Entry*, kFunctionIdLimit>;
-
 class ToolTables {
  public:
-  ToolTables(const ApiEntries& runtime, ExportSlots& exports) : runtime_(runtime), exports_(exports) {
-    bypass();
+  explicit ToolTables(const ApiEntries& runtime) : runtime_(runtime) { bypass(); }
+
+  // The address that the function's export jumps to.
+  Entry targetOf(FunctionId function) const { return *exports_[indexOf(function)]; }
+  bool isWrapped() const {
+    return std::ranges::any_of(kFunctions,
+                               [&](const Function& one) { return targetOf(one.id) != runtime_[one.id]; });
   }
 
   // Fills the tables with the runtime's own functions, in that version's layout.
@@ -29,7 +33,7 @@ class ToolTables {
   };
 
   const ApiEntries& runtime_;
-  ExportSlots& exports_;
+  std::array<const Entry*, kFunctionIdLimit> exports_{};
   struct {
     RootTable common;
     TableVersion* tools = nullptr;

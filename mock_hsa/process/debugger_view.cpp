@@ -1,7 +1,8 @@
-#include "mock_hsa/ports/process_debug_port.h"
-
+// What the mock dbgapi sees of the process.
 #include <algorithm>
 #include <utility>
+
+#include "mock_hsa/process/process.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -25,27 +26,35 @@ void addCodeOf(RunningKernel& kernel, const Loader& loader) {
 
 }  // namespace
 
-std::vector<RunningKernel> runningKernelsOf(Process& process) {
+bool Process::attach(int notifier) {
+  const RuntimeLock lock(context_.scheduler());
+  if (runtime_) context_.debugger().attach(notifier);
+  return runtime_ != nullptr;
+}
+
+std::vector<RunningKernel> Process::listKernels() const {
   std::vector<RunningKernel> kernels;
-  const Runtime* runtime = process.runtime();
-  for (const Word handle : runtime != nullptr ? runtime->queues.handles() : std::vector<Word>{}) {
-    const Queue& queue = runtime->queues.get(handle);
-    for (RunningKernel& kernel : queue.runningKernels()) {
+  if (!runtime_) return kernels;
+  for (const Word handle : runtime_->queues.handles()) {
+    const Queue& queue = runtime_->queues.get(handle);
+    if (queue.processor() == nullptr) continue;
+    for (RunningKernel& kernel : queue.processor()->runningKernels()) {
       const Part& gpu = *queue.agent();
       kernel.processor = gpu.text(Domain::Agent, HSA_AGENT_INFO_NAME);
       kernel.waveSlots = gpu.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) *
                          gpu.number(Domain::Agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU);
-      addCodeOf(kernel, runtime->loader);
+      addCodeOf(kernel, runtime_->loader);
       kernels.push_back(std::move(kernel));
     }
   }
   return kernels;
 }
 
-std::vector<DebuggedCode> frozenCodeOf(Process& process) {
+std::vector<DebuggedCode> Process::loadedCode() {
+  const RuntimeLock lock(context_.scheduler());
   std::vector<DebuggedCode> all;
-  if (process.runtime() == nullptr) return all;
-  const Loader& loader = process.runtime()->loader;
+  if (!runtime_) return all;
+  const Loader& loader = runtime_->loader;
   for (const Word handle : loader.loaded.handles()) {
     const LoadedCode& code = loader.loaded.get(handle);
     if (loader.executables.get(code.executable).frozen)
