@@ -1,8 +1,8 @@
-#include "mock_hsa/api/aqlprofile.h"
-
+// The aqlprofile extension, which on a GPU node is a library of AMD's that builds counter packets. The mock's
+// builds packets for the mock's device. Thread traces are refused.
 #include <fmt/core.h>
 
-#include "mock_hsa/device/counter_packets.h"
+#include "mock_hsa/api/bindings.h"
 #include "os/error.h"
 #include "rocm/gpu/counter_events.h"
 
@@ -14,7 +14,7 @@ using ProfileEvent = hsa_ven_amd_aqlprofile_event_t;
 using ProfileSample = hsa_ven_amd_aqlprofile_info_data_t;
 using Pm4Packet = hsa_ext_amd_aql_pm4_packet_t;
 
-std::atomic<const ApiEntries*> gProfileApi;
+std::atomic<const ApiEntries*> gProfileApi;  // It lives as long as the process.
 
 // The error string is the calling thread's, like errno.
 thread_local std::array<char, 160> tProfileError{};
@@ -241,14 +241,14 @@ void addGuarded(std::vector<Entry>& table) {
 
 }  // namespace
 
-std::vector<Entry> aqlProfileTable(const ApiEntries& api, const RocrVersion& rocr) {
-  gProfileApi = &api;
+std::vector<Entry> aqlProfileTable(const Runtime& runtime) {
+  gProfileApi = &runtime.exported;
   std::vector table{toEntry(profileVersionMajor), toEntry(profileVersionMinor)};
   addGuarded<profileErrorString, validateProfileEvent, makeStartPacket,
              makeCounterPacket<CounterPacket::Stop>, makeCounterPacket<CounterPacket::Read>,
              makeLegacyPackets, getProfileInfo, iterateProfileData, refuseEventIds, refuseEventCoordinates,
              refuseTraceMarker>(table);
-  table.resize(rocr.aqlProfileSlots);
+  table.resize(runtime.rocr.aqlProfileSlots);
   return table;
 }
 

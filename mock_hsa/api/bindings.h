@@ -104,6 +104,14 @@ void nameStatus(std::uint32_t status, const char** text, const RocrVersion& rocr
 // The 128 bytes of an EXTENSIONS attribute. They are the mock's own, not the recorded machine's.
 void putExtensions(void* value, bool hasGpu);
 
+std::vector<Entry> aqlProfileTable(const Runtime& runtime);
+
+// An attribute of an executable's symbol or, if it has no address, of a code object's.
+void answerSymbol(const Runtime& runtime, const Symbol& symbol, std::uint32_t attribute, void* value);
+
+// "module::name", or the name alone.
+std::string qualifiedName(const char* module, const char* name);
+
 // Calls `callback(leading..., item, data)` for each item until one does not succeed.
 template <class... Leading>
 Word iterate(Runtime& runtime, const std::vector<Word>& items, Entry callback, Word data,

@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "mock_hsa/api/bindings.h"
-#include "mock_hsa/api/symbol_info.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -81,7 +80,22 @@ void deserialize(Runtime& runtime, const std::uint8_t* bytes, Word size, const c
   runtime.loader.codeObjects.add(std::move(source), output(codeObject));
 }
 
-void destroyCodeObject(Runtime& runtime, Word codeObject) { runtime.loader.destroyCodeObject(codeObject); }
+void destroyCodeObject(Runtime& runtime, Word codeObject) {
+  Loader& loader = runtime.loader;
+  for (const Word symbol : loader.codeObjects.get(codeObject).codeSymbols) loader.codeSymbols.erase(symbol);
+  loader.codeObjects.erase(codeObject);
+}
+
+const std::vector<Word>& symbolsOfCodeObject(Loader& loader, Word codeObject) {
+  CodeSource& source = loader.codeObjects.get(codeObject);
+  if (!source.codeSymbols.empty()) return source.codeSymbols;
+  for (CodeSymbol& symbol : CodeImage::parse(source.bytes).symbols) {
+    // ROCr reports a descriptor as a kernel only in an executable, not in a code object.
+    if (symbol.name.ends_with(".kd")) symbol.kernel = false;
+    source.codeSymbols.push_back(toWord(&loader.codeSymbols.add(std::make_unique<Symbol>(Symbol{symbol}))));
+  }
+  return source.codeSymbols;
+}
 
 void getCodeObjectInfo(Runtime& runtime, Word codeObject, uint32_t attribute, void* value) {
   require(value != nullptr);
@@ -103,7 +117,7 @@ void getCodeSymbolFromName(Runtime& runtime, Word codeObject, const char* module
                            Word* symbol) {
   require(symbol != nullptr);
   const std::string wanted = qualifiedName(module, name);
-  const std::vector<Word>& all = runtime.loader.symbolsOfCodeObject(codeObject);
+  const std::vector<Word>& all = symbolsOfCodeObject(runtime.loader, codeObject);
   const auto found = std::ranges::find_if(
       all, [&](Word handle) { return runtime.loader.codeSymbols.get(handle).code.name == wanted; });
   require(found != all.end(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
@@ -121,7 +135,7 @@ void getCodeSymbolInfo(Runtime& runtime, Word symbol, uint32_t attribute, void* 
 
 Word iterateCodeSymbols(Runtime& runtime, Word codeObject, Entry callback, Word data) {
   require(callback != nullptr);
-  return iterate(runtime, runtime.loader.symbolsOfCodeObject(codeObject), callback, data, codeObject);
+  return iterate(runtime, symbolsOfCodeObject(runtime.loader, codeObject), callback, data, codeObject);
 }
 
 }  // namespace

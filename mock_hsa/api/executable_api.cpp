@@ -2,7 +2,6 @@
 #include <hsa/hsa_ven_amd_loader.h>
 
 #include "mock_hsa/api/bindings.h"
-#include "mock_hsa/api/symbol_info.h"
 
 namespace hsareplay::mock {
 namespace {

@@ -18,16 +18,18 @@ struct PointerInfo {
   uint32_t globalFlags = 0;
 };
 
-std::vector<Word> gpusOf(const Runtime& runtime) {
-  std::vector<Word> gpus = runtime.topology.agents();
-  std::erase_if(gpus, [&](Word agent) { return !runtime.topology.agent(agent).isGpu(); });
+std::vector<Word> gpusAmong(const Runtime& runtime, std::span<const Word> agents) {
+  std::vector<Word> gpus;
+  for (const Word agent : agents) {
+    if (runtime.topology.agent(agent).isGpu()) gpus.push_back(agent);
+  }
   return gpus;
 }
 
 void allocateInRegion(Runtime& runtime, Word region, Word size, Word* address) {
   require(size != 0 && address != nullptr);
   Allocation& allocation = runtime.memory.allocate(runtime.topology.get(Domain::Region, region), size);
-  if (!allocation.owner->isGpu()) allocation.agents = gpusOf(runtime);
+  if (!allocation.owner->isGpu()) allocation.agents = gpusAmong(runtime, runtime.topology.agents());
   output(address) = allocation.start;
 }
 
@@ -58,14 +60,6 @@ void assignAgent(Runtime& runtime, Word address, Word agent, uint32_t access) {
   runtime.topology.agent(agent);
 }
 
-std::vector<Word> gpusAmong(const Runtime& runtime, std::span<const Word> agents) {
-  std::vector<Word> gpus;
-  for (const Word agent : agents) {
-    if (runtime.topology.agent(agent).isGpu()) gpus.push_back(agent);
-  }
-  return gpus;
-}
-
 void allowAccess(Runtime& runtime, uint32_t count, const Word* agents, Word flags, Word address) {
   require(count != 0 && agents != nullptr && flags == 0 && address != 0);
   const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(address);
@@ -85,8 +79,8 @@ void lockTo(Runtime& runtime, Word address, Word size, const Word* agents, int c
   require((agents == nullptr) == (count == 0) && count >= 0);
   const Part* memory = pool != nullptr ? &runtime.topology.get(Domain::Pool, *pool) : nullptr;
   require(memory == nullptr || !memory->owner->isGpu(), kInvalidPool);
-  std::vector<Word> gpus =
-      count == 0 ? gpusOf(runtime) : gpusAmong(runtime, {agents, static_cast<std::size_t>(count)});
+  std::vector<Word> gpus = count == 0 ? gpusAmong(runtime, runtime.topology.agents())
+                                      : gpusAmong(runtime, {agents, static_cast<std::size_t>(count)});
   std::ranges::sort(gpus, {}, [&](Word gpu) { return runtime.topology.agent(gpu).ordinal; });
   gpus.erase(std::unique(gpus.begin(), gpus.end()), gpus.end());
   const std::shared_ptr<Allocation> allocation = runtime.memory.findAllocation(address);

@@ -87,9 +87,10 @@ void createSoftQueue(Runtime& runtime, Word region, uint32_t size, uint32_t type
 
 void destroyQueue(Runtime& runtime, Word queue) {
   if (--queueOf(runtime, queue).users > 0) return;
+  const PacketProcessor* processor = queueOf(runtime, queue).processor();
   if (InterceptQueue* intercept = queueOf(runtime, queue).intercept()) {
     intercept->close();
-  } else if (queueOf(runtime, queue).hasFailed() && !runtime.context.thread().runsHandlers) {
+  } else if (processor != nullptr && processor->hasFailed() && !runtime.context.thread().runsHandlers) {
     runtime.handlers.awaitTurn();  // The error callback must not run after the queue is destroyed.
   }
   runtime.queues.erase(queue);

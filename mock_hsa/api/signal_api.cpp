@@ -51,7 +51,7 @@ void reportSignalInUse(Runtime& runtime, const Signal& signal) {
 
 void destroySignal(Runtime& runtime, Word handle) {
   Signal& signal = runtime.signals.get(handle);
-  require(signal.doorbell == nullptr, HSA_STATUS_ERROR_INVALID_SIGNAL);
+  require(signal.doorbellOf == nullptr, HSA_STATUS_ERROR_INVALID_SIGNAL);
   if (signal.claims > 0 && runtime.context.checksProtocol()) reportSignalInUse(runtime, signal);
   runtime.signals.destroy(signal);
 }
@@ -70,8 +70,8 @@ Value load(Runtime& runtime, Word signal) {
 
 void store(Runtime& runtime, Word handle, Word value) {
   Signal& signal = runtime.signals.get(handle);
-  if (signal.doorbell != nullptr) {
-    signal.doorbell->ring(value);
+  if (signal.doorbellOf != nullptr) {
+    signal.doorbellOf->ring(value);
   } else {
     runtime.signals.write(signal, asSigned(value));
   }
@@ -166,7 +166,7 @@ void waitGroup(Runtime& runtime, Word group, const uint32_t* conditions, const V
 void valuePointer(Runtime& runtime, Word handle, volatile Value** pointer) {
   require(pointer != nullptr);
   Signal& signal = runtime.signals.get(handle);
-  require(!signal.interrupts && signal.doorbell == nullptr);
+  require(!signal.interrupts && signal.doorbellOf == nullptr);
   signal.exposed = true;
   // Stores through the pointer wake nobody, so threads that already wait must start polling.
   signal.notifyWatchers();

@@ -1,5 +1,4 @@
-#include "mock_hsa/api/symbol_info.h"
-
+// The attributes of symbols.
 #include "mock_hsa/api/bindings.h"
 
 namespace hsareplay::mock {

@@ -1,5 +1,4 @@
 // The system's attributes, its extensions and its events.
-#include "mock_hsa/api/aqlprofile.h"
 #include "mock_hsa/api/bindings.h"
 #include "rocm/api/value_text.h"
 
@@ -79,7 +78,7 @@ std::vector<Entry> extensionTable(const Runtime& runtime, uint16_t extension, ui
     for (const std::size_t slot : {0, 1, 2, 7, 5, 3, 4, 6, 8, 9, 10, 11, 12})
       table.push_back(runtime.exported[static_cast<FunctionId>(first + slot)]);
   } else if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1) {
-    table = aqlProfileTable(runtime.exported, runtime.rocr);
+    table = aqlProfileTable(runtime);
   }
   return table;
 }
@@ -102,7 +101,7 @@ void getExtensionTable(Runtime& runtime, uint16_t extension, uint16_t major, uin
 }
 
 void registerSystemEventHandler(Runtime& runtime, hsa_amd_system_event_callback_t callback, void* data) {
-  runtime.device.errors.systemHandlers.emplace_back(callback, data);
+  runtime.device.systemHandlers.emplace_back(callback, data);
 }
 
 // The mock has no log of its own to turn on.

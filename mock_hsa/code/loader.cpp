@@ -14,27 +14,42 @@ bool canLoad(const RocrVersion& rocr, const CodeImage& image) {
               0);
 }
 
-}  // namespace
-
-void Loader::checkTarget(const CodeImage& image, Word agent) const {
+void checkTarget(const Topology& topology, const CodeImage& image, Word agent) {
   if (agent == 0 || image.version == 2) return;
-  const Part& part = topology_.agent(agent);
+  const Part& part = topology.agent(agent);
   const auto isas = part.parts.find(Domain::Isa);
   require(isas != part.parts.end() && !isas->second.empty(), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
   const std::optional<Target> machine =
-      Target::parse(topology_.get(Domain::Isa, isas->second.front()).text(Domain::Isa, HSA_ISA_INFO_NAME));
+      Target::parse(topology.get(Domain::Isa, isas->second.front()).text(Domain::Isa, HSA_ISA_INFO_NAME));
   // Any code may be loaded on a GPU that the table of processors lacks.
   if (!machine) return;
   if (!image.target) throw Refusal{HSA_STATUS_ERROR_INVALID_CODE_OBJECT};
   require(image.target->runsOn(*machine), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
 }
 
+void relocate(const Loader& loader, const LoadedCode& code, const CodeRelocation& relocation) {
+  Word address = relocation.addend;
+  if (relocation.external) {
+    // As in ROCr, only the agent's symbols count, and an addend hides that there is none.
+    const auto& defined = loader.executables.get(code.executable).byAgentAndName;
+    const auto found = defined.find({code.agent, *relocation.external});
+    if (code.agent != 0 && found != defined.end()) address += loader.symbols.get(found->second).address;
+    require(address != 0, HSA_STATUS_ERROR_VARIABLE_UNDEFINED);
+  } else {
+    address += code.base();
+  }
+  if (relocation.kind == CodeRelocation::Kind::High32) address >>= 32;
+  std::memcpy(code.memory->start() + relocation.offset, &address, relocation.bytes());
+}
+
+}  // namespace
+
 Word Loader::load(Word executable, Word agent, const CodeSource& source) {
   Executable& target = executables.get(executable);
   require(!target.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
   const CodeImage image = CodeImage::parse(source.bytes);
   require(canLoad(topology_.rocr(), image), HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
-  checkTarget(image, agent);
+  checkTarget(topology_, image, agent);
 
   auto memory = std::make_shared<Mapping>(Mapping::lazy(image.loadSize));
   require(static_cast<bool>(*memory), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
@@ -55,23 +70,8 @@ Word Loader::load(Word executable, Word agent, const CodeSource& source) {
       define(executable, {symbol, agent, code.base() + symbol.offset});
     }
   }
-  for (const CodeRelocation& relocation : image.relocations) relocate(code, relocation);
+  for (const CodeRelocation& relocation : image.relocations) relocate(*this, code, relocation);
   return toWord(&code);
-}
-
-void Loader::relocate(const LoadedCode& code, const CodeRelocation& relocation) const {
-  Word address = relocation.addend;
-  if (relocation.external) {
-    // As in ROCr, only the agent's symbols count, and an addend hides that there is none.
-    const auto& defined = executables.get(code.executable).byAgentAndName;
-    const auto found = defined.find({code.agent, *relocation.external});
-    if (code.agent != 0 && found != defined.end()) address += symbols.get(found->second).address;
-    require(address != 0, HSA_STATUS_ERROR_VARIABLE_UNDEFINED);
-  } else {
-    address += code.base();
-  }
-  if (relocation.kind == CodeRelocation::Kind::High32) address >>= 32;
-  std::memcpy(code.memory->start() + relocation.offset, &address, relocation.bytes());
 }
 
 void Loader::define(Word executable, Symbol symbol) {
@@ -96,22 +96,6 @@ void Loader::destroy(Word executable) {
     loaded.erase(code);
   }
   executables.erase(executable);
-}
-
-const std::vector<Word>& Loader::symbolsOfCodeObject(Word codeObject) {
-  CodeSource& source = codeObjects.get(codeObject);
-  if (!source.codeSymbols.empty()) return source.codeSymbols;
-  for (CodeSymbol& symbol : CodeImage::parse(source.bytes).symbols) {
-    // ROCr reports a descriptor as a kernel only in an executable, not in a code object.
-    if (symbol.name.ends_with(".kd")) symbol.kernel = false;
-    source.codeSymbols.push_back(toWord(&codeSymbols.add(std::make_unique<Symbol>(Symbol{symbol}))));
-  }
-  return source.codeSymbols;
-}
-
-void Loader::destroyCodeObject(Word codeObject) {
-  for (const Word symbol : codeObjects.get(codeObject).codeSymbols) codeSymbols.erase(symbol);
-  codeObjects.erase(codeObject);
 }
 
 const Symbol* Loader::kernelOf(const AqlPacket& packet) const {

@@ -62,9 +62,6 @@ class Loader {
   void define(Word executable, Symbol symbol);
   void destroy(Word executable);
 
-  const std::vector<Word>& symbolsOfCodeObject(Word codeObject);
-  void destroyCodeObject(Word codeObject);
-
   // Null if no loaded code holds the address.
   const LoadedCode* codeAt(Word address) const;
   // Null unless the packet is a dispatch of a kernel that is loaded.
@@ -73,9 +70,6 @@ class Loader {
   const Topology& topology() const { return topology_; }
 
  private:
-  void checkTarget(const CodeImage& image, Word agent) const;
-  void relocate(const LoadedCode& code, const CodeRelocation& relocation) const;
-
   const Topology& topology_;
   std::map<Word, const LoadedCode*> byBase_;
   std::map<Word, const Symbol*> kernels_;

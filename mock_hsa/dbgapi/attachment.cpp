@@ -55,13 +55,8 @@ void Attachment::applyStops() {
   if (std::exchange(applied_, stops_) != stops_) port_.applyStops(stops_);
 }
 
-void Attachment::stopProgress(bool stops) {
-  stops_.stopsProgress = stops;
-  applyStops();
-}
-
-void Attachment::stopLaunches(bool stops) {
-  stops_.stopsLaunches = stops;
+void Attachment::setStop(bool DebuggerStops::* which, bool stops) {
+  stops_.*which = stops;
   applyStops();
 }
 

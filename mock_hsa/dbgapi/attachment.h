@@ -52,8 +52,7 @@ class Attachment {
   ~Attachment() { port_.detach(); }
 
   int notifier() const { return notifier_.descriptor(); }
-  void stopProgress(bool stops);
-  void stopLaunches(bool stops);
+  void setStop(bool DebuggerStops::* which, bool stops);
 
   // 0 if there is none.
   Word nextEvent();

@@ -30,7 +30,6 @@ constexpr unsigned kIndexBits = 16;
 
 constinit std::mutex gDbgapiMutex;
 DbgapiLibrary* gLibrary = nullptr;
-LogLevel gLogLevel = LogLevel::None;
 
 void* inRuntime(const char* symbol) {
   void* runtime = ::dlopen("libhsa-runtime64.so.1", RTLD_LAZY | RTLD_NOLOAD);
@@ -78,7 +77,7 @@ Status initializeWith(const Callbacks* given, std::uint32_t minorVersion) {
   Callbacks callbacks{};
   std::memcpy(&callbacks, given, offsetof(Callbacks, log));
   callbacks.log = minorVersion >= 76 ? given->log : given->logOf65;
-  gLibrary = new (std::nothrow) DbgapiLibrary(callbacks, gLogLevel);
+  gLibrary = new (std::nothrow) DbgapiLibrary(callbacks);
   return gLibrary != nullptr ? Status::Success : Status::Error;
 }
 
@@ -152,7 +151,7 @@ void amd_dbgapi_get_version(std::uint32_t* major, std::uint32_t* minor, std::uin
   if (patch != nullptr) *patch = rocr.dbgapiPatch;
 }
 
-void amd_dbgapi_set_log_level(LogLevel level) { gLogLevel = level; }
+void amd_dbgapi_set_log_level(LogLevel level) { DbgapiLibrary::logLevel = level; }
 
 // A client that looks it up by name, or was linked against this library, gets this one whatever its header.
 Status amd_dbgapi_initialize(const Callbacks* callbacks) {
@@ -194,14 +193,14 @@ Status amd_dbgapi_process_get_info(Word process, ProcessInfo query, std::size_t 
 Status amd_dbgapi_process_set_progress(Word process, std::uint32_t progress) {
   return serve([&](DbgapiLibrary& library) {
     demand(progress <= 1);
-    processOrAll(library, process).stopProgress(progress == 1);
+    processOrAll(library, process).setStop(&DebuggerStops::stopsProgress, progress == 1);
   });
 }
 
 Status amd_dbgapi_process_set_wave_creation(Word process, std::uint32_t creation) {
   return serve([&](DbgapiLibrary& library) {
     demand(creation <= 1);
-    library.process(process).stopLaunches(creation == 1);
+    library.process(process).setStop(&DebuggerStops::stopsLaunches, creation == 1);
   });
 }
 

@@ -81,7 +81,7 @@ void DbgapiLibrary::giveList(const std::vector<Word>& ids, std::size_t* count, W
 }
 
 void DbgapiLibrary::log(dbgapi::LogLevel level, const std::string& message) const {
-  if (level <= logLevel_ && callbacks.log != nullptr) callbacks.log(level, message.c_str());
+  if (level <= logLevel && callbacks.log != nullptr) callbacks.log(level, message.c_str());
 }
 
 }  // namespace hsareplay::mock

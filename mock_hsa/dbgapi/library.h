@@ -37,9 +37,7 @@ class DbgapiLibrary {
     void text(std::string_view answer) const;
   };
 
-  // `logLevel` may change at any time.
-  DbgapiLibrary(const dbgapi::Callbacks& callbacks, const dbgapi::LogLevel& logLevel)
-      : callbacks(callbacks), logLevel_(logLevel) {}
+  explicit DbgapiLibrary(const dbgapi::Callbacks& callbacks) : callbacks(callbacks) {}
 
   void attach(DebugPort* port, void* client, Word breakpointAddress);
   void detach();
@@ -58,12 +56,12 @@ class DbgapiLibrary {
 
   void log(dbgapi::LogLevel level, const std::string& message) const;
 
+  static inline dbgapi::LogLevel logLevel = dbgapi::LogLevel::None;  // It may be set before initialisation.
   const dbgapi::Callbacks callbacks;
   std::optional<std::vector<Word>> lastWaves;
   std::optional<std::vector<Word>> lastCode;
 
  private:
-  const dbgapi::LogLevel& logLevel_;
   std::deque<Architecture> architectures_;
   void* client_ = nullptr;
   std::optional<Attachment> attachment_;

@@ -3,8 +3,8 @@
 namespace hsareplay::mock {
 
 void CopyEngine::submit(Copy copy) {
-  for (const Word signal : copy.dependencies) signals_.claim(signal);
-  signals_.claim(copy.completion);
+  for (const Word signal : copy.dependencies) device_.signals.claim(signal);
+  device_.signals.claim(copy.completion);
   copies_.push_back(std::move(copy));
   if (copies_.size() == 1) context_.scheduler().wake(*this);
 }
@@ -21,9 +21,9 @@ void CopyEngine::step() {
   Scheduler& scheduler = context_.scheduler();
   const Copy& copy = copies_.front();
   for (; dependenciesMet_ < copy.dependencies.size(); ++dependenciesMet_) {
-    Signal& signal = *signals_.memoryOf(copy.dependencies[dependenciesMet_]);
+    Signal& signal = *device_.signals.memoryOf(copy.dependencies[dependenciesMet_]);
     if (signal.value() == 0) {
-      signals_.release(signal.handle());
+      device_.signals.release(signal.handle());
       continue;
     }
     watch_.add(signal);
@@ -33,7 +33,7 @@ void CopyEngine::step() {
   if (copy.held) return;
   startTime_ = context_.timestamp();
   const Nanoseconds duration =
-      copy.duration != 0 ? copy.duration : clock_.copyTime(copy.transfer.extent.bytes());
+      copy.duration != 0 ? copy.duration : device_.clock.copyTime(copy.transfer.extent.bytes());
   scheduler.wakeAt(*this, scheduler.now() + duration, TimerKind::Work);
 }
 
@@ -51,8 +51,8 @@ void CopyEngine::finish() {
                           .bytes = copy.transfer.extent.bytes(),
                           .start = start,
                           .end = context_.endTimeAfter(start)});
-  signals_.release(copy.completion);
-  signals_.complete(copy.completion, start);
+  device_.signals.release(copy.completion);
+  device_.signals.complete(copy.completion, start);
   copies_.pop_front();
   startTime_.reset();
   dependenciesMet_ = 0;
@@ -81,10 +81,10 @@ void CopyEngine::listUnfinished(std::vector<protocol::HangSnapshot::Work>& all, 
 
 void CopyEngines::submit(Id engine, Copy copy) {
   copy.number = submitted_++;
-  copy.submitted = context_.site();
+  copy.submitted = device_.context.site();
   if (const auto measured = durations_.extract(copy.completion)) copy.duration = measured.mapped();
   copy.held = toHold_.erase(copy.completion) > 0;
-  engines_.try_emplace(engine, context_, signals_, clock_).first->second.submit(std::move(copy));
+  engines_.try_emplace(engine, device_).first->second.submit(std::move(copy));
 }
 
 void CopyEngines::submitOnHost(Copy copy) {

@@ -21,8 +21,7 @@ struct Copy {
 
 class CopyEngine final : private Actor, private SignalWatcher {
  public:
-  CopyEngine(Context& context, Signals& signals, DeviceClock& clock)
-      : context_(context), signals_(signals), clock_(clock) {}
+  explicit CopyEngine(Device& device) : device_(device) {}
   ~CopyEngine() { halt(); }
 
   bool idle() const { return copies_.empty(); }
@@ -35,9 +34,8 @@ class CopyEngine final : private Actor, private SignalWatcher {
   void signalChanged() override { context_.scheduler().wake(*this); }
   void finish();
 
-  Context& context_;
-  Signals& signals_;
-  DeviceClock& clock_;
+  Device& device_;
+  Context& context_ = device_.context;
   std::deque<Copy> copies_;
   std::size_t dependenciesMet_ = 0;  // Of the first copy, whose dependencies are checked one after the other.
   std::optional<Word> startTime_;
@@ -51,8 +49,7 @@ class CopyEngines {
   // An agent's ordinal, and an engine's number in it.
   using Id = std::pair<Word, Word>;
 
-  CopyEngines(Context& context, Signals& signals, DeviceClock& clock)
-      : context_(context), signals_(signals), clock_(clock) {}
+  explicit CopyEngines(Device& device) : device_(device) {}
 
   void submit(Id engine, Copy copy);
   // ROCr gives each copy between host buffers a thread of its own.
@@ -65,9 +62,7 @@ class CopyEngines {
   void listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const;
 
  private:
-  Context& context_;
-  Signals& signals_;
-  DeviceClock& clock_;
+  Device& device_;
   std::map<Id, CopyEngine> engines_;
   std::set<Word> toHold_;
   std::map<Word, Nanoseconds> durations_;

@@ -18,8 +18,6 @@ struct DispatchShape {
   Word items = 0;
   Word waves = 0;
   bool usesLds = false;
-
-  static DispatchShape of(const AqlPacket& dispatch, Word waveSize);
 };
 
 enum class Per : std::uint8_t { Wave, WaveWithLds, Item, Cycle };
@@ -79,7 +77,7 @@ constexpr Rate kRates[] = {
 constexpr double kCyclesToLaunch = 1000;
 constexpr double kCyclesPerRound = 512;
 
-DispatchShape DispatchShape::of(const AqlPacket& dispatch, Word waveSize) {
+DispatchShape shapeOf(const AqlPacket& dispatch, Word waveSize) {
   const DispatchSizes sizes = DispatchSizes::of(dispatch);
   DispatchShape shape{.items = sizes.items(), .usesLds = sizes.groupBytes > 0};
   // In each dimension a group is whole, or is the part that is left at the grid's edge.
@@ -152,7 +150,7 @@ void CounterBanks::start(Bank& bank, const Part& agent, Word commands, Word coun
 void CounterBanks::count(Bank& bank, const Part& agent, const AqlPacket& dispatch) const {
   const Symbol* kernel = loader_.kernelOf(dispatch);
   const DispatchShape shape =
-      DispatchShape::of(dispatch, kernel != nullptr && kernel->code.wavefrontSize == 32 ? 32 : 64);
+      shapeOf(dispatch, kernel != nullptr && kernel->code.wavefrontSize == 32 ? 32 : 64);
   const Word simds = agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) *
                      agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU);
   for (auto& [select, name, value] : bank.counters) {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "mock_hsa/device/counter_banks.h"
-#include "mock_hsa/device/device_errors.h"
 #include "mock_hsa/device/dispatch_outcomes.h"
 #include "mock_hsa/device/packet_effects.h"
+#include "mock_hsa/runtime/handler_thread.h"
 
 namespace hsareplay::mock {
 
@@ -24,29 +24,42 @@ class DeviceClock {
   Nanoseconds scale_;
 };
 
+struct ErrorCallback {
+  using Function = void (*)(hsa_status_t status, hsa_queue_t* queue, void* data);
+
+  Function function = nullptr;
+  void* data = nullptr;
+  CallSite registration;
+};
+
+// A queue as the program knows it. For an intercept queue, this is the proxy and not the ring that the device
+// reads.
+struct QueueIdentity {
+  Word handle = 0;
+  Word agent = 0;
+  Word serial = 0;
+  ErrorCallback onError;
+};
+
+// The stop reasons that dbgapi reports. 0 for an error of the packet processor, which stops no wave.
+Word stopReasonsOf(const protocol::GpuFault& gpuFault);
+
 struct Device {
-  Device(Context& context, Signals& signals, HandlerThread& handlers, const Topology& topology,
-         const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory)
-      : context(context),
-        signals(signals),
-        handlers(handlers),
-        loader(loader),
-        clock(context.scheduler()),
-        effects(loader, memory, virtualMemory,
-                [&signals](Word handle) { return signals.memoryOf(handle) != nullptr; }),
-        counters(loader, {loader, memory, virtualMemory}),
-        outcomes(context),
-        errors(handlers, topology) {}
+  // Tells the program of a queue's error or a memory fault as ROCr does: on the handler thread, and by ending
+  // the process if nobody takes it. Returns what happened, in words.
+  std::string raise(const QueueIdentity& queue, const protocol::GpuFault& gpuFault);
 
   Context& context;
   Signals& signals;
   HandlerThread& handlers;
   const Loader& loader;
-  DeviceClock clock;
-  PacketEffects effects;
-  CounterBanks counters;
-  DispatchOutcomes outcomes;
-  DeviceErrors errors;
+  const Memory& memory;
+  const VirtualMemory& virtualMemory;
+  DeviceClock clock{context.scheduler()};
+  PacketEffects effects{loader, memory, virtualMemory, std::bind_front(&Signals::memoryOf, &signals)};
+  CounterBanks counters{loader, ReachableMemory(loader, memory, virtualMemory)};
+  DispatchOutcomes outcomes{context};
+  std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemHandlers{};
 };
 
 }  // namespace hsareplay::mock

@@ -2,9 +2,9 @@
 
 namespace hsareplay::mock {
 
-DispatchOutcomes::Kernel& DispatchOutcomes::kernelNamed(const std::string& symbol) {
+ScriptedKernel& DispatchOutcomes::kernelNamed(const std::string& symbol) {
   if (const auto found = kernels_.find(symbol); found != kernels_.end()) return found->second;
-  Kernel& kernel = kernels_.emplace(symbol, Kernel{KernelName(symbol)}).first->second;
+  ScriptedKernel& kernel = kernels_.emplace(symbol, ScriptedKernel{KernelName(symbol)}).first->second;
   for (const protocol::KernelRule& rule : context_.script().kernels) {
     if (kernel.name.matches(rule.name)) kernel.rules.push_back(&rule);
     if (rule.behaviour == protocol::KernelRule::Behaviour::Wait && kernel.name.matches(rule.waitsFor))
@@ -16,7 +16,7 @@ DispatchOutcomes::Kernel& DispatchOutcomes::kernelNamed(const std::string& symbo
   return kernel;
 }
 
-void DispatchOutcomes::countPeer(const Kernel& kernel, bool started) {
+void DispatchOutcomes::countPeer(const ScriptedKernel& kernel, bool started) {
   for (const protocol::KernelRule* rule : kernel.awaitedBy) {
     if (rule->untilStarted != started) continue;
     ++peers_[rule];
@@ -24,8 +24,8 @@ void DispatchOutcomes::countPeer(const Kernel& kernel, bool started) {
   }
 }
 
-DispatchOutcomes::DispatchOutcome DispatchOutcomes::start(const std::string& symbol) {
-  Kernel& kernel = kernelNamed(symbol);
+DispatchOutcome DispatchOutcomes::start(const std::string& symbol) {
+  ScriptedKernel& kernel = kernelNamed(symbol);
   ++kernel.launches;
   countPeer(kernel, true);
   DispatchOutcome outcome{.gpuFault = context_.faults().gpuFaultOf(kernel.name), .kernel = &kernel};

@@ -8,23 +8,28 @@
 
 namespace hsareplay::mock {
 
+struct ScriptedKernel {
+  KernelName name;
+  std::vector<const protocol::KernelRule*> rules{};
+  std::vector<const protocol::KernelRule*> awaitedBy{};
+  const protocol::MeasuredKernel* measured = nullptr;
+  Word launches = 0;
+};
+
+struct DispatchOutcome {
+  Nanoseconds duration = 0;  // 0 for a duration that DeviceClock draws.
+  bool endless = false;
+  std::optional<protocol::GpuFault> gpuFault{};
+  // It ends once this many launches of what its rule waits for have started or finished.
+  const protocol::KernelRule* awaits = nullptr;
+  Word peersNeeded = 0;
+  const ScriptedKernel* kernel = nullptr;
+  GivenCounters counters{};
+  const protocol::WaveScript* waves = nullptr;
+};
+
 class DispatchOutcomes {
- private:
-  struct Kernel;
-
  public:
-  struct DispatchOutcome {
-    Nanoseconds duration = 0;  // 0 for a duration that DeviceClock draws.
-    bool endless = false;
-    std::optional<protocol::GpuFault> gpuFault{};
-    // It ends once this many launches of what its rule waits for have started or finished.
-    const protocol::KernelRule* awaits = nullptr;
-    Word peersNeeded = 0;
-    const Kernel* kernel = nullptr;
-    GivenCounters counters{};
-    const protocol::WaveScript* waves = nullptr;
-  };
-
   explicit DispatchOutcomes(Context& context) : context_(context) {}
 
   bool isScripted() const {
@@ -41,19 +46,11 @@ class DispatchOutcomes {
   void forget(Actor& waiter) { std::erase(waiters_, &waiter); }
 
  private:
-  struct Kernel {
-    KernelName name;
-    std::vector<const protocol::KernelRule*> rules{};
-    std::vector<const protocol::KernelRule*> awaitedBy{};
-    const protocol::MeasuredKernel* measured = nullptr;
-    Word launches = 0;
-  };
-
-  Kernel& kernelNamed(const std::string& symbol);
-  void countPeer(const Kernel& kernel, bool started);
+  ScriptedKernel& kernelNamed(const std::string& symbol);
+  void countPeer(const ScriptedKernel& kernel, bool started);
 
   Context& context_;
-  std::map<std::string, Kernel> kernels_;
+  std::map<std::string, ScriptedKernel> kernels_;
   std::map<const protocol::KernelRule*, Word> peers_;
   std::vector<Actor*> waiters_;
 };

@@ -95,12 +95,11 @@ TypedPointer widestOf(const Launch& launch, std::size_t pointers) {
 }
 
 // Four pointers, the pattern, its length, an offset, and a count of patterns.
-KernelOutcome fillByCount(const Launch& launch) {
+void fillByCount(const Launch& launch) {
   const auto [base, width] = widestOf(launch, 4);
   const Word patternBytes = launch(5) * width;
   launch.fill({base + launch(6) * width}, launch(4), patternBytes,
               {saturatingProduct(launch.withinGrid(0, launch(7)), patternBytes)});
-  return {};
 }
 
 // A pattern that starts before the end is written whole.
@@ -111,64 +110,55 @@ void fillUpTo(const Launch& launch, Word start, Word end, Word pattern, Word pat
 }
 
 // Five pointers, the pattern, its length, an offset, the end, and a stride.
-KernelOutcome fillTypedToEnd(const Launch& launch) {
+void fillTypedToEnd(const Launch& launch) {
   const auto [base, width] = widestOf(launch, 5);
   fillUpTo(launch, base + launch(7) * width, launch(8), launch(5), launch(6) * width);
-  return {};
 }
 
 // The start, the pattern, its length, the element width, the end, and a stride.
-KernelOutcome fillToEnd(const Launch& launch) {
+void fillToEnd(const Launch& launch) {
   fillUpTo(launch, launch(0), launch(4), launch(1), launch(2) * launch(3));
-  return {};
 }
 
 // Four pointers, the pattern, its length, an offset, the width, the height and the pitch.
-KernelOutcome fillRectangle(const Launch& launch) {
+void fillRectangle(const Launch& launch) {
   const auto [base, width] = widestOf(launch, 4);
   launch.fill({base + launch(6) * width, saturatingProduct(launch(9), width)}, launch(4), launch(5) * width,
               {launch.withinGrid(0, launch(7)) * width, launch.withinGrid(1, launch(8))});
-  return {};
 }
 
 // The source, the destination, an offset into each, a count of work-items, and the bytes that the last one
 // copies. The others copy four each, unless that number is 8, when all copy one.
-KernelOutcome copyByCount(const Launch& launch) {
+void copyByCount(const Launch& launch) {
   constexpr Word kBytewise = 8;
   const Word items = launch.withinGrid(0, launch(4));
   Word bytes = items;
   if (launch(5) != kBytewise && items > 0)
     bytes = items < launch(4) ? 4 * items : 4 * (items - 1) + launch(5);
   launch.copy({launch(1) + launch(3)}, {launch(0) + launch(2)}, {bytes});
-  return {};
 }
 
 // The source, the destination, an offset into each, the size, and how to share out the work.
-KernelOutcome copyFromOffsets(const Launch& launch) {
+void copyFromOffsets(const Launch& launch) {
   launch.copy({launch(1) + launch(3)}, {launch(0) + launch(2)}, {launch(4)});
-  return {};
 }
 
 // The source, the destination, the size, and how to share out the work.
-KernelOutcome copyBySize(const Launch& launch) {
-  launch.copy({launch(1)}, {launch(0)}, {launch(2)});
-  return {};
-}
+void copyBySize(const Launch& launch) { launch.copy({launch(1)}, {launch(0)}, {launch(2)}); }
 
 Word alignedWidth(Word alignment) { return alignment == 16 ? 16 : 4; }
 
 // The source, the destination, an offset into each, a count, and the element width.
-KernelOutcome copyElements(const Launch& launch) {
+void copyElements(const Launch& launch) {
   const Word width = alignedWidth(launch(5));
   launch.copy({launch(1) + launch(3) * width}, {launch(0) + launch(2) * width},
               {launch.withinGrid(0, launch(4)) * width});
-  return {};
 }
 
 // The source, the destination, the row pitch, slice pitch and offset of each, and the size with the element
 // width.
 template <bool Aligned>
-KernelOutcome copyBox(const Launch& launch) {
+void copyBox(const Launch& launch) {
   const Word width = Aligned ? alignedWidth(launch(4, 3)) : 1;
   const auto side = [&](std::size_t pointer, std::size_t layout) {
     return Pitched{launch(pointer) + launch(layout, 2) * width, saturatingProduct(launch(layout, 0), width),
@@ -177,7 +167,6 @@ KernelOutcome copyBox(const Launch& launch) {
   launch.copy(side(1, 3), side(0, 2),
               {launch.withinGrid(0, launch(4, 0)) * width, launch.withinGrid(1, launch(4, 1)),
                launch.withinGrid(2, launch(4, 2))});
-  return {};
 }
 
 // The stream operations begin with a pointer to 32 bits and one to 64, and use the first that is not null.
@@ -188,14 +177,13 @@ T* streamValue(const Launch& launch, Word address, Use use) {
 }
 
 // The two pointers and the value.
-KernelOutcome writeStreamValue(const Launch& launch) {
+void writeStreamValue(const Launch& launch) {
   if (launch(0) != 0) {
     __atomic_store_n(streamValue<std::uint32_t>(launch, launch(0), Use::Write),
                      static_cast<std::uint32_t>(launch(2)), __ATOMIC_RELEASE);
   } else {
     __atomic_store_n(streamValue<Word>(launch, launch(1), Use::Write), launch(2), __ATOMIC_RELEASE);
   }
-  return {};
 }
 
 template <class T>
@@ -224,9 +212,10 @@ KernelOutcome awaitStreamValue(const Launch& launch) {
 struct HipKernelVariant {
   std::string_view name;
   std::string_view signature;  // For each argument: p for a pointer, 4 or 8 bytes, or v for four words.
-  KernelOutcome (*run)(const Launch&);
+  void (*run)(const Launch&);
 };
 
+// Those that always finish, which is all but streamOpsWait.
 constexpr HipKernelVariant kHipKernelVariants[] = {
     {"fillBufferAligned", "ppppp488", fillByCount},       // ROCm 5.2 to 6.0
     {"fillBufferAligned", "pppppp4884", fillTypedToEnd},  // 6.1
@@ -240,7 +229,6 @@ constexpr HipKernelVariant kHipKernelVariants[] = {
     {"copyBufferRectAligned", "ppvvv", copyBox<true>},
     {"streamOpsWrite", "pp88", writeStreamValue},  // 5.2 to 6.1, with a size that goes unused
     {"streamOpsWrite", "pp8", writeStreamValue},
-    {"streamOpsWait", "pp888", awaitStreamValue},
 };
 
 std::string signatureOf(const KernelMetadata& kernel) {
@@ -273,9 +261,12 @@ PacketEffects::Outcome PacketEffects::apply(const AqlPacket& packet) {
   if (name == "initHeap" || name == "gwsInit") return {};
   const std::string signature = signatureOf(*kernel);
   try {
+    if (name == "streamOpsWait" && signature == "pp888")
+      return awaitStreamValue(Launch(*kernel, packet, reachable_));
     for (const HipKernelVariant& variant : kHipKernelVariants) {
-      if (variant.name == name && variant.signature == signature)
-        return variant.run(Launch(*kernel, packet, reachable_));
+      if (variant.name != name || variant.signature != signature) continue;
+      variant.run(Launch(*kernel, packet, reachable_));
+      return {};
     }
   } catch (const Unreachable& fault) {
     return {Outcome::Fault, fault.address};  // A kernel checks all its ranges before it writes.

@@ -7,12 +7,7 @@ namespace hsareplay::mock {
 using Work = protocol::HangSnapshot::Work;
 
 PacketProcessor::PacketProcessor(Device& device, Ring& ring, const QueueIdentity& identity)
-    : device_(device),
-      context_(device.context),
-      scheduler_(device.context.scheduler()),
-      ring_(ring),
-      identity_(identity),
-      submitted_(device, ring, identity.handle) {
+    : device_(device), ring_(ring), identity_(identity), submitted_(device, ring, identity.handle) {
   object = retirer_.object = toPointer<const void>(identity.handle);
 }
 
@@ -165,7 +160,7 @@ void PacketProcessor::raise(const std::optional<trace::PacketLabel>& packet,
 void PacketProcessor::fail(const protocol::GpuFault& gpuFault) {
   retire();
   failed_ = true;
-  halt(device_.errors.raise(identity_, gpuFault));
+  halt(device_.raise(identity_, gpuFault));
 }
 
 bool PacketProcessor::staysForDebugger(Running& running) {
@@ -270,7 +265,7 @@ void PacketProcessor::retire() {
 }
 
 Work PacketProcessor::describeRunning(const Running& running) const {
-  Work work = describe(running.entry, Work::State::Running);
+  Work work = submitted_.describe(running.entry, Work::State::Running);
   if (holdOn(running.entry)) {
     work.state = Work::State::Presumed;
   } else if (running.outcome.endless) {
@@ -288,7 +283,7 @@ Work PacketProcessor::describeRunning(const Running& running) const {
 
 Work PacketProcessor::describeWaiting(Word position) const {
   const SubmittedPacket& entry = submitted_[position];
-  Work work = describe(entry, Work::State::Behind);
+  Work work = submitted_.describe(entry, Work::State::Behind);
   if (position > launched_ || (entry.packet.hasBarrierBit() && !running_.empty())) return work;
   for (const Word signal : entry.packet.dependencies()) {
     if (signal != 0 && !entry.packet.accepts(valueOf(signal))) work.blockers.push_back(signal);
@@ -313,9 +308,10 @@ void PacketProcessor::listUnfinished(std::vector<Work>& all) const {
   for (Word position = submitted_.end(); position < end; ++position) {
     SubmittedPacket entry{.label{position}};
     if (entry.packet.loadFrom(ring_.slot(position))) {
-      all.push_back(describe(entry, position < rung_ ? Work::State::Behind : Work::State::NotRung));
+      all.push_back(
+          submitted_.describe(entry, position < rung_ ? Work::State::Behind : Work::State::NotRung));
     } else if (position < rung_) {
-      all.push_back(describe(entry, Work::State::Unpublished));
+      all.push_back(submitted_.describe(entry, Work::State::Unpublished));
     }
   }
   if (halted_ && all.size() > first) {

@@ -30,15 +30,12 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   // Raises the fault when that held packet runs, or at once if there is no packet.
   void raise(const std::optional<trace::PacketLabel>& packet, const protocol::GpuFault& gpuFault);
   SubmittedPackets& submitted() { return submitted_; }
+  const SubmittedPackets& submitted() const { return submitted_; }
 
   bool hasFailed() const { return failed_; }
   void listUnfinished(std::vector<protocol::HangSnapshot::Work>& all) const;
   // The caller adds the code and the GPU's properties.
   std::vector<RunningKernel> runningKernels() const;
-  protocol::HangSnapshot::Work describe(const SubmittedPacket& entry,
-                                        protocol::HangSnapshot::Work::State state) const {
-    return submitted_.describe(entry, state);
-  }
 
   // Called when an intercept queue's retry barrier has completed.
   std::function<void()> onRetry;
@@ -55,7 +52,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
     SubmittedPacket entry;
     Word position = 0;  // In the ring.
     Word startTime = 0;
-    DispatchOutcomes::DispatchOutcome outcome;
+    DispatchOutcome outcome;
     bool hasTrapped = false;
     bool isFinite = false;  // Whether it is counted in Context::finiteKernels.
     Word awaitedAddress = 0;
@@ -91,8 +88,8 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   protocol::HangSnapshot::Work describeWaiting(Word position) const;
 
   Device& device_;
-  Context& context_;
-  Scheduler& scheduler_;
+  Context& context_ = device_.context;
+  Scheduler& scheduler_ = context_.scheduler();
   Ring& ring_;
   const QueueIdentity identity_;
   SubmittedPackets submitted_;

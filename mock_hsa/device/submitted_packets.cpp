@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "mock_hsa/runtime/handle_history.h"
-
 namespace hsareplay::mock {
 namespace {
 

@@ -165,8 +165,7 @@ void Process::initialize() {
   if (tools_ == nullptr) return;
   changingState_ = true;
   {
-    const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
-    const RuntimeUnlock unlocked(context_.scheduler());
+    const InCallback inTools(context_, {.origin = Origin::Tool});
     tools_->loader.load(*runtime_->toolAbi, launch_.tools);
     tools_->callers.setTools(tools_->loader.loaded());
   }
@@ -179,8 +178,7 @@ void Process::shutDown() {
   if (--initializations_ > 0) return;
   changingState_ = true;
   if (tools_ != nullptr) {
-    const InCallback inTools(context_.thread(), {.origin = Origin::Tool});
-    const RuntimeUnlock unlocked(context_.scheduler());
+    const InCallback inTools(context_, {.origin = Origin::Tool});
     tools_->loader.unload();
   }
   Runtime& runtime = *runtime_;
@@ -246,7 +244,7 @@ void Process::raise(const protocol::RecordedGpuFault& recorded) {
     return processor->raise(recorded.packet, recorded.gpuFault);
   if (recorded.gpuFault.queueStatus == 0 &&
       std::ranges::count(runtime_->topology.agents(), recorded.agent) > 0)
-    runtime_->device.errors.raise({.agent = recorded.agent, .onError = {}}, recorded.gpuFault);
+    runtime_->device.raise({.agent = recorded.agent, .onError = {}}, recorded.gpuFault);
 }
 
 void Process::whileStill(const std::function<void()>& function) {

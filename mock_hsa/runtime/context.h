@@ -135,4 +135,17 @@ class Context {
   bool interrupted_ = false;
 };
 
+// While this exists, the thread runs a callback without the runtime lock. Its calls belong to whoever
+// registered it.
+struct InCallback {
+  InCallback(Context& context, const CallSite& registration)
+      : origin(context.thread().origin, registration.origin),
+        handler(context.thread().handler, registration),
+        unlocked(context.scheduler()) {}
+
+  ScopedValue<Origin> origin;
+  ScopedValue<CallSite> handler;
+  RuntimeUnlock unlocked;
+};
+
 }  // namespace hsareplay::mock

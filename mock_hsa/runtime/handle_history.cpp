@@ -1,8 +1,8 @@
 #include "mock_hsa/runtime/handle_history.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
+#include "mock_hsa/runtime/memory.h"
 #include "rocm/api/value_text.h"
 
 namespace hsareplay::mock {
@@ -24,12 +24,6 @@ hsa_status_t statusForStale(Type type) {
 }
 
 }  // namespace
-
-bool isMapped(Word address) {
-  constexpr Word kPage = 4096;
-  unsigned char resident = 0;
-  return ::mincore(toPointer<void>(address / kPage * kPage), 1, &resident) == 0;
-}
 
 void HandleHistory::afterSuccess(const Function& function, const Args& args) {
   if (function.role != Role::Action) return;

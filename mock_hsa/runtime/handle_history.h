@@ -36,7 +36,4 @@ class HandleHistory {
   std::map<Key, Record> records_;
 };
 
-// Whether the address is mapped in this process.
-bool isMapped(Word address);
-
 }  // namespace hsareplay::mock

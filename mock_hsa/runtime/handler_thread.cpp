@@ -134,8 +134,7 @@ void HandlerThread::runJob(std::deque<Job>& jobs) {
   delay();
   const Job job = std::move(jobs.front());
   jobs.pop_front();
-  const InCallback inCallback(context_.thread(), job.registration);
-  const RuntimeUnlock unlocked(context_.scheduler());
+  const InCallback inCallback(context_, job.registration);
   job.function();
 }
 
@@ -151,8 +150,7 @@ void HandlerThread::runIfSatisfied(Handler& handler) {
     if (!holds(condition, value, operand)) return;
     context_.note(DigestEvent::Handler, handler.serial, asWord(value));
     current_ = &handler;
-    const InCallback inCallback(context_.thread(), handler.registration);
-    const RuntimeUnlock unlocked(context_.scheduler());
+    const InCallback inCallback(context_, handler.registration);
     keep = handler.function(value, handler.argument);
   }
   current_ = nullptr;

@@ -38,18 +38,13 @@ class HandlerThread {
   struct Handler final : SignalWatcher {
     Handler(HandlerThread& thread, const Expectation& expectation, hsa_amd_signal_handler function,
             void* argument)
-        : thread(thread),
-          expectation(expectation),
-          serial(expectation.signal->serial),
-          lacksEvent(expectation.signal->lacksEvent),
-          function(function),
-          argument(argument) {}
+        : thread(thread), expectation(expectation), function(function), argument(argument) {}
     void signalChanged() override { thread.markForCheck(*this); }
 
     HandlerThread& thread;
     Expectation expectation;
-    Word serial;
-    bool lacksEvent;
+    Word serial = expectation.signal->serial;
+    bool lacksEvent = expectation.signal->lacksEvent;
     hsa_amd_signal_handler function;
     void* argument;
     CallSite registration;

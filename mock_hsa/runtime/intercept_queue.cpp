@@ -143,8 +143,7 @@ void InterceptQueue::pass(HandlerCall& call, const void* packets, Word count) {
   if (call.level == 0) return accept(call, {static_cast<const AqlPacket*>(packets), count});
   const Registered next = handlers_[--call.level];
   {
-    const InCallback inCallback(device_.context.thread(), next.site);
-    const RuntimeUnlock unlocked(device_.context.scheduler());
+    const InCallback inCallback(device_.context, next.site);
     next.handler(packets, count, call.first, next.data, write);
   }
   ++call.level;
@@ -255,7 +254,8 @@ void InterceptQueue::submitRetry() {
 
 void InterceptQueue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const {
   using State = protocol::HangSnapshot::Work::State;
-  for (const SubmittedPacket& entry : parked_) work.push_back(processor_.describe(entry, State::Parked));
+  for (const SubmittedPacket& entry : parked_)
+    work.push_back(processor_.submitted().describe(entry, State::Parked));
   const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
   bool blockedBySlot = false;
   for (Word index = next_; index < end; ++index) {
@@ -264,7 +264,7 @@ void InterceptQueue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& w
     const bool inLine = !parked_.empty() || blockedBySlot;
     const State ifValid = index >= rung_ ? State::NotRung : inLine ? State::Behind : State::InHandler;
     if (valid || index + 1 < rung_)
-      work.push_back(processor_.describe(entry, valid ? ifValid : State::Unpublished));
+      work.push_back(processor_.submitted().describe(entry, valid ? ifValid : State::Unpublished));
     blockedBySlot = blockedBySlot || !valid;
   }
 }

@@ -1,5 +1,7 @@
 #include "mock_hsa/runtime/memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 namespace hsareplay::mock {
@@ -114,6 +116,11 @@ std::shared_ptr<Allocation> Memory::find(Word address) const {
   const auto lock = nearestEntry(locks_, address, longestLock_,
                                  [&](const auto& range) { return range->contains(address); });
   return lock != locks_.end() ? lock->second : nullptr;
+}
+
+bool isMapped(Word address) {
+  unsigned char resident = 0;
+  return ::mincore(toPointer<void>(address / kPageBytes * kPageBytes), 1, &resident) == 0;
 }
 
 void moveBytes(Word destination, Word source, Word size) {

@@ -72,6 +72,9 @@ class Memory {
 inline constexpr Word kPageBytes = 4096;
 constexpr Word roundUpToPage(Word size) { return (size + kPageBytes - 1) & ~(kPageBytes - 1); }
 
+// Whether the address is mapped in this process.
+bool isMapped(Word address);
+
 // These two leave a page alone if it already holds the right bytes, so that copying or clearing memory which
 // was never written commits no physical pages.
 void moveBytes(Word destination, Word source, Word size);

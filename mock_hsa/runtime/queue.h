@@ -6,7 +6,7 @@
 
 namespace hsareplay::mock {
 
-class Queue final : private Doorbell {
+class Queue {
  public:
   // A queue that a GPU serves. `interceptor` is null, or makes it an intercept queue like that version's.
   Queue(Device& device, const Part& agent, std::uint32_t size, std::uint32_t type, Word id,
@@ -26,8 +26,7 @@ class Queue final : private Doorbell {
   PacketProcessor* processor() const { return processor_; }
   InterceptQueue* intercept() { return intercept_.get(); }
 
-  bool hasFailed() const { return processor_ != nullptr && processor_->hasFailed(); }
-
+  void ring(Word value);
   void renumber(Word ordinal);
   void inactivate();
   void listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const;
@@ -37,7 +36,6 @@ class Queue final : private Doorbell {
   std::vector<std::uint32_t> cuMask;  // Empty for all of them.
 
  private:
-  void ring(Word value) override;
   void checkDoorbell(Word value) const;
 
   Device& device_;

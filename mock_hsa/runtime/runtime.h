@@ -47,11 +47,11 @@ struct Runtime {
   Loader loader{topology};
   HandleHistory handleHistory{context};
   HandlerThread handlers{context};
-  Device device{context, signals, handlers, topology, loader, memory, virtualMemory};
+  Device device{context, signals, handlers, loader, memory, virtualMemory};
   HandleTable<Queue, HSA_STATUS_ERROR_INVALID_QUEUE> queues;
   std::map<Word, Word> cooperativeQueues;  // By agent.
   Word nextQueueId = 0;
-  CopyEngines copies{context, signals, device.clock};
+  CopyEngines copies{device};
   bool profilesCopies = false;
   std::map<Word, Word> coherencyTypes;  // By agent.
 

@@ -74,9 +74,7 @@ Signal& Signals::allocate(Value value) {
   fresh.abi.kind = AMD_SIGNAL_KIND_USER;
   fresh.abi.value = value;
   fresh.serial = context_.nextSerial();
-  fresh.generation = signal.generation + 1;
   fresh.alive = true;
-  fresh.interrupts = false;
   fresh.created = context_.site();
   fresh.watchers = signal.watchers;
   signal = fresh;
@@ -98,24 +96,24 @@ Signal& Signals::create(Value value, bool interrupts) {
   return signal;
 }
 
-Signal& Signals::createDoorbell(Doorbell& doorbell, Word queueOrdinal) {
+Signal& Signals::createDoorbell(Queue& queue, Word queueOrdinal) {
   Signal& signal = allocate(0);
   signal.ordinal = queueOrdinal;
-  signal.doorbell = &doorbell;
+  signal.doorbellOf = &queue;
   return signal;
 }
 
 void Signals::destroy(Signal& signal) {
   signal.alive = false;
   signal.destroyed = context_.site();
-  if (signal.doorbell == nullptr) --living_;
+  if (signal.doorbellOf == nullptr) --living_;
   if (signal.interrupts && !signal.lacksEvent) --withEvent_;
   free_.push_back(&signal);
   signal.notifyWatchers();
 }
 
 std::string Signals::nameOf(const Signal& signal) {
-  if (signal.doorbell != nullptr) return fmt::format("queue#{}.doorbell", signal.ordinal);
+  if (signal.doorbellOf != nullptr) return fmt::format("queue#{}.doorbell", signal.ordinal);
   const bool isTools = signal.created.origin != Origin::Program && !signal.recordedOrdinal;
   return fmt::format("{}signal#{}", isTools ? "tool-" : "", signal.recordedOrdinal.value_or(signal.ordinal));
 }

@@ -12,6 +12,8 @@
 
 namespace hsareplay::mock {
 
+class Queue;
+
 using Value = std::int64_t;
 
 // Notified when a signal changes or is destroyed. It must only wake a task, which reads the value later; by
@@ -24,20 +26,11 @@ class SignalWatcher {
   ~SignalWatcher() = default;
 };
 
-class Doorbell {
- public:
-  virtual void ring(Word value) = 0;
-
- protected:
-  ~Doorbell() = default;
-};
-
 struct Signal {
   amd_signal_t abi{};
   Word serial = 0;
-  std::uint32_t generation = 0;  // How many signals have had this handle.
   bool alive = false;
-  bool interrupts = true;
+  bool interrupts = false;
   bool lacksEvent = false;  // The driver had no interrupt event left for this signal.
   bool exposed = false;     // The program has the value's address, and may store to it unseen.
   bool copied = false;      // It has been the completion signal of a copy that was profiled.
@@ -49,7 +42,7 @@ struct Signal {
   CallSite created;
   CallSite written;
   CallSite destroyed;
-  Doorbell* doorbell = nullptr;
+  Queue* doorbellOf = nullptr;
   std::vector<SignalWatcher*>* watchers = nullptr;
 
   void notifyWatchers() const {
@@ -102,7 +95,7 @@ class Signals {
   explicit Signals(Context& context);
 
   Signal& create(Value value, bool interrupts);
-  Signal& createDoorbell(Doorbell& doorbell, Word queueOrdinal);
+  Signal& createDoorbell(Queue& queue, Word queueOrdinal);
   void destroy(Signal& signal);
 
   // Refuses a handle that names no living signal.

@@ -66,13 +66,4 @@ class ScopedValue {
   T outer_;
 };
 
-// While this exists, the thread runs a callback, whose calls belong to whoever registered it.
-struct InCallback {
-  InCallback(ThreadRecord& thread, const CallSite& registration)
-      : origin(thread.origin, registration.origin), handler(thread.handler, registration) {}
-
-  ScopedValue<Origin> origin;
-  ScopedValue<CallSite> handler;
-};
-
 }  // namespace hsareplay::mock

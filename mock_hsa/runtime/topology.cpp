@@ -45,19 +45,16 @@ void inferVirtualMemory(fb::EntityT& system) {
 
 }  // namespace
 
-Word Part::number(Domain domain, Word attribute) const {
+Bytes Part::bytes(Domain domain, Word attribute) const {
   const auto entity = attributes.find(domain);
-  const Bytes bytes =
-      entity == attributes.end() ? Bytes{} : attributeOf(entity->second, attribute).value_or(Bytes{});
-  Word value = 0;
-  std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof value), reinterpret_cast<std::uint8_t*>(&value));
-  return value;
+  return entity == attributes.end() ? Bytes{} : attributeOf(entity->second, attribute).value_or(Bytes{});
 }
 
-std::string_view Part::text(Domain domain, Word attribute) const {
-  const auto entity = attributes.find(domain);
-  if (entity == attributes.end()) return {};
-  return stringOf(attributeOf(entity->second, attribute).value_or(Bytes{}));
+Word Part::number(Domain domain, Word attribute) const {
+  const Bytes stored = bytes(domain, attribute);
+  Word value = 0;
+  std::copy_n(stored.begin(), std::min(stored.size(), sizeof value), reinterpret_cast<std::uint8_t*>(&value));
+  return value;
 }
 
 Part& Topology::addPart() {
@@ -161,13 +158,6 @@ void Topology::answerLink(const Part& agent, const Part& pool, Word attribute, v
   const auto link = links_.find({&agent, &pool});
   require(link != links_.end());
   write(link->second, attribute, value);
-}
-
-hsa_amd_memory_pool_access_t Topology::access(const Part& agent, const Part& pool) const {
-  hsa_amd_memory_pool_access_t access = HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT;
-  if (links_.contains({&agent, &pool}))
-    answerLink(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access);
-  return access;
 }
 
 const Part& Topology::isaNamed(const std::string& name) {

@@ -21,9 +21,10 @@ struct Part {
 
   Word handle() const { return toWord(this); }
 
-  // 0 if it has no such attribute.
+  // Empty or 0 if it has no such attribute.
+  Bytes bytes(Domain domain, Word attribute) const;
   Word number(Domain domain, Word attribute) const;
-  std::string_view text(Domain domain, Word attribute) const;
+  std::string_view text(Domain domain, Word attribute) const { return stringOf(bytes(domain, attribute)); }
 
   bool isGpu() const { return number(Domain::Agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU; }
   Processor processor() const { return Processor::named(text(Domain::Agent, HSA_AGENT_INFO_NAME)); }
@@ -54,7 +55,6 @@ class Topology {
   // Writes an attribute as ROCr would.
   void answer(const Part& part, Domain domain, Word attribute, void* value) const;
   void answerLink(const Part& agent, const Part& pool, Word attribute, void* value) const;
-  hsa_amd_memory_pool_access_t access(const Part& agent, const Part& pool) const;
 
   // Any ISA that ROCr knows, whether or not the machine has it.
   const Part& isaNamed(const std::string& name);

@@ -68,16 +68,9 @@ Word VirtualMemory::create(const Part& pool, Word size, Word type) {
   return toWord(&handles_.add(std::make_unique<Handle>(Handle{&pool, size, type, offset})));
 }
 
-VirtualMemory::Mapped& VirtualMemory::mappedAt(Word address) {
-  const auto found = entryAtOrBelow(mapped_, address);
-  require(found != mapped_.end() && address - found->first < found->second.size,
-          HSA_STATUS_ERROR_INVALID_ALLOCATION);
-  return found->second;
-}
-
 Word VirtualMemory::retain(Word address) {
   require(mapped_.contains(address), HSA_STATUS_ERROR_INVALID_ALLOCATION);
-  const Word handle = mappedAt(address).handle;
+  const Word handle = mapped_.at(address).handle;
   ++get(handle).references;
   return handle;
 }
@@ -110,17 +103,6 @@ void VirtualMemory::map(Word address, Word size, Word offset, Word handle) {
   ++memory->mappings;
 }
 
-// The mappings that cover the range exactly.
-std::vector<VirtualMemory::MappedRanges::iterator> VirtualMemory::tiling(Word address, Word size) {
-  std::vector<MappedRanges::iterator> tiles;
-  for (Word done = 0; done < size; done += tiles.back()->second.size) {
-    tiles.push_back(mapped_.find(address + done));
-    require(tiles.back() != mapped_.end(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
-    require(tiles.back()->second.size <= size - done);
-  }
-  return tiles;
-}
-
 void VirtualMemory::unmap(Word address, Word size) {
   const auto found = mapped_.find(address);
   require(found != mapped_.end(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
@@ -134,11 +116,19 @@ void VirtualMemory::unmap(Word address, Word size) {
 
 void VirtualMemory::setAccess(Word address, Word size, Word agent, hsa_access_permission_t permission) {
   require(reservationOf(address, size) != nullptr);
-  for (const auto tile : tiling(address, size)) tile->second.access[agent] = permission;
+  // Nothing changes unless mappings cover the range exactly.
+  std::vector<Mapped*> tiles;
+  for (Word done = 0; done < size; done += tiles.back()->size) {
+    require(mapped_.contains(address + done), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+    tiles.push_back(&mapped_.at(address + done));
+    require(tiles.back()->size <= size - done);
+  }
+  for (Mapped* tile : tiles) tile->access[agent] = permission;
 }
 
 hsa_access_permission_t VirtualMemory::access(Word address, Word agent) {
-  return mappedAt(address).access[agent];
+  require(isMapped(address, 1), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  return entryAtOrBelow(mapped_, address)->second.access[agent];
 }
 
 }  // namespace hsareplay::mock

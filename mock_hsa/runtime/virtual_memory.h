@@ -49,11 +49,8 @@ class VirtualMemory {
     Word handle = 0;
     std::map<Word, hsa_access_permission_t> access{};
   };
-  using MappedRanges = std::map<Word, Mapped>;
 
   const Reservation* reservationOf(Word address, Word size) const;
-  Mapped& mappedAt(Word address);
-  std::vector<MappedRanges::iterator> tiling(Word address, Word size);
   void dropIfUnused(Word handle);
 
   Memory& memory_;
@@ -61,7 +58,7 @@ class VirtualMemory {
   Word fileSize_ = 0;
   std::map<Word, Reservation> reservations_;
   HandleTable<Handle, HSA_STATUS_ERROR_INVALID_ALLOCATION> handles_;
-  MappedRanges mapped_;
+  std::map<Word, Mapped> mapped_;
 };
 
 }  // namespace hsareplay::mock

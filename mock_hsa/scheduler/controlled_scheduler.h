@@ -69,7 +69,6 @@ class ControlledScheduler final : public Scheduler {
   Nanoseconds lastProgress() override { return lastProgress_; }
   Nanoseconds endOfNaps() override { return endOfNaps_; }
   std::vector<HostThread> threads() override;
-  void onLossOfControl(std::function<void(const std::string&)> function) override;
 
   bool isUntouched() override {
     return nextNumber_ == 1 && !watchdog_.isStarted() && decider_.isUntouched() &&
@@ -222,7 +221,6 @@ class ControlledScheduler final : public Scheduler {
   std::atomic<Thread*> arrivals_{nullptr};
   std::atomic<std::uint32_t> arrivalCount_{0};
   PendingWakes pendingWakes_;
-  std::function<void(const std::string&)> onLossOfControl_;
 
   std::uint64_t epoch_ = 1;  // Counts progress.
   Nanoseconds lastProgress_ = 0;

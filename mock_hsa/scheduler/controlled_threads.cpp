@@ -143,12 +143,8 @@ void ControlledScheduler::awaitRunnableThreads() {
   }
 }
 
-void ControlledScheduler::onLossOfControl(std::function<void(const std::string&)> function) {
-  onLossOfControl_ = std::move(function);
-}
-
 void ControlledScheduler::loseControl(const std::string& why) {
-  if (onLossOfControl_) onLossOfControl_(why);
+  if (onLossOfControl) onLossOfControl(why);
 }
 
 // Without the handlers of pthread_atfork: to the program this is no fork, and it has no other thread.

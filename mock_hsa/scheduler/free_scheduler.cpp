@@ -177,7 +177,7 @@ void FreeScheduler::checkForStall() {
   const Nanoseconds without = now() - lastProgress_;
   stuckChecks_ =
       without >= kCheckInterval && std::ranges::none_of(threads(), &HostThread::timed) ? stuckChecks_ + 1 : 0;
-  if (stuckChecks_ >= kStuckChecks && excuse_ && excuse_()) stuckChecks_ = 0;
+  if (stuckChecks_ >= kStuckChecks && excusesStall && excusesStall()) stuckChecks_ = 0;
   if (stuckChecks_ >= kStuckChecks || (patience_ != 0 && without >= patience_ && !waitsForChild()))
     onStall_();
 }

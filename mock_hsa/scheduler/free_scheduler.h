@@ -33,11 +33,8 @@ class FreeScheduler final : public Scheduler {
   void awaitStall() override { block(kForever); }
   // Without `patience`, only a certain stall counts: every thread of the process waits without a timeout.
   void onStall(std::function<void()> function, Nanoseconds patience) override;
-  void excuseStallsWhile(const std::function<bool()>& excuse) override { excuse_ = excuse; }
   Nanoseconds lastProgress() override { return lastProgress_; }
   std::vector<HostThread> threads() override;
-  void onLossOfControl(std::function<void(const std::string&)> /*function*/) override {}
-  std::optional<std::uint32_t> holdStill() override { return std::nullopt; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -73,7 +70,6 @@ class FreeScheduler final : public Scheduler {
   std::condition_variable deviceWake_;
 
   std::function<void()> onStall_;
-  std::function<bool()> excuse_;
   Nanoseconds patience_ = 0;
   Nanoseconds nextCheck_ = kForever;
   Nanoseconds lastProgress_ = 0;  // To within one check.

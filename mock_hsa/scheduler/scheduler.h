@@ -16,7 +16,6 @@
 
 namespace hsareplay::mock {
 
-using Nanoseconds = std::uint64_t;
 inline constexpr Nanoseconds kForever = ~Nanoseconds{0};
 
 class Task {
@@ -99,16 +98,11 @@ class Scheduler {
   // The function is called, under the runtime lock, for a stall that no thread awaits. Polls that change
   // nothing for `patience` are a stall; 0 leaves that to the scheduler. The function does not return.
   virtual void onStall(std::function<void()> function, Nanoseconds patience) = 0;
-  // Where time is real, a stall is not reported while `excuse` returns true, until `patience` is over.
-  virtual void excuseStallsWhile(const std::function<bool()>& /*excuse*/) {}
   virtual Nanoseconds lastProgress() = 0;
   // Until when the schedule has made some thread pause for no reason.
   virtual Nanoseconds endOfNaps() { return 0; }
 
   virtual std::vector<HostThread> threads() = 0;
-
-  // The function is called, under the runtime lock, whenever something happens that the seed does not fix.
-  virtual void onLossOfControl(std::function<void(const std::string&)> function) = 0;
 
   // Whether the scheduler has drawn nothing from its seed yet, so that any seed would have given this state.
   virtual bool isUntouched() { return false; }
@@ -117,7 +111,12 @@ class Scheduler {
 
   // From a signal handler, for a thread that has crashed: no other thread runs again. Returns the thread's
   // number, or nothing if the scheduler cannot stop the others.
-  virtual std::optional<std::uint32_t> holdStill() = 0;
+  virtual std::optional<std::uint32_t> holdStill() { return std::nullopt; }
+
+  // Where time is real, a stall is not reported while this returns true, until the patience is over.
+  std::function<bool()> excusesStall;
+  // Called, under the runtime lock, whenever something happens that the seed does not fix.
+  std::function<void(const std::string&)> onLossOfControl;
 
  protected:
   ~Scheduler() = default;

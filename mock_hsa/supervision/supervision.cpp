@@ -141,11 +141,11 @@ void startSupervision(Process& process) {
   };
   // In a replay, this is for what happens at exit, when the engine has finished.
   gContext->scheduler().onStall(onHang, gContext->script().hangTimeout);
-  gContext->scheduler().excuseStallsWhile([&process] { return waitsForSigquit(process); });
+  gContext->scheduler().excusesStall = [&process] { return waitsForSigquit(process); };
   if (!launch.replay) gContext->onLivelock = onHang;
-  gContext->scheduler().onLossOfControl([told = false](const std::string& why) mutable {
+  gContext->scheduler().onLossOfControl = [told = false](const std::string& why) mutable {
     if (!std::exchange(told, true)) gRun->tell({.message = why, .lostControl = true});
-  });
+  };
 }
 
 }  // namespace hsareplay::mock

@@ -84,12 +84,6 @@ bool wantsToolsBesideRegistration() {
 
 }  // namespace
 
-struct ToolLoader::Tool {
-  std::string name;
-  void* library = nullptr;
-  bool required = false;
-};
-
 void ToolLoader::start(const Tool& tool, RootTable& table, const RocrVersion& rocr,
                        std::vector<std::string>& failed) {
   if (rocr.startsEachToolOnce && std::ranges::count(loaded_, tool.library) > 0) return;

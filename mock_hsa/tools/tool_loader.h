@@ -34,7 +34,11 @@ class ToolLoader {
   const std::vector<void*>& loaded() const { return loaded_; }
 
  private:
-  struct Tool;
+  struct Tool {
+    std::string name;
+    void* library = nullptr;
+    bool required = false;
+  };
 
   void start(const Tool& tool, RootTable& table, const RocrVersion& rocr, std::vector<std::string>& failed);
 

@@ -195,7 +195,7 @@ TEST_F(Mock, ADestroyedSignalsHandleIsReusedAtOnce) {
   api_.call<Id::hsa_signal_destroy>(first);
 
   EXPECT_EQ(signal(2), first);
-  EXPECT_EQ(toPointer<mock::Signal>(first)->generation, 2);
+  EXPECT_EQ(toPointer<mock::Signal>(first)->value(), 2);
 }
 
 TEST_F(Mock, AStoreToADestroyedSignalIsAViolation) {

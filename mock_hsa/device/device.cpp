@@ -1,4 +1,4 @@
-#include "mock_hsa/device/device_errors.h"
+#include "mock_hsa/device/device.h"
 
 #include <fmt/core.h>
 
@@ -19,9 +19,9 @@ Word stopReasonsOf(const protocol::GpuFault& gpuFault) {
   }
 }
 
-std::string DeviceErrors::raise(const QueueIdentity& queue, const protocol::GpuFault& gpuFault) {
+std::string Device::raise(const QueueIdentity& queue, const protocol::GpuFault& gpuFault) {
   if (gpuFault.queueStatus != 0) {
-    handlers_.addDriverEvent(queue.onError.registration, [queue, gpuFault] {
+    handlers.addDriverEvent(queue.onError.registration, [queue, gpuFault] {
       const auto& [function, data, registration] = queue.onError;
       if (function == nullptr) abortForQueueError(queue.handle, gpuFault.queueStatus);
       function(static_cast<hsa_status_t>(gpuFault.queueStatus), toPointer<hsa_queue_t>(queue.handle), data);
@@ -29,19 +29,19 @@ std::string DeviceErrors::raise(const QueueIdentity& queue, const protocol::GpuF
     return "it had the error " + valueText(Type::Status, gpuFault.queueStatus);
   }
 
-  const Word node = topology_.agent(queue.agent).number(Domain::Agent, HSA_AGENT_INFO_NODE);
-  handlers_.addDriverEvent({}, [handlers = systemHandlers, agent = queue.agent, node, gpuFault] {
+  const Word node = loader.topology().agent(queue.agent).number(Domain::Agent, HSA_AGENT_INFO_NODE);
+  handlers.addDriverEvent({}, [listeners = systemHandlers, agent = queue.agent, node, gpuFault] {
     hsa_amd_event_t event{};
     event.event_type = HSA_AMD_GPU_MEMORY_FAULT_EVENT;
     event.memory_fault = {{agent}, gpuFault.address, static_cast<std::uint32_t>(gpuFault.faultReasons)};
     bool taken = false;
-    for (const auto& [handler, data] : handlers) taken = handler(&event, data) == HSA_STATUS_SUCCESS || taken;
+    for (const auto& [handler, data] : listeners)
+      taken = handler(&event, data) == HSA_STATUS_SUCCESS || taken;
     if (taken) return;
     // Scripts look for ROCr's line.
     fmt::print(stderr,
                "Memory access fault by GPU node-{} (Agent handle: {:#x}) on address {:#x}. Reason: Page not "
-               "present or "
-               "supervisor privilege.\n",
+               "present or supervisor privilege.\n",
                node, agent, gpuFault.address);
     std::abort();
   });
