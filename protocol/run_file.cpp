@@ -18,9 +18,10 @@ RunFile::RunFile(File file, std::size_t size)
 RunFile RunFile::create(const Launch& launch, const std::optional<Schedule>& schedule, bool recordsDecisions,
                         const std::string& socket) {
   constexpr Word kPage = 4096;
+  constexpr Word kSpare = 1024 * kPage;  // For setLaunch. Pages that are never written cost nothing.
   const Buffer encoded = encode(launch);
   RunFileHeader header{.launchBytes = encoded.size(),
-                       .scheduleOffset = (sizeof(Layout) + encoded.size() + kPage) / kPage * kPage};
+                       .scheduleOffset = (sizeof(Layout) + encoded.size() + kSpare) / kPage * kPage};
   if (schedule)
     header.scheduleBytes =
         ScheduleFile::bytesWith(recordsDecisions || schedule->decisions ? ScheduleFile::kMostDecisions : 0);
@@ -88,6 +89,14 @@ std::optional<RunFile> RunFile::open() {
 
 Launch RunFile::launch() const {
   return decode<Launch>({mapping_.start() + sizeof(Layout), layout().header.launchBytes});
+}
+
+void RunFile::setLaunch(const Launch& launch) const {
+  const Buffer encoded = encode(launch);
+  if (sizeof(Layout) + encoded.size() > layout().header.scheduleOffset)
+    throw Error("the launch description does not fit into the run file");
+  std::ranges::copy(encoded, mapping_.start() + sizeof(Layout));
+  layout().header.launchBytes = encoded.size();
 }
 
 RunCounters* RunFile::claimCounters() const {

@@ -37,6 +37,8 @@ class RunFile {
   // another version.
   static std::optional<RunFile> open();
   Launch launch() const;
+  // For the processes that start from now on. Throws Error.
+  void setLaunch(const Launch& launch) const;
   // Null when there are too many processes.
   RunCounters* claimCounters() const;
   // Returns when the supervisor has finished with this process. False if the supervisor is gone.

@@ -23,7 +23,7 @@ class Supervisor {
       : supervised_(supervised),
         run_(protocol::RunFile::create(supervised.launch, supervised.schedule, supervised.recordsDecisions,
                                        listener_.name())),
-        child_(childOptions()) {}
+        child_(childOptionsOf(supervised, run_)) {}
 
   diagnosis::Report run() && {
     while (!child_.waitStatus()) serveProcesses();
@@ -69,12 +69,6 @@ class Supervisor {
     LocalListener::Peer peer;
     Buffer bytes;
   };
-
-  ChildProcess::Options childOptions() const {
-    ChildProcess::Options options = childOptionsOf(supervised_, run_);
-    if (supervised_.body) options.body = [this] { return supervised_.body(listener_.name()); };
-    return options;
-  }
 
   // A command may expect its children to crash, so a crash counts only if the command fails.
   void describeFailure(int status) {
@@ -197,6 +191,7 @@ ChildProcess::Options childOptionsOf(const Supervised& supervised, const protoco
   Variables variables = supervised.variables;
   variables[protocol::kRunVariable] = run.path();
   return {.command = supervised.command,
+          .body = supervised.body,
           .variables = variables,
           .output = supervised.output,
           .tree = supervised.timeLimit != 0 ? ChildProcess::Tree::EndsWithOwner : ChildProcess::Tree::Left,

@@ -14,8 +14,7 @@ namespace hsareplay::harness {
 
 struct Supervised {
   std::vector<std::string> command;
-  // In place of a command: what a fork of this process does. The socket is the one that takes results.
-  std::function<int(const std::string& socket)> body;
+  std::function<int()> body;  // In place of a command: what a fork of this process does.
   Variables variables;
   protocol::Launch launch;
   std::optional<protocol::Schedule> schedule;  // Nothing for a free run.

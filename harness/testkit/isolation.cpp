@@ -28,11 +28,6 @@ constexpr Nanoseconds kTimeLimit = 120'000'000'000;
 // Written at once, a line at a time, so that a crash loses nothing.
 int gJournal = -1;
 
-// For the run file of the programs that a test executes.
-Word gSeed = 0;
-std::string gSocket;
-std::optional<protocol::RunFile> gChildrensRun;
-
 void writeToJournal(const Json& entry) {
   const std::string line = serialize(entry) + '\n';
   if (::write(gJournal, line.data(), line.size()) < 0) std::abort();
@@ -50,10 +45,8 @@ std::vector<Finding> runOnce(Word seed, const std::function<void()>& body) {
   harness::Supervised supervised;
   supervised.schedule = protocol::Schedule{seed};
   supervised.timeLimit = kTimeLimit;
-  supervised.body = [&](const std::string& socket) {
+  supervised.body = [&] {
     gJournal = journal.descriptor();
-    gSeed = seed;
-    gSocket = socket;
     body();
     writeToJournal({{"ended", true}});
     return 0;
@@ -96,12 +89,6 @@ std::vector<Finding> runOnce(Word seed, const std::function<void()>& body) {
 }  // namespace
 
 bool isIsolated() { return gJournal >= 0; }
-
-void passOnToChildren(protocol::Launch launch) {
-  launch.script = {};
-  gChildrensRun = protocol::RunFile::create(launch, protocol::Schedule{gSeed}, false, gSocket);
-  ::setenv(protocol::kRunVariable, gChildrensRun->path().c_str(), 1);
-}
 
 void reportExpectation(Verdict verdict, const std::string& words) {
   static_assert(static_cast<int>(Verdict::Failed) == static_cast<int>(protocol::Verdict::Failed));

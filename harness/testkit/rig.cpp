@@ -43,6 +43,12 @@ replay::Backend ownMock() {
   return replay::loadMock("libhsa-runtime64.so.1");
 }
 
+// A program that the test executes from now on gets this machine, ABI and tools, but not the script.
+void passOnToChildren(protocol::Launch launch) {
+  launch.script = {};
+  if (const std::optional<protocol::RunFile> run = protocol::RunFile::open()) run->setLaunch(launch);
+}
+
 Work workOf(const mock::Completion& completion) {
   Work work;
   work.kind = Work::Kind::Copy;

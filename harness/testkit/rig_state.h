@@ -16,8 +16,6 @@ namespace hsareplay::kit {
 
 // Whether this process is a test's own.
 bool isIsolated();
-// A program that the test executes from now on gets this machine, ABI and tools, but not the script.
-void passOnToChildren(protocol::Launch launch);
 // Tells the process that runs GoogleTest.
 void reportExpectation(Verdict verdict, const std::string& words);
 
