@@ -12,7 +12,8 @@ enum Path : std::uint8_t { kToDevice = 0, kFromDevice = 1, kWithinDevice = 32 };
 Transfer::Side sideAt(const Runtime& runtime, Word address) {
   Transfer::Side side{.address = runtime.memory.toHost(address),
                       .keepAlive = runtime.memory.findAllocation(address)};
-  if (!side.keepAlive) side.keepAlive = runtime.virtualMemory.keepAlive(address);
+  if (const auto* reserved = side.keepAlive ? nullptr : runtime.virtualMemory.reservationOf(address, 1))
+    side.keepAlive = reserved->mapping;
   if (const LoadedCode* code = side.keepAlive ? nullptr : runtime.loader.codeAt(address))
     side.keepAlive = code->memory;
   return side;

@@ -1,4 +1,8 @@
 // Virtual memory, and the attributes of shared virtual memory.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "mock_hsa/api/bindings.h"
 
 namespace hsareplay::mock {
@@ -21,7 +25,13 @@ void reserveAligned(Runtime& runtime, Word* address, Word size, Word /*wish*/, W
                     Word /*flags*/) {
   require(size != 0 && address != nullptr);
   requireVirtualMemory(runtime);
-  output(address) = runtime.virtualMemory.reserve(size, alignment);
+  alignment = std::max(alignment, kPageBytes);
+  require(std::has_single_bit(alignment) && size % kPageBytes == 0 && size + alignment > size,
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  auto mapping = std::make_shared<Mapping>(Mapping::lazy(size + alignment));
+  require(static_cast<bool>(*mapping), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  output(address) = (toWord(mapping->start()) + alignment - 1) & ~(alignment - 1);
+  runtime.virtualMemory.reservations[output(address)] = {std::move(mapping), size};
 }
 
 void reserve(Runtime& runtime, Word* address, Word size, Word wish, Word flags) {
@@ -30,7 +40,13 @@ void reserve(Runtime& runtime, Word* address, Word size, Word wish, Word flags) 
 
 void unreserve(Runtime& runtime, Word address, Word size) {
   require(address != 0 && size != 0);
-  runtime.virtualMemory.unreserve(address, size);
+  VirtualMemory& vmem = runtime.virtualMemory;
+  const auto found = vmem.reservations.find(address);
+  require(found != vmem.reservations.end(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  require(found->second.size == size);
+  const auto inside = vmem.mapped.lower_bound(address);
+  require(inside == vmem.mapped.end() || inside->first - address >= size, HSA_STATUS_ERROR_RESOURCE_FREE);
+  vmem.reservations.erase(found);
 }
 
 void createHandle(Runtime& runtime, Word pool, Word size, uint32_t type, Word /*flags*/, Word* handle) {
@@ -38,47 +54,107 @@ void createHandle(Runtime& runtime, Word pool, Word size, uint32_t type, Word /*
   requireVirtualMemory(runtime);
   const Part* memory = runtime.topology.find(Domain::Pool, pool);
   if (memory == nullptr || !memory->owner->isGpu()) throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
-  output(handle) = runtime.virtualMemory.create(*memory, size, type);
+  VirtualMemory& vmem = runtime.virtualMemory;
+  require(size % kPageBytes == 0);
+  if (!vmem.file) vmem.file = File(::memfd_create("hsareplay-vmem", MFD_CLOEXEC), "virtual memory");
+  require(vmem.file && ::ftruncate(vmem.file.descriptor(), static_cast<off_t>(vmem.fileSize + size)) == 0,
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  runtime.memory.charge(*memory, size);
+  const Word offset = std::exchange(vmem.fileSize, vmem.fileSize + size);
+  output(handle) = toWord(&vmem.handles.add(
+      std::make_unique<VirtualMemory::Handle>(VirtualMemory::Handle{memory, size, type, offset})));
 }
 
-void releaseHandle(Runtime& runtime, Word handle) { runtime.virtualMemory.release(handle); }
+void dropIfUnused(Runtime& runtime, Word handle) {
+  VirtualMemory& vmem = runtime.virtualMemory;
+  const VirtualMemory::Handle& memory = vmem.handles.get(handle);
+  if (memory.references > 0 || memory.mappings > 0) return;
+  ::fallocate(vmem.file.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              static_cast<off_t>(memory.fileOffset), static_cast<off_t>(memory.size));
+  runtime.memory.refund(*memory.pool, memory.size);
+  vmem.handles.erase(handle);
+}
+
+void releaseHandle(Runtime& runtime, Word handle) {
+  unsigned& references = runtime.virtualMemory.handles.get(handle).references;
+  require(references > 0, HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  --references;
+  dropIfUnused(runtime, handle);
+}
 
 void retainHandle(Runtime& runtime, Word* handle, Word address) {
   require(address != 0 && handle != nullptr);
-  output(handle) = runtime.virtualMemory.retain(address);
+  VirtualMemory& vmem = runtime.virtualMemory;
+  require(vmem.mapped.contains(address), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  output(handle) = vmem.mapped.at(address).handle;
+  ++vmem.handles.get(output(handle)).references;
 }
 
 void getProperties(Runtime& runtime, Word handle, Word* pool, uint32_t* type) {
   require(pool != nullptr && type != nullptr);
-  const VirtualMemory::Handle& memory = runtime.virtualMemory.get(handle);
+  const VirtualMemory::Handle& memory = runtime.virtualMemory.handles.get(handle);
   output(pool) = memory.pool->handle();
   output(type) = static_cast<uint32_t>(memory.type);
 }
 
+void mapOver(Word address, Word size, int flags, int descriptor, Word offset) {
+  require(::mmap(toPointer<void>(address), size, PROT_READ | PROT_WRITE, flags | MAP_FIXED | MAP_NORESERVE,
+                 descriptor, static_cast<off_t>(offset)) != MAP_FAILED,
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+}
+
 void map(Runtime& runtime, Word address, Word size, Word offset, Word handle, Word /*flags*/) {
   require(address != 0 && size != 0);
-  runtime.virtualMemory.map(address, size, offset, handle);
+  VirtualMemory& vmem = runtime.virtualMemory;
+  VirtualMemory::Handle* memory = vmem.handles.find(handle);
+  if (memory == nullptr || vmem.reservationOf(address, size) == nullptr)
+    throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
+  require((address | size | offset) % kPageBytes == 0);
+  const auto after = vmem.mapped.lower_bound(address + size);
+  require(after == vmem.mapped.begin() || std::prev(after)->first + std::prev(after)->second.size <= address);
+  require(liesWithin(offset, size, 0, memory->size), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  mapOver(address, size, MAP_SHARED, vmem.file.descriptor(), memory->fileOffset + offset);
+  vmem.mapped[address] = {size, handle};
+  ++memory->mappings;
 }
 
 void unmap(Runtime& runtime, Word address, Word size) {
   require(address != 0 && size != 0);
-  runtime.virtualMemory.unmap(address, size);
+  VirtualMemory& vmem = runtime.virtualMemory;
+  const auto found = vmem.mapped.find(address);
+  require(found != vmem.mapped.end(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  require(found->second.size == size);
+  mapOver(address, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const Word handle = found->second.handle;
+  vmem.mapped.erase(found);
+  --vmem.handles.get(handle).mappings;
+  dropIfUnused(runtime, handle);
 }
 
 void setAccess(Runtime& runtime, Word address, Word size, const AccessDescription* descriptions, Word count) {
   require(address != 0 && descriptions != nullptr && count != 0);
   for (const AccessDescription& description : std::span(descriptions, count))
     runtime.topology.agent(description.agent);
-  for (const AccessDescription& description : std::span(descriptions, count))
-    runtime.virtualMemory.setAccess(address, size, description.agent, description.permission);
+  VirtualMemory& vmem = runtime.virtualMemory;
+  require(vmem.reservationOf(address, size) != nullptr);
+  // Nothing changes unless mappings cover the range exactly.
+  std::vector<VirtualMemory::Mapped*> tiles;
+  for (Word done = 0; done < size; done += tiles.back()->size) {
+    require(vmem.mapped.contains(address + done), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+    tiles.push_back(&vmem.mapped.at(address + done));
+    require(tiles.back()->size <= size - done);
+  }
+  for (const auto& [permission, agent] : std::span(descriptions, count)) {
+    for (VirtualMemory::Mapped* tile : tiles) tile->access[agent] = permission;
+  }
 }
 
 void getAccess(Runtime& runtime, Word address, hsa_access_permission_t* permission, Word agent) {
   require(address != 0 && permission != nullptr);
   output(permission) = {};
-  const hsa_access_permission_t granted = runtime.virtualMemory.access(address, agent);
+  require(runtime.virtualMemory.isMapped(address, 1), HSA_STATUS_ERROR_INVALID_ALLOCATION);
   runtime.topology.gpu(agent);
-  output(permission) = granted;
+  output(permission) = entryAtOrBelow(runtime.virtualMemory.mapped, address)->second.access[agent];
 }
 
 bool isAccessAttribute(Word attribute) {

@@ -42,7 +42,7 @@ struct Runtime {
   Signals signals{context};
   HandleTable<std::vector<Word>, HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP> groups;
   Memory memory{topology};
-  VirtualMemory virtualMemory{memory};
+  VirtualMemory virtualMemory;
   std::list<SvmSetting> svmSettings;
   Loader loader{topology};
   HandleHistory handleHistory{context};

@@ -7,8 +7,7 @@
 
 namespace hsareplay::mock {
 
-class VirtualMemory {
- public:
+struct VirtualMemory {
   struct Handle {
     const Part* pool = nullptr;
     Word size = 0;
@@ -17,29 +16,6 @@ class VirtualMemory {
     unsigned references = 1;
     unsigned mappings = 0;
   };
-
-  explicit VirtualMemory(Memory& memory) : memory_(memory) {}
-
-  Word reserve(Word size, Word alignment);
-  void unreserve(Word address, Word size);
-
-  Word create(const Part& pool, Word size, Word type);
-  Handle& get(Word handle) const { return handles_.get(handle); }
-  Word retain(Word address);
-  void release(Word handle);
-
-  void map(Word address, Word size, Word offset, Word handle);
-  void unmap(Word address, Word size);
-
-  void setAccess(Word address, Word size, Word agent, hsa_access_permission_t permission);
-  hsa_access_permission_t access(Word address, Word agent);
-
-  // Whether there is memory behind all of the range.
-  bool isMapped(Word address, Word size) const;
-  // What keeps the address mapped, if it is in a reservation.
-  std::shared_ptr<Mapping> keepAlive(Word address) const;
-
- private:
   struct Reservation {
     std::shared_ptr<Mapping> mapping;
     Word size = 0;
@@ -50,15 +26,30 @@ class VirtualMemory {
     std::map<Word, hsa_access_permission_t> access{};
   };
 
-  const Reservation* reservationOf(Word address, Word size) const;
-  void dropIfUnused(Word handle);
+  const Reservation* reservationOf(Word address, Word size) const {
+    const auto found = entryAtOrBelow(reservations, address);
+    return found != reservations.end() && liesWithin(address, size, found->first, found->second.size)
+               ? &found->second
+               : nullptr;
+  }
 
-  Memory& memory_;
-  File file_;
-  Word fileSize_ = 0;
-  std::map<Word, Reservation> reservations_;
-  HandleTable<Handle, HSA_STATUS_ERROR_INVALID_ALLOCATION> handles_;
-  std::map<Word, Mapped> mapped_;
+  // Whether there is memory behind all of the range.
+  bool isMapped(Word address, Word size) const {
+    for (auto range = entryAtOrBelow(mapped, address); range != mapped.end(); ++range) {
+      if (address - range->first >= range->second.size) return false;
+      const Word available = range->second.size - (address - range->first);
+      if (size <= available) return true;
+      address += available;
+      size -= available;
+    }
+    return false;
+  }
+
+  File file;
+  Word fileSize = 0;
+  std::map<Word, Reservation> reservations;
+  HandleTable<Handle, HSA_STATUS_ERROR_INVALID_ALLOCATION> handles;
+  std::map<Word, Mapped> mapped;
 };
 
 }  // namespace hsareplay::mock

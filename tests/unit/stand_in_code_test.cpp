@@ -201,7 +201,7 @@ class LoadedKernel : public ::testing::Test {
 
   mock::Topology topology_{oneGpuMachine()};
   mock::Memory memory_{topology_};
-  mock::VirtualMemory virtualMemory_{memory_};
+  mock::VirtualMemory virtualMemory_;
   mock::Loader loader_{topology_};
   mock::PacketEffects effects_{loader_, memory_, virtualMemory_};
   Word kernargs_ = allocate();
@@ -252,7 +252,7 @@ TEST(ReachableMemory, WithSvmIsWhateverTheProcessMayUseThatWay) {
   trace::setAttribute(machine.entities.front(), HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED, Buffer{1});
   const mock::Topology topology(machine);
   mock::Memory memory(topology);
-  const mock::VirtualMemory virtualMemory(memory);
+  const mock::VirtualMemory virtualMemory{};
   const mock::Loader loader(topology);
   mock::ReachableMemory reachable(loader, memory, virtualMemory);
 
@@ -287,9 +287,9 @@ TEST_F(LoadedKernel, ReachesLockedMemoryWhileItIsLocked) {
 }
 
 TEST_F(LoadedKernel, ReachesVirtualMemory) {
-  const Word start = virtualMemory_.reserve(mock::kPageBytes, 0);
-  virtualMemory_.map(start, mock::kPageBytes, 0,
-                     virtualMemory_.create(*memory_.find(source_)->memory, mock::kPageBytes, 0));
+  Buffer page(mock::kPageBytes);
+  const Word start = toWord(page.data());
+  virtualMemory_.mapped[start] = {.size = page.size()};
   EXPECT_EQ(copy(start, source_ + 8, 1).kind, Outcome::Done);
   EXPECT_EQ(bytesAt(start)[0], 9);
   EXPECT_EQ(copy(start + mock::kPageBytes - 1, source_, 2).kind, Outcome::Fault);
