@@ -63,16 +63,16 @@ TEST_F(OpenClAgent, ClinfoPrintsWhatItDoesWithoutTheAgent) {
 
 TEST_F(OpenClAgent, ListsAsManyOfClpeaksKernelsAsAnotherLayerCounts) {
   if (run({"env", "clpeak", "--version"}).status == 127) return skipOrFail("clpeak is not installed");
+  // Without -w, PoCL counts its compiler's warnings on stderr whenever its kernel cache is cold.
   const Result result =
-      trace({"clpeak", "--kernel-latency"}, {"OPENCL_LAYERS=" + part("libcounting_layer.so") + ':' + agent_,
-                                             "HSAREPLAY_API_FILTER=" + listOf("clGet*\nclRe*\nclFinish")});
+      trace({"clpeak", "--kernel-latency"},
+            {"POCL_EXTRA_BUILD_FLAGS=-w", "OPENCL_LAYERS=" + part("libcounting_layer.so") + ':' + agent_,
+             "HSAREPLAY_API_FILTER=" + listOf("clGet*\nclRe*\nclFinish")});
   EXPECT_THAT(result.out, HasSubstr("Kernel launch latency"));
   const Strings ends = column("clEnqueueNDRangeKernel", Ended);
   EXPECT_GT(ends.size(), 1000);
   EXPECT_THAT(ends, Each(AllOf(Ne("0"), Ne(""))));
-  // PoCL counts its compiler's warnings on stderr whenever its kernel cache is cold.
-  EXPECT_THAT(result.err, ::testing::MatchesRegex("([0-9]+ warnings? generated.\n)*launches: " +
-                                                  std::to_string(ends.size()) + '\n'));
+  EXPECT_EQ(result.err, "launches: " + std::to_string(ends.size()) + '\n');
 }
 
 TEST_F(OpenClAgent, TimesEveryKernelEvenTheOneThatTheProgramDoesNotWaitFor) {
