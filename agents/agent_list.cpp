@@ -13,6 +13,7 @@
 #include "agents/rgp/description.h"
 #include "agents/trace/description.h"
 #include "os/error.h"
+#include "os/text/bad_input.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -63,12 +64,7 @@ std::vector<const AgentDescription*> chooseAgents(const std::vector<std::string>
   const auto add = [&](const AgentDescription& agent) {
     if (std::ranges::count(chosen, &agent) == 0) chosen.push_back(&agent);
   };
-  for (const std::string& name : names) {
-    const auto agent = std::ranges::find_if(allAgents(), [&](const auto& one) { return one.name == name; });
-    if (agent == allAgents().end())
-      throw Error(fmt::format("'{}' is not one of {}", name, fmt::join(agentNames(), ", ")));
-    add(*agent);
-  }
+  for (const std::string& name : names) add(allAgents()[indexOfChoice(name, agentNames())]);
   for (const AgentDescription& agent : allAgents()) {
     if (agent.impliedBy != nullptr && options.contains(agent.impliedBy)) add(agent);
   }

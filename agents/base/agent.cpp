@@ -13,7 +13,7 @@ namespace hsareplay::agents {
 namespace {
 
 // How long to wait at exit for kernels that the program has not waited for.
-constexpr Nanoseconds kTimeoutAtExit = 1'000'000'000;
+constexpr Nanoseconds kTimeoutAtExit = kSecond;
 
 Agent* gAgent = nullptr;
 
@@ -83,7 +83,7 @@ void Agent::start() {
 Nanoseconds Agent::bootTime() {
   timespec time{};
   ::clock_gettime(CLOCK_BOOTTIME, &time);
-  return static_cast<Nanoseconds>(time.tv_sec) * 1'000'000'000 + static_cast<Nanoseconds>(time.tv_nsec);
+  return static_cast<Nanoseconds>(time.tv_sec) * kSecond + static_cast<Nanoseconds>(time.tv_nsec);
 }
 
 Nanoseconds Agent::now() const { return bootTime() + clockOffset_.load(std::memory_order_relaxed); }

@@ -3,17 +3,47 @@
 // because programs call their runtime from destructors.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 
+#include "agents/base/common_settings.h"
 #include "agents/base/ids.h"
-#include "agents/base/window.h"
 #include "output/output_folder.h"
 
 namespace hsareplay::agents {
 
 using output::warn;
 using output::warnOnce;
+
+// When an agent collects. There are no timers: the answer follows from the time of asking, so it holds on a
+// virtual clock too, and needs no thread.
+class Window {
+ public:
+  // A window that starts disabled has no delay or duration: only the program opens and closes it.
+  Window(const CommonSettings& settings, Nanoseconds now)
+      : opens_(settings.startsDisabled ? kNever : now + settings.delay),
+        closes_(settings.startsDisabled || settings.duration == 0 ? kNever : opens_ + settings.duration) {}
+
+  // The program's request overrides the window until the delay or the duration next ends.
+  void set(bool open, Nanoseconds now) { request_ = now << 2 | kRequested | (open ? kOpen : 0); }
+
+  bool isOpen(Nanoseconds now) const {
+    const Word request = request_;
+    const Nanoseconds lastEdge = now >= closes_ ? closes_ : now >= opens_ ? opens_ : 0;
+    return (request & kRequested) != 0 && request >> 2 >= lastEdge ? (request & kOpen) != 0
+                                                                   : now >= opens_ && now < closes_;
+  }
+
+ private:
+  static constexpr Nanoseconds kNever = ~Nanoseconds{0};
+  static constexpr Word kOpen = 1;
+  static constexpr Word kRequested = 2;
+
+  const Nanoseconds opens_;
+  const Nanoseconds closes_;
+  std::atomic<Word> request_{0};  // The time of the program's last request, above kRequested and kOpen.
+};
 
 // Counts the items that are kept, and warns once when the limit is reached.
 class Limit {
@@ -59,8 +89,7 @@ class Agent {
   Agent();
   ~Agent() = default;
 
-  // collect(), abandonPending() and flush() are called with the lock held. collect() takes in the results
-  // that are ready, and returns how many are pending.
+  // collect(), abandonPending() and flush() are called with the lock held.
 
   // Takes in the results that are there, and returns how many are still to come.
   virtual std::size_t collect() = 0;

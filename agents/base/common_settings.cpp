@@ -46,11 +46,10 @@ bool CommonSettings::keepsCall(std::string_view function) const {
   });
 }
 
-bool CommonSettings::keepsKernel(const KernelName& kernel) const { return isAmong(kernel, keptKernels); }
-
-bool isAmong(const KernelName& kernel, const std::vector<std::string>& patterns) {
-  return patterns.empty() ||
-         std::ranges::any_of(patterns, [&](const std::string& pattern) { return kernel.matches(pattern); });
+bool isAmong(const std::string& symbol, const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return true;
+  const KernelName kernel(symbol);
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) { return kernel.matches(pattern); });
 }
 
 }  // namespace hsareplay::agents

@@ -38,7 +38,6 @@ struct CommonSettings {
   void apply(std::string_view option, const char* value);
 
   bool keepsCall(std::string_view function) const;
-  bool keepsKernel(const KernelName& kernel) const;
 
   bool startsDisabled = false;
   Nanoseconds delay = 0;
@@ -51,7 +50,7 @@ struct CommonSettings {
   bool demangles = true;
 };
 
-// Whether any of the patterns matches. An empty list matches every kernel.
-bool isAmong(const KernelName& kernel, const std::vector<std::string>& patterns);
+// Whether any of the patterns matches the kernel. An empty list matches every kernel.
+bool isAmong(const std::string& symbol, const std::vector<std::string>& patterns);
 
 }  // namespace hsareplay::agents

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "os/address_ranges.h"
+
 namespace hsareplay::agents {
 
 Word Ids::process() const { return stable_ ? 1 : static_cast<Word>(::getpid()); }
@@ -14,10 +16,9 @@ Word Ids::thisThread() {
 
 Word Ids::address(Word real) {
   if (!stable_ || real == 0) return real;
-  if (auto range = ranges_.upper_bound(real); range != ranges_.begin()) {
-    const auto& [start, found] = *--range;
-    if (real - start < found.bytes) return found.standIn + (real - start);
-  }
+  const auto range = entryAtOrBelow(ranges_, real);
+  if (range != ranges_.end() && real - range->first < range->second.bytes)
+    return range->second.standIn + (real - range->first);
   created(real, 1);
   return ranges_.at(real).standIn;
 }

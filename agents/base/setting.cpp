@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "os/error.h"
+#include "os/text/bad_input.h"
 
 namespace hsareplay::agents {
 
@@ -14,12 +14,9 @@ void forEachValue(std::span<const Setting> settings, const OptionValues& options
   for (const Setting& setting : settings) {
     const auto given = options.find(setting.option);
     const char* value = given != options.end() ? given->second.c_str() : std::getenv(setting.variable);
-    try {
-      if (value != nullptr && *value != '\0') apply(setting.option, value);
-    } catch (const Error& error) {
-      throw Error(
-          fmt::format("{}: {}", given != options.end() ? setting.option : setting.variable, error.what()));
-    }
+    if (value == nullptr || *value == '\0') continue;
+    readingAt(given != options.end() ? setting.option : setting.variable,
+              [&] { apply(setting.option, value); });
   }
 }
 

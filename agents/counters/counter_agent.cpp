@@ -101,8 +101,7 @@ class CounterAgent final : public HsaAgent {
     const bool onWantedGpu =
         list_.gpus.empty() || std::ranges::count(list_.gpus, dispatch.queue->device.gpuIndex) > 0;
     return dispatch.kernel->isKept && onWantedGpu && dispatch.dispatch > list_.firstDispatch &&
-           dispatch.dispatch <= list_.endOfDispatches &&
-           (list_.kernels.empty() || isAmong(KernelName(dispatch.kernel->symbol), list_.kernels));
+           dispatch.dispatch <= list_.endOfDispatches && isAmong(dispatch.kernel->symbol, list_.kernels);
   }
 
   void onPacket(Packet packet, Packets& out) override {

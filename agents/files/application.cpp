@@ -1,16 +1,16 @@
 #include "agents/files/application.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 
 #include "agents/base/common_settings.h"
-#include "os/file.h"
 #include "os/text/printable.h"
+#include "os/text/user_text.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -22,10 +22,7 @@ std::string targetOfLink(const char* link) {
 
 std::string argumentsOfProcess() {
   constexpr std::size_t kLongest = 32 << 10;
-  const File file(::open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC), "cmdline");
-  Buffer bytes(file ? kLongest : 0);
-  if (file) bytes.resize(file.readAt(0, bytes));
-  std::string text(textOf(bytes));
+  std::string text = readWholeFile("/proc/self/cmdline").value_or("").substr(0, kLongest);
   text.erase(0, text.find('\0') + 1);
   if (!text.empty()) text.pop_back();
   std::ranges::replace(text, '\0', ' ');

@@ -95,7 +95,7 @@ std::shared_ptr<const Kernel> Kernels::at(Word kernelObject) {
   if (!kernel) kernel = std::make_shared<Kernel>(Kernel{.symbol = "<UnknownKernelName>"});
   if (kernel->name.empty()) {
     kernel->name = settings_.demangles ? demangle(kernel->symbol) : kernel->symbol;
-    kernel->isKept = settings_.keepsKernel(KernelName(kernel->symbol));
+    kernel->isKept = isAmong(kernel->symbol, settings_.keptKernels);
   }
   return kernel;
 }

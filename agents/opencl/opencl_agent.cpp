@@ -99,7 +99,7 @@ bool OpenClAgent::admitsKernel(cl_kernel kernel, std::string& name) {
   if (kernel != nullptr)
     name = runtime_.text(&cl_icd_dispatch::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
   if (name.empty()) name = "<UnknownKernelName>";
-  if (!settings_.keptKernels.empty() && !settings_.keepsKernel(KernelName(name))) return false;
+  if (!isAmong(name, settings_.keptKernels)) return false;
   if (settings_.demangles && name.starts_with("_Z")) name = demangle(name);
   return true;
 }
