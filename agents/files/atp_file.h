@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 
 #include "agents/base/common_settings.h"
 #include "output/sectioned_file.h"
@@ -15,27 +16,27 @@ class AtpFile {
  public:
   enum class Api : std::uint8_t { Hsa, OpenCl };
 
+  // What follows a call's times, and is known only when the device has done its part.
+  using Extras = std::shared_ptr<std::optional<std::string>>;
+
   struct Call {
     Word thread = 0;
-    unsigned id = 0;  // RCP's number for the function.
-    std::string_view name;
-    std::string result;  // Empty for none.
+    std::string_view name;  // Must outlive the file.
+    std::string result;     // Empty for none.
     std::string arguments;
     Nanoseconds start = 0;
     Nanoseconds end = 0;
+    Extras extras{};
     std::string caller{};  // For the section of call stacks.
     std::string remark{};
   };
-
-  // What follows a call's times, and is known only when the device has done its part.
-  using Extras = std::shared_ptr<std::optional<std::string>>;
 
   // Throws Error.
   AtpFile(const output::OutputFolder& folder, const std::string& name, Api api,
           const CommonSettings& settings, bool hasCallers = false);
 
   void addHeader(std::string_view line);
-  void addCall(const Call& call, Extras extras = nullptr);
+  void addCall(const Call& call);
   void addPacket(std::string_view line) { file_.addLine(packets_, line); }
 
   // As SectionedFile::flush.
@@ -61,6 +62,7 @@ class AtpFile {
   std::string header_;
   std::map<Word, Thread> threads_;
   Section packets_;
+  std::unordered_map<std::string_view, unsigned> rcpIds_;
 };
 
 }  // namespace hsareplay::agents

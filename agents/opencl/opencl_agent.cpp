@@ -155,10 +155,9 @@ void OpenClAgent::conclude(const Call& call, Plan& plan) {
 
 bool OpenClAgent::addCall(const Call& call, Plan& plan, const AtpFile::Extras& extras) {
   text_.observe(call);
-  OpenClFiles::Entry entry{{ids_.thisThread(), 0, call.function.name, text_.result(call),
-                            text_.arguments(call), call.start, call.end, std::move(plan.caller)},
-                           std::move(plan.counts),
-                           extras};
+  OpenClFiles::Entry entry{{ids_.thisThread(), call.function.name, text_.result(call), text_.arguments(call),
+                            call.start, call.end, extras, std::move(plan.caller)},
+                           std::move(plan.counts)};
   // The program passed no status pointer, so the status goes into a remark.
   if (const std::size_t status = call.function.indexOf(Kind::StatusOut);
       status != Function::kAbsent && call.given[status] == 0 && !call.succeeded())

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "agents/files/application.h"
-#include "agents/files/rcp_ids.h"
 #include "agents/opencl/constants.h"
 #include "output/cells.h"
 
@@ -31,7 +30,6 @@ OpenClFiles::OpenClFiles(const output::OutputFolder& folder, const CommonSetting
            own.keepsCallStacks),
       timeline_(folder, hasHsaTrace() ? files::kOpenClTimeline : files::kTimeline, process,
                 Application::ofThisProcess().name()) {
-  for (const Function& function : allFunctions()) rcpIds_[function.slot] = rcpIdOf(function.name);
   if (sampler.names().empty()) return;
   std::string headings = output::headingsOf("Function Thread_Id Call_Index Start_Timestamp End_Timestamp");
   headings.pop_back();
@@ -45,9 +43,9 @@ bool OpenClFiles::collapse(const Entry& entry) {
   const auto keyOf = [](const AtpFile::Call& call) {
     return std::tie(call.name, call.result, call.arguments);
   };
-  Entry& first = found->second.entry;
+  Entry& first = found->second;
   if (keyOf(first.call) != keyOf(entry.call)) return false;
-  ++found->second.count;
+  ++first.repeats;
   first.call.end = entry.call.end;
   for (std::size_t i = 0; i < first.counts.size(); ++i) first.counts[i] += entry.counts[i];
   return true;
@@ -56,17 +54,16 @@ bool OpenClFiles::collapse(const Entry& entry) {
 void OpenClFiles::endPolls(Word thread) {
   auto node = polls_.extract(thread);
   if (!node) return;
-  Poll& poll = node.mapped();
-  if (poll.count > 1) poll.entry.call.remark = fmt::format(" /*{} consecutive calls*/", poll.count);
-  write(poll.entry);
+  Entry& poll = node.mapped();
+  if (poll.repeats > 1) poll.call.remark = fmt::format(" /*{} consecutive calls*/", poll.repeats);
+  write(poll);
 }
 
 void OpenClFiles::addCall(const Function& function, Entry entry) {
   const Word thread = entry.call.thread;
-  entry.call.id = rcpIds_[function.slot];
   endPolls(thread);
   if (collapses_ && function.slot == HSAREPLAY_CL_SLOT(clGetEventInfo)) {
-    polls_.emplace(thread, Poll{std::move(entry)});
+    polls_.emplace(thread, std::move(entry));
   } else {
     write(entry);
   }
@@ -74,7 +71,7 @@ void OpenClFiles::addCall(const Function& function, Entry entry) {
 
 void OpenClFiles::write(const Entry& entry) {
   const AtpFile::Call& call = entry.call;
-  atp_.addCall(call, entry.extras);
+  atp_.addCall(call);
   timeline_.addCall(call.thread,
                     {call.name, "opencl", call.start, call.end,
                      fmt::format(R"("arguments":{},"result":{})", output::jsonString(call.arguments),

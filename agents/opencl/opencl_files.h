@@ -1,7 +1,6 @@
 // The OpenCL agent's output: .atp, the timeline, and the sampler's counts.
 #pragma once
 
-#include <array>
 #include <map>
 #include <optional>
 
@@ -18,7 +17,7 @@ class OpenClFiles {
   struct Entry {
     AtpFile::Call call;
     Sampler::Values counts;
-    AtpFile::Extras extras{};
+    Word repeats = 1;  // Of a poll.
   };
 
   // Throws Error.
@@ -35,11 +34,6 @@ class OpenClFiles {
   bool flush(bool whole);
 
  private:
-  struct Poll {
-    Entry entry;
-    Word count = 1;
-  };
-
   void endPolls(Word thread);
   void write(const Entry& entry);
 
@@ -48,8 +42,7 @@ class OpenClFiles {
   AtpFile atp_;
   output::Timeline timeline_;
   std::optional<output::GrowingFile> samples_;
-  std::array<unsigned, kSlots> rcpIds_{};
-  std::map<Word, Poll> polls_;    // By thread: not yet in the files.
+  std::map<Word, Entry> polls_;   // By thread: not yet in the files.
   std::map<Word, Word> written_;  // By thread.
 };
 

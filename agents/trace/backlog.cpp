@@ -51,9 +51,8 @@ void writeCall(const CallRecord<Words>& call, CallText& text, TraceFiles& files)
   Args args{};
   std::ranges::copy(call.args, args.begin());
   files.addCall(function, call.correlation,
-                {call.thread, 0, function.name, text.value(function.result, call.result),
-                 text.arguments(function, args, true, 0), call.interval.start, call.interval.end},
-                nullptr);
+                {call.thread, function.name, text.value(function.result, call.result),
+                 text.arguments(function, args, true, 0), call.interval.start, call.interval.end});
 }
 
 }  // namespace

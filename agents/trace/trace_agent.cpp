@@ -62,15 +62,14 @@ class TraceAgent final : public HsaAgent {
     if (succeeded) text_.observe(function, args);
     if (!isKept) return;
     AtpFile::Call text{call.launch.thread,
-                       0,
                        function.name,
                        text_.value(function.result, result),
                        text_.arguments(function, args, succeeded, textLength),
                        call.launch.time,
-                       time};
-    backlog_.add([&function, call, text = std::move(text)](TraceFiles& files) mutable {
-      files.addCall(function, call.launch.correlation, std::move(text), call.extras);
-    });
+                       time,
+                       call.extras};
+    backlog_.add([&function, correlation = call.launch.correlation,
+                  text = std::move(text)](TraceFiles& files) { files.addCall(function, correlation, text); });
     // This may be the last chance to write, since the process may end with _exit.
     if (function.id == FunctionId::hsa_shut_down && !isLoaded()) flush(true);
     touch();

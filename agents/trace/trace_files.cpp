@@ -3,7 +3,6 @@
 #include <fmt/compile.h>
 
 #include "agents/files/application.h"
-#include "agents/files/rcp_ids.h"
 #include "agents/hsa/resource_cells.h"
 #include "agents/trace/description.h"
 #include "output/cells.h"
@@ -48,12 +47,8 @@ TraceFiles::TraceFiles(const output::OutputFolder& folder, const CommonSettings&
                              "Start_Timestamp End_Timestamp")),
       timeline_(folder, files::kTimeline, process_, Application::ofThisProcess().name()) {}
 
-void TraceFiles::addCall(const Function& function, Word correlation, AtpFile::Call call,
-                         AtpFile::Extras extras) {
-  const auto [id, isNew] = rcpIds_.try_emplace(&function);
-  if (isNew) id->second = rcpIdOf(function.name);
-  call.id = id->second;
-  atp_.addCall(call, std::move(extras));
+void TraceFiles::addCall(const Function& function, Word correlation, const AtpFile::Call& call) {
+  atp_.addCall(call);
   calls_.append(fmt::format(FMT_COMPILE("\"{}\",\"{}\",{},{},{},{},{}\n"), domainOf(function), call.name,
                             process_, call.thread, correlation, call.start, call.end));
   timeline_.addCall(call.thread,

@@ -18,7 +18,7 @@ class TraceFiles {
   // Throws Error.
   TraceFiles(const output::OutputFolder& folder, const CommonSettings& settings, Ids& ids, CallText& text);
 
-  void addCall(const Function& function, Word correlation, AtpFile::Call call, AtpFile::Extras extras);
+  void addCall(const Function& function, Word correlation, const AtpFile::Call& call);
   void addPacket(const Packet& packet, Interval interval);
   void addCopy(const Copy& copy, Interval interval);
 
@@ -36,7 +36,6 @@ class TraceFiles {
   output::GrowingFile kernels_;
   output::GrowingFile copies_;
   output::Timeline timeline_;
-  std::unordered_map<const Function*, unsigned> rcpIds_;
 };
 
 }  // namespace hsareplay::agents
