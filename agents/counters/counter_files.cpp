@@ -5,7 +5,6 @@
 
 #include "agents/counters/description.h"
 #include "agents/counters/occupancy.h"
-#include "agents/hsa/resource_cells.h"
 #include "os/error.h"
 #include "os/text/printable.h"
 #include "output/cells.h"
@@ -70,10 +69,11 @@ void CounterFiles::add(const Packet& dispatch, Nanoseconds start, Nanoseconds en
                        const std::vector<CounterValue>& values) {
   const DispatchSizes sizes = DispatchSizes::of(dispatch.aql);
   // The agent follows no other calls, so a dispatch is its own correlation.
-  const std::string opening = fmt::format(
-      "{0},{0},\"{1}\",{2},{3},{4},{5},{6},{7},{8},{9}", dispatch.dispatch, dispatch.queue->device.label(),
-      dispatch.queue->number, process_, dispatch.launch.thread, sizes.items(), dispatch.kernel->id,
-      output::quotedCell(dispatch.kernel->name), sizes.itemsInGroup(), resourceCells(dispatch));
+  const std::string opening =
+      fmt::format("{0},{0},\"{1}\",{2},{3},{4},{5},{6},{7},{8},{9}", dispatch.dispatch,
+                  dispatch.queue->device.label(), dispatch.queue->number, process_, dispatch.launch.thread,
+                  sizes.items(), dispatch.kernel->id, output::quotedCell(dispatch.kernel->name),
+                  sizes.itemsInGroup(), dispatch.kernel->resourceCells(sizes, dispatch.queue->device));
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (values[i].source.empty()) continue;
     collection_.append(fmt::format("{},\"{}\",{},{},{}\n", opening, counters_[i],
@@ -91,8 +91,8 @@ void CounterFiles::addRcpRow(const Packet& dispatch, const std::vector<CounterVa
   const bool isKnown = dispatch.kernel->id != 0;
   std::string row = fmt::format(
       "{}, {}, {}, {{{:7}}}, {{{:5}}}, {}, {}, {}", methodOf(dispatch), counterRows_.lines() + 1,
-      dispatch.launch.thread, fmt::join(sizes.grid, " "), fmt::join(sizes.group, " "), ldsOf(dispatch),
-      countOrNa(used.vgprs, isKnown),
+      dispatch.launch.thread, fmt::join(sizes.grid, " "), fmt::join(sizes.group, " "),
+      dispatch.kernel->lds(sizes), countOrNa(used.vgprs, isKnown),
       countOrNa(used.sgprs, isKnown && (used.sgprs != 0 || !dispatch.queue->device.processor.isRdna())));
   for (std::size_t i = 0; i < values.size(); ++i) {
     const auto& [number, source] = values[i];
@@ -107,11 +107,12 @@ void CounterFiles::addOccupancy(const Packet& dispatch) {
   const Device& gpu = dispatch.queue->device;
   const KernelResources& used = dispatch.kernel->resources;
   const DispatchSizes sizes = DispatchSizes::of(dispatch.aql);
-  const Occupancy occupancy = Occupancy::of(gpu.processor, used, sizes.itemsInGroup(), ldsOf(dispatch));
+  const Occupancy occupancy =
+      Occupancy::of(gpu.processor, used, sizes.itemsInGroup(), dispatch.kernel->lds(sizes));
   limiters_.append(fmt::format("{},{},{},{},{:g},\"{}\",{},{},{}\n", dispatch.dispatch,
                                output::quotedCell(dispatch.kernel->name), occupancy.waves(), occupancy.most,
                                occupancy.percent(), occupancy.limiter(), used.waveSize, sizes.itemsInGroup(),
-                               resourceCells(dispatch)));
+                               dispatch.kernel->resourceCells(sizes, gpu)));
   const Word simds = gpu.simdsPerCu;
   const std::array numbers{gpu.computeUnits,
                            occupancy.most * simds,
@@ -121,7 +122,7 @@ void CounterFiles::addOccupancy(const Packet& dispatch) {
                            Word{gpu.processor.ldsBytes()},
                            Word{used.vgprs},
                            Word{used.sgprs},
-                           ldsOf(dispatch),
+                           dispatch.kernel->lds(sizes),
                            Word{used.waveSize},
                            sizes.itemsInGroup(),
                            occupancy.wavesPerGroup,

@@ -25,12 +25,9 @@ bool DispatchTimer::poll(Timing& timing) {
   api_.call<FunctionId::hsa_amd_profiling_get_dispatch_time>(timing.device, timing.signal,
                                                              timing.ticks.data());
   // Packets launch in order, so the barriers before this kernel have been passed.
-  const std::pair place{timing.queue, timing.sequence};
-  for (auto passed = awaitingBarrier_.lower_bound({timing.queue, 0});
-       passed != awaitingBarrier_.end() && passed->first < place; passed = awaitingBarrier_.erase(passed))
-    pool_.giveBack(passed->second);
+  releaseBefore(timing.queue, timing.sequence);
   if (timing.holdsBarrier) {
-    awaitingBarrier_[place] = timing.signal;
+    awaitingBarrier_[{timing.queue, timing.sequence}] = timing.signal;
   } else {
     pool_.giveBack(timing.signal);
   }
@@ -43,9 +40,10 @@ const Timing* DispatchTimer::timingBehind(Word signal) {
   return found != byProgramSignal_.end() && poll(*found->second) ? found->second.get() : nullptr;
 }
 
-void DispatchTimer::forgetQueue(Word queue) {
+void DispatchTimer::releaseBefore(Word queue, Word sequence) {
   for (auto left = awaitingBarrier_.lower_bound({queue, 0});
-       left != awaitingBarrier_.end() && left->first.first == queue; left = awaitingBarrier_.erase(left))
+       left != awaitingBarrier_.end() && left->first < std::pair(queue, sequence);
+       left = awaitingBarrier_.erase(left))
     pool_.giveBack(left->second);
 }
 

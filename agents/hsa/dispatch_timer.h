@@ -46,11 +46,13 @@ class DispatchTimer {
   void forgetSignal(Word signal) { byProgramSignal_.erase(signal); }
 
   // Call this after the queue is destroyed, and after abandon() for each of its timings.
-  void forgetQueue(Word queue);
+  void forgetQueue(Word queue) { releaseBefore(queue, ~Word{0}); }
   void abandon(Timing& timing) { pool_.giveBack(std::exchange(timing.signal, 0)); }
   void clear();
 
  private:
+  void releaseBefore(Word queue, Word sequence);
+
   const ApiEntries& api_;
   SignalPool pool_;
   Word sequence_ = 0;

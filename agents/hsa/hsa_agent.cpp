@@ -1,6 +1,7 @@
 #include "agents/hsa/hsa_agent.h"
 
 #include <fmt/core.h>
+#include <hsa/hsa_ext_amd.h>
 
 #include "rocm/api/value_text.h"
 
@@ -13,6 +14,30 @@ constexpr Nanoseconds kQueueDestroyTimeout = 100'000'000;
 Word scaled(Word value, Word numerator, Word denominator) {
   __extension__ using Wide = unsigned __int128;
   return static_cast<Word>(Wide{value} * numerator / denominator);
+}
+
+std::vector<Device> devicesOf(const ApiEntries& api) {
+  std::vector<Device> devices;
+  Word gpus = 0;
+  for (const Word handle : collect(api, FunctionId::hsa_iterate_agents)) {
+    const auto attribute = [&](Word id) { return api.attribute<FunctionId::hsa_agent_get_info>(handle, id); };
+    std::array<char, 65> name{};
+    api.call<FunctionId::hsa_agent_get_info>(handle, HSA_AGENT_INFO_NAME, name.data());
+    Device& device = devices.emplace_back();
+    device.handle = handle;
+    device.node = attribute(HSA_AGENT_INFO_NODE);
+    device.name = name.data();
+    device.isGpu = attribute(HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU;
+    if (!device.isGpu) continue;
+    device.gpuIndex = gpus++;
+    device.processor = Processor::named(device.name);
+    device.computeUnits = attribute(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);
+    device.simdsPerCu = attribute(HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU);
+    device.shaderEngines = attribute(HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES);
+    device.largestGroup = attribute(HSA_AGENT_INFO_WORKGROUP_MAX_SIZE);
+    device.largestGrid = attribute(HSA_AGENT_INFO_GRID_MAX_SIZE);
+  }
+  return devices;
 }
 
 }  // namespace
@@ -53,11 +78,6 @@ void HsaAgent::unload() {
 Nanoseconds HsaAgent::fromTicks(Word ticks) const { return scaled(ticks, kSecond, ticksPerSecond_); }
 Word HsaAgent::toTicks(Nanoseconds time) const { return scaled(time, ticksPerSecond_, kSecond) + 1; }
 
-const Device* HsaAgent::deviceOf(Word handle) const {
-  const auto found = std::ranges::find(devices_, handle, &Device::handle);
-  return found != devices_.end() ? &*found : nullptr;
-}
-
 bool HsaAgent::wraps(const Function& function) const {
   using enum FunctionId;
   constexpr FunctionId kNeeded[] = {hsa_queue_destroy,
@@ -71,8 +91,6 @@ bool HsaAgent::wraps(const Function& function) const {
   return function.createsGpuQueue() || function.role == Role::LoadCode ||
          std::ranges::count(kNeeded, function.id) > 0;
 }
-
-Word HsaAgent::call(const Function& function, const Args& args) { return forward(function, args, nullptr); }
 
 Word HsaAgent::forward(const Function& function, const Args& args, const Launch* launch) {
   if (isAbandoned()) return next_.call(function, args);
@@ -109,8 +127,8 @@ Word HsaAgent::createQueue(const Function& function, const Args& args) {
     return next_.call(function, args);
   }
   const Word status = next_.call(create, args);
-  const Device* device = deviceOf(create.argument(args, Usage::Agent));
-  if (status != HSA_STATUS_SUCCESS || device == nullptr) return status;
+  const auto device = std::ranges::find(devices_, create.argument(args, Usage::Agent), &Device::handle);
+  if (status != HSA_STATUS_SUCCESS || device == devices_.end()) return status;
 
   const hsa_queue_t* created = *toPointer<hsa_queue_t*>(create.argument(args, Usage::Created));
   Lock lock(mutex_);

@@ -51,7 +51,7 @@ class HsaAgent : public Agent {
   bool isLoaded() const { return isLoaded_; }
 
   virtual bool wraps(const Function& function) const;
-  virtual Word call(const Function& function, const Args& args);
+  virtual Word call(const Function& function, const Args& args) { return forward(function, args, nullptr); }
 
  protected:
   using Packets = std::vector<AqlPacket>;
@@ -61,18 +61,17 @@ class HsaAgent : public Agent {
 
   // All of these except onLoad() are called with the lock held.
 
-  virtual void onLoad(const ApiEntries& wrappers) = 0;
-  virtual void onUnload(Lock& lock) = 0;
+  virtual void onLoad(const ApiEntries& /*wrappers*/) {}
+  virtual void onUnload(Lock& /*lock*/) {}
   // Adds what is to go to the device in the packet's place.
   virtual void onPacket(Packet packet, Packets& out) = 0;
   // As collect(), for one queue.
-  virtual std::size_t collectFrom(const Queue& queue) = 0;
-  virtual void onDestroyed(const Queue& queue) = 0;
+  virtual std::size_t collectFrom(const Queue& /*queue*/) { return 0; }
+  virtual void onDestroyed(const Queue& /*queue*/) {}
 
   // Does this class's bookkeeping for a call, and passes the call on.
   Word forward(const Function& function, const Args& args, const Launch* launch);
 
-  const Device* deviceOf(Word handle) const;
   Nanoseconds fromTicks(Word ticks) const;
   Word toTicks(Nanoseconds time) const;
 

@@ -1,11 +1,16 @@
 #include "agents/hsa/kernels.h"
 
+#include <fmt/core.h>
 #include <hsa/hsa_ven_amd_loader.h>
 
 #include "os/text/printable.h"
-#include "rocm/aql.h"
 
 namespace hsareplay::agents {
+
+std::string Kernel::resourceCells(const DispatchSizes& sizes, const Device& gpu) const {
+  return fmt::format("{},{},{},{},{}", lds(sizes), sizes.privateBytes, resources.ordinaryVgprs(gpu.processor),
+                     resources.accumulationVgprs, resources.sgprs);
+}
 
 void Kernels::loaded(Word executable) {
   const std::vector<Word> all =

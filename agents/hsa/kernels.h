@@ -7,6 +7,7 @@
 
 #include "agents/base/common_settings.h"
 #include "agents/hsa/machine.h"
+#include "rocm/aql.h"
 #include "rocm/code/kernel_resources.h"
 
 namespace hsareplay::agents {
@@ -20,6 +21,11 @@ struct Kernel {
   // These two are set at the kernel's first dispatch.
   std::string name{};
   bool isKept = true;
+
+  // Only the packet knows of dynamic LDS.
+  Word lds(const DispatchSizes& sizes) const { return std::max<Word>(sizes.groupBytes, resources.staticLds); }
+  // rocprofv3's LDS_Block_Size, Scratch_Size, VGPR_Count, Accum_VGPR_Count and SGPR_Count.
+  std::string resourceCells(const DispatchSizes& sizes, const Device& gpu) const;
 };
 
 // This class has its own lock, which it never holds while it calls the runtime: ROCr calls the API table from

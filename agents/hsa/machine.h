@@ -25,6 +25,4 @@ struct Device {
   std::string label() const { return "Agent " + std::to_string(node); }
 };
 
-std::vector<Device> devicesOf(const ApiEntries& api);
-
 }  // namespace hsareplay::agents

@@ -73,11 +73,6 @@ class RgpAgent final : public HsaAgent {
   }
 
  private:
-  void onLoad(const ApiEntries& /*wrappers*/) override {}
-  void onUnload(Lock& /*lock*/) override {}
-  std::size_t collectFrom(const Queue& /*queue*/) override { return 0; }
-  void onDestroyed(const Queue& /*queue*/) override {}
-
   std::string fileName() const {
     return requested_ <= 1 ? files::kCapture : fmt::format("capture-{}.rgp", requested_);
   }

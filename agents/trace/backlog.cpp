@@ -28,13 +28,7 @@ constexpr std::size_t kUsualArity = 2;
 
 struct PacketRecord {
   Tag tag = Tag::Packet;
-  const Queue* queue = nullptr;
-  Word index = 0;
-  AqlPacket aql;
-  Launch launch;
-  Word dispatch = 0;
-  const Kernel* kernel = nullptr;
-  Interval interval;
+  TimedPacket packet;  // The batch owns its kernel.
 };
 
 template <class Record>
@@ -93,8 +87,9 @@ void Backlog::addPlainCall(const Function& function, const Args& args, Word resu
 
 void Backlog::addPacket(const Packet& packet, Interval interval) {
   if (packet.kernel) filling_.kernels.insert(packet.kernel);
-  note(PacketRecord{Tag::Packet, packet.queue, packet.index, packet.aql, packet.launch, packet.dispatch,
-                    packet.kernel.get(), interval});
+  note(PacketRecord{Tag::Packet,
+                    {packet.queue, packet.index, packet.aql, packet.launch, packet.dispatch,
+                     packet.kernel.get(), interval}});
 }
 
 void Backlog::add(Job job) {
@@ -160,18 +155,7 @@ void Backlog::writeOut(Bytes records, std::deque<Job>& jobs) {
           writeCall(takeRecord<CallRecord<kMaxParams>>(records), text_, files_);
         }
         break;
-      case Tag::Packet: {
-        const auto packet = takeRecord<PacketRecord>(records);
-        // The batch owns the kernel.
-        files_.addPacket({packet.queue,
-                          packet.index,
-                          packet.aql,
-                          packet.launch,
-                          packet.dispatch,
-                          {std::shared_ptr<void>(), packet.kernel}},
-                         packet.interval);
-        break;
-      }
+      case Tag::Packet: files_.addPacket(takeRecord<PacketRecord>(records).packet); break;
       case Tag::Job:
         takeRecord<Tag>(records);
         jobs.front()(files_);

@@ -179,11 +179,10 @@ class TraceAgent final : public HsaAgent {
   }
 
   void onDestroyed(const Queue& queue) override {
-    std::vector<std::shared_ptr<Timing>> timings;
-    for (const Packet& packet : packets_[queue.number]) timings.push_back(packet.timing);
+    const std::deque<Packet> left = packets_[queue.number];
     listPackets(packets_[queue.number], true);
-    for (const std::shared_ptr<Timing>& timing : timings) {
-      if (timing) timer_.abandon(*timing);
+    for (const Packet& packet : left) {
+      if (packet.timing) timer_.abandon(*packet.timing);
     }
     packets_.erase(queue.number);
     touch();

@@ -3,7 +3,6 @@
 #include <fmt/compile.h>
 
 #include "agents/files/application.h"
-#include "agents/hsa/resource_cells.h"
 #include "agents/trace/description.h"
 #include "output/cells.h"
 
@@ -57,14 +56,14 @@ void TraceFiles::addCall(const Function& function, Word correlation, const AtpFi
                                  output::jsonString(call.arguments), output::jsonString(call.result))});
 }
 
-void TraceFiles::addPacket(const Packet& packet, Interval interval) {
+void TraceFiles::addPacket(const TimedPacket& packet) {
   const Device& device = packet.queue->device;
   std::string line;
-  if (packet.kernel) {
-    addKernel(packet, interval);
-    line =
-        fmt::format("{}0x{:<19X}{:<21}{:<21}", output::padded(output::atpWord(packet.kernel->name), 50),
-                    ids_.address(packet.aql.words[AqlPacket::kKernelObject]), interval.start, interval.end);
+  if (packet.kernel != nullptr) {
+    addKernel(packet);
+    line = fmt::format("{}0x{:<19X}{:<21}{:<21}", output::padded(output::atpWord(packet.kernel->name), 50),
+                       ids_.address(packet.aql.words[AqlPacket::kKernelObject]), packet.interval.start,
+                       packet.interval.end);
   }
   line += output::padded(output::atpWord(device.name), 64) +
           output::padded(fmt::format("{{{}}}", ids_.address(device.handle)), 21);
@@ -72,14 +71,16 @@ void TraceFiles::addPacket(const Packet& packet, Interval interval) {
                              CallText::packetType(packet.aql), packet.index, text_.packet(packet.aql)));
 }
 
-void TraceFiles::addKernel(const Packet& packet, Interval interval) {
+void TraceFiles::addKernel(const TimedPacket& packet) {
   const Queue& queue = *packet.queue;
+  const Interval& interval = packet.interval;
   const DispatchSizes sizes = DispatchSizes::of(packet.aql);
   kernels_.append(fmt::format("\"KERNEL_DISPATCH\",\"{}\",{},0,{},{},{},{},{},{},{},{},{},{}\n",
                               queue.device.label(), queue.number, packet.launch.thread, packet.dispatch,
                               packet.kernel->id, output::quotedCell(packet.kernel->name),
-                              packet.launch.correlation, interval.start, interval.end, resourceCells(packet),
-                              fmt::join(sizes.group, ","), fmt::join(sizes.grid, ",")));
+                              packet.launch.correlation, interval.start, interval.end,
+                              packet.kernel->resourceCells(sizes, queue.device), fmt::join(sizes.group, ","),
+                              fmt::join(sizes.grid, ",")));
   if (interval.end == 0) return;
   timeline_.addWork(
       titleOf(queue.device), fmt::format("queue {}", queue.number),

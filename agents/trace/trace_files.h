@@ -13,20 +13,31 @@ struct Interval {
   Nanoseconds end = 0;
 };
 
+// A packet with its times, in a form that can be copied as bytes.
+struct TimedPacket {
+  const Queue* queue = nullptr;
+  Word index = 0;
+  AqlPacket aql;
+  Launch launch;
+  Word dispatch = 0;
+  const Kernel* kernel = nullptr;
+  Interval interval;
+};
+
 class TraceFiles {
  public:
   // Throws Error.
   TraceFiles(const output::OutputFolder& folder, const CommonSettings& settings, Ids& ids, CallText& text);
 
   void addCall(const Function& function, Word correlation, const AtpFile::Call& call);
-  void addPacket(const Packet& packet, Interval interval);
+  void addPacket(const TimedPacket& packet);
   void addCopy(const Copy& copy, Interval interval);
 
   // As Agent::flush.
   bool flush(bool whole);
 
  private:
-  void addKernel(const Packet& packet, Interval interval);
+  void addKernel(const TimedPacket& packet);
 
   Ids& ids_;
   CallText& text_;
