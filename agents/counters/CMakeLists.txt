@@ -1,2 +1,1 @@
-hsareplay_agent(SETTINGS catalogue.cpp counter_list.cpp description.cpp occupancy.cpp passes.cpp
-  LINKS hsareplay_hsa_agent)
+hsareplay_agent(SETTINGS catalogue.cpp description.cpp occupancy.cpp passes.cpp LINKS hsareplay_hsa_agent)

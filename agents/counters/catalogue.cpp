@@ -10,6 +10,9 @@ namespace {
 // By reading's kind.
 constexpr std::string_view kSuffixes[] = {"_sum", "_avr", "_max", "_min"};
 
+// What formulas may name besides counters.
+constexpr std::string_view kDeviceConstants[] = {"CU_NUM", "SIMD_NUM", "SE_NUM"};
+
 // Of those with one name, a GPU takes the first whose inputs it has. The definitions are rocprofiler's, under
 // the names that RCP used too.
 constexpr DerivedCounter kDerivedCounters[] = {
@@ -190,11 +193,6 @@ std::optional<Catalogue::Events> Catalogue::eventsInFormula(std::string_view for
     return 1;
   });
   return isKnown ? std::optional(all) : std::nullopt;
-}
-
-bool Catalogue::isWhole(std::string_view name) const {
-  const std::optional<CounterReading> reading = findReading(name);
-  return reading && reading->kind != CounterReading::Average;
 }
 
 double evaluate(std::string_view formula, const std::function<double(std::string_view name)>& valueOf) {

@@ -46,7 +46,6 @@ class Catalogue {
   const DerivedCounter* findDerived(std::string_view name) const;
   // The hardware events that the counter needs; nothing if this GPU has no such counter.
   std::optional<Events> eventsFor(std::string_view name) const;
-  bool isWhole(std::string_view name) const;
 
  private:
   std::optional<Events> eventsInFormula(std::string_view formula) const;
@@ -54,9 +53,6 @@ class Catalogue {
   std::vector<CounterEvent> events_;
   std::vector<DerivedCounter> derived_;
 };
-
-// What formulas may name besides counters.
-inline constexpr std::string_view kDeviceConstants[] = {"CU_NUM", "SIMD_NUM", "SE_NUM"};
 
 // Evaluates + - * /, brackets, numbers and names. Dividing by 0 gives 0, as a kernel with no cache accesses
 // has no hit rate. The formula must be well formed.

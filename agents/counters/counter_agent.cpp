@@ -193,7 +193,7 @@ class CounterAgent final : public HsaAgent {
 
   std::size_t collectFrom(const Queue& queue) override {
     collect();
-    return serializer_.unreported(queue);
+    return serializer_.unreported(&queue);
   }
 
   void onDestroyed(const Queue& queue) override {

@@ -81,7 +81,10 @@ std::size_t CounterPlan::passCount() const {
 }
 
 bool CounterPlan::isWhole(const std::string& counter) const {
-  return std::ranges::any_of(gpus_, [&](const auto& gpu) { return gpu.second.catalogue->isWhole(counter); });
+  return std::ranges::any_of(gpus_, [&](const auto& gpu) {
+    const std::optional<CounterReading> reading = gpu.second.catalogue->findReading(counter);
+    return reading && reading->kind != CounterReading::Average;
+  });
 }
 
 }  // namespace hsareplay::agents

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "agents/counters/catalogue.h"
-#include "agents/counters/counter_list.h"
+#include "agents/counters/description.h"
 
 namespace hsareplay::agents {
 

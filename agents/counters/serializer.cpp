@@ -96,15 +96,12 @@ std::optional<Nanoseconds> Serializer::nextDeadline() const {
   return next;
 }
 
-std::size_t Serializer::unreported(const Queue& queue) const {
-  const auto state = queues_.find(queue.number);
-  return state != queues_.end() ? std::ranges::count(state->second.sessions, false, &Session::isReported) : 0;
-}
-
-std::size_t Serializer::unreported() const {
+std::size_t Serializer::unreported(const Queue* only) const {
   std::size_t count = 0;
-  for (const auto& [number, state] : queues_)
-    count += std::ranges::count(state.sessions, false, &Session::isReported);
+  for (const auto& [number, state] : queues_) {
+    if (only == nullptr || only->number == number)
+      count += std::ranges::count(state.sessions, false, &Session::isReported);
+  }
   return count;
 }
 

@@ -56,9 +56,8 @@ class Serializer {
   // Nothing unless a session is running.
   std::optional<Nanoseconds> nextDeadline() const;
 
-  // Sessions that the listener is still to be told of.
-  std::size_t unreported() const;
-  std::size_t unreported(const Queue& queue) const;
+  // Sessions that the listener is still to be told of, on all queues or on one.
+  std::size_t unreported(const Queue* only = nullptr) const;
   // Reports the pending sessions as unfinished. They still run one at a time.
   void reportUnfinished();
 
