@@ -1,1 +1,1 @@
-hsareplay_agent(SETTINGS options.cpp LINKS hsareplay_symbols)
+hsareplay_agent(SETTINGS description.cpp LINKS hsareplay_symbols)

@@ -1,4 +1,4 @@
-// A loaded code object, read from where its URI says.
+// A loaded code object, read from where its URI says, and listings of its code.
 #pragma once
 
 #include <optional>
@@ -37,5 +37,8 @@ class CodeObject {
   std::vector<ElfView::Function> functions_;
   std::optional<LineTable> lines_;
 };
+
+// The instructions round a wave's pc, with their source lines.
+std::string listingAround(Debugger& debugger, Word architecture, CodeObject& code, Word pc);
 
 }  // namespace hsareplay::agents::debug

@@ -35,6 +35,11 @@ File openReport(const Options& options) {
   return file;
 }
 
+bool hasOutputFolder() {
+  const char* folder = std::getenv(output::kOutputVariable);
+  return folder != nullptr && folder != output::kNoOutput;
+}
+
 bool stopsWaves(Word status) {
   return status == HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION || status == HSA_STATUS_ERROR_MEMORY_FAULT ||
          status == HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION || status == HSA_STATUS_ERROR_EXCEPTION;
@@ -143,21 +148,14 @@ class DebugAgent {
     } catch (const std::exception& error) {
       reportLog_.log(Options::Level::Error, error.what());
     }
-    if (!report_.empty() && options_.output.empty()) warn("the waves are in " + report_);
-  }
-
-  ReportLog openLog() {
-    File file = openReport(options_);
-    const char* folder = std::getenv(output::kOutputVariable);
-    if (folder != nullptr && folder != output::kNoOutput) report_ = file.name();
-    return {std::move(file), options_.level};
+    if (isInFolder_) warn(fmt::format("the waves are in {}", files::kDebugReport));
   }
 
   const pid_t process_ = ::getpid();
   const Options options_ = Options::fromEnvironment();
-  const DbgapiLibrary library_;
-  std::string report_;  // The file's name, if it is in an output folder.
-  const ReportLog reportLog_ = openLog();
+  DbgapiLibrary library_;
+  const ReportLog reportLog_{openReport(options_), options_.level};
+  const bool isInFolder_ = options_.output.empty() && hasOutputFolder();
   Ids ids_{wantsStableIds()};
   ApiEntries next_;
   std::mutex reporting_;

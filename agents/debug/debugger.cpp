@@ -63,18 +63,20 @@ dbgapi::Callbacks callbacksFor(bool hasAbi076) {
 
 DbgapiLibrary::DbgapiLibrary() : handle_(::dlopen(dbgapi::kLibrary, RTLD_LAZY)) {
   if (handle_ == nullptr) throw Error(fmt::format("the debug agent needs ROCm's dbgapi: {}", ::dlerror()));
-  const Entry getVersion = find("get_version");
-  if (getVersion == nullptr) throw Error(fmt::format("{} lacks amd_dbgapi_get_version", dbgapi::kLibrary));
   std::uint32_t major = 0;
   std::uint32_t patch = 0;
-  callEntry(getVersion, &major, &minor_, &patch);
+  callEntry(entryOf("get_version"), &major, &minor_, &patch);
 }
 
-Entry DbgapiLibrary::find(const std::string& name) const {
-  return reinterpret_cast<Entry>(::dlsym(handle_, ("amd_dbgapi_" + name).c_str()));
+Entry DbgapiLibrary::entryOf(const char* function) {
+  Entry& entry = entries_[function];
+  if (entry == nullptr)
+    entry = reinterpret_cast<Entry>(::dlsym(handle_, fmt::format("amd_dbgapi_{}", function).c_str()));
+  if (entry == nullptr) throw Error(fmt::format("{} lacks amd_dbgapi_{}", dbgapi::kLibrary, function));
+  return entry;
 }
 
-Debugger::Debugger(const DbgapiLibrary& library, const ReportLog& reportLog)
+Debugger::Debugger(DbgapiLibrary& library, const ReportLog& reportLog)
     : library_(library),
       reportLog_(reportLog),
       memory_(::open("/proc/self/mem", O_RDWR | O_CLOEXEC), "memory") {
@@ -84,7 +86,7 @@ Debugger::Debugger(const DbgapiLibrary& library, const ReportLog& reportLog)
   attempt("set_log_level", kLibraryLevels[static_cast<int>(reportLog.level())]);
   const dbgapi::Callbacks callbacks = callbacksFor(hasAbi076());
   // These are looked up now, so that the destructor cannot fail.
-  for (const char* function : {"process_detach", "finalize"}) entryOf(function);
+  for (const char* function : {"process_detach", "finalize"}) library.entryOf(function);
   call("initialize", &callbacks);
   const Status status = attempt("process_attach", &memory_, &process_);
   if (status != Status::Success) attempt("finalize");
@@ -94,13 +96,6 @@ Debugger::Debugger(const DbgapiLibrary& library, const ReportLog& reportLog)
 Debugger::~Debugger() {
   attempt("process_detach", process_);
   attempt("finalize");
-}
-
-Entry Debugger::entryOf(const char* function) {
-  Entry& entry = entries_[function];
-  if (entry == nullptr) entry = library_.find(function);
-  if (entry == nullptr) throw Error(fmt::format("{} lacks amd_dbgapi_{}", dbgapi::kLibrary, function));
-  return entry;
 }
 
 void Debugger::check(const char* function, Status status) {

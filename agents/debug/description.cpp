@@ -1,4 +1,4 @@
-#include "agents/debug/options.h"
+#include "agents/debug/description.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "os/error.h"
+#include "os/text/bad_input.h"
 #include "os/text/user_text.h"
 
 namespace hsareplay::agents::debug {
@@ -106,11 +107,7 @@ class OptionParser {
 
 Options Options::fromEnvironment() {
   const char* text = std::getenv(kOptionsVariable);
-  try {
-    return OptionParser(text != nullptr ? text : "").parse();
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", kOptionsVariable, error.what()));
-  }
+  return readingAt(kOptionsVariable, [&] { return OptionParser(text != nullptr ? text : "").parse(); });
 }
 
 }  // namespace hsareplay::agents::debug
