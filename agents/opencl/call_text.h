@@ -10,6 +10,11 @@
 
 namespace hsareplay::agents::opencl {
 
+// The names of OpenCL's constants. A value that the headers do not have stays a number.
+std::string statusName(cl_int status);
+// Of a query, a property, a command type and the like, which share one range of numbers.
+std::string constantName(Word value);
+
 class CallText {
  public:
   explicit CallText(Ids& ids) : ids_(ids) {}

@@ -45,7 +45,7 @@ Command::Command(const Runtime& runtime, const Call& call, std::shared_ptr<const
   }
 }
 
-void DeviceClock::convert(Command& command) {
+void PendingCommands::toHostClock(Command& command) {
   Command::Times& times = command.times;
   if (times.ended == 0) return;
   // Some runtimes leave stamps out.
@@ -53,8 +53,8 @@ void DeviceClock::convert(Command& command) {
   if (times.queued == 0) times.queued = times.submitted;
   const auto least = static_cast<std::int64_t>(command.callStart - times.queued);
   const std::int64_t most = least + static_cast<std::int64_t>(command.callEnd - command.callStart);
-  const std::int64_t offset = std::clamp(offset_.value_or(least), least, most);
-  offset_ = offset;
+  std::int64_t& offset = clockOffsets_.try_emplace(command.queue->device.number, least).first->second;
+  offset = std::clamp(offset, least, most);
   Nanoseconds latest = 0;
   for (Nanoseconds* time : {&times.queued, &times.submitted, &times.started, &times.ended}) {
     latest = std::max(latest, *time);
@@ -85,7 +85,7 @@ bool PendingCommands::isOver(Command& command) const {
 std::list<Command> PendingCommands::takeFinished(Depth depth) {
   std::list<Command> finished;
   if (waiting_.empty() || std::exchange(isPolling_, true)) return finished;
-  ByQueue older = std::exchange(waiting_, {});
+  auto older = std::exchange(waiting_, {});
 
   // Nothing allocates from here on until the lock is back, so nothing throws.
   agentMutex_.unlock();
@@ -107,7 +107,7 @@ std::list<Command> PendingCommands::takeFinished(Depth depth) {
   for (auto& [queue, commands] : older) waiting_[queue].splice(waiting_[queue].begin(), commands);
   size_ -= finished.size();
   if (depth == Depth::All) due_ = std::max(kFewestDue, 2 * size_);
-  for (Command& command : finished) clocks_[command.queue->device.number].convert(command);
+  for (Command& command : finished) toHostClock(command);
   finished.sort(
       [](const Command& one, const Command& other) { return one.times.started < other.times.started; });
   return finished;

@@ -40,17 +40,6 @@ struct Command {
   std::optional<Word> bytes;
 };
 
-// Moves the times of one device onto the host's clock. A command's first stamp was taken during its enqueue
-// call, so each command bounds the offset between the clocks. The estimate starts at the first lower bound,
-// and moves only as far as later bounds force it, which also follows drift.
-class DeviceClock {
- public:
-  void convert(Command& command);
-
- private:
-  std::optional<std::int64_t> offset_;
-};
-
 // Guarded by the agent's lock.
 class PendingCommands {
  public:
@@ -71,16 +60,19 @@ class PendingCommands {
   std::list<Command> takeAll();
 
  private:
-  using ByQueue = std::map<Word, std::list<Command>>;
   static constexpr std::size_t kFewestDue = 256;
 
   // Whether the command has finished. If it has, reads its times and releases its event.
   bool isOver(Command& command) const;
+  // Moves a command's times onto the host's clock. Its first stamp was taken during its enqueue
+  // call, so each command bounds the offset between the clocks. The estimate starts at the first lower bound,
+  // and moves only as far as later bounds force it, which also follows drift.
+  void toHostClock(Command& command);
 
   const Runtime& runtime_;
   std::mutex& agentMutex_;
-  ByQueue waiting_;
-  std::map<Word, DeviceClock> clocks_;
+  std::map<Word, std::list<Command>> waiting_;  // By queue.
+  std::map<Word, std::int64_t> clockOffsets_;   // By device.
   std::size_t size_ = 0;
   std::size_t due_ = kFewestDue;
   bool isPolling_ = false;

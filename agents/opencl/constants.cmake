@@ -1,4 +1,4 @@
-# Lists the constants of OpenCL's headers, as rows for constants.cpp. It runs when the build is configured, so
+# Lists the constants of OpenCL's headers, as rows for call_text.cpp. It runs when the build is configured, so
 # that tools which only read the compile commands find the list too.
 function(hsareplay_list_opencl_constants output)
   set(rows "")

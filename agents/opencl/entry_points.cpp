@@ -19,17 +19,15 @@ struct LegacyHost {
 // It copies as many bytes as it is told to, so only as far as OpenCL 2.1, whose entries all releases have.
 constexpr std::size_t kLegacyBytes = 145 * sizeof(void*);
 
-OpenClAgent* gOpenClAgent = nullptr;
+Agent* gInstalledAgent = nullptr;
 Table gWrappers{};
 
 void install(const Table& next) {
-  gOpenClAgent = Agent::launch<OpenClAgent>(next);
+  gInstalledAgent = launchOpenClAgent(next);
   gWrappers = wrap(next);
 }
 
 }  // namespace
-
-Word intercept(const Function& function, const Args& args) { return gOpenClAgent->call(function, args); }
 
 #pragma GCC visibility push(default)
 // NOLINTBEGIN(readability-identifier-naming): loaders and runtimes look these names up.
@@ -54,7 +52,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, 
   if (num_entries == 0 || target_dispatch == nullptr || num_entries_ret == nullptr ||
       layer_dispatch_ret == nullptr)
     return CL_INVALID_VALUE;
-  if (gOpenClAgent != nullptr) return CL_INVALID_OPERATION;
+  if (gInstalledAgent != nullptr) return CL_INVALID_OPERATION;
   *num_entries_ret = std::min<cl_uint>(num_entries, kSlots);
   Table next{};
   std::memcpy(static_cast<void*>(next.data()), target_dispatch, *num_entries_ret * sizeof(void*));
@@ -66,7 +64,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, 
 cl_int clAgent_OnLoad(void* agent) {
   auto* host = static_cast<LegacyHost*>(agent);
   if (host == nullptr) return CL_INVALID_VALUE;
-  if (gOpenClAgent != nullptr) return CL_SUCCESS;
+  if (gInstalledAgent != nullptr) return CL_SUCCESS;
   Table next{};
   if (const cl_int status = host->getTable(host, static_cast<void*>(next.data()), kLegacyBytes);
       status != CL_SUCCESS)
@@ -77,7 +75,7 @@ cl_int clAgent_OnLoad(void* agent) {
 
 void clAgent_OnUnload(void* /*agent*/) {
   try {
-    if (gOpenClAgent != nullptr && !gOpenClAgent->isAbandoned()) gOpenClAgent->finish();
+    if (gInstalledAgent != nullptr && !gInstalledAgent->isAbandoned()) gInstalledAgent->finish();
   } catch (const std::exception& error) {
     warn(error.what());
   }

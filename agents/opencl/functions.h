@@ -84,7 +84,7 @@ struct Function {
 // All but Direct3D's, which have no types on Linux.
 std::span<const Function> allFunctions();
 
-// Where all wrappers lead. The entry points define it.
+// Where all wrappers lead. The agent defines it.
 Word intercept(const Function& function, const Args& args);
 
 // `next` with a wrapper in place of each entry that is not null.

@@ -1,12 +1,17 @@
-#include "agents/opencl/opencl_agent.h"
-
+// The OpenCL trace agent: every call of the dispatch table, and the device's times of enqueued commands.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
+#include <bitset>
+#include <list>
 #include <memory>
+#include <optional>
 #include <utility>
 
-#include "agents/opencl/constants.h"
+#include "agents/base/agent.h"
+#include "agents/opencl/call_sites.h"
+#include "agents/opencl/opencl_files.h"
 #include "os/text/printable.h"
 
 namespace hsareplay::agents::opencl {
@@ -48,163 +53,197 @@ void reportLoss(const Function& function, const std::exception& error) {
     warn(fmt::format("the OpenCL trace is not complete, from {} on: {}", function.name, error.what()));
 }
 
+class OpenClAgent final : public Agent {
+ public:
+  // Throws Error.
+  explicit OpenClAgent(const Table& next)
+      : runtime_(next), queues_(runtime_, [this](const std::string& line) {
+          const Lock lock(mutex_);
+          files_.addHeader(line);
+        }) {
+    if (ownSettings_.keepsCallStacks) sites_.emplace();
+    for (const Function& function : allFunctions())
+      keeps_[function.slot] = settings_.keepsCall(function.name);
+  }
+
+  Word call(const Function& function, const Args& args) {
+    if (isAbandoned() || Sampler::isRunning()) return runtime_.call(function, args);
+    Call call(function, args);
+    Plan plan;
+    try {
+      plan = prepare(call);
+    } catch (const std::exception& error) {
+      reportLoss(function, error);
+    }
+    call.start = now();
+    call.result = forward(call);
+    call.end = now();
+    try {
+      conclude(call, plan);
+    } catch (const std::exception& error) {
+      reportLoss(function, error);
+    }
+    return call.result;
+  }
+
+ private:
+  // What is to be kept of one call.
+  struct Plan {
+    bool keepsCall = false;
+    bool timesCommand = false;
+    std::string kernelName;
+    std::string caller;
+    Sampler::Values counts;
+  };
+
+  Plan prepare(Call& call) {
+    const Function& function = call.function;
+    Plan plan;
+    call.askForOutcome();
+    if (!isCollecting()) return plan;
+    plan.keepsCall = keeps_[function.slot] && !isFull_;
+    plan.timesCommand =
+        function.has(Kind::EventOut) &&
+        (!launchesKernel(function) || admitsKernel(as<cl_kernel>(call.given[1]), plan.kernelName));
+    if (plan.keepsCall && sites_) plan.caller = sites_->ofThisThread();
+    if (plan.keepsCall) plan.counts = sampler_.read();
+    if (plan.timesCommand) call.askForEvent();
+    return plan;
+  }
+
+  // Applies the kernel filter only. The kernel limit comes later, since only a launch that succeeds counts.
+  bool admitsKernel(cl_kernel kernel, std::string& name) {
+    if (kernel != nullptr)
+      name = runtime_.text(&cl_icd_dispatch::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+    if (name.empty()) name = "<UnknownKernelName>";
+    if (!isAmong(name, settings_.keptKernels)) return false;
+    if (settings_.demangles && name.starts_with("_Z")) name = demangle(name);
+    return true;
+  }
+
+  Word forward(Call& call) {
+    const Function& function = call.function;
+    try {
+      if (function.slot != HSAREPLAY_CL_SLOT(clSetEventCallback) || call.given[2] == 0)
+        return queues_.forward(call);
+      // The callback deletes itself when it has run, which may be before the runtime returns.
+      auto* callback =
+          new EventCallback{as<decltype(EventCallback::function)>(call.given[2]), as<void*>(call.given[3])};
+      const Word status = runtime_.call(
+          function, {call.given[0], call.given[1], toArgument(&EventCallback::run), toArgument(callback)});
+      if (status != CL_SUCCESS) delete callback;
+      return status;
+    } catch (const std::bad_alloc&) {
+      if (function.has(Kind::StatusOut))
+        *as<cl_int*>(call.passed[function.indexOf(Kind::StatusOut)]) = CL_OUT_OF_HOST_MEMORY;
+      return function.result == Kind::Status ? toArgument(CL_OUT_OF_HOST_MEMORY) : 0;
+    }
+  }
+
+  void conclude(const Call& call, Plan& plan) {
+    if (plan.keepsCall) sampler_.readSince(plan.counts);
+    queues_.observe(call);
+    std::optional<Command> command;
+    if (plan.timesCommand && call.succeeded()) {
+      command.emplace(runtime_, call, queues_.find(call.given[0]));
+      command->kernelName = std::move(plan.kernelName);
+      finishEarlyAtExit();
+    }
+    const bool prompts = promptsCollection(call.function);
+    if (!plan.keepsCall && !command && !prompts) return;
+
+    Lock lock(mutex_);
+    const bool isTimed = command && (command->kernel == 0 || kernelLimit_.admit());
+    const AtpFile::Extras extras = isTimed ? std::make_shared<AtpFile::Extras::element_type>() : nullptr;
+    const bool isListed = plan.keepsCall && addCall(call, plan, extras);
+    if (isTimed && isListed) {
+      command->thread = ids_.thisThread();
+      command->extras = extras;
+    }
+    const bool isDropped = command && !isTimed;
+    if (isTimed) pending_.add(*std::move(command));
+    if (tCallbackDepth == 0 && mayCallRuntime() && (prompts || pending_.isDue()))
+      list(pending_.takeFinished(pending_.isDue() ? PendingCommands::Depth::All
+                                                  : PendingCommands::Depth::Oldest));
+    touch();
+    lock.unlock();
+    if (isDropped) runtime_.call(&cl_icd_dispatch::clReleaseEvent, call.event());
+  }
+
+  bool addCall(const Call& call, Plan& plan, const AtpFile::Extras& extras) {
+    text_.observe(call);
+    OpenClFiles::Entry entry{{ids_.thisThread(), call.function.name, text_.result(call),
+                              text_.arguments(call), call.start, call.end, extras, std::move(plan.caller)},
+                             std::move(plan.counts)};
+    // The program passed no status pointer, so the status goes into a remark.
+    if (const std::size_t status = call.function.indexOf(Kind::StatusOut);
+        status != Function::kAbsent && call.given[status] == 0 && !call.succeeded())
+      entry.call.remark = fmt::format(" /*{}*/", statusName(call.status()));
+    if (files_.collapse(entry)) return true;
+    if (!callLimit_.admit()) {
+      isFull_ = true;
+      return false;
+    }
+    files_.addCall(call.function, std::move(entry));
+    return true;
+  }
+
+  // Exit handlers run in reverse. One that is registered this late waits for the device before the runtime's
+  // compiler is destroyed, which a kernel that has yet to start may need.
+  void finishEarlyAtExit() {
+    std::call_once(exitHandler_, [this] {
+      ::on_exit(
+          [](int /*status*/, void* self) {
+            if (auto* agent = static_cast<OpenClAgent*>(self); !agent->isAbandoned()) agent->finish();
+          },
+          this);
+    });
+  }
+
+  void list(const std::list<Command>& commands) {
+    for (const Command& command : commands) {
+      untimed_ += command.times.ended == 0 ? 1 : 0;
+      files_.addCommand(command);
+    }
+  }
+
+  std::size_t collect() override {
+    if (tCallbackDepth > 0 || !mayCallRuntime()) return 0;
+    list(pending_.takeFinished(PendingCommands::Depth::All));
+    return pending_.size();
+  }
+
+  void abandonPending() override {
+    list(pending_.takeAll());
+    if (untimed_ > 0)
+      warn(fmt::format(
+          "OpenCL commands that failed, did not complete or were not timed, and have 0 for their times: {}",
+          std::exchange(untimed_, 0)));
+  }
+
+  // Nothing tells the agent that a command is over, so it comes back while there are any.
+  bool flush(bool whole) override { return files_.flush(whole) || pending_.size() > 0; }
+
+  const Runtime runtime_;
+  const OpenClSettings ownSettings_ = readSettings<OpenClSettings>();
+  const Sampler sampler_{ownSettings_.sampler};
+  std::optional<CallSites> sites_;
+  std::bitset<kSlots> keeps_;
+  std::atomic<bool> isFull_{false};
+  std::once_flag exitHandler_;
+  CallText text_{ids_};
+  OpenClFiles files_{folder_, settings_, ownSettings_, ids_.process(), sampler_, text_};
+  Queues queues_;
+  PendingCommands pending_{runtime_, mutex_};
+  Word untimed_ = 0;
+};
+
+OpenClAgent* gOpenClAgent = nullptr;
+
 }  // namespace
 
-OpenClAgent::OpenClAgent(const Table& next)
-    : runtime_(next), queues_(runtime_, [this](const std::string& line) {
-        const Lock lock(mutex_);
-        files_.addHeader(line);
-      }) {
-  if (ownSettings_.keepsCallStacks) sites_.emplace();
-  for (const Function& function : allFunctions()) keeps_[function.slot] = settings_.keepsCall(function.name);
-}
+Agent* launchOpenClAgent(const Table& next) { return gOpenClAgent = Agent::launch<OpenClAgent>(next); }
 
-Word OpenClAgent::call(const Function& function, const Args& args) {
-  if (isAbandoned() || Sampler::isRunning()) return runtime_.call(function, args);
-  Call call(function, args);
-  Plan plan;
-  try {
-    plan = prepare(call);
-  } catch (const std::exception& error) {
-    reportLoss(function, error);
-  }
-  call.start = now();
-  call.result = forward(call);
-  call.end = now();
-  try {
-    conclude(call, plan);
-  } catch (const std::exception& error) {
-    reportLoss(function, error);
-  }
-  return call.result;
-}
-
-OpenClAgent::Plan OpenClAgent::prepare(Call& call) {
-  const Function& function = call.function;
-  Plan plan;
-  call.askForOutcome();
-  if (!isCollecting()) return plan;
-  plan.keepsCall = keeps_[function.slot] && !isFull_;
-  plan.timesCommand =
-      function.has(Kind::EventOut) &&
-      (!launchesKernel(function) || admitsKernel(as<cl_kernel>(call.given[1]), plan.kernelName));
-  if (plan.keepsCall && sites_) plan.caller = sites_->ofThisThread();
-  if (plan.keepsCall) plan.counts = sampler_.read();
-  if (plan.timesCommand) call.askForEvent();
-  return plan;
-}
-
-// Applies the kernel filter only. The kernel limit comes later, since only a launch that succeeds counts.
-bool OpenClAgent::admitsKernel(cl_kernel kernel, std::string& name) {
-  if (kernel != nullptr)
-    name = runtime_.text(&cl_icd_dispatch::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
-  if (name.empty()) name = "<UnknownKernelName>";
-  if (!isAmong(name, settings_.keptKernels)) return false;
-  if (settings_.demangles && name.starts_with("_Z")) name = demangle(name);
-  return true;
-}
-
-Word OpenClAgent::forward(Call& call) {
-  const Function& function = call.function;
-  try {
-    if (function.slot != HSAREPLAY_CL_SLOT(clSetEventCallback) || call.given[2] == 0)
-      return queues_.forward(call);
-    // The callback deletes itself when it has run, which may be before the runtime returns.
-    auto* callback =
-        new EventCallback{as<decltype(EventCallback::function)>(call.given[2]), as<void*>(call.given[3])};
-    const Word status = runtime_.call(
-        function, {call.given[0], call.given[1], toArgument(&EventCallback::run), toArgument(callback)});
-    if (status != CL_SUCCESS) delete callback;
-    return status;
-  } catch (const std::bad_alloc&) {
-    if (function.has(Kind::StatusOut))
-      *as<cl_int*>(call.passed[function.indexOf(Kind::StatusOut)]) = CL_OUT_OF_HOST_MEMORY;
-    return function.result == Kind::Status ? toArgument(CL_OUT_OF_HOST_MEMORY) : 0;
-  }
-}
-
-void OpenClAgent::conclude(const Call& call, Plan& plan) {
-  if (plan.keepsCall) sampler_.readSince(plan.counts);
-  queues_.observe(call);
-  std::optional<Command> command;
-  if (plan.timesCommand && call.succeeded()) {
-    command.emplace(runtime_, call, queues_.find(call.given[0]));
-    command->kernelName = std::move(plan.kernelName);
-    finishEarlyAtExit();
-  }
-  const bool prompts = promptsCollection(call.function);
-  if (!plan.keepsCall && !command && !prompts) return;
-
-  Lock lock(mutex_);
-  const bool isTimed = command && (command->kernel == 0 || kernelLimit_.admit());
-  const AtpFile::Extras extras = isTimed ? std::make_shared<AtpFile::Extras::element_type>() : nullptr;
-  const bool isListed = plan.keepsCall && addCall(call, plan, extras);
-  if (isTimed && isListed) {
-    command->thread = ids_.thisThread();
-    command->extras = extras;
-  }
-  const bool isDropped = command && !isTimed;
-  if (isTimed) pending_.add(*std::move(command));
-  if (tCallbackDepth == 0 && mayCallRuntime() && (prompts || pending_.isDue()))
-    list(pending_.takeFinished(pending_.isDue() ? PendingCommands::Depth::All
-                                                : PendingCommands::Depth::Oldest));
-  touch();
-  lock.unlock();
-  if (isDropped) runtime_.call(&cl_icd_dispatch::clReleaseEvent, call.event());
-}
-
-bool OpenClAgent::addCall(const Call& call, Plan& plan, const AtpFile::Extras& extras) {
-  text_.observe(call);
-  OpenClFiles::Entry entry{{ids_.thisThread(), call.function.name, text_.result(call), text_.arguments(call),
-                            call.start, call.end, extras, std::move(plan.caller)},
-                           std::move(plan.counts)};
-  // The program passed no status pointer, so the status goes into a remark.
-  if (const std::size_t status = call.function.indexOf(Kind::StatusOut);
-      status != Function::kAbsent && call.given[status] == 0 && !call.succeeded())
-    entry.call.remark = fmt::format(" /*{}*/", statusName(call.status()));
-  if (files_.collapse(entry)) return true;
-  if (!callLimit_.admit()) {
-    isFull_ = true;
-    return false;
-  }
-  files_.addCall(call.function, std::move(entry));
-  return true;
-}
-
-// Exit handlers run in reverse. One that is registered this late waits for the device before the runtime's
-// compiler is destroyed, which a kernel that has yet to start may need.
-void OpenClAgent::finishEarlyAtExit() {
-  std::call_once(exitHandler_, [this] {
-    ::on_exit(
-        [](int /*status*/, void* self) {
-          if (auto* agent = static_cast<OpenClAgent*>(self); !agent->isAbandoned()) agent->finish();
-        },
-        this);
-  });
-}
-
-void OpenClAgent::list(const std::list<Command>& commands) {
-  for (const Command& command : commands) {
-    untimed_ += command.times.ended == 0 ? 1 : 0;
-    files_.addCommand(command);
-  }
-}
-
-std::size_t OpenClAgent::collect() {
-  if (tCallbackDepth > 0 || !mayCallRuntime()) return 0;
-  list(pending_.takeFinished(PendingCommands::Depth::All));
-  return pending_.size();
-}
-
-void OpenClAgent::abandonPending() {
-  list(pending_.takeAll());
-  if (untimed_ > 0)
-    warn(fmt::format(
-        "OpenCL commands that failed, did not complete or were not timed, and have 0 for their times: {}",
-        std::exchange(untimed_, 0)));
-}
-
-// Nothing tells the agent that a command is over, so it comes back while there are any.
-bool OpenClAgent::flush(bool whole) { return files_.flush(whole) || pending_.size() > 0; }
+Word intercept(const Function& function, const Args& args) { return gOpenClAgent->call(function, args); }
 
 }  // namespace hsareplay::agents::opencl

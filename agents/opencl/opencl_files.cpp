@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "agents/files/application.h"
-#include "agents/opencl/constants.h"
 #include "output/cells.h"
 
 namespace hsareplay::agents::opencl {
