@@ -4,19 +4,23 @@
 
 namespace hsareplay::output {
 
-void SectionedFile::Writer::text(std::string_view text) {
-  file_.writeAt(size_, bytesOf(text));
-  size_ += text.size();
-}
-
-void SectionedFile::Writer::section(const Section& section) {
+void SectionedFile::write(const File& file, const Parts& parts) const {
+  Word written = 0;
+  const auto append = [&](Bytes bytes) {
+    file.writeAt(written, bytes);
+    written += bytes.size();
+  };
   Buffer piece;
-  for (const auto& [offset, size] : section.extents_) {
-    piece.resize(size);
-    scratch_.readAt(offset, piece);
-    text(textOf(piece));
+  for (const auto& [text, section] : parts) {
+    append(bytesOf(text));
+    if (section == nullptr) continue;
+    for (const auto& [offset, size] : section->extents) {
+      piece.resize(size);
+      scratch_.readAt(offset, piece);
+      append(piece);
+    }
+    append(bytesOf(section->rest));
   }
-  text(section.rest_);
 }
 
 void SectionedFile::fail(const std::exception& error) {
@@ -28,20 +32,20 @@ void SectionedFile::addLine(Section& section, std::string_view line) {
   constexpr std::size_t kExtentBytes = 64 << 10;
   if (!scratch_) return;
   isStale_ = true;
-  ++section.lines_;
-  section.rest_.append(line).push_back('\n');
-  if (section.rest_.size() < kExtentBytes) return;
+  ++section.lines;
+  section.rest.append(line).push_back('\n');
+  if (section.rest.size() < kExtentBytes) return;
   try {
-    scratch_.writeAt(scratchBytes_, bytesOf(section.rest_));
-    section.extents_.emplace_back(scratchBytes_, section.rest_.size());
-    scratchBytes_ += section.rest_.size();
-    section.rest_.clear();
+    scratch_.writeAt(scratchBytes_, bytesOf(section.rest));
+    section.extents.emplace_back(scratchBytes_, section.rest.size());
+    scratchBytes_ += section.rest.size();
+    section.rest.clear();
   } catch (const Error& error) {
     fail(error);
   }
 }
 
-bool SectionedFile::flush(bool now, const std::function<void(Writer&)>& write) {
+bool SectionedFile::flush(bool now, const std::function<Parts()>& layout) {
   // Copying this much takes about a hundredth of the default interval.
   constexpr Word kBytesPerFlush = 1 << 20;
   if (!isStale_ || !scratch_) return false;
@@ -49,10 +53,7 @@ bool SectionedFile::flush(bool now, const std::function<void(Writer&)>& write) {
   flushesLeftOut_ = 0;
   isStale_ = false;
   try {
-    folder_.replace(name_, [&](const File& file) {
-      Writer writer(scratch_, file);
-      write(writer);
-    });
+    folder_.replace(name_, [&](const File& file) { write(file, layout()); });
   } catch (const Error& error) {
     fail(error);
   }

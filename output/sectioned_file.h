@@ -8,31 +8,19 @@ namespace hsareplay::output {
 
 class SectionedFile {
  public:
-  class Section {
-   public:
-    Word lines() const { return lines_; }
-
-   private:
-    friend SectionedFile;
-
-    Word lines_ = 0;
-    std::vector<std::pair<Word, Word>> extents_;  // Offsets and sizes in the scratch file.
-    std::string rest_;
+  // Only addLine() changes one.
+  struct Section {
+    Word lines = 0;
+    std::vector<std::pair<Word, Word>> extents;  // Offsets and sizes in the scratch file.
+    std::string rest;
   };
 
-  class Writer {
-   public:
-    void text(std::string_view text);
-    void section(const Section& section);
-
-   private:
-    friend SectionedFile;
-    Writer(const File& scratch, const File& file) : scratch_(scratch), file_(file) {}
-
-    const File& scratch_;
-    const File& file_;
-    Word size_ = 0;
+  // The file is a row of these: some text, and then a section if there is one.
+  struct Part {
+    std::string text;
+    const Section* section = nullptr;
   };
+  using Parts = std::vector<Part>;
 
   // Throws Error.
   SectionedFile(const OutputFolder& folder, std::string name)
@@ -44,9 +32,10 @@ class SectionedFile {
   void touch() { isStale_ = true; }
 
   // Returns whether the rewrite was left for later. With `now`, it never is.
-  bool flush(bool now, const std::function<void(Writer&)>& write);
+  bool flush(bool now, const std::function<Parts()>& layout);
 
  private:
+  void write(const File& file, const Parts& parts) const;
   void fail(const std::exception& error);
 
   const OutputFolder& folder_;

@@ -90,7 +90,7 @@ void CounterFiles::addRcpRow(const Packet& dispatch, const std::vector<CounterVa
   const KernelResources& used = dispatch.kernel->resources;
   const bool isKnown = dispatch.kernel->id != 0;
   std::string row = fmt::format(
-      "{}, {}, {}, {{{:7}}}, {{{:5}}}, {}, {}, {}", methodOf(dispatch), counterRows_.lines() + 1,
+      "{}, {}, {}, {{{:7}}}, {{{:5}}}, {}, {}, {}", methodOf(dispatch), counterRows_.lines + 1,
       dispatch.launch.thread, fmt::join(sizes.grid, " "), fmt::join(sizes.group, " "),
       dispatch.kernel->lds(sizes), countOrNa(used.vgprs, isKnown),
       countOrNa(used.sgprs, isKnown && (used.sgprs != 0 || !dispatch.queue->device.processor.isRdna())));
@@ -160,16 +160,14 @@ std::string CounterFiles::rcpHeader() const {
 
 bool CounterFiles::flush(bool whole) {
   for (output::GrowingFile* file : {&collection_, &sourceTable_, &limiters_}) file->flush();
-  const bool countersLeft = rcpCounters_.flush(whole, [&](output::SectionedFile::Writer& out) {
-    out.text(rcpHeader());
-    out.section(counterRows_);
-  });
-  const bool occupancyLeft = rcpOccupancy_.flush(whole, [&](output::SectionedFile::Writer& out) {
-    out.text(fmt::format(
+  using Parts = output::SectionedFile::Parts;
+  const bool countersLeft = rcpCounters_.flush(whole, [&] { return Parts{{rcpHeader(), &counterRows_}}; });
+  const bool occupancyLeft = rcpOccupancy_.flush(whole, [&] {
+    const std::string header = fmt::format(
         "# ProfilerVersion={}\n# Application={}\n# ApplicationArgs={}\n# ListSeparator=,\n# "
         "KernelCount={}\n{}\n",
-        kRcpVersion, application_.path, application_.arguments, occupancyRows_.lines(), kOccupancyHeadings));
-    out.section(occupancyRows_);
+        kRcpVersion, application_.path, application_.arguments, occupancyRows_.lines, kOccupancyHeadings);
+    return Parts{{header, &occupancyRows_}};
   });
   return countersLeft || occupancyLeft;
 }

@@ -157,32 +157,30 @@ void AtpFile::release(Thread& thread) {
   }
 }
 
-void AtpFile::writeThreads(output::SectionedFile::Writer& out, std::string_view title,
-                           Section Thread::* section) const {
-  out.text(fmt::format("====={} {} Output=====\n", api_ == Api::Hsa ? "hsa" : "ocl", title));
-  for (const auto& [id, thread] : threads_) {
-    out.text(fmt::format("{}\n{}\n", id, thread.calls.lines()));
-    out.section(thread.*section);
-    if (section != &Thread::times) continue;
-    std::string held;
-    for (const auto& [line, extras] : thread.heldTimes)
-      held.append(line).append(extras ? extras->value_or("") : "").push_back('\n');
-    out.text(held);
-  }
+output::SectionedFile::Parts AtpFile::layout() const {
+  output::SectionedFile::Parts parts{{header_}};
+  const auto addThreads = [&](std::string_view title, Section Thread::* section) {
+    parts.push_back({fmt::format("====={} {} Output=====\n", api_ == Api::Hsa ? "hsa" : "ocl", title)});
+    for (const auto& [id, thread] : threads_) {
+      parts.push_back({fmt::format("{}\n{}\n", id, thread.calls.lines), &(thread.*section)});
+      if (section != &Thread::times) continue;
+      std::string& held = parts.emplace_back().text;
+      for (const auto& [line, extras] : thread.heldTimes)
+        held.append(line).append(extras ? extras->value_or("") : "").push_back('\n');
+    }
+  };
+  addThreads("API Trace", &Thread::calls);
+  addThreads("Timestamp", &Thread::times);
+  if (hasCallers_) addThreads("Stack Trace", &Thread::callers);
+  if (api_ == Api::Hsa)
+    parts.push_back({fmt::format("=====hsa Kernel Timestamp Output=====\n{}\n", packets_.lines), &packets_});
+  return parts;
 }
 
 bool AtpFile::flush(bool now) {
   for (auto& [id, thread] : threads_) release(thread);
   if (now) file_.touch();
-  return file_.flush(now, [&](output::SectionedFile::Writer& out) {
-    out.text(header_);
-    writeThreads(out, "API Trace", &Thread::calls);
-    writeThreads(out, "Timestamp", &Thread::times);
-    if (hasCallers_) writeThreads(out, "Stack Trace", &Thread::callers);
-    if (api_ != Api::Hsa) return;
-    out.text(fmt::format("=====hsa Kernel Timestamp Output=====\n{}\n", packets_.lines()));
-    out.section(packets_);
-  });
+  return file_.flush(now, [this] { return layout(); });
 }
 
 }  // namespace hsareplay::agents

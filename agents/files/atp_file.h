@@ -53,8 +53,7 @@ class AtpFile {
   };
 
   void release(Thread& thread);
-  void writeThreads(output::SectionedFile::Writer& out, std::string_view title,
-                    Section Thread::* section) const;
+  output::SectionedFile::Parts layout() const;
 
   output::SectionedFile file_;
   const Api api_;
