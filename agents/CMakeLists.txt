@@ -1,5 +1,5 @@
 # The list of agents and their settings, which the command links as well as the agents.
-set(settings base/common_settings.cpp base/setting.cpp)
+set(settings base/common_settings.cpp base/description.cpp)
 hsareplay_target(hsareplay_agent_settings STATIC SOURCES agent_list.cpp ${settings} LINKS hsareplay_rocm)
 
 add_library(hsareplay_switch OBJECT base/switch.cpp)

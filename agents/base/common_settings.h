@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "agents/base/setting.h"
+#include "agents/base/description.h"
 #include "os/types.h"
 #include "rocm/code/kernel_name.h"
 

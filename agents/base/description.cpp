@@ -1,4 +1,4 @@
-#include "agents/base/setting.h"
+#include "agents/base/description.h"
 
 #include <fmt/core.h>
 #include <strings.h>
