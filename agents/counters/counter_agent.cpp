@@ -52,7 +52,7 @@ class CounterAgent final : public HsaAgent {
   }
 
  private:
-  void onLoad(const ApiEntries& /*wrappers*/) override {
+  void onLoad() override {
     std::vector<std::string> gpus;
     for (const Device& device : devices_) {
       if (device.isGpu) gpus.push_back(device.name);

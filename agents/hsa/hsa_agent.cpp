@@ -42,13 +42,20 @@ std::vector<Device> devicesOf(const ApiEntries& api) {
 
 }  // namespace
 
-void HsaAgent::load(const ApiEntries& next, const ApiEntries& wrappers) {
-  next_ = next;
+void HsaAgent::load(const RootTable& table) {
+  // ROCr 5.2 loads a tool as often as it is named.
+  if (isLoaded_) return;
+  const ApiEntries& wrappers = hsaWrappers();
+  next_ = {};
+  forEachSlot(table, [&](FunctionId id, Entry slot) { next_[id] = slot; });
   fetchLoaderExtension(next_);
   devices_ = devicesOf(next_);
   setClock();
   isLoaded_ = true;
-  onLoad(wrappers);
+  onLoad();
+  forEachSlot(table, [&](FunctionId id, Entry& slot) {
+    if (wraps(describe(id))) slot = wrappers[id];
+  });
 }
 
 // The runtime's clock is CLOCK_BOOTTIME, which is cheaper to read directly. In case it is not, the difference

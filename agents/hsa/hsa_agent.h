@@ -11,6 +11,7 @@
 #include "agents/hsa/dispatch_timer.h"
 #include "agents/hsa/kernels.h"
 #include "agents/hsa/ring_guard.h"
+#include "rocm/api/table_layout.h"
 
 namespace hsareplay::agents {
 
@@ -46,7 +47,7 @@ struct Packet {
 class HsaAgent : public Agent {
  public:
   // Called from the first hsa_init and from the last hsa_shut_down. A program may start the runtime again.
-  void load(const ApiEntries& next, const ApiEntries& wrappers);
+  void load(const RootTable& table);
   void unload();
   bool isLoaded() const { return isLoaded_; }
 
@@ -61,7 +62,7 @@ class HsaAgent : public Agent {
 
   // All of these except onLoad() are called with the lock held.
 
-  virtual void onLoad(const ApiEntries& /*wrappers*/) {}
+  virtual void onLoad() {}
   virtual void onUnload(Lock& /*lock*/) {}
   // Adds what is to go to the device in the packet's place.
   virtual void onPacket(Packet packet, Packets& out) = 0;
@@ -102,6 +103,9 @@ class HsaAgent : public Agent {
   std::unordered_map<Word, Queue*> byDoorbell_;
   Word dispatches_ = 0;
 };
+
+// For each function, one that leads to HsaAgent::call.
+const ApiEntries& hsaWrappers();
 
 // Each agent's library defines this.
 HsaAgent* launchHsaAgent();

@@ -70,7 +70,7 @@ void wrapProfileTable(std::span<Entry> table, const ApiEntries& next) {
 }  // namespace
 
 void wrapExtensionTable(const Function& function, const Args& args, const ApiEntries& next,
-                        const ApiEntries& wrappers, ProfileTracer tracer) {
+                        ProfileTracer tracer) {
   aqlprofile::gTracer = tracer;
   const Word extension = narrowed(Type::U16, args[0]);
   const bool hasLength = function.id == FunctionId::hsa_system_get_major_extension_table;
@@ -80,7 +80,7 @@ void wrapExtensionTable(const Function& function, const Args& args, const ApiEnt
   if (extension == kLoaderExtension)
     wrapLoaderTable(table,
                     hasLength ? args[2] / sizeof(Entry) : loaderSlotsOfMinor(narrowed(Type::U16, args[2])),
-                    next, wrappers);
+                    next, hsaWrappers());
 }
 
 }  // namespace hsareplay::agents

@@ -2,7 +2,7 @@
 // functions itself, so the tracer puts its wrappers into the program's copy.
 #pragma once
 
-#include "agents/hsa/machine.h"
+#include "agents/hsa/hsa_agent.h"
 
 namespace hsareplay::agents {
 
@@ -12,6 +12,6 @@ using ProfileTracer = Word (*)(const Function& function, Entry next, const Args&
 // Call this after a function that hands out a table has succeeded. Nothing beyond the caller's length is
 // touched.
 void wrapExtensionTable(const Function& function, const Args& args, const ApiEntries& next,
-                        const ApiEntries& wrappers, ProfileTracer tracer);
+                        ProfileTracer tracer);
 
 }  // namespace hsareplay::agents

@@ -96,7 +96,7 @@ class TraceAgent final : public HsaAgent {
     const bool handsOutTable = function.id == FunctionId::hsa_system_get_extension_table ||
                                function.id == FunctionId::hsa_system_get_major_extension_table;
     if (handsOutTable && result == HSA_STATUS_SUCCESS)
-      wrapExtensionTable(function, args, next_, *wrappers_, traceProfileCall);
+      wrapExtensionTable(function, args, next_, traceProfileCall);
     return result;
   }
 
@@ -122,8 +122,7 @@ class TraceAgent final : public HsaAgent {
   }
 
   // A tool is loaded inside the first hsa_init, and so sees only the end of that call.
-  void onLoad(const ApiEntries& wrappers) override {
-    wrappers_ = &wrappers;
+  void onLoad() override {
     for (const Function& function : kFunctions)
       keeps_[indexOf(function.id)] = settings_.keepsCall(function.name);
     const Function& init = describe(FunctionId::hsa_init);
@@ -211,7 +210,6 @@ class TraceAgent final : public HsaAgent {
   static inline TraceAgent* gTraceAgent = nullptr;
 
   const TraceSettings ownSettings_ = readSettings<TraceSettings>();
-  const ApiEntries* wrappers_ = nullptr;
   std::bitset<kFunctionIdLimit> keeps_;
   CallText text_{ids_, devices_};
   Backlog backlog_{folder_, settings_, ids_, text_, mutex_};
