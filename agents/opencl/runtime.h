@@ -5,7 +5,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 #include <string>
 
 #include "agents/opencl/functions.h"
@@ -14,9 +14,7 @@ namespace hsareplay::agents::opencl {
 
 class Runtime {
  public:
-  explicit Runtime(const Table& table) : table_(table) {
-    std::memcpy(&typed_, static_cast<const void*>(table.data()), sizeof typed_);
-  }
+  explicit Runtime(const Table& table) : table_(table), typed_(std::bit_cast<cl_icd_dispatch>(table)) {}
 
   Word call(const Function& function, const Args& args) const {
     return function.invoke(table_[function.slot], args);
@@ -51,7 +49,7 @@ class Runtime {
 
  private:
   const Table table_;
-  cl_icd_dispatch typed_{};
+  const cl_icd_dispatch typed_;
 };
 
 }  // namespace hsareplay::agents::opencl
