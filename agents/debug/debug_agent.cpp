@@ -73,12 +73,8 @@ class DebugAgent {
   static inline DebugAgent* instance = nullptr;
 
  private:
-  struct QueueCallback {
-    Word function;
-    Word data;
-
-    auto operator<=>(const QueueCallback&) const = default;
-  };
+  // The program's error callback, and its argument.
+  using QueueCallback = std::pair<Word, Word>;
 
   struct ToCreateQueue {
     template <FunctionId Id, class... Words>
@@ -104,8 +100,9 @@ class DebugAgent {
       instance->next_.call<FunctionId::hsa_status_string>(status, &text);
       instance->report(fmt::format("Queue error ({})\n\n", text != nullptr ? text : "unknown"), false);
     }
-    if (original->function == 0) abortForQueueError(toWord(queue), status);
-    callEntry(std::bit_cast<Entry>(original->function), status, queue, original->data);
+    const auto [function, data] = *original;
+    if (function == 0) abortForQueueError(toWord(queue), status);
+    callEntry(std::bit_cast<Entry>(function), status, queue, data);
   }
 
   // It does not take the event, so the program ends as it would have.
