@@ -46,8 +46,9 @@ void HsaAgent::load(const RootTable& table) {
   // ROCr 5.2 loads a tool as often as it is named.
   if (isLoaded_) return;
   const ApiEntries& wrappers = hsaWrappers();
-  next_ = {};
-  forEachSlot(table, [&](FunctionId id, Entry slot) { next_[id] = slot; });
+  ApiEntries next;
+  forEachSlot(table, [&](FunctionId id, Entry slot) { next[id] = slot; });
+  next_ = next;
   fetchLoaderExtension(next_);
   devices_ = devicesOf(next_);
   setClock();

@@ -13,8 +13,7 @@ namespace {
 // The first byte of each record.
 enum class Tag : std::uint8_t { PlainCall, Packet, Job };
 
-// A call, with room for `Words` arguments.
-template <std::size_t Words>
+// The call's arguments follow it, one word each.
 struct CallRecord {
   Tag tag = Tag::PlainCall;
   FunctionId function{};
@@ -22,9 +21,7 @@ struct CallRecord {
   Word correlation = 0;
   Interval interval;
   Word result = 0;
-  std::array<Word, Words> args{};
 };
-constexpr std::size_t kUsualArity = 2;
 
 struct PacketRecord {
   Tag tag = Tag::Packet;
@@ -39,11 +36,11 @@ Record takeRecord(Bytes& records) {
   return record;
 }
 
-template <std::size_t Words>
-void writeCall(const CallRecord<Words>& call, CallText& text, TraceFiles& files) {
+void writeCall(Bytes& records, CallText& text, TraceFiles& files) {
+  const auto call = takeRecord<CallRecord>(records);
   const Function& function = describe(call.function);
   Args args{};
-  std::ranges::copy(call.args, args.begin());
+  for (std::size_t i = 0; i < function.arity; ++i) args[i] = takeRecord<Word>(records);
   files.addCall(function, call.correlation,
                 {call.thread, function.name, text.value(function.result, call.result),
                  text.arguments(function, args, true, 0), call.interval.start, call.interval.end});
@@ -61,40 +58,39 @@ Backlog::Backlog(const output::OutputFolder& folder, const CommonSettings& setti
       files_(folder, settings, ids, text) {}
 
 template <class Record>
-void Backlog::note(const Record& record) {
-  // Jobs cannot spill to the scratch file, so beyond this many the program has to wait.
-  constexpr std::size_t kMostJobs = 1 << 15;
+void Backlog::append(const Record& record) {
   std::memcpy(&filling_.rest[filling_.restBytes], &record, sizeof record);
   filling_.restBytes += sizeof record;
+}
+
+void Backlog::endRecord() {
+  // Jobs cannot spill to the scratch file, so beyond this many the program has to wait.
+  constexpr std::size_t kMostJobs = 1 << 15;
   if (isImmediate_ || filling_.jobs.size() > kMostJobs) return writeNow();
   if (filling_.restBytes + sizeof(PacketRecord) > kExtentBytes) spill();
 }
 
 void Backlog::addPlainCall(const Function& function, const Args& args, Word result, const Launch& launch,
                            Nanoseconds end) {
-  const auto noteWith = [&]<std::size_t Words>(const std::array<Word, Words>& words) {
-    static_assert(sizeof(CallRecord<Words>) <= sizeof(PacketRecord));
-    note(CallRecord<Words>{Tag::PlainCall,
-                           function.id,
-                           static_cast<std::uint32_t>(launch.thread),
-                           launch.correlation,
-                           {launch.time, end},
-                           result,
-                           words});
-  };
-  function.arity <= kUsualArity ? noteWith(std::array{args[0], args[1]}) : noteWith(args);
+  static_assert(sizeof(CallRecord) + sizeof args <= sizeof(PacketRecord));
+  const auto thread = static_cast<std::uint32_t>(launch.thread);
+  append(CallRecord{Tag::PlainCall, function.id, thread, launch.correlation, {launch.time, end}, result});
+  for (std::size_t i = 0; i < function.arity; ++i) append(args[i]);
+  endRecord();
 }
 
 void Backlog::addPacket(const Packet& packet, Interval interval) {
   if (packet.kernel) filling_.kernels.insert(packet.kernel);
-  note(PacketRecord{Tag::Packet,
-                    {packet.queue, packet.index, packet.aql, packet.launch, packet.dispatch,
-                     packet.kernel.get(), interval}});
+  append(PacketRecord{Tag::Packet,
+                      {packet.queue, packet.index, packet.aql, packet.launch, packet.dispatch,
+                       packet.kernel.get(), interval}});
+  endRecord();
 }
 
 void Backlog::add(Job job) {
   filling_.jobs.push_back(std::move(job));
-  note(Tag::Job);
+  append(Tag::Job);
+  endRecord();
 }
 
 void Backlog::spill() {
@@ -144,17 +140,8 @@ void Backlog::writeOut(Batch& batch) {
 
 void Backlog::writeOut(Bytes records, std::deque<Job>& jobs) {
   while (!records.empty()) {
-    Bytes ahead = records;
     switch (static_cast<Tag>(records.front())) {
-      case Tag::PlainCall:
-        if (const auto call = takeRecord<CallRecord<kUsualArity>>(ahead);
-            describe(call.function).arity <= kUsualArity) {
-          writeCall(call, text_, files_);
-          records = ahead;
-        } else {
-          writeCall(takeRecord<CallRecord<kMaxParams>>(records), text_, files_);
-        }
-        break;
+      case Tag::PlainCall: writeCall(records, text_, files_); break;
       case Tag::Packet: files_.addPacket(takeRecord<PacketRecord>(records).packet); break;
       case Tag::Job:
         takeRecord<Tag>(records);

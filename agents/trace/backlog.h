@@ -52,7 +52,8 @@ class Backlog {
   static constexpr std::size_t kExtentBytes = 128 << 10;
 
   template <class Record>
-  void note(const Record& record);
+  void append(const Record& record);
+  void endRecord();
   void spill();
   void writeNow();
   void writeOut(Batch& batch);
