@@ -1,6 +1,6 @@
 # The list of agents and their settings, which the command links as well as the agents.
-set(settings base/common_settings.cpp base/description.cpp)
-hsareplay_target(hsareplay_agent_settings STATIC SOURCES agent_list.cpp ${settings} LINKS hsareplay_rocm)
+hsareplay_target(hsareplay_agent_settings STATIC SOURCES agent_list.cpp base/common_settings.cpp
+  LINKS hsareplay_rocm)
 
 add_library(hsareplay_switch OBJECT base/switch.cpp)
 target_include_directories(hsareplay_switch PRIVATE ${PROJECT_SOURCE_DIR})
@@ -9,8 +9,8 @@ target_link_libraries(hsareplay-switch PRIVATE ${CMAKE_DL_LIBS})
 hsareplay_guest_library(hsareplay-switch exports.map)
 install(DIRECTORY include/hsareplay DESTINATION include)
 
-hsareplay_target(hsareplay_agent STATIC SOURCES base/*.cpp files/*.cpp EXCEPT ${settings} base/switch.cpp
-  LINKS hsareplay_agent_settings hsareplay_output)
+hsareplay_target(hsareplay_agent STATIC SOURCES base/*.cpp files/*.cpp
+  EXCEPT base/common_settings.cpp base/switch.cpp LINKS hsareplay_agent_settings hsareplay_output)
 hsareplay_target(hsareplay_hsa_agent OBJECT SOURCES hsa/*.cpp LINKS hsareplay_agent)
 
 add_custom_target(agents DEPENDS hsareplay-switch)
