@@ -1,1 +1,1 @@
-hsareplay_agent(SETTINGS catalogue.cpp description.cpp occupancy.cpp passes.cpp LINKS hsareplay_hsa_agent)
+hsareplay_agent(SETTINGS catalogue.cpp description.cpp passes.cpp LINKS hsareplay_hsa_agent)
