@@ -24,11 +24,6 @@ Word kernargPoolOf(const ApiEntries& api, const Device& host) {
 
 }  // namespace
 
-struct GpuProfile::Sources {
-  std::set<std::string_view> names;
-  bool lacksInput = false;
-};
-
 GpuProfile::GpuProfile(const ApiEntries& api, const Extension& extension, const Device& gpu,
                        const Device& host, const Catalogue& catalogue, const Catalogue::Events& events)
     : api_(api), extension_(extension), gpu_(gpu), catalogue_(catalogue) {

@@ -37,7 +37,10 @@ class GpuProfile {
     void operator()(void* memory) const { api->call<FunctionId::hsa_amd_memory_pool_free>(memory); }
   };
   using Buffer = std::unique_ptr<void, Release>;
-  struct Sources;
+  struct Sources {
+    std::set<std::string_view> names;
+    bool lacksInput = false;
+  };
 
   void check(hsa_status_t status, const char* function) const;
   void addEvent(const CounterEvent& event);

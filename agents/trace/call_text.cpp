@@ -161,14 +161,6 @@ std::string CallText::arguments(const Function& function, const Args& args, bool
   return text;
 }
 
-std::string_view CallText::packetType(const AqlPacket& packet) {
-  constexpr std::string_view kTypes[] = {"HSA_PACKET_TYPE_VENDOR_SPECIFIC", "HSA_PACKET_TYPE_INVALID",
-                                         "HSA_PACKET_TYPE_KERNEL_DISPATCH", "HSA_PACKET_TYPE_BARRIER_AND",
-                                         "HSA_PACKET_TYPE_AGENT_DISPATCH",  "HSA_PACKET_TYPE_BARRIER_OR"};
-  const auto type = static_cast<std::size_t>(packet.type());
-  return kTypes[type < std::size(kTypes) ? type : 1];
-}
-
 std::string CallText::packet(const AqlPacket& packet) {
   // Each letter is a field: two, four or eight bytes, a pointer, or a signal.
   std::string_view fields = "224888888s";

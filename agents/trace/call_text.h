@@ -20,7 +20,6 @@ class CallText {
   std::string value(Type type, Word word);
 
   std::string packet(const AqlPacket& packet);
-  static std::string_view packetType(const AqlPacket& packet);
 
  private:
   std::string argument(const Function& function, std::size_t index, const Args& args, bool succeeded,

@@ -16,6 +16,14 @@ std::string_view domainOf(const Function& function) {
   return kDomains[static_cast<std::size_t>(function.table)];
 }
 
+std::string_view packetTypeOf(const AqlPacket& packet) {
+  constexpr std::string_view kTypes[] = {"HSA_PACKET_TYPE_VENDOR_SPECIFIC", "HSA_PACKET_TYPE_INVALID",
+                                         "HSA_PACKET_TYPE_KERNEL_DISPATCH", "HSA_PACKET_TYPE_BARRIER_AND",
+                                         "HSA_PACKET_TYPE_AGENT_DISPATCH",  "HSA_PACKET_TYPE_BARRIER_OR"};
+  const auto type = static_cast<std::size_t>(packet.type());
+  return kTypes[type < std::size(kTypes) ? type : 1];
+}
+
 std::string titleOf(const Device& device) { return fmt::format("{} ({})", device.label(), device.name); }
 
 output::Timeline::Source sourceOf(const Launch& launch) {
@@ -68,7 +76,7 @@ void TraceFiles::addPacket(const TimedPacket& packet) {
   line += output::padded(output::atpWord(device.name), 64) +
           output::padded(fmt::format("{{{}}}", ids_.address(device.handle)), 21);
   atp_.addPacket(fmt::format("{}{:<21}{:<10}{:<35}{:<21}{}", line, packet.queue->number - 1, device.gpuIndex,
-                             CallText::packetType(packet.aql), packet.index, text_.packet(packet.aql)));
+                             packetTypeOf(packet.aql), packet.index, text_.packet(packet.aql)));
 }
 
 void TraceFiles::addKernel(const TimedPacket& packet) {
