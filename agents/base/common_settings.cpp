@@ -9,7 +9,6 @@
 #include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "os/text/user_text.h"
-#include "rocm/code/kernel_name.h"
 
 namespace hsareplay::agents {
 namespace {

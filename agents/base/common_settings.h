@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "os/types.h"
+#include "rocm/code/kernel_name.h"
 
 namespace hsareplay::agents {
 
