@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <hsa/hsa_ext_amd.h>
 
+#include "rocm/api/thunks.h"
 #include "rocm/api/value_text.h"
 
 namespace hsareplay::agents {
@@ -39,6 +40,15 @@ std::vector<Device> devicesOf(const ApiEntries& api) {
   }
   return devices;
 }
+
+HsaAgent* gHsaAgent = nullptr;
+
+struct ToHsaAgent {
+  template <FunctionId Id, class... Words>
+  static Word call(Word /*caller*/, Words... words) {
+    return gHsaAgent->call(describe(Id), {words...});
+  }
+};
 
 }  // namespace
 
@@ -220,5 +230,30 @@ void HsaAgent::handlePackets(const AqlPacket* packets, Word count, Word index, I
   // The writer is called once only, because a second call crashes ROCr 5.2.
   write(out.data(), out.size());
 }
+
+const ApiEntries& hsaWrappers() {
+  static const ApiEntries kWrappers = makeThunks<ToHsaAgent>();
+  return kWrappers;
+}
+
+// NOLINTBEGIN(readability-identifier-naming): ROCr looks these names up.
+
+extern "C" [[gnu::visibility("default")]] bool OnLoad(const RootTable* table, std::uint64_t /*version*/,
+                                                      std::uint64_t /*failedCount*/,
+                                                      const char* const* /*failedNames*/) {
+  try {
+    if (gHsaAgent == nullptr || gHsaAgent->isAbandoned()) gHsaAgent = launchHsaAgent();
+    gHsaAgent->load(*table);
+    return true;
+  } catch (const std::exception& error) {
+    Agent::refuseToStart(error);
+  }
+}
+
+extern "C" [[gnu::visibility("default")]] void OnUnload() {
+  if (gHsaAgent != nullptr) gHsaAgent->unload();
+}
+
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace hsareplay::agents
