@@ -109,6 +109,129 @@ Word numberAt(const void* start, std::size_t size) {
   return word;
 }
 
+std::string wordText(Ids& ids, Kind kind, Word word) {
+  switch (kind) {
+    case Kind::None: return {};
+    case Kind::Number:
+    case Kind::ByteCount: return std::to_string(word);
+    case Kind::Bool: return word != 0 ? "CL_TRUE" : "CL_FALSE";
+    case Kind::Name: return constantName(word);
+    case Kind::Status: return statusName(as<cl_int>(word));
+    case Kind::EventStatus: return eventStatusName(as<cl_int>(word));
+    case Kind::DeviceType:
+      return word == CL_DEVICE_TYPE_ALL ? "CL_DEVICE_TYPE_ALL" : flagNames(word, "CL_DEVICE_TYPE_");
+    case Kind::QueueFlags: return flagNames(word, "CL_QUEUE_");
+    case Kind::MemFlags: return flagNames(word, "CL_MEM_");
+    case Kind::MapFlags: return flagNames(word, "CL_MAP_");
+    case Kind::MigrationFlags: return flagNames(word, "CL_MIGRATE_");
+    default: return addressText(ids, word);
+  }
+}
+
+std::string listText(Ids& ids, Kind kind, const void* words, std::size_t count) {
+  std::string text = "[";
+  for (std::size_t i = 0; i < std::min(count, kLongestList); ++i) {
+    if (i > 0) text += ',';
+    text += wordText(ids, kind, numberAt(static_cast<const char*>(words) + i * sizeof(Word), sizeof(Word)));
+  }
+  return text + (count > kLongestList ? ",...]" : "]");
+}
+
+std::string propertiesText(Ids& ids, const Word* words) {
+  std::string text = "{";
+  for (; words[0] != 0; words += 2) {
+    const Kind kind = kindOfValue(words[0]);
+    text += fmt::format(
+        "{},{},", constantName(words[0]),
+        kind != Kind::None ? wordText(ids, kind, words[1]) : std::to_string(ids.ifAddress(words[1])));
+  }
+  return text + "0}";
+}
+
+// Bytes of an unknown type: one number if they have a number's size, and otherwise hexadecimal in memory
+// order.
+std::string bytesText(Ids& ids, const void* start, std::size_t size) {
+  if (std::has_single_bit(size) && size <= sizeof(Word))
+    return fmt::format("[0x{:X}]", ids.ifAddress(numberAt(start, size)));
+  std::string text = "[";
+  for (std::size_t i = 0; i < std::min(size, kLongestList); ++i)
+    text += fmt::format("{:02x}", static_cast<const std::uint8_t*>(start)[i]);
+  return text + (size > kLongestList ? "...]" : "]");
+}
+
+std::string answerText(Ids& ids, Word query, const void* start, std::size_t size) {
+  const Kind kind = kindOfValue(query);
+  if (kind == Kind::Text) return '[' + stringText(static_cast<const char*>(start), size) + ']';
+  if (size == sizeof(cl_uint) || size == sizeof(Word))
+    return '[' + wordText(ids, kind != Kind::None ? kind : Kind::Number, numberAt(start, size)) + ']';
+  return kind != Kind::None ? listText(ids, kind, start, size / sizeof(Word)) : bytesText(ids, start, size);
+}
+
+// This and outputText() are empty if there is only the address to show.
+std::string inputText(Ids& ids, const Call& call, std::size_t index) {
+  constexpr std::size_t kDimensions = 3;
+  const Args& args = call.given;
+  const Kind kind = call.function.kinds[index];
+  const auto* words = as<const Word*>(args[index]);
+  if (kind == Kind::Text) return stringText(as<const char*>(args[index]), kLongestText + 1);
+  if (kind == Kind::Origin || kind == Kind::Extent) return listText(ids, Kind::Number, words, kDimensions);
+  if (kind == Kind::WorkSizes && (call.succeeded() || call.status() == CL_INVALID_WORK_GROUP_SIZE))
+    return listText(ids, Kind::Number, words, args[2]);
+  if (kind == Kind::ImageFormat) {
+    const auto& format = *as<const cl_image_format*>(args[index]);
+    return fmt::format("[{{{},{}}}]", constantName(format.image_channel_order),
+                       constantName(format.image_channel_data_type));
+  }
+  if (!call.succeeded()) return {};
+  switch (kind) {
+    case Kind::Handles: {
+      std::array<Word, kLongestList> handles{};
+      for (std::size_t i = 0; i < std::min(args[index - 1], kLongestList); ++i)
+        handles[i] = call.handleAt(words + i);
+      return listText(ids, Kind::Handle, handles.data(), args[index - 1]);
+    }
+    case Kind::Value: return bytesText(ids, words, args[index - 1]);
+    case Kind::Pattern: return bytesText(ids, words, args[index + 1]);
+    case Kind::Properties: return propertiesText(ids, words);
+    case Kind::Partition: {
+      std::string text = '{' + constantName(*words);
+      // A list of names may have 0 among them, and is cut short there.
+      while (*words != 0 && *words != ~Word{0}) text += ',' + std::to_string(*++words);
+      return text + '}';
+    }
+    case Kind::ImageShape: {
+      const auto& shape = *as<const cl_image_desc*>(args[index]);
+      return fmt::format("[{{{},{},{},{},{},{},{},{},{},{}}}]", constantName(shape.image_type),
+                         shape.image_width, shape.image_height, shape.image_depth, shape.image_array_size,
+                         shape.image_row_pitch, shape.image_slice_pitch, shape.num_mip_levels,
+                         shape.num_samples, addressText(ids, toArgument(shape.buffer)));
+    }
+    case Kind::BufferRegion:
+      return args[index - 1] == CL_BUFFER_CREATE_TYPE_REGION ? fmt::format("[{{{},{}}}]", words[0], words[1])
+                                                             : "";
+    default: return {};
+  }
+}
+
+std::string outputText(Ids& ids, const Call& call, std::size_t index) {
+  const Args& args = call.passed;
+  const Kind kind = call.function.kinds[index];
+  const auto* start = as<const void*>(args[index]);
+  if (kind == Kind::StatusOut) return '[' + statusName(call.status()) + ']';
+  if (!call.succeeded()) return {};
+  switch (kind) {
+    case Kind::CountOut: return fmt::format("[{}]", numberAt(start, sizeof(cl_uint)));
+    case Kind::SizeOut: return listText(ids, Kind::Number, start, 1);
+    case Kind::EventOut: return listText(ids, Kind::Handle, start, 1);
+    case Kind::HandlesOut:
+      return listText(ids, Kind::Handle, start,
+                      std::min<Word>(args[index - 1], *as<cl_uint*>(args[index + 1])));
+    default:
+      return answerText(ids, args[call.function.indexOf(Kind::Name)], start,
+                        std::min(args[index - 1], *as<Word*>(args[index + 1])));
+  }
+}
+
 }  // namespace
 
 std::string statusName(cl_int status) {
@@ -125,147 +248,30 @@ std::string constantName(Word value) {
   return constant != nullptr ? std::string(constant->name) : fmt::format("{:#x}", value);
 }
 
-void CallText::observe(const Call& call) {
+void noteCreated(Ids& ids, const Call& call) {
   if (!call.succeeded()) return;
-  if (call.function.result == Kind::Handle) ids_.created(call.result, 1);
+  if (call.function.result == Kind::Handle) ids.created(call.result, 1);
   const std::size_t event = call.function.indexOf(Kind::EventOut);
-  if (event != Function::kAbsent && call.given[event] != 0) ids_.created(toArgument(call.event()), 1);
+  if (event != Function::kAbsent && call.given[event] != 0) ids.created(toArgument(call.event()), 1);
 }
 
-std::string CallText::address(Word pointer) {
-  return pointer == 0 ? "NULL" : fmt::format("0x{:X}", ids_.address(pointer));
+std::string addressText(Ids& ids, Word pointer) {
+  return pointer == 0 ? "NULL" : fmt::format("0x{:X}", ids.address(pointer));
 }
 
-std::string CallText::value(Kind kind, Word word) {
-  switch (kind) {
-    case Kind::None: return {};
-    case Kind::Number:
-    case Kind::ByteCount: return std::to_string(word);
-    case Kind::Bool: return word != 0 ? "CL_TRUE" : "CL_FALSE";
-    case Kind::Name: return constantName(word);
-    case Kind::Status: return statusName(as<cl_int>(word));
-    case Kind::EventStatus: return eventStatusName(as<cl_int>(word));
-    case Kind::DeviceType:
-      return word == CL_DEVICE_TYPE_ALL ? "CL_DEVICE_TYPE_ALL" : flagNames(word, "CL_DEVICE_TYPE_");
-    case Kind::QueueFlags: return flagNames(word, "CL_QUEUE_");
-    case Kind::MemFlags: return flagNames(word, "CL_MEM_");
-    case Kind::MapFlags: return flagNames(word, "CL_MAP_");
-    case Kind::MigrationFlags: return flagNames(word, "CL_MIGRATE_");
-    default: return address(word);
-  }
+std::string resultText(Ids& ids, const Call& call) {
+  return wordText(ids, call.function.result, call.result);
 }
 
-std::string CallText::list(Kind kind, const void* words, std::size_t count) {
-  std::string text = "[";
-  for (std::size_t i = 0; i < std::min(count, kLongestList); ++i) {
-    if (i > 0) text += ',';
-    text += value(kind, numberAt(static_cast<const char*>(words) + i * sizeof(Word), sizeof(Word)));
-  }
-  return text + (count > kLongestList ? ",...]" : "]");
-}
-
-std::string CallText::properties(const Word* words) {
-  std::string text = "{";
-  for (; words[0] != 0; words += 2) {
-    const Kind kind = kindOfValue(words[0]);
-    text +=
-        fmt::format("{},{},", constantName(words[0]),
-                    kind != Kind::None ? value(kind, words[1]) : std::to_string(ids_.ifAddress(words[1])));
-  }
-  return text + "0}";
-}
-
-// Bytes of an unknown type: one number if they have a number's size, and otherwise hexadecimal in memory
-// order.
-std::string CallText::bytes(const void* start, std::size_t size) {
-  if (std::has_single_bit(size) && size <= sizeof(Word))
-    return fmt::format("[0x{:X}]", ids_.ifAddress(numberAt(start, size)));
-  std::string text = "[";
-  for (std::size_t i = 0; i < std::min(size, kLongestList); ++i)
-    text += fmt::format("{:02x}", static_cast<const std::uint8_t*>(start)[i]);
-  return text + (size > kLongestList ? "...]" : "]");
-}
-
-std::string CallText::answer(Word query, const void* start, std::size_t size) {
-  const Kind kind = kindOfValue(query);
-  if (kind == Kind::Text) return '[' + stringText(static_cast<const char*>(start), size) + ']';
-  if (size == sizeof(cl_uint) || size == sizeof(Word))
-    return '[' + value(kind != Kind::None ? kind : Kind::Number, numberAt(start, size)) + ']';
-  return kind != Kind::None ? list(kind, start, size / sizeof(Word)) : bytes(start, size);
-}
-
-std::string CallText::input(const Call& call, std::size_t index) {
-  constexpr std::size_t kDimensions = 3;
-  const Args& args = call.given;
-  const Kind kind = call.function.kinds[index];
-  const auto* words = as<const Word*>(args[index]);
-  if (kind == Kind::Text) return stringText(as<const char*>(args[index]), kLongestText + 1);
-  if (kind == Kind::Origin || kind == Kind::Extent) return list(Kind::Number, words, kDimensions);
-  if (kind == Kind::WorkSizes && (call.succeeded() || call.status() == CL_INVALID_WORK_GROUP_SIZE))
-    return list(Kind::Number, words, args[2]);
-  if (kind == Kind::ImageFormat) {
-    const auto& format = *as<const cl_image_format*>(args[index]);
-    return fmt::format("[{{{},{}}}]", constantName(format.image_channel_order),
-                       constantName(format.image_channel_data_type));
-  }
-  if (!call.succeeded()) return {};
-  switch (kind) {
-    case Kind::Handles: {
-      std::array<Word, kLongestList> handles{};
-      for (std::size_t i = 0; i < std::min(args[index - 1], kLongestList); ++i)
-        handles[i] = call.handleAt(words + i);
-      return list(Kind::Handle, handles.data(), args[index - 1]);
-    }
-    case Kind::Value: return bytes(words, args[index - 1]);
-    case Kind::Pattern: return bytes(words, args[index + 1]);
-    case Kind::Properties: return properties(words);
-    case Kind::Partition: {
-      std::string text = '{' + constantName(*words);
-      // A list of names may have 0 among them, and is cut short there.
-      while (*words != 0 && *words != ~Word{0}) text += ',' + std::to_string(*++words);
-      return text + '}';
-    }
-    case Kind::ImageShape: {
-      const auto& shape = *as<const cl_image_desc*>(args[index]);
-      return fmt::format("[{{{},{},{},{},{},{},{},{},{},{}}}]", constantName(shape.image_type),
-                         shape.image_width, shape.image_height, shape.image_depth, shape.image_array_size,
-                         shape.image_row_pitch, shape.image_slice_pitch, shape.num_mip_levels,
-                         shape.num_samples, address(toArgument(shape.buffer)));
-    }
-    case Kind::BufferRegion:
-      return args[index - 1] == CL_BUFFER_CREATE_TYPE_REGION ? fmt::format("[{{{},{}}}]", words[0], words[1])
-                                                             : "";
-    default: return {};
-  }
-}
-
-std::string CallText::output(const Call& call, std::size_t index) {
-  const Args& args = call.passed;
-  const Kind kind = call.function.kinds[index];
-  const auto* start = as<const void*>(args[index]);
-  if (kind == Kind::StatusOut) return '[' + statusName(call.status()) + ']';
-  if (!call.succeeded()) return {};
-  switch (kind) {
-    case Kind::CountOut: return fmt::format("[{}]", numberAt(start, sizeof(cl_uint)));
-    case Kind::SizeOut: return list(Kind::Number, start, 1);
-    case Kind::EventOut: return list(Kind::Handle, start, 1);
-    case Kind::HandlesOut:
-      return list(Kind::Handle, start, std::min<Word>(args[index - 1], *as<cl_uint*>(args[index + 1])));
-    default:
-      return answer(args[call.function.indexOf(Kind::Name)], start,
-                    std::min(args[index - 1], *as<Word*>(args[index + 1])));
-  }
-}
-
-std::string CallText::arguments(const Call& call) {
+std::string argumentsText(Ids& ids, const Call& call) {
   std::string all;
   for (std::size_t i = 0; i < kMostParameters && call.function.kinds[i] != Kind::None; ++i) {
     const Kind kind = call.function.kinds[i];
     std::string text;
     if (kind >= Kind::Text && call.given[i] != 0)
-      text = kind >= Kind::StatusOut ? output(call, i) : input(call, i);
+      text = kind >= Kind::StatusOut ? outputText(ids, call, i) : inputText(ids, call, i);
     if (i > 0) all += ';';
-    all += text.empty() ? value(kind, call.given[i]) : text;
+    all += text.empty() ? wordText(ids, kind, call.given[i]) : text;
   }
   return all;
 }

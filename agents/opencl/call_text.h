@@ -15,29 +15,11 @@ std::string statusName(cl_int status);
 // Of a query, a property, a command type and the like, which share one range of numbers.
 std::string constantName(Word value);
 
-class CallText {
- public:
-  explicit CallText(Ids& ids) : ids_(ids) {}
+// Takes note of the objects that the call made.
+void noteCreated(Ids& ids, const Call& call);
 
-  // Takes note of the objects that the call made.
-  void observe(const Call& call);
-
-  std::string result(const Call& call) { return value(call.function.result, call.result); }
-  std::string arguments(const Call& call);
-  std::string address(Word pointer);
-
- private:
-  std::string value(Kind kind, Word word);
-  // These two are empty if there is only the address to show.
-  std::string input(const Call& call, std::size_t index);
-  std::string output(const Call& call, std::size_t index);
-
-  std::string list(Kind kind, const void* words, std::size_t count);
-  std::string properties(const Word* words);
-  std::string bytes(const void* start, std::size_t size);
-  std::string answer(Word query, const void* start, std::size_t size);
-
-  Ids& ids_;
-};
+std::string addressText(Ids& ids, Word pointer);
+std::string resultText(Ids& ids, const Call& call);
+std::string argumentsText(Ids& ids, const Call& call);
 
 }  // namespace hsareplay::agents::opencl

@@ -176,10 +176,11 @@ class OpenClAgent final : public Agent {
   }
 
   bool addCall(const Call& call, Plan& plan, const AtpFile::Extras& extras) {
-    text_.observe(call);
-    OpenClFiles::Entry entry{{ids_.thisThread(), call.function.name, text_.result(call),
-                              text_.arguments(call), call.start, call.end, extras, std::move(plan.caller)},
-                             std::move(plan.counts)};
+    noteCreated(ids_, call);
+    OpenClFiles::Entry entry{
+        {ids_.thisThread(), call.function.name, resultText(ids_, call), argumentsText(ids_, call), call.start,
+         call.end, extras, std::move(plan.caller)},
+        std::move(plan.counts)};
     // The program passed no status pointer, so the status goes into a remark.
     if (const std::size_t status = call.function.indexOf(Kind::StatusOut);
         status != Function::kAbsent && call.given[status] == 0 && !call.succeeded())
@@ -236,8 +237,7 @@ class OpenClAgent final : public Agent {
   std::bitset<kSlots> keeps_;
   std::atomic<bool> isFull_{false};
   std::once_flag exitHandler_;
-  CallText text_{ids_};
-  OpenClFiles files_{folder_, settings_, ownSettings_, ids_.process(), sampler_, text_};
+  OpenClFiles files_{folder_, settings_, ownSettings_, ids_, sampler_};
   Queues queues_;
   PendingCommands pending_{runtime_, mutex_};
   Word untimed_ = 0;

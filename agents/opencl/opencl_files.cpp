@@ -22,12 +22,12 @@ bool hasHsaTrace() {
 }  // namespace
 
 OpenClFiles::OpenClFiles(const output::OutputFolder& folder, const CommonSettings& settings,
-                         const OpenClSettings& own, Word process, const Sampler& sampler, CallText& text)
-    : text_(text),
+                         const OpenClSettings& own, Ids& ids, const Sampler& sampler)
+    : ids_(ids),
       collapses_(own.collapsesPolls),
       atp_(folder, hasHsaTrace() ? files::kOpenClAtp : files::kAtp, AtpFile::Api::OpenCl, settings,
            own.keepsCallStacks),
-      timeline_(folder, hasHsaTrace() ? files::kOpenClTimeline : files::kTimeline, process,
+      timeline_(folder, hasHsaTrace() ? files::kOpenClTimeline : files::kTimeline, ids.process(),
                 Application::ofThisProcess().name()) {
   if (sampler.names().empty()) return;
   std::string headings = output::headingsOf("Function Thread_Id Call_Index Start_Timestamp End_Timestamp");
@@ -87,7 +87,7 @@ void OpenClFiles::addCommand(const Command& command) {
   std::string columns;
   std::string members;
   if (command.kernel != 0) {
-    columns = fmt::format("{:<25}{} {{{}}} {{{}}}", text_.address(command.kernel),
+    columns = fmt::format("{:<25}{} {{{}}} {{{}}}", addressText(ids_, command.kernel),
                           output::atpWord(command.kernelName), command.globalSize,
                           command.localSize.empty() ? "NULL" : command.localSize);
     members = fmt::format(R"(,"grid":[{}],"workgroup":[{}])", command.globalSize, command.localSize);
@@ -98,8 +98,8 @@ void OpenClFiles::addCommand(const Command& command) {
   if (command.extras) {
     *command.extras = fmt::format("{:<8}{}{:<21}{:<21}{:<21}{:<21}{:<10}{:<25}{:<10}{:<25}{}{}", command.type,
                                   output::padded(type, 40), times.queued, times.submitted, times.started,
-                                  times.ended, queue.number, text_.address(queue.handle), queue.contextNumber,
-                                  text_.address(queue.context),
+                                  times.ended, queue.number, addressText(ids_, queue.handle),
+                                  queue.contextNumber, addressText(ids_, queue.context),
                                   output::padded(output::atpWord(queue.device.name), 30), columns);
   }
   if (times.ended == 0) return;

@@ -22,7 +22,7 @@ class OpenClFiles {
 
   // Throws Error.
   OpenClFiles(const output::OutputFolder& folder, const CommonSettings& settings, const OpenClSettings& own,
-              Word process, const Sampler& sampler, CallText& text);
+              Ids& ids, const Sampler& sampler);
 
   void addHeader(std::string_view line) { atp_.addHeader(line); }
   // If it repeats its thread's last call, a poll, it is counted with that one.
@@ -37,7 +37,7 @@ class OpenClFiles {
   void endPolls(Word thread);
   void write(const Entry& entry);
 
-  CallText& text_;
+  Ids& ids_;
   const bool collapses_;
   AtpFile atp_;
   output::Timeline timeline_;
