@@ -64,9 +64,9 @@ class PendingCommands {
 
   // Whether the command has finished. If it has, reads its times and releases its event.
   bool isOver(Command& command) const;
-  // Moves a command's times onto the host's clock. Its first stamp was taken during its enqueue
-  // call, so each command bounds the offset between the clocks. The estimate starts at the first lower bound,
-  // and moves only as far as later bounds force it, which also follows drift.
+  // Moves a command's times onto the host's clock. Its first stamp was taken during its enqueue call, so each
+  // command bounds the offset between the clocks. The estimate starts at the first lower bound, and moves
+  // only as far as later bounds force it, which also follows drift.
   void toHostClock(Command& command);
 
   const Runtime& runtime_;
