@@ -6,16 +6,17 @@ if(HSAREPLAY_SANITIZE STREQUAL "thread")
   return()
 endif()
 
-hsareplay_test(trace_test
-  SOURCES api_table_test.cpp format_test.cpp summary_test.cpp text_test.cpp
-  LIBRARIES rapidcheck PROPERTIES ${seeded})
-
-hsareplay_test(decoding_test SOURCES decoding_test.cpp)
-hsareplay_test(live_signals_test
-  SOURCES live_signals_test.cpp ${PROJECT_SOURCE_DIR}/capture/tap/queues/live_signals.cpp LIBRARIES hsareplay_rings)
-
-hsareplay_test(state_test
-  SOURCES anonymizer_test.cpp cut_diagnosis_test.cpp trace_state_test.cpp LIBRARIES hsareplay_diagnosis)
+hsareplay_test(unit_test
+  SOURCES anonymizer_test.cpp api_table_test.cpp child_process_test.cpp cut_diagnosis_test.cpp decoding_test.cpp
+          diff_test.cpp encoding_test.cpp format_test.cpp live_signals_test.cpp rgp_capture_test.cpp
+          rgp_file_test.cpp script_test.cpp stand_in_code_test.cpp summary_test.cpp text_test.cpp trace_state_test.cpp
+          turn_order_test.cpp ${PROJECT_SOURCE_DIR}/capture/tap/queues/live_signals.cpp
+  LIBRARIES hsareplay_editing hsareplay_harness hsareplay_mock hsareplay_pal hsareplay_rgp_capture hsareplay_rings rapidcheck
+  PROPERTIES ${seeded})
+# As one unit, these would take g++ most of a minute after each edit.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_target_properties(unit_test PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
+endif()
 
 # The same checks of the API table, against the newer headers.
 if(HSAREPLAY_ROCM63)
@@ -24,16 +25,6 @@ if(HSAREPLAY_ROCM63)
   target_include_directories(api_table_63_test SYSTEM BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   set_source_files_properties(api_table_test.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
-
-hsareplay_test(replay_test
-  SOURCES script_test.cpp stand_in_code_test.cpp turn_order_test.cpp
-  LIBRARIES hsareplay_harness hsareplay_mock rapidcheck PROPERTIES ${seeded})
-
-hsareplay_test(launch_test SOURCES child_process_test.cpp encoding_test.cpp LIBRARIES hsareplay_protocol)
-
-hsareplay_test(rgp_test
-  SOURCES rgp_capture_test.cpp rgp_file_test.cpp
-  LIBRARIES hsareplay_pal hsareplay_rgp_capture rapidcheck PROPERTIES ${seeded})
 
 # With the scheduler linked in, this process is under control from its start.
 hsareplay_test(mock_test

@@ -193,7 +193,17 @@ struct Digest {
   // By thread, without those that repeat a recent one.
   std::map<std::string, Marks> observations;
   std::string ending;
+  bool releasesInHandler = false;
 };
+
+// The entry or the return of a call that frees or unlocks memory.
+bool isRelease(const Event& event) {
+  if (event.kind != Kind::Enter && event.kind != Kind::Return) return false;
+  const Function& function = describe(event.function);
+  return function.role == Role::Unlock || std::ranges::any_of(function.params(), [](const Param& param) {
+           return param.usage == Usage::Destroyed && param.type == Type::Address;
+         });
+}
 
 Word hashOf(const Comparable& comparable, bool withOrdering) {
   Word hash = 0;
@@ -218,22 +228,30 @@ std::string visitComparables(const TraceSource& source, Visit visit) {
   return reader.ending() ? endingText(*reader.ending()) : "its tail is cut off";
 }
 
-Digest digestOf(const TraceSource& source) {
+Digest digestOf(const TraceSource& source, bool onlyCountsReleases) {
   Digest digest;
   std::map<std::string, std::set<Word>> seenSinceAction;
-  digest.ending = visitComparables(
-      source, [&](const NestedEvent& nested, const Comparable& comparable, const TraceState& /*names*/) {
-        const Mark mark{hashOf(comparable, true), nested.id};
-        if (comparable.kind == Sort::Observation) {
-          if (seenSinceAction[comparable.stream].insert(mark.hash).second)
-            digest.observations[comparable.stream].push_back(mark);
-          return;
-        }
-        seenSinceAction[comparable.stream].clear();
-        Stream& stream = digest.streams[comparable.stream];
-        stream.all.push_back(mark);
-        if (comparable.kind == Sort::Work) stream.work.push_back({hashOf(comparable, false), nested.id});
-      });
+  digest.ending = visitComparables(source, [&](const NestedEvent& nested, const Comparable& comparable,
+                                               const TraceState& /*names*/) {
+    const Mark mark{hashOf(comparable, true), nested.id};
+    if (comparable.kind == Sort::Observation) {
+      if (seenSinceAction[comparable.stream].insert(mark.hash).second)
+        digest.observations[comparable.stream].push_back(mark);
+      return;
+    }
+    std::string name = comparable.stream;
+    if (isRelease(nested.event)) {
+      digest.releasesInHandler |= nested.parent != nullptr && nested.parent->kind == Kind::CallbackEnter &&
+                                  describe(nested.parent->function).registersHandler();
+      if (onlyCountsReleases && nested.event.kind == Kind::Return && resultOf(nested.event) == 0) return;
+      if (onlyCountsReleases)
+        name = fmt::format("the number of calls to {}", describe(nested.event.function).name);
+    }
+    seenSinceAction[comparable.stream].clear();
+    Stream& stream = digest.streams[name];
+    stream.all.push_back(mark);
+    if (comparable.kind == Sort::Work) stream.work.push_back({hashOf(comparable, false), nested.id});
+  });
   return digest;
 }
 
@@ -328,7 +346,10 @@ void describeAll(const std::array<const TraceSource*, 2>& sources, std::vector<D
 }  // namespace
 
 Comparison compare(const TraceSource& first, const TraceSource& second) {
-  std::array digests{digestOf(first), digestOf(second)};
+  std::array digests{digestOf(first, false), digestOf(second, false)};
+  // HIP releases a buffer on whichever thread drops the last reference, which may be the handlers' thread.
+  if (digests[0].releasesInHandler || digests[1].releasesInHandler)
+    digests = {digestOf(first, true), digestOf(second, true)};
   matchThreads(digests[0], digests[1]);
   Comparison comparison{firstDifferences(digests, &Stream::work)};
   const bool workIsSame = comparison.differences.empty();
