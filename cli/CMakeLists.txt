@@ -13,6 +13,11 @@ set_target_properties(hsareplay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 add_dependencies(hsareplay agents hsareplay-capture hsareplay-driver hsareplay-scheduler hsa-runtime64 rocm-dbgapi)
 install(TARGETS hsareplay RUNTIME DESTINATION bin)
 
+# Of the copies of an inline function, the linker keeps the first. These libraries go before the COLD objects,
+# so that it keeps the fully optimised ones.
+target_link_options(hsareplay PRIVATE -Wl,--whole-archive $<TARGET_FILE:hsareplay_os> $<TARGET_FILE:hsareplay_rocm>
+  $<TARGET_FILE:hsareplay_trace> $<TARGET_FILE:hsareplay_text> $<TARGET_FILE:hsareplay_replay> -Wl,--no-whole-archive)
+
 # So that the command needs nothing but the C library on a customer's node.
 if(HSAREPLAY_STATIC)
   target_link_options(hsareplay PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)

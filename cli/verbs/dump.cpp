@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/compile.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -35,8 +35,9 @@ FunctionSet functionsMatching(const std::string& pattern) {
 std::string textLine(const NestedEvent& nested, const TraceState& state) {
   const Event& event = nested.event;
   std::string line =
-      fmt::format("{:>8} {:>4}.{:09} {:>4}  {:{}}", number(nested.id), event.time / 1'000'000'000,
-                  event.time % 1'000'000'000, fmt::format("t{}", number(event.thread)), "", 2 * nested.depth);
+      fmt::format(FMT_COMPILE("{:>8} {:>4}.{:09} {:>4}  "), number(nested.id), event.time / 1'000'000'000,
+                  event.time % 1'000'000'000, 't' + fmt::to_string(number(event.thread)));
+  line.append(2 * nested.depth, ' ');
   const std::size_t indent = line.size();
   if (event.origin != Origin::Program) {
     line += fmt::format("[{}] ", nameOf(event.origin));
