@@ -19,7 +19,7 @@ add_compile_options(-fPIC -Wall -Wextra -Wconversion -Wno-sign-conversion -ffunc
 add_link_options(-Wl,--gc-sections)
 # Headers are most of a file's compile time. Names that are local to a file must differ within a target.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files of a target as one")
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "How many; 0 for all")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many; 0 for all")
 # libstdc++ 12's stable_sort uses a function that it has deprecated, which clang reports.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 if(HSAREPLAY_WERROR)
@@ -39,7 +39,11 @@ if(HSAREPLAY_SANITIZE)
                     OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
     get_filename_component(runtime ${runtime} DIRECTORY)
     add_compile_options(-fno-sanitize=function)
-    add_link_options(-shared-libasan -Wl,-rpath,${runtime})
+    if(HSAREPLAY_SANITIZE_LEVEL EQUAL 0)
+      # Unoptimised, these checks stand at every use of a pointer and double the compile time. ci/fuzz has them.
+      add_compile_options(-fno-sanitize=alignment,null,pointer-overflow,vptr)
+    endif()
+    add_link_options(-fuse-ld=lld -Wl,--undefined-version -shared-libsan -Wl,-rpath,${runtime})
     # -fsanitize=fuzzer would link libstdc++ before that library, which must come first.
     set(HSAREPLAY_LIBFUZZER ${runtime}/libclang_rt.fuzzer-x86_64.a)
   endif()

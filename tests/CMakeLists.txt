@@ -14,6 +14,11 @@ target_compile_definitions(test_support PUBLIC
   HSAREPLAY_FORMAT_1_TRACE="${PROJECT_SOURCE_DIR}/fixtures/format-1/hip_streams.hsatrace")
 # Tests spend their time in the product, so they are built for speed of compilation.
 target_compile_options(test_support PUBLIC -O0)
+if(NOT HSAREPLAY_SANITIZE)
+  target_compile_options(test_support PUBLIC $<$<CONFIG:Release>:-g0> -fno-function-sections -fno-data-sections)
+elseif(HSAREPLAY_SANITIZE MATCHES "fuzzer")
+  target_compile_options(test_support PUBLIC -fno-sanitize=fuzzer-no-link)
+endif()
 target_precompile_headers(test_support PRIVATE <filesystem> <gmock/gmock.h> <nlohmann/json.hpp> <thread>
                           <flatbuffers/flatbuffers.h> <fmt/format.h>)
 

@@ -30,14 +30,9 @@ foreach(inputs ${case_inputs})
   include(${inputs})
 endforeach()
 
-hsareplay_test(parity_test
-  SOURCES ../integration/command.cpp ../integration/rocr_fixture.cpp differences.cpp lost_wakeup_test.cpp
-          parity_test.cpp support_test.cpp)
+hsareplay_test(parity_test SOURCES differences.cpp lost_wakeup_test.cpp parity_test.cpp support_test.cpp
+  LIBRARIES integration_support)
 add_dependencies(parity_test call_by_name hsareplay parity_cases parity_machine queue_destroy_race simkfd)
-target_compile_definitions(parity_test PRIVATE
-  HSAREPLAY_BUILD_DIR="${PROJECT_BINARY_DIR}"
-  HSAREPLAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-  HSAREPLAY_ROCM63="$<$<BOOL:${HSAREPLAY_ROCM63}>:${HSAREPLAY_ROCM63}>")
 
 # Headers and the templates in them are most of these files' compile time.
-set_target_properties(parity_cases parity_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(parity_cases PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -13,7 +13,7 @@ bool isRaceWithOtherCode(const std::string& report) {
   const auto has = [&](const char* text) { return line.find(text) != std::string::npos; };
   while (std::getline(lines, line)) {
     if (!has(" of size ") || !has(" by ") || has("Location is")) continue;
-    while (std::getline(lines, line) && has("(libtsan.")) {
+    while (std::getline(lines, line) && (has("(libtsan.") || has("(libclang_rt.tsan"))) {
     }
     if (has(" #") && !has("(libhsareplay-")) return true;
   }
