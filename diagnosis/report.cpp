@@ -51,11 +51,6 @@ std::string_view nameOf(Cause cause) {
   return kNames[static_cast<std::size_t>(cause)];
 }
 
-std::string_view nameOf(trace::Origin origin) {
-  constexpr std::string_view kNames[] = {"program", "tool", "runtime"};
-  return kNames[static_cast<std::size_t>(origin)];
-}
-
 std::string headlineOf(const Report& report) {
   return fmt::format(
       "{}: {} dispatch{} on {}{}\n", nameOf(report.verdict), report.dispatches,

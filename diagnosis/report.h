@@ -4,6 +4,7 @@
 #include "os/text/json.h"
 #include "protocol/process_result.h"
 #include "protocol/schedule.h"
+#include "trace/text/event_fields.h"
 
 namespace hsareplay::diagnosis {
 
@@ -35,8 +36,6 @@ struct Wait {
 enum class Cause : std::uint8_t { None, Cycle, Unsatisfiable, Livelock, Device, Slow };
 
 std::string_view nameOf(Cause cause);
-std::string_view nameOf(trace::Origin origin);
-
 // A call that has a part in a violation.
 struct Involvement {
   std::string what;  // "destroyed"

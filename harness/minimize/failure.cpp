@@ -39,7 +39,7 @@ std::vector<std::size_t> coloursOf(const std::vector<diagnosis::Wait>& waits) {
     std::map<diagnosis::NodeId, std::size_t> next;
     for (const diagnosis::Wait& wait : waits) {
       const std::string edge = fmt::format("{} {} {} {}", colours[wait.waiterId], colours[wait.waitsForId],
-                                           diagnosis::nameOf(wait.origin), wait.inferred);
+                                           trace::nameOf(wait.origin), wait.inferred);
       next[wait.waiterId] += hash("from " + edge);
       next[wait.waitsForId] += hash("to " + edge);
     }
@@ -60,7 +60,7 @@ std::string failureOf(const diagnosis::Report& report) {
                   report.rule, fmt::join(coloursOf(report.waits), " "));
   for (const diagnosis::Involvement& involved : report.events) {
     const Function* function = findFunction(involved.site.function);
-    failure += fmt::format("; {} {} {}", involved.what, diagnosis::nameOf(involved.site.origin),
+    failure += fmt::format("; {} {} {}", involved.what, trace::nameOf(involved.site.origin),
                            function != nullptr ? function->name : "");
   }
   if (const auto& divergence = report.divergence) {

@@ -16,7 +16,7 @@ using trace::TraceSource;
 constexpr std::uint64_t kOtherSeeds = 16;
 // A candidate that takes this much longer than the original has found a failure of its own.
 constexpr int kSlowdown = 5;
-constexpr std::chrono::seconds kGrace{10};
+constexpr std::chrono::seconds kExtraTime{10};
 
 // About as many atoms as one hang involves.
 constexpr std::size_t kShortestTail = 16;
@@ -128,7 +128,7 @@ class Minimizer {
     const auto start = std::chrono::steady_clock::now();
     result_.report = replay(options_.failing, schedule_);
     timeLimit_ =
-        std::chrono::nanoseconds(kSlowdown * (std::chrono::steady_clock::now() - start) + kGrace).count();
+        std::chrono::nanoseconds(kSlowdown * (std::chrono::steady_clock::now() - start) + kExtraTime).count();
     result_.output = output_.text();
     if (result_.report.verdict == protocol::Verdict::Ok || result_.report.badInput) return std::move(result_);
 

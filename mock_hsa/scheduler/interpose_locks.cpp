@@ -58,24 +58,25 @@ int unlocked(const void* lock, int result) {
   return result;
 }
 
-enum class Use : std::uint8_t { Read, Write };
+enum class LockMode : std::uint8_t { Read, Write };
 
-int tryReadWriteLock(ControlledScheduler* scheduler, pthread_rwlock_t* lock, Use use) {
-  const int result = use == Use::Read ? HSAREPLAY_REAL(pthread_rwlock_tryrdlock)(lock)
-                                      : HSAREPLAY_REAL(pthread_rwlock_trywrlock)(lock);
+int tryReadWriteLock(ControlledScheduler* scheduler, pthread_rwlock_t* lock, LockMode mode) {
+  const int result = mode == LockMode::Read ? HSAREPLAY_REAL(pthread_rwlock_tryrdlock)(lock)
+                                            : HSAREPLAY_REAL(pthread_rwlock_trywrlock)(lock);
   if (result == 0 && scheduler != nullptr) scheduler->noteHeld(lock);
   return result;
 }
 
-int lockReadWriteUntil(Word caller, pthread_rwlock_t* lock, Use use, clockid_t clock, const timespec* time) {
+int lockReadWriteUntil(Word caller, pthread_rwlock_t* lock, LockMode mode, clockid_t clock,
+                       const timespec* time) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr || lock->__data.__shared != 0) {
-    return use == Use::Read ? HSAREPLAY_REAL(pthread_rwlock_clockrdlock)(lock, clock, time)
-                            : HSAREPLAY_REAL(pthread_rwlock_clockwrlock)(lock, clock, time);
+    return mode == LockMode::Read ? HSAREPLAY_REAL(pthread_rwlock_clockrdlock)(lock, clock, time)
+                                  : HSAREPLAY_REAL(pthread_rwlock_clockwrlock)(lock, clock, time);
   }
   const RuntimeLock locked(*scheduler, lock);
   for (;;) {
-    if (const int result = tryReadWriteLock(scheduler, lock, use); result != EBUSY) return result;
+    if (const int result = tryReadWriteLock(scheduler, lock, mode); result != EBUSY) return result;
     if (lock->__data.__cur_writer == kernel::threadId()) return EDEADLK;
     if (!scheduler->waitOn({HostWait::ReadWriteLock, lock, caller}, deadlineAt(clock, time)))
       return ETIMEDOUT;
@@ -156,23 +157,23 @@ HSAREPLAY_INTERPOSE int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   return release(*scheduler, mutex);
 }
 
-#define HSAREPLAY_READ_WRITE_LOCK(kind, use)                                                                \
-  HSAREPLAY_INTERPOSE int pthread_rwlock_##kind##lock(pthread_rwlock_t* lock) noexcept {                    \
-    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, use, CLOCK_REALTIME, nullptr);                        \
-  }                                                                                                         \
-  HSAREPLAY_INTERPOSE int pthread_rwlock_timed##kind##lock(pthread_rwlock_t* lock,                          \
-                                                           const timespec* time) noexcept {                 \
-    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, use, CLOCK_REALTIME, time);                           \
-  }                                                                                                         \
-  HSAREPLAY_INTERPOSE int pthread_rwlock_clock##kind##lock(pthread_rwlock_t* lock, clockid_t clock,         \
-                                                           const timespec* time) noexcept {                 \
-    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, use, clock, time);                                    \
-  }                                                                                                         \
-  HSAREPLAY_INTERPOSE int pthread_rwlock_try##kind##lock(pthread_rwlock_t* lock) noexcept {                 \
-    return tryLock([&](ControlledScheduler* scheduler) { return tryReadWriteLock(scheduler, lock, use); }); \
+#define HSAREPLAY_READ_WRITE_LOCK(kind, mode)                                                                \
+  HSAREPLAY_INTERPOSE int pthread_rwlock_##kind##lock(pthread_rwlock_t* lock) noexcept {                     \
+    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, mode, CLOCK_REALTIME, nullptr);                        \
+  }                                                                                                          \
+  HSAREPLAY_INTERPOSE int pthread_rwlock_timed##kind##lock(pthread_rwlock_t* lock,                           \
+                                                           const timespec* time) noexcept {                  \
+    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, mode, CLOCK_REALTIME, time);                           \
+  }                                                                                                          \
+  HSAREPLAY_INTERPOSE int pthread_rwlock_clock##kind##lock(pthread_rwlock_t* lock, clockid_t clock,          \
+                                                           const timespec* time) noexcept {                  \
+    return lockReadWriteUntil(HSAREPLAY_CALLER, lock, mode, clock, time);                                    \
+  }                                                                                                          \
+  HSAREPLAY_INTERPOSE int pthread_rwlock_try##kind##lock(pthread_rwlock_t* lock) noexcept {                  \
+    return tryLock([&](ControlledScheduler* scheduler) { return tryReadWriteLock(scheduler, lock, mode); }); \
   }
-HSAREPLAY_READ_WRITE_LOCK(rd, Use::Read)
-HSAREPLAY_READ_WRITE_LOCK(wr, Use::Write)
+HSAREPLAY_READ_WRITE_LOCK(rd, LockMode::Read)
+HSAREPLAY_READ_WRITE_LOCK(wr, LockMode::Write)
 
 HSAREPLAY_INTERPOSE int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();

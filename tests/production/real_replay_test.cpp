@@ -113,7 +113,8 @@ TEST_P(RealReplays, AResultThatDiffersIsADivergence) {
   const std::string path = findOneTrace(traces_);
   const fb::HeaderT header = TraceReader(TraceSource::open(path)).header();
   std::ofstream file(path);
-  TraceWriter writer([&](std::uint64_t, Bytes bytes) { file << textOf(bytes) << std::flush; }, header);
+  TraceWriter writer([&](std::uint64_t, hsareplay::Bytes bytes) { file << textOf(bytes) << std::flush; },
+                     header);
   for (const OwnedEvent& event : events) writer.append(event.view());
   writer.finish(endingWith(fb::Reason::Exited));
   const Result result = replayed({"--kernels", "recorded"});

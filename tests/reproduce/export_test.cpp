@@ -65,8 +65,8 @@ void addAnyCall(TraceBuilder& trace, const Function& function, Word queue) {
   Buffer inputs;
   Buffer outputs;
   for (const Param& param : function.params()) {
-    const bool isMissing = param.form == Form::Value && isHandle(param.type);
-    args.push_back(param.form == Form::Callback ? object : static_cast<Word>(!isMissing));
+    const bool isMissing = param.form == rocm::Form::Value && isHandle(param.type);
+    args.push_back(param.form == rocm::Form::Callback ? object : static_cast<Word>(!isMissing));
     if (isMissing && param.type == Type::Signal) args.back() = object + 1;
     if (isMissing && param.type == Type::Queue && param.usage != Usage::Destroyed) args.back() = queue;
     if (param.isInput()) appendPointee(inputs, Buffer(3 * sizeof(Word)));
