@@ -57,7 +57,7 @@ ObjectPtr ObjectMap::observe(const Step& step) {
   recentMemory_ = {};
   if (const auto* entity = factOf<fb::Entity>(event);
       entity != nullptr && static_cast<Domain>(entity->domain()) == Domain::System) {
-    handles_ = {};
+    for (auto& handles : handles_) handles.clear();
     memory_.clear();
   }
   ObjectPtr freed;

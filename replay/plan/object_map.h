@@ -4,6 +4,7 @@
 // so this class has a TraceState of its own and feeds it the steps as they are planned.
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 
 #include "replay/plan/step.h"
@@ -41,7 +42,10 @@ class ObjectMap {
   }
 
   trace::TraceState state_;
-  std::array<std::unordered_map<Word, ObjectPtr>, kTypeCount> handles_;
+  // Programs use their signals roughly in the order of creation, so a pool of its own keeps neighbours in the
+  // cache.
+  std::pmr::unsynchronized_pool_resource pool_;
+  std::pmr::vector<std::pmr::unordered_map<Word, ObjectPtr>> handles_{kTypeCount, &pool_};
   std::unordered_map<trace::ObjectId, ObjectPtr> memory_;  // Of a lock, the GPU's view.
   // Dispatches ask for a kernel and for its arguments in turn, and mostly for the same ones.
   std::array<const ObjectPtr*, 2> recentMemory_{};
