@@ -27,10 +27,6 @@ void tell(std::string_view message) noexcept {
   static_cast<void>(std::fprintf(stderr, "hsareplay: %s\n", printable(message).c_str()));
 }
 
-std::string counted(std::uint64_t count, std::string_view one, std::string_view many) {
-  return std::to_string(count).append(" ").append(count == 1 ? one : many);
-}
-
 void checkOutputPath(const std::string& path, const std::string& what, const std::string& input) {
   std::error_code ignored;
   if (fs::equivalent(path, input, ignored))

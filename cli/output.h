@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "os/text/quantities.h"
+
 namespace hsareplay::cli {
 
 // Throws Error if stdout does not take it.
@@ -11,9 +13,6 @@ void flushOutput();
 
 // One line, whatever the message holds.
 void tell(std::string_view message) noexcept;
-
-// "1 trace", "2 traces"
-std::string counted(std::uint64_t count, std::string_view one, std::string_view many);
 
 // These three throw Error.
 // Call it before a run, so that a bad path does not waste the run. `input` must not be overwritten.

@@ -198,14 +198,7 @@ Report explainCrash(const protocol::Crash& crash, const LiveProcess* live) {
   return report;
 }
 
-}  // namespace
-
-std::string endingBy(int signal) {
-  return fmt::format("the process was ended by signal {} ({})", signal, ::strsignal(signal));
-}
-
-Report explain(protocol::ProcessResult notice, const LiveProcess* live) {
-  if (notice.crash) return explainCrash(*notice.crash, live);
+Report explainVerdict(protocol::ProcessResult notice, const LiveProcess* live) {
   Report report;
   report.verdict = notice.verdict;
   report.digest = notice.digest;
@@ -229,6 +222,19 @@ Report explain(protocol::ProcessResult notice, const LiveProcess* live) {
   report.message = notice.violation->message;
   for (const auto& [what, site] : notice.violation->steps)
     report.events.push_back({what, words.site(site), site});
+  return report;
+}
+
+}  // namespace
+
+std::string endingBy(int signal) {
+  return fmt::format("the process was ended by signal {} ({})", signal, ::strsignal(signal));
+}
+
+Report explain(protocol::ProcessResult notice, const LiveProcess* live) {
+  std::vector<std::string> gaps = std::move(notice.gaps);
+  Report report = notice.crash ? explainCrash(*notice.crash, live) : explainVerdict(std::move(notice), live);
+  addGaps(report, std::move(gaps));
   return report;
 }
 

@@ -16,6 +16,7 @@ void addFindings(Json& json, const Report& report) {
                           {"field", divergence->field},         {"recorded", divergence->recorded},
                           {"replayed", divergence->replayed}};
   }
+  if (!report.gaps.empty()) json["gaps"] = report.gaps;
   if (!report.rule.empty()) json["rule"] = report.rule;
   for (const auto& [what, text, site] : report.events) {
     Json& event = json["events"].emplace_back(Json{{"what", what},
@@ -51,6 +52,14 @@ std::string_view nameOf(Cause cause) {
   return kNames[static_cast<std::size_t>(cause)];
 }
 
+void addGaps(Report& report, std::vector<std::string> gaps) {
+  report.gaps = std::move(gaps);
+  const bool ranToItsEnd = report.verdict == Verdict::Ok && report.complete.value_or(false);
+  if (report.gaps.empty() || ranToItsEnd || report.verdict == Verdict::Failed) return;
+  report.message = "Uncertain, because the trace has gaps, and the cause may lie in one of them." +
+                   (report.message.empty() ? "" : " What was recorded suggests this. " + report.message);
+}
+
 std::string headlineOf(const Report& report) {
   return fmt::format(
       "{}: {} dispatch{} on {}{}\n", nameOf(report.verdict), report.dispatches,
@@ -81,6 +90,7 @@ std::string detailsOf(const Report& report) {
     line("\n  ", backtrace.thread + ':');
     for (const std::string& frame : backtrace.frames) line("    ", frame);
   }
+  for (const std::string& gap : report.gaps) line("gap: ", gap);
   for (const std::string& note : report.notes) line("note: ", note);
   return text;
 }

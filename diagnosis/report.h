@@ -69,6 +69,8 @@ struct Report {
   std::vector<Involvement> events;
 
   std::vector<std::string> notes;
+  // What the program did that its trace does not show. With any, a finding is not certain.
+  std::vector<std::string> gaps;
 
   // Set by a search.
   std::optional<std::uint64_t> schedules;
@@ -83,6 +85,9 @@ struct Report {
   std::string unreachedDispatch;  // If all went well, but a dispatch that an option was aimed at never came.
   int interruptedBy = 0;          // A signal that was meant for the supervisor.
 };
+
+// Gives a finished report its trace's gaps, and has its message say that a finding is uncertain.
+void addGaps(Report& report, std::vector<std::string> gaps);
 
 // "hang: 2 dispatches on the mock, seed 0, digest ..."
 std::string headlineOf(const Report& report);

@@ -43,6 +43,7 @@ struct ProcessResult {
   bool complete = true;
   Word digest = 0;
   Word dispatches = 0;
+  std::vector<std::string> gaps{};  // What the trace does not show.
 };
 
 }  // namespace hsareplay::protocol

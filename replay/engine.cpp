@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds kQuietOfHang{1500};
 
 // These variables change what the runtime answers, so they are as they were in the recording.
 void restoreSwitches(const fb::HeaderT& header) {
-  for (const char* name : {"HSA_ENABLE_INTERRUPT", "HSA_ENABLE_SDMA"}) {
+  for (const char* name : {"HSA_ENABLE_INTERRUPT", "HSA_ENABLE_QUEUE_FAULT_MESSAGE", "HSA_ENABLE_SDMA"}) {
     ::unsetenv(name);
     for (const auto& variable : header.environment) {
       if (variable->name == name) ::setenv(name, variable->value.c_str(), 1);
@@ -328,6 +328,16 @@ class Engine {
     }
     note(plan.unrepeatableCalls,
          "calls left out, because their results depend on what a trace does not hold");
+    for (const auto& [function, calls] : plan.unsupportedCalls)
+      note(calls, fmt::format("calls of {}, which replay cannot carry out and takes as they were recorded",
+                              function));
+    note(plan.callsOnUnknownObjects,
+         "calls left out, because replay does not have the objects that they use");
+    note(summary.foldedQueries, "queries of symbols left out, which the recording only counted");
+    note(session_.otherInstallation,
+         "queries of what is installed that got another answer, and are taken as they were recorded");
+    std::ranges::copy(summary.systemEvents, std::back_inserter(result_.notes));
+    result_.gaps = summary.gaps.texts();
     note(session_.suppliedValues,
          "signal values that no recorded call or packet wrote, which replay stored itself");
     note(plan.unknownInPackets, "signals in packets that the program had not created, replayed as null");

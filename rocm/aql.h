@@ -45,10 +45,12 @@ inline constexpr unsigned char kAmdHsaOsAbi = 64;
 struct AqlPacket {
   static constexpr std::size_t kKernelObject = 4;
   static constexpr std::size_t kKernarg = 5;
-  static constexpr std::size_t kFirstDependency = 1;
+  static constexpr std::size_t kFirstDependency = 1;  // Of a barrier.
+  static constexpr std::size_t kDispatchDependency = 6;
   static constexpr std::size_t kCompletion = 7;
   static constexpr Word kBarrierBit = 1 << 8;
   static constexpr std::uint8_t kBarrierValueFormat = 2;
+  static constexpr std::uint8_t kExtendedDispatchFormat = 3;
 
   std::array<Word, kPacketWords> words{};
 
@@ -71,9 +73,18 @@ struct AqlPacket {
   PacketType type() const { return static_cast<PacketType>(words[0] & 0xff); }
   bool hasBarrierBit() const { return (words[0] & kBarrierBit) != 0; }
   std::uint8_t vendorFormat() const { return static_cast<std::uint8_t>(words[0] >> 16); }
-  bool isDispatch() const { return type() == PacketType::Dispatch; }
+  // AMD's dispatch, which counts its grid in clusters of work-groups and can wait for one signal. ROCr 7 used
+  // the same format for an NPU's commands, which have no dimensions.
+  bool isExtendedDispatch() const {
+    return type() == PacketType::Vendor && vendorFormat() == kExtendedDispatchFormat && dimensions() != 0;
+  }
+  bool isDispatch() const { return type() == PacketType::Dispatch || isExtendedDispatch(); }
+  Word dimensions() const { return words[0] >> (type() == PacketType::Vendor ? 24 : 16) & 3; }
   bool isBarrierValue() const {
     return type() == PacketType::Vendor && vendorFormat() == kBarrierValueFormat;
+  }
+  bool isBarrier() const {
+    return isOneOf<PacketType::BarrierAnd, PacketType::BarrierOr>(type()) || isBarrierValue();
   }
   Word completion() const { return words[kCompletion]; }
 
@@ -87,11 +98,25 @@ struct AqlPacket {
             std::ranges::any_of(dependencies(), [](Word signal) { return signal != 0; }));
   }
 
-  // The signals that a barrier waits for; unused places are 0.
+  // The same kernel and grid in an ordinary dispatch, which has no dependency.
+  AqlPacket asOrdinaryDispatch() const;
+  // A barrier-AND that waits for what a dispatch waits for, and completes its signal.
+  AqlPacket asBarrier() const {
+    return {{(header() & ~Word{0xff}) | static_cast<Word>(PacketType::BarrierAnd),
+             isExtendedDispatch() ? words[kDispatchDependency] : 0, 0, 0, 0, 0, 0, completion()}};
+  }
+
+  // The word at which dependencies() begin.
+  std::size_t firstDependency() const {
+    return isExtendedDispatch() ? kDispatchDependency : kFirstDependency;
+  }
+
+  // The signals that the packet waits for; unused places are 0.
   std::span<const Word> dependencies() const {
     const bool barrier = type() == PacketType::BarrierAnd || type() == PacketType::BarrierOr;
-    const std::size_t count = barrier ? 5 : static_cast<std::size_t>(isBarrierValue());
-    return std::span(words).subspan(kFirstDependency, count);
+    const std::size_t count =
+        barrier ? 5 : static_cast<std::size_t>(isBarrierValue() || isExtendedDispatch());
+    return std::span(words).subspan(firstDependency(), count);
   }
 
   // What a barrier asks of each dependency: (value & mask) condition operand.
@@ -110,7 +135,8 @@ struct AqlPacket {
 
   std::string_view typeName() const {
     switch (type()) {
-      case PacketType::Vendor: return isBarrierValue() ? "barrier_value" : "vendor";
+      case PacketType::Vendor:
+        return isBarrierValue() ? "barrier_value" : isDispatch() ? "extended_dispatch" : "vendor";
       case PacketType::Dispatch: return "dispatch";
       case PacketType::BarrierAnd: return "barrier_and";
       case PacketType::AgentDispatch: return "agent_dispatch";
@@ -131,9 +157,12 @@ struct DispatchSizes {
     const Bytes bytes = bytesOf(std::span<const Word>(dispatch.words));
     DispatchSizes sizes{.privateBytes = elementOf(bytes, Type::U32, 6),
                         .groupBytes = elementOf(bytes, Type::U32, 7)};
-    for (std::size_t axis = 0; axis < (elementOf(bytes, Type::U16, 1) & 3); ++axis) {
+    for (std::size_t axis = 0; axis < dispatch.dimensions(); ++axis) {
       sizes.group.at(axis) = elementOf(bytes, Type::U16, 2 + axis);
       sizes.grid.at(axis) = elementOf(bytes, Type::U32, 3 + axis);
+      if (!dispatch.isExtendedDispatch()) continue;
+      const Word clusters = axis == 0 ? sizes.grid[0] : elementOf(bytes, Type::U16, 7 + axis);
+      sizes.grid.at(axis) = clusters * elementOf(bytes, Type::U8, 20 + axis) * sizes.group.at(axis);
     }
     return sizes;
   }
@@ -141,5 +170,15 @@ struct DispatchSizes {
   Word items() const { return grid[0] * grid[1] * grid[2]; }
   Word itemsInGroup() const { return group[0] * group[1] * group[2]; }
 };
+
+inline AqlPacket AqlPacket::asOrdinaryDispatch() const {
+  if (!isExtendedDispatch()) return *this;
+  const DispatchSizes sizes = DispatchSizes::of(*this);
+  const auto grid = [&](std::size_t axis) { return std::min<Word>(sizes.grid.at(axis), UINT32_MAX); };
+  return {{(header() & ~Word{0xff}) | static_cast<Word>(PacketType::Dispatch) | dimensions() << 16 |
+               sizes.group[0] << 32 | sizes.group[1] << 48,
+           sizes.group[2] | grid(0) << 32, grid(1) | grid(2) << 32, words[3], words[kKernelObject],
+           words[kKernarg], 0, completion()}};
+}
 
 }  // namespace hsareplay::inline rocm

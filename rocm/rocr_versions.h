@@ -57,7 +57,25 @@ struct RocrVersion {
   bool hasInterceptMarkers = true;
   bool allowsRepeatedWriterCalls = true;  // Otherwise a handler's second call for one packet crashes.
 
+  // A handler gets every packet that is ready, with the first one's index. Otherwise it gets one at a time.
+  bool handsBatchesToHandlers = false;
+
+  // hsa_amd_signal_wait_any crashes when it times out, and writes outside a heap block when any signal but
+  // the first ends it.
+  bool hasBrokenWaitAny = false;
+
+  // Agents.
+  bool listsGenericIsas = false;     // After a GPU's own.
+  bool limitsGridsTo16Bits = false;  // In y and z. The limit in x is then 2^31 - 1.
+
   // Memory.
+  bool takesExecutableFlag = false;  // When memory is allocated.
+  // What hsa_amd_pointer_info says of a reserved range and of mapped virtual memory.
+  enum class VirtualPointers : std::uint8_t {
+    Unknown,
+    ReservedByCpu,  // Both have type 5, with a CPU as their owner.
+    Distinct,       // A reserved range has type 5 and no owner. Mapped memory has type 6 and its real owner.
+  } virtualPointers = VirtualPointers::Unknown;
   bool hasExtendedFineGrainedPools = true;  // HIP 5.2 aborts if it meets one.
   bool takesAllocationFlags = true;
   bool keepsRequestedAllocationSize = true;    // Otherwise pointer info gives whole pages.
@@ -111,6 +129,38 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .reportsKernelWavefrontSize = false,
      .reportsWave32Isas = false},
     {.name = "6.3", .amdExtension = 6, .library = 11400},
+    {.name = "6.4",
+     .amdExtension = 7,
+     .library = 11500,
+     .amdTable{2, 72, 5},
+     .imageTable{2, 14, 1},
+     .listsGenericIsas = true},
+    {.name = "7.0",
+     .amdExtension = 11,
+     .library = 11800,
+     .amdTable{2, 74, 7},
+     .imageTable{2, 14, 1},
+     .lastAgentAttribute = 0xa118,
+     .lastNamedAmdStatus = 47,
+     .hasBrokenWaitAny = true,
+     .listsGenericIsas = true,
+     .limitsGridsTo16Bits = true,
+     .takesExecutableFlag = true,
+     .virtualPointers = RocrVersion::VirtualPointers::ReservedByCpu},
+    // AMD's development branch in late 2026, as its source reads.
+    {.name = "latest",
+     .amdExtension = 33,
+     .library = 12100,
+     .amdTable{2, 93, 0x13},
+     .imageTable{2, 14, 1},
+     .lastSystemAttribute = 0x20a,
+     .lastAgentAttribute = 0xa124,
+     .lastNamedAmdStatus = 47,
+     .handsBatchesToHandlers = true,
+     .listsGenericIsas = true,
+     .limitsGridsTo16Bits = true,
+     .takesExecutableFlag = true,
+     .virtualPointers = RocrVersion::VirtualPointers::Distinct},
 };
 
 // The oldest version that has all of that AMD extension, or the newest if none has.

@@ -81,6 +81,10 @@ class DebugAgent {
     static Word call(Word /*caller*/, Words... words) {
       return createQueue(describe(Id), {words...});
     }
+    static Word callBatch(const Function& function, Word /*caller*/, const Args& arguments) {
+      return splitOrPassOn(function, arguments, instance->next_,
+                           [&](const Args& args) { return createQueue(function, args); });
+    }
   };
 
   // Puts onQueueError in front of the program's error callback.
@@ -101,7 +105,7 @@ class DebugAgent {
       instance->report(fmt::format("Queue error ({})\n\n", text != nullptr ? text : "unknown"), false);
     }
     const auto [function, data] = *original;
-    if (function == 0) abortForQueueError(toWord(queue), status);
+    if (function == 0) return handleQueueErrorByDefault(toWord(queue), status);
     callEntry(std::bit_cast<Entry>(function), status, queue, data);
   }
 

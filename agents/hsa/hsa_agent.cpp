@@ -48,6 +48,10 @@ struct ToHsaAgent {
   static Word call(Word /*caller*/, Words... words) {
     return gHsaAgent->call(describe(Id), {words...});
   }
+  static Word callBatch(const Function& function, Word /*caller*/, const Args& arguments) {
+    return splitOrPassOn(function, arguments, gHsaAgent->next(),
+                         [&](const Args& args) { return gHsaAgent->call(function, args); });
+  }
 };
 
 }  // namespace

@@ -54,6 +54,8 @@ class HsaAgent : public Agent {
   virtual bool wraps(const Function& function) const;
   virtual Word call(const Function& function, const Args& args) { return forward(function, args, nullptr); }
 
+  const ApiEntries& next() const { return next_; }
+
  protected:
   using Packets = std::vector<AqlPacket>;
 

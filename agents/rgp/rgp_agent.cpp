@@ -100,7 +100,7 @@ class RgpAgent final : public HsaAgent {
       warnOnce("an RGP capture is of one GPU, and leaves out the others' work");
     } else if (packet.kernel) {
       if (packet.kernel->isKept && kernelLimit_.admit()) dispatch(packet);
-    } else if (!packet.aql.dependencies().empty()) {
+    } else if (packet.aql.isBarrier()) {
       pal_->capture.barrier(palQueueOf(queue), reasonFor(packet.aql), operationsOf(packet.aql));
     }
   }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "capture/tap/calls/call_recorder.h"
+#include "capture/tap/calls/unknown_calls.h"
 #include "capture/tap/lower_tap.h"
 #include "capture/tap/machine_probe.h"
 #include "capture/tap/positions/positions.h"
@@ -69,6 +70,7 @@ class Capture {
     sampler_ = std::make_unique<Sampler>(context_, overTools);
 
     forEachSlot(table, [&](FunctionId id, Entry& slot) { slot = upperWrappers_[id]; });
+    wrapUnknownSlots(context_, table);
   }
 
   // Inside the last hsa_shut_down, or just before it.
@@ -81,6 +83,7 @@ class Capture {
     const Probing probing(log);
     context_.upperQueues.clear(log);
     context_.lowerQueues.clear(log);
+    context_.adoption.clear();
     context_.signals.clear();
     context_.contents.stop();
     log.unloadedRuntime = true;
@@ -122,9 +125,14 @@ struct ToUpperTap {
     constexpr const Function& kFunction = describe(Id);
     if constexpr (kFunction.valuesOnly && accessesSignalOrIndex(kFunction.role)) {
       return gCapture->upper().recordHot<Id>(caller, words...);
+    } else if constexpr (queriesSymbol(Id)) {
+      return gCapture->upper().recordSymbolQuery<Id>(caller, words...);
     } else {
       return gCapture->upper().record(kFunction, {words...}, caller);
     }
+  }
+  static Word callBatch(const Function& function, Word caller, const Args& arguments) {
+    return gCapture->upper().recordBatch(function, arguments, caller);
   }
 };
 
@@ -132,6 +140,9 @@ struct ToLowerTap {
   template <FunctionId Id, class... Words>
   static Word call(Word caller, Words... words) {
     return gCapture->lower().record(describe(Id), {words...}, caller);
+  }
+  static Word callBatch(const Function& function, Word caller, const Args& arguments) {
+    return gCapture->lower().recordBatch(function, arguments, caller);
   }
 };
 

@@ -1,7 +1,10 @@
 #include "capture/tap/lower_tap.h"
 
+#include <hsa/hsa.h>
+
 #include "capture/tap/calls/call_recorder.h"
 #include "capture/tap/contents/code_probe.h"
+#include "rocm/api/batches.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -10,19 +13,44 @@ using namespace trace;
 
 // Of one intercept queue, whose lock ROCr holds around its handlers.
 struct RewriteLog {
-  ThreadLogs& logs;
+  ThreadLogs* logs;
   Word queue;
-  Word index = ~Word{0};
+  bool getsBatches;
+  Word first = ~Word{0};  // The index that the handler was last called with.
+  Word index = 0;         // Of the program's packet that the rewrites belong to.
   Word position = 0;
+  bool hasSeenOriginal = false;
+
+  // A newer ROCr hands over every packet that is ready, with the first one's index, and they stay in the
+  // program's ring meanwhile. What a tool adds between two of them is counted to the earlier one.
+  void advanceTo(const AqlPacket& packet) {
+    const hsa_queue_t& ring = *toPointer<const hsa_queue_t>(queue);
+    const auto isRewriteOf = [&](Word at) {
+      AqlPacket original;
+      return at - first < ring.size &&
+             original.loadFrom(static_cast<const Word*>(ring.base_address) + at % ring.size * kPacketWords) &&
+             packet.isRewriteOf(original);
+    };
+    if (!hasSeenOriginal && isRewriteOf(index)) {
+      hasSeenOriginal = true;
+    } else if (isRewriteOf(index + 1) && (hasSeenOriginal || packet.isDispatch())) {
+      ++index;
+      position = 0;
+      hasSeenOriginal = true;
+    }
+  }
 };
 
 void logRewrites(const Word* packets, Word count, Word index, RewriteLog* state,
                  void (*write)(const void*, Word)) {
-  if (std::exchange(state->index, index) != index) state->position = 0;
-  ThreadLog& log = state->logs.current();
+  if (state->first != index) *state = {state->logs, state->queue, state->getsBatches, index, index};
+  ThreadLog& log = state->logs->current();
   for (Word i = 0; i < count; ++i) {
-    std::array<Word, 3 + kPacketWords> words{state->queue, index, state->position++};
-    std::copy_n(packets + i * kPacketWords, kPacketWords, words.begin() + 3);
+    AqlPacket packet;
+    std::copy_n(packets + i * kPacketWords, kPacketWords, packet.words.begin());
+    if (state->getsBatches) state->advanceTo(packet);
+    std::array<Word, 3 + kPacketWords> words{state->queue, state->index, state->position++};
+    std::ranges::copy(packet.words, words.begin() + 3);
     log.write(Kind::Rewrite, Origin::Tool, FunctionId::None, words, {}, trace::Tap::Lower);
   }
   write(packets, count);
@@ -65,7 +93,11 @@ fb::WrappedT LowerTap::learnOfTools(const std::vector<FunctionId>& wrapped) {
 }
 
 Word LowerTap::invoke(ThreadLog& log, const Function& function, const Args& args) {
-  if (function.destroys(Type::Queue) && !context_.logs.abandoned()) context_.lowerQueues.remove(log, args[0]);
+  if (function.destroys(Type::Queue) && !context_.logs.abandoned()) {
+    context_.lowerQueues.remove(log, args[0]);
+    const Probing probing(log);
+    context_.upperQueues.removeIfAdopted(log, args[0]);
+  }
   if (function.createsGpuQueue()) return context_.faults.createQueue(log, function, args);
   QueueTap* queue = context_.lowerQueues.findFor(function, args[0]);
   if (queue == nullptr) return context_.runtime.call(function, args);
@@ -76,7 +108,9 @@ Word LowerTap::invoke(ThreadLog& log, const Function& function, const Args& args
 
 Word LowerTap::record(const Function& function, Args args, Word caller) {
   ThreadLog& log = context_.logs.current();
-  if (log.probing && !submitsPackets(function)) return invoke(log, function, args);
+  if ((log.probing && !submitsPackets(function)) ||
+      (queriesSymbol(function.id) && log.foldsQuery(trace::Tap::Lower)))
+    return invoke(log, function, args);
   const bool passedOn = isPassedOn(log.forward, function, args);
   const bool byRuntime = log.insideRuntime && context_.origins.isRuntime(caller);
   const Origin origin = passedOn ? log.forward.origin : byRuntime ? Origin::Runtime : Origin::Tool;
@@ -95,18 +129,25 @@ Word LowerTap::record(const Function& function, Args args, Word caller) {
   return result;
 }
 
+Word LowerTap::recordBatch(const Function& function, const Args& arguments, Word caller) {
+  return splitOrPassOn(function, arguments, context_.runtime,
+                       [&](const Args& args) { return record(function, args, caller); });
+}
+
 void LowerTap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args) {
   const Probing probing(log);
   if (function.queueKind == QueueKind::Intercept) {
     const Word queue = createdBy(function, args);
+    // No query tells whether ROCr hands over batches. One that lacks this function is known not to.
+    const bool getsBatches =
+        context_.runtime[FunctionId::hsa_amd_memory_get_preferred_copy_engine] != nullptr;
     // The runtime may call the handler for as long as it likes.
-    context_.runtime.call<FunctionId::hsa_amd_queue_intercept_register>(queue, logRewrites,
-                                                                        new RewriteLog{context_.logs, queue});
-    logQueue(log, origin, trace::Tap::Lower, function, args, 0);
+    context_.runtime.call<FunctionId::hsa_amd_queue_intercept_register>(
+        queue, logRewrites, new RewriteLog{&context_.logs, queue, getsBatches});
+    log.writeDetail(origin, describeQueue(function, args), trace::Tap::Lower);
   } else if (function.queueKind == QueueKind::Hardware) {
     if (origin == Origin::Tool || wrapped_[indexOf(FunctionId::hsa_signal_store_screlease)])
-      logQueue(log, origin, trace::Tap::Lower, function, args,
-               context_.lowerQueues.add(createdBy(function, args)).currentWriteIndex(context_.runtime));
+      context_.lowerQueues.add(log, origin, function, args);
   } else if (function.role == Role::LoadCode && origin == Origin::Tool) {
     logLoadedCode(context_.runtime, log, origin, function, args, nullptr);
   }

@@ -22,6 +22,7 @@ class LowerTap {
   fb::WrappedT learnOfTools(const std::vector<FunctionId>& wrapped);
 
   Word record(const Function& function, Args args, Word caller);
+  Word recordBatch(const Function& function, const Args& arguments, Word caller);
 
  private:
   Word invoke(ThreadLog& log, const Function& function, const Args& args);

@@ -1,7 +1,9 @@
 #include "capture/tap/tap.h"
 
 #include "capture/tap/calls/call_recorder.h"
+#include "capture/tap/calls/unknown_calls.h"
 #include "capture/tap/contents/code_probe.h"
+#include "rocm/api/batches.h"
 
 namespace hsareplay::capture {
 
@@ -19,7 +21,10 @@ Word Tap::invoke(ThreadLog& log, Origin origin, const Function& function, const 
   if (function.destroys(Type::Queue) && !context_.logs.abandoned()) {
     const Probing probing(log);
     context_.upperQueues.remove(log, args[0]);
+    context_.adoption.forget(args[0]);
   }
+  if (function.id == FunctionId::hsa_amd_counted_queue_release && !context_.logs.abandoned())
+    context_.upperQueues.suspendAdopted();
   if (function.id == FunctionId::hsa_shut_down && unloadsItself_ && furtherInitializations_ == 0) unload_();
   QueueTap* queue = context_.upperQueues.findFor(function, args[0]);
   const Scoped<Forward> forward(log.forward,
@@ -41,6 +46,9 @@ Word Tap::record(const Function& function, Args args, Word caller) {
     const Scoped<Origin> ofPackets(log.origin, origin);
     return invoke(log, origin, function, args);
   }
+  if (LiveQueues::usesWriteIndex(function.role) && origin == Origin::Program && log.isRecording() &&
+      context_.upperQueues.findFor(function, args[0]) == nullptr)
+    log.guard([&] { context_.adoption.consider(log, args[0]); });
   const bool hasContents =
       context_.contents.followsWork() && origin == Origin::Program && !context_.logs.abandoned();
   if (hasContents) {
@@ -58,6 +66,15 @@ Word Tap::record(const Function& function, Args args, Word caller) {
   return result;
 }
 
+Word Tap::recordBatch(const Function& function, const Args& arguments, Word caller) {
+  return splitBatch(
+      function, arguments, [&](const Args& args) { return record(function, args, caller); },
+      [&](const Args& rest, Unsplit /*why*/) {
+        return recordUnknownCall(context_, function.table, function.slot, caller,
+                                 [&] { return callUnsplit(context_.next[function.id], rest); });
+      });
+}
+
 // An hsa_init that began while the first was under way has passed the table before it was wrapped. It shows
 // only as one hsa_shut_down more than there should be, and is written down inside that.
 void Tap::countInitializations(ThreadLog& log, FunctionId function) {
@@ -71,9 +88,12 @@ void Tap::countInitializations(ThreadLog& log, FunctionId function) {
 
 void Tap::afterSuccess(ThreadLog& log, Origin origin, const Function& function, const Args& args) {
   const Probing probing(log);
-  if (function.createsGpuQueue() && origin == Origin::Program)
-    logQueue(log, origin, trace::Tap::Upper, function, args,
-             context_.upperQueues.add(createdBy(function, args)).currentWriteIndex(context_.next));
+  if (function.createsGpuQueue() && origin == Origin::Program) {
+    context_.adoption.forget(createdBy(function, args));
+    context_.upperQueues.add(log, origin, function, args);
+  } else if (function.creates(Type::Queue)) {
+    context_.adoption.ignore(createdBy(function, args));
+  }
   if (function.role == Role::LoadCode)
     logLoadedCode(context_.runtime, log, origin, function, args, &context_.contents);
   if (function.id == FunctionId::hsa_system_get_extension_table && args[0] == kLoaderExtension)

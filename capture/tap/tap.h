@@ -22,11 +22,22 @@ class Tap {
   // Any call, by its description.
   Word record(const Function& function, Args args, Word caller);
 
+  // `arguments` are those of the C function.
+  Word recordBatch(const Function& function, const Args& arguments, Word caller);
+
+  template <FunctionId Id, class... Words>
+  Word recordSymbolQuery(Word caller, Words... arguments) {
+    return context_.logs.current().foldsQuery(trace::Tap::Upper)
+               ? context_.next.call<Id>(arguments...)
+               : record(describe(Id), {arguments...}, caller);
+  }
+
   // The calls of a launch loop, whose description the compiler folds away.
   template <FunctionId Id, class... Words>
   Word recordHot(Word caller, Words... arguments) {
     static constexpr const Function& kFunction = describe(Id);
-    if (isSlow_) [[unlikely]]
+    QueueTap* queue = context_.upperQueues.findFor(kFunction, std::array{arguments...}[0]);
+    if (isSlow_ || (LiveQueues::usesWriteIndex(kFunction.role) && queue == nullptr)) [[unlikely]]
       return record(kFunction, {arguments...}, caller);
     std::array<Word, sizeof...(Words)> words{arguments...};
     [&]<std::size_t... I>(std::index_sequence<I...>) {
@@ -36,7 +47,7 @@ class Tap {
     ThreadLog& log = context_.logs.current();
     CallScope scope(log, Kind::Enter, context_.origins.of(log, caller), trace::Tap::Upper, kFunction, words);
     Word result = 0;
-    if (QueueTap* queue = context_.upperQueues.findFor(kFunction, words[0]); queue == nullptr) {
+    if (queue == nullptr) {
       result = context_.next.call<Id>(arguments...);
     } else if constexpr (LiveQueues::usesWriteIndex(kFunction.role)) {
       result = queue->writeIndex(kFunction, words[words.size() > 1 ? 1 : 0], words.back());

@@ -7,6 +7,7 @@
 #include "capture/tap/queues/fault_watch.h"
 #include "capture/tap/queues/live_queues.h"
 #include "capture/tap/queues/live_signals.h"
+#include "capture/tap/queues/queue_adoption.h"
 #include "capture/tap/writer_link.h"
 
 namespace hsareplay::capture {
@@ -35,6 +36,7 @@ struct TapContext {
   LiveQueues lowerQueues{runtime, trace::Tap::Lower, header.packet_mode, nullptr};
   LiveQueues upperQueues{next, trace::Tap::Upper, header.packet_mode,
                          contents.followsWork() ? &contents : nullptr};
+  QueueAdoption adoption{runtime, upperQueues};
 };
 
 }  // namespace hsareplay::capture

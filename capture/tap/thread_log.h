@@ -44,6 +44,16 @@ struct Forward {
   Word queue = 0;  // If it is a doorbell or an index of one.
 };
 
+// An iteration over symbols whose callbacks and queries are not recorded one by one.
+struct FoldedIteration {
+  trace::Tap tap;
+  Word queries = 0;
+};
+
+constexpr bool queriesSymbol(FunctionId id) {
+  return id == FunctionId::hsa_executable_symbol_get_info || id == FunctionId::hsa_code_symbol_get_info;
+}
+
 inline constexpr Word kSeveralSignals = ~Word{0};
 
 struct ThreadLog {
@@ -60,6 +70,15 @@ struct ThreadLog {
   Forward forward;
 
   bool unloadedRuntime = false;
+
+  Word symbolCallbacks = 0;  // Those that were recorded.
+  FoldedIteration* folded = nullptr;
+
+  // Whether a query of a symbol that arrives at this tap now is only counted.
+  bool foldsQuery(trace::Tap tap) const {
+    if (folded != nullptr && folded->tap == tap) ++folded->queries;
+    return folded != nullptr;
+  }
 
   Gauge openCalls;
   Gauge actions;

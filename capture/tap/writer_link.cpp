@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "capture/handshake.h"
+#include "capture/tap/calls/unknown_calls.h"
 #include "os/error.h"
 #include "trace/format/contents.h"
 
@@ -30,13 +31,17 @@ constexpr const char* kAllowedVariables[] = {"AMD_DIRECT_DISPATCH",
                                              "AMD_SERIALIZE_COPY",
                                              "AMD_SERIALIZE_KERNEL",
                                              "CUDA_VISIBLE_DEVICES",
+                                             "DEBUG_CLR_AQL_DEV_QUEUE",
+                                             "DEBUG_CLR_DIRECT_DOORBELL",
                                              "GPU_MAX_HW_QUEUES",
                                              "GPU_STREAMOPS_CP_WAIT",
                                              "HIP_FORCE_DEV_KERNARG",
                                              "HIP_LAUNCH_BLOCKING",
                                              "HIP_VISIBLE_DEVICES",
+                                             "HSA_ALLOCATE_QUEUE_DEV_MEM",
                                              "HSA_CU_MASK",
                                              "HSA_ENABLE_INTERRUPT",
+                                             "HSA_ENABLE_QUEUE_FAULT_MESSAGE",
                                              "HSA_ENABLE_SDMA",
                                              "HSA_FORCE_FINE_GRAIN_PCIE",
                                              "HSA_OVERRIDE_GFX_VERSION",
@@ -53,15 +58,18 @@ int rankOfProcess() {
   return -1;
 }
 
-void addTable(fb::HeaderT& header, const RootTable& root, Table table, const char* name) {
+void addTable(fb::HeaderT& header, const RootTable& root, Table table) {
   const TableVersion* version = root.find(table);
   if (version == nullptr) return;
   fb::ApiTableT& entry = *header.tables.emplace_back(std::make_unique<fb::ApiTableT>());
-  entry.name = name;
+  entry.name = nameOf(table);
   entry.major = version->major;
   entry.step = version->step;
   entry.slots = static_cast<std::uint32_t>(version->slotCount());
-  entry.unknown_slots = static_cast<std::uint32_t>(unknownSlots(table, version->slotCount()));
+  entry.unknown_slots = static_cast<std::uint32_t>(undescribedSlots(root, table).size());
+  std::size_t soFar = 0;
+  for (const auto& earlier : header.tables) soFar += earlier->unknown_slots;
+  entry.counts_unknown = soFar <= kMostUnknownSlots;
 }
 
 std::string commandOfInstallation() {
@@ -113,9 +121,7 @@ fb::HeaderT describeProcess(const RootTable& table, const std::string& runtime) 
   header.contents = trace::parseContents(variableOrEmpty(kContentsVariable));
   header.packet_mode =
       variableOrEmpty(kPacketsVariable) == "copy" ? fb::PacketMode::Copy : fb::PacketMode::Exact;
-  addTable(header, table, Table::Core, "core");
-  addTable(header, table, Table::Amd, "amd_ext");
-  addTable(header, table, Table::Image, "image_ext");
+  for (const Table which : kTappedTables) addTable(header, table, which);
   for (const char* name : kAllowedVariables) {
     const char* value = std::getenv(name);
     if (value == nullptr) continue;

@@ -26,12 +26,6 @@ KernelCounts busiestFirst(const std::map<std::string, std::uint64_t>& byName) {
   return kernels;
 }
 
-std::uint64_t unknownSlotsOf(const fb::HeaderT& header) {
-  std::uint64_t slots = 0;
-  for (const auto& table : header.tables) slots += table->unknown_slots;
-  return slots;
-}
-
 std::string endOf(const Summary& summary) {
   return summary.ending ? endingText(*summary.ending) : "the file's tail is cut off";
 }
@@ -51,6 +45,9 @@ Json summaryJson(const std::string& path, const Summary& summary) {
   json["events"] = summary.events;
   json["threads"] = summary.threads;
   json["calls"] = summary.calls;
+  json["unknown_calls"] = summary.gaps.unknownCalls();
+  json["folded_queries"] = summary.foldedQueries;
+  json["gaps"] = summary.gaps.texts();
   json["packets"] = summary.packets;
   json["missed_packets"] = summary.missedPackets;
   json["dispatches"] = summary.dispatches;
@@ -78,8 +75,8 @@ Json totalsJson(const Json& traces) {
   for (const Json& one : traces) {
     json["format_version"] = std::max(json["format_version"], one["format_version"]);
     json["complete"] = json["complete"] == true && one["complete"] == true;
-    for (const char* key :
-         {"events", "threads", "calls", "packets", "missed_packets", "dispatches", "copies"})
+    for (const char* key : {"events", "threads", "calls", "unknown_calls", "folded_queries", "packets",
+                            "missed_packets", "dispatches", "copies"})
       json[key] = json.value(key, std::uint64_t{0}) + one[key].get<std::uint64_t>();
     for (const Json& kernel : one["kernels"])
       kernels[kernel["name"]] += kernel["dispatches"].get<std::uint64_t>();
@@ -106,9 +103,8 @@ std::string summaryText(const std::string& path, const Summary& summary) {
                    header.host, header.rank >= 0 ? fmt::format(", rank {}", header.rank) : ""));
   line("runtime", fmt::format("{}, with {}{}{}", header.runtime, counted(gpus.size(), "GPU", "GPUs"),
                               gpus.empty() ? "" : ": ", fmt::join(gpus, ", ")));
-  if (const std::uint64_t slots = unknownSlotsOf(header); slots > 0)
-    line("", fmt::format("{} newer than this recorder, and not recorded",
-                         counted(slots, "function is", "functions are")));
+  for (const std::string& gap : summary.gaps.texts()) line("gap", gap);
+  for (const std::string& event : summary.systemEvents) line("device", event);
   line("format", fmt::format("version {}, written by {}", summary.formatVersion, header.producer));
   line(summary.complete ? "complete" : "INCOMPLETE",
        fmt::format("{}, after {:.3f} s", endOf(summary), seconds(summary.duration)));
@@ -118,7 +114,10 @@ std::string summaryText(const std::string& path, const Summary& summary) {
                      ? std::to_string(summary.events)
                      : fmt::format("{}, after {} that were cut off", summary.events, header.first_event));
   line("threads", std::to_string(summary.threads));
-  line("calls", std::to_string(summary.calls));
+  line("calls", summary.foldedQueries == 0
+                    ? std::to_string(summary.calls)
+                    : fmt::format("{}, and {} queries of symbols that were only counted", summary.calls,
+                                  summary.foldedQueries));
   line("copies", std::to_string(summary.copies));
   line("packets", summary.missedPackets == 0
                       ? std::to_string(summary.packets)

@@ -70,6 +70,8 @@ class Inference {
     const auto [known, isNew] = readIndices_.try_emplace(queue.id);
     if (isNew) known->second = state_.readIndexOf(queue);
     const Word read = known->second;
+    // The device has done all that it was told of.
+    if (const Word unrung = queue.firstUnrung(); target >= unrung && read >= unrung) return;
     // Every packet beyond the read index is stuck for the same reason.
     if (!explained_.insert({queue.id, std::min(target, read + 1)}).second) return;
     const TracedPacket* suspect = nullptr;

@@ -104,6 +104,8 @@ class SnapshotBuilder {
         addPacket(handle, packet.aql, packet.label, WorkState::Presumed);
       } else if (holds_.shutBarriers.contains(packet.event)) {
         addPacket(handle, packet.aql, packet.label, WorkState::Blocked).blockers = state_.blockersOf(packet);
+      } else if (packet.position >= queue.firstUnrung()) {
+        addPacket(handle, packet.aql, packet.label, WorkState::NotRung);
       } else if (packet.position >= read) {
         addPacket(handle, packet.aql, packet.label, WorkState::Behind);
       }
@@ -217,6 +219,8 @@ Report diagnoseTrace(const TraceSource& source, const LiveProcess* live) {
   }
   report.complete = summary.complete;
   if (!summary.complete) report.notes.push_back("the trace is incomplete: " + endingOf(summary));
+  std::ranges::copy(summary.systemEvents, std::back_inserter(report.notes));
+  addGaps(report, summary.gaps.texts());
   return report;
 }
 

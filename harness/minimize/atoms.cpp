@@ -92,9 +92,10 @@ class Splitter {
       if (param.form == Form::Value) needValue(atom, param.type, args[i]);
       if (param.form != Form::Input) continue;
       // A rectangle's pitched pointers begin with an address.
-      if (isOneOf<Usage::Source, Usage::Destination>(param.usage))
+      if (function.copiesRectangle() && isOneOf<Usage::Source, Usage::Destination>(param.usage))
         needValue(atom, Type::Address, elementOf(inputs[i], param.type));
-      for (std::size_t index = 0; isHandle(param.type) && index < inputs[i].size() / sizeof(Word); ++index)
+      const bool namesObjects = isHandle(param.type) || param.type == Type::Address;
+      for (std::size_t index = 0; namesObjects && index < inputs[i].size() / sizeof(Word); ++index)
         needValue(atom, param.type, elementOf(inputs[i], param.type, index));
     }
   }

@@ -90,7 +90,9 @@ void Rig::State::observe(const mock::Completion& completion) {
   if (bodies.empty() || ran.back().kind != Work::Kind::Dispatch) return;
   const KernelName name(completion.kernel);
   for (const auto& [pattern, body] : bodies) {
-    if (name.matches(pattern)) body(std::bit_cast<hsa_kernel_dispatch_packet_t>(ran.back().packet));
+    if (name.matches(pattern))
+      body(std::bit_cast<hsa_kernel_dispatch_packet_t>(
+          AqlPacket{ran.back().packet}.asOrdinaryDispatch().words));
   }
 }
 

@@ -1,5 +1,6 @@
 // Copies, fills, and the times that the device writes into completion signals.
 #include "mock_hsa/api/bindings.h"
+#include "rocm/api/batches.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -19,16 +20,20 @@ Transfer::Side sideAt(const Runtime& runtime, Word address) {
   return side;
 }
 
-Copy orderedBy(Runtime& runtime, uint32_t count, const Word* dependencies, Word completion) {
+enum class Completion : std::uint8_t { Required, Optional };
+
+Copy orderedBy(Runtime& runtime, uint32_t count, const Word* dependencies, Word completion,
+               Completion need = Completion::Required) {
   Copy copy;
   for (const Word signal : std::span(dependencies, count))
     copy.dependencies.push_back(runtime.signals.get(signal).handle());
-  copy.completion = runtime.signals.get(completion).handle();
+  if (completion != 0 || need == Completion::Required)
+    copy.completion = runtime.signals.get(completion).handle();
   return copy;
 }
 
 void markIfProfiled(Runtime& runtime, const Copy& copy) {
-  if (runtime.profilesCopies) runtime.signals.get(copy.completion).copied = true;
+  if (runtime.profilesCopies && copy.completion != 0) runtime.signals.get(copy.completion).copied = true;
 }
 
 // The engines that may carry a copy, as a mask.
@@ -56,7 +61,7 @@ void copyOn(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, 
   Copy copy = orderedBy(runtime, count, dependencies, completion);
   // ROCr returns from an empty copy without decrementing the completion signal.
   if (size == 0) return;
-  copy.transfer = {sideAt(runtime, to), sideAt(runtime, from), {size}};
+  copy.transfers.push_back({sideAt(runtime, to), sideAt(runtime, from), {size}});
   const Part& worker = source.isGpu() ? source : destination;
   if (!worker.isGpu()) {
     require(!choice, HSA_STATUS_ERROR);
@@ -86,6 +91,36 @@ void asyncCopyOnEngine(Runtime& runtime, Word to, Word toAgent, Word from, Word 
   copyOn(runtime, to, toAgent, from, fromAgent, size, count, dependencies, completion,
          EngineChoice{engine, forceSdma});
 }
+
+// One descriptor of a batch. All of its entries together decrement the signal once.
+void copyList(Runtime& runtime, uint32_t operation, const Word* to, const Word* toAgents, const Word* from,
+              Word fromAgent, const Word* sizes, uint32_t entries, uint32_t count, const Word* dependencies,
+              Word completion) {
+  Copy copy = orderedBy(runtime, count, dependencies, completion, Completion::Optional);
+  const Word type = operation & ~Word{kListed};
+  copy.swaps = type == kSwapCopy;
+  const Part& source = runtime.topology.agent(fromAgent);
+  const Part& destination = runtime.topology.agent(output(toAgents));
+  if ((operation & kListed) == 0 && output(sizes) == 0) return;
+  for (uint32_t i = 0; i < entries; ++i) {
+    const bool toGpu = runtime.topology.agent(toAgents[i]).isGpu();
+    require(source.isGpu() || (toGpu && type != kBroadcastCopy), HSA_STATUS_ERROR_INVALID_AGENT);
+    copy.transfers.push_back({sideAt(runtime, to[i]), sideAt(runtime, from[i]), {sizes[i]}});
+  }
+  markIfProfiled(runtime, copy);
+  const Word engine = &source == &destination ? kWithinDevice : source.isGpu() ? kFromDevice : kToDevice;
+  runtime.copies.submit({(source.isGpu() ? source : destination).ordinal, engine}, std::move(copy));
+}
+
+// No engine is better than another on the mock, which ROCr says with an empty mask.
+void preferredEngines(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask) {
+  runtime.topology.agent(toAgent);
+  runtime.topology.agent(fromAgent);
+  output(mask) = 0;
+}
+
+// The mock's engines need no loading.
+void preload(Runtime& runtime, Word agent, Word /*flags*/) { runtime.topology.gpu(agent); }
 
 void engineStatus(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask) {
   const Part& destination = runtime.topology.agent(toAgent);
@@ -124,9 +159,9 @@ void asyncCopyRect(Runtime& runtime, const hsa_pitched_ptr_t* to, const hsa_dim3
   Copy copy = orderedBy(runtime, count, dependencies, completion);
   if (extent.x == 0 || extent.y == 0 || extent.z == 0) return;
   require(runtime.usesSdma, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  copy.transfer = {cornerOf(runtime, output(to), output(toOffset), extent),
-                   cornerOf(runtime, output(from), output(fromOffset), extent),
-                   {extent.x, extent.y, extent.z}};
+  copy.transfers.push_back({cornerOf(runtime, output(to), output(toOffset), extent),
+                            cornerOf(runtime, output(from), output(fromOffset), extent),
+                            {extent.x, extent.y, extent.z}});
   markIfProfiled(runtime, copy);
   runtime.copies.submit({worker.ordinal, direction == hsaHostToDevice ? kToDevice : kFromDevice},
                         std::move(copy));
@@ -142,6 +177,13 @@ void prefetch(Runtime& runtime, Word address, Word size, Word agent, uint32_t co
   });
   runtime.svmSettings.push_front({address, size, HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION, destination.handle()});
   if (completion != 0) runtime.copies.submitOnHost(orderedBy(runtime, count, dependencies, completion));
+}
+
+// The contents of discarded memory are undefined, so they stay.
+void discard(Runtime& runtime, const Word* addresses, const Word* sizes, uint32_t ranges, uint32_t count,
+             const Word* dependencies, Word completion) {
+  require(addresses != nullptr && sizes != nullptr && ranges > 0 && (count == 0 || dependencies != nullptr));
+  runtime.copies.submitOnHost(orderedBy(runtime, count, dependencies, completion, Completion::Optional));
 }
 
 void copyNow(Runtime& runtime, Word to, Word from, Word size) {
@@ -199,6 +241,10 @@ void bindCopyApi(Bindings& bindings) {
   bindings.bind<hsa_amd_memory_async_copy_on_engine, asyncCopyOnEngine>();
   bindings.bind<hsa_amd_memory_async_copy_rect, asyncCopyRect>();
   bindings.bind<hsa_amd_memory_copy_engine_status, engineStatus>();
+  bindings.bind<hsa_amd_memory_async_batch_copy, copyList>();
+  bindings.bind<hsa_amd_memory_get_preferred_copy_engine, preferredEngines>();
+  bindings.bind<hsa_amd_agent_preload, preload>();
+  bindings.bind<hsa_amd_svm_discard_batch_async, discard>();
   bindings.bind<hsa_amd_svm_prefetch_async, prefetch>();
   bindings.bind<hsa_amd_profiling_async_copy_enable, enableCopyProfiling>();
   bindings.bind<hsa_amd_profiling_get_dispatch_time, getDispatchTime>();

@@ -1,5 +1,6 @@
 // Queues and their indices.
 #include "mock_hsa/api/bindings.h"
+#include "rocm/api/batches.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -170,6 +171,17 @@ void setPriority(Runtime& runtime, Word queue, uint32_t priority) {
   hardwareQueueOf(runtime, queue);
 }
 
+// The mock's VRAM is ordinary memory, so the flags change nothing.
+void createFromDescriptor(Runtime& runtime, Word agent, uint32_t size, uint32_t type,
+                          ErrorCallback::Function callback, void* data, uint32_t privateSize,
+                          const uint32_t* options, uint32_t maskBits, const uint32_t* mask, Word* queue) {
+  require(options != nullptr && options[0] <= (kRingInVram | kQueueStructureInVram) &&
+          options[1] <= HSA_AMD_QUEUE_PRIORITY_HIGH && maskBits % 32 == 0 &&
+          (maskBits == 0 || mask != nullptr));
+  createQueue<false>(runtime, agent, size, type, callback, data, privateSize, 0, queue);
+  if (maskBits > 0) setCuMask(runtime, output(queue), maskBits, mask);
+}
+
 void setProfiling(Runtime& runtime, Word handle, uint32_t enable) {
   uint32_t& properties = runtime.queues.get(handle).abi().queue_properties;
   properties = (properties & ~uint32_t{AMD_QUEUE_PROPERTIES_ENABLE_PROFILING}) |
@@ -188,6 +200,7 @@ void getQueueInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value
 void bindQueueApi(Bindings& bindings) {
   using enum FunctionId;
   bindings.bind<hsa_queue_create, createQueue<false>>();
+  bindings.bind<hsa_amd_queue_create, createFromDescriptor>();
   bindings.bind<hsa_amd_queue_intercept_create, createQueue<true>>();
   bindings.bind<hsa_amd_queue_intercept_register, addInterceptor>();
   bindings.bind<hsa_amd_runtime_queue_create_register, announceRuntimeQueues>();

@@ -32,6 +32,15 @@ void createSignal(Runtime& runtime, Value value, uint32_t count, const Word* con
   createWithAttributes(runtime, value, count, consumers, 0, signal);
 }
 
+// A signal in VRAM has no interrupt.
+void createSignalFromDescriptor(Runtime& runtime, Value value, uint32_t count, const Word* consumers,
+                                Word attributes, uint32_t flags, Word* signal) {
+  constexpr uint32_t kInVram = 1;
+  require(flags <= kInVram);
+  if (flags == kInVram) attributes |= HSA_AMD_SIGNAL_AMD_GPU_ONLY;
+  createWithAttributes(runtime, value, count, consumers, attributes, signal);
+}
+
 void reportSignalInUse(Runtime& runtime, const Signal& signal) {
   for (const protocol::HangSnapshot::Work& work : runtime.unfinishedWork()) {
     const bool completes = work.completion == signal.handle();
@@ -193,6 +202,7 @@ void bindSignalApi(Bindings& bindings) {
   using enum FunctionId;
   bindings.bind<hsa_signal_create, createSignal>();
   bindings.bind<hsa_amd_signal_create, createWithAttributes>();
+  bindings.bind<hsa_amd_signal_create_v2, createSignalFromDescriptor>();
   bindings.bind<hsa_signal_destroy, destroySignal>();
   bindings.bindRole<Role::Load, load>();
   bindings.bindRole<Role::Store, store>();

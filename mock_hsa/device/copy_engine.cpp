@@ -2,6 +2,23 @@
 
 namespace hsareplay::mock {
 
+Word Copy::bytes() const {
+  Word sum = 0;
+  for (const Transfer& transfer : transfers) sum += transfer.extent.bytes();
+  return sum;
+}
+
+void Copy::moveBytes() const {
+  for (const Transfer& transfer : transfers) {
+    if (!swaps) {
+      transfer.run();
+      continue;
+    }
+    auto* to = toPointer<std::uint8_t>(transfer.to.address);
+    std::swap_ranges(to, to + transfer.extent.rowBytes, toPointer<std::uint8_t>(transfer.from.address));
+  }
+}
+
 void CopyEngine::submit(Copy copy) {
   for (const Word signal : copy.dependencies) device_.signals.claim(signal);
   device_.signals.claim(copy.completion);
@@ -32,23 +49,22 @@ void CopyEngine::step() {
   }
   if (copy.held) return;
   startTime_ = context_.timestamp();
-  const Nanoseconds duration =
-      copy.duration != 0 ? copy.duration : device_.clock.copyTime(copy.transfer.extent.bytes());
+  const Nanoseconds duration = copy.duration != 0 ? copy.duration : device_.clock.copyTime(copy.bytes());
   scheduler.wakeAt(*this, scheduler.now() + duration, TimerKind::Work);
 }
 
 void CopyEngine::finish() {
   if (context_.test().parksCompletion(*this)) return;
   const Copy& copy = copies_.front();
-  copy.transfer.run();
-  context_.note(DigestEvent::Copy, copy.number, copy.transfer.extent.bytes());
+  copy.moveBytes();
+  context_.note(DigestEvent::Copy, copy.number, copy.bytes());
   if (copy.submitted.origin == Origin::Program) context_.noteProgramProgress();
   const Word start = startTime_.value_or(0);
   if (context_.test().isWatched())
     context_.test().tell({.index = copy.number,
                           .origin = copy.submitted.origin,
                           .signal = copy.completion,
-                          .bytes = copy.transfer.extent.bytes(),
+                          .bytes = copy.bytes(),
                           .start = start,
                           .end = context_.endTimeAfter(start)});
   device_.signals.release(copy.completion);

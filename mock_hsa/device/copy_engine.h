@@ -10,7 +10,11 @@
 namespace hsareplay::mock {
 
 struct Copy {
-  Transfer transfer;
+  Word bytes() const;
+  void moveBytes() const;
+
+  std::vector<Transfer> transfers;
+  bool swaps = false;  // The two sides of each transfer exchange their bytes.
   std::vector<Word> dependencies;
   Word completion = 0;
   Word number = 0;

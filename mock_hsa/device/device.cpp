@@ -23,7 +23,7 @@ std::string Device::raise(const QueueIdentity& queue, const protocol::GpuFault& 
   if (gpuFault.queueStatus != 0) {
     handlers.addDriverEvent(queue.onError.registration, [queue, gpuFault] {
       const auto& [function, data, registration] = queue.onError;
-      if (function == nullptr) abortForQueueError(queue.handle, gpuFault.queueStatus);
+      if (function == nullptr) return handleQueueErrorByDefault(queue.handle, gpuFault.queueStatus);
       function(static_cast<hsa_status_t>(gpuFault.queueStatus), toPointer<hsa_queue_t>(queue.handle), data);
     });
     return "it had the error " + valueText(Type::Status, gpuFault.queueStatus);

@@ -26,7 +26,7 @@ class Launch {
  public:
   Launch(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory)
       : kernel_(kernel),
-        packet_(std::bit_cast<hsa_kernel_dispatch_packet_t>(packet.words)),
+        packet_(std::bit_cast<hsa_kernel_dispatch_packet_t>(packet.asOrdinaryDispatch().words)),
         memory_(memory),
         kernargs_(memory.toHost(toWord(packet_.kernarg_address), kernel.kernargSize, Use::Read)) {}
 

@@ -8,8 +8,7 @@ namespace {
 constexpr Word kLargestWorkGroup = 1024;
 
 std::string malformationOfDispatch(const AqlPacket& packet, const Loader& loader) {
-  const Bytes fields = bytesOf(std::span<const Word>(packet.words));
-  if ((elementOf(fields, Type::U16, 1) & 3) == 0) return "it has 0 dimensions";
+  if (packet.dimensions() == 0) return "it has 0 dimensions";
   const DispatchSizes sizes = DispatchSizes::of(packet);
   for (unsigned axis = 0; axis < 3; ++axis) {
     if (sizes.group.at(axis) == 0) return fmt::format("its work-group size in {} is 0", "xyz"[axis]);

@@ -55,6 +55,9 @@ Caller Callers::atRuntime(const Function& function, Word address, Word firstArgu
   // The loader extension has no exports, and no place in the tools' table.
   if (function.table == Table::Loader) return {address, isInTool(address)};
   ExportedCall& exported = tExportedCalls[indexOf(function.id)];
+  // A tool may pass one batch on as several calls, with descriptors of its own.
+  if (function.kind == Class::Batch && exported.address != 0)
+    return {exported.address, false, isInTool(address) ? address : 0};
   const bool same = function.arity == 0 ||
                     narrowed(function.storage[0].type, exported.firstArgument ^ firstArgument) == 0 ||
                     !function.storage[0].keepsValue();

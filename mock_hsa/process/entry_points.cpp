@@ -27,6 +27,14 @@ struct ToProcess {
   static Word call(Word caller, Words... words) {
     return callProcess(describe(Id), {words...}, caller);
   }
+
+  // A hook gets the C function's own arguments.
+  static Word callBatch(const Function& function, Word address, const Args& arguments) {
+    const Caller caller = gCallers.atRuntime(function, address, arguments[0]);
+    const auto call = [&](const Args& passed) { return process().callBatch(function, passed, caller); };
+    const TestPort::Hook* hook = process().hookOf(function.id);
+    return hook != nullptr ? (*hook)(arguments, call) : call(arguments);
+  }
 };
 
 const ApiEntries& entries() {

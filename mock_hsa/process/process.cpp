@@ -4,6 +4,7 @@
 
 #include "mock_hsa/process/launch.h"
 #include "os/error.h"
+#include "rocm/api/batches.h"
 #include "rocm/api/value_text.h"
 
 namespace hsareplay::mock {
@@ -64,6 +65,18 @@ Word Process::call(const Function& function, const Args& args, Caller caller) {
   }
   context_.note(DigestEvent::Call, number, indexOf(function.id), result);
   return result;
+}
+
+Word Process::callBatch(const Function& function, const Args& arguments, Caller caller) {
+  return splitBatch(
+      function, arguments, [&](const Args& args) { return call(function, args, caller); },
+      [&](const Args& /*rest*/, Unsplit why) -> Word {
+        if (!isInitialized()) return HSA_STATUS_ERROR_NOT_INITIALIZED;
+        if (why == Unsplit::Invalid) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+        fmt::print(stderr, "hsareplay: the mock runtime does not support this kind of descriptor for {}\n",
+                   function.name);
+        return HSA_STATUS_ERROR;
+      });
 }
 
 Word Process::dispatch(const Function& function, const Args& args) {

@@ -25,6 +25,8 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
       : context_(scheduler), exported_(exported), tools_(tools) {}
 
   Word call(const Function& function, const Args& args, Caller caller = {});
+  // `arguments` are those of the C function.
+  Word callBatch(const Function& function, const Args& arguments, Caller caller = {});
   // Null unless a test has set one.
   const Hook* hookOf(FunctionId function) const { return hooks_[indexOf(function)]; }
 

@@ -71,18 +71,23 @@ void HandleHistory::afterRefusal(const Function& function, const Args& args, hsa
 }
 
 void HandleHistory::beforeCopy(const Function& function, const Args& args) {
-  for (std::size_t i = 0; i < function.arity; ++i) {
-    const Param& param = function.storage[i];
-    if (param.type != Type::Address || param.form != Form::Value || param.length(args) == 0) continue;
-    const auto after = records_.upper_bound({Type::Address, args[i]});
-    if (after == records_.begin()) continue;
+  const auto check = [&](Word address) {
+    const auto after = records_.upper_bound({Type::Address, address});
+    if (after == records_.begin()) return;
     const auto& [key, record] = *std::prev(after);
     // The program's own heap may have taken the place since.
-    if (key.first == Type::Address && record.destroyed && args[i] - key.second < record.size &&
-        !isMapped(args[i])) {
+    if (key.first == Type::Address && record.destroyed && address - key.second < record.size &&
+        !isMapped(address)) {
       report(function, key, record);
       throw Refusal{HSA_STATUS_ERROR_INVALID_ALLOCATION};
     }
+  };
+  for (std::size_t i = 0; i < function.arity; ++i) {
+    const Param& param = function.storage[i];
+    if (param.type != Type::Address || param.length(args) == 0) continue;
+    if (param.form == Form::Value) check(args[i]);
+    if (param.form == Form::Input)
+      std::ranges::for_each(std::span(toPointer<const Word>(args[i]), param.length(args)), check);
   }
 }
 

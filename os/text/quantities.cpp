@@ -70,4 +70,8 @@ Word parseSize(std::string_view text) {
       fmt::format("'{}' is not a size: write a number of bytes, or one with K, M or G, as in 16M", text));
 }
 
+std::string counted(std::uint64_t count, std::string_view one, std::string_view many) {
+  return std::to_string(count).append(" ").append(count == 1 ? one : many);
+}
+
 }  // namespace hsareplay

@@ -18,4 +18,7 @@ Word parseTime(std::string_view text);
 // "4096", "16M", "2GiB": in bytes, by powers of 1024.
 Word parseSize(std::string_view text);
 
+// "1 trace", "2 traces"
+std::string counted(std::uint64_t count, std::string_view one, std::string_view many);
+
 }  // namespace hsareplay

@@ -148,7 +148,7 @@ class Statements {
       expression.set(0, fmt::format("image{}.data()", images_.size() - 1));
       expression.set(1, fmt::format("image{}.size()", images_.size() - 1));
     }
-    // The recorder published every packet that was ready, also those beyond the doorbell's value.
+    // The real doorbell may have been rung for packets beyond this one's value.
     if (function.role == Role::Store && step.outcome.packets > 0)
       expression.set(1, signedLiteral(asSigned(std::max(step.args[1], step.lastPacket))));
     if (function.role == Role::Copy && survey_.holds.byEvent.contains(step.event)) {
@@ -245,8 +245,8 @@ class Statements {
   }
 
   std::string packetExpression(const Step& step) {
-    AqlPacket packet;
-    std::copy_n(step.args.begin() + kPacketAt, kPacketWords, packet.words.begin());
+    const AqlPacket recorded = packetOf(step);
+    const AqlPacket packet = recorded.asOrdinaryDispatch();
     const auto word = [&](std::size_t index, std::string_view otherwise) {
       const auto patch = std::ranges::find(step.patches, kPacketAt + index, &Patch::param);
       return patch != step.patches.end() ? variables_(*patch) : std::string(otherwise);
@@ -263,6 +263,11 @@ class Statements {
     if (survey_.holds.byEvent.contains(step.event)) {
       add("// This never ended in the recording, so a barrier that never opens stands for it.");
       return fmt::format("barrier({:#06x}, {{never()}}, {})", asBarrier, completion);
+    }
+    if (const std::string signal = word(AqlPacket::kDispatchDependency, "");
+        recorded.isDispatch() && !signal.empty()) {
+      add("// An ordinary dispatch cannot wait for a signal, so a barrier stands for this one.");
+      return fmt::format("barrier({:#06x}, {{{}}}, {})", asBarrier, signal, completion);
     }
     if (packet.isDispatch()) {
       return fmt::format("dispatch({:#06x}, {}, {{{}, {}, {}}}, {{{}, {}, {}}}, {}, {}, {}, {}, {})",
@@ -295,7 +300,7 @@ class Statements {
     if (const auto shut = survey_.holds.shutBarriers.find(step.event);
         shut != survey_.holds.shutBarriers.end()) {
       for (std::size_t i = 0; i < shut->second.size(); ++i) {
-        const ObjectPtr& signal = objectAt(step, kPacketAt + AqlPacket::kFirstDependency + i);
+        const ObjectPtr& signal = objectAt(step, kPacketAt + packetOf(step).firstDependency() + i);
         if (signal && signal->exposed) addStore(signal, shut->second[i], "A plain store did this.");
       }
     }
@@ -420,6 +425,10 @@ std::string introduction(const trace::Summary& summary, const PlanNotes& notes) 
   if (notes.deviceErrors > 0)
     text += fmt::format("// Queue errors and GPU faults in the recording, which are not raised again: {}.\n",
                         notes.deviceErrors);
+  for (const auto& [function, calls] : notes.unsupportedCalls)
+    text += fmt::format("// Calls of {} that are left out: {}.\n", function, calls);
+  for (const std::string& gap : summary.gaps.texts())
+    text += fmt::format("// The trace has a gap: {}.\n", gap);
   for (const auto& variable : summary.header.environment)
     text += fmt::format("// It ran with {}\n", stringLiteral(variable->name + '=' + variable->value));
   return text;

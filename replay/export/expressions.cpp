@@ -118,7 +118,8 @@ std::string conditionLiteral(Condition condition) {
 
 bool isNewerFunction(const Function& function) {
   constexpr std::size_t kSlotsOfOldestRocr = 48;
-  return function.table == Table::Amd && !slotIn(function, kSlotsOfOldestRocr);
+  return function.table == Table::Amd && function.kind != Class::Batch &&
+         !slotIn(function, kSlotsOfOldestRocr);
 }
 
 // Weak, so that the program links against an older runtime too.
@@ -193,6 +194,9 @@ CallExpression::CallExpression(const Step& step, Variables& variables)
 }
 
 std::string CallExpression::text() const {
+  // The prelude does the same with older functions.
+  if (function_.kind == Class::Batch)
+    return fmt::format("one_{}({})", function_.name, fmt::join(arguments_, ", "));
   if (isNewerFunction(function_))
     return fmt::format("NEWER({})({})", function_.name, fmt::join(arguments_, ", "));
   return fmt::format("{}({})", function_.name, fmt::join(arguments_, ", "));
@@ -239,12 +243,14 @@ std::string CallExpression::arrayArgument(std::size_t i) {
   std::vector<std::string> elements;
   elements.reserve(bytes.size() / sizeOf(type));
   for (std::size_t index = 0; index < bytes.size() / sizeOf(type); ++index)
-    elements.push_back(isHandle(type) ? fmt::format("{}{{}}", cppTypeOf(type))
-                                      : numberLiteral(type, elementOf(bytes, type, index)));
+    elements.push_back(isHandle(type) || type == Type::Address
+                           ? fmt::format("{}{{}}", cppTypeOf(type))
+                           : numberLiteral(type, elementOf(bytes, type, index)));
   for (const Patch& patch : step_.patches) {
     if (patch.param != i || patch.offsetInPointee / sizeof(Word) >= elements.size()) continue;
-    elements[patch.offsetInPointee / sizeof(Word)] =
-        isHandle(type) ? variables_(patch) : fmt::format("Word({})", variables_(patch));
+    elements[patch.offsetInPointee / sizeof(Word)] = isHandle(type) || type == Type::Address
+                                                         ? variables_(patch)
+                                                         : fmt::format("Word({})", variables_(patch));
   }
   return fmt::format("Many<{}>{{{}}}", cppTypeOf(type), fmt::join(elements, ", "));
 }

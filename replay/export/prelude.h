@@ -196,6 +196,45 @@ inline void waitFor(hsa_signal_t signal, hsa_signal_condition_t condition, int64
   while (!holds(wait(signal, condition, operand, UINT64_MAX, state), condition, operand)) {}
 }
 )text"},
+    {{"one_hsa_amd_queue_create("}, R"text(
+// One descriptor of hsa_amd_queue_create. Its ring is in host memory here, whatever the flags say.
+inline hsa_status_t one_hsa_amd_queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
+                                             void (*onError)(hsa_status_t, Queue, void*), void* data,
+                                             uint32_t privateBytes, const uint32_t* flagsAndPriority,
+                                             uint32_t maskBits, const uint32_t* mask, Queue* queue) {
+  hsa_status_t status = hsa_queue_create(agent, size, type, onError, data, privateBytes, UINT32_MAX, queue);
+  const auto priority = static_cast<hsa_amd_queue_priority_t>(flagsAndPriority[1]);
+  if (status == HSA_STATUS_SUCCESS && priority != HSA_AMD_QUEUE_PRIORITY_NORMAL)
+    status = hsa_amd_queue_set_priority(*queue, priority);
+  return status == HSA_STATUS_SUCCESS && maskBits > 0 ? hsa_amd_queue_cu_set_mask(*queue, maskBits, mask) : status;
+}
+)text"},
+    {{"one_hsa_amd_signal_create_v2("}, R"text(
+// One descriptor of hsa_amd_signal_create_v2. The signal is in host memory here, whatever the flags say.
+inline hsa_status_t one_hsa_amd_signal_create_v2(int64_t value, uint32_t count, const hsa_agent_t* consumers,
+                                                 uint64_t attributes, uint32_t, hsa_signal_t* signal) {
+  return hsa_amd_signal_create(value, count, consumers, attributes, signal);
+}
+)text"},
+    {{"one_hsa_amd_memory_async_batch_copy("}, R"text(
+// One descriptor of hsa_amd_memory_async_batch_copy, as a chain of copies. A swap goes one way only.
+inline hsa_status_t one_hsa_amd_memory_async_batch_copy(uint32_t, Address* to, const hsa_agent_t* toAgents,
+                                                        Address* from, hsa_agent_t fromAgent, const uint64_t* sizes,
+                                                        uint32_t count, uint32_t dependencyCount,
+                                                        const hsa_signal_t* dependencies, hsa_signal_t completion) {
+  hsa_signal_t previous{};
+  for (uint32_t i = 0; i < count; ++i) {
+    hsa_signal_t done = completion;
+    if (i + 1 < count || done.handle == 0) CHECK(hsa_signal_create(1, 0, nullptr, &done));
+    const hsa_status_t status = hsa_amd_memory_async_copy(to[i], toAgents[i], from[i], fromAgent, sizes[i],
+                                                          i == 0 ? dependencyCount : 1,
+                                                          i == 0 ? dependencies : &previous, done);
+    if (status != HSA_STATUS_SUCCESS) return status;
+    previous = done;
+  }
+  return HSA_STATUS_SUCCESS;
+}
+)text"},
     {{"never()"}, R"text(
 inline hsa_signal_t never() {
   hsa_signal_t signal;

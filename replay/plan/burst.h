@@ -76,7 +76,8 @@ class BurstFolder {
         return false;
       dispatch_.event = nested.id;
       std::memcpy(dispatch_.packet.words.data(), &event.words[2], sizeof dispatch_.packet.words);
-      return hasPacket_ = dispatch_.packet.isDispatch() && dispatch_.packet.completion() == 0;
+      return hasPacket_ =
+                 dispatch_.packet.type() == PacketType::Dispatch && dispatch_.packet.completion() == 0;
     }
     // Another thread's reservation can fall between two of these, though its call began before them.
     if (event.kind != Kind::Return || (call_.role == Role::Store && !hasPacket_) ||

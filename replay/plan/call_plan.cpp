@@ -29,10 +29,13 @@ void resolveStructures(Step& step, ObjectMap& objects, const Pointees& inputs) {
                     index * sizeof(Word));
   }
   const Function& function = describe(step.function);
-  if (!function.copiesRectangle()) return;
-  const auto [to, from, bytes] = copiedMemory(callOf(step));
-  referToMemory(step, objects, function.indexOf(Usage::Destination), to.address, to.size, 0);
-  referToMemory(step, objects, function.indexOf(Usage::Source), from.address, from.size, 0);
+  if (!function.copiesRectangle() && !function.copiesList()) return;
+  const ApiCall call = callOf(step);
+  for (std::uint32_t i = 0; i < copyCount(call); ++i) {
+    const auto [to, from, bytes] = copiedMemory(call, i);
+    referToMemory(step, objects, function.indexOf(Usage::Destination), to.address, to.size, i * sizeof(Word));
+    referToMemory(step, objects, function.indexOf(Usage::Source), from.address, from.size, i * sizeof(Word));
+  }
 }
 
 void resolveAddress(Step& step, ObjectMap& objects, const Function& function, std::size_t i) {

@@ -35,6 +35,19 @@ bool mayBeSeenBeforeItReturns(const Function& function) {
          isIteration(function) || function.registersHandler();
 }
 
+bool yieldsObject(const Function& function) {
+  return std::ranges::any_of(function.params(), [](const Param& param) {
+    return param.isOutput() && (isHandle(param.type) || param.type == Type::Address);
+  });
+}
+
+// Scratch memory can stand for the source or the destination of a copy, but not for an allocation.
+bool needsUnknownMemory(const Step& step) {
+  const Function& function = describe(step.function);
+  return function.role != Role::Copy && !function.movesBytes() &&
+         std::ranges::any_of(step.patches, [](const Patch& patch) { return !patch.object; });
+}
+
 Object& introduce(Step& fact, Type type, Word recorded, Word size = 0) {
   return *fact.bindings.emplace_back(Binding{0, makeObject(type, recorded, size)}).object;
 }
@@ -131,8 +144,14 @@ bool Planner::isRepeatable(const Step& step) const {
   if (step.function == FunctionId::hsa_amd_enable_logging) return false;
   if (function.arity == 0) return true;
   const Param& last = function.params().back();
-  if (last.form == Form::Attribute)
-    return !succeeded(step) || findAttribute(last.domain, step.args[last.lengthParam]) != nullptr;
+  if (last.form == Form::Attribute) {
+    if (!succeeded(step)) return true;
+    const AttributeInfo* info = findAttribute(last.domain, step.args[last.lengthParam]);
+    // A recorder that did not know an attribute has neither the answer nor the machine's value for it.
+    return info != nullptr &&
+           (info->type == Type::Char || !isOneOf<Domain::System, Domain::Agent>(last.domain) ||
+            !callOf(step).pointees[function.arity - 1].empty());
+  }
   const bool allocates = last.usage == Usage::Created && isOneOf<Type::Address, Type::VmemHandle>(last.type);
   return !allocates || step.outcome.result != kOutOfResources || !reallyFailed(step);
 }
@@ -140,9 +159,18 @@ bool Planner::isRepeatable(const Step& step) const {
 void Planner::beginCall(Step& step) {
   const Function& function = describe(step.function);
   const bool known = resolveArguments(step, objects_);
-  if (!survey_.options.checksProtocol) step.violation.reset();
+  if (!survey_.options.checksProtocol || lacksObjects_) step.violation.reset();
   if (step.violation) {
     step.skipped = false;
+  } else if (isIteration(function) && step.args[function.callbackParam] == kFoldedIteration) {
+    step.skipped = true;
+  } else if (function.kind == Class::Unsupported) {
+    step.skipped = true;
+    if (function.id != FunctionId::unknown_function) ++notes_.unsupportedCalls[function.name];
+    lacksObjects_ = lacksObjects_ || (succeeded(step) && yieldsObject(function));
+  } else if (lacksObjects_ && (!known || needsUnknownMemory(step))) {
+    step.skipped = true;
+    ++notes_.callsOnUnknownObjects;
   } else if (!step.outcome.returned) {
     step.stuck = survey_.summary.isStuck() && isWait(function.role);
     step.skipped = !known || (!step.stuck && !mayBeSeenBeforeItReturns(function));
@@ -223,6 +251,9 @@ void Planner::followQueues(Step& step) {
   const ObjectPtr& queue = objectAt(step, 0);
   if (queue && describe(step.function).role == Role::LoadReadIndex) {
     queue->seenReadIndex = std::max(queue->seenReadIndex.load(), step.outcome.result);
+  } else if (queue && queue->queue && describe(step.function).role == Role::Store) {
+    Word& highest = queue->queue->highestDoorbell;
+    highest = std::max(highest, step.args[1]);
   } else if (queue && (step.function == FunctionId::hsa_queue_destroy ||
                        step.function == FunctionId::hsa_queue_inactivate)) {
     step.endsQueues = {queue};
@@ -307,14 +338,13 @@ void Planner::planPacket(Step& step) {
     coverIndex(step, queue, step.args[1]);
     if (step.label) step.originalCompletion = objects_.find(Type::Signal, step.label->originalCompletion);
 
-    AqlPacket packet;
-    std::copy_n(step.args.begin() + kPacketAt, kPacketWords, packet.words.begin());
+    const AqlPacket packet = packetOf(step);
     const auto referToSignal = [&](std::size_t word) -> const ObjectPtr& {
       const ObjectPtr& signal = objects_.find(Type::Signal, packet.words[word]);
       if (signal) refer(step, kPacketAt + word, signal);
       // A packet that was copied late may have long completed.
       if (const ObjectPtr& gone = signal ? kNoObject : objects_.lastNamed(Type::Signal, packet.words[word]);
-          gone && survey_.options.checksProtocol &&
+          gone && survey_.options.checksProtocol && !lacksObjects_ && !queue->hasLatePackets &&
           survey_.summary.header.packet_mode == fb::PacketMode::Exact && survey_.summary.missedPackets == 0)
         noteUseAfterDestroy(step, *gone, FunctionId::hsa_signal_store_screlease,
                             fmt::format("is named by packet {} of a queue", step.args[1]));
@@ -323,7 +353,7 @@ void Planner::planPacket(Step& step) {
     };
     if (const ObjectPtr& signal = referToSignal(AqlPacket::kCompletion)) expectCompletion(*signal);
     for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
-      const ObjectPtr& signal = referToSignal(AqlPacket::kFirstDependency + i);
+      const ObjectPtr& signal = referToSignal(packet.firstDependency() + i);
       if (signal) {
         signal->barrierQueue = queue;
         signal->barrierIndex = step.args[1];
@@ -341,8 +371,9 @@ void Planner::planPacket(Step& step) {
   std::vector<Frame>& frames = frames_[step.thread];
   Step* const call = frames.empty() || frames.back().packetsToCome == 0 ? nullptr : frames.back().heldBack;
   const ObjectPtr& doorbell = call != nullptr ? objectAt(*call, 0) : nullptr;
-  step.rings = !doorbell || doorbell->queue != queue;
-  if (call != nullptr && !step.rings) call->lastPacket = step.args[1];
+  step.rings = !doorbell || !queue || doorbell->queue != queue;
+  if (call != nullptr && !step.rings)
+    call->lastPacket = queue->followsDoorbell ? std::min(step.args[1], queue->highestDoorbell) : step.args[1];
   if (const auto unseen = survey_.unseenPackets.find(step.event); unseen != survey_.unseenPackets.end())
     step.rings = unseen->second;
   happen(step);
@@ -423,6 +454,8 @@ void Planner::planFact(Step& step) {
     hasCutQueues_ = hasCutQueues_ || info->first_index() != 0;
     if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0) {
       queue->size = info->size();
+      queue->followsDoorbell = info->follows_doorbell();
+      queue->hasLatePackets = info->copy_mode();
       introduce(step, Type::Signal, info->doorbell()).queue = queue;
     }
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {

@@ -25,6 +25,8 @@ struct PlanNotes {
   std::uint64_t unrepeatableCalls = 0;
   std::uint64_t unknownInPackets = 0;
   std::uint64_t deviceErrors = 0;
+  std::map<std::string_view, std::uint64_t> unsupportedCalls;  // By function.
+  std::uint64_t callsOnUnknownObjects = 0;
 };
 
 class Planner {
@@ -85,6 +87,8 @@ class Planner {
   std::uint64_t ranked_ = 0;
   int initializations_ = 0;
   bool hasCutQueues_ = false;  // Some queue's first index is not 0.
+  // The program has objects that replay does not, so an unknown or a stale handle is no mistake of its own.
+  bool lacksObjects_ = survey_.summary.gaps.any();
   PlanNotes notes_;
 };
 

@@ -64,6 +64,12 @@ struct Object {
   std::weak_ptr<Object> barrierQueue;
   Word barrierIndex = 0;
 
+  // Of a queue: whether the device was told of no more than the program rang for, the highest value that it
+  // rang, and whether packets may have been recorded after they had completed.
+  bool followsDoorbell = false;
+  Word highestDoorbell = 0;
+  bool hasLatePackets = false;
+
   bool exposed = false;            // A signal that the program may store to without a call.
   bool isRestated = false;         // A signal from before the trace's front, whose value is inferred.
   bool hasCode = false;            // A reader whose symbols are known.
@@ -178,6 +184,13 @@ struct Step {
   bool done = false;
   bool counted = false;  // In the order: what never ended in the recording is not waited for.
 };
+
+// A Packet step's packet, with its recorded handles.
+inline AqlPacket packetOf(const Step& step) {
+  AqlPacket packet;
+  std::copy_n(step.args.begin() + kPacketAt, kPacketWords, packet.words.begin());
+  return packet;
+}
 
 // A Fact step's detail.
 template <class Table>

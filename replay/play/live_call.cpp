@@ -1,5 +1,7 @@
 #include "replay/play/live_call.h"
 
+#include <thread>
+
 #include "os/error.h"
 #include "replay/plan/call_plan.h"
 #include "replay/play/stand_in_code.h"
@@ -25,6 +27,32 @@ bool isResultCompared(const Step& step, const Function& function, Word replayed)
   return function.result != Type::Void && !isPoll(function.role) && !step.access.racesWithDevice;
 }
 
+// Their answers depend on the libraries that lie beside ROCr, and on which GPUs and statuses its version
+// knows.
+bool asksWhatIsInstalled(FunctionId id) {
+  using enum FunctionId;
+  return isOneOf<hsa_system_extension_supported, hsa_system_major_extension_supported,
+                 hsa_agent_extension_supported, hsa_agent_major_extension_supported,
+                 hsa_system_get_extension_table, hsa_system_get_major_extension_table, hsa_extension_get_name,
+                 hsa_status_string>(id);
+}
+
+// ROCr 7's own hsa_amd_signal_wait_any crashes at a timeout and can write outside its memory. This has the
+// same arguments and result, and looks at one signal after the other.
+Word pollAny(const ApiEntries& api, const ApiCall& wait) {
+  const std::vector<AwaitedSignal> awaited = awaitedSignals(wait);
+  for (;; std::this_thread::sleep_for(std::chrono::microseconds(20))) {
+    for (std::size_t i = 0; i < awaited.size(); ++i) {
+      const auto& [signal, condition, operand] = awaited[i];
+      if (signal != 0 &&
+          holds(condition, asSigned(api.call<FunctionId::hsa_signal_load_scacquire>(signal)), operand))
+        return i;
+    }
+    // Replay either does not wait, or waits for ever.
+    if (wait.value(Usage::Timeout) == 0) return UINT32_MAX;
+  }
+}
+
 Buffer codeForMock(const Survey& survey, EventId source) {
   return survey.images.contains(source) ? *survey.images.at(source) : buildStandInCode(survey.codeOf(source));
 }
@@ -35,7 +63,7 @@ LiveCall::LiveCall(ReplaySession& session, const Step& step)
     : session_(session), step_(step), function_(describe(step.function)), args_(step.args) {
   if (step.violation) throw *step.violation;
   if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
-  if (session.backend.api[step.function] == nullptr)
+  if (session.backend.api[step.function] == nullptr && !(session.real && function_.role == Role::Query))
     throw mismatchAt(step, "function", "present", "the runtime does not have it");
   if (!function_.valuesOnly) {
     for (std::size_t i = 0; i < function_.arity; ++i) preparePointee(i);
@@ -86,7 +114,7 @@ void LiveCall::preparePointee(std::size_t i) {
 void LiveCall::prepareAttribute(std::size_t i) {
   const Param& param = function_.storage[i];
   const AttributeInfo* info = findAttribute(param.domain, args_[param.lengthParam]);
-  if (info == nullptr || args_[i] == 0) return;
+  if (info == nullptr || args_[i] == 0 || session_.backend.api[function_.id] == nullptr) return;
   if (info->lengthAttribute) {
     Word length = 0;
     Args query = args_;
@@ -142,8 +170,13 @@ void LiveCall::prepareSpecial() {
 Word LiveCall::invokeOn(RealMachine& machine) {
   const ApiEntries& api = session_.backend.api;
   const auto isMissing = [](const Patch& patch) { return patch.object && patch.object->live == 0; };
-  if (function_.role == Role::Query && std::ranges::any_of(step_.patches, isMissing))
+  if (function_.role == Role::Query &&
+      (api[function_.id] == nullptr || std::ranges::any_of(step_.patches, isMissing)))
     return step_.outcome.result;
+  // The fault came with hsa_amd_signal_wait_all.
+  if (function_.id == FunctionId::hsa_amd_signal_wait_any &&
+      api[FunctionId::hsa_amd_signal_wait_all] != nullptr)
+    return pollAny(api, ApiCall::live(function_, args_));
   if (function_.id == FunctionId::hsa_amd_memory_pool_allocate && !step_.bindings.empty()) {
     const Word recorded = step_.bindings.front().object->recorded;
     if (machine.allocateAt(recorded, args_[0], args_[1]))
@@ -157,8 +190,9 @@ Word LiveCall::invokeOn(RealMachine& machine) {
     return 0;
   // A GPU faults on memory that it has not been told of. The lock lasts, as scratch memory does.
   for (const Patch& patch : step_.patches) {
-    Word& address =
-        patch.offsetInPointee == Patch::kTheArgument ? args_[patch.param] : pointees_[patch.param].front();
+    Word& address = patch.offsetInPointee == Patch::kTheArgument
+                        ? args_[patch.param]
+                        : pointees_[patch.param].at(patch.offsetInPointee / sizeof(Word));
     if (function_.role == Role::Copy && !patch.object && patch.amount > 0)
       api.call<FunctionId::hsa_amd_memory_lock>(address, patch.amount, nullptr, 0, &address);
   }
@@ -181,6 +215,15 @@ Word LiveCall::invoke() {
 void LiveCall::compare(Word result) const {
   // Another machine has other answers.
   if (!step_.outcome.returned || (session_.real && function_.role == Role::Query)) return;
+  try {
+    compareAll(result);
+  } catch (const Mismatch&) {
+    if (!asksWhatIsInstalled(function_.id)) throw;
+    ++session_.otherInstallation;
+  }
+}
+
+void LiveCall::compareAll(Word result) const {
   if (isResultCompared(step_, function_, result) && result != step_.outcome.result)
     throw mismatchAt(step_, "result", valueText(function_.result, step_.outcome.result),
                      valueText(function_.result, result));

@@ -25,6 +25,7 @@ class LiveCall {
   void prepareCode();
   void prepareSpecial();
   std::uint8_t* allocate(std::size_t param, std::size_t bytes);
+  void compareAll(Word result) const;
   void compareOutput(std::size_t param, Bytes recorded) const;
 
   ReplaySession& session_;

@@ -41,10 +41,14 @@ void coverIndex(const ApiEntries& api, const Step& step) {
 
 // For a real GPU. Vendor packets hold addresses that replay knows nothing of.
 void makeSafe(ReplaySession& session, AqlPacket& packet, bool knowsKernel) {
-  if (packet.isDispatch() ? !knowsKernel : packet.dependencies().empty()) {
-    packet = {{HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit, 0, 0, 0, 0, 0, 0, packet.completion()}};
+  // Few GPUs take an extended dispatch, and an ordinary one cannot wait.
+  const bool waits = packet.isExtendedDispatch() && packet.dependencies().front() != 0;
+  if (packet.isDispatch() ? !knowsKernel || waits : !packet.isBarrier()) {
+    packet = packet.asBarrier();
+    packet.words[0] = HSA_PACKET_TYPE_BARRIER_AND | AqlPacket::kBarrierBit;
     ++session.unsafePackets;
   }
+  packet = packet.asOrdinaryDispatch();
   if (packet.isDispatch()) ++session.dispatches;
 }
 
@@ -52,7 +56,7 @@ void keepShut(ReplaySession& session, const Step& step) {
   const auto shut = session.survey.holds.shutBarriers.find(step.event);
   if (shut == session.survey.holds.shutBarriers.end()) return;
   for (std::size_t i = 0; i < shut->second.size(); ++i) {
-    const ObjectPtr& signal = objectAt(step, kPacketAt + AqlPacket::kFirstDependency + i);
+    const ObjectPtr& signal = objectAt(step, kPacketAt + packetOf(step).firstDependency() + i);
     // A store that changes nothing would still be named as the signal's last.
     if (signal && signal->exposed &&
         asSigned(session.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal->live)) !=

@@ -33,6 +33,7 @@ struct ReplaySession {
   std::atomic<std::uint64_t> comparedResults{0};
   std::atomic<std::uint64_t> unsafePackets{0};
   std::atomic<std::uint64_t> suppliedValues{0};
+  std::atomic<std::uint64_t> otherInstallation{0};
   // A step that the recording was stuck in, and that replay got past.
   std::atomic<const Step*> escaped{nullptr};
 

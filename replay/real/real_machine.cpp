@@ -18,11 +18,13 @@ using namespace trace;
 RealMachine::RealMachine(const ApiEntries& api, const Survey& survey) : api_(api), survey_(survey) {
   for (const Function& function : kFunctions) {
     if (!survey.functions[indexOf(function.id)] || function.table == Table::Loader ||
-        function.id == FunctionId::hsa_amd_enable_logging)
+        function.id == FunctionId::hsa_amd_enable_logging || function.role == Role::Query)
       continue;
-    if (api[function.id] == nullptr) throw Unsuitable(fmt::format("its ROCr lacks {}", function.name));
-    if (function.kind == Class::Unsupported && function.role != Role::Query)
+    // Such a call is left out. Real kernels might need what it made.
+    if (function.kind == Class::Unsupported && survey.options.recordedKernels)
       throw Unsuitable(fmt::format("replay cannot repeat {}", function.name));
+    if (function.kind != Class::Unsupported && api[function.id] == nullptr)
+      throw Unsuitable(fmt::format("its ROCr lacks {}", function.name));
   }
 }
 

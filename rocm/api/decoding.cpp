@@ -107,17 +107,23 @@ Word saturatingMultiplyAdd(Word a, Word b, Word c) {
   return overflows ? ~Word{0} : result;
 }
 
-CopiedMemory copiedMemory(const ApiCall& call) {
+std::size_t copyCount(const ApiCall& call) {
+  return call.function.copiesList() ? call.count(Usage::Sizes) : std::size_t{call.function.movesBytes()};
+}
+
+CopiedMemory copiedMemory(const ApiCall& call, std::size_t index) {
   const Function& function = call.function;
-  if (!function.movesBytes()) return {};
+  if (index >= copyCount(call)) return {};
   if (function.copiesRectangle()) {
     const Word area = call.value(Usage::Extent, 0) * call.value(Usage::Extent, 1);
     return {rangeOfRectangle(call, Usage::Destination, Usage::DestinationOffset),
             rangeOfRectangle(call, Usage::Source, Usage::SourceOffset),
             saturatingMultiplyAdd(area, call.value(Usage::Extent, 2), 0)};
   }
-  const Word bytes = function.storage[function.indexOf(Usage::Source)].length(call.args);
-  return {{call.value(Usage::Destination), bytes}, {call.value(Usage::Source), bytes}, bytes};
+  const Word bytes = function.copiesList()
+                         ? call.value(Usage::Sizes, index)
+                         : function.storage[function.indexOf(Usage::Source)].length(call.args);
+  return {{call.value(Usage::Destination, index), bytes}, {call.value(Usage::Source, index), bytes}, bytes};
 }
 
 CreatedQueue createdQueue(const ApiCall& call) {

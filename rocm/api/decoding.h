@@ -78,9 +78,12 @@ struct CopiedMemory {
   Word bytes = 0;  // Without the gaps.
 };
 
-// All 0 for a call that moves no bytes. A copy's signals are `value(Usage::Completion)` and
+// The number of separate copies in a call: 0 if it moves no bytes, and more than 1 only if it copiesList().
+std::size_t copyCount(const ApiCall& call);
+
+// One of those copies, or all 0 beyond the last. The call's signals are `value(Usage::Completion)` and
 // `values(Usage::Dependencies)`.
-CopiedMemory copiedMemory(const ApiCall& call);
+CopiedMemory copiedMemory(const ApiCall& call, std::size_t index = 0);
 
 // Saturates, so that an impossible size finds no memory.
 Word saturatingMultiplyAdd(Word a, Word b, Word c);

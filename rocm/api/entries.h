@@ -31,7 +31,11 @@ class ApiEntries {
   Word call(Arguments... arguments) const {
     static_assert(sizeof...(Arguments) == describe(Id).arity);
     constexpr Type kResult = describe(Id).result;
-    return narrowed(kResult, callEntry((*this)[Id], toArgument(arguments)...));
+    if constexpr (describe(Id).kind == Class::Batch) {
+      return call(describe(Id), {toArgument(arguments)...});
+    } else {
+      return narrowed(kResult, callEntry((*this)[Id], toArgument(arguments)...));
+    }
   }
 
   Word call(const Function& function, const Args& args) const {

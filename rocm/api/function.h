@@ -144,11 +144,13 @@ struct Param {
   }
 };
 
-enum class Table : std::uint8_t { Core, Amd, Image, Loader };
+// Stored in traces.
+enum class Table : std::uint8_t { Core, Amd, Image, Loader, None };
 
 enum class Class : std::uint8_t {
   Regular,      // The description is all that capture and replay need.
   HandWritten,  // Capture or replay has code of its own for it.
+  Batch,        // The description is of one element of the C function's array.
   Unsupported,  // Recorded, but the mock refuses it by name.
 };
 
@@ -239,6 +241,7 @@ struct Function {
   // True of hsa_memory_copy, which is no Role::Copy. False of a prefetch, which is one.
   constexpr bool movesBytes() const { return has(Usage::Destination); }
   constexpr bool copiesRectangle() const { return has(Usage::Extent); }
+  constexpr bool copiesList() const { return has(Usage::Sizes); }
   // Whether the call hands a function to the runtime's handler thread, with or without a signal to await.
   constexpr bool registersHandler() const {
     return callbackParam != Param::kNone &&

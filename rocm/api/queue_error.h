@@ -14,4 +14,9 @@ namespace hsareplay::inline rocm {
   std::abort();
 }
 
+inline void handleQueueErrorByDefault(Word queue, Word status) {
+  const char* wanted = std::getenv("HSA_ENABLE_QUEUE_FAULT_MESSAGE");
+  if (wanted == nullptr || std::string_view(wanted) != "0") abortForQueueError(queue, status);
+}
+
 }  // namespace hsareplay::inline rocm

@@ -91,6 +91,7 @@ enum class Usage : std::uint8_t {
   DestinationOffset,
   SourceOffset,
   Extent,     // The width, height and depth of a rectangle.
+  Sizes,      // Of a list of copies, whose destinations and sources are arrays too.
   Direction,  // An hsa_amd_copy_direction_t.
   Engine,
   Dependencies,
@@ -102,6 +103,7 @@ enum class Usage : std::uint8_t {
   Members,
   QueueSize,
   QueueType,
+  QueueOptions,  // A descriptor's flags and its priority.
   Doorbell,
 
   Destroyed,

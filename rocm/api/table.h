@@ -63,8 +63,13 @@ Word callEntry(Entry entry, Words... words) {
   return reinterpret_cast<Word (*)(Words...)>(entry)(words...);
 }
 
+// Calls a function of the class Batch with one element.
+Word callAsBatch(const Function& function, Entry entry, const Args& element);
+
 // The caller cleans the stack, so words beyond the function's arity do no harm.
 inline Word callEntry(const Function& function, Entry entry, const Args& a) {
+  if (function.kind == Class::Batch) [[unlikely]]
+    return callAsBatch(function, entry, a);
   return narrowed(function.result,
                   callEntry(entry, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9]));
 }

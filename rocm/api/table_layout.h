@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "rocm/api/table.h"
 
@@ -31,7 +33,8 @@ struct RootTable {
       case Table::Core: return core;
       case Table::Amd: return amd;
       case Table::Image: return image;
-      case Table::Loader: break;
+      case Table::Loader:
+      case Table::None: break;
     }
     return nullptr;
   }
@@ -61,6 +64,15 @@ constexpr std::optional<std::size_t> slotIn(const Function& function, std::size_
   return slot < slotCount ? std::optional(slot) : std::nullopt;
 }
 
+// As a trace's header names it.
+std::string_view nameOf(Table table);
+
+// "slot 93 of ROCr's amd_ext table". The numbers are the arguments of unknown_function.
+std::string slotText(Word table, Word slot);
+
+// Whether the runtime that holds `table` has some other function in this one's slot.
+bool slotHoldsAnother(const RootTable& table, const Function& function);
+
 // Each function that the tables have, with its slot, which may be written to.
 template <class Visitor>
 void forEachSlot(const RootTable& table, Visitor visit) {
@@ -68,11 +80,15 @@ void forEachSlot(const RootTable& table, Visitor visit) {
     TableVersion* version = table.find(function.table);
     const std::optional<std::size_t> slot =
         version != nullptr ? slotIn(function, version->slotCount()) : std::nullopt;
-    if (slot && version->slots()[*slot] != nullptr) visit(function.id, version->slots()[*slot]);
+    if (slot && version->slots()[*slot] != nullptr && !slotHoldsAnother(table, function))
+      visit(function.id, version->slots()[*slot]);
   }
 }
 
-// Trailing slots of a newer runtime, which pass through unrecorded.
+// The slots of one table that forEachSlot() does not visit, because no entry describes them.
+std::vector<std::size_t> undescribedSlots(const RootTable& root, Table table);
+
+// How many slots a table of that length has beyond those that are described.
 constexpr std::size_t unknownSlots(Table table, std::size_t slotCount) {
   std::size_t unknown = slotCount;
   for (const Function& function : kFunctions) {

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "rocm/api/batches.h"
 #include "rocm/api/entries.h"
 
 namespace hsareplay::inline rocm {
@@ -20,12 +21,27 @@ struct Thunk<Target, Id, std::index_sequence<Index...>> {
   }
 };
 
-// Each calls `Target::call<Id>(callerAddress, words...)`.
+template <class Target, FunctionId Id>
+Word batchThunk(Word first, Word second, Word third, Word fourth) {
+  return Target::callBatch(describe(Id), toWord(__builtin_return_address(0)), {first, second, third, fourth});
+}
+
+template <class Target, FunctionId Id>
+Entry thunkFor() {
+  if constexpr (describe(Id).kind == Class::Batch) {
+    return toEntry(batchThunk<Target, Id>);
+  } else {
+    return toEntry(Thunk<Target, Id>::call);
+  }
+}
+
+// Each calls `Target::call<Id>(callerAddress, words...)`. That of a batch function calls
+// `Target::callBatch(function, callerAddress, arguments)` with the C function's own arguments, for
+// splitBatch().
 template <class Target>
 ApiEntries makeThunks() {
   ApiEntries entries;
-#define HSA_FUNCTION(id, name, ...) \
-  entries[FunctionId::name] = toEntry(Thunk<Target, FunctionId::name>::call);
+#define HSA_FUNCTION(id, name, ...) entries[FunctionId::name] = thunkFor<Target, FunctionId::name>();
 #include "rocm/api/functions.def"
 #undef HSA_FUNCTION
   return entries;

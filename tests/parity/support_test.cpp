@@ -22,7 +22,7 @@ std::set<std::string> refusedFunctions() {
       refused.insert(names.begin(), names.end());
   }
   for (const Function& function : kFunctions) {
-    if (function.kind == Class::Unsupported) refused.emplace(function.name);
+    if (function.kind == Class::Unsupported && function.table != Table::None) refused.emplace(function.name);
   }
   return refused;
 }

@@ -43,6 +43,7 @@ Declared declared(std::size_t offset, Result (* /*function*/)(Params...)) {
 #define DECLARED_Amd(name) DECLARED_IN(AmdExtTable, name##_fn, sizeof(ApiTableVersion))
 #define DECLARED_Image(name) DECLARED_IN(ImageExtTable, name##_fn, sizeof(ApiTableVersion))
 #define DECLARED_Loader(name) DECLARED_IN(hsa_ven_amd_loader_1_03_pfn_t, name, 0)
+#define DECLARED_None(name) std::nullopt
 
 const std::vector<std::optional<Declared>> kDeclared = {
 #define HSA_FUNCTION(id, name, table, ...) DECLARED_##table(name),
@@ -53,7 +54,7 @@ const std::vector<std::optional<Declared>> kDeclared = {
 std::size_t slotsOf(Table table) {
   constexpr std::size_t kBytes[] = {
       sizeof(CoreApiTable) - sizeof(ApiTableVersion), sizeof(AmdExtTable) - sizeof(ApiTableVersion),
-      sizeof(ImageExtTable) - sizeof(ApiTableVersion), sizeof(hsa_ven_amd_loader_1_03_pfn_t)};
+      sizeof(ImageExtTable) - sizeof(ApiTableVersion), sizeof(hsa_ven_amd_loader_1_03_pfn_t), 0};
   return kBytes[static_cast<std::size_t>(table)] / sizeof(Entry);
 }
 
@@ -75,7 +76,7 @@ TEST(ApiTable, GivesEachParameterTheWidthThatTheHeadersDo) {
   for (std::size_t i = 0; i < kDeclared.size(); ++i) {
     const Function& function = kFunctions[i];
     const std::optional<Declared>& header = kDeclared[i];
-    if (!header) continue;
+    if (!header || function.kind == Class::Batch) continue;
     EXPECT_EQ(sizeOf(function.result), header->resultBytes) << function.name;
     ASSERT_EQ(function.arity, header->paramBytes.size()) << function.name;
     for (std::size_t p = 0; p < function.arity; ++p) {
@@ -102,8 +103,8 @@ TEST(ApiTable, FollowsBothInsertionsIntoTheAmdTable) {
 }
 
 TEST(ApiTable, CountsTheTrailingSlotsOfANewerRuntime) {
-  EXPECT_EQ(unknownSlots(Table::Amd, 74), 2);
-  EXPECT_EQ(unknownSlots(Table::Image, 14), 1);
+  EXPECT_EQ(unknownSlots(Table::Amd, 95), 2);
+  EXPECT_EQ(unknownSlots(Table::Image, 15), 1);
 }
 
 }  // namespace

@@ -19,6 +19,9 @@ struct ToLatestMock {
   static Word call(Word /*caller*/, Words... words) {
     return mocks().back().call(describe(Id), {words...});
   }
+  static Word callBatch(const Function& function, Word /*caller*/, const Args& arguments) {
+    return mocks().back().callBatch(function, arguments);
+  }
 };
 
 }  // namespace

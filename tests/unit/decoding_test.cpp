@@ -86,7 +86,10 @@ void checkWait(const Function& function) {
 
 TEST(Decoding, ReadsEveryWaitOfTheTable) {
   for (const Function& function : kFunctions) {
-    EXPECT_EQ(isWait(function.role), function.name.find("_wait_") != std::string_view::npos) << function.name;
+    const auto isNamed = [&](std::string_view part) {
+      return function.name.find(part) != std::string_view::npos;
+    };
+    EXPECT_EQ(isWait(function.role), isNamed("_signal_") && isNamed("_wait_")) << function.name;
     if (isWait(function.role)) checkWait(function);
   }
 }
@@ -127,6 +130,21 @@ TEST(Decoding, ReadsEveryCopyOfTheTable) {
   decode(hsa_amd_memory_async_copy, linear, 0x1000, 5, 0x2000, 6, 64, 2, dependencies, 0x300);
   decode(hsa_amd_memory_async_copy_on_engine, linear, 0x1000, 5, 0x2000, 6, 64, 2, dependencies, 0x300, 1, 0);
   decode(hsa_amd_svm_prefetch_async, copies({}, {}, 0), 0x1000, 64, 5, 2, dependencies, 0x300);
+  const std::array<Word, 2> destinations{0x1000, 0x5000};
+  const std::array<Word, 2> sources{0x2000, 0x6000};
+  const std::array<Word, 2> agents{5, 5};
+  const std::array<Word, 2> sizes{64, 8};
+  const auto listed = [&](const ApiCall& call) {
+    linear(call);
+    EXPECT_EQ(copyCount(call), 2);
+    EXPECT_EQ(copiedMemory(call, 1).destination, (AddressRange{0x5000, 8}));
+    EXPECT_EQ(copiedMemory(call, 1).source, (AddressRange{0x6000, 8}));
+  };
+  decode(hsa_amd_memory_async_batch_copy, listed, 0, &destinations, &agents, &sources, 6, &sizes, 2, 2,
+         dependencies, 0x300);
+  decode(hsa_amd_svm_discard_batch_async, copies({}, {}, 0), &sources, &sizes, 2, 2, dependencies, 0x300);
+  decode(hsa_amd_svm_discard_and_prefetch_batch_async, copies({}, {}, 0), &sources, &sizes, 2, &agents, 2, 2,
+         dependencies, 0x300);
 
   const std::array<Word, 3> to{0x1000, 100, 1000};
   const std::array<Word, 3> from{0x2000, 10, 40};
@@ -152,6 +170,7 @@ TEST(Decoding, ReadsEveryQueueCreationOfTheTable) {
   decode(hsa_queue_create, creates(QueueKind::Hardware, 5, true), 5, 64, 2, 0, 0, 0, 0, &queue);
   decode(hsa_amd_queue_intercept_create, creates(QueueKind::Intercept, 5, false), 5, 64, 0, 0, 0, 0, 0,
          &queue);
+  decode(hsa_amd_queue_create, creates(QueueKind::Hardware, 5, false), 5, 64, 0, 0, 0, 0, 0, 0, 0, &queue);
   decode(hsa_soft_queue_create, creates(QueueKind::Soft, 0, false), 5, 64, 0, 2, 0x100, &queue);
   EXPECT_EQ(tested, functionsWhere([](const Function& f) { return f.creates(Type::Queue); }));
 }

@@ -83,7 +83,12 @@ Buffer Anonymizer::harmlessPartOf(const Event& event) {
     if (library->origin != fb::Origin::Runtime)
       library->name = library->origin == fb::Origin::Tool ? "tool" : "program";
   } else if (const auto* info = fact.AsQueueInfo()) {
-    REVIEWED_FIELDS(*info, queue, agent, doorbell, id, size, writeIndex, intercept, firstIndex);
+    REVIEWED_FIELDS(*info, queue, agent, doorbell, id, size, writeIndex, intercept, firstIndex,
+                    followsDoorbell, adopted, copyMode);
+  } else if (const auto* system = fact.AsSystemEvent()) {
+    REVIEWED_FIELDS(*system, type, agent, address, reasons);
+  } else if (const auto* folded = fact.AsFoldedQueries()) {
+    REVIEWED_FIELDS(*folded, count);
   } else if (const auto* missed = fact.AsMissedPackets()) {
     REVIEWED_FIELDS(*missed, queue, first, count);
   } else if (const auto* time = fact.AsDeviceTime()) {

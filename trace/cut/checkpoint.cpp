@@ -108,11 +108,11 @@ class WorkRestater {
   AqlPacket remainderOf(AqlPacket packet, const TracedWork& work, bool isPassed) const {
     if (!work.completion || !isRestated(packet.completion())) packet.words[AqlPacket::kCompletion] = 0;
     for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
-      Word& handle = packet.words[AqlPacket::kFirstDependency + i];
+      Word& handle = packet.words[packet.firstDependency() + i];
       if (handle == 0 || (!isPassed && isRestated(handle) &&
                           state_.stillDependsOn(handle, work.event, !packet.isBarrierValue())))
         continue;
-      if (packet.type() != PacketType::BarrierAnd)
+      if (packet.type() != PacketType::BarrierAnd && !packet.isDispatch())
         return {{(packet.header() & ~Word{0xff}) | kEmptyBarrier.header(), 0, 0, 0, 0, 0, 0,
                  packet.completion()}};
       handle = 0;

@@ -26,6 +26,7 @@ Lasting lastingOf(const Function& function) {
     case hsa_amd_agents_allow_access:
     case hsa_amd_vmem_map:
     case hsa_amd_vmem_set_access:
+    case unknown_function:  // Whatever it did may last.
     case hsa_amd_register_system_event_handler: return Lasting::EachCall;
     default: return function.role == Role::LoadCode ? Lasting::EachCall : Lasting::No;
   }

@@ -35,6 +35,11 @@ inline constexpr std::size_t kMaxWords = 16;
 // A Repeat's words before the poll's arguments: the count, the time of the last poll and the result.
 inline constexpr std::size_t kRepeatPrefix = 3;
 
+// A callback's number for an iteration, whose callbacks are nested in it and need no other link.
+inline constexpr Word kIteration = 1;
+// The number for a folded iteration, which has one callback in the trace for all that it had.
+inline constexpr Word kFoldedIteration = 0xffffffff;
+
 // The words and data belong to whoever produced the event, until it produces the next.
 struct Event {
   Kind kind = Kind::Sweep;

@@ -110,7 +110,8 @@ enum class StopReason : std::uint32_t {
   WriterFailed,
   TooManyThreads,
   OutOfMemory,
-  CaptureFailed
+  CaptureFailed,
+  WriterStalled,
 };
 
 constexpr std::string_view explain(StopReason reason) {
@@ -121,6 +122,7 @@ constexpr std::string_view explain(StopReason reason) {
     case StopReason::TooManyThreads: return "the program had more threads than there are rings";
     case StopReason::OutOfMemory: return "the capture library ran out of memory";
     case StopReason::CaptureFailed: return "the capture library failed";
+    case StopReason::WriterStalled: return "the recorder stopped taking events and a ring filled up";
   }
   return "an unknown reason";
 }

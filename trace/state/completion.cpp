@@ -12,11 +12,6 @@
 #include "trace/state/trace_state.h"
 
 namespace hsareplay::trace {
-namespace {
-
-bool isBarrier(const AqlPacket& packet) { return !packet.dependencies().empty(); }
-
-}  // namespace
 
 const Submission* TraceState::submissionOwedBy(const Producer& producer) const {
   const TracedQueue* owner = queue(producer.queue);
@@ -148,7 +143,7 @@ void TraceState::finishCopy(CopyId id) {
 void TraceState::finish(TracedQueue& queue, TracedPacket& packet) {
   if (std::exchange(packet.isComplete, true)) return;
   decrement(packet.aql.completion(), packet, {.queue = queue.handle, .device = packet.position});
-  if (packet.aql.type() != PacketType::BarrierAnd) return;
+  if (packet.aql.type() != PacketType::BarrierAnd && !packet.aql.isDispatch()) return;
   for (const Word dependency : packet.aql.dependencies()) proveDependency(dependency, packet.event);
 }
 
@@ -172,7 +167,7 @@ void TraceState::start(TracedQueue& queue, Word position) {
   for (queue.started = std::max(queue.started, queue.packets.front().position); queue.started <= last;
        ++queue.started) {
     if (TracedPacket* previous = queue.packetAt(queue.started - 1);
-        previous != nullptr && isBarrier(previous->aql))
+        previous != nullptr && previous->aql.isBarrier())
       finish(queue, *previous);
     const TracedPacket* packet = queue.packetAt(queue.started);
     if (packet == nullptr) return;

@@ -285,6 +285,7 @@ void TraceState::describeQueue(const fb::QueueInfo& info, const Event& event) {
   queue.agent = info.agent();
   queue.size = info.size();
   queue.firstIndex = std::max(queue.firstIndex, info.first_index());
+  queue.followsDoorbell = info.follows_doorbell();
   queue.owners.at(static_cast<std::size_t>(event.tap)) = event.origin;
   queue.isRewritten = queue.isRewritten || (event.tap == Tap::Lower && info.intercept());
 }

@@ -56,6 +56,7 @@ struct TracedPacket : TracedWork {
   PacketLabel label;
   std::optional<EventId> original;  // The submission's event, if a tool passed the packet on.
   Origin origin{};                  // Of its event.
+  bool isBeyondDoorbell = false;    // The doorbell at which it was recorded had a lower value.
 };
 
 // A packet on its way through a tool or through an intercept queue's handlers.
@@ -86,6 +87,8 @@ struct TracedQueue {
   std::array<std::optional<Origin>, 2> owners{};  // Set for each tap that sees the queue.
   bool isRewritten = false;                       // An intercept queue whose handlers' output is recorded.
 
+  bool followsDoorbell = false;  // The device was told of no packet beyond the program's highest doorbell.
+
   // The rest is known from Tracking::Packets on.
   std::deque<Submission> submissions;  // In order, without gaps.
   Word nextIndex = 0;                  // After the last packet that was submitted.
@@ -96,6 +99,7 @@ struct TracedQueue {
   // The rest is known with Tracking::Completion.
   std::deque<TracedPacket> packets;  // From the oldest that is not known to be complete, without gaps.
   Word started = 0;                  // The device has launched the packets below this position.
+  Word rung = 0;                     // One more than the highest doorbell value.
   Word writeIndex = 0;
   Word readIndex = 0;  // Of an intercept queue, it tells only what the handlers have been given.
   std::array<std::optional<std::array<Word, 2>>, 2> samples{};  // The last read index and write index.
@@ -115,6 +119,13 @@ struct TracedQueue {
   }
   Submission* submissionAt(Word index) {
     return const_cast<Submission*>(std::as_const(*this).submissionAt(index));
+  }
+
+  // The position from which packets wait for a doorbell that has not come. Beyond all packets if none does.
+  Word firstUnrung() const {
+    const bool mayWait =
+        followsDoorbell && !isRewritten && !packets.empty() && packets.back().isBeyondDoorbell;
+    return mayWait ? std::max({rung, readIndex, started}) : ~Word{0};
   }
 
   const std::optional<Origin>& owner(Tap tap) const { return owners.at(static_cast<std::size_t>(tap)); }

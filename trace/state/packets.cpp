@@ -69,6 +69,11 @@ void TraceState::deliver(TracedQueue& queue, const NestedEvent& nested) {
   packet.label = {.index = index, .origin = event.origin};
   packet.origin = event.origin;
   queue.handled = index + 1;
+  if (const OpenCall* call = nested.parent;
+      call != nullptr && call->kind == Kind::Enter && describe(call->function).role == Role::Store) {
+    packet.isBeyondDoorbell = call->args[1] < index;
+    queue.rung = std::max(queue.rung, call->args[1] + 1);
+  }
 
   // Handlers pass on a packet of the program's at most once. Whatever else they write is the tool's.
   if (queue.isRewritten && event.words[2] == 0) queue.addedParts = 0;

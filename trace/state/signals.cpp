@@ -68,7 +68,12 @@ void TraceState::observeReturn(const NestedEvent& nested) {
 
 void TraceState::observeWrite(const OpenCall& call, const NestedEvent& returned) {
   TracedSignal* signal = signalAt(call.args[0], call.id);
-  if (signal == nullptr || !reachesRuntime(call)) return;
+  if (!reachesRuntime(call)) return;
+  if (signal == nullptr) {
+    if (TracedQueue* queue = queueAt(queueOfDoorbell(call.args[0])))
+      queue->rung = std::max(queue->rung, call.args[1] + 1);
+    return;
+  }
   const Function& function = describe(call.function);
   const Role role = function.role;
   const Word result = resultOf(returned.event);

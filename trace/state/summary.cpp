@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "rocm/api/system_events.h"
+
 namespace hsareplay::trace {
 namespace {
 
@@ -66,6 +68,8 @@ inline void Summarizer::observeCall(const NestedEvent& nested) {
     ++summary_.calls;
     summary_.copies += static_cast<std::uint64_t>(role == Role::Copy && event.tap == Tap::Upper);
   }
+  if (event.function == FunctionId::unknown_function && event.kind == Kind::Enter) [[unlikely]]
+    summary_.gaps.addUnknownCall(event);
   if (isProgress(role)) {
     thread.pollCount = 0;
   } else if (isPoll(role) && nested.entry != nullptr) {
@@ -111,6 +115,16 @@ void Summarizer::observeDetail(const Event& event) {
   if (const auto* missed = factOf<fb::MissedPackets>(event)) summary_.missedPackets += missed->count();
   if (factOf<fb::Exiting>(event) != nullptr) exiting_ = true;
   if (factOf<fb::Wrapped>(event) != nullptr) summary_.hasLowerTap = true;
+  if (const auto* folded = factOf<fb::FoldedQueries>(event)) summary_.foldedQueries += folded->count();
+  if (const auto* queue = factOf<fb::QueueInfo>(event); queue != nullptr && queue->adopted())
+    summary_.gaps.addAdoptedQueue();
+  constexpr std::size_t kMostSystemEvents = 8;
+  if (const auto* other = factOf<fb::SystemEvent>(event);
+      other != nullptr && summary_.systemEvents.size() < kMostSystemEvents)
+    summary_.systemEvents.push_back(
+        fmt::format("at {:.3f} s of the recording, {} {}", static_cast<double>(event.time) / 1e9,
+                    summary_.state.nameOf(Type::Agent, other->agent()),
+                    systemEventText(other->type(), other->address(), other->reasons())));
 }
 
 void Summarizer::addTrailingPolls() {
@@ -132,6 +146,7 @@ Summary Summarizer::finish() && {
   }
   summary_.formatVersion = reader_.formatVersion();
   summary_.header = reader_.header();
+  summary_.gaps.addUnwatchedSlots(summary_.header);
   summary_.withoutProgress = meter_.withoutProgress();
   summary_.active = meter_.isActive();
   summary_.ending = reader_.ending();

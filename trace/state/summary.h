@@ -3,6 +3,7 @@
 
 #include "trace/format/machine.h"
 #include "trace/format/nested_events.h"
+#include "trace/state/gaps.h"
 #include "trace/state/progress.h"
 
 namespace hsareplay::trace {
@@ -32,7 +33,10 @@ struct Summary {
   std::uint64_t dispatches = 0;
   std::uint64_t copies = 0;
   std::map<std::string, std::uint64_t> dispatchesByKernel;
+  std::uint64_t foldedQueries = 0;  // Not among the calls.
   Nanoseconds duration = 0;
+  Gaps gaps;
+  std::vector<std::string> systemEvents;  // The first few GPU resets and memory errors, as sentences.
 
   std::vector<CallInFlight> inFlight;
   std::vector<EventId> openCallbacks;

@@ -32,7 +32,9 @@ std::vector<Field> packetFields(const Event& event) {
     fields.push_back(field.count > 1 ? listField(field.name, field.type, value)
                                      : Field{field.name, field.type, elementOf(value, field.type)});
   };
-  if (packet.isDispatch()) {
+  if (packet.isExtendedDispatch()) {
+    std::ranges::for_each(kExtendedDispatchFields, add);
+  } else if (packet.isDispatch()) {
     std::ranges::for_each(kDispatchFields, add);
   } else if (packet.isBarrierValue()) {
     std::ranges::for_each(kBarrierValueFields, add);

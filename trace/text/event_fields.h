@@ -24,6 +24,11 @@ struct PacketField {
 inline constexpr PacketField kDispatchFields[] = {
     {"kernel_object", Type::Address, 32}, {"grid", Type::U32, 12, 3},    {"workgroup", Type::U16, 4, 3},
     {"private_size", Type::U32, 24},      {"group_size", Type::U32, 28}, {"kernarg", Type::Address, 40}};
+inline constexpr PacketField kExtendedDispatchFields[] = {
+    {"kernel_object", Type::Address, 32}, {"format", Type::U8, 2},           {"dimensions", Type::U8, 3},
+    {"clusters_x", Type::U32, 12},        {"clusters_yz", Type::U16, 16, 2}, {"cluster", Type::U8, 20, 3},
+    {"workgroup", Type::U16, 4, 3},       {"private_size", Type::U32, 24},   {"group_size", Type::U32, 28},
+    {"kernarg", Type::Address, 40},       {"dependency", Type::Signal, 48}};
 inline constexpr PacketField kBarrierValueFields[] = {{"signal", Type::Signal, 8},
                                                       {"mask", Type::Flags64, 24},
                                                       {"condition", Type::Condition, 32},

@@ -6,6 +6,7 @@
 
 #include "os/text/printable.h"
 #include "rocm/api/attributes.h"
+#include "rocm/api/system_events.h"
 #include "rocm/api/value_text.h"
 #include "trace/format/contents.h"
 #include "trace/format/machine.h"
@@ -101,9 +102,10 @@ std::string detailText(const Event& event, const TraceState& state) {
   if (factOf<fb::ThreadEnd>(event) != nullptr) return "thread ends";
   if (factOf<fb::Exiting>(event) != nullptr) return "process runs its exit handlers";
   if (const auto* queue = factOf<fb::QueueInfo>(event)) {
-    return fmt::format("{} on {}: size={} id={} write_index={}{}", state.nameOf(Type::Queue, queue->queue()),
-                       state.nameOf(Type::Agent, queue->agent()), queue->size(), queue->id(),
-                       queue->write_index(), queue->intercept() ? " intercept" : "");
+    return fmt::format("{} on {}: size={} id={} write_index={}{}{}",
+                       state.nameOf(Type::Queue, queue->queue()), state.nameOf(Type::Agent, queue->agent()),
+                       queue->size(), queue->id(), queue->write_index(),
+                       queue->intercept() ? " intercept" : "", queue->adopted() ? " adopted" : "");
   }
   if (const auto* missed = factOf<fb::MissedPackets>(event))
     return fmt::format("missed {} packets from {}[{}]", missed->count(),
@@ -120,6 +122,11 @@ std::string detailText(const Event& event, const TraceState& state) {
                : fmt::format("{} has a memory fault at {:#x}", state.nameOf(Type::Agent, error->agent()),
                              error->address());
   }
+  if (const auto* other = factOf<fb::SystemEvent>(event))
+    return state.nameOf(Type::Agent, other->agent()) + ' ' +
+           systemEventText(other->type(), other->address(), other->reasons());
+  if (const auto* folded = factOf<fb::FoldedQueries>(event))
+    return fmt::format("{} queries of symbols, in all of the iteration's callbacks", folded->count());
   if (const auto* content = factOf<fb::Content>(event))
     return fmt::format("{}: {} bytes at {:#x}", contentsText(content->kind()), content->size(),
                        content->address());

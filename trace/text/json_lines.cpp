@@ -149,11 +149,15 @@ AqlPacket readPacket(JsonObject& line) {
   overlay({"bytes", Type::U8, 0, bytes.size()});
   overlay({"header", Type::U16, 0});
   if (packet.type() == PacketType::Vendor) overlay({"format", Type::U8, 2});
-  if (line.find("type") != nullptr && line.read("type", textIn) != packet.typeName())
+  if (packet.type() == PacketType::Vendor) overlay({"dimensions", Type::U8, 3});
+  const std::string type =
+      line.find("type") != nullptr ? line.read("type", textIn) : std::string(packet.typeName());
+  if (type != packet.typeName() && !(type == "vendor" && packet.isExtendedDispatch()))
     throw Error(fmt::format("type: the header makes it a {}", packet.typeName()));
   // Without bytes, a dispatch has three dimensions.
-  if (packet.isDispatch() && line.find("bytes") == nullptr) bytes[2] = 3;
-  if (packet.isDispatch()) std::ranges::for_each(kDispatchFields, overlay);
+  if (packet.type() == PacketType::Dispatch && line.find("bytes") == nullptr) bytes[2] = 3;
+  if (packet.type() == PacketType::Dispatch) std::ranges::for_each(kDispatchFields, overlay);
+  if (packet.isExtendedDispatch()) std::ranges::for_each(kExtendedDispatchFields, overlay);
   if (packet.isBarrierValue()) std::ranges::for_each(kBarrierValueFields, overlay);
   if (packet.dependencies().size() > 1)
     overlay({"dependencies", Type::Signal, 8, packet.dependencies().size()});

@@ -125,7 +125,7 @@ Comparable comparablePacket(const Event& event, const StableNames& names) {
   const std::string* kernel = names.numbered.kernelOf(packet);
   if (packet.isDispatch()) {
     comparable.parts.push_back({"kernel", kernel != nullptr ? *kernel : "unknown"});
-    comparable.parts.push_back({"dimensions", std::to_string(packet.words[0] >> 16 & 3)});
+    comparable.parts.push_back({"dimensions", std::to_string(packet.dimensions())});
   }
   return comparable;
 }

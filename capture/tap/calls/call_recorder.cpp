@@ -24,9 +24,18 @@ struct Registration {
   Word data = 0;
 };
 
-// Every iteration is number 1, as its callbacks are nested in it and need no other link.
-constexpr Word kIteration = 1;
 std::atomic<Word> gNextNumber{kIteration + 1};
+
+// For each kernel that it loads, HIP goes through all symbols and asks each one a question. With rocBLAS that
+// makes 10^8 callbacks. So a thread's iterations are folded once it has had this many callbacks recorded,
+// which is more than HIP's own kernels take on 8 GPUs, and makes some 60 kB of a trace.
+constexpr Word kMostSymbolCallbacks = 1 << 14;
+
+bool iteratesOverSymbols(const Function& function) {
+  using enum CallbackKind;
+  return function.callback() != nullptr &&
+         isOneOf<Symbol, AgentSymbol, CodeSymbol>(function.callback()->callback);
+}
 
 template <class... Words>
 Word runCallback(const Registration& registration, Word data, Words... arguments) {
@@ -40,8 +49,10 @@ Word runCallback(const Registration& registration, Word data, Words... arguments
     const Type type = signature.params[i - 1];
     words[i] = type == Type::Opaque ? Word{words[i] != 0} : narrowed(type, words[i]);
   }
-  CallScope scope(registration.logs->current(), Kind::CallbackEnter, registration.origin, registration.tap,
-                  *registration.function, words, pointee);
+  ThreadLog& log = registration.logs->current();
+  if (iteratesOverSymbols(*registration.function)) ++log.symbolCallbacks;
+  CallScope scope(log, Kind::CallbackEnter, registration.origin, registration.tap, *registration.function,
+                  words, pointee);
   const Word result = narrowed(signature.result, callEntry(registration.callback, arguments..., data));
   scope.end(result);
   return result;
@@ -193,6 +204,28 @@ void appendOutputs(const ApiEntries& runtime, Buffer& data, const Function& func
   }
 }
 
+// The trace gets one callback for the whole iteration. Calls other than queries of symbols are recorded in
+// it.
+Word recordFolded(ThreadLog& log, trace::Tap tap, Origin origin, const Function& function, Args words,
+                  const auto& invoke) {
+  words[function.callbackParam] = kFoldedIteration;
+  CallScope call(log, Kind::Enter, origin, tap, function, std::span(words).first(function.arity));
+  // The callback's arguments are the call's first ones, and then the symbol, which is left null.
+  Args callbackWords{kFoldedIteration};
+  std::copy_n(words.begin(), function.callbackParam, callbackWords.begin() + 1);
+  CallScope callback(log, Kind::CallbackEnter, origin, tap, function,
+                     std::span(callbackWords).first(function.callbackParam + 2U));
+  FoldedIteration folded{tap};
+  const Scoped<FoldedIteration*> folding(log.folded, &folded);
+  const Word result = invoke();
+  fb::FoldedQueriesT queries;
+  queries.count = folded.queries;
+  log.writeDetail(origin, queries, tap);
+  callback.end(result);
+  call.end(result);
+  return result;
+}
+
 }  // namespace
 
 void logUnseenInit(ThreadLog& log) {
@@ -207,6 +240,10 @@ Word recordCall(TapContext& context, trace::Tap tap, ThreadLog& log, Origin orig
     const Param& param = function.storage[i];
     if (param.keepsValue()) args[i] = narrowed(param.type, args[i]);
     words[i] = param.keepsValue() ? args[i] : Word{args[i] != 0};
+  }
+  if (log.symbolCallbacks >= kMostSymbolCallbacks && iteratesOverSymbols(function)) {
+    const auto iterate = [&] { return invoke(callable, args); };
+    return log.folded != nullptr ? iterate() : recordFolded(log, tap, origin, function, words, iterate);
   }
   std::optional<CallbackWrap> callback;
   log.guard([&] {

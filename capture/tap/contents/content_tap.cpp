@@ -1,8 +1,6 @@
 #include "capture/tap/contents/content_tap.h"
 
 #include <hsa/hsa_ext_amd.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
@@ -10,6 +8,7 @@
 #include <vector>
 
 #include "capture/tap/calls/call_recorder.h"
+#include "os/process/own_memory.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -98,24 +97,25 @@ ContentTap::Memory ContentTap::memoryAt(Word address) const {
     const Word base = address - onDevice < info.sizeInBytes ? onDevice : onHost;
     return {true, true, {base, info.sizeInBytes}, onHost - base};
   }
-  const Word owner =
-      runtime_.attribute<FunctionId::hsa_agent_get_info>(info.agentOwner.handle, HSA_AGENT_INFO_DEVICE);
+  // ROCr 7 names a CPU as the owner of a GPU's virtual memory, and memory from a hidden GPU has no owner.
+  constexpr Word kMappedVirtualMemory = 6;
+  const Word type = elementOf(bytesOf<hsa_amd_pointer_info_t>({&info, 1}), Type::U32, 1);
+  Word owner = HSA_DEVICE_TYPE_GPU;
+  if ((type == HSA_EXT_POINTER_TYPE_HSA || type == kMappedVirtualMemory) && info.agentOwner.handle != 0)
+    runtime_.call<FunctionId::hsa_agent_get_info>(info.agentOwner.handle, HSA_AGENT_INFO_DEVICE, &owner);
+  if (address - onDevice >= info.sizeInBytes) return {.isOnHost = false};
   return {true, owner == HSA_DEVICE_TYPE_CPU, {onDevice, info.sizeInBytes}, 0};
 }
 
-// Memory that the runtime does not know is read by a system call, so that a wrong address cannot crash the
-// tap. That call cannot read a GPU's aperture.
+// Whatever the runtime says of memory, the CPU may have no access to it. An aperture that the runtime does
+// not know is taken for a GPU's memory, which is no data of the host's.
 Buffer ContentTap::read(AddressRange range) const {
   const Memory memory = memoryAt(range.address);
   if (memory.isKnown)
     range.size = std::min(range.size, memory.whole.address + memory.whole.size - range.address);
-  auto* start = toPointer<std::uint8_t>(range.address + memory.toHost);
-  if (memory.isKnown) return {start, start + range.size};
   Buffer bytes(range.size);
-  const iovec to{bytes.data(), bytes.size()};
-  const iovec from{start, bytes.size()};
-  bytes.resize(
-      static_cast<std::size_t>(std::max<ssize_t>(::process_vm_readv(::getpid(), &to, 1, &from, 1, 0), 0)));
+  bytes.resize(readOwnMemory(range.address + memory.toHost, bytes,
+                             memory.isKnown ? DeviceMemory::Readable : DeviceMemory::Unreadable));
   return bytes;
 }
 
@@ -157,6 +157,9 @@ void ContentTap::writeArguments(ThreadLog& log, Word queue, Word index, const Aq
   content.index = index;
   content.pointers = kernel.pointers;
   const Buffer arguments = read({content.address, kernel.argumentBytes});
+  if (arguments.empty() && kernel.argumentBytes > 0 && content.address != 0 &&
+      !warnedOfArguments_.exchange(true))
+    warn("a kernel's arguments are in memory that the CPU cannot read, so the trace lacks them");
   for (std::size_t i = 0; wantsData() && i < kernel.ownPointers; ++i)
     writeHostMemoryAt(log, elementOf(arguments, Type::U64, kernel.pointers[i] / sizeof(Word)));
   if (wants(content.kind)) write(log, Origin::Program, std::move(content), arguments);
@@ -165,12 +168,21 @@ void ContentTap::writeArguments(ThreadLog& log, Word queue, Word index, const Aq
 void ContentTap::onPacket(ThreadLog& log, Word queue, Word index, const AqlPacket& packet, Word* slot) {
   if (!packet.isDispatch()) return;
   if (wantsArguments()) writeArguments(log, queue, index, packet);
-  if (!wantsTimes() || (slot == nullptr && packet.completion() == 0)) return;
-  watch_.look(log);
+  if (!wantsTimes()) return;
   std::unique_lock lock(mutex_);
-  const Word gpu = gpuOfQueue_[queue];
+  const TimedQueue timed = timedQueues_[queue];
   lock.unlock();
-  if (const Word lent = watch_.add({packet.completion(), queue, index, gpu, true}))
+  if (packet.completion() == 0 && (slot == nullptr || timed.isReadBack)) {
+    if (!warnedOfTimes_.exchange(true))
+      warn(
+          "--kernel-times: kernels without a completion signal get no time, because this program's packets "
+          "cannot safely be changed");
+    return;
+  }
+  // A queue that was adopted has no profiling, and no known GPU.
+  if (timed.gpu == 0) return;
+  watch_.look(log);
+  if (const Word lent = watch_.add({packet.completion(), queue, index, timed.gpu, true}))
     slot[AqlPacket::kCompletion] = lent;
 }
 
@@ -202,15 +214,23 @@ void ContentTap::beforeCall(ThreadLog& log, const Function& function, const Args
   if (function.destroys(Type::Signal) || isPoll(function.role)) followExposedValues(log, function, args[0]);
   if (!function.movesBytes()) return;
 
-  const auto [to, from, bytes] = copiedMemory(ApiCall::live(function, args));
-  const bool isFromHost = wantsData() && memoryAt(from.address).isOnHost;
-  if (isFromHost) writeData(log, from);
+  const ApiCall call = ApiCall::live(function, args);
+  std::vector<AddressRange> results;
+  for (std::size_t i = 0; wantsData() && i < copyCount(call); ++i) {
+    const auto [to, from, bytes] = copiedMemory(call, i);
+    if (memoryAt(from.address).isOnHost) {
+      writeData(log, from);
+    } else if (memoryAt(to.address).isOnHost && !function.copiesRectangle()) {
+      results.push_back(to);  // The gaps of a rectangle would not be the copy's.
+    }
+  }
   const Word signal = function.argument(args, Usage::Completion);
   CompletionWatch::Work copy{.signal = signal, .isTimed = wantsTimes()};
-  // The gaps of a rectangle are not the copy's.
-  if (wantsData() && !isFromHost && memoryAt(to.address).isOnHost && !function.copiesRectangle()) {
-    copy.onComplete = [this, range = to, signal](ThreadLog& observer, std::int64_t bound) {
-      if (memoryAt(range.address).isOnHost) writeData(observer, range, resultAfter(signal, bound));
+  if (!results.empty()) {
+    copy.onComplete = [this, results, signal](ThreadLog& observer, std::int64_t bound) {
+      for (const AddressRange& range : results) {
+        if (memoryAt(range.address).isOnHost) writeData(observer, range, resultAfter(signal, bound));
+      }
     };
   }
   if (signal != 0 && (copy.isTimed || copy.onComplete)) watch_.add(std::move(copy));
@@ -237,7 +257,7 @@ void ContentTap::afterCall(ThreadLog& log, const Function& function, const Args&
   if (function.createsGpuQueue()) {
     queue = createdBy(function, args);
     const std::lock_guard lock(mutex_);
-    gpuOfQueue_[queue] = function.argument(args, Usage::Agent);
+    timedQueues_[queue] = {function.argument(args, Usage::Agent), function.kind == Class::Batch};
   }
   if (queue != 0) runtime_.call<FunctionId::hsa_amd_profiling_set_profiler_enabled>(queue, 1);
 }

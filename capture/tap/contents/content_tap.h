@@ -46,11 +46,17 @@ class ContentTap {
     std::vector<std::uint32_t> pointers;
     std::size_t ownPointers = 0;  // The first are its caller's, and the rest the runtime's.
   };
+  struct TimedQueue {
+    Word gpu = 0;
+    // A HIP that makes its queues from descriptors reads a slot again after the doorbell, and would take a
+    // lent signal for its own.
+    bool isReadBack = false;
+  };
   // An allocation, by the address that was asked about.
   struct Memory {
     bool isKnown = false;
     bool isOnHost = true;
-    AddressRange whole;
+    AddressRange whole{};
     Word toHost = 0;  // What to add to an address.
   };
 
@@ -72,7 +78,9 @@ class ContentTap {
   CompletionWatch watch_;
   std::mutex mutex_;
   std::unordered_map<Word, Kernel> kernels_;
-  std::unordered_map<Word, Word> gpuOfQueue_;
+  std::unordered_map<Word, TimedQueue> timedQueues_;
+  std::atomic<bool> warnedOfArguments_ = false;
+  std::atomic<bool> warnedOfTimes_ = false;
   std::map<Word, Word> exposed_;  // The last values of signals whose address the program has.
   // The last recorded parts of host allocations, by allocation and offset.
   std::map<std::pair<Word, Word>, trace::ContentHash> lastSeen_;

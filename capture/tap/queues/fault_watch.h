@@ -1,5 +1,5 @@
-// Writes memory faults and queue errors into the trace, whether or not the program listens for them, and
-// before any tool or the program can end the process over them.
+// Writes memory faults, GPU resets and queue errors into the trace, whether or not the program listens for
+// them, and before any tool or the program can end the process over them.
 #pragma once
 
 #include <hsa/hsa_ext_amd.h>
@@ -37,7 +37,8 @@ class FaultWatch {
 
   static hsa_status_t onSystemEvent(const hsa_amd_event_t* event, FaultWatch* self);
   static void onQueueError(hsa_status_t status, Word queue, const QueueCallback* original);
-  void write(const fb::DeviceErrorT& error);
+  template <class Fact>
+  void write(const Fact& error);
 
   ThreadLogs& logs_;
   const ApiEntries& runtime_;

@@ -10,18 +10,25 @@
 
 namespace hsareplay::capture {
 
-// Logs what a reader needs to know of a queue that a call has just created.
-void logQueue(ThreadLog& log, Origin origin, trace::Tap tap, const Function& creator, const Args& args,
-              Word writeIndex);
+// What a reader needs to know of a queue that a call has just created.
+fb::QueueInfoT describeQueue(const Function& creator, const Args& args);
 
 class LiveQueues {
  public:
   LiveQueues(const ApiEntries& next, trace::Tap tap, fb::PacketMode mode, ContentTap* contents)
       : next_(next), tap_(tap), direct_(mode == fb::PacketMode::Copy), contents_(contents) {}
 
-  // An agent has one cooperative queue, which every request for one returns.
-  const QueueTap& add(Word queue);
+  // Starts to copy the packets of the queue that a call has just created, and logs the queue. An agent has
+  // one cooperative queue, which every request for one returns.
+  void add(ThreadLog& log, Origin origin, const Function& creator, const Args& args, bool isAdopted = false);
   void remove(ThreadLog& log, Word queue);
+
+  // An adopted queue may be destroyed as it was created, unseen. So before any call that could do that, this
+  // leaves such queues alone, until resume() is told that the program still uses one.
+  void suspendAdopted();
+  // False unless the queue had been adopted and is still the same.
+  bool resume(Word queue);
+  void removeIfAdopted(ThreadLog& log, Word queue);
 
   // The tap that this call has to go through, if any.
   [[gnu::always_inline]] QueueTap* findFor(const Function& function, Word firstArgument) const {
@@ -46,10 +53,14 @@ class LiveQueues {
   struct Queue {
     std::unique_ptr<QueueTap> tap;
     unsigned users = 0;
+    bool isAdopted = false;
+    bool isSuspended = false;
     std::optional<std::array<Word, 3>> lastSample{};
   };
 
-  void forget(ThreadLog& log, QueueTap& tap);
+  void index(QueueTap& tap);
+  void unindex(const QueueTap& tap);
+  void forget(ThreadLog& log, const Queue& queue);
 
   const ApiEntries& next_;
   const trace::Tap tap_;
@@ -58,6 +69,9 @@ class LiveQueues {
   // Recursive, because a tool below may create or destroy something inside any call made from here.
   std::recursive_mutex mutex_;
   std::map<Word, Queue> queues_;
+  // Of suspended queues that have gone. A thread may have been in one when its queue was suspended.
+  std::vector<std::unique_ptr<QueueTap>> retired_;
+  std::atomic<bool> hasAdopted_ = false;
   QueueIndex byQueue_;
   QueueIndex byDoorbell_;
 };

@@ -13,13 +13,19 @@ QueueTap::QueueTap(const ApiEntries& next, trace::Tap tap, hsa_queue_t* queue, b
       tap_(tap),
       contents_(contents),
       queue_(toWord(queue)),
+      id_(queue->id),
       doorbell_(queue->doorbell_signal.handle),
       slots_(static_cast<Word*>(queue->base_address)),
       size_(queue->size),
       reserved_(realWriteIndex()),
       copied_(reserved_),
+      announced_(copied_),
       knownRead_(readIndex()) {
   if (direct) reserved_ |= kDirect;
+}
+
+bool QueueTap::isOf(const hsa_queue_t& queue) const {
+  return queue.id == id_ && queue.doorbell_signal.handle == doorbell_ && queue.base_address == slots_;
 }
 
 Word QueueTap::readIndex() const {
@@ -86,9 +92,12 @@ bool QueueTap::publish(ThreadLog& log, FunctionId store) {
   const Word reserved = reserved_.load();
   while (copied_ < reserved && copyNext(log)) {
   }
-  if (copied_ == first) return false;
-  next_.call<FunctionId::hsa_queue_store_write_index_screlease>(queue_, copied_);
-  callEntry(next_[store], doorbell_, copied_ - 1);
+  if (copied_ != first) next_.call<FunctionId::hsa_queue_store_write_index_screlease>(queue_, copied_);
+  // A doorbell beyond the program's own would hide its mistake of ringing for too few packets.
+  const Word due = std::min(copied_, rung_);
+  if (copied_ == first && due <= announced_) return false;
+  announced_ = due;
+  callEntry(next_[store], doorbell_, due - 1);
   return true;
 }
 

@@ -2,8 +2,8 @@
 //
 // The device invalidates a packet as soon as it has consumed it, which another producer's doorbell can
 // make it do before the packet's own. So the write index that the program sees is kept here. At a doorbell
-// the packets that are complete and contiguous are copied, and only then is the real index moved and the
-// real doorbell rung, up to them.
+// the packets that are complete and contiguous are copied, and only then is the real index moved past
+// them. The real doorbell is rung for as many of them as the program has rung for.
 //
 // If something else moves the real index, the queue goes "direct": the program's calls pass through,
 // packets are copied if they are still there, and those that are not are marked as missed.
@@ -55,6 +55,10 @@ class QueueTap {
   // that has one behind it. `read` and `write` are the queue's indices.
   void sampleSlots(ThreadLog& log, Word read, Word write);
 
+  bool isDirect() const { return (reserved_.load() & kDirect) != 0; }
+  // Whether the queue at this tap's address is still the one that it was made for.
+  bool isOf(const hsa_queue_s& queue) const;
+
   void waitUntilIdle() { const std::lock_guard lock(mutex_); }
 
   // As the program sees it.
@@ -67,7 +71,6 @@ class QueueTap {
   Word passThrough(const Function& function, Word first, Word second);
   Word readIndex() const;
   Word realWriteIndex() const;
-  bool isDirect() const { return (reserved_.load() & kDirect) != 0; }
   void goDirect();
   Word* slotAt(Word index) const { return slots_ + (index & (size_ - 1)) * kPacketWords; }
   void logSlot(ThreadLog& log, Kind kind, Origin origin, Word index, const AqlPacket& packet) const;
@@ -79,6 +82,7 @@ class QueueTap {
   const trace::Tap tap_;
   ContentTap* const contents_;  // Null unless it wants to see the packets.
   const Word queue_;
+  const Word id_;
   const Word doorbell_;
   Word* const slots_;
   const Word size_;
@@ -87,7 +91,8 @@ class QueueTap {
   // Recursive, because a tool below may submit to this queue from inside its doorbell.
   std::recursive_mutex mutex_;
   Word copied_;
-  Word rung_ = 0;  // One more than the highest doorbell value.
+  Word rung_ = 0;   // One more than the highest doorbell value.
+  Word announced_;  // One more than the value that the real doorbell got last.
   Word knownRead_;
   std::map<Word, AqlPacket> sampled_;
 };
