@@ -148,7 +148,7 @@ class Statements {
       expression.set(0, fmt::format("image{}.data()", images_.size() - 1));
       expression.set(1, fmt::format("image{}.size()", images_.size() - 1));
     }
-    // The real doorbell may have been rung for packets beyond this one's value.
+    // The device also got the packets that were ready beyond the doorbell's value.
     if (function.role == Role::Store && step.outcome.packets > 0)
       expression.set(1, signedLiteral(asSigned(std::max(step.args[1], step.lastPacket))));
     if (function.role == Role::Copy && survey_.holds.byEvent.contains(step.event)) {
@@ -425,8 +425,6 @@ std::string introduction(const trace::Summary& summary, const PlanNotes& notes) 
   if (notes.deviceErrors > 0)
     text += fmt::format("// Queue errors and GPU faults in the recording, which are not raised again: {}.\n",
                         notes.deviceErrors);
-  for (const auto& [function, calls] : notes.unsupportedCalls)
-    text += fmt::format("// Calls of {} that are left out: {}.\n", function, calls);
   for (const std::string& gap : summary.gaps.texts())
     text += fmt::format("// The trace has a gap: {}.\n", gap);
   for (const auto& variable : summary.header.environment)
@@ -439,6 +437,10 @@ std::string introduction(const trace::Summary& summary, const PlanNotes& notes) 
 std::string exportCpp(const trace::TraceSource& source) {
   const Survey surveyed = survey(source, {.foldsBursts = false});
   const Outline outline(source, surveyed, kMaxExportedSteps);
+  for (const auto& [function, calls] : outline.notes().unsupportedCalls) {
+    if (findFunction(function)->role != Role::Query)
+      throw Error(fmt::format("the trace calls {}, which an exported program cannot do", function));
+  }
   Statements statements(surveyed, outline);
   const std::map<ThreadId, std::string> bodies = threadBodies(outline, statements);
 

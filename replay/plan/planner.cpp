@@ -251,9 +251,6 @@ void Planner::followQueues(Step& step) {
   const ObjectPtr& queue = objectAt(step, 0);
   if (queue && describe(step.function).role == Role::LoadReadIndex) {
     queue->seenReadIndex = std::max(queue->seenReadIndex.load(), step.outcome.result);
-  } else if (queue && queue->queue && describe(step.function).role == Role::Store) {
-    Word& highest = queue->queue->highestDoorbell;
-    highest = std::max(highest, step.args[1]);
   } else if (queue && (step.function == FunctionId::hsa_queue_destroy ||
                        step.function == FunctionId::hsa_queue_inactivate)) {
     step.endsQueues = {queue};
@@ -371,9 +368,9 @@ void Planner::planPacket(Step& step) {
   std::vector<Frame>& frames = frames_[step.thread];
   Step* const call = frames.empty() || frames.back().packetsToCome == 0 ? nullptr : frames.back().heldBack;
   const ObjectPtr& doorbell = call != nullptr ? objectAt(*call, 0) : nullptr;
-  step.rings = !doorbell || !queue || doorbell->queue != queue;
-  if (call != nullptr && !step.rings)
-    call->lastPacket = queue->followsDoorbell ? std::min(step.args[1], queue->highestDoorbell) : step.args[1];
+  step.rings = !doorbell || doorbell->queue != queue;
+  if (call != nullptr && !step.rings && !survey_.unrungPackets.contains(step.event))
+    call->lastPacket = step.args[1];
   if (const auto unseen = survey_.unseenPackets.find(step.event); unseen != survey_.unseenPackets.end())
     step.rings = unseen->second;
   happen(step);
@@ -454,7 +451,6 @@ void Planner::planFact(Step& step) {
     hasCutQueues_ = hasCutQueues_ || info->first_index() != 0;
     if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0) {
       queue->size = info->size();
-      queue->followsDoorbell = info->follows_doorbell();
       queue->hasLatePackets = info->copy_mode();
       introduce(step, Type::Signal, info->doorbell()).queue = queue;
     }

@@ -64,14 +64,9 @@ struct Object {
   std::weak_ptr<Object> barrierQueue;
   Word barrierIndex = 0;
 
-  // Of a queue: whether the device was told of no more than the program rang for, the highest value that it
-  // rang, and whether packets may have been recorded after they had completed.
-  bool followsDoorbell = false;
-  Word highestDoorbell = 0;
-  bool hasLatePackets = false;
-
   bool exposed = false;            // A signal that the program may store to without a call.
   bool isRestated = false;         // A signal from before the trace's front, whose value is inferred.
+  bool hasLatePackets = false;     // A queue whose packets may have completed before they were recorded.
   bool hasCode = false;            // A reader whose symbols are known.
   ObjectPtr hostView;              // Of locked memory as the GPU knows it.
   ObjectPtr queue;                 // Of a doorbell.

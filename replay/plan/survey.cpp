@@ -87,6 +87,12 @@ class Surveyor {
       if (slot.state != protocol::HangSnapshot::Work::State::Unpublished)
         survey_.unseenPackets[event] = slot.state == protocol::HangSnapshot::Work::State::Behind;
     }
+    for (const auto& [handle, queue] : state.objects.queues()) {
+      for (const TracedPacket& packet : queue.packets) {
+        if (packet.position >= queue.firstUnrung())
+          survey_.unrungPackets.insert({packet.event, packet.original.value_or(packet.event)});
+      }
+    }
     if (!survey_.options.recordedTool) return;
     for (const auto& [handle, queue] : state.objects.queues()) {
       if (queue.isRewritten) survey_.rewrittenQueues.insert(handle);

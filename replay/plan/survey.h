@@ -51,6 +51,7 @@ struct Survey {
   // Of a recording that ends stuck, in the runtime's view.
   std::set<Word> rewrittenQueues;
   std::map<EventId, bool> unseenPackets;  // By their last samples: whether the doorbell had been rung.
+  std::set<EventId> unrungPackets;        // Those that lay beyond their queue's highest doorbell to the end.
   std::vector<protocol::HangSnapshot::Thread> threadsInTool;
 
   ReplayOptions options;

@@ -1,5 +1,7 @@
 #include "replay/play/live_call.h"
 
+#include <hsa/hsa.h>
+
 #include <thread>
 
 #include "os/error.h"
@@ -27,14 +29,17 @@ bool isResultCompared(const Step& step, const Function& function, Word replayed)
   return function.result != Type::Void && !isPoll(function.role) && !step.access.racesWithDevice;
 }
 
-// Their answers depend on the libraries that lie beside ROCr, and on which GPUs and statuses its version
-// knows.
-bool asksWhatIsInstalled(FunctionId id) {
+// Some answers depend on the libraries that lie beside ROCr, and on which extensions and statuses its version
+// knows. Returns the status by which such a function says that the node lacks what was asked for.
+std::optional<Word> statusForNotInstalled(FunctionId id) {
   using enum FunctionId;
-  return isOneOf<hsa_system_extension_supported, hsa_system_major_extension_supported,
-                 hsa_agent_extension_supported, hsa_agent_major_extension_supported,
-                 hsa_system_get_extension_table, hsa_system_get_major_extension_table, hsa_extension_get_name,
-                 hsa_status_string>(id);
+  if (isOneOf<hsa_system_get_extension_table, hsa_system_get_major_extension_table>(id))
+    return HSA_STATUS_ERROR;
+  if (isOneOf<hsa_system_extension_supported, hsa_system_major_extension_supported,
+              hsa_agent_extension_supported, hsa_agent_major_extension_supported, hsa_extension_get_name,
+              hsa_status_string>(id))
+    return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+  return std::nullopt;
 }
 
 // ROCr 7's own hsa_amd_signal_wait_any crashes at a timeout and can write outside its memory. This has the
@@ -218,7 +223,9 @@ void LiveCall::compare(Word result) const {
   try {
     compareAll(result);
   } catch (const Mismatch&) {
-    if (!asksWhatIsInstalled(function_.id)) throw;
+    const std::optional<Word> lacking = statusForNotInstalled(function_.id);
+    const auto isAnswer = [&](Word status) { return status == HSA_STATUS_SUCCESS || status == lacking; };
+    if (!lacking || !isAnswer(result) || !isAnswer(step_.outcome.result)) throw;
     ++session_.otherInstallation;
   }
 }

@@ -47,12 +47,18 @@ TEST_F(HarmlessCapture, NothingIsHeldBackFromARingInVramOrADirectDoorbell) {
 
 TEST_F(HarmlessCapture, ADoorbellForTooFewPacketsStillHangsAndEveryRouteSaysWhy) {
   const Strings program = newerClient("first_index");
-  const Result result = run(recordingWith({"--hang-timeout", "1s"}, program));
-  ASSERT_EQ(result.status, 124) << result;
+  const Result result = recordOnMock({"--hang-timeout", "1s"}, program);
+  ASSERT_THAT(result.err, HasSubstr("makes no progress")) << result;
   for (const nlohmann::json& report : {diagnosed(), replayOf(traces_), runSeeded({}, program).report}) {
     EXPECT_EQ(report["cause"], "unsatisfiable") << report;
     EXPECT_THAT(report["message"].get<std::string>(), HasSubstr("doorbell"));
   }
+}
+
+// The simulated driver goes by the write index, and not by the doorbell's value.
+TEST_F(HarmlessCapture, PacketsThatADeviceRanWithoutTheirDoorbellRunInTheReplayToo) {
+  record(newerClient("first_index"));
+  expectReplaysOk();
 }
 
 TEST_F(HarmlessCapture, PacketsThatReachAHandlerTogetherKeepTheirIndices) {

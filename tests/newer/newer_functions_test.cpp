@@ -10,7 +10,7 @@ using ::testing::Not;
 class NewerFunctions : public NewerRocr {
  protected:
   void expectTextFormKeepsEveryEvent() const {
-    writeFile(folder_ / "events.jsonl", run(hsareplay({"dump", "--json", traces_})).out);
+    writeFile(folder_ / "events.jsonl", run(hsareplay({"dump", "--format", "jsonl", traces_})).out);
     const Result result =
         run(hsareplay({"assemble", folder_ / "events.jsonl", "-o", folder_ / "again.hsatrace"}));
     ASSERT_EQ(result.status, 0) << result;

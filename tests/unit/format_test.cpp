@@ -144,10 +144,10 @@ TEST(Format, ANewerVersionIsRefusedByItsNumber) {
 
 TEST(Format, AnEventOfTheWrongShapeIsRefused) {
   const OwnedEvent tooShort{.kind = Kind::Enter, .function = FunctionId::hsa_signal_create, .words = {1}};
-  const OwnedEvent unknown{.kind = Kind::Enter, .function = FunctionId{499}};
+  const OwnedEvent unknown{.kind = Kind::Enter, .function = FunctionId{498}};
   const OwnedEvent notADetail{.kind = Kind::Detail, .data = Buffer(16, 0xff)};
   EXPECT_THAT(readAll(encodeTrace({tooShort}, kExited)).error, HasSubstr("impossible shape"));
-  EXPECT_THAT(readAll(encodeTrace({unknown}, kExited)).error, HasSubstr("function id 499 is unknown"));
+  EXPECT_THAT(readAll(encodeTrace({unknown}, kExited)).error, HasSubstr("function id 498 is unknown"));
   EXPECT_THAT(readAll(encodeTrace({notADetail}, kExited)).error, HasSubstr("not a valid FlatBuffer"));
 }
 
