@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "os/address_ranges.h"
 
 namespace hsareplay::agents {
@@ -23,13 +25,24 @@ Word Ids::address(Word real) {
   return ranges_.at(real).standIn;
 }
 
-void Ids::created(Word real, Word bytes) {
+Word Ids::opaque(Word real) {
+  if (!stable_ || real == 0) return real;
+  const auto range = entryAtOrBelow(ranges_, real);
+  const bool isAllocated =
+      range != ranges_.end() && range->second.bytes > 1 && real - range->first < range->second.bytes;
+  return isAllocated ? address(real) : takeStandIn(1);
+}
+
+Word Ids::takeStandIn(Word bytes) {
   constexpr Word kPage = 0x1000;
+  return std::exchange(nextStandIn_, nextStandIn_ + (bytes + kPage - 1) / kPage * kPage);
+}
+
+void Ids::created(Word real, Word bytes) {
   if (!stable_ || real == 0) return;
   bytes = std::clamp<Word>(bytes, 1, ~real);
   ranges_.erase(ranges_.lower_bound(real), ranges_.lower_bound(real + bytes));
-  ranges_[real] = {bytes, nextStandIn_};
-  nextStandIn_ += (bytes + kPage - 1) / kPage * kPage;
+  ranges_[real] = {bytes, takeStandIn(bytes)};
 }
 
 }  // namespace hsareplay::agents

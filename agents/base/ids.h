@@ -21,6 +21,10 @@ class Ids {
   // Like address(), but only if the word looks like a user-space address.
   Word ifAddress(Word word) { return word >> 44 != 0 && word >> 47 == 0 ? address(word) : word; }
 
+  // For a pointer to something whose life no call shows, such as a callback's data. The heap may or may not
+  // give a later object the same address, so outside an allocation it gets a new number each time.
+  Word opaque(Word real);
+
   // Whether the system reuses an address is chance, so a new object never has an old one's number.
   void created(Word real, Word bytes);
   void freed(Word real) { ranges_.erase(real); }
@@ -30,6 +34,8 @@ class Ids {
     Word bytes;
     Word standIn;
   };
+
+  Word takeStandIn(Word bytes);
 
   const bool stable_;
   Word threads_ = 0;

@@ -95,8 +95,8 @@ std::string CallText::value(Type type, Word word) {
     case Type::Flags32:
     case Type::Flags64:
     case Type::U64: return fmt::to_string(ids_.ifAddress(word));
+    case Type::Opaque: return word == 0 ? "NULL" : fmt::format(FMT_COMPILE("0x{:X}"), ids_.opaque(word));
     case Type::Address:
-    case Type::Opaque:
     case Type::Queue: return word == 0 ? "NULL" : fmt::format(FMT_COMPILE("0x{:X}"), ids_.address(word));
     default: break;
   }
@@ -130,8 +130,8 @@ std::string CallText::argument(const Function& function, std::size_t index, cons
     return enumerator.empty() ? value(param.type, word) : enumerator;
   }
   const AttributeInfo* attribute = param.form == Form::Attribute ? attributeAskedBy(function, args) : nullptr;
-  if (word == 0 || !succeeded || param.form == Form::Callback ||
-      (param.form == Form::Attribute && attribute == nullptr))
+  if (param.form == Form::Callback) return value(Type::Address, word);
+  if (word == 0 || !succeeded || (param.form == Form::Attribute && attribute == nullptr))
     return value(Type::Opaque, word);
   const auto* start = toPointer<const std::uint8_t>(word);
   if (attribute != nullptr)
