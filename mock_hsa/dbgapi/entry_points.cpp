@@ -408,15 +408,20 @@ Status amd_dbgapi_disassemble_instruction(Word architecture, Word address, Word*
 Status initializeOf65(const Callbacks* callbacks) { return initializeWith(callbacks, 65); }
 asm(".symver initializeOf65, amd_dbgapi_initialize@AMD_DBGAPI_0.54");
 
-#define HSAREPLAY_OLD_VERSION(name, version)                                                     \
-  asm(".pushsection .text\n.globl old_" #name "\n.type old_" #name ", @function\nold_" #name     \
-      ":\n  jmp amd_dbgapi_" #name "@PLT\n.popsection\n.symver old_" #name ", amd_dbgapi_" #name \
-      "@AMD_DBGAPI_" version);
-HSAREPLAY_OLD_VERSION(process_set_progress, "0.54")
-HSAREPLAY_OLD_VERSION(process_set_wave_creation, "0.54")
-HSAREPLAY_OLD_VERSION(wave_stop, "0.54")
-HSAREPLAY_OLD_VERSION(wave_resume, "0.58")
-HSAREPLAY_OLD_VERSION(register_get_info, "0.58")
+#define HSAREPLAY_OTHER_VERSION(name, minor)                                                             \
+  asm(".pushsection .text\n.globl v" #minor #name "\n.type v" #minor #name ", @function\nv" #minor #name \
+      ":\n  jmp amd_dbgapi_" #name "@PLT\n.popsection\n.symver v" #minor #name ", amd_dbgapi_" #name     \
+      "@AMD_DBGAPI_0." #minor);
+HSAREPLAY_OTHER_VERSION(process_set_progress, 54)
+HSAREPLAY_OTHER_VERSION(process_set_wave_creation, 54)
+HSAREPLAY_OTHER_VERSION(wave_stop, 54)
+HSAREPLAY_OTHER_VERSION(wave_resume, 58)
+HSAREPLAY_OTHER_VERSION(register_get_info, 58)
+
+// Later versions only gave these functions a further query or status.
+HSAREPLAY_OTHER_VERSION(process_get_info, 77)
+HSAREPLAY_OTHER_VERSION(read_memory, 78)
+HSAREPLAY_OTHER_VERSION(process_get_info, 80)
 }
 // NOLINTEND(readability-identifier-naming)
 #pragma GCC visibility pop
