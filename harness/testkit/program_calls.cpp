@@ -74,9 +74,9 @@ void Rig::start() {
   state_->isStarted = true;
   const ApiEntries& api = state_->backend.api;
   for (const Word agent : collect(api, FunctionId::hsa_iterate_agents)) {
-    const bool isGpu =
-        api.attribute<FunctionId::hsa_agent_get_info>(agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU;
-    (isGpu ? state_->gpus.emplace_back() : state_->cpu) = {agent};
+    const Word device = api.attribute<FunctionId::hsa_agent_get_info>(agent, HSA_AGENT_INFO_DEVICE);
+    if (device == HSA_DEVICE_TYPE_GPU) state_->gpus.push_back({agent});
+    if (device == HSA_DEVICE_TYPE_CPU && state_->cpu.handle == 0) state_->cpu = {agent};
   }
 }
 

@@ -332,9 +332,12 @@ class Statements {
                numberIn(other, HSA_AGENT_INFO_DEVICE) == device;
       });
       const bool isCpu = device == HSA_DEVICE_TYPE_CPU;
-      variables_.introduce(object, isCpu ? "cpu" : "gpu");
-      add(fmt::format("{} = findAgent(HSA_DEVICE_TYPE_{}, {});  // It was {}", variables_(object),
-                      isCpu ? "CPU" : "GPU", nth,
+      const bool isGpu = device == HSA_DEVICE_TYPE_GPU;
+      variables_.introduce(object, isCpu ? "cpu" : isGpu ? "gpu" : "npu");
+      // Older headers have no name for the kind of an NPU.
+      const std::string kind = isCpu || isGpu ? fmt::format("HSA_DEVICE_TYPE_{}", isCpu ? "CPU" : "GPU")
+                                              : fmt::format("hsa_device_type_t({})", device);
+      add(fmt::format("{} = findAgent({}, {});  // It was {}", variables_(object), kind, nth,
                       stringLiteral(stringOf(attributeOf(entity, HSA_AGENT_INFO_NAME).value_or(Bytes{})))));
     } else if (object->type == Type::Pool || object->type == Type::Region) {
       // Regions and pools number their segments, flags and those two attributes alike.

@@ -113,7 +113,8 @@ inline hsa_agent_t findAgent(hsa_device_type_t kind, size_t nth) {
     CHECK(hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &device));
     if (device == kind && seen++ == nth) return agent;
   }
-  fail("this program needs " + std::to_string(nth + 1) + (kind == HSA_DEVICE_TYPE_GPU ? " GPU" : " CPU") +
+  const char* name = kind == HSA_DEVICE_TYPE_GPU ? " GPU" : kind == HSA_DEVICE_TYPE_CPU ? " CPU" : " NPU";
+  fail("this program needs " + std::to_string(nth + 1) + name +
        " agents, and the machine has " + std::to_string(seen));
 }
 )text"},

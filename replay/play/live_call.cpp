@@ -173,6 +173,12 @@ Word LiveCall::invokeOn(RealMachine& machine) {
   if (function_.role == Role::Query &&
       (api[function_.id] == nullptr || std::ranges::any_of(step_.patches, isMissing)))
     return step_.outcome.result;
+  for (const Patch& patch : step_.patches) {
+    if (isMissing(patch) && isOneOf<Type::Agent, Type::Pool, Type::Region>(patch.object->type) &&
+        succeeded(step_))
+      throw Unsuitable(
+          fmt::format("{} uses an NPU or a memory pool that ROCr does not find", function_.name));
+  }
   // The fault came with hsa_amd_signal_wait_all.
   if (function_.id == FunctionId::hsa_amd_signal_wait_any &&
       api[FunctionId::hsa_amd_signal_wait_all] != nullptr)

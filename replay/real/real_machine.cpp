@@ -48,10 +48,12 @@ Word RealMachine::agentFor(const fb::EntityT& entity) const {
   if (recorded.size() > live.size()) {
     const auto unused = std::ranges::stable_partition(
         recorded, [&](Word agent) { return survey_.gpusInUse.contains(agent); });
-    if (const std::size_t needed = std::max<std::size_t>(recorded.size() - unused.size(), 1);
+    const bool isNpu = device != HSA_DEVICE_TYPE_CPU && device != HSA_DEVICE_TYPE_GPU;
+    const char* kind = isNpu ? "NPU" : device == HSA_DEVICE_TYPE_CPU ? "CPU" : "GPU";
+    // Most programs only list an NPU, and can do without one.
+    if (const std::size_t needed = std::max<std::size_t>(recorded.size() - unused.size(), isNpu ? 0 : 1);
         needed > live.size())
-      throw Unsuitable(fmt::format("the trace uses {} {}, and ROCr finds {}", needed,
-                                   device == HSA_DEVICE_TYPE_CPU ? "CPU(s)" : "GPU(s)", live.size()));
+      throw Unsuitable(fmt::format("the trace uses {} {}(s), and ROCr finds {}", needed, kind, live.size()));
   }
   const auto place = static_cast<std::size_t>(std::ranges::find(recorded, entity.handle) - recorded.begin());
   return live.empty() ? 0 : live[place % live.size()];
@@ -97,6 +99,7 @@ Word RealMachine::partFor(const fb::EntityT& entity, Word parent) {
 
 Buffer RealMachine::codeFor(EventId source) const {
   constexpr std::uint8_t kCodeVersion4 = 2;
+  constexpr std::uint8_t kCodeVersion5 = 3;
   fb::CodeObjectT code = survey_.codeOf(source);
   const auto isa = isas_.find(code.agent);
   const std::optional<Target> live = isa != isas_.end() ? Target::parse(isa->second) : std::nullopt;
@@ -108,12 +111,16 @@ Buffer RealMachine::codeFor(EventId source) const {
           fmt::format("the code is for {}, and the GPU is {}", recorded->isaName(), live->isaName()));
     return *survey_.images.at(source);
   }
-  if (live && (!fits || code.elf_abi_version > kCodeVersion4 + 1)) {
+  if (live && !fits) {
     code.elf_flags = live->elfFlags();
     code.elf_abi_version = kCodeVersion4;
     // A descriptor's bits mean other things on another GPU. With none set, a wave takes the least of
     // everything.
     for (const auto& symbol : code.symbols) symbol->descriptor.clear();
+  } else if (live && code.elf_abi_version > kCodeVersion5) {
+    // An older ROCr loads neither version 6 nor a generic target. The descriptors are the same in version 5.
+    code.elf_flags = live->elfFlags();
+    code.elf_abi_version = kCodeVersion5;
   }
   return buildStandInCode(code);
 }
