@@ -112,8 +112,8 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
 }
 
 void addDevice(CLI::App& verb, MachineArguments& machine) {
-  addValue(verb, "--device", machine.device, "A GPU's name (default: MI210), a trace, or rocminfo's output",
-           "NAME|FILE");
+  addValue(verb, "--device", machine.device,
+           "A GPU such as MI300X or gfx1201 (default: MI210), a trace, or rocminfo's output", "NAME|FILE");
 }
 
 void addAbi(CLI::App& verb, std::string& abi,
@@ -124,7 +124,7 @@ void addAbi(CLI::App& verb, std::string& abi,
 void addMachine(CLI::App& verb, MachineArguments& machine) {
   addDevice(verb, machine);
   addNumber(verb, "--gpus", machine.gpus, "How many of the named GPU, from 1 to 8");
-  addAbi(verb, machine.abi, "The ROCr version to be like");
+  addAbi(verb, machine.abi, "The ROCr version to be like (default: what the program and the machine need)");
 }
 
 void addSharding(CLI::App& verb, Sharding& sharding) {

@@ -22,10 +22,11 @@ struct RocrVersion {
   std::string_view name;           // As --abi takes it.
   std::uint16_t amdExtension = 0;  // HSA_AMD_INTERFACE_VERSION_MINOR of its headers.
   std::uint32_t library = 0;       // The library's own version: 11400 is 1.14.0.
-  std::uint32_t dbgapiMinor = 76;
+  std::uint32_t dbgapiMinor = 77;
   std::uint32_t dbgapiPatch = 0;
-  // The soname of a HIP that runs on no later ROCr. A program that has loaded it gets this version.
-  const char* requiredByHip = nullptr;
+  // A HIP that imports no newer function runs on no later version. HIP 5.2 aborts if it meets an extended
+  // fine-grained pool, and HIP up to 6.3 leaves out a GPU that lists a second ISA.
+  bool isLastForItsHip = false;
 
   TableShape rootTable{3, 6, 1};
   TableShape coreTable{2, 125};
@@ -39,6 +40,7 @@ struct RocrVersion {
   // The highest value of each kind that the version accepts.
   std::uint32_t lastSystemAttribute = 0x208;
   std::uint32_t lastAgentAttribute = 0xa115;
+  std::uint32_t lastImageAttribute = 0x300c;  // An agent has these too.
   std::uint32_t lastPoolAttribute = 18;
   std::uint32_t lastSvmAttribute = 7;
   std::uint32_t lastExtension = 0x203;
@@ -66,7 +68,8 @@ struct RocrVersion {
 
   // Agents.
   bool listsGenericIsas = false;     // After a GPU's own.
-  bool limitsGridsTo16Bits = false;  // In y and z. The limit in x is then 2^31 - 1.
+  bool limitsGridsTo16Bits = false;  // In y and z. An ISA's limit in x is then 2^31 - 1.
+  std::uint32_t agentGridLimitInX = UINT32_MAX;
 
   // Memory.
   bool takesExecutableFlag = false;  // When memory is allocated.
@@ -76,7 +79,7 @@ struct RocrVersion {
     ReservedByCpu,  // Both have type 5, with a CPU as their owner.
     Distinct,       // A reserved range has type 5 and no owner. Mapped memory has type 6 and its real owner.
   } virtualPointers = VirtualPointers::Unknown;
-  bool hasExtendedFineGrainedPools = true;  // HIP 5.2 aborts if it meets one.
+  bool hasExtendedFineGrainedPools = true;
   bool takesAllocationFlags = true;
   bool keepsRequestedAllocationSize = true;    // Otherwise pointer info gives whole pages.
   bool reportsInvalidAllocationAccess = true;  // Otherwise allowing access to one is HSA_STATUS_ERROR.
@@ -97,7 +100,7 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .amdExtension = 0,
      .dbgapiMinor = 65,
      .dbgapiPatch = 1,
-     .requiredByHip = "libamdhip64.so.5",
+     .isLastForItsHip = true,
      .rootTable{1, 4},
      .coreTable{1, 125},
      .amdTable{1, 48},
@@ -128,33 +131,39 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .readsDynamicStackBit = false,
      .reportsKernelWavefrontSize = false,
      .reportsWave32Isas = false},
-    {.name = "6.3", .amdExtension = 6, .library = 11400},
+    {.name = "6.3", .amdExtension = 6, .library = 11400, .isLastForItsHip = true},
     {.name = "6.4",
      .amdExtension = 7,
      .library = 11500,
+     .dbgapiPatch = 2,
      .amdTable{2, 72, 5},
      .imageTable{2, 14, 1},
-     .listsGenericIsas = true},
+     .hasBrokenWaitAny = true,
+     .listsGenericIsas = true,
+     .takesExecutableFlag = true},
     {.name = "7.0",
      .amdExtension = 11,
      .library = 11800,
+     .dbgapiPatch = 4,
      .amdTable{2, 74, 7},
      .imageTable{2, 14, 1},
      .lastAgentAttribute = 0xa118,
-     .lastNamedAmdStatus = 47,
      .hasBrokenWaitAny = true,
      .listsGenericIsas = true,
      .limitsGridsTo16Bits = true,
+     .agentGridLimitInX = INT32_MAX,
      .takesExecutableFlag = true,
      .virtualPointers = RocrVersion::VirtualPointers::ReservedByCpu},
     // AMD's development branch in late 2026, as its source reads.
     {.name = "latest",
      .amdExtension = 33,
      .library = 12100,
+     .dbgapiMinor = 80,  // The newest whose queries are known to have the mock's numbers.
      .amdTable{2, 93, 0x13},
      .imageTable{2, 14, 1},
      .lastSystemAttribute = 0x20a,
      .lastAgentAttribute = 0xa124,
+     .lastImageAttribute = 0x300d,
      .lastNamedAmdStatus = 47,
      .handsBatchesToHandlers = true,
      .listsGenericIsas = true,
@@ -170,7 +179,7 @@ constexpr const RocrVersion& rocrWithAmdExtension(std::uint64_t minor) {
   return *version;
 }
 
-// For the built-in devices, when neither --abi nor the program's HIP asks for a version.
+// For the built-in devices, when neither --abi nor the program's imports ask for a version.
 inline constexpr const RocrVersion& kDefaultRocr = rocrWithAmdExtension(6);
 
 std::vector<std::string> rocrNames();

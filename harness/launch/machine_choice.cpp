@@ -9,6 +9,7 @@
 
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/machine/rocminfo.h"
+#include "mock_hsa/machine/rocr_choice.h"
 #include "trace/format/trace_reader.h"
 
 namespace hsareplay::harness {
@@ -32,7 +33,11 @@ trace::Machine machineInFile(const std::string& path) {
   }
   std::ostringstream rest;
   rest << file.rdbuf();
-  return mock::buildMachine(mock::parseRocminfo(start + rest.str(), path));
+  const std::string text = start + rest.str();
+  trace::Machine machine = mock::buildMachine(mock::parseRocminfo(text, path));
+  const RocrVersion& rocr = mock::rocrOfRocminfo(text);
+  if (&rocr == &kDefaultRocr) return machine;
+  return mock::asSeenBy(rocr, std::move(machine));
 }
 
 trace::Machine machineFor(const MachineArguments& arguments) {

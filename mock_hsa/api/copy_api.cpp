@@ -1,5 +1,6 @@
 // Copies, fills, and the times that the device writes into completion signals.
 #include "mock_hsa/api/bindings.h"
+#include "mock_hsa/machine/machine_spec.h"
 #include "rocm/api/batches.h"
 
 namespace hsareplay::mock {
@@ -36,16 +37,66 @@ void markIfProfiled(Runtime& runtime, const Copy& copy) {
   if (runtime.profilesCopies && copy.completion != 0) runtime.signals.get(copy.completion).copied = true;
 }
 
-// The engines that may carry a copy, as a mask.
-uint32_t enginesFor(const Part& worker, const Part& destination, const Part& source) {
+// A GPU's engines are numbered from these, which face the host, to those for xGMI.
+Word ordinaryEngineCount(const Part& gpu) {
   constexpr Word kEngineCount = 0xa10a;
+  return std::clamp<Word>(gpu.number(Domain::Agent, kEngineCount), kFromDevice + 1, kWithinDevice);
+}
+
+Word xgmiEngineCount(const Part& gpu) {
   constexpr Word kXgmiEngineCount = 0xa10b;
-  const Word count = std::max<Word>(worker.number(Domain::Agent, kEngineCount), kFromDevice + 1) +
-                     worker.number(Domain::Agent, kXgmiEngineCount);
-  const auto engines = static_cast<uint32_t>((Word{1} << std::min<Word>(count, kWithinDevice)) - 1);
+  return std::min(gpu.number(Domain::Agent, kXgmiEngineCount), kWithinDevice - ordinaryEngineCount(gpu));
+}
+
+bool takesXgmiEngine(const Topology& topology, const Part& destination, const Part& source) {
+  return topology.areXgmiPeers(source, destination) && xgmiEngineCount(source) > 0;
+}
+
+// The engines that may carry a copy, as a mask.
+uint32_t enginesFor(const Topology& topology, const Part& worker, const Part& destination,
+                    const Part& source) {
+  constexpr Word kXccCount = 0xa111;
+  const auto below = [](Word engine) { return static_cast<uint32_t>((Word{1} << engine) - 1); };
+  const uint32_t engines = below(ordinaryEngineCount(worker) + xgmiEngineCount(worker));
+  // Some GPUs that are made of XCCs have six xGMI engines for seven peers, so ROCr lets them use any engine.
+  const bool isOneShort = xgmiEngineCount(worker) == 6 && worker.number(Domain::Agent, kXccCount) > 1;
+  if (takesXgmiEngine(topology, destination, source) && !isOneShort)
+    return engines & ~below(ordinaryEngineCount(worker));
   const bool leaves = source.isGpu() && &source != &destination;
   return leaves && worker.processor().has(Processor::kFirstSdmaInboundOnly) ? engines & ~(1U << kToDevice)
                                                                             : engines;
+}
+
+// The driver recommends an engine only on a board of eight GPUs with two xGMI engines for each peer: a
+// different even one for each peer. Which one depends on the board's wiring, so the mock has an order of its
+// own.
+std::optional<Word> recommendedEngine(const Topology& topology, const Part& destination, const Part& source) {
+  constexpr Word kMemoryProperties = 0xa114;
+  constexpr Word kBoardSize = 8;
+  if (!takesXgmiEngine(topology, destination, source) || xgmiEngineCount(source) < 2 * (kBoardSize - 1) ||
+      (source.number(Domain::Agent, kMemoryProperties) & kApuProperty) != 0)
+    return std::nullopt;
+  Word gpus = 0;
+  Word places = 0;
+  for (const Word handle : topology.agents()) {
+    const Part& agent = topology.agent(handle);
+    if (&agent == &source || &agent == &destination) places ^= gpus;
+    if (&agent == &source || topology.areXgmiPeers(source, agent)) ++gpus;
+  }
+  return gpus == kBoardSize ? std::optional(2 * places) : std::nullopt;
+}
+
+// For a copy that names none. Copies to different xGMI peers do not wait for each other while engines remain.
+Word usualEngine(Runtime& runtime, const Part& destination, const Part& source) {
+  if (&source == &destination) return kWithinDevice;
+  if (!takesXgmiEngine(runtime.topology, destination, source))
+    return source.isGpu() ? kFromDevice : kToDevice;
+  if (const std::optional<Word> engine = recommendedEngine(runtime.topology, destination, source))
+    return *engine;
+  std::vector<Word>& peers = runtime.xgmiDestinations[source.handle()];
+  const auto place = static_cast<Word>(std::ranges::find(peers, destination.handle()) - peers.begin());
+  if (place == peers.size()) peers.push_back(destination.handle());
+  return ordinaryEngineCount(source) + place % xgmiEngineCount(source);
 }
 
 struct EngineChoice {
@@ -64,18 +115,19 @@ void copyOn(Runtime& runtime, Word to, Word toAgent, Word from, Word fromAgent, 
   copy.transfers.push_back({sideAt(runtime, to), sideAt(runtime, from), {size}});
   const Part& worker = source.isGpu() ? source : destination;
   if (!worker.isGpu()) {
-    require(!choice, HSA_STATUS_ERROR);
+    require(!choice && worker.isCpu(), HSA_STATUS_ERROR);
     if (runtime.rocr.profilesHostCopies) markIfProfiled(runtime, copy);
     return runtime.copies.submitOnHost(std::move(copy));
   }
-  Word engine = source.isGpu() ? kFromDevice : kToDevice;
+  Word engine = choice ? Word{kWithinDevice} : usualEngine(runtime, destination, source);
   if (choice) {
     // With SDMA off a kernel does the work, so the direction does not matter.
-    const uint32_t engines = enginesFor(worker, runtime.usesSdma ? destination : source, source);
+    const uint32_t engines =
+        enginesFor(runtime.topology, worker, runtime.usesSdma ? destination : source, source);
     require(std::has_single_bit(choice->mask) && (choice->mask & engines) != 0);
-    engine = static_cast<Word>(std::countr_zero(choice->mask));
+    if (&source != &destination || choice->evenWithinDevice)
+      engine = static_cast<Word>(std::countr_zero(choice->mask));
   }
-  if (&source == &destination && !(choice && choice->evenWithinDevice)) engine = kWithinDevice;
   markIfProfiled(runtime, copy);
   runtime.copies.submit({worker.ordinal, engine}, std::move(copy));
 }
@@ -108,15 +160,25 @@ void copyList(Runtime& runtime, uint32_t operation, const Word* to, const Word* 
     copy.transfers.push_back({sideAt(runtime, to[i]), sideAt(runtime, from[i]), {sizes[i]}});
   }
   markIfProfiled(runtime, copy);
-  const Word engine = &source == &destination ? kWithinDevice : source.isGpu() ? kFromDevice : kToDevice;
+  const Word engine = usualEngine(runtime, destination, source);
   runtime.copies.submit({(source.isGpu() ? source : destination).ordinal, engine}, std::move(copy));
 }
 
-// No engine is better than another on the mock, which ROCr says with an empty mask.
+// The GPU that would make a copy, for the functions that ask about its engines.
+const Part& gpuAskedAbout(const Part& destination, const Part& source) {
+  require(&source != &destination, HSA_STATUS_ERROR_INVALID_AGENT);
+  const Part& worker = source.isGpu() ? source : destination;
+  require(worker.isGpu(), HSA_STATUS_ERROR);
+  return worker;
+}
+
+// An empty mask says that no engine is better than another.
 void preferredEngines(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask) {
-  runtime.topology.agent(toAgent);
-  runtime.topology.agent(fromAgent);
-  output(mask) = 0;
+  const Part& destination = runtime.topology.agent(toAgent);
+  const Part& source = runtime.topology.agent(fromAgent);
+  gpuAskedAbout(destination, source);
+  const std::optional<Word> engine = recommendedEngine(runtime.topology, destination, source);
+  output(mask) = engine ? 1U << *engine : 0;
 }
 
 // The mock's engines need no loading.
@@ -125,11 +187,9 @@ void preload(Runtime& runtime, Word agent, Word /*flags*/) { runtime.topology.gp
 void engineStatus(Runtime& runtime, Word toAgent, Word fromAgent, uint32_t* mask) {
   const Part& destination = runtime.topology.agent(toAgent);
   const Part& source = runtime.topology.agent(fromAgent);
-  require(&source != &destination, HSA_STATUS_ERROR_INVALID_AGENT);
-  const Part& worker = source.isGpu() ? source : destination;
-  require(worker.isGpu(), HSA_STATUS_ERROR);
+  const Part& worker = gpuAskedAbout(destination, source);
   output(mask) = 0;
-  const uint32_t engines = enginesFor(worker, destination, source);
+  const uint32_t engines = enginesFor(runtime.topology, worker, destination, source);
   for (Word engine = 0; engine < kWithinDevice; ++engine) {
     if (runtime.copies.idle({worker.ordinal, engine})) output(mask) |= engines & 1U << engine;
   }

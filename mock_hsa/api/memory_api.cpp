@@ -29,7 +29,7 @@ std::vector<Word> gpusAmong(const Runtime& runtime, std::span<const Word> agents
 void allocateInRegion(Runtime& runtime, Word region, Word size, Word* address) {
   require(size != 0 && address != nullptr);
   Allocation& allocation = runtime.memory.allocate(runtime.topology.get(Domain::Region, region), size);
-  if (!allocation.owner->isGpu()) allocation.agents = gpusAmong(runtime, runtime.topology.agents());
+  if (allocation.owner->isCpu()) allocation.agents = gpusAmong(runtime, runtime.topology.agents());
   output(address) = allocation.start;
 }
 
@@ -78,7 +78,7 @@ void lockTo(Runtime& runtime, Word address, Word size, const Word* agents, int c
   output(agentAddress) = 0;
   require((agents == nullptr) == (count == 0) && count >= 0);
   const Part* memory = pool != nullptr ? &runtime.topology.get(Domain::Pool, *pool) : nullptr;
-  require(memory == nullptr || !memory->owner->isGpu(), kInvalidPool);
+  require(memory == nullptr || memory->owner->isCpu(), kInvalidPool);
   std::vector<Word> gpus = count == 0 ? gpusAmong(runtime, runtime.topology.agents())
                                       : gpusAmong(runtime, {agents, static_cast<std::size_t>(count)});
   std::ranges::sort(gpus, {}, [&](Word gpu) { return runtime.topology.agent(gpu).ordinal; });

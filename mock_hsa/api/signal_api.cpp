@@ -17,7 +17,7 @@ bool needsInterrupt(const Runtime& runtime, uint32_t count, const Word* consumer
   const std::set<Word> distinct(consumers, consumers + count);
   require(distinct.size() == count);
   return std::ranges::any_of(runtime.topology.agents(), [&](Word agent) {
-    return distinct.contains(agent) && !runtime.topology.agent(agent).isGpu();
+    return distinct.contains(agent) && runtime.topology.agent(agent).isCpu();
   });
 }
 

@@ -6,6 +6,9 @@ namespace {
 
 using std::uint32_t;
 
+constexpr uint32_t kGreatestScratchLimit = 0xa116;
+constexpr uint32_t kScratchLimit = 0xa117;
+
 template <Domain TheDomain>
 void getInfo(Runtime& runtime, Word handle, uint32_t attribute, void* value) {
   // Only for caches does ROCr check the handle before the output pointer.
@@ -22,6 +25,15 @@ void getAgentInfo(Runtime& runtime, Word agent, uint32_t attribute, void* value)
     const Part& part = runtime.topology.agent(agent);
     const Word atStart = part.number(Domain::Agent, attribute);
     put(value, atStart - std::min(atStart, runtime.memory.usedBy(part)));
+  }
+  if (attribute == kScratchLimit && runtime.scratchLimits.contains(agent))
+    put(value, runtime.scratchLimits[agent]);
+  // The GPU's clock, the CPU's and the system's are all one. The last value is its frequency.
+  if (constexpr uint32_t kClocks = 0xa118; attribute == kClocks && runtime.topology.agent(agent).isGpu()) {
+    const Word now = runtime.context.timestamp();
+    put(value,
+        std::array{now, now, now,
+                   runtime.topology.system().number(Domain::System, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)});
   }
 }
 
@@ -45,7 +57,10 @@ template <Domain Parent, Domain Child>
 Word iterateParts(Runtime& runtime, Word parent, Entry callback, Word data) {
   if (Child == Domain::Cache) runtime.topology.get(Parent, parent);
   require(callback != nullptr);
-  const auto& parts = runtime.topology.get(Parent, parent).parts;
+  const Part& owner = runtime.topology.get(Parent, parent);
+  // An NPU has no caches, which ROCr says with an error.
+  require(Child != Domain::Cache || owner.isCpu() || owner.isGpu(), HSA_STATUS_ERROR_INVALID_CACHE);
+  const auto& parts = owner.parts;
   const auto found = parts.find(Child);
   return found == parts.end() ? Word{HSA_STATUS_SUCCESS} : iterate(runtime, found->second, callback, data);
 }
@@ -83,6 +98,10 @@ void isaCompatible(Runtime& runtime, Word codeIsa, Word agentIsa, bool* result) 
   output(result) = code && agent ? code->runsOn(*agent) && promised(code->sramecc, agent->sramecc) &&
                                        promised(code->xnack, agent->xnack)
                                  : codeIsa == agentIsa;
+  // Generic code also has a version, for which this function has no parameter. ROCr takes 0, which is too
+  // old.
+  if (code && runtime.rocr.listsGenericIsas && Processor::named(code->processor).isGeneric())
+    output(result) = false;
 }
 
 void getCoherencyType(Runtime& runtime, Word agent, uint32_t* type) {
@@ -99,9 +118,17 @@ void setCoherencyType(Runtime& runtime, Word agent, uint32_t type) {
   runtime.coherencyTypes[runtime.topology.gpu(agent).handle()] = type;
 }
 
-// No kernel uses scratch on the mock, so the limit has no effect.
-void setAsyncScratchLimit(Runtime& runtime, Word agent, Word /*threshold*/) {
-  require(runtime.topology.gpu(agent).processor().has(Processor::kAsyncScratchReclaim));
+// No kernel uses scratch on the mock, so the limit is only remembered.
+void setAsyncScratchLimit(Runtime& runtime, Word agent, Word limit) {
+  const Part& gpu = runtime.topology.gpu(agent);
+  if (gpu.bytes(Domain::Agent, kGreatestScratchLimit).empty()) {
+    require(gpu.processor().has(Processor::kAsyncScratchReclaim));
+  } else {
+    // The limit starts as 0 where the processor or its firmware cannot reclaim scratch.
+    require(gpu.number(Domain::Agent, kScratchLimit) != 0 &&
+            limit <= gpu.number(Domain::Agent, kGreatestScratchLimit));
+  }
+  runtime.scratchLimits[agent] = limit;
 }
 
 }  // namespace

@@ -204,8 +204,8 @@ void getSvmAttributes(Runtime& runtime, Word address, Word /*size*/, hsa_amd_svm
     });
     const bool found = latest != runtime.svmSettings.end();
     if (asksAccess) {
-      const Word byDefault = runtime.topology.agent(pair.value).isGpu() ? HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS
-                                                                        : HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE;
+      const Word byDefault = runtime.topology.agent(pair.value).isCpu() ? HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE
+                                                                        : HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS;
       pair.attribute = found ? latest->attribute : byDefault;
     } else {
       pair.value = found ? latest->value : 0;

@@ -4,9 +4,10 @@
 
 #include <set>
 
-#include "rocm/api/attributes.h"
+#include "mock_hsa/machine/devices.h"
+#include "mock_hsa/machine/entity_editor.h"
+#include "mock_hsa/machine/rocr_choice.h"
 #include "rocm/gpu/processor.h"
-#include "rocm/rocr_versions.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -16,43 +17,26 @@ using namespace trace;
 constexpr Word kKibibyte = 1024;
 constexpr Word kMost32 = 0xffffffff;
 
-// Sets attributes by name, in the width that the attribute table gives them.
-class EntityEditor {
- public:
-  explicit EntityEditor(fb::EntityT& entity) : entity_(entity) {}
+// All the attributes that kDefaultRocr has, apart from these.
+void zeroAllBut(EntityEditor& entity, const std::set<std::string_view>& refused) {
+  entity.zeroIf([&](const AttributeInfo& info) {
+    return knowsAttribute(kDefaultRocr, info.domain, info.id) && !refused.contains(info.name);
+  });
+}
 
-  EntityEditor& set(std::string_view name, std::initializer_list<Word> elements) {
-    const AttributeInfo& info = find(name);
-    Buffer bytes(info.bytes());
-    for (std::size_t i = 0; i < elements.size(); ++i)
-      std::memcpy(&bytes.at(i * sizeOf(info.type)), elements.begin() + i, sizeOf(info.type));
-    setAttribute(entity_, info.id, bytes);
-    return *this;
-  }
-  EntityEditor& set(std::string_view name, Word value) { return set(name, {value}); }
-  EntityEditor& text(std::string_view name, std::string_view value) {
-    const AttributeInfo& info = find(name);
-    setAttribute(entity_, info.id, bytesOf(info.lengthAttribute ? value : value.substr(0, info.bytes() - 1)));
-    return *this;
-  }
-  EntityEditor& zeroAllBut(const std::set<std::string_view>& refused) {
-    for (const AttributeInfo& info : allAttributes()) {
-      if (info.domain == domainOf(entity_) && !refused.contains(info.name))
-        setAttribute(entity_, info.id, Buffer(info.bytes()));
-    }
-    return *this;
-  }
-
- private:
-  const AttributeInfo& find(std::string_view name) const {
-    for (const AttributeInfo& info : allAttributes()) {
-      if (info.domain == domainOf(entity_) && info.name == name) return info;
-    }
-    throw std::logic_error("no attribute " + std::string(name));
-  }
-
-  fb::EntityT& entity_;
-};
+std::set<std::string_view> refusedBy(DeviceKind kind) {
+  std::set<std::string_view> refused{"EXTENSIONS", "IMAGE_LINEAR_ROW_PITCH_ALIGNMENT"};
+  if (kind == DeviceKind::Gpu) return refused;
+  refused.insert({"AMD_MEMORY_WIDTH", "AMD_MEMORY_MAX_FREQUENCY", "AMD_COOPERATIVE_QUEUES",
+                  "AMD_COOPERATIVE_COMPUTE_UNIT_COUNT", "AMD_MEMORY_AVAIL"});
+  if (kind == DeviceKind::Cpu) return refused;
+  refused.insert({"ISA", "FAST_F16_OPERATION", "MAX_IMAGE_RD_HANDLES", "MAX_IMAGE_RORW_HANDLES",
+                  "MAX_SAMPLER_HANDLERS", "AMD_MAX_WAVES_PER_CU", "AMD_HDP_FLUSH", "AMD_DOMAIN",
+                  "AMD_TIMESTAMP_FREQUENCY", "AMD_ASIC_FAMILY_ID", "AMD_UCODE_VERSION",
+                  "AMD_SDMA_UCODE_VERSION", "AMD_NUM_SDMA_ENG", "AMD_NUM_SDMA_XGMI_ENG", "AMD_IOMMU_SUPPORT",
+                  "AMD_NUM_XCC", "AMD_DRIVER_UID", "AMD_NEAREST_CPU", "AMD_AQL_EXTENSIONS"});
+  return refused;
+}
 
 class MachineBuilder {
  public:
@@ -62,8 +46,8 @@ class MachineBuilder {
     addSystem();
     for (std::size_t node = 0; node < agents_.size(); ++node) {
       addAgent(node);
-      addCaches(node);
-      if (agents_[node].isGpu) addIsa(node);
+      if (agents_[node].kind != DeviceKind::Npu) addCaches(node);
+      if (agents_[node].isGpu()) addIsa(node);
       addPools(node);
     }
     for (std::size_t node = 0; node < agents_.size(); ++node) {
@@ -98,7 +82,8 @@ class MachineBuilder {
   }
 
   void addSystem() {
-    EntityEditor system = add(Domain::System, 0, 0).zeroAllBut({"EXTENSIONS"});
+    EntityEditor system = add(Domain::System, 0, 0);
+    zeroAllBut(system, {"EXTENSIONS"});
     system.set("VERSION_MAJOR", 1)
         .set("VERSION_MINOR", 1)
         .set("AMD_EXT_VERSION_MAJOR", 1)
@@ -110,27 +95,27 @@ class MachineBuilder {
   void addAgent(std::size_t node) {
     const AgentSpec& spec = agents_[node];
     EntityEditor agent = add(Domain::Agent, agentHandle(node), 0);
-    std::set<std::string_view> refused{"EXTENSIONS", "IMAGE_LINEAR_ROW_PITCH_ALIGNMENT"};
-    if (!spec.isGpu)
-      refused.insert({"AMD_MEMORY_WIDTH", "AMD_MEMORY_MAX_FREQUENCY", "AMD_COOPERATIVE_QUEUES",
-                      "AMD_COOPERATIVE_COMPUTE_UNIT_COUNT", "AMD_MEMORY_AVAIL"});
-    agent.zeroAllBut(refused)
-        .text("NAME", spec.name)
+    zeroAllBut(agent, refusedBy(spec.kind));
+    agent.text("NAME", spec.name)
         .text("AMD_PRODUCT_NAME", spec.productName)
-        .text("VENDOR_NAME", spec.isGpu ? "AMD" : "CPU");
-    const std::string madeUp = spec.isGpu ? fmt::format("GPU-{:016x}", 0x5150 + node) : "CPU-XX";
+        .text("VENDOR_NAME", spec.isCpu() ? "CPU" : "AMD")
+        .set("DEVICE", static_cast<Word>(spec.kind));
+    const std::string madeUp = spec.isGpu()   ? fmt::format("GPU-{:016x}", kFirstDriverId + node)
+                               : spec.isCpu() ? "CPU-XX"
+                                              : "AIE-XX";
     agent.text("AMD_UUID", spec.uuid.empty() ? madeUp : spec.uuid)
         .set("NODE", node)
         .set("AMD_DRIVER_NODE_ID", node);
     agent.set("VERSION_MAJOR", 1).set("VERSION_MINOR", 1).set("MACHINE_MODEL", 1);
     agent.set("DEFAULT_FLOAT_ROUNDING_MODE", 2).set("BASE_PROFILE_DEFAULT_FLOAT_ROUNDING_MODES", 2);
+    if (spec.kind == DeviceKind::Npu) return describeNpu(agent);
     agent.set("AMD_COMPUTE_UNIT_COUNT", spec.computeUnits).set("AMD_MAX_CLOCK_FREQUENCY", spec.megahertz);
     const auto& cache = spec.cacheKibibytes;
     agent.set("CACHE_SIZE",
               {cache[0] * kKibibyte, cache[1] * kKibibyte, cache[2] * kKibibyte, cache[3] * kKibibyte});
     agent.set("AMD_CACHELINE_SIZE", spec.cacheLineBytes)
-        .set("AMD_MAX_ADDRESS_WATCH_POINTS", spec.isGpu ? 4 : 1);
-    if (spec.isGpu) {
+        .set("AMD_MAX_ADDRESS_WATCH_POINTS", spec.isGpu() ? 4 : 1);
+    if (spec.isGpu()) {
       describeGpu(agent, spec, node);
     } else {
       agent.set("PROFILE", 1)
@@ -139,11 +124,20 @@ class MachineBuilder {
     }
   }
 
+  static void describeNpu(EntityEditor& npu) {
+    constexpr Word kAgentDispatch = 2;
+    constexpr Word kSingleProducer = 1;
+    npu.set("FEATURE", kAgentDispatch).set("VERSION_MINOR", 0).set("AMD_SVM_DIRECT_HOST_ACCESS", 1);
+    npu.set("QUEUES_MAX", 1)
+        .set("QUEUE_MIN_SIZE", 64)
+        .set("QUEUE_MAX_SIZE", 64)
+        .set("QUEUE_TYPE", kSingleProducer);
+  }
+
   void describeGpu(EntityEditor& gpu, const AgentSpec& spec, std::size_t node) {
-    gpu.set("DEVICE", 1)
-        .set("FEATURE", 1)
-        .set("ISA", isaHandle(spec.isa))
-        .set("WAVEFRONT_SIZE", spec.wavefrontSize);
+    const Processor processor = Processor::named(spec.name);
+    const GpuTraits traits = traitsOf(spec.name, spec.shaderEngines);
+    gpu.set("FEATURE", 1).set("ISA", isaHandle(spec.isa)).set("WAVEFRONT_SIZE", spec.wavefrontSize);
     setLaunchLimits(gpu, kMost32);
     gpu.set("QUEUES_MAX", 128).set("QUEUE_MIN_SIZE", 64).set("QUEUE_MAX_SIZE", 131072);
     gpu.set("AMD_CHIP_ID", spec.chipId)
@@ -152,16 +146,20 @@ class MachineBuilder {
     gpu.set("AMD_MAX_WAVES_PER_CU", spec.wavesPerUnit).set("AMD_NUM_SIMDS_PER_CU", spec.simdsPerUnit);
     gpu.set("AMD_NUM_SHADER_ENGINES", spec.shaderEngines)
         .set("AMD_NUM_SHADER_ARRAYS_PER_SE", spec.arraysPerEngine);
-    gpu.set("AMD_COOPERATIVE_COMPUTE_UNIT_COUNT", spec.computeUnits).set("AMD_DRIVER_UID", 0x5150 + node);
+    gpu.set("AMD_COOPERATIVE_COMPUTE_UNIT_COUNT", spec.computeUnits)
+        .set("AMD_DRIVER_UID", kFirstDriverId + node);
+    gpu.set("AMD_MEMORY_PROPERTIES", spec.isApu ? kApuProperty : 0)
+        .set("AMD_SVM_DIRECT_HOST_ACCESS", spec.isCoherentWithHost);
+    gpu.set("AMD_COOPERATIVE_QUEUES", processor.hasCooperativeQueues());
+    gpu.set("AMD_NUM_XCC", traits.xccs).set("AMD_NUM_SDMA_XGMI_ENG", traits.xgmiEngines);
     // rocminfo shows none of the rest, so these are plausible values and not each device's own.
     gpu.set("AMD_MEMORY_WIDTH", 4096).set("AMD_MEMORY_MAX_FREQUENCY", 1600).set("AMD_HDP_FLUSH", {1, 1});
-    gpu.set("AMD_NUM_SDMA_ENG", 2).set("AMD_NUM_XCC", 1).set("AMD_TIMESTAMP_FREQUENCY", 100'000'000);
-    const auto cpu = std::ranges::find(agents_, false, &AgentSpec::isGpu);
-    if (cpu != agents_.end())
-      gpu.set("AMD_NEAREST_CPU", agentHandle(static_cast<std::size_t>(cpu - agents_.begin())));
+    gpu.set("AMD_NUM_SDMA_ENG", 2).set("AMD_TIMESTAMP_FREQUENCY", 100'000'000);
+    if (const std::optional<std::size_t> cpu = nearestCpu(node))
+      gpu.set("AMD_NEAREST_CPU", agentHandle(*cpu));
     const auto vram = std::ranges::find(spec.pools, false, &PoolSpec::isGroup);
     if (vram != spec.pools.end()) gpu.set("AMD_MEMORY_AVAIL", vram->kibibytes * kKibibyte);
-    if (Processor::named(spec.name).has(Processor::kNoImages)) return;
+    if (processor.has(Processor::kNoImages)) return;
     constexpr Word kSide = 16384;
     constexpr Word kLayers = 8192;
     gpu.set("IMAGE_1D_MAX_ELEMENTS", kSide)
@@ -213,7 +211,7 @@ class MachineBuilder {
   }
 
   void addPools(std::size_t node) {
-    const bool onGpu = agents_[node].isGpu;
+    const bool onGpu = agents_[node].isGpu();
     for (const PoolSpec& spec : agents_[node].pools) {
       const Word handle = pools_.emplace_back(Pool{next_++, node, spec.isGroup}).handle;
       const Word page = spec.isGroup ? 0 : 4096;
@@ -240,16 +238,50 @@ class MachineBuilder {
     }
   }
 
-  // Everything is one PCIe hop from everything else.
+  // An APU that is coherent with its host has a CPU of its own. Any other GPU is nearest to the first one.
+  std::optional<std::size_t> nearestCpu(std::size_t gpu) const {
+    std::vector<std::size_t> cpus;
+    std::size_t gpusBefore = 0;
+    for (std::size_t node = 0; node < agents_.size(); ++node) {
+      if (agents_[node].isCpu()) cpus.push_back(node);
+      if (agents_[node].isGpu() && node < gpu) ++gpusBefore;
+    }
+    if (cpus.empty()) return std::nullopt;
+    return cpus[agents_[gpu].isApu && agents_[gpu].isCoherentWithHost ? gpusBefore % cpus.size() : 0];
+  }
+
+  // Instinct GPUs of one kind have an xGMI link to each other, and to a host that they are coherent with. The
+  // rest is PCIe. The driver's distance is 15 for each xGMI hop and 20 for each PCIe segment.
+  void describeRoute(EntityEditor& link, std::size_t from, std::size_t to) const {
+    constexpr Word kAtomicsAndCoherence = 0x10101;
+    constexpr Word kPcie = 2;
+    constexpr Word kXgmi = 4;
+    if (!agents_[from].isGpu()) std::swap(from, to);
+    const AgentSpec& gpu = agents_[from];
+    const AgentSpec& other = agents_[to];
+    const Word speed = traitsOf(gpu.name, gpu.shaderEngines).xgmiMegabytesPerSecond;
+    if (speed != 0 && (other.isGpu() ? other.name == gpu.name : gpu.isCoherentWithHost)) {
+      const Word hops = other.isGpu() || !gpu.isApu || nearestCpu(from) == to ? 1 : 2;
+      link.set("LINK_INFO", {0, 0, speed, speed, kAtomicsAndCoherence, kXgmi, 15 * hops});
+    } else {
+      const Word segments = other.isGpu() ? 2 : 1;
+      link.set("LINK_INFO", {0, 0, 312, 32000, kAtomicsAndCoherence, kPcie, 20 * segments});
+    }
+  }
+
+  // ROCr reports one hop whatever the route. An NPU has a driver of its own, and no link to any other agent.
   void addLink(std::size_t node, const Pool& pool) {
     constexpr Word kNever = 0;
     constexpr Word kByDefault = 1;
     constexpr Word kOnRequest = 2;
-    const bool local = node == pool.node || (!agents_[node].isGpu && !agents_[pool.node].isGpu);
-    const Word access = local ? kByDefault : pool.isGroup ? kNever : kOnRequest;
+    const AgentSpec& user = agents_[node];
+    const AgentSpec& owner = agents_[pool.node];
+    const bool local = node == pool.node || (user.isCpu() && owner.isCpu());
+    const bool apart = pool.isGroup || user.kind == DeviceKind::Npu || owner.kind == DeviceKind::Npu;
+    const Word access = local ? kByDefault : apart ? kNever : kOnRequest;
     EntityEditor link = add(Domain::Link, pool.handle, agentHandle(node));
     link.set("ACCESS", access).set("NUM_LINK_HOPS", access == kOnRequest).set("LINK_INFO", 0);
-    if (access == kOnRequest) link.set("LINK_INFO", {0, 0, 312, 32000, 0x10101, 2, 20});
+    if (access == kOnRequest) describeRoute(link, node, pool.node);
   }
 
   const std::vector<AgentSpec>& agents_;

@@ -8,6 +8,14 @@
 
 namespace hsareplay::mock {
 
+// With the values of HSA_AGENT_INFO_DEVICE.
+enum class DeviceKind : std::uint32_t { Cpu = 0, Gpu = 1, Npu = 3 };
+
+// A GPU's made-up UUID and driver id are its node plus this.
+inline constexpr Word kFirstDriverId = 0x5150;
+// In HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES, which takes the property's value of 1 for the number of a bit.
+inline constexpr Word kApuProperty = 1 << 1;
+
 struct PoolSpec {
   enum Flags : std::uint8_t { kKernarg = 1, kFine = 2, kCoarse = 4, kExtendedFine = 8 };
 
@@ -17,7 +25,7 @@ struct PoolSpec {
 };
 
 struct AgentSpec {
-  bool isGpu = true;
+  DeviceKind kind = DeviceKind::Gpu;
   std::string name;
   std::string productName;
   std::string uuid;  // Made up if empty.
@@ -33,7 +41,12 @@ struct AgentSpec {
   Word megahertz = 0;
   Word cacheLineBytes = 64;
   std::array<Word, 4> cacheKibibytes{};
+  bool isApu = false;
+  bool isCoherentWithHost = false;
   std::vector<PoolSpec> pools;
+
+  bool isCpu() const { return kind == DeviceKind::Cpu; }
+  bool isGpu() const { return kind == DeviceKind::Gpu; }
 };
 
 // The machine as kDefaultRocr would describe it.

@@ -94,6 +94,15 @@ class RocminfoParser {
     return number;
   }
 
+  DeviceKind kindNamed(std::string_view name) const {
+    if (name == "CPU") return DeviceKind::Cpu;
+    if (name == "GPU") return DeviceKind::Gpu;
+    // rocminfo says DSP for any other kind, and ROCr has no other kind than the NPU, or AI Engine.
+    if (name != "DSP" && name != "AIE" && name != "NPU")
+      fail(fmt::format("the mock cannot be a {}; remove that agent", name));
+    return DeviceKind::Npu;
+  }
+
   void takeField(std::string_view key, std::string_view value) {
     AgentSpec& agent = agents_.back();
     if (section_ == Section::Agent) return takeAgentField(agent, key, value);
@@ -110,7 +119,8 @@ class RocminfoParser {
     // A rocminfo that is older than its runtime has no word for the extended kind.
     const bool plainFine = has("FINE GRAINED") && !has("EXTENDED");
     pool.flags = has("COARSE") ? PoolSpec::kCoarse : plainFine ? PoolSpec::kFine : PoolSpec::kExtendedFine;
-    if (has("KERNARG")) pool.flags = PoolSpec::kKernarg | PoolSpec::kFine;
+    if (has("KERNARG"))
+      pool.flags = PoolSpec::kKernarg | (has("COARSE") ? PoolSpec::kCoarse : PoolSpec::kFine);
   }
 
   void takeAgentField(AgentSpec& agent, std::string_view key, std::string_view value) const {
@@ -132,9 +142,9 @@ class RocminfoParser {
     if (key == "Name") agent.name = value;
     if (key == "Marketing Name") agent.productName = value;
     if (key == "Uuid") agent.uuid = value;
-    if (key == "Device Type") agent.isGpu = value != "CPU";
-    if (key == "Device Type" && value != "CPU" && value != "GPU")
-      fail(fmt::format("the mock cannot be a {}; remove that agent", value));
+    if (key == "Device Type") agent.kind = kindNamed(value);
+    if (key == "Memory Properties") agent.isApu = value.find("APU") != std::string_view::npos;
+    if (key == "Coherent Host Access") agent.isCoherentWithHost = value == "TRUE";
     if (key.size() == 2 && key[0] == 'L' && key[1] >= '1' && key[1] <= '4')
       agent.cacheKibibytes.at(static_cast<std::size_t>(key[1] - '1')) = numberIn(key, value);
   }
@@ -148,7 +158,7 @@ class RocminfoParser {
             fmt::format("{}:{}: this agent has no {}; was the text cut short?", fileName_, agentLine_, what));
     };
     need(!agent.name.empty(), "name");
-    if (!agent.isGpu) return;
+    if (!agent.isGpu()) return;
     need(agent.computeUnits > 0, "\"Compute Unit\"");
     need(agent.wavefrontSize > 0, "\"Wavefront Size\"");
     need(!agent.pools.empty(), "pools");
@@ -170,6 +180,17 @@ std::vector<AgentSpec> parseRocminfo(std::string_view text, const std::string& f
   RocminfoParser parser(fileName);
   for (const ListLine& line : linesOf(text)) parser.take(plainLine(line.text));
   return std::move(parser).finish();
+}
+
+const RocrVersion& rocrOfRocminfo(std::string_view text) {
+  constexpr std::string_view kLabel = "Runtime Ext Version:";
+  std::uint16_t minor = 0;
+  for (const ListLine& line : linesOf(text)) {
+    const std::string plain = plainLine(line.text);
+    if (const std::size_t dot = plain.find('.'); plain.starts_with(kLabel) && dot != std::string::npos)
+      std::from_chars(plain.data() + dot + 1, plain.data() + plain.size(), minor);
+  }
+  return rocrWithAmdExtension(std::max(minor, kDefaultRocr.amdExtension));
 }
 
 }  // namespace hsareplay::mock

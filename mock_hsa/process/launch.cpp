@@ -4,27 +4,10 @@
 
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/machine/rocr_choice.h"
+#include "mock_hsa/process/client_needs.h"
 #include "os/error.h"
-#include "os/process/loaded_libraries.h"
 
 namespace hsareplay::mock {
-namespace {
-
-// The version that is asked for, or else the one that a HIP in this process needs. Null if the machine
-// decides.
-const RocrVersion* rocrToImitate(const protocol::Launch& launch) {
-  if (const RocrVersion* requested = requestedRocr(launch)) return requested;
-  for (const RocrVersion& version : kRocrVersions) {
-    void* hip = version.requiredByHip != nullptr ? openIfLoaded(version.requiredByHip) : nullptr;
-    ::dlerror();
-    if (hip == nullptr) continue;
-    ::dlclose(hip);
-    return &version;
-  }
-  return nullptr;
-}
-
-}  // namespace
 
 std::vector<Buffer> packMachine(const trace::Machine& machine) {
   std::vector<Buffer> details(machine.entities.size());
@@ -44,12 +27,15 @@ trace::Machine machineOf(const protocol::Launch& launch) {
     if (!trace::isValidDetail(detail)) throw Error("the run file's machine is damaged");
     machine.observe({.kind = trace::Kind::Detail, .data = detail});
   }
-  const RocrVersion* rocr = rocrToImitate(launch);
-  return rocr != nullptr ? asSeenBy(*rocr, machine) : machine;
+  const RocrVersion* rocr = launch.abi.empty() ? rocrFor(clientNeeds(), machine) : requestedRocr(launch);
+  if (rocr == nullptr) return machine;
+  return asSeenBy(*rocr, std::move(machine));
 }
 
 Word machineKey(const protocol::Launch& launch) {
-  Word key = toWord(rocrToImitate(launch));
+  const ClientNeeds needs = launch.abi.empty() ? clientNeeds() : ClientNeeds{};
+  const std::array versions{toWord(requestedRocr(launch)), toWord(needs.oldest), toWord(needs.newest)};
+  Word key = XXH3_64bits(versions.data(), sizeof versions);
   for (const Buffer& detail : launch.machine) key = XXH3_64bits_withSeed(detail.data(), detail.size(), key);
   return key;
 }

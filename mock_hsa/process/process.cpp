@@ -164,7 +164,7 @@ void Process::initialize() {
     return;
   }
   try {
-    // A test may have changed the launch since, or the program may have loaded HIP 5.
+    // A test may have changed the launch since, or the program may have loaded HIP.
     if (!machine_ && (!prepared_ || prepared_->first != machineKey(launch_)))
       prepared_.emplace(machineKey(launch_), machineOf(launch_));
     const RocrVersion* requested = requestedRocr(launch_);

@@ -32,6 +32,18 @@ std::size_t clearedBytes(const fb::EntityT& entity, const AttributeInfo& info) {
   return oneShort ? kNameBytes - 1 : kNameBytes;
 }
 
+// For a few arrays, ROCr writes only some zeros at the start, and the rest stays as the program had it.
+// rocminfo therefore shows an NPU with the caches of the GPU before it.
+std::size_t writtenBytes(const fb::EntityT& entity, const AttributeInfo& info, Bytes stored) {
+  if (info.domain != Domain::Agent || info.type != Type::U32 || info.count == 1 ||
+      std::ranges::any_of(stored, [](std::uint8_t byte) { return byte != 0; }))
+    return info.bytes();
+  const Word device = elementOf(attributeOf(entity, HSA_AGENT_INFO_DEVICE).value_or(Bytes{}), Type::U32);
+  if (device == HSA_DEVICE_TYPE_CPU || (device == HSA_DEVICE_TYPE_GPU && !info.name.starts_with("IMAGE_")))
+    return info.bytes();
+  return info.id == HSA_AGENT_INFO_GRID_MAX_DIM ? 3 * sizeof(std::uint16_t) : sizeof(std::uint32_t);
+}
+
 // ROCr decides whether it has virtual memory only after it has loaded its tools, so the recorder is always
 // told that it has none. Exporting a dmabuf, which virtual memory is built on, is the nearest thing that it
 // is told.
@@ -111,9 +123,20 @@ const Part& Topology::gpu(Word handle) const {
 
 const Part& Topology::firstCpu() const {
   for (const Word handle : agents()) {
-    if (!agent(handle).isGpu()) return agent(handle);
+    if (agent(handle).isCpu()) return agent(handle);
   }
   throw Refusal{HSA_STATUS_ERROR_INVALID_AGENT};
+}
+
+bool Topology::areXgmiPeers(const Part& from, const Part& to) const {
+  constexpr std::size_t kTypeInLinkInfo = 5;
+  const auto pools = to.parts.find(Domain::Pool);
+  if (&from == &to || !from.isGpu() || !to.isGpu() || pools == to.parts.end() || pools->second.empty())
+    return false;
+  const auto link = links_.find({&from, find(Domain::Pool, pools->second.front())});
+  if (link == links_.end()) return false;
+  const Bytes info = attributeOf(link->second, HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO).value_or(Bytes{});
+  return elementOf(info, Type::U32, kTypeInLinkInfo) == HSA_AMD_LINK_INFO_TYPE_XGMI;
 }
 
 void Topology::write(const fb::EntityT& entity, Word attribute, void* value) const {
@@ -140,7 +163,7 @@ void Topology::write(const fb::EntityT& entity, Word attribute, void* value) con
     const std::size_t room =
         info->lengthAttribute
             ? elementOf(attributeOf(entity, *info->lengthAttribute).value_or(Bytes{}), Type::U32)
-            : info->bytes();
+            : writtenBytes(entity, *info, *stored);
     std::fill_n(out, clearedBytes(entity, *info), 0);
     std::copy_n(stored->begin(), std::min(room, stored->size()), out);
   }

@@ -26,6 +26,8 @@ struct Part {
   Word number(Domain domain, Word attribute) const;
   std::string_view text(Domain domain, Word attribute) const { return stringOf(bytes(domain, attribute)); }
 
+  // An agent may be neither: an NPU.
+  bool isCpu() const { return number(Domain::Agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_CPU; }
   bool isGpu() const { return number(Domain::Agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU; }
   Processor processor() const { return Processor::named(text(Domain::Agent, HSA_AGENT_INFO_NAME)); }
   // An attribute that a region and a pool have under the same number.
@@ -51,6 +53,8 @@ class Topology {
   const Part& agent(Word handle) const { return get(Domain::Agent, handle); }
   const Part& gpu(Word handle) const;
   const Part& firstCpu() const;
+  // Whether they are two GPUs with an xGMI link.
+  bool areXgmiPeers(const Part& from, const Part& to) const;
 
   // Writes an attribute as ROCr would.
   void answer(const Part& part, Domain domain, Word attribute, void* value) const;

@@ -27,6 +27,10 @@ constexpr AttributeInfo kAttributes[] = {
     {Domain::System, 0x206, "AMD_XNACK_ENABLED", Type::Bool},
     {Domain::System, 0x207, "AMD_EXT_VERSION_MAJOR", Type::U16},
     {Domain::System, 0x208, "AMD_EXT_VERSION_MINOR", Type::U16},
+    // These two, like the agents' 0xa124, build on virtual memory, and so may change after the machine is
+    // recorded.
+    {Domain::System, 0x209, "AMD_FABRIC_HANDLES_SUPPORTED", Type::Bool, 1, Check::Timing},
+    {Domain::System, 0x20a, "AMD_HOST_ALLOC_DMA_BUF_SUPPORTED", Type::Bool, 1, Check::Timing},
 
     {Domain::Agent, 0, "NAME", Type::Char, 64},
     {Domain::Agent, 1, "VENDOR_NAME", Type::Char, 64},
@@ -66,6 +70,7 @@ constexpr AttributeInfo kAttributes[] = {
     {Domain::Agent, 0x300a, "MAX_IMAGE_RORW_HANDLES", Type::U32},
     {Domain::Agent, 0x300b, "MAX_SAMPLER_HANDLERS", Type::U32},
     {Domain::Agent, 0x300c, "IMAGE_LINEAR_ROW_PITCH_ALIGNMENT", Type::U32},
+    {Domain::Agent, 0x300d, "IMAGE_SUPPORT", Type::Bool},
     {Domain::Agent, 0xa000, "AMD_CHIP_ID", Type::Flags32},
     {Domain::Agent, 0xa001, "AMD_CACHELINE_SIZE", Type::U32},
     {Domain::Agent, 0xa002, "AMD_COMPUTE_UNIT_COUNT", Type::U32},
@@ -100,6 +105,22 @@ constexpr AttributeInfo kAttributes[] = {
     {Domain::Agent, 0xa113, "AMD_NEAREST_CPU", Type::Agent, 1, Check::Mapped},
     {Domain::Agent, 0xa114, "AMD_MEMORY_PROPERTIES", Type::Flags64},
     {Domain::Agent, 0xa115, "AMD_AQL_EXTENSIONS", Type::Flags64},
+    {Domain::Agent, 0xa116, "AMD_SCRATCH_LIMIT_MAX", Type::U64},
+    {Domain::Agent, 0xa117, "AMD_SCRATCH_LIMIT_CURRENT", Type::U64, 1, Check::Timing},
+    {Domain::Agent, 0xa118, "AMD_CLOCK_COUNTERS", Type::U64, 4, Check::Timing},
+    {Domain::Agent, 0xa119, "AMD_PM4_EMULATION", Type::Bool},
+    {Domain::Agent, 0xa11a, "AMD_LUID", Type::Flags32, 2},
+    {Domain::Agent, 0xa11b, "AMD_HAS_EXPERT_SCHED_MODE", Type::Bool},
+    {Domain::Agent, 0xa11c, "AMD_CUID", Type::U8, 16},
+    {Domain::Agent, 0xa11d, "AMD_KERNEL_WG_MAX_SIZE", Type::U64},
+    {Domain::Agent, 0xa11e, "AMD_KERNEL_CLUSTER_MAX_DIM", Type::U64, 3},
+    {Domain::Agent, 0xa11f, "AMD_KERNEL_CLUSTER_MAX_SIZE", Type::U64},
+    {Domain::Agent, 0xa120, "AMD_CLUSTER_MAX_DIM", Type::U64, 3},
+    {Domain::Agent, 0xa121, "AMD_CLUSTER_MAX_SIZE", Type::U64},
+    {Domain::Agent, 0xa122, "AMD_KERNEL_WG_MAX_DIM", Type::U64, 3},
+    {Domain::Agent, 0xa123, "AMD_MAX_DATA_PREFETCH_REGIONS", Type::U32},
+    // 0xa125 is left out, because AMD's branches give that number to different attributes.
+    {Domain::Agent, 0xa124, "AMD_HOST_ALLOC_DMABUF_SUPPORTED", Type::Bool, 1, Check::Timing},
 
     {Domain::Cache, 0, "NAME_LENGTH", Type::U32},
     {Domain::Cache, 1, "NAME", Type::Char, 255, Check::Compared, std::nullopt, true},

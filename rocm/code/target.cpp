@@ -62,6 +62,14 @@ std::uint32_t Target::elfFlags() const {
          (known.has(Processor::kSramecc) ? 1U << 10 : 0);
 }
 
+std::optional<Target> Target::generic() const {
+  const Processor* own = Processor::find(processor);
+  const Processor* family = own != nullptr ? Processor::find(own->generic) : nullptr;
+  if (family == nullptr) return std::nullopt;
+  return Target{std::string(family->name), family->has(Processor::kSramecc) ? sramecc : Feature::Unsupported,
+                family->has(Processor::kXnack) ? xnack : Feature::Unsupported};
+}
+
 bool Target::runsOn(const Target& agent) const {
   const auto agree = [](Feature code, Feature machine) {
     return code < Feature::Off || machine < Feature::Off || code == machine;

@@ -22,6 +22,8 @@ struct Target {
   // For code object version 4 and later: code that runs on this processor whatever its features.
   std::uint32_t elfFlags() const;
   bool runsOn(const Target& agent) const;
+  // The generic target whose code this one also runs, with those of its features that the generic one has.
+  std::optional<Target> generic() const;
 };
 
 }  // namespace hsareplay::inline rocm

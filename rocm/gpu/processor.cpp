@@ -11,6 +11,7 @@ using enum Processor::Feature;
 
 constexpr std::uint32_t kCdna2 = kXnack | kSramecc | kUnifiedVgprs | kPackedIds;
 constexpr std::uint32_t kCdna3 = kCdna2 | kNoImages | kAsyncScratchReclaim;
+constexpr std::uint32_t kGfx125 = kSramecc | kPackedIds | kNoImages;
 
 // In order of version, with the generic targets last. The ELF numbers, registers, waves and LDS are those of
 // LLVM's AMDGPU back end, and tests/agents/processor_test.cpp compares them with what llc makes.
@@ -37,10 +38,10 @@ constexpr Processor kProcessors[] = {
   {"gfx941",          0x4b, "gfx9-4-generic",  9,   512,   8,    8,     64,  512,  kGfx94,   5,   6,    kCdna3},
   {"gfx942",          0x4c, "gfx9-4-generic",  9,   512,   8,    8,     64,  512,  kGfx94,   5,   6,    kCdna3},
   {"gfx950",          0x4f, "gfx9-4-generic",  9,   512,   8,    8,     160, 1280, kUnknown, 5,   6,    kCdna3},
-  {"gfx1010",         0x33, "gfx10-1-generic", 10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack},
-  {"gfx1011",         0x34, "gfx10-1-generic", 10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack},
-  {"gfx1012",         0x35, "gfx10-1-generic", 10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack},
-  {"gfx1013",         0x42, "gfx10-1-generic", 10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack},
+  {"gfx1010",         0x33, "gfx10-1-generic", 10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack | kNoGlobalWaveSync},
+  {"gfx1011",         0x34, "gfx10-1-generic", 10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack | kNoGlobalWaveSync},
+  {"gfx1012",         0x35, "gfx10-1-generic", 10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack | kNoGlobalWaveSync},
+  {"gfx1013",         0x42, "gfx10-1-generic", 10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack | kNoGlobalWaveSync},
   {"gfx1030",         0x36, "gfx10-3-generic", 10,  1024,  16,   16,    64,  512,  kGfx10,   9,   7,    0},
   {"gfx1031",         0x37, "gfx10-3-generic", 10,  1024,  16,   16,    64,  512,  kGfx10,   9,   7,    0},
   {"gfx1032",         0x38, "gfx10-3-generic", 10,  1024,  16,   16,    64,  512,  kGfx10,   9,   7,    0},
@@ -58,12 +59,15 @@ constexpr Processor kProcessors[] = {
   {"gfx1153",         0x58, "gfx11-generic",   11,  1024,  16,   16,    64,  512,  kGfx11,   12,  11,   kPackedIds},
   {"gfx1200",         0x48, "gfx12-generic",   12,  1536,  24,   16,    64,  512,  kUnknown, 12,  11,   kPackedIds},
   {"gfx1201",         0x4e, "gfx12-generic",   12,  1536,  24,   16,    64,  512,  kUnknown, 12,  11,   kPackedIds},
+  {"gfx1250",         0x49, "gfx12-5-generic", 12,  1024,  16,   16,    320, 2048, kUnknown, 12,  11,   kGfx125},
+  {"gfx1251",         0x5a, "gfx12-5-generic", 12,  1024,  16,   16,    320, 2048, kUnknown, 12,  11,   kGfx125},
   {"gfx9-generic",    0x51, "",                9,   256,   4,    10,    64,  512,  kUnknown, 5,   6,    kXnack},
   {"gfx9-4-generic",  0x5f, "",                9,   512,   8,    8,     64,  512,  kUnknown, 5,   6,    kCdna3},
   {"gfx10-1-generic", 0x52, "",                10,  1024,  8,    20,    64,  512,  kUnknown, 7,   7,    kXnack},
   {"gfx10-3-generic", 0x53, "",                10,  1024,  16,   16,    64,  512,  kUnknown, 9,   7,    0},
   {"gfx11-generic",   0x54, "",                11,  1024,  16,   16,    64,  512,  kUnknown, 12,  11,   kPackedIds},
   {"gfx12-generic",   0x59, "",                12,  1536,  24,   16,    64,  512,  kUnknown, 12,  11,   kPackedIds},
+  {"gfx12-5-generic", 0x5b, "",                12,  1024,  16,   16,    320, 2048, kUnknown, 12,  11,   kGfx125},
 };
 // clang-format on
 

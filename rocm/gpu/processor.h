@@ -22,7 +22,7 @@ enum class CounterSet : std::uint8_t {
 };
 
 struct Processor {
-  enum Feature : std::uint8_t {
+  enum Feature : std::uint16_t {
     kXnack = 1 << 0,  // This and kSramecc are target features, which a target may have on or off.
     kSramecc = 1 << 1,
     kUnifiedVgprs = 1 << 2,  // Ordinary and accumulation registers share one file.
@@ -31,6 +31,7 @@ struct Processor {
     kAsyncScratchReclaim = 1 << 5,
     kWideL2 = 1 << 6,                // The L2 cache has 32 channels, not 16.
     kFirstSdmaInboundOnly = 1 << 7,  // ROCr gives the first copy engine no copy that leaves the GPU.
+    kNoGlobalWaveSync = 1 << 8,      // The driver offers no GWS, which a cooperative queue needs.
   };
 
   std::string_view name{};
@@ -58,6 +59,8 @@ struct Processor {
   static Processor named(std::string_view name);
 
   bool has(Feature feature) const { return (features & feature) != 0; }
+  bool isGeneric() const { return name.ends_with("-generic"); }
+  bool hasCooperativeQueues() const { return major >= 9 && !has(kNoGlobalWaveSync); }
   bool isRdna() const { return major >= 10; }
   std::uint32_t narrowestWave() const { return isRdna() ? 32 : 64; }
   std::uint32_t simdsPerCu() const { return isRdna() ? 2 : 4; }

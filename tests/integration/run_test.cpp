@@ -128,7 +128,7 @@ TEST_F(Runs, ABadDeviceGetsTheChoicesOrTheLine) {
     EXPECT_EQ(result.status, 2);
     return result.err;
   };
-  EXPECT_THAT(refusal({"--device", "H100"}), HasSubstr("MI50, MI210, MI250X, MI300X, RX6800, RX7900XTX"));
+  EXPECT_THAT(refusal({"--device", "H100"}), HasSubstr("MI50, MI100, MI210, MI250X, MI300X, MI300A"));
   EXPECT_THAT(refusal({"--gpus", "9"}), HasSubstr("from 1 to 8"));
   writeFile(folder_ / "info", "Agent 1\n  Name: gfx90a\n  Compute Unit: many\n");
   EXPECT_THAT(refusal({"--device", folder_ / "info"}),

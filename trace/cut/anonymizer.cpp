@@ -14,15 +14,18 @@
 namespace hsareplay::trace {
 namespace {
 
+bool identifiesDevice(const AttributeInfo& info) {
+  return info.name == "AMD_UUID" || info.name == "AMD_LUID" || info.name == "AMD_CUID";
+}
+
 // An attribute that this build does not know may be a name too.
 bool mayAskForName(const Event& entry) {
   const Function& function = describe(entry.function);
   if (function.arity == 0 || function.params().back().form != Form::Attribute) return false;
   const Param& answer = function.params().back();
   const AttributeInfo* info = findAttribute(answer.domain, entry.words[answer.lengthParam]);
-  return info == nullptr ||
-         (info->name.ends_with("UUID") ||
-          (answer.domain == Domain::Symbol && info->name.find("NAME") != std::string_view::npos));
+  return info == nullptr || (identifiesDevice(*info) || (answer.domain == Domain::Symbol &&
+                                                         info->name.find("NAME") != std::string_view::npos));
 }
 
 void anonymizeEntity(fb::EntityT& entity) {
@@ -30,6 +33,10 @@ void anonymizeEntity(fb::EntityT& entity) {
   std::erase_if(entity.attributes, [&](const auto& attribute) {
     return findAttribute(domainOf(entity), attribute->id) == nullptr;
   });
+  for (const auto& attribute : entity.attributes) {
+    if (identifiesDevice(*findAttribute(domainOf(entity), attribute->id)))
+      std::ranges::fill(attribute->value, 0);
+  }
   if (domainOf(entity) == Domain::Agent && attributeOf(entity, HSA_AMD_AGENT_INFO_UUID))
     setAttribute(entity, HSA_AMD_AGENT_INFO_UUID, bytesOf(std::string_view("GPU-XX", sizeof "GPU-XX")));
 }
