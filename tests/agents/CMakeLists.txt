@@ -11,6 +11,7 @@ hsareplay_test(agents_test
     rocr_version_test.cpp
     schedule_test.cpp
     setting_test.cpp
+    stable_ids_test.cpp
     trace_agent_test.cpp
-  LIBRARIES integration_support hsareplay_agent_settings hsareplay_mock)
+  LIBRARIES integration_support hsareplay_agent hsareplay_mock)
 add_dependencies(agents_test hsareplay clients)
