@@ -17,7 +17,7 @@ struct Launch {
   Script script;
   // Its entities, each as the detail that a trace would hold. Empty for the default device.
   std::vector<Buffer> machine;
-  // The name of a ROCr version. If it is empty, the program's HIP decides, or else the machine.
+  // The name of a ROCr version. If it is empty, the program's imports decide, or else the machine.
   std::string abi;
   // Libraries that must load. They lie beneath those of HSA_TOOLS_LIB.
   std::vector<std::string> tools;

@@ -80,6 +80,7 @@ struct RocrVersion {
     Distinct,       // A reserved range has type 5 and no owner. Mapped memory has type 6 and its real owner.
   } virtualPointers = VirtualPointers::Unknown;
   bool hasExtendedFineGrainedPools = true;
+  bool hasExtendedFineGrainedHostPool = true;  // Otherwise only GPUs can have one.
   bool takesAllocationFlags = true;
   bool keepsRequestedAllocationSize = true;    // Otherwise pointer info gives whole pages.
   bool reportsInvalidAllocationAccess = true;  // Otherwise allowing access to one is HSA_STATUS_ERROR.
@@ -131,6 +132,16 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .readsDynamicStackBit = false,
      .reportsKernelWavefrontSize = false,
      .reportsWave32Isas = false},
+    {.name = "6.1",
+     .amdExtension = 4,
+     .library = 11300,
+     .amdTable{2, 68, 1},
+     .lastCodeObjectVersion = 5,
+     .hasExtendedFineGrainedHostPool = false,
+     .reportsInvalidAllocationAccess = false,
+     .locksMemoryFineGrained = false,
+     .appliesAbs32Relocations = false,
+     .reportsKernelWavefrontSize = false},
     {.name = "6.3", .amdExtension = 6, .library = 11400, .isLastForItsHip = true},
     {.name = "6.4",
      .amdExtension = 7,

@@ -89,7 +89,7 @@ trace::Machine asSeenBy(const RocrVersion& version, trace::Machine machine) {
   } else {
     // GPUs got theirs in ROCm 5.7, apart from those that have none at all. Hosts got theirs only in ROCm 6.3.
     if (!described.hasExtendedFineGrainedPools) addExtendedFineGrainedPools(machine, DeviceKind::Gpu);
-    addExtendedFineGrainedPools(machine, DeviceKind::Cpu);
+    if (version.hasExtendedFineGrainedHostPool) addExtendedFineGrainedPools(machine, DeviceKind::Cpu);
   }
   if (version.listsGenericIsas) {
     addGenericIsas(machine);

@@ -74,7 +74,9 @@ const RocrVersion* oldestWith(const Function& function) {
       default: return true;
     }
   };
-  return std::find_if(kRocrVersions, std::end(kRocrVersions) - 1, has);
+  if (has(kRocrVersions[0])) return kRocrVersions;
+  // Whatever runs on a version between the first and the default one also runs on the default one.
+  return std::find_if(&kDefaultRocr, std::end(kRocrVersions) - 1, has);
 }
 
 // Null for a module that imports no HSA function.

@@ -19,13 +19,13 @@ TEST(RocrVersions, EachIsFoundByItsNameItsHeadersAndTheMachineThatItDescribes) {
 }
 
 TEST(RocrVersions, HeadersBetweenTwoRowsGetTheLaterRow) {
-  EXPECT_EQ(rocrWithAmdExtension(4).name, "6.3");
+  EXPECT_EQ(rocrWithAmdExtension(5).name, "6.3");
   EXPECT_EQ(rocrWithAmdExtension(1000).name, rocrNames().back());
 }
 
 TEST(RocrVersions, AnUnknownNameIsAnErrorThatListsTheChoices) {
   EXPECT_THAT([] { rocrNamed("5.3"); },
-              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("'5.3' is not one of 5.2, 6.3")));
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("'5.3' is not one of 5.2, 6.1, 6.3")));
 }
 
 }  // namespace

@@ -116,9 +116,9 @@ Machine recordedWithExtension(std::uint16_t minor) {
 }
 
 TEST_F(Versions, ATraceBetweenTwoRowsGetsTheLaterOneAndKeepsItsAttributes) {
-  // ROCm 6.1, 7.1, 7.2, and one from the future.
+  // ROCm 6.2, 7.1, 7.2, and one from the future.
   for (const auto& [minor, row] :
-       std::map<std::uint16_t, std::string>{{4, "6.3"}, {14, "latest"}, {15, "latest"}, {99, "latest"}}) {
+       std::map<std::uint16_t, std::string>{{5, "6.3"}, {14, "latest"}, {15, "latest"}, {99, "latest"}}) {
     EXPECT_EQ(mock::rocrOf(recordedWithExtension(minor)).name, row);
     EXPECT_EQ(mock::rocrFor({}, recordedWithExtension(minor)), nullptr);
   }
