@@ -114,21 +114,44 @@ Value waitFor(Runtime& runtime, Word signal, Word condition, Value operand, Word
   return runtime.signals.waitAny({&expectation, 1}, timeout).value;
 }
 
+// A recorded call has survived the runtime that it was recorded on, so only live ones are reported.
+void reportBrokenWaitAny(Runtime& runtime, std::optional<uint32_t> index) {
+  const std::string_view function = describe(runtime.context.site().function).name;
+  runtime.context.reportViolation(
+      {rule::kInvalidCall,
+       index ? fmt::format("{} is ended by the signal at index {}, and ROCr 7.0 to 7.2 corrupt the heap when "
+                           "any signal but the first ends it",
+                           function, *index)
+             : fmt::format("{} times out, and ROCr 7.0 to 7.2 crash when it ends without a signal", function),
+       {{"called", runtime.context.site()}}});
+}
+
 uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const uint32_t* conditions,
                  const Value* operands, Word timeout, uint32_t /*waitState*/, Value* satisfying) {
   require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
+  const bool isRecorded = runtime.context.thread().repeatsTrace;
+  const RocrVersion& rocr = isRecorded ? runtime.rocr : *runtime.toolAbi;
+  // ROCr began to pass over null signals when it gained hsa_amd_signal_wait_all.
+  const bool skipsNulls = rocr.amdTable.slots > describe(FunctionId::hsa_amd_signal_wait_all).slot;
+  if (skipsNulls && std::ranges::none_of(std::span(signals, count), std::identity{})) return ~0U;
   std::vector<Expectation> expectations;
+  std::vector<uint32_t> indices;
   for (uint32_t i = 0; i < count; ++i) {
+    if (skipsNulls && signals[i] == 0) continue;
     // ROCr returns as soon as its first scan reaches an invalid condition.
     if (asCondition(conditions[i]) > Condition::GreaterOrEqual) {
       timeout = 0;
       break;
     }
     expectations.push_back({&runtime.signals.get(signals[i]), asCondition(conditions[i]), operands[i]});
+    indices.push_back(i);
   }
   const Signals::Woken woken = runtime.signals.waitAny(expectations, timeout);
-  if (woken.index && satisfying != nullptr) *satisfying = woken.value;
-  return static_cast<uint32_t>(woken.index.value_or(~0U));
+  const std::optional<uint32_t> index = woken.index ? std::optional(indices[*woken.index]) : std::nullopt;
+  if (rocr.hasBrokenWaitAny && !isRecorded && woken.index != 0U && runtime.context.checksProtocol())
+    reportBrokenWaitAny(runtime, index);
+  if (index && satisfying != nullptr) *satisfying = woken.value;
+  return index.value_or(~0U);
 }
 
 // A signal that has met its condition once counts as met, whatever it does later. A null one is met at once.
@@ -138,6 +161,7 @@ uint32_t waitAll(Runtime& runtime, uint32_t count, const Word* signals, const ui
   std::vector<uint32_t> unmet;
   for (uint32_t i = 0; i < count; ++i) {
     if (signals[i] != 0) unmet.push_back(i);
+    if (signals[i] == 0 && satisfying != nullptr) satisfying[i] = 0;
   }
   while (!unmet.empty()) {
     std::vector<Expectation> expectations;
@@ -163,6 +187,7 @@ void createGroup(Runtime& runtime, uint32_t count, const Word* signals, uint32_t
 
 void destroyGroup(Runtime& runtime, Word group) { runtime.groups.erase(group); }
 
+// ROCr does this through hsa_amd_signal_wait_any, whose faults it therefore shares.
 void waitGroup(Runtime& runtime, Word group, const uint32_t* conditions, const Value* operands,
                uint32_t waitState, Word* signal, Value* value) {
   const std::vector<Word> members = runtime.groups.get(group);

@@ -49,6 +49,7 @@ Word Process::call(const Function& function, const Args& args, Caller caller) {
                                                            : tReplayedCall.origin;
   const ScopedValue inCall(thread.call, {tReplayedCall.event, ++calls_, caller.address, caller.passedOnAt,
                                          number, function.id, origin});
+  thread.repeatsTrace = tReplayedCall.event != CallSite::kNoEvent && !caller.isTool;
   const ScopedValue withOrigin(thread.origin, origin);
   // Calls of several threads overlap, so this count is decremented and not restored.
   const std::unique_ptr<unsigned, decltype([](unsigned* count) { --*count; })> counted(&++callsInProgress_);

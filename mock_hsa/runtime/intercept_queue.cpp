@@ -14,11 +14,33 @@ bool isMarker(const AqlPacket& packet) {
 }  // namespace
 
 struct InterceptQueue::HandlerCall {
+  struct Original {
+    AqlPacket packet;
+    bool isPassedOn = false;
+  };
+
+  // Which of the program's packets a written one is, or null if the tool added it. A tool keeps their order,
+  // but may drop some. An empty barrier could be anyone's, so it never proves that one was dropped.
+  Original* recognise(const AqlPacket& packet) {
+    const std::size_t next = current + (originals[current].isPassedOn ? 1 : 0);
+    const bool isDistinct =
+        packet.isDispatch() || std::ranges::any_of(packet.dependencies(), std::identity{}) ||
+        (packet.completion() != 0 && packet.completion() != originals[current].packet.completion());
+    for (std::size_t i = next; i < originals.size() && (i == next || isDistinct); ++i) {
+      if (!packet.isRewriteOf(originals[i].packet)) continue;
+      if (std::exchange(current, i) != i) parts = 0;
+      originals[i].isPassedOn = true;
+      return &originals[i];
+    }
+    return nullptr;
+  }
+
   InterceptQueue& queue;
   Word first;
-  std::vector<AqlPacket> originals;
+  std::vector<Original> originals;
   std::size_t level;  // How many handlers are still to come.
-  std::size_t originalsSeen = 0;
+  // As in a trace, what a tool adds between two of the program's packets is counted to the earlier one.
+  std::size_t current = 0;
   std::uint32_t parts = 0;
   std::size_t lowestLevel = level + 1;  // The lowest level from which the writer has been called.
 };
@@ -42,7 +64,7 @@ class InterceptQueue::Lock {
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
   ~Lock() {
-    tHandlerCall = nullptr;
+    tHandlerCall = queue_.call_ = nullptr;
     queue_.lockHolder_.reset();
     for (Task* waiter : queue_.lockWaiters_) queue_.device_.context.scheduler().wake(*waiter);
   }
@@ -102,20 +124,20 @@ void InterceptQueue::drain() {
   if (!active_) return;
   const Lock lock(*this);
   submitParked();
-  const Word batch = device_.context.faults().has(protocol::RocrBug::FlatBatches) ? proxy_->size : 1;
+  const bool isFlat = device_.context.faults().has(protocol::RocrBug::FlatBatches);
   // What is published from here on has a doorbell of its own coming.
   const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
   while (active_ && parked_.empty() && next_ < end) {
-    const Word count = validPackets(batch);
+    const Word count = validPackets(isFlat ? proxy_->size : rocr_.handsBatchesToHandlers ? end - next_ : 1);
     if (count == 0) break;
-    handOver(count);
+    handOver(isFlat ? upToTheRingsEnd(count) : count);
   }
   if (proxy_->abi.read_dispatch_id == next_) return;
   __atomic_store_n(&proxy_->abi.read_dispatch_id, next_, __ATOMIC_RELEASE);
   device_.context.scheduler().progress();
 }
 
-void InterceptQueue::handOver(Word count) {
+Word InterceptQueue::upToTheRingsEnd(Word count) const {
   if (const Word slot = next_ % proxy_->size; slot + count > proxy_->size) {
     device_.context.reportViolation(
         {rule::kRingOverrun,
@@ -124,15 +146,24 @@ void InterceptQueue::handOver(Word count) {
              "the last {} lie outside the ring",
              proxy_->name(), count, slot, proxy_->size, slot + count - proxy_->size),
          {{"rung", rungBy_}}});
-    count = proxy_->size - slot;
+    return proxy_->size - slot;
   }
-  HandlerCall call{*this, next_, std::vector<AqlPacket>(count), handlers_.size()};
-  for (Word i = 0; i < count; ++i) call.originals[i].loadFrom(proxy_->slot(next_ + i));
-  tHandlerCall = &call;
-  pass(call, proxy_->slot(next_), count);
-  tHandlerCall = nullptr;
-  for (std::size_t i = call.originalsSeen; i < count; ++i) {
-    SubmittedPacket kept{.packet = call.originals[i], .label{next_ + i}, .submitted = rungBy_};
+  return count;
+}
+
+void InterceptQueue::handOver(Word count) {
+  HandlerCall call{*this, next_, std::vector<HandlerCall::Original>(count), handlers_.size()};
+  for (Word i = 0; i < count; ++i) call.originals[i].packet.loadFrom(proxy_->slot(next_ + i));
+  // Handlers take one array, so a batch that wraps round the ring's end is a copy.
+  std::vector<AqlPacket> staged;
+  if (next_ % proxy_->size + count > proxy_->size)
+    std::ranges::transform(call.originals, std::back_inserter(staged), &HandlerCall::Original::packet);
+  tHandlerCall = call_ = &call;
+  pass(call, staged.empty() ? static_cast<const void*>(proxy_->slot(next_)) : staged.data(), count);
+  tHandlerCall = call_ = nullptr;
+  for (Word i = 0; i < count; ++i) {
+    if (call.originals[i].isPassedOn) continue;
+    SubmittedPacket kept{.packet = call.originals[i].packet, .label{next_ + i}, .submitted = rungBy_};
     kept.label.originalCompletion = kept.packet.completion();
     processor_.submitted().noteSwappedSignal(kept);
   }
@@ -173,12 +204,11 @@ void InterceptQueue::write(const void* packets, Word count) {
 void InterceptQueue::accept(HandlerCall& call, std::span<const AqlPacket> packets) {
   const bool waitsInLine = !parked_.empty();
   for (const AqlPacket& packet : packets) {
-    const std::size_t original = std::min(call.originalsSeen, call.originals.size() - 1);
-    SubmittedPacket entry{.packet = packet, .label{call.first + original}, .submitted = rungBy_};
-    if (call.originalsSeen == original && packet.isRewriteOf(call.originals[original])) {
-      ++call.originalsSeen;
+    const HandlerCall::Original* original = call.recognise(packet);
+    SubmittedPacket entry{.packet = packet, .label{call.first + call.current}, .submitted = rungBy_};
+    if (original != nullptr) {
       entry.label.origin = rungBy_.origin;
-      entry.label.originalCompletion = call.originals[original].completion();
+      entry.label.originalCompletion = original->packet.completion();
       entry.label.rewritten = entry.label.originalCompletion != packet.completion();
       if (entry.label.rewritten) processor_.submitted().noteSwappedSignal(entry);
     } else {
@@ -258,7 +288,8 @@ void InterceptQueue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& w
     work.push_back(processor_.submitted().describe(entry, State::Parked));
   const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
   bool blockedBySlot = false;
-  for (Word index = next_; index < end; ++index) {
+  // The handlers have finished with the packets of a batch before the last one that they passed on.
+  for (Word index = next_ + (call_ != nullptr ? call_->current : 0); index < end; ++index) {
     SubmittedPacket entry{.label{.index = index, .origin = rungBy_.origin}, .submitted = rungBy_};
     const bool valid = entry.packet.loadFrom(proxy_->slot(index));
     const bool inLine = !parked_.empty() || blockedBySlot;

@@ -1,5 +1,6 @@
 // ROCr's intercept queue. The program writes a proxy ring. Its doorbell runs the tools' handlers, on the
-// ringing thread and under the queue's lock, and what they write goes into the hardware's ring.
+// ringing thread and under the queue's lock, and what they write goes into the hardware's ring. They get one
+// packet a call or, from a later ROCr, every packet that is ready.
 //
 // What does not fit there is parked, and the proxy ring is left alone meanwhile. One slot is always kept for
 // a retry barrier, whose completion has the handler thread go on. The packets of one call of the writer go
@@ -52,6 +53,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
 
   void drain();
   Word validPackets(Word most) const;
+  Word upToTheRingsEnd(Word count) const;
   void handOver(Word count);
   void submitParked();
   Word roomFor(Word count);
@@ -72,6 +74,7 @@ class InterceptQueue final : public std::enable_shared_from_this<InterceptQueue>
 
   std::optional<std::uint32_t> lockHolder_;
   std::vector<Task*> lockWaiters_;
+  HandlerCall* call_ = nullptr;  // While the handlers run.
 
   Word next_ = 0;  // In the proxy ring.
   Word rung_ = 0;  // The proxy ring's write index at the last doorbell.

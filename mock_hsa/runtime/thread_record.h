@@ -34,6 +34,7 @@ struct ThreadRecord {
   CallSite call;                    // The innermost HSA call that the thread is in.
   Origin origin = Origin::Program;  // The default origin of the thread's calls.
   CallSite handler;                 // The registration of the callback that it is in.
+  bool repeatsTrace = false;        // Its latest call is a recorded one, and not a live program's or tool's.
   bool runsHandlers = false;
   bool sleepsBetweenHandlers = false;
 

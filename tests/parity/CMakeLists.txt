@@ -30,9 +30,10 @@ foreach(inputs ${case_inputs})
   include(${inputs})
 endforeach()
 
-hsareplay_test(parity_test SOURCES differences.cpp lost_wakeup_test.cpp parity_test.cpp support_test.cpp
+hsareplay_test(parity_test
+  SOURCES differences.cpp later_rocr_test.cpp lost_wakeup_test.cpp parity_test.cpp support_test.cpp
   LIBRARIES integration_support)
-add_dependencies(parity_test call_by_name hsareplay parity_cases parity_machine queue_destroy_race simkfd)
+add_dependencies(parity_test call_by_name hsa_scenario hsareplay parity_cases parity_machine queue_destroy_race simkfd)
 
 # Headers and the templates in them are most of these files' compile time.
 set_target_properties(parity_cases PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

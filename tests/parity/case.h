@@ -25,6 +25,8 @@ enum Needs : unsigned {
   kRocr63 = 1,
   // A process in which hsa_init has not been called. client::start() calls it and finds the agents.
   kOwnProcess = 2,
+  // No package has ROCr 7 or later, so later_rocr_test.cpp holds the notes that the mock must give.
+  kLaterRocr = 4,
 };
 
 // For cases that come from a table. The name is "group.behaviour".
@@ -44,6 +46,7 @@ struct Registration {
   void group##_##name::run()
 #define PARITY_CASE(group, name) PARITY_CASE_WITH(::parity::kNothing, group, name)
 #define PARITY_CASE_63(group, name) PARITY_CASE_WITH(::parity::kRocr63, group, name)
+#define PARITY_CASE_LATER(group, name) PARITY_CASE_WITH(::parity::kLaterRocr, group, name)
 #define PARITY_CASE_ALONE(group, name) PARITY_CASE_WITH(::parity::kOwnProcess, group, name)
 
 void note(std::string_view label, std::string_view value);
@@ -59,6 +62,7 @@ void note(std::string_view label, Number value) {
 
 #define NOTE(...) ::parity::note(#__VA_ARGS__, __VA_ARGS__)
 
+// Or later.
 bool isRocr63();
 
 // A file that tests/parity/CMakeLists.txt builds, such as "kernel.hsaco".

@@ -1,4 +1,4 @@
-// Usage: parity_cases 5.2|6.3 [--list | PREFIX...]
+// Usage: parity_cases 5.2|6.3|7.0|latest [--list | PREFIX...]
 // Runs the cases on whichever runtime is loaded, and prints "CASE<tab>NOTE" for each note. Cases run in a
 // child process; one that dies or hangs gets a note that starts with '!', and the rest go on in a new child.
 #include <dlfcn.h>
@@ -122,17 +122,18 @@ void* fromToolTable(const char* function) {
 int main(int argc, char** argv) {
   using namespace parity;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments.empty() || (arguments[0] != "5.2" && arguments[0] != "6.3")) {
-    (void)std::fputs("usage: parity_cases 5.2|6.3 [--list | PREFIX...]\n", stderr);
+  const bool later = !arguments.empty() && (arguments[0] == "7.0" || arguments[0] == "latest");
+  if (arguments.empty() || (arguments[0] != "5.2" && arguments[0] != "6.3" && !later)) {
+    (void)std::fputs("usage: parity_cases 5.2|6.3|7.0|latest [--list | PREFIX...]\n", stderr);
     return 2;
   }
-  rocr63 = arguments[0] == "6.3";
+  rocr63 = arguments[0] != "5.2";
   const std::span prefixes = std::span(arguments).subspan(1);
   const bool list = prefixes.size() == 1 && prefixes[0] == "--list";
   std::vector<Case>& cases = allCases();
   std::erase_if(cases, [&](const Case& one) {
     const auto matches = [&](const std::string& prefix) { return one.name.starts_with(prefix); };
-    return ((one.needs & kRocr63) != 0 && !rocr63) ||
+    return ((one.needs & kRocr63) != 0 && !rocr63) || ((one.needs & kLaterRocr) != 0 && !later) ||
            !(list || prefixes.empty() || std::ranges::any_of(prefixes, matches));
   });
   if (list) {

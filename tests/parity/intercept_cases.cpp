@@ -94,6 +94,54 @@ PARITY_CASE(intercept, a_batch_comes_one_packet_at_a_time_on_the_ringing_thread)
   await(done);
 }
 
+// The last batch wraps round the ring's end. Each packet carries its index in a reserved word.
+PARITY_CASE_LATER(batch, of_every_packet_that_is_ready) {
+  const Signal done(0);
+  Intercepted queue;
+  queue.add([](const Barrier* packets, uint64_t count, uint64_t index, PacketWriter write) {
+    note("batch", std::to_string(count) + " from " + std::to_string(index));
+    for (uint64_t i = 0; i < count; ++i) EXPECT(packets[i].reserved2 == index + i);
+    write(packets, count);
+  });
+  for (const uint64_t count : {1, 59, 8, 64}) {
+    done.set(static_cast<int64_t>(count));
+    const uint64_t first = hsa_queue_add_write_index_relaxed(queue.raw, count);
+    Barrier packet = barrierOn({}, done);
+    for (packet.reserved2 = first; packet.reserved2 < first + count; ++packet.reserved2)
+      publish(queue.raw, packet.reserved2, headerOf(HSA_PACKET_TYPE_BARRIER_AND), packet);
+    ring(queue.raw, first + count - 1);
+    await(done);
+  }
+}
+
+// One batch of four barriers with a signal each, whose third signal is then awaited.
+void awaitThirdOfBatch(const std::function<void(const Barrier*, uint64_t index, PacketWriter)>& onPacket) {
+  const std::array<Signal, 4> done{Signal(), Signal(), Signal(), Signal()};
+  Intercepted queue;
+  queue.add([&](const Barrier* packets, uint64_t count, uint64_t index, PacketWriter write) {
+    for (uint64_t i = 0; i < count; ++i) onPacket(packets + i, index + i, write);
+  });
+  for (const Signal& signal : done) queue.stage(signal);
+  ring(queue.raw, done.size() - 1);
+  await(done[2]);
+}
+
+PARITY_CASE_LATER(stuck_batch, behind_a_barrier_of_the_tools) {
+  const Signal never;
+  awaitThirdOfBatch([&](const Barrier* packet, uint64_t index, PacketWriter write) {
+    if (index == 0) return;
+    std::array both{*packet, barrierOn(index == 1 ? never.raw() : hsa_signal_t{}, {})};
+    both[1].header = headerOf(HSA_PACKET_TYPE_BARRIER_AND);
+    write(both.data(), both.size());
+  });
+}
+
+PARITY_CASE_LATER(stuck_batch, on_a_packet_that_the_tool_dropped) {
+  awaitThirdOfBatch([](const Barrier* packet, uint64_t index, PacketWriter write) {
+    if (index != 2) write(packet, 1);
+  });
+}
+
 PARITY_CASE(intercept, the_doorbells_value_is_ignored) {
   const Signal done(2);
   const Intercepted queue;

@@ -158,6 +158,21 @@ PARITY_CASE(wait_any, the_value_is_optional) {
                                kForever, kBlocked, nullptr));
 }
 
+PARITY_CASE_LATER(null_signals, are_passed_over) {
+  ThreeSignals signals;
+  signals.handles[0] = {};
+  signals.noteWaitAny({20, 20, 20}, kForever);
+  signals.handles[2] = {};
+  std::array<int64_t, 3> operands{20, 20, 20};
+  std::array<int64_t, 3> seen{-1, -1, -1};
+  note("wait_all",
+       call<uint32_t>("hsa_amd_signal_wait_all", 3, signals.handles.data(), signals.conditions.data(),
+                      operands.data(), kForever, kBlocked, seen.data()));
+  for (const int64_t value : seen) NOTE(value);
+  signals.handles[1] = {};
+  signals.noteWaitAny({20, 20, 20}, kForever);
+}
+
 PARITY_CASE(group, wait_relaxed) {
   ThreeSignals().noteGroupWait("hsa_signal_group_wait_any_relaxed", {0, 20, 30});
 }
