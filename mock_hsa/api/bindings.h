@@ -77,12 +77,13 @@ void bindQueueApi(Bindings& bindings);
 void bindMemoryApi(Bindings& bindings);
 void bindVirtualMemoryApi(Bindings& bindings);
 void bindCopyApi(Bindings& bindings);
+void bindImageApi(Bindings& bindings);
 void bindCodeApi(Bindings& bindings);
 void bindExecutableApi(Bindings& bindings);
 
 inline Bindings::Bindings() {
   for (auto* bindPart : {bindTopologyApi, bindSystemApi, bindSignalApi, bindQueueApi, bindMemoryApi,
-                         bindVirtualMemoryApi, bindCopyApi, bindCodeApi, bindExecutableApi})
+                         bindVirtualMemoryApi, bindCopyApi, bindImageApi, bindCodeApi, bindExecutableApi})
     bindPart(*this);
 }
 

@@ -16,7 +16,14 @@ struct PointerInfo {
   Word userData = 0;
   Word owner = 0;
   uint32_t globalFlags = 0;
+  // These two came after the type of mapped virtual memory. Before, the structure ended with padding here.
+  uint32_t isRegistered = 0;
+  Word allocationFlags = 0;
 };
+
+constexpr uint32_t kReservedPointer = 5;
+constexpr uint32_t kVirtualMemoryPointer = 6;
+constexpr Word kReportedAsExecutable = 1;
 
 std::vector<Word> gpusAmong(const Runtime& runtime, std::span<const Word> agents) {
   std::vector<Word> gpus;
@@ -35,9 +42,11 @@ void allocateInRegion(Runtime& runtime, Word region, Word size, Word* address) {
 
 void allocateInPool(Runtime& runtime, Word pool, Word size, uint32_t flags, Word* address) {
   constexpr uint32_t kOrderedOverPcie = 1;
+  constexpr uint32_t kExecutable = 4;
   require(size != 0 && address != nullptr && (flags == 0 || runtime.rocr.takesAllocationFlags));
   Allocation& allocation = runtime.memory.allocate(runtime.topology.get(Domain::Pool, pool), size);
   allocation.fineGrained = (flags & kOrderedOverPcie) != 0 && allocation.owner->isGpu();
+  allocation.executable = (flags & kExecutable) != 0 && runtime.rocr.takesExecutableFlag;
   output(address) = allocation.start;
 }
 
@@ -114,28 +123,72 @@ uint32_t globalFlagsOf(const Allocation& allocation) {
   return static_cast<uint32_t>(kernarg | HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED);
 }
 
+struct KnownPointer {
+  PointerInfo info;
+  std::vector<Word> agents{};  // That have access.
+};
+
+KnownPointer describePointerInto(const Allocation& allocation) {
+  return {{.type = allocation.locked ? HSA_EXT_POINTER_TYPE_LOCKED : HSA_EXT_POINTER_TYPE_HSA,
+           .agentBase = allocation.agentStart,
+           .hostBase = allocation.start,
+           .bytes = allocation.size,
+           .userData = allocation.userData,
+           .owner = allocation.owner->handle(),
+           .globalFlags = globalFlagsOf(allocation),
+           .allocationFlags = allocation.executable ? kReportedAsExecutable : 0},
+          allocation.agents};
+}
+
+std::optional<KnownPointer> describeVirtualPointer(const Runtime& runtime, Word address) {
+  using enum RocrVersion::VirtualPointers;
+  const VirtualMemory& vmem = runtime.virtualMemory;
+  if (runtime.rocr.virtualPointers == Unknown || vmem.reservationOf(address, 1) == nullptr)
+    return std::nullopt;
+  const auto& [start, reservation] = *entryAtOrBelow(vmem.reservations, address);
+  if (runtime.rocr.virtualPointers == ReservedByCpu) {
+    return KnownPointer{{.type = kReservedPointer,
+                         .agentBase = start,
+                         .bytes = reservation.size,
+                         .owner = runtime.topology.firstCpu().handle(),
+                         .globalFlags = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED}};
+  }
+  if (!vmem.isMapped(address, 1))
+    return KnownPointer{{.type = kReservedPointer, .hostBase = start, .bytes = reservation.size}};
+  const VirtualMemory::Mapped& mapped = entryAtOrBelow(vmem.mapped, address)->second;
+  Allocation backing;
+  backing.memory = vmem.handles.get(mapped.handle).pool;
+  // ROCr gives back the address itself as the base.
+  KnownPointer known{{.type = kVirtualMemoryPointer,
+                      .agentBase = address,
+                      .hostBase = address,
+                      .bytes = mapped.size,
+                      .owner = backing.memory->owner->handle(),
+                      .globalFlags = globalFlagsOf(backing)}};
+  for (const Word agent : runtime.topology.agents()) {
+    if (mapped.access.contains(agent) && mapped.access.at(agent) != 0) known.agents.push_back(agent);
+  }
+  return known;
+}
+
 void getPointerInfo(Runtime& runtime, Word address, uint32_t* info, void* (*allocate)(std::size_t),
                     uint32_t* count, Word** accessible) {
   require(address != 0 && output(info) != 0);
-  PointerInfo answer{.size = std::min<uint32_t>(output(info), sizeof(PointerInfo))};
   const std::shared_ptr<Allocation> allocation = runtime.memory.find(address);
-  if (allocation) {
-    answer.type = allocation->locked ? HSA_EXT_POINTER_TYPE_LOCKED : HSA_EXT_POINTER_TYPE_HSA;
-    answer.agentBase = allocation->agentStart;
-    answer.hostBase = allocation->start;
-    answer.bytes = allocation->size;
-    answer.userData = allocation->userData;
-    answer.owner = allocation->owner->handle();
-    answer.globalFlags = globalFlagsOf(*allocation);
-  }
+  const std::optional<KnownPointer> known =
+      allocation ? describePointerInto(*allocation) : describeVirtualPointer(runtime, address);
+  const bool hasAllFields = runtime.rocr.virtualPointers == RocrVersion::VirtualPointers::Distinct;
+  PointerInfo answer = known ? known->info : PointerInfo{};
+  answer.size =
+      std::min<uint32_t>(output(info), hasAllFields ? sizeof answer : offsetof(PointerInfo, allocationFlags));
+  answer.isRegistered = known && hasAllFields ? 1 : 0;
   std::memcpy(info, &answer, answer.size);
-  if (!allocation || allocate == nullptr || count == nullptr || accessible == nullptr) return;
-  const std::vector<Word> agents = allocation->agents;
+  if (!known || allocate == nullptr || count == nullptr || accessible == nullptr) return;
   const RuntimeUnlock unlocked(runtime.scheduler());
-  *accessible = static_cast<Word*>(allocate(agents.size() * sizeof(Word)));
+  *accessible = static_cast<Word*>(allocate(known->agents.size() * sizeof(Word)));
   require(*accessible != nullptr, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  *count = static_cast<uint32_t>(agents.size());
-  std::ranges::copy(agents, *accessible);
+  *count = static_cast<uint32_t>(known->agents.size());
+  std::ranges::copy(known->agents, *accessible);
 }
 
 void setUserData(Runtime& runtime, Word address, Word userData) {

@@ -1,6 +1,7 @@
 // Queues and their indices.
 #include "mock_hsa/api/bindings.h"
 #include "rocm/api/batches.h"
+#include "rocm/rocr_behaviours.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 using std::uint32_t;
 
 constexpr uint32_t kLargestPrivateSegment = 262128;
-constexpr uint32_t kCooperativeQueueSize = 4096;
+constexpr uint32_t kLargeCooperativeQueue = 16384;
 
 Queue& queueOf(Runtime& runtime, Word handle) {
   require(handle != 0);
@@ -30,17 +31,24 @@ Word addGpuQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t ty
   return queue;
 }
 
-// Each agent has one cooperative queue, which lives as long as the runtime.
+// Each agent has one cooperative queue, which lives until each request for it has been matched by a
+// destruction.
 Word cooperativeQueue(Runtime& runtime, const Part& agent, const RocrVersion* interceptor) {
   require(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0,
           HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
+  const auto size = hasLargeCooperativeQueue(runtime.rocr)
+                        ? kLargeCooperativeQueue
+                        : static_cast<uint32_t>(agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE));
+  require(std::has_single_bit(size), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   if (interceptor != nullptr)
-    return addGpuQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE, {}, interceptor);
-  Word& queue = runtime.cooperativeQueues[agent.handle()];
-  if (queue == 0)
-    queue = addGpuQueue(runtime, agent, kCooperativeQueueSize, HSA_QUEUE_TYPE_COOPERATIVE, {}, interceptor);
-  ++runtime.queues.get(queue).users;
-  return queue;
+    return addGpuQueue(runtime, agent, size, HSA_QUEUE_TYPE_COOPERATIVE, {}, interceptor);
+  if (const auto shared = runtime.cooperativeQueues.find(agent.handle());
+      shared != runtime.cooperativeQueues.end()) {
+    ++runtime.queues.get(shared->second).users;
+    return shared->second;
+  }
+  return runtime.cooperativeQueues[agent.handle()] =
+             addGpuQueue(runtime, agent, size, HSA_QUEUE_TYPE_COOPERATIVE, {}, nullptr);
 }
 
 template <bool Intercepted>
@@ -88,6 +96,7 @@ void createSoftQueue(Runtime& runtime, Word region, uint32_t size, uint32_t type
 
 void destroyQueue(Runtime& runtime, Word queue) {
   if (--queueOf(runtime, queue).users > 0) return;
+  std::erase_if(runtime.cooperativeQueues, [&](const auto& shared) { return shared.second == queue; });
   const PacketProcessor* processor = queueOf(runtime, queue).processor();
   if (InterceptQueue* intercept = queueOf(runtime, queue).intercept()) {
     intercept->close();

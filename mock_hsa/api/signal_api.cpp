@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "mock_hsa/api/bindings.h"
+#include "rocm/rocr_behaviours.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -131,8 +132,7 @@ uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const ui
   require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
   const bool isRecorded = runtime.context.thread().repeatsTrace;
   const RocrVersion& rocr = isRecorded ? runtime.rocr : *runtime.toolAbi;
-  // ROCr began to pass over null signals when it gained hsa_amd_signal_wait_all.
-  const bool skipsNulls = rocr.amdTable.slots > describe(FunctionId::hsa_amd_signal_wait_all).slot;
+  const bool skipsNulls = skipsNullSignals(rocr);
   if (skipsNulls && std::ranges::none_of(std::span(signals, count), std::identity{})) return ~0U;
   std::vector<Expectation> expectations;
   std::vector<uint32_t> indices;

@@ -75,8 +75,10 @@ std::vector<Entry> extensionTable(const Runtime& runtime, uint16_t extension, ui
   } else if (extension == HSA_EXTENSION_IMAGES && major == runtime.rocr.imageTable.major) {
     // Not quite the order of the tools' table.
     const auto first = indexOf(FunctionId::hsa_ext_image_get_capability);
-    for (const std::size_t slot : {0, 1, 2, 7, 5, 3, 4, 6, 8, 9, 10, 11, 12})
-      table.push_back(runtime.exported[static_cast<FunctionId>(first + slot)]);
+    for (const std::size_t slot : {0, 1, 2, 7, 5, 3, 4, 6, 8, 9, 10, 11, 12, 13}) {
+      if (slot < runtime.rocr.imageTable.slots)
+        table.push_back(runtime.exported[static_cast<FunctionId>(first + slot)]);
+    }
   } else if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == 1) {
     table = aqlProfileTable(runtime);
   }
@@ -128,7 +130,6 @@ void nameStatus(uint32_t status, const char** text, const RocrVersion& rocr) {
 
 void putExtensions(void* value, bool hasGpu) {
   std::array<std::uint8_t, 128> bits{};
-  // Images are listed, as their limits are answered; their functions fail by name.
   for (const unsigned extension : {HSA_EXTENSION_IMAGES, HSA_EXTENSION_AMD_PROFILER})
     bits[extension / 8] |= static_cast<std::uint8_t>(static_cast<unsigned>(hasGpu) << extension % 8);
   put(value, bits);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "mock_hsa/api/bindings.h"
+#include "rocm/rocr_behaviours.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -121,14 +122,21 @@ void map(Runtime& runtime, Word address, Word size, Word offset, Word handle, Wo
 void unmap(Runtime& runtime, Word address, Word size) {
   require(address != 0 && size != 0);
   VirtualMemory& vmem = runtime.virtualMemory;
-  const auto found = vmem.mapped.find(address);
-  require(found != vmem.mapped.end(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
-  require(found->second.size == size);
+  const bool takesSeveral = unmapsSeveralMappings(runtime.rocr);
+  Word covered = 0;
+  do {
+    require(vmem.mapped.contains(address + covered), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+    covered += vmem.mapped.at(address + covered).size;
+  } while (takesSeveral && covered < size);
+  require(covered == size,
+          takesSeveral ? HSA_STATUS_ERROR_INVALID_ALLOCATION : HSA_STATUS_ERROR_INVALID_ARGUMENT);
   mapOver(address, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  const Word handle = found->second.handle;
-  vmem.mapped.erase(found);
-  --vmem.handles.get(handle).mappings;
-  dropIfUnused(runtime, handle);
+  for (Word done = 0; done < size;) {
+    const VirtualMemory::Mapped gone = std::move(vmem.mapped.extract(address + done).mapped());
+    done += gone.size;
+    --vmem.handles.get(gone.handle).mappings;
+    dropIfUnused(runtime, gone.handle);
+  }
 }
 
 void setAccess(Runtime& runtime, Word address, Word size, const AccessDescription* descriptions, Word count) {

@@ -55,8 +55,10 @@ struct Device {
   const Loader& loader;
   const Memory& memory;
   const VirtualMemory& virtualMemory;
+  const Images& images;
   DeviceClock clock{context.scheduler()};
-  PacketEffects effects{loader, memory, virtualMemory, std::bind_front(&Signals::memoryOf, &signals)};
+  PacketEffects effects{loader, memory, virtualMemory, std::bind_front(&Signals::memoryOf, &signals),
+                        &images};
   CounterBanks counters{loader, ReachableMemory(loader, memory, virtualMemory)};
   DispatchOutcomes outcomes{context};
   std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemHandlers{};

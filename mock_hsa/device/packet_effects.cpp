@@ -1,4 +1,5 @@
-// The kernels that HIP compiles for itself, to fill, copy, write a value and wait for one.
+// The kernels that HIP compiles for itself, to fill and copy buffers and images, write a value and wait for
+// one.
 //
 // Their parameters changed between ROCm versions while their names did not, and the compiler drops the
 // parameters' names. So a variant is known by its name together with the kinds and sizes of its arguments.
@@ -21,13 +22,17 @@ using Pitched = Transfer::Side;
 // A size that saturates is out of any object's reach, where one that wrapped might not be.
 Word saturatingProduct(Word a, Word b) { return saturatingMultiplyAdd(a, b, 0); }
 
+// Thrown for an argument that names no image of the mock's, as when replay could not translate it.
+struct UnknownImage {};
+
 // One dispatch, as its kernel sees it.
 class Launch {
  public:
-  Launch(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory)
+  Launch(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory, const Images* images)
       : kernel_(kernel),
         packet_(std::bit_cast<hsa_kernel_dispatch_packet_t>(packet.asOrdinaryDispatch().words)),
         memory_(memory),
+        images_(images),
         kernargs_(memory.toHost(toWord(packet_.kernarg_address), kernel.kernargSize, Use::Read)) {}
 
   // An argument or, of a vector of four words, one component.
@@ -37,6 +42,20 @@ class Launch {
     std::memcpy(&value, toPointer<const char>(kernargs_ + argument.offset + component * sizeof value),
                 std::min<std::size_t>(argument.size, sizeof value));
     return value;
+  }
+
+  // A vector of four 32-bit numbers.
+  std::array<std::uint32_t, 4> quad(std::size_t index) const {
+    return std::bit_cast<std::array<std::uint32_t, 4>>(std::array{(*this)(index, 0), (*this)(index, 1)});
+  }
+  ImageCoordinates coordinates(std::size_t index) const {
+    const auto [x, y, z, unused] = quad(index);
+    return {x, y, z};
+  }
+  const Image& image(std::size_t index) const {
+    const Image* image = images_ != nullptr ? images_->find((*this)(index)) : nullptr;
+    if (image == nullptr) throw UnknownImage{};
+    return *image;
   }
 
   // A kernel with one work-item for each element gets no further than its grid.
@@ -54,31 +73,25 @@ class Launch {
     Transfer{to, from, extent}.run();
   }
 
-  void fill(Pitched to, Word pattern, Word patternBytes, const Extent& extent) const {
+  void fill(const Pitched& to, Word pattern, Word patternBytes, const Extent& extent) const {
     if (extent.empty() || patternBytes == 0) return;
-    const std::string_view once(toPointer<const char>(reach(pattern, patternBytes, Use::Read)), patternBytes);
-    to = reach(to, extent, Use::Write);
-    // The tile is larger than a page, so that moveBytes compares first, and clearing memory that was never
-    // written commits no physical pages.
-    std::string tile(once);
-    while (tile.size() < std::min(extent.rowBytes, 4 * kPageBytes)) tile += tile;
-    for (Word y = 0; y < extent.rows; ++y) {
-      for (Word done = 0; done < extent.rowBytes; done += tile.size())
-        moveBytes(to.row(y, 0) + done, toWord(tile.data()), std::min(tile.size(), extent.rowBytes - done));
-    }
+    fill(to, {toPointer<const std::uint8_t>(reach(pattern, patternBytes, Use::Read)), patternBytes}, extent);
+  }
+
+  void fill(const Pitched& to, Bytes pattern, const Extent& extent) const {
+    if (!extent.empty()) fillRows(reach(to, extent, Use::Write), extent, pattern);
   }
 
  private:
   Pitched reach(Pitched memory, const Extent& extent, Use use) const {
-    const Word sliceBytes = saturatingMultiplyAdd(extent.rows - 1, memory.rowPitch, extent.rowBytes);
-    memory.address =
-        reach(memory.address, saturatingMultiplyAdd(extent.slices - 1, memory.slicePitch, sliceBytes), use);
+    memory.address = reach(memory.address, extent.spanIn(memory), use);
     return memory;
   }
 
   const KernelMetadata& kernel_;
   hsa_kernel_dispatch_packet_t packet_;
   ReachableMemory& memory_;
+  const Images* images_;
   Word kernargs_;
 };
 
@@ -169,6 +182,52 @@ void copyBox(const Launch& launch) {
                launch.withinGrid(2, launch(4, 2))});
 }
 
+// The buffer's side of a copy with an image. Its offset counts the element's words of at most 32 bits, and
+// its pitches count elements.
+Pitched bufferBeside(const Image& image, const Launch& launch, Word address, std::size_t offset,
+                     std::size_t pitches) {
+  const Word element = image.layout.elementBytes;
+  return {address + launch(offset) * std::min<Word>(element, sizeof(std::uint32_t)),
+          saturatingProduct(launch(pitches, 0), element), saturatingProduct(launch(pitches, 1), element)};
+}
+
+// The buffer, the image, an origin in each, the size, the format and the buffer's pitches.
+void copyBufferToImage(const Launch& launch) {
+  const Image& image = launch.image(1);
+  const ImageCoordinates origin = launch.coordinates(3);
+  launch.copy(image.at(origin), bufferBeside(image, launch, launch(0), 2, 6),
+              image.extentOf(image.clip(origin, launch.coordinates(4))));
+}
+
+// The image, the buffer as three kinds of pointer, an origin in each, the size, the format and the pitches.
+void copyImageToBuffer(const Launch& launch) {
+  const Image& image = launch.image(0);
+  const ImageCoordinates origin = launch.coordinates(4);
+  launch.copy(bufferBeside(image, launch, launch(1), 5, 8), image.at(origin),
+              image.extentOf(image.clip(origin, launch.coordinates(6))));
+}
+
+// The source, the destination, an origin in each, and the size. HIP gives the two images one format.
+void copyBetweenImages(const Launch& launch) {
+  const Image& source = launch.image(0);
+  const Image& destination = launch.image(1);
+  if (source.layout.elementBytes != destination.layout.elementBytes) throw UnknownImage{};
+  const ImageCoordinates from = launch.coordinates(2);
+  const ImageCoordinates to = launch.coordinates(3);
+  launch.copy(destination.at(to), source.at(from),
+              source.extentOf(destination.clip(to, source.clip(from, launch.coordinates(4)))));
+}
+
+// The image, the colour as floats, as integers and as unsigned ones, the origin, the size, and which colour
+// counts.
+void fillImage(const Launch& launch) {
+  const Image& image = launch.image(0);
+  const ImageCoordinates origin = launch.coordinates(4);
+  if (launch(6) > 2) return;
+  launch.fill(image.at(origin), encodePixel(image.descriptor.format, launch.quad(1 + launch(6))),
+              image.extentOf(image.clip(origin, launch.coordinates(5))));
+}
+
 // The stream operations begin with a pointer to 32 bits and one to 64, and use the first that is not null.
 template <class T>
 T* streamValue(const Launch& launch, Word address, Use use) {
@@ -211,7 +270,9 @@ KernelOutcome awaitStreamValue(const Launch& launch) {
 
 struct HipKernelVariant {
   std::string_view name;
-  std::string_view signature;  // For each argument: p for a pointer, 4 or 8 bytes, or v for four words.
+  // For each argument: p for a pointer, i for an image, 4 or 8 bytes, q for four 32-bit numbers, or v for
+  // four words.
+  std::string_view signature;
   void (*run)(const Launch&);
 };
 
@@ -227,6 +288,11 @@ constexpr HipKernelVariant kHipKernelVariants[] = {
     {"copyBufferAligned", "pp8884", copyElements},
     {"copyBufferRect", "ppvvv", copyBox<false>},
     {"copyBufferRectAligned", "ppvvv", copyBox<true>},
+    {"copyBufferToImage", "pivqqqv", copyBufferToImage},
+    {"copyImageToBuffer", "ipppqvqqv", copyImageToBuffer},
+    {"copyImage", "iiqqq", copyBetweenImages},
+    {"copyImage1DA", "iiqqq", copyBetweenImages},
+    {"fillImage", "iqqqqq4", fillImage},
     {"streamOpsWrite", "pp88", writeStreamValue},  // 5.2 to 6.1, with a size that goes unused
     {"streamOpsWrite", "pp8", writeStreamValue},
 };
@@ -234,10 +300,12 @@ constexpr HipKernelVariant kHipKernelVariants[] = {
 std::string signatureOf(const KernelMetadata& kernel) {
   const auto letter = [](const KernelArgument& argument) {
     if (argument.kind == "global_buffer" && argument.size == sizeof(Word)) return 'p';
+    if (argument.kind == "image" && argument.size == sizeof(Word)) return 'i';
     if (argument.kind != "by_value") return '?';
     switch (argument.size) {
       case 4: return '4';
       case 8: return '8';
+      case 16: return 'q';
       case 32: return 'v';
       default: return '?';
     }
@@ -262,14 +330,15 @@ PacketEffects::Outcome PacketEffects::apply(const AqlPacket& packet) {
   const std::string signature = signatureOf(*kernel);
   try {
     if (name == "streamOpsWait" && signature == "pp888")
-      return awaitStreamValue(Launch(*kernel, packet, reachable_));
+      return awaitStreamValue(Launch(*kernel, packet, reachable_, images_));
     for (const HipKernelVariant& variant : kHipKernelVariants) {
       if (variant.name != name || variant.signature != signature) continue;
-      variant.run(Launch(*kernel, packet, reachable_));
+      variant.run(Launch(*kernel, packet, reachable_, images_));
       return {};
     }
   } catch (const Unreachable& fault) {
     return {Outcome::Fault, fault.address};  // A kernel checks all its ranges before it writes.
+  } catch (const UnknownImage&) {            // NOLINT(bugprone-empty-catch): it is reported below.
   }
   if (named_.insert(kernel->name).second)
     fmt::print(stderr,

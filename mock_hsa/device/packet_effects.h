@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mock_hsa/code/reachable_memory.h"
+#include "mock_hsa/runtime/images.h"
 #include "rocm/aql.h"
 
 namespace hsareplay::mock {
@@ -20,13 +21,14 @@ class PacketEffects {
   };
 
   PacketEffects(const Loader& loader, const Memory& memory, const VirtualMemory& virtualMemory,
-                ReachableMemory::IsSignal isSignal = {})
-      : loader_(loader), reachable_(loader, memory, virtualMemory, std::move(isSignal)) {}
+                ReachableMemory::IsSignal isSignal = {}, const Images* images = nullptr)
+      : loader_(loader), images_(images), reachable_(loader, memory, virtualMemory, std::move(isSignal)) {}
 
   Outcome apply(const AqlPacket& packet);
 
  private:
   const Loader& loader_;
+  const Images* images_;
   ReachableMemory reachable_;
   std::set<std::string> named_;  // Kernels that have been reported as not understood.
 };

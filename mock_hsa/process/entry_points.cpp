@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include "mock_hsa/process/unlisted_images.h"
 #include "mock_hsa/scheduler/free_scheduler.h"
 #include "mock_hsa/supervision/supervision.h"
 #include "rocm/api/thunks.h"
@@ -133,18 +134,57 @@ HSA_OLD_ORDERS(hsa_signal_subtract)
 HSA_OLD_NAME(hsa_signal_wait, acquire, scacquire)
 HSA_OLD_ORDERS(hsa_signal_xor)
 
-// Exported by ROCr, but outside the API table: the finalizer, PC sampling and one image query.
+// Defines an export that is outside the API table. The headers may declare its name with C's types.
+#define HSA_UNLISTED(name, ...)                                                    \
+  [[gnu::visibility("default")]] Word unlisted_##name(__VA_ARGS__) __asm__(#name); \
+  Word unlisted_##name(__VA_ARGS__)
+#define HSA_CALLER \
+  Caller { toWord(__builtin_return_address(0)) }
+
+// NOLINTBEGIN(readability-identifier-naming): the names are ROCr's.
+HSA_UNLISTED(hsa_amd_image_get_info_max_dim, Word agent, std::uint32_t attribute, void* value) {
+  return answerImageLimit(process(), agent, attribute, value, HSA_CALLER);
+}
+HSA_UNLISTED(hsa_ext_image_data_get_info_v2, Word agent, Word descriptor, Word access, Word info) {
+  return callWithOneLevel(process(), "hsa_ext_image_data_get_info_v2 with mipmaps",
+                          FunctionId::hsa_ext_image_data_get_info, {agent, descriptor, access, info},
+                          HSA_CALLER);
+}
+HSA_UNLISTED(hsa_ext_image_create_v2, Word agent, Word descriptor, Word data, Word access, Word image) {
+  return callWithOneLevel(process(), "hsa_ext_image_create_v2 with mipmaps", FunctionId::hsa_ext_image_create,
+                          {agent, descriptor, data, access, image}, HSA_CALLER);
+}
+HSA_UNLISTED(hsa_ext_image_destroy_v2, Word agent, Word image) {
+  return process().call(describe(FunctionId::hsa_ext_image_destroy), {agent, image}, HSA_CALLER);
+}
+HSA_UNLISTED(hsa_ext_sampler_create_v3, Word agent, Word descriptor, Word sampler) {
+  return process().call(describe(FunctionId::hsa_ext_sampler_create_v2), {agent, descriptor, sampler},
+                        HSA_CALLER);
+}
+// NOLINTEND(readability-identifier-naming)
+
+// ROCr's other exports that are outside the API table. A program that imports one must still start.
 #define HSA_REFUSED(name)                                                        \
   asm(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name \
       ":\n"                                                                      \
       "  leaq 1f(%rip), %rdi\n  jmp hsareplayRefuse\n1: .asciz \"" #name "\"\n.popsection");
-HSA_REFUSED(hsa_amd_image_get_info_max_dim)
+HSA_REFUSED(hsa_amd_agent_set_attribute)
+HSA_REFUSED(hsa_amd_signal_batch_create)
+HSA_REFUSED(hsa_amd_signal_batch_destroy)
+HSA_REFUSED(hsa_amd_vmem_get_vmem_info)
+HSA_REFUSED(hsa_ext_image_mipmap_array_get_level)
 HSA_REFUSED(hsa_ext_program_add_module)
 HSA_REFUSED(hsa_ext_program_create)
 HSA_REFUSED(hsa_ext_program_destroy)
 HSA_REFUSED(hsa_ext_program_finalize)
 HSA_REFUSED(hsa_ext_program_get_info)
 HSA_REFUSED(hsa_ext_program_iterate_modules)
+HSA_REFUSED(hsa_ven_amd_graph_command_list_create)
+HSA_REFUSED(hsa_ven_amd_graph_command_list_destroy)
+HSA_REFUSED(hsa_ven_amd_graph_command_list_get_info)
+HSA_REFUSED(hsa_ven_amd_graph_command_list_materialize_packet)
+HSA_REFUSED(hsa_ven_amd_graph_command_list_materialize_packet_for_queue)
+HSA_REFUSED(hsa_ven_amd_graph_get_capabilities)
 HSA_REFUSED(hsa_ven_amd_pcs_create)
 HSA_REFUSED(hsa_ven_amd_pcs_create_from_id)
 HSA_REFUSED(hsa_ven_amd_pcs_destroy)

@@ -69,10 +69,10 @@ Word Process::call(const Function& function, const Args& args, Caller caller) {
 }
 
 Word Process::callBatch(const Function& function, const Args& arguments, Caller caller) {
+  if (!isInitialized()) return HSA_STATUS_ERROR_NOT_INITIALIZED;
   return splitBatch(
       function, arguments, [&](const Args& args) { return call(function, args, caller); },
       [&](const Args& /*rest*/, Unsplit why) -> Word {
-        if (!isInitialized()) return HSA_STATUS_ERROR_NOT_INITIALIZED;
         if (why == Unsplit::Invalid) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
         fmt::print(stderr, "hsareplay: the mock runtime does not support this kind of descriptor for {}\n",
                    function.name);

@@ -19,6 +19,8 @@ hsa_status_t statusForStale(Type type) {
     case Type::CodeObject: return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
     case Type::Executable: return HSA_STATUS_ERROR_INVALID_EXECUTABLE;
     case Type::Symbol: return HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL;
+    case Type::Image:
+    case Type::Sampler: return HSA_STATUS_ERROR_INVALID_ARGUMENT;
     default: return HSA_STATUS_SUCCESS;
   }
 }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "rocm/api/decoding.h"
+
 namespace hsareplay::mock {
 namespace {
 
@@ -118,9 +120,10 @@ std::shared_ptr<Allocation> Memory::find(Word address) const {
   return lock != locks_.end() ? lock->second : nullptr;
 }
 
-bool isMapped(Word address) {
-  unsigned char resident = 0;
-  return ::mincore(toPointer<void>(address / kPageBytes * kPageBytes), 1, &resident) == 0;
+bool isMapped(Word address, Word size) {
+  // Linux does nothing for MS_ASYNC but look for holes.
+  const Word inPage = address % kPageBytes;
+  return size < Word{1} << 63 && ::msync(toPointer<void>(address - inPage), inPage + size, MS_ASYNC) == 0;
 }
 
 void moveBytes(Word destination, Word source, Word size) {
@@ -139,6 +142,25 @@ void moveBytes(Word destination, Word source, Word size) {
 void Transfer::run() const {
   for (Word z = 0; z < extent.slices && !extent.empty(); ++z) {
     for (Word y = 0; y < extent.rows; ++y) moveBytes(to.row(y, z), from.row(y, z), extent.rowBytes);
+  }
+}
+
+Word Transfer::Extent::spanIn(const Side& side) const {
+  return saturatingMultiplyAdd(slices - 1, side.slicePitch,
+                               saturatingMultiplyAdd(rows - 1, side.rowPitch, rowBytes));
+}
+
+void fillRows(const Transfer::Side& to, const Transfer::Extent& extent, Bytes pattern) {
+  if (extent.empty() || pattern.empty()) return;
+  // The tile is larger than a page, so that moveBytes compares first, and clearing memory that was never
+  // written commits no physical pages.
+  std::string tile(pattern.begin(), pattern.end());
+  while (tile.size() < std::min(extent.rowBytes, 4 * kPageBytes)) tile += tile;
+  for (Word z = 0; z < extent.slices; ++z) {
+    for (Word y = 0; y < extent.rows; ++y) {
+      for (Word done = 0; done < extent.rowBytes; done += tile.size())
+        moveBytes(to.row(y, z) + done, toWord(tile.data()), std::min(tile.size(), extent.rowBytes - done));
+    }
   }
 }
 

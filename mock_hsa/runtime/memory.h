@@ -24,6 +24,7 @@ struct Allocation {
   Word size = 0;
   const Part* memory = nullptr;
   bool fineGrained = false;  // Fine-grained even if its pool is not.
+  bool executable = false;
   const Part* owner = nullptr;
   std::vector<Word> agents;  // The agents that have been given access.
   Word userData = 0;
@@ -72,8 +73,8 @@ class Memory {
 inline constexpr Word kPageBytes = 4096;
 constexpr Word roundUpToPage(Word size) { return (size + kPageBytes - 1) & ~(kPageBytes - 1); }
 
-// Whether the address is mapped in this process.
-bool isMapped(Word address);
+// Whether all of the range is mapped in this process.
+bool isMapped(Word address, Word size = 1);
 
 // These two leave a page alone if it already holds the right bytes, so that copying or clearing memory which
 // was never written commits no physical pages.
@@ -97,6 +98,8 @@ struct Transfer {
 
     bool empty() const { return rowBytes == 0 || rows == 0 || slices == 0; }
     Word bytes() const { return rowBytes * rows * slices; }
+    // From the first byte to the end of the last row. Saturates.
+    Word spanIn(const Side& side) const;
   };
 
   void run() const;
@@ -105,5 +108,8 @@ struct Transfer {
   Side from;
   Extent extent;
 };
+
+// Repeats the pattern along each row.
+void fillRows(const Transfer::Side& to, const Transfer::Extent& extent, Bytes pattern);
 
 }  // namespace hsareplay::mock

@@ -5,6 +5,7 @@
 #include "mock_hsa/device/copy_engine.h"
 #include "mock_hsa/runtime/handle_history.h"
 #include "mock_hsa/runtime/handler_thread.h"
+#include "mock_hsa/runtime/images.h"
 #include "mock_hsa/runtime/queue.h"
 #include "mock_hsa/runtime/virtual_memory.h"
 #include "rocm/api/entries.h"
@@ -44,10 +45,12 @@ struct Runtime {
   Memory memory{topology};
   VirtualMemory virtualMemory;
   std::list<SvmSetting> svmSettings;
+  Images images;
+  Samplers samplers;
   Loader loader{topology};
   HandleHistory handleHistory{context};
   HandlerThread handlers{context};
-  Device device{context, signals, handlers, loader, memory, virtualMemory};
+  Device device{context, signals, handlers, loader, memory, virtualMemory, images};
   HandleTable<Queue, HSA_STATUS_ERROR_INVALID_QUEUE> queues;
   std::map<Word, Word> cooperativeQueues;  // By agent.
   Word nextQueueId = 0;

@@ -6,6 +6,7 @@
 #include "replay/plan/call_plan.h"
 #include "rocm/api/table_layout.h"
 #include "rocm/api/value_text.h"
+#include "rocm/rocr_versions.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -33,6 +34,12 @@ constexpr Enumeration kEnumerations[] = {
      "hsa_amd_copy_direction_t",
      {"hsaHostToHost", "hsaHostToDevice", "hsaDeviceToHost", "hsaDeviceToDevice"}},
     {"access", "hsa_access_permission_t", {}},
+    {"access_permission",
+     "hsa_access_permission_t",
+     {"", "HSA_ACCESS_PERMISSION_RO", "HSA_ACCESS_PERMISSION_WO", "HSA_ACCESS_PERMISSION_RW"}},
+    {"image_data_layout",
+     "hsa_ext_image_data_layout_t",
+     {"HSA_EXT_IMAGE_DATA_LAYOUT_OPAQUE", "HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR"}},
 };
 constexpr Enumeration kQueueType{
     "type", "hsa_queue_type32_t", {"HSA_QUEUE_TYPE_MULTI", "HSA_QUEUE_TYPE_SINGLE"}};
@@ -63,6 +70,8 @@ std::string_view cppTypeOf(Type type) {
     case Type::Executable: return "hsa_executable_t";
     case Type::LoadedCodeObject: return "hsa_loaded_code_object_t";
     case Type::Symbol: return "hsa_executable_symbol_t";
+    case Type::Image: return "hsa_ext_image_t";
+    case Type::Sampler: return "hsa_ext_sampler_t";
     case Type::Condition: return "hsa_signal_condition_t";
     case Type::I64: return "int64_t";
     default: return sizeOf(type) == sizeof(Word) ? "uint64_t" : "uint32_t";
@@ -118,6 +127,7 @@ std::string conditionLiteral(Condition condition) {
 
 bool isNewerFunction(const Function& function) {
   constexpr std::size_t kSlotsOfOldestRocr = 48;
+  if (function.table == Table::Image) return function.slot >= kRocrVersions[0].imageTable.slots;
   return function.table == Table::Amd && function.kind != Class::Batch &&
          !slotIn(function, kSlotsOfOldestRocr);
 }
@@ -142,7 +152,8 @@ std::string Variables::declare(std::string_view type, std::string_view stem, std
 void Variables::introduce(const ObjectPtr& object, std::string_view stem) {
   if (names_.contains(object.get())) return;
   const Type type = object->type == Type::Region ? Type::Pool : object->type;
-  if (stem.empty()) stem = type == Type::Address ? "memory" : nameOf(type);
+  // The program's code objects are image0 and so on.
+  if (stem.empty()) stem = type == Type::Address ? "memory" : type == Type::Image ? "texture" : nameOf(type);
   names_[object.get()] = declare(cppTypeOf(type), stem, object->ordinal);
   byHandle_[{type, object->recorded}] = object;
 }
@@ -191,6 +202,15 @@ CallExpression::CallExpression(const Step& step, Variables& variables)
                             function_.name));
   for (std::size_t i = 0; i < function_.arity; ++i) arguments_.push_back(argument(i));
   if (function_.callback() != nullptr && step.args[function_.callbackParam] != 0) setCallback();
+  // A trace does not hold the colour.
+  if (const std::size_t colour = 2; function_.id == FunctionId::hsa_ext_image_clear && step.args[colour] != 0)
+    arguments_[colour] = "Unused{}";
+  if (const std::size_t data = 2; function_.id == FunctionId::hsa_ext_image_create) {
+    const ObjectPtr& memory = objectAt(step, data);
+    arguments_[data] =
+        fmt::format("imageData({}, {}, {}, {})", arguments_[0], arguments_[1], arguments_[data],
+                    memory ? memory->recorded + memory->size - step.args[data] : 0);
+  }
 }
 
 std::string CallExpression::text() const {

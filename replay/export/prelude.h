@@ -149,6 +149,21 @@ inline Address hostMemory(size_t bytes) {
   return memory;
 }
 )text"},
+    {{"imageData("}, R"text(
+// A tiled image may need more room or more alignment here than its recorded place has. It then gets host memory.
+inline Address imageData(hsa_agent_t agent, const hsa_ext_image_descriptor_t* image, Address place, size_t room) {
+  hsa_ext_image_data_info_t info;
+  CHECK(hsa_ext_image_data_get_info(agent, image, HSA_ACCESS_PERMISSION_RW, &info));
+  if (reinterpret_cast<uintptr_t>(place) % info.alignment == 0 && info.size <= room) return place;
+  thread_local size_t size = 0;
+  thread_local Address shared = nullptr;
+  if (info.size + info.alignment > size) {
+    size = 2 * (info.size + info.alignment);
+    CHECK(hsa_amd_memory_lock(new char[size], size, nullptr, 0, &shared));
+  }
+  return static_cast<char*>(shared) + -reinterpret_cast<uintptr_t>(shared) % info.alignment;
+}
+)text"},
     {{"heap("}, R"text(
 // Stands for any memory that the runtime did not allocate.
 inline Address heap(size_t bytes) {

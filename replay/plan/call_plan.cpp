@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "rocm/api/value_text.h"
+#include "rocm/images.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -38,10 +39,36 @@ void resolveStructures(Step& step, ObjectMap& objects, const Pointees& inputs) {
   }
 }
 
+template <class Structure>
+Structure structureAt(const Step& step, std::string_view param) {
+  const Function& function = describe(step.function);
+  const Bytes recorded = Pointees::inputs(function, step.inputs)[function.indexOf(param)];
+  std::array<std::uint8_t, sizeof(Structure)> bytes{};
+  std::copy_n(recorded.begin(), std::min(recorded.size(), bytes.size()), bytes.begin());
+  return std::bit_cast<Structure>(bytes);
+}
+
+// Of the image that a call creates, or of the program's memory that it imports from or exports to. A tiled
+// image is larger than this, but only its GPU knows by how much.
+ImageLayout imageLayoutOf(const Step& step, const ObjectMap& objects) {
+  const Function& function = describe(step.function);
+  const auto argument = [&](std::string_view param) { return step.args[function.indexOf(param)]; };
+  if (function.id == FunctionId::hsa_ext_image_create)
+    return structureAt<ImageDescriptor>(step, "image_descriptor").layout();
+  if (function.creates(Type::Image))
+    return structureAt<ImageDescriptor>(step, "image_descriptor")
+        .layout(argument("row_pitch"), argument("slice_pitch"));
+  const ObjectPtr& image = objects.find(
+      Type::Image, argument(function.id == FunctionId::hsa_ext_image_import ? "dst_image" : "src_image"));
+  const auto [width, height, depth] = structureAt<ImageRegion>(step, "image_region").range;
+  return {image ? image->size : 0, {width, height, depth}, argument("row_pitch"), argument("slice_pitch")};
+}
+
 void resolveAddress(Step& step, ObjectMap& objects, const Function& function, std::size_t i) {
   const Param& param = function.storage[i];
   const Word address = step.args[i];
-  const Word bytes = param.lengthParam == Param::kNone
+  const Word bytes = function.table == Table::Image ? imageLayoutOf(step, objects).bytes()
+                     : param.lengthParam == Param::kNone
                          ? 1
                          : saturatingMultiplyAdd(step.args[param.lengthParam], param.multiplier, 0);
   // Which of an address's locks an unlock ends has to be known at its entry, so it takes effect there.
@@ -134,6 +161,7 @@ void prepareOutputs(Step& step, const ObjectMap& objects) {
     const ObjectPtr object =
         makeObject(param.type, recorded, param.type == Type::Address ? param.length(step.args) : 0);
     step.bindings.push_back({static_cast<std::uint8_t>(i), object});
+    if (param.type == Type::Image) object->size = imageLayoutOf(step, objects).elementBytes;
     if (param.type == Type::Signal)
       object->model.value = object->model.lastWritten =
           asSigned(function.argument(step.args, Usage::InitialValue));

@@ -140,7 +140,9 @@ bool Planner::isRepeatable(const Step& step) const {
     // A stand-in refers to no variable of the program's.
     return !source || (source->hasCode && step.outcome.result != kVariableUndefined);
   }
-  if (takesCode(function)) return !reallyFailed(step);
+  // Which images a GPU refuses follows from its tiling.
+  if (takesCode(function) || function.creates(Type::Image) || function.creates(Type::Sampler))
+    return !reallyFailed(step);
   if (step.function == FunctionId::hsa_amd_enable_logging) return false;
   if (function.arity == 0) return true;
   const Param& last = function.params().back();
@@ -168,7 +170,9 @@ void Planner::beginCall(Step& step) {
     step.skipped = true;
     if (function.id != FunctionId::unknown_function) ++notes_.unsupportedCalls[function.name];
     lacksObjects_ = lacksObjects_ || (succeeded(step) && yieldsObject(function));
-  } else if (lacksObjects_ && (!known || needsUnknownMemory(step))) {
+  } else if (lacksObjects_ ? !known || needsUnknownMemory(step) : !known && function.table == Table::Image) {
+    // A later ROCr also makes images and samplers with functions that are in no table, which capture cannot
+    // see.
     step.skipped = true;
     ++notes_.callsOnUnknownObjects;
   } else if (!step.outcome.returned) {
@@ -508,6 +512,8 @@ void Planner::planContent(Step& step, const fb::Content& content) {
     // A loop's end may lie just past its memory.
     if (!*object) object = &objects_.findMemory(value - 1, 1);
     if (!*object) object = &objects_.find(Type::Queue, value);
+    if (!*object) object = &objects_.find(Type::Image, value);
+    if (!*object) object = &objects_.find(Type::Sampler, value);
     if (!*object) object = &objects_.find(Type::Signal, value);
     if (!*object) object = &objects_.find(Type::Signal, value - kValueInSignal);
     if (*object && value != 0) refer(step, 2, *object, value - (*object)->recorded, offset);

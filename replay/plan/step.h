@@ -52,7 +52,7 @@ struct Object {
   ValueModel model;
   std::uint64_t turnsDone = 0;
 
-  Word size = 0;  // Of memory, or of a queue's ring.
+  Word size = 0;  // Of memory, of a queue's ring, or of an image's element.
   // Of a queue: the last read index that replay has loaded, and the highest that the program did.
   std::atomic<Word> knownReadIndex{0};
   std::atomic<Word> seenReadIndex{0};

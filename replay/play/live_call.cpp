@@ -5,6 +5,7 @@
 #include "os/error.h"
 #include "replay/plan/call_plan.h"
 #include "replay/play/stand_in_code.h"
+#include "replay/real/tiled_image.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
 #include "trace/format/pointees.h"
@@ -193,9 +194,11 @@ Word LiveCall::invokeOn(RealMachine& machine) {
     Word& address = patch.offsetInPointee == Patch::kTheArgument
                         ? args_[patch.param]
                         : pointees_[patch.param].at(patch.offsetInPointee / sizeof(Word));
-    if (function_.role == Role::Copy && !patch.object && patch.amount > 0)
+    if ((function_.role == Role::Copy || function_.table == Table::Image) && !patch.object &&
+        patch.amount > 0)
       api.call<FunctionId::hsa_amd_memory_lock>(address, patch.amount, nullptr, 0, &address);
   }
+  if (function_.id == FunctionId::hsa_ext_image_create) placeTiledImage(api, step_, args_, session_.memory);
   const Word result = api.call(function_, args_);
   // This GPU may lack the recorded engine. The copy that names no engine has the same first parameters.
   if (function_.has(Usage::Engine) && result != 0 && succeeded(step_))
@@ -213,8 +216,10 @@ Word LiveCall::invoke() {
 }
 
 void LiveCall::compare(Word result) const {
-  // Another machine has other answers.
-  if (!step_.outcome.returned || (session_.real && function_.role == Role::Query)) return;
+  // Another machine has other answers, and the mock does not tile images as a GPU does.
+  if (!step_.outcome.returned ||
+      (function_.role == Role::Query && (session_.real || function_.table == Table::Image)))
+    return;
   try {
     compareAll(result);
   } catch (const Mismatch&) {

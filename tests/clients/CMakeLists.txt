@@ -12,7 +12,9 @@ target_include_directories(hsa_client SYSTEM INTERFACE ${HSA_INCLUDE_DIR})
 target_link_libraries(hsa_client INTERFACE ${HSA_LIBRARY} Threads::Threads)
 target_compile_options(hsa_client INTERFACE -Wno-deprecated-declarations)
 
+add_executable(hsa_cooperative hsa_cooperative.cpp)
 add_executable(hsa_dispatch hsa_dispatch.cpp)
+add_executable(hsa_images hsa_images.cpp)
 add_executable(hsa_launches hsa_launches.cpp)
 add_executable(hsa_start hsa_start.cpp)
 add_executable(hsa_scenario
@@ -22,7 +24,7 @@ add_executable(host_waits host_waits.cpp)
 add_executable(sanitized_exit sanitized_exit.cpp)
 target_compile_options(sanitized_exit PRIVATE -O0 -fsanitize=address)
 target_link_options(sanitized_exit PRIVATE -fsanitize=address)
-set(programs sanitized_exit host_waits hsa_dispatch hsa_launches hsa_scenario hsa_start)
+set(programs sanitized_exit host_waits hsa_cooperative hsa_dispatch hsa_images hsa_launches hsa_scenario hsa_start)
 set(tools counting_tool debugging_tool intercepting_tool switching_tool)
 foreach(tool ${tools})
   add_library(${tool} MODULE ${tool}.cpp)
@@ -57,7 +59,7 @@ add_custom_command(OUTPUT kernel.hsaco DEPENDS kernel.cl
   COMMAND ${CLANG_19} -x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=4
           -nogpulib -O2 -g -fvisibility=protected ${here}/kernel.cl -o kernel.hsaco)
 
-foreach(name hip_features hip_streams hip_threads hip_transfers)
+foreach(name hip_features hip_streams hip_threads hip_tour hip_transfers)
   add_custom_command(OUTPUT ${name}_52 DEPENDS ${name}.hip expect.h
     COMMAND ${HIPCC} -std=c++17 --offload-arch=gfx90a -O2 ${here}/${name}.hip -o ${name}_52 -lpthread)
   list(APPEND built ${name}_52)

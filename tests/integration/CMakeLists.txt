@@ -15,6 +15,7 @@ hsareplay_test(integration_test
     command_line_test.cpp
     explore_test.cpp
     fault_test.cpp
+    hip_tour_test.cpp
     kill_test.cpp
     launch_test.cpp
     layers_test.cpp

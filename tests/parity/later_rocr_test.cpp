@@ -6,6 +6,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::IsSupersetOf;
 
 class LaterRocr : public MockFixture {
  protected:
@@ -14,8 +15,8 @@ class LaterRocr : public MockFixture {
   }
 
   // Without their labels.
-  Strings notesOf(const std::string& abi, const std::string& name) const {
-    const Outcome outcome = runCase(abi, name);
+  Strings notesOf(const std::string& abi, const std::string& name, const Strings& options = {}) const {
+    const Outcome outcome = runCase(abi, name, options);
     EXPECT_EQ(outcome.status, 0) << outcome;
     Strings values;
     std::istringstream lines(outcome.out);
@@ -71,6 +72,25 @@ TEST_F(LaterRocr, WaitsPassOverNullSignals) {
   for (const char* abi : {"6.4", "7.0", "latest"})
     EXPECT_THAT(notesOf(abi, name), ElementsAre("1", "20", "0", "0", "20", "0", "4294967295", "-1")) << abi;
   EXPECT_EQ(runCase("6.3", name).report["rule"], "invalid-call");
+}
+
+TEST_F(LaterRocr, VirtualMemoryHasPointerInfoAndSeveralMappingsEndInOneCall) {
+  const std::string name = "vmem.pointers_into_a_range";
+  const std::string reserved = "type 5 at 0 null, 4 chunks of cpu for 0, flags 2 0";
+  EXPECT_EQ(std::ranges::count(notesOf("7.0", name), reserved), 2);
+  EXPECT_THAT(notesOf("latest", name),
+              IsSupersetOf({"type 5 at null 0, 4 chunks of null for 0, flags 0 0",
+                            "type 6 at 2097157 2097157, 1 chunks of gpu for 1, flags 4 0"}));
+  const std::string good = "HSA_STATUS_SUCCESS";
+  const std::string bad = "HSA_STATUS_ERROR_INVALID_ALLOCATION";
+  EXPECT_THAT(notesOf("7.0", "vmem.unmap_what_is_not_one_mapping"),
+              ElementsAre(good, bad, good, bad, bad, good, good, good, good));
+}
+
+TEST_F(LaterRocr, PointerInfoTellsOfExecutableMemory) {
+  const std::string name = "pointer_info.of_executable_memory";
+  EXPECT_THAT(notesOf("7.0", name), ElementsAre("type 1 at 0 0, 1 chunks of gpu for 1, flags 4 0"));
+  EXPECT_THAT(notesOf("latest", name), ElementsAre("type 1 at 0 0, 1 chunks of gpu for 1, flags 4 1"));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "rocm/api/table.h"
+#include "rocm/rocr_versions.h"
 #include "tests/parity/objects.h"
 
 namespace parity {
@@ -30,6 +31,7 @@ PARITY_CASE_ALONE(lifetime, every_function_before_init) {
     const std::string name(function.name);
     const bool in63Only =
         function.table == Table::Amd && (function.slot == 16 || function.slot == 17 || function.slot > 48);
+    if (function.table == Table::Amd && function.slot >= kDefaultRocr.amdTable.slots) continue;
     // The extensions' functions go through a table that does not exist yet.
     if (function.result != Type::Status || function.table > Table::Amd || (in63Only && !isRocr63()) ||
         name == "hsa_init" || std::ranges::count(kUnguarded, name) != 0 || exported(name.c_str()) == nullptr)

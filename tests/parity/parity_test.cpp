@@ -5,7 +5,7 @@
 namespace hsareplay::test {
 namespace {
 
-const Strings kDriver{"SIMKFD_VMEM=1"};
+const Strings kDriver{"SIMKFD_GWS=1", "SIMKFD_VMEM=1"};
 
 using NotesByCase = std::map<std::string, Strings>;
 

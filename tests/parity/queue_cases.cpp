@@ -33,6 +33,20 @@ uint32_t gpuNumber(uint32_t attribute) {
 PARITY_CASE(queue, multi) { noteQueue(gpu, 256); }
 PARITY_CASE(queue, single) { noteQueue(gpu, 256, HSA_QUEUE_TYPE_SINGLE); }
 PARITY_CASE(queue, cooperative) { noteQueue(gpu, 256, HSA_QUEUE_TYPE_COOPERATIVE); }
+PARITY_CASE(queue, the_cooperative_one_is_shared_until_its_last_user_destroys_it) {
+  std::array<hsa_queue_t*, 2> users{};
+  for (hsa_queue_t*& queue : users)
+    OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_COOPERATIVE, nullptr, nullptr, 0, 0, &queue));
+  NOTE(users[0] == users[1]);
+  for (hsa_queue_t* queue : users) {
+    const Signal done;
+    submit(queue, HSA_PACKET_TYPE_BARRIER_AND, barrierOn({}, done));
+    await(done);
+    NOTE(hsa_queue_load_write_index_relaxed(queue));
+    NOTE(hsa_queue_destroy(queue));
+  }
+  noteQueue(gpu, 64, HSA_QUEUE_TYPE_COOPERATIVE);
+}
 PARITY_CASE(queue, of_an_unknown_type) { noteQueue(gpu, 256, 3); }
 PARITY_CASE(queue, of_size_zero) { noteQueue(gpu, 0); }
 PARITY_CASE(queue, of_a_size_that_is_no_power_of_two) { noteQueue(gpu, 96); }

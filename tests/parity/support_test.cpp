@@ -8,7 +8,13 @@
 namespace hsareplay::test {
 namespace {
 
-// The API table's unsupported functions, and the exports that are neither in the table nor an alias of one.
+// The exports outside the API table that the mock implements.
+const std::set<std::string> kUnlistedFunctions{"hsa_amd_image_get_info_max_dim", "hsa_ext_image_create_v2",
+                                               "hsa_ext_image_data_get_info_v2", "hsa_ext_image_destroy_v2",
+                                               "hsa_ext_sampler_create_v3"};
+
+// The API table's unsupported functions, and the other exports that are neither in the table nor an alias of
+// one.
 std::set<std::string> refusedFunctions() {
   std::map<std::string, Strings> namesByAddress;
   std::istringstream lines(
@@ -18,7 +24,9 @@ std::set<std::string> refusedFunctions() {
   }
   std::set<std::string> refused;
   for (const auto& [address, names] : namesByAddress) {
-    if (std::ranges::none_of(names, [](const std::string& name) { return findFunction(name) != nullptr; }))
+    if (std::ranges::none_of(names, [](const std::string& name) {
+          return findFunction(name) != nullptr || kUnlistedFunctions.contains(name);
+        }))
       refused.insert(names.begin(), names.end());
   }
   for (const Function& function : kFunctions) {
@@ -70,7 +78,7 @@ std::string functionTable(const std::set<std::string>& functions) {
 }
 
 std::set<std::string> implementedFunctions() {
-  std::set<std::string> names;
+  std::set<std::string> names = kUnlistedFunctions;
   for (const Function& function : kFunctions) {
     if (function.kind != Class::Unsupported) names.emplace(function.name);
   }
@@ -119,7 +127,7 @@ TEST(Support, ThePageIsCurrent) {
 
 TEST(Support, EachRefusedFunctionFailsAndNamesItself) {
   const std::set<std::string> refused = refusedFunctions();
-  ASSERT_THAT(refused, ::testing::IsSupersetOf({"hsa_ext_image_create", "hsa_ext_program_create"}));
+  ASSERT_THAT(refused, ::testing::IsSupersetOf({"hsa_amd_image_create", "hsa_ext_program_create"}));
   const Result result = run(hsareplay({"run", "--", built("tests/parity/call_by_name")}) +
                             Strings(refused.begin(), refused.end()));
   ASSERT_EQ(result.status, 0) << result;

@@ -148,12 +148,6 @@ PARITY_CASE_63(logging, can_be_turned_off) {
 }
 
 // What the mock refuses by name, with arguments that real ROCr takes.
-PARITY_CASE(unsupported, image_capability) {
-  const std::array<uint32_t, 2> unsignedBytes{6, 1};
-  uint32_t capabilities = 0;
-  NOTE(call("hsa_ext_image_get_capability", gpu, 0, unsignedBytes.data(), &capabilities));
-}
-
 PARITY_CASE(unsupported, ipc_of_a_signal_not_made_for_it) {
   const Signal signal;
   hsa_amd_ipc_signal_t shared{};

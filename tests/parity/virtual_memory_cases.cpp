@@ -155,6 +155,47 @@ PARITY_CASE_63(vmem, unmap_what_is_not_one_mapping) {
   arena.unmap(0, 2 * kChunk);
 }
 
+// In one note, with addresses as offsets from `base`.
+void noteVirtualPointer(const char* address, const char* base) {
+  struct {
+    uint32_t size = 64;
+    uint32_t type = 0;
+    std::array<const char*, 2> agentAndHostBase{};
+    size_t bytes = 0;
+    void* userData = nullptr;
+    hsa_agent_t owner{};
+    uint32_t globalFlags = 0;
+    bool isRegistered = false;
+    uint32_t allocationFlags = 0;
+  } info;
+  uint32_t count = 0;
+  hsa_agent_t* agents = nullptr;
+  OK(call("hsa_amd_pointer_info", address, &info, std::malloc, &count, &agents));
+  std::string text = "type " + std::to_string(info.type) + " at";
+  for (const char* start : info.agentAndHostBase)
+    text += start == nullptr ? " null" : ' ' + std::to_string(start - base);
+  text += ", " + std::to_string(info.bytes / kChunk) + " chunks of " + std::string(nameOf(info.owner)) +
+          " for " + std::to_string(count) + ", flags " + std::to_string(info.globalFlags) + ' ' +
+          std::to_string(info.allocationFlags);
+  note("pointer", text);
+  std::free(agents);
+}
+
+PARITY_CASE_LATER(vmem, pointers_into_a_range) {
+  const Arena arena;
+  arena.mapFor(1, gpu);
+  noteVirtualPointer(arena.at(2), arena.base);
+  noteVirtualPointer(arena.at(1) + 5, arena.base);
+}
+
+PARITY_CASE_LATER(pointer_info, of_executable_memory) {
+  constexpr uint32_t kExecutable = 4;
+  char* memory = nullptr;
+  OK(call("hsa_amd_memory_pool_allocate", gpuMemory(), kChunk, kExecutable, &memory));
+  noteVirtualPointer(memory, memory);
+  OK(hsa_amd_memory_pool_free(memory));
+}
+
 PARITY_CASE_63(vmem, two_mappings_show_one_memory) {
   const Arena arena;
   arena.mapFor(0, cpu);

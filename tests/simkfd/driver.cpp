@@ -140,6 +140,7 @@ int kfdIoctl(unsigned long request, void* p) {
     case _IOC_NR(AMDKFD_IOC_SET_SCRATCH_BACKING_VA):
     case _IOC_NR(AMDKFD_IOC_SET_TRAP_HANDLER):
     case _IOC_NR(AMDKFD_IOC_SET_CU_MASK):
+    case _IOC_NR(AMDKFD_IOC_ALLOC_QUEUE_GWS):
     case _IOC_NR(AMDKFD_IOC_GET_TILE_CONFIG): return 0;
     default: return lockedIoctl(_IOC_NR(request), p);
   }

@@ -90,6 +90,7 @@ Files describe() {
                                         {"num_sdma_engines", 2},
                                         {"num_sdma_queues_per_engine", 8},
                                         {"num_cp_queues", 24},
+                                        {"num_gws", envFlag("SIMKFD_GWS", false) ? 64 : 0},
                                         {"max_engine_clk_fcompute", 1700},
                                         {"fw_version", 78},
                                         {"sdma_fw_version", 8},

@@ -61,14 +61,24 @@ void LiveObjects::observeSuccess(const NestedEvent& nested, const TraceState& st
   } else if (call.function == FunctionId::hsa_amd_vmem_unmap) {
     if (Object* reserved = find(Type::Address, call.args[0], state))
       std::erase_if(reserved->settings, [&](const auto& setting) {
-        return setting.second->id < call.id && setting.second->events.front().view().words[0] == call.args[0];
+        return setting.second->id < call.id &&
+               setting.second->events.front().view().words[0] - call.args[0] < call.args[1];
       });
+  } else if (call.function == FunctionId::hsa_queue_destroy) {
+    // Only a cooperative queue outlives this call. It has one creation for each of its users.
+    const TracedObject* traced = state.find(Type::Queue, call.args[0]);
+    if (Object* shared =
+            traced != nullptr && traced->isCooperative ? find(Type::Queue, call.args[0], state) : nullptr) {
+      const auto user = std::ranges::find(shared->makers, call.tap, &Record::tap);
+      if (user != shared->makers.end()) shared->makers.erase(user);
+    }
   } else if (lastingOf(describe(call.function)) != Lasting::No) {
     set(nested, state);
   } else if (const std::span created = state.introducedBy(nested.id); !created.empty()) {
     const RecordPtr record = keep(nested, state);
     std::vector<RecordPtr>& makers = objects_[created[0].id].makers;
-    if (std::ranges::count(makers, call.tap, &Record::tap) == 0) makers.push_back(record);
+    if (created[0].isCooperative || std::ranges::count(makers, call.tap, &Record::tap) == 0)
+      makers.push_back(record);
   }
 }
 

@@ -148,6 +148,7 @@ void TraceState::create(const OpenCall& call, Bytes outputs) {
   }
   if (type == Type::Signal) setOwner(*object, call.origin);
   if (type == Type::Queue) object->isCooperative = createdQueue(decoded).isCooperative;
+  if (object->isCooperative && !isSeenTwice) ++object->users;
   if (type == Type::Address && !isSeenTwice) {
     object->size = function.storage[function.indexOf(Usage::Created)].length(call.args);
     allocate(*object);
@@ -206,9 +207,10 @@ void TraceState::destroy(const OpenCall& call) {
   const Function& function = describe(call.function);
   TracedObject* object =
       lookUp(function.typeOf(Usage::Destroyed), function.argument(call.args, Usage::Destroyed));
-  // Another thread may have been given the handle before this call returned. A cooperative queue goes on
-  // where it was when it is asked for again.
-  if (object != nullptr && object->created < call.id && !object->isCooperative) end(*object);
+  // Another thread may have been given the handle before this call returned.
+  if (object == nullptr || object->created >= call.id) return;
+  const bool isSeenTwice = call.tap == Tap::Upper && wraps(call.function);
+  if (!object->isCooperative || (!isSeenTwice && --object->users == 0)) end(*object);
 }
 
 void TraceState::end(TracedObject& object) {

@@ -26,6 +26,7 @@ struct TracedObject {
   bool isCooperative = false;  // Every request for an agent's cooperative queue returns the same one.
   // A tool or the runtime made it, and no work of the program's is known to need it.
   bool isPrivate = false;
+  std::uint16_t users = 0;  // Of a cooperative queue, which ends with the last of them.
 };
 
 // The memory of an allocation, of a symbol, or of one side of a lock.
