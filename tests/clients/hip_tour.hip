@@ -81,7 +81,7 @@ void basic() {
   OK(hipStreamDestroy(stream));
 }
 
-// It forks, so it must come before anything that starts HIP.
+// It forks, so it must come before anything that starts HIP. It never ends on the simulated driver.
 void ipcEvent() {
   int ends[2];
   hipIpcEventHandle_t handle{};

@@ -14,12 +14,12 @@ class HipTour : public MockFixture, public ::testing::WithParamInterface<std::st
 };
 
 TEST_P(HipTour, EachFeatureRecordsReplaysAndRunsWithASeed) {
-  Strings features{"basic",         "textures",    "pitch",      "managed",   "pool",
-                   "graph",         "cooperative", "wait_value", "callbacks", "scratch",
-                   "host_register", "priority",    "threads",    "reset"};
+  Strings features{"basic",       "textures",      "pitch",     "managed", "graph",
+                   "cooperative", "wait_value",    "callbacks", "printf",  "device_malloc",
+                   "scratch",     "host_register", "priority",  "threads", "reset"};
   if (version_ == "63") features.emplace_back("virtual_memory");
-  // These come last, because HIP 5.2 spins for ever, on ROCr too, if it destroys a queue after them.
-  features.insert(features.end(), {"printf", "device_malloc"});
+  // This comes last, because HIP 5.2 spins for ever if it destroys a stream after it, on ROCr too.
+  features.emplace_back("pool");
   const Strings command = Strings{hipClient("hip_tour")} + features;
   ASSERT_NO_FATAL_FAILURE(record(command, {"SIMKFD_GWS=1", "SIMKFD_VMEM=1"}));
   expectReplaysOk();
