@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,7 +52,11 @@ std::string File::text(std::uint64_t most) const {
 }
 
 void File::writeAt(std::uint64_t offset, Bytes bytes) const {
+  // At this limit the system would send SIGXFSZ, which ends the program that a library of ours runs in.
+  rlimit largest{RLIM_INFINITY, RLIM_INFINITY};
+  ::getrlimit(RLIMIT_FSIZE, &largest);
   for (std::size_t done = 0; done < bytes.size();) {
+    if (offset + done >= largest.rlim_cur) throw systemError("cannot write " + name_, EFBIG);
     const ssize_t put =
         ::pwrite(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
     if (put < 0 && errno != EINTR) throw systemError("cannot write " + name_);

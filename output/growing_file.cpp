@@ -25,11 +25,11 @@ void GrowingFile::flush() {
     file_.writeAt(written_, bytesOf(buffer_ += tail_));
     written_ += buffer_.size() - tail_.size();
   } catch (const Error& error) {
-    warn(std::string(error.what()) + "; it ends here");
     if (::ftruncate(file_.descriptor(), static_cast<off_t>(written_)) == 0) [[maybe_unused]]
       const ssize_t closed =
           ::pwrite(file_.descriptor(), tail_.data(), tail_.size(), static_cast<off_t>(written_));
     file_ = {};
+    reportLostFile(std::string(error.what()) + "; it ends here");
   }
   buffer_.clear();
 }

@@ -19,6 +19,8 @@ namespace {
 // Paths stay off the heap, whose layout would otherwise depend on their lengths, and a seeded run on that.
 using Path = std::array<char, PATH_MAX>;
 
+void (*gLossListener)(const char*) = nullptr;
+
 template <class... Parts>
 Path pathOf(fmt::format_string<Parts...> format, Parts&&... parts) {
   Path path{};
@@ -71,6 +73,13 @@ void warnOnce(const std::string& message) {
   const std::lock_guard lock(mutex);
   if (written.insert(message).second) warn(message);
 }
+
+void reportLostFile(const std::string& message) {
+  if (gLossListener == nullptr) return warn(message);
+  gLossListener(message.c_str());
+}
+
+void onFileLost(void (*listener)(const char*)) { gLossListener = listener; }
 
 OutputFolder::OutputFolder() {
   if (outputRoot() == kNoOutput) return;

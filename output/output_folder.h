@@ -24,6 +24,10 @@ void warn(std::string_view message);
 // The same, unless the line has been written before.
 void warnOnce(const std::string& message);
 
+// Reports that a file cannot be written any further: to the listener if one is set, or else with warn().
+void reportLostFile(const std::string& message);
+void onFileLost(void (*listener)(const char* message));
+
 class OutputFolder {
  public:
   // Creates it. Throws Error.

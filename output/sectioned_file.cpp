@@ -24,7 +24,7 @@ void SectionedFile::write(const File& file, const Parts& parts) const {
 }
 
 void SectionedFile::fail(const std::exception& error) {
-  warn(name_ + " is not kept up to date any more: " + error.what());
+  reportLostFile(name_ + " is not kept up to date any more: " + error.what());
   scratch_ = {};
 }
 

@@ -19,7 +19,15 @@ Word readInstructionBytes(Word from, char* to, Word size, Instruction* instructi
   return textOf(instruction->bytes.subspan(offset)).copy(to, size);
 }
 
-void takeInstructionText(const char* text, Instruction* instruction) { instruction->text = trimmed(text); }
+// comgr calls this, so it must not throw. Without memory, the instruction goes without its text.
+void takeInstructionText(const char* text, Instruction* instruction) {
+  try {
+    instruction->text = trimmed(text);
+  } catch (const std::bad_alloc&) {
+    instruction->text.clear();
+  }
+}
+
 void takeBranchTarget(Word address, Instruction* instruction) { instruction->target = address; }
 
 // A comgr that the program has loaded comes first, because two copies of LLVM in one process conflict.
