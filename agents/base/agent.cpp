@@ -6,8 +6,8 @@
 
 #include <thread>
 
+#include "agents/base/agent_thread.h"
 #include "agents/base/switch.h"
-#include "os/process/signals_blocked.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -43,8 +43,7 @@ void offerSwitch() {
       [](int /*status*/, void* /*argument*/) {
         const Agent::Lock lock(gAgent->mutex_);
         gAgent->isFinalised_ = true;
-        gAgent->abandonPending();
-        gAgent->flush(true);
+        gAgent->completeFiles();
       },
       nullptr);
 }
@@ -56,11 +55,13 @@ bool Limit::admit() {
 }
 
 Agent::Agent()
-    : settings_(readSettings<CommonSettings>()), window_(settings_, bootTime()), ids_(wantsStableIds()) {}
+    : settings_(readSettings<CommonSettings>()), window_(settings_, bootTime()), ids_(wantsStableIds()) {
+  output::onFileLost(stepAside);
+}
 
 void Agent::refuseToStart(const std::exception& error) {
   constexpr int kBadInput = 2;
-  warn(error.what());
+  attemptAnyway([&] { warn(error.what()); });
   // On the mock, this tells the command that the exit status is not the program's.
   if (void* refuse = ::dlsym(RTLD_DEFAULT, "hsareplay_mock_refuse_input"))
     reinterpret_cast<void (*)()>(refuse)();
@@ -69,15 +70,16 @@ void Agent::refuseToStart(const std::exception& error) {
 
 void Agent::start() {
   gAgent = this;
-  offerSwitch();
+  attempt(offerSwitch);
   if (const std::optional<bool> resumed =
           listenToSwitch([](bool open) { gAgent->window_.set(open, bootTime()); }))
     window_.set(*resumed, bootTime());
   pthread_atfork(nullptr, nullptr, [] { gAgent->abandoned_ = true; });
-  flush(true);
-  if (settings_.flushInterval == 0) return;
-  const SignalsBlocked blocked;
-  std::thread([this] { flushPeriodically(); }).detach();
+  attempt([this] {
+    flush(true);
+    if (settings_.flushInterval != 0)
+      startThread("hsareplay-flush", [this] { flushPeriodically(); }).detach();
+  });
 }
 
 Nanoseconds Agent::bootTime() {
@@ -94,15 +96,16 @@ void Agent::touch() {
 
 // With nothing to write, the thread waits without a timeout, so that it does not hide a hang.
 void Agent::flushPeriodically() {
-  pthread_setname_np(pthread_self(), "hsareplay-flush");
   Lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [this] { return hasChanges_ && !isExiting_; });
     changed_.wait_for(lock, std::chrono::nanoseconds(settings_.flushInterval), [] { return false; });
     if (isExiting_) continue;
-    collect();
+    attempt([this] { collect(); });
     hasChanges_ = false;
-    if (flush(false)) hasChanges_ = true;
+    attempt([this] {
+      if (flush(false)) hasChanges_ = true;
+    });
   }
 }
 
@@ -124,9 +127,19 @@ void Agent::await(Lock& lock, Nanoseconds timeout, const std::function<std::size
 
 void Agent::finish() {
   Lock lock(mutex_);
-  await(lock, kTimeoutAtExit, [this] { return collect(); });
-  abandonPending();
-  flush(true);
+  await(lock, kTimeoutAtExit, [this] {
+    std::size_t left = 0;
+    attempt([&] { left = collect(); });
+    return left;
+  });
+  completeFiles();
+}
+
+void Agent::completeFiles() {
+  attempt([this] {
+    abandonPending();
+    flush(true);
+  });
 }
 
 }  // namespace hsareplay::agents

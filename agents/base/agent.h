@@ -9,6 +9,7 @@
 
 #include "agents/base/common_settings.h"
 #include "agents/base/ids.h"
+#include "agents/base/step_aside.h"
 #include "output/output_folder.h"
 
 namespace hsareplay::agents {
@@ -66,18 +67,29 @@ class Agent {
   Agent(const Agent&) = delete;
   Agent& operator=(const Agent&) = delete;
 
-  // Bad settings end the process with status 2, before the program has done any work.
+  // Call this inside startUp().
   template <class Derived, class... Arguments>
   static Derived* launch(Arguments&&... arguments) {
+    auto* agent = new Derived(std::forward<Arguments>(arguments)...);
+    agent->start();
+    return agent;
+  }
+
+  // Runs the steps that load an agent, and returns whether they were completed. Bad settings end the process
+  // with status 2, before the program has done any work. Without memory, the agent steps aside.
+  template <class Steps>
+  static bool startUp(Steps steps) {
+    if (hasSteppedAside()) return false;
     try {
-      auto* agent = new Derived(std::forward<Arguments>(arguments)...);
-      agent->start();
-      return agent;
+      steps();
+      return true;
+    } catch (const std::bad_alloc& error) {
+      stepAside(error);
+      return false;
     } catch (const std::exception& error) {
       refuseToStart(error);
     }
   }
-  [[noreturn]] static void refuseToStart(const std::exception& error);
 
   // The child of a fork has none of the agent's threads, and must not touch its parent's files.
   bool isAbandoned() const { return abandoned_.load(std::memory_order_relaxed); }
@@ -89,7 +101,8 @@ class Agent {
   Agent();
   ~Agent() = default;
 
-  // collect(), abandonPending() and flush() are called with the lock held.
+  // collect(), abandonPending() and flush() are called with the lock held, and not after the agent has
+  // stepped aside. They may throw.
 
   // Takes in the results that are there, and returns how many are still to come.
   virtual std::size_t collect() = 0;
@@ -118,7 +131,7 @@ class Agent {
   Limit kernelLimit_{settings_.maxKernels, "kernels"};
   // NOLINTEND(readability-identifier-naming)
 
-  bool isCollecting() const { return window_.isOpen(bootTime()); }
+  bool isCollecting() const { return !hasSteppedAside() && window_.isOpen(bootTime()); }
   // False once every library has been finalised.
   bool mayCallRuntime() const { return !isFinalised_; }
   static Nanoseconds bootTime();
@@ -126,7 +139,9 @@ class Agent {
  private:
   friend void finishAtExit();
 
+  [[noreturn]] static void refuseToStart(const std::exception& error);
   void start();
+  void completeFiles();
   [[noreturn]] void flushPeriodically();
 
   std::atomic<bool> abandoned_{false};

@@ -19,7 +19,13 @@ std::atomic<void (*)(bool)> gListener{nullptr};
 // queries.
 int tellAllLibraries(Request request) {
   int held = kNoRequest;
-  for (const std::string& name : loadedLibraryNames()) {
+  std::vector<std::string> names;
+  try {
+    names = loadedLibraryNames();
+  } catch (const std::bad_alloc&) {
+    return held;  // The request is lost, and the program goes on.
+  }
+  for (const std::string& name : names) {
     void* library = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (library == nullptr) continue;
     if (void* state = ::dlsym(library, "hsareplay_profiling_state"))

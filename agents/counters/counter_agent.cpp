@@ -72,18 +72,17 @@ class CounterAgent final : public HsaAgent {
   }
 
   void onUnload(Lock& lock) override {
-    watcher_.stop(lock);
+    watcher_.stop(lock, hasQueues());
     serializer_.clear();
     // Packets that are still in a ring may name their buffers, which go with the runtime anyway.
-    for (auto& [queue, profile] : std::exchange(profiles_, {}))
-      retiredProfiles_.push_back(std::move(profile));
+    retiredProfiles_.merge(profiles_);
   }
 
   // Null if nothing can be counted.
   GpuProfile* profileOf(const Queue& queue) {
     const auto [place, isNew] = profiles_.try_emplace(queue.number);
     const CounterPlan::Pass* pass = collection_->passOn(queue.device);
-    const auto host = std::ranges::find(devices_, false, &Device::isGpu);
+    const auto host = std::ranges::find(devices_, true, &Device::isCpu);
     if (!isNew || pass == nullptr || host == devices_.end() ||
         extension_.hsa_ven_amd_aqlprofile_start == nullptr)
       return place->second.get();
@@ -111,17 +110,21 @@ class CounterAgent final : public HsaAgent {
     // A kernel that is left out still takes its turn, or it would be counted with another.
     const bool takesTurn = isProfiled || !kernelLimit_.isReached() || serializer_.unreported() > 0;
     const std::optional<Serializer::Barriers> barriers =
-        takesTurn ? serializer_.prepare(queue) : std::nullopt;
+        takesTurn ? serializer_.prepare(queue, watcher_.bell()) : std::nullopt;
     if (!barriers) {
       if (isProfiled) report(packet, Outcome::Unfinished);
       return out.push_back(packet.aql);
     }
 
     const GpuProfile* profile = isProfiled ? profileOf(queue) : nullptr;
+    // A kernel must not hold the turn while it waits for another, so a barrier waits in its place.
+    const Word dependency = packet.aql.isExtendedDispatch() ? packet.aql.dependencies().front() : 0;
+    if (dependency != 0) out.push_back(barrierPacket(dependency, 0));
     out.insert(out.end(), barriers->before.begin(), barriers->before.end());
     if (profile != nullptr) out.insert(out.end(), profile->before().begin(), profile->before().end());
     AqlPacket& kernel = out.emplace_back(packet.aql);
     kernel.words[0] |= AqlPacket::kBarrierBit;
+    if (dependency != 0) kernel.words[AqlPacket::kDispatchDependency] = 0;
     const auto [timing, barrier] =
         isProfiled ? timer_.follow(queue.device.handle, queue.number, kernel) : DispatchTimer::Followed{};
     if (profile != nullptr) {
@@ -130,6 +133,7 @@ class CounterAgent final : public HsaAgent {
     } else {
       out.push_back(barrierPacket(0, barriers->ends, AqlPacket::kBarrierBit));
     }
+    out.push_back(barriers->after);
     // The program may destroy its queue as soon as it sees the kernel complete, so it sees that last.
     if (barrier) out.emplace_back(*barrier).words[0] |= AqlPacket::kBarrierBit;
     packet.timing = timing;
@@ -177,17 +181,24 @@ class CounterAgent final : public HsaAgent {
     touch();
   }
 
-  Watcher::WaitList step() {
+  Watcher::Sleep step() {
     const Nanoseconds time = now();
-    serializer_.advance(time);
-    Watcher::WaitList waitList = serializer_.waitList();
-    if (const std::optional<Nanoseconds> deadline = serializer_.nextDeadline())
-      waitList.timeout = toTicks(*deadline - time);
-    return waitList;
+    if (!attempt([&] { serializer_.advance(time); })) serializer_.clear();
+    const std::optional<Nanoseconds> deadline = serializer_.nextDeadline();
+    return {serializer_.hasSessions(), deadline ? std::optional(*deadline - time) : std::nullopt};
+  }
+
+  // For another thread than the watcher's. Even if the change throws, the watcher learns that a kernel's turn
+  // may have come.
+  template <class Change>
+  void changeSessions(Change change) {
+    bool hasChanged = true;
+    attempt([&] { hasChanged = change(); });
+    if (hasChanged) watcher_.wake();
   }
 
   std::size_t collect() override {
-    if (serializer_.advance(now())) watcher_.wake();
+    changeSessions([this] { return serializer_.advance(now()); });
     return serializer_.unreported();
   }
 
@@ -197,10 +208,12 @@ class CounterAgent final : public HsaAgent {
   }
 
   void onDestroyed(const Queue& queue) override {
-    const bool wasBusy = !serializer_.waitList().signals.empty();
-    serializer_.forget(queue);
-    profiles_.erase(queue.number);
-    if (wasBusy) watcher_.wake();
+    changeSessions([&] {
+      const bool wasBusy = serializer_.hasSessions();
+      serializer_.forget(queue);
+      profiles_.erase(queue.number);
+      return wasBusy;
+    });
   }
 
   void abandonPending() override {
@@ -225,10 +238,10 @@ class CounterAgent final : public HsaAgent {
   std::set<Word> dumpedKernels_;
   GpuProfile::Extension extension_{};
   std::map<Word, std::unique_ptr<GpuProfile>> profiles_;  // By the queue's number.
-  std::vector<std::unique_ptr<GpuProfile>> retiredProfiles_;
+  std::map<Word, std::unique_ptr<GpuProfile>> retiredProfiles_;
   Serializer serializer_{next_, timer_, ownSettings_.sessionTimeout,
                          [this](const Packet& dispatch, Outcome outcome) { report(dispatch, outcome); }};
-  Watcher watcher_{next_, mutex_, [this] { return step(); }};
+  Watcher watcher_{next_, mutex_, [this](Lock& /*lock*/) { return step(); }};
   Word unfinished_ = 0;
 };
 

@@ -94,7 +94,7 @@ void EarlierPasses::flush() {
   try {
     if (file_) file_.writeAt(written_, bytesOf(buffer_));
   } catch (const Error& error) {
-    warn(std::string("later passes will lack this one's values: ") + error.what());
+    output::reportLostFile(std::string("later passes will lack this one's values: ") + error.what());
     file_ = {};
   }
   written_ += std::exchange(buffer_, {}).size();

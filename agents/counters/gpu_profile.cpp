@@ -105,10 +105,12 @@ void GpuProfile::readSamples() {
   const auto add = [](hsa_ven_amd_aqlprofile_info_type_t type, hsa_ven_amd_aqlprofile_info_data_t* sample,
                       void* data) {
     const auto& [event, count] = sample->pmc_data;
-    std::vector<double>& instances =
-        static_cast<GpuProfile*>(data)->samples_[{event.block_name, event.counter_id}];
-    if (type == HSA_VEN_AMD_AQLPROFILE_INFO_PMC_DATA && event.block_index < instances.size())
-      instances[event.block_index] += static_cast<double>(count);
+    // The library calls this, so it must not allocate.
+    auto& samples = static_cast<GpuProfile*>(data)->samples_;
+    const auto found = samples.find({event.block_name, event.counter_id});
+    if (type == HSA_VEN_AMD_AQLPROFILE_INFO_PMC_DATA && found != samples.end() &&
+        event.block_index < found->second.size())
+      found->second[event.block_index] += static_cast<double>(count);
     return HSA_STATUS_SUCCESS;
   };
   check(extension_.hsa_ven_amd_aqlprofile_iterate_data(&profile_, add, this), "iterate_data");

@@ -2,7 +2,8 @@
 
 namespace hsareplay::agents {
 
-std::optional<Serializer::Barriers> Serializer::prepare(const Queue& queue) {
+std::optional<Serializer::Barriers> Serializer::prepare(const Queue& queue, Word bell) {
+  if (bell == 0) return std::nullopt;
   if (!queues_.contains(queue.number)) {
     const QueueState fresh{queue.device.handle,
                            pool_.take(kFirstCount),
@@ -15,9 +16,11 @@ std::optional<Serializer::Barriers> Serializer::prepare(const Queue& queue) {
     queues_.emplace(queue.number, fresh);
   }
   const QueueState& state = queues_.at(queue.number);
-  return Barriers{{barrierPacket(0, state.arrivals, AqlPacket::kBarrierBit),
-                   barrierPacket(state.gates.at(state.added % 2), 0)},
-                  state.ends};
+  return Barriers{
+      {barrierPacket(0, state.arrivals, AqlPacket::kBarrierBit),
+       barrierPacket(0, bell, AqlPacket::kBarrierBit), barrierPacket(state.gates.at(state.added % 2), 0)},
+      state.ends,
+      barrierPacket(0, bell, AqlPacket::kBarrierBit)};
 }
 
 bool Serializer::add(Session session) {
@@ -79,13 +82,8 @@ bool Serializer::advance(Nanoseconds now) {
   return any;
 }
 
-Watcher::WaitList Serializer::waitList() const {
-  Watcher::WaitList waitList;
-  for (const auto& [number, state] : queues_) {
-    if (!state.sessions.empty() && state.phase != Phase::Waiting)
-      waitList.add(state.phase == Phase::NotReached ? state.arrivals : state.ends, state.bound());
-  }
-  return waitList;
+bool Serializer::hasSessions() const {
+  return std::ranges::any_of(queues_, [](const auto& entry) { return !entry.second.sessions.empty(); });
 }
 
 std::optional<Nanoseconds> Serializer::nextDeadline() const {

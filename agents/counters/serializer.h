@@ -1,6 +1,6 @@
 // Lets one kernel at a time run on each GPU, since its counters count everything.
 //
-//     [barrier -> arrivals]  [barrier on a gate]  ...the session...  [-> ends]
+//     [barrier -> arrivals]  [-> bell]  [barrier on a gate]  ...the session...  [-> ends]  [-> bell]
 //
 // A kernel starts to wait for its turn only when its queue has reached it. Giving turns in the order of
 // submission would deadlock: the kernel that has the turn may be behind a barrier which a kernel on another
@@ -11,7 +11,6 @@
 #pragma once
 
 #include "agents/hsa/hsa_agent.h"
-#include "agents/hsa/watcher.h"
 
 namespace hsareplay::agents {
 
@@ -31,8 +30,9 @@ class Serializer {
   };
 
   struct Barriers {
-    std::array<AqlPacket, 2> before;
+    std::array<AqlPacket, 3> before;
     Word ends;  // For the session's last packet to complete.
+    AqlPacket after;
   };
 
   // Called once for each session, before the next one on its queue can start.
@@ -45,14 +45,15 @@ class Serializer {
         timeout_(timeout),
         listener_(std::move(listener)) {}
 
-  // Nothing if the runtime has no signals left. Otherwise add() must follow.
-  std::optional<Barriers> prepare(const Queue& queue);
-  // Returns whether there is a new signal to watch.
+  // Nothing if the runtime has no signals left. Otherwise add() must follow. The barriers ring `bell`
+  // whenever there is something for advance() to do.
+  std::optional<Barriers> prepare(const Queue& queue, Word bell);
+  // Returns whether the queue had no session before.
   bool add(Session session);
 
   // Moves sessions on as far as they have got. Returns whether any did.
   bool advance(Nanoseconds now);
-  Watcher::WaitList waitList() const;
+  bool hasSessions() const;
   // Nothing unless a session is running.
   std::optional<Nanoseconds> nextDeadline() const;
 
@@ -62,7 +63,7 @@ class Serializer {
   void reportUnfinished();
 
   void forget(const Queue& destroyed);
-  // Lets all kernels run.
+  // Lets all kernels run. It does not throw.
   void clear();
 
  private:

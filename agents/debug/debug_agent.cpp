@@ -9,14 +9,13 @@
 #include <csignal>
 #include <mutex>
 #include <set>
-#include <thread>
 #include <utility>
 
 #include "agents/base/agent.h"
+#include "agents/base/agent_thread.h"
 #include "agents/debug/description.h"
 #include "agents/debug/wave_report.h"
 #include "os/error.h"
-#include "os/process/signals_blocked.h"
 #include "rocm/api/queue_error.h"
 #include "rocm/api/table_layout.h"
 #include "rocm/api/thunks.h"
@@ -49,7 +48,7 @@ class DebugAgent {
  public:
   // Throws Error.
   DebugAgent() {
-    if (options_.handlesSigquit) listenForSigquit();
+    if (options_.handlesSigquit) attempt([this] { listenForSigquit(); });
   }
 
   // ROCr 5.2 loads a tool as often as it is named.
@@ -91,10 +90,11 @@ class DebugAgent {
   static Word createQueue(const Function& function, Args args) {
     Word& callback = args.at(function.callbackParam);
     Word& data = args.at(function.callbackParam + 1);
-    std::unique_lock lock(instance->mutex_);
-    data = toWord(&*instance->callbacks_.insert({callback, data}).first);
-    callback = toWord(onQueueError);
-    lock.unlock();
+    attempt([&] {
+      const std::lock_guard lock(instance->mutex_);
+      data = toWord(&*instance->callbacks_.insert({callback, data}).first);
+      callback = toWord(onQueueError);
+    });
     return instance->next_.call(function, args);
   }
 
@@ -102,19 +102,26 @@ class DebugAgent {
     if (stopsWaves(status)) {
       const char* text = nullptr;
       instance->next_.call<FunctionId::hsa_status_string>(status, &text);
-      instance->report(fmt::format("Queue error ({})\n\n", text != nullptr ? text : "unknown"), false);
+      attempt([&] {
+        instance->report(fmt::format("Queue error ({})\n\n", text != nullptr ? text : "unknown"), false);
+      });
     }
     const auto [function, data] = *original;
-    if (function == 0) return handleQueueErrorByDefault(toWord(queue), status);
-    callEntry(std::bit_cast<Entry>(function), status, queue, data);
+    if (function != 0) {
+      callEntry(std::bit_cast<Entry>(function), status, queue, data);
+    } else if (!attemptAnyway([&] { handleQueueErrorByDefault(toWord(queue), status); })) {
+      std::abort();  // Only the message that comes before the abort has failed.
+    }
   }
 
   // It does not take the event, so the program ends as it would have.
   static hsa_status_t onSystemEvent(const hsa_amd_event_t* event, DebugAgent* self) {
-    if (event->event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT)
+    if (event->event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT) return HSA_STATUS_ERROR;
+    attempt([&] {
       self->report(fmt::format("System event (HSA_AMD_GPU_MEMORY_FAULT_EVENT)\nFaulting page: {:#x}\n\n",
                                event->memory_fault.virtual_address),
                    false);
+    });
     return HSA_STATUS_ERROR;
   }
 
@@ -129,14 +136,12 @@ class DebugAgent {
       ::sem_post(&requests);
       errno = programErrno;
     };
-    ::sigaction(SIGQUIT, &action, nullptr);
-    const SignalsBlocked blocked;
-    std::thread([this] {
-      pthread_setname_np(pthread_self(), "hsareplay-debug");
+    startThread("hsareplay-debug", [this] {
       for (;;) {
-        if (::sem_wait(&requests) == 0) report("\n", true);
+        if (::sem_wait(&requests) == 0) attempt([this] { report("\n", true); });
       }
     }).detach();
+    ::sigaction(SIGQUIT, &action, nullptr);
   }
 
   void report(const std::string& preamble, bool onRequest) {
@@ -173,13 +178,11 @@ class DebugAgent {
 extern "C" [[gnu::visibility("default")]] bool OnLoad(const RootTable* table, std::uint64_t /*version*/,
                                                       std::uint64_t /*failedCount*/,
                                                       const char* const* /*failedNames*/) {
-  try {
+  Agent::startUp([&] {
     if (DebugAgent::instance == nullptr) DebugAgent::instance = new DebugAgent;
     DebugAgent::instance->load(*table);
-    return true;
-  } catch (const std::exception& error) {
-    Agent::refuseToStart(error);
-  }
+  });
+  return true;
 }
 
 extern "C" [[gnu::visibility("default")]] void OnUnload() {

@@ -6,6 +6,7 @@
 
 #include <memory>
 
+#include "agents/base/step_aside.h"
 #include "os/error.h"
 
 namespace hsareplay::agents::debug {
@@ -18,7 +19,7 @@ using dbgapi::Status;
 const ReportLog* gLibraryLog = nullptr;
 
 void logForLibrary(LogLevel /*level*/, const char* message) {
-  gLibraryLog->write(fmt::format("rocm-dbgapi: {}\n", message));
+  attempt([&] { gLibraryLog->write(fmt::format("rocm-dbgapi: {}\n", message)); });
 }
 
 Status giveProcessId(void* /*memory*/, pid_t* pid) { return *pid = ::getpid(), Status::Success; }

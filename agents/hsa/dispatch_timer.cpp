@@ -27,7 +27,7 @@ bool DispatchTimer::poll(Timing& timing) {
   // Packets launch in order, so the barriers before this kernel have been passed.
   releaseBefore(timing.queue, timing.sequence);
   if (timing.holdsBarrier) {
-    awaitingBarrier_[{timing.queue, timing.sequence}] = timing.signal;
+    attemptAnyway([&] { awaitingBarrier_[{timing.queue, timing.sequence}] = timing.signal; });
   } else {
     pool_.giveBack(timing.signal);
   }

@@ -36,7 +36,7 @@ class DispatchTimer {
 
   explicit DispatchTimer(const ApiEntries& api) : api_(api), pool_(api, SignalPool::Use::Polled) {}
 
-  // With no signal to be had, the kernel stays as it is, and has no times.
+  // With no signal to be had, the kernel stays as it is, and has no times. Only this method can throw.
   Followed follow(Word device, Word queue, AqlPacket& kernel);
   // Whether the kernel has completed. If it has, its times are filled in.
   bool poll(Timing& timing);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <hsa/hsa_ext_amd.h>
 
+#include "rocm/api/decoding.h"
 #include "rocm/api/thunks.h"
 #include "rocm/api/value_text.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 // How long to wait for the kernels of a queue that the program destroys without waiting.
 constexpr Nanoseconds kQueueDestroyTimeout = 100'000'000;
+// How long to wait there for threads to leave the queue's doorbell. Only another tool can hold them up.
+constexpr Nanoseconds kDoorbellTimeout = 10 * kSecond;
 
 Word scaled(Word value, Word numerator, Word denominator) {
   __extension__ using Wide = unsigned __int128;
@@ -28,7 +31,9 @@ std::vector<Device> devicesOf(const ApiEntries& api) {
     device.handle = handle;
     device.node = attribute(HSA_AGENT_INFO_NODE);
     device.name = name.data();
-    device.isGpu = attribute(HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU;
+    const Word type = attribute(HSA_AGENT_INFO_DEVICE);
+    device.isCpu = type == HSA_DEVICE_TYPE_CPU;
+    device.isGpu = type == HSA_DEVICE_TYPE_GPU;
     if (!device.isGpu) continue;
     device.gpuIndex = gpus++;
     device.processor = Processor::named(device.name);
@@ -41,6 +46,10 @@ std::vector<Device> devicesOf(const ApiEntries& api) {
   return devices;
 }
 
+bool usesWriteIndex(const Function& function) {
+  return writesIndex(function.role) || function.role == Role::LoadWriteIndex;
+}
+
 HsaAgent* gHsaAgent = nullptr;
 
 struct ToHsaAgent {
@@ -49,8 +58,9 @@ struct ToHsaAgent {
     return gHsaAgent->call(describe(Id), {words...});
   }
   static Word callBatch(const Function& function, Word /*caller*/, const Args& arguments) {
-    return splitOrPassOn(function, arguments, gHsaAgent->next(),
-                         [&](const Args& args) { return gHsaAgent->call(function, args); });
+    return splitBatch(
+        function, arguments, [&](const Args& args) { return gHsaAgent->call(function, args); },
+        [&](const Args& rest, Unsplit why) { return gHsaAgent->passOnBatch(function, rest, why); });
   }
 };
 
@@ -90,15 +100,16 @@ void HsaAgent::unload() {
   if (!isLoaded_ || isAbandoned()) return;
   finish();
   Lock lock(mutex_);
+  ringWatcher_.stop(lock, hasQueues());
   onUnload(lock);
   isLoaded_ = false;
+  byHandle_.clear();
   byDoorbell_.clear();
   timer_.clear();
   kernels_.clear();
 }
 
 Nanoseconds HsaAgent::fromTicks(Word ticks) const { return scaled(ticks, kSecond, ticksPerSecond_); }
-Word HsaAgent::toTicks(Nanoseconds time) const { return scaled(time, ticksPerSecond_, kSecond) + 1; }
 
 bool HsaAgent::wraps(const Function& function) const {
   using enum FunctionId;
@@ -106,23 +117,26 @@ bool HsaAgent::wraps(const Function& function) const {
                                     hsa_executable_freeze,
                                     hsa_executable_destroy,
                                     hsa_signal_destroy,
+                                    hsa_amd_counted_queue_acquire,
                                     hsa_amd_profiling_set_profiler_enabled,
                                     hsa_amd_profiling_get_dispatch_time,
                                     hsa_signal_store_relaxed,
                                     hsa_signal_store_screlease};
   return function.createsGpuQueue() || function.role == Role::LoadCode ||
+         (usesWriteIndex(function) && RingGuard::holdsPackets(next_)) ||
          std::ranges::count(kNeeded, function.id) > 0;
 }
 
 Word HsaAgent::forward(const Function& function, const Args& args, const Launch* launch) {
   if (isAbandoned()) return next_.call(function, args);
   if (function.createsGpuQueue()) return createQueue(function, args);
+  if (usesWriteIndex(function) && RingGuard::holdsPackets(next_)) return accessWriteIndex(function, args);
   switch (function.id) {
     case FunctionId::hsa_queue_destroy: return destroyQueue(args[0]);
-    case FunctionId::hsa_amd_profiling_set_profiler_enabled: return next_.call(function, {args[0], 1});
+    case FunctionId::hsa_amd_profiling_set_profiler_enabled: return enableProfiling(function, args);
     case FunctionId::hsa_executable_destroy: kernels_.forget(args[0]); break;
     case FunctionId::hsa_signal_store_relaxed:
-    case FunctionId::hsa_signal_store_screlease: noteStore(args[0], args[1], launch); break;
+    case FunctionId::hsa_signal_store_screlease: return store(function, args, launch);
     case FunctionId::hsa_signal_destroy: {
       const Lock lock(mutex_);
       timer_.forgetSignal(args[0]);
@@ -132,8 +146,11 @@ Word HsaAgent::forward(const Function& function, const Args& args, const Launch*
   }
   const Word result = next_.call(function, args);
   if (result != HSA_STATUS_SUCCESS) return result;
-  if (function.role == Role::LoadCode) kernels_.loaded(args[0]);
-  if (function.id == FunctionId::hsa_executable_freeze) kernels_.frozen(args[0], devices_);
+  if (function.role == Role::LoadCode) attempt([&] { kernels_.loaded(args[0]); });
+  if (function.id == FunctionId::hsa_executable_freeze) attempt([&] { kernels_.frozen(args[0], devices_); });
+  if (function.id == FunctionId::hsa_amd_counted_queue_acquire)
+    attempt(
+        [] { warnOnce("the kernels of a counted queue are not followed, because the runtime shares it"); });
   if (function.id == FunctionId::hsa_amd_profiling_get_dispatch_time) {
     const Lock lock(mutex_);
     if (const Timing* timing = timer_.timingBehind(args[1]))
@@ -142,63 +159,158 @@ Word HsaAgent::forward(const Function& function, const Args& args, const Launch*
   return result;
 }
 
+// A queue that cannot be followed is made by the program's own call, which also gives the right error.
 Word HsaAgent::createQueue(const Function& function, const Args& args) {
-  const Function& create = describe(FunctionId::hsa_amd_queue_intercept_create);
-  if (!std::ranges::equal(function.params(), create.params(), {}, &Param::type, &Param::type)) {
-    warnOnce(fmt::format("the kernels of a queue from {} cannot be followed", function.name));
+  const auto gpu = std::ranges::find(devices_, function.argument(args, Usage::Agent), &Device::handle);
+  auto** created = toPointer<hsa_queue_t*>(function.argument(args, Usage::Created));
+  if (hasSteppedAside() || gpu == devices_.end() || !gpu->isGpu || created == nullptr)
+    return next_.call(function, args);
+  // An intercept queue would own the GPU's one cooperative queue, and delete it.
+  if (function.argument(args, Usage::QueueType) == HSA_QUEUE_TYPE_COOPERATIVE) {
+    attempt([] {
+      warnOnce("the kernels of a cooperative queue are not followed, because the runtime shares it");
+    });
     return next_.call(function, args);
   }
-  const Word status = next_.call(create, args);
-  const auto device = std::ranges::find(devices_, create.argument(args, Usage::Agent), &Device::handle);
-  if (status != HSA_STATUS_SUCCESS || device == devices_.end()) return status;
+  if (function.has(Usage::QueueOptions)) {
+    if (!createFromDescriptor(function, args)) return next_.call(function, args);
+  } else if (const Word status = next_.call(describe(FunctionId::hsa_amd_queue_intercept_create), args)) {
+    return status;
+  }
+  if (follow(**created, *gpu)) return HSA_STATUS_SUCCESS;
+  next_.call<FunctionId::hsa_queue_destroy>(*created);
+  return next_.call(function, args);
+}
 
-  const hsa_queue_t* created = *toPointer<hsa_queue_t*>(create.argument(args, Usage::Created));
-  Lock lock(mutex_);
-  Interception& interception = interceptions_.emplace_back(Interception{
-      *this, {toWord(created), interceptions_.size() + 1, *device, created->doorbell_signal.handle}});
-  if (RingGuard::isNeeded(next_)) interception.queue.guard.emplace(next_, *created);
-  byDoorbell_[interception.queue.doorbell] = &interception.queue;
-  lock.unlock();
-  next_.call<FunctionId::hsa_amd_profiling_set_profiler_enabled>(created, 1);
-  if (const Word refusal =
-          next_.call<FunctionId::hsa_amd_queue_intercept_register>(created, handlePackets, &interception))
+// An intercept queue's ring is always in host memory, so the flags that ask for VRAM are dropped.
+bool HsaAgent::createFromDescriptor(const Function& function, const Args& args) {
+  constexpr Word kCuMaskReduced = 44;  // A success: the mask was cut down to the process's own.
+  const auto argument = [&](std::string_view name) { return args.at(function.indexOf(name)); };
+  const auto* options = toPointer<const std::uint32_t>(function.argument(args, Usage::QueueOptions));
+  const Word flags = options[0];
+  const Word priority = options[1];
+  auto* created = toPointer<Word>(function.argument(args, Usage::Created));
+  if (flags > (kRingInVram | kQueueStructureInVram)) {
+    attempt([] { warnOnce("the kernels of a queue with unknown flags are not followed"); });
+    return false;
+  }
+  if (next_.call<FunctionId::hsa_amd_queue_intercept_create>(
+          argument("agent"), argument("size"), argument("type"), argument("callback"), argument("data"),
+          argument("private_segment_size"), UINT32_MAX, created) != HSA_STATUS_SUCCESS)
+    return false;
+  Word status = HSA_STATUS_SUCCESS;
+  if (priority != HSA_AMD_QUEUE_PRIORITY_NORMAL)
+    status = next_.call<FunctionId::hsa_amd_queue_set_priority>(*created, priority);
+  if (status == HSA_STATUS_SUCCESS && argument("num_bits") != 0)
+    status = next_.call<FunctionId::hsa_amd_queue_cu_set_mask>(*created, argument("num_bits"),
+                                                               argument("cu_mask"));
+  if (status == HSA_STATUS_SUCCESS || status == kCuMaskReduced) return true;
+  next_.call<FunctionId::hsa_queue_destroy>(std::exchange(*created, 0));
+  return false;
+}
+
+bool HsaAgent::follow(const hsa_queue_t& created, const Device& gpu) {
+  const Word handle = toWord(&created);
+  const Word doorbell = created.doorbell_signal.handle;
+  const Lock lock(mutex_);
+  Word status = HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+  attempt([&] {
+    Interception& interception =
+        interceptions_.emplace_back(Interception{*this,
+                                                 {handle, interceptions_.size() + 1, gpu, doorbell},
+                                                 {created.base_address, created.size},
+                                                 {next_, created, ringWatcher_}});
+    byHandle_[handle] = byDoorbell_[doorbell] = &interception;
+    if (interception.guard.isUsable())
+      status = next_.call<FunctionId::hsa_amd_queue_intercept_register>(handle, handlePackets, &interception);
+    if (status == HSA_STATUS_SUCCESS) return;
+    interception.guard.release();
     warn(fmt::format("the kernels of queue {} cannot be followed: {}", interception.queue.number,
-                     valueText(Type::Status, refusal)));
-  return status;
+                     valueText(Type::Status, status)));
+  });
+  if (status == HSA_STATUS_SUCCESS) {
+    next_.call<FunctionId::hsa_amd_profiling_set_profiler_enabled>(handle, 1);
+    return true;
+  }
+  byHandle_.erase(handle);
+  byDoorbell_.erase(doorbell);
+  return false;
 }
 
 Word HsaAgent::destroyQueue(Word handle) {
   Lock lock(mutex_);
-  const auto found =
-      std::ranges::find(byDoorbell_, handle, [](const auto& entry) { return entry.second->handle; });
-  Queue* queue = found != byDoorbell_.end() ? found->second : nullptr;
-  if (queue != nullptr) {
-    await(lock, kQueueDestroyTimeout, [&] { return collectFrom(*queue); });
-    // Another thread may be given the handle as soon as it is free.
-    byDoorbell_.erase(queue->doorbell);
+  const auto found = byHandle_.find(handle);
+  if (found == byHandle_.end()) {
+    lock.unlock();
+    return next_.call<FunctionId::hsa_queue_destroy>(handle);
   }
+  Interception& interception = *found->second;
+  Queue& queue = interception.queue;
+  await(lock, kQueueDestroyTimeout, [&] {
+    std::size_t left = 0;
+    attempt([&] { left = collectFrom(queue); });
+    return left;
+  });
+  // Another thread may be given the handle as soon as it is free.
+  auto handleEntry = byHandle_.extract(handle);
+  auto doorbellEntry = byDoorbell_.extract(queue.doorbell);
+  await(lock, kDoorbellTimeout, [&] { return interception.guard.ringers(); });
   lock.unlock();
   const Word status = next_.call<FunctionId::hsa_queue_destroy>(handle);
-  if (queue == nullptr) return status;
   lock.lock();
   if (status != HSA_STATUS_SUCCESS) {
-    byDoorbell_[queue->doorbell] = queue;
+    byHandle_.insert(std::move(handleEntry));
+    byDoorbell_.insert(std::move(doorbellEntry));
+    ringWatcher_.wake();
     return status;
   }
-  onDestroyed(*queue);
-  timer_.forgetQueue(queue->number);
-  queue->rings.clear();
-  if (queue->guard) queue->guard->release();
+  if (attempt([&] { onDestroyed(queue); })) timer_.forgetQueue(queue.number);
+  queue.rings.clear();
+  interception.guard.release();
   return status;
 }
 
-void HsaAgent::noteStore(Word signal, Word value, const Launch* launch) {
-  const Lock lock(mutex_);
-  const auto found = byDoorbell_.find(signal);
-  if (found == byDoorbell_.end()) return;
-  Queue& queue = *found->second;
-  queue.lastRing = launch != nullptr ? *launch : Launch{ids_.thisThread()};
-  queue.rings.try_emplace(value, queue.lastRing);
+Word HsaAgent::store(const Function& function, const Args& args, const Launch* launch) {
+  Lock lock(mutex_);
+  const auto found = byDoorbell_.find(args[0]);
+  if (found == byDoorbell_.end()) {
+    lock.unlock();
+    return next_.call(function, args);
+  }
+  Queue& queue = found->second->queue;
+  attempt([&] {
+    queue.lastRing = launch != nullptr ? *launch : Launch{ids_.thisThread()};
+    queue.rings.try_emplace(args[1], queue.lastRing);
+  });
+  found->second->guard.ring(lock, function, args[1]);
+  return 0;
+}
+
+Word HsaAgent::accessWriteIndex(const Function& function, const Args& args) {
+  Lock lock(mutex_);
+  if (const auto found = byHandle_.find(args[0]); found != byHandle_.end())
+    return found->second->guard.accessWriteIndex(function, args);
+  lock.unlock();
+  return next_.call(function, args);
+}
+
+// The agent keeps profiling on for the queues that it follows, whatever the program says.
+Word HsaAgent::enableProfiling(const Function& function, const Args& args) {
+  Lock lock(mutex_);
+  const bool isFollowed = byHandle_.contains(args[0]);
+  lock.unlock();
+  return next_.call(function, {args[0], isFollowed ? 1 : args[1]});
+}
+
+Watcher::Sleep HsaAgent::resumeQueues(Lock& lock) {
+  Watcher::Sleep sleep;
+  // Queues may come and go while a guard has released the lock.
+  for (auto entry = byHandle_.begin(); entry != byHandle_.end();) {
+    const auto [handle, interception] = *entry;
+    interception->guard.resume(lock, sleep);
+    entry = byHandle_.upper_bound(handle);
+  }
+  return sleep;
 }
 
 Launch HsaAgent::launchOf(Queue& queue, Word index) {
@@ -208,31 +320,60 @@ Launch HsaAgent::launchOf(Queue& queue, Word index) {
   return queue.lastRing.thread != 0 ? queue.lastRing : Launch{ids_.thisThread()};
 }
 
+// Returns false if there is no memory even for a copy of the packets.
+bool HsaAgent::rewrite(Interception& interception, std::span<const AqlPacket> packets, Word first,
+                       Packets& out) {
+  Queue& queue = interception.queue;
+  RingGuard& guard = interception.guard;
+  // There is always room left for the packets that are still to come, so that none can be lost.
+  const auto makeRoomFor = [&](std::size_t rest) {
+    const std::size_t needed = out.size() + kLargestRewrite + rest;
+    return needed <= out.capacity() || attemptAnyway([&] { out.reserve(2 * needed); });
+  };
+  const bool fits = makeRoomFor(packets.size());
+  Word index = first;
+  for (std::size_t i = 0; i < packets.size(); ++i) {
+    const AqlPacket& aql = packets[i];
+    const Word previous = std::exchange(index, interception.indices.of(aql, first));
+    timer_.forgetSignal(aql.completion());
+    if (!fits) continue;
+    // What an outer tool has added may be one command in several slots, so nothing goes in between those.
+    if (makeRoomFor(packets.size() - i) && (i == 0 || index != previous)) guard.addCheckpointIfDue(out);
+    const std::size_t before = out.size();
+    if (!attempt([&] {
+          Packet packet{&queue, index, aql, launchOf(queue, index)};
+          if (aql.isDispatch()) {
+            packet.dispatch = ++dispatches_;
+            packet.kernel = kernels_.at(aql.words[AqlPacket::kKernelObject]);
+          }
+          onPacket(std::move(packet), out);
+        })) {
+      out.resize(before);
+      out.push_back(aql);
+    }
+    guard.noteWritten(out.size() - before);
+  }
+  if (!fits) guard.noteWritten(packets.size());
+  guard.noteHandedOver(index);
+  return fits;
+}
+
 void HsaAgent::handlePackets(const AqlPacket* packets, Word count, Word index, Interception* interception,
                              void (*write)(const void*, Word)) {
-  auto& [agent, queue] = *interception;
-  Lock lock(agent.mutex_, std::defer_lock);
-  if (!agent.isAbandoned()) lock.lock();
-  if (!lock || !agent.isLoaded_) {
-    lock = {};
-    return write(packets, count);
+  HsaAgent& agent = interception->agent;
+  // All but a long batch fits on the stack.
+  constexpr std::size_t kOnStack = 2 * kLargestRewrite;
+  alignas(AqlPacket) std::array<std::byte, kOnStack * sizeof(AqlPacket)> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size(), std::pmr::new_delete_resource());
+  Packets out(&memory);
+  out.reserve(kOnStack);
+  bool isRewritten = false;
+  if (!agent.isAbandoned()) {
+    const Lock lock(agent.mutex_);
+    isRewritten = agent.isLoaded_ && agent.rewrite(*interception, {packets, count}, index, out);
   }
-  Packets out;
-  for (Word i = 0; i < count; ++i) {
-    // Several packets at once may be what an outer tool made of one of the program's, so they share one
-    // index.
-    Packet packet{&queue, index, packets[i], agent.launchOf(queue, index)};
-    agent.timer_.forgetSignal(packet.aql.completion());
-    if (packet.aql.isDispatch()) {
-      packet.dispatch = ++agent.dispatches_;
-      packet.kernel = agent.kernels_.at(packet.aql.words[AqlPacket::kKernelObject]);
-    }
-    agent.onPacket(std::move(packet), out);
-  }
-  lock.unlock();
-  if (queue.guard) queue.guard->admit(out, index);
   // The writer is called once only, because a second call crashes ROCr 5.2.
-  write(out.data(), out.size());
+  write(isRewritten ? out.data() : packets, isRewritten ? out.size() : count);
 }
 
 const ApiEntries& hsaWrappers() {
@@ -245,13 +386,12 @@ const ApiEntries& hsaWrappers() {
 extern "C" [[gnu::visibility("default")]] bool OnLoad(const RootTable* table, std::uint64_t /*version*/,
                                                       std::uint64_t /*failedCount*/,
                                                       const char* const* /*failedNames*/) {
-  try {
+  Agent::startUp([&] {
     if (gHsaAgent == nullptr || gHsaAgent->isAbandoned()) gHsaAgent = launchHsaAgent();
     gHsaAgent->load(*table);
-    return true;
-  } catch (const std::exception& error) {
-    Agent::refuseToStart(error);
-  }
+  });
+  // ROCr 5.2 closes a tool that refuses, and uses its handle later.
+  return true;
 }
 
 extern "C" [[gnu::visibility("default")]] void OnUnload() {

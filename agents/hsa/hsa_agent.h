@@ -1,5 +1,5 @@
-// What the agents that ROCr loads have in common: they make every queue an intercept queue, know the kernels
-// by name, and time them.
+// What the agents that ROCr loads have in common: they make each GPU queue an intercept queue, know the
+// kernels by name, and time them.
 //
 // An agent reaches the runtime only through the table as it found it, so another tool may lie above or
 // beneath.
@@ -11,7 +11,9 @@
 #include "agents/hsa/dispatch_timer.h"
 #include "agents/hsa/kernels.h"
 #include "agents/hsa/ring_guard.h"
+#include "rocm/api/batches.h"
 #include "rocm/api/table_layout.h"
+#include "rocm/tools/handler_indices.h"
 
 namespace hsareplay::agents {
 
@@ -30,7 +32,6 @@ struct Queue {
   // By the value that was rung. A packet may be handled long after its doorbell, and on another thread.
   std::map<Word, Launch> rings{};
   Launch lastRing{};
-  std::optional<RingGuard> guard{};
 };
 
 struct Packet {
@@ -54,19 +55,21 @@ class HsaAgent : public Agent {
   virtual bool wraps(const Function& function) const;
   virtual Word call(const Function& function, const Args& args) { return forward(function, args, nullptr); }
 
-  const ApiEntries& next() const { return next_; }
+  // For a batch that could not be split. The arguments are those of the C function.
+  virtual Word passOnBatch(const Function& function, const Args& arguments, Unsplit /*why*/) {
+    return callUnsplit(next_[function.id], arguments);
+  }
 
  protected:
-  using Packets = std::vector<AqlPacket>;
-
   explicit HsaAgent(bool keepsCodeObjects) : kernels_(next_, settings_, keepsCodeObjects) {}
   ~HsaAgent() = default;
 
-  // All of these except onLoad() are called with the lock held.
+  // All of these except onLoad() are called with the lock held. Only onUnload() is called after the agent has
+  // stepped aside, and it alone must not throw.
 
   virtual void onLoad() {}
   virtual void onUnload(Lock& /*lock*/) {}
-  // Adds what is to go to the device in the packet's place.
+  // Adds what is to go to the device in the packet's place. If it throws, the packet goes on unchanged.
   virtual void onPacket(Packet packet, Packets& out) = 0;
   // As collect(), for one queue.
   virtual std::size_t collectFrom(const Queue& /*queue*/) { return 0; }
@@ -75,8 +78,8 @@ class HsaAgent : public Agent {
   // Does this class's bookkeeping for a call, and passes the call on.
   Word forward(const Function& function, const Args& args, const Launch* launch);
 
+  bool hasQueues() const { return !byHandle_.empty(); }
   Nanoseconds fromTicks(Word ticks) const;
-  Word toTicks(Nanoseconds time) const;
 
   // NOLINTBEGIN(readability-identifier-naming): they are the derived agents' own members.
   ApiEntries next_;
@@ -88,21 +91,31 @@ class HsaAgent : public Agent {
   struct Interception {
     HsaAgent& agent;
     Queue queue;
+    HandlerIndices indices;
+    RingGuard guard;
   };
 
   static void handlePackets(const AqlPacket* packets, Word count, Word index, Interception* interception,
                             void (*write)(const void*, Word));
   void setClock();
   Word createQueue(const Function& function, const Args& args);
+  bool createFromDescriptor(const Function& function, const Args& args);
+  bool follow(const hsa_queue_t& created, const Device& gpu);
   Word destroyQueue(Word handle);
-  void noteStore(Word signal, Word value, const Launch* launch);
+  Word store(const Function& function, const Args& args, const Launch* launch);
+  Word accessWriteIndex(const Function& function, const Args& args);
+  Word enableProfiling(const Function& function, const Args& args);
+  bool rewrite(Interception& interception, std::span<const AqlPacket> packets, Word first, Packets& out);
+  Watcher::Sleep resumeQueues(Lock& lock);
   Launch launchOf(Queue& queue, Word index);
 
   std::atomic<bool> isLoaded_{false};
   Word ticksPerSecond_ = 1;
   Kernels kernels_;
   std::deque<Interception> interceptions_;  // Kept, as a handler may be running when its queue is destroyed.
-  std::unordered_map<Word, Queue*> byDoorbell_;
+  std::map<Word, Interception*> byHandle_;
+  std::map<Word, Interception*> byDoorbell_;
+  Watcher ringWatcher_{next_, mutex_, [this](Lock& lock) { return resumeQueues(lock); }};
   Word dispatches_ = 0;
 };
 

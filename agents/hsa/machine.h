@@ -12,6 +12,7 @@ struct Device {
   Word handle = 0;
   Word node = 0;
   std::string name;
+  bool isCpu = false;  // An NPU is neither of these.
   bool isGpu = false;
   Word gpuIndex = 0;
   Processor processor;

@@ -2,61 +2,172 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 #include <utility>
 
 #include "agents/hsa/dispatch_timer.h"
+#include "rocm/api/decoding.h"
 
 namespace hsareplay::agents {
+namespace {
 
-bool RingGuard::hasRoom() {
-  // The read index may trail a barrier's completion.
-  const Word usable = queue_.size - queue_.size / 8;
-  if (written_ - consumed_ < usable) return true;
-  for (const std::int64_t value = pool_.valueOf(signal_); valueSeen_ > value && !checkpoints_.empty();
-       --valueSeen_) {
-    consumed_ = checkpoints_.front();
-    checkpoints_.pop_front();
-    isStalled_ = false;
-  }
-  return written_ - consumed_ < usable;
+// The pauses between retries double. They end, since a process that polls for ever would not look hung.
+constexpr Nanoseconds kShortestRetryPause = 1'000'000;
+constexpr Nanoseconds kLongestRetryPause = 256 * kShortestRetryPause;
+
+Nanoseconds steadyTime() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-void RingGuard::admit(std::vector<AqlPacket>& packets, Word index) {
-  using namespace std::chrono_literals;
-  // Only barriers that are in the ring already can complete during the wait.
-  const Word latest = checkpoints_.empty() ? consumed_ : checkpoints_.back();
-  written_ += packets.size();
-  const bool addsCheckpoint = written_ - latest >= queue_.size / 8;
-  if (addsCheckpoint && signal_ == 0) signal_ = pool_.take(valueSeen_);
-  if (signal_ == 0) return;
+}  // namespace
 
-  // The ring may be waiting for something that this thread is yet to do. So the one packet that the runtime
-  // can park is let go after a while.
-  std::chrono::microseconds waited = 0us;
-  while (!hasRoom() && !checkpoints_.empty()) {
-    isStalled_ = isStalled_ || waited >= 1s;
-    if (isStalled_ && api_.call<FunctionId::hsa_queue_load_write_index_relaxed>(&queue_) <= index + 1) break;
-    const auto pause = std::clamp<std::chrono::microseconds>(waited / 4, 20us, 5ms);
-    std::this_thread::sleep_for(pause);
-    waited += pause;
+RingGuard::RingGuard(const ApiEntries& api, const hsa_queue_t& queue, Watcher& watcher)
+    : api_(api),
+      queue_(reinterpret_cast<const amd_queue_t&>(queue)),
+      size_(queue.size),
+      watcher_(watcher),
+      bell_(watcher.bell()) {
+  isUsable_ = bell_ != 0;
+  if (!holdsPackets(api)) return;
+  // An old ROCr is not safe without checkpoints, so the signals for a ringful of them are made now.
+  std::array<Word, 6> signals{};
+  for (Word& signal : signals) signal = pool_.take(1);
+  for (const Word signal : signals) pool_.giveBack(signal);
+  isUsable_ = isUsable_ && std::ranges::count(signals, 0U) == 0 && !hasSteppedAside();
+}
+
+// A checkpoint goes in front of a packet, because the program may destroy the queue as soon as it sees its
+// last packet complete.
+void RingGuard::addCheckpointIfDue(Packets& out) {
+  if (written_ - lastCheckpoint_ < size_ / 4) return;
+  readCheckpoints();
+  const Word signal = added_ - passed_ < checkpoints_.size() ? pool_.take(1) : 0;
+  if (signal == 0) return;
+  checkpoint(added_++) = {written_, signal};
+  out.push_back(barrierPacket(0, signal));
+  out.push_back(barrierPacket(signal, bell_));
+  lastCheckpoint_ = written_;
+  written_ += 2;
+}
+
+// Packets launch in order, so the checkpoints before one that has completed are done with their signals.
+void RingGuard::readCheckpoints() {
+  for (; passed_ < added_ && pool_.valueOf(checkpoint(passed_).signal) <= 0; ++passed_) {
+    consumed_ = checkpoint(passed_).place;
+    pool_.giveBack(std::exchange(lastPassedSignal_, checkpoint(passed_).signal));
   }
-  // The barriers go first, because the program may destroy the queue as soon as it sees its last packet
-  // complete.
-  const auto addBarriers = [&](Word count, Word completion) {
-    packets.insert(packets.begin(), count, barrierPacket(0, completion, 0));
-    written_ += count;
-  };
-  // If the runtime has to park a packet before the ring's last slot has been reached once, it spins for ever.
-  const Word filled = written_ + (addsCheckpoint ? 1 : 0);
-  if (isStalled_ && filled < queue_.size - 1) addBarriers(queue_.size - 1 - filled, 0);
-  if (!addsCheckpoint) return;
-  addBarriers(1, signal_);
-  checkpoints_.push_back(written_ - packets.size());
+}
+
+void RingGuard::noteHandedOver(Word lastIndex) {
+  handedOver_ = lastIndex + 1;
+  if (holdsPackets(api_)) {
+    // The runtime has put a doorbell off, and has now taken the packets that it was shown.
+    if (heldWriteIndex_ && !isHandingOver_) watcher_.wake();
+  } else if (mayHaveParked() && (!retries_ || retries_->pause > kLongestRetryPause)) {
+    retries_ = {passed_, kShortestRetryPause, steadyTime() + kShortestRetryPause};
+    watcher_.wake();
+  }
+}
+
+// The slots that are surely free, less a margin for one more rewrite and for a read index that trails a
+// checkpoint's completion.
+Word RingGuard::room() {
+  const Word usable = size_ - std::max(size_ / 8, std::min(size_ / 2, kLargestRewrite));
+  if (filled() >= usable) readCheckpoints();
+  // Without a checkpoint to wait for, the next packet has to bring one.
+  return filled() < usable ? usable - filled() : passed_ == added_ ? 1 : 0;
+}
+
+// The runtime moves the read index only after its last handler, and an outer tool may keep a packet from us.
+Word RingGuard::nextIndex() const {
+  return std::max<Word>(handedOver_, __atomic_load_n(&queue_.read_dispatch_id, __ATOMIC_ACQUIRE));
+}
+
+bool RingGuard::hasPacketReady() const {
+  const Word next = nextIndex();
+  const auto* slot = static_cast<const Word*>(queue_.hsa_queue.base_address) + next % size_ * kPacketWords;
+  return next < heldWriteIndex_ && AqlPacket().loadFrom(slot);
+}
+
+void RingGuard::showWriteIndex(Word index) {
+  if (std::exchange(shownWriteIndex_, index) != index)
+    api_.call<FunctionId::hsa_queue_store_write_index_screlease>(&queue_, index);
+}
+
+Word RingGuard::accessWriteIndex(const Function& function, const Args& args) {
+  if (!heldWriteIndex_) return api_.call(function, args);
+  const Word before = *heldWriteIndex_;
+  if (writesIndex(function.role))
+    heldWriteIndex_ =
+        valueAfterWrite(function.role, before, operandOfWrite(function, args), expectedByWrite(args));
+  return before;
+}
+
+void RingGuard::ringRuntime(Watcher::Lock& lock, const Function& store, Word value) {
+  const Word doorbell = queue_.hsa_queue.doorbell_signal.handle;
+  ++ringers_;
+  lock.unlock();
+  api_.call(store, {doorbell, value});
+  lock.lock();
+  --ringers_;
+}
+
+void RingGuard::ring(Watcher::Lock& lock, const Function& store, Word value) {
+  if (!holdsPackets(api_)) return ringRuntime(lock, store, value);
+  handOver(lock, store, value);
+  if (heldWriteIndex_ && !isHandingOver_) watcher_.wake();
+}
+
+// One thread at a time does this, also for those that ring meanwhile.
+void RingGuard::handOver(Watcher::Lock& lock, const Function& store, std::optional<Word> rung) {
+  isRungAgain_ = true;
+  if (std::exchange(isHandingOver_, true)) return;
+  if (!heldWriteIndex_)
+    heldWriteIndex_ = shownWriteIndex_ = api_.call<FunctionId::hsa_queue_load_write_index_scacquire>(&queue_);
+  for (Word next = 0;
+       (std::exchange(isRungAgain_, false) || nextIndex() != next) && (rung || hasPacketReady());
+       rung.reset()) {
+    next = nextIndex();
+    const Word slots = room();
+    const Word packets = slots == 0 ? 0 : std::max<Word>(slots / kLargestRewrite, 1);
+    showWriteIndex(std::min(heldWriteIndex_.value_or(0), next + packets));
+    if (packets == 0) break;
+    ringRuntime(lock, store, rung && shownWriteIndex_ == heldWriteIndex_ ? *rung : shownWriteIndex_ - 1);
+  }
+  isHandingOver_ = false;
+  if (!hasPacketReady()) showWriteIndex(std::exchange(heldWriteIndex_, std::nullopt).value_or(0));
+}
+
+void RingGuard::retry(Watcher::Lock& lock, Watcher::Sleep& sleep) {
+  if (!retries_) return;
+  auto& [passed, pause, due] = *retries_;
+  const Nanoseconds now = steadyTime();
+  readCheckpoints();
+  const bool hasMoved = std::exchange(passed, passed_) != passed_;
+  const bool isDue = hasMoved || (pause <= kLongestRetryPause && now >= due);
+  if (isDue) {
+    pause = hasMoved ? kShortestRetryPause : 2 * pause;
+    due = now + pause;
+  }
+  if (mayHaveParked()) sleep.endsAtBell = true;
+  if (pause <= kLongestRetryPause) {
+    sleep.timeout = std::min(sleep.timeout.value_or(due - now), due - now);
+  } else if (!mayHaveParked()) {
+    retries_.reset();
+  }
+  if (!isDue) return;
+  ringRuntime(lock, describe(FunctionId::hsa_signal_store_screlease), handedOver_ - 1);
+  if (mayHaveParked()) sleep.endsAtBell = true;
+}
+
+void RingGuard::resume(Watcher::Lock& lock, Watcher::Sleep& sleep) {
+  if (heldWriteIndex_) handOver(lock, describe(FunctionId::hsa_signal_store_screlease), std::nullopt);
+  if (heldWriteIndex_) sleep.endsAtBell = true;
+  retry(lock, sleep);
 }
 
 void RingGuard::release() {
-  pool_.giveBack(std::exchange(signal_, 0));
+  for (; passed_ < added_; ++passed_) pool_.giveBack(checkpoint(passed_).signal);
+  pool_.giveBack(std::exchange(lastPassedSignal_, 0));
   pool_.clear();
 }
 

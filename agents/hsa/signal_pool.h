@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "agents/base/step_aside.h"
 #include "agents/hsa/machine.h"
 
 namespace hsareplay::agents {
@@ -32,7 +33,7 @@ class SignalPool {
   }
 
   void giveBack(Word signal) {
-    if (signal != 0) free_.push_back(signal);
+    if (signal != 0) attemptAnyway([&] { free_.push_back(signal); });
   }
 
   // Destroys the free signals when the runtime shuts down. Those in use stay, since a packet may still name

@@ -4,54 +4,74 @@
 
 #include <utility>
 
-#include "os/process/signals_blocked.h"
+#include "agents/base/agent_thread.h"
 
 namespace hsareplay::agents {
 
+void Watcher::start() {
+  if (!thread_.joinable() && !isStopping_) thread_ = startThread("hsareplay-watch", [this] { run(); });
+}
+
+Word Watcher::bell() {
+  constexpr std::int64_t kFirstValue = std::int64_t{1} << 60;
+  start();
+  if (bell_ != 0) return bell_;
+  api_.call<FunctionId::hsa_system_get_info>(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &ticksPerSecond_);
+  api_.call<FunctionId::hsa_signal_create>(kFirstValue, 0, nullptr, &bell_);
+  return bell_;
+}
+
 void Watcher::wake() {
   if (std::exchange(isWoken_, true)) return;
-  if (!thread_.joinable() && !isStopping_) {
-    api_.call<FunctionId::hsa_signal_create>(1, 0, nullptr, &wakeSignal_);
-    const SignalsBlocked blocked;
-    thread_ = std::thread([this] { run(); });
-  }
-  if (wakeSignal_ != 0) api_.call<FunctionId::hsa_signal_store_screlease>(wakeSignal_, 0);
+  if (awaitsBell_) api_.call<FunctionId::hsa_signal_subtract_screlease>(bell_, 1);
   woken_.notify_one();
 }
 
-void Watcher::stop(std::unique_lock<std::mutex>& lock) {
+void Watcher::stop(Lock& lock, bool areQueuesLeft) {
   if (!thread_.joinable()) return;
   isStopping_ = true;
   wake();
   lock.unlock();
   thread_.join();
   lock.lock();
-  if (wakeSignal_ != 0) api_.call<FunctionId::hsa_signal_destroy>(std::exchange(wakeSignal_, 0));
+  if (bell_ != 0 && !areQueuesLeft) api_.call<FunctionId::hsa_signal_destroy>(bell_);
+  bell_ = 0;
   isStopping_ = isWoken_ = false;
 }
 
+void Watcher::awaitBell(Lock& lock, std::int64_t valueSeen, std::optional<Nanoseconds> timeout) {
+  // A longer wait is made in several parts, so that its ticks fit into a word.
+  constexpr Nanoseconds kLongest = 3600 * kSecond;
+  const double ticksPerNanosecond = static_cast<double>(ticksPerSecond_) / kSecond;
+  const Word ticks =
+      timeout ? static_cast<Word>(static_cast<double>(std::min(*timeout, kLongest)) * ticksPerNanosecond) + 1
+              : ~Word{0};
+  const Word bell = bell_;
+  awaitsBell_ = true;
+  lock.unlock();
+  api_.call<FunctionId::hsa_signal_wait_scacquire>(bell, HSA_SIGNAL_CONDITION_LT, valueSeen, ticks,
+                                                   HSA_WAIT_STATE_BLOCKED);
+  lock.lock();
+  awaitsBell_ = false;
+}
+
 void Watcher::run() {
-  // The polling interval, about a millisecond, if the runtime had no signal left for waking the thread.
-  constexpr Word kPollTicks = 1'000'000;
-  pthread_setname_np(pthread_self(), "hsareplay-watch");
-  std::unique_lock lock(mutex_);
+  const auto isWoken = [this] { return isWoken_; };
+  Lock lock(mutex_);
+  woken_.wait(lock, isWoken);
   while (!isStopping_) {
-    if (std::exchange(isWoken_, false) && wakeSignal_ != 0)
-      api_.call<FunctionId::hsa_signal_store_relaxed>(wakeSignal_, 1);
-    WaitList waitList = step_();
-    if (waitList.signals.empty()) {
-      woken_.wait(lock, [this] { return isWoken_; });
-      continue;
+    isWoken_ = false;
+    // The bell is read first, so that a ring during the step is not missed.
+    const Word valueSeen = bell_ != 0 ? api_.call<FunctionId::hsa_signal_load_scacquire>(bell_) : 0;
+    const Sleep sleep = step_(lock);
+    if (isWoken_) continue;
+    if (sleep.endsAtBell) {
+      awaitBell(lock, static_cast<std::int64_t>(valueSeen), sleep.timeout);
+    } else if (sleep.timeout) {
+      woken_.wait_for(lock, std::chrono::nanoseconds(*sleep.timeout), isWoken);
+    } else {
+      woken_.wait(lock, isWoken);
     }
-    if (wakeSignal_ != 0) waitList.add(wakeSignal_, 1);
-    const Word timeout = wakeSignal_ != 0 ? waitList.timeout : kPollTicks;
-    const std::vector<std::uint32_t> conditions(waitList.signals.size(), HSA_SIGNAL_CONDITION_LT);
-    std::int64_t value = 0;
-    lock.unlock();
-    api_.call<FunctionId::hsa_amd_signal_wait_any>(conditions.size(), waitList.signals.data(),
-                                                   conditions.data(), waitList.bounds.data(), timeout,
-                                                   HSA_WAIT_STATE_BLOCKED, &value);
-    lock.lock();
   }
 }
 

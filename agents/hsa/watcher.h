@@ -1,49 +1,57 @@
-// A thread that sleeps on signals and acts when they change. The runtime's handler thread would do, but a
-// program's callback can block it while waiting for the very work that the agent holds up.
+// A thread of the agent's that acts when the device has got on, or when a time has passed. The runtime's
+// handler thread would do, but a program's callback can block it while waiting for the very work that the
+// agent holds up.
+//
+// The thread waits for one signal only, its bell, because ROCr 7's waits for several signals corrupt the
+// heap. So a packet whose completion the thread must see is followed by a barrier that completes the bell.
 #pragma once
 
 #include <condition_variable>
 #include <functional>
+#include <optional>
 #include <thread>
 
 #include "agents/hsa/machine.h"
 
 namespace hsareplay::agents {
 
+// Every method is called with the mutex held.
 class Watcher {
  public:
-  static constexpr Word kNoTimeout = ~Word{0};
+  using Lock = std::unique_lock<std::mutex>;
 
-  struct WaitList {
-    std::vector<Word> signals;
-    std::vector<std::int64_t> bounds;  // The wait ends when any signal is below its bound.
-    Word timeout = kNoTimeout;         // In ticks.
-
-    void add(Word signal, std::int64_t bound) {
-      signals.push_back(signal);
-      bounds.push_back(bound);
-    }
+  // What ends the thread's next sleep, apart from wake().
+  struct Sleep {
+    bool endsAtBell = false;
+    std::optional<Nanoseconds> timeout{};
   };
 
-  // `step`, wake() and stop() are all called with the mutex held. The signals that `step` returns must live
-  // until its next call.
-  Watcher(const ApiEntries& api, std::mutex& mutex, std::function<WaitList()> step)
+  // `step` must not throw. It may release the lock meanwhile.
+  Watcher(const ApiEntries& api, std::mutex& mutex, std::function<Sleep(Lock&)> step)
       : api_(api), mutex_(mutex), step_(std::move(step)) {}
 
+  // Starts the thread unless it runs. Throws if the system refuses.
+  void start();
+  // Also starts the thread. 0 if the runtime has no signal left.
+  Word bell();
   // Makes the thread call `step` again soon.
   void wake();
-  // Releases the lock while it joins the thread. A later wake() starts a new thread.
-  void stop(std::unique_lock<std::mutex>& lock);
+  // Releases the lock while it joins the thread. The watcher can be started again, with a new bell.
+  // The bell is destroyed only if no queue is left whose packets may name it.
+  void stop(Lock& lock, bool areQueuesLeft = false);
 
  private:
   void run();
+  void awaitBell(Lock& lock, std::int64_t valueSeen, std::optional<Nanoseconds> timeout);
 
   const ApiEntries& api_;
   std::mutex& mutex_;
-  std::function<WaitList()> step_;
+  std::function<Sleep(Lock&)> step_;
   std::thread thread_;
   std::condition_variable woken_;
-  Word wakeSignal_ = 0;  // Ends the thread's wait in the runtime.
+  Word bell_ = 0;  // It counts down.
+  Word ticksPerSecond_ = 0;
+  bool awaitsBell_ = false;
   bool isWoken_ = false;
   bool isStopping_ = false;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agents/opencl/functions.h"
+#include "agents/opencl/program_memory.h"
 
 namespace hsareplay::agents::opencl {
 
@@ -23,7 +24,7 @@ class Call {
       if (kind == Kind::EventOut && function.kinds[i - 1] == Kind::Handles && given[i - 1] != 0 &&
           (given[i] - given[i - 1]) / sizeof(cl_event) < given[i - 2]) {
         eventPlace_ = as<const Word*>(given[i]);
-        overwritten_ = *eventPlace_;
+        overwritten_ = valueAt<Word>(given[i]).value_or(0);
       }
     }
   }

@@ -173,12 +173,19 @@ std::string inputText(Ids& ids, const Call& call, std::size_t index) {
   const Args& args = call.given;
   const Kind kind = call.function.kinds[index];
   const auto* words = as<const Word*>(args[index]);
-  if (kind == Kind::Text) return stringText(as<const char*>(args[index]), kLongestText + 1);
+  // All that is shown of a failed call fits in here.
+  alignas(Word) std::array<std::uint8_t, (kLongestList + 1) * sizeof(Word)> copy{};
+  static_assert(copy.size() > kLongestText);
+  if (!call.succeeded()) {
+    if (readOwnMemory(args[index], copy, DeviceMemory::Unreadable) == 0) return {};
+    words = reinterpret_cast<const Word*>(copy.data());
+  }
+  if (kind == Kind::Text) return stringText(reinterpret_cast<const char*>(words), kLongestText + 1);
   if (kind == Kind::Origin || kind == Kind::Extent) return listText(ids, Kind::Number, words, kDimensions);
   if (kind == Kind::WorkSizes && (call.succeeded() || call.status() == CL_INVALID_WORK_GROUP_SIZE))
     return listText(ids, Kind::Number, words, args[2]);
   if (kind == Kind::ImageFormat) {
-    const auto& format = *as<const cl_image_format*>(args[index]);
+    const auto& format = *reinterpret_cast<const cl_image_format*>(words);
     return fmt::format("[{{{},{}}}]", constantName(format.image_channel_order),
                        constantName(format.image_channel_data_type));
   }

@@ -52,12 +52,6 @@ bool promptsCollection(const Function& function) {
   return std::ranges::count(kPrompts, function.slot) > 0;
 }
 
-void reportLoss(const Function& function, const std::exception& error) {
-  static std::atomic<bool> hasWarned{false};
-  if (!hasWarned.exchange(true))
-    warn(fmt::format("the OpenCL trace is not complete, from {} on: {}", function.name, error.what()));
-}
-
 class OpenClAgent final : public Agent {
  public:
   // Throws Error.
@@ -75,19 +69,11 @@ class OpenClAgent final : public Agent {
     if (isAbandoned() || Sampler::isRunning()) return runtime_.call(function, args);
     Call call(function, args);
     Plan plan;
-    try {
-      plan = prepare(call);
-    } catch (const std::exception& error) {
-      reportLoss(function, error);
-    }
+    attempt([&] { plan = prepare(call); });
     call.start = now();
     call.result = forward(call);
     call.end = now();
-    try {
-      conclude(call, plan);
-    } catch (const std::exception& error) {
-      reportLoss(function, error);
-    }
+    attempt([&] { conclude(call, plan); });
     return call.result;
   }
 
@@ -128,21 +114,18 @@ class OpenClAgent final : public Agent {
 
   Word forward(Call& call) {
     const Function& function = call.function;
-    try {
-      if (function.slot != HSAREPLAY_CL_SLOT(clSetEventCallback) || call.given[2] == 0)
-        return queues_.forward(call);
-      // The callback deletes itself when it has run, which may be before the runtime returns.
-      auto* callback =
-          new EventCallback{as<decltype(EventCallback::function)>(call.given[2]), as<void*>(call.given[3])};
-      const Word status = runtime_.call(
-          function, {call.given[0], call.given[1], toArgument(&EventCallback::run), toArgument(callback)});
-      if (status != CL_SUCCESS) delete callback;
-      return status;
-    } catch (const std::bad_alloc&) {
-      if (function.has(Kind::StatusOut))
-        *as<cl_int*>(call.passed[function.indexOf(Kind::StatusOut)]) = CL_OUT_OF_HOST_MEMORY;
-      return function.result == Kind::Status ? toArgument(CL_OUT_OF_HOST_MEMORY) : 0;
-    }
+    // The callback deletes itself when it has run, which may be before the runtime returns.
+    EventCallback* callback = nullptr;
+    if (function.slot == HSAREPLAY_CL_SLOT(clSetEventCallback) && call.given[2] != 0)
+      attempt([&] {
+        callback =
+            new EventCallback{as<decltype(EventCallback::function)>(call.given[2]), as<void*>(call.given[3])};
+      });
+    if (callback == nullptr) return queues_.forward(call);
+    const Word status = runtime_.call(
+        function, {call.given[0], call.given[1], toArgument(&EventCallback::run), toArgument(callback)});
+    if (status != CL_SUCCESS) delete callback;
+    return status;
   }
 
   void conclude(const Call& call, Plan& plan) {
@@ -256,10 +239,13 @@ constexpr std::size_t kLegacyBytes = 145 * sizeof(void*);
 OpenClAgent* gOpenClAgent = nullptr;
 Table gWrappers{};
 
+// If the agent steps aside, the table is handed back as it came.
 void install(const Table& next) {
-  gOpenClAgent = Agent::launch<OpenClAgent>(next);
-  gWrappers = wrap(next);
+  const bool isStarted = Agent::startUp([&] { gOpenClAgent = Agent::launch<OpenClAgent>(next); });
+  gWrappers = isStarted ? wrap(next) : next;
 }
+
+bool isInstalled() { return gOpenClAgent != nullptr || hasSteppedAside(); }
 
 }  // namespace
 
@@ -288,7 +274,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, 
   if (num_entries == 0 || target_dispatch == nullptr || num_entries_ret == nullptr ||
       layer_dispatch_ret == nullptr)
     return CL_INVALID_VALUE;
-  if (gOpenClAgent != nullptr) return CL_INVALID_OPERATION;
+  if (isInstalled()) return CL_INVALID_OPERATION;
   *num_entries_ret = std::min<cl_uint>(num_entries, kSlots);
   Table next{};
   std::memcpy(static_cast<void*>(next.data()), target_dispatch, *num_entries_ret * sizeof(void*));
@@ -300,7 +286,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, 
 cl_int clAgent_OnLoad(void* agent) {
   auto* host = static_cast<LegacyHost*>(agent);
   if (host == nullptr) return CL_INVALID_VALUE;
-  if (gOpenClAgent != nullptr) return CL_SUCCESS;
+  if (isInstalled()) return CL_SUCCESS;
   Table next{};
   if (const cl_int status = host->getTable(host, static_cast<void*>(next.data()), kLegacyBytes);
       status != CL_SUCCESS)
@@ -310,11 +296,7 @@ cl_int clAgent_OnLoad(void* agent) {
 }
 
 void clAgent_OnUnload(void* /*agent*/) {
-  try {
-    if (gOpenClAgent != nullptr && !gOpenClAgent->isAbandoned()) gOpenClAgent->finish();
-  } catch (const std::exception& error) {
-    warn(error.what());
-  }
+  if (gOpenClAgent != nullptr && !gOpenClAgent->isAbandoned()) gOpenClAgent->finish();
 }
 
 // The names that ROCclr looks for.

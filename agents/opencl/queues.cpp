@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "agents/base/step_aside.h"
+
 namespace hsareplay::agents::opencl {
 namespace {
 
@@ -53,47 +55,64 @@ Word Queues::create(const Call& call) {
   Word flags = args[kProperties];
   PropertyList asked;
   PropertyList changed;
+  bool canChange = !hasSteppedAside();
   if (call.function.has(Kind::Properties)) {
     flags = 0;
-    for (const auto* pair = as<const Word*>(args[kProperties]); pair != nullptr && pair[0] != 0; pair += 2) {
-      asked.insert(asked.end(), pair, pair + 2);
-      if (pair[0] == CL_QUEUE_PROPERTIES) flags = pair[1];
-      changed.insert(changed.end(), {pair[0], pair[1] | (pair[0] == CL_QUEUE_PROPERTIES ? kProfiling : 0)});
-    }
-    if (changed == asked) changed.insert(changed.end(), {CL_QUEUE_PROPERTIES, kProfiling});
-    changed.push_back(0);
-    if (args[kProperties] != 0) asked.push_back(0);
+    const bool isCopied = attempt([&] {
+      for (Word pair = args[kProperties]; pair != 0; pair += 2 * sizeof(Word)) {
+        const std::optional<Word> name = valueAt<Word>(pair);
+        if (name == 0U) break;
+        const std::optional<Word> value = valueAt<Word>(pair + sizeof(Word));
+        if (!name || !value) {
+          canChange = false;
+          return;
+        }
+        asked.insert(asked.end(), {*name, *value});
+        if (*name == CL_QUEUE_PROPERTIES) flags = *value;
+        changed.insert(changed.end(), {*name, *value | (*name == CL_QUEUE_PROPERTIES ? kProfiling : 0)});
+      }
+      if (changed == asked) changed.insert(changed.end(), {CL_QUEUE_PROPERTIES, kProfiling});
+      changed.push_back(0);
+      if (args[kProperties] != 0) asked.push_back(0);
+    });
+    canChange = canChange && isCopied;
   }
+  // The entry is made first, so that a queue with profiling on is sure to be hidden.
+  decltype(hidden_) entry;
+  canChange = canChange && attempt([&] { entry[0] = std::make_shared<PropertyList>(std::move(asked)); });
   args[kProperties] = changed.empty() ? flags | kProfiling : toArgument(changed.data());
 
   // The host enqueues nothing on a device's own queue.
-  Word queue = (flags & (kProfiling | CL_QUEUE_ON_DEVICE)) == 0 ? runtime_.call(call.function, args) : 0;
+  Word queue =
+      canChange && (flags & (kProfiling | CL_QUEUE_ON_DEVICE)) == 0 ? runtime_.call(call.function, args) : 0;
   const bool isHidden = queue != 0;
   if (!isHidden) queue = runtime_.call(call.function, call.passed);
   const std::lock_guard lock(mutex_);
   queues_.erase(queue);
   hidden_.erase(queue);
-  if (isHidden) hidden_[queue] = std::move(asked);
+  if (!isHidden) return queue;
+  auto node = entry.extract(0);
+  node.key() = queue;
+  hidden_.insert(std::move(node));
   return queue;
 }
 
-std::optional<Queues::PropertyList> Queues::hiddenBehind(Word queue) {
+std::shared_ptr<const Queues::PropertyList> Queues::hiddenBehind(Word queue) {
   const std::lock_guard lock(mutex_);
   const auto found = hidden_.find(queue);
-  return found != hidden_.end() ? std::optional(found->second) : std::nullopt;
+  return found != hidden_.end() ? found->second : nullptr;
 }
 
 bool Queues::hidesTimesOf(cl_event event) {
   if (const std::lock_guard lock(mutex_); hidden_.empty()) return false;
   return hiddenBehind(toArgument(runtime_.info<cl_command_queue>(&cl_icd_dispatch::clGetEventInfo, event,
-                                                                 CL_EVENT_COMMAND_QUEUE)))
-      .has_value();
+                                                                 CL_EVENT_COMMAND_QUEUE))) != nullptr;
 }
 
 Word Queues::answerQuery(const Call& call) {
   const auto [queue, query, capacity, answer, size] =
       std::tie(call.passed[0], call.passed[1], call.passed[2], call.passed[3], call.passed[4]);
-  const std::optional<PropertyList> asked = hiddenBehind(queue);
+  const std::shared_ptr<const PropertyList> asked = hiddenBehind(queue);
   if (!asked || query != CL_QUEUE_PROPERTIES_ARRAY) {
     const Word status = runtime_.call(call.function, call.passed);
     if (asked && query == CL_QUEUE_PROPERTIES && status == CL_SUCCESS && answer != 0)
@@ -121,7 +140,8 @@ Word Queues::setProperty(const Call& call) {
   if (status != CL_SUCCESS) return status;
   const std::lock_guard lock(mutex_);
   if (before != 0 && hidden_.contains(queue)) *as<Word*>(before) &= ~kProfiling;
-  if (concernsProfiling && enables == CL_FALSE) hidden_.try_emplace(queue);
+  if (concernsProfiling && enables == CL_FALSE)
+    attemptAnyway([&] { hidden_.try_emplace(args[0], std::make_shared<PropertyList>()); });
   if (concernsProfiling && enables != CL_FALSE) hidden_.erase(queue);
   return status;
 }

@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -37,7 +36,7 @@ class Queues {
   Queues(const Runtime& runtime, std::function<void(const std::string&)> announce)
       : runtime_(runtime), announce_(std::move(announce)) {}
 
-  // Makes the call, and returns its result.
+  // Makes the call, and returns its result. It throws nothing of its own.
   Word forward(const Call& call);
   // Takes note of the queues, contexts and devices in a call's outcome.
   void observe(const Call& call);
@@ -52,7 +51,7 @@ class Queues {
   Word create(const Call& call);
   Word answerQuery(const Call& call);
   Word setProperty(const Call& call);
-  std::optional<PropertyList> hiddenBehind(Word queue);
+  std::shared_ptr<const PropertyList> hiddenBehind(Word queue);
   bool hidesTimesOf(cl_event event);
   Device describeDevice(cl_device_id device);
 
@@ -61,7 +60,7 @@ class Queues {
   std::mutex mutex_;
   // Events outlive the program's hold on their queue, so an entry stays until its handle is used again.
   std::map<Word, std::shared_ptr<const Queue>> queues_;
-  std::map<Word, PropertyList> hidden_;
+  std::map<Word, std::shared_ptr<const PropertyList>> hidden_;
   std::map<Word, Word> contexts_;
   std::map<cl_device_id, Device> devices_;
   Word queueCount_ = 0;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "agents/base/step_aside.h"
 #include "os/error.h"
 
 namespace hsareplay::agents {
@@ -112,14 +113,15 @@ bool Backlog::flush(bool whole) {
   std::swap(filling_, draining_);
   if (!whole) agentMutex_.unlock();
   writeOut(draining_);
-  const bool leftSome = files_.flush(whole);
+  bool leftSome = false;
+  attempt([&] { leftSome = files_.flush(whole); });
   lock.unlock();
   if (!whole) agentMutex_.lock();
   return leftSome;
 }
 
 void Backlog::writeOut(Batch& batch) {
-  try {
+  attempt([&] {
     Buffer extent;
     Word offset = 0;
     for (const std::size_t size : batch.extents) {
@@ -129,9 +131,7 @@ void Backlog::writeOut(Batch& batch) {
       offset += size;
     }
     writeOut(Bytes(batch.rest).first(batch.restBytes), batch.jobs);
-  } catch (const Error& error) {
-    warn(std::string("the trace lacks some calls and kernels: ") + error.what());
-  }
+  });
   batch.extents.clear();
   batch.jobs.clear();
   batch.kernels.clear();

@@ -16,7 +16,7 @@
 
 namespace hsareplay::agents {
 
-// Every method is called with the agent's lock held.
+// Every method is called with the agent's lock held, and none after the agent has stepped aside.
 class Backlog {
  public:
   using Job = std::function<void(TraceFiles&)>;

@@ -2,8 +2,10 @@
 
 #include <fmt/compile.h>
 
+#include "os/process/own_memory.h"
 #include "os/text/printable.h"
 #include "rocm/api/attributes.h"
+#include "rocm/api/batches.h"
 #include "rocm/api/value_text.h"
 
 namespace hsareplay::agents {
@@ -28,6 +30,7 @@ constexpr Enumeration kEnumerations[] = {
     {"access_permission", "HSA_ACCESS_PERMISSION_", {"NONE", "RO", "WO", "RW"}},
     {"priority", "HSA_AMD_QUEUE_PRIORITY_", {"LOW", "NORMAL", "HIGH"}},
     {"direction", "hsa", {"HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice"}},
+    {"operation", "HSA_AMD_MEMORY_COPY_OP_", {"LINEAR", "LINEAR_BROADCAST", "LINEAR_SWAP"}},
 };
 constexpr Enumeration kQueueTypes{"type", "HSA_QUEUE_TYPE_", {"MULTI", "SINGLE", "COOPERATIVE"}};
 
@@ -59,6 +62,7 @@ std::string enumeratorOf(const Function& function, const Param& param, const Arg
   const Enumeration* found = std::ranges::find(kEnumerations, param.name, &Enumeration::parameter);
   if (param.name == kQueueTypes.parameter && function.name.find("queue") != std::string_view::npos)
     found = &kQueueTypes;
+  if (param.name == "operation") value &= ~Word{kListed};
   if (found == std::end(kEnumerations) || value >= found->names.size() || found->names.at(value).empty())
     return {};
   return std::string(found->prefix) + std::string(found->names.at(value));
@@ -125,8 +129,9 @@ std::string CallText::argument(const Function& function, std::size_t index, cons
   const Param& param = function.storage.at(index);
   const Word word = args.at(index);
   if (param.form == Form::Value) {
-    const std::string enumerator =
-        param.type == Type::U32 ? enumeratorOf(function, param, args, narrowed(param.type, word)) : "";
+    const std::string enumerator = isOneOf<Type::U32, Type::Flags32>(param.type)
+                                       ? enumeratorOf(function, param, args, narrowed(param.type, word))
+                                       : "";
     return enumerator.empty() ? value(param.type, word) : enumerator;
   }
   const AttributeInfo* attribute = param.form == Form::Attribute ? attributeAskedBy(function, args) : nullptr;
@@ -136,19 +141,37 @@ std::string CallText::argument(const Function& function, std::size_t index, cons
   const auto* start = toPointer<const std::uint8_t>(word);
   if (attribute != nullptr)
     return '[' + elements(attribute->type, attributeAt(*attribute, start, textLength)) + ']';
-  if (param.form == Form::Text)
-    return elements(Type::Char, {start, ::strnlen(toPointer<const char>(word), kLongestText)});
+  // The runtime may have ignored the pointer, so success does not make it a good one.
+  std::array<std::uint8_t, kLongestText> copy;
+  const auto readable = [&](Word bytes) {
+    const auto into = std::span(copy).first(std::min(bytes, kLongestText));
+    return Bytes(into).first(readOwnMemory(word, into, DeviceMemory::Unreadable));
+  };
+  if (param.form == Form::Text) {
+    const Bytes text = readable(kLongestText);
+    return text.empty() ? value(Type::Opaque, word) : elements(Type::Char, text);
+  }
+  if (param.usage == Usage::Created) return '[' + elements(param.type, {start, sizeOf(param.type)}) + ']';
 
   Args narrow = args;
   for (std::size_t i = 0; i < function.arity; ++i)
     narrow.at(i) =
         narrowed(function.storage.at(i).keepsValue() ? function.storage.at(i).type : Type::U64, args.at(i));
-  Word count = param.usage == Usage::Created ? 1
-               : param.perGroupMember        ? groupSizes_[args[0]]
-                                             : param.length(narrow);
+  Word count = param.perGroupMember ? groupSizes_[args[0]] : param.length(narrow);
   // A negative count means none to the runtime.
   if (count > INT32_MAX) count = 0;
-  return '[' + elements(param.type, {start, count * sizeOf(param.type)}) + ']';
+  // One element more than is printed shows that there are more.
+  const Word size =
+      std::min(count, param.type == Type::Char ? kLongestText : kMostElements + 1) * sizeOf(param.type);
+  const Bytes bytes = readable(size);
+  return bytes.size() < size ? value(Type::Opaque, word) : '[' + elements(param.type, bytes) + ']';
+}
+
+std::string CallText::batchArguments(const Function& function, const Args& arguments) {
+  const std::size_t array = function.creates(Type::Queue) ? 1 : 0;
+  return fmt::format("{}descriptors={};num_descriptors={}",
+                     array == 1 ? "agent=" + value(Type::Agent, arguments[0]) + ';' : "",
+                     value(Type::Opaque, arguments.at(array)), value(Type::U32, arguments.at(array + 1)));
 }
 
 std::string CallText::arguments(const Function& function, const Args& args, bool succeeded, Word textLength) {
@@ -162,9 +185,10 @@ std::string CallText::arguments(const Function& function, const Args& args, bool
 }
 
 std::string CallText::packet(const AqlPacket& packet) {
-  // Each letter is a field: two, four or eight bytes, a pointer, or a signal.
+  // Each letter is a field: one, two, four or eight bytes, an address, a pointer, or a signal.
   std::string_view fields = "224888888s";
   if (packet.isDispatch()) fields = "22222244444ap8s";
+  if (packet.isExtendedDispatch()) fields = "2112222422111144apss";
   if (packet.type() == PacketType::AgentDispatch) fields = "224p88888s";
   if (packet.dependencies().size() > 1) fields = "224sssss8s";
   if (packet.isBarrierValue()) fields = "224s884488s";
@@ -172,7 +196,8 @@ std::string CallText::packet(const AqlPacket& packet) {
   Bytes rest = bytesOf(std::span<const Word>(packet.words));
   std::vector<std::string> parts;
   for (const char field : fields) {
-    const Type type = field == '2'   ? Type::U16
+    const Type type = field == '1'   ? Type::U8
+                      : field == '2' ? Type::U16
                       : field == '4' ? Type::U32
                       : field == 's' ? Type::Signal
                       : field == 'p' ? Type::Address

@@ -17,6 +17,8 @@ class CallText {
   // What the arguments point to is read only if the call succeeded. `textLength` is that of an attribute
   // which has an attribute for its length.
   std::string arguments(const Function& function, const Args& args, bool succeeded, Word textLength);
+  // For a batch that could not be split. The arguments are those of the C function.
+  std::string batchArguments(const Function& function, const Args& arguments);
   std::string value(Type type, Word word);
 
   std::string packet(const AqlPacket& packet);

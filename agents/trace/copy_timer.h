@@ -1,36 +1,47 @@
 // Times asynchronous copies, by giving each a signal of the agent's own to complete. No packet can follow a
-// copy, so a thread passes the completion on to the program's signal.
+// copy, so the host passes the completion on to the program's signal.
+//
+// Copies complete in any order, and ROCr 7 cannot safely wait for several signals. So each signal has a
+// handler, which the runtime's handler thread runs at once. The program may have blocked that thread, so a
+// watcher also polls, less and less often. A copy that outlasts the polling gets a thread that waits for it
+// alone, since a process that polls for ever would not look hung.
 #pragma once
 
 #include <list>
 
 #include "agents/files/atp_file.h"
 #include "agents/hsa/hsa_agent.h"
-#include "agents/hsa/watcher.h"
 
 namespace hsareplay::agents {
 
-struct Copy {
+struct Transfer {
   Device from;
   Device to;
   Word bytes = 0;
+};
+
+// What one completion signal stands for. Only a batch copy has more than one transfer.
+struct Copy {
+  std::vector<Transfer> transfers;
   Word engines = 0;  // The mask that the program chose, if it did.
   Launch launch{};
   AtpFile::Extras extras{};
 
-  Word original = 0;
-  Word signal = 0;  // 0 once the copy has completed.
+  Word original = 0;  // A batch copy need not have one.
+  Word signal = 0;    // 0 once the copy has completed.
   std::array<Word, 2> ticks{};
   bool programProfiles = false;
+  bool hasWaiter = false;
 };
 
-// Every method is called with the agent's lock held.
+// Every method is called with the agent's lock held. Only begin() can throw.
 class CopyTimer {
  public:
   CopyTimer(const ApiEntries& api, std::mutex& mutex, std::function<void()> onCompletion)
       : api_(api),
+        mutex_(mutex),
         pool_(api, SignalPool::Use::Awaited),
-        watcher_(api, mutex, [this] { return step(); }),
+        watcher_(api, mutex, [this](Agent::Lock& /*lock*/) { return poll(); }),
         onCompletion_(std::move(onCompletion)) {}
 
   static bool isTimed(const Function& function) {
@@ -54,16 +65,26 @@ class CopyTimer {
   void stop(Agent::Lock& lock);
 
  private:
+  struct Waiter {
+    std::thread thread;
+    bool isDone = false;
+  };
+
+  static bool onSignal(std::int64_t value, CopyTimer* self);
   void passOnCompletions();
-  Watcher::WaitList step();
+  Watcher::Sleep poll();
+  void startWaiter(Copy& copy);
 
   const ApiEntries& api_;
+  std::mutex& mutex_;
   SignalPool pool_;
   Watcher watcher_;
   std::function<void()> onCompletion_;
   std::list<std::shared_ptr<Copy>> pending_;
   std::unordered_map<Word, std::shared_ptr<Copy>> byProgramSignal_;
   bool programProfiles_ = false;
+  Nanoseconds pause_ = 0;  // Until the next poll.
+  std::list<Waiter> waiters_;
 };
 
 }  // namespace hsareplay::agents

@@ -25,6 +25,21 @@ class TraceAgent final : public HsaAgent {
     return result;
   }
 
+  Word passOnBatch(const Function& function, const Args& arguments, Unsplit why) override {
+    if (isAbandoned()) return HsaAgent::passOnBatch(function, arguments, why);
+    const Call call = begin(keeps_[indexOf(function.id)]);
+    const Word result = HsaAgent::passOnBatch(function, arguments, why);
+    const Nanoseconds time = now();
+    const Lock lock(mutex_);
+    attempt([&] {
+      if (why == Unsplit::Unknown && function.role == Role::Copy && ownSettings_.timesCopies)
+        warnOnce("batch copies of a form that this version does not know are not timed or listed");
+      if (call.launch.time != 0)
+        list(function, call, text_.batchArguments(function, arguments), result, time);
+    });
+    return result;
+  }
+
  private:
   struct Call {
     Launch launch;
@@ -43,7 +58,11 @@ class TraceAgent final : public HsaAgent {
     const Nanoseconds time = isWanted ? bootTime() : 0;
     const bool collects = isWanted && window_.isOpen(time);
     const Lock lock(mutex_);
-    return {{ids_.thisThread(), ++correlations_, collects && callLimit_.admit() ? time + clockOffset_ : 0}};
+    Launch launch;
+    attempt([&] {
+      launch = {ids_.thisThread(), ++correlations_, collects && callLimit_.admit() ? time + clockOffset_ : 0};
+    });
+    return {launch};
   }
 
   void end(const Function& function, const Args& args, Word result, const Call& call) {
@@ -52,26 +71,28 @@ class TraceAgent final : public HsaAgent {
     if (Backlog::isPlain(function)) {
       if (!isKept) return;
       const Lock lock(mutex_);
-      backlog_.addPlainCall(function, args, result, call.launch, time);
+      attempt([&] { backlog_.addPlainCall(function, args, result, call.launch, time); });
       return touch();
     }
     const bool succeeded = function.succeeded(result);
     const Word textLength = isKept && succeeded ? lengthOfTextAttribute(next_, function, args) : 0;
     if (!isKept && function.role != Role::Action) return;
     const Lock lock(mutex_);
-    if (succeeded) text_.observe(function, args);
-    if (!isKept) return;
-    AtpFile::Call text{call.launch.thread,
-                       function.name,
-                       text_.value(function.result, result),
-                       text_.arguments(function, args, succeeded, textLength),
-                       call.launch.time,
-                       time,
+    attempt([&] {
+      if (succeeded) text_.observe(function, args);
+      if (!isKept) return;
+      list(function, call, text_.arguments(function, args, succeeded, textLength), result, time);
+      // This may be the last chance to write, since the process may end with _exit.
+      if (function.id == FunctionId::hsa_shut_down && !isLoaded()) flush(true);
+    });
+  }
+
+  void list(const Function& function, const Call& call, std::string arguments, Word result, Nanoseconds end) {
+    AtpFile::Call text{call.launch.thread,   function.name,    text_.value(function.result, result),
+                       std::move(arguments), call.launch.time, end,
                        call.extras};
     backlog_.add([&function, correlation = call.launch.correlation,
                   text = std::move(text)](TraceFiles& files) { files.addCall(function, correlation, text); });
-    // This may be the last chance to write, since the process may end with _exit.
-    if (function.id == FunctionId::hsa_shut_down && !isLoaded()) flush(true);
     touch();
   }
 
@@ -105,19 +126,23 @@ class TraceAgent final : public HsaAgent {
     Lock lock(mutex_);
     copyTimer_.forgetTimes(function.argument(args, Usage::Completion));
     // A copy that goes untimed must not seem to overtake one whose completion is still to be passed on.
-    const std::shared_ptr<Copy> copy =
-        isTimed || copyTimer_.isBusy() ? copyTimer_.begin(function, args, devices_) : nullptr;
+    std::shared_ptr<Copy> copy;
+    if (isTimed || copyTimer_.isBusy())
+      attemptAnyway([&] { copy = copyTimer_.begin(function, args, devices_); });
     lock.unlock();
     const Word status = next_.call(function, args);
     if (!copy) return status;
     lock.lock();
     copyTimer_.end(copy, status == HSA_STATUS_SUCCESS);
     if (status != HSA_STATUS_SUCCESS || !isTimed) return status;
-    copy->launch = call.launch;
-    if (call.launch.time != 0) copy->extras = call.extras = std::make_shared<AtpFile::Extras::element_type>();
-    copies_.push_back(copy);
-    listCopies(false);
-    touch();
+    attempt([&] {
+      copy->launch = call.launch;
+      if (call.launch.time != 0)
+        copy->extras = call.extras = std::make_shared<AtpFile::Extras::element_type>();
+      copies_.push_back(copy);
+      listCopies(false);
+      touch();
+    });
     return status;
   }
 

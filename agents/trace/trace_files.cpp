@@ -99,22 +99,25 @@ void TraceFiles::addKernel(const TimedPacket& packet) {
 }
 
 void TraceFiles::addCopy(const Copy& copy, Interval interval) {
-  const auto side = [](const Device& device) { return device.isGpu ? "DEVICE" : "HOST"; };
-  const std::string direction = fmt::format("MEMORY_COPY_{}_TO_{}", side(copy.from), side(copy.to));
-  copies_.append(fmt::format("\"MEMORY_COPY\",\"{}\",0,\"{}\",\"{}\",{},{},{}\n", direction,
-                             copy.from.label(), copy.to.label(), copy.launch.correlation, interval.start,
-                             interval.end));
   if (copy.extras) *copy.extras = fmt::format("{:<21}{:<21}", interval.start, interval.end);
+  for (const Transfer& transfer : copy.transfers) addTransfer(transfer, copy, interval);
+}
+
+void TraceFiles::addTransfer(const Transfer& transfer, const Copy& copy, Interval interval) {
+  const auto& [from, to, bytes] = transfer;
+  const auto side = [](const Device& device) { return device.isCpu ? "HOST" : "DEVICE"; };
+  const std::string direction = fmt::format("MEMORY_COPY_{}_TO_{}", side(from), side(to));
+  copies_.append(fmt::format("\"MEMORY_COPY\",\"{}\",0,\"{}\",\"{}\",{},{},{}\n", direction, from.label(),
+                             to.label(), copy.launch.correlation, interval.start, interval.end));
   if (interval.end == 0) return;
   // Unless the program chooses, ROCr has an engine for each direction.
-  const std::string engine = copy.engines != 0 ? fmt::to_string(std::countr_zero(copy.engines))
-                             : copy.from.isGpu == copy.to.isGpu
-                                 ? (copy.to.isGpu ? "between devices" : "on the host")
-                             : copy.to.isGpu ? "from the host"
-                                             : "to the host";
-  timeline_.addWork(titleOf(copy.from.isGpu ? copy.from : copy.to), "copy engine " + engine,
+  const std::string engine = copy.engines != 0        ? fmt::to_string(std::countr_zero(copy.engines))
+                             : from.isCpu == to.isCpu ? (to.isCpu ? "on the host" : "between devices")
+                             : to.isCpu               ? "to the host"
+                                                      : "from the host";
+  timeline_.addWork(titleOf(from.isGpu ? from : to), "copy engine " + engine,
                     {direction, "copy", interval.start, interval.end,
-                     fmt::format(R"("bytes":{},"correlation":{})", copy.bytes, copy.launch.correlation)},
+                     fmt::format(R"("bytes":{},"correlation":{})", bytes, copy.launch.correlation)},
                     sourceOf(copy.launch));
 }
 

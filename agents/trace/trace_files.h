@@ -38,6 +38,7 @@ class TraceFiles {
 
  private:
   void addKernel(const TimedPacket& packet);
+  void addTransfer(const Transfer& transfer, const Copy& copy, Interval interval);
 
   Ids& ids_;
   CallText& text_;

@@ -110,6 +110,8 @@ void prepareForRocr(Supervised& supervised) {
       std::getenv(capture::kRecorderVariable) != nullptr || std::getenv(capture::kFolderVariable) != nullptr;
   tools.insert(isRecorded && !tools.empty() ? tools.end() - 1 : tools.begin(), added.begin(), added.end());
   variables[kToolListVariable] = toolListText(isRecorded ? tools : betweenCaptureTaps(tools));
+  // Otherwise ROCr ignores that list in a process that has a client of rocprofiler-sdk.
+  variables["HSA_TOOLS_ROCPROFILER_V1_TOOLS"] = "1";
   if (isRecorded) return;
   const auto folder = std::make_shared<TemporaryFolder>();
   variables[capture::kFolderVariable] = folder->path();

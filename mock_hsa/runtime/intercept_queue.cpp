@@ -298,6 +298,13 @@ void InterceptQueue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& w
       work.push_back(processor_.submitted().describe(entry, valid ? ifValid : State::Unpublished));
     blockedBySlot = blockedBySlot || !valid;
   }
+  // A tool may hold packets back while the hardware's ring is busy, by lowering the write index.
+  if (hardware_.abi.read_dispatch_id == hardware_.abi.write_dispatch_id) return;
+  for (Word index = end; index < next_ + proxy_->size; ++index) {
+    SubmittedPacket entry{.label{.index = index}, .submitted = rungBy_};
+    if (!entry.packet.loadFrom(proxy_->slot(index))) break;
+    work.push_back(processor_.submitted().describe(entry, State::Behind));
+  }
 }
 
 void InterceptQueue::describe(protocol::HangSnapshot::Queue& queue) const {
