@@ -1,3 +1,10 @@
+add_executable(agent_scenarios agent_scenarios.cpp)
+target_include_directories(agent_scenarios PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(agent_scenarios PRIVATE -O0)
+target_link_libraries(agent_scenarios PRIVATE hsa_client)
+add_library(failing_allocator MODULE failing_allocator.cpp)
+add_library(sdk_rule_tool MODULE sdk_rule_tool.cpp)
+
 hsareplay_test(agents_test
   SOURCES
     agent_fixture.cpp
@@ -5,6 +12,8 @@ hsareplay_test(agents_test
     counter_test.cpp
     csv.cpp
     debug_agent_test.cpp
+    harmlessness_test.cpp
+    newer_rocr_test.cpp
     occupancy_test.cpp
     processor_test.cpp
     rgp_agent_test.cpp
@@ -13,4 +22,4 @@ hsareplay_test(agents_test
     setting_test.cpp
     trace_agent_test.cpp
   LIBRARIES integration_support hsareplay_agent_settings hsareplay_mock)
-add_dependencies(agents_test hsareplay clients)
+add_dependencies(agents_test hsareplay clients agent_scenarios failing_allocator generated_program opencl_client sdk_rule_tool)

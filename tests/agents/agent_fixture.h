@@ -24,6 +24,11 @@ class AgentFixture : public MockFixture {
     return built("lib/hsareplay/libhsareplay-" + agent + ".so");
   }
 
+  // The command that runs one of agent_scenarios.cpp.
+  static Strings agentScenario(const std::string& name) {
+    return {built("tests/agents/agent_scenarios"), client("kernel.hsaco"), name};
+  }
+
   // Seeded, on the mock, into out_. It must succeed.
   Result profile(const Strings& options, const Strings& command) const;
   Result profileReplay(const Strings& options) const;
