@@ -1,8 +1,10 @@
 #include "capture/handshake.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "capture/patience.h"
 #include "os/error.h"
 #include "trace/format/detail.h"
 
@@ -25,6 +27,17 @@ struct Message {
   }
 };
 
+// False if the patience ran out first. The recorder's answer has then either arrived, or will fail to be
+// sent.
+bool awaitAnswer(const File& socket) {
+  pollfd answer{socket.descriptor(), POLLIN, 0};
+  for (Patience patience; !patience.isOver(); patience.countNap()) {
+    if (::poll(&answer, 1, Patience::kLongestNap / 1'000'000) > 0) return true;
+  }
+  ::shutdown(socket.descriptor(), SHUT_RD);
+  return false;
+}
+
 }  // namespace
 
 File requestRingFile(const File& socket, const fb::HeaderT& header) {
@@ -36,8 +49,9 @@ File requestRingFile(const File& socket, const fb::HeaderT& header) {
 
   std::string reason(kMaxMessageBytes, '\0');
   Message reply(reason.data(), reason.size());
+  const bool inTime = awaitAnswer(socket);
   const ssize_t size = TEMP_FAILURE_RETRY(::recvmsg(socket.descriptor(), &reply.header, MSG_CMSG_CLOEXEC));
-  if (size <= 0) throw Error("the recorder hung up");
+  if (size <= 0) throw Error(inTime ? "the recorder hung up" : "the recorder does not answer");
   const cmsghdr* rights = CMSG_FIRSTHDR(&reply.header);
   if (rights == nullptr) throw Error(reason.substr(0, static_cast<std::size_t>(size)));
   int descriptor = -1;
@@ -55,8 +69,7 @@ std::optional<fb::HeaderT> Request::header() const {
   return trace::unpack(*flatbuffers::GetRoot<fb::Header>(message.data()));
 }
 
-// A program that has died meanwhile needs no answer, so failures to send are ignored.
-void Request::grant(const File& ringFile) const {
+bool Request::grant(const File& ringFile) const {
   char granted = 0;
   Message reply(&granted, sizeof granted);
   const int passed = ringFile.descriptor();
@@ -65,9 +78,10 @@ void Request::grant(const File& ringFile) const {
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(rights), &passed, sizeof passed);
-  ::sendmsg(connection.descriptor(), &reply.header, MSG_NOSIGNAL);
+  return ::sendmsg(connection.descriptor(), &reply.header, MSG_NOSIGNAL) >= 0;
 }
 
+// A program that has died meanwhile needs no answer, so a failure to send is ignored.
 void Request::refuse(const std::string& reason) const {
   ::send(connection.descriptor(), reason.data(), reason.size(), MSG_NOSIGNAL);
 }

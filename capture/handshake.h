@@ -24,7 +24,7 @@ inline constexpr const char* kKeepLastVariable = "HSAREPLAY_KEEP_LAST";
 inline constexpr const char* kWriterVerb = "--as-writer";
 inline constexpr int kWriterDescriptor = 3;
 
-// The program's side. Throws Error.
+// The program's side. Throws Error, also if the recorder does not answer in time.
 File requestRingFile(const File& socket, const fb::HeaderT& header);
 
 // One program's request, on the recorder's side.
@@ -35,7 +35,8 @@ struct Request {
   // Nothing until the header has arrived. Throws Error if the header never will.
   std::optional<fb::HeaderT> header() const;
 
-  void grant(const File& ringFile) const;
+  // False if the program has died or stopped waiting.
+  bool grant(const File& ringFile) const;
   void refuse(const std::string& reason) const;
 };
 

@@ -5,6 +5,8 @@
 
 #include <cerrno>
 
+#include "capture/patience.h"
+
 namespace hsareplay::capture {
 
 using trace::StopReason;
@@ -17,26 +19,46 @@ void warn(std::string_view first, std::string_view second, std::string_view thir
   [[maybe_unused]] const ssize_t written = ::writev(STDERR_FILENO, line.data(), line.size());
 }
 
-RingProducer RingPool::claim() {
-  std::unique_lock lock(mutex_);
-  if (!released_.empty()) {
-    const std::size_t index = released_.back();
-    released_.pop_back();
-    return {*this, index};
-  }
-  if (header_.claimed == trace::RingFileHeader::kMaxRings) stop(StopReason::TooManyThreads);
-  if (stopped()) return {};
-  const std::size_t index = header_.claimed++;
-  lock.unlock();
-  while (header_.provisioned <= index) {
-    if (!waitForWriter()) return {};
-  }
-  return {*this, index};
+bool RingPool::writerIsAlive() {
+  const int state = pthread_mutex_trylock(&header_.writerAlive);
+  if (state == 0 || state == EOWNERDEAD) pthread_mutex_unlock(&header_.writerAlive);
+  return state == EBUSY;
 }
 
-void RingPool::release(RingProducer producer) {
-  const std::lock_guard lock(mutex_);
-  if (producer.pool_ != nullptr) released_.push_back(producer.index_);
+template <class Condition>
+bool RingPool::awaitWriter(Condition isDone) {
+  if (isDone()) return true;
+  constexpr Nanoseconds kShortestNap = 100'000;
+  const int programErrno = errno;
+  ++waitingThreads_;
+  Patience patience;
+  for (Word generation = header_.generation; !stopped() && !isDone();) {
+    // A writer that moves its journal is at work, if only on other rings.
+    if (const Word latest = header_.generation; std::exchange(generation, latest) != latest) patience = {};
+    if (!writerIsAlive()) {
+      stop(StopReason::WriterGone);
+    } else if (patience.isOver()) {
+      stop(StopReason::WriterStalled);
+    } else {
+      const timespec nap =
+          kernel::timespecOf(std::clamp(patience.waited() / 64, kShortestNap, Patience::kLongestNap));
+      ::nanosleep(&nap, nullptr);
+      patience.countNap();
+    }
+  }
+  --waitingThreads_;
+  errno = programErrno;
+  return !stopped();
+}
+
+RingProducer RingPool::claim() {
+  std::uint32_t index = header_.claimed;
+  do {
+    if (index >= trace::RingFileHeader::kMaxRings) stop(StopReason::TooManyThreads);
+    if (stopped()) return {};
+  } while (!header_.claimed.compare_exchange_weak(index, index + 1));
+  if (!awaitWriter([&] { return header_.provisioned > index; })) return {};
+  return {*this, index};
 }
 
 void RingPool::stop(StopReason reason) {
@@ -51,36 +73,20 @@ void RingPool::stop(const std::exception& error) {
   stop(StopReason::CaptureFailed);
 }
 
-bool RingPool::waitForWriter() {
-  if (stopped()) return false;
-  if (const int state = pthread_mutex_trylock(&header_.writerAlive); state != EBUSY) {
-    stop(StopReason::WriterGone);
-    if (state == 0 || state == EOWNERDEAD) pthread_mutex_unlock(&header_.writerAlive);
-    return false;
-  }
-  const int programErrno = errno;
-  constexpr timespec kNap{.tv_sec = 0, .tv_nsec = 100'000};
-  nanosleep(&kNap, nullptr);
-  errno = programErrno;
-  return true;
-}
-
 RingProducer::RingProducer(RingPool& pool, std::size_t index)
     : pool_(&pool),
       control_(&pool.header_.rings[index]),
       words_(pool.header_.wordsOfRing(index)),
       mask_(pool.header_.ringWords - 1),
       head_(control_->head),
-      clock_(pool.header_.clock),
-      index_(index) {}
+      clock_(pool.header_.clock) {}
 
 bool RingProducer::makeRoom(Word size) {
   if (pool_ == nullptr || pool_->stopped()) return false;
-  do {
+  return pool_->awaitWriter([&] {
     limit_ = control_->tail.load(std::memory_order_acquire) + mask_ + 1;
-    if (head_ + size <= limit_) return true;
-  } while (pool_->waitForWriter());
-  return false;
+    return head_ + size <= limit_;
+  });
 }
 
 void RingProducer::copyData(Word at, Bytes data) {

@@ -1,8 +1,6 @@
 // The program's end of the rings that trace/ring/ring_layout.h specifies.
 #pragma once
 
-#include <mutex>
-
 #include "os/file.h"
 #include "trace/ring/ring_layout.h"
 
@@ -13,13 +11,13 @@ class RingProducer;
 // Tells the user without allocating, and without stdio, whose locks and buffers are the program's.
 void warn(std::string_view first, std::string_view second = {}, std::string_view third = {});
 
+// Takes no lock and allocates nothing, so that a POSIX signal handler may use it.
 class RingPool {
  public:
   explicit RingPool(trace::RingFileHeader& header) : header_(header) {}
 
   // Waits for the writer to make room in the file. The producer drops everything if recording has stopped.
   RingProducer claim();
-  void release(RingProducer producer);
 
   bool stopped() const {
     return header_.stopReason.load(std::memory_order_relaxed) != trace::StopReason::None;
@@ -29,15 +27,19 @@ class RingPool {
   // `error` is what the capture library's own work has thrown.
   void stop(const std::exception& error);
 
+  bool hasWaitingThreads() const { return waitingThreads_ > 0; }
+
  private:
   friend class RingProducer;
 
-  // Sleeps briefly, for a thread that cannot go on. False once there is no writer to wait for.
-  bool waitForWriter();
+  // Waits until the writer has made `isDone` true. Stops the recording and returns false if the writer is
+  // gone, or has done nothing for too long.
+  template <class Condition>
+  bool awaitWriter(Condition isDone);
+  bool writerIsAlive();
 
   trace::RingFileHeader& header_;
-  std::mutex mutex_;
-  std::vector<std::size_t> released_;
+  std::atomic<unsigned> waitingThreads_ = 0;
 };
 
 // Owned by one thread. Appending takes no lock, no allocation and, unless the ring is full, no system call.
@@ -83,7 +85,6 @@ class RingProducer {
   Word head_ = 0;
   Word limit_ = 0;  // The tail as last read, plus the ring's size.
   trace::RingClock clock_;
-  std::size_t index_ = 0;
 };
 
 }  // namespace hsareplay::capture

@@ -103,7 +103,7 @@ class Recorder {
         missingTrace_(child_.pid(), options.tools.back()) {}
 
   RecordResult run() && {
-    while (!child_.waitStatus() || !processes_.empty() || !requests_.empty()) {
+    while (!child_.waitStatus() || hasWork() || findsLateRequests()) {
       const std::chrono::milliseconds pause = serveProcesses();
       if (result_.traces.empty()) missingTrace_.look();
       if (options_.hangTimeout.count() > 0 && hangs()) endHang();
@@ -124,8 +124,19 @@ class Recorder {
     std::unique_ptr<HangWatch> watch{};
   };
 
-  // One rank may wait long for another that is at work.
+  bool hasWork() const { return !processes_.empty() || !requests_.empty(); }
+
+  // The command may have come and gone while this process was stopped.
+  bool findsLateRequests() {
+    if (!child_.interrupted()) awaitRequests({});
+    return hasWork();
+  }
+
+  // One rank may wait long for another that is at work, and one that is no longer recorded may be at work.
   bool hangs() {
+    if (std::ranges::any_of(processes_,
+                            [](const Process& process) { return process.recording->hasStopped(); }))
+      return false;
     const auto timeout = std::max<Nanoseconds>(options_.hangTimeout.count(), trace::Summary::kStuckAfter);
     for (Process& process : processes_)
       process.recording->shared().wantsSweeps = process.watch->look() ? 1 : 0;

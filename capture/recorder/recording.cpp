@@ -200,9 +200,10 @@ void Recording::finish(fb::EndingT ending) {
   merger_.merge(views_, RingMerger::kEverything, false);
   merger_.flushCounts();
   if (flight_) commit();
-  if (const StopReason reason = shared_->stopReason; reason != StopReason::None) {
+  if (hasStopped()) {
     ending.reason = fb::Reason::Stopped;
-    ending.message = explain(reason);
+    ending.message =
+        missedStart_ ? "the recorder did not answer the program in time" : explain(shared_->stopReason);
   }
   writer_.finish(ending);
   ::unlink(ringFile_.name().c_str());

@@ -31,6 +31,10 @@ class Recording {
   // The ring file for the program. The program lives for as long as it has this open or mapped.
   File openForProgram() const;
   bool programIsGone() const;
+  // The program never got the ring file, so the empty trace must not pass for a complete one.
+  void noteMissedStart() { missedStart_ = true; }
+  // Whether the program runs on unrecorded.
+  bool hasStopped() const { return missedStart_ || shared_->stopReason != trace::StopReason::None; }
 
   // Takes what the rings hold, and returns how long the next time can wait. Throws Error; call abandon()
   // then.
@@ -68,6 +72,7 @@ class Recording {
   trace::FramePosition committed_;
   Nanoseconds committedTime_ = 0;
   Nanoseconds lastCommit_ = 0;
+  bool missedStart_ = false;
 };
 
 }  // namespace hsareplay::capture

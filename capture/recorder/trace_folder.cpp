@@ -103,7 +103,7 @@ std::unique_ptr<Recording> TraceFolder::answer(const Request& request) const {
   try {
     auto recording = std::make_unique<Recording>(std::move(file), *header, calibration_.clock());
     if (keepLast_ != 0) recording->keepLast(keepLast_, *header, warn_);
-    request.grant(recording->openForProgram());
+    if (!request.grant(recording->openForProgram())) recording->noteMissedStart();
     return recording;
   } catch (const Error&) {
     ::unlink(path.c_str());

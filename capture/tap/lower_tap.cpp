@@ -108,6 +108,10 @@ Word LowerTap::invoke(ThreadLog& log, const Function& function, const Args& args
 
 Word LowerTap::record(const Function& function, Args args, Word caller) {
   ThreadLog& log = context_.logs.current();
+  if (log.isWriting) [[unlikely]] {
+    const ThreadLogs::InSignalHandler inHandler(context_.logs, log);
+    return record(function, args, caller);
+  }
   if ((log.probing && !submitsPackets(function)) ||
       (queriesSymbol(function.id) && log.foldsQuery(trace::Tap::Lower)))
     return invoke(log, function, args);

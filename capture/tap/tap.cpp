@@ -40,17 +40,22 @@ Word Tap::invoke(ThreadLog& log, Origin origin, const Function& function, const 
 
 Word Tap::record(const Function& function, Args args, Word caller) {
   ThreadLog& log = context_.logs.current();
+  if (context_.origins.interrupts(log, caller)) [[unlikely]] {
+    const ThreadLogs::InSignalHandler inHandler(context_.logs, log);
+    return record(function, args, caller);
+  }
   const Origin origin = context_.origins.of(log, caller);
+  // Adopting a queue and following contents take locks, which an interrupted call may hold.
+  const bool mayLock = origin == Origin::Program && log.interrupted == nullptr;
   // The loader extension's functions do not pass the lower tap.
   if (log.probing || (overTools_ && origin == Origin::Tool && function.table != Table::Loader)) {
     const Scoped<Origin> ofPackets(log.origin, origin);
     return invoke(log, origin, function, args);
   }
-  if (LiveQueues::usesWriteIndex(function.role) && origin == Origin::Program && log.isRecording() &&
+  if (LiveQueues::usesWriteIndex(function.role) && mayLock && log.isRecording() &&
       context_.upperQueues.findFor(function, args[0]) == nullptr)
     log.guard([&] { context_.adoption.consider(log, args[0]); });
-  const bool hasContents =
-      context_.contents.followsWork() && origin == Origin::Program && !context_.logs.abandoned();
+  const bool hasContents = context_.contents.followsWork() && mayLock && !context_.logs.abandoned();
   if (hasContents) {
     const Probing probing(log);
     log.guard([&] { context_.contents.beforeCall(log, function, args); });

@@ -37,14 +37,15 @@ class Tap {
   Word recordHot(Word caller, Words... arguments) {
     static constexpr const Function& kFunction = describe(Id);
     QueueTap* queue = context_.upperQueues.findFor(kFunction, std::array{arguments...}[0]);
-    if (isSlow_ || (LiveQueues::usesWriteIndex(kFunction.role) && queue == nullptr)) [[unlikely]]
+    ThreadLog& log = context_.logs.current();
+    if (isSlow_ || (LiveQueues::usesWriteIndex(kFunction.role) && queue == nullptr) ||
+        context_.origins.interrupts(log, caller)) [[unlikely]]
       return record(kFunction, {arguments...}, caller);
     std::array<Word, sizeof...(Words)> words{arguments...};
     [&]<std::size_t... I>(std::index_sequence<I...>) {
       ((words[I] = narrowed(kFunction.storage[I].type, words[I])), ...);
     }(std::index_sequence_for<Words...>{});
 
-    ThreadLog& log = context_.logs.current();
     CallScope scope(log, Kind::Enter, context_.origins.of(log, caller), trace::Tap::Upper, kFunction, words);
     Word result = 0;
     if (queue == nullptr) {

@@ -8,14 +8,13 @@
 #include <climits>
 
 #include "os/error.h"
+#include "os/process/signals_blocked.h"
+#include "os/process/system_calls.h"
 
 namespace hsareplay::capture {
 namespace {
 
 using trace::RingFileHeader;
-
-// Enough for the arguments of ordinary calls, so that a thread does not allocate after its first.
-constexpr std::size_t kScratchBytes = 4096;
 
 RingFileHeader& headerIn(const Mapping& mapping) {
   return *reinterpret_cast<RingFileHeader*>(mapping.start());
@@ -38,71 +37,120 @@ ino_t inodeOf(int descriptor) {
   return ::fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
+// Holds one small detail.
+class StackAllocator final : public flatbuffers::Allocator {
+ public:
+  static constexpr std::size_t kBytes = 256;
+
+  std::uint8_t* allocate(std::size_t /*size*/) override { return bytes_.data(); }
+  void deallocate(std::uint8_t* /*start*/, std::size_t /*size*/) override {}
+
+ private:
+  alignas(Word) std::array<std::uint8_t, kBytes> bytes_{};
+};
+
+// `name` has at most 16 characters.
+void writeThreadStart(ThreadLog& log, const char* name) {
+  StackAllocator allocator;
+  flatbuffers::FlatBufferBuilder builder(StackAllocator::kBytes, &allocator);
+  const auto start =
+      fb::CreateThreadStartDirect(builder, static_cast<std::uint32_t>(kernel::threadId()), name);
+  builder.Finish(fb::CreateDetail(builder, fb::Fact::ThreadStart, start.Union()));
+  log.write(Kind::Detail, Origin::Program, FunctionId::None, {},
+            {builder.GetBufferPointer(), builder.GetSize()});
+}
+
 }  // namespace
 
 ThreadLogs::ThreadLogs(File ringFile)
     : file_(std::move(ringFile)),
       inode_(inodeOf(file_.descriptor())),
       mapping_(mapRings(file_)),
-      pool_(headerIn(mapping_)) {
-  if (const int error = pthread_key_create(&exitKey_, detach))
-    throw systemError("cannot follow threads", error);
+      pool_(headerIn(mapping_)),
+      slots_(Mapping::lazy(kSlots * sizeof(Attached))) {
+  if (!slots_) throw systemError("cannot follow threads");
+  if (const int error = pthread_key_create(&key_, detach)) throw systemError("cannot follow threads", error);
 }
 
 ThreadLog& ThreadLogs::attach() {
-  try {
-    if (!abandoned_) return *(tCurrent = &claimLog());
-  } catch (const std::exception& error) {
-    stop(error);
-  }
-  // This log has no ring. It is raw storage, because registering a thread's destructor would allocate.
-  alignas(ThreadLog) static thread_local std::array<std::byte, sizeof(ThreadLog)> storage;
-  return *(tCurrent = new (storage.data()) ThreadLog);
-}
-
-ThreadLog& ThreadLogs::claimLog() {
-  const RingProducer ring = pool_.claim();
-  std::unique_lock lock(mutex_);
-  if (nextId_ == trace::RecordHeader::kMaxThreads) pool_.stop(trace::StopReason::TooManyThreads);
-  Attached& attached = logs_.emplace_back();
-  attached.owner = this;
-  attached.log.id = trace::ThreadId{nextId_++};
-  lock.unlock();
-
-  attached.log.ring = ring;
-  attached.log.scratch.reserve(kScratchBytes);
-  pthread_setspecific(exitKey_, &attached);
+  const SignalsBlocked blocked;
+  // A signal handler may have attached the thread just now.
+  auto* attached = static_cast<Attached*>(pthread_getspecific(key_));
+  if (attached != nullptr) return *attached;
   std::array<char, 17> name{};
   ::prctl(PR_GET_NAME, name.data());
-  fb::ThreadStartT start;
-  start.tid = static_cast<std::uint32_t>(::gettid());
-  start.name = name.data();
-  attached.log.writeDetail(Origin::Program, start);
-  return attached.log;
+  attached = takeSlot(name.data());
+  if (attached == nullptr) {
+    // This log has no ring. It is raw storage, because registering a thread's destructor would allocate.
+    alignas(Attached) static thread_local std::array<std::byte, sizeof(Attached)> storage;
+    static thread_local Attached* withoutRing = new (storage.data()) Attached;
+    attached = withoutRing;
+  }
+  if (pthread_setspecific(key_, attached) != 0) pool_.stop(trace::StopReason::OutOfMemory);
+  return *attached;
+}
+
+ThreadLogs::Attached* ThreadLogs::takeSlot(const char* threadName) {
+  if (abandoned_) return nullptr;
+  for (std::size_t slot = 0; slot < kSlots; ++slot) {
+    SlotState state = states_[slot];
+    if (!isOneOf<SlotState::Unused, SlotState::Free>(state) ||
+        !states_[slot].compare_exchange_strong(state, SlotState::Changing))
+      continue;
+    Attached& attached = slots()[slot];
+    if (state == SlotState::Unused) std::construct_at(&attached)->ring = pool_.claim();
+    const std::uint32_t id = nextId_++;
+    if (id >= trace::RecordHeader::kMaxThreads) pool_.stop(trace::StopReason::TooManyThreads);
+    attached.owner = this;
+    attached.id = trace::ThreadId{id};
+    writeThreadStart(attached, threadName);
+    states_[slot] = SlotState::Attached;
+    return &attached;
+  }
+  pool_.stop(trace::StopReason::TooManyThreads);
+  return nullptr;
+}
+
+// The sampler may still be reading the log, so the log is reset and not destroyed.
+void ThreadLogs::release(Attached& attached) {
+  if (attached.forHandlers != nullptr) release(*attached.forHandlers);
+  attached.writeDetail(Origin::Program, fb::ThreadEndT{});
+  static_cast<ThreadState&>(attached) = {};
+  for (Gauge* gauge : {&attached.openCalls, &attached.actions, &attached.polls, &attached.awaitedSignal})
+    gauge->set(0);
+  attached.forHandlers = nullptr;
+  attached.destructorRounds = 0;
+  states_[static_cast<std::size_t>(&attached - slots())] = SlotState::Free;
 }
 
 void ThreadLogs::detach(void* pointer) {
   auto& attached = *static_cast<Attached*>(pointer);
+  if (attached.owner == nullptr || attached.owner->abandoned_) return;
   ThreadLogs& self = *attached.owner;
-  if (self.abandoned_) return;
   // Other destructors of this thread may still call HSA, so this one waits for the last round.
   if (++attached.destructorRounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
-    pthread_setspecific(self.exitKey_, &attached);
-    return;
+    pthread_setspecific(self.key_, &attached);
+  } else {
+    self.release(attached);
   }
-  attached.log.writeDetail(Origin::Program, fb::ThreadEndT{});
-  tCurrent = nullptr;
-  attached.log.guard([&] { self.pool_.release(attached.log.ring); });
-  const std::lock_guard lock(self.mutex_);
-  self.logs_.remove_if([&](const Attached& other) { return &other == &attached; });
+}
+
+ThreadLogs::InSignalHandler::InSignalHandler(ThreadLogs& logs, ThreadLog& interrupted)
+    : logs_(logs), interrupted_(static_cast<Attached&>(interrupted)) {
+  if (interrupted_.forHandlers == nullptr && interrupted_.owner != nullptr) {
+    const SignalsBlocked blocked;
+    if (interrupted_.forHandlers == nullptr) interrupted_.forHandlers = logs.takeSlot("signal handler");
+  }
+  Attached& own = interrupted_.forHandlers != nullptr ? *interrupted_.forHandlers : withoutRing_;
+  own.interrupted = &interrupted;
+  pthread_setspecific(logs.key_, &own);
 }
 
 bool ThreadLogs::sweepsAreWanted() const { return headerIn(mapping_).wantsSweeps != 0; }
 
 void ThreadLogs::abandonAfterFork() {
   if (std::exchange(abandoned_, true)) return;
-  if (tCurrent != nullptr) tCurrent->ring = {};
-  tCurrent = nullptr;
+  forEach([](ThreadLog& log) { log.ring = {}; });
   // The program may have closed the descriptor, and be using its number for something else.
   const int descriptor = file_.release();
   if (inodeOf(descriptor) == inode_) ::close(descriptor);

@@ -57,7 +57,6 @@ class Rings : public ::testing::Test {
       producers.emplace_back([&, i] {
         RingProducer ring = pool_->claim();
         body(i, ring);
-        pool_->release(ring);
         --running;
       });
     }

@@ -246,6 +246,7 @@ Word recordCall(TapContext& context, trace::Tap tap, ThreadLog& log, Origin orig
     return log.folded != nullptr ? iterate() : recordFolded(log, tap, origin, function, words, iterate);
   }
   std::optional<CallbackWrap> callback;
+  log.setWriting(true);  // The scratch buffer is in use until the entry is written.
   log.guard([&] {
     if (const Word number = callback.emplace(context.logs, function, origin, tap, args).number())
       words[function.callbackParam] = number;
@@ -262,6 +263,7 @@ Word recordCall(TapContext& context, trace::Tap tap, ThreadLog& log, Origin orig
     return result;
   }
   if (callback) callback->keep();
+  log.setWriting(true);
   log.guard([&] { appendOutputs(context.runtime, log.scratch, function, args); });
   scope.end(result, log.scratch);
   // ROCr has ways round the table, and so has a tool that no tap lies beneath: their signals may go unseen.

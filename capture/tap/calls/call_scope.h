@@ -17,7 +17,8 @@ class CallScope {
         isCallback_(kind == Kind::CallbackEnter),
         wasInsideCall_(log.insideCall),
         outerOrigin_(log.origin) {
-    log.write(kind, origin, function.id, words, data, tap);
+    log.setWriting(true);
+    log.append(kind, origin, function.id, words, data, tap);
     log.insideCall = !isCallback_;
     log.origin = origin;
     log.openCalls.add(1);
@@ -25,6 +26,7 @@ class CallScope {
     if (isProgress(function.role)) log.actions.add(1);
     if (readsSignal(function.role))
       log.awaitedSignal.set(waitsForSeveral(function.role) ? kSeveralSignals : words[0]);
+    log.setWriting(false);
   }
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;
@@ -36,11 +38,13 @@ class CallScope {
 
   [[gnu::always_inline]] void end(Word result, Bytes outputs = {}) {
     const bool hasResult = isCallback_ || function_.result != Type::Void;
-    log_.write(isCallback_ ? Kind::CallbackReturn : Kind::Return, origin_, function_.id,
-               std::span(&result, hasResult ? 1 : 0), outputs, tap_);
+    log_.setWriting(true);
+    log_.append(isCallback_ ? Kind::CallbackReturn : Kind::Return, origin_, function_.id,
+                std::span(&result, hasResult ? 1 : 0), outputs, tap_);
     log_.insideCall = wasInsideCall_;
     log_.origin = outerOrigin_;
     log_.openCalls.add(~Word{0});
+    log_.setWriting(false);
     ended_ = true;
   }
 

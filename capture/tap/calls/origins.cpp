@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <csignal>
 #include <filesystem>
 
 namespace hsareplay::capture {
@@ -48,8 +49,26 @@ fb::ModuleT labelled(fb::ModuleT module, fb::Origin origin) {
 
 Origins::Origins(const RootTable* table) {
   for (fb::ModuleT& module : loadedModules()) {
+    if (contains(module, toWord(loadedModules))) own_ = module;
     if (contains(module, toWord(table))) runtime_ = labelled(std::move(module), fb::Origin::Runtime);
   }
+}
+
+// Inside a call, code that is neither the runtime's nor a tool's is a signal handler or a library that a tool
+// uses. A handler runs with its own signal blocked.
+bool Origins::isInSignalHandler(Word caller) const {
+  if (isRuntime(caller) || contains(own_, caller) ||
+      std::ranges::any_of(tools_, [&](const fb::ModuleT& tool) { return contains(tool, caller); }))
+    return false;
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  for (int number = 1; number < NSIG; ++number) {
+    struct sigaction action{};
+    if (sigismember(&blocked, number) == 1 && ::sigaction(number, nullptr, &action) == 0 &&
+        action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+      return true;
+  }
+  return false;
 }
 
 void Origins::findTools(const std::vector<Word>& wrappers) {

@@ -77,6 +77,10 @@ void wrapUnknownSlots(TapContext& context, const RootTable& table) {
 Word recordUnknownCall(TapContext& context, Table table, Word slot, Word caller, Word (*invoke)(void*),
                        void* callable) {
   ThreadLog& log = context.logs.current();
+  if (context.origins.interrupts(log, caller)) {
+    const ThreadLogs::InSignalHandler inHandler(context.logs, log);
+    return recordUnknownCall(context, table, slot, caller, invoke, callable);
+  }
   if (context.logs.abandoned() || log.probing) return invoke(callable);
   log.guard([&] { context.upperQueues.suspendAdopted(); });
   warnOnce(log, table, slot);

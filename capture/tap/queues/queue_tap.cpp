@@ -18,6 +18,7 @@ QueueTap::QueueTap(const ApiEntries& next, trace::Tap tap, hsa_queue_t* queue, b
       slots_(static_cast<Word*>(queue->base_address)),
       size_(queue->size),
       reserved_(realWriteIndex()),
+      hasGoneDirect_(direct),
       copied_(reserved_),
       announced_(copied_),
       knownRead_(readIndex()) {
@@ -43,11 +44,14 @@ Word QueueTap::currentWriteIndex(const ApiEntries& api) const {
 }
 
 Word QueueTap::passThrough(const Function& function, Word first, Word second) {
-  const std::lock_guard lock(mutex_);  // goDirect() may not have finished.
+  if (!hasGoneDirect_) waitUntilIdle();
   return callEntry(next_[function.id], queue_, first, second);
 }
 
 Word QueueTap::storeWriteIndex(const Function& function, Word value) {
+  // Moving the index forward needs no lock, so a signal handler may do it.
+  if (Word old = reserved_; old <= value && value < kDirect && reserved_.compare_exchange_strong(old, value))
+    return 0;
   const std::lock_guard lock(mutex_);
   if (value < copied_ || (value & kDirect) != 0) {
     goDirect();
@@ -62,6 +66,7 @@ void QueueTap::goDirect() {
   const Word reserved = reserved_.fetch_or(kDirect);
   if ((reserved & kDirect) == 0 && reserved > realWriteIndex())
     next_.call<FunctionId::hsa_queue_store_write_index_screlease>(queue_, reserved);
+  hasGoneDirect_ = true;
 }
 
 [[gnu::always_inline]] inline void QueueTap::logSlot(ThreadLog& log, Kind kind, Origin origin, Word index,
@@ -116,6 +121,19 @@ void QueueTap::copyWhatIsLeft(ThreadLog& log) {
 }
 
 void QueueTap::ring(ThreadLog& log, FunctionId store, Word value) {
+  if (log.interrupted != nullptr && (contents_ != nullptr || log.mayInterruptDoorbell())) [[unlikely]] {
+    for (Word left = leftToRing_; left <= value && !leftToRing_.compare_exchange_weak(left, value + 1);) {
+    }
+    return;
+  }
+  ringNow(log, store, value);
+  while (leftToRing_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+    if (const Word left = leftToRing_.exchange(0)) ringNow(log, store, left - 1);
+  }
+}
+
+inline void QueueTap::ringNow(ThreadLog& log, FunctionId store, Word value) {
+  const Scoped<bool> ringing(log.ringsDoorbell, true);
   const std::lock_guard lock(mutex_);
   // A doorbell that ran ahead of the index can let the device pass a slot that was never copied.
   const bool overtaken = rung_ > copied_ && readIndex() > copied_;
@@ -132,6 +150,10 @@ void QueueTap::ring(ThreadLog& log, FunctionId store, Word value) {
 
 bool QueueTap::catchUp(ThreadLog& log, bool onlyIfRung) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (const Word left = lock ? leftToRing_.exchange(0) : 0) {
+    ringNow(log, FunctionId::hsa_signal_store_screlease, left - 1);
+    return true;
+  }
   if (!lock || (onlyIfRung && rung_ <= copied_)) return false;
   // A program that rings the hardware's doorbell itself never gets to ring().
   if (!isDirect() && (realWriteIndex() != copied_ || readIndex() > copied_)) goDirect();

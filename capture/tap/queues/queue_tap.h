@@ -67,6 +67,7 @@ class QueueTap {
  private:
   static constexpr Word kDirect = Word{1} << 63;
 
+  void ringNow(ThreadLog& log, FunctionId store, Word value);
   Word storeWriteIndex(const Function& function, Word value);
   Word passThrough(const Function& function, Word first, Word second);
   Word readIndex() const;
@@ -87,6 +88,10 @@ class QueueTap {
   Word* const slots_;
   const Word size_;
   std::atomic<Word> reserved_;
+  std::atomic<bool> hasGoneDirect_;  // The real index has caught up too.
+  // One more than the highest value of a signal handler that could not take the lock. The interrupted
+  // doorbell or the sampler rings for it.
+  std::atomic<Word> leftToRing_ = 0;
 
   // Recursive, because a tool below may submit to this queue from inside its doorbell.
   std::recursive_mutex mutex_;

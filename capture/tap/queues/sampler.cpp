@@ -52,6 +52,8 @@ void Sampler::run() {
 }
 
 void Sampler::sweep(ThreadLog& log) {
+  // Sweeps prove a hang, and a program that its writer holds up has none.
+  if (context_.logs.awaitsWriter()) return;
   std::map<trace::ThreadId, Seen> seen;
   std::vector<Word> awaited;
   context_.logs.forEach([&](const ThreadLog& thread) {
