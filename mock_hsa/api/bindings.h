@@ -1,7 +1,8 @@
 // Ties the API table's entries to the functions that implement them.
 //
 // An implementation takes the runtime and then its entry's parameters, with handles as words. It runs with
-// the runtime lock held, and fails by throwing a Refusal. One that returns nothing has succeeded.
+// the runtime lock held, and fails by throwing a Refusal. One that returns nothing has succeeded. An
+// exception takes microseconds, so a query that programs expect to fail returns its status instead.
 #pragma once
 
 #include "mock_hsa/runtime/runtime.h"
@@ -107,23 +108,30 @@ void putExtensions(void* value, bool hasGpu);
 std::vector<Entry> aqlProfileTable(const Runtime& runtime);
 
 // An attribute of an executable's symbol or, if it has no address, of a code object's.
-void answerSymbol(const Runtime& runtime, const Symbol& symbol, std::uint32_t attribute, void* value);
+hsa_status_t answerSymbol(const Runtime& runtime, const Symbol& symbol, std::uint32_t attribute, void* value);
 
 // "module::name", or the name alone.
 std::string qualifiedName(const char* module, const char* name);
 
-// Calls `callback(leading..., item, data)` for each item until one does not succeed.
+// Calls `callback(leading..., item, data)` for each item until one does not succeed. The callback must not be
+// able to change the items.
 template <class... Leading>
-Word iterate(Runtime& runtime, const std::vector<Word>& items, Entry callback, Word data,
-             Leading... leading) {
+Word iterateInPlace(Runtime& runtime, std::span<const Word> items, Entry callback, Word data,
+                    Leading... leading) {
   require(callback != nullptr);
-  const std::vector<Word> snapshot(items.begin(), items.end());  // The callback may change the original.
   const RuntimeUnlock unlocked(runtime.scheduler());
-  for (const Word item : snapshot) {
+  for (const Word item : items) {
     if (const Word status = narrowed(Type::Status, callEntry(callback, leading..., item, data)))
       return status;
   }
   return HSA_STATUS_SUCCESS;
+}
+
+// The same, over a copy of the items.
+template <class... Leading>
+Word iterate(Runtime& runtime, const std::vector<Word>& items, Entry callback, Word data,
+             Leading... leading) {
+  return iterateInPlace(runtime, std::vector<Word>(items), callback, data, leading...);
 }
 
 }  // namespace hsareplay::mock

@@ -93,6 +93,7 @@ const std::vector<Word>& symbolsOfCodeObject(Loader& loader, Word codeObject) {
     // ROCr reports a descriptor as a kernel only in an executable, not in a code object.
     if (symbol.name.ends_with(".kd")) symbol.kernel = false;
     source.codeSymbols.push_back(toWord(&loader.codeSymbols.add(std::make_unique<Symbol>(Symbol{symbol}))));
+    source.codeSymbolsByName.try_emplace(symbol.name, source.codeSymbols.back());
   }
   return source.codeSymbols;
 }
@@ -117,20 +118,20 @@ void getCodeSymbolFromName(Runtime& runtime, Word codeObject, const char* module
                            Word* symbol) {
   require(symbol != nullptr);
   const std::string wanted = qualifiedName(module, name);
-  const std::vector<Word>& all = symbolsOfCodeObject(runtime.loader, codeObject);
-  const auto found = std::ranges::find_if(
-      all, [&](Word handle) { return runtime.loader.codeSymbols.get(handle).code.name == wanted; });
-  require(found != all.end(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
-  output(symbol) = *found;
+  symbolsOfCodeObject(runtime.loader, codeObject);
+  const auto& byName = runtime.loader.codeObjects.get(codeObject).codeSymbolsByName;
+  const auto found = byName.find(wanted);
+  require(found != byName.end(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
+  output(symbol) = found->second;
 }
 
 void getCodeSymbol(Runtime& runtime, Word codeObject, const char* name, Word* symbol) {
   getCodeSymbolFromName(runtime, codeObject, nullptr, name, symbol);
 }
 
-void getCodeSymbolInfo(Runtime& runtime, Word symbol, uint32_t attribute, void* value) {
+hsa_status_t getCodeSymbolInfo(Runtime& runtime, Word symbol, uint32_t attribute, void* value) {
   require(value != nullptr);
-  answerSymbol(runtime, runtime.loader.codeSymbols.get(symbol), attribute, value);
+  return answerSymbol(runtime, runtime.loader.codeSymbols.get(symbol), attribute, value);
 }
 
 Word iterateCodeSymbols(Runtime& runtime, Word codeObject, Entry callback, Word data) {

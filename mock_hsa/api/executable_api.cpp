@@ -78,51 +78,47 @@ void validateAlt(Runtime& runtime, Word executable, const char* /*options*/, uin
   validate(runtime, executable, result);
 }
 
-void getSymbolByName(Runtime& runtime, Word executable, const char* name, const Word* agent, Word* symbol) {
+hsa_status_t getSymbolByName(Runtime& runtime, Word executable, const char* name, const Word* agent,
+                             Word* symbol) {
   require(name != nullptr && symbol != nullptr);
   const auto& symbols = runtime.loader.executables.get(executable).byAgentAndName;
   const auto found = symbols.find({agent != nullptr ? *agent : 0, &output(name)});
-  require(found != symbols.end() && !found->first.second.empty(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
+  if (found == symbols.end() || found->first.second.empty()) return HSA_STATUS_ERROR_INVALID_SYMBOL_NAME;
   output(symbol) = found->second;
+  return HSA_STATUS_SUCCESS;
 }
 
-void getSymbol(Runtime& runtime, Word executable, const char* module, const char* name, Word agent,
-               int /*convention*/, Word* symbol) {
+hsa_status_t getSymbol(Runtime& runtime, Word executable, const char* module, const char* name, Word agent,
+                       int /*convention*/, Word* symbol) {
   require(symbol != nullptr);
   const std::string full = qualifiedName(module, name);
   require(!full.empty(), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
   const bool ofProgram = runtime.loader.executables.get(executable).byAgentAndName.contains({0, full});
-  getSymbolByName(runtime, executable, full.c_str(), ofProgram ? nullptr : &agent, symbol);
+  return getSymbolByName(runtime, executable, full.c_str(), ofProgram ? nullptr : &agent, symbol);
 }
 
-void getSymbolInfo(Runtime& runtime, Word symbol, uint32_t attribute, void* value) {
+hsa_status_t getSymbolInfo(Runtime& runtime, Word symbol, uint32_t attribute, void* value) {
   require(value != nullptr);
-  answerSymbol(runtime, runtime.loader.symbols.get(symbol), attribute, value);
-}
-
-std::vector<Word> symbolsFor(const Runtime& runtime, Word executable, Word agent) {
-  std::vector<Word> symbols = runtime.loader.executables.get(executable).symbols;
-  std::erase_if(symbols, [&](Word symbol) { return runtime.loader.symbols.get(symbol).agent != agent; });
-  return symbols;
+  return answerSymbol(runtime, runtime.loader.symbols.get(symbol), attribute, value);
 }
 
 Word iterateSymbols(Runtime& runtime, Word executable, Entry callback, Word data) {
   require(callback != nullptr);
-  std::vector<Word> symbols = runtime.loader.executables.get(executable).symbols;
-  std::ranges::stable_partition(symbols,
-                                [&](Word symbol) { return runtime.loader.symbols.get(symbol).agent == 0; });
-  return iterate(runtime, symbols, callback, data, executable);
+  const SymbolList symbols = runtime.loader.symbolsOf(executable, std::nullopt);
+  return iterateInPlace(runtime, *symbols, callback, data, executable);
 }
 
 Word iterateAgentSymbols(Runtime& runtime, Word executable, Word agent, Entry callback, Word data) {
   require(callback != nullptr);
   runtime.topology.agent(agent);
-  return iterate(runtime, symbolsFor(runtime, executable, agent), callback, data, executable, agent);
+  const SymbolList symbols = runtime.loader.symbolsOf(executable, agent);
+  return iterateInPlace(runtime, *symbols, callback, data, executable, agent);
 }
 
 Word iterateProgramSymbols(Runtime& runtime, Word executable, Entry callback, Word data) {
   require(callback != nullptr);
-  return iterate(runtime, symbolsFor(runtime, executable, 0), callback, data, executable);
+  const SymbolList symbols = runtime.loader.symbolsOf(executable, 0);
+  return iterateInPlace(runtime, *symbols, callback, data, executable);
 }
 
 Word iterateExecutables(Runtime& runtime, Entry callback, Word data) {

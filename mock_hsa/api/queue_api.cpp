@@ -135,8 +135,9 @@ Word addWriteIndex(Runtime& runtime, Word queue, Word value) {
 }
 
 Word casWriteIndex(Runtime& runtime, Word queue, Word expected, Word value) {
-  const Word old = queueOf(runtime, queue).abi().write_dispatch_id;
-  if (old == expected) storeWriteIndex(runtime, queue, value);
+  const Word old =
+      writeAtomically(queueOf(runtime, queue).abi().write_dispatch_id, Role::CasWriteIndex, value, expected);
+  if (old == expected) noteReservation(runtime, queue, old, value);
   return old;
 }
 

@@ -86,24 +86,20 @@ void store(Runtime& runtime, Word handle, Word value) {
   }
 }
 
-template <class Operation>
-void update(Runtime& runtime, Word handle, Word operand) {
-  Signal& signal = runtime.signals.get(handle);
-  runtime.signals.write(signal, asSigned(Operation{}(asWord(signal.value()), operand)));
+template <Role TheRole>
+void update(Runtime& runtime, Word handle, Value operand) {
+  runtime.signals.write(runtime.signals.get(handle), operand, TheRole);
 }
 
 Value exchange(Runtime& runtime, Word handle, Value value) {
-  Signal& signal = runtime.signals.get(handle);
-  const Value old = signal.value();
-  runtime.signals.write(signal, value);
+  const Value old = runtime.signals.write(runtime.signals.get(handle), value);
   if (old == value) poll(runtime, handle);
   return old;
 }
 
 Value compareAndSwap(Runtime& runtime, Word handle, Value expected, Value value) {
-  const Value old = runtime.signals.get(handle).value();
-  if (old == expected) return exchange(runtime, handle, value);
-  poll(runtime, handle);
+  const Value old = runtime.signals.write(runtime.signals.get(handle), value, Role::Cas, expected);
+  if (old != expected || old == value) poll(runtime, handle);
   return old;
 }
 
@@ -206,11 +202,11 @@ void bindSignalApi(Bindings& bindings) {
   bindings.bind<hsa_signal_destroy, destroySignal>();
   bindings.bindRole<Role::Load, load>();
   bindings.bindRole<Role::Store, store>();
-  bindings.bindRole<Role::And, update<std::bit_and<Word>>>();
-  bindings.bindRole<Role::Or, update<std::bit_or<Word>>>();
-  bindings.bindRole<Role::Xor, update<std::bit_xor<Word>>>();
-  bindings.bindRole<Role::Add, update<std::plus<Word>>>();
-  bindings.bindRole<Role::Subtract, update<std::minus<Word>>>();
+  bindings.bindRole<Role::And, update<Role::And>>();
+  bindings.bindRole<Role::Or, update<Role::Or>>();
+  bindings.bindRole<Role::Xor, update<Role::Xor>>();
+  bindings.bindRole<Role::Add, update<Role::Add>>();
+  bindings.bindRole<Role::Subtract, update<Role::Subtract>>();
   bindings.bindRole<Role::Exchange, exchange>();
   bindings.bindRole<Role::Cas, compareAndSwap>();
   bindings.bindRole<Role::Wait, waitFor>();

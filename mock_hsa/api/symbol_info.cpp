@@ -46,37 +46,53 @@ bool answerVariable(const Symbol& symbol, uint32_t attribute, void* value) {
   }
 }
 
-}  // namespace
-
-void answerSymbol(const Runtime& runtime, const Symbol& symbol, uint32_t attribute, void* value) {
-  const CodeSymbol& code = symbol.code;
-  if (code.kernel ? answerKernel(runtime, code, attribute, value) : answerVariable(symbol, attribute, value))
-    return;
-  const std::string_view full = code.name;
+// "module::name" stands for both.
+std::pair<std::string_view, std::string_view> moduleAndNameOf(const Symbol& symbol) {
+  const std::string_view full = symbol.code.name;
   const std::size_t lastColon = symbol.external ? std::string_view::npos : full.rfind(':');
-  const std::string_view name = full.substr(lastColon + 1);
-  const std::string_view module = lastColon == std::string_view::npos ? "" : full.substr(0, full.find(':'));
+  return {lastColon == std::string_view::npos ? "" : full.substr(0, full.find(':')),
+          full.substr(lastColon + 1)};
+}
+
+bool answerAnyKind(const Symbol& symbol, uint32_t attribute, void* value) {
+  const CodeSymbol& code = symbol.code;
+  const auto putLength = [&](std::string_view text) { put(value, static_cast<uint32_t>(text.size())); };
+  const auto putText = [&](std::string_view text) { std::ranges::copy(text, static_cast<char*>(value)); };
   switch (attribute) {
     case HSA_EXECUTABLE_SYMBOL_INFO_TYPE:
-      return put(value, code.kernel ? HSA_SYMBOL_KIND_KERNEL : HSA_SYMBOL_KIND_VARIABLE);
-    case HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH: return put(value, static_cast<uint32_t>(name.size()));
-    case HSA_EXECUTABLE_SYMBOL_INFO_NAME: std::ranges::copy(name, static_cast<char*>(value)); return;
-    case HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH:
-      return put(value, static_cast<uint32_t>(module.size()));
-    case HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME: std::ranges::copy(module, static_cast<char*>(value)); return;
+      put(value, code.kernel ? HSA_SYMBOL_KIND_KERNEL : HSA_SYMBOL_KIND_VARIABLE);
+      return true;
+    case HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH: putLength(moduleAndNameOf(symbol).second); return true;
+    case HSA_EXECUTABLE_SYMBOL_INFO_NAME: putText(moduleAndNameOf(symbol).second); return true;
+    case HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME_LENGTH: putLength(moduleAndNameOf(symbol).first); return true;
+    case HSA_EXECUTABLE_SYMBOL_INFO_MODULE_NAME: putText(moduleAndNameOf(symbol).first); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_LINKAGE:
-      return put(value, code.global ? HSA_SYMBOL_LINKAGE_PROGRAM : HSA_SYMBOL_LINKAGE_MODULE);
-    case HSA_EXECUTABLE_SYMBOL_INFO_IS_DEFINITION: return put(value, !code.declaration);
-    default: break;
+      put(value, code.global ? HSA_SYMBOL_LINKAGE_PROGRAM : HSA_SYMBOL_LINKAGE_MODULE);
+      return true;
+    case HSA_EXECUTABLE_SYMBOL_INFO_IS_DEFINITION: put(value, !code.declaration); return true;
+    default: return false;
   }
-  require(symbol.address != 0 || symbol.external);
+}
+
+bool answerLoaded(const Symbol& symbol, uint32_t attribute, void* value) {
+  if (symbol.address == 0 && !symbol.external) return false;
   switch (attribute) {
-    case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_CALL_CONVENTION: return put(value, uint32_t{0});
-    case HSA_EXECUTABLE_SYMBOL_INFO_AGENT: return put(value, symbol.agent);
+    case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_CALL_CONVENTION: put(value, uint32_t{0}); return true;
+    case HSA_EXECUTABLE_SYMBOL_INFO_AGENT: put(value, symbol.agent); return true;
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT:
-    case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS: return put(value, symbol.address);
-    default: throw Refusal{HSA_STATUS_ERROR_INVALID_ARGUMENT};
+    case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS: put(value, symbol.address); return true;
+    default: return false;
   }
+}
+
+}  // namespace
+
+// For each kernel that it loads, HIP asks every other kernel for an attribute of variables.
+hsa_status_t answerSymbol(const Runtime& runtime, const Symbol& symbol, uint32_t attribute, void* value) {
+  const bool isAnswered = (symbol.code.kernel ? answerKernel(runtime, symbol.code, attribute, value)
+                                              : answerVariable(symbol, attribute, value)) ||
+                          answerAnyKind(symbol, attribute, value) || answerLoaded(symbol, attribute, value);
+  return isAnswered ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
 }
 
 std::string qualifiedName(const char* module, const char* name) {

@@ -83,6 +83,18 @@ void Loader::define(Word executable, Symbol symbol) {
   if (added.code.kernel) kernels_[added.address] = &added;
   entry->second = toWord(&added);
   target.symbols.push_back(entry->second);
+  target.listsByAgent.clear();
+}
+
+SymbolList Loader::symbolsOf(Word executable, std::optional<Word> agent) {
+  Executable& target = executables.get(executable);
+  SymbolList& list = target.listsByAgent[agent];
+  if (list) return list;
+  std::vector<Word> ordered = target.symbols;
+  const auto others = std::ranges::stable_partition(
+      ordered, [&](Word symbol) { return symbols.get(symbol).agent == agent.value_or(0); });
+  if (agent) ordered.erase(others.begin(), others.end());
+  return list = std::make_shared<const std::vector<Word>>(std::move(ordered));
 }
 
 void Loader::destroy(Word executable) {

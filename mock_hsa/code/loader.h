@@ -14,7 +14,9 @@ struct CodeSource {
   std::shared_ptr<const Buffer> owned;
   Bytes bytes;
   std::string uri;
-  std::vector<Word> codeSymbols{};  // Of a deprecated hsa_code_object_t, once they are asked for.
+  // Of a deprecated hsa_code_object_t, once they are asked for.
+  std::vector<Word> codeSymbols{};
+  std::map<std::string, Word> codeSymbolsByName{};
 };
 
 struct Symbol {
@@ -37,6 +39,9 @@ struct LoadedCode {
   Word base() const { return toWord(memory->start()); }
 };
 
+// Shared with the iterations that are under way, whose callbacks may change or destroy the executable.
+using SymbolList = std::shared_ptr<const std::vector<Word>>;
+
 struct Executable {
   hsa_profile_t profile = HSA_PROFILE_BASE;
   hsa_default_float_rounding_mode_t rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
@@ -44,6 +49,7 @@ struct Executable {
   std::vector<Word> loaded;
   std::vector<Word> symbols;
   std::map<std::pair<Word, std::string>, Word> byAgentAndName;
+  std::map<std::optional<Word>, SymbolList> listsByAgent;  // Until the next symbol is defined.
 };
 
 class Loader {
@@ -61,6 +67,9 @@ class Loader {
   Word load(Word executable, Word agent, const CodeSource& source);
   void define(Word executable, Symbol symbol);
   void destroy(Word executable);
+
+  // The symbols of that agent, or of the program for 0. With no agent, all of them, and the program's first.
+  SymbolList symbolsOf(Word executable, std::optional<Word> agent);
 
   // Null if no loaded code holds the address.
   const LoadedCode* codeAt(Word address) const;

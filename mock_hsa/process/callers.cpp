@@ -39,6 +39,7 @@ void Callers::setTools(const std::vector<void*>& libraries) {
         return 0;
       },
       &search);
+  if (!search.code->empty()) hasTools_ = true;
   toolCode_ = search.code;
 }
 
@@ -47,11 +48,12 @@ bool Callers::isInTool(Word address) const {
                              [&](const auto& code) { return address - code.first < code.second; });
 }
 
-void Callers::atExport(FunctionId function, Word address, Word firstArgument) const {
+void Callers::noteExport(FunctionId function, Word address, Word firstArgument) {
+  if (!hasTools_) hasTools_ = true;
   if (!isInTool(address)) tExportedCalls[indexOf(function)] = {address, firstArgument};
 }
 
-Caller Callers::atRuntime(const Function& function, Word address, Word firstArgument) const {
+Caller Callers::matchExport(const Function& function, Word address, Word firstArgument) const {
   // The loader extension has no exports, and no place in the tools' table.
   if (function.table == Table::Loader) return {address, isInTool(address)};
   ExportedCall& exported = tExportedCalls[indexOf(function.id)];

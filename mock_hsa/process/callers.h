@@ -25,15 +25,25 @@ class Callers {
   void setTools(const std::vector<void*>& libraries);
   const Ranges& toolCode() const { return *toolCode_; }
 
-  void atExport(FunctionId function, Word address, Word firstArgument) const;
-  Caller atRuntime(const Function& function, Word address, Word firstArgument) const;
+  // `isWrapped` unless the export jumps straight to the runtime.
+  void atExport(FunctionId function, Word address, Word firstArgument, bool isWrapped) {
+    if (isWrapped || hasTools_.load(std::memory_order_relaxed)) noteExport(function, address, firstArgument);
+  }
+  Caller atRuntime(const Function& function, Word address, Word firstArgument) const {
+    return hasTools_.load(std::memory_order_relaxed) ? matchExport(function, address, firstArgument)
+                                                     : Caller{address};
+  }
 
  private:
+  void noteExport(FunctionId function, Word address, Word firstArgument);
+  Caller matchExport(const Function& function, Word address, Word firstArgument) const;
   bool isInTool(Word address) const;
 
   static constinit inline const Ranges kNone;
   // Replaced and never freed, as a tool's threads may already be calling.
   std::atomic<const Ranges*> toolCode_{&kNone};
+  // Until some tool has been loaded or has wrapped a function, every call is the program's and needs no note.
+  std::atomic<bool> hasTools_{false};
 };
 
 }  // namespace hsareplay::mock

@@ -14,17 +14,26 @@ constinit Callers gCallers;
 
 Process& process();
 
-[[gnu::noinline]] Word callProcess(const Function& function, const Args& args, Word address) {
-  const Caller caller = gCallers.atRuntime(function, address, args[0]);
+Word callHooked(const Function& function, const Args& args, const Caller& caller) {
   Process& mock = process();
   if (const TestPort::Hook* hook = mock.hookOf(function.id)) [[unlikely]]
     return (*hook)(args, [&](const Args& passed) { return mock.call(function, passed, caller); });
   return mock.call(function, args, caller);
 }
 
+[[gnu::noinline]] Word callProcess(const Function& function, const Args& args, Word address) {
+  return callHooked(function, args, gCallers.atRuntime(function, address, args[0]));
+}
+
 struct ToProcess {
   template <FunctionId Id, class... Words>
   static Word call(Word caller, Words... words) {
+    if constexpr (Id == FunctionId::hsa_executable_symbol_get_info) {
+      const Caller from = gCallers.atRuntime(describe(Id), caller, std::array{words...}[0]);
+      Process& mock = process();
+      return mock.hookOf(Id) == nullptr ? mock.querySymbol(words..., from)
+                                        : callHooked(describe(Id), {words...}, from);
+    }
     return callProcess(describe(Id), {words...}, caller);
   }
 
@@ -75,8 +84,9 @@ Process& process() {
 }  // namespace
 
 extern "C" [[gnu::used]] Entry hsareplayRoute(FunctionId function, Word caller, Word firstArgument) {
-  gCallers.atExport(function, caller, firstArgument);
-  return tables().targetOf(function);
+  const Entry target = tables().targetOf(function);
+  gCallers.atExport(function, caller, firstArgument, target != entries()[function]);
+  return target;
 }
 
 // Every export ends in a jump, whatever the parameters, which also leaves the caller's return address for a

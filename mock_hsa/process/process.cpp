@@ -39,10 +39,32 @@ hsa_status_t refuseByName(std::string_view function) {
 }
 
 Word Process::call(const Function& function, const Args& args, Caller caller) {
-  Scheduler& scheduler = context_.scheduler();
   const bool onObject = function.arity > 0 && isHandle(function.storage[0].type);
-  const RuntimeLock lock(scheduler, onObject ? toPointer<const void>(args[0]) : nullptr);
-  const std::uint32_t number = scheduler.currentThreadNumber();
+  if (!context_.scheduler().tryEnter(onObject ? toPointer<const void>(args[0]) : nullptr)) [[unlikely]]
+    return callWithoutLock(function, args);
+  const RuntimeLock lock(context_.scheduler(), std::adopt_lock);
+  return callWithLock(function, args, caller);
+}
+
+// A query of a symbol that exists cannot throw, block or be reported, so nothing needs its call site.
+Word Process::querySymbol(Word symbol, Word attribute, Word value, const Caller& caller) {
+  static constexpr const Function& kQuery = describe(FunctionId::hsa_executable_symbol_get_info);
+  Scheduler& scheduler = context_.scheduler();
+  if (!scheduler.tryEnter(toPointer<const void>(symbol))) [[unlikely]]
+    return callWithoutLock(kQuery, {symbol, attribute, value});
+  const RuntimeLock lock(scheduler, std::adopt_lock);
+  const Symbol* found = runtime_ ? runtime_->loader.symbols.find(symbol) : nullptr;
+  if (found == nullptr || value == 0 || !context_.faults().isEmpty()) [[unlikely]]
+    return callWithLock(kQuery, {symbol, attribute, value}, caller);
+  ++calls_;
+  const Word result =
+      answerSymbol(*runtime_, *found, static_cast<std::uint32_t>(attribute), toPointer<void>(value));
+  context_.note(DigestEvent::Call, scheduler.currentThreadNumber(), indexOf(kQuery.id), result);
+  return result;
+}
+
+inline Word Process::callWithLock(const Function& function, const Args& args, const Caller& caller) {
+  const std::uint32_t number = context_.scheduler().currentThreadNumber();
   ThreadRecord& thread = context_.threadNumbered(number);
   const Origin origin = caller.isTool                      ? Origin::Tool
                         : thread.origin != Origin::Program ? thread.origin
@@ -83,8 +105,9 @@ Word Process::dispatch(const Function& function, const Args& args) {
   if (!context_.faults().isEmpty()) {
     if (const std::optional<Word> failure = context_.faults().failureOf(function.id)) return *failure;
   }
-  // The calls for each packet skip the checks below, since they create, destroy and copy nothing.
-  if (runtime_ && accessesSignalOrIndex(function.role) && bindings_[function.id] != nullptr)
+  // Queries and the calls for each packet skip the checks below, since they create, destroy and copy nothing.
+  if (runtime_ && (accessesSignalOrIndex(function.role) || function.role == Role::Query) &&
+      bindings_[function.id] != nullptr)
     return bindings_[function.id](*runtime_, args);
   if (function.id == FunctionId::hsa_init) {
     initialize();

@@ -22,9 +22,14 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
 
   // `exported` are the library's entry points, which the extension tables hand out.
   Process(Scheduler& scheduler, const ApiEntries& exported, Tools* tools = nullptr)
-      : context_(scheduler), exported_(exported), tools_(tools) {}
+      : context_(scheduler), exported_(exported), tools_(tools) {
+    scheduler.onCatchUp = [this] { catchUpWithSignalHandlers(); };
+  }
 
   Word call(const Function& function, const Args& args, Caller caller = {});
+  // The same as call() for hsa_executable_symbol_get_info, but quicker. HIP makes N * N such calls to load N
+  // kernels.
+  Word querySymbol(Word symbol, Word attribute, Word value, const Caller& caller);
   // `arguments` are those of the C function.
   Word callBatch(const Function& function, const Args& arguments, Caller caller = {});
   // Null unless a test has set one.
@@ -104,7 +109,10 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
 
   // The version whose tables the tools get, or will get.
   const RocrVersion& abiOfTools() const;
+  Word callWithLock(const Function& function, const Args& args, const Caller& caller);
   Word dispatch(const Function& function, const Args& args);
+  Word callWithoutLock(const Function& function, const Args& args);
+  void catchUpWithSignalHandlers();
   void checkBefore(const Function& function, const Args& args);
   Word refuse(const Function& function, const Args& args, hsa_status_t status);
   PacketProcessor* processorOf(Word queue) const;

@@ -67,6 +67,7 @@ Signal& Signals::allocate(Value value) {
     require(watchers_.size() < arena_.size() / sizeof(Signal), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
     free_.push_back(std::construct_at(slots() + watchers_.size()));
     free_.back()->watchers = &watchers_.emplace_back();
+    ++usedSlots_;
   }
   Signal& signal = *free_.back();
   free_.pop_back();
@@ -136,9 +137,8 @@ void Signals::release(Word handle) const {
 
 Signal* Signals::memoryOf(Word handle) const {
   const Word offset = handle - toWord(slots());
-  return offset < watchers_.size() * sizeof(Signal) && offset % sizeof(Signal) == 0
-             ? toPointer<Signal>(handle)
-             : nullptr;
+  return offset < usedSlots_ * sizeof(Signal) && offset % sizeof(Signal) == 0 ? toPointer<Signal>(handle)
+                                                                              : nullptr;
 }
 
 Signal& Signals::get(Word handle) const {
@@ -151,15 +151,42 @@ Signal& Signals::get(Word handle) const {
   throw Refusal{handle == 0 ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_ERROR_INVALID_SIGNAL};
 }
 
-void Signals::write(Signal& signal, Value value) {
+Value Signals::write(Signal& signal, Value operand, Role role, Value expected) {
+  const Value old = writeAtomically(signal.abi.value, role, operand, expected);
+  if (role == Role::Cas && old != expected) return old;
   signal.written = context_.site();
   signal.completedSinceWrite = false;
-  change(signal, value);
+  noteWrite(signal, old, asSigned(valueAfterWrite(role, asWord(old), asWord(operand), asWord(expected))));
+  return old;
 }
 
-void Signals::change(Signal& signal, Value value) {
+Value Signals::writeWithoutLock(Signal& signal, Value operand, Role role, Value expected) {
+  Value old = 0;
+  if (signal.doorbellOf != nullptr && role == Role::Store) {
+    const std::atomic_ref left(signal.leftToRing);
+    for (Word seen = left;
+         seen <= asWord(operand) && !left.compare_exchange_weak(seen, asWord(operand) + 1);) {
+    }
+  } else {
+    old = writeAtomically(signal.abi.value, role, operand, expected);
+  }
+  writtenWithoutLock_.add(&signal);
+  return old;
+}
+
+void Signals::catchUp(const std::function<void(Signal& doorbell, Word value)>& ring) {
+  const auto look = [&](Signal& signal) {
+    signal.notifyWatchers();
+    if (const Word left = std::atomic_ref(signal.leftToRing).exchange(0)) ring(signal, left - 1);
+  };
+  writtenWithoutLock_.drain([&](const void* written) {
+    if (written != &PendingWakes::kEverything) return look(*toPointer<Signal>(toWord(written)));
+    std::ranges::for_each(std::span(slots(), usedSlots_), look);
+  });
+}
+
+void Signals::noteWrite(Signal& signal, Value old, Value value) {
   context_.note(DigestEvent::SignalWrite, signal.serial, asWord(value));
-  const Value old = signal.value();
   if (old == value) return;
   // A tool's signal that goes up and down again is being reused, which is no progress. One that only counts
   // may be.
@@ -169,7 +196,6 @@ void Signals::change(Signal& signal, Value value) {
   } else if (turns && value < old) {
     context_.noteIdleActivity();
   }
-  __atomic_store_n(&signal.abi.value, value, __ATOMIC_RELEASE);
   signal.notifyWatchers();
   context_.scheduler().progress();
 }
@@ -180,7 +206,8 @@ void Signals::complete(Word handle, Word startTime) {
   signal->abi.start_ts = startTime;
   signal->abi.end_ts = context_.endTimeAfter(startTime);
   signal->completedSinceWrite = true;
-  change(*signal, asSigned(asWord(signal->value()) - 1));
+  const Value old = __atomic_fetch_sub(&signal->abi.value, 1, __ATOMIC_ACQ_REL);
+  noteWrite(*signal, old, asSigned(asWord(old) - 1));
 }
 
 Signals::Woken Signals::waitAny(std::span<const Expectation> expectations, Word timeout) {

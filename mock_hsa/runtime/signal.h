@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "mock_hsa/runtime/context.h"
+#include "mock_hsa/scheduler/pending_wakes.h"
 #include "os/file.h"
 #include "rocm/aql.h"
 
@@ -15,6 +16,19 @@ namespace hsareplay::mock {
 class Queue;
 
 using Value = std::int64_t;
+
+// Returns the old value of a signal or an index. The runtime lock does not keep a POSIX signal handler out.
+template <class T>
+T writeAtomically(volatile T& value, Role role, T operand, T expected) {
+  T old = __atomic_load_n(&value, __ATOMIC_RELAXED);
+  const auto after = [&] {
+    return static_cast<T>(valueAfterWrite(role, static_cast<Word>(old), static_cast<Word>(operand),
+                                          static_cast<Word>(expected)));
+  };
+  while (!__atomic_compare_exchange_n(&value, &old, after(), false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
+  }
+  return old;
+}
 
 // Notified when a signal changes or is destroyed. It must only wake a task, which reads the value later; by
 // then the value may have changed again.
@@ -43,6 +57,7 @@ struct Signal {
   CallSite written;
   CallSite destroyed;
   Queue* doorbellOf = nullptr;
+  Word leftToRing = 0;  // One more than the highest value that a doorbell got without the runtime lock.
   std::vector<SignalWatcher*>* watchers = nullptr;
 
   void notifyWatchers() const {
@@ -112,8 +127,11 @@ class Signals {
   void claim(Word handle) const;
   void release(Word handle) const;
 
-  // A host store, made by the calling thread.
-  void write(Signal& signal, Value value);
+  // A host store or other atomic operation, made by the calling thread. Returns the old value.
+  Value write(Signal& signal, Value operand, Role role = Role::Store, Value expected = 0);
+  // The same from a POSIX signal handler, also for a doorbell. Watchers hear of it only in catchUp().
+  Value writeWithoutLock(Signal& signal, Value operand, Role role, Value expected);
+  void catchUp(const std::function<void(Signal& doorbell, Word value)>& ring);
   // Decrements the signal and writes its timestamps, as a device does when work ends.
   void complete(Word handle, Word startTime);
 
@@ -126,12 +144,14 @@ class Signals {
 
  private:
   Signal& allocate(Value value);
-  void change(Signal& signal, Value value);
+  void noteWrite(Signal& signal, Value old, Value value);
   Signal* slots() const { return reinterpret_cast<Signal*>(arena_.start()); }
 
   Context& context_;
   Mapping arena_;
   std::deque<std::vector<SignalWatcher*>> watchers_;  // For each slot that has been used.
+  std::atomic<std::size_t> usedSlots_ = 0;
+  PendingWakes writtenWithoutLock_;
   std::vector<Signal*> free_;
   std::array<Word, 2> created_{};  // By the program, and by tools.
   Word living_ = 0;

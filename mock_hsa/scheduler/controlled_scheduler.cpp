@@ -92,6 +92,7 @@ void ControlledScheduler::enter(const void* object) {
   // The C library starts some threads by itself, as for a timer.
   Thread& self = tSelf != nullptr ? *tSelf : *new Thread;
   self.holdsRuntimeLock = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
   ++self.entries;
   if (tSelf == nullptr) becomeCallingThread(self);
   if (self.lease == 0 || !watchdog_.handIn(self.lease)) arrive(self);
@@ -107,6 +108,11 @@ void ControlledScheduler::leave() {
                                              timers_.earliest() != kForever || uncontrolled_ > 0);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   self.holdsRuntimeLock = false;
+}
+
+void ControlledScheduler::catchUpSoon() {
+  mustCatchUp_ = true;
+  pendingWakes_.add(&mustCatchUp_);
 }
 
 void ControlledScheduler::fireTimers() {

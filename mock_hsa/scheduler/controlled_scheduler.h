@@ -53,6 +53,12 @@ class ControlledScheduler final : public Scheduler {
 
   void enter(const void* object = nullptr) override;
   void leave() override;
+  bool tryEnter(const void* object) override {
+    if (tSelf != nullptr && tSelf->holdsRuntimeLock) return false;
+    enter(object);
+    return true;
+  }
+  void catchUpSoon() override;
   Nanoseconds now() override { return now_; }
   std::uint64_t choose(std::uint64_t bound) override { return decider_.choose(*holder_, bound); }
   Task& currentThread() override { return *tSelf; }
@@ -221,6 +227,7 @@ class ControlledScheduler final : public Scheduler {
   std::atomic<Thread*> arrivals_{nullptr};
   std::atomic<std::uint32_t> arrivalCount_{0};
   PendingWakes pendingWakes_;
+  std::atomic<bool> mustCatchUp_{false};
 
   std::uint64_t epoch_ = 1;  // Counts progress.
   Nanoseconds lastProgress_ = 0;

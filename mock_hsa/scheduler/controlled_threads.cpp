@@ -126,6 +126,10 @@ bool ControlledScheduler::deliverPendingWakes() {
       if (thread->wait.kind != HostWait::Barrier) woken += notify(thread->wait.object);
     }
   });
+  if (mustCatchUp_.exchange(false)) {
+    onCatchUp();
+    ++woken;
+  }
   if (woken > 0)
     loseControl("a signal handler, or a thread that was not started by pthread_create, woke a thread");
   return woken > 0;

@@ -15,6 +15,9 @@ namespace {
 // Linux ends a timed sleep some 50 microseconds late, which is longer than most of the mock's kernels.
 constexpr Nanoseconds kShortestSleep = 60'000;
 
+// Not a thread id or a mutex state, which a diagnosis looks for in the futex words that threads wait on.
+constexpr std::uint32_t kAsleep = ~std::uint32_t{0};
+
 constexpr std::uint32_t kPollsBeforeYield = 16;
 constexpr int kStepsPerTurn = 64;
 
@@ -30,11 +33,42 @@ bool waitsForChild() {
 
 }  // namespace
 
+constinit thread_local FreeScheduler::Local FreeScheduler::tLocal;
+
 FreeScheduler::FreeScheduler() {
   static FreeScheduler* instance = nullptr;
   instance = this;
   pthread_atfork([] { instance->prepareFork(); }, [] { instance->leave(); },
                  [] { instance->resetAfterFork(); });
+}
+
+void FreeScheduler::enter(const void* /*object*/) { enterAs(tLocal); }
+
+bool FreeScheduler::tryEnter(const void* /*object*/) {
+  Local* local = &tLocal;
+  asm("" : "+r"(local));  // Or the compiler looks the variable up again for each use.
+  if (local->isEntered) return false;
+  enterAs(*local);
+  return true;
+}
+
+inline void FreeScheduler::enterAs(Local& local) {
+  local.isEntered = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  mutex_.lock();
+  holder_ = &local;
+  if (mustCatchUp_.load(std::memory_order_relaxed) && mustCatchUp_.exchange(false)) [[unlikely]]
+    onCatchUp();
+}
+
+void FreeScheduler::leave() {
+  for (Local& local = *holder_;; enterAs(local)) {
+    mutex_.unlock();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    local.isEntered = false;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (!mustCatchUp_.load(std::memory_order_relaxed)) return;
+  }
 }
 
 void FreeScheduler::prepareFork() {
@@ -50,7 +84,6 @@ void FreeScheduler::resetAfterFork() {
   while (!ready_.empty()) ready_.take(0);
   while (timers_.takeDue(kForever - 1) != nullptr) {
   }
-  std::construct_at(&deviceWake_);
   deviceStarted_ = false;
   blockedThreads_ = 0;
   tids_.at(self().number) = kernel::threadId();
@@ -64,28 +97,30 @@ Nanoseconds FreeScheduler::now() {
   return static_cast<Nanoseconds>(std::chrono::nanoseconds(Clock::now() - start_).count());
 }
 
-FreeScheduler::Thread& FreeScheduler::self() {
+FreeScheduler::Thread& FreeScheduler::addThread() {
   // Never destroyed, since programs call HSA from destructors that would run after this one.
   alignas(Thread) thread_local std::array<std::byte, sizeof(Thread)> storage;
-  thread_local Thread* thread = nullptr;
-  if (thread == nullptr) {
-    thread = std::construct_at(reinterpret_cast<Thread*>(storage.data()),
-                               static_cast<std::uint32_t>(tids_.size()));
-    tids_.push_back(kernel::threadId());
-  }
-  return *thread;
+  tids_.push_back(kernel::threadId());
+  holder_->thread = std::construct_at(reinterpret_cast<Thread*>(storage.data()),
+                                      static_cast<std::uint32_t>(tids_.size() - 1));
+  return *holder_->thread;
 }
 
-void FreeScheduler::waitOn(std::condition_variable& wake, Nanoseconds deadline) {
-  std::unique_lock lock(mutex_, std::adopt_lock);
-  // NOLINTBEGIN(bugprone-spuriously-wake-up-functions): the callers look again.
+void FreeScheduler::waitOn(Sleep& sleep, Nanoseconds deadline) {
+  sleep = kAsleep;
+  leave();
   if (deadline == kForever) {
-    wake.wait(lock);
+    kernel::futexWait(sleep, kAsleep);
   } else {
-    wake.wait_until(lock, start_ + std::chrono::nanoseconds(deadline));
+    const timespec length = kernel::timespecOf(deadline - std::min(deadline, now()));
+    kernel::futexWait(sleep, kAsleep, &length);
   }
-  // NOLINTEND(bugprone-spuriously-wake-up-functions)
-  static_cast<void>(lock.release());
+  sleep = 0;
+  enter();
+}
+
+void FreeScheduler::end(Sleep& sleep) {
+  if (sleep.load(std::memory_order_relaxed) != 0 && sleep.exchange(0) != 0) kernel::futexWake(sleep);
 }
 
 void FreeScheduler::letOthersIn() {
@@ -97,13 +132,13 @@ void FreeScheduler::letOthersIn() {
 void FreeScheduler::block(Nanoseconds deadline) {
   if (onStall_ && !deviceStarted_) wakeDevice();
   ++blockedThreads_;
-  waitOn(self().wake, deadline);
+  waitOn(self().sleep, deadline);
   --blockedThreads_;
 }
 
 void FreeScheduler::blockUntilNeeded() {
   if (onStall_ && !deviceStarted_) wakeDevice();
-  waitOn(self().wake, kForever);
+  waitOn(self().sleep, kForever);
 }
 
 void FreeScheduler::sleepAsWork(Nanoseconds deadline) {
@@ -120,7 +155,7 @@ void FreeScheduler::poll() {
 }
 
 void FreeScheduler::wake(Task& task) {
-  if (!task.isActor()) return static_cast<Thread&>(task).wake.notify_one();
+  if (!task.isActor()) return end(static_cast<Thread&>(task).sleep);
   timers_.clear(task);
   ready_.add(task);
   wakeDevice();
@@ -137,7 +172,7 @@ void FreeScheduler::cancel(Actor& actor) {
 }
 
 void FreeScheduler::wakeDevice() {
-  if (std::exchange(deviceStarted_, true)) return deviceWake_.notify_one();
+  if (std::exchange(deviceStarted_, true)) return end(deviceSleep_);
   const SignalsBlocked blocked;
   std::thread([this] { runDevice(); }).detach();
 }
@@ -194,7 +229,7 @@ void FreeScheduler::runDevice() {
     }
     if (now() >= nextCheck_) checkForStall();
     if (ready_.empty() && timers_.earliest() > now() + kShortestSleep) {
-      waitOn(deviceWake_, std::min(timers_.earliest(), nextCheck_));
+      waitOn(deviceSleep_, std::min(timers_.earliest(), nextCheck_));
     } else {
       letOthersIn();
     }

@@ -2,7 +2,8 @@
 // and the device is a thread that takes it to step the actors.
 #pragma once
 
-#include <condition_variable>
+#include <atomic>
+#include <chrono>
 #include <mutex>
 
 #include "mock_hsa/scheduler/random_policy.h"
@@ -15,8 +16,11 @@ class FreeScheduler final : public Scheduler {
  public:
   FreeScheduler();
 
-  void enter(const void* /*object*/ = nullptr) override { mutex_.lock(); }
-  void leave() override { mutex_.unlock(); }
+  void enter(const void* object = nullptr) override;
+  void leave() override;
+  bool tryEnter(const void* object) override;
+  // The interrupted thread catches up before it leaves or blocks.
+  void catchUpSoon() override { mustCatchUp_ = true; }
   Nanoseconds now() override;
   std::uint64_t choose(std::uint64_t bound) override { return bound <= 1 ? 0 : random_.below(bound); }
   Task& currentThread() override { return self(); }
@@ -38,27 +42,43 @@ class FreeScheduler final : public Scheduler {
 
  private:
   using Clock = std::chrono::steady_clock;
+  // A futex word that is set while its thread sleeps. A signal handler that interrupts the sleep may take the
+  // runtime lock and wake its own thread, which a condition variable would not allow.
+  using Sleep = std::atomic<std::uint32_t>;
 
   struct Thread final : Task {
     explicit Thread(std::uint32_t number) : Task(false), number(number) {}
 
     std::uint32_t number;
-    std::condition_variable wake;
+    Sleep sleep{0};
     std::uint64_t epoch = 0;
     std::uint32_t polls = 0;
   };
 
+  // One for each thread, including the device's.
+  struct Local {
+    bool isEntered = false;
+    Thread* thread = nullptr;
+  };
+
   void prepareFork();
   void resetAfterFork();
-  Thread& self();
-  void waitOn(std::condition_variable& wake, Nanoseconds deadline);
+  void enterAs(Local& local);
+  Thread& self() { return holder_->thread != nullptr ? *holder_->thread : addThread(); }
+  Thread& addThread();
+  void waitOn(Sleep& sleep, Nanoseconds deadline);
+  static void end(Sleep& sleep);
   void letOthersIn();
   void wakeDevice();
   [[noreturn]] void runDevice();
   void checkForStall();
   bool isComputing();
 
+  static constinit thread_local Local tLocal;
+
   std::mutex mutex_;
+  Local* holder_ = nullptr;  // Of the mutex. It saves looking up thread-local storage.
+  std::atomic<bool> mustCatchUp_{false};
   const Clock::time_point start_ = Clock::now();
   RandomPolicy random_{0};
   std::vector<std::int32_t> tids_;  // By thread number.
@@ -67,7 +87,7 @@ class FreeScheduler final : public Scheduler {
   Timers timers_;
   bool deviceStarted_ = false;
   std::int32_t deviceTid_ = 0;
-  std::condition_variable deviceWake_;
+  Sleep deviceSleep_{0};
 
   std::function<void()> onStall_;
   Nanoseconds patience_ = 0;

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <mutex>
 
 #include "protocol/hang_snapshot.h"
 #include "protocol/schedule.h"
@@ -66,6 +67,11 @@ class Scheduler {
   virtual void enter(const void* object = nullptr) = 0;
   virtual void leave() = 0;
 
+  // As enter(), but false if the calling thread is inside the scheduler or holds the runtime lock already.
+  // The caller is then a POSIX signal handler, which can only ask for a call of onCatchUp.
+  virtual bool tryEnter(const void* object) = 0;
+  virtual void catchUpSoon() = 0;
+
   // The rest need the runtime lock, unless their comments say otherwise.
 
   virtual Nanoseconds now() = 0;
@@ -117,6 +123,8 @@ class Scheduler {
   std::function<bool()> excusesStall;
   // Called, under the runtime lock, whenever something happens that the seed does not fix.
   std::function<void(const std::string&)> onLossOfControl;
+  // Called under the runtime lock and on any thread, as an actor's step is.
+  std::function<void()> onCatchUp;
 
  protected:
   ~Scheduler() = default;
@@ -127,6 +135,7 @@ class RuntimeLock {
   explicit RuntimeLock(Scheduler& scheduler, const void* object = nullptr) : scheduler_(scheduler) {
     scheduler.enter(object);
   }
+  RuntimeLock(Scheduler& scheduler, std::adopt_lock_t /*tag*/) : scheduler_(scheduler) {}
   RuntimeLock(const RuntimeLock&) = delete;
   RuntimeLock& operator=(const RuntimeLock&) = delete;
   ~RuntimeLock() { scheduler_.leave(); }

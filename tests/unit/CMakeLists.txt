@@ -28,6 +28,6 @@ endif()
 
 # With the scheduler linked in, this process is under control from its start.
 hsareplay_test(mock_test
-  SOURCES controlled.cpp engine_test.cpp mock_test.cpp scheduler_test.cpp under_control.cpp
+  SOURCES controlled.cpp engine_test.cpp handle_table_test.cpp mock_test.cpp scheduler_test.cpp under_control.cpp
   LIBRARIES hsareplay_harness hsareplay_mock hsareplay_scheduler)
 set_target_properties(mock_test PROPERTIES ENABLE_EXPORTS ON DEFINE_SYMBOL "")
