@@ -101,6 +101,30 @@ class Figures {
     table_.ratio("The same until the process has ended and all files are written", m[4], m[5], "µs");
   }
 
+  // HIP 6.3.3 loads a code object with 2,000 kernels.
+  void manyKernels() {
+    const Strings program{built("tests/stress/load_module"), built("tests/stress/many_kernels.hsaco")};
+    if (!std::filesystem::exists(program.front())) throw std::runtime_error("ROCm 6.3.3 is not installed");
+    const auto m = sample(rounds_, [&] {
+      const auto cpuSeconds = [](const Strings& command) { return measure(command).cpuSeconds; };
+      const double plain = cpuSeconds(onRocr(program));
+      const double recorded = cpuSeconds(recording(onRocr(program)));
+      expectWhole();
+      return Values{plain,
+                    recorded,
+                    cpuSeconds(hsareplay({"run", "--"}) + program),
+                    cpuSeconds(hsareplay({"run", "--seed", "1", "--"}) + program),
+                    cpuSeconds(hsareplay({"replay", traces_})),
+                    traceBytes() / 1000};
+    });
+    table_.ratio("`record`: CPU time to load 2,000 kernels, against the program on ROCr", m[1], m[0], "s",
+                 atMost(2));
+    table_.ratio("`run`: the same", m[2], m[0], "s", atMost(2));
+    table_.ratio("`run --seed`: the same", m[3], m[0], "s");
+    table_.ratio("`replay`: the same", m[4], m[0], "s", atMost(2));
+    table_.amount("The trace of that load", m[5], "KB", atMost(1000));
+  }
+
   // All rounds at once.
   void polling() {
     std::vector<std::future<double>> sizes(rounds_);
@@ -293,17 +317,12 @@ class Figures {
 int main(int argc, char** argv) try {
   using namespace hsareplay::test;
   const std::vector<std::pair<std::string, void (Figures::*)()>> groups{
-      {"calls", &Figures::calls},
-      {"launches", &Figures::launches},
-      {"whole-run", &Figures::wholeRun},
-      {"agent", &Figures::agent},
-      {"polling", &Figures::polling},
-      {"memory", &Figures::memory},
-      {"explore", &Figures::exploring},
-      {"width", &Figures::width},
-      {"streaming", &Figures::streaming},
-      {"dump", &Figures::dumping},
-      {"baseline", &Figures::againstBaseline}};
+      {"calls", &Figures::calls},         {"launches", &Figures::launches},
+      {"whole-run", &Figures::wholeRun},  {"agent", &Figures::agent},
+      {"kernels", &Figures::manyKernels}, {"polling", &Figures::polling},
+      {"memory", &Figures::memory},       {"explore", &Figures::exploring},
+      {"width", &Figures::width},         {"streaming", &Figures::streaming},
+      {"dump", &Figures::dumping},        {"baseline", &Figures::againstBaseline}};
   const Strings names(argv + std::min(argc, 2), argv + argc);
   for (const std::string& name : names) {
     if (std::ranges::count(groups, name, [](const auto& group) { return group.first; }) == 0)
