@@ -10,16 +10,10 @@ class CallScope {
  public:
   [[gnu::always_inline]] CallScope(ThreadLog& log, Kind kind, Origin origin, trace::Tap tap,
                                    const Function& function, std::span<const Word> words, Bytes data = {})
-      : log_(log),
-        function_(function),
-        origin_(origin),
-        tap_(tap),
-        isCallback_(kind == Kind::CallbackEnter),
-        wasInsideCall_(log.insideCall),
-        outerOrigin_(log.origin) {
+      : open_{log, function, origin, tap, kind == Kind::CallbackEnter, log.insideCall, log.origin} {
     log.setWriting(true);
     log.append(kind, origin, function.id, words, data, tap);
-    log.insideCall = !isCallback_;
+    log.insideCall = !open_.isCallback;
     log.origin = origin;
     log.openCalls.add(1);
     if (isPoll(function.role)) log.polls.add(1);
@@ -33,31 +27,41 @@ class CallScope {
 
   [[gnu::always_inline]] ~CallScope() {
     if (!ended_) [[unlikely]]
-      unwind();
+      unwind(open_);
   }
 
   [[gnu::always_inline]] void end(Word result, Bytes outputs = {}) {
-    const bool hasResult = isCallback_ || function_.result != Type::Void;
-    log_.setWriting(true);
-    log_.append(isCallback_ ? Kind::CallbackReturn : Kind::Return, origin_, function_.id,
-                std::span(&result, hasResult ? 1 : 0), outputs, tap_);
-    log_.insideCall = wasInsideCall_;
-    log_.origin = outerOrigin_;
-    log_.openCalls.add(~Word{0});
-    log_.setWriting(false);
+    open_.end(result, outputs);
     ended_ = true;
   }
 
  private:
-  [[gnu::noinline]] void unwind() { end(0x1000); }
+  struct Open {
+    ThreadLog& log;
+    const Function& function;
+    Origin origin;
+    trace::Tap tap;
+    bool isCallback;
+    bool wasInsideCall;
+    Origin outerOrigin;
 
-  ThreadLog& log_;
-  const Function& function_;
-  Origin origin_;
-  trace::Tap tap_;
-  bool isCallback_;
-  bool wasInsideCall_;
-  Origin outerOrigin_;
+    [[gnu::always_inline]] void end(Word result, Bytes outputs) const {
+      const bool hasResult = isCallback || function.result != Type::Void;
+      log.setWriting(true);
+      log.append(isCallback ? Kind::CallbackReturn : Kind::Return, origin, function.id,
+                 std::span(&result, hasResult ? 1 : 0), outputs, tap);
+      log.insideCall = wasInsideCall;
+      log.origin = outerOrigin;
+      log.openCalls.add(~Word{0});
+      log.setWriting(false);
+    }
+  };
+
+  // It takes a copy. If the scope's address were passed, the compiler could not fold its constants into
+  // end().
+  [[gnu::noinline]] static void unwind(Open open) { open.end(0x1000, {}); }
+
+  Open open_;
   bool ended_ = false;
 };
 
