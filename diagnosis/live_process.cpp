@@ -53,9 +53,11 @@ bool LiveProcess::Frame::isOurs() const {
 }
 
 bool LiveProcess::Frame::isInSystemModule() const {
-  return isOurs() || module.starts_with("libc.so") || module.starts_with("libstdc++") ||
-         module.starts_with("ld-") || module.starts_with("libhsa-runtime64") ||
-         module.starts_with("libhsakmt");
+  // Before glibc 2.34, the files have names such as libc-2.28.so and libpthread-2.28.so.
+  return isOurs() || module.starts_with("libc.so") || module.starts_with("libc-2.") ||
+         module.starts_with("libpthread") || module.starts_with("libdl-2.") ||
+         module.starts_with("libstdc++") || module.starts_with("ld-") ||
+         module.starts_with("libhsa-runtime64") || module.starts_with("libhsakmt");
 }
 
 bool LiveProcess::Frame::isSystemCode() const {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "os/address_ranges.h"
+#include "os/process/system_calls.h"
 
 namespace hsareplay::agents {
 
@@ -10,7 +11,7 @@ Word Ids::process() const { return stable_ ? 1 : static_cast<Word>(::getpid()); 
 
 Word Ids::thisThread() {
   thread_local Word id = 0;
-  if (id == 0) id = stable_ ? ++threads_ : static_cast<Word>(::gettid());
+  if (id == 0) id = stable_ ? ++threads_ : static_cast<Word>(kernel::threadId());
   return id;
 }
 

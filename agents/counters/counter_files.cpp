@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "agents/counters/description.h"
 #include "agents/counters/occupancy.h"

@@ -1,6 +1,7 @@
 #include "agents/counters/gpu_profile.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hsa/hsa_ext_amd.h>
 
 #include "os/error.h"

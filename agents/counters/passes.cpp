@@ -1,6 +1,7 @@
 #include "agents/counters/passes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "agents/debug/wave_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

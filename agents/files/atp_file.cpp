@@ -1,6 +1,7 @@
 #include "agents/files/atp_file.h"
 
 #include <fmt/compile.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <string>

@@ -1,6 +1,7 @@
 #include "agents/opencl/commands.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

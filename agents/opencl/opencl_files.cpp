@@ -1,6 +1,7 @@
 #include "agents/opencl/opencl_files.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,7 @@
 #include "agents/rgp/description.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "agents/trace/call_text.h"
 
 #include <fmt/compile.h>
+#include <fmt/ranges.h>
 
 #include "os/text/printable.h"
 #include "rocm/api/attributes.h"

@@ -1,6 +1,7 @@
 #include "agents/trace/trace_files.h"
 
 #include <fmt/compile.h>
+#include <fmt/ranges.h>
 
 #include "agents/files/application.h"
 #include "agents/trace/description.h"

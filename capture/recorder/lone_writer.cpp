@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "capture/recorder/trace_folder.h"
+#include "os/process/descriptors.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -20,7 +21,7 @@ void detachFromProgram() {
     static_cast<void>(std::signal(number, SIG_IGN));
   const int nowhere = ::open("/dev/null", O_RDWR);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(nowhere, stream);
-  ::closefrom(kWriterDescriptor + 1);
+  closeDescriptorsFrom(kWriterDescriptor + 1);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "os/error.h"
+#include "os/process/system_calls.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -75,7 +76,7 @@ ThreadLog& ThreadLogs::claimLog() {
   std::array<char, 17> name{};
   ::prctl(PR_GET_NAME, name.data());
   fb::ThreadStartT start;
-  start.tid = static_cast<std::uint32_t>(::gettid());
+  start.tid = static_cast<std::uint32_t>(kernel::threadId());
   start.name = name.data();
   attached.log.writeDetail(Origin::Program, start);
   return attached.log;

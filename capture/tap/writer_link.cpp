@@ -83,6 +83,8 @@ File startWriter(std::string folder) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw systemError("cannot start a writer");
+  // Before glibc 2.29, posix_spawn closes a descriptor that is duplicated onto itself.
+  if (ends[1] == kWriterDescriptor) std::swap(ends[0], ends[1]);
   File ours(ends[0], "the writer");
   const File theirs(ends[1], "the program");
   std::string command = commandOfInstallation();

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "capture/recorder/recorder.h"
 #include "cli/output.h"

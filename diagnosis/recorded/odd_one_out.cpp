@@ -1,6 +1,7 @@
 #include "diagnosis/recorded/odd_one_out.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,7 @@
 #include "harness/explore/schedule_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <iterator>
 #include <set>

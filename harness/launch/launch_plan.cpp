@@ -1,6 +1,7 @@
 #include "harness/launch/launch_plan.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <memory>

@@ -1,6 +1,7 @@
 #include "harness/launch/machine_choice.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hsa/hsa.h>
 
 #include <filesystem>

@@ -2,6 +2,7 @@
 #include "harness/scenario/toml_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

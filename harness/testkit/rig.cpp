@@ -1,6 +1,7 @@
 // The rig's settings, and its control of the mock.
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

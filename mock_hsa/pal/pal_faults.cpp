@@ -1,6 +1,7 @@
 #include "mock_hsa/pal/pal_faults.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "mock_hsa/scheduler/interposition.h"
+#include "os/process/bare_fork.h"
 
 namespace hsareplay::mock {
 
@@ -149,7 +150,7 @@ void ControlledScheduler::loseControl(const std::string& why) {
 
 // Without the handlers of pthread_atfork: to the program this is no fork, and it has no other thread.
 int ControlledScheduler::forkWith(std::uint64_t seed, protocol::Strategy strategy) {
-  const pid_t child = ::_Fork();
+  const pid_t child = bareFork();
   if (child != 0) return child;
   Thread& self = *tSelf;
   self.tid = kernel::threadId();

@@ -3,6 +3,7 @@
 // A lock keeps its real state, so its kind and its owner mean what they always do. Only the waiting is ours:
 // a thread tries the lock and, if it is taken, waits in the scheduler for somebody to unlock it.
 #include "mock_hsa/scheduler/interposition.h"
+#include "mock_hsa/scheduler/timed_waits.h"
 
 using namespace hsareplay;
 using namespace hsareplay::mock;
@@ -33,8 +34,10 @@ int lockMutexUntil(Word caller, pthread_mutex_t* mutex, clockid_t clock, const t
   ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
   if (scheduler == nullptr || isShared(mutex)) {
     return triedOutside(caller, mutex,
-                        time == nullptr ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
-                                        : HSAREPLAY_REAL(pthread_mutex_clocklock)(mutex, clock, time));
+                        time == nullptr
+                            ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
+                            : realWaitUntil(clock, time, HSAREPLAY_REAL(pthread_mutex_clocklock),
+                                            HSAREPLAY_REAL(pthread_mutex_timedlock), CLOCK_REALTIME, mutex));
   }
   const RuntimeLock locked(*scheduler, mutex);
   if (scheduler->takesManyLocks()) scheduler->noteLocking(hashOfCaller());
@@ -67,13 +70,22 @@ int tryReadWriteLock(ControlledScheduler* scheduler, pthread_rwlock_t* lock, Loc
   return result;
 }
 
+int lockReadWriteOutside(pthread_rwlock_t* lock, LockMode mode, clockid_t clock, const timespec* time) {
+  if (mode == LockMode::Read) {
+    return time == nullptr ? HSAREPLAY_REAL(pthread_rwlock_rdlock)(lock)
+                           : realWaitUntil(clock, time, HSAREPLAY_REAL(pthread_rwlock_clockrdlock),
+                                           HSAREPLAY_REAL(pthread_rwlock_timedrdlock), CLOCK_REALTIME, lock);
+  }
+  return time == nullptr ? HSAREPLAY_REAL(pthread_rwlock_wrlock)(lock)
+                         : realWaitUntil(clock, time, HSAREPLAY_REAL(pthread_rwlock_clockwrlock),
+                                         HSAREPLAY_REAL(pthread_rwlock_timedwrlock), CLOCK_REALTIME, lock);
+}
+
 int lockReadWriteUntil(Word caller, pthread_rwlock_t* lock, LockMode mode, clockid_t clock,
                        const timespec* time) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr || lock->__data.__shared != 0) {
-    return mode == LockMode::Read ? HSAREPLAY_REAL(pthread_rwlock_clockrdlock)(lock, clock, time)
-                                  : HSAREPLAY_REAL(pthread_rwlock_clockwrlock)(lock, clock, time);
-  }
+  if (scheduler == nullptr || lock->__data.__shared != 0)
+    return lockReadWriteOutside(lock, mode, clock, time);
   const RuntimeLock locked(*scheduler, lock);
   for (;;) {
     if (const int result = tryReadWriteLock(scheduler, lock, mode); result != EBUSY) return result;

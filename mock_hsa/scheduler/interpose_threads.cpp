@@ -1,6 +1,7 @@
 // Creating and joining threads, and the way in for the mock.
 
 #include "mock_hsa/scheduler/interposition.h"
+#include "mock_hsa/scheduler/timed_waits.h"
 #include "protocol/run_file_header.h"
 
 using namespace hsareplay::mock;
@@ -49,8 +50,10 @@ HSAREPLAY_INTERPOSE int pthread_join(pthread_t thread, void** result) {
 
 HSAREPLAY_INTERPOSE int pthread_clockjoin_np(pthread_t thread, void** result, clockid_t clock,
                                              const timespec* time) {
-  if (ControlledScheduler::inControl() == nullptr)
-    return HSAREPLAY_REAL(pthread_clockjoin_np)(thread, result, clock, time);
+  if (ControlledScheduler::inControl() == nullptr) {
+    return realWaitUntil(clock, time, HSAREPLAY_REAL(pthread_clockjoin_np),
+                         HSAREPLAY_REAL(pthread_timedjoin_np), CLOCK_REALTIME, thread, result);
+  }
   return joinUntil(HSAREPLAY_CALLER, thread, result, deadlineAt(clock, time));
 }
 

@@ -15,6 +15,12 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_do_leak_check()
 
 namespace {
 
+#if __GLIBC_PREREQ(2, 31)
+using TimeZone = void;
+#else
+using TimeZone = struct timezone;
+#endif
+
 // LeakSanitizer locks the allocator, has a clone of the process stop all threads, and yields until that is
 // done.
 bool isInLeakCheck() {
@@ -57,7 +63,7 @@ HSAREPLAY_INTERPOSE int clock_gettime(clockid_t clock, timespec* time) noexcept 
   return 0;
 }
 
-HSAREPLAY_INTERPOSE int gettimeofday(timeval* time, void* zone) noexcept {
+HSAREPLAY_INTERPOSE int gettimeofday(timeval* time, TimeZone* zone) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER);
   if (scheduler == nullptr) return HSAREPLAY_REAL(gettimeofday)(time, zone);
   const timespec now = readClock(*scheduler, CLOCK_REALTIME);

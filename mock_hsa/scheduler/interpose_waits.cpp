@@ -5,27 +5,53 @@
 #include <semaphore.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cstdarg>
 
 #include "mock_hsa/scheduler/interposition.h"
+#include "mock_hsa/scheduler/timed_waits.h"
 
 using namespace hsareplay;
 using namespace hsareplay::mock;
 
 namespace {
 
-// glibc keeps these two choices in the lowest bits, and has no function to read them back.
-bool isShared(const pthread_cond_t* condition) { return (condition->__data.__wrefs & 1) != 0; }
+// glibc keeps two choices in the lowest bits of one word, and has no function to read them back. The word has
+// moved with glibc 2.41, and with updates of older versions, so a sample with both choices shows where it is.
+constexpr unsigned kSharedCondition = 1;
+constexpr unsigned kMonotonicCondition = 2;
+
+std::size_t findConditionFlags() {
+  pthread_condattr_t attributes;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  pthread_cond_t sample;
+  pthread_cond_init(&sample, &attributes);
+  const auto words = std::bit_cast<std::array<unsigned, sizeof sample / sizeof(unsigned)>>(sample);
+  pthread_cond_destroy(&sample);
+  return std::find(words.begin(), words.end() - 1, kSharedCondition | kMonotonicCondition) - words.begin();
+}
+
+unsigned flagsOf(const pthread_cond_t* condition) {
+  static constinit std::atomic<std::size_t> index{0};  // The first word is a counter.
+  if (index == 0) index = findConditionFlags();
+  return __atomic_load_n(reinterpret_cast<const unsigned*>(condition) + index, __ATOMIC_RELAXED);
+}
+
+bool isShared(const pthread_cond_t* condition) { return (flagsOf(condition) & kSharedCondition) != 0; }
 clockid_t clockOf(const pthread_cond_t* condition) {
-  return (condition->__data.__wrefs & 2) != 0 ? CLOCK_MONOTONIC : CLOCK_REALTIME;
+  return (flagsOf(condition) & kMonotonicCondition) != 0 ? CLOCK_MONOTONIC : CLOCK_REALTIME;
 }
 
 int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
                    const timespec* time) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
   if (scheduler == nullptr || isShared(condition)) {
-    return time == nullptr ? HSAREPLAY_REAL(pthread_cond_wait)(condition, mutex)
-                           : HSAREPLAY_REAL(pthread_cond_clockwait)(condition, mutex, clock, time);
+    return time == nullptr
+               ? HSAREPLAY_REAL(pthread_cond_wait)(condition, mutex)
+               : realWaitUntil(clock, time, HSAREPLAY_REAL(pthread_cond_clockwait),
+                               HSAREPLAY_REAL(pthread_cond_timedwait), clockOf(condition), condition, mutex);
   }
   if (time != nullptr && !isValid(*time)) return EINVAL;
   int result = 0;
@@ -66,7 +92,8 @@ int awaitSemaphore(Word caller, sem_t* semaphore, clockid_t clock, const timespe
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr || reinterpret_cast<const SemaphoreLayout*>(semaphore)->shared != 0) {
     return time == nullptr ? HSAREPLAY_REAL(sem_wait)(semaphore)
-                           : HSAREPLAY_REAL(sem_clockwait)(semaphore, clock, time);
+                           : realWaitUntil(clock, time, HSAREPLAY_REAL(sem_clockwait),
+                                           HSAREPLAY_REAL(sem_timedwait), CLOCK_REALTIME, semaphore);
   }
   for (const int error = errno;; pthread_testcancel()) {
     const RuntimeLock locked(*scheduler, semaphore);

@@ -3,16 +3,18 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
 
 #include "mock_hsa/scheduler/controlled_scheduler.h"
+#include "os/process/next_symbol.h"
 
 #define HSAREPLAY_INTERPOSE extern "C" [[gnu::visibility("default")]]
 
-// The C library's own function.
+// The C library's own function, or null if the library is too old to have it.
 #define HSAREPLAY_REAL(name) reinterpret_cast<decltype(&::name)>(::hsareplay::mock::Real<#name>::find())
 
 // In an interposed function: the place that it was called from.
@@ -26,6 +28,16 @@ struct SymbolName {
   char text[Size]{};
 };
 
+inline void* findReal(const char* name) {
+  // Before glibc 2.34, dlsym calls the allocator, which may be the caller.
+  if (std::string_view(::gnu_get_libc_version()) < "2.34") return nextSymbol(name);
+  // The condition variable functions also exist in a version from before 2003.
+  void* symbol = std::string_view(name).starts_with("pthread_cond_")
+                     ? ::dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2")
+                     : nullptr;
+  return symbol != nullptr ? symbol : ::dlsym(RTLD_NEXT, name);
+}
+
 // No guard protects the cache, because guards can block. It is filled at start-up too, because a look-up
 // takes the loader's lock, which a thread that was switched out may hold.
 template <SymbolName Name>
@@ -34,11 +46,9 @@ class Real {
   static void* find() {
     static_cast<void>(&atStartUp);
     void* symbol = cached.load(std::memory_order_relaxed);
-    if (symbol != nullptr) return symbol;
-    // The condition variable functions also exist in a version from before 2003.
-    if (std::string_view(Name.text).starts_with("pthread_cond_"))
-      symbol = ::dlvsym(RTLD_NEXT, Name.text, "GLIBC_2.3.2");
-    if (symbol == nullptr) symbol = ::dlsym(RTLD_NEXT, Name.text);
+    if (symbol != nullptr || isMissing.load(std::memory_order_relaxed)) return symbol;
+    symbol = findReal(Name.text);
+    isMissing.store(symbol == nullptr, std::memory_order_relaxed);
     cached.store(symbol, std::memory_order_relaxed);
     return symbol;
   }
@@ -47,6 +57,7 @@ class Real {
 
  private:
   static inline std::atomic<void*> cached{nullptr};
+  static inline std::atomic<bool> isMissing{false};
   static inline const void* const atStartUp = find();
 };
 

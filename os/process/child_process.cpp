@@ -14,6 +14,7 @@
 #include <cstdlib>
 
 #include "os/error.h"
+#include "os/process/descriptors.h"
 #include "os/process/signals_blocked.h"
 #include "os/process/system_calls.h"
 
@@ -51,7 +52,6 @@ pid_t spawnCommand(const ChildProcess::Options& options, const sigset_t& mask) {
     posix_spawn_file_actions_adddup2(&actions, options.errors.value_or(*options.output), STDERR_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   }
-  if (!options.folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, options.folder.c_str());
   std::vector<std::string> arguments = options.command;
   std::vector<std::string> environment = environmentWith(options.variables);
   constexpr unsigned kQuery = 0xffffffff;
@@ -136,7 +136,7 @@ void reportToOwner(int value) { [[maybe_unused]] const ssize_t written = ::write
   ::prctl(PR_SET_NAME, "hsareplay-reap");
   // Whoever reads one of the owner's pipes or sockets must see it close with the owner.
   ::dup2(report, 0);
-  ::closefrom(1);
+  closeDescriptorsFrom(1);
   reportToOwner(command);
 
   sigset_t awaited;
@@ -169,6 +169,8 @@ std::optional<int> readFromReaper(const File& pipe) {
 }  // namespace
 
 ChildProcess::ChildProcess(const Options& options) : tree_(options.tree) {
+  if (!options.folder.empty() && tree_ == Tree::Left)
+    throw Error("a child process in another folder needs a tree that can be ended");
   // If SIGCHLD were ignored, the kernel would discard the child's status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   if (options.forwardsSignals) signals_.emplace();
@@ -208,7 +210,10 @@ pid_t ChildProcess::startUnderReaper(const Options& options, const sigset_t& mas
   // Each process keeps only its own end, and start() closes exit_ in the fork that runs a body.
   if (reaper_ == 0) {
     exit_ = std::move(report);
-    runReaper(owner, tree_ == Tree::EndsWithOwner, ends[1], [&] { return start(options, mask); });
+    runReaper(owner, tree_ == Tree::EndsWithOwner, ends[1], [&] {
+      // The reaper changes the folder, because posix_spawn can do so only since glibc 2.29.
+      return options.folder.empty() || ::chdir(options.folder.c_str()) == 0 ? start(options, mask) : -errno;
+    });
   }
   report = {};
   return readFromReaper(exit_).value_or(-ECHILD);

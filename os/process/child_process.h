@@ -33,8 +33,9 @@ class ChildProcess {
     // The signals that would end this process go to the child, so that this process outlives it.
     bool forwardsSignals = false;
 
-    // These three apply to a command only.
-    std::string folder{};
+    std::string folder{};  // Its working folder. The tree must then be other than Left.
+
+    // These two apply to a command only.
     bool ownProcessGroup = false;
     // Without address randomisation, where the system allows that: some programs order things by address.
     bool fixedAddresses = false;

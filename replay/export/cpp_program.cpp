@@ -1,6 +1,7 @@
 #include "replay/export/cpp_program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hsa/hsa.h>
 
 #include "os/text/printable.h"

@@ -1,6 +1,7 @@
 #include "replay/export/expressions.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "os/error.h"
 #include "replay/plan/call_plan.h"

@@ -1,6 +1,7 @@
 #include "rocm/api/value_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

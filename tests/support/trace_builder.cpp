@@ -1,6 +1,7 @@
 #include "tests/support/trace_builder.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "trace/format/pointees.h"
 #include "trace/text/event_fields.h"

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "os/process/signal_names.h"
 #include "os/text/printable.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/system_events.h"
@@ -189,7 +190,7 @@ std::string endingText(const fb::EndingT& ending) {
   switch (ending.reason) {
     case fb::Reason::Exited: return fmt::format("the program exited with status {}", ending.status);
     case fb::Reason::Signalled: {
-      const char* name = sigabbrev_np(ending.status);
+      const char* name = signalAbbreviation(ending.status);
       return name != nullptr ? fmt::format("the program was killed by SIG{}", name)
                              : fmt::format("the program was killed by signal {}", ending.status);
     }

@@ -1,6 +1,7 @@
 #include "trace/text/json_lines.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <istream>
