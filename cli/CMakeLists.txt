@@ -19,7 +19,7 @@ target_link_options(hsareplay PRIVATE -Wl,--whole-archive $<TARGET_FILE:hsarepla
   $<TARGET_FILE:hsareplay_trace> $<TARGET_FILE:hsareplay_text> $<TARGET_FILE:hsareplay_replay> -Wl,--no-whole-archive)
 
 # So that the command needs nothing but the C library on a customer's node.
-if(HSAREPLAY_STATIC)
+if(HSAREPLAY_STATIC OR HSAREPLAY_PORTABLE)
   target_link_options(hsareplay PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
 endif()
 

@@ -1,4 +1,4 @@
-# What the product needs to build. ci/setup installs all of it on Debian 12.
+# What the product needs to build. ci/setup installs all of it on Debian 12 and 13.
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
@@ -18,14 +18,29 @@ find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
-# For the command alone, which takes all of each before it comes to the shared libraries above.
-if(HSAREPLAY_STATIC)
+if(HSAREPLAY_STATIC OR HSAREPLAY_PORTABLE)
   foreach(name dw elf zstd lzma bz2 z)
     find_library(ARCHIVE_OF_${name} lib${name}.a REQUIRED)
-    list(APPEND HSAREPLAY_ARCHIVES ${ARCHIVE_OF_${name}})
+    list(APPEND archives ${ARCHIVE_OF_${name}})
   endforeach()
-  list(PREPEND HSAREPLAY_ARCHIVES -Wl,--whole-archive)
-  list(APPEND HSAREPLAY_ARCHIVES -Wl,--no-whole-archive)
+endif()
+if(HSAREPLAY_PORTABLE)
+  # These go into shared libraries too, so they must be position-independent, which Debian's are not.
+  set(ZSTD_LIBRARY ${ARCHIVE_OF_zstd})
+  set(LIBELF_LIBRARY ${ARCHIVE_OF_elf} ${ARCHIVE_OF_zstd} ${ARCHIVE_OF_z})
+  set(LIBDW_LIBRARY ${archives})
+elseif(HSAREPLAY_STATIC)
+  # For the command alone, which takes all of each before it comes to the shared libraries above.
+  set(HSAREPLAY_ARCHIVES -Wl,--whole-archive ${archives} -Wl,--no-whole-archive)
+  # The archives of elfutils 0.192, which Debian 13 has, lack functions that they call.
+  include(CheckCXXSourceCompiles)
+  set(CMAKE_REQUIRED_LIBRARIES ${HSAREPLAY_ARCHIVES} Threads::Threads ${CMAKE_DL_LIBS})
+  check_cxx_source_compiles("int main() {}" HSAREPLAY_ARCHIVES_ARE_COMPLETE)
+  unset(CMAKE_REQUIRED_LIBRARIES)
+  if(NOT HSAREPLAY_ARCHIVES_ARE_COMPLETE)
+    message(NOTICE "This system's libdw.a does not link, so the command will need libdw.so and libelf.so")
+    set(HSAREPLAY_ARCHIVES -Wl,--whole-archive ${ARCHIVE_OF_zstd} -Wl,--no-whole-archive)
+  endif()
 endif()
 
 # Only the headers: nothing that is installed links ROCr.

@@ -21,6 +21,10 @@ function(hsareplay_target name type)
   endif()
   if(target_COLD AND NOT HSAREPLAY_SANITIZE)
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+    # -O2 implies this option, and newer versions of GCC refuse a precompiled header that differs in it.
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12.3)
+      target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-mvzeroupper>)
+    endif()
   endif()
   if(NOT name STREQUAL "hsareplay_os")
     hsareplay_reuse_headers(${name})
@@ -42,6 +46,15 @@ function(hsareplay_schema target schema)
   target_include_directories(${target} SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
+# Lets a shared library do without libgcc_s. os/unwinder/unwinder.cpp says how.
+function(hsareplay_link_unwinder target)
+  file(READ ${PROJECT_SOURCE_DIR}/os/unwinder/unwinder.cpp source)
+  string(REGEX MATCHALL " F\\([A-Za-z_]+\\)" wraps "${source}")
+  list(TRANSFORM wraps REPLACE " F\\((.+)\\)" "-Wl,--wrap=_Unwind_\\1")
+  target_link_options(${target} PRIVATE -static-libgcc ${wraps})
+  target_link_libraries(${target} PRIVATE hsareplay_unwinder)
+endfunction()
+
 # A library that is loaded into other people's processes: it exports what `exports` lists and nothing
 # else, brings its own C++ library, and stays mapped because it may be on the stack when it is closed.
 function(hsareplay_guest_library target exports)
@@ -50,6 +63,9 @@ function(hsareplay_guest_library target exports)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HSAREPLAY_LIBDIR} LINK_DEPENDS ${map})
   target_link_options(${target} PRIVATE
     -static-libstdc++ -Wl,--version-script=${map} -Wl,-z,nodelete -Wl,-z,now -Wl,-z,defs -Wl,--as-needed)
+  if(HSAREPLAY_PORTABLE)
+    hsareplay_link_unwinder(${target})
+  endif()
   install(TARGETS ${target} LIBRARY DESTINATION ${HSAREPLAY_LIBDIR})
 endfunction()
 

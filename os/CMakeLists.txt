@@ -20,3 +20,7 @@ endif()
 hsareplay_target(hsareplay_symbols STATIC COLD SOURCES symbols/*.cpp LINKS hsareplay_os)
 target_include_directories(hsareplay_symbols SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 set_target_properties(hsareplay_symbols PROPERTIES UNITY_BUILD OFF)
+
+add_library(hsareplay_unwinder OBJECT EXCLUDE_FROM_ALL unwinder/unwinder.cpp)
+target_link_libraries(hsareplay_unwinder PUBLIC ${CMAKE_DL_LIBS})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS unwinder/unwinder.cpp)

@@ -108,5 +108,21 @@ TEST_F(Packages, TheDebHasTheCommandItsManualAndItsCompletion) {
   EXPECT_EQ(completed({"run", "--", "--"}), "\n");
 }
 
+TEST_F(Packages, TheRpmListsTheFilesAndDoesNotPassForRocr) {
+  const std::string rpm = pack("RPM", ".rpm");
+  const auto ask = [&](const std::string& option) {
+    return succeed({"rpm", "--query", "--package", option, rpm});
+  };
+  const std::string files = ask("--list");
+  for (const char* file : {"/usr/bin/hsareplay\n", "/usr/lib/hsareplay/libhsareplay-capture.so\n",
+                           "/usr/lib/hsareplay/libhsa-runtime64.so.1\n", "/usr/share/man/man1/hsareplay.1\n"})
+    EXPECT_THAT(files, HasSubstr(file));
+  // Those folders belong to other packages.
+  EXPECT_THAT(files, ::testing::Not(::testing::ContainsRegex("/usr/(bin|lib|share/man|share/man/man1)\n")));
+  EXPECT_THAT(ask("--requires"), ::testing::AllOf(HasSubstr("libc.so.6(GLIBC_2."), HasSubstr("libelf.so.1"),
+                                                  ::testing::Not(HasSubstr("libhsa"))));
+  EXPECT_THAT(ask("--provides"), ::testing::Not(HasSubstr(".so")));
+}
+
 }  // namespace
 }  // namespace hsareplay::test

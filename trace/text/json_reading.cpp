@@ -77,8 +77,12 @@ class TableBuilder {
     if (type != Type::Void) {
       const Buffer bytes = type == Type::U8 && json.is_string() ? bytesInHex(json) : elementsIn(json, type);
       std::uint8_t* elements = nullptr;
-      const auto offset =
-          builder_.CreateUninitializedVector(bytes.size() / sizeOf(type), sizeOf(type), &elements);
+      const std::size_t size = sizeOf(type);
+#if FLATBUFFERS_VERSION_MAJOR >= 23
+      const auto offset = builder_.CreateUninitializedVector(bytes.size() / size, size, size, &elements);
+#else
+      const auto offset = builder_.CreateUninitializedVector(bytes.size() / size, size, &elements);
+#endif
       std::ranges::copy(bytes, elements);
       return offset;
     }
