@@ -1,6 +1,7 @@
 #include "agents/trace/call_text.h"
 
 #include <fmt/compile.h>
+#include <fmt/ranges.h>
 
 #include "os/process/own_memory.h"
 #include "os/text/printable.h"
