@@ -1,0 +1,111 @@
+#!/usr/bin/env bash
+# Sourced by ci/clients: the runtimes, the programs that run on them, and where each comes from.
+#
+# A client is named FAMILY-STACK, or FAMILY alone. The function client_FAMILY runs its programs, and use_stack
+# chooses the runtime beneath them.
+# shellcheck disable=SC2034,SC2154  # ci/clients and ci/client-steps.sh share these variables.
+
+quick_clients=(rocr-debian13 hip-debian13)
+all_clients=({rocr,hip}-{5.2,debian13,6.0.2,6.1.0,6.3.3,mock6.4,mock7.0,mocklatest} opencl rocrand ggml rocblas)
+own_clients=({rocr,hip}-own)
+
+debian13=$PWD/.deps/debian-13
+debian13_libraries=$debian13/usr/lib/x86_64-linux-gnu
+
+run_client() {
+  local stack=debian13
+  [[ $1 != *-* ]] || stack=${1#*-}
+  built=$build/tests/clients
+  use_stack "$stack"
+  "client_${1%%-*}"
+}
+
+# Sets these:
+#   launcher      the words before a program that make it use the stack's libraries
+#   on_driver     the words before a command that give it real ROCr over the simulated driver
+#   on_runtime    the same for the runtime under test, which is the mock for a version that no package has
+#   mock_options  the options for `hsareplay run`
+#   hip           the ending of the HIP programs in tests/clients that link with this stack's HIP
+#   rocminfo      the rocminfo that goes with it
+use_stack() {
+  local loader=/lib64/ld-linux-x86-64.so.2 libraries=$PWD/.deps/rocm-6.3.3/lib
+  on_driver=(env SIMKFD_GWS=1 SIMKFD_VMEM=1 "$build/tests/simkfd/run")
+  mock_options=()
+  hip=63
+  rocminfo=rocminfo
+  case $1 in
+    5.2)
+      libraries=/usr/lib/x86_64-linux-gnu
+      hip=52
+      ;;
+    debian13)
+      ci/unpack-debian13 libamdhip64-5 --alone rocminfo
+      # Its libraries need its glibc, and so its dynamic loader.
+      loader=$debian13_libraries/ld-linux-x86-64.so.2
+      libraries=$debian13_libraries
+      hip=52
+      rocminfo=$debian13/usr/bin/rocminfo
+      ;;
+    own)
+      ci/setup rocm 6.3.3
+      # Preloaded, because HIP's RPATH outranks LD_LIBRARY_PATH.
+      on_driver=(env LD_PRELOAD="$own_rocr/libhsa-runtime64.so.1" "${on_driver[@]}")
+      ;;
+    mock*)
+      ci/setup rocm 6.3.3
+      mock_options=(--abi "${1#mock}")
+      ;;
+    *)
+      ci/setup rocm "$1"
+      libraries=$PWD/.deps/rocm-$1/lib
+      ;;
+  esac
+  # The client's folder takes the libraries that no package gives. The debug agent needs a dbgapi, and gets the mock's.
+  ln --symbolic "$build/lib/hsareplay/librocm-dbgapi.so.0" "$client_folder"
+  launcher=("$loader" --library-path "$libraries:$client_folder")
+  on_runtime=("${on_driver[@]}")
+  [[ $1 != mock* ]] || on_runtime=("$hsareplay" run "${mock_options[@]}" --)
+}
+
+# Compiles tests/real_clients/NAME.c into the client's folder, for Debian 13's libraries.
+# Usage: compile NAME OPTION...
+compile() {
+  cc -std=c11 -Wall -Wextra -Werror -I. "tests/real_clients/$1.c" -o "$client_folder/$1" \
+    -Wl,--allow-shlib-undefined "${@:2}"
+}
+
+client_rocr() {
+  local scenario
+  result='Name: +gfx90a|Done' check rocminfo "$(command -v "$rocminfo")"
+  result='.+' kernel=store_one check hsa_dispatch "$built/hsa_dispatch" "$built/kernel.hsaco" 100
+  for scenario in atomics handler_chain wait_any value_pointer locked_memory symbols failures read_index_only; do
+    result='.+' check "$scenario" "$built/hsa_scenario" "$built/kernel.hsaco" "$scenario"
+  done
+}
+
+client_hip() {
+  local features=(basic textures pitch managed pool graph cooperative wait_value callbacks printf device_malloc scratch
+    host_register priority threads)
+  # HIP 5 declares the functions of virtual memory, but does not implement them on ROCr.
+  [ "$hip" = 52 ] || features+=(virtual_memory)
+  result='.*round trip.*|.* empty launches|PASS' kernel=scale check streams "$built/hip_streams_$hip"
+  result='[a-z_]+ ok$' kernel=bump check features "$built/hip_tour_$hip" "${features[@]}" reset
+  result='.+' kernel=bump processes=2 check ipc_event "$built/hip_tour_$hip" ipc_event
+}
+
+client_opencl() {
+  local icd=$client_folder/amd.icd
+  ci/unpack-debian13 rocm-opencl-icd clinfo
+  compile opencl_kernels -lOpenCL
+  echo "$debian13_libraries/libamdocl64.so" >"$icd"
+  launcher=(env OCL_ICD_VENDORS="$icd" "${launcher[@]}")
+  uses_opencl=1 result='(Number of (platforms|devices)|Device (Name|Type|Available)) .*' \
+    check clinfo "$debian13/usr/bin/clinfo"
+  uses_opencl=1 result='.+' kernel=saxpy check kernels "$client_folder/opencl_kernels"
+}
+
+client_rocrand() {
+  ci/unpack-debian13 librocrand1-tests
+  result='^\[ +(OK|PASSED|FAILED) +\] [^(]*' kernel=generate_kernel \
+    check basic "$debian13/usr/libexec/rocm/librocrand1-tests/test_rocrand_basic"
+}

@@ -1,0 +1,236 @@
+#!/usr/bin/env bash
+# Sourced by ci/clients: the steps that every program goes through, and what each step must show.
+#
+# The first step runs the program alone, on real ROCr over the simulated driver. That run is the baseline: every other
+# step must give the program's result and its number of dispatches again. The driver counts those dispatches itself,
+# so the number owes nothing to hsareplay.
+# shellcheck disable=SC2154  # ci/clients and ci/client-list.sh set the variables that are only read here.
+
+# shellcheck disable=SC2034  # For ci/clients.
+steps=(plain record replay run seed trace counters debug rgp opencl)
+declare -A outcomes
+failures=0
+
+is_one_of() { [[ " ${*:2} " == *" $1 "* ]]; }
+
+begin_client() {
+  client_folder=$results/$1
+  rm -rf "$client_folder"
+  mkdir -p "$client_folder"
+  outcomes=()
+  programs=0
+  all_dispatches=0
+}
+
+# Runs a function, which prints the reason if it fails, and enters the outcome in a column of the table.
+# Usage: step COLUMN FUNCTION [ARGUMENT...]
+step() {
+  local reason
+  if reason=$("${@:2}" 2>&1); then
+    outcomes[$1]=${outcomes[$1]:-ok}
+    return 0
+  fi
+  outcomes[$1]=FAIL
+  failures=$((failures + 1))
+  echo "FAIL ${client_folder##*/}, ${folder##*/}, $1: $reason"
+}
+
+fail() {
+  echo "$*"
+  return 1
+}
+
+# Usage: expect WHAT ACTUAL EXPECTED
+expect() { [ "$2" = "$3" ] || fail "$1 is '$2', and should be '$3'"; }
+
+# Runs a command, and keeps it and its output in NAME.command, NAME.out and NAME.err. A NAME runs only once, so
+# steps can share a run.
+# Usage: launch NAME COMMAND...
+launch() {
+  local name=$folder/$1 status=0
+  shift
+  if [ ! -e "$name.status" ]; then
+    echo "cd ${folder@Q} && ${*@Q}" >"$name.command"
+    (cd "$folder" && exec timeout --kill-after=5 "${time_limit:-60}" "$@") </dev/null >"$name.out" 2>"$name.err" ||
+      status=$?
+    echo $status >"$name.status"
+  fi
+  [ "$(<"$name.status")" = "${wanted_status:-0}" ] ||
+    fail "exit status $(<"$name.status") from $name.command"$'\n'"$(tail --quiet --lines=6 "$name".{out,err})"
+}
+
+result_of() { grep --text --only-matching --extended-regexp "$result" "$folder/$1.out"; }
+
+# Usage: repeats_result NAME COMMAND...
+repeats_result() {
+  local difference
+  launch "$@" || return
+  difference=$(diff <(result_of plain) <(result_of "$1")) ||
+    fail "another result than the baseline's from $folder/$1.command"$'\n'"$difference"
+}
+
+# Usage: reports_ok NAME DISPATCHES
+reports_ok() {
+  expect "the outcome in $folder/$1.json" \
+    "$(jq --raw-output '"\(.verdict) with \(.dispatches) dispatches"' "$folder/$1.json")" "ok with $2 dispatches"
+}
+
+traces() { find "$folder/traces" -name '*.hsatrace' | sort; }
+
+# Applies a jq filter to the list of what `info` says of each trace.
+from_traces() { jq --raw-output --slurp "$@" "$folder/info.json"; }
+
+step_plain() {
+  : >"$folder/dispatches"
+  launch plain env SIMKFD_WITNESS="$folder/dispatches" "${on_driver[@]}" "${program[@]}" || return
+  result_of plain >/dev/null || fail "$folder/plain.out has nothing that matches $result"
+}
+
+step_record() {
+  local trace
+  repeats_result record "${on_runtime[@]}" "$hsareplay" record -o traces -- "${program[@]}" || return
+  while read -r trace; do "$hsareplay" info --json "$trace" || return; done < <(traces) >"$folder/info.json"
+  from_traces 'map(.kernels[]) | group_by(.demangled)[] | "\(map(.dispatches) | add) \(.[0].demangled)"' \
+    >"$folder/kernels"
+  expect "the recording in $folder/traces" \
+    "$(from_traces 'def sum(key): map(key) | add;
+      "\(length) traces, \(sum(if .complete then 0 else 1 end)) incomplete, \(sum(.dispatches)) dispatches, "
+      + "\(sum(.missed_packets)) missed packets, \(sum(.unknown_calls)) unknown calls"')" \
+    "${processes:-1} traces, 0 incomplete, $dispatches dispatches, 0 missed packets, 0 unknown calls" || return
+  [[ $(<"$folder/kernels") == *"$kernel"* ]] || fail "$folder/kernels lacks $kernel"
+}
+
+step_replay() {
+  local trace number=0
+  while read -r trace; do
+    launch "replay$number" "$hsareplay" replay "$trace" --report "replay$number.json" &&
+      reports_ok "replay$number" "$(from_traces ".[$number].dispatches")" || return
+    number=$((number + 1))
+  done < <(traces)
+}
+
+# On the default machine, as a user without a trace would run it.
+step_run() {
+  repeats_result run "$hsareplay" run "${mock_options[@]}" --report run.json -- "${program[@]}" &&
+    reports_ok run "$dispatches"
+}
+
+# Usage: seeded_run NAME
+seeded_run() {
+  repeats_result "$1" "$hsareplay" run --device "$(traces | head -n 1)" --seed 1 --report "$1.json" \
+    -- "${program[@]}" && reports_ok "$1" "$dispatches"
+}
+
+# On the recorded machine. A seed does not control the order between processes.
+step_seed() {
+  seeded_run seed || return
+  [ "${processes:-1}" = 1 ] || return 0
+  expect "'controlled' in $folder/seed.json" "$(jq .controlled "$folder/seed.json")" true || return
+  [ -z "${slow:-}" ] || return 0
+  seeded_run seed-again || return
+  diff "$folder"/seed{,-again}.json || fail "a second run with the same seed gave another report"
+}
+
+# Each recorded kernel must have a line for each of its dispatches, in the files of that name.
+# Usage: lists_kernels FOLDER FILE
+lists_kernels() {
+  local count name
+  while read -r count name; do
+    expect "the number of lines for $name in $1's $2" \
+      "$(find "$1" -name "$2" -exec cat {} + | grep --count --fixed-strings "\"$name\"")" "$count" || return
+  done <"$folder/kernels"
+}
+
+check_trace() {
+  grep --quiet --recursive --include=hsa_api_trace.csv hsa_ "$1" || fail "$1 lists no HSA call" || return
+  lists_kernels "$1" kernel_trace.csv
+}
+
+check_counters() { lists_kernels "$1" occupancy.csv; }
+
+check_rgp() {
+  local window=10000
+  expect "the number of dispatches in $1's capture.rgp" \
+    "$(find "$1" -name capture.rgp -exec "$hsareplay" info --json {} \; | jq --slurp 'map(.dispatches) | add // 0')" \
+    $((dispatches < window ? dispatches : window))
+}
+
+# This agent writes nothing about a healthy program, so a replay makes the program's kernel fault.
+check_debug() {
+  local trace
+  [ -n "$kernel" ] || return 0
+  # shellcheck disable=SC2016  # jq expands this.
+  trace=$(from_traces --arg kernel "$kernel" 'map(select(any(.kernels[]; .demangled | contains($kernel))))[0].path')
+  wanted_status=1 launch fault "$hsareplay" replay "$trace" --agent debug --fault "memory-fault:*$kernel*" -o fault ||
+    return
+  grep --quiet "^Disassembly for function .*$kernel" "$folder/fault/debug_report.txt" ||
+    fail "$folder/fault/debug_report.txt does not show a wave in $kernel"
+}
+
+check_opencl() {
+  grep --quiet --recursive --include='*.atp' clGetDeviceInfo "$1" || fail "$1 lists no OpenCL call" || return
+  [ -z "$kernel" ] || grep --quiet --recursive --include='*.atp' "CL_COMMAND_NDRANGE_KERNEL.*$kernel" "$1" ||
+    fail "$1 lists no command for $kernel"
+}
+
+# Runs the program with those agents, loaded as on a GPU node. ROCr goes on without a tool that fails to load, so the
+# dynamic loader's log has to show each one.
+# Usage: with_agents NAME AGENT...
+with_agents() {
+  local name=$1 agent tools=() variables=(HSAREPLAY_OUTPUT="$folder/$1" LD_DEBUG=files LD_DEBUG_OUTPUT="$1.loader")
+  for agent in "${@:2}"; do
+    if [ "$agent" = opencl ]; then
+      variables+=(OPENCL_LAYERS="$build/lib/hsareplay/libhsareplay-opencl.so")
+    else
+      tools+=("\"$build/lib/hsareplay/libhsareplay-$agent.so\"")
+    fi
+  done
+  # ROCr 5 lets the debug agent attach only with this variable.
+  ! is_one_of debug "${@:2}" || variables+=(HSA_ENABLE_DEBUG=1)
+  repeats_result "$name" "${on_runtime[@]}" env HSA_TOOLS_LIB="${tools[*]}" "${variables[@]}" "${program[@]}" || return
+  for agent in "${@:2}"; do
+    grep --quiet "calling init: .*/libhsareplay-$agent.so" "$folder/$name".loader.* ||
+      fail "the $agent agent was not loaded by $folder/$name.command" || return
+  done
+}
+
+# The agent alone on the runtime, and then with the others on the mock. A slow program runs only once, with all.
+step_agent() {
+  local list=${agents[*]}
+  if [ -n "${slow:-}" ]; then
+    with_agents agents "${agents[@]}" && "check_$1" "$folder/agents"
+  else
+    with_agents "$1" "$1" && "check_$1" "$folder/$1" &&
+      repeats_result agents "$hsareplay" run "${mock_options[@]}" --agent "${list// /,}" -o agents -- "${program[@]}" &&
+      "check_$1" "$folder/agents"
+  fi
+}
+
+# Takes one program through all steps. These variables describe it:
+#   result      an extended regular expression; the parts of the program's output that match it are its result
+#   kernel      part of the name of a kernel that it must launch, if it launches any
+#   processes   how many of its processes use HSA, if more than one
+#   uses_opencl set if the OpenCL agent applies
+#   slow        set to start it as seldom as possible
+#   time_limit  the seconds that one run may take, if 60 are too few
+# Usage: check NAME COMMAND...
+check() {
+  # shellcheck disable=SC2053  # ONLY is a pattern.
+  [[ $1 == ${ONLY:-*} ]] || return 0
+  local folder=$client_folder/$1 program=("${launcher[@]}" "${@:2}") kernel=${kernel:-} failures_before=$failures
+  local agents=(trace counters debug rgp ${uses_opencl:+opencl}) agent dispatches
+  mkdir "$folder"
+  programs=$((programs + 1))
+
+  step plain step_plain
+  [ $failures = "$failures_before" ] || return 0
+  dispatches=$(wc --lines <"$folder/dispatches")
+  all_dispatches=$((all_dispatches + dispatches))
+  step run step_run
+  step record step_record
+  # The other steps need the trace. If there is none, the last step has failed.
+  [ -s "$folder/info.json" ] || return 0
+  step replay step_replay
+  step seed step_seed
+  for agent in "${agents[@]}"; do step "$agent" step_agent "$agent"; done
+}
