@@ -60,9 +60,9 @@ use_stack() {
       libraries=$PWD/.deps/rocm-$1/lib
       ;;
   esac
-  # The client's folder takes the libraries that no package gives. The debug agent needs a dbgapi, and gets the mock's.
+  # A client may put libraries into its folder. The debug agent needs a dbgapi, and gets the mock's.
   ln --symbolic "$build/lib/hsareplay/librocm-dbgapi.so.0" "$client_folder"
-  launcher=("$loader" --library-path "$libraries:$client_folder")
+  launcher=("$loader" --library-path "$client_folder:$libraries")
   on_runtime=("${on_driver[@]}")
   [[ $1 != mock* ]] || on_runtime=("$hsareplay" run "${mock_options[@]}" --)
 }
@@ -70,7 +70,7 @@ use_stack() {
 # Compiles tests/real_clients/NAME.c into the client's folder, for Debian 13's libraries.
 # Usage: compile NAME OPTION...
 compile() {
-  cc -std=c11 -Wall -Wextra -Werror -I. "tests/real_clients/$1.c" -o "$client_folder/$1" \
+  cc -std=c11 -Wall -Wextra -Werror "tests/real_clients/$1.c" -o "$client_folder/$1" \
     -Wl,--allow-shlib-undefined "${@:2}"
 }
 
@@ -99,7 +99,7 @@ client_opencl() {
   compile opencl_kernels -lOpenCL
   echo "$debian13_libraries/libamdocl64.so" >"$icd"
   launcher=(env OCL_ICD_VENDORS="$icd" "${launcher[@]}")
-  uses_opencl=1 result='(Number of (platforms|devices)|Device (Name|Type|Available)) .*' \
+  uses_opencl=1 result='(Number of (platforms|devices)|Device (Name|Type|Available)) [^:]*' \
     check clinfo "$debian13/usr/bin/clinfo"
   uses_opencl=1 result='.+' kernel=saxpy check kernels "$client_folder/opencl_kernels"
 }
@@ -108,4 +108,25 @@ client_rocrand() {
   ci/unpack-debian13 librocrand1-tests
   result='^\[ +(OK|PASSED|FAILED) +\] [^(]*' kernel=generate_kernel \
     check basic "$debian13/usr/libexec/rocm/librocrand1-tests/test_rocrand_basic"
+}
+
+client_ggml() {
+  # Debian has no headers for this version of the backend. The next version's serve.
+  ci/unpack-debian13 libggml0/trixie-backports --alone lib{ggml0-backend-hip,ggml-dev}/trixie-backports
+  compile ggml_layers -idirafter "$debian13/usr/include" "$debian13_libraries"/libggml{,-base}.so.0
+  compile ggml_without_blas -shared -fPIC
+  ln --symbolic ggml_without_blas "$client_folder/libhipblas.so.0"
+  ln --symbolic ggml_without_blas "$client_folder/librocblas.so.0"
+  result='.+' kernel=mul_mat_vec_q time_limit=300 \
+    check layers "$client_folder/ggml_layers" "$debian13_libraries/ggml/backends0/libggml-hip.so"
+}
+
+client_rocblas() {
+  ci/unpack-debian13 librocblas0-bench
+  ln --symbolic "$debian13_libraries/blas/libblas.so.3" "$client_folder"
+  launcher=(env ROCBLAS_TENSILE_LIBPATH="$(echo "$debian13_libraries"/rocblas/*/library)" "${launcher[@]}")
+  # The result is the line of arguments, without the times at its end.
+  result='^N,N,256,256,256' kernel=Cijk slow=1 time_limit=1800 \
+    check sgemm "$debian13/usr/libexec/rocm/librocblas0-bench/rocblas-bench" \
+    --function gemm --precision f32_r -m 256 -n 256 -k 256 --iters 10
 }

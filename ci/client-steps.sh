@@ -11,6 +11,9 @@ steps=(plain record replay run seed trace counters debug rgp opencl)
 declare -A outcomes
 failures=0
 
+# Loading a large library's code can keep a program from launching for longer than an RGP capture usually waits.
+export HSAREPLAY_RGP_IDLE=1h
+
 is_one_of() { [[ " ${*:2} " == *" $1 "* ]]; }
 
 begin_client() {

@@ -1,5 +1,5 @@
-// OpenCL client: builds a kernel from source, and launches it on two queues that wait for each other's events.
-// Kernels compute nothing without a GPU, so it checks only the data that no kernel touches.
+// OpenCL client: builds a kernel from source, and launches it on two queues that wait for each other's
+// events. Kernels compute nothing without a GPU, so it checks only the data that no kernel touches.
 #define CL_TARGET_OPENCL_VERSION 200
 #include <CL/cl.h>
 #include <stdio.h>
