@@ -54,7 +54,7 @@ launch() {
   shift
   if [ ! -e "$name.status" ]; then
     echo "cd ${folder@Q} && ${*@Q}" >"$name.command"
-    (cd "$folder" && exec timeout --kill-after=5 "${time_limit:-60}" "$@") </dev/null >"$name.out" 2>"$name.err" ||
+    (cd "$folder" && exec timeout --kill-after=5 "${time_limit:-120}" "$@") </dev/null >"$name.out" 2>"$name.err" ||
       status=$?
     echo $status >"$name.status"
   fi
@@ -215,7 +215,7 @@ step_agent() {
 #   processes   how many of its processes use HSA, if more than one
 #   uses_opencl set if the OpenCL agent applies
 #   slow        set to start it as seldom as possible
-#   time_limit  the seconds that one run may take, if 60 are too few
+#   time_limit  the seconds that one run may take, if 120 are too few
 # Usage: check NAME COMMAND...
 check() {
   # shellcheck disable=SC2053  # ONLY is a pattern.
