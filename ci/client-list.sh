@@ -77,21 +77,25 @@ compile() {
 client_rocr() {
   local scenario result='.+'
   result='Name: +gfx90a|Done' check rocminfo "$(command -v "$rocminfo")"
-  # This program starts the runtime twice, which ROCr 1.18 cannot do on the simulated driver.
-  [ "$stack" = own ] || kernel=store_one check dispatch "$built/hsa_dispatch" "$built/kernel.hsaco" 100
   kernel=store_one check handler_chain "$built/hsa_scenario" "$built/kernel.hsaco" handler_chain
-  for scenario in wait_any value_pointer locked_memory symbols failures read_index_only; do
+  for scenario in value_pointer locked_memory symbols failures read_index_only; do
     check "$scenario" "$built/hsa_scenario" "$built/kernel.hsaco" "$scenario"
   done
+  # ROCr 1.18 fails these two by itself. It cannot start a second time on the simulated driver, and its
+  # hsa_amd_signal_wait_any crashes when it times out. The mock reports that call as a misuse of such a version.
+  [[ $stack == own ]] || kernel=store_one check dispatch "$built/hsa_dispatch" "$built/kernel.hsaco" 100
+  [[ $stack == @(own|mock6.4|mock7.0) ]] || check wait_any "$built/hsa_scenario" "$built/kernel.hsaco" wait_any
 }
 
 client_hip() {
-  local features=(basic textures pitch managed pool graph cooperative wait_value callbacks printf device_malloc scratch
-    host_register priority threads)
-  # HIP 5 declares the functions of virtual memory, but does not implement them on ROCr.
-  [ "$hip" = 52 ] || features+=(virtual_memory)
+  local features=(basic textures pitch managed graph wait_value callbacks printf device_malloc scratch host_register
+    priority threads)
+  # Without hsareplay, virtual memory fails on the older versions of HIP, and HIP 6.3.3 on ROCr 1.18 crashes at its
+  # exit after a cooperative launch. Once HIP 5.2 has a memory pool, it cannot destroy a stream, so `pool` comes last.
+  [[ $stack == @(5.2|debian13|6.0.2|6.1.0) ]] || features+=(virtual_memory)
+  [[ $stack == own ]] || features+=(cooperative)
   result='.*round trip.*|.* empty launches|PASS' kernel=scale check streams "$built/hip_streams_$hip"
-  result='[a-z_]+ ok$' kernel=bump check features "$built/hip_tour_$hip" "${features[@]}" reset
+  result='[a-z_]+ ok$' kernel=bump check features "$built/hip_tour_$hip" "${features[@]}" reset pool
   result='.+' kernel=bump processes=2 check ipc_event "$built/hip_tour_$hip" ipc_event
 }
 
