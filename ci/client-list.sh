@@ -6,8 +6,9 @@
 # shellcheck disable=SC2034,SC2154  # ci/clients and ci/client-steps.sh share these variables.
 
 quick_clients=(rocr-debian13 hip-debian13)
-all_clients=({rocr,hip}-{5.2,debian13,6.0.2,6.1.0,6.3.3,mock6.4,mock7.0,mocklatest} opencl rocrand ggml rocblas)
-own_clients=({rocr,hip}-own)
+all_clients=({rocr,hip,features}-{5.2,debian13,6.0.2,6.1.0,6.3.3,mock6.4,mock7.0,mocklatest}
+  opencl rocrand ggml rocblas)
+own_clients=({rocr,hip,features}-own)
 
 debian13=$PWD/.deps/debian-13
 debian13_libraries=$debian13/usr/lib/x86_64-linux-gnu
@@ -88,14 +89,17 @@ client_rocr() {
 }
 
 client_hip() {
+  result='.*round trip.*|.* empty launches|PASS' kernel=scale check streams "$built/hip_streams_$hip"
+}
+
+client_features() {
   local features=(basic textures pitch managed graph wait_value callbacks printf device_malloc scratch host_register
     priority threads)
   # Without hsareplay, virtual memory fails on the older versions of HIP, and HIP 6.3.3 on ROCr 1.18 crashes at its
   # exit after a cooperative launch. Once HIP 5.2 has a memory pool, it cannot destroy a stream, so `pool` comes last.
   [[ $stack == @(5.2|debian13|6.0.2|6.1.0) ]] || features+=(virtual_memory)
   [[ $stack == own ]] || features+=(cooperative)
-  result='.*round trip.*|.* empty launches|PASS' kernel=scale check streams "$built/hip_streams_$hip"
-  result='[a-z_]+ ok$' kernel=bump check features "$built/hip_tour_$hip" "${features[@]}" reset pool
+  result='[a-z_]+ ok$' kernel=bump check tour "$built/hip_tour_$hip" "${features[@]}" reset pool
   result='.+' kernel=bump processes=2 check ipc_event "$built/hip_tour_$hip" ipc_event
 }
 
