@@ -65,6 +65,9 @@ struct RocrVersion {
   // hsa_amd_signal_wait_any crashes when it times out, and writes outside a heap block when any signal but
   // the first ends it.
   bool hasBrokenWaitAny = false;
+  bool skipsNullSignals = false;  // In a wait for any of several.
+
+  bool hasLargeCooperativeQueue = true;  // It has 16,384 slots. Otherwise it has as few as a queue can.
 
   // Agents.
   bool listsGenericIsas = false;     // After a GPU's own.
@@ -72,7 +75,8 @@ struct RocrVersion {
   std::uint32_t agentGridLimitInX = UINT32_MAX;
 
   // Memory.
-  bool takesExecutableFlag = false;  // When memory is allocated.
+  bool takesExecutableFlag = false;    // When memory is allocated.
+  bool unmapsSeveralMappings = false;  // One call of hsa_amd_vmem_unmap may cover adjacent ones.
   // What hsa_amd_pointer_info says of a reserved range and of mapped virtual memory.
   enum class VirtualPointers : std::uint8_t {
     Unknown,
@@ -121,6 +125,7 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .offersTableToRocprofilerRegister = false,
      .hasInterceptMarkers = false,
      .allowsRepeatedWriterCalls = false,
+     .hasLargeCooperativeQueue = false,
      .hasExtendedFineGrainedPools = false,
      .takesAllocationFlags = false,
      .keepsRequestedAllocationSize = false,
@@ -137,6 +142,7 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .library = 11300,
      .amdTable{2, 68, 1},
      .lastCodeObjectVersion = 5,
+     .hasLargeCooperativeQueue = false,
      .hasExtendedFineGrainedHostPool = false,
      .reportsInvalidAllocationAccess = false,
      .locksMemoryFineGrained = false,
@@ -150,8 +156,10 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .amdTable{2, 72, 5},
      .imageTable{2, 14, 1},
      .hasBrokenWaitAny = true,
+     .skipsNullSignals = true,
      .listsGenericIsas = true,
-     .takesExecutableFlag = true},
+     .takesExecutableFlag = true,
+     .unmapsSeveralMappings = true},
     {.name = "7.0",
      .amdExtension = 11,
      .library = 11800,
@@ -160,10 +168,12 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .imageTable{2, 14, 1},
      .lastAgentAttribute = 0xa118,
      .hasBrokenWaitAny = true,
+     .skipsNullSignals = true,
      .listsGenericIsas = true,
      .limitsGridsTo16Bits = true,
      .agentGridLimitInX = INT32_MAX,
      .takesExecutableFlag = true,
+     .unmapsSeveralMappings = true,
      .virtualPointers = RocrVersion::VirtualPointers::ReservedByCpu},
     // AMD's development branch in late 2026, as its source reads.
     {.name = "latest",
@@ -177,9 +187,11 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .lastImageAttribute = 0x300d,
      .lastNamedAmdStatus = 47,
      .handsBatchesToHandlers = true,
+     .skipsNullSignals = true,
      .listsGenericIsas = true,
      .limitsGridsTo16Bits = true,
      .takesExecutableFlag = true,
+     .unmapsSeveralMappings = true,
      .virtualPointers = RocrVersion::VirtualPointers::Distinct},
 };
 

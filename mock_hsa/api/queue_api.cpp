@@ -1,7 +1,6 @@
 // Queues and their indices.
 #include "mock_hsa/api/bindings.h"
 #include "rocm/api/batches.h"
-#include "rocm/rocr_behaviours.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -36,7 +35,7 @@ Word addGpuQueue(Runtime& runtime, const Part& agent, uint32_t size, uint32_t ty
 Word cooperativeQueue(Runtime& runtime, const Part& agent, const RocrVersion* interceptor) {
   require(agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0,
           HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
-  const auto size = hasLargeCooperativeQueue(runtime.rocr)
+  const auto size = runtime.rocr.hasLargeCooperativeQueue
                         ? kLargeCooperativeQueue
                         : static_cast<uint32_t>(agent.number(Domain::Agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE));
   require(std::has_single_bit(size), HSA_STATUS_ERROR_OUT_OF_RESOURCES);

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include "mock_hsa/api/bindings.h"
-#include "rocm/rocr_behaviours.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -128,7 +127,7 @@ uint32_t waitAny(Runtime& runtime, uint32_t count, const Word* signals, const ui
   require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
   const bool isRecorded = runtime.context.thread().repeatsTrace;
   const RocrVersion& rocr = isRecorded ? runtime.rocr : *runtime.toolAbi;
-  const bool skipsNulls = skipsNullSignals(rocr);
+  const bool skipsNulls = rocr.skipsNullSignals;
   if (skipsNulls && std::ranges::none_of(std::span(signals, count), std::identity{})) return ~0U;
   std::vector<Expectation> expectations;
   std::vector<uint32_t> indices;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "mock_hsa/api/bindings.h"
-#include "rocm/rocr_behaviours.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -122,7 +121,7 @@ void map(Runtime& runtime, Word address, Word size, Word offset, Word handle, Wo
 void unmap(Runtime& runtime, Word address, Word size) {
   require(address != 0 && size != 0);
   VirtualMemory& vmem = runtime.virtualMemory;
-  const bool takesSeveral = unmapsSeveralMappings(runtime.rocr);
+  const bool takesSeveral = runtime.rocr.unmapsSeveralMappings;
   Word covered = 0;
   do {
     require(vmem.mapped.contains(address + covered), HSA_STATUS_ERROR_INVALID_ALLOCATION);

@@ -2,9 +2,9 @@
 // It prints how many dispatches it saw when the process ends.
 #include <hsa/hsa_api_trace.h>
 
-#include <array>
 #include <atomic>
 #include <cstdio>
+#include <vector>
 
 namespace {
 
@@ -13,12 +13,14 @@ std::atomic<long> dispatches;
 
 void rewrite(const void* packets, uint64_t count, uint64_t /*index*/, void* /*data*/,
              hsa_amd_queue_intercept_packet_writer write) {
-  const auto& packet = *static_cast<const hsa_barrier_and_packet_t*>(packets);
-  if ((packet.header & 0xff) != HSA_PACKET_TYPE_KERNEL_DISPATCH) return write(packets, count);
-  ++dispatches;
-  std::array<hsa_barrier_and_packet_t, 2> both{packet};
-  both[1].header = HSA_PACKET_TYPE_BARRIER_AND | 1 << HSA_PACKET_HEADER_BARRIER;
-  write(both.data(), both.size());
+  std::vector<hsa_barrier_and_packet_t> written;
+  for (uint64_t i = 0; i < count; ++i) {
+    written.push_back(static_cast<const hsa_barrier_and_packet_t*>(packets)[i]);
+    if ((written.back().header & 0xff) != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
+    ++dispatches;
+    written.emplace_back().header = HSA_PACKET_TYPE_BARRIER_AND | 1 << HSA_PACKET_HEADER_BARRIER;
+  }
+  write(written.data(), written.size());
 }
 
 hsa_status_t createQueue(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
