@@ -50,6 +50,9 @@ class Control {
   // Unless a scenario says otherwise, the kernel, or the next copy with this signal, takes this long.
   virtual void timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) = 0;
   virtual void timeCopy(Word signal, Nanoseconds duration) = 0;
+  // The recorded call of that copy overlapped others, so the trace does not say which reached the engine
+  // first. While the copy waits for a signal, those that began before its call returned may pass it.
+  virtual void overlapCopy(trace::EventId entry, trace::EventId returned) = 0;
   // Raises the fault as soon as its dispatch, if it has one, is running.
   virtual void raise(const RecordedGpuFault& recorded) = 0;
 

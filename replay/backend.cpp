@@ -30,6 +30,7 @@ class RealControl final : public protocol::Control {
   void holdCopy(Word /*signal*/) override {}
   void timePacket(Word /*queue*/, const trace::PacketLabel& /*packet*/, Nanoseconds /*duration*/) override {}
   void timeCopy(Word /*signal*/, Nanoseconds /*duration*/) override {}
+  void overlapCopy(trace::EventId /*entry*/, trace::EventId /*returned*/) override {}
   void raise(const protocol::RecordedGpuFault& /*recorded*/) override {}
   void awaitStall() override {}
   void interrupt() override {}

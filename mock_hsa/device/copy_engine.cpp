@@ -23,7 +23,8 @@ void CopyEngine::submit(Copy copy) {
   for (const Word signal : copy.dependencies) device_.signals.claim(signal);
   device_.signals.claim(copy.completion);
   copies_.push_back(std::move(copy));
-  if (copies_.size() == 1) context_.scheduler().wake(*this);
+  if (copies_.size() == 1 || (!startTime_ && copies_.back().submitted.event < copies_.front().passableUntil))
+    context_.scheduler().wake(*this);
 }
 
 void CopyEngine::halt() {
@@ -32,21 +33,41 @@ void CopyEngine::halt() {
   context_.scheduler().cancel(*this);
 }
 
+// If it is not, this watches the signal that it waits for.
+bool CopyEngine::isReady(Copy& copy) {
+  for (; copy.dependenciesMet < copy.dependencies.size(); ++copy.dependenciesMet) {
+    Signal& signal = *device_.signals.memoryOf(copy.dependencies[copy.dependenciesMet]);
+    if (signal.value() != 0) {
+      watch_.add(signal);
+      return false;
+    }
+    device_.signals.release(signal.handle());
+  }
+  return true;
+}
+
+bool CopyEngine::bringReadyCopyToFront() {
+  Word passableUntil = CallSite::kNoEvent;
+  for (auto copy = copies_.begin(); copy != copies_.end() && passableUntil != 0; ++copy) {
+    if ((copy == copies_.begin() || copy->submitted.event < passableUntil) && isReady(*copy)) {
+      std::rotate(copies_.begin(), copy, copy + 1);
+      watch_.clear();
+      return true;
+    }
+    passableUntil = std::min(passableUntil, copy->passableUntil);
+  }
+  return false;
+}
+
 void CopyEngine::step() {
   if (startTime_) return finish();
   watch_.clear();
   Scheduler& scheduler = context_.scheduler();
-  const Copy& copy = copies_.front();
-  for (; dependenciesMet_ < copy.dependencies.size(); ++dependenciesMet_) {
-    Signal& signal = *device_.signals.memoryOf(copy.dependencies[dependenciesMet_]);
-    if (signal.value() == 0) {
-      device_.signals.release(signal.handle());
-      continue;
-    }
-    watch_.add(signal);
+  if (!bringReadyCopyToFront()) {
     if (watch_.needsPolling()) scheduler.wakeAt(*this, scheduler.now() + backoff_.next(), TimerKind::Poll);
     return;
   }
+  const Copy& copy = copies_.front();
   if (copy.held) return;
   startTime_ = context_.timestamp();
   const Nanoseconds duration = copy.duration != 0 ? copy.duration : device_.clock.copyTime(copy.bytes());
@@ -71,7 +92,6 @@ void CopyEngine::finish() {
   device_.signals.complete(copy.completion, start);
   copies_.pop_front();
   startTime_.reset();
-  dependenciesMet_ = 0;
   backoff_.reset();
   context_.scheduler().progress();
   if (!copies_.empty()) context_.scheduler().wake(*this);
@@ -87,9 +107,8 @@ void CopyEngine::listUnfinished(std::vector<protocol::HangSnapshot::Work>& all, 
                                      .submitted = copy.submitted,
                                      .completion = copy.completion});
     const bool isFirst = &copy == &copies_.front();
-    work.blockers.assign(
-        copy.dependencies.begin() + static_cast<std::ptrdiff_t>(isFirst ? dependenciesMet_ : 0),
-        copy.dependencies.end());
+    work.blockers.assign(copy.dependencies.begin() + static_cast<std::ptrdiff_t>(copy.dependenciesMet),
+                         copy.dependencies.end());
     if (isFirst)
       work.state = !work.blockers.empty() ? State::Blocked : copy.held ? State::Presumed : State::Running;
   }
@@ -99,6 +118,7 @@ void CopyEngines::submit(Id engine, Copy copy) {
   copy.number = submitted_++;
   copy.submitted = device_.context.site();
   if (const auto measured = durations_.extract(copy.completion)) copy.duration = measured.mapped();
+  if (const auto returned = overlapped_.extract(copy.submitted.event)) copy.passableUntil = returned.mapped();
   copy.held = toHold_.erase(copy.completion) > 0;
   engines_.try_emplace(engine, device_).first->second.submit(std::move(copy));
 }

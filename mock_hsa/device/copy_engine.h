@@ -21,6 +21,8 @@ struct Copy {
   bool held = false;
   Nanoseconds duration = 0;  // 0 for a duration that DeviceClock draws.
   CallSite submitted;
+  Word passableUntil = 0;  // In a replay, a copy with an earlier event than this may really have come first.
+  std::size_t dependenciesMet = 0;  // They are checked one after the other.
 };
 
 class CopyEngine final : private Actor, private SignalWatcher {
@@ -36,12 +38,13 @@ class CopyEngine final : private Actor, private SignalWatcher {
  private:
   void step() override;
   void signalChanged() override { context_.scheduler().wake(*this); }
+  bool isReady(Copy& copy);
+  bool bringReadyCopyToFront();
   void finish();
 
   Device& device_;
   Context& context_ = device_.context;
   std::deque<Copy> copies_;
-  std::size_t dependenciesMet_ = 0;  // Of the first copy, whose dependencies are checked one after the other.
   std::optional<Word> startTime_;
   Watch watch_{*this};
   Backoff backoff_;
@@ -62,6 +65,7 @@ class CopyEngines {
 
   void holdNext(Word completion) { toHold_.insert(completion); }
   void timeNext(Word completion, Nanoseconds duration) { durations_[completion] = duration; }
+  void overlap(Word entry, Word returned) { overlapped_[entry] = returned; }
   void halt();
   void listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) const;
 
@@ -70,6 +74,7 @@ class CopyEngines {
   std::map<Id, CopyEngine> engines_;
   std::set<Word> toHold_;
   std::map<Word, Nanoseconds> durations_;
+  std::map<Word, Word> overlapped_;  // The events of the recorded calls' returns, by those of their entries.
   Word submitted_ = 0;
 };
 

@@ -273,6 +273,11 @@ void Process::timeCopy(Word signal, Nanoseconds duration) {
   if (runtime_) runtime_->copies.timeNext(signal, duration);
 }
 
+void Process::overlapCopy(trace::EventId entry, trace::EventId returned) {
+  const RuntimeLock lock(context_.scheduler());
+  if (runtime_) runtime_->copies.overlap(static_cast<Word>(entry), static_cast<Word>(returned));
+}
+
 void Process::raise(const protocol::RecordedGpuFault& recorded) {
   const RuntimeLock lock(context_.scheduler());
   if (!runtime_) return;

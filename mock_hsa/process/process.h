@@ -61,6 +61,7 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   void holdCopy(Word signal) override;
   void timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) override;
   void timeCopy(Word signal, Nanoseconds duration) override;
+  void overlapCopy(trace::EventId entry, trace::EventId returned) override;
   void raise(const protocol::RecordedGpuFault& recorded) override;
   void awaitStall() override { locked()->context_.awaitStall(); }
   void interrupt() override { locked()->context_.interrupt(); }

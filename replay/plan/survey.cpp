@@ -40,6 +40,8 @@ class Surveyor {
     }
     survey_.diedOfQueueError = inQueueError_ && !survey_.summary.complete && !survey_.summary.isStuck();
     survey_.declinedFaults = hadFault_ && !tookFault_;
+    // A copy that passed another could end the very hang that the trace shows.
+    if (survey_.summary.isStuck()) survey_.overlappedCopies.clear();
     if (survey_.summary.isStuck() || hadError_) surveyDevice();
     return std::move(survey_);
   }
@@ -111,7 +113,9 @@ class Surveyor {
     survey_.endsInMachine = false;
     if (event.kind == Kind::Enter && !survey_.functions[indexOf(event.function)])
       survey_.functions.set(indexOf(event.function));
+    if (event.kind == Kind::Enter && describe(event.function).role == Role::Copy) beginCopy(nested.id);
     if (event.kind == Kind::Return && nested.entry != nullptr) {
+      std::erase(openCopies_, nested.entry->id);
       if (number(nested.id) - number(nested.entry->id) >= Survey::kLookAhead)
         survey_.longCalls[nested.entry->id] = {true,
                                                nested.id,
@@ -129,6 +133,11 @@ class Surveyor {
       if (kind == CallbackKind::QueueError) inQueueError_ = false;
       if (kind == CallbackKind::SystemEvent && resultOf(event) == 0) tookFault_ = true;
     }
+  }
+
+  void beginCopy(EventId entry) {
+    openCopies_.push_back(entry);
+    if (openCopies_.size() > 1) survey_.overlappedCopies.insert(openCopies_.begin(), openCopies_.end());
   }
 
   // Pairs each measured time with the packet or copy that it is of, which comes earlier in the trace.
@@ -208,6 +217,7 @@ class Surveyor {
   std::map<Word, EventId> sourceByBase_;
   std::map<Word, std::map<Word, EventId>> untimed_;  // By queue and index; copies are under 0, by signal.
   std::map<EventId, ContentHash> imageHashes_;
+  std::vector<EventId> openCopies_;
   Word longestGap_ = 0;
   bool hadError_ = false;
   bool inQueueError_ = false;

@@ -38,6 +38,8 @@ struct Survey {
   trace::ContentStore contents{fb::Contents::Code};
   // Measured times, by the event of each packet or copy, in order.
   std::vector<std::pair<EventId, Nanoseconds>> durations;
+  // The entries of the copies whose calls overlapped another copy's.
+  std::set<EventId> overlappedCopies;
   bool endsInMachine = false;  // While that was being described, so there is nothing to replay it on.
   // What a real machine has to offer.
   std::bitset<kFunctionIdLimit> functions;

@@ -186,6 +186,8 @@ class Player {
       session_.backend.control->holdCopy(call.args()[function.indexOf(Usage::Completion)]);
     if (const Nanoseconds duration = function.role == Role::Copy ? session_.survey.durationOf(step.event) : 0)
       session_.backend.control->timeCopy(call.args()[function.indexOf(Usage::Completion)], duration);
+    if (function.role == Role::Copy && session_.survey.overlappedCopies.contains(step.event))
+      session_.backend.control->overlapCopy(step.event, step.outcome.event);
 
     Word result = 0;
     if (isWait(function.role)) {

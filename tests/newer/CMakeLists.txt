@@ -1,4 +1,6 @@
-hsareplay_test(newer_test SOURCES gap_test.cpp harmless_capture_test.cpp newer_functions_test.cpp LIBRARIES integration_support)
+hsareplay_test(newer_test
+  SOURCES gap_test.cpp harmless_capture_test.cpp newer_functions_test.cpp overlapping_copies_test.cpp
+  LIBRARIES integration_support)
 add_dependencies(newer_test clients future_runtime hsareplay newer_client)
 
 add_executable(newer_client newer_client.cpp)

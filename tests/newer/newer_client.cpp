@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <thread>
 
 #include "tests/clients/scenario.h"
 #include "tests/newer/future_runtime.h"
@@ -169,6 +170,20 @@ void stuckBatch(const Code& code, const std::string& /*argument*/) {
   await(done);
 }
 
+// A copy on another thread, and then one that waits for a gate.
+void copiesInTurn(const Code& /*code*/, const std::string& /*argument*/) {
+  char* host = allocate(hostMemory(), 4096);
+  char* device = allocate(gpuMemory(), 4096);
+  const std::array signals{createSignal(1), createSignal(1), createSignal(1)};
+  std::thread([&] {
+    OK(hsa_amd_memory_async_copy(device, gpu, host, cpu, 64, 0, nullptr, signals[1]));
+    await(signals[1]);
+  }).join();
+  OK(hsa_amd_memory_async_copy(device, gpu, host, cpu, 64, 1, signals.data(), signals[2]));
+  hsa_signal_store_screlease(signals[0], 0);
+  await(signals[2]);
+}
+
 void readBack(const Code& code, const std::string& /*argument*/) {
   hsa_queue_t* queue = descriptorQueue();
   const hsa_signal_t gate = createSignal(1);
@@ -263,6 +278,7 @@ int main(int argc, char** argv) {
                       {"stuck_extended_dispatch", stuckExtendedDispatch},
                       {"first_index", firstIndex},
                       {"stuck_batch", stuckBatch},
+                      {"copies_in_turn", copiesInTurn},
                       {"read_back", readBack},
                       {"index_is_not_held_back", indexIsNotHeldBack},
                       {"arguments_in_vram", argumentsInVram},
