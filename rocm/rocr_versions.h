@@ -155,7 +155,6 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .dbgapiPatch = 2,
      .amdTable{2, 72, 5},
      .imageTable{2, 14, 1},
-     .hasBrokenWaitAny = true,
      .skipsNullSignals = true,
      .listsGenericIsas = true,
      .takesExecutableFlag = true,

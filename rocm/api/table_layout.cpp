@@ -26,7 +26,9 @@ bool slotHoldsAnother(const RootTable& table, const Function& function) {
   const auto exports = [&](const char* name) {
     return library != nullptr && ::dlsym(library, name) != nullptr;
   };
-  const bool isOurs = exports("hsa_amd_signal_create_v2") && !exports("hsa_amd_agent_set_attribute");
+  // The mock exports both, so that the clients of either branch start.
+  const bool isOurs = exports("hsa_amd_signal_create_v2") &&
+                      (!exports("hsa_amd_agent_set_attribute") || exports("hsareplay_mock_control"));
   if (library != nullptr) ::dlclose(library);
   ::dlerror();
   return !isOurs;
