@@ -23,3 +23,5 @@ importing_library(like_hip_without_imports libamdhip64.so.8 getpid)
 importing_library(importing_sampler libsampler.so hsa_ext_sampler_create_v2)
 importing_library(importing_queues libqueues.so hsa_amd_queue_create)
 importing_library(importing_queues_weakly libweak.so hsa_amd_queue_create WEAK)
+# clang-tidy checks the file once.
+set_target_properties(like_hip_7 PROPERTIES EXPORT_COMPILE_COMMANDS ON)
