@@ -99,7 +99,8 @@ client_features() {
   # exit after a cooperative launch. Once HIP 5.2 has a memory pool, it cannot destroy a stream, so `pool` comes last.
   [[ $stack == @(5.2|debian13|6.0.2|6.1.0) ]] || features+=(virtual_memory)
   [[ $stack == own ]] || features+=(cooperative)
-  result='[a-z_]+ ok$' kernel=bump check tour "$built/hip_tour_$hip" "${features[@]}" reset pool
+  result='[a-z_]+ ok$' kernel=bump cooperative='^meet|gwsInit' \
+    check tour "$built/hip_tour_$hip" "${features[@]}" reset pool
   result='.+' kernel=bump processes=2 check ipc_event "$built/hip_tour_$hip" ipc_event
 }
 

@@ -95,6 +95,7 @@ step_record() {
   while read -r trace; do "$hsareplay" info --json "$trace" || return; done < <(traces) >"$folder/info.json"
   from_traces 'map(.kernels[]) | group_by(.demangled)[] | "\(map(.dispatches) | add) \(.[0].demangled)"' \
     >"$folder/kernels"
+  awk -v unfollowed="${cooperative:-^$}" '$2 ~ unfollowed { $1 = 0 } { print }' "$folder/kernels" >"$folder/followed"
   expect "the recording in $folder/traces" \
     "$(from_traces 'def sum(key): map(key) | add;
       "\(length) traces, \(sum(if .complete then 0 else 1 end)) incomplete, \(sum(.dispatches)) dispatches, "
@@ -134,14 +135,14 @@ step_seed() {
   diff "$folder"/seed{,-again}.json || fail "a second run with the same seed gave another report"
 }
 
-# Each recorded kernel must have a line for each of its dispatches, in the files of that name.
+# Each kernel that the agents follow must have a line for each of its dispatches, in the files of that name.
 # Usage: lists_kernels FOLDER FILE
 lists_kernels() {
   local count name
   while read -r count name; do
     expect "the number of lines for $name in $1's $2" \
       "$(find "$1" -name "$2" -exec cat {} + | grep --count --fixed-strings "\"$name\"")" "$count" || return
-  done <"$folder/kernels"
+  done <"$folder/followed"
 }
 
 check_trace() {
@@ -152,10 +153,9 @@ check_trace() {
 check_counters() { lists_kernels "$1" occupancy.csv; }
 
 check_rgp() {
-  local window=10000
   expect "the number of dispatches in $1's capture.rgp" \
     "$(find "$1" -name capture.rgp -exec "$hsareplay" info --json {} \; | jq --slurp 'map(.dispatches) | add // 0')" \
-    $((dispatches < window ? dispatches : window))
+    "$(awk '{ sum += $1 } END { print sum + 0 }' "$folder/followed")"
 }
 
 # This agent writes nothing about a healthy program, so a replay makes the program's kernel fault.
@@ -212,6 +212,7 @@ step_agent() {
 # Takes one program through all steps. These variables describe it:
 #   result      an extended regular expression; the parts of the program's output that match it are its result
 #   kernel      part of the name of a kernel that it must launch, if it launches any
+#   cooperative an extended regular expression for the kernels of a cooperative queue, which agents leave alone
 #   processes   how many of its processes use HSA, if more than one
 #   uses_opencl set if the OpenCL agent applies
 #   slow        set to start it as seldom as possible
