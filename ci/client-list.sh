@@ -95,7 +95,7 @@ client_hip() {
 client_features() {
   local features=(basic textures pitch managed graph wait_value callbacks printf device_malloc scratch host_register
     priority threads)
-  # Without hsareplay, virtual memory fails on the older versions of HIP, and HIP 6.3.3 on ROCr 1.18 crashes at its
+  # Virtual memory needs HIP 6.3 on the simulated driver. Without hsareplay, HIP 6.3.3 on ROCr 1.18 crashes at its
   # exit after a cooperative launch. Once HIP 5.2 has a memory pool, it cannot destroy a stream, so `pool` comes last.
   [[ $stack == @(5.2|debian13|6.0.2|6.1.0) ]] || features+=(virtual_memory)
   [[ $stack == own ]] || features+=(cooperative)
