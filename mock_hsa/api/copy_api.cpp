@@ -21,14 +21,14 @@ Transfer::Side sideAt(const Runtime& runtime, Word address) {
   return side;
 }
 
-enum class Completion : std::uint8_t { Required, Optional };
+enum class CompletionSignal : std::uint8_t { Required, Optional };
 
 Copy orderedBy(Runtime& runtime, uint32_t count, const Word* dependencies, Word completion,
-               Completion need = Completion::Required) {
+               CompletionSignal need = CompletionSignal::Required) {
   Copy copy;
   for (const Word signal : std::span(dependencies, count))
     copy.dependencies.push_back(runtime.signals.get(signal).handle());
-  if (completion != 0 || need == Completion::Required)
+  if (completion != 0 || need == CompletionSignal::Required)
     copy.completion = runtime.signals.get(completion).handle();
   return copy;
 }
@@ -148,7 +148,7 @@ void asyncCopyOnEngine(Runtime& runtime, Word to, Word toAgent, Word from, Word 
 void copyList(Runtime& runtime, uint32_t operation, const Word* to, const Word* toAgents, const Word* from,
               Word fromAgent, const Word* sizes, uint32_t entries, uint32_t count, const Word* dependencies,
               Word completion) {
-  Copy copy = orderedBy(runtime, count, dependencies, completion, Completion::Optional);
+  Copy copy = orderedBy(runtime, count, dependencies, completion, CompletionSignal::Optional);
   const Word type = operation & ~Word{kListed};
   copy.swaps = type == kSwapCopy;
   const Part& source = runtime.topology.agent(fromAgent);
@@ -243,7 +243,8 @@ void prefetch(Runtime& runtime, Word address, Word size, Word agent, uint32_t co
 void discard(Runtime& runtime, const Word* addresses, const Word* sizes, uint32_t ranges, uint32_t count,
              const Word* dependencies, Word completion) {
   require(addresses != nullptr && sizes != nullptr && ranges > 0 && (count == 0 || dependencies != nullptr));
-  runtime.copies.submitOnHost(orderedBy(runtime, count, dependencies, completion, Completion::Optional));
+  runtime.copies.submitOnHost(
+      orderedBy(runtime, count, dependencies, completion, CompletionSignal::Optional));
 }
 
 void copyNow(Runtime& runtime, Word to, Word from, Word size) {

@@ -69,7 +69,7 @@ LiveCall::LiveCall(ReplaySession& session, const Step& step)
     : session_(session), step_(step), function_(describe(step.function)), args_(step.args) {
   if (step.violation) throw *step.violation;
   if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
-  if (session.backend.api[step.function] == nullptr && !(session.real && function_.role == Role::Query))
+  if (session.backend.api[step.function] == nullptr && (!session.real || function_.role != Role::Query))
     throw mismatchAt(step, "function", "present", "the runtime does not have it");
   if (!function_.valuesOnly) {
     for (std::size_t i = 0; i < function_.arity; ++i) preparePointee(i);

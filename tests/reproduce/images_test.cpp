@@ -96,8 +96,10 @@ TEST_P(ImagesOnRocr, ATraceReplaysIsCutAndIsExported) {
   const std::string program = exportAndCompile(traces_);
   // Three rows of two bytes, a mebibyte apart.
   EXPECT_THAT(readFile(source_), HasSubstr("heap(2097154)"));
-  for (const Result& result : {run(onRocr({program})), Result(runSeeded({}, {program}))})
-    EXPECT_EQ(result.status, 0) << result;
+  const Result real = run(onRocr({program}));
+  EXPECT_EQ(real.status, 0) << real;
+  const Outcome mocked = runSeeded({}, {program});
+  EXPECT_EQ(mocked.status, 0) << mocked;
 }
 
 TEST_P(ImagesOnRocr, ACooperativeQueueEndsWithItsLastUserInAnyCutOfATrace) {

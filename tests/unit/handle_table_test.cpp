@@ -10,7 +10,7 @@ namespace {
 TEST(HandleTable, FindsExactlyWhatWasAddedAndNotErasedInTheOrderOfCreation) {
   mock::HandleTable<Word, HSA_STATUS_ERROR_INVALID_QUEUE> table;
   std::vector<Word> living;
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): every run must be the same.
   for (int step = 0; step < 5000; ++step) {
     const Word handle = 64 * (1 + random() % 300);
     const bool lives = std::erase(living, handle) > 0;
