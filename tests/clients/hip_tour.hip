@@ -252,7 +252,7 @@ void graph() {
 
 void cooperative() {
   int* device = deviceMemory();
-  void* arguments[] = {&device};
+  void* arguments[] = {static_cast<void*>(&device)};
   OK(hipLaunchCooperativeKernel(reinterpret_cast<void*>(meet), dim3(2), dim3(64), arguments, 0, newStream()));
   OK(hipDeviceSynchronize());
 }
@@ -369,6 +369,6 @@ int main(int argc, char** argv) {
     EXPECT(features.count(argv[i]) == 1);
     features.at(argv[i])();
     printf("%s ok\n", argv[i]);
-    fflush(stdout);
+    (void)fflush(stdout);
   }
 }
