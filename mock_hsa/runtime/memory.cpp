@@ -47,7 +47,7 @@ Allocation& Memory::allocate(const Part& memory, Word size) {
   allocation->size = topology_.rocr().keepsRequestedAllocationSize ? size : roundUpToPage(size);
   allocation->memory = &memory;
   allocation->owner = memory.owner;
-  if (memory.owner->isGpu()) allocation->agents = {memory.owner->handle()};
+  if (memory.owner->isGpu()) allocation->agents.assign(1, memory.owner->handle());
   return *(allocations_[allocation->start] = allocation);
 }
 

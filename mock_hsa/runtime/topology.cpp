@@ -199,7 +199,7 @@ const Part& Topology::isaNamed(const std::string& name) {
   wavefrontEntity.domain = static_cast<std::uint8_t>(Domain::Wavefront);
   trace::setAttribute(wavefrontEntity, HSA_WAVEFRONT_INFO_SIZE, bytesOf(std::span(&lanes, 1)));
   Part& isa = addPart();
-  isa.parts[Domain::Wavefront] = {wavefront.handle()};
+  isa.parts[Domain::Wavefront].assign(1, wavefront.handle());
   fb::EntityT& entity = isa.attributes[Domain::Isa] = model->attributes.at(Domain::Isa);
   const auto length = static_cast<std::uint32_t>(name.size() + 1);
   trace::setAttribute(entity, HSA_ISA_INFO_NAME, bytesOf(std::string_view(name.c_str(), length)));

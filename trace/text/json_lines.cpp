@@ -126,7 +126,7 @@ void readCall(JsonObject& line, KeptEvent& event, const OpenCall* entry) {
   const Type result =
       kind == Kind::Return ? function.result : signatureOf(function.callback()->callback).result;
   if (result != Type::Void || kind == Kind::CallbackReturn)
-    event.words = {result != Type::Void ? line.value("result", result) : 0};
+    event.words.assign(1, result != Type::Void ? line.value("result", result) : 0);
   if (kind == Kind::Return && line.find("outputs") != nullptr)
     line.read("outputs", [&](const Json& json) { readOutputs(json, *entry, event); });
 }
