@@ -10,7 +10,7 @@ set(clients ${PROJECT_SOURCE_DIR}/tests/clients)
 file(GLOB scenarios CONFIGURE_DEPENDS ${clients}/*_scenarios.cpp)
 add_executable(hsa_scenario ${clients}/scenario_main.cpp ${scenarios})
 target_include_directories(hsa_scenario SYSTEM PRIVATE ${HSA_INCLUDE_DIR})
-target_compile_options(hsa_scenario PRIVATE -Wno-deprecated-declarations)
+target_compile_options(hsa_scenario PRIVATE -g1 -Wno-deprecated-declarations)
 target_link_libraries(hsa_scenario PRIVATE ${HSA_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(hsa_scenario PRIVATE -Wl,--allow-shlib-undefined)
 
