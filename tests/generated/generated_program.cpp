@@ -12,6 +12,7 @@
 #include <bit>
 #include <cinttypes>
 #include <functional>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -50,11 +51,15 @@ struct Shared {
   Code code;
   bool hasNewerFunctions = false;
   std::vector<hsa_queue_t*> queues;
+  std::mutex queueCreation{};
   std::atomic<unsigned> kernels{0};
   std::atomic<unsigned> copies{0};
 };
 
-hsa_queue_t* makeQueue(const Shared& shared, Dice& dice) {
+// One thread at a time does this. ROCr 6.3 adds each new queue to a list without a lock, and corrupts its heap
+// when two threads meet there.
+hsa_queue_t* makeQueue(Shared& shared, Dice& dice) {
+  const std::lock_guard lock(shared.queueCreation);
   const uint32_t size = dice.oneIn(4) ? 128 : 64;
   if (dice.oneIn(2) || !shared.hasNewerFunctions) return createQueue(size);
   newer::QueueDescriptor descriptor{.ringBytes = size * 64, .priority = dice.between(0, 2)};
