@@ -262,7 +262,9 @@ void waitValue() {
   OK(hipExtMallocWithFlags(reinterpret_cast<void**>(&flag), sizeof *flag, hipMallocSignalMemory));
   *flag = 0;
   hipStream_t waiter = newStream();
-  hipStream_t writer = newStream();
+  // Streams of one priority may share a hardware queue, where the write would be stuck behind the wait.
+  hipStream_t writer = nullptr;
+  OK(hipStreamCreateWithPriority(&writer, hipStreamDefault, -1));
   OK(hipStreamWaitValue64(waiter, flag, 3, hipStreamWaitValueEq));
   bump<<<1, 64, 0, waiter>>>(deviceMemory());
   OK(hipStreamWriteValue64(writer, flag, 3, 0));
