@@ -147,6 +147,7 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
            "DIR");
   addList(verb, "--with", arguments.contents, "Also record these: code, kernargs and data, with commas",
           "KINDS");
+  addList(verb, "--without", arguments.without, "Leave these out: spans and stacks, with commas", "KINDS");
   verb.add_flag("--kernel-times", arguments.kernelTimes,
                 "Measure kernels and copies, so that they take as long in a replay");
   addValue(verb, "--keep-last", arguments.keepLast, "Bound each trace to this size, and keep its end",
@@ -219,6 +220,10 @@ void addDiagnose(CLI::App& app, DiagnoseArguments& arguments) {
                            "The exit status is 1 for a hang, 0 for none, and 2 for bad input.");
   addTrace(verb, "trace", arguments.trace, "A trace, or a folder of them");
   verb.add_flag("--json", arguments.json, "Print JSON");
+  verb.add_flag("--verbose", arguments.isVerbose,
+                "Also print the waits and stacks that do not lead to the cause");
+  addValue(verb, "--symbols", arguments.symbols,
+           "Find source lines in this folder's programs and debug files, by build id", "DIR");
   addValue(verb, "--html", arguments.html, "Also write a page with the wait graph and the last events",
            "FILE");
 }

@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -21,6 +22,16 @@ void print(std::string_view text) {
 
 void flushOutput() {
   if (std::fflush(stdout) != 0) throw systemError("cannot write the output");
+}
+
+diagnosis::Layout layoutFor(std::FILE* stream) {
+  winsize size{};
+  if (::ioctl(::fileno(stream), TIOCGWINSZ, &size) != 0) return {};
+  const char* terminal = std::getenv("TERM");
+  const char* refusal = std::getenv("NO_COLOR");
+  return {.hasColour = (refusal == nullptr || *refusal == '\0') &&
+                       (terminal == nullptr || std::string_view(terminal) != "dumb"),
+          .columns = size.ws_col};
 }
 
 void tell(std::string_view message) noexcept {

@@ -1,8 +1,10 @@
 // What a verb prints and writes. Results go to stdout or to files; messages and progress go to stderr.
 #pragma once
 
+#include <cstdio>
 #include <string>
 
+#include "diagnosis/report.h"
 #include "os/text/quantities.h"
 
 namespace hsareplay::cli {
@@ -10,6 +12,9 @@ namespace hsareplay::cli {
 // Throws Error if stdout does not take it.
 void print(std::string_view text);
 void flushOutput();
+
+// For a report that goes to that stream: with colour and the right width if it is a terminal.
+diagnosis::Layout layoutFor(std::FILE* stream);
 
 // One line, whatever the message holds.
 void tell(std::string_view message) noexcept;

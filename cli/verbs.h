@@ -23,6 +23,7 @@ struct RecordArguments {
   std::string directory = ".";
   std::string packets = "exact";
   std::vector<std::string> contents;
+  std::vector<std::string> without;
   bool kernelTimes = false;
   std::string keepLast;
   std::string hangTimeout;
@@ -50,7 +51,9 @@ int explore(const ExploreArguments& arguments);
 struct DiagnoseArguments {
   std::string trace;
   bool json = false;
+  bool isVerbose = false;
   std::string html;
+  std::string symbols;
 };
 int diagnose(const DiagnoseArguments& arguments);
 

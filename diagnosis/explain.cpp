@@ -4,82 +4,15 @@
 
 #include <cstring>
 
-#include "diagnosis/graph/wait_graph.h"
+#include "diagnosis/brief/brief.h"
+#include "diagnosis/graph/finding.h"
+#include "trace/text/host_text.h"
 
 namespace hsareplay::diagnosis {
 namespace {
 
 using Edge = WaitGraph::Edge;
 using Path = std::span<const Edge* const>;
-
-// A path from a thread to what explains its wait: round a cycle, or to an end.
-struct Finding {
-  Cause cause = Cause::None;
-  std::vector<const Edge*> path;
-  std::size_t cycleStart = 0;
-
-  // An inferred edge to an end does not count, because it picks no culprit among several.
-  bool isGuessed() const {
-    return std::ranges::any_of(
-        Path(path).first(path.size() - (cause == Cause::Cycle || path.empty() ? 0 : 1)),
-        [](const Edge* edge) { return edge->why.inferred; });
-  }
-  // Facts come before guesses, a cycle before an end, and work that is merely running last.
-  auto rank() const {
-    return std::tuple{cause == Cause::None, cause == Cause::Slow, isGuessed(), cause != Cause::Cycle};
-  }
-};
-
-// Depth first, without recursion: a chain can be as long as a queue's ring.
-Finding bestFindingFrom(const WaitGraph& graph, std::size_t root) {
-  constexpr std::size_t kUnseen = ~std::size_t{0};
-  constexpr std::size_t kDone = kUnseen - 1;
-  Finding best;
-  const auto offer = [&](Finding finding) {
-    if (finding.rank() < best.rank()) best = std::move(finding);
-  };
-  std::vector<std::size_t> depthOf(graph.nodes.size(), kUnseen);
-  std::vector<std::pair<std::size_t, std::size_t>> stack{{root, 0}};
-  depthOf[root] = 0;
-  std::vector<const Edge*> path;
-  while (!stack.empty()) {
-    auto& [node, next] = stack.back();
-    path.resize(stack.size() - 1);
-    if (next == graph.nodes[node].edges.size()) {
-      depthOf[node] = kDone;
-      stack.pop_back();
-      continue;
-    }
-    const std::size_t target = path.emplace_back(&graph.nodes[node].edges[next++])->target;
-    if (graph.nodes[target].end != Cause::None) {
-      offer({graph.nodes[target].end, path});
-    } else if (depthOf[target] == kUnseen) {
-      depthOf[target] = stack.size();
-      stack.emplace_back(target, 0);
-    } else if (depthOf[target] != kDone) {
-      offer({Cause::Cycle, path, depthOf[target]});
-    }
-  }
-  return best;
-}
-
-// The first root decides, unless its finding is weak and a later root leads to a better cycle.
-Finding findCause(const WaitGraph& graph) {
-  Finding best;
-  for (const std::size_t root : graph.roots) {
-    Finding found = bestFindingFrom(graph, root);
-    // A tool's idle worker waits for a signal that only the worker seems to write. That explains no other
-    // thread.
-    const bool isIdleWorker = found.isGuessed() && found.path.size() == 2 && found.cycleStart == 0;
-    if (best.cause == Cause::None ||
-        (found.cause == Cause::Cycle && !isIdleWorker && found.rank() < best.rank()))
-      best = std::move(found);
-    if (best.cause != Cause::None && best.cause != Cause::Slow && best.cause != Cause::Livelock &&
-        !best.isGuessed())
-      break;
-  }
-  return best;
-}
 
 // "a waits for b, which waits for c"
 std::string chainOf(const WaitGraph& graph, Path path) {
@@ -133,8 +66,9 @@ std::string summaryOf(const WaitGraph& graph, const Finding& finding) {
     const Path cycle = path.subspan(finding.cycleStart);
     const std::string victim =
         finding.cycleStart > 0 ? fmt::format(" It holds up {}.", graph.nodes[path.front()->waiter].name) : "";
-    return fmt::format("A cycle: {}.{}{}{}", chainOf(graph, cycle), victim, remarksOf(cycle),
-                       blameOf(cycle, finding.cause));
+    return fmt::format("{}: {}.{}{}{}",
+                       finding.isInferred() ? "Probably a cycle, if its inferred waits are right" : "A cycle",
+                       chainOf(graph, cycle), victim, remarksOf(cycle), blameOf(cycle, finding.cause));
   }
   const char* kind = finding.cause == Cause::Unsatisfiable ? "A wait that nobody can satisfy"
                      : finding.cause == Cause::Livelock    ? "Activity without progress"
@@ -144,21 +78,14 @@ std::string summaryOf(const WaitGraph& graph, const Finding& finding) {
                      blameOf(path, finding.cause));
 }
 
-void addBacktraces(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
-  for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {
-    const std::vector<LiveProcess::Frame>& frames = words.backtrace(thread.host.number);
-    if (std::ranges::all_of(frames, &LiveProcess::Frame::isSystemCode)) continue;
-    Backtrace& backtrace = report.backtraces.emplace_back(Backtrace{words.thread(thread.host.number), {}});
-    for (const LiveProcess::Frame& frame : frames) backtrace.frames.push_back(frame.text());
-  }
-}
-
 void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
   const WaitGraph graph = GraphBuilder(snapshot, words).build();
-  const Finding finding = findCause(graph);
-  report.cause = finding.cause == Cause::None ? Cause::Unsatisfiable : finding.cause;
-  if (snapshot.active && report.cause == Cause::Slow) report.cause = Cause::Livelock;
-  report.message = summaryOf(graph, {report.cause, finding.path, finding.cycleStart});
+  Finding finding = findCause(graph);
+  if (finding.cause == Cause::None) finding.cause = Cause::Unsatisfiable;
+  if (snapshot.active && finding.cause == Cause::Slow) finding.cause = Cause::Livelock;
+  report.cause = finding.cause;
+  report.message = summaryOf(graph, finding);
+  report.brief = briefOfHang(snapshot, words, graph, finding);
   const auto id = [&](std::size_t node) {
     return NodeId{snapshot.process, static_cast<std::uint32_t>(node)};
   };
@@ -175,13 +102,16 @@ void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Word
     }
   }
   addBacktraces(report, snapshot, words);
+  for (Backtrace& backtrace : report.backtraces)
+    backtrace.leadsToCause = std::ranges::any_of(
+        finding.path, [&](const Edge* edge) { return graph.nodes[edge->waiter].name == backtrace.thread; });
 }
 
 Report explainCrash(const protocol::Crash& crash, const LiveProcess* live) {
   protocol::HangSnapshot snapshot;
   snapshot.threads.push_back({.host = {.number = crash.thread, .tid = crash.tid}});
   if (crash.handlerThread) snapshot.threadNames[*crash.handlerThread] = "the handler thread";
-  const Wording words(snapshot, live);
+  const Wording words(snapshot, {live});
   Report report;
   report.verdict = Verdict::Crash;
   report.message = fmt::format("{} on {}{}", endingBy(crash.signal), words.thread(crash.thread),
@@ -198,7 +128,7 @@ Report explainCrash(const protocol::Crash& crash, const LiveProcess* live) {
   return report;
 }
 
-Report explainVerdict(protocol::ProcessResult notice, const LiveProcess* live) {
+Report explainVerdict(protocol::ProcessResult notice, const LiveProcess* live, const ProcessView* recorded) {
   Report report;
   report.verdict = notice.verdict;
   report.digest = notice.digest;
@@ -212,7 +142,7 @@ Report explainVerdict(protocol::ProcessResult notice, const LiveProcess* live) {
   protocol::HangSnapshot& snapshot = *notice.snapshot;
   if (notice.violation) snapshot.threads.clear();
   if (live != nullptr) live->explainSleeps(snapshot.threads);
-  const Wording words(snapshot, live);
+  const Wording words(snapshot, {live, recorded});
   std::ranges::move(snapshot.notes, std::back_inserter(report.notes));
   if (!notice.violation) {
     diagnose(report, snapshot, words);
@@ -231,9 +161,21 @@ std::string endingBy(int signal) {
   return fmt::format("the process was ended by signal {} ({})", signal, ::strsignal(signal));
 }
 
-Report explain(protocol::ProcessResult notice, const LiveProcess* live) {
+void addBacktraces(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
+  for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {
+    const std::vector<Frame>& frames = words.backtrace(thread.host.number);
+    if (std::ranges::all_of(frames, &Frame::isSystemCode)) continue;
+    Backtrace& backtrace = report.backtraces.emplace_back(Backtrace{words.thread(thread.host.number), {}});
+    for (const Frame& frame : frames) backtrace.frames.push_back(frame.text());
+    for (const auto& [function, line] : words.pythonFrames(thread.host.number))
+      backtrace.python.push_back(fmt::format("{} at {}", function, trace::lineText(line)));
+  }
+}
+
+Report explain(protocol::ProcessResult notice, const LiveProcess* live, const ProcessView* recorded) {
   std::vector<std::string> gaps = std::move(notice.gaps);
-  Report report = notice.crash ? explainCrash(*notice.crash, live) : explainVerdict(std::move(notice), live);
+  Report report =
+      notice.crash ? explainCrash(*notice.crash, live) : explainVerdict(std::move(notice), live, recorded);
   addGaps(report, std::move(gaps));
   return report;
 }

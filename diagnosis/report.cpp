@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "os/text/printable.h"
 #include "rocm/api/value_text.h"
 
 namespace hsareplay::diagnosis {
@@ -38,8 +37,18 @@ void addFindings(Json& json, const Report& report) {
                              {"leads_to_cause", wait.isCause},
                              {"waiter_id", id(wait.waiterId)},
                              {"waits_for_id", id(wait.waitsForId)}});
-  for (const Backtrace& backtrace : report.backtraces)
-    json["backtraces"].push_back({{"thread", backtrace.thread}, {"frames", backtrace.frames}});
+  for (const Backtrace& backtrace : report.backtraces) {
+    Json& one =
+        json["backtraces"].emplace_back(Json{{"thread", backtrace.thread}, {"frames", backtrace.frames}});
+    if (!backtrace.python.empty()) one["python"] = backtrace.python;
+  }
+  if (report.brief.headline.empty()) return;
+  json["headline"] = report.brief.headline;
+  json["inferred"] = report.brief.isInferred;
+  json["summary"] = Json::array();
+  for (const auto& [label, text] : report.brief.lines)
+    json["summary"].push_back({{"label", label}, {"text", text}});
+  json["advice"] = report.brief.advice;
 }
 
 std::string_view nameOf(Verdict verdict) {
@@ -56,43 +65,12 @@ void addGaps(Report& report, std::vector<std::string> gaps) {
   report.gaps = std::move(gaps);
   const bool ranToItsEnd = report.verdict == Verdict::Ok && report.complete.value_or(false);
   if (report.gaps.empty() || ranToItsEnd || report.verdict == Verdict::Failed) return;
+  if (!report.brief.headline.empty()) {
+    report.brief.headline += " This is uncertain, because the trace has gaps.";
+    report.brief.isInferred = true;
+  }
   report.message = "Uncertain, because the trace has gaps, and the cause may lie in one of them." +
                    (report.message.empty() ? "" : " What was recorded suggests this. " + report.message);
-}
-
-std::string headlineOf(const Report& report) {
-  return fmt::format(
-      "{}: {} dispatch{} on {}{}\n", nameOf(report.verdict), report.dispatches,
-      report.dispatches == 1 ? "" : "es", report.backend == "mock" ? "the mock" : "ROCr",
-      report.seed ? fmt::format(", seed {}, digest {:016x}", *report.seed, report.digest) : "");
-}
-
-std::string detailsOf(const Report& report) {
-  std::string text;
-  const auto line = [&](std::string_view indent, const std::string& words) {
-    text.append(indent).append(printable(words)).push_back('\n');
-  };
-  if (!report.message.empty())
-    line("  ", report.rule.empty() ? report.message : report.rule + ": " + report.message);
-  if (const auto& divergence = report.divergence) {
-    text += fmt::format("  event {}, thread {}: {}\n  {} differs\n    recorded: {}\n    replayed: {}\n",
-                        number(divergence->event), number(divergence->thread), divergence->call,
-                        divergence->field, divergence->recorded, divergence->replayed);
-  }
-  for (const Involvement& event : report.events) line("    ", event.what + ' ' + event.text);
-  if (!report.waits.empty()) text += '\n';
-  for (const Wait& wait : report.waits) {
-    const std::string addedBy =
-        wait.origin == trace::Origin::Program ? "" : fmt::format(" [{}]", nameOf(wait.origin));
-    line("  ", fmt::format("{} waits for {}: {}{}", wait.waiter, wait.waitsFor, wait.reason, addedBy));
-  }
-  for (const Backtrace& backtrace : report.backtraces) {
-    line("\n  ", backtrace.thread + ':');
-    for (const std::string& frame : backtrace.frames) line("    ", frame);
-  }
-  for (const std::string& gap : report.gaps) line("gap: ", gap);
-  for (const std::string& note : report.notes) line("note: ", note);
-  return text;
 }
 
 std::string toJson(const Report& report) {

@@ -46,6 +46,21 @@ struct Involvement {
 struct Backtrace {
   std::string thread;
   std::vector<std::string> frames;  // Innermost first.
+  std::vector<std::string> python{};
+  bool leadsToCause = true;
+};
+
+// The head of a report, in the user's terms.
+struct Brief {
+  struct Line {
+    std::string label;  // Empty for a line that goes on with the one before.
+    std::string text;
+  };
+
+  std::string headline;
+  std::vector<Line> lines{};  // The cause comes first.
+  std::vector<std::string> advice{};
+  bool isInferred = false;
 };
 
 struct Report {
@@ -58,6 +73,7 @@ struct Report {
   std::optional<bool> complete;   // Whether the trace was complete.
   std::optional<int> exitStatus;  // The status of the command that was run.
   bool badInput = false;          // A process refused the trace or a tool, and has printed why.
+  Brief brief;
   std::string message;
   std::optional<Divergence> divergence;
 
@@ -91,9 +107,19 @@ void addGaps(Report& report, std::vector<std::string> gaps);
 
 // "hang: 2 dispatches on the mock, seed 0, digest ..."
 std::string headlineOf(const Report& report);
+
+struct Layout {
+  bool isWhole = true;  // With the waits and the stacks that do not lead to the cause.
+  bool hasColour = false;
+  std::size_t columns =
+      0;  // Of a terminal. Elsewhere only the brief is broken into lines, so that grep works.
+};
+
 // The text that follows the headline.
-std::string detailsOf(const Report& report);
-inline std::string toText(const Report& report) { return headlineOf(report) + detailsOf(report); }
+std::string detailsOf(const Report& report, const Layout& layout = {});
+inline std::string toText(const Report& report, const Layout& layout = {}) {
+  return headlineOf(report) + detailsOf(report, layout);
+}
 
 // The keys that say what was found, without those about the run.
 void addFindings(Json& json, const Report& report);

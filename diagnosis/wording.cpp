@@ -10,10 +10,19 @@ using protocol::CallSite;
 using protocol::HangSnapshot;
 using trace::Origin;
 
-Wording::Wording(const HangSnapshot& snapshot, const LiveProcess* live) : snapshot_(snapshot), live_(live) {
+Wording::Wording(const HangSnapshot& snapshot, Views views)
+    : snapshot_(snapshot), live_(views.live), recorded_(views.recorded) {
   for (const HangSnapshot::Thread& thread : snapshot.threads) {
-    std::vector<LiveProcess::Frame>& frames = backtraces_[thread.host.number];
-    if (live != nullptr) frames = live->backtrace(thread.host.tid);
+    std::vector<Frame>& frames = backtraces_[thread.host.number];
+    std::vector<Symbolizer::SourceFrame>& python = python_[thread.host.number];
+    if (live_ != nullptr) {
+      frames = live_->backtrace(thread.host.tid);
+      python = live_->pythonFramesOf(thread.host.tid);
+    }
+    if (recorded_ != nullptr && std::ranges::all_of(frames, &Frame::isSystemCode)) {
+      frames = recorded_->backtrace(thread.terms.recordedTid);
+      python = recorded_->pythonFramesOf(thread.terms.recordedTid);
+    }
     if (thread.host.object != 0) hostObjects_.try_emplace(thread.host.object, hostObjects_.size());
   }
 }
@@ -36,8 +45,15 @@ std::string Wording::site(const CallSite& site) const {
 
 std::string Wording::placeAfter(const char* prefix, Word address) const {
   if (live_ == nullptr || address == 0) return {};
-  const LiveProcess::Frame frame = live_->frameAt(address);
+  const Frame frame = live_->frameAt(address);
   return frame.isOurs() ? "" : prefix + frame.brief();
+}
+
+Frame Wording::frameOf(const CallSite& site) const {
+  const ProcessView* view = site.span && recorded_ != nullptr ? recorded_ : live_;
+  const Word address = site.span ? site.span.site : site.caller;
+  const Frame frame = view != nullptr && address != 0 ? view->frameAt(address) : Frame();
+  return frame.isOurs() ? Frame() : frame;
 }
 
 std::string Wording::briefCall(const HangSnapshot::Thread& thread) const {
@@ -75,28 +91,30 @@ std::string Wording::hostObject(const HostThread& thread) const {
     case HostWait::Barrier: kind = "barrier"; break;
     default: break;
   }
-  const std::string variable = live_ != nullptr ? live_->variableAt(thread.object) : "";
+  std::string variable = recorded_ != nullptr ? recorded_->variableAt(thread.object) : "";
+  if (variable.empty() && live_ != nullptr) variable = live_->variableAt(thread.object);
+  if (variable == ProcessView::kInterpreterLock) return variable;
   if (variable == "_rtld_global" || variable == "_rtld_local") return "the dynamic loader's lock";
   const auto number = hostObjects_.find(thread.object);
   const std::string name = fmt::format("{}#{}", kind, number != hostObjects_.end() ? number->second : 0);
   return variable.empty() ? name : fmt::format("{} ({})", name, withoutSignature(variable));
 }
 
-std::optional<LiveProcess::Frame> Wording::waitingFrame(const HangSnapshot::Thread& thread) const {
-  const std::vector<LiveProcess::Frame>& frames = backtrace(thread.host.number);
-  const auto own = std::ranges::find_if_not(frames, &LiveProcess::Frame::isSystemCode);
+std::optional<Frame> Wording::waitingFrame(const HangSnapshot::Thread& thread) const {
+  const std::vector<Frame>& frames = backtrace(thread.host.number);
+  const auto own = std::ranges::find_if_not(frames, &Frame::isSystemCode);
   if (own != frames.end()) return *own;
   if (live_ == nullptr || thread.host.caller == 0) return std::nullopt;
   return live_->frameAt(thread.host.caller);
 }
 
 std::string Wording::placeOfWait(const HangSnapshot::Thread& thread) const {
-  const std::optional<LiveProcess::Frame> frame = waitingFrame(thread);
+  const std::optional<Frame> frame = waitingFrame(thread);
   return frame && !frame->isOurs() ? ", in " + frame->brief() : "";
 }
 
 Origin Wording::originOfWait(const HangSnapshot::Thread& thread) const {
-  const std::optional<LiveProcess::Frame> frame = waitingFrame(thread);
+  const std::optional<Frame> frame = waitingFrame(thread);
   const Word address = frame                     ? frame->address
                        : thread.host.caller != 0 ? thread.host.caller
                                                  : thread.host.start;
@@ -111,10 +129,9 @@ bool Wording::isToolCode(Word address) const {
 }
 
 bool Wording::isOutsideTools(const HangSnapshot::Thread& thread) const {
-  const std::vector<LiveProcess::Frame>& frames = backtrace(thread.host.number);
-  return !frames.empty() && std::ranges::none_of(frames, [&](const LiveProcess::Frame& frame) {
-    return isToolCode(frame.address);
-  });
+  const std::vector<Frame>& frames = backtrace(thread.host.number);
+  return !frames.empty() &&
+         std::ranges::none_of(frames, [&](const Frame& frame) { return isToolCode(frame.address); });
 }
 
 }  // namespace hsareplay::diagnosis

@@ -1,14 +1,20 @@
 // A snapshot's threads, calls and host objects, in the words of a finding.
 #pragma once
 
-#include "diagnosis/live_process.h"
+#include "diagnosis/process_view.h"
+#include "protocol/hang_snapshot.h"
 
 namespace hsareplay::diagnosis {
 
+// Either may be null. A replay has both: the tools' code is live, and the program's is in the trace.
+struct Views {
+  const ProcessView* live = nullptr;
+  const ProcessView* recorded = nullptr;
+};
+
 class Wording {
  public:
-  // `live` may be null.
-  Wording(const protocol::HangSnapshot& snapshot, const LiveProcess* live);
+  Wording(const protocol::HangSnapshot& snapshot, Views views);
 
   std::string thread(std::uint32_t number) const;
 
@@ -30,19 +36,24 @@ class Wording {
   // Whether the thread's backtrace is known and has no frame in a tool.
   bool isOutsideTools(const protocol::HangSnapshot::Thread& thread) const;
 
-  const std::vector<LiveProcess::Frame>& backtrace(std::uint32_t thread) const {
-    return backtraces_.at(thread);
+  const std::vector<Frame>& backtrace(std::uint32_t thread) const { return backtraces_.at(thread); }
+  const std::vector<Symbolizer::SourceFrame>& pythonFrames(std::uint32_t thread) const {
+    return python_.at(thread);
   }
+  // Where a call, or the HIP call round it, was made. Its module is empty if that is not known.
+  Frame frameOf(const protocol::CallSite& site) const;
 
  private:
   std::string placeAfter(const char* prefix, Word address) const;
   bool isToolCode(Word address) const;
   std::string whenAndWhere(const protocol::CallSite& site) const;
-  std::optional<LiveProcess::Frame> waitingFrame(const protocol::HangSnapshot::Thread& thread) const;
+  std::optional<Frame> waitingFrame(const protocol::HangSnapshot::Thread& thread) const;
 
   const protocol::HangSnapshot& snapshot_;
-  const LiveProcess* live_;
-  std::map<std::uint32_t, std::vector<LiveProcess::Frame>> backtraces_;
+  const ProcessView* live_;
+  const ProcessView* recorded_;
+  std::map<std::uint32_t, std::vector<Symbolizer::SourceFrame>> python_;
+  std::map<std::uint32_t, std::vector<Frame>> backtraces_;
   std::map<Word, std::size_t> hostObjects_;  // Numbered, as their addresses differ from run to run.
 };
 

@@ -25,12 +25,26 @@ struct CallSite {
   std::uint32_t thread = 0;
   FunctionId function = FunctionId::None;
   trace::Origin origin = trace::Origin::Program;
+  Span span{};  // The HIP call that it was made in.
 
   explicit operator bool() const { return function != FunctionId::None; }
 };
 
 struct HangSnapshot {
   using Awaited = AwaitedSignal;
+
+  // What the user would say of a thread or of its work, beyond its span.
+  struct UserTerms {
+    std::string range{};  // The innermost roctx range.
+    // A thread's number and id in a trace.
+    std::optional<std::uint32_t> recordedThread{};
+    std::int32_t recordedTid = 0;
+    // The rest is for a kernel. 0 is unknown.
+    Word launch = 0;    // It counts this kernel's launches from 1.
+    Word dispatch = 0;  // It counts those of all kernels, as the agents' Dispatch_Id does.
+    std::array<Word, 3> earlierGrid{};
+    Word earlierLaunches = 0;  // How many launches in a row had that grid, just before this one.
+  };
 
   struct Thread {
     HostThread host{};
@@ -48,6 +62,7 @@ struct HangSnapshot {
     Word queue = 0;                  // The queue whose read index the thread waits for.
     bool needsHandlerThread = false;
     std::optional<std::uint32_t> needsQueueLockOf{};  // The thread that holds an intercept queue's lock.
+    UserTerms terms{};
   };
 
   struct Signal {
@@ -69,6 +84,9 @@ struct HangSnapshot {
     Word idleRetries = 0;  // Retry barriers that have completed since a packet last found room.
     bool awaitsRetry = false;
     std::optional<std::uint32_t> lockHolder{};
+    // Any queue may have these.
+    std::optional<Word> gpu{};  // The GPU's place among the GPUs.
+    Word agentsId = 0;          // The Queue_Id in the agents' files, if it is known.
   };
 
   // A packet or a copy that has not completed. The work of one queue or engine is listed in its order.
@@ -100,6 +118,7 @@ struct HangSnapshot {
     Word completion = 0;
     std::vector<Word> blockers{};
     std::string detail{};
+    UserTerms terms{};
   };
 
   // An asynchronous handler or function that is registered and has not run yet.
@@ -119,9 +138,12 @@ struct HangSnapshot {
   std::vector<Queue> queues;
   std::vector<Work> work;
   std::vector<Handler> handlers;
+  std::optional<Handler> runningHandler;
   bool active = false;  // Packets or signal writes go on, though nothing that is waited for changes.
   std::vector<std::pair<Word, Word>> toolCode;  // In a live run: the start and size of each code segment.
   std::vector<std::string> notes;
+  Nanoseconds stuckFor = 0;  // 0 if that was not measured in real time.
+  std::optional<std::uint32_t> rank;
   std::uint32_t process = 0;  // The process's number in its job. Handles and thread numbers are local to it.
 };
 

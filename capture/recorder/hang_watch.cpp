@@ -1,13 +1,33 @@
 #include "capture/recorder/hang_watch.h"
 
 #include "os/process/thread_status.h"
-#include "trace/format/detail.h"
+#include "trace/state/summary.h"
 
 namespace hsareplay::capture {
+namespace {
 
 using trace::Kind;
 
+constexpr Nanoseconds kCheckInterval = 100'000'000;
+// Stacks are taken after one second, and then whenever the silence has doubled, but at least this often.
+constexpr Nanoseconds kLongestStackInterval = 16 * kSecond;
+// A job that has got over this many silences has them regularly, and its first stacks wait twice as long.
+constexpr Word kUsualSilences = 8;
+// An idle job needs sweeps only round each taking of stacks, once it has been silent for this long.
+constexpr Nanoseconds kSweptSilence = 10 * kSecond;
+
+}  // namespace
+
+void HangWatch::observeSpan(const trace::Event& event) {
+  // Generated code can have any number of them.
+  constexpr std::size_t kMostSites = 1 << 14;
+  const Word site = event.kind == Kind::SpanEnter ? trace::spanOf(event).site : 0;
+  if (site == 0 || std::exchange(lastSite_, site) == site || options_.pid == 0) return;
+  if (sites_.size() < kMostSites && sites_.insert(site).second) inspector_.describe(site);
+}
+
 void HangWatch::observe(const trace::Event& event) {
+  if (trace::isSpan(event.kind)) return observeSpan(event);
   if (trace::TraceState::changesObjects(event)) {
     try {
       state_.observe(nesting_.see(event, trace::EventId{++events_}));
@@ -19,39 +39,113 @@ void HangWatch::observe(const trace::Event& event) {
   progressed_ = meter_.observe(event, state_) || progressed_;
   Thread& thread = threads_[event.thread];
   if (event.kind == Kind::Enter && event.origin == trace::Origin::Program) thread.isProgram = true;
-  if (event.kind == Kind::CallbackEnter && describe(event.function).registersHandler())
+  if (isOneOf<Kind::CallbackEnter, Kind::CallbackReturn>(event.kind) &&
+      describe(event.function).registersHandler()) {
     thread.runsHandlers = true;
+    thread.isInHandler = event.kind == Kind::CallbackEnter;
+  }
   if (const auto* start = trace::factOf<fb::ThreadStart>(event))
     thread.tid = static_cast<std::int32_t>(start->tid());
   if (trace::factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
 }
 
-bool HangWatch::look() {
-  constexpr auto kInterval = std::chrono::milliseconds(100);
-  const Clock::time_point now = Clock::now();
-  if (std::exchange(progressed_, false)) {
-    lastProgress_ = now;
-    nextLook_ = now + kInterval;
-    sleeps_ = false;
-  }
-  if (now < nextLook_) return sleeps_;
-  nextLook_ = now + kInterval;
+void HangWatch::beginSilence() {
+  ++silences_;
+  silencesWithStacks_ += std::exchange(hasStacks_, false) ? 1 : 0;
+  silence_ = asleepFor_ = 0;
+  sleeps_ = isDeadEnd_ = false;
+  nextCheck_ = kCheckInterval;
+  // Taking them lasts one such interval.
+  nextStacks_ = (silencesWithStacks_ < kUsualSilences ? 1 : 2) * kSecond - kCheckInterval;
+}
 
-  std::set<std::int32_t> programs{pid_};
+KnownThreads HangWatch::knownThreads() const {
+  KnownThreads known;
   for (const auto& [id, thread] : threads_) {
-    if (thread.isProgram && !thread.runsHandlers) programs.insert(thread.tid);
+    if (thread.isProgram && !thread.runsHandlers) known.programs.insert(thread.tid);
+    if (thread.isInHandler) known.inCallback.insert(thread.tid);
   }
-  const std::string process = std::to_string(pid_);
+  return known;
+}
+
+// Whether the program's threads all sleep until another wakes them.
+bool HangWatch::programSleeps() {
+  const std::string process = std::to_string(options_.pid);
   const std::set<std::int32_t> ranBefore = std::exchange(running_, {});
-  sleeps_ = true;
+  const kernel::ThreadStatus main = kernel::statusOf(options_.pid, process);
+  if (!main.waitsForThread()) return false;
+  const KnownThreads known = knownThreads();
+  bool sleeps = true;
   for (const std::int32_t tid : kernel::threadIds(process)) {
     const kernel::ThreadStatus status = kernel::statusOf(tid, process);
     if (status.runs) running_.insert(tid);
     // Runtimes have threads that wake now and then. One that is found running twice is at work.
-    if (programs.contains(tid) ? !status.waitsForThread() : status.runs && ranBefore.contains(tid))
-      sleeps_ = false;
+    if (known.programs.contains(tid) ? !status.waitsForThread() : status.runs && ranBefore.contains(tid))
+      sleeps = false;
   }
-  return sleeps_;
+  return sleeps;
+}
+
+bool HangWatch::wantsSweeps() const {
+  const bool isWorthIt =
+      options_.timeout != 0 || silence_ < kSweptSilence || silence_ + 3 * kCheckInterval > nextStacks_;
+  return (sleeps_ || isDeadEnd_) && isWorthIt;
+}
+
+Buffer HangWatch::packStacks(fb::StacksT stacks) const {
+  stacks.silence = silence_;
+  stacks.stuck = isDeadEnd_ || isEnding_;
+  return trace::packDetail(stacks);
+}
+
+std::vector<Buffer> HangWatch::collect() {
+  Inspector::Findings findings = inspector_.collect();
+  if (findings.silence != silences_ || progressed_) return std::move(findings.places);
+  // A job that was suspended has not been silent.
+  if (findings.wasStopped && !isEnding_) beginSilence();
+  if (findings.stacks && (!findings.stacks->threads.empty() || !findings.stacks->problem.empty())) {
+    hasStacks_ = true;
+    isDeadEnd_ = findings.stacks->stuck;
+    findings.places.push_back(packStacks(std::move(*findings.stacks)));
+  }
+  return std::move(findings.places);
+}
+
+std::vector<Buffer> HangWatch::look() {
+  const Nanoseconds now = kernel::readClock(CLOCK_MONOTONIC);
+  // A longer gap means that the recorder was stopped or starved, and the job probably with it.
+  const Nanoseconds passed =
+      std::min(now - std::exchange(lastLook_, now), trace::ProgressMeter::kLongestSweepGap);
+  silence_ += passed;
+  asleepFor_ += sleeps_ ? passed : 0;
+  if (std::exchange(progressed_, false)) beginSilence();
+  if (options_.pid == 0) return {};
+  if (silence_ >= nextCheck_) {
+    nextCheck_ = silence_ +
+                 (options_.timeout != 0 ? kCheckInterval : std::clamp(silence_ / 8, kCheckInterval, kSecond));
+    sleeps_ = programSleeps();
+    if (!sleeps_) asleepFor_ = 0;
+  }
+  if (options_.takesStacks && silence_ >= nextStacks_) {
+    const Nanoseconds longest =
+        options_.timeout != 0 ? std::min(options_.timeout, kLongestStackInterval) : kLongestStackInterval;
+    nextStacks_ = silence_ + std::max(kSecond, std::min(silence_, longest));
+    inspector_.takeStacks(silences_, knownThreads());
+  }
+  return collect();
+}
+
+void HangWatch::prepareEnding() {
+  isEnding_ = stuckFor() >= trace::Summary::kStuckAfter;
+  if (isEnding_ && options_.takesStacks && options_.pid != 0)
+    inspector_.takeStacks(silences_, knownThreads());
+}
+
+std::vector<Buffer> HangWatch::finish() {
+  inspector_.awaitIdle(std::chrono::seconds(isEnding_ ? 30 : 3));
+  std::vector<Buffer> details = collect();
+  if (!progressed_ && (hasStacks_ || isEnding_)) details.push_back(packStacks({}));
+  return details;
 }
 
 }  // namespace hsareplay::capture

@@ -1,48 +1,81 @@
-// Tells, while a process is being recorded, for how long it has been stuck.
+// Watches a process while it is being recorded. It tells for how long the process has been stuck, and adds
+// what only an outsider can see to the trace: the places of the spans, and the stacks of a silent process.
 //
 // The capture library samples only while a thread waits in the runtime. A deadlock on host locks has no such
-// thread, so this looks at the process from outside, and asks for samples when all of the program sleeps.
+// thread, so this also asks for samples when all of the program sleeps.
 #pragma once
 
-#include <chrono>
-#include <set>
+#include <unordered_set>
 
+#include "capture/recorder/inspector.h"
 #include "trace/state/progress.h"
 
 namespace hsareplay::capture {
 
 class HangWatch {
  public:
-  using Clock = std::chrono::steady_clock;
+  struct Options {
+    pid_t pid = 0;  // 0 if the process has no id in our namespace.
+    bool takesStacks = true;
+    Nanoseconds timeout = 0;  // After which a stuck process will be ended. 0 is never.
+  };
 
-  explicit HangWatch(pid_t pid) : pid_(pid) {}
+  explicit HangWatch(const Options& options) : options_(options), inspector_(options.pid) {}
 
   void observe(const trace::Event& event);
 
-  // Call it often. Returns whether the program's threads all sleep until another wakes them.
-  bool look();
+  // Call it after each drain. Returns details for the trace.
+  std::vector<Buffer> look();
+  // The process is about to be ended, so its stacks are taken once more.
+  void prepareEnding();
+  // Waits briefly for what is still being found out.
+  std::vector<Buffer> finish();
 
-  Nanoseconds stuckFor() const { return meter_.withoutProgress(); }
-  Clock::time_point lastProgress() const { return lastProgress_; }
+  bool wantsSweeps() const;
+  Nanoseconds stuckFor() const {
+    return std::max({meter_.withoutProgress(), asleepFor_, isDeadEnd_ ? silence_ : 0});
+  }
+  Nanoseconds silence() const { return silence_; }
 
  private:
   struct Thread {
     std::int32_t tid = 0;
     bool isProgram = false;
     bool runsHandlers = false;
+    bool isInHandler = false;
   };
 
-  pid_t pid_;
+  void observeSpan(const trace::Event& event);
+  void beginSilence();
+  KnownThreads knownThreads() const;
+  bool programSleeps();
+  std::vector<Buffer> collect();
+  Buffer packStacks(fb::StacksT stacks) const;
+
+  const Options options_;
+  Inspector inspector_;
   trace::Nesting nesting_;
   std::uint64_t events_ = 0;
   trace::TraceState state_;
   trace::ProgressMeter meter_;
   trace::PerThread<Thread> threads_;
-  bool progressed_ = false;
+  std::unordered_set<Word> sites_;
+  Word lastSite_ = 0;
+
+  bool progressed_ = true;
+  Nanoseconds lastLook_ = 0;
+  Word silences_ = 0;
+  Word silencesWithStacks_ = 0;
+  // The rest describes the present silence.
+  Nanoseconds silence_ = 0;
+  Nanoseconds nextCheck_ = 0;
+  Nanoseconds nextStacks_ = 0;
+  bool hasStacks_ = false;
   bool sleeps_ = false;
-  Clock::time_point lastProgress_ = Clock::now();
-  Clock::time_point nextLook_;
-  std::set<std::int32_t> running_;  // The threads that were running at the last look.
+  Nanoseconds asleepFor_ = 0;
+  bool isDeadEnd_ = false;
+  bool isEnding_ = false;
+  std::set<std::int32_t> running_;  // The threads that were running at the last check.
 };
 
 }  // namespace hsareplay::capture

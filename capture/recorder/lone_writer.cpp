@@ -27,6 +27,7 @@ void detachFromProgram() {
 }  // namespace
 
 void serveParent(const std::string& folder, const std::string& keepLast, const TraceFolder::Warn& warn) {
+  const pid_t program = ::getppid();
   if (::fork() != 0) return;
   detachFromProgram();
   const Request request{File(kWriterDescriptor, "the program")};
@@ -37,6 +38,7 @@ void serveParent(const std::string& folder, const std::string& keepLast, const T
     return request.refuse(error.what());
   }
   try {
+    recording->watch({.pid = program});
     while (!recording->programIsGone()) std::this_thread::sleep_for(recording->drain());
     recording->finish(makeEnding(fb::Reason::Ended));
   } catch (const Error& error) {

@@ -9,7 +9,6 @@
 #include <filesystem>
 #include <list>
 
-#include "capture/recorder/hang_watch.h"
 #include "capture/recorder/trace_folder.h"
 #include "os/error.h"
 #include "os/process/child_process.h"
@@ -121,7 +120,7 @@ class Recorder {
     pid_t pid;
     std::unique_ptr<Recording> recording;
     bool replaced = false;
-    std::unique_ptr<HangWatch> watch{};
+    HangWatch* watch = nullptr;
   };
 
   bool hasWork() const { return !processes_.empty() || !requests_.empty(); }
@@ -138,17 +137,16 @@ class Recorder {
                             [](const Process& process) { return process.recording->hasStopped(); }))
       return false;
     const auto timeout = std::max<Nanoseconds>(options_.hangTimeout.count(), trace::Summary::kStuckAfter);
-    for (Process& process : processes_)
-      process.recording->shared().wantsSweeps = process.watch->look() ? 1 : 0;
     return std::ranges::any_of(
                processes_, [&](const Process& process) { return process.watch->stuckFor() >= timeout; }) &&
            std::ranges::all_of(processes_, [&](const Process& process) {
-             return HangWatch::Clock::now() - process.watch->lastProgress() >= options_.hangTimeout;
+             return std::cmp_greater_equal(process.watch->silence(), options_.hangTimeout.count());
            });
   }
 
   void endHang() {
     result_.timedOut = true;
+    for (const Process& process : processes_) process.watch->prepareEnding();
     for (Process& process : processes_) {
       try {
         process.recording->finish(makeEnding(fb::Reason::TimedOut));
@@ -191,10 +189,8 @@ class Recorder {
       result_.traces.push_back(recording->path());
       for (Process& process : processes_) process.replaced = process.replaced || process.pid == request.pid;
       Process& process = processes_.emplace_back(Process{request.pid, std::move(recording)});
-      if (options_.hangTimeout.count() > 0) {
-        process.watch = std::make_unique<HangWatch>(process.pid);
-        process.recording->setObserver(std::bind_front(&HangWatch::observe, process.watch.get()));
-      }
+      process.watch = &process.recording->watch(
+          {process.pid, options_.takesStacks, static_cast<Nanoseconds>(options_.hangTimeout.count())});
       result_.whyNothing.clear();
     } catch (const Error& error) {
       request.refuse(error.what());

@@ -18,6 +18,7 @@ struct RecordOptions {
   std::map<std::string, std::string> variables;  // For the command, beyond the recorder's own.
 
   bool copyPackets = false;
+  bool takesStacks = true;
   std::string keepLast;  // A size, or empty.
   std::string contents;  // As trace::contentsText gives them.
   // Told of trouble as it happens. The command always runs on.

@@ -126,6 +126,11 @@ std::chrono::milliseconds Recording::drain() {
   }
   merger_.merge(views_, cutoff, /*patient=*/fullest < ringWords_ / 2);
 
+  if (watch_ && !hasStopped()) {
+    insert(watch_->look());
+    shared_->wantsSweeps = watch_->wantsSweeps() ? 1 : 0;
+  }
+
   const Nanoseconds now = clock_.toNanoseconds(cutoff);
   if (now - lastCommit_ >= kCommitInterval || (fullest >= ringWords_ / 4 && !holdInJournal())) {
     commit();
@@ -139,14 +144,28 @@ std::chrono::milliseconds Recording::drain() {
 void Recording::keepLast(Word bytes, const fb::HeaderT& header,
                          const std::function<void(const std::string&)>& warn) {
   flight_ = std::make_unique<FlightRecorder>(path(), header, bytes, warn);
-  setObserver([](const Event& /*event*/) {});
+  observeEvents();
 }
 
-void Recording::setObserver(std::function<void(const Event&)> observer) {
-  merger_.setObserver([this, observer = std::move(observer)](const Event& event) {
-    observer(event);
+HangWatch& Recording::watch(const HangWatch::Options& options) {
+  watch_ = std::make_unique<HangWatch>(options);
+  observeEvents();
+  return *watch_;
+}
+
+void Recording::observeEvents() {
+  merger_.setObserver([this](const Event& event) {
+    if (watch_) watch_->observe(event);
     if (flight_) flight_->observe(event, writer_);
   });
+}
+
+// No ring has these, so they are committed at once.
+void Recording::insert(const std::vector<Buffer>& details) {
+  if (details.empty()) return;
+  for (const Buffer& detail : details)
+    merger_.insert({.kind = Kind::Detail, .time = writer_.lastTime(), .data = detail});
+  commit();
 }
 
 void Recording::journal(std::span<const Word> held) {
@@ -198,6 +217,7 @@ void Recording::giveSpaceBack() {
 void Recording::finish(fb::EndingT ending) {
   readHeads();
   merger_.merge(views_, RingMerger::kEverything, false);
+  if (watch_ && !hasStopped()) insert(watch_->finish());
   merger_.flushCounts();
   if (flight_) commit();
   if (hasStopped()) {

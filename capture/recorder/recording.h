@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/recorder/flight_recorder.h"
+#include "capture/recorder/hang_watch.h"
 #include "os/file.h"
 #include "trace/ring/ring_merger.h"
 
@@ -26,7 +27,8 @@ class Recording {
 
   trace::RingFileHeader& shared() { return *shared_; }
 
-  void setObserver(std::function<void(const trace::Event&)> observer);
+  // Call it before the first drain.
+  HangWatch& watch(const HangWatch::Options& options);
 
   // The ring file for the program. The program lives for as long as it has this open or mapped.
   File openForProgram() const;
@@ -48,6 +50,8 @@ class Recording {
 
  private:
   void createRingFile(Word traceId);
+  void observeEvents();
+  void insert(const std::vector<Buffer>& details);
   void provision();
   void readHeads();
   void commit();
@@ -57,6 +61,7 @@ class Recording {
 
   File trace_;
   std::unique_ptr<FlightRecorder> flight_;
+  std::unique_ptr<HangWatch> watch_;
   Word firstEvent_ = 0;
   trace::TraceWriter writer_;
   trace::RingClock clock_;

@@ -146,6 +146,15 @@ struct ToLowerTap {
   }
 };
 
+[[gnu::always_inline]] inline void writeSpan(Kind kind, std::span<const Word> words, Bytes data = {}) {
+  ThreadLog& log = gCapture->logs().current();
+  if (!log.isWriting) log.write(kind, Origin::Program, FunctionId::None, words, data);
+}
+
+constexpr SpanSink kSpanSink{
+    [](const Span& span, std::string_view name) { writeSpan(Kind::SpanEnter, wordsOf(span), bytesOf(name)); },
+    [](Word status, Word created) { writeSpan(Kind::SpanExit, std::array{status, created}); }};
+
 // A process that the recorder did not start itself has only this to show that it was not killed.
 [[gnu::destructor]] void noteExit() {
   if (gCapture != nullptr) gCapture->logs().current().writeDetail(Origin::Program, fb::ExitingT{});
@@ -176,6 +185,7 @@ void loadAt(Position position, const RootTable& table) {
     if (position == Position::Below) return captureFor(table).loadLower(table);
     if (position == Position::InList && isLoadedAgainLater(table)) return;
     captureFor(table).loadUpper(table);
+    if (hsareplay_spans_attach != nullptr) hsareplay_spans_attach(&kSpanSink);
     if (position == Position::AfterRegistration) gCapture->upper().unloadBeforeShutDown();
   } catch (const std::exception& error) {
     failedIn = ::getpid();

@@ -55,6 +55,7 @@ class Tap {
     } else {
       queue->ring(log, Id, words.back());
     }
+    scope.countUpdate(words, result);
     scope.end(result);
     return result;
   }

@@ -110,9 +110,11 @@ struct ThreadLog : ThreadState {
   // Needs `isWriting`.
   [[gnu::always_inline]] void append(Kind kind, Origin from, FunctionId function, std::span<const Word> words,
                                      Bytes data, trace::Tap tap) {
-    ring.append(trace::RecordHeader::of(kind, from, tap, function, id.load(std::memory_order_relaxed),
-                                        words.size(), data.size()),
-                words, data, kind == Kind::Return && describe(function).role == Role::LoadReadIndex);
+    ring.append(
+        trace::RecordHeader::of(kind, from, tap, function, id.load(std::memory_order_relaxed), words.size(),
+                                data.size()),
+        words, data,
+        trace::isSpan(kind) || (kind == Kind::Return && describe(function).role == Role::LoadReadIndex));
   }
 
   [[gnu::always_inline]] void write(Kind kind, Origin from, FunctionId function, std::span<const Word> words,

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "cli/output.h"
@@ -32,6 +33,12 @@ int diagnose(const DiagnoseArguments& arguments) {
   for (const std::string& path : paths) {
     if (writesPage) checkOutputPath(arguments.html, "page", path);
   }
+  if (std::error_code error;
+      !arguments.symbols.empty() && !std::filesystem::is_directory(arguments.symbols, error))
+    throw systemError("--symbols: cannot read the folder " + arguments.symbols,
+                      error ? error.value() : ENOTDIR);
+  diagnosis::Layout layout = layoutFor(stdout);
+  layout.isWhole = arguments.isVerbose;
   std::array<std::string, 2> articles;  // Of the traces that hang, and of the others.
   Json all = Json::array();
   int status = kExitFine;
@@ -40,12 +47,12 @@ int diagnose(const DiagnoseArguments& arguments) {
     // One unreadable rank must not hide the others.
     try {
       const trace::TraceSource source = trace::TraceSource::open(path);
-      const diagnosis::Report report = diagnosis::diagnoseTrace(source);
+      const diagnosis::Report report = diagnosis::diagnoseTrace(source, nullptr, arguments.symbols);
       if (writesPage)
         articles.at(report.verdict == protocol::Verdict::Ok ? 1 : 0) += htmlArticle(report, source);
       if (!arguments.json)
         print(fmt::format("{}{}: {}\n{}", all.empty() ? "" : "\n", diagnosis::nameOf(report.verdict),
-                          printable(path), detailsOf(report)));
+                          printable(path), detailsOf(report, layout)));
       all.push_back(diagnosisJson(path, report));
       const int rank = trace::TraceReader(source).header().rank;
       all.back()["rank"] = rank >= 0 ? Json(rank) : Json();

@@ -10,6 +10,7 @@
 #include "rocm/rgp/rgp_file.h"
 #include "trace/text/event_fields.h"
 #include "trace/text/event_text.h"
+#include "trace/text/host_text.h"
 #include "trace/text/json_lines.h"
 
 namespace hsareplay::cli {
@@ -32,7 +33,7 @@ FunctionSet functionsMatching(const std::string& pattern) {
   return functions;
 }
 
-std::string textLine(const NestedEvent& nested, const TraceState& state) {
+std::string textLine(const NestedEvent& nested, const TraceState& state, HostState& host) {
   const Event& event = nested.event;
   std::string line =
       fmt::format(FMT_COMPILE("{:>8} {:>4}.{:09} {:>4}  "), number(nested.id), event.time / 1'000'000'000,
@@ -44,7 +45,8 @@ std::string textLine(const NestedEvent& nested, const TraceState& state) {
   } else if (event.tap == Tap::Lower) {
     line += "[passed on] ";
   }
-  line += eventText(nested, state);
+  const std::string ofHost = hostEventText(event, host);
+  line += ofHost.empty() ? eventText(nested, state) : ofHost;
   for (std::size_t at = line.find('\n'); at != std::string::npos; at = line.find('\n', at + 1))
     line.insert(at + 1, indent, ' ');
   return std::move(line) + '\n';
@@ -85,13 +87,15 @@ int dump(const DumpArguments& arguments) {
   TraceReader reader(source);
   NestedEventReader events(reader);
   TraceState state;
+  HostState host;
   const bool json = arguments.format == "jsonl";
 
   if (json && showsEverything) print(headerLine(reader.header(), reader.formatVersion()));
   while (const std::optional<NestedEvent> nested = events.next()) {
     if (number(nested->id) > range.last) return kExitFine;
     state.observe(*nested);
-    if (shows(*nested)) print(json ? eventLine(*nested, state) : textLine(*nested, state));
+    host.observe(nested->event);
+    if (shows(*nested)) print(json ? eventLine(*nested, state) : textLine(*nested, state, host));
   }
   const std::optional<fb::EndingT>& ending = reader.ending();
   flushOutput();

@@ -128,7 +128,7 @@ int explore(const ExploreArguments& arguments) {
       repeat->schedule = report.schedule;
     }
     report.repeat = arguments.command.empty() ? commandLineOf(ofTrace) : commandLineOf(ofCommand);
-    print(fmt::format("{}\nfound in {}; to repeat it:\n  {}\n", toText(report),
+    print(fmt::format("{}\nfound in {}; to repeat it:\n  {}\n", toText(report, layoutFor(stdout)),
                       counted(report.schedules.value_or(0), "schedule", "schedules"), report.repeat));
   }
   flushOutput();

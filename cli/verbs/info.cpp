@@ -13,6 +13,7 @@
 #include "trace/state/summary.h"
 #include "trace/text/event_json.h"
 #include "trace/text/event_text.h"
+#include "trace/text/host_text.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -41,6 +42,7 @@ Json summaryJson(const std::string& path, const Summary& summary) {
   json["ending"] = endOf(summary);
   json["header"] = headerJson(summary.header);
   json["contents"] = namesOf(summary.header.contents);
+  if (summary.hasNames) json["contents"].push_back("names");
   json["gpus"] = harness::gpusOf(summary.machine);
   json["duration_ns"] = summary.duration;
   json["events"] = summary.events;
@@ -54,7 +56,10 @@ Json summaryJson(const std::string& path, const Summary& summary) {
   json["dispatches"] = summary.dispatches;
   json["copies"] = summary.copies;
   json["kernels"] = kernelsJson(summary.dispatchesByKernel);
+  json["spans"] = summary.spans;
   json["stuck"] = summary.isStuck();
+  json["silence_ns"] = summary.complete ? 0 : summary.silence();
+  json["stacks"] = summary.stacks ? summary.stacks->threads.size() : 0;
   json["in_flight"] = Json::array();
   for (const auto& [call, pollResult] : summary.inFlight) {
     json["in_flight"].push_back({{"thread", number(call.thread)},
@@ -77,7 +82,7 @@ Json totalsJson(const Json& traces) {
     json["format_version"] = std::max(json["format_version"], one["format_version"]);
     json["complete"] = json["complete"] == true && one["complete"] == true;
     for (const char* key : {"events", "threads", "calls", "unknown_calls", "folded_queries", "packets",
-                            "missed_packets", "dispatches", "copies"})
+                            "missed_packets", "dispatches", "copies", "spans"})
       json[key] = json.value(key, std::uint64_t{0}) + one[key].get<std::uint64_t>();
     for (const Json& kernel : one["kernels"])
       kernels[kernel["name"]] += kernel["dispatches"].get<std::uint64_t>();
@@ -111,6 +116,7 @@ std::string summaryText(const std::string& path, const Summary& summary) {
        fmt::format("{}, after {:.3f} s", endOf(summary), seconds(summary.duration)));
   line("contents", namesOf(header.contents).empty() ? "no code, kernel arguments or data"
                                                     : contentsText(header.contents));
+  if (summary.hasNames) line("", "names of the program's functions, files and ranges");
   line("events", header.first_event == 0
                      ? std::to_string(summary.events)
                      : fmt::format("{}, after {} that were cut off", summary.events, header.first_event));
@@ -119,6 +125,7 @@ std::string summaryText(const std::string& path, const Summary& summary) {
                     ? std::to_string(summary.calls)
                     : fmt::format("{}, and {} queries of symbols that were only counted", summary.calls,
                                   summary.foldedQueries));
+  if (summary.spans != 0) line("spans", std::to_string(summary.spans));
   line("copies", std::to_string(summary.copies));
   line("packets", summary.missedPackets == 0
                       ? std::to_string(summary.packets)
@@ -131,7 +138,15 @@ std::string summaryText(const std::string& path, const Summary& summary) {
                                   pollResult ? "polling " : "", callText(call, summary.state)));
   }
   if (summary.isStuck())
-    line("stuck", fmt::format("nothing changed in the last {:.1f} s", seconds(summary.withoutProgress)));
+    line("stuck", fmt::format("nothing changed in the last {:.1f} s", seconds(summary.silence())));
+  if (summary.complete || !summary.stacks) return text;
+  line("stacks", summary.stacks->threads.empty()
+                     ? summary.stacks->problem
+                     : fmt::format("of {}, with no progress for {:.1f} s",
+                                   counted(summary.stacks->threads.size(), "thread", "threads"),
+                                   seconds(summary.silence())));
+  for (const auto& thread : summary.stacks->threads)
+    line("", fmt::format("tid {} {}", thread->tid, waitText(*thread)));
   return text;
 }
 

@@ -131,7 +131,8 @@ int minimize(const MinimizeArguments& arguments) {
   report.exitStatus.reset();
   report.schedule = result.options.schedule;
   report.repeat = commandLineOf(result);
-  print(fmt::format("{}\nbefore: {}\nafter:  {}\n", toText(report), before.text(), after.text()));
+  print(fmt::format("{}\nbefore: {}\nafter:  {}\n", toText(report, layoutFor(stdout)), before.text(),
+                    after.text()));
   if (minimized.decisions)
     print(fmt::format("schedule: {} of {} left\n", minimized.decisions->second,
                       counted(minimized.decisions->first, "decision", "decisions")));

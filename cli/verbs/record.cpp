@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
+
 #include "capture/recorder/recorder.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
@@ -8,6 +10,7 @@
 #include "harness/launch/installation.h"
 #include "harness/launch/launch_plan.h"
 #include "os/text/bad_input.h"
+#include "os/text/user_text.h"
 #include "rocm/tools/tool_list.h"
 #include "trace/format/contents.h"
 
@@ -23,21 +26,38 @@ std::string contentsOf(const RecordArguments& arguments) {
   });
 }
 
-void printDiagnosis(const std::string& path, pid_t process) {
-  const diagnosis::LiveProcess live(process);
-  const diagnosis::Report report = diagnosis::diagnoseTrace(trace::TraceSource::open(path), &live);
+bool leavesOut(const RecordArguments& arguments, std::string_view kind) {
+  bool isNamed = false;
+  for (const std::string& list : arguments.without) {
+    for (const auto word : std::views::split(list, ',')) {
+      const std::string_view name = trimmed({word.begin(), word.end()});
+      if (name != "spans" && name != "stacks")
+        throw Error(fmt::format("--without: '{}' is neither spans nor stacks", name));
+      isNamed = isNamed || name == kind;
+    }
+  }
+  return isNamed;
+}
+
+void printDiagnosis(bool hasStacks, const std::string& path, pid_t process) {
+  std::optional<diagnosis::LiveProcess> live;
+  if (!hasStacks) live.emplace(process);
+  const diagnosis::Report report =
+      diagnosis::diagnoseTrace(trace::TraceSource::open(path), live ? &*live : nullptr);
   tell("hang: process " + std::to_string(process) + " makes no progress, and is ended");
-  static_cast<void>(std::fputs(detailsOf(report).c_str(), stderr));
+  static_cast<void>(std::fputs(detailsOf(report, layoutFor(stderr)).c_str(), stderr));
 }
 
 }  // namespace
 
 int record(const RecordArguments& arguments) {
-  // AddressSanitizer wants to be the first library, but the one that we preload replaces nothing of its.
-  Variables variables{
-      {"LD_PRELOAD", harness::prependedTo("LD_PRELOAD", harness::listablePath(harness::libraryPath(
-                                                            "libhsareplay-capture-above.so")))},
-      {"ASAN_OPTIONS", harness::prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
+  std::string preload = harness::listablePath(harness::libraryPath("libhsareplay-capture-above.so"));
+  if (!leavesOut(arguments, "spans"))
+    preload += ':' + harness::listablePath(harness::libraryPath(harness::kSpanLibrary));
+  const bool takesStacks = !leavesOut(arguments, "stacks");
+  // AddressSanitizer wants to be the first library, but those that we preload replace nothing of its.
+  Variables variables{{"LD_PRELOAD", harness::prependedTo("LD_PRELOAD", preload)},
+                      {"ASAN_OPTIONS", harness::prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
   const std::string contents = contentsOf(arguments);
   // With it, HIP makes small copies to the GPU by plain stores, which no tap sees.
   if (trace::has(trace::parseContents(contents), fb::Contents::Data) && std::getenv(kLargeBar) == nullptr)
@@ -48,11 +68,12 @@ int record(const RecordArguments& arguments) {
        .tools = harness::betweenCaptureTaps(listedTools()),
        .variables = variables,
        .copyPackets = arguments.packets == "copy",
+       .takesStacks = takesStacks,
        .keepLast = arguments.keepLast,
        .contents = contents,
        .warn = tell,
        .hangTimeout = std::chrono::nanoseconds(harness::timeOption("--hang-timeout", arguments.hangTimeout)),
-       .onHang = printDiagnosis});
+       .onHang = std::bind_front(printDiagnosis, takesStacks)});
   for (const std::string& path : result.traces) tell("recorded " + path);
   if (result.traces.empty()) tell("nothing was captured: " + result.whyNothing);
   return result.timedOut ? kExitHang : result.exitStatus;

@@ -13,7 +13,7 @@ int replay(const ReplayArguments& arguments) {
   report.backend = arguments.backend;
   if (report.badInput) return kExitBadInput;
   report.exitStatus.reset();
-  print(toText(report));
+  print(toText(report, layoutFor(stdout)));
   flushOutput();
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
   if (!report.unreachedDispatch.empty()) throw Error(report.unreachedDispatch);

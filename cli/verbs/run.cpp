@@ -24,7 +24,8 @@ int run(const RunArguments& arguments) {
   if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
   std::size_t notesShown = 0;
   plan.supervised.onFinding = [&](const diagnosis::Report& finding) {
-    toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) + '\n' + detailsOf(finding));
+    toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) + '\n' +
+             detailsOf(finding, layoutFor(stderr)));
     if (notesShown == 0) notesShown = finding.notes.size();
   };
   const diagnosis::Report report = harness::superviseKeepingFiles(

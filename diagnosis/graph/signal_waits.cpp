@@ -36,7 +36,9 @@ void GraphBuilder::expand(const Signal* signal) {
   for (const Work* work : index_.rewritesOf(signal->handle))
     edge(work, because(", and the tool, which took the signal out of that packet, passes the completion on",
                        Origin::Tool));
-  if (hasEdges()) return;
+  if (hasEdges() ||
+      followCallback(*signal, because(", and the callback that runs on it counts it down", Origin::Program)))
+    return;
 
   const Origin origin = wasRaisedByTool(*signal) ? Origin::Tool : signal->created.origin;
   const Why hostOnly = because(", and only the host can change it", origin);
@@ -55,6 +57,30 @@ void GraphBuilder::expand(const Signal* signal) {
   if (!signal->alive || !guessThreads(hostOnly, couldWrite))
     nobody({state + ", and no packet, copy or handler will change it", origin, remarkOnUnwritten(*signal),
             history});
+}
+
+// HIP runs a stream's callback as the handler of a signal that starts at 2. A packet takes the signal to 1,
+// and the handler takes it to 0 once the callback has returned. Of any other such handler, that is a guess.
+bool GraphBuilder::followCallback(const Signal& signal, Why why) {
+  const auto countsDown = [&](const Handler& handler) {
+    return handler.awaited.signal == signal.handle && handler.registered.origin == Origin::Program &&
+           signal.alive && signal.value == 1 && index_.isDue(handler);
+  };
+  const Thread* thread = index_.handlerThread();
+  const auto isInHip = [](const Frame& frame) { return isHipModule(frame.module); };
+  const auto isHips = [&](const Handler& handler) {
+    return handler.registered.span || isInHip(words_.frameOf(handler.registered));
+  };
+  if (const std::optional<Handler>& running = snapshot_.runningHandler;
+      running && thread != nullptr && countsDown(*running)) {
+    why.inferred = !isHips(*running) && std::ranges::none_of(words_.backtrace(thread->host.number), isInHip);
+    edge(thread, std::move(why));
+  } else if (const auto due = std::ranges::find_if(snapshot_.handlers, countsDown);
+             due != snapshot_.handlers.end()) {
+    why.inferred = !isHips(*due);
+    edge(&*due, std::move(why));
+  }
+  return hasEdges();
 }
 
 bool GraphBuilder::guessToolsWriter(const Signal& signal, const Why& why) {

@@ -76,7 +76,7 @@ std::string GraphBuilder::capitalName(const Subject& threadOrHandler) const {
 std::size_t GraphBuilder::nodeOf(const Subject& subject) {
   const auto [entry, isNew] = nodes_.try_emplace(subject, graph_.nodes.size());
   if (!isNew) return entry->second;
-  graph_.nodes.push_back({name(subject)});
+  graph_.nodes.push_back({.name = name(subject), .subject = subject});
   discovered_.emplace_back(subject, entry->second);
   return entry->second;
 }

@@ -15,6 +15,18 @@
 namespace hsareplay::diagnosis {
 
 struct WaitGraph {
+  // A lock, condition variable or other host object, with the first thread that was found waiting for it.
+  struct HostObject {
+    const protocol::HangSnapshot::Thread* waiter;
+
+    bool operator==(HostObject other) const { return waiter->host.object == other.waiter->host.object; }
+    auto operator<=>(HostObject other) const { return waiter->host.object <=> other.waiter->host.object; }
+  };
+  // What a node stands for in the snapshot.
+  using Subject =
+      std::variant<const protocol::HangSnapshot::Thread*, const protocol::HangSnapshot::Signal*,
+                   const protocol::HangSnapshot::Work*, const protocol::HangSnapshot::Handler*, HostObject>;
+
   // Why one node waits for another.
   struct Why {
     std::string reason;
@@ -32,6 +44,15 @@ struct WaitGraph {
     std::string name;
     Cause end = Cause::None;  // Set where a chain of waits ends, as at "nobody" or "the device".
     std::vector<Edge> edges{};
+    std::optional<Subject> subject{};  // An end has none.
+
+    // Null unless the node stands for such an object.
+    template <class T>
+    const T* as() const {
+      const auto* object = subject ? std::get_if<const T*>(&*subject) : nullptr;
+      return object != nullptr ? *object : nullptr;
+    }
+    bool isHostObject() const { return subject && std::holds_alternative<HostObject>(*subject); }
   };
 
   std::vector<Node> nodes;
@@ -55,16 +76,8 @@ class GraphBuilder {
   using Signal = HangSnapshot::Signal;
   using Thread = HangSnapshot::Thread;
   using Work = HangSnapshot::Work;
-
-  // A lock, condition variable or other host object, with the first thread that was found waiting for it.
-  struct HostObject {
-    const Thread* waiter;
-
-    bool operator==(HostObject other) const { return waiter->host.object == other.waiter->host.object; }
-    auto operator<=>(HostObject other) const { return waiter->host.object <=> other.waiter->host.object; }
-  };
-  // What a node stands for in the snapshot.
-  using Subject = std::variant<const Thread*, const Signal*, const Work*, const Handler*, HostObject>;
+  using HostObject = WaitGraph::HostObject;
+  using Subject = WaitGraph::Subject;
 
   // More guesses than this for one wait would not help the reader.
   static constexpr std::size_t kMostCandidates = 3;
@@ -111,6 +124,7 @@ class GraphBuilder {
   // signal_waits.cpp
   void expand(const Signal* signal);
   void expand(const Handler* handler);
+  bool followCallback(const Signal& signal, Why why);
   bool guessToolsWriter(const Signal& signal, const Why& why);
   bool guessProgramsWriter(const Signal& signal, const Why& why);
   std::string historyOf(const Signal& signal) const;

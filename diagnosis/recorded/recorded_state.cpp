@@ -110,6 +110,8 @@ Word RecordedState::readIndexOf(const TracedQueue& queue) const {
 std::vector<protocol::HangSnapshot::Awaited> RecordedState::awaitedBy(const OpenCall& call) const {
   const Role role = describe(call.function).role;
   if (role == Role::Load) return {{call.args[0], Condition::Less, 1}};
+  if (role == Role::Cas) return {{call.args[0], Condition::Equal, asSigned(expectedByWrite(call.args))}};
+  if (role == Role::Exchange) return {{call.args[0], Condition::NotEqual, asSigned(call.args[1])}};
   std::vector<protocol::HangSnapshot::Awaited> awaited;
   if (!isWait(role)) return awaited;
   for (const auto& [handle, condition, operand] : objects.awaitedBy(call)) {
@@ -141,7 +143,7 @@ void RecordedState::describeCalls(protocol::HangSnapshot::Thread& thread,
   const OpenCall& call = innermost->call;
   thread.call = callSiteOf(call);
   thread.callText = callText(call, objects);
-  thread.inTool = !isPoll(describe(call.function).role) && call.tap == Tap::Upper &&
+  thread.inTool = !thread.polls && !isPoll(describe(call.function).role) && call.tap == Tap::Upper &&
                   (objects.wraps(call.function) || objects.rewrittenQueueOf(call) != 0);
   thread.origin = thread.inTool ? Origin::Tool : call.origin;
   if (thread.outer.origin == call.origin) thread.outer = {};

@@ -2,10 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
 #include <set>
 
+#include "diagnosis/brief/user_words.h"
 #include "diagnosis/explain.h"
+#include "diagnosis/recorded/recorded_process.h"
 #include "diagnosis/recorded/stuck_device.h"
+#include "rocm/api/value_text.h"
 #include "trace/text/event_text.h"
 
 namespace hsareplay::diagnosis {
@@ -24,12 +28,23 @@ class SnapshotBuilder {
     snapshot_.active = summary_.active;
     snapshot_.toolCode = state_.toolCode;
     snapshot_.threads = state_.stuckThreads(summary_);
-    if (live != nullptr) addLiveThreads(live->threads());
+    if (live != nullptr) {
+      addLiveThreads(live->threads());
+    } else if (summary_.stacks) {
+      addRecordedThreads(*summary_.stacks);
+    }
     addOtherThreads();
+    for (protocol::HangSnapshot::Thread& thread : snapshot_.threads) {
+      if (state_.threads.contains(ThreadId{thread.host.number}))
+        thread.terms.recordedThread = thread.host.number;
+      thread.terms.recordedTid = thread.host.tid;
+    }
     for (const auto& [number, handler] : objects_.handlers()) {
       const auto& [signal, condition, operand] = handler.awaited;
-      if (handler.reachesRuntime && !handler.isRunning)
-        snapshot_.handlers.push_back({{signal, condition, operand}, callSiteOf(handler.registration)});
+      const protocol::HangSnapshot::Handler described{{signal, condition, operand},
+                                                      callSiteOf(handler.registration)};
+      if (handler.reachesRuntime && handler.isRunning) snapshot_.runningHandler = described;
+      if (handler.reachesRuntime && !handler.isRunning) snapshot_.handlers.push_back(described);
     }
     for (const auto& [handle, queue] : objects_.queues()) addQueue(handle, queue);
     for (const auto& [event, slot] : state_.unseen)
@@ -64,6 +79,22 @@ class SnapshotBuilder {
       }
       const bool runsHandlers = isRecorded && recorded->second.runsHandlers;
       snapshot_.threads.push_back({.host = host, .runsHandlers = runsHandlers, .idle = runsHandlers});
+    }
+  }
+
+  void addRecordedThreads(const fb::StacksT& stacks) {
+    std::vector<HostThread> hosts;
+    std::map<std::int32_t, std::int32_t> holders;
+    for (const auto& stack : stacks.threads)
+      holders[hosts.emplace_back(hostThreadOf(*stack)).tid] = static_cast<std::int32_t>(stack->holder);
+    addLiveThreads(hosts);
+    for (protocol::HangSnapshot::Thread& thread : snapshot_.threads) {
+      // How the runtime waits is of no interest.
+      if (!thread.signals.empty() || thread.queue != 0) thread.host = {thread.host.number, thread.host.tid};
+      for (const protocol::HangSnapshot::Thread& other : snapshot_.threads) {
+        if (thread.host.object != 0 && other.host.tid == holders[thread.host.tid])
+          thread.host.other = other.host.number;
+      }
     }
   }
 
@@ -178,20 +209,126 @@ std::string endingOf(const Summary& summary) {
   return summary.ending ? endingText(*summary.ending) : "its tail is cut off";
 }
 
+bool hasCrashed(const Summary& summary) {
+  return summary.ending && summary.ending->reason == fb::Reason::Signalled &&
+         isOneOf<SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS>(summary.ending->status);
+}
+
+std::vector<std::string> notesOnCallsInFlight(const Summary& summary) {
+  std::vector<std::string> notes;
+  for (const CallInFlight& open : summary.inFlight) {
+    if (open.call.origin == Origin::Runtime ||
+        (open.call.tap == Tap::Lower && open.call.origin != Origin::Tool))
+      continue;
+    notes.push_back(fmt::format("thread {} {} {}, event {}", number(open.call.thread),
+                                open.pollResult ? "kept calling" : "was in",
+                                callText(open.call, summary.state), number(open.call.id)));
+  }
+  return notes;
+}
+
+class TraceDiagnosis {
+ public:
+  TraceDiagnosis(const TraceSource& source, const Summary& summary, const std::string& symbols)
+      : source_(source), summary_(summary), symbols_(symbols) {}
+
+  Report ofHang(const LiveProcess* live) {
+    const RecordedState state(source_);
+    protocol::HangSnapshot snapshot = SnapshotBuilder(state, summary_).build(live);
+    const RecordedProcess process = annotate(snapshot);
+    Report report = explain({.verdict = Verdict::Hang, .snapshot = std::move(snapshot)}, live, &process);
+    report.notes.push_back(fmt::format("nothing progressed for the last {:.1f} s", silence()));
+    return report;
+  }
+
+  // ROCr aborts the process after a GPU's fault.
+  Report ofCrash() {
+    Report report;
+    report.message = fmt::format("A crash, and no hang: {}.", endingOf(summary_));
+    report.brief.headline = report.message;
+    report.notes = notesOnCallsInFlight(summary_);
+    protocol::HangSnapshot snapshot;
+    const RecordedState state(source_, [&](const RecordedState& then, EventId /*event*/,
+                                           const fb::DeviceError& error) {
+      if (!report.brief.lines.empty()) return;
+      report.brief.lines.push_back(
+          {"fault", error.status() == 0
+                        ? fmt::format("a GPU's access to the address {:#x} failed", error.address())
+                        : fmt::format("a queue had the error {}", valueText(Type::Status, error.status()))});
+      const std::optional<FaultedDispatch> dispatch = inferFaultedDispatch(then, error);
+      const std::string* kernel = dispatch ? then.objects.kernelOf(dispatch->packet.aql) : nullptr;
+      if (kernel == nullptr) return;
+      report.brief.lines.back().text += ", probably in this kernel (inferred)";
+      report.brief.isInferred = true;
+      snapshot.queues.push_back({dispatch->queue, then.objects.nameOf(Type::Queue, dispatch->queue)});
+      snapshot.work.push_back({.queue = dispatch->queue,
+                               .label = dispatch->packet.label,
+                               .packet = dispatch->packet.aql,
+                               .kernel = *kernel});
+    });
+    if (snapshot.work.empty()) return report;
+    const RecordedProcess process = annotate(snapshot);
+    const Wording words(snapshot, {.recorded = &process});
+    std::ranges::copy(UserWords(snapshot, words).linesOf(snapshot.work.front()),
+                      std::back_inserter(report.brief.lines));
+    return report;
+  }
+
+  Report ofSilence() {
+    constexpr std::size_t kMostThreads = 4;
+    Report report;
+    report.message = fmt::format(
+        "No hang is proven, but the process was silent outside HSA for the last {:.1f} s.", silence());
+    report.brief.headline = report.message;
+    const RecordedState state(source_);
+    protocol::HangSnapshot snapshot = SnapshotBuilder(state, summary_).build(nullptr);
+    const RecordedProcess process = annotate(snapshot);
+    const Wording words(snapshot, {.recorded = &process});
+    const UserWords user(snapshot, words);
+    std::size_t threads = 0;
+    for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {
+      const bool isRuntimes = std::ranges::all_of(words.backtrace(thread.host.number), &Frame::isSystemCode);
+      if (thread.idle || thread.host.wait == HostWait::Unseen || (isRuntimes && threads > 0) ||
+          ++threads > kMostThreads)
+        continue;
+      std::vector<Brief::Line> lines = user.linesOf(thread, "thread");
+      if (thread.host.wait == HostWait::Spin) lines.front().text += ", running";
+      if (thread.host.wait == HostWait::Sleep) lines.front().text += ", asleep";
+      if (thread.host.object != 0 && thread.host.wait != HostWait::Join)
+        lines.front().text += ", waiting on " + words.hostObject(thread.host);
+      std::ranges::move(lines, std::back_inserter(report.brief.lines));
+    }
+    report.brief.advice = {
+        "A thread that runs, sleeps or waits for a descriptor may still go on. If it waits for another "
+        "process, diagnose that one."};
+    addBacktraces(report, snapshot, words);
+    return report;
+  }
+
+  std::vector<std::string> notes;
+
+ private:
+  double silence() const { return static_cast<double>(summary_.silence()) / kSecond; }
+
+  RecordedProcess annotate(protocol::HangSnapshot& snapshot) {
+    RecordedProcess process(source_, snapshot);
+    if (!symbols_.empty()) notes = process.addSymbolsFrom(symbols_);
+    if (summary_.stacks && !summary_.stacks->problem.empty()) notes.push_back(summary_.stacks->problem);
+    return process;
+  }
+
+  const TraceSource& source_;
+  const Summary& summary_;
+  const std::string& symbols_;
+};
+
 Report reportNoHang(const Summary& summary) {
   Report report;
   if (summary.complete) {
     report.message = fmt::format("No hang: {}.", endingOf(summary));
     return report;
   }
-  for (const CallInFlight& open : summary.inFlight) {
-    if (open.call.origin == Origin::Runtime ||
-        (open.call.tap == Tap::Lower && open.call.origin != Origin::Tool))
-      continue;
-    report.notes.push_back(fmt::format("thread {} {} {}, event {}", number(open.call.thread),
-                                       open.pollResult ? "kept calling" : "was in",
-                                       callText(open.call, summary.state), number(open.call.id)));
-  }
+  report.notes = notesOnCallsInFlight(summary);
   if (!report.notes.empty()) report.cause = Cause::Slow;
   report.message =
       report.notes.empty()
@@ -205,18 +342,15 @@ Report reportNoHang(const Summary& summary) {
 
 }  // namespace
 
-Report diagnoseTrace(const TraceSource& source, const LiveProcess* live) {
+Report diagnoseTrace(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
   const Summary summary = summarize(source);
-  Report report;
-  if (summary.isStuck()) {
-    const RecordedState state(source);
-    report =
-        explain({.verdict = Verdict::Hang, .snapshot = SnapshotBuilder(state, summary).build(live)}, live);
-    report.notes.push_back(fmt::format("nothing progressed for the last {:.1f} s",
-                                       static_cast<double>(summary.withoutProgress) / 1e9));
-  } else {
-    report = reportNoHang(summary);
-  }
+  TraceDiagnosis diagnosis(source, summary, symbols);
+  const bool wasSilent = !summary.complete && summary.stacks && summary.inFlight.empty();
+  Report report = summary.isStuck()     ? diagnosis.ofHang(live)
+                  : hasCrashed(summary) ? diagnosis.ofCrash()
+                  : wasSilent           ? diagnosis.ofSilence()
+                                        : reportNoHang(summary);
+  std::ranges::move(diagnosis.notes, std::back_inserter(report.notes));
   report.complete = summary.complete;
   if (!summary.complete) report.notes.push_back("the trace is incomplete: " + endingOf(summary));
   std::ranges::copy(summary.systemEvents, std::back_inserter(report.notes));

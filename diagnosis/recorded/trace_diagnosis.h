@@ -8,7 +8,8 @@
 namespace hsareplay::diagnosis {
 
 // The verdict is a hang only if the recording ends stuck. Waits that were in flight are listed either way.
-// `live` is the recorded process, if it is still there. Throws Error.
-Report diagnoseTrace(const trace::TraceSource& source, const LiveProcess* live = nullptr);
+// `live` is the recorded process, if it is still there, and `symbols` a folder of debug files. Throws Error.
+Report diagnoseTrace(const trace::TraceSource& source, const LiveProcess* live = nullptr,
+                     const std::string& symbols = {});
 
 }  // namespace hsareplay::diagnosis

@@ -6,6 +6,8 @@
 
 namespace hsareplay::harness {
 
+inline constexpr const char* kSpanLibrary = "libhsareplay-spans.so";
+
 // Throws Error if the library is not there.
 std::string libraryPath(std::string_view name);
 

@@ -88,6 +88,7 @@ void diagnoseRecording(const std::string& folder, diagnosis::Report& report, pid
       const diagnosis::LiveProcess live(process);
       diagnosis::Report found = diagnosis::diagnoseTrace(source, &live);
       if (found.verdict != protocol::Verdict::Hang) return;
+      report.brief = std::move(found.brief);
       report.message = std::move(found.message);
       report.cause = found.cause;
       report.waits = std::move(found.waits);
@@ -159,7 +160,8 @@ LaunchPlan planLaunch(const RunArguments& arguments) {
   const std::string folder = mockFolder();
   // Preloaded, because HIP's RPATH outranks LD_LIBRARY_PATH; on that path too, because OpenMP opens the
   // library by its unversioned name. What the user preloads stays in front.
-  std::string preload = fmt::format("{0}/libhsareplay-driver.so:{0}/libhsa-runtime64.so.1", folder);
+  std::string preload =
+      fmt::format("{0}/libhsareplay-driver.so:{0}/libhsa-runtime64.so.1:{0}/{1}", folder, kSpanLibrary);
   if (plan.supervised.schedule) preload = fmt::format("{}/{}:{}", folder, kSchedulerLibrary, preload);
   // For a program that calls the entry points that stop and resume profiling.
   if (plan.hasAgents()) preload += fmt::format(":{}/libhsareplay-switch.so", folder);

@@ -113,6 +113,9 @@ class Splitter {
       case Kind::SignalSample: return placeSample(Type::Signal, nested.event);
       case Kind::QueueSample: return placeSample(Type::Queue, nested.event);
       case Kind::Sweep: return sweeps_.emplace_back(nested.event.time, add(Part::Note)).second;
+      case Kind::SpanEnter: return openSpans_[nested.event.thread] = add(Part::Note);
+      case Kind::SpanExit:
+        return openSpans_.contains(nested.event.thread) ? openSpans_[nested.event.thread] : add(Part::Note);
       default: return placeDetail(nested.event);
     }
   }
@@ -128,7 +131,7 @@ class Splitter {
       part(atom) = Part::Submission;
     if (writesSignal(function.role)) lastWrites_[objectOf(Type::Signal, event.words[0])] = atom;
     if (function.role == Role::LoadCode) lastLoad_[event.thread] = atom;
-    if (isPoll(function.role)) notePoll(event, event.words[0], atom);
+    if (canRepeat(function.role)) notePoll(event, event.words[0], atom);
     if (function.id == FunctionId::hsa_init) {
       if (!lastInit_) part(atom) = Part::Fixed;
       lastInit_ = atom;
@@ -271,7 +274,8 @@ class Splitter {
     const bool isNote = factOf<fb::ThreadStart>(event) != nullptr ||
                         factOf<fb::ThreadEnd>(event) != nullptr || factOf<fb::Blob>(event) != nullptr ||
                         factOf<fb::Content>(event) != nullptr || factOf<fb::DeviceTime>(event) != nullptr ||
-                        factOf<fb::Checkpoint>(event) != nullptr;
+                        factOf<fb::Checkpoint>(event) != nullptr || factOf<fb::Place>(event) != nullptr ||
+                        factOf<fb::Stacks>(event) != nullptr;
     return add(isNote ? Part::Note : Part::Fixed);
   }
 
@@ -324,6 +328,7 @@ class Splitter {
   std::map<PollKey, std::vector<AtomId>> polls_;
   std::map<PollKey, AtomId> lastPoll_;
   std::map<ThreadId, AtomId> lastLoad_;
+  std::map<ThreadId, AtomId> openSpans_;
   std::optional<AtomId> lastInit_;
   std::vector<std::pair<Nanoseconds, AtomId>> sweeps_;
 };

@@ -167,8 +167,13 @@ void HandlerThread::runIfSatisfied(Handler& handler) {
 void HandlerThread::describe(protocol::HangSnapshot& snapshot) const {
   for (const Handler& handler : handlers_) {
     const auto& [signal, condition, operand] = handler.expectation;
-    if (&handler != current_)
-      snapshot.handlers.push_back({{signal->handle(), condition, operand}, handler.registration});
+    const protocol::HangSnapshot::Handler described{{signal->handle(), condition, operand},
+                                                    handler.registration};
+    if (&handler == current_) {
+      snapshot.runningHandler = described;
+    } else {
+      snapshot.handlers.push_back(described);
+    }
   }
   for (const Job& job : functions_) {
     if (job.registration) snapshot.handlers.push_back({{}, job.registration});

@@ -127,7 +127,7 @@ void ToolLoader::load(const RocrVersion& rocr, const std::vector<std::string>& r
   };
 
   // Setting up the C++ locale calls pthread_once, and release 0.1's schedules count on that switching point.
-  std::locale::classic();
+  static_cast<void>(std::locale::classic());
   for (const std::string& name : requiredTools) start(open(name, true), table, rocr, failed);
   for (const auto& [onLoad, onUnload] : builtIn_) {
     if (!onLoad(&table, table.version.major, 0, nullptr))

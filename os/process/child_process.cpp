@@ -234,7 +234,8 @@ void ChildProcess::update() {
     int status = W_EXITCODE(255, 0);
     if (tree_ != Tree::Left) {
       waitStatus_ = readFromReaper(exit_).value_or(SIGKILL);
-    } else if (::waitpid(pid_, &status, WNOHANG) != 0) {
+    } else if (::waitpid(pid_, &status, WNOHANG) != 0 && !WIFSTOPPED(status)) {
+      // A stop is one that this process has caused, in order to read a stack.
       waitStatus_ = status;
     } else {
       Word ticks = 0;

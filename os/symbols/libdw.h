@@ -9,9 +9,10 @@
   F(dwarf_getsrc_die) F(dwarf_getsrcfiles) F(dwarf_lineaddr) F(dwarf_lineendsequence) F(dwarf_lineno) \
   F(dwarf_linesrc) F(dwarf_next_lines) F(dwarf_onesrcline) F(dwarf_ranges) F(dwarf_siblingof) F(dwarf_tag) \
   F(dwfl_begin) F(dwfl_build_id_find_debuginfo) F(dwfl_end) F(dwfl_frame_pc) F(dwfl_getmodules) \
-  F(dwfl_getthread_frames) F(dwfl_linux_proc_attach) F(dwfl_linux_proc_find_elf) F(dwfl_linux_proc_report) \
+  F(dwfl_getthread_frames) F(dwfl_attach_state) F(dwfl_linux_proc_find_elf) F(dwfl_linux_proc_report) \
   F(dwfl_module_addrinfo) F(dwfl_module_getdwarf) F(dwfl_module_info) F(dwfl_module_nextcu) \
-  F(dwfl_report_elf) F(dwfl_report_end)
+  F(dwfl_module_build_id) F(dwfl_module_getelf) F(dwfl_report_begin) F(dwfl_report_elf) F(dwfl_report_end) \
+  F(dwfl_thread_state_registers)
 // clang-format on
 
 namespace hsareplay {
@@ -21,9 +22,6 @@ struct Libdw {
 #define HSAREPLAY_MEMBER(name) decltype(&::name) name;
   HSAREPLAY_LIBDW_FUNCTIONS(HSAREPLAY_MEMBER)
 #undef HSAREPLAY_MEMBER
-
-  // The standard search for debug information would also ask debuginfod servers.
-  Dwfl_Callbacks localFiles{dwfl_linux_proc_find_elf, dwfl_build_id_find_debuginfo, nullptr, nullptr};
 };
 
 }  // namespace hsareplay

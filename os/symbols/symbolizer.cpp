@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
 
 #include "os/file.h"
 #include "os/symbols/libdw.h"
@@ -108,15 +109,83 @@ const Libdw* loadLibdw() {
   return isComplete ? loaded = new Libdw(functions) : nullptr;
 }
 
+// What libdw's callbacks need.
+struct Symbolizer::Context {
+  static int findElf(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base, char** path,
+                     Elf** elf) {
+    const auto& self = *static_cast<const Context*>(*data);
+    // A program may have been built again since it started, and a container has files of its own.
+    const std::string file = name == self.program && std::string_view(name).ends_with(" (deleted)")
+                                 ? self.folder + "/exe"
+                             : *name == '/' ? self.root + name
+                                            : name;
+    return self.dw->dwfl_linux_proc_find_elf(module, data, file.c_str(), base, path, elf);
+  }
+
+  static bool readWord(Dwfl* /*session*/, Dwarf_Addr address, Dwarf_Word* value, void* self) {
+    return (*static_cast<Context*>(self)->read)(address, *value);
+  }
+  static bool setRegisters(Dwfl_Thread* thread, void* data) {
+    const auto& self = *static_cast<const Context*>(data);
+    return self.dw->dwfl_thread_state_registers(thread, 0, std::tuple_size_v<Registers>,
+                                                self.registers->data());
+  }
+  static constexpr Dwfl_Thread_Callbacks kThreadCallbacks{
+      [](Dwfl* /*session*/, void* /*self*/, void** /*thread*/) { return 0; },
+      [](Dwfl* /*session*/, pid_t /*id*/, void* self, void** thread) { return *thread = self, true; },
+      readWord,
+      setRegisters,
+      nullptr,
+      nullptr};
+
+  const Libdw* dw;
+  // The standard search for debug information would also ask debuginfod servers.
+  Dwfl_Callbacks localFiles{findElf, dw->dwfl_build_id_find_debuginfo, nullptr, nullptr};
+  pid_t process = 0;
+  std::string folder{};  // The process's, in /proc.
+  std::string root{};    // Empty if the process sees the same files as we do.
+  std::string program{};
+  bool isAttached = false;
+  const Registers* registers = nullptr;
+  const WordReader* read = nullptr;
+};
+
 Symbolizer::Symbolizer(const Libdw* libdw) : dw_(libdw) {
-  if (dw_ != nullptr) session_ = {dw_->dwfl_begin(&dw_->localFiles), dw_->dwfl_end};
+  if (dw_ == nullptr) return;
+  context_.reset(new Context{dw_});
+  session_ = {dw_->dwfl_begin(&context_->localFiles), dw_->dwfl_end};
 }
+
+Symbolizer::Symbolizer(Symbolizer&&) noexcept = default;
+Symbolizer::~Symbolizer() = default;
 
 Symbolizer::Symbolizer(const Libdw* libdw, pid_t process) : Symbolizer(libdw) {
   if (!session_) return;
-  const bool reported = dw_->dwfl_linux_proc_report(session_.get(), process) == 0;
+  context_->process = process;
+  context_->folder = "/proc/" + std::to_string(process);
+  std::error_code ignored;
+  if (std::filesystem::read_symlink(context_->folder + "/ns/mnt", ignored) !=
+      std::filesystem::read_symlink("/proc/self/ns/mnt", ignored))
+    context_->root = context_->folder + "/root";
+  refresh();
+}
+
+void Symbolizer::refresh() {
+  if (!session_) return;
+  std::error_code isGone;
+  const std::filesystem::path program = std::filesystem::read_symlink(context_->folder + "/exe", isGone);
+  // What is known of a process that has ended still serves for the addresses that it left.
+  if (isGone && !context_->program.empty()) return;
+  context_->program = program;
+  sources_.clear();
+  dw_->dwfl_report_begin(session_.get());
+  dw_->dwfl_linux_proc_report(session_.get(), context_->process);
   dw_->dwfl_report_end(session_.get(), nullptr, nullptr);
-  if (reported) dw_->dwfl_linux_proc_attach(session_.get(), process, false);
+  const auto adopt = [](Dwfl_Module*, void** data, const char*, Dwarf_Addr, void* context) -> int {
+    *data = context;
+    return DWARF_CB_OK;
+  };
+  dw_->dwfl_getmodules(session_.get(), adopt, context_.get(), 0);
 }
 
 Symbolizer::Symbolizer(const Libdw* libdw, const std::string& path, Word bias) : Symbolizer(libdw) {
@@ -140,7 +209,24 @@ Symbolizer::Symbol Symbolizer::symbolAt(Word address) const {
   const char* name = dw_->dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
   const std::string_view versioned = name != nullptr && offset < symbol.st_size ? name : "";
   if (versioned.empty() && address >= end) return {};
-  return {path, address - start, demangle(std::string(versioned.substr(0, versioned.find('@'))))};
+  return {path, address - start, demangle(std::string(versioned.substr(0, versioned.find('@')))),
+          versioned.empty() ? 0 : address - offset};
+}
+
+Buffer Symbolizer::buildIdAt(Word address) const {
+  Dwfl_Module* module = moduleBefore(dw_, session_.get(), address);
+  GElf_Addr ignored = 0;
+  const unsigned char* bits = nullptr;
+  if (module == nullptr || dw_->dwfl_module_getelf(module, &ignored) == nullptr) return {};
+  const int size = dw_->dwfl_module_build_id(module, &bits, &ignored);
+  return size > 0 ? Buffer(bits, bits + size) : Buffer();
+}
+
+Word Symbolizer::start() const {
+  Dwarf_Addr start = 0;
+  if (Dwfl_Module* module = moduleBefore(dw_, session_.get(), ~Word{0}))
+    dw_->dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
+  return start;
 }
 
 const std::vector<Symbolizer::SourceFrame>& Symbolizer::sourceAt(Word address) const {
@@ -187,7 +273,14 @@ LineTable Symbolizer::lineTable() const {
   return table;
 }
 
-std::vector<Word> Symbolizer::unwind(pid_t thread, std::size_t mostFrames) const {
+std::vector<Word> Symbolizer::unwind(const Registers& registers, const WordReader& read,
+                                     std::size_t mostFrames) const {
+  if (!session_) return {};
+  context_->registers = &registers;
+  context_->read = &read;
+  context_->isAttached =
+      context_->isAttached || dw_->dwfl_attach_state(session_.get(), nullptr, context_->process,
+                                                     &Context::kThreadCallbacks, context_.get());
   struct Walk {
     const Libdw* dw;
     std::size_t mostFrames;
@@ -202,7 +295,7 @@ std::vector<Word> Symbolizer::unwind(pid_t thread, std::size_t mostFrames) const
     addresses.push_back(interrupted ? address + 1 : address);
     return addresses.size() < most ? DWARF_CB_OK : DWARF_CB_ABORT;
   };
-  if (session_ && thread != 0) dw_->dwfl_getthread_frames(session_.get(), thread, collect, &walk);
+  if (context_->isAttached) dw_->dwfl_getthread_frames(session_.get(), context_->process, collect, &walk);
   return std::move(walk.addresses);
 }
 

@@ -4,6 +4,8 @@
 
 #include <sys/types.h>
 
+#include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -39,29 +41,50 @@ class Symbolizer {
     std::string module;  // The path of the ELF file.
     Word offset = 0;     // From the start of the module.
     std::string name;
+    Word start = 0;  // Of the symbol.
   };
   struct SourceFrame {
     std::string function;
     SourceLine line;
   };
 
+  // By DWARF's numbers.
+  using Registers = std::array<Word, 17>;
+  static constexpr std::size_t kFramePointer = 6;
+  static constexpr std::size_t kStackPointer = 7;
+  static constexpr std::size_t kProgramCounter = 16;
+  using WordReader = std::function<bool(Word address, Word& value)>;
+
   // For all the modules of a running process.
   Symbolizer(const Libdw* libdw, pid_t process);
   // For one ELF file, whose addresses are moved by `bias`.
   Symbolizer(const Libdw* libdw, const std::string& path, Word bias);
 
+  Symbolizer(Symbolizer&&) noexcept;
+  ~Symbolizer();
+
+  // Learns which modules the process has now.
+  void refresh();
+
   Symbol symbolAt(Word address) const;
+  // Of the module at the address. Empty if it has none.
+  Buffer buildIdAt(Word address) const;
+  // Where the module begins, for a symbolizer of one file.
+  Word start() const;
   // The functions that were inlined at the address, innermost first, and last the function that holds them.
   const std::vector<SourceFrame>& sourceAt(Word address) const;
   // All the lines, for a symbolizer of one file.
   LineTable lineTable() const;
-  // The return addresses of another process's thread, innermost first. It needs ptrace.
-  std::vector<Word> unwind(pid_t thread, std::size_t mostFrames) const;
+  // The return addresses of a stack, innermost first.
+  std::vector<Word> unwind(const Registers& registers, const WordReader& read, std::size_t mostFrames) const;
 
  private:
+  struct Context;
+
   explicit Symbolizer(const Libdw* libdw);
 
   const Libdw* dw_;
+  std::unique_ptr<Context> context_;
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{nullptr, nullptr};
   mutable std::map<Word, std::vector<SourceFrame>> sources_;
 };

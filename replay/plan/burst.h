@@ -54,6 +54,7 @@ class BurstFolder {
   [[gnu::always_inline]] bool take(const trace::NestedEvent& nested) {
     using trace::Kind;
     const trace::Event& event = nested.event;
+    if (trace::isSpan(event.kind)) return true;
     if (event.thread != first_.thread || event.origin != first_.origin || event.tap != first_.tap ||
         !event.data.empty())
       return false;

@@ -68,7 +68,7 @@ KernelMetadata kernelFrom(const Node& node) {
                         .sgprs = number(".sgpr_count"),
                         .vgprs = number(".vgpr_count"),
                         .agprs = number(".agpr_count")};
-  for (const Node& item : itemsIn(memberOf(node, ".args"))) {
+  for (const std::span items = itemsIn(memberOf(node, ".args")); const Node& item : items) {
     const KernelArgument& argument = kernel.arguments.emplace_back(argumentFrom(item));
     if (Word{argument.offset} + argument.size > kernel.kernargSize) throw msgpack::type_error();
   }
@@ -86,7 +86,8 @@ MetadataBySymbol readKernelMetadata(Bytes note) {
         msgpack::unpack(reinterpret_cast<const char*>(note.data()), note.size(), nullptr, nullptr,
                         msgpack::unpack_limit(most, most, most, most, most, kDepth));
     MetadataBySymbol kernels;
-    for (const Node& node : itemsIn(memberOf(document.get(), "amdhsa.kernels")))
+    for (const std::span nodes = itemsIn(memberOf(document.get(), "amdhsa.kernels"));
+         const Node& node : nodes)
       kernels.emplace(textIn(memberOf(node, ".symbol")), std::make_shared<KernelMetadata>(kernelFrom(node)));
     return kernels;
   } catch (const msgpack::unpack_error&) {

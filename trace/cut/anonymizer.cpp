@@ -41,6 +41,20 @@ void anonymizeEntity(fb::EntityT& entity) {
     setAttribute(entity, HSA_AMD_AGENT_INFO_UUID, bytesOf(std::string_view("GPU-XX", sizeof "GPU-XX")));
 }
 
+// Who waits for whom stays, and where does not.
+void anonymizeStacks(fb::StacksT& stacks) {
+  REVIEWED_FIELDS(stacks, silence, stuck, threads, problem);
+  stacks.problem.clear();
+  for (const auto& thread : stacks.threads) {
+    REVIEWED_FIELDS(*thread, tid, name, wait, timed, systemCall, object, objectName, holder, phase, addresses,
+                    python);
+    thread->name = "thread";
+    thread->object_name.clear();
+    thread->addresses.clear();
+    thread->python.clear();
+  }
+}
+
 }  // namespace
 
 void Anonymizer::anonymize(fb::EndingT& ending) {
@@ -89,6 +103,8 @@ Buffer Anonymizer::harmlessPartOf(const Event& event) {
     REVIEWED_FIELDS(*library, name, origin, start, end);
     if (library->origin != fb::Origin::Runtime)
       library->name = library->origin == fb::Origin::Tool ? "tool" : "program";
+  } else if (auto* stacks = fact.AsStacks()) {
+    anonymizeStacks(*stacks);
   } else if (const auto* info = fact.AsQueueInfo()) {
     REVIEWED_FIELDS(*info, queue, agent, doorbell, id, size, writeIndex, intercept, firstIndex,
                     followsDoorbell, adopted, copyMode);
@@ -145,6 +161,13 @@ std::optional<Event> Anonymizer::anonymize(const Event& event) {
       break;
     // Its data is a system event's structure, which has only numbers.
     case Kind::CallbackEnter: data_.assign(event.data.begin(), event.data.end()); break;
+    case Kind::SpanEnter:
+      if (!event.data.empty()) {
+        const std::string name =
+            "range_" + std::to_string(ranges_.emplace(textOf(event.data), ranges_.size() + 1).first->second);
+        data_.assign(name.begin(), name.end());
+      }
+      break;
     // No other kind of event is known to have data.
     default: break;
   }

@@ -1,5 +1,6 @@
 // Takes out of a trace what could tell whose it is or what it computes: contents, and the names of the
-// program, its host, threads, tools, kernels and variables. The runtime's own kernels keep theirs.
+// program, its host, threads, tools, kernels, variables, functions, files and ranges. The runtime's own
+// kernels keep theirs.
 //
 // Only what is known to be harmless is kept. A new kind of detail is left out, and a new field of a kept one
 // does not compile until it has been reviewed.
@@ -27,6 +28,7 @@ class Anonymizer {
   void rewriteTexts(const Event& event);
 
   std::map<std::string, std::size_t, std::less<>> names_;
+  std::map<std::string, std::size_t, std::less<>> ranges_;
   // For each thread: which of the calls that it is in are asking for a name.
   std::map<ThreadId, std::vector<bool>> asking_;
   Buffer data_;

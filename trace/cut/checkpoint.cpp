@@ -223,6 +223,7 @@ void Checkpointer::observe(const Event& event) {
   const NestedEvent nested = nesting_.see(event, EventId{++events_});
   state_.observe(nested);
   objects_.observe(nested, state_);
+  host_.observe(event);
   if (kIsBrief[indexOf(event.function)])
     briefCalls_ += event.kind == Kind::Enter ? 1 : event.kind == Kind::Return ? -1 : 0;
   if (briefCalls_ == 0) lastQuiet_ = events_;
@@ -245,6 +246,7 @@ void Checkpointer::write(TraceWriter& writer) const {
     withDetail(event, queue);
   });
   if (objects_.hasRuntime()) WorkRestater(state_, writer).restateAll();
+  host_.restate([&](const Event& event) { writer.append(event); });
 
   fb::CheckpointT checkpoint;
   checkpoint.events = writer.events();

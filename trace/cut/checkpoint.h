@@ -4,6 +4,7 @@
 
 #include "trace/cut/live_objects.h"
 #include "trace/format/trace_writer.h"
+#include "trace/state/host_state.h"
 
 namespace hsareplay::trace {
 
@@ -22,6 +23,7 @@ class Checkpointer {
   Nesting nesting_;
   TraceState state_{Tracking::Completion};
   LiveObjects objects_;
+  HostState host_;
   std::uint64_t events_ = 0;
   std::size_t briefCalls_ = 0;
   std::uint64_t lastQuiet_ = 0;

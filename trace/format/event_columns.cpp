@@ -8,7 +8,7 @@
 namespace hsareplay::trace {
 namespace {
 
-static_assert(static_cast<int>(Kind::SlotSample) == static_cast<int>(fb::Kind::MAX));
+static_assert(static_cast<int>(Kind::SpanExit) == static_cast<int>(fb::Kind::MAX));
 static_assert(static_cast<int>(Origin::Runtime) == static_cast<int>(fb::Origin::MAX));
 static_assert(static_cast<int>(Tap::Lower) == static_cast<int>(fb::Tap::MAX));
 

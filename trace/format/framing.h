@@ -12,7 +12,7 @@
 
 namespace hsareplay::trace {
 
-inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::uint32_t kFormatVersion = 2;
 
 // Of one frame, compressed or not. A batch is closed at a sixteenth of this.
 inline constexpr std::size_t kMaxFrameBytes = std::size_t{64} << 20;

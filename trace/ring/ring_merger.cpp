@@ -1,5 +1,7 @@
 #include "trace/ring/ring_merger.h"
 
+#include <hsa/hsa.h>
+
 #include <algorithm>
 
 #include "os/error.h"
@@ -35,6 +37,10 @@ Word nextTicks(const RingView& ring) {
                                                           : RingMerger::kEverything;
 }
 
+bool readsClock(const Event& entry) {
+  return entry.function == FunctionId::hsa_system_get_info && entry.words[0] == HSA_SYSTEM_INFO_TIMESTAMP;
+}
+
 // False if there is no room.
 bool hold(std::vector<Word>& held, const Event& event) {
   const RecordHeader header = RecordHeader::of(event.kind, event.origin, event.tap, event.function,
@@ -54,6 +60,11 @@ bool hold(std::vector<Word>& held, const Event& event) {
 void RingMerger::append(const Event& event) {
   writer_.append(event);
   if (holdsAll_) holdsAll_ = hold(held_, event);
+}
+
+void RingMerger::insert(const Event& event) {
+  append(event);
+  if (observer_) observer_(event);
 }
 
 std::optional<std::vector<Word>> RingMerger::held() const {
@@ -128,20 +139,24 @@ bool RingMerger::step(RingView& ring, Run& run, Word cutoff, bool patient) {
   const Role role = event.function == FunctionId::None ? Role::Action : describe(event.function).role;
   Poll* const answered = std::exchange(run.awaitingExit, nullptr);
 
-  if (event.kind == Kind::Enter && isPoll(role)) {
-    const Match match = countIfRepeated(ring, run, record);
+  const bool opens = event.kind == Kind::Enter;
+  if (opens && (canRepeat(role) || (run.hasRepeated && readsClock(event)))) {
+    const Match match = canRepeat(role) ? countIfRepeated(ring, run, record) : skipClockReading(ring, record);
     if (match == Match::Repeated) return true;
     if (match == Match::TooEarlyToTell && patient && clock_.toNanoseconds(cutoff) - event.time < kPatience)
       return false;
-    remember(run, record);
-  } else if (event.kind == Kind::Return && isPoll(role)) {
-    if (answered != nullptr) answered->exit.assign(record.begin(), record.end());
-  } else if (role != Role::Query) {
-    endRun(run);
-    if (event.kind == Kind::Enter && writesSignal(role)) {
-      ++writesTo(event.words[0]);
-      ++allWrites_;
+    if (canRepeat(role)) remember(run, record);
+  } else if (event.kind == Kind::Return && canRepeat(role)) {
+    const Event entry = answered != nullptr ? eventOf(answered->entry) : Event{};
+    if (entry.function == event.function && wasPoll(describe(event.function), entry.words, resultOf(event))) {
+      answered->exit.assign(record.begin(), record.end());
+    } else if (!isPoll(role)) {
+      if (!entry.words.empty()) noteWrite(entry.words[0]);
+      endRun(run);
     }
+  } else if (role != Role::Query && !isSpan(event.kind)) {
+    endRun(run);
+    if (opens && writesSignal(role)) noteWrite(event.words[0]);
   }
   if (event.kind == Kind::Detail && !isValidDetail(event.data))
     throw Error("a ring holds a malformed detail");
@@ -154,7 +169,7 @@ bool RingMerger::step(RingView& ring, Run& run, Word cutoff, bool patient) {
 Word RingMerger::writesRelevantTo(std::span<const Word> entry) {
   const Role role = describe(RecordHeader{entry[0]}.function()).role;
   if (waitsForSeveral(role)) return allWrites_;
-  return readsSignal(role) ? writesTo(entry[RecordHeader::kWords]) : 0;
+  return readsSignal(role) || writesSignal(role) ? writesTo(entry[RecordHeader::kWords]) : 0;
 }
 
 RingMerger::Match RingMerger::countIfRepeated(RingView& ring, Run& run, std::span<const Word> record) {
@@ -166,11 +181,22 @@ RingMerger::Match RingMerger::countIfRepeated(RingView& ring, Run& run, std::spa
     const std::span exit = recordAt(ring, exitPosition, unwrappedExit_);
     if (!equalButForTime(poll.exit, exit)) return Match::Different;
     ++poll.repeats;
+    run.hasRepeated = true;
     poll.lastTicks = exit[1];
     ring.position = exitPosition + exit.size();
     return Match::Repeated;
   }
   return Match::Different;
+}
+
+// A loop of polls with a deadline reads the clock each time. No two readings are equal, so they are left out.
+RingMerger::Match RingMerger::skipClockReading(RingView& ring, std::span<const Word> record) {
+  const Word exitPosition = ring.position + record.size();
+  if (exitPosition == ring.end) return Match::TooEarlyToTell;
+  const std::span exit = recordAt(ring, exitPosition, unwrappedExit_);
+  if (RecordHeader{exit[0]}.kind() != Kind::Return) return Match::Different;
+  ring.position = exitPosition + exit.size();
+  return Match::Repeated;
 }
 
 void RingMerger::remember(Run& run, std::span<const Word> record) {
@@ -205,6 +231,7 @@ void RingMerger::flush(Poll& poll) {
 void RingMerger::endRun(Run& run) {
   for (Poll& poll : std::span(run.polls).first(run.size)) flush(poll);
   run.size = 0;
+  run.hasRepeated = false;
 }
 
 void RingMerger::flushCounts() {

@@ -36,6 +36,9 @@ class RingMerger {
   // The observer gets each event too, except the counts of repeated polls.
   void setObserver(std::function<void(const Event&)> observer) { observer_ = std::move(observer); }
 
+  // Appends an event of the writer's own.
+  void insert(const Event& event);
+
   // Appends the counts of the open runs, so that the writer has all that was taken from the rings.
   void flushCounts();
 
@@ -60,11 +63,17 @@ class RingMerger {
     std::array<Poll, kMaxPolls> polls;
     std::size_t size = 0;
     Poll* awaitingExit = nullptr;
+    bool hasRepeated = false;
   };
   enum class Match : std::uint8_t { Repeated, Different, TooEarlyToTell };
 
   bool step(RingView& ring, Run& run, Word cutoff, bool patient);
   Match countIfRepeated(RingView& ring, Run& run, std::span<const Word> record);
+  Match skipClockReading(RingView& ring, std::span<const Word> record);
+  void noteWrite(Word signal) {
+    ++writesTo(signal);
+    ++allWrites_;
+  }
   void remember(Run& run, std::span<const Word> record);
   void append(const Event& event);
   Event countOf(const Poll& poll, std::array<Word, kMaxWords>& words) const;

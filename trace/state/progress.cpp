@@ -24,7 +24,7 @@ bool ProgressMeter::observeInFull(const Event& event, const TraceState& state) {
   switch (event.kind) {
     case Kind::Repeat: return Effect::None;
     case Kind::Detail:
-      if (factOf<fb::ThreadEnd>(event) != nullptr) programsFrames_.erase(event.thread);
+      if (factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
       return factOf<fb::Exiting>(event) != nullptr ? Effect::Progress : Effect::None;
     // A sample is taken only of what has changed.
     case Kind::SignalSample:
@@ -43,12 +43,14 @@ bool ProgressMeter::observeInFull(const Event& event, const TraceState& state) {
   const Function& function = describe(event.function);
   const bool opens = event.kind == Kind::Enter || event.kind == Kind::CallbackEnter;
   const bool isCallback = event.kind == Kind::CallbackEnter || event.kind == Kind::CallbackReturn;
-  std::size_t& frames = programsFrames_[event.thread];
+  Thread& thread = threads_[event.thread];
+  std::size_t& frames = thread.programsFrames;
   if (event.origin == Origin::Program) frames = opens ? frames + 1 : std::max<std::size_t>(frames, 1) - 1;
-  if (!isCallback && !isProgress(function.role)) return Effect::None;
+  if (!isCallback && !changesSomething(event, thread)) return Effect::None;
   if (event.origin == Origin::Program || frames > 0) return Effect::Progress;
-  const bool writes = event.kind == Kind::Enter && writesSignal(function.role);
-  return writes && !state.isPrivate(Type::Signal, event.words[0]) ? Effect::Progress : Effect::Activity;
+  if (!writesSignal(function.role) || (!opens && !canRepeat(function.role))) return Effect::Activity;
+  return state.isPrivate(Type::Signal, opens ? event.words[0] : thread.update[0]) ? Effect::Activity
+                                                                                  : Effect::Progress;
 }
 
 }  // namespace hsareplay::trace

@@ -20,13 +20,15 @@ class ProgressMeter {
   // Whether the event is progress. The state must have observed the event.
   [[gnu::always_inline]] bool observe(const Event& event, const TraceState& state) {
     // Most events are the program's plain calls, with no sweep since the last progress.
+    if (isSpan(event.kind)) return false;
     const bool opens = event.kind == Kind::Enter;
     if ((!opens && event.kind != Kind::Return) || event.origin != Origin::Program || !event.data.empty() ||
         lastSweep_ || activity_)
       return observeInFull(event, state);
-    std::size_t& frames = programsFrames_[event.thread];
-    frames = opens ? frames + 1 : std::max<std::size_t>(frames, 1) - 1;
-    return isProgress(describe(event.function).role);
+    Thread& thread = threads_[event.thread];
+    thread.programsFrames =
+        opens ? thread.programsFrames + 1 : std::max<std::size_t>(thread.programsFrames, 1) - 1;
+    return changesSomething(event, thread);
   }
 
   // Only the time between sweeps counts.
@@ -37,11 +39,25 @@ class ProgressMeter {
  private:
   enum class Effect : std::uint8_t { None, Activity, Progress };
 
+  struct Thread {
+    std::size_t programsFrames = 0;
+    std::array<Word, 3> update{};  // The arguments of its last compare-and-swap or exchange.
+  };
+
+  // For an entry or a return. Only its result tells whether an update has changed its object.
+  [[gnu::always_inline]] static bool changesSomething(const Event& event, Thread& thread) {
+    const Function& function = describe(event.function);
+    if (!isProgress(function.role) || !canRepeat(function.role)) return isProgress(function.role);
+    if (event.kind == Kind::Return) return !wasPoll(function, thread.update, resultOf(event));
+    std::ranges::copy(event.words, thread.update.begin());
+    return false;
+  }
+
   bool observeInFull(const Event& event, const TraceState& state);
   Effect effectOf(const Event& event, const TraceState& state);
   Effect effectOfCall(const Event& event, const TraceState& state);
 
-  PerThread<std::size_t> programsFrames_;
+  PerThread<Thread> threads_;
   std::optional<Nanoseconds> lastSweep_;
   Nanoseconds withoutProgress_ = 0;
   bool activity_ = false;

@@ -20,13 +20,17 @@ void Summarizer::observe(const NestedEvent& nested) {
   ++summary_.events;
   summary_.duration = event.time;
   summary_.state.observe(nested);
-  meter_.observe(event, summary_.state);
+  if (meter_.observe(event, summary_.state)) summary_.stacks.reset();
   switch (event.kind) {
     case Kind::Enter:
     case Kind::Return:
     case Kind::Repeat: observeCall(nested); break;
     case Kind::Packet: observePacket(event); break;
     case Kind::Detail: observeDetail(event); break;
+    case Kind::SpanEnter:
+      ++summary_.spans;
+      summary_.hasNames = summary_.hasNames || !event.data.empty();
+      break;
     default: break;
   }
 }
@@ -70,9 +74,11 @@ inline void Summarizer::observeCall(const NestedEvent& nested) {
   }
   if (event.function == FunctionId::unknown_function && event.kind == Kind::Enter) [[unlikely]]
     summary_.gaps.addUnknownCall(event);
-  if (isProgress(role)) {
+  const bool polled = canRepeat(role) && nested.entry != nullptr &&
+                      wasPoll(describe(event.function), nested.entry->args, resultOf(event));
+  if (isProgress(role) && !polled && (!canRepeat(role) || nested.entry != nullptr)) {
     thread.pollCount = 0;
-  } else if (isPoll(role) && nested.entry != nullptr) {
+  } else if (polled) {
     Poll* poll = findPoll(thread, event.function, nested.entry->args[0]);
     if (poll == nullptr) {
       if (thread.pollCount == kMaxPollsPerThread) return;
@@ -105,8 +111,19 @@ void Summarizer::observePacket(const Event& event) {
   lastKernel_ = {object, count};
 }
 
+void Summarizer::observeStacks(fb::StacksT stacks) {
+  if (summary_.stacks && stacks.threads.empty() && stacks.problem.empty()) {
+    summary_.stacks->silence = stacks.silence;
+    summary_.stacks->stuck = stacks.stuck;
+  } else {
+    summary_.stacks = std::move(stacks);
+  }
+}
+
 void Summarizer::observeDetail(const Event& event) {
   summary_.machine.observe(event);
+  if (const auto* stacks = factOf<fb::Stacks>(event)) observeStacks(unpack(*stacks));
+  if (factOf<fb::Place>(event) != nullptr) summary_.hasNames = true;
   if (factOf<fb::CodeObject>(event) != nullptr) {
     countByKernelObject_.clear();
     lastKernel_ = {};
@@ -160,7 +177,8 @@ Summary Summarizer::finish() && {
   // while it was stuck in an exit handler.
   const bool unobserved = reason == fb::Reason::Ended || reason == fb::Reason::RecorderLost;
   summary_.complete = reason == fb::Reason::Exited || reason == fb::Reason::Replaced ||
-                      (unobserved && exiting_ && summary_.withoutProgress < Summary::kStuckAfter);
+                      (unobserved && exiting_ && summary_.withoutProgress < Summary::kStuckAfter &&
+                       !(summary_.stacks && summary_.stacks->stuck));
   if (!summary_.complete) addTrailingPolls();
   std::ranges::stable_sort(summary_.inFlight, {}, [](const CallInFlight& open) { return open.call.thread; });
   return std::move(summary_);

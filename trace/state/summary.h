@@ -42,13 +42,21 @@ struct Summary {
   std::vector<EventId> openCallbacks;
   Nanoseconds withoutProgress = 0;  // The time at the end that sweeps cover.
 
+  std::uint64_t spans = 0;
+  bool hasNames = false;  // Of the program's functions, files or ranges.
+  // The recorder's last look at the threads, if nothing has progressed since.
+  std::optional<fb::StacksT> stacks;
+
   bool active = false;       // Tools or the runtime kept busy meanwhile.
   bool hasLowerTap = false;  // A tool was recorded too.
 
   bool isStuck() const {
     const bool timedOut = ending && ending->reason == fb::Reason::TimedOut;
-    return !complete && (!inFlight.empty() || timedOut) && withoutProgress >= kStuckAfter;
+    return !complete &&
+           ((stacks && stacks->stuck) || ((!inFlight.empty() || timedOut) && withoutProgress >= kStuckAfter));
   }
+  // The time at the end without progress, by sweeps or by the recorder's clock.
+  Nanoseconds silence() const { return std::max(withoutProgress, stacks ? stacks->silence : 0); }
 };
 
 class Summarizer {
@@ -91,6 +99,7 @@ class Summarizer {
   void observeCall(const NestedEvent& nested);
   void observePacket(const Event& event);
   void observeDetail(const Event& event);
+  void observeStacks(fb::StacksT stacks);
   static Poll* findPoll(Thread& thread, FunctionId function, Word object);
   void addTrailingPolls();
 

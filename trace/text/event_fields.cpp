@@ -48,6 +48,19 @@ std::vector<Field> packetFields(const Event& event) {
   return fields;
 }
 
+std::vector<Field> spanFields(const Event& event) {
+  const SpanFunction* function = SpanFunction::find(event.words[0]);
+  std::vector<Field> fields{{.name = "span",
+                             .type = Type::U64,
+                             .value = event.words[0],
+                             .label = function != nullptr ? function->name : ""},
+                            {"site", Type::Flags64, event.words[1]},
+                            {"stream", Type::I64, event.words[2]},
+                            {"detail", Type::U64, event.words[3]}};
+  if (!event.data.empty()) fields.push_back({.name = "name", .type = Type::Char, .elements = event.data});
+  return fields;
+}
+
 }  // namespace
 
 std::vector<Field> argumentsOf(const Function& function, std::span<const Word> args, Bytes inputs) {
@@ -101,6 +114,8 @@ std::vector<Field> fieldsOf(const Event& event) {
   const std::span words = event.words;
   switch (event.kind) {
     case Kind::SignalSample: return {{"signal", Type::Signal, words[0]}, {"value", Type::I64, words[1]}};
+    case Kind::SpanEnter: return spanFields(event);
+    case Kind::SpanExit: return {{"status", Type::U32, words[0]}, {"created", Type::U64, words[1]}};
     case Kind::QueueSample:
       return {{"queue", Type::Queue, words[0]},
               {"read_index", Type::U64, words[1]},

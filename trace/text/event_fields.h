@@ -46,8 +46,8 @@ std::vector<Field> fieldsOf(const Event& event);
 Field attributeField(Domain domain, Word id, Bytes value);
 
 inline constexpr std::string_view kKindNames[] = {
-    "enter",         "return",       "repeat", "packet", "callback_enter", "callback_return",
-    "signal_sample", "queue_sample", "sweep",  "detail", "rewrite",        "slot_sample"};
+    "enter",        "return", "repeat", "packet",  "callback_enter", "callback_return", "signal_sample",
+    "queue_sample", "sweep",  "detail", "rewrite", "slot_sample",    "span_enter",      "span_exit"};
 inline constexpr std::string_view kOriginNames[] = {"program", "tool", "runtime"};
 
 inline std::string_view nameOf(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }

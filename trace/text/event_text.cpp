@@ -180,6 +180,8 @@ std::string eventText(const NestedEvent& nested, const TraceState& state) {
     case Kind::SlotSample: return packetText(event, state);
     case Kind::SignalSample:
     case Kind::QueueSample: return "sample " + join(fieldsOf(event), state, " ");
+    case Kind::SpanEnter:
+    case Kind::SpanExit: return fmt::format("{} {}", nameOf(event.kind), join(fieldsOf(event), state, " "));
     case Kind::Sweep: return "sweep: nothing else has changed";
     case Kind::Detail: return detailText(event, state);
   }

@@ -107,7 +107,7 @@ void readCall(JsonObject& line, KeptEvent& event, const OpenCall* entry) {
   };
   if ((kind == Kind::CallbackEnter || kind == Kind::CallbackReturn) && function.callback() == nullptr)
     throw Error(fmt::format("{} takes no callback", function.name));
-  if (kind == Kind::Repeat && !isPoll(function.role))
+  if (kind == Kind::Repeat && !canRepeat(function.role))
     throw Error(fmt::format("{} is no poll, so it cannot be a repeat", function.name));
   if (kind == Kind::Enter) return readArgs();
   if (kind == Kind::Repeat) {
@@ -166,6 +166,16 @@ AqlPacket readPacket(JsonObject& line) {
   return packet;
 }
 
+void readSpan(JsonObject& line, KeptEvent& event) {
+  std::vector<std::string_view> names;
+  for (const SpanFunction& function : SpanFunction::kAll) names.push_back(function.name);
+  event.words = {SpanFunction::kAll[line.choice("span", names)].id, line.valueOr("site", Type::Flags64, 0),
+                 line.valueOr("stream", Type::I64, asWord(Span::kNoStream)),
+                 line.valueOr("detail", Type::U64, 0)};
+  if (line.find("name") == nullptr) return;
+  event.data = line.read("name", [](const Json& name) { return elementsIn(name, Type::Char); });
+}
+
 void readDetail(JsonObject& line, KeptEvent& event) {
   line.read("fact_type", textIn);
   line.read("fact", [](const Json& /*json*/) { return 0; });
@@ -207,6 +217,8 @@ KeptEvent parseEvent(const Json& json, Nanoseconds lastTime,
 
   if (isCall) {
     readCall(line, event, entryOn(shape.thread));
+  } else if (shape.kind == Kind::SpanEnter) {
+    readSpan(line, event);
   } else if (shape.kind == Kind::Detail) {
     readDetail(line, event);
   } else {

@@ -258,6 +258,7 @@ Word recordCall(TapContext& context, trace::Tap tap, ThreadLog& log, Origin orig
   const bool keepsTrack = !context.logs.abandoned();
   if (keepsTrack) context.signals.beforeCall(function, args);
   const Word result = invoke(callable, args);
+  scope.countUpdate(words, result);
   if (!function.succeeded(result)) {
     scope.end(result);
     return result;

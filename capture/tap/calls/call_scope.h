@@ -17,7 +17,7 @@ class CallScope {
     log.origin = origin;
     log.openCalls.add(1);
     if (isPoll(function.role)) log.polls.add(1);
-    if (isProgress(function.role)) log.actions.add(1);
+    if (isProgress(function.role) && !trace::canRepeat(function.role)) log.actions.add(1);
     if (readsSignal(function.role))
       log.awaitedSignal.set(waitsForSeveral(function.role) ? kSeveralSignals : words[0]);
     log.setWriting(false);
@@ -33,6 +33,14 @@ class CallScope {
   [[gnu::always_inline]] void end(Word result, Bytes outputs = {}) {
     open_.end(result, outputs);
     ended_ = true;
+  }
+
+  // Only the result tells whether a compare-and-swap or an exchange was an action or a poll.
+  [[gnu::always_inline]] void countUpdate(std::span<const Word> args, Word result) const {
+    const Function& function = open_.function;
+    if (isPoll(function.role) || !trace::canRepeat(function.role)) return;
+    (trace::wasPoll(function, args, result) ? open_.log.polls : open_.log.actions).add(1);
+    if (writesSignal(function.role)) open_.log.awaitedSignal.set(args[0]);
   }
 
  private:

@@ -1,0 +1,24 @@
+// Judges from a silent process's threads whether anything could still end its silence.
+//
+// Healthy jobs are often silent: they compute, read files or wait for other ranks. So a thread that runs, or
+// that waits for a descriptor or another process, speaks against a hang. A timer does so only until its
+// thread is seen to go back to the same wait.
+#pragma once
+
+#include "trace/format/detail.h"
+
+namespace hsareplay::capture {
+
+struct JudgedThread {
+  const fb::ThreadStackT* stack = nullptr;
+  bool isMain = false;
+  bool isProgram = false;        // It is the main thread, it has called HSA, or it is in a callback.
+  bool isIdleInRuntime = false;  // ROCr, HIP or hsareplay started it, and it runs none of the program's code.
+  bool returnsToItsWait = false;  // Since the last look it has woken, done little and gone back.
+  bool stateRecurs = false;       // Since the last look it has run, and its stack is the same in every byte.
+};
+
+// With `hasTimerSignals`, a signal's handler may end a wait.
+bool isDeadEnd(std::span<const JudgedThread> threads, bool hasTimerSignals);
+
+}  // namespace hsareplay::capture

@@ -1,0 +1,222 @@
+#include "capture/recorder/stack_taker.h"
+
+#include <fmt/core.h>
+#include <linux/futex.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <sstream>
+
+#include "os/process/thread_status.h"
+#include "os/symbols/host_locks.h"
+#include "os/symbols/python_frames.h"
+#include "os/text/user_text.h"
+
+namespace hsareplay::capture {
+namespace {
+
+// The time between two looks, which tells a thread that computes from one that wakes now and then.
+constexpr Nanoseconds kBetweenLooks = 100'000'000;
+constexpr std::size_t kMostStacks = 1024;
+// Each stop holds up a whole team of OpenMP's threads.
+constexpr std::size_t kMostStops = 8;
+
+// The last word of the line that begins with the key.
+std::string_view fieldOf(std::string_view status, std::string_view key) {
+  const std::size_t start = status.find(key);
+  if (start == std::string_view::npos) return "0";
+  const std::string_view line = status.substr(start, status.find('\n', start + 1) - start);
+  return line.substr(line.rfind('\t') + 1);
+}
+
+Word numberOf(std::string_view status, std::string_view key, int base = 10) {
+  return std::strtoull(fieldOf(status, key).data(), nullptr, base);
+}
+
+Nanoseconds processorTimeIn(const std::string& stat) {
+  constexpr int kFieldsBeforeTimes = 11;
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string skipped;
+  for (int i = 0; i < kFieldsBeforeTimes; ++i) fields >> skipped;
+  Word user = 0;
+  Word system = 0;
+  fields >> user >> system;
+  return (user + system) * kSecond / static_cast<Word>(::sysconf(_SC_CLK_TCK));
+}
+
+bool onlyWaitsForTime(const kernel::ThreadStatus& status) {
+  const bool watchesNothing =
+      ((status.call == SYS_select || status.call == SYS_pselect6) && status.arguments[0] == 0) ||
+      ((status.call == SYS_poll || status.call == SYS_ppoll) && status.arguments[1] == 0);
+  return status.call == SYS_nanosleep || status.call == SYS_clock_nanosleep || watchesNothing;
+}
+
+}  // namespace
+
+StackTaker::StackTaker(pid_t pid) : process_(linkedLibdw(), pid), pid_(std::to_string(pid)) {}
+
+void StackTaker::describe(Word address) {
+  const auto known = described_.find(address);
+  // Another library may have been loaded in the place of an earlier one.
+  if (known != described_.end() && process_.symbols().buildIdAt(address - 1) == known->second.buildId) return;
+  Place place = placeAt(process_.symbols(), address);
+  if (place.module.empty()) return;
+  places_.push_back(trace::packDetail(trace::stored(place)));
+  described_[address] = std::move(place);
+}
+
+StackTaker::Looks StackTaker::lookAtThreads() const {
+  Looks looks;
+  for (const std::int32_t tid : kernel::threadIds(pid_)) {
+    const std::string status = readWholeFile(fmt::format("/proc/{}/task/{}/status", pid_, tid)).value_or("");
+    const char state = fieldOf(status, "\nState:").front();
+    if (status.empty() || state == 'Z' || state == 'X') continue;
+    const auto ownId = static_cast<std::int32_t>(numberOf(status, "\nNSpid:"));
+    looks[tid] = {ownId != 0 ? ownId : tid,
+                  std::string(fieldOf(status, "Name:")),
+                  state,
+                  numberOf(status, "\nvoluntary_ctxt_switches:"),
+                  processorTimeIn(kernel::readTaskFile(pid_, tid, "stat")),
+                  kernel::readClock(CLOCK_MONOTONIC)};
+  }
+  return looks;
+}
+
+void StackTaker::identifyWait(fb::ThreadStackT& thread, std::span<const std::int32_t> ids,
+                              bool isPrivate) const {
+  const AwaitedObject object = identifyFutex(process_, thread.object, thread.addresses, ids);
+  const bool isHeldHere = std::ranges::count(ids, object.holder) > 0;
+  thread.wait = object.isInterpreterLock ? fb::Wait::InterpreterLock : trace::stored(object.wait);
+  thread.object = object.address;
+  thread.holder = static_cast<std::uint32_t>(object.holder);
+  thread.object_name = object.wait == HostWait::Join ? "" : process_.symbols().symbolAt(object.address).name;
+  // A thread that waits for Python's lock wakes only to ask for it again. Another process can end a wait on a
+  // shared futex.
+  thread.timed = !object.isInterpreterLock && (thread.timed || (!isPrivate && !isHeldHere));
+}
+
+void StackTaker::readStack(std::int32_t tid, Look& look, bool mayStop, fb::ThreadStackT& thread) const {
+  constexpr int kAttempts = 20;
+  constexpr Nanoseconds kBetweenAttempts = 200'000;
+  kernel::ThreadStatus status;
+  for (int attempt = 0; attempt < (mayStop ? 1 : kAttempts) && look.stack.addresses.empty(); ++attempt) {
+    if (attempt > 0) kernel::sleep(kBetweenAttempts);
+    status = kernel::statusOf(tid, pid_);
+    if (status.sleeps || look.state == 'D') look.stack = process_.stackOfSleeper(tid);
+  }
+  const bool sleeps = !look.stack.addresses.empty();
+  if (!sleeps && mayStop && look.state == 'R') look.stack = process_.stackByStopping(tid);
+  thread.addresses = look.stack.addresses;
+  thread.timed = true;
+  if (!sleeps) return;
+  thread.wait = onlyWaitsForTime(status) ? fb::Wait::Sleep : fb::Wait::SystemCall;
+  thread.system_call = status.sleeps ? status.callName() : "of a driver or a file system";
+  if (status.call != SYS_futex) return;
+  thread.timed = !status.waitsForThread();
+  thread.object = status.arguments[0];
+  identifyWait(thread, ownIds_, (status.arguments[1] & FUTEX_PRIVATE_FLAG) != 0);
+}
+
+bool StackTaker::isStartedByRuntime(const fb::ThreadStackT& thread) const {
+  for (auto address = thread.addresses.rbegin(); address != thread.addresses.rend(); ++address) {
+    const auto place = described_.find(*address);
+    if (place == described_.end()) return false;
+    if (const std::string& module = place->second.module; !isLanguageModule(module))
+      return isSystemModule(module) || isHipModule(module);
+  }
+  return false;
+}
+
+fb::Phase StackTaker::phaseOf(const fb::ThreadStackT& thread) const {
+  for (const Word address : thread.addresses) {
+    const auto place = described_.find(address);
+    if (place == described_.end() || !isLanguageModule(place->second.module)) continue;
+    const std::string& function = place->second.sources.back().function;
+    if (function == "exit" || function == "__GI_exit") return fb::Phase::Exit;
+    if (function == "fork" || function.ends_with("_fork")) return fb::Phase::Fork;
+  }
+  return fb::Phase::None;
+}
+
+bool StackTaker::hasTimerSignals() const {
+  const Word handled = numberOf(readWholeFile("/proc/" + pid_ + "/status").value_or(""), "\nSigCgt:", 16);
+  return (handled >> (SIGALRM - 1) & 1) != 0 ||
+         !readWholeFile("/proc/" + pid_ + "/timers").value_or("").empty();
+}
+
+std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
+  const Looks recent = lookAtThreads();
+  kernel::sleep(kBetweenLooks);
+  Looks looks = lookAtThreads();
+  const auto isStopped = [](const auto& entry) {
+    return entry.second.state == 'T' || entry.second.state == 't';
+  };
+  if (std::ranges::any_of(looks, isStopped)) return std::nullopt;
+  fb::StacksT stacks;
+  if (looks.empty()) return stacks;
+  if (!process_.isReadable()) {
+    stacks.problem =
+        "there are no stacks, because the system does not let the recorder read the process's memory; see "
+        "/proc/sys/kernel/yama/ptrace_scope";
+    return stacks;
+  }
+  refresh();
+  ownIds_.clear();
+  for (const auto& [tid, look] : looks) ownIds_.push_back(look.ownId);
+
+  std::vector<JudgedThread> judged;
+  std::size_t stops = 0;
+  for (auto& [tid, look] : looks) {
+    if (stacks.threads.size() == kMostStacks) break;
+    fb::ThreadStackT& thread = *stacks.threads.emplace_back(std::make_unique<fb::ThreadStackT>());
+    thread.tid = static_cast<std::uint32_t>(look.ownId);
+    thread.name = look.name;
+    // Only a thread that does not sleep is ever stopped.
+    const bool keepsRunning =
+        look.state == 'R' && recent.contains(tid) && recent.at(tid).sleeps == look.sleeps;
+    readStack(tid, look, keepsRunning && ++stops <= kMostStops, thread);
+    for (const Word address : thread.addresses) describe(address);
+    thread.phase = phaseOf(thread);
+
+    const Look* before = earlier_.contains(tid) ? &earlier_.at(tid) : nullptr;
+    const bool hasRun = before != nullptr && (look.sleeps != before->sleeps || keepsRunning);
+    const bool isMostlyAsleep = hasRun && !keepsRunning &&
+                                look.processorTime - before->processorTime < (look.time - before->time) / 4;
+    const bool isWhereItWas = hasRun && (thread.addresses.empty() || before->stack.addresses.empty() ||
+                                         thread.addresses == before->stack.addresses);
+    const bool isInCallback = known.inCallback.contains(look.ownId);
+    judged.push_back(
+        {.stack = &thread,
+         .isMain = tid == process_.pid(),
+         .isProgram = tid == process_.pid() || known.programs.contains(look.ownId) || isInCallback,
+         .isIdleInRuntime = !isInCallback && !keepsRunning && isStartedByRuntime(thread),
+         .returnsToItsWait = isMostlyAsleep && isWhereItWas,
+         .stateRecurs = hasRun && look.stack.state != 0 && look.stack.state == before->stack.state});
+  }
+  // A process that is killed meanwhile leaves half of its stacks, which must not replace whole ones.
+  if (!process_.isAlive()) return fb::StacksT();
+  stacks.stuck = looks.size() <= kMostStacks && isDeadEnd(judged, hasTimerSignals());
+  earlier_ = std::move(looks);
+  return stacks;
+}
+
+bool StackTaker::addPythonFrames(fb::StacksT& stacks) const {
+  const auto runsPython = [](const auto& entry) {
+    return isPythonsLoop(entry.second.sources.back().function);
+  };
+  if (stacks.threads.empty() || std::ranges::none_of(described_, runsPython)) return false;
+  const PythonFrames frames = pythonFramesOf(process_.pid());
+  if (!process_.isAlive()) return stacks = {}, false;
+  stacks.problem = frames.problem;
+  for (const auto& [tid, look] : earlier_) {
+    // py-spy gives our id of a thread, and pystack the process's own.
+    const auto found = frames.byThread.find(frames.byThread.contains(tid) ? tid : look.ownId);
+    for (const auto& thread : stacks.threads) {
+      if (found != frames.byThread.end() && std::cmp_equal(thread->tid, look.ownId))
+        thread->python = trace::stored(found->second);
+    }
+  }
+  return true;
+}
+
+}  // namespace hsareplay::capture

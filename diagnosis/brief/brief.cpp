@@ -1,0 +1,299 @@
+#include "diagnosis/brief/brief.h"
+
+#include <fmt/core.h>
+
+#include "diagnosis/brief/user_words.h"
+#include "os/symbols/python_frames.h"
+
+namespace hsareplay::diagnosis {
+namespace {
+
+class BriefWriter {
+ public:
+  BriefWriter(const protocol::HangSnapshot& snapshot, const Wording& words, const WaitGraph& graph,
+              const Finding& finding)
+      : snapshot_(snapshot), words_(words), user_(snapshot, words), graph_(graph), finding_(finding) {}
+
+  Brief write() && {
+    const std::string cause = finding_.cause == Cause::Cycle ? causeOfCycle() : causeOfEnd();
+    brief_.isInferred = finding_.isInferred();
+    brief_.headline = fmt::format("Hang: {}{}{}.", cause, brief_.isInferred ? " (inferred)" : "",
+                                  snapshot_.rank ? fmt::format(", on rank {}", *snapshot_.rank) : "");
+    addSteps();
+    addToolsPart();
+    addOthers();
+    adviseOnWhatIsMissing();
+    return std::move(brief_);
+  }
+
+ private:
+  using Edge = WaitGraph::Edge;
+  using Node = WaitGraph::Node;
+  using Handler = protocol::HangSnapshot::Handler;
+  using Signal = protocol::HangSnapshot::Signal;
+  using Thread = protocol::HangSnapshot::Thread;
+  using Work = protocol::HangSnapshot::Work;
+
+  static constexpr std::size_t kMostSteps = 6;
+  static constexpr std::size_t kMostOthers = 2;
+
+  const Node& waiterOf(const Edge* edge) const { return graph_.nodes[edge->waiter]; }
+  const Node& targetOf(const Edge* edge) const { return graph_.nodes[edge->target]; }
+  void advise(std::string advice) { brief_.advice.push_back(std::move(advice)); }
+
+  // The first edge of the finding whose waiter is such an object, or null.
+  template <class T>
+  const Edge* firstFrom(const std::function<bool(const T&, const Edge*)>& fits) const {
+    for (const Edge* edge : finding_.core()) {
+      if (const T* waiter = waiterOf(edge).template as<T>(); waiter != nullptr && fits(*waiter, edge))
+        return edge;
+    }
+    return nullptr;
+  }
+
+  static bool waitsForValue(const Work& work) {
+    return work.submitted.span.is(SpanRole::ValueWait) || work.kernel.ends_with("streamOpsWait");
+  }
+
+  std::string causeOfLockCycle(const Edge* wanting) {
+    const Thread& waiter = *waiterOf(wanting).as<Thread>();
+    const Node& lock = targetOf(wanting);
+    const Thread* holder = targetOf(&lock.edges.front()).as<Thread>();
+    first_ = wanting->target;
+    if (holder == &waiter || holder == nullptr) {
+      advise("Release the lock on every path that leads here.");
+      return fmt::format("{} waits{} for {}, which it holds itself{}", user_.who(waiter), user_.at(waiter),
+                         lock.name, user_.phase(waiter));
+    }
+    advise(!waiter.handler
+               ? "Take the locks in one order, and hold none while waiting for another thread or for the GPU."
+           : lock.name == ProcessView::kInterpreterLock
+               ? "Release Python's lock round the call that waits, as ctypes.CDLL and pybind11's "
+                 "gil_scoped_release do."
+               : "Release the lock before the call that waits, or do not take it in the callback.");
+    return fmt::format("{}a deadlock on {}: {} wants it{}, and {} holds it{}",
+                       finding_.isInferred() ? "probably " : "", lock.name, user_.who(waiter),
+                       user_.at(waiter), user_.who(*holder), user_.where(*holder));
+  }
+
+  std::string causeOfCycle() {
+    const auto wantsLock = [&](const Thread& thread, const Edge* edge) {
+      return targetOf(edge).isHostObject() && thread.host.other.has_value();
+    };
+    const Edge* lock = firstFrom<Thread>(
+        [&](const Thread& one, const Edge* edge) { return one.handler && wantsLock(one, edge); });
+    if (lock == nullptr) lock = firstFrom<Thread>(wantsLock);
+    if (lock != nullptr) return causeOfLockCycle(lock);
+
+    const char* probably = finding_.isInferred() ? "probably " : "";
+    if (const Edge *edge = firstFrom<Thread>(
+            [](const Thread& one, const Edge*) { return static_cast<bool>(one.handler); })) {
+      const Thread& callback = *waiterOf(edge).as<Thread>();
+      first_ = edge->waiter;
+      advise("All callbacks share one thread. Hand whatever waits to a thread of your own.");
+      return fmt::format("{} waits{} for something that {}cannot happen until it returns",
+                         user_.who(callback), user_.where(callback), probably);
+    }
+    if (const Edge *edge = firstFrom<Work>([](const Work& one, const Edge*) {
+          return waitsForValue(one) && one.state != Work::State::Behind;
+        })) {
+      first_ = edge->waiter;
+      advise(
+          "Streams share hardware queues. Submit the write first, give its stream another priority, or raise "
+          "GPU_MAX_HW_QUEUES.");
+      return fmt::format("{} waits for a value whose write is {}stuck behind that wait",
+                         user_.subject(*waiterOf(edge).as<Work>()), probably);
+    }
+    const Edge* edge =
+        firstFrom<Work>([](const Work& one, const Edge*) { return one.state != Work::State::Behind; });
+    if (edge == nullptr) edge = finding_.core().front();
+    first_ = edge->waiter;
+    return fmt::format("{} {}waits in a circle, for something that waits for it in turn",
+                       subjectOf(waiterOf(edge)), probably);
+  }
+
+  std::string subjectOf(const Node& node) const {
+    if (const auto* work = node.as<Work>()) return user_.subject(*work);
+    if (const auto* thread = node.as<Thread>()) {
+      const std::string place = user_.where(*thread);
+      return user_.who(*thread) + (place.empty() ? "" : ',' + place + ',');
+    }
+    return node.name;
+  }
+
+  std::string causeInWork(const Work& work, const Edge& last) {
+    std::string subject = user_.subject(work);
+    if (work.state == Work::State::NotRung) {
+      advise("Ring the doorbell with the index of the last packet, after its header is written.");
+      return fmt::format("the doorbell was never rung for {}",
+                         subject.ends_with(',') ? subject.erase(subject.size() - 1) : subject);
+    }
+    if (work.state == Work::State::Unpublished) {
+      advise("Look for a path that reserves a slot and leaves without writing its header.");
+      return subject + " was reserved and never filled";
+    }
+    if (waitsForValue(work) && work.state != Work::State::Stopped) {
+      advise("Check who should write the value, and that the write meets the wait's condition and mask.");
+      return subject + " waits for a value that nothing writes";
+    }
+    if (finding_.cause == Cause::Slow) return subject + " is still running";
+    if (finding_.cause != Cause::Device || work.state == Work::State::Stopped)
+      return fmt::format("{} is stuck: {}", subject, last.why.reason);
+    if (isUsersKernel(work))
+      advise(
+          "Check the kernel's loops and barriers against this launch. On the node, rocgdb shows where its "
+          "waves are.");
+    if (work.state == Work::State::Presumed)
+      advise("Work that is only slow looks the same. If it may take this long, record for longer.");
+    return subject + " never finishes";
+  }
+
+  std::string causeOfEnd() {
+    const Edge& last = *finding_.path.back();
+    const Node& end = waiterOf(&last);
+    const Node& before = finding_.path.size() > 1 ? waiterOf(finding_.path.end()[-2]) : end;
+    if (const auto* work = end.as<Work>()) return causeInWork(*work, last);
+    if (const auto* signal = end.as<Signal>()) {
+      if (const auto* work = before.as<Work>(); work != nullptr && waitsForValue(*work))
+        return causeInWork(*work, last);
+      if (signal->created.origin == trace::Origin::Program)
+        advise(fmt::format(
+            "Find the code that should write {}, or give it to a packet as its completion signal.",
+            end.name));
+      return fmt::format("{} waits for {}, which {}", subjectOf(before), end.name,
+                         signal->alive ? "nothing will change" : "has been destroyed");
+    }
+    if (const auto* waiter = before.as<Thread>(); waiter != nullptr && end.isHostObject())
+      return fmt::format("{} waits{} for {}{}: {}", user_.who(*waiter), user_.at(*waiter), end.name,
+                         user_.phase(*waiter), last.why.reason);
+    const auto* thread = end.as<Thread>();
+    if (thread == nullptr)
+      return fmt::format("{} never runs: {}", end.name, last.why.reason.substr(0, last.why.reason.find(';')));
+    if (thread->host.wait == HostWait::OnlyInParent)
+      return fmt::format("{} waits for {}, which this forked process does not have", subjectOf(before),
+                         end.name);
+    return fmt::format("{} {}{}{}{}", user_.who(*thread),
+                       finding_.cause == Cause::Livelock ? "loops without end" : "is stuck",
+                       user_.where(*thread), user_.phase(*thread),
+                       thread->host.wait == HostWait::Kernel && !thread->call
+                           ? ", in the system call " + thread->host.systemCall
+                           : "");
+  }
+
+  // Empty for a step that a user would not miss.
+  std::vector<Brief::Line> linesOf(const Edge* edge) const {
+    const Node& node = waiterOf(edge);
+    const bool isEnd = targetOf(edge).end != Cause::None;
+    if (const auto* thread = node.as<Thread>()) {
+      const bool isVictim = edge == finding_.path.front();
+      std::vector<Brief::Line> lines = user_.linesOf(*thread, isVictim ? "blocks" : "thread");
+      if (isVictim && snapshot_.stuckFor != 0)
+        lines.front().text +=
+            fmt::format(", for {:.1f} s", static_cast<double>(snapshot_.stuckFor) / kSecond);
+      return lines;
+    }
+    if (const auto* work = node.as<Work>()) {
+      const Span& span = work->submitted.span;
+      const bool isWaitOfHips =
+          span && !isUsersKernel(*work) &&
+          (span.is(SpanRole::Wait) || span.is(SpanRole::Callback) || span.is(SpanRole::Poll));
+      const bool isOnlyBehind =
+          work->state == Work::State::Behind && (finding_.cause != Cause::Cycle || work->kernel.empty());
+      return isEnd || (!isWaitOfHips && !isOnlyBehind) ? user_.linesOf(*work) : std::vector<Brief::Line>();
+    }
+    if (const auto* signal = node.as<Signal>()) {
+      if (!isEnd) return {};
+      const std::string place = user_.at(signal->created);
+      return {{"signal", fmt::format("{} is {}{}", node.name, signal->value,
+                                     place.empty() ? "" : ", and was created" + place)}};
+    }
+    if (const auto* handler = node.as<Handler>()) {
+      const protocol::CallSite& site = handler->registered;
+      const std::string place = user_.at(site);
+      return {{"callback", site.span ? "queued by " + user_.span(site)
+                                     : node.name + (place.empty() ? "" : ", registered" + place)}};
+    }
+    const Thread& waiter = *std::get<WaitGraph::HostObject>(node.subject.value()).waiter;
+    if (!waiter.host.other) return {{"waits on", node.name}};
+    return {{"lock", fmt::format("{}, held by {}", node.name, words_.thread(*waiter.host.other))}};
+  }
+
+  // From the cause back to the thread that it holds up.
+  void addSteps() {
+    std::vector<const Edge*> edges(finding_.path.rbegin(), finding_.path.rend());
+    const auto cycle = std::span(edges).first(finding_.core().size());
+    if (const auto first = std::ranges::find(cycle, first_, &Edge::waiter); first != cycle.end())
+      std::ranges::rotate(cycle, first);
+    std::ranges::stable_partition(edges, [&](const Edge* edge) { return edge != finding_.path.front(); });
+    std::size_t steps = 0;
+    for (const Edge* edge : edges) {
+      const std::vector<Brief::Line> lines = linesOf(edge);
+      steps += lines.empty() ? 0 : 1;
+      if (edge == edges.back() && steps > kMostSteps)
+        brief_.lines.push_back({"", fmt::format("and {} more steps", steps - kMostSteps)});
+      if (steps < kMostSteps || edge == edges.back())
+        std::ranges::copy(lines, std::back_inserter(brief_.lines));
+    }
+  }
+
+  void addToolsPart() {
+    const auto isTools = [](const Edge* edge) { return edge->why.origin == trace::Origin::Tool; };
+    const auto count = std::ranges::count_if(finding_.path, isTools);
+    if (count == 0) return;
+    brief_.lines.push_back({"tool", fmt::format("A profiler or another tool added {} of the {} waits.", count,
+                                                finding_.path.size())});
+    if (finding_.path.size() == 1)
+      brief_.lines.back().text = "The wait is that of a profiler or another tool.";
+    if (finding_.cause != Cause::Device)
+      brief_.advice = {
+          "Run the program without the tool. If it then finishes, send this report to the tool's authors."};
+  }
+
+  void addOthers() {
+    std::size_t count = 0;
+    for (const std::size_t root : graph_.roots) {
+      const Thread& thread = *graph_.nodes[root].as<Thread>();
+      if (std::ranges::count(finding_.path, root, &Edge::waiter) > 0 ||
+          thread.origin != trace::Origin::Program)
+        continue;
+      if (++count <= kMostOthers)
+        brief_.lines.push_back({count == 1 ? "others" : "", user_.linesOf(thread, "").front().text});
+    }
+    if (count > kMostOthers)
+      brief_.lines.push_back({"", fmt::format("and {} more that wait", count - kMostOthers)});
+  }
+
+  void adviseOnWhatIsMissing() {
+    const Thread& victim = *waiterOf(finding_.path.front()).as<Thread>();
+    const bool runsPython =
+        std::ranges::any_of(words_.backtrace(victim.host.number), isPythonsLoop, &Frame::function);
+    if (runsPython && words_.pythonFrames(victim.host.number).empty()) {
+      advise("For Python's lines, put py-spy or pystack on the PATH where the program runs.");
+    } else if (user_.at(victim).starts_with(" from ") && victim.origin == trace::Origin::Program) {
+      advise(
+          "For source lines, build with -g. `diagnose --symbols DIR` reads them from separate debug files.");
+    }
+    if (user_.lacksSpan(victim))
+      brief_.lines.push_back({"missing",
+                              "This HIP call has no span, as when it is made through dlsym or ctypes, so its "
+                              "stream is unknown."});
+  }
+
+  const protocol::HangSnapshot& snapshot_;
+  const Wording& words_;
+  const UserWords user_;
+  const WaitGraph& graph_;
+  const Finding& finding_;
+  Brief brief_;
+  std::size_t first_ = ~std::size_t{0};  // The node of a cycle that the steps begin with.
+};
+
+}  // namespace
+
+Brief briefOfHang(const protocol::HangSnapshot& snapshot, const Wording& words, const WaitGraph& graph,
+                  const Finding& finding) {
+  if (finding.path.empty()) return {"Hang: no thread can go on."};
+  return BriefWriter(snapshot, words, graph, finding).write();
+}
+
+}  // namespace hsareplay::diagnosis

@@ -1,0 +1,216 @@
+#include "diagnosis/brief/user_words.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "os/text/printable.h"
+#include "rocm/code/kernel_name.h"
+#include "trace/text/host_text.h"
+
+namespace hsareplay::diagnosis {
+namespace {
+
+using protocol::CallSite;
+using protocol::HangSnapshot;
+
+// Templates give kernels names of thousands of characters.
+std::string shortened(std::string name) {
+  constexpr std::size_t kLongestName = 70;
+  if (name.size() <= kLongestName) return name;
+  std::size_t end = kLongestName - 3;
+  while (end > 0 && (name[end] & 0xc0) == 0x80) --end;  // Not inside a character.
+  return name.substr(0, end) + "...";
+}
+
+bool hasUsersLine(const Frame& frame) {
+  return !frame.line.empty() && !frame.isInHeader && !frame.isSystemCode() && !isHipModule(frame.module);
+}
+
+std::string placeOf(const Frame& frame) {
+  if (hasUsersLine(frame)) return " at " + frame.line;
+  if (frame.module.empty() || frame.isSystemCode() || isHipModule(frame.module)) return {};
+  return " from " + shortened(frame.brief());
+}
+
+std::string gridText(const std::array<Word, 3>& grid) {
+  const std::size_t dimensions = grid[2] > 1 ? 3 : grid[1] > 1 ? 2 : 1;
+  return fmt::to_string(fmt::join(std::span(grid).first(dimensions), "x"));
+}
+
+std::string inRange(const HangSnapshot::UserTerms& terms) {
+  return terms.range.empty() ? "" : ", in " + inQuotes(shortened(terms.range));
+}
+
+const CallSite& spannedCallOf(const HangSnapshot::Thread& thread) {
+  return thread.call.span || !thread.outer.span ? thread.call : thread.outer;
+}
+
+}  // namespace
+
+bool isUsersKernel(const HangSnapshot::Work& work) {
+  return !work.kernel.empty() && !work.kernel.starts_with(kHipKernelPrefix);
+}
+
+std::string UserWords::at(const CallSite& site) const { return placeOf(words_.frameOf(site)); }
+
+std::string UserWords::span(const CallSite& site) const { return trace::spanText(site.span) + at(site); }
+
+// Frames inside HIP belong to the driver or to a tool, unless they are a callback's.
+const Frame* UserWords::usersFrame(const HangSnapshot::Thread& thread) const {
+  std::span frames = words_.backtrace(thread.host.number);
+  const auto isRuntimes = [](const Frame& frame) {
+    return isHipModule(frame.module) || frame.module.starts_with("libhsa-runtime64");
+  };
+  const bool waitsInRuntime = !thread.signals.empty() || thread.queue != 0;
+  if (const auto runtime = std::ranges::find_if(frames, isRuntimes);
+      waitsInRuntime && runtime != frames.end())
+    frames = frames.subspan(static_cast<std::size_t>(runtime - frames.begin()));
+  auto found = std::ranges::find_if(frames, hasUsersLine);
+  if (found == frames.end())
+    found = std::ranges::find_if(frames, [](const Frame& one) { return !placeOf(one).empty(); });
+  return found != frames.end() ? &*found : nullptr;
+}
+
+std::string UserWords::at(const HangSnapshot::Thread& thread) const {
+  const CallSite& call = spannedCallOf(thread);
+  const std::string ofCall = at(call);
+  if (ofCall.starts_with(" at ") && (call.span || thread.call)) return ofCall;
+  const Frame* frame = usersFrame(thread);
+  const std::vector<Symbolizer::SourceFrame>& python = words_.pythonFrames(thread.host.number);
+  // The interpreter's own source is of no interest.
+  const auto isInterpreter = [](const Frame& one) { return one.module.find("python") != std::string::npos; };
+  if (frame != nullptr && hasUsersLine(*frame) && (python.empty() || !isInterpreter(*frame)))
+    return placeOf(*frame);
+  if (!python.empty()) return " at " + trace::lineText(python.front().line);
+  return !ofCall.empty() || frame == nullptr ? ofCall : placeOf(*frame);
+}
+
+bool UserWords::lacksSpan(const HangSnapshot::Thread& thread) const {
+  return !spannedCallOf(thread).span && !thread.runsHandlers &&
+         std::ranges::any_of(words_.backtrace(thread.host.number), isHipModule, &Frame::module);
+}
+
+// Empty for a thread that is in no call of HIP or HSA.
+std::string UserWords::callOf(const HangSnapshot::Thread& thread) const {
+  if (const CallSite& call = spannedCallOf(thread); call.span) return trace::spanText(call.span);
+  const std::vector<Frame>& frames = words_.backtrace(thread.host.number);
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    const std::string name = withoutSignature(frame->function);
+    const std::string last = name.substr(name.rfind(':') + 1);
+    if (isHipModule(frame->module) && last.starts_with("hip")) return last;
+  }
+  return thread.call ? std::string(describe(thread.call.function).name) : "";
+}
+
+std::string UserWords::where(const HangSnapshot::Thread& thread) const {
+  const std::string place = at(thread);
+  if (const std::string call = callOf(thread); !call.empty()) return " in " + call + place;
+  const Frame* frame = usersFrame(thread);
+  if (frame != nullptr && place == placeOf(*frame) && hasUsersLine(*frame))
+    return " in " + shortened(withoutSignature(frame->function)) + place;
+  return place.starts_with(" from ") ? " in " + place.substr(sizeof " from") : place;
+}
+
+std::string UserWords::phase(const HangSnapshot::Thread& thread) const {
+  std::string text;
+  if (thread.outer && !thread.outer.span)
+    text = fmt::format(", inside {}", describe(thread.outer.function).name);
+  for (const Frame& frame : words_.backtrace(thread.host.number)) {
+    if (!isLanguageModule(frame.module)) continue;
+    if (frame.function == "exit" || frame.function == "__GI_exit") return text + ", during exit";
+    if (frame.function == "fork" || frame.function.ends_with("_fork")) return text + ", during fork";
+  }
+  return text;
+}
+
+std::string UserWords::who(const HangSnapshot::Thread& thread) const {
+  if (!thread.handler || !describe(thread.handler.function).registersHandler())
+    return words_.thread(thread.host.number);
+  if (thread.handler.span.is(SpanRole::Callback))
+    return "a callback of " + trace::streamText(thread.handler.span.stream);
+  return thread.handler.origin == trace::Origin::Tool ? "the tool's handler" : "a handler";
+}
+
+std::vector<Brief::Line> UserWords::linesOf(const HangSnapshot::Thread& thread, const char* label) const {
+  std::string place = where(thread);
+  if (thread.host.wait == HostWait::Kernel && !thread.call)
+    place += ", in the system call " + thread.host.systemCall;
+  const bool isCallback = thread.handler && describe(thread.handler.function).registersHandler();
+  std::vector<Brief::Line> lines{
+      {isCallback ? "callback" : label,
+       fmt::format("{}{}{}{}{}{}", words_.thread(thread.host.number), place.starts_with(' ') ? "," : "",
+                   thread.polls ? " polling" : "", place, inRange(thread.terms), phase(thread))}};
+  if (const std::vector<Symbolizer::SourceFrame>& python = words_.pythonFrames(thread.host.number);
+      !python.empty() && at(thread) != " at " + trace::lineText(python.front().line))
+    lines.push_back({"", fmt::format("from Python's {} at {}", python.front().function,
+                                     trace::lineText(python.front().line))});
+  if (isCallback && thread.handler.span) {
+    lines.push_back({"", "queued by " + span(thread.handler)});
+  } else if (isCallback && !at(thread.handler).empty()) {
+    lines.push_back({"", "registered" + at(thread.handler)});
+  }
+  return lines;
+}
+
+const HangSnapshot::Queue* UserWords::queueOf(const HangSnapshot::Work& work) const {
+  const auto found = std::ranges::find(snapshot_.queues, work.queue, &HangSnapshot::Queue::handle);
+  return found != snapshot_.queues.end() ? &*found : nullptr;
+}
+
+// "queue#0[3] (barrier_and)", "copy#2"
+std::string UserWords::slotOf(const HangSnapshot::Work& work) const {
+  const HangSnapshot::Queue* queue = queueOf(work);
+  HangSnapshot::Work nameless = work;
+  nameless.kernel = shortened(withoutSignature(demangle(work.kernel)));
+  return protocol::nameOf(nameless, queue != nullptr ? queue->name : "");
+}
+
+std::string UserWords::subject(const HangSnapshot::Work& work) const {
+  const std::string place = at(work.submitted);
+  if (isUsersKernel(work)) {
+    const std::string kernel = "kernel " + shortened(withoutSignature(demangle(work.kernel)));
+    return place.empty() ? kernel : fmt::format("{}, launched{},", kernel, place);
+  }
+  if (work.submitted.span && work.label.origin == trace::Origin::Program)
+    return (work.submitted.span.is(SpanRole::Copy) ? "the copy of " : "") + span(work.submitted);
+  return place.empty() ? slotOf(work) : fmt::format("{}, submitted{},", slotOf(work), place);
+}
+
+std::vector<Brief::Line> UserWords::linesOf(const HangSnapshot::Work& work) const {
+  const HangSnapshot::Queue* queue = queueOf(work);
+  const HangSnapshot::UserTerms& terms = work.terms;
+  std::string ids;
+  if (queue != nullptr && queue->agentsId != 0)
+    ids = fmt::format("; in the agents' files, Queue_Id {}{}", queue->agentsId,
+                      terms.dispatch != 0 ? fmt::format(" and Dispatch_Id {}", terms.dispatch) : "");
+  if (!isUsersKernel(work)) {
+    const char* label = work.queue == 0 || work.submitted.span.is(SpanRole::Copy) ? "copy"
+                        : work.submitted.span                                     ? "stream"
+                                                                                  : "packet";
+    const std::string place = at(work.submitted);
+    const std::string text = work.submitted.span
+                                 ? fmt::format("{}{}; {}", span(work.submitted), inRange(terms), slotOf(work))
+                                 : slotOf(work) + (place.empty() ? "" : ", submitted" + place);
+    return {{label, text + ids}};
+  }
+  const std::array<Word, 3> grid = DispatchSizes::of(work.packet).grid;
+  std::vector<std::string> facts{shortened(demangle(work.kernel))};
+  if (terms.launch != 0) facts.push_back(fmt::format("launch {}", terms.launch));
+  facts.push_back("grid " + gridText(grid));
+  if (terms.earlierLaunches != 0 && terms.earlierGrid != grid)
+    facts.back() +=
+        fmt::format(" ({} in the {}before)", gridText(terms.earlierGrid),
+                    terms.earlierLaunches > 1 ? fmt::format("{} ", terms.earlierLaunches) : "one ");
+  if (work.submitted.span.stream != Span::kNoStream)
+    facts.push_back(trace::streamText(work.submitted.span.stream));
+  if (queue != nullptr && queue->gpu) facts.push_back(fmt::format("GPU {}", *queue->gpu));
+  std::vector<Brief::Line> lines{{"kernel", fmt::to_string(fmt::join(facts, ", "))}};
+  const std::string by =
+      work.submitted.span ? fmt::format(" by {}", work.submitted.span.function()->name) : "";
+  if (const std::string launch = by + at(work.submitted) + inRange(terms); !launch.empty())
+    lines.push_back({"", "launched" + launch});
+  if (queue != nullptr) lines.push_back({"", fmt::format("{}[{}]{}", queue->name, work.label.index, ids)});
+  return lines;
+}
+
+}  // namespace hsareplay::diagnosis

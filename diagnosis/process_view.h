@@ -1,0 +1,59 @@
+// A process's code and stacks, whether it is still there or a trace has kept them.
+#pragma once
+
+#include "os/process/host_thread.h"
+#include "os/symbols/place.h"
+
+namespace hsareplay::diagnosis {
+
+// A demangled name without its result, template arguments, parameters and unnamed namespaces.
+std::string withoutSignature(std::string_view name);
+
+// To the wait graph, a lock without a holder is one whose holder has ended. So a lock whose holder is merely
+// unknown has to pass for a futex.
+constexpr HostWait waitByWhatIsKnown(HostWait wait, bool knowsHolder) {
+  const bool isLock = wait == HostWait::Mutex || wait == HostWait::ReadWriteLock || wait == HostWait::Once;
+  return isLock && !knowsHolder ? HostWait::Futex : wait;
+}
+
+struct Frame {
+  Word address = 0;
+  std::string function;
+  std::string line;    // "file.cpp:12"
+  std::string module;  // The name of the ELF file.
+  Word offset = 0;
+  std::string inlinedInto{};  // "run at file.cpp:30": the outermost function, if this one is inlined.
+  bool isInHeader = false;    // Of the system or of HIP.
+
+  bool isOurs() const { return isOurModule(module); }
+  // The standard library's templates count too, wherever they were instantiated.
+  bool isSystemCode() const;
+  std::string text() const;
+  // For naming a place without a backtrace: no signature, but where the function was inlined.
+  std::string brief() const;
+};
+
+class ProcessView {
+ public:
+  static constexpr const char* kInterpreterLock = "Python's interpreter lock";
+
+  virtual ~ProcessView() = default;
+
+  // The innermost frame of a return address.
+  Frame frameAt(Word address) const { return framesAt(address).front(); }
+  // Innermost first, without our own frames.
+  std::vector<Frame> backtrace(std::int32_t tid) const;
+
+  // The name of a lock's variable, or kInterpreterLock; or empty.
+  virtual std::string variableAt(Word address) const = 0;
+  // Innermost first.
+  virtual std::vector<Symbolizer::SourceFrame> pythonFramesOf(std::int32_t tid) const = 0;
+
+ private:
+  std::vector<Frame> framesAt(Word address) const;
+
+  virtual Place placeAt(Word address) const = 0;
+  virtual std::vector<Word> stackOf(std::int32_t tid) const = 0;
+};
+
+}  // namespace hsareplay::diagnosis
