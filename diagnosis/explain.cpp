@@ -96,7 +96,11 @@ void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Word
   };
   for (const Edge* edge : finding.path) add(*edge, true);
   const std::set<const Edge*> listed(finding.path.begin(), finding.path.end());
+  const SnapshotIndex index(snapshot);
   for (const WaitGraph::Node& node : graph.nodes) {
+    if (const auto* work = node.as<protocol::HangSnapshot::Work>();
+        work != nullptr && index.queue(work->queue) != nullptr)
+      report.unfinishedPackets.emplace(index.queue(work->queue)->name, work->label.index);
     for (const Edge& edge : node.edges) {
       if (!listed.contains(&edge)) add(edge, false);
     }

@@ -61,6 +61,8 @@ struct Brief {
   std::vector<Line> lines{};  // The cause comes first.
   std::vector<std::string> advice{};
   bool isInferred = false;
+  // For each wait that leads to the cause, the lines about its waiter. None for a step that users do not see.
+  std::vector<std::vector<Line>> steps{};
 };
 
 struct Report {
@@ -80,6 +82,8 @@ struct Report {
   Cause cause = Cause::None;
   std::vector<Wait> waits;
   std::vector<Backtrace> backtraces;
+  // The packets among the waits, by their queues' names and their indices.
+  std::set<std::pair<std::string, Word>> unfinishedPackets;
 
   std::string rule;
   std::vector<Involvement> events;

@@ -97,7 +97,10 @@ std::string Wording::hostObject(const HostThread& thread) const {
   if (variable == "_rtld_global" || variable == "_rtld_local") return "the dynamic loader's lock";
   const auto number = hostObjects_.find(thread.object);
   const std::string name = fmt::format("{}#{}", kind, number != hostObjects_.end() ? number->second : 0);
-  return variable.empty() ? name : fmt::format("{} ({})", name, withoutSignature(variable));
+  // gcc numbers the static variables of C functions.
+  return variable.empty()
+             ? name
+             : fmt::format("{} ({})", name, withoutSignature(variable.substr(0, variable.find('.'))));
 }
 
 std::optional<Frame> Wording::waitingFrame(const HangSnapshot::Thread& thread) const {

@@ -19,6 +19,7 @@ class BriefWriter {
     brief_.isInferred = finding_.isInferred();
     brief_.headline = fmt::format("Hang: {}{}{}.", cause, brief_.isInferred ? " (inferred)" : "",
                                   snapshot_.rank ? fmt::format(", on rank {}", *snapshot_.rank) : "");
+    for (const Edge* edge : finding_.path) brief_.steps.push_back(linesOf(edge));
     addSteps();
     addToolsPart();
     addOthers();
@@ -254,7 +255,7 @@ class BriefWriter {
     for (const std::size_t root : graph_.roots) {
       const Thread& thread = *graph_.nodes[root].as<Thread>();
       if (std::ranges::count(finding_.path, root, &Edge::waiter) > 0 ||
-          thread.origin != trace::Origin::Program)
+          thread.origin != trace::Origin::Program || user_.isRuntimes(thread))
         continue;
       if (++count <= kMostOthers)
         brief_.lines.push_back({count == 1 ? "others" : "", user_.linesOf(thread, "").front().text});

@@ -55,20 +55,31 @@ std::string UserWords::at(const CallSite& site) const { return placeOf(words_.fr
 
 std::string UserWords::span(const CallSite& site) const { return trace::spanText(site.span) + at(site); }
 
-// Frames inside HIP belong to the driver or to a tool, unless they are a callback's.
+// While a thread waits in the runtime, its innermost frames may be those of the driver or of a tool.
 const Frame* UserWords::usersFrame(const HangSnapshot::Thread& thread) const {
   std::span frames = words_.backtrace(thread.host.number);
-  const auto isRuntimes = [](const Frame& frame) {
+  const auto isRocms = [](const Frame& frame) {
     return isHipModule(frame.module) || frame.module.starts_with("libhsa-runtime64");
   };
   const bool waitsInRuntime = !thread.signals.empty() || thread.queue != 0;
-  if (const auto runtime = std::ranges::find_if(frames, isRuntimes);
-      waitsInRuntime && runtime != frames.end())
+  if (const auto runtime = std::ranges::find_if(frames, isRocms); waitsInRuntime && runtime != frames.end())
     frames = frames.subspan(static_cast<std::size_t>(runtime - frames.begin()));
   auto found = std::ranges::find_if(frames, hasUsersLine);
   if (found == frames.end())
     found = std::ranges::find_if(frames, [](const Frame& one) { return !placeOf(one).empty(); });
+  // A stripped file's offset says less than the name of a function that led there.
+  const auto isNamed = [](const Frame& one) { return !one.function.empty() && !placeOf(one).empty(); };
+  if (found != frames.end() && found->function.empty() && found + 1 != frames.end() && isNamed(found[1]))
+    ++found;
   return found != frames.end() ? &*found : nullptr;
+}
+
+bool UserWords::isRuntimes(const HangSnapshot::Thread& thread) const {
+  const std::vector<Frame>& frames = words_.backtrace(thread.host.number);
+  const auto outermost =
+      std::ranges::find_if_not(frames.rbegin(), frames.rend(), isLanguageModule, &Frame::module);
+  return !thread.handler && !frames.empty() &&
+         (outermost == frames.rend() || isSystemModule(outermost->module) || isHipModule(outermost->module));
 }
 
 std::string UserWords::at(const HangSnapshot::Thread& thread) const {
@@ -128,7 +139,10 @@ std::string UserWords::who(const HangSnapshot::Thread& thread) const {
     return words_.thread(thread.host.number);
   if (thread.handler.span.is(SpanRole::Callback))
     return "a callback of " + trace::streamText(thread.handler.span.stream);
-  return thread.handler.origin == trace::Origin::Tool ? "the tool's handler" : "a handler";
+  if (thread.handler.origin == trace::Origin::Tool) return "the tool's handler";
+  return std::ranges::any_of(words_.backtrace(thread.host.number), isHipModule, &Frame::module)
+             ? "a stream's callback"
+             : "a handler";
 }
 
 std::vector<Brief::Line> UserWords::linesOf(const HangSnapshot::Thread& thread, const char* label) const {

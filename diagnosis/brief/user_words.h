@@ -31,8 +31,8 @@ class UserWords {
   std::vector<Brief::Line> linesOf(const HangSnapshot::Thread& thread, const char* label) const;
   std::vector<Brief::Line> linesOf(const HangSnapshot::Work& work) const;
 
-  // Whether the thread's stack or call has a source line of the program's.
-  bool hasLine(const HangSnapshot::Thread& thread) const { return at(thread).starts_with(" at "); }
+  // Whether HIP or ROCr started the thread for itself, and it runs no callback.
+  bool isRuntimes(const HangSnapshot::Thread& thread) const;
   // Whether the thread is in HIP by its stack, though it has no span.
   bool lacksSpan(const HangSnapshot::Thread& thread) const;
 

@@ -1,4 +1,4 @@
-// A diagnosis as a web page that can be mailed: it has no script, and loads nothing.
+// A diagnosis as a web page that can be mailed: it is one file, and loads nothing.
 #pragma once
 
 #include "diagnosis/report.h"

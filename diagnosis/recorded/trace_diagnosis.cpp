@@ -287,8 +287,7 @@ class TraceDiagnosis {
     const UserWords user(snapshot, words);
     std::size_t threads = 0;
     for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {
-      const bool isRuntimes = std::ranges::all_of(words.backtrace(thread.host.number), &Frame::isSystemCode);
-      if (thread.idle || thread.host.wait == HostWait::Unseen || (isRuntimes && threads > 0) ||
+      if (thread.idle || thread.host.wait == HostWait::Unseen || user.isRuntimes(thread) ||
           ++threads > kMostThreads)
         continue;
       std::vector<Brief::Line> lines = user.linesOf(thread, "thread");

@@ -17,6 +17,7 @@
 #include <thread>
 #include <vector>
 
+#include "tests/generated/dice.h"
 #include "tests/generated/newer_hsa.h"
 
 namespace client {
@@ -27,26 +28,6 @@ using Slot = std::array<uint64_t, 8>;
 constexpr size_t kChunkBytes = 256;
 constexpr unsigned kMostChunks = 12;
 
-// SplitMix64, since the standard library's distributions differ between its versions.
-class Dice {
- public:
-  explicit Dice(uint64_t seed) : state_(seed) {}
-
-  uint64_t next() {
-    uint64_t mixed = state_ += 0x9e3779b97f4a7c15;
-    mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9;
-    mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111eb;
-    return mixed ^ mixed >> 31;
-  }
-  unsigned between(unsigned least, unsigned most) {
-    return least + static_cast<unsigned>(next() % (most - least + 1));
-  }
-  bool oneIn(unsigned count) { return between(1, count) == 1; }
-
- private:
-  uint64_t state_;
-};
-
 struct Shared {
   Code code;
   bool hasNewerFunctions = false;
@@ -56,8 +37,8 @@ struct Shared {
   std::atomic<unsigned> copies{0};
 };
 
-// One thread at a time does this. ROCr 6.3 adds each new queue to a list without a lock, and corrupts its heap
-// when two threads meet there.
+// One thread at a time does this. ROCr 6.3 adds each new queue to a list without a lock, and corrupts its
+// heap when two threads meet there.
 hsa_queue_t* makeQueue(Shared& shared, Dice& dice) {
   const std::lock_guard lock(shared.queueCreation);
   const uint32_t size = dice.oneIn(4) ? 128 : 64;

@@ -1,0 +1,33 @@
+# Programs with a hang at a known place. They keep their source lines, and the HIP one is built unoptimised for
+# one version and optimised for the other.
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+add_executable(planted_hsa planted_hsa.cpp)
+target_include_directories(planted_hsa PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(planted_hsa PRIVATE -O0 -g)
+target_link_libraries(planted_hsa PRIVATE hsa_client)
+
+add_custom_command(OUTPUT planted.hsaco DEPENDS planted.cl
+  COMMAND ${CLANG_19} -x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=4
+          -nogpulib -O2 -fvisibility=protected ${here}/planted.cl -o planted.hsaco)
+set(options -std=c++17 --offload-arch=gfx90a -g -I${PROJECT_SOURCE_DIR} ${here}/planted_hip.hip)
+add_custom_command(OUTPUT planted_hip_52 DEPENDS planted_hip.hip plant.h
+  COMMAND ${HIPCC} -O0 ${options} -o planted_hip_52 -lpthread)
+set(built planted.hsaco planted_hip_52)
+if(HSAREPLAY_ROCM63)
+  add_custom_command(OUTPUT planted_hip_63 DEPENDS planted_hip.hip plant.h
+    COMMAND ${CLANGXX_19} -x hip -O2 --rocm-path=${HSAREPLAY_ROCM63} --rocm-device-lib-path=${AMDGCN_BITCODE_DIR}
+            -c ${options} -o planted_hip_63.o
+    COMMAND ${CMAKE_CXX_COMPILER} planted_hip_63.o -o planted_hip_63 -Wl,--build-id -L${HSAREPLAY_ROCM63}/lib
+            -Wl,-rpath,${HSAREPLAY_ROCM63}/lib -lamdhip64 -pthread)
+  list(APPEND built planted_hip_63)
+endif()
+add_custom_target(planted ALL DEPENDS ${built})
+add_dependencies(planted planted_hsa hsareplay simkfd)
+
+# ci/planted runs many more by itself.
+add_test(NAME PlantedHangs.EveryRouteNamesThePlace
+         COMMAND ${PROJECT_SOURCE_DIR}/ci/planted --build ${PROJECT_BINARY_DIR} --seeds 1:12 --jobs 4 hangs)
+add_test(NAME PlantedHangs.CorrectProgramsGiveNoFinding
+         COMMAND ${PROJECT_SOURCE_DIR}/ci/planted --build ${PROJECT_BINARY_DIR} --seeds 1:4 --jobs 1 correct)
+set_tests_properties(PlantedHangs.EveryRouteNamesThePlace PlantedHangs.CorrectProgramsGiveNoFinding PROPERTIES
+                     TIMEOUT 600 LABELS planted SKIP_RETURN_CODE 77)
