@@ -49,7 +49,8 @@ bool CopyEngine::isReady(Copy& copy) {
 bool CopyEngine::bringReadyCopyToFront() {
   Word passableUntil = CallSite::kNoEvent;
   for (auto copy = copies_.begin(); copy != copies_.end() && passableUntil != 0; ++copy) {
-    if ((copy == copies_.begin() || copy->submitted.event < passableUntil) && isReady(*copy)) {
+    // A copy that the recording never finished passes none, which could end the very hang that it was in.
+    if ((copy == copies_.begin() || copy->submitted.event < passableUntil) && isReady(*copy) && !copy->held) {
       std::rotate(copies_.begin(), copy, copy + 1);
       watch_.clear();
       return true;
@@ -68,7 +69,6 @@ void CopyEngine::step() {
     return;
   }
   const Copy& copy = copies_.front();
-  if (copy.held) return;
   startTime_ = context_.timestamp();
   const Nanoseconds duration = copy.duration != 0 ? copy.duration : device_.clock.copyTime(copy.bytes());
   scheduler.wakeAt(*this, scheduler.now() + duration, TimerKind::Work);
@@ -103,7 +103,10 @@ void CopyEngine::listUnfinished(std::vector<protocol::HangSnapshot::Work>& all, 
     protocol::HangSnapshot::Work& work = all.emplace_back(
         protocol::HangSnapshot::Work{.state = State::Behind,
                                      .engine = engine,
-                                     .label = {.index = copy.number, .origin = copy.submitted.origin},
+                                     .label = {.index = copy.number,
+                                               .origin = copy.submitted.origin,
+                                               .rewritten = copy.originalCompletion != 0,
+                                               .originalCompletion = copy.originalCompletion},
                                      .submitted = copy.submitted,
                                      .completion = copy.completion});
     const bool isFirst = &copy == &copies_.front();
@@ -117,9 +120,12 @@ void CopyEngine::listUnfinished(std::vector<protocol::HangSnapshot::Work>& all, 
 void CopyEngines::submit(Id engine, Copy copy) {
   copy.number = submitted_++;
   copy.submitted = device_.context.site();
-  if (const auto measured = durations_.extract(copy.completion)) copy.duration = measured.mapped();
+  const Word given = std::exchange(device_.context.thread().givenCompletion, 0);
+  if (given != copy.completion) copy.originalCompletion = given;
+  const Word known = given != 0 ? given : copy.completion;
+  if (const auto measured = durations_.extract(known)) copy.duration = measured.mapped();
   if (const auto returned = overlapped_.extract(copy.submitted.event)) copy.passableUntil = returned.mapped();
-  copy.held = toHold_.erase(copy.completion) > 0;
+  copy.held = toHold_.erase(known) > 0;
   engines_.try_emplace(engine, device_).first->second.submit(std::move(copy));
 }
 

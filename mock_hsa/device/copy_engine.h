@@ -17,6 +17,7 @@ struct Copy {
   bool swaps = false;  // The two sides of each transfer exchange their bytes.
   std::vector<Word> dependencies;
   Word completion = 0;
+  Word originalCompletion = 0;  // The program's signal, if a tool has put another in its place.
   Word number = 0;
   bool held = false;
   Nanoseconds duration = 0;  // 0 for a duration that DeviceClock draws.

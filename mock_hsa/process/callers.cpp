@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "rocm/api/batches.h"
+
 namespace hsareplay::mock {
 namespace {
 
@@ -13,6 +15,14 @@ struct ExportedCall {
   Word firstArgument;
 };
 thread_local std::array<ExportedCall, kFunctionIdLimit> tExportedCalls;
+
+// A batch can hold more copies. The later ones are then taken to have the program's own signals.
+struct ExportedCopies {
+  std::array<Word, 32> completions;
+  std::size_t count;
+  std::size_t taken;
+};
+thread_local ExportedCopies tExportedCopies;
 
 }  // namespace
 
@@ -51,6 +61,23 @@ bool Callers::isInTool(Word address) const {
 void Callers::noteExport(FunctionId function, Word address, Word firstArgument) {
   if (!hasTools_) hasTools_ = true;
   if (!isInTool(address)) tExportedCalls[indexOf(function)] = {address, firstArgument};
+}
+
+void Callers::noteCopies(const Function& function, Word address, const Args& args) const {
+  if (isInTool(address)) return;
+  ExportedCopies& copies = tExportedCopies = {};
+  const auto note = [&](const Args& copy) {
+    if (copies.count < copies.completions.size())
+      copies.completions.at(copies.count++) = function.argument(copy, Usage::Completion);
+    return Word{0};
+  };
+  if (function.kind != Class::Batch) return static_cast<void>(note(args));
+  splitBatch(function, args, note, [](const Args& /*rest*/, Unsplit /*why*/) { return Word{0}; });
+}
+
+Word Callers::takeCompletion() {
+  ExportedCopies& copies = tExportedCopies;
+  return copies.taken < copies.count ? copies.completions.at(copies.taken++) : 0;
 }
 
 Caller Callers::matchExport(const Function& function, Word address, Word firstArgument) const {

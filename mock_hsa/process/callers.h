@@ -34,6 +34,11 @@ class Callers {
                                                      : Caller{address};
   }
 
+  // Tools replace the completion signals of copies. `args` are those of the exported C function.
+  void noteCopies(const Function& function, Word address, const Args& args) const;
+  // The program's signal for the next of the thread's copies that a tool passes on, or 0.
+  static Word takeCompletion();
+
  private:
   void noteExport(FunctionId function, Word address, Word firstArgument);
   Caller matchExport(const Function& function, Word address, Word firstArgument) const;

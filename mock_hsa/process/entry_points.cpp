@@ -84,9 +84,20 @@ Process& process() {
 
 }  // namespace
 
-extern "C" [[gnu::used]] Entry hsareplayRoute(FunctionId function, Word caller, Word firstArgument) {
+// `stack` is what hsareplayExport has pushed, followed by the return address and the further arguments.
+extern "C" [[gnu::used]] Entry hsareplayRoute(FunctionId function, const Word* stack) {
+  constexpr std::size_t kInRegisters = 6;
+  const Word caller = stack[kInRegisters + 1];
   const Entry target = tables().targetOf(function);
-  gCallers.atExport(function, caller, firstArgument, target != entries()[function]);
+  const bool isWrapped = target != entries()[function];
+  gCallers.atExport(function, caller, stack[kInRegisters], isWrapped);
+  if (isWrapped && describe(function).role == Role::Copy) {
+    const Function& copy = describe(function);
+    Args args{};
+    for (std::size_t i = 0; i < (copy.kind == Class::Batch ? kInRegisters : copy.arity); ++i)
+      args.at(i) = i < kInRegisters ? stack[kInRegisters - i] : stack[i + 2];
+    gCallers.noteCopies(copy, caller, args);
+  }
   return target;
 }
 
@@ -101,9 +112,8 @@ hsareplayExport:
   pushq %\saved
   .cfi_adjust_cfa_offset 8
   .endr
-  movq %rdi, %rdx
   movl %eax, %edi
-  movq 56(%rsp), %rsi
+  movq %rsp, %rsi
   call hsareplayRoute
   .irp saved, r11, r9, r8, rcx, rdx, rsi, rdi
   popq %\saved

@@ -126,6 +126,9 @@ Word Process::dispatch(const Function& function, const Args& args) {
   const Bindings::Implementation implementation = bindings_[function.id];
   if (implementation == nullptr) return refuseByName(function.name);
   Runtime& runtime = *runtime_;
+  if (ThreadRecord& thread = context_.thread(); function.role == Role::Copy)
+    thread.givenCompletion =
+        thread.repeatsTrace || thread.origin == Origin::Program ? Callers::takeCompletion() : 0;
   checkBefore(function, args);
   const Word result = implementation(runtime, args);
   runtime.handleHistory.afterSuccess(function, args);

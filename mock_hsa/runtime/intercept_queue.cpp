@@ -287,14 +287,19 @@ void InterceptQueue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& w
   for (const SubmittedPacket& entry : parked_)
     work.push_back(processor_.submitted().describe(entry, State::Parked));
   const Word end = std::min(Word{proxy_->abi.write_dispatch_id}, next_ + proxy_->size);
+  // A tool may keep a doorbell back while an earlier slot is unfilled, and that slot is then the cause.
+  Word filled = end;
+  for (AqlPacket packet; filled > next_ && !packet.loadFrom(proxy_->slot(filled - 1));) --filled;
   bool blockedBySlot = false;
   // The handlers have finished with the packets of a batch before the last one that they passed on.
   for (Word index = next_ + (call_ != nullptr ? call_->current : 0); index < end; ++index) {
     SubmittedPacket entry{.label{.index = index, .origin = rungBy_.origin}, .submitted = rungBy_};
     const bool valid = entry.packet.loadFrom(proxy_->slot(index));
     const bool inLine = !parked_.empty() || blockedBySlot;
-    const State ifValid = index >= rung_ ? State::NotRung : inLine ? State::Behind : State::InHandler;
-    if (valid || index + 1 < rung_)
+    const State ifValid = index >= rung_ && !blockedBySlot ? State::NotRung
+                          : inLine                         ? State::Behind
+                                                           : State::InHandler;
+    if (valid || index + 1 < std::max(rung_, filled))
       work.push_back(processor_.submitted().describe(entry, valid ? ifValid : State::Unpublished));
     blockedBySlot = blockedBySlot || !valid;
   }

@@ -35,6 +35,7 @@ struct ThreadRecord {
   Origin origin = Origin::Program;  // The default origin of the thread's calls.
   CallSite handler;                 // The registration of the callback that it is in.
   bool repeatsTrace = false;        // Its latest call is a recorded one, and not a live program's or tool's.
+  Word givenCompletion = 0;  // Of the copy that it submits: the signal that the program gave to a tool.
   bool runsHandlers = false;
   bool sleepsBetweenHandlers = false;
 
