@@ -36,10 +36,11 @@ Word firstRestatedIndex(const TracedQueue& queue) {
 }
 
 // Writes events that bring about a state's signal values, handlers, queue indices and unfinished work, for
-// objects that have just been created again. All the events are thread 0's.
+// objects that have just been created again.
 class WorkRestater {
  public:
-  WorkRestater(const TraceState& state, TraceWriter& writer) : state_(state), writer_(writer) {}
+  WorkRestater(const TraceState& state, std::span<const OpenCall> open, TraceWriter& writer)
+      : state_(state), open_(open), writer_(writer) {}
 
   void restateAll() const {
     std::map<EventId, Word> byCreation;
@@ -48,7 +49,7 @@ class WorkRestater {
     }
     for (const auto& [created, handle] : byCreation) restateSignal(handle, *state_.signal(handle));
     for (const auto& [number, handler] : state_.handlers()) {
-      if (handler.hasReturned) restateCall(handler.registration);
+      if (handler.hasReturned) restateCall(handler.registration, threadRunning(number));
     }
     for (const auto& [handle, queue] : state_.queues()) {
       if (queue.writeIndex != 0) restateQueue(queue);
@@ -65,13 +66,22 @@ class WorkRestater {
     return signal != nullptr && signal->creation.function != FunctionId::None;
   }
 
-  void restateCall(OpenCall call) const {
-    call.thread = {};
+  // Thread 0 unless the handler is running.
+  ThreadId threadRunning(Word registration) const {
+    const auto callback = std::ranges::find_if(open_, [&](const OpenCall& call) {
+      return call.kind == Kind::CallbackEnter && describe(call.function).registersHandler() &&
+             call.args[0] == registration;
+    });
+    return callback != open_.end() ? callback->thread : ThreadId{};
+  }
+
+  void restateCall(OpenCall call, ThreadId thread = {}) const {
+    call.thread = thread;
     writer_.append(call.entry());
     const Word success = 0;
     const bool isVoid = describe(call.function).result == Type::Void;
     writer_.append(
-        {Kind::Return, call.origin, call.tap, call.function, {}, 0, std::span(&success, isVoid ? 0 : 1)});
+        {Kind::Return, call.origin, call.tap, call.function, thread, 0, std::span(&success, isVoid ? 0 : 1)});
   }
 
   void restateStore(FunctionId function, Origin origin, Tap tap, Word target, Word value) const {
@@ -214,6 +224,7 @@ class WorkRestater {
   }
 
   const TraceState& state_;
+  std::span<const OpenCall> open_;
   TraceWriter& writer_;
 };
 
@@ -225,10 +236,42 @@ void Checkpointer::observe(const Event& event) {
   objects_.observe(nested, state_);
   if (kIsBrief[indexOf(event.function)])
     briefCalls_ += event.kind == Kind::Enter ? 1 : event.kind == Kind::Return ? -1 : 0;
-  if (briefCalls_ == 0) lastQuiet_ = events_;
+  followEffects(nested);
+  if (briefCalls_ == 0 && std::ranges::none_of(effects_, [&](const Effect& one) { return hasShown(one); }))
+    lastQuiet_ = events_;
 }
 
-bool Checkpointer::allowsCut() const { return briefCalls_ == 0 || events_ - lastQuiet_ > kLongestBriefCall; }
+Checkpointer::SignalMark Checkpointer::markOfSignal(Word handle) const {
+  const TracedSignal* signal = state_.signal(handle);
+  if (signal == nullptr) return {state_.idOf<Type::Signal>(handle), 0, {}, {}};
+  return {signal->id, signal->value, signal->written, signal->produced};
+}
+
+void Checkpointer::followEffects(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  if (event.kind == Kind::Return && nested.entry != nullptr)
+    std::erase_if(effects_, [&](const Effect& one) { return one.entry == nested.entry->id; });
+  if (event.kind != Kind::Enter || event.origin == Origin::Runtime) return;
+  const Function& function = describe(event.function);
+  if (function.registersHandler()) {
+    effects_.push_back({.entry = nested.id, .registration = event.words[function.callbackParam]});
+  } else if (writesSignal(function.role) || function.role == Role::Copy) {
+    const Word signal =
+        function.role == Role::Copy ? function.argument(event.words, Usage::Completion) : event.words[0];
+    effects_.push_back({nested.id, signal, markOfSignal(signal)});
+  }
+}
+
+// A thread can be descheduled between a call's effect and its return, while others act on that effect.
+bool Checkpointer::hasShown(const Effect& effect) const {
+  if (!effect.registration) return markOfSignal(effect.signal) != effect.before;
+  const auto handler = state_.handlers().find(*effect.registration);
+  return handler == state_.handlers().end() || handler->second.isRunning;
+}
+
+bool Checkpointer::allowsCut() const {
+  return lastQuiet_ == events_ || events_ - lastQuiet_ > kLongestBriefCall;
+}
 
 void Checkpointer::write(TraceWriter& writer) const {
   const auto withDetail = [&](Event event, const auto& fact) {
@@ -244,13 +287,13 @@ void Checkpointer::write(TraceWriter& writer) const {
     queue.first_index = traced != nullptr ? firstRestatedIndex(*traced) : 0;
     withDetail(event, queue);
   });
-  if (objects_.hasRuntime()) WorkRestater(state_, writer).restateAll();
+  std::vector<OpenCall> open = nesting_.open();
+  std::ranges::sort(open, {}, &OpenCall::id);
+  if (objects_.hasRuntime()) WorkRestater(state_, open, writer).restateAll();
 
   fb::CheckpointT checkpoint;
   checkpoint.events = writer.events();
   withDetail({Kind::Detail}, checkpoint);
-  std::vector<OpenCall> open = nesting_.open();
-  std::ranges::sort(open, {}, &OpenCall::id);
   for (const OpenCall& call : open) writer.append(call.entry());
 }
 
