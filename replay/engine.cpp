@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "replay/plan/call_plan.h"
 #include "replay/play/player.h"
 #include "trace/text/event_text.h"
 
@@ -64,6 +65,22 @@ void standForStuckHandler(protocol::HangSnapshot::Thread& thread, protocol::Hang
   snapshot.threadNames[thread.host.number] = fmt::format("thread {}", callback.thread);
 }
 
+// Whether the program has work or a handler that will never run, which its host code may be waiting for.
+bool leavesSomethingPending(const protocol::HangSnapshot& snapshot, const Survey& survey) {
+  const auto isPrograms = [](const protocol::HangSnapshot::Handler& handler) {
+    return handler.registered.origin == Origin::Program;
+  };
+  // A tool that is left out may have kept the program from submitting what a handler waits for.
+  return !snapshot.work.empty() ||
+         (!survey.leavesToolOut() && std::ranges::any_of(snapshot.handlers, isPrograms));
+}
+
+bool isStuckOutsideHsa(const Summary& summary) {
+  return summary.isStuck() && std::ranges::all_of(summary.inFlight, [](const CallInFlight& open) {
+           return open.call.origin == Origin::Runtime;
+         });
+}
+
 // The runtime's snapshot, in which the players stand for the recorded threads. Those that only wait for their
 // turn are left out.
 protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession& session,
@@ -89,14 +106,18 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
     addEngineWaits(thread, *step);
     thread.runsHandlers = session.stuckCallback && session.stuckCallback.thread == number(step->thread);
   }
+  const std::ptrdiff_t blockedPlayers = std::ssize(threads);
   for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {
     // The engine only occupies the runtime's handler thread, for the player that stands for it.
     const bool standsIn =
         thread.runsHandlers && std::ranges::any_of(threads, &protocol::HangSnapshot::Thread::runsHandlers);
     if (standsIn || session.players.contains(thread.host.number)) continue;
     threads.push_back(thread);
-    if (thread.runsHandlers && session.stuckCallback)
+    if (thread.runsHandlers && session.stuckCallback) {
       standForStuckHandler(threads.back(), snapshot, session.stuckCallback);
+      // The recorded threads come before those of tools.
+      std::rotate(threads.begin() + blockedPlayers, threads.end() - 1, threads.end());
+    }
     snapshot.threadNames.try_emplace(thread.host.number, fmt::format("tool thread {}", thread.host.number));
   }
   // No recorded call ends these threads' waits, which are for the tool's own code.
@@ -112,6 +133,11 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
                                           return other.call.event > thread.call.event;
                                         }),
                    thread);
+  }
+  // No player stands for a thread that waits outside HSA. As in the trace's diagnosis, it is the first.
+  if (blocked.empty() && !session.stuckCallback && isStuckOutsideHsa(session.survey.summary)) {
+    snapshot.threadNames[unused] = "thread 0";
+    threads.insert(threads.begin(), {.host = {.number = unused, .wait = HostWait::Unseen}});
   }
   snapshot.threads = std::move(threads);
 
@@ -225,7 +251,8 @@ class Engine {
     for (;;) {
       Standstill state = awaitStandstill();
       if (state.finished || hasFailed()) return state;
-      if (board_.planFurther() || releaseBarrier(state) || board_.dropOneInference()) continue;
+      if (board_.planFurther() || releaseBarrier(state) || board_.dropOneInference() || endIndexPolls(state))
+        continue;
       if (!session_.real || awaitQuiet(patienceWithHang()).stepsDone == state.stepsDone) return state;
     }
   }
@@ -255,6 +282,23 @@ class Engine {
     return false;
   }
 
+  // Lets the threads go on that wait for room in a queue which has run empty.
+  bool endIndexPolls(const Standstill& state) {
+    bool ended = false;
+    for (const Step* step : state.blockedInRuntime) {
+      for (const Step& poll : step->polls) {
+        const ObjectPtr& queue = objectAt(poll, 0);
+        if (!queue || !queue->hasMovedOn || queue->hasDrained ||
+            std::ranges::count(control_.snapshot().work, queue->live, &protocol::HangSnapshot::Work::queue) >
+                0)
+          continue;
+        queue->hasDrained = true;
+        ended = true;
+      }
+    }
+    return ended;
+  }
+
   void diverge(const Mismatch& mismatch) {
     result_.verdict = protocol::Verdict::Diverged;
     result_.snapshot.reset();
@@ -278,10 +322,14 @@ class Engine {
       result_.message = failure_->message;
     } else if (!state.finished) {
       judgeStall(state);
-    } else if (!survey_.threadsInTool.empty()) {
+    } else if (!survey_.threadsInTool.empty() || hostWaitsInVain()) {
       result_.verdict = protocol::Verdict::Hang;
       result_.snapshot = recordedSnapshot(source_, session_, {});
-    } else if (survey_.summary.hasLowerTap && !survey_.options.recordedTool) {
+    } else if (isStuckOutsideHsa(survey_.summary) && !survey_.leavesToolOut()) {
+      result_.notes.emplace_back(
+          "the recording ends in a hang outside HSA's calls, which this replay does not reproduce; "
+          "`hsareplay diagnose` describes that hang");
+    } else if (survey_.leavesToolOut()) {
       if (survey_.summary.isStuck())
         result_.notes.emplace_back(
             "the recording hung under a tool, and this replay does not; --recorded-tool plays that tool's "
@@ -289,6 +337,13 @@ class Engine {
     } else if (const Step* escaped = session_.escaped) {
       diverge(mismatchAt(*escaped, "progress", "stuck here when the trace ends", "went on"));
     }
+  }
+
+  // Every recorded call has been made, and yet the recording was stuck. Its threads were then waiting outside
+  // HSA, presumably for a callback or for a value in memory.
+  bool hostWaitsInVain() {
+    if (!isStuckOutsideHsa(survey_.summary)) return false;
+    return session_.stuckCallback || leavesSomethingPending(control_.snapshot(), survey_);
   }
 
   // A stall is a hang only if the engine's own ordering is not its cause.

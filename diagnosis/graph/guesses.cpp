@@ -66,6 +66,19 @@ bool GraphBuilder::guessHelpers(const Thread& waiter, const Why& why) {
          (handlersRun && guessHandlers(why, [&](const Handler& one) { return isPending(one, false); }));
 }
 
+// A thread that waits outside HSA may be watching memory that unfinished work would write. A callback is
+// likelier to be what such work waits for.
+bool GraphBuilder::guessWork(const Thread& waiter, const Why& why) {
+  if (waiter.runsHandlers) return false;
+  std::size_t added = 0;
+  for (const Work& work : snapshot_.work) {
+    if (added == kMostCandidates || index_.headOf(work.queue, work.engine) != &work) continue;
+    guess(&work, why);
+    ++added;
+  }
+  return added > 0;
+}
+
 // For a call or packet that a tool has not finished with, when the reason is unknown.
 bool GraphBuilder::guessToolsHelpers(const Thread* waiter, const Why& why) {
   const auto isTools = [](const Handler& handler) { return handler.registered.origin == Origin::Tool; };

@@ -105,7 +105,8 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
       const Why why{.reason = "it makes no call of the runtime, and a trace does not show host locks" + where,
                     .origin = origin,
                     .inferred = true};
-      if (!guessHelpers(thread, why)) end(Cause::Unsatisfiable, "something outside HSA", why);
+      if (!guessHelpers(thread, why) && !guessWork(thread, why))
+        end(Cause::Unsatisfiable, "something outside HSA", why);
       return;
     }
     case HostWait::Kernel: {

@@ -96,6 +96,7 @@ class GraphBuilder {
   bool guessThreads(const Why& why, const ThreadTest& couldBe);
   bool guessDueHandlers(const Why& why);
   bool guessHelpers(const Thread& waiter, const Why& why);
+  bool guessWork(const Thread& waiter, const Why& why);
   bool guessToolsHelpers(const Thread* waiter, const Why& why);
   bool isStuck(const Thread& thread) const;
   bool awaitsDevice(const Thread& thread) const;

@@ -24,6 +24,11 @@ class Inference {
       if (handler.reachesRuntime && signal != nullptr && !holds(condition, signal->sampled(), operand))
         need(handle);
     }
+    // A host that is in no call may be watching memory that any of its work would write.
+    if (inFlight.empty()) {
+      for (const auto& [handle, signal] : objects_.signals()) need(handle);
+      for (const auto& [handle, queue] : objects_.queues()) explainQueue(queue, ~Word{0});
+    }
     while (!needed_.empty()) {
       const TracedSignal& signal = *needed_.back();
       needed_.pop_back();

@@ -72,6 +72,7 @@ class Statements {
     for (const Planner::Release& release : item.releases)
       addStore(release.signal, release.value,
                "A plain store opened a barrier, at a time that no trace shows.");
+    for (const PlainAccess& access : step.plainAccesses) plainAccess(access);
     if (step.violation) add("// This breaks the protocol: " + stringLiteral(step.violation->message));
     switch (step.kind) {
       case StepKind::Call: call(step); break;
@@ -102,6 +103,15 @@ class Statements {
   void addStore(const ObjectPtr& signal, Value value, std::string_view why) {
     add(fmt::format("hsa_signal_store_screlease({}, {});  // {}", variables_(signal), signedLiteral(value),
                     why));
+  }
+
+  void plainAccess(const PlainAccess& access) {
+    const std::string signal = variables_(access.signal);
+    const std::string operand = signedLiteral(access.operand);
+    if (access.kind == PlainAccess::Kind::Await)
+      return add(fmt::format("watchValue({}, {});", signal, operand));
+    add(fmt::format("hsa_signal_{}_screlease({}, {});  // A plain store did this.",
+                    access.kind == PlainAccess::Kind::Add ? "add" : "store", signal, operand));
   }
 
   void supplyValue(const Step& step) {

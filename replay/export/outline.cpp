@@ -95,6 +95,9 @@ void addDestructions(Items items) {
     if (step.destroys) {
       for (const auto& [thread, use] : lastUses[step.destroys.get()]) inferOrder(*use, *item);
     }
+    if (step.outlives) {
+      for (const auto& [thread, use] : lastUses[step.outlives.get()]) inferOrder(*use, *item);
+    }
     for (const Patch& patch : step.patches) lastUses[patch.object.get()][step.thread] = item;
   }
 }

@@ -316,6 +316,13 @@ inline void awaitReadIndex(Queue queue, uint64_t index) {
   }
 }
 )text"},
+    {{"watchValue("}, R"text(
+// The recorded program may have seen the value come down in memory. This one gives up after two seconds.
+inline void watchValue(hsa_signal_t signal, int64_t value) {
+  const volatile int64_t* memory = reinterpret_cast<int64_t*>(signal.handle) + 1;
+  for (int pauses = 0; *memory > value && pauses < 2000; ++pauses) usleep(1000);
+}
+)text"},
     {{"done(", "Handler "}, R"text(
 // What threads tell each other. It is never destroyed, as the runtime's threads may outlive main.
 struct Board {

@@ -189,16 +189,20 @@ void Planner::beginCall(Step& step) {
     prepareOutputs(step, objects_);
     if (takesCode(function) && !step.bindings.empty())
       step.bindings.back().object->hasCode = survey_.code.contains(step.event);
+    if (step.destroys) step.destroys->isBeingDestroyed = true;
     describeAccess(step);
+    followExposedSignals(step);
     if (step.access.object) beginAccess(step);
     followQueues(step);
     if (function.callback() != nullptr) planRegistration(step);
     if (function.role == Role::Copy && (succeeded(step) || !step.outcome.returned)) {
-      if (const ObjectPtr& signal = objectAt(step, Usage::Completion)) expectCompletion(*signal);
+      if (const ObjectPtr& signal = objectAt(step, Usage::Completion)) submitWork(step, signal);
     }
   }
   // The handler thread's last calls overlap hsa_shut_down, and must not find the runtime gone.
-  const bool holdBack = step.outcome.packets > 0 || step.function == FunctionId::hsa_shut_down;
+  // A signal gets its last sample's value only when nothing else is left to change it.
+  const bool holdBack = step.outcome.packets > 0 || step.function == FunctionId::hsa_shut_down ||
+                        (step.stuck && !step.plainAccesses.empty());
   frames_[step.thread].push_back({holdBack ? &step : nullptr, step.outcome.packets});
   if (function.role == Role::WaitAll && !step.skipped && !step.violation)
     frames_[step.thread].back().singleWaits = planSingleWaits(step);
@@ -230,9 +234,16 @@ std::vector<Step*> Planner::planSingleWaits(const Step& waitForAll) {
 void Planner::endCall(Step& step) {
   std::vector<Frame>& frames = frames_[step.thread];
   if (frames.back().heldBack != nullptr) {
+    if (step.function == FunctionId::hsa_shut_down)
+      std::erase_if(step.endsQueues, [](const ObjectPtr& queue) { return queue->isGoing(); });
+    if (step.stuck && !step.skipped) {
+      step.plainAccesses.clear();
+      ExposedSignals::restoreLastSamples(step, step, survey_);
+    }
     step.after = ranked_;
     sink_.enqueue(step);
   }
+  if (step.destroys) step.destroys->isBeingDestroyed = false;
   for (Step* wait : frames.back().singleWaits) {
     endAccess(*wait);
     rank(*wait);
@@ -262,15 +273,39 @@ void Planner::followQueues(Step& step) {
     const Object& signal = *queue;
     if (ObjectPtr passed = signal.barrierQueue.lock();
         passed && !passed->destroyed && passed->seenReadIndex > signal.barrierIndex) {
+      // The step that destroys the queue lets the device get that far, and then no index can be read.
+      if (passed->isBeingDestroyed) {
+        step.outlives = std::move(passed);
+        return;
+      }
       step.passedQueue = std::move(passed);
       step.passedIndex = signal.barrierIndex + 1;
       refer(step, kMaxParams - 1, step.passedQueue);
     }
   } else if (step.function == FunctionId::hsa_init) {
-    ++initializations_;
+    if (++initializations_ == 1) initializer_ = step.thread;
   } else if (step.function == FunctionId::hsa_shut_down && --initializations_ == 0) {
     step.endsQueues = objects_.all(Type::Queue);
+    exposed_.clear();
   }
+}
+
+void Planner::followExposedSignals(Step& step) {
+  const Access& access = step.access;
+  // A store of 0 or less opens a barrier, which unfinished work may be waiting for.
+  const bool reusesSignal =
+      access.object && isOneOf<Role::Store, Role::Exchange, Role::Cas>(access.role) && access.operand > 0;
+  if (step.stuck) {
+    ExposedSignals::restoreLastSamples(step, step, survey_);
+  } else if (step.destroys || reusesSignal ||
+             isOneOf<FunctionId::hsa_queue_inactivate, FunctionId::hsa_shut_down>(step.function)) {
+    exposed_.catchUp(step);
+  }
+}
+
+void Planner::submitWork(Step& step, const ObjectPtr& completion) {
+  exposed_.submit(step, completion);
+  expectCompletion(*completion);
 }
 
 void Planner::planRegistration(Step& step) {
@@ -282,10 +317,16 @@ void Planner::planRegistration(Step& step) {
   if (!registrations_.emplace(number, step.registration).second)
     step.impossible = "its registration's number is in use";
   const ObjectPtr& signal = objectAt(step, Usage::Awaited);
-  if (!signal) return;
-  const AwaitedSignal awaited = awaitedSignals(callOf(step)).front();
-  *step.registration = {.signal = signal, .condition = awaited.condition, .operand = awaited.operand};
-  if (succeeded(step)) signal->model.armed.push_back(step.registration);
+  if (signal) {
+    const AwaitedSignal awaited = awaitedSignals(callOf(step)).front();
+    *step.registration = {.signal = signal, .condition = awaited.condition, .operand = awaited.operand};
+  }
+  // This is how a checkpoint marks a handler that has fired already; see trace/cut/checkpoint.h.
+  if (isInCheckpoint_ && step.thread != initializer_) {
+    step.skipped = step.registration->wasRunning = true;
+  } else if (signal && succeeded(step)) {
+    signal->model.armed.push_back(step.registration);
+  }
 }
 
 void Planner::planCallback(Step& step) {
@@ -295,17 +336,22 @@ void Planner::planCallback(Step& step) {
   if (found != registrations_.end()) {
     Registration& registration = *(frame.registration = step.registration = found->second);
     frame.registrationNumber = step.args[0];
-    step.firing = ++registration.recordedFirings;
-    if (registration.signal && !std::exchange(registration.overtaken, false)) {
+    // ROCr keeps a destroyed signal for its handlers, and the mock drops them.
+    const bool awaitsFiring = !std::exchange(registration.wasRunning, false) &&
+                              !(registration.signal && registration.signal->isGoing());
+    if (awaitsFiring) step.firing = ++registration.recordedFirings;
+    if (awaitsFiring && registration.signal && !std::exchange(registration.overtaken, false)) {
       std::erase(registration.signal->model.armed, step.registration);
       step.access.object = registration.signal;
       step.access.seen = asSigned(step.args[1]);
       step.access.awaited = {registration.condition, registration.operand};
     }
-    // If the trace ends stuck inside this callback, no other handler ran after it.
-    step.stuck =
-        survey_.summary.isStuck() && std::ranges::count(survey_.summary.openCallbacks, step.event) > 0;
   }
+  // If the trace ends stuck inside this callback, no other handler ran after it.
+  step.stuck = describe(step.function).registersHandler() && survey_.summary.isStuck() &&
+               std::ranges::count(survey_.summary.openCallbacks, step.event) > 0;
+  // A checkpoint does not restate a handler that has destroyed its own signal.
+  if (step.stuck && !step.registration) step.registration = std::make_shared<Registration>();
   happen(step);
 }
 
@@ -314,6 +360,7 @@ void Planner::planCallbackEnd(Step& step) {
   const Frame frame = std::move(frames.back());
   frames.pop_back();
   if (frame.registration && frame.registration->signal && step.outcome.result != 0) {
+    if (frame.registration->signal->isGoing()) return happen(step);
     step.registration = frame.registration;
     refer(step, 0, frame.registration->signal);
     frame.registration->signal->model.armed.push_back(frame.registration);
@@ -352,7 +399,7 @@ void Planner::planPacket(Step& step) {
       if (!signal && std::exchange(step.args[kPacketAt + word], 0) != 0) ++notes_.unknownInPackets;
       return signal;
     };
-    if (const ObjectPtr& signal = referToSignal(AqlPacket::kCompletion)) expectCompletion(*signal);
+    if (const ObjectPtr& signal = referToSignal(AqlPacket::kCompletion)) submitWork(step, signal);
     for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
       const ObjectPtr& signal = referToSignal(packet.firstDependency() + i);
       if (signal) {
@@ -475,6 +522,7 @@ void Planner::planFact(Step& step) {
   } else if (const auto* content = factOf<fb::Content>(step)) {
     planContent(step, *content);
   } else if (factOf<fb::Checkpoint>(step) != nullptr) {
+    isInCheckpoint_ = false;
     for (const ObjectPtr& signal : objects_.all(Type::Signal)) signal->isRestated = true;
   } else if (const auto* code = factOf<fb::CodeObject>(step);
              code != nullptr && referTo(Type::Executable, code->executable())) {
@@ -550,6 +598,7 @@ void Planner::planStuckPolls() {
     step->after = ranked_;
     // The plain queue that stands for an intercept queue has other indices.
     poll.outcome.result = survey_.rewrittenQueues.contains(poll.args[0]) ? ~Word{0} : *open.pollResult;
+    ExposedSignals::restoreLastSamples(*step, poll, survey_);
     step->polls.push_back(std::move(poll));
   }
   for (const auto& [thread, step] : steps) happen(*step);

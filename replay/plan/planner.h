@@ -4,6 +4,7 @@
 // without knowing of it, and leaves what overlapped free, except as plan/turn_order.h constrains it.
 #pragma once
 
+#include "replay/plan/exposed_signals.h"
 #include "replay/plan/object_map.h"
 #include "replay/plan/step_stream.h"
 
@@ -63,6 +64,8 @@ class Planner {
   bool isRepeatable(const Step& step) const;
   std::vector<Step*> planSingleWaits(const Step& waitForAll);
   void followQueues(Step& step);
+  void followExposedSignals(Step& step);
+  void submitWork(Step& step, const ObjectPtr& completion);
   void planRegistration(Step& step);
   void planCallback(Step& step);
   void planCallbackEnd(Step& step);
@@ -81,12 +84,16 @@ class Planner {
   PlanSink& sink_;
   StepStream stream_;
   ObjectMap objects_;
+  ExposedSignals exposed_;
   trace::PerThread<std::vector<Frame>> frames_;
   std::unordered_map<Word, std::shared_ptr<Registration>> registrations_;
   std::deque<Release> releases_;
   std::uint64_t ranked_ = 0;
   int initializations_ = 0;
+  ThreadId
+      initializer_{};  // The thread that started the runtime. In a checkpoint, it makes all other calls too.
   bool hasCutQueues_ = false;  // Some queue's first index is not 0.
+  bool isInCheckpoint_ = survey_.summary.header.first_event > 0;
   // The program has objects that replay does not, so an unknown or a stale handle is no mistake of its own.
   bool lacksObjects_ = survey_.summary.gaps.any();
   PlanNotes notes_;

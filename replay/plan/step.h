@@ -56,9 +56,14 @@ struct Object {
   // Of a queue: the last read index that replay has loaded, and the highest that the program did.
   std::atomic<Word> knownReadIndex{0};
   std::atomic<Word> seenReadIndex{0};
+  // Of a queue whose read index the recording ends in polling: that index has got further in the replay, and
+  // the device has run out of packets.
+  std::atomic<bool> hasMovedOn{false};
+  std::atomic<bool> hasDrained{false};
 
   protocol::CallSite created;
   protocol::CallSite destroyed;
+  bool isBeingDestroyed = false;  // Replay may make no call of its own on it any more.
   std::optional<Word> ordinal;
   // Of a signal: the last barrier that depended on it.
   std::weak_ptr<Object> barrierQueue;
@@ -71,6 +76,8 @@ struct Object {
   ObjectPtr hostView;              // Of locked memory as the GPU knows it.
   ObjectPtr queue;                 // Of a doorbell.
   std::vector<ObjectPtr> members;  // Of a group.
+
+  bool isGoing() const { return isBeingDestroyed || destroyed; }
 };
 
 // A handler or function that the program gave to the runtime's handler thread.
@@ -80,7 +87,8 @@ struct Registration {
   Value operand = 0;
 
   std::uint64_t recordedFirings = 0;
-  bool overtaken = false;  // Its signal was overwritten before its next callback began.
+  bool overtaken = false;   // Its signal was overwritten before its next callback began.
+  bool wasRunning = false;  // Its next callback had begun where the trace's front was cut off.
 
   StepBoard* board = nullptr;
   std::uint64_t firings = 0;
@@ -120,6 +128,17 @@ struct Access {
   bool racesWithDevice = false;
 };
 
+// A read or write of a signal in memory, which the program is inferred to have made; see
+// plan/exposed_signals.h.
+struct PlainAccess {
+  // Await waits, for a limited time, until the signal has come down to the operand.
+  enum class Kind : std::uint8_t { Await, Add, Store };
+
+  Kind kind = Kind::Await;
+  ObjectPtr signal;
+  Value operand = 0;
+};
+
 // A packet's place among a Packet step's arguments.
 inline constexpr std::size_t kPacketAt = 2;
 
@@ -148,8 +167,9 @@ struct Step {
   std::vector<Patch> patches;
   std::vector<Binding> bindings;
   Access access;
+  std::vector<PlainAccess> plainAccesses;  // They come before the step itself.
   std::shared_ptr<Registration> registration;
-  std::uint64_t firing = 0;  // A callback's number among its registration's firings.
+  std::uint64_t firing = 0;  // A callback's number among its registration's firings. 0 waits for none.
   bool skipped = false;
   bool stuck = false;                       // The recording never got past it.
   bool rings = false;                       // A packet that no doorbell call will ring for.
@@ -170,6 +190,7 @@ struct Step {
   // These are inferred, so they give way if the run stalls on them.
   ObjectPtr destroys;
   std::uint64_t usesBefore = 0;
+  ObjectPtr outlives;  // All the steps that refer to this object come first, its destruction included.
   std::vector<std::pair<std::shared_ptr<Registration>, std::uint64_t>> firingsBefore;
   bool relaxed = false;
 

@@ -20,6 +20,7 @@ class Surveyor {
   Survey run() && {
     TraceView view = survey_.view();
     Summarizer summarizer(source_, view.tracking());
+    isInCheckpoint_ = summarizer.header().first_event > 0;
     const bool isTimed = has(summarizer.header().contents, fb::Contents::KernelTimes);
     while (const std::optional<NestedEvent> nested = summarizer.next()) {
       if (isTimed) noteDuration(*nested);
@@ -40,8 +41,6 @@ class Surveyor {
     }
     survey_.diedOfQueueError = inQueueError_ && !survey_.summary.complete && !survey_.summary.isStuck();
     survey_.declinedFaults = hadFault_ && !tookFault_;
-    // A copy that passed another could end the very hang that the trace shows.
-    if (survey_.summary.isStuck()) survey_.overlappedCopies.clear();
     if (survey_.summary.isStuck() || hadError_) surveyDevice();
     return std::move(survey_);
   }
@@ -95,6 +94,10 @@ class Surveyor {
           survey_.unrungPackets.insert({packet.event, packet.original.value_or(packet.event)});
       }
     }
+    // Under a tool, a signal's last value may be the tool's doing.
+    for (const auto& [handle, signal] : state.objects.signals()) {
+      if (signal.isExposed && !survey_.leavesToolOut()) survey_.exposedSamples[handle] = signal.sampled();
+    }
     if (!survey_.options.recordedTool) return;
     for (const auto& [handle, queue] : state.objects.queues()) {
       if (queue.isRewritten) survey_.rewrittenQueues.insert(handle);
@@ -115,7 +118,7 @@ class Surveyor {
       survey_.functions.set(indexOf(event.function));
     if (event.kind == Kind::Enter && describe(event.function).role == Role::Copy) beginCopy(nested.id);
     if (event.kind == Kind::Return && nested.entry != nullptr) {
-      std::erase(openCopies_, nested.entry->id);
+      if (!openCopies_.empty()) endCopies(nested);
       if (number(nested.id) - number(nested.entry->id) >= Survey::kLookAhead)
         survey_.longCalls[nested.entry->id] = {true,
                                                nested.id,
@@ -137,7 +140,23 @@ class Surveyor {
 
   void beginCopy(EventId entry) {
     openCopies_.push_back(entry);
-    if (openCopies_.size() > 1) survey_.overlappedCopies.insert(openCopies_.begin(), openCopies_.end());
+    if (isInCheckpoint_) restatedCopies_.push_back(entry);
+    if (openCopies_.size() == 1) return;
+    // The others have been noted already. Any later copy may pass one whose call never returns.
+    for (const EventId open : std::span(openCopies_).last(2))
+      survey_.overlappedCopies.try_emplace(open, EventId{~Word{0}});
+  }
+
+  // A checkpoint does not say which calls overlapped. So its copies count as open until the first return
+  // after it, and then overlap each other and the calls that were in flight.
+  void endCopies(const NestedEvent& returned) {
+    if (isInCheckpoint_) return;
+    restatedCopies_.push_back(returned.entry->id);
+    for (const EventId entry : restatedCopies_) {
+      if (std::erase(openCopies_, entry) > 0 && survey_.overlappedCopies.contains(entry))
+        survey_.overlappedCopies[entry] = returned.id;
+    }
+    restatedCopies_.clear();
   }
 
   // Pairs each measured time with the packet or copy that it is of, which comes earlier in the trace.
@@ -165,6 +184,7 @@ class Surveyor {
   void observeDetail(const NestedEvent& nested) {
     const Event& event = nested.event;
     survey_.endsInMachine = factOf<fb::Entity>(event) != nullptr;
+    if (factOf<fb::Checkpoint>(event) != nullptr) isInCheckpoint_ = false;
     if (const auto* queue = factOf<fb::QueueInfo>(event)) survey_.gpusInUse.insert(queue->agent());
     if (const auto* missed = factOf<fb::MissedPackets>(event))
       longestGap_ = std::max(longestGap_, missed->count());
@@ -218,6 +238,8 @@ class Surveyor {
   std::map<Word, std::map<Word, EventId>> untimed_;  // By queue and index; copies are under 0, by signal.
   std::map<EventId, ContentHash> imageHashes_;
   std::vector<EventId> openCopies_;
+  std::vector<EventId> restatedCopies_;
+  bool isInCheckpoint_ = false;
   Word longestGap_ = 0;
   bool hadError_ = false;
   bool inQueueError_ = false;

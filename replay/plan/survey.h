@@ -38,8 +38,8 @@ struct Survey {
   trace::ContentStore contents{fb::Contents::Code};
   // Measured times, by the event of each packet or copy, in order.
   std::vector<std::pair<EventId, Nanoseconds>> durations;
-  // The entries of the copies whose calls overlapped another copy's.
-  std::set<EventId> overlappedCopies;
+  // By the entry of each copy whose place in its engine is uncertain: the event by which it had got there.
+  std::map<EventId, EventId> overlappedCopies;
   bool endsInMachine = false;  // While that was being described, so there is nothing to replay it on.
   // What a real machine has to offer.
   std::bitset<kFunctionIdLimit> functions;
@@ -55,6 +55,7 @@ struct Survey {
   std::map<EventId, bool> unseenPackets;  // By their last samples: whether the doorbell had been rung.
   std::set<EventId> unrungPackets;        // Those that lay beyond their queue's highest doorbell to the end.
   std::vector<protocol::HangSnapshot::Thread> threadsInTool;
+  std::map<Word, std::int64_t> exposedSamples;  // The last values of signals whose address the program has.
 
   ReplayOptions options;
 
@@ -69,6 +70,9 @@ struct Survey {
         std::ranges::lower_bound(durations, event, {}, &decltype(durations)::value_type::first);
     return found != durations.end() && found->first == event ? found->second : 0;
   }
+
+  // Whether the recording had a tool whose part is not played.
+  bool leavesToolOut() const { return summary.hasLowerTap && !options.recordedTool; }
 
   // A burst's packets get no treatment of their own.
   bool allowsBursts() const {

@@ -106,8 +106,7 @@ void playFact(ReplaySession& session, const Step& step) {
     playContent(session, step, *content);
   } else if (factOf<fb::Checkpoint>(step) != nullptr) {
     // Most of the restated work had long completed, and what follows relies on that.
-    std::this_thread::sleep_for(session.backend.isReal ? std::chrono::milliseconds(100)
-                                                       : std::chrono::seconds(5));
+    std::this_thread::sleep_for(timeToCatchUp(session));
   } else if (const auto* code = factOf<fb::CodeObject>(step)) {
     bindSymbols(api, step, *code);
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {

@@ -101,8 +101,14 @@ bool givesSomethingNew(ReplaySession& session, const Step& poll) {
   const Word result = call.invoke();
   if (waits) return waitWasSatisfied(function, poll.args, result);
   // Signals count down and indices count up. Replay may not have got as far as the recording yet.
-  return function.role == Role::Load ? asSigned(result) < asSigned(poll.outcome.result)
-                                     : result > poll.outcome.result;
+  if (function.role == Role::Load) return asSigned(result) < asSigned(poll.outcome.result);
+  if (result <= poll.outcome.result) return false;
+  const ObjectPtr& queue = objectAt(poll, 0);
+  if (!queue || function.role != Role::LoadReadIndex) return true;
+  // An intercept queue's read index runs ahead of the device. The program would only have filled that room
+  // too, so its wait is over only if the engine finds that the device is not stuck.
+  queue->hasMovedOn = true;
+  return queue->hasDrained;
 }
 
 // Returns when any of the thread's last polls gives something new.
@@ -131,11 +137,13 @@ class Player {
     // Out of order, freeing something would pull it from under the threads that are being watched.
     if (step.skipped || (session_.board.orderIsLifted() && endsSomething(step))) return;
     session_.backend.control->actFor(step.event, step.origin);
+    if (!step.plainAccesses.empty()) playPlainAccesses(session_, step);
     switch (step.kind) {
       case StepKind::Call: playCall(step); break;
       case StepKind::Callback: playCallback(step); break;
       case StepKind::CallbackEnd:
         if (Registration* handler = step.registration.get()) {
+          handler->board = &session_.board;
           session_.backend.api.call<FunctionId::hsa_amd_signal_async_handler>(
               handler->signal->live, handler->condition, handler->operand, onSignal, handler);
         }
@@ -187,7 +195,7 @@ class Player {
     if (const Nanoseconds duration = function.role == Role::Copy ? session_.survey.durationOf(step.event) : 0)
       session_.backend.control->timeCopy(call.args()[function.indexOf(Usage::Completion)], duration);
     if (function.role == Role::Copy && session_.survey.overlappedCopies.contains(step.event))
-      session_.backend.control->overlapCopy(step.event, step.outcome.event);
+      session_.backend.control->overlapCopy(step.event, session_.survey.overlappedCopies.at(step.event));
 
     Word result = 0;
     if (isWait(function.role)) {

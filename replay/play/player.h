@@ -28,6 +28,12 @@ void awaitReadIndex(ReplaySession& session, const Object& queue, Word seen);
 // Fills the slots of packets that the recording missed with ones that do nothing.
 void playMissedPackets(ReplaySession& session, const Step& step, const fb::MissedPackets& missed);
 
+// ---- plain_accesses.cpp
+
+// The time that the device gets for work of which it is not known whether it can complete.
+std::chrono::nanoseconds timeToCatchUp(const ReplaySession& session);
+void playPlainAccesses(ReplaySession& session, const Step& step);
+
 // ---- facts.cpp
 
 // Finds the live counterparts of the agents, pools, doorbells and symbols that a detail introduces, and

@@ -9,6 +9,7 @@ bool inferencesAllow(const Step& step) {
   const Access& access = step.access;
   return (!access.object || (access.placed && access.object->turnsDone >= access.turn)) &&
          (!step.destroys || step.destroys->usesDone >= step.usesBefore) &&
+         (!step.outlives || step.outlives->usesDone >= step.outlives->uses) &&
          std::ranges::all_of(step.firingsBefore,
                              [](const auto& firing) { return firing.first->firings >= firing.second; });
 }
