@@ -9,7 +9,8 @@ set(runtimes 5.2 6.3 mock:7.0 mock:latest)
 set(ranges 1:3 4:6 7:9 10:12)
 foreach(runtime seeds IN ZIP_LISTS runtimes ranges)
   add_test(NAME GeneratedPrograms.EndTheSameUnderEveryTool/${runtime}
-           COMMAND ${PROJECT_SOURCE_DIR}/ci/generated --build ${PROJECT_BINARY_DIR} --seeds ${seeds} ${runtime})
+           COMMAND ${PROJECT_SOURCE_DIR}/ci/generated --build ${PROJECT_BINARY_DIR} --seeds ${seeds} --cuts 2
+                   ${runtime})
   set_tests_properties(GeneratedPrograms.EndTheSameUnderEveryTool/${runtime} PROPERTIES
                        TIMEOUT 600 LABELS generated SKIP_RETURN_CODE 77)
 endforeach()
