@@ -35,7 +35,7 @@ std::string commandLineOf(const RunArguments& arguments) {
   const auto& [device, gpus, abi] = arguments.machine;
   std::string text = forShell(program_invocation_name) + " run" + optionText("--device", device) +
                      optionText("--gpus", gpus ? std::to_string(*gpus) : "") + optionText("--abi", abi) +
-                     optionsText(arguments.options) + " --";
+                     optionsText(arguments.options) + optionText("--time-limit", arguments.timeLimit) + " --";
   for (const std::string& word : arguments.command) text += ' ' + forShell(word);
   return text;
 }

@@ -184,11 +184,13 @@ void addRun(CLI::App& app, RunArguments& arguments) {
               "  hsareplay run -- rocminfo\n"
               "  hsareplay run --device MI300X --gpus 8 --tool ./libtracer.so -- ./app\n"
               "  hsareplay run --device customer-rocminfo.txt -- ./app\n\n"
-              "The exit status is the command's, 124 for a hang, or 1 for a violation.");
+              "The exit status is the command's, 124 for a hang or at the time limit, or 1 for a violation.");
   addMachine(verb, arguments.machine);
   addAgentFolder(verb, arguments.options);
   addRunOptions(verb, arguments.options,
                 "Run one thread at a time, on virtual time, in the order that N fixes");
+  addValue(verb, "--time-limit", arguments.timeLimit,
+           "After this much real time, print the stacks and end the command", "TIME");
   addCommand(verb, arguments.command);
 }
 

@@ -24,7 +24,7 @@ lint_together(lint_traces hsareplay_os
   hsareplay_export)
 lint_together(lint_command hsareplay_os
   hsareplay_search hsareplay_suite hsareplay_launch hsareplay_streaming_verbs hsareplay_grammar hsareplay)
-lint_together(lint_mock hsareplay_os hsareplay_mock hsareplay_pal hsareplay_scheduler hsa-runtime64)
+lint_together(lint_mock hsareplay_os hsareplay_mock hsareplay_pal hsareplay_scheduler hsareplay_stalls hsa-runtime64)
 lint_together(lint_agents hsareplay_os
   hsareplay_agent_settings hsareplay_agent hsareplay_hsa_agent hsareplay_rgp_capture hsareplay-trace)
 foreach(group lint_traces lint_command lint_mock lint_agents)
@@ -32,5 +32,5 @@ foreach(group lint_traces lint_command lint_mock lint_agents)
 endforeach()
 
 lint_together(lint_tests test_support
-  integration_support hang_catalogue agents_test delivery_test hang_test host_test integration_test machine_test
-  opencl_test newer_test parity_test production_test release_test reproduce_test sanitized_test stress_test)
+  integration_support hang_catalogue agents_test delivery_test hang_test host_test integration_test live_verdict_test
+  machine_test opencl_test newer_test parity_test production_test release_test reproduce_test sanitized_test stress_test)

@@ -177,10 +177,28 @@ void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Word
   addBacktraces(report, snapshot, words);
 }
 
+// ", in the tool, inside hsa_queue_destroy, during exit"
+std::string circumstancesOf(const protocol::Crash& crash, const protocol::HangSnapshot::Thread& thread,
+                            const Wording& words) {
+  const std::vector<LiveProcess::Frame>& frames = words.backtrace(crash.thread);
+  std::string text = words.originOfWait(thread) == trace::Origin::Tool ? ", in the tool" : "";
+  if (crash.call && (crash.call.call != 0 ||
+                     std::ranges::count(frames, crash.call.caller, &LiveProcess::Frame::address) > 0))
+    text += fmt::format(", inside {}", describe(crash.call.function).name);
+  const auto isExit = [](const LiveProcess::Frame& frame) {
+    return frame.isInSystemModule() && (frame.function == "exit" || frame.function == "__GI_exit");
+  };
+  if (std::ranges::any_of(frames, isExit)) text += ", during exit";
+  if (crash.inheritedRuntime)
+    text += ". The process is a fork of one that had started the runtime, whose queues a child cannot use";
+  return text;
+}
+
 Report explainCrash(const protocol::Crash& crash, const LiveProcess* live) {
   protocol::HangSnapshot snapshot;
   snapshot.threads.push_back({.host = {.number = crash.thread, .tid = crash.tid}});
   if (crash.handlerThread) snapshot.threadNames[*crash.handlerThread] = "the handler thread";
+  for (const auto& [start, size] : crash.toolCode) snapshot.toolCode.emplace_back(start, size);
   const Wording words(snapshot, live);
   Report report;
   report.verdict = Verdict::Crash;
@@ -191,6 +209,7 @@ Report explainCrash(const protocol::Crash& crash, const LiveProcess* live) {
                                   describe(crash.callback.function).name);
     report.events.push_back({"registered", words.site(crash.callback), crash.callback});
   }
+  report.message += circumstancesOf(crash, snapshot.threads.front(), words);
   for (const protocol::CallSite& call : crash.otherCalls) {
     if (call) report.notes.push_back("a call was under way meanwhile, " + words.site(call));
   }

@@ -1,6 +1,9 @@
+# What both schedulers use to tell a hang from a slow program.
+hsareplay_target(hsareplay_stalls STATIC COLD SOURCES scheduler/stalls/*.cpp LINKS hsareplay_os)
+
 # The controlled scheduler, which is preloaded.
 hsareplay_target(hsareplay_scheduler OBJECT SOURCES scheduler/*.cpp EXCEPT scheduler/free_scheduler.cpp
-  LINKS hsareplay_os)
+  LINKS hsareplay_stalls)
 add_library(hsareplay-scheduler SHARED)
 target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
@@ -9,7 +12,7 @@ hsareplay_target(hsareplay_mock STATIC
   SOURCES api/*.cpp code/*.cpp device/*.cpp machine/*.cpp process/*.cpp runtime/*.cpp
           scheduler/free_scheduler.cpp supervision/*.cpp tools/*.cpp
   EXCEPT process/entry_points.cpp
-  LINKS hsareplay_protocol ${LIBELF_LIBRARY})
+  LINKS hsareplay_protocol hsareplay_stalls ${LIBELF_LIBRARY})
 target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
 
 hsareplay_target(hsa-runtime64 SHARED SOURCES process/entry_points.cpp LINKS hsareplay_mock)
@@ -22,7 +25,10 @@ hsareplay_guest_library(rocm-dbgapi dbgapi/exports.map)
 
 hsareplay_target(hsareplay_pal STATIC COLD SOURCES pal/*.cpp LINKS hsareplay_rocm)
 
-add_library(hsareplay-driver MODULE driver/driver_presence.cpp)
+add_library(hsareplay-driver MODULE driver/default_actions.cpp driver/driver_presence.cpp)
+target_include_directories(hsareplay-driver PRIVATE ${PROJECT_SOURCE_DIR})
+# One of the files needs a macro undefined before any header.
+set_target_properties(hsareplay-driver PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(hsareplay-driver PRIVATE ${CMAKE_DL_LIBS})
 hsareplay_guest_library(hsareplay-driver driver/exports.map)
 configure_file(driver/lsmod ${PROJECT_BINARY_DIR}/${HSAREPLAY_LIBDIR}/bin/lsmod COPYONLY)

@@ -18,7 +18,7 @@ struct Divergence {
 
 enum class Verdict : std::uint8_t { Ok, Diverged, Hang, Violation, Crash, Failed };
 
-// Where a seeded process was when a signal ended it. It is sent as it lies in memory.
+// Where a process was when a signal ended it. It is sent as it lies in memory.
 struct Crash {
   int signal = 0;
   std::int32_t tid = 0;
@@ -26,6 +26,9 @@ struct Crash {
   std::optional<std::uint32_t> handlerThread{};
   CallSite callback{};                   // The registration of the callback that the thread was in.
   std::array<CallSite, 4> otherCalls{};  // The calls that other threads were in.
+  CallSite call{};  // The thread's latest call, which it is still in if `caller` is on its stack.
+  std::array<std::array<Word, 2>, 16> toolCode{};  // The start and size of each code segment.
+  bool inheritedRuntime = false;  // The process is a fork of one that had started the runtime.
 };
 
 struct ProcessResult {

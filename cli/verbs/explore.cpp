@@ -127,6 +127,7 @@ int explore(const ExploreArguments& arguments) {
       repeat->seed.reset();
       repeat->schedule = report.schedule;
     }
+    if (report.timedOut) ofCommand.timeLimit = arguments.timeLimit;
     report.repeat = arguments.command.empty() ? commandLineOf(ofTrace) : commandLineOf(ofCommand);
     print(fmt::format("{}\nfound in {}; to repeat it:\n  {}\n", toText(report),
                       counted(report.schedules.value_or(0), "schedule", "schedules"), report.repeat));

@@ -22,6 +22,7 @@ int run(const RunArguments& arguments) {
   harness::LaunchPlan plan = harness::planLaunch(arguments);
   if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
   if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
+  plan.supervised.endsTreeOnlyAtLimit = true;
   std::size_t notesShown = 0;
   plan.supervised.onFinding = [&](const diagnosis::Report& finding) {
     toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) + '\n' + detailsOf(finding));
@@ -35,10 +36,13 @@ int run(const RunArguments& arguments) {
   rest.notes.assign(
       report.notes.begin() + static_cast<std::ptrdiff_t>(std::min(notesShown, report.notes.size())),
       report.notes.end());
-  if (report.seed) toStderr("hsareplay: " + headlineOf(report));
-  toStderr(detailsOf(report.seed && report.verdict == Verdict::Crash ? report : rest));
+  const bool reachedLimit = report.timedOut && report.verdict == Verdict::Failed;
+  const bool isUntold = reachedLimit || report.verdict == Verdict::Crash;
+  if (report.seed || isUntold) toStderr("hsareplay: " + headlineOf(report));
+  toStderr(detailsOf(isUntold ? report : rest));
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
   if (!report.unreachedDispatch.empty()) throw Error(report.unreachedDispatch);
+  if (reachedLimit) return kExitHang;
   return exitStatusOfRun(diagnosis::nameOf(report.verdict), report.exitStatus.value_or(kExitFine));
 }
 

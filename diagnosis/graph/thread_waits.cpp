@@ -85,6 +85,11 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
                place.empty() ? "" : fmt::format("{} {}{}", capitalName(&thread), verb, place)};
   };
 
+  if (thread.host.systemCall == "pthread_cond_destroy" && thread.host.other) {
+    return edgeToThread(index_.thread(*thread.host.other),
+                        doing("is in pthread_cond_destroy",
+                              "it is in pthread_cond_destroy, and that thread still waits on the condition"));
+  }
   switch (thread.host.wait) {
     case HostWait::Join:
       return edgeToThread(thread.host.other ? index_.thread(*thread.host.other) : nullptr,
@@ -110,7 +115,9 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
     }
     case HostWait::Kernel: {
       const Why why{fmt::format("it sleeps in the system call {}{}", thread.host.systemCall, where), origin};
-      if (!guessThreads(why, [&](const Thread& one) { return &one != &thread && isStuck(one); }))
+      // The reader of a full pipe or socket is nearly always another process.
+      if (thread.host.systemCall.starts_with("write") ||
+          !guessThreads(why, [&](const Thread& one) { return &one != &thread && isStuck(one); }))
         end(Cause::Unsatisfiable, "the system", why);
       return;
     }

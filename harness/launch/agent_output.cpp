@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "agents/agent_list.h"
@@ -67,9 +68,14 @@ class Roster {
   const WriteTimes before_ = agentFiles();
 };
 
+// The status of a process that a signal has ended is this plus the signal's number.
+constexpr int kSignalStatusBase = 128;
+
 // Kernels compute nothing on the mock, so many a program ends by reporting wrong results.
 bool allowsAnotherPass(const Supervised& supervised, const diagnosis::Report& report) {
-  return report.interruptedBy == 0 &&
+  const bool wasSignalled =
+      report.exitStatus > kSignalStatusBase && report.exitStatus < kSignalStatusBase + NSIG;
+  return report.interruptedBy == 0 && !wasSignalled &&
          (report.verdict == protocol::Verdict::Ok ||
           (report.verdict == protocol::Verdict::Failed && !supervised.launch.replay));
 }

@@ -170,6 +170,7 @@ LaunchPlan planLaunch(const RunArguments& arguments) {
   variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", folder);
   variables["PATH"] = prependedTo("PATH", folder + "/bin");
   plan.supervised.command = arguments.command;
+  plan.supervised.timeLimit = timeOption("--time-limit", arguments.timeLimit);
   return plan;
 }
 

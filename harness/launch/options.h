@@ -44,6 +44,7 @@ struct RunArguments {
   MachineArguments machine;
   RunOptions options;
   std::vector<std::string> command;
+  std::string timeLimit{};
 };
 
 // How work is shared among processors and nodes.

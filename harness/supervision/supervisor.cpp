@@ -9,13 +9,27 @@
 #include <list>
 
 #include "diagnosis/explain.h"
+#include "harness/supervision/process_stacks.h"
 #include "os/local_socket.h"
+#include "os/process/thread_status.h"
 #include "protocol/exit_status.h"
 
 namespace hsareplay::harness {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+// The other signals come from outside, or from a timer or a limit.
+bool isSignalOfCrash(int number) {
+  return std::ranges::count(std::array{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS}, number) >
+         0;
+}
+
+bool isAwaitedByParent(pid_t process) {
+  const std::optional<pid_t> parent = parentOf(process);
+  const long call = parent ? kernel::statusOf(*parent, std::to_string(*parent)).call : -1;
+  return call == SYS_wait4 || call == SYS_waitid;
+}
 
 class Supervisor {
  public:
@@ -27,7 +41,8 @@ class Supervisor {
 
   diagnosis::Report run() && {
     while (!child_.waitStatus()) serveProcesses();
-    const int status = child_.waitStatus().value_or(0);
+    // Another thread can exit while the one that has crashed is being looked at.
+    const int status = commandsCrashSignal_.value_or(child_.waitStatus().value_or(0));
     if (const protocol::ScheduleFile* schedule = run_.schedule()) {
       report_.seed = schedule->seed;
       report_.trail = schedule->trail;
@@ -44,6 +59,7 @@ class Supervisor {
     if (report_.verdict == protocol::Verdict::Ok && timedOut_) {
       report_.verdict = protocol::Verdict::Failed;
       report_.message = "the process was still busy when its time limit ran out, which does not prove a hang";
+      report_.backtraces = std::move(stacksAtLimit_);
     } else if (report_.verdict == protocol::Verdict::Ok && report_.exitStatus != 0) {
       describeFailure(status);
     }
@@ -72,6 +88,11 @@ class Supervisor {
 
   // A command may expect its children to crash, so a crash counts only if the command fails.
   void describeFailure(int status) {
+    if (WIFSIGNALED(status) && !isSignalOfCrash(WTERMSIG(status))) {
+      report_.verdict = protocol::Verdict::Failed;
+      report_.message = diagnosis::endingBy(WTERMSIG(status)) + ", which is not the signal of a crash";
+      return;
+    }
     const bool crashed = crash_ || WIFSIGNALED(status);
     report_.verdict = crashed ? protocol::Verdict::Crash : protocol::Verdict::Failed;
     report_.message = crashed ? diagnosis::endingBy(WTERMSIG(status))
@@ -92,6 +113,10 @@ class Supervisor {
     } else if (const auto left = std::chrono::nanoseconds(std::min<Word>(supervised_.timeLimit, INT64_MAX)) -
                                  (Clock::now() - start_);
                !child_.await(watched, left) && left.count() <= 0) {
+      // The command's parent is the reaper, which also adopts its orphans.
+      if (const std::optional<pid_t> reaper = parentOf(child_.pid());
+          reaper && supervised_.explains && !timedOut_)
+        stacksAtLimit_ = stacksBelow(*reaper);
       timedOut_ = true;
       child_.kill();
     }
@@ -125,14 +150,18 @@ class Supervisor {
       if (lossOfControl_.empty()) lossOfControl_ = result.message;
       return;
     }
+    if (result.crash && pid == child_.pid()) commandsCrashSignal_ = result.crash->signal;
     if (!supervised_.explains) result.snapshot.reset();
     std::optional<diagnosis::LiveProcess> live;
     if (supervised_.explains && (result.snapshot || result.crash)) live.emplace(pid);
     diagnosis::Report found = diagnosis::explain(std::move(result), live ? &*live : nullptr);
     live.reset();
     if (found.verdict == protocol::Verdict::Hang && supervised_.diagnose) supervised_.diagnose(found, pid);
-    if (pid != child_.pid() && found.verdict != protocol::Verdict::Ok)
-      found.notes.push_back("it was in a process that the command had started");
+    if (pid != child_.pid() && found.verdict != protocol::Verdict::Ok) {
+      const bool holdsUpParent = found.verdict == protocol::Verdict::Hang && isAwaitedByParent(pid);
+      found.notes.push_back(fmt::format("it was in a process that the command had started{}",
+                                        holdsUpParent ? ", whose parent is in waitpid" : ""));
+    }
     if (found.verdict == protocol::Verdict::Crash) {
       crash_ = std::move(found);
       return;
@@ -178,6 +207,8 @@ class Supervisor {
   ChildProcess child_;
   const Clock::time_point start_ = Clock::now();
   bool timedOut_ = false;
+  std::vector<diagnosis::Backtrace> stacksAtLimit_;
+  std::optional<int> commandsCrashSignal_;
   bool isInputRefused_ = false;
   std::list<Connection> connections_;
   std::string lossOfControl_;
@@ -194,7 +225,9 @@ ChildProcess::Options childOptionsOf(const Supervised& supervised, const protoco
           .body = supervised.body,
           .variables = variables,
           .output = supervised.output,
-          .tree = supervised.timeLimit != 0 ? ChildProcess::Tree::EndsWithOwner : ChildProcess::Tree::Left,
+          .tree = supervised.timeLimit == 0        ? ChildProcess::Tree::Left
+                  : supervised.endsTreeOnlyAtLimit ? ChildProcess::Tree::EndsOnRequest
+                                                   : ChildProcess::Tree::EndsWithOwner,
           .forwardsSignals = true,
           .fixedAddresses = supervised.schedule.has_value()};
 }

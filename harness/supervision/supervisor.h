@@ -26,6 +26,7 @@ struct Supervised {
   std::optional<int> output;
   // In real nanoseconds; 0 for none. With a limit, no process of the command outlives the run.
   Word timeLimit = 0;
+  bool endsTreeOnlyAtLimit = false;  // Those of a command that ends in time are left.
   // For a runtime that cannot describe itself: adds to the report of a hang while its process holds still.
   std::function<void(diagnosis::Report&, pid_t)> diagnose;
   // Told of each hang or violation at once, as the command may go on for long after it.

@@ -99,8 +99,13 @@ void destroyQueue(Runtime& runtime, Word queue) {
   const PacketProcessor* processor = queueOf(runtime, queue).processor();
   if (InterceptQueue* intercept = queueOf(runtime, queue).intercept()) {
     intercept->close();
-  } else if (processor != nullptr && processor->hasFailed() && !runtime.context.thread().runsHandlers) {
+  } else if (processor != nullptr && processor->hasFailed()) {
     runtime.handlers.awaitTurn();  // The error callback must not run after the queue is destroyed.
+  } else if (processor != nullptr && runtime.handlers.isInCallback() &&
+             (!runtime.context.thread().repeatsTrace || runtime.context.thread().runsHandlers)) {
+    // ROCr always has the handler thread retire the queue's error handler, which shows only if that thread is
+    // busy. A recorded call of another thread is known to have got past that.
+    runtime.handlers.awaitTurn();
   }
   runtime.queues.erase(queue);
 }
@@ -109,12 +114,12 @@ void inactivate(Runtime& runtime, Word queue) { queueOf(runtime, queue).inactiva
 
 Word loadReadIndex(Runtime& runtime, Word queue) {
   runtime.context.thread().notePoll({queue}, true, runtime.scheduler().now());
-  runtime.scheduler().poll();
+  runtime.context.poll();
   return queueOf(runtime, queue).abi().read_dispatch_id;
 }
 
 Word loadWriteIndex(Runtime& runtime, Word queue) {
-  runtime.scheduler().poll();
+  runtime.context.poll();
   return queueOf(runtime, queue).abi().write_dispatch_id;
 }
 
@@ -146,6 +151,10 @@ Word casWriteIndex(Runtime& runtime, Word queue, Word expected, Word value) {
   const Word old =
       writeAtomically(queueOf(runtime, queue).abi().write_dispatch_id, Role::CasWriteIndex, value, expected);
   if (old == expected) noteReservation(runtime, queue, old, value);
+  // One failure is ordinary contention, after which the caller has a new index to try.
+  ThreadRecord& thread = runtime.context.thread();
+  const std::optional<Word> failure = old != expected ? std::optional(old) : std::nullopt;
+  if (std::exchange(thread.indexAtFailedSwap, failure) == old && failure) runtime.context.poll();
   return old;
 }
 

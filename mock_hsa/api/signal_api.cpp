@@ -69,7 +69,7 @@ void destroySignal(Runtime& runtime, Word handle) {
 void poll(Runtime& runtime, Word signal) {
   runtime.context.thread().notePoll({signal, Condition::NotEqual, runtime.signals.get(signal).value()}, false,
                                     runtime.scheduler().now());
-  runtime.scheduler().poll();
+  runtime.context.poll();
 }
 
 Value load(Runtime& runtime, Word signal) {

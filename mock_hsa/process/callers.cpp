@@ -13,6 +13,8 @@ struct ExportedCall {
   Word firstArgument;
 };
 thread_local std::array<ExportedCall, kFunctionIdLimit> tExportedCalls;
+thread_local FunctionId tLatestExport = FunctionId::None;
+thread_local Word tLatestExportsCaller = 0;
 
 }  // namespace
 
@@ -50,7 +52,14 @@ bool Callers::isInTool(Word address) const {
 
 void Callers::noteExport(FunctionId function, Word address, Word firstArgument) {
   if (!hasTools_) hasTools_ = true;
-  if (!isInTool(address)) tExportedCalls[indexOf(function)] = {address, firstArgument};
+  if (isInTool(address)) return;
+  tExportedCalls[indexOf(function)] = {address, firstArgument};
+  tLatestExport = function;
+  tLatestExportsCaller = address;
+}
+
+protocol::CallSite Callers::latestExport() {
+  return {.caller = tLatestExportsCaller, .function = tLatestExport};
 }
 
 Caller Callers::matchExport(const Function& function, Word address, Word firstArgument) const {

@@ -34,6 +34,9 @@ class Callers {
                                                      : Caller{address};
   }
 
+  // The program's latest call that went to the tools on this thread. It may have returned.
+  static protocol::CallSite latestExport();
+
  private:
   void noteExport(FunctionId function, Word address, Word firstArgument);
   Caller matchExport(const Function& function, Word address, Word firstArgument) const;

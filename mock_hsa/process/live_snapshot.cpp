@@ -93,6 +93,13 @@ HangSnapshot Process::takeSnapshot() {
     addWithheldCompletions(snapshot, *runtime_);
     addSignals(snapshot, runtime_->signals);
   }
+  if (!context_.scheduler().doubt().empty()) snapshot.notes.push_back(context_.scheduler().doubt());
+  if (isInherited_ && (!snapshot.work.empty() || !snapshot.awaitedSignals().empty()))
+    snapshot.notes.emplace_back(
+        "this process is a fork of one that had started the runtime, and the device works only for that one");
+  if (!runtime_ && shutDownBy_)
+    snapshot.notes.push_back("thread " + std::to_string(shutDownBy_.thread) +
+                             " had ended the runtime with hsa_shut_down");
   context_.test().describe(snapshot);
   if (tools_ != nullptr) snapshot.toolCode = tools_->callers.toolCode();
   return snapshot;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "mock_hsa/process/launch.h"
 #include "os/error.h"
 #include "rocm/api/batches.h"
@@ -106,6 +108,8 @@ Word Process::dispatch(const Function& function, const Args& args) {
   if (!context_.faults().isEmpty()) {
     if (const std::optional<Word> failure = context_.faults().failureOf(function.id)) return *failure;
   }
+  if (isInherited_) [[unlikely]]
+    checkUseAfterFork(function, args);
   // Queries and the calls for each packet skip the checks below, since they create, destroy and copy nothing.
   if (runtime_ && (accessesSignalOrIndex(function.role) || function.role == Role::Query) &&
       bindings_[function.id] != nullptr)
@@ -132,6 +136,22 @@ Word Process::dispatch(const Function& function, const Args& args) {
   return result;
 }
 
+// A fork copies neither the driver's mappings nor its state. Queries and signals work on some versions of
+// ROCr.
+void Process::checkUseAfterFork(const Function& function, const Args& args) {
+  const Signal* written = writesSignal(function.role) ? runtime_->signals.memoryOf(args[0]) : nullptr;
+  if (readsIndex(function.role) || writesIndex(function.role) ||
+      (written != nullptr && written->doorbellOf != nullptr))
+    static_cast<void>(std::raise(SIGSEGV));
+  if (function.queueKind == QueueKind::None && function.role != Role::Copy &&
+      bytesAllocatedBy(function, args) == 0)
+    return;
+  fmt::print(stderr,
+             "hsareplay: {} fails, as in ROCr: this process is a fork of one that had started the runtime\n",
+             function.name);
+  throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
+}
+
 void Process::checkBefore(const Function& function, const Args& args) {
   Runtime& runtime = *runtime_;
   if (function.role == Role::Copy || function.movesBytes()) runtime.handleHistory.beforeCopy(function, args);
@@ -152,6 +172,12 @@ Word Process::refuse(const Function& function, const Args& args, hsa_status_t st
   if (runtime_) runtime_->handleHistory.afterRefusal(function, args, status);
   if (function.result == Type::Status) return status;
   // ROCr would crash or abort here.
+  if (!runtime_ && shutDownBy_) {
+    context_.reportViolation(
+        {rule::kInvalidCall,
+         fmt::format("{} is called after hsa_shut_down has ended the runtime", function.name),
+         {{"shut down", shutDownBy_}, {"called", context_.site()}}});
+  }
   context_.reportViolation(
       {rule::kInvalidCall,
        fmt::format("{} has no way to return {}", function.name, valueText(Type::Status, status)),
@@ -182,6 +208,8 @@ void Process::prepare() {
 }
 
 void Process::initialize() {
+  // A replay's engine sees to its own stalls.
+  if (!launch_.replay) context_.scheduler().watchForStalls();
   while (changingState_) context_.scheduler().poll();
   if (initializations_ > 0) {
     ++initializations_;
@@ -224,6 +252,8 @@ void Process::shutDown() {
   for (const Word queue : runtime.queues.handles()) runtime.queues.erase(queue);
   runtime.copies.halt();
   retired_.push_back(std::move(runtime_));
+  shutDownBy_ = context_.site();
+  isInherited_ = false;
   changingState_ = false;
   if (callsInProgress_ == 1) retired_.clear();
 }

@@ -24,6 +24,9 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   Process(Scheduler& scheduler, const ApiEntries& exported, Tools* tools = nullptr)
       : context_(scheduler), exported_(exported), tools_(tools) {
     scheduler.onCatchUp = [this] { catchUpWithSignalHandlers(); };
+    scheduler.isMidway = [this] {
+      return changingState_ || (runtime_ && !runtime_->unfinishedWork().empty());
+    };
   }
 
   Word call(const Function& function, const Args& args, Caller caller = {});
@@ -40,8 +43,14 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   // Does the part of hsa_init that is the same in every schedule, so that forked runs need not repeat it.
   void prepare();
 
+  // For the child of a fork, while it has one thread.
+  void noteFork() { isInherited_ = runtime_ != nullptr; }
+  // Whether the runtime was started by a process of which this one is a fork.
+  bool isInherited() const { return isInherited_; }
+
   // The caller must hold the runtime lock.
   Context& context() { return context_; }
+  const Callers::Ranges& toolCode() const { return tools_->callers.toolCode(); }
   std::vector<RunningKernel> listKernels() const;
   protocol::HangSnapshot takeSnapshot();
 
@@ -114,6 +123,7 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   Word dispatch(const Function& function, const Args& args);
   Word callWithoutLock(const Function& function, const Args& args);
   void catchUpWithSignalHandlers();
+  void checkUseAfterFork(const Function& function, const Args& args);
   void checkBefore(const Function& function, const Args& args);
   Word refuse(const Function& function, const Args& args, hsa_status_t status);
   PacketProcessor* processorOf(Word queue) const;
@@ -132,6 +142,8 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   std::unique_ptr<Runtime> runtime_;  // Null unless the runtime is initialised.
   unsigned initializations_ = 0;
   bool changingState_ = false;  // During hsa_init and hsa_shut_down, over which ROCr holds a lock.
+  bool isInherited_ = false;
+  CallSite shutDownBy_;  // The call that ended the last runtime.
   Word calls_ = 0;
   unsigned callsInProgress_ = 0;
   // Runtimes that were shut down during another thread's call, which may still be using them.

@@ -90,6 +90,8 @@ class Context {
   }
   const std::deque<ThreadRecord>& threads() const { return threads_; }
   const CallSite& site() { return thread().call; }
+  // The call that the thread is in has only looked at something.
+  void poll() { scheduler_->poll(site().caller); }
 
   // False if checks are off or a violation is already known, so that callers can skip their checks.
   bool checksProtocol() const { return script_.checksProtocol && !violation_; }
@@ -113,9 +115,6 @@ class Context {
   void interrupt();
 
  private:
-  // As CLOCK_BOOTTIME shows under the controlled scheduler.
-  static constexpr Word kFirstTimestamp = 1'000'000'000'000;
-
   Scheduler* scheduler_;
   protocol::Script script_;
   Injector faults_;

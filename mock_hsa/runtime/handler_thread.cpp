@@ -84,6 +84,7 @@ void HandlerThread::run() {
   Scheduler& scheduler = context_.scheduler();
   const RuntimeLock locked(scheduler);
   context_.thread().runsHandlers = true;
+  record_ = &context_.thread();
   while (context_.test().awaitRelease(), !stopping_) {
     // ROCr scans its handlers in an order that every removal shuffles, so any order can happen.
     const std::size_t pick = scheduler.choose(toCheck_.size() + (functions_.empty() ? 0 : 1));

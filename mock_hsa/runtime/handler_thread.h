@@ -28,6 +28,8 @@ class HandlerThread {
   // Blocks until the handler thread has run a job that is queued now. On the handler thread itself, this
   // deadlocks, as in ROCr.
   void awaitTurn();
+  // Whether the thread is running a handler or a function of the program's or a tool's.
+  bool isInCallback() const { return record_ != nullptr && record_->handler; }
 
   // Waits for the handler that is running, if any. Must be called before destruction.
   void stop();
@@ -75,6 +77,7 @@ class HandlerThread {
   std::deque<Job> driverEvents_;
   Word withoutEvent_ = 0;
   pid_t startedIn_ = 0;
+  const ThreadRecord* record_ = nullptr;
   bool stopping_ = false;
   Task* sleeper_ = nullptr;
   // For RocrBug::LateSleep: the thread has seen that there is nothing to do, and these came after that.

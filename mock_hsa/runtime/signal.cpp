@@ -227,7 +227,7 @@ Signals::Woken Signals::waitAny(std::span<const Expectation> expectations, Word 
       watch.clear();
       for (const auto& [signal, condition, operand] : expectations)
         thread.notePoll({signal->handle(), condition, operand}, false, scheduler.now());
-      scheduler.poll();
+      context_.poll();
       return {std::nullopt, value};
     }
     if (first) {
@@ -235,7 +235,11 @@ Signals::Woken Signals::waitAny(std::span<const Expectation> expectations, Word 
     }
     for (const auto& [signal, condition, operand] : expectations)
       thread.awaited.push_back({signal->handle(), condition, operand});
-    scheduler.block(watch.needsPolling() ? std::min(deadline, scheduler.now() + backoff.next()) : deadline);
+    if (watch.needsPolling() && deadline == kForever) {
+      scheduler.blockBetweenLooks(scheduler.now() + backoff.next());
+    } else {
+      scheduler.block(watch.needsPolling() ? std::min(deadline, scheduler.now() + backoff.next()) : deadline);
+    }
     thread.awaited.clear();
     for (const Expectation& expectation : expectations) {
       if (!expectation.signal->alive && !isMet(expectation))

@@ -43,6 +43,7 @@ struct ThreadRecord {
   bool needsHandlerThread = false;
   std::optional<std::uint32_t> needsQueueLockOf;
   std::vector<Poll> polls;
+  std::optional<Word> indexAtFailedSwap;  // If its latest compare-and-swap of a write index failed.
 
   // The ring slots that the thread reserved last.
   struct {

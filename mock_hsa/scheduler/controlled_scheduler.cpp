@@ -1,10 +1,6 @@
 #include "mock_hsa/scheduler/controlled_scheduler.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
 #include <utility>
 
 #include "protocol/run_file_header.h"
@@ -24,13 +20,11 @@ constexpr std::uint32_t kSameLockingsBeforeBackoff = 100'000;
 
 constexpr Nanoseconds kShortestBackoff = 100;
 constexpr Nanoseconds kLongestBackoff = 10'000'000;
+// A backoff is twice as long every fourth time.
+constexpr std::uint32_t kBackoffsToLongest = 4 * 17;
 
-// Pollers and periodic threads never let a run go quiet. It counts as stalled when they have had both this
-// much time and this many turns, and have changed nothing.
+// How long pollers and periodic threads may change nothing, unless onStall says otherwise.
 constexpr Nanoseconds kStallTime = 10'000'000'000;
-constexpr std::uint32_t kStallJumps = 2000;
-// A program's own threads may sleep in a loop for a good while before they do anything with the runtime.
-constexpr Nanoseconds kProgramStallTime = 60'000'000'000;
 // A thread's sleeps and timeouts are work, however long they are, until it has had this many with no
 // progress.
 constexpr std::uint32_t kTimeoutsThatAreWork = 8;
@@ -40,20 +34,6 @@ constexpr std::uint32_t kTimeoutsThatAreWork = 8;
 constexpr Nanoseconds kShortestSpinPause = 20'000;
 constexpr std::uint32_t kSpinPauseDoublings = 20;
 constexpr std::uint32_t kJumpsPerSpin = 200;
-
-// For what happens outside the scheduler's control, in real time.
-constexpr Nanoseconds kShortestRealWait = 100'000;
-constexpr Nanoseconds kLongestRealWait = 10'000'000;
-constexpr std::uint32_t kStuckChecksAtUncontrolled = 10;
-
-constexpr int kHangStatus = 124;
-
-bool hasLivingChildren() {
-  siginfo_t info{};
-  return kernel::call(SYS_waitid, P_ALL, 0, reinterpret_cast<long>(&info), WEXITED | WNOHANG | WNOWAIT) ==
-             0 &&
-         info.si_pid == 0;
-}
 
 bool isCancellationPoint(HostWait kind) {
   return kind == HostWait::Condition || kind == HostWait::Semaphore || kind == HostWait::Join ||
@@ -103,6 +83,10 @@ void ControlledScheduler::enter(const void* object) {
 
 void ControlledScheduler::leave() {
   switchingPoint();
+  grantLease();
+}
+
+inline void ControlledScheduler::grantLease() {
   Thread& self = *tSelf;
   self.lease = watchdog_.grant(self.tid, !readyThreads_.empty() || !readyActors_.empty() ||
                                              timers_.earliest() != kForever || uncontrolled_ > 0);
@@ -161,57 +145,6 @@ ControlledScheduler::Thread& ControlledScheduler::pickThread() {
   }
 }
 
-// Uncontrolled threads and child processes, live in real time, so virtual time must not run away from
-// them. False if nothing is to be expected of either.
-bool ControlledScheduler::idleInRealTime() {
-  const std::uint32_t arrivals = arrivalCount_;
-  const Nanoseconds length = timers_.earliest() - now_;
-  const bool stuck = uncontrolled_ == 0 || stuckChecks_ >= kStuckChecksAtUncontrolled;
-  if (stuck && (length < kShortestRealWait || timers_.earliest() == kForever || !hasLivingChildren()))
-    return false;
-  const timespec wait = kernel::timespecOf(std::min(length, kLongestRealWait));
-  if (!hasOutsideEvents()) kernel::futexWait(arrivalCount_, arrivals, &wait);
-  if (hasOutsideEvents()) return true;
-  now_ += std::min(length, kLongestRealWait);
-  const bool allWaitForThreads = std::ranges::all_of(threads_, [](const auto& entry) {
-    return entry.second->uncontrolledCall.empty() || kernel::statusOf(entry.second->tid).waitsForThread();
-  });
-  stuckChecks_ = allWaitForThreads ? stuckChecks_ + 1 : 0;
-  return true;
-}
-
-void ControlledScheduler::idle() {
-  // A replay is over, or has stalled, whatever its tools' threads may be reading.
-  const bool quiet = timers_.earliest() == kForever;
-  if ((stallWaiter_ == nullptr || (uncontrolled_ > 0 && jumpsSinceProgress_ < kStuckChecksAtUncontrolled)) &&
-      idleInRealTime()) {
-    jumpsSinceProgress_ += stallWaiter_ != nullptr ? 1 : 0;
-    return;
-  }
-  const bool onlyPolling = now_ - lastProgress_ >= patience_ && jumpsSinceProgress_ >= kStallJumps;
-  if (quiet || (onlyPolling && !timers_.haveWork())) return stall();
-  jumpsSinceProgress_ = onlyPolling || timers_.earliestIsWork() ? 0 : jumpsSinceProgress_ + 1;
-  now_ = onlyPolling ? timers_.earliestWork() : timers_.earliest();
-}
-
-void ControlledScheduler::stall() {
-  if (stallWaiter_ != nullptr) {
-    wake(*stallWaiter_);
-    jumpsSinceProgress_ = 0;
-    return;
-  }
-  awaitRunnableThreads();
-  if (!pendingWakes_.empty() && deliverPendingWakes()) return;
-  if (onStall_) onStall_();
-  static_cast<void>(std::fputs("hsareplay: no thread can go on, and the device has nothing to do\n", stderr));
-  ::_exit(kHangStatus);
-}
-
-void ControlledScheduler::onStall(std::function<void()> function, Nanoseconds patience) {
-  onStall_ = std::move(function);
-  patience_ = patience != 0 ? patience : kProgramStallTime;
-}
-
 void ControlledScheduler::handOver(Thread& from, Thread& to) {
   holder_ = &to;
   decider_.noteHandOver(to, now_);
@@ -221,7 +154,10 @@ void ControlledScheduler::handOver(Thread& from, Thread& to) {
 }
 
 void ControlledScheduler::awaitTurn(Thread& thread) {
-  while (thread.hasTurn == 0) kernel::futexWait(thread.hasTurn, 0);
+  while (thread.hasTurn == 0) {
+    if (kernel::call(SYS_futex, reinterpret_cast<long>(&thread.hasTurn), FUTEX_WAIT_PRIVATE, 0) == -EINTR)
+      thread.wasSignalled = true;
+  }
   // A thread gives its stack and its heap back after it has passed the turn on. Later addresses must not
   // depend on when.
   if (const std::int32_t leaving = std::exchange(gInstance->leavingTid_, 0)) {
@@ -230,9 +166,10 @@ void ControlledScheduler::awaitTurn(Thread& thread) {
 }
 
 void ControlledScheduler::catchUpWithProgress(Thread& thread) const {
-  if (std::exchange(thread.epoch, epoch_) != epoch_)
-    thread.polls = thread.backoffs = thread.timeouts = thread.readings = thread.lockings =
-        thread.sameLockings = 0;
+  if (std::exchange(thread.epoch, epoch_) == epoch_) return;
+  thread.polls = thread.backoffs = thread.timeouts = thread.readings = thread.lockings = thread.sameLockings =
+      thread.loopSamples = 0;
+  thread.hadExtraTime = false;
 }
 
 void ControlledScheduler::blockUntil(Nanoseconds deadline, TimerKind kind) {
@@ -274,10 +211,12 @@ void ControlledScheduler::progress() {
   ++epoch_;
   lastProgress_ = now_;
   jumpsSinceProgress_ = stuckChecks_ = 0;
+  realTimeIdle_ = endOfExtraTime_ = 0;
+  firstRealStall_.reset();
   while (!backingOff_.empty()) wake(*backingOff_.back());
 }
 
-void ControlledScheduler::pollAfter(std::uint32_t tolerated) {
+void ControlledScheduler::pollAfter(std::uint32_t tolerated, Word caller) {
   Thread& self = *tSelf;
   catchUpWithProgress(self);
   if (self.polls < tolerated) {
@@ -285,6 +224,8 @@ void ControlledScheduler::pollAfter(std::uint32_t tolerated) {
     return;
   }
   self.polls = std::max(self.polls, 1U);
+  if (now_ < endOfExtraTime_ && self.number == threadWithExtraTime_) return;
+  if (self.backoffs == kBackoffsToLongest && self.loopSamples < kLoopSamples) sampleLoop(caller);
   backOff(TimerKind::Poll);
 }
 
@@ -310,8 +251,6 @@ void ControlledScheduler::noteLocking(std::uint64_t state) {
 
 void ControlledScheduler::backOff(TimerKind kind) {
   Thread& self = *tSelf;
-  // Twice as long every fourth time.
-  constexpr std::uint32_t kBackoffsToLongest = 4 * 17;
   const Nanoseconds length = std::min(kShortestBackoff << (self.backoffs / 4), kLongestBackoff);
   self.backoffs = std::min(self.backoffs + 1, kBackoffsToLongest);
   self.backingOff = true;
@@ -321,7 +260,7 @@ void ControlledScheduler::backOff(TimerKind kind) {
 
 void ControlledScheduler::yield(Word caller) {
   tSelf->wait = {HostWait::Yield, nullptr, caller};
-  pollAfter(0);
+  pollAfter(0, caller);
   tSelf->wait = {};
 }
 
@@ -358,7 +297,8 @@ bool ControlledScheduler::waitOn(const Wait& wait, Nanoseconds deadline) {
     return isCancellationPoint(wait.kind) && std::exchange(self.interrupted, false);
   };
   self.wait = wait;
-  self.notified = false;
+  self.notified = self.signalEndedWait = false;
+  self.wasSignalled.store(false, std::memory_order_relaxed);
   waiters_[wait.object].push_back(&self);
   bool inTime = true;
   while (inTime && !self.notified && !isInterrupted()) {
@@ -367,7 +307,30 @@ bool ControlledScheduler::waitOn(const Wait& wait, Nanoseconds deadline) {
   }
   if (!self.notified) stopWaiting(self);
   self.wait = {};
+  if (conditionDestroyers_ > 0 && wait.kind == HostWait::Condition && !waiters_.contains(wait.object)) {
+    for (const auto& [handle, thread] : threads_) {
+      if (thread->destroys != wait.object) continue;
+      thread->destroys = nullptr;
+      wake(*thread);
+    }
+  }
   return inTime;
+}
+
+void ControlledScheduler::destroyCondition(const void* condition, Word caller) {
+  Thread& self = *tSelf;
+  self.holdsRuntimeLock = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (self.lease == 0 || !watchdog_.handIn(self.lease)) arrive(self);
+  if (waiterOn(condition) != nullptr) {
+    self.destroys = condition;
+    self.wait = {HostWait::Futex, &self.destroys, caller};
+    ++conditionDestroyers_;
+    while (self.destroys != nullptr) block(kForever);
+    --conditionDestroyers_;
+    self.wait = {};
+  }
+  grantLease();
 }
 
 std::size_t ControlledScheduler::notify(const void* object, std::size_t count) {

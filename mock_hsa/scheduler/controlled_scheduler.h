@@ -21,6 +21,8 @@
 #include "mock_hsa/scheduler/decider.h"
 #include "mock_hsa/scheduler/pending_wakes.h"
 #include "mock_hsa/scheduler/spin_detector.h"
+#include "mock_hsa/scheduler/stalls/outside_events.h"
+#include "mock_hsa/scheduler/stalls/thread_state.h"
 #include "mock_hsa/scheduler/task_sets.h"
 #include "mock_hsa/scheduler/watchdog.h"
 
@@ -65,13 +67,14 @@ class ControlledScheduler final : public Scheduler {
   std::uint32_t currentThreadNumber() override { return tSelf->number; }
   void block(Nanoseconds deadline) override;
   void sleepAsWork(Nanoseconds deadline) override { blockUntil(deadline, TimerKind::Work); }
-  void poll() override { pollAfter(kPollsBeforeBackoff); }
+  void poll(Word caller = 0) override { pollAfter(kPollsBeforeBackoff, caller); }
   void wake(Task& task) override;
   void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override { timers_.set(actor, time, kind); }
   void cancel(Actor& actor) override;
   void progress() override;
   void awaitStall() override;
   void onStall(std::function<void()> function, Nanoseconds patience) override;
+  void watchForStalls() override { watchdog_.ensureStarted(); }
   Nanoseconds lastProgress() override { return lastProgress_; }
   Nanoseconds endOfNaps() override { return endOfNaps_; }
   std::vector<HostThread> threads() override;
@@ -101,6 +104,9 @@ class ControlledScheduler final : public Scheduler {
     if (tSelf == nullptr) notifyLater(lock);
   }
 
+  // As glibc does, waits until no thread waits on the condition. It is a switching point only if one does.
+  void destroyCondition(const void* condition, Word caller);
+
   // From a signal handler, on a thread that does not hold the runtime lock.
   void giveWayIfSpinning(const ucontext_t& context);
 
@@ -115,6 +121,8 @@ class ControlledScheduler final : public Scheduler {
 
   // False if the deadline passed first. It may return true for no reason.
   bool waitOn(const Wait& wait, Nanoseconds deadline);
+  // Whether a POSIX signal has ended the thread's latest wait, which must then fail with EINTR.
+  static bool signalEndedWait() { return tSelf->signalEndedWait; }
   // Wakes at most `count` of the object's waiters, which the policy picks, and returns how many.
   std::size_t notify(const void* object, std::size_t count = ~std::size_t{0});
 
@@ -131,6 +139,9 @@ class ControlledScheduler final : public Scheduler {
   void interrupt(pthread_t handle);
 
  private:
+  // A loop counts if it is in a new state at each of this many polls in a row.
+  static constexpr std::uint32_t kLoopSamples = 16;
+
   struct Thread final : DecidingThread {
     std::atomic<std::int32_t> tid{0};
     std::int32_t tidInParent = 0;  // After a fork, locks still name the thread by this id.
@@ -145,7 +156,10 @@ class ControlledScheduler final : public Scheduler {
     bool interrupted = false;
     Wait wait;
     bool notified = false;
-    std::string uncontrolledCall;  // The system call, while the thread is uncontrolled.
+    std::atomic<bool> wasSignalled{false};  // During this wait, by a signal that does not restart calls.
+    bool signalEndedWait = false;
+    const void* destroys = nullptr;  // The condition whose waiters it waits for.
+    std::string uncontrolledCall;    // The system call, while the thread is uncontrolled.
     Thread* nextArrival = nullptr;
     std::atomic<std::uint32_t> admitted{0};
 
@@ -159,6 +173,9 @@ class ControlledScheduler final : public Scheduler {
     std::uint32_t sameLockings = 0;
     std::array<std::uint64_t, 4> lockingStates{};
     SpinDetector spins;
+    std::uint32_t loopSamples = 0;
+    StateHistory<kLoopSamples> loopStates;
+    bool hadExtraTime = false;
 
     pthread_t handle{};
     Word creator = 0;
@@ -174,19 +191,27 @@ class ControlledScheduler final : public Scheduler {
   void switchingPoint();
   void fireTimers();
   Thread& pickThread();
-  void idle();
-  bool idleInRealTime();
-  void stall();
   bool hasOutsideEvents() const {
     return arrivals_.load(std::memory_order_relaxed) != nullptr || !pendingWakes_.empty();
   }
   void catchUpWithProgress(Thread& thread) const;
-  void pollAfter(std::uint32_t tolerated);
+  void pollAfter(std::uint32_t tolerated, Word caller = 0);
+  void grantLease();
   void backOff(TimerKind kind);
   void blockUntil(Nanoseconds deadline, TimerKind kind);
   void stopWaiting(Thread& thread);
   void handOver(Thread& from, Thread& to);
   static void awaitTurn(Thread& thread);
+
+  // controlled_stalls.cpp: what happens when no task is ready.
+  void idle();
+  bool idleInRealTime();
+  bool isPastUsersLimit() const;
+  void sampleLoop(Word caller);
+  bool givesExtraTime();
+  bool awaitSignals();
+  bool interruptWaits();
+  void stall();
 
   // controlled_threads.cpp: threads that begin, end, leave control and return.
   static void* runThread(void* thread);
@@ -199,6 +224,7 @@ class ControlledScheduler final : public Scheduler {
   void takeOver(const std::string& systemCall);
   void loseControl(const std::string& why);
   void resetAfterFork();
+  const Thread* waiterOn(const void* condition) const;
   std::optional<std::uint32_t> holderOf(const Wait& wait) const;
 
   static inline ControlledScheduler* gInstance = nullptr;
@@ -235,6 +261,13 @@ class ControlledScheduler final : public Scheduler {
   std::uint32_t jumpsSinceProgress_ = 0;
   std::uint32_t stuckChecks_ = 0;
   Nanoseconds patience_;
+  bool patienceIsUsers_ = false;
+  Nanoseconds realTimeIdle_ = 0;  // Since the last progress, as are the next three.
+  std::optional<Nanoseconds> firstRealStall_;
+  TimerAllowance timerAllowance_;
+  Nanoseconds endOfExtraTime_ = 0;
+  std::uint32_t threadWithExtraTime_ = 0;
+  std::uint32_t conditionDestroyers_ = 0;
   Thread* stallWaiter_ = nullptr;
   std::function<void()> onStall_;
 };

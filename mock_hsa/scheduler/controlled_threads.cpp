@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "mock_hsa/scheduler/interposition.h"
+#include "mock_hsa/scheduler/stalls/library_waits.h"
 #include "os/process/bare_fork.h"
 
 namespace hsareplay::mock {
@@ -183,8 +184,20 @@ void ControlledScheduler::resetAfterFork() {
   arrivals_ = nullptr;
   stallWaiter_ = nullptr;
   watchdog_.forgetThreadAfterFork();
+  conditionDestroyers_ = 0;
+  // The child can spin on a lock that one of the missing threads holds.
+  if (!onlyInParent_.empty()) watchdog_.ensureStarted();
   progress();
   leave();
+}
+
+// After a fork, the condition still counts the waiters that only the parent has.
+const ControlledScheduler::Thread* ControlledScheduler::waiterOn(const void* condition) const {
+  if (const auto found = waiters_.find(condition); found != waiters_.end()) return found->second.front();
+  const auto lost = std::ranges::find_if(onlyInParent_, [&](const auto& thread) {
+    return thread->wait.object == condition && !thread->notified;
+  });
+  return lost != onlyInParent_.end() ? lost->get() : nullptr;
 }
 
 std::optional<std::uint32_t> ControlledScheduler::holderOf(const Wait& wait) const {
@@ -208,6 +221,12 @@ std::vector<HostThread> ControlledScheduler::threads() {
     HostThread& host = all.emplace_back(
         HostThread{thread->number, thread->tid, thread->wait.kind, thread->timed, toWord(thread->wait.object),
                    thread->wait.caller, thread->creator, holderOf(thread->wait)});
+    if (const Thread* waiter = thread->destroys != nullptr ? waiterOn(thread->destroys) : nullptr) {
+      host.wait = HostWait::Condition;
+      host.object = toWord(thread->destroys);
+      host.other = waiter->number;
+      host.systemCall = "pthread_cond_destroy";
+    }
     if (thread->uncontrolledCall.empty()) continue;
     host = kernel::describeThread(thread->tid);
     host.number = thread->number;
@@ -215,6 +234,7 @@ std::vector<HostThread> ControlledScheduler::threads() {
   for (const auto& thread : onlyInParent_)
     all.push_back({.number = thread->number, .wait = HostWait::OnlyInParent, .start = thread->creator});
   std::ranges::sort(all, {}, &HostThread::number);
+  explainLibraryWaits(all);
   return all;
 }
 

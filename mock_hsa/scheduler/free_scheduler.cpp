@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "mock_hsa/scheduler/stalls/library_waits.h"
 #include "os/process/signals_blocked.h"
 #include "os/process/thread_status.h"
 
@@ -19,11 +20,25 @@ constexpr Nanoseconds kShortestSleep = 60'000;
 constexpr std::uint32_t kAsleep = ~std::uint32_t{0};
 
 constexpr std::uint32_t kPollsBeforeYield = 16;
+// On a busy machine, a yield at every poll would make a loop that counts its polls take minutes.
+constexpr std::uint32_t kPollsThatAllYield = 256;
 constexpr int kStepsPerTurn = 64;
 
-// The checks span a second, so that they cannot all have seen a thread that was just about to be woken.
 constexpr Nanoseconds kCheckInterval = 100'000'000;
-constexpr std::uint32_t kStuckChecks = 10;
+// A look at thousands of threads takes long, and must leave most of the time to them.
+constexpr Nanoseconds kPausePerTimeLooking = 4;
+
+// How often, a millisecond apart, to look again at a thread that runs or holds the runtime lock.
+constexpr int kRetries = 50;
+constexpr Nanoseconds kRetryPause = 1'000'000;
+
+// exit() destroys its thread's thread-local objects before it calls any exit handler.
+constinit std::atomic<bool> gIsExiting{false};
+struct ExitNotice {
+  ~ExitNotice() {
+    if (kernel::threadId() == ::getpid()) gIsExiting = true;
+  }
+};
 
 // A child process that hangs reports that itself, with the cause.
 bool waitsForChild() {
@@ -38,6 +53,7 @@ constinit thread_local FreeScheduler::Local FreeScheduler::tLocal;
 FreeScheduler::FreeScheduler() {
   static FreeScheduler* instance = nullptr;
   instance = this;
+  thread_local const ExitNotice notice;
   pthread_atfork([] { instance->prepareFork(); }, [] { instance->leave(); },
                  [] { instance->resetAfterFork(); });
 }
@@ -73,7 +89,7 @@ void FreeScheduler::leave() {
 
 void FreeScheduler::prepareFork() {
   enter();
-  if (patience_ == 0) return;
+  if (!onStall_) return;
   threadsAtFork_ = kernel::threadIds();
   std::erase(threadsAtFork_, kernel::threadId());
   std::erase(threadsAtFork_, deviceTid_);
@@ -86,7 +102,10 @@ void FreeScheduler::resetAfterFork() {
   }
   deviceStarted_ = false;
   blockedThreads_ = 0;
-  tids_.at(self().number) = kernel::threadId();
+  static_cast<void>(watch_.release());  // The parent's device may have been in the middle of a look.
+  ++epoch_;
+  const std::uint32_t number = self().number;
+  activities_.at(number).tid = kernel::threadId();
   onlyInParent_ = threadsAtFork_;
   // The child can hang on a thread that it lacks without calling the runtime, so the checks start at once.
   if (!onlyInParent_.empty()) wakeDevice();
@@ -100,9 +119,9 @@ Nanoseconds FreeScheduler::now() {
 FreeScheduler::Thread& FreeScheduler::addThread() {
   // Never destroyed, since programs call HSA from destructors that would run after this one.
   alignas(Thread) thread_local std::array<std::byte, sizeof(Thread)> storage;
-  tids_.push_back(kernel::threadId());
+  activities_.push_back({.tid = kernel::threadId()});
   holder_->thread = std::construct_at(reinterpret_cast<Thread*>(storage.data()),
-                                      static_cast<std::uint32_t>(tids_.size() - 1));
+                                      static_cast<std::uint32_t>(activities_.size() - 1));
   return *holder_->thread;
 }
 
@@ -130,14 +149,24 @@ void FreeScheduler::letOthersIn() {
 }
 
 void FreeScheduler::block(Nanoseconds deadline) {
-  if (onStall_ && !deviceStarted_) wakeDevice();
+  watchForStalls();
+  Thread& thread = self();
   ++blockedThreads_;
-  waitOn(self().sleep, deadline);
+  activities_[thread.number].isBlocked = true;
+  waitOn(thread.sleep, deadline);
+  activities_[thread.number].isBlocked = false;
   --blockedThreads_;
 }
 
+void FreeScheduler::blockBetweenLooks(Nanoseconds deadline) {
+  const std::uint32_t number = self().number;
+  ++activities_[number].polls;
+  activities_[number].state = 1;  // The program's own code does not run, so its state stays the same.
+  block(deadline);
+}
+
 void FreeScheduler::blockUntilNeeded() {
-  if (onStall_ && !deviceStarted_) wakeDevice();
+  watchForStalls();
   waitOn(self().sleep, kForever);
 }
 
@@ -146,12 +175,17 @@ void FreeScheduler::sleepAsWork(Nanoseconds deadline) {
   block(deadline);
 }
 
-void FreeScheduler::poll() {
-  if (patience_ != 0 && !deviceStarted_) wakeDevice();
+void FreeScheduler::poll(Word caller) {
   polledSinceCheck_ = true;
   Thread& thread = self();
+  StallWatch::Activity& activity = activities_[thread.number];
+  ++activity.polls;
+  // Where the loop is unknown, it is the mock's own, which does not count.
+  if (wantsStates_ && !activity.state) activity.state = stateOfCaller(caller, clocks()).value_or(1);
   if (std::exchange(thread.epoch, epoch_) != epoch_) thread.polls = 0;
-  if (++thread.polls >= kPollsBeforeYield) letOthersIn();
+  if (++thread.polls >= kPollsBeforeYield &&
+      (thread.polls < kPollsThatAllYield || thread.polls % kPollsThatAllYield == 0))
+    letOthersIn();
 }
 
 void FreeScheduler::wake(Task& task) {
@@ -187,34 +221,85 @@ std::vector<HostThread> FreeScheduler::threads() {
   std::vector<HostThread> all;
   std::vector<std::int32_t> living = kernel::threadIds();
   std::erase(living, kernel::threadId());
-  auto unnumbered = static_cast<std::uint32_t>(tids_.size());
+  auto unnumbered = static_cast<std::uint32_t>(activities_.size());
   const auto numberOf = [&](std::int32_t tid) {
-    const auto known = std::ranges::find(tids_.rbegin(), tids_.rend(), tid);
-    return known != tids_.rend() ? static_cast<std::uint32_t>(tids_.rend() - known - 1) : unnumbered++;
+    const auto known =
+        std::ranges::find(activities_.rbegin(), activities_.rend(), tid, &StallWatch::Activity::tid);
+    return known != activities_.rend() ? static_cast<std::uint32_t>(activities_.rend() - known - 1)
+                                       : unnumbered++;
   };
-  for (const std::int32_t tid : living) all.emplace_back(kernel::describeThread(tid)).number = numberOf(tid);
+  // A loop of short sleeps is caught running now and then, and its sleep says more.
+  int retries = 0;
+  for (const std::int32_t tid : living) {
+    HostThread& thread = all.emplace_back(kernel::describeThread(tid));
+    for (; thread.wait == HostWait::Spin && retries < kRetries; ++retries) {
+      kernel::sleep(kRetryPause);
+      thread = kernel::describeThread(tid);
+    }
+    thread.number = numberOf(tid);
+  }
+  explainLibraryWaits(all);
   for (const std::int32_t tid : onlyInParent_)
     all.push_back({.number = numberOf(tid), .wait = HostWait::OnlyInParent});
   return all;
 }
 
-// A loop of short sleeps is caught running now and then, but hardly twice in a row.
-bool FreeScheduler::isComputing() {
-  const bool runs = std::ranges::count(threads(), HostWait::Spin, &HostThread::wait) > 0;
-  return std::exchange(ranAtCheck_, runs) && runs;
+std::optional<std::uint32_t> FreeScheduler::holdStill() {
+  // The lock's holder may itself be waiting for the crashed thread.
+  for (int retries = 0; !tLocal.isEntered && retries < kRetries && !mutex_.try_lock(); ++retries)
+    kernel::sleep(kRetryPause);
+  return tLocal.thread != nullptr ? tLocal.thread->number : static_cast<std::uint32_t>(activities_.size());
+}
+
+Clocks FreeScheduler::clocks() {
+  return {kernel::readClock(CLOCK_REALTIME), kernel::readClock(CLOCK_MONOTONIC), kFirstTimestamp + now()};
+}
+
+StallWatch::Facts FreeScheduler::takeFacts() {
+  StallWatch::Facts facts{
+      .threads = {}, .isMidway = gIsExiting || (isMidway && isMidway()), .clocks = clocks()};
+  for (StallWatch::Activity& activity : activities_) {
+    facts.threads[activity.tid] = activity;
+    activity.state.reset();
+  }
+  return facts;
+}
+
+// Returns whether there has been any since the last time.
+bool FreeScheduler::noteProgress() {
+  wantsStates_ = std::exchange(epochAtCheck_, epoch_) == epoch_ && !timers_.haveWork() && now() >= workUntil_;
+  if (wantsStates_) return false;
+  lastProgress_ = now();
+  watch_.reset();
+  return true;
 }
 
 void FreeScheduler::checkForStall() {
-  nextCheck_ = now() + kCheckInterval;
-  const bool waiting = std::exchange(polledSinceCheck_, false) || blockedThreads_ > 0 || !isComputing();
-  if (std::exchange(epochAtCheck_, epoch_) != epoch_ || timers_.haveWork() || now() < workUntil_ || !waiting)
-    lastProgress_ = now();
-  const Nanoseconds without = now() - lastProgress_;
-  stuckChecks_ =
-      without >= kCheckInterval && std::ranges::none_of(threads(), &HostThread::timed) ? stuckChecks_ + 1 : 0;
-  if (stuckChecks_ >= kStuckChecks && excusesStall && excusesStall()) stuckChecks_ = 0;
-  if (stuckChecks_ >= kStuckChecks || (patience_ != 0 && without >= patience_ && !waitsForChild()))
-    onStall_();
+  const Nanoseconds start = now();
+  nextCheck_ = start + kCheckInterval;
+  const bool usesRuntime = std::exchange(polledSinceCheck_, false) || blockedThreads_ > 0;
+  if (noteProgress()) return;
+  if (!watch_) watch_ = std::make_unique<StallWatch>();
+  const StallWatch::Facts facts = takeFacts();
+  leave();
+  const StallWatch::Judgement judgement = watch_->look(facts);
+  // The main thread has ended with pthread_exit, and but for this thread the process would have too. The exit
+  // handlers may need the device.
+  if (!judgement.hasThreads) std::thread([] { std::exit(0); }).detach();
+  nextCheck_ = std::max(nextCheck_, now() + kPausePerTimeLooking * std::min(now() - start, kSecond));
+  enter();
+  if (noteProgress() || !ready_.empty()) return;
+  if (judgement.computes && !usesRuntime) lastProgress_ = now();
+  if (patience_ != 0 && now() - lastProgress_ >= patience_ && !waitsForChild()) onStall_();
+  const bool isInferred = patience_ == 0 && judgement.repeatedFor != 0;
+  if ((!judgement.isCertain && !isInferred) || (excusesStall && excusesStall())) return;
+  if (isInferred) {
+    doubt_ =
+        "the hang is inferred: for " + std::to_string(judgement.repeatedFor / kSecond) +
+        " s, threads only waited or repeated themselves. If a later deadline or a signal would end that, "
+        "allow more time with --hang-timeout";
+  }
+  onStall_();
 }
 
 void FreeScheduler::runDevice() {

@@ -4,9 +4,11 @@
 
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <mutex>
 
 #include "mock_hsa/scheduler/random_policy.h"
+#include "mock_hsa/scheduler/stalls/stall_watch.h"
 #include "mock_hsa/scheduler/task_sets.h"
 
 namespace hsareplay::mock {
@@ -27,18 +29,23 @@ class FreeScheduler final : public Scheduler {
   std::uint32_t currentThreadNumber() override { return self().number; }
   void block(Nanoseconds deadline) override;
   void blockUntilNeeded() override;
+  void blockBetweenLooks(Nanoseconds deadline) override;
   void sleepAsWork(Nanoseconds deadline) override;
-  void poll() override;
+  void poll(Word caller) override;
   void wake(Task& task) override;
   void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override;
   void cancel(Actor& actor) override;
   void progress() override { ++epoch_; }
   // Nothing tells a stall from a slow program here, so this waits to be woken.
   void awaitStall() override { block(kForever); }
-  // Without `patience`, only a certain stall counts: every thread of the process waits without a timeout.
+  // Without `patience`, a stall is what stall_watch.h says.
   void onStall(std::function<void()> function, Nanoseconds patience) override;
+  void watchForStalls() override {
+    if (onStall_ && !deviceStarted_) wakeDevice();
+  }
   Nanoseconds lastProgress() override { return lastProgress_; }
   std::vector<HostThread> threads() override;
+  std::optional<std::uint32_t> holdStill() override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -72,7 +79,9 @@ class FreeScheduler final : public Scheduler {
   void wakeDevice();
   [[noreturn]] void runDevice();
   void checkForStall();
-  bool isComputing();
+  bool noteProgress();
+  StallWatch::Facts takeFacts();
+  Clocks clocks();
 
   static constinit thread_local Local tLocal;
 
@@ -81,7 +90,7 @@ class FreeScheduler final : public Scheduler {
   std::atomic<bool> mustCatchUp_{false};
   const Clock::time_point start_ = Clock::now();
   RandomPolicy random_{0};
-  std::vector<std::int32_t> tids_;  // By thread number.
+  std::vector<StallWatch::Activity> activities_;  // By thread number.
   std::uint64_t epoch_ = 0;
   ReadySet ready_;
   Timers timers_;
@@ -97,9 +106,8 @@ class FreeScheduler final : public Scheduler {
   std::uint32_t blockedThreads_ = 0;
   Nanoseconds workUntil_ = 0;
   bool polledSinceCheck_ = false;
-  bool ranAtCheck_ = false;
-  std::uint32_t stuckChecks_ = 0;
-  // Kept only if there is a limit to patience.
+  std::unique_ptr<StallWatch> watch_;  // Null while there is progress. Only the device's thread uses it.
+  bool wantsStates_ = false;
   std::vector<std::int32_t> threadsAtFork_;
   std::vector<std::int32_t> onlyInParent_;
 };

@@ -46,12 +46,12 @@ int lockMutexUntil(Word caller, pthread_mutex_t* mutex, clockid_t clock, const t
 
 // A failed try changes nothing, and may be one of a long run.
 template <class Try>
-int tryLock(Try attempt) {
+int tryLock(Word caller, Try attempt) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   if (scheduler == nullptr) return attempt(scheduler);
   const RuntimeLock locked(*scheduler);
   const int result = attempt(scheduler);
-  if (result == EBUSY) scheduler->poll();
+  if (result == EBUSY) scheduler->poll(caller);
   return result;
 }
 
@@ -155,7 +155,8 @@ HSAREPLAY_INTERPOSE int pthread_mutex_timedlock(pthread_mutex_t* mutex, const ti
 HSAREPLAY_INTERPOSE int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
   if (ControlledScheduler::inControl(HSAREPLAY_CALLER) == nullptr)
     return triedOutside(HSAREPLAY_CALLER, mutex, HSAREPLAY_REAL(pthread_mutex_trylock)(mutex));
-  return tryLock([&](ControlledScheduler*) { return HSAREPLAY_REAL(pthread_mutex_trylock)(mutex); });
+  return tryLock(HSAREPLAY_CALLER,
+                 [&](ControlledScheduler*) { return HSAREPLAY_REAL(pthread_mutex_trylock)(mutex); });
 }
 
 HSAREPLAY_INTERPOSE int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
@@ -182,7 +183,8 @@ HSAREPLAY_INTERPOSE int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
     return lockReadWriteUntil(HSAREPLAY_CALLER, lock, mode, clock, time);                                    \
   }                                                                                                          \
   HSAREPLAY_INTERPOSE int pthread_rwlock_try##kind##lock(pthread_rwlock_t* lock) noexcept {                  \
-    return tryLock([&](ControlledScheduler* scheduler) { return tryReadWriteLock(scheduler, lock, mode); }); \
+    return tryLock(HSAREPLAY_CALLER,                                                                         \
+                   [&](ControlledScheduler* scheduler) { return tryReadWriteLock(scheduler, lock, mode); }); \
   }
 HSAREPLAY_READ_WRITE_LOCK(rd, LockMode::Read)
 HSAREPLAY_READ_WRITE_LOCK(wr, LockMode::Write)
@@ -203,7 +205,8 @@ HSAREPLAY_INTERPOSE int pthread_spin_lock(pthread_spinlock_t* lock) noexcept {
 }
 
 HSAREPLAY_INTERPOSE int pthread_spin_trylock(pthread_spinlock_t* lock) noexcept {
-  return tryLock([&](ControlledScheduler*) { return HSAREPLAY_REAL(pthread_spin_trylock)(lock); });
+  return tryLock(HSAREPLAY_CALLER,
+                 [&](ControlledScheduler*) { return HSAREPLAY_REAL(pthread_spin_trylock)(lock); });
 }
 
 HSAREPLAY_INTERPOSE int pthread_once(pthread_once_t* once, void (*function)()) {

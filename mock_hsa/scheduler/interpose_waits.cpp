@@ -101,6 +101,7 @@ int awaitSemaphore(Word caller, sem_t* semaphore, clockid_t clock, const timespe
     if (time != nullptr && !isValid(*time)) return asResult(EINVAL);
     if (!scheduler->waitOn({HostWait::Semaphore, semaphore, caller}, deadlineAt(clock, time)))
       return asResult(ETIMEDOUT);
+    if (ControlledScheduler::signalEndedWait()) return asResult(EINTR);
   }
 }
 
@@ -125,7 +126,8 @@ std::optional<long> futex(Word caller, const std::array<long, 6>& arguments) {
   const clockid_t clock = (operation & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
   const Nanoseconds deadline =
       command == FUTEX_WAIT ? deadlineAfter(*scheduler, time) : deadlineAt(clock, time);
-  return asResult(scheduler->waitOn({HostWait::Futex, word, caller}, deadline) ? 0 : ETIMEDOUT);
+  if (!scheduler->waitOn({HostWait::Futex, word, caller}, deadline)) return asResult(ETIMEDOUT);
+  return asResult(ControlledScheduler::signalEndedWait() ? EINTR : 0);
 }
 
 }  // namespace
@@ -157,6 +159,12 @@ HSAREPLAY_INTERPOSE int pthread_cond_broadcast(pthread_cond_t* condition) noexce
   return result;
 }
 
+HSAREPLAY_INTERPOSE int pthread_cond_destroy(pthread_cond_t* condition) noexcept {
+  if (ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER))
+    scheduler->destroyCondition(condition, HSAREPLAY_CALLER);
+  return HSAREPLAY_REAL(pthread_cond_destroy)(condition);
+}
+
 HSAREPLAY_INTERPOSE int sem_wait(sem_t* semaphore) {
   return awaitSemaphore(HSAREPLAY_CALLER, semaphore, CLOCK_REALTIME, nullptr);
 }
@@ -174,7 +182,7 @@ HSAREPLAY_INTERPOSE int sem_trywait(sem_t* semaphore) noexcept {
   if (scheduler == nullptr) return HSAREPLAY_REAL(sem_trywait)(semaphore);
   const RuntimeLock locked(*scheduler, semaphore);
   if (HSAREPLAY_REAL(sem_trywait)(semaphore) == 0) return 0;
-  scheduler->poll();
+  scheduler->poll(HSAREPLAY_CALLER);
   return asResult(EAGAIN);
 }
 

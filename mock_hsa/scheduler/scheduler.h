@@ -18,6 +18,8 @@
 namespace hsareplay::mock {
 
 inline constexpr Nanoseconds kForever = ~Nanoseconds{0};
+// HSA's timestamp when a scheduler's time is 0, as CLOCK_BOOTTIME shows under the controlled scheduler.
+inline constexpr Nanoseconds kFirstTimestamp = 1000 * kSecond;
 
 class Task {
  public:
@@ -86,10 +88,13 @@ class Scheduler {
   virtual void block(Nanoseconds deadline) = 0;
   // Blocks a thread of the runtime's that has nothing to do, which is no sign of a stall.
   virtual void blockUntilNeeded() { block(kForever); }
+  // Blocks for a moment of a wait that has no timeout, and that has to look at memory again and again.
+  virtual void blockBetweenLooks(Nanoseconds deadline) { block(deadline); }
   // Blocks as block() does, but the run does not count as stalled meanwhile.
   virtual void sleepAsWork(Nanoseconds deadline) = 0;
   // The thread looked at something without changing it. One that keeps doing so makes way for others.
-  virtual void poll() = 0;
+  // `caller` is the return address in the loop that may be doing so, if that is known.
+  virtual void poll(Word caller = 0) = 0;
 
   virtual void wake(Task& task) = 0;
   virtual void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) = 0;
@@ -104,6 +109,10 @@ class Scheduler {
   // The function is called, under the runtime lock, for a stall that no thread awaits. Polls that change
   // nothing for `patience` are a stall; 0 leaves that to the scheduler. The function does not return.
   virtual void onStall(std::function<void()> function, Nanoseconds patience) = 0;
+  // From now on, a stall is noticed although no thread calls the runtime.
+  virtual void watchForStalls() = 0;
+  // Why the stall that is being reported might not be a hang. Empty if there is no such doubt.
+  const std::string& doubt() const { return doubt_; }
   virtual Nanoseconds lastProgress() = 0;
   // Until when the schedule has made some thread pause for no reason.
   virtual Nanoseconds endOfNaps() { return 0; }
@@ -115,12 +124,14 @@ class Scheduler {
   // Forks an untouched process, without the runtime lock. The child goes on as if it had started with `seed`.
   virtual int forkWith(std::uint64_t /*seed*/, protocol::Strategy /*strategy*/) { return -1; }
 
-  // From a signal handler, for a thread that has crashed: no other thread runs again. Returns the thread's
-  // number, or nothing if the scheduler cannot stop the others.
-  virtual std::optional<std::uint32_t> holdStill() { return std::nullopt; }
+  // From a signal handler, for a thread that has crashed: no other thread enters the runtime again. Returns
+  // the thread's number, if it can have one.
+  virtual std::optional<std::uint32_t> holdStill() = 0;
 
   // Where time is real, a stall is not reported while this returns true, until the patience is over.
   std::function<bool()> excusesStall;
+  // Whether the runtime is starting or stopping, or has unfinished work. Called under the runtime lock.
+  std::function<bool()> isMidway;
   // Called, under the runtime lock, whenever something happens that the seed does not fix.
   std::function<void(const std::string&)> onLossOfControl;
   // Called under the runtime lock and on any thread, as an actor's step is.
@@ -128,6 +139,8 @@ class Scheduler {
 
  protected:
   ~Scheduler() = default;
+
+  std::string doubt_;
 };
 
 class RuntimeLock {

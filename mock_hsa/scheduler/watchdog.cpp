@@ -62,7 +62,9 @@ std::string Watchdog::examine(Lease lease, std::uint32_t checks) {
   if (status.sleeps && status.call == SYS_futex)
     return checksAsleep_ >= (anotherThreadRuns() ? kChecksAtOtherCall : kChecksAtFutex) ? status.callName()
                                                                                         : "";
-  if (!othersCouldRun && !status.runs) return {};
+  const bool isOverdue = longestSleep_ != 0 && checksAsleep_ * kWatchInterval >= longestSleep_ &&
+                         status.call != SYS_wait4 && status.call != SYS_waitid;
+  if (!othersCouldRun && !status.runs && !isOverdue) return {};
   if (status.sleeps) return checksAsleep_ >= kChecksAtOtherCall ? status.callName() : "";
   if (checks < kEagerSamples || checks % kChecksPerLaterSample == 0) SpinDetector::sample(tid);
   return othersCouldRun && cpuTimeOf(tid) > firstCpuTime_ + kLongestComputation ? "none" : "";

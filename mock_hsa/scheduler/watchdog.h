@@ -30,6 +30,8 @@ class Watchdog {
     if (!started_) start();
   }
   bool isStarted() const { return started_; }
+  // A thread that sleeps for this long loses the turn, even if no other could use it. 0 is no limit.
+  void limitSleeps(Nanoseconds limit) { longestSleep_ = limit; }
   void stop() { stopping_ = true; }
   void forgetThreadAfterFork() { started_ = false; }
 
@@ -57,6 +59,7 @@ class Watchdog {
   bool started_ = false;
   std::atomic<std::uint32_t> running_{0};
   std::atomic<bool> stopping_{false};
+  std::atomic<Nanoseconds> longestSleep_{0};
 
   // These two describe the lease that is being watched.
   std::uint32_t checksAsleep_ = 0;

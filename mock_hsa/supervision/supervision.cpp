@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "mock_hsa/scheduler/stalls/hidden_handlers.h"
 #include "mock_hsa/supervision/refusal.h"
 #include "os/error.h"
 #include "os/process/system_calls.h"
@@ -17,6 +18,7 @@ namespace hsareplay::mock {
 namespace {
 
 // Global, for the handlers of signals and forks.
+Process* gProcess = nullptr;
 Context* gContext = nullptr;
 const protocol::RunFile* gRun = nullptr;  // Null without a supervisor.
 
@@ -47,13 +49,21 @@ bool waitsForSigquit(Process& process) {
 // The heap may be what is broken, so nothing here allocates.
 void onCrash(int number, siginfo_t* info, void* /*registers*/) {
   if (const std::optional<std::uint32_t> self = gContext->scheduler().holdStill()) {
-    protocol::Crash crash{.signal = number, .tid = kernel::threadId(), .thread = *self};
+    protocol::Crash crash{.signal = number,
+                          .tid = kernel::threadId(),
+                          .thread = *self,
+                          .call = Callers::latestExport(),
+                          .inheritedRuntime = gProcess->isInherited()};
+    const Callers::Ranges& toolCode = gProcess->toolCode();
+    for (std::size_t i = 0; i < std::min(toolCode.size(), crash.toolCode.size()); ++i)
+      crash.toolCode.at(i) = {toolCode[i].first, toolCode[i].second};
     auto* other = crash.otherCalls.begin();
     std::uint32_t thread = 0;
     for (const ThreadRecord& record : gContext->threads()) {
       if (record.runsHandlers) crash.handlerThread = thread;
       if (thread++ == *self) {
         crash.callback = record.handler;
+        if (record.call) crash.call = record.call;
       } else if (record.call && other != crash.otherCalls.end()) {
         *other++ = record.call;
       }
@@ -64,16 +74,11 @@ void onCrash(int number, siginfo_t* info, void* /*registers*/) {
   if (info->si_code <= 0) static_cast<void>(std::raise(number));
 }
 
-// Holds a seeded process still when it crashes, so that its supervisor can see where. Leaves alone the
+// Holds a process still when it crashes, so that its supervisor can see where. Leaves alone the
 // signals that already have a handler.
 void watchForCrashes() {
-  for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
-    struct sigaction action{};
-    if (::sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
-    action.sa_sigaction = onCrash;
-    action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND);
-    ::sigaction(number, &action, nullptr);
-  }
+  for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT})
+    installHiddenHandler(number, onCrash, SA_RESETHAND);
 }
 
 void wakeOtherSide(protocol::ForkServerState& forkServer, protocol::ForkServerState::Phase phase) {
@@ -102,6 +107,7 @@ bool serveSchedules(protocol::ForkServerState& forkServer, Scheduler& scheduler)
 }  // namespace
 
 void startSupervision(Process& process) {
+  gProcess = &process;
   gContext = &process.context();
   protocol::Launch& launch = *process.launch();
   try {
@@ -114,6 +120,7 @@ void startSupervision(Process& process) {
     sayUnbuffered(error.what());
     ::_exit(kExitBadInput);
   }
+  pthread_atfork(nullptr, nullptr, [] { gProcess->noteFork(); });
   const RuntimeLock lock(gContext->scheduler());
   if (!launch.replay) {
     gContext->onViolation = [&process](const protocol::Violation& violation) {
@@ -134,7 +141,7 @@ void startSupervision(Process& process) {
   };
   process.beginsAtLoad = !launch.replay;
 
-  if (gRun->isScheduled()) watchForCrashes();
+  watchForCrashes();
 
   const auto onHang = [&process] {
     endProcess({protocol::Verdict::Hang, process.takeSnapshot()}, "hang: nothing can go on", kExitHang);

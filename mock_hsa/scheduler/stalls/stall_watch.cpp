@@ -1,0 +1,201 @@
+#include "mock_hsa/scheduler/stalls/stall_watch.h"
+
+#include <unistd.h>
+
+#include <bit>
+
+#include "mock_hsa/scheduler/stalls/library_waits.h"
+#include "mock_hsa/scheduler/stalls/spin_sampler.h"
+#include "os/process/own_memory.h"
+#include "os/process/thread_status.h"
+
+namespace hsareplay::mock {
+namespace {
+
+constexpr Nanoseconds kTimeToBeCertain = kSecond;
+// Longer than the deadlines that most programs give a poll.
+constexpr Nanoseconds kTimeToInfer = 10 * kSecond;
+// A thread that waits on the host, beside an idle device, may well be waiting for a thread that sleeps.
+constexpr Nanoseconds kTimeToInferOnHost = 20 * kSecond;
+// For loops that count their sleeps. A seeded run allows the same in virtual time.
+constexpr Nanoseconds kTimeToInferDespiteCounts = 60 * kSecond;
+// After a longer gap between two looks, the process was probably stopped.
+constexpr Nanoseconds kLongestGap = kSecond / 2;
+
+// A loop that only looks at something, or prints a line, takes a tenth of this between its sleeps.
+constexpr Nanoseconds kLongestIdleStep = 1'000'000;
+// A loop of short sleeps is caught running now and then, and on a busy machine most of the time.
+constexpr unsigned kMostLooksUnseen = 50;
+// A signal finds even a spin loop at a new instruction now and then.
+constexpr int kNewSamplesOfWork = 3;
+// The threads that compute are spared most signals.
+constexpr unsigned kEagerSpinLooks = 30;
+constexpr unsigned kLooksPerLaterSample = 8;
+
+Nanoseconds processorTimeOf(std::int32_t tid) {
+  constexpr clockid_t kSchedulingClockOfThread = 6;
+  return kernel::readClock(static_cast<clockid_t>(~static_cast<unsigned>(tid) << 3) |
+                           kSchedulingClockOfThread);
+}
+
+const char* valueInStatus(const std::string& status, std::string_view name) {
+  const std::size_t start = status.find(name);
+  return start == std::string::npos ? "" : status.c_str() + start + name.size();
+}
+
+// select and poll are sleeps too, when they have a timeout and no descriptor.
+bool isPlainSleep(const SleepingCall& call) {
+  switch (call.number) {
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep: return true;
+    case SYS_select:
+    case SYS_pselect6: return call.arguments[0] == 0 && call.arguments[4] != 0;
+    case SYS_poll: return call.arguments[1] == 0 && static_cast<int>(call.arguments[2]) >= 0;
+    case SYS_ppoll: return call.arguments[1] == 0 && call.arguments[2] != 0;
+    default: return false;
+  }
+}
+
+}  // namespace
+
+void StallWatch::noteState(Watched& thread, Word place, std::optional<Word> state) {
+  thread.looksUnseen = 0;
+  thread.spins = false;
+  thread.placeRecurs = thread.places.add(place);
+  thread.stateRecurs = thread.states.add(state);
+  if (!thread.placeRecurs) lastWork_ = now_;
+  if (!thread.stateRecurs) lastNewState_ = now_;
+}
+
+void StallWatch::sampleSpin(std::int32_t tid, const Clocks& clocks, Watched& thread) {
+  if (const std::optional<Word> state = takeSpinSample(tid)) {
+    const bool recurs = thread.states.add(state);
+    thread.newSpinSamples = static_cast<std::uint8_t>(thread.newSpinSamples << 1 | (recurs ? 0 : 1));
+    thread.looksUnseen = 0;
+    if (recurs) thread.spinLooks = 0;
+  }
+  thread.spins = thread.placeRecurs = thread.stateRecurs =
+      std::popcount(thread.newSpinSamples) < kNewSamplesOfWork;
+  if (!thread.spins) lastWork_ = now_;
+  if (++thread.spinLooks < kEagerSpinLooks || thread.spinLooks % kLooksPerLaterSample == 0)
+    requestSpinSample(tid, clocks);
+}
+
+bool StallWatch::lookAt(std::int32_t tid, const Facts& facts, const SharedMemory& shared, Watched& thread) {
+  const std::string status = readOwnProcFile("task/" + std::to_string(tid) + "/status");
+  const char state = *valueInStatus(status, "\nState:\t");
+  if (state == 'Z' || state == 'X') return false;
+  const SleepingCall call(tid);
+  const bool isFutex = call.number == SYS_futex && !shared.contains(call.arguments[0]);
+  thread.doing = state != 'S' || call.stackPointer == 0 ? Doing::Running
+                 : isFutex && call.arguments[3] == 0    ? Doing::Parked
+                 : isFutex || isPlainSleep(call)        ? Doing::Sleeping
+                                                        : Doing::AwaitsOutside;
+  // glibc's mutex is a word that is 2 while it is contended, a count and the owner. A join waits on the id.
+  std::array<std::int32_t, 3> words{};
+  if (thread.doing == Doing::Parked)
+    readOwnMemory(call.arguments[0], {reinterpret_cast<std::uint8_t*>(words.data()), sizeof words},
+                  DeviceMemory::Unreadable);
+  thread.joins = threads_.contains(words[0]) ? std::optional(words[0]) : std::nullopt;
+  thread.waitsForMutex = words[0] == 2 && threads_.contains(words[2]);
+
+  const auto known = facts.threads.find(tid);
+  const Activity activity = known != facts.threads.end() ? known->second : Activity{};
+  const bool isFirstLook = thread.cpuTime == 0;
+  const Nanoseconds cpuTime = processorTimeOf(tid);
+  const Nanoseconds used = cpuTime - std::exchange(thread.cpuTime, cpuTime);
+  const Word allSleeps = std::strtoull(valueInStatus(status, "\nvoluntary_ctxt_switches:"), nullptr, 10);
+  const Word sleeps = allSleeps - std::exchange(thread.sleeps, allSleeps);
+  const bool polled = std::exchange(thread.polls, activity.polls) != activity.polls && !isFirstLook;
+  if (used == 0 && !polled && thread.doing != Doing::Running) return true;
+
+  lastMove_ = now_;
+  thread.hasMoved = !isFirstLook;
+  if (isFirstLook || ++thread.looksUnseen > kMostLooksUnseen) lastWork_ = now_;
+  if (polled) {
+    thread.isPoller = true;
+    noteState(thread, 1, activity.state);
+    // Nothing else tells a long computation that looks at a signal now and then from a poll that counts.
+    if (!thread.stateRecurs && !facts.isMidway && !activity.isBlocked) lastWork_ = now_;
+  } else if (thread.isPoller && activity.isBlocked) {
+    return true;  // Its stack is the mock's.
+  } else if (thread.doing == Doing::Running && sleeps == 0 && !isFirstLook) {
+    // A thread that may be about to sleep gets no signal, which would cut the sleep short.
+    sampleSpin(tid, facts.clocks, thread);
+  } else {
+    if (thread.doing != Doing::Running)
+      noteState(thread, call.place ^ call.stackPointer << 16,
+                stateOfStack(isFutex ? stackAboveConditionWait(call.stackPointer) : call.stackPointer,
+                             facts.clocks));
+    // Unless a signal has interrupted its wait, a parked thread was woken by another one.
+    const bool wasWoken = thread.doing == Doing::Parked && !thread.isPoller && !timers_.sawTimer();
+    if (wasWoken || used > kLongestIdleStep * std::max<Word>(sleeps, 1)) lastWork_ = now_;
+  }
+  return true;
+}
+
+// How long threads must repeat themselves. 0 if the main thread is not held up by that: programs sleep in a
+// loop until a file appears or a signal comes.
+Nanoseconds StallWatch::patienceFor(const Facts& facts) const {
+  const auto usesRuntime = [&](const auto& entry) {
+    const auto known = facts.threads.find(entry.first);
+    return known != facts.threads.end() &&
+           (known->second.isBlocked || (entry.second.isPoller && entry.second.doing != Doing::Parked));
+  };
+  auto waiter = threads_.contains(::getpid()) ? threads_.find(::getpid()) : threads_.begin();
+  for (std::size_t joins = 0; joins < threads_.size(); ++joins) {
+    const auto joined = threads_.find(waiter->second.joins.value_or(0));
+    if (joined != threads_.end()) waiter = joined;
+  }
+  const Watched& thread = waiter->second;
+  if (facts.isMidway || usesRuntime(*waiter) || thread.spins || thread.waitsForMutex) return kTimeToInfer;
+  if (thread.doing != Doing::Parked || expectsSignal()) return 0;
+  const bool someSleep =
+      std::ranges::any_of(threads_, [](const auto& entry) { return entry.second.doing != Doing::Parked; });
+  return someSleep && std::ranges::none_of(threads_, usesRuntime) ? kTimeToInferOnHost : kTimeToInfer;
+}
+
+StallWatch::Judgement StallWatch::look(const Facts& facts) {
+  const Nanoseconds realTime = kernel::readClock(CLOCK_MONOTONIC);
+  now_ += std::min(realTime - std::exchange(lastLook_, realTime), kLongestGap);
+  const bool timerIsDue = timers_.isLeft(realTime);
+  const SharedMemory shared;
+  std::vector<std::int32_t> tids = kernel::threadIds();
+  if (std::erase(tids, kernel::threadId()) == 0) return {.computes = true};  // There is no /proc.
+  std::ranges::sort(tids);
+  if (std::erase_if(threads_,
+                    [&](const auto& entry) { return !std::ranges::binary_search(tids, entry.first); }) > 0)
+    lastMove_ = lastWork_ = now_;
+  for (const std::int32_t tid : tids) {
+    if (!lookAt(tid, facts, shared, threads_[tid])) threads_.erase(tid);
+  }
+  if (threads_.empty()) return {.hasThreads = false};
+
+  const auto all = [&](auto test) {
+    return std::ranges::all_of(threads_, [&](const auto& entry) { return test(entry.second); });
+  };
+  const bool runs = !all([](const Watched& one) { return one.doing != Doing::Running || one.spins; });
+  Judgement judgement{.computes = std::exchange(ranAtLastLook_, runs) && runs};
+  if (timerIsDue || now_ - lastWork_ < kTimeToBeCertain) return judgement;
+  const bool isStill = now_ - lastMove_ >= kTimeToBeCertain &&
+                       all([](const Watched& one) { return one.doing == Doing::Parked; });
+  judgement.isCertain = isStill && !expectsSignal();
+
+  // A thread that sleeps counts until it has been seen to go back to the same sleep.
+  const bool placesRecur = all([](const Watched& one) {
+    return one.doing == Doing::Parked ||
+           (one.doing != Doing::AwaitsOutside && one.hasMoved && one.placeRecurs);
+  });
+  if (judgement.isCertain || !placesRecur || now_ - lastWork_ < kTimeToInfer) return judgement;
+  const bool othersCouldAnswer = isStill ? hasLivingChildren() && !facts.isMidway
+                                         : hasLivingChildren() || !shared.isEmpty() || hasSockets();
+  const Nanoseconds patience = othersCouldAnswer ? 0 : patienceFor(facts);
+  const bool statesRecur =
+      all([](const Watched& one) { return one.doing == Doing::Parked || one.stateRecurs; });
+  if (patience != 0 && ((statesRecur && now_ - std::max(lastNewState_, lastWork_) >= patience) ||
+                        now_ - lastWork_ >= kTimeToInferDespiteCounts))
+    judgement.repeatedFor = now_ - lastWork_;
+  return judgement;
+}
+
+}  // namespace hsareplay::mock

@@ -1,0 +1,143 @@
+#include "mock_hsa/scheduler/stalls/thread_state.h"
+
+#include <elf.h>
+#include <sys/auxv.h>
+#include <unwind.h>
+
+#include <bit>
+
+#include "os/process/own_memory.h"
+
+namespace hsareplay::mock {
+namespace {
+
+// glibc leaves 1,664 unused bytes between a thread's stack and its thread-local variables, some of which are
+// the mock's. Where the stack's end is unknown, no more than that can be read.
+constexpr std::size_t kNearestStackWords = 1536 / sizeof(Word);
+constexpr std::size_t kCallersStackBytes = 8192;
+constexpr std::size_t kGlobalBytes = 16384;
+
+// A deadline is a reading too, and lies ahead of the clock.
+constexpr Nanoseconds kClockWindow = 100 * kSecond;
+
+class StateHash {
+ public:
+  explicit StateHash(const Clocks& clocks) : clocks_(clocks) {}
+
+  // The words may lie between a sanitizer's red zones.
+  [[gnu::no_sanitize_address]] void add(const Word* words, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      // The two words of a timespec or a timeval.
+      const bool isPair =
+          i + 1 < count && words[i + 1] < kSecond &&
+          (isNear(words[i], clocks_.uptime, kSecond) || isNear(words[i], clocks_.calendar, kSecond));
+      if (isPair) {
+        ++i;
+      } else if (words[i] != 0 && !isReading(words[i])) {
+        constexpr Word kOddConstant = 0x9e3779b97f4a7c15;
+        hash_ = std::rotl((hash_ ^ words[i]) * kOddConstant, 29);
+      }
+    }
+  }
+
+  bool addNearestStack(Word stackPointer) {
+    std::array<Word, kNearestStackWords> words{};
+    const std::size_t size =
+        readOwnMemory(stackPointer, {reinterpret_cast<std::uint8_t*>(words.data()), sizeof words},
+                      DeviceMemory::Unreadable);
+    add(words.data(), size / sizeof(Word));
+    return size > 0;
+  }
+
+  Word value() const { return hash_; }
+
+ private:
+  static bool isNear(Word word, Nanoseconds clock, Nanoseconds unit) {
+    return word != 0 && word + kClockWindow / unit - clock / unit <= 2 * kClockWindow / unit;
+  }
+
+  // An uptime in a coarse unit is a small number, which could as well be a count.
+  bool isReading(Word word) const {
+    constexpr Word kLeastReading = kSecond;
+    constexpr double kMostSeconds = 1e10;
+    if (word < kLeastReading) return false;
+    const auto seconds = std::bit_cast<double>(word);
+    const Word nanoseconds = seconds >= 1 && seconds < kMostSeconds ? static_cast<Word>(seconds * 1e9) : word;
+    for (const Nanoseconds clock : {clocks_.calendar, clocks_.uptime, clocks_.runtime}) {
+      if (isNear(nanoseconds, clock, 1)) return true;
+    }
+    return isNear(word, clocks_.calendar, 1000) || isNear(word, clocks_.calendar, 1'000'000) ||
+           isNear(word, clocks_.calendar, kSecond);
+  }
+
+  Clocks clocks_;
+  Word hash_ = 1;
+};
+
+}  // namespace
+
+std::optional<Word> stateOfCaller(Word caller, const Clocks& clocks) {
+  struct Walk {
+    Word caller;
+    std::array<Word, 7> registers{};
+    Word bottom = 0;
+    Word top = 0;
+  } walk{caller};
+  const auto visit = [](_Unwind_Context* frame, void* data) {
+    auto& [wanted, registers, bottom, top] = *static_cast<Walk*>(data);
+    top = _Unwind_GetCFA(frame);
+    if (bottom == 0 && _Unwind_GetIP(frame) == wanted) {
+      // DWARF's numbers of the registers that survive a call: rbx, rbp and r12 to r15.
+      registers = {wanted,
+                   _Unwind_GetGR(frame, 3),
+                   _Unwind_GetGR(frame, 6),
+                   _Unwind_GetGR(frame, 12),
+                   _Unwind_GetGR(frame, 13),
+                   _Unwind_GetGR(frame, 14),
+                   _Unwind_GetGR(frame, 15)};
+      bottom = top;
+    }
+    return bottom != 0 && top - bottom >= kCallersStackBytes ? _URC_END_OF_STACK : _URC_NO_REASON;
+  };
+  if (caller != 0) _Unwind_Backtrace(visit, &walk);
+  if (walk.bottom == 0) return std::nullopt;
+  StateHash hash(clocks);
+  for (const Word& value : walk.registers) hash.add(&value, 1);
+  hash.add(toPointer<const Word>(walk.bottom),
+           std::min<Word>(walk.top - walk.bottom, kCallersStackBytes) / sizeof(Word));
+  return hash.value();
+}
+
+std::optional<Word> stateInContext(const ucontext_t& context, const Clocks& clocks) {
+  constexpr Word kRedZone = 128;  // A leaf function keeps its variables below the stack pointer.
+  const mcontext_t& machine = context.uc_mcontext;
+  StateHash hash(clocks);
+  for (const greg_t& value : std::span(machine.gregs, REG_RIP + 1))
+    hash.add(reinterpret_cast<const Word*>(&value), 1);
+  const auto vectors =
+      std::bit_cast<std::array<Word, sizeof machine.fpregs->_xmm / (sizeof(Word))>>(machine.fpregs->_xmm);
+  hash.add(vectors.data(), vectors.size());
+  if (!hash.addNearestStack(static_cast<Word>(machine.gregs[REG_RSP]) - kRedZone)) return std::nullopt;
+  return hash.value();
+}
+
+std::optional<Word> stateOfStack(Word stackPointer, const Clocks& clocks) {
+  StateHash hash(clocks);
+  return hash.addNearestStack(stackPointer) ? std::optional(hash.value()) : std::nullopt;
+}
+
+Word stateOfGlobals(const Clocks& clocks) {
+  const std::span segments(toPointer<const Elf64_Phdr>(::getauxval(AT_PHDR)), ::getauxval(AT_PHNUM));
+  const auto table = std::ranges::find(segments, Elf64_Word{PT_PHDR}, &Elf64_Phdr::p_type);
+  if (table == segments.end()) return 0;
+  const Word bias = toWord(segments.data()) - table->p_vaddr;
+  StateHash hash(clocks);
+  for (const Elf64_Phdr& segment : segments) {
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0)
+      hash.add(toPointer<const Word>((bias + segment.p_vaddr) / sizeof(Word) * sizeof(Word)),
+               (std::min<Word>(segment.p_memsz, kGlobalBytes) + sizeof(Word) - 1) / sizeof(Word));
+  }
+  return hash.value();
+}
+
+}  // namespace hsareplay::mock

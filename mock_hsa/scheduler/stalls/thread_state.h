@@ -1,0 +1,50 @@
+// Tells a loop that waits from one that counts or computes: only the first comes back to the same state.
+//
+// A state is a hash of a thread's registers and of the nearest part of its stack. Readings of a clock are
+// left out, so that a poll which looks at the time still recurs.
+#pragma once
+
+#include <ucontext.h>
+
+#include <array>
+#include <optional>
+
+#include "os/types.h"
+
+namespace hsareplay::mock {
+
+// What the clocks show that the program can read.
+struct Clocks {
+  Nanoseconds calendar = 0;
+  Nanoseconds uptime = 0;
+  Nanoseconds runtime = 0;  // HSA's timestamp.
+};
+
+// The calling thread's state as it will be on return to `caller`. Nothing if no frame returns there.
+std::optional<Word> stateOfCaller(Word caller, const Clocks& clocks);
+// The state in which a signal has found the calling thread. Async-signal-safe.
+std::optional<Word> stateInContext(const ucontext_t& context, const Clocks& clocks);
+// The state of another thread that sleeps. The registers that it has not saved on its stack are unknown.
+std::optional<Word> stateOfStack(Word stackPointer, const Clocks& clocks);
+// The start of the executable's own variables, where a loop may keep its count too.
+Word stateOfGlobals(const Clocks& clocks);
+
+// The latest states of one thread.
+template <std::size_t Size>
+class StateHistory {
+ public:
+  // Returns whether the thread has been in this state before. An unknown state is always new.
+  bool add(std::optional<Word> state) {
+    bool recurs = false;
+    for (const Word earlier : states_) recurs = recurs || earlier == state;
+    if (!recurs) states_[distinct_++ % Size] = state.value_or(0);
+    return recurs;
+  }
+  std::size_t distinct() const { return distinct_; }
+
+ private:
+  std::array<Word, Size> states_{};
+  std::size_t distinct_ = 0;
+};
+
+}  // namespace hsareplay::mock

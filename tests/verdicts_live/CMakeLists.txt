@@ -1,0 +1,12 @@
+add_executable(live_program live_program.cpp)
+set_target_properties(live_program PROPERTIES ENABLE_EXPORTS ON)
+add_library(live_tool MODULE live_tool.cpp)
+target_compile_definitions(live_tool PRIVATE AMD_INTERNAL_BUILD)
+foreach(target live_program live_tool)
+  target_link_libraries(${target} PRIVATE hsa_client)
+  target_compile_options(${target} PRIVATE -O0)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+endforeach()
+
+hsareplay_test(live_verdict_test SOURCES live_verdict_test.cpp LIBRARIES integration_support)
+add_dependencies(live_verdict_test hsareplay live_program live_tool)
