@@ -54,6 +54,14 @@ std::string Frame::brief() const {
                              : fmt::format("{}, inlined into {}", shorter.text(), inlinedInto);
 }
 
+std::string phaseOf(std::span<const Frame> backtrace) {
+  for (const Frame& frame : backtrace) {
+    if (runsExitHandlers(frame.module, frame.function)) return ", during exit";
+    if (runsForkHandlers(frame.module, frame.function)) return ", during fork";
+  }
+  return {};
+}
+
 // One frame for each function that was inlined at the call, and at least one in all.
 std::vector<Frame> ProcessView::framesAt(Word address) const {
   const Place place = placeAt(address);

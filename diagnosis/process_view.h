@@ -33,6 +33,9 @@ struct Frame {
   std::string brief() const;
 };
 
+// ", during exit", ", during fork", or empty.
+std::string phaseOf(std::span<const Frame> backtrace);
+
 class ProcessView {
  public:
   static constexpr const char* kInterpreterLock = "Python's interpreter lock";

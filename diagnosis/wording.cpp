@@ -126,6 +126,14 @@ Origin Wording::originOfWait(const HangSnapshot::Thread& thread) const {
   return thread.inTool || isToolCode(address) ? Origin::Tool : thread.origin;
 }
 
+bool Wording::isRuntimes(const HangSnapshot::Thread& thread) const {
+  const std::vector<Frame>& frames = backtrace(thread.host.number);
+  const auto outermost =
+      std::ranges::find_if_not(frames.rbegin(), frames.rend(), isLanguageModule, &Frame::module);
+  return !thread.handler && outermost != frames.rend() &&
+         (isSystemModule(outermost->module) || isHipModule(outermost->module));
+}
+
 bool Wording::isToolCode(Word address) const {
   return std::ranges::any_of(snapshot_.toolCode,
                              [&](const auto& code) { return address - code.first < code.second; });

@@ -33,6 +33,8 @@ class Wording {
   std::string placeOfWait(const protocol::HangSnapshot::Thread& thread) const;
   // Whether the program, a tool or the runtime made the host wait.
   trace::Origin originOfWait(const protocol::HangSnapshot::Thread& thread) const;
+  // Whether the backtrace shows that HIP or ROCr started the thread for itself, and it runs no callback.
+  bool isRuntimes(const protocol::HangSnapshot::Thread& thread) const;
   // Whether the thread's backtrace is known and has no frame in a tool.
   bool isOutsideTools(const protocol::HangSnapshot::Thread& thread) const;
 

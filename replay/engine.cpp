@@ -61,7 +61,8 @@ void standForStuckHandler(protocol::HangSnapshot::Thread& thread, protocol::Hang
                           const protocol::CallSite& callback) {
   thread.host = {.number = thread.host.number, .wait = HostWait::Unseen};
   thread.origin = callback.origin;
-  thread.handler = {};
+  thread.handler = snapshot.runningHandler ? snapshot.runningHandler->registered : protocol::CallSite{};
+  thread.terms.recordedThread = callback.thread;
   snapshot.threadNames[thread.host.number] = fmt::format("thread {}", callback.thread);
 }
 
@@ -91,6 +92,7 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
   std::map<EventId, std::string> texts = textsOf(source, events);
 
   const std::lock_guard lock(session.mutex);
+  if (session.stuckHandler) snapshot.runningHandler = session.stuckHandler;
   // The step that the recording got past first comes first.
   std::vector<protocol::HangSnapshot::Thread> threads;
   for (const Step* step : blocked) {
@@ -104,6 +106,8 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
     if (thread.call.origin == step->origin && step->kind != StepKind::Packet)
       thread.callText = texts[step->event];
     addEngineWaits(thread, *step);
+    // The trace's stacks are those of its end.
+    if (step->stuck) thread.terms.recordedThread = number(step->thread);
     thread.runsHandlers = session.stuckCallback && session.stuckCallback.thread == number(step->thread);
   }
   const std::ptrdiff_t blockedPlayers = std::ssize(threads);
@@ -126,6 +130,7 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
     unused = std::max(unused, thread.host.number + 1);
   for (protocol::HangSnapshot::Thread thread : session.survey.threadsInTool) {
     snapshot.threadNames[unused] = fmt::format("thread {}", thread.host.number);
+    thread.terms.recordedThread = thread.host.number;
     thread.host = {.number = unused++};
     thread.call.thread = thread.host.number;
     threads.insert(std::ranges::find_if(threads,
@@ -137,7 +142,8 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
   // No player stands for a thread that waits outside HSA. As in the trace's diagnosis, it is the first.
   if (blocked.empty() && !session.stuckCallback && isStuckOutsideHsa(session.survey.summary)) {
     snapshot.threadNames[unused] = "thread 0";
-    threads.insert(threads.begin(), {.host = {.number = unused, .wait = HostWait::Unseen}});
+    threads.insert(threads.begin(),
+                   {.host = {.number = unused, .wait = HostWait::Unseen}, .terms = {.recordedThread = 0}});
   }
   snapshot.threads = std::move(threads);
 
@@ -375,7 +381,8 @@ class Engine {
                               (summary.ending ? endingText(*summary.ending) : "its tail is cut off"));
     for (const CallInFlight& open : summary.inFlight) {
       const bool isExplained = open.call.origin != Origin::Program || summary.hasLowerTap;
-      if (summary.isStuck() && !isPoll(describe(open.call.function).role) && !isExplained) {
+      if (summary.isStuck() && !open.pollResult && !isPoll(describe(open.call.function).role) &&
+          !isExplained) {
         result_.notes.push_back(
             fmt::format("the recording was stuck inside {} on thread {}, which replay does not reproduce",
                         describe(open.call.function).name, number(open.call.thread)));

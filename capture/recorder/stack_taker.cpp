@@ -130,10 +130,10 @@ bool StackTaker::isStartedByRuntime(const fb::ThreadStackT& thread) const {
 fb::Phase StackTaker::phaseOf(const fb::ThreadStackT& thread) const {
   for (const Word address : thread.addresses) {
     const auto place = described_.find(address);
-    if (place == described_.end() || !isLanguageModule(place->second.module)) continue;
+    if (place == described_.end()) continue;
     const std::string& function = place->second.sources.back().function;
-    if (function == "exit" || function == "__GI_exit") return fb::Phase::Exit;
-    if (function == "fork" || function.ends_with("_fork")) return fb::Phase::Fork;
+    if (runsExitHandlers(place->second.module, function)) return fb::Phase::Exit;
+    if (runsForkHandlers(place->second.module, function)) return fb::Phase::Fork;
   }
   return fb::Phase::None;
 }
@@ -185,11 +185,12 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
     const bool isWhereItWas = hasRun && (thread.addresses.empty() || before->stack.addresses.empty() ||
                                          thread.addresses == before->stack.addresses);
     const bool isInCallback = known.inCallback.contains(look.ownId);
+    thread.runtimes = !isInCallback && isStartedByRuntime(thread);
     judged.push_back(
         {.stack = &thread,
          .isMain = tid == process_.pid(),
          .isProgram = tid == process_.pid() || known.programs.contains(look.ownId) || isInCallback,
-         .isIdleInRuntime = !isInCallback && !keepsRunning && isStartedByRuntime(thread),
+         .isIdleInRuntime = thread.runtimes && !keepsRunning,
          .returnsToItsWait = isMostlyAsleep && isWhereItWas,
          .stateRecurs = hasRun && look.stack.state != 0 && look.stack.state == before->stack.state});
   }

@@ -255,7 +255,7 @@ class BriefWriter {
     for (const std::size_t root : graph_.roots) {
       const Thread& thread = *graph_.nodes[root].as<Thread>();
       if (std::ranges::count(finding_.path, root, &Edge::waiter) > 0 ||
-          thread.origin != trace::Origin::Program || user_.isRuntimes(thread))
+          thread.origin != trace::Origin::Program || words_.isRuntimes(thread))
         continue;
       if (++count <= kMostOthers)
         brief_.lines.push_back({count == 1 ? "others" : "", user_.linesOf(thread, "").front().text});

@@ -74,14 +74,6 @@ const Frame* UserWords::usersFrame(const HangSnapshot::Thread& thread) const {
   return found != frames.end() ? &*found : nullptr;
 }
 
-bool UserWords::isRuntimes(const HangSnapshot::Thread& thread) const {
-  const std::vector<Frame>& frames = words_.backtrace(thread.host.number);
-  const auto outermost =
-      std::ranges::find_if_not(frames.rbegin(), frames.rend(), isLanguageModule, &Frame::module);
-  return !thread.handler && !frames.empty() &&
-         (outermost == frames.rend() || isSystemModule(outermost->module) || isHipModule(outermost->module));
-}
-
 std::string UserWords::at(const HangSnapshot::Thread& thread) const {
   const CallSite& call = spannedCallOf(thread);
   const std::string ofCall = at(call);
@@ -126,12 +118,7 @@ std::string UserWords::phase(const HangSnapshot::Thread& thread) const {
   std::string text;
   if (thread.outer && !thread.outer.span)
     text = fmt::format(", inside {}", describe(thread.outer.function).name);
-  for (const Frame& frame : words_.backtrace(thread.host.number)) {
-    if (!isLanguageModule(frame.module)) continue;
-    if (frame.function == "exit" || frame.function == "__GI_exit") return text + ", during exit";
-    if (frame.function == "fork" || frame.function.ends_with("_fork")) return text + ", during fork";
-  }
-  return text;
+  return text + phaseOf(words_.backtrace(thread.host.number));
 }
 
 std::string UserWords::who(const HangSnapshot::Thread& thread) const {

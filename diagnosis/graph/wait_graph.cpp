@@ -33,8 +33,10 @@ bool GraphBuilder::waitsForLock(const Thread& thread) {
 // Programs keep threads that wait for work, or look at a signal now and then. Such a thread is part of a
 // hang only if another wait leads to it.
 int GraphBuilder::rankAsRoot(const Thread& thread) const {
-  const auto counts = [](const Thread& one) { return !one.idle && one.host.wait != HostWait::OnlyInParent; };
-  if (!counts(thread)) return 0;
+  const auto counts = [&](const Thread& one) {
+    return !one.idle && one.host.wait != HostWait::OnlyInParent && !words_.isRuntimes(one);
+  };
+  if (!counts(thread)) return !thread.idle && words_.isRuntimes(thread) && isInRuntime(thread) ? 1 : 0;
   if (&thread == &*std::ranges::find_if(snapshot_.threads, counts)) return 3;
   if (isInRuntime(thread)) return thread.polls || thread.host.timed ? 1 : 2;
   return waitsForLock(thread) || thread.runsHandlers || thread.host.wait == HostWait::Join ? 2 : 0;

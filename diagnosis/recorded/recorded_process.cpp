@@ -36,10 +36,13 @@ class Annotator {
   Summary run() {
     while (const std::optional<NestedEvent> nested = summarizer_.next()) observe(*nested);
     Summary summary = std::move(summarizer_).finish();
+    const bool isAtEnd = std::ranges::any_of(
+        snapshot_.threads, [](const auto& one) { return one.terms.recordedThread.has_value(); });
     for (protocol::HangSnapshot::Thread& thread : snapshot_.threads) annotate(thread);
+    if (isAtEnd && summary.stacks) addHostWaits(*summary.stacks);
     for (const auto& [handle, queue] : queues_) annotate(queue, summary);
     if (summary.header.rank >= 0) snapshot_.rank = summary.header.rank;
-    if (summary.isStuck() || summary.stacks) snapshot_.stuckFor = summary.silence();
+    if (isAtEnd) snapshot_.stuckFor = summary.silence();
     return summary;
   }
 
@@ -66,7 +69,6 @@ class Annotator {
     host.observe(event);
     for (; !sites_.empty() && sites_.begin()->first <= number(nested.id); sites_.erase(sites_.begin())) {
       sites_.begin()->second->span = host.spanOf(event.thread);
-      threadsOfEvents_[number(nested.id)] = event.thread;
     }
     if (event.kind == Kind::Detail) observeDetail(event);
     if (event.tap != Tap::Upper || event.origin != Origin::Program) return;
@@ -142,11 +144,6 @@ class Annotator {
 
   void annotate(protocol::HangSnapshot::Thread& thread) {
     protocol::HangSnapshot::UserTerms& terms = thread.terms;
-    for (const protocol::CallSite* call : {&thread.call, &thread.outer}) {
-      if (const auto found = threadsOfEvents_.find(call->event);
-          !terms.recordedThread && found != threadsOfEvents_.end())
-        terms.recordedThread = number(found->second);
-    }
     if (!terms.recordedThread) return;
     const ThreadId id{*terms.recordedThread};
     terms.recordedTid = tids_[id];
@@ -155,6 +152,40 @@ class Annotator {
       thread.call.span = thread.polls && !host.spanOf(id) ? host.pollOf(id)
                          : thread.call                    ? Span()
                                                           : host.spanOf(id);
+  }
+
+  // A replay plays no host code, so who waits for which lock comes from the trace's stacks.
+  void addHostWaits(const fb::StacksT& stacks) {
+    using Thread = protocol::HangSnapshot::Thread;
+    std::vector<Thread>& threads = snapshot_.threads;
+    const auto threadOf = [&](std::uint32_t tid) {
+      return std::ranges::find_if(
+          threads, [&](const Thread& one) { return std::cmp_equal(one.terms.recordedTid, tid); });
+    };
+    std::uint32_t unused = snapshot_.threadNames.empty() ? 0 : snapshot_.threadNames.rbegin()->first + 1;
+    for (const Thread& thread : threads) unused = std::max(unused, thread.host.number + 1);
+    for (const auto& stack : stacks.threads) {
+      if (stack->runtimes || threadOf(stack->tid) != threads.end()) continue;
+      const auto tid = static_cast<std::int32_t>(stack->tid);
+      const auto recorded = std::ranges::find(tids_, tid, &decltype(tids_)::value_type::second);
+      Thread& thread = threads.emplace_back(
+          Thread{.host = {.number = unused, .wait = HostWait::Unseen}, .terms = {.recordedTid = tid}});
+      if (recorded != tids_.end()) thread.terms.recordedThread = number(recorded->first);
+      annotate(thread);
+      snapshot_.threadNames[unused++] = recorded != tids_.end()
+                                            ? fmt::format("thread {}", number(recorded->first))
+                                            : fmt::format("the thread with tid {}", tid);
+    }
+    for (const auto& stack : stacks.threads) {
+      const auto thread = threadOf(stack->tid);
+      if (thread == threads.end() || thread->host.wait != HostWait::Unseen) continue;
+      const std::uint32_t own = thread->host.number;
+      thread->host = hostThreadOf(*stack);
+      thread->host.number = own;
+      thread->host.tid = 0;
+      if (const auto holder = threadOf(stack->holder); stack->holder != 0 && holder != threads.end())
+        thread->host.other = holder->host.number;
+    }
   }
 
   static void annotate(const WantedQueue& queue, const Summary& summary) {
@@ -171,7 +202,6 @@ class Annotator {
   Summarizer summarizer_;
   protocol::HangSnapshot& snapshot_;
   std::multimap<Word, protocol::CallSite*> sites_;  // By event.
-  std::map<Word, ThreadId> threadsOfEvents_;
   std::map<ThreadId, std::int32_t> tids_;
   std::map<Word, WantedQueue> queues_;  // By the trace's handles.
   std::unordered_map<Word, Launches> launches_;

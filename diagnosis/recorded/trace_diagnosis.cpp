@@ -287,8 +287,8 @@ class TraceDiagnosis {
     const UserWords user(snapshot, words);
     std::size_t threads = 0;
     for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {
-      if (thread.idle || thread.host.wait == HostWait::Unseen || user.isRuntimes(thread) ||
-          ++threads > kMostThreads)
+      if (thread.idle || thread.host.wait == HostWait::Unseen || words.isRuntimes(thread) ||
+          words.backtrace(thread.host.number).empty() || ++threads > kMostThreads)
         continue;
       std::vector<Brief::Line> lines = user.linesOf(thread, "thread");
       if (thread.host.wait == HostWait::Spin) lines.front().text += ", running";
@@ -344,7 +344,7 @@ Report reportNoHang(const Summary& summary) {
 Report diagnoseTrace(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
   const Summary summary = summarize(source);
   TraceDiagnosis diagnosis(source, summary, symbols);
-  const bool wasSilent = !summary.complete && summary.stacks && summary.inFlight.empty();
+  const bool wasSilent = !summary.complete && summary.stacks && !summary.waitsInHsa();
   Report report = summary.isStuck()     ? diagnosis.ofHang(live)
                   : hasCrashed(summary) ? diagnosis.ofCrash()
                   : wasSilent           ? diagnosis.ofSilence()

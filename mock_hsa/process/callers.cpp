@@ -15,6 +15,8 @@ struct ExportedCall {
   Word firstArgument;
 };
 thread_local std::array<ExportedCall, kFunctionIdLimit> tExportedCalls;
+thread_local FunctionId tLatestExport = FunctionId::None;
+thread_local Word tLatestExportsCaller = 0;
 
 // A batch can hold more copies. The later ones are then taken to have the program's own signals.
 struct ExportedCopies {
@@ -60,7 +62,14 @@ bool Callers::isInTool(Word address) const {
 
 void Callers::noteExport(FunctionId function, Word address, Word firstArgument) {
   if (!hasTools_) hasTools_ = true;
-  if (!isInTool(address)) tExportedCalls[indexOf(function)] = {address, firstArgument};
+  if (isInTool(address)) return;
+  tExportedCalls[indexOf(function)] = {address, firstArgument};
+  tLatestExport = function;
+  tLatestExportsCaller = address;
+}
+
+protocol::CallSite Callers::latestExport() {
+  return {.caller = tLatestExportsCaller, .function = tLatestExport};
 }
 
 void Callers::noteCopies(const Function& function, Word address, const Args& args) const {

@@ -38,6 +38,8 @@ class Callers {
   void noteCopies(const Function& function, Word address, const Args& args) const;
   // The program's signal for the next of the thread's copies that a tool passes on, or 0.
   static Word takeCompletion();
+  // The program's latest call that went to the tools on this thread. It may have returned.
+  static protocol::CallSite latestExport();
 
  private:
   void noteExport(FunctionId function, Word address, Word firstArgument);

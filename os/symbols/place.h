@@ -24,4 +24,12 @@ bool isLanguageModule(std::string_view name);  // The C or C++ library, or the d
 bool isSystemModule(std::string_view name);    // Any of those, or ROCr.
 bool isHipModule(std::string_view name);
 
+// With the C library's debug information, its functions go by their internal names.
+inline bool runsExitHandlers(std::string_view module, std::string_view function) {
+  return isLanguageModule(module) && (function == "exit" || function == "__GI_exit");
+}
+inline bool runsForkHandlers(std::string_view module, std::string_view function) {
+  return isLanguageModule(module) && (function == "fork" || function.ends_with("_fork"));
+}
+
 }  // namespace hsareplay

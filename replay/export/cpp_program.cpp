@@ -240,6 +240,9 @@ class Statements {
       } else if (function.role == Role::Load) {
         unchanged.push_back(
             fmt::format("{} >= {}", expression.text(), signedLiteral(asSigned(poll.outcome.result))));
+      } else if (writesSignal(function.role)) {
+        unchanged.push_back(
+            fmt::format("{} == {}", expression.text(), signedLiteral(asSigned(poll.outcome.result))));
       } else {
         unchanged.push_back(fmt::format("{} <= {}u", expression.text(), poll.outcome.result));
       }

@@ -86,6 +86,7 @@ struct Registration {
   Condition condition{};
   Value operand = 0;
 
+  protocol::CallSite registered{};
   std::uint64_t recordedFirings = 0;
   bool overtaken = false;   // Its signal was overwritten before its next callback began.
   bool wasRunning = false;  // Its next callback had begun where the trace's front was cut off.

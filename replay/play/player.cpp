@@ -102,6 +102,7 @@ bool givesSomethingNew(ReplaySession& session, const Step& poll) {
   if (waits) return waitWasSatisfied(function, poll.args, result);
   // Signals count down and indices count up. Replay may not have got as far as the recording yet.
   if (function.role == Role::Load) return asSigned(result) < asSigned(poll.outcome.result);
+  if (!isPoll(function.role)) return !wasPoll(function, poll.args, result);
   if (result <= poll.outcome.result) return false;
   const ObjectPtr& queue = objectAt(poll, 0);
   if (!queue || function.role != Role::LoadReadIndex) return true;
@@ -285,6 +286,9 @@ class Player {
     session_.backend.api.call<FunctionId::hsa_amd_async_function>(occupyHandlerThread, nullptr);
     const std::lock_guard lock(session_.mutex);
     session_.stuckCallback = callSiteOf(step, step.function);
+    if (const Registration& handler = *step.registration; handler.signal)
+      session_.stuckHandler = {{handler.signal->live, handler.condition, handler.operand},
+                               handler.registered};
   }
 
   // The innermost iterator's progress.

@@ -43,6 +43,7 @@ struct ReplaySession {
   // By the runtime's numbers for them: the recorded thread that each stands for.
   std::map<std::uint32_t, ThreadId> players{};
   protocol::CallSite stuckCallback{};  // Set once the recorded handler thread is in one that it never left.
+  std::optional<protocol::HangSnapshot::Handler> stuckHandler{};  // That callback's, if it has a signal.
 
   // The live value for a place in a step's arguments.
   Word liveValueOf(const Patch& patch) {

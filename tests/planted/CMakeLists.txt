@@ -24,6 +24,20 @@ endif()
 add_custom_target(planted ALL DEPENDS ${built})
 add_dependencies(planted planted_hsa hsareplay simkfd)
 
+add_executable(host_client host_client.cpp)
+target_include_directories(host_client PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(host_client PRIVATE -O0 -g)
+target_link_libraries(host_client PRIVATE hsa_client ${CMAKE_DL_LIBS})
+add_library(hip_extension MODULE hip_extension.cpp)
+target_compile_definitions(hip_extension PRIVATE __HIP_PLATFORM_AMD__)
+target_compile_options(hip_extension PRIVATE -O0 -g)
+target_link_libraries(hip_extension PRIVATE ${HIP_LIBRARY})
+
+hsareplay_test(terms_test SOURCES terms_test.cpp LIBRARIES integration_support)
+target_compile_definitions(terms_test PRIVATE HSAREPLAY_PYTHON_READERS="${PROJECT_SOURCE_DIR}/.deps/python-stacks/bin"
+  HSAREPLAY_FORMAT_2_TRACE="${PROJECT_SOURCE_DIR}/fixtures/format-2/solver.hsatrace")
+add_dependencies(terms_test planted host_client hip_extension)
+
 # ci/planted runs many more by itself.
 add_test(NAME PlantedHangs.EveryRouteNamesThePlace
          COMMAND ${PROJECT_SOURCE_DIR}/ci/planted --build ${PROJECT_BINARY_DIR} --seeds 1:12 --jobs 4 hangs)

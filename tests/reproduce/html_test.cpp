@@ -37,20 +37,22 @@ TEST_F(Page, OfAHangHasTheGraphTheWaitsAndALaneForEachThread) {
   addBarrier(trace, 0, 1, 2);
   trace.onThread(1).enter(FunctionId::hsa_signal_wait_scacquire, until(2, 0));
   const std::string page = diagnosed(saveStuck(trace), 1);
-  EXPECT_THAT(page, HasSubstr("Hang: a wait that nobody can satisfy"));
+  EXPECT_THAT(page,
+              HasSubstr("Hang: queue#0[0] (barrier_and) waits for signal#0, which nothing will change."));
   EXPECT_THAT(between(page, "<svg", "</svg>"), ::testing::ElementsAre(HasSubstr("queue#0[0] (barrier_and)")));
   EXPECT_THAT(page, HasSubstr("<code>signal#0</code> waits for <code>nobody</code>"));
-  EXPECT_THAT(between(page, "<th class=\"lane\">", " <"), ::testing::ElementsAre("thread 0", "thread 1"));
+  EXPECT_THAT(
+      between(page, "<div class=\"names\">", "\n"),
+      ::testing::ElementsAre("<div>thread 0: HSA</div><div>thread 1: HSA</div><div>queue#0</div></div>"));
   EXPECT_THAT(page, HasSubstr("never returned"));
-  for (const char* outside : {"<script", "src=", "<link", "url(", "://"})
-    EXPECT_THAT(page, Not(HasSubstr(outside)));
+  for (const char* outside : {"src=", "<link", "url(", "://"}) EXPECT_THAT(page, Not(HasSubstr(outside)));
 }
 
 TEST_F(Page, OfATraceThatEndedWellSaysSoAndHasItsTimeline) {
   const std::string page = diagnosed(HSAREPLAY_FORMAT_1_TRACE, 0);
   EXPECT_THAT(page, HasSubstr("No hang"));
   EXPECT_THAT(page, Not(HasSubstr("<svg")));
-  EXPECT_THAT(between(page, "<tr><td>", "<").size(), ::testing::AllOf(::testing::Ge(20), ::testing::Le(100)));
+  EXPECT_EQ(between(page, "<div class=\"bar ", "<").size(), 400);
 }
 
 TEST_F(Page, NeverOverwritesItsTrace) {
@@ -65,16 +67,20 @@ TEST_F(Page, KeepsRecordedTextAsText) {
   report.message = odd;
   report.notes = {odd};
   report.waits = {{.waiter = odd, .waitsFor = odd + '2', .reason = odd, .waitsForId = {0, 1}}};
+  report.brief = {odd, {{odd, odd}}, {odd}, false, {{{odd, odd}, {odd, odd}}}};
+  report.backtraces = {{odd, {odd}, {odd}}};
   TraceBuilder trace = withQueue();
-  fb::ThreadStartT start;
-  start.name = odd;
-  trace.add(Kind::Detail, FunctionId::None, {}, packDetail(start));
+  fb::PlaceT place;
+  place.address = 1;
+  place.file = odd;
+  trace.add(Kind::Detail, FunctionId::None, {}, packDetail(place));
+  trace.add(Kind::SpanEnter, FunctionId::None, {6, 1, 0, 0});
   const std::string page = diagnosis::htmlPage(
       odd,
       diagnosis::htmlArticle(report, TraceSource::fromBytes("<blink>", encodeTrace(trace.events(), {}))));
   EXPECT_THAT(page, Not(HasSubstr("<blink")));
   EXPECT_THAT(page, Not(HasSubstr("\x1b")));
-  EXPECT_THAT(page, HasSubstr("<small>&lt;/title&gt;&lt;/svg&gt;&lt;blink a=&#39;&quot;&gt;&amp;amp;"));
+  EXPECT_THAT(page, HasSubstr("from &lt;/title&gt;&lt;/svg&gt;&lt;blink a=&#39;&quot;&gt;&amp;amp;"));
 }
 
 TEST_F(Page, DrawsAHundredWaitsWithNoNodeOverAnotherAndTellsEdgesApart) {

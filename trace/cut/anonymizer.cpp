@@ -46,8 +46,8 @@ void anonymizeStacks(fb::StacksT& stacks) {
   REVIEWED_FIELDS(stacks, silence, stuck, threads, problem);
   stacks.problem.clear();
   for (const auto& thread : stacks.threads) {
-    REVIEWED_FIELDS(*thread, tid, name, wait, timed, systemCall, object, objectName, holder, phase, addresses,
-                    python);
+    REVIEWED_FIELDS(*thread, tid, name, wait, timed, systemCall, object, objectName, holder, phase, runtimes,
+                    addresses, python);
     thread->name = "thread";
     thread->object_name.clear();
     thread->addresses.clear();

@@ -128,6 +128,7 @@ void Summarizer::observeDetail(const Event& event) {
     countByKernelObject_.clear();
     lastKernel_ = {};
   }
+  if (const auto* start = factOf<fb::ThreadStart>(event)) threads_[event.thread].tid = start->tid();
   if (factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
   if (const auto* missed = factOf<fb::MissedPackets>(event)) summary_.missedPackets += missed->count();
   if (factOf<fb::Exiting>(event) != nullptr) exiting_ = true;
@@ -158,6 +159,16 @@ void Summarizer::addTrailingPolls() {
   }
 }
 
+void Summarizer::markIdleWaits() {
+  if (!summary_.stacks) return;
+  for (CallInFlight& open : summary_.inFlight) {
+    open.isIdle = isWait(describe(open.call.function).role) &&
+                  std::ranges::any_of(summary_.stacks->threads, [&](const auto& thread) {
+                    return thread->runtimes && thread->tid == threads_[open.call.thread].tid;
+                  });
+  }
+}
+
 Summary Summarizer::finish() && {
   while (next()) {
   }
@@ -180,6 +191,7 @@ Summary Summarizer::finish() && {
                       (unobserved && exiting_ && summary_.withoutProgress < Summary::kStuckAfter &&
                        !(summary_.stacks && summary_.stacks->stuck));
   if (!summary_.complete) addTrailingPolls();
+  markIdleWaits();
   std::ranges::stable_sort(summary_.inFlight, {}, [](const CallInFlight& open) { return open.call.thread; });
   return std::move(summary_);
 }

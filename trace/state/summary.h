@@ -12,6 +12,7 @@ namespace hsareplay::trace {
 struct CallInFlight {
   OpenCall call;
   std::optional<Word> pollResult;
+  bool isIdle = false;  // HIP has a thread of its own that waits in HSA for as long as the program runs.
 };
 
 struct Summary {
@@ -50,10 +51,11 @@ struct Summary {
   bool active = false;       // Tools or the runtime kept busy meanwhile.
   bool hasLowerTap = false;  // A tool was recorded too.
 
+  bool waitsInHsa() const { return !std::ranges::all_of(inFlight, &CallInFlight::isIdle); }
   bool isStuck() const {
     const bool timedOut = ending && ending->reason == fb::Reason::TimedOut;
     return !complete &&
-           ((stacks && stacks->stuck) || ((!inFlight.empty() || timedOut) && withoutProgress >= kStuckAfter));
+           ((stacks && stacks->stuck) || ((waitsInHsa() || timedOut) && withoutProgress >= kStuckAfter));
   }
   // The time at the end without progress, by sweeps or by the recorder's clock.
   Nanoseconds silence() const { return std::max(withoutProgress, stacks ? stacks->silence : 0); }
@@ -91,6 +93,7 @@ class Summarizer {
   };
   struct Thread {
     bool called = false;
+    std::uint32_t tid = 0;
     std::vector<Poll> polls;
     std::size_t pollCount = 0;  // The rest are kept for their buffers.
   };
@@ -102,6 +105,7 @@ class Summarizer {
   void observeStacks(fb::StacksT stacks);
   static Poll* findPoll(Thread& thread, FunctionId function, Word object);
   void addTrailingPolls();
+  void markIdleWaits();
 
   TraceReader reader_;
   NestedEventReader stacks_;

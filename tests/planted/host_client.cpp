@@ -1,0 +1,116 @@
+// Programs that are silent or stuck outside HSA, or that meet the span library in unusual ways.
+// Usage: host_client MODE [ARGUMENT]
+#include <dlfcn.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "tests/clients/hsa_client.h"
+#include "tests/planted/plant.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" [[gnu::weak]] int hipDeviceSynchronize();
+extern "C" [[gnu::weak]] int roctxRangePushA(const char* name);
+extern "C" [[gnu::weak]] int roctxRangePop();
+// NOLINTEND(readability-identifier-naming)
+
+namespace client {
+namespace {
+
+pthread_mutex_t gSecretLock = PTHREAD_MUTEX_INITIALIZER;
+
+void sayReady(const std::string& place) { announce("host", "host", place); }
+
+void secretRelock() {
+  pthread_mutex_lock(&gSecretLock);
+  sayReady(HERE), pthread_mutex_lock(&gSecretLock);
+}
+
+// Each of these calls fails with EINTR if its thread is stopped. They end when SIGUSR1 comes.
+void sleepInCalls() {
+  static std::array<int, 2> ends{};
+  static std::atomic<bool> isOver = false;
+  EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
+  const timeval hour{3600, 0};
+  EXPECT(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &hour, sizeof hour) == 0);
+  const int poller = epoll_create1(0);
+  epoll_event event{EPOLLIN, {}};
+  EXPECT(epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event) == 0);
+  std::thread receiver([] {
+    char byte = 0;
+    EXPECT(recv(ends[0], &byte, 1, MSG_PEEK) == 1);
+  });
+  std::thread computer([] {
+    while (!isOver) {
+    }
+  });
+  std::thread ender([] {
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGUSR1);
+    EXPECT(sigwaitinfo(&wanted, nullptr) == SIGUSR1 && write(ends[1], "x", 1) == 1);
+    isOver = true;
+  });
+  sayReady(HERE), EXPECT(epoll_wait(poller, &event, 1, 3'600'000) == 1);
+  for (std::thread* thread : {&receiver, &computer, &ender}) thread->join();
+}
+
+// The main thread waits for a notification that never comes, beside a thread that calls HSA on a timer.
+void waitBesideTimer() {
+  std::thread([] {
+    for (uint64_t now = 0;; usleep(20'000)) OK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &now));
+  }).detach();
+  pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+  pthread_mutex_lock(&gSecretLock);
+  sayReady(HERE), pthread_cond_wait(&never, &gSecretLock);
+}
+
+void pollAtExit() {
+  EXPECT(std::atexit([] {
+           for (sayReady(HERE); access("/no such file", F_OK) != 0; usleep(10'000)) {
+           }
+         }) == 0);
+}
+
+void pollWithClock() {
+  const hsa_signal_t never = createSignal(1);
+  uint64_t now = 0;
+  for (sayReady(HERE); hsa_signal_load_scacquire(never) != 0;)
+    hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &now);
+}
+
+}  // namespace
+}  // namespace client
+
+int main(int count, char** arguments) {
+  using namespace client;
+  EXPECT(count >= 2);
+  const std::string mode = arguments[1];
+  if (mode == "extension") {
+    EXPECT(hipDeviceSynchronize == nullptr && dlsym(RTLD_DEFAULT, "hipMalloc") == nullptr);
+    return reinterpret_cast<int (*)()>(dlsym(dlopen(arguments[2], RTLD_NOW | RTLD_LOCAL), "useHip"))();
+  }
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  sigaddset(&blocked, SIGUSR1);
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+  if (mode == "ranges") roctxRangePushA("secret outer");
+  start();
+  if (mode == "ranges") {
+    roctxRangePushA("secret inner");
+    roctxRangePop();
+  }
+  if (mode == "late") OK(hsa_shut_down());
+  if (mode == "ranges" || mode == "early" || mode == "late") secretRelock();
+  if (mode == "healthy") sleepInCalls();
+  if (mode == "timer") waitBesideTimer();
+  if (mode == "exit") pollAtExit();
+  if (mode == "clock") pollWithClock();
+  if (mode == "crash") {
+    std::thread([] { await(createSignal(1)); }).detach();
+    usleep(50'000);
+    abort();
+  }
+}
