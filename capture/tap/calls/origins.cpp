@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unwind.h>
 
-#include <csignal>
 #include <filesystem>
+
+#include "os/process/signal_context.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -45,6 +47,23 @@ fb::ModuleT labelled(fb::ModuleT module, fb::Origin origin) {
   return module;
 }
 
+// Where the function returns to that `address` returns into. The same address if the stack does not say.
+Word returnAddressAfter(Word address) {
+  struct Search {
+    Word address;
+    bool isNext = false;
+  } search{address};
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* data) {
+        auto& [wanted, isNext] = *static_cast<Search*>(data);
+        if (!std::exchange(isNext, _Unwind_GetIP(frame) == wanted)) return _URC_NO_REASON;
+        wanted = _Unwind_GetIP(frame);
+        return _URC_END_OF_STACK;
+      },
+      &search);
+  return search.address;
+}
+
 }  // namespace
 
 Origins::Origins(const RootTable* table) {
@@ -54,21 +73,13 @@ Origins::Origins(const RootTable* table) {
   }
 }
 
-// Inside a call, code that is neither the runtime's nor a tool's is a signal handler or a library that a tool
-// uses. A handler runs with its own signal blocked.
-bool Origins::isInSignalHandler(Word caller) const {
-  if (isRuntime(caller) || contains(own_, caller) ||
-      std::ranges::any_of(tools_, [&](const fb::ModuleT& tool) { return contains(tool, caller); }))
-    return false;
-  sigset_t blocked;
-  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-  for (int number = 1; number < NSIG; ++number) {
-    struct sigaction action{};
-    if (sigismember(&blocked, number) == 1 && ::sigaction(number, nullptr, &action) == 0 &&
-        action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
-      return true;
-  }
-  return false;
+// A handler's own call leads to calls of the runtime's and of tools too, and those interrupt nothing.
+bool Origins::isSignalHandlers(Word caller) const {
+  if (!isInSignalHandler()) return false;
+  // The exports of a ROCr that was built without optimization reach the table by a call, and not by a jump.
+  if (isRuntime(caller)) caller = returnAddressAfter(caller);
+  return !isRuntime(caller) && !contains(own_, caller) &&
+         std::ranges::none_of(tools_, [&](const fb::ModuleT& tool) { return contains(tool, caller); });
 }
 
 void Origins::findTools(const std::vector<Word>& wrappers) {

@@ -28,14 +28,14 @@ class Origins {
 
   // Whether a call comes from a POSIX signal handler that has interrupted the work on another call.
   [[gnu::always_inline]] bool interrupts(const ThreadLog& log, Word caller) const {
-    return log.isWriting || ((log.insideCall || log.probing) && isInSignalHandler(caller));
+    return log.isWriting || ((log.insideCall || log.probing) && isSignalHandlers(caller));
   }
 
   const fb::ModuleT& runtime() const { return runtime_; }
   const std::vector<fb::ModuleT>& tools() const { return tools_; }
 
  private:
-  bool isInSignalHandler(Word caller) const;
+  bool isSignalHandlers(Word caller) const;
 
   static bool contains(const fb::ModuleT& module, Word address) {
     return address >= module.start && address < module.end;
