@@ -140,6 +140,7 @@ void RgpCapture::submit(pal::Queue& queue) {
 void RgpCapture::dispatch(pal::Queue& queue, const Dispatch& dispatch) {
   server_.waitWhilePaused();
   poll();
+  if (!warningAtNextDispatch_.empty()) warn_(std::exchange(warningAtNextDispatch_, {}));
   ++dispatches_;
   attempt([&] {
     if (state_ == State::Idle && isEnabled_ && server_.hasRequest()) prepare(queue);
@@ -174,8 +175,13 @@ void RgpCapture::stop() {
 void RgpCapture::advance() {
   if (server_.wantsAbort()) throw Failure{"the tool aborted it"};
   if (state_ == State::Running && clock_.now() - current_.since >= limits_.idle) {
-    warn_(fmt::format("it ends after {} dispatches, as no other has come for {:g} s", current_.captured,
-                      static_cast<double>(limits_.idle) / 1e9));
+    std::string ending = fmt::format("it ends after {} dispatches, as no other has come for {:g} s",
+                                     current_.captured, static_cast<double>(limits_.idle) / 1e9);
+    if (current_.windowWasGiven) {
+      warn_(ending);
+    } else {
+      warningAtNextDispatch_ = std::move(ending);
+    }
     stop();
   }
   if (state_ == State::WaitingForSqtt && isReady(current_.traceQueue->fenceStatus(current_.fence), "fence")) {

@@ -93,6 +93,8 @@ class RgpCapture {
   std::set<pal::Queue*> timedQueues_;
   Word commands_ = 0;
   Word dispatches_ = 0;
+  // A capture without a last dispatch that ends for being idle lacks nothing, unless another one comes.
+  std::string warningAtNextDispatch_;
 
   State state_ = State::Idle;
   // All that belongs to one capture.

@@ -330,6 +330,17 @@ TEST(RgpStates, ACaptureEndsWhenAllQueuesHaveBeenIdleForLong) {
   EXPECT_THAT(rig.captured(), ElementsAre("ab"));
 }
 
+TEST(RgpStates, AnOpenCaptureThatEndsForBeingIdleWarnsOnlyWhenItMissesADispatch) {
+  Rig rig;
+  rig.tool.request({});
+  rig.launch("ab");
+  rig.after(10 * kSecond);
+  EXPECT_THAT(rig.captured(), ElementsAre("ab"));
+  EXPECT_THAT(rig.warnings, ::testing::IsEmpty());
+  rig.launch("cd");
+  EXPECT_THAT(rig.warnings, ElementsAre("it ends after 2 dispatches, as no other has come for 10 s"));
+}
+
 TEST(RgpStates, EachCaptureHasItsOwnWindow) {
   Rig rig;
   for (const Word dispatches : {1, 8, 0}) {
