@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <memory>
 
 #include "agents/base/step_aside.h"
@@ -60,9 +61,19 @@ dbgapi::Callbacks callbacksFor(bool hasAbi076) {
   return callbacks;
 }
 
+// The mock runtime has its own dbgapi beside it, which `ld.so --library-path` takes out of the search path.
+void* openDbgapi() {
+  if (void* loaded = ::dlopen(dbgapi::kLibrary, RTLD_LAZY | RTLD_NOLOAD)) return loaded;
+  if (Dl_info mock{}; ::dladdr(::dlsym(RTLD_DEFAULT, "hsareplay_mock_control"), &mock) != 0) {
+    const auto beside = std::filesystem::path(mock.dli_fname).replace_filename(dbgapi::kLibrary);
+    if (void* opened = ::dlopen(beside.c_str(), RTLD_LAZY)) return opened;
+  }
+  return ::dlopen(dbgapi::kLibrary, RTLD_LAZY);
+}
+
 }  // namespace
 
-DbgapiLibrary::DbgapiLibrary() : handle_(::dlopen(dbgapi::kLibrary, RTLD_LAZY)) {
+DbgapiLibrary::DbgapiLibrary() : handle_(openDbgapi()) {
   if (handle_ == nullptr) throw Error(fmt::format("the debug agent needs ROCm's dbgapi: {}", ::dlerror()));
   std::uint32_t major = 0;
   std::uint32_t patch = 0;

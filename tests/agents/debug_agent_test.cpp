@@ -90,6 +90,12 @@ TEST_F(DebugAgent, ShowsSourceLinesAndChainsTheProgramsCallback) {
                               HasSubstr("kernel.cl:\n4       __kernel void store_one(")));
 }
 
+TEST_F(DebugAgent, FindsTheMocksDbgapiUnderALoaderWithASearchPathOfItsOwn) {
+  const Strings loader{"/lib64/ld-linux-x86-64.so.2", "--library-path", out_};
+  const Result result = debug({"--fault", "memory-fault:reverse"}, loader + scenario("two_kernels"));
+  EXPECT_THAT(report(), HasSubstr("Disassembly for function reverse:")) << result;
+}
+
 TEST_F(DebugAgent, NamesEveryStopReasonAsEachVersionDoes) {
   std::string all;
   for (const std::string_view reason : dbgapi::kStopReasons)
