@@ -8,6 +8,7 @@
 
 #include "agents/base/agent_thread.h"
 #include "agents/base/switch.h"
+#include "os/process/system_calls.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -52,6 +53,11 @@ bool Limit::admit() {
   if (seen_ == most_)
     warn(fmt::format("the limit of {} {} is reached, and further ones are left out", most_, what_));
   return seen_++ < most_;
+}
+
+void SignalSafeWarning::giveOnce() {
+  if (!isGiven_.exchange(true))
+    kernel::call(SYS_write, STDERR_FILENO, reinterpret_cast<long>(line_.data()), std::ssize(line_));
 }
 
 Agent::Agent()

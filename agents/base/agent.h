@@ -60,6 +60,18 @@ class Limit {
   Word seen_ = 0;
 };
 
+// A warning that a POSIX signal handler may give. `line` is all of it.
+class SignalSafeWarning {
+ public:
+  explicit constexpr SignalSafeWarning(std::string_view line) : line_(line) {}
+
+  void giveOnce();
+
+ private:
+  const std::string_view line_;
+  std::atomic<bool> isGiven_{false};
+};
+
 class Agent {
  public:
   using Lock = std::unique_lock<std::mutex>;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <hsa/hsa_ext_amd.h>
 
+#include "os/process/signal_context.h"
+#include "os/process/system_calls.h"
 #include "rocm/api/decoding.h"
 #include "rocm/api/thunks.h"
 #include "rocm/api/value_text.h"
@@ -50,12 +52,29 @@ bool usesWriteIndex(const Function& function) {
   return writesIndex(function.role) || function.role == Role::LoadWriteIndex;
 }
 
+// The times of work are the agent's to answer, and the runtime takes a lock to convert them.
+constexpr bool isSafeInSignalHandler(const Function& function) {
+  using enum FunctionId;
+  return accessesSignalOrIndex(function.role) ||
+         (function.role == Role::Query &&
+          !isOneOf<hsa_amd_profiling_get_dispatch_time, hsa_amd_profiling_get_async_copy_time>(function.id));
+}
+
+bool isHeldByThisThread(std::mutex& mutex) {
+  return __atomic_load_n(&mutex.native_handle()->__data.__owner, __ATOMIC_RELAXED) == kernel::threadId();
+}
+
 HsaAgent* gHsaAgent = nullptr;
 
 struct ToHsaAgent {
   template <FunctionId Id, class... Words>
   static Word call(Word /*caller*/, Words... words) {
-    return gHsaAgent->call(describe(Id), {words...});
+    return route(describe(Id), {words...});
+  }
+  [[gnu::noinline]] static Word route(const Function& function, const Args& args) {
+    return isSafeInSignalHandler(function) && isInSignalHandler()
+               ? gHsaAgent->callInSignalHandler(function, args)
+               : gHsaAgent->call(function, args);
   }
   static Word callBatch(const Function& function, Word /*caller*/, const Args& arguments) {
     return splitBatch(
@@ -65,6 +84,14 @@ struct ToHsaAgent {
 };
 
 }  // namespace
+
+HsaAgent::Interception::Interception(HsaAgent& owner, const hsa_queue_t& created, Word number,
+                                     const Device& gpu)
+    : agent(owner),
+      queue{toWord(&created), number, gpu, created.doorbell_signal.handle},
+      indices(created.base_address, created.size),
+      guard(owner.next_, created, owner.ringWatcher_),
+      older(owner.newest_) {}
 
 void HsaAgent::load(const RootTable& table) {
   // ROCr 5.2 loads a tool as often as it is named.
@@ -103,6 +130,7 @@ void HsaAgent::unload() {
   ringWatcher_.stop(lock, hasQueues());
   onUnload(lock);
   isLoaded_ = false;
+  newest_ = nullptr;
   byHandle_.clear();
   byDoorbell_.clear();
   timer_.clear();
@@ -122,7 +150,8 @@ bool HsaAgent::wraps(const Function& function) const {
                                     hsa_amd_profiling_get_dispatch_time,
                                     hsa_signal_store_relaxed,
                                     hsa_signal_store_screlease};
-  return function.createsGpuQueue() || function.role == Role::LoadCode ||
+  // Polls are wrapped for ringBeforePoll().
+  return function.createsGpuQueue() || function.role == Role::LoadCode || isPoll(function.role) ||
          (usesWriteIndex(function) && RingGuard::holdsPackets(next_)) ||
          std::ranges::count(kNeeded, function.id) > 0;
 }
@@ -157,6 +186,60 @@ Word HsaAgent::forward(const Function& function, const Args& args, const Launch*
       std::ranges::copy(timing->ticks, toPointer<Word>(args[2]));
   }
   return result;
+}
+
+Word HsaAgent::callInSignalHandler(const Function& function, const Args& args) {
+  if (isAbandoned()) return next_.call(function, args);
+  onCallInSignalHandler(function);
+  const bool mayRing =
+      isOneOf<FunctionId::hsa_signal_store_relaxed, FunctionId::hsa_signal_store_screlease>(function.id);
+  for (Interception* one = newest_; one != nullptr; one = one->older) {
+    if (!one->isFollowed) continue;
+    if (usesWriteIndex(function) && args[0] == one->queue.handle)
+      return one->guard.accessWriteIndex(function, args);
+    if (isPoll(function.role) && one->leftToRing != 0) ringBeforePoll(*one, function);
+    if (!mayRing || args[0] != one->queue.doorbell) continue;
+    for (Word left = one->leftToRing;
+         left <= args[1] && !one->leftToRing.compare_exchange_weak(left, args[1] + 1);) {
+    }
+    one->pollsSinceRing = 0;
+    ringWatcher_.wake();
+    return 0;
+  }
+  if (function.role != Role::Wait) return next_.call(function, args);
+  // ROCr allocates memory when a wait goes to sleep, and the handler may have interrupted an agent's
+  // allocation.
+  Args active = args;
+  active.at(function.arity - 1) = HSA_WAIT_STATE_ACTIVE;
+  return next_.call(function, active);
+}
+
+// A handler may wait for its own packets, while the watcher waits for something that the interrupted code
+// holds. The packets then go to the device without the agent.
+void HsaAgent::ringBeforePoll(Interception& interception, const Function& poll) {
+  constexpr Word kPollsOfAWait = 100;
+  constexpr Nanoseconds kPause = 50'000;
+  constexpr Nanoseconds kWatchersTime = 1000 * kPause;
+  constexpr Nanoseconds kLongestDelay = 5 * kWatchersTime;
+  static constinit SignalSafeWarning warning(
+      "hsareplay: a signal handler waits while it interrupts an agent, so some of its packets are not "
+      "followed\n");
+  if (!isWait(poll.role) && ++interception.pollsSinceRing % kPollsOfAWait != 0) return;
+  const int callersErrno = errno;
+  const timespec pause = kernel::timespecOf(kPause);
+  std::atomic<Nanoseconds>& waited = interception.waitedForWatcher;
+  for (Word left = 0; (left = interception.leftToRing) != 0;) {
+    if ((waited >= kWatchersTime || isHeldByThisThread(mutex_)) &&
+        interception.guard.ringUnfollowed(left - 1)) {
+      interception.leftToRing.compare_exchange_strong(left, 0);
+      warning.giveOnce();
+    } else if ((waited += kPause) <= kLongestDelay) {
+      ::nanosleep(&pause, nullptr);
+    } else {
+      break;
+    }
+  }
+  errno = callersErrno;
 }
 
 // A queue that cannot be followed is made by the program's own call, which also gives the right error.
@@ -215,14 +298,12 @@ bool HsaAgent::follow(const hsa_queue_t& created, const Device& gpu) {
   const Lock lock(mutex_);
   Word status = HSA_STATUS_ERROR_OUT_OF_RESOURCES;
   attempt([&] {
-    Interception& interception =
-        interceptions_.emplace_back(Interception{*this,
-                                                 {handle, interceptions_.size() + 1, gpu, doorbell},
-                                                 {created.base_address, created.size},
-                                                 {next_, created, ringWatcher_}});
+    Interception& interception = interceptions_.emplace_back(*this, created, interceptions_.size() + 1, gpu);
+    newest_ = &interception;
     byHandle_[handle] = byDoorbell_[doorbell] = &interception;
     if (interception.guard.isUsable())
       status = next_.call<FunctionId::hsa_amd_queue_intercept_register>(handle, handlePackets, &interception);
+    interception.isFollowed = status == HSA_STATUS_SUCCESS;
     if (status == HSA_STATUS_SUCCESS) return;
     interception.guard.release();
     warn(fmt::format("the kernels of queue {} cannot be followed: {}", interception.queue.number,
@@ -252,6 +333,7 @@ Word HsaAgent::destroyQueue(Word handle) {
     return left;
   });
   // Another thread may be given the handle as soon as it is free.
+  interception.isFollowed = false;
   auto handleEntry = byHandle_.extract(handle);
   auto doorbellEntry = byDoorbell_.extract(queue.doorbell);
   await(lock, kDoorbellTimeout, [&] { return interception.guard.ringers(); });
@@ -259,6 +341,7 @@ Word HsaAgent::destroyQueue(Word handle) {
   const Word status = next_.call<FunctionId::hsa_queue_destroy>(handle);
   lock.lock();
   if (status != HSA_STATUS_SUCCESS) {
+    interception.isFollowed = true;
     byHandle_.insert(std::move(handleEntry));
     byDoorbell_.insert(std::move(doorbellEntry));
     ringWatcher_.wake();
@@ -277,13 +360,18 @@ Word HsaAgent::store(const Function& function, const Args& args, const Launch* l
     lock.unlock();
     return next_.call(function, args);
   }
-  Queue& queue = found->second->queue;
+  ring(lock, *found->second, function, args[1], launch);
+  return 0;
+}
+
+void HsaAgent::ring(Lock& lock, Interception& interception, const Function& store, Word value,
+                    const Launch* launch) {
+  Queue& queue = interception.queue;
   attempt([&] {
     queue.lastRing = launch != nullptr ? *launch : Launch{ids_.thisThread()};
-    queue.rings.try_emplace(args[1], queue.lastRing);
+    queue.rings.try_emplace(value, queue.lastRing);
   });
-  found->second->guard.ring(lock, function, args[1]);
-  return 0;
+  interception.guard.ring(lock, store, value);
 }
 
 Word HsaAgent::accessWriteIndex(const Function& function, const Args& args) {
@@ -307,7 +395,10 @@ Watcher::Sleep HsaAgent::resumeQueues(Lock& lock) {
   // Queues may come and go while a guard has released the lock.
   for (auto entry = byHandle_.begin(); entry != byHandle_.end();) {
     const auto [handle, interception] = *entry;
-    interception->guard.resume(lock, sleep);
+    interception->waitedForWatcher = 0;
+    if (const Word left = interception->leftToRing.exchange(0))
+      ring(lock, *interception, describe(FunctionId::hsa_signal_store_screlease), left - 1, nullptr);
+    if (interception->isFollowed) interception->guard.resume(lock, sleep);
     entry = byHandle_.upper_bound(handle);
   }
   return sleep;
@@ -360,6 +451,7 @@ bool HsaAgent::rewrite(Interception& interception, std::span<const AqlPacket> pa
 
 void HsaAgent::handlePackets(const AqlPacket* packets, Word count, Word index, Interception* interception,
                              void (*write)(const void*, Word)) {
+  if (interception->guard.takeUnfollowed(index, count)) return write(packets, count);
   HsaAgent& agent = interception->agent;
   // All but a long batch fits on the stack.
   constexpr std::size_t kOnStack = 2 * kLargestRewrite;

@@ -3,6 +3,10 @@
 //
 // An agent reaches the runtime only through the table as it found it, so another tool may lie above or
 // beneath.
+//
+// A POSIX signal handler may have interrupted the agent, the allocator or the runtime's doorbell, so its
+// calls take no lock and allocate nothing. They are passed on, and a doorbell is left to the watcher's
+// thread.
 #pragma once
 
 #include <deque>
@@ -55,6 +59,9 @@ class HsaAgent : public Agent {
   virtual bool wraps(const Function& function) const;
   virtual Word call(const Function& function, const Args& args) { return forward(function, args, nullptr); }
 
+  // Takes the place of call() for the functions that are safe in a signal handler.
+  Word callInSignalHandler(const Function& function, const Args& args);
+
   // For a batch that could not be split. The arguments are those of the C function.
   virtual Word passOnBatch(const Function& function, const Args& arguments, Unsplit /*why*/) {
     return callUnsplit(next_[function.id], arguments);
@@ -75,6 +82,9 @@ class HsaAgent : public Agent {
   virtual std::size_t collectFrom(const Queue& /*queue*/) { return 0; }
   virtual void onDestroyed(const Queue& /*queue*/) {}
 
+  // Called in a signal handler, without the lock, for a call that goes round call().
+  virtual void onCallInSignalHandler(const Function& /*function*/) {}
+
   // Does this class's bookkeeping for a call, and passes the call on.
   Word forward(const Function& function, const Args& args, const Launch* launch);
 
@@ -89,10 +99,21 @@ class HsaAgent : public Agent {
 
  private:
   struct Interception {
+    Interception(HsaAgent& owner, const hsa_queue_t& created, Word number, const Device& gpu);
+
     HsaAgent& agent;
     Queue queue;
     HandlerIndices indices;
     RingGuard guard;
+
+    // For signal handlers.
+    Interception* const older;
+    std::atomic<bool> isFollowed{false};
+    std::atomic<Word> leftToRing{0};  // One more than the highest value that the watcher is yet to ring.
+    std::atomic<Word> pollsSinceRing{0};
+    // By all handlers since the watcher's last step. If each could take long, a timer would starve its
+    // thread.
+    std::atomic<Nanoseconds> waitedForWatcher{0};
   };
 
   static void handlePackets(const AqlPacket* packets, Word count, Word index, Interception* interception,
@@ -103,6 +124,8 @@ class HsaAgent : public Agent {
   bool follow(const hsa_queue_t& created, const Device& gpu);
   Word destroyQueue(Word handle);
   Word store(const Function& function, const Args& args, const Launch* launch);
+  void ring(Lock& lock, Interception& interception, const Function& store, Word value, const Launch* launch);
+  void ringBeforePoll(Interception& interception, const Function& poll);
   Word accessWriteIndex(const Function& function, const Args& args);
   Word enableProfiling(const Function& function, const Args& args);
   bool rewrite(Interception& interception, std::span<const AqlPacket> packets, Word first, Packets& out);
@@ -113,6 +136,7 @@ class HsaAgent : public Agent {
   Word ticksPerSecond_ = 1;
   Kernels kernels_;
   std::deque<Interception> interceptions_;  // Kept, as a handler may be running when its queue is destroyed.
+  std::atomic<Interception*> newest_{nullptr};
   std::map<Word, Interception*> byHandle_;
   std::map<Word, Interception*> byDoorbell_;
   Watcher ringWatcher_{next_, mutex_, [this](Lock& lock) { return resumeQueues(lock); }};

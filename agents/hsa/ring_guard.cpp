@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "agents/hsa/dispatch_timer.h"
-#include "rocm/api/decoding.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -38,6 +37,7 @@ RingGuard::RingGuard(const ApiEntries& api, const hsa_queue_t& queue, Watcher& w
 // A checkpoint goes in front of a packet, because the program may destroy the queue as soon as it sees its
 // last packet complete.
 void RingGuard::addCheckpointIfDue(Packets& out) {
+  if (unfollowed_ != 0) written_ += unfollowed_.exchange(0);
   if (written_ - lastCheckpoint_ < size_ / 4) return;
   readCheckpoints();
   const Word signal = added_ - passed_ < checkpoints_.size() ? pool_.take(1) : 0;
@@ -61,7 +61,7 @@ void RingGuard::noteHandedOver(Word lastIndex) {
   handedOver_ = lastIndex + 1;
   if (holdsPackets(api_)) {
     // The runtime has put a doorbell off, and has now taken the packets that it was shown.
-    if (heldWriteIndex_ && !isHandingOver_) watcher_.wake();
+    if (writeIndex_.held() && !isHandingOver_) watcher_.wake();
   } else if (mayHaveParked() && (!retries_ || retries_->pause > kLongestRetryPause)) {
     retries_ = {passed_, kShortestRetryPause, steadyTime() + kShortestRetryPause};
     watcher_.wake();
@@ -85,28 +85,19 @@ Word RingGuard::nextIndex() const {
 bool RingGuard::hasPacketReady() const {
   const Word next = nextIndex();
   const auto* slot = static_cast<const Word*>(queue_.hsa_queue.base_address) + next % size_ * kPacketWords;
-  return next < heldWriteIndex_ && AqlPacket().loadFrom(slot);
+  return next < writeIndex_.held() && AqlPacket().loadFrom(slot);
 }
 
-void RingGuard::showWriteIndex(Word index) {
-  if (std::exchange(shownWriteIndex_, index) != index)
-    api_.call<FunctionId::hsa_queue_store_write_index_screlease>(&queue_, index);
-}
-
-Word RingGuard::accessWriteIndex(const Function& function, const Args& args) {
-  if (!heldWriteIndex_) return api_.call(function, args);
-  const Word before = *heldWriteIndex_;
-  if (writesIndex(function.role))
-    heldWriteIndex_ =
-        valueAfterWrite(function.role, before, operandOfWrite(function, args), expectedByWrite(args));
-  return before;
+void RingGuard::storeToDoorbell(const Function& store, Word value) {
+  ++inDoorbell_;
+  api_.call(store, {queue_.hsa_queue.doorbell_signal.handle, value});
+  --inDoorbell_;
 }
 
 void RingGuard::ringRuntime(Watcher::Lock& lock, const Function& store, Word value) {
-  const Word doorbell = queue_.hsa_queue.doorbell_signal.handle;
   ++ringers_;
   lock.unlock();
-  api_.call(store, {doorbell, value});
+  storeToDoorbell(store, value);
   lock.lock();
   --ringers_;
 }
@@ -114,27 +105,44 @@ void RingGuard::ringRuntime(Watcher::Lock& lock, const Function& store, Word val
 void RingGuard::ring(Watcher::Lock& lock, const Function& store, Word value) {
   if (!holdsPackets(api_)) return ringRuntime(lock, store, value);
   handOver(lock, store, value);
-  if (heldWriteIndex_ && !isHandingOver_) watcher_.wake();
+  if (writeIndex_.held() && !isHandingOver_) watcher_.wake();
+}
+
+// A thread that is in the doorbell has the runtime's lock on the queue, and may be the interrupted one.
+bool RingGuard::ringUnfollowed(Word value) {
+  const Word taken = __atomic_load_n(&queue_.read_dispatch_id, __ATOMIC_ACQUIRE);
+  if (inDoorbell_ != 0 || (holdsPackets(api_) && (lacksRoom_ || value >= taken + size_ / 8))) return false;
+  endOfUnfollowed_ = value + 1;
+  writeIndex_.showAtLeast(value + 1);
+  storeToDoorbell(describe(FunctionId::hsa_signal_store_screlease), value);
+  return true;
+}
+
+bool RingGuard::takeUnfollowed(Word first, Word count) {
+  if (first >= endOfUnfollowed_) return false;
+  unfollowed_ += count;
+  return true;
 }
 
 // One thread at a time does this, also for those that ring meanwhile.
 void RingGuard::handOver(Watcher::Lock& lock, const Function& store, std::optional<Word> rung) {
   isRungAgain_ = true;
   if (std::exchange(isHandingOver_, true)) return;
-  if (!heldWriteIndex_)
-    heldWriteIndex_ = shownWriteIndex_ = api_.call<FunctionId::hsa_queue_load_write_index_scacquire>(&queue_);
+  writeIndex_.hold();
   for (Word next = 0;
        (std::exchange(isRungAgain_, false) || nextIndex() != next) && (rung || hasPacketReady());
        rung.reset()) {
     next = nextIndex();
     const Word slots = room();
     const Word packets = slots == 0 ? 0 : std::max<Word>(slots / kLargestRewrite, 1);
-    showWriteIndex(std::min(heldWriteIndex_.value_or(0), next + packets));
+    const Word reserved = writeIndex_.held().value_or(0);
+    writeIndex_.show(std::min(reserved, next + packets));
+    lacksRoom_.store(packets == 0, std::memory_order_relaxed);
     if (packets == 0) break;
-    ringRuntime(lock, store, rung && shownWriteIndex_ == heldWriteIndex_ ? *rung : shownWriteIndex_ - 1);
+    ringRuntime(lock, store, rung && writeIndex_.shown() == reserved ? *rung : writeIndex_.shown() - 1);
   }
   isHandingOver_ = false;
-  if (!hasPacketReady()) showWriteIndex(std::exchange(heldWriteIndex_, std::nullopt).value_or(0));
+  if (!hasPacketReady()) writeIndex_.letGo();
 }
 
 void RingGuard::retry(Watcher::Lock& lock, Watcher::Sleep& sleep) {
@@ -160,8 +168,8 @@ void RingGuard::retry(Watcher::Lock& lock, Watcher::Sleep& sleep) {
 }
 
 void RingGuard::resume(Watcher::Lock& lock, Watcher::Sleep& sleep) {
-  if (heldWriteIndex_) handOver(lock, describe(FunctionId::hsa_signal_store_screlease), std::nullopt);
-  if (heldWriteIndex_) sleep.endsAtBell = true;
+  if (writeIndex_.held()) handOver(lock, describe(FunctionId::hsa_signal_store_screlease), std::nullopt);
+  if (writeIndex_.held()) sleep.endsAtBell = true;
   retry(lock, sleep);
 }
 

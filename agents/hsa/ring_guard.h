@@ -22,6 +22,7 @@
 
 #include "agents/hsa/signal_pool.h"
 #include "agents/hsa/watcher.h"
+#include "agents/hsa/write_index.h"
 #include "rocm/aql.h"
 
 namespace hsareplay::agents {
@@ -31,7 +32,7 @@ using Packets = std::pmr::vector<AqlPacket>;
 // The most that one packet is taken to become. The counter and trace agents together make up to 25 on gfx8.
 inline constexpr Word kLargestRewrite = 32;
 
-// Every method is called with the agent's lock held. Only the constructor can throw.
+// A method is called with the agent's lock held, unless it says otherwise. Only the constructor can throw.
 class RingGuard {
  public:
   RingGuard(const ApiEntries& api, const hsa_queue_t& queue, Watcher& watcher);
@@ -47,9 +48,18 @@ class RingGuard {
   void noteWritten(Word packets) { written_ += packets; }
   void noteHandedOver(Word lastIndex);
 
-  // These make the program's call. ring() releases the lock meanwhile.
-  Word accessWriteIndex(const Function& function, const Args& args);
+  // Makes the program's call, and needs no lock.
+  Word accessWriteIndex(const Function& function, const Args& args) {
+    return writeIndex_.access(function, args);
+  }
+  // Makes the program's call, and releases the lock meanwhile.
   void ring(Watcher::Lock& lock, const Function& store, Word value);
+
+  // For a POSIX signal handler, which cannot have the lock. Has the runtime take the packets up to `value`,
+  // which no agent's code then sees. Returns false, and does nothing, if that could block or abort.
+  bool ringUnfollowed(Word value);
+  // For the intercept handler, without the lock. Whether it must pass those packets on as they are.
+  bool takeUnfollowed(Word first, Word count);
 
   // For the watcher, whose next sleep it may shorten. It releases the lock meanwhile.
   void resume(Watcher::Lock& lock, Watcher::Sleep& sleep);
@@ -67,14 +77,14 @@ class RingGuard {
 
   Checkpoint& checkpoint(Word number) { return checkpoints_.at(number % checkpoints_.size()); }
   // An upper bound of the slots in use, with the packets that are parked.
-  Word filled() const { return written_ - consumed_; }
+  Word filled() const { return written_ + unfollowed_ - consumed_; }
   bool mayHaveParked() const { return filled() >= size_ - size_ / 8; }
   void retry(Watcher::Lock& lock, Watcher::Sleep& sleep);
   void readCheckpoints();
   Word room();
   Word nextIndex() const;
   bool hasPacketReady() const;
-  void showWriteIndex(Word index);
+  void storeToDoorbell(const Function& store, Word value);
   void ringRuntime(Watcher::Lock& lock, const Function& store, Word value);
   void handOver(Watcher::Lock& lock, const Function& store, std::optional<Word> rung);
 
@@ -88,6 +98,7 @@ class RingGuard {
 
   // In the hardware's ring.
   Word written_ = 0;
+  std::atomic<Word> unfollowed_{0};  // Not yet counted in written_.
   Word consumed_ = 0;
   Word lastCheckpoint_ = 0;
   std::array<Checkpoint, 128> checkpoints_{};  // Those that are added and not passed.
@@ -105,11 +116,14 @@ class RingGuard {
 
   // In the program's ring.
   Word handedOver_ = 0;
-  std::optional<Word> heldWriteIndex_;  // The program's, while the runtime may see a lower one.
-  Word shownWriteIndex_ = 0;
+  WriteIndex writeIndex_{api_, toWord(&queue_)};
+  std::atomic<Word> endOfUnfollowed_{0};
   bool isHandingOver_ = false;
   bool isRungAgain_ = false;
+  std::atomic<bool> lacksRoom_{false};
   std::size_t ringers_ = 0;
+  std::atomic<unsigned> inDoorbell_{
+      0};  // Unlike a ringer, such a thread is not waiting to get the lock back.
 };
 
 }  // namespace hsareplay::agents

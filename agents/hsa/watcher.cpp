@@ -2,9 +2,11 @@
 
 #include <hsa/hsa.h>
 
-#include <utility>
+#include <cerrno>
+#include <chrono>
 
 #include "agents/base/agent_thread.h"
+#include "os/process/system_calls.h"
 
 namespace hsareplay::agents {
 
@@ -22,9 +24,10 @@ Word Watcher::bell() {
 }
 
 void Watcher::wake() {
-  if (std::exchange(isWoken_, true)) return;
-  if (awaitsBell_) api_.call<FunctionId::hsa_signal_subtract_screlease>(bell_, 1);
-  woken_.notify_one();
+  if (isWoken_ || isWoken_.exchange(true)) return;
+  const State state = state_;
+  if (state == State::AwaitsBell) api_.call<FunctionId::hsa_signal_subtract_screlease>(bell_, 1);
+  if (state == State::AwaitsWake) ::sem_post(&woken_);
 }
 
 void Watcher::stop(Lock& lock, bool areQueuesLeft) {
@@ -47,18 +50,33 @@ void Watcher::awaitBell(Lock& lock, std::int64_t valueSeen, std::optional<Nanose
       timeout ? static_cast<Word>(static_cast<double>(std::min(*timeout, kLongest)) * ticksPerNanosecond) + 1
               : ~Word{0};
   const Word bell = bell_;
-  awaitsBell_ = true;
+  state_ = State::AwaitsBell;
   lock.unlock();
-  api_.call<FunctionId::hsa_signal_wait_scacquire>(bell, HSA_SIGNAL_CONDITION_LT, valueSeen, ticks,
-                                                   HSA_WAIT_STATE_BLOCKED);
+  if (!isWoken_)
+    api_.call<FunctionId::hsa_signal_wait_scacquire>(bell, HSA_SIGNAL_CONDITION_LT, valueSeen, ticks,
+                                                     HSA_WAIT_STATE_BLOCKED);
   lock.lock();
-  awaitsBell_ = false;
+  state_ = State::Awake;
+}
+
+void Watcher::awaitWake(Lock& lock, std::optional<Nanoseconds> timeout) {
+  timespec deadline{};
+  if (timeout) {
+    const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+    deadline = kernel::timespecOf(static_cast<Nanoseconds>(now.count()) + *timeout);
+  }
+  state_ = State::AwaitsWake;
+  lock.unlock();
+  while (!isWoken_ &&
+         ((timeout ? ::sem_timedwait(&woken_, &deadline) : ::sem_wait(&woken_)) == 0 || errno == EINTR)) {
+  }
+  lock.lock();
+  state_ = State::Awake;
 }
 
 void Watcher::run() {
-  const auto isWoken = [this] { return isWoken_; };
   Lock lock(mutex_);
-  woken_.wait(lock, isWoken);
+  awaitWake(lock, std::nullopt);
   while (!isStopping_) {
     isWoken_ = false;
     // The bell is read first, so that a ring during the step is not missed.
@@ -67,10 +85,8 @@ void Watcher::run() {
     if (isWoken_) continue;
     if (sleep.endsAtBell) {
       awaitBell(lock, static_cast<std::int64_t>(valueSeen), sleep.timeout);
-    } else if (sleep.timeout) {
-      woken_.wait_for(lock, std::chrono::nanoseconds(*sleep.timeout), isWoken);
     } else {
-      woken_.wait(lock, isWoken);
+      awaitWake(lock, sleep.timeout);
     }
   }
 }

@@ -6,8 +6,11 @@
 // heap. So a packet whose completion the thread must see is followed by a barrier that completes the bell.
 #pragma once
 
-#include <condition_variable>
+#include <semaphore.h>
+
+#include <atomic>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <thread>
 
@@ -15,7 +18,7 @@
 
 namespace hsareplay::agents {
 
-// Every method is called with the mutex held.
+// Every method but wake() is called with the mutex held.
 class Watcher {
  public:
   using Lock = std::unique_lock<std::mutex>;
@@ -28,31 +31,37 @@ class Watcher {
 
   // `step` must not throw. It may release the lock meanwhile.
   Watcher(const ApiEntries& api, std::mutex& mutex, std::function<Sleep(Lock&)> step)
-      : api_(api), mutex_(mutex), step_(std::move(step)) {}
+      : api_(api), mutex_(mutex), step_(std::move(step)) {
+    ::sem_init(&woken_, 0, 0);
+  }
 
   // Starts the thread unless it runs. Throws if the system refuses.
   void start();
   // Also starts the thread. 0 if the runtime has no signal left.
   Word bell();
-  // Makes the thread call `step` again soon.
+  // Makes the thread call `step` again soon. A POSIX signal handler may call this.
   void wake();
   // Releases the lock while it joins the thread. The watcher can be started again, with a new bell.
   // The bell is destroyed only if no queue is left whose packets may name it.
   void stop(Lock& lock, bool areQueuesLeft = false);
 
  private:
+  enum class State : std::uint8_t { Awake, AwaitsBell, AwaitsWake };
+
   void run();
+  void awaitWake(Lock& lock, std::optional<Nanoseconds> timeout);
   void awaitBell(Lock& lock, std::int64_t valueSeen, std::optional<Nanoseconds> timeout);
 
   const ApiEntries& api_;
   std::mutex& mutex_;
   std::function<Sleep(Lock&)> step_;
   std::thread thread_;
-  std::condition_variable woken_;
+  sem_t woken_{};
   Word bell_ = 0;  // It counts down.
   Word ticksPerSecond_ = 0;
-  bool awaitsBell_ = false;
-  bool isWoken_ = false;
+  // The thread sets its state and then reads isWoken_, and wake() does the reverse, so no wake is lost.
+  std::atomic<State> state_{State::Awake};
+  std::atomic<bool> isWoken_{false};
   bool isStopping_ = false;
 };
 

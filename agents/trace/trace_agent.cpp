@@ -6,9 +6,24 @@
 #include "agents/trace/backlog.h"
 #include "agents/trace/description.h"
 #include "agents/trace/extension_tables.h"
+#include "rocm/api/symbol_iteration.h"
 
 namespace hsareplay::agents {
 namespace {
+
+// Marks its thread as being in an iteration over symbols.
+class SymbolIteration {
+ public:
+  SymbolIteration() { ++tDepth; }
+  SymbolIteration(const SymbolIteration&) = delete;
+  SymbolIteration& operator=(const SymbolIteration&) = delete;
+  ~SymbolIteration() { --tDepth; }
+
+  static bool isUnderWay() { return tDepth > 0; }
+
+ private:
+  static inline thread_local unsigned tDepth = 0;
+};
 
 class TraceAgent final : public HsaAgent {
  public:
@@ -18,7 +33,15 @@ class TraceAgent final : public HsaAgent {
 
   Word call(const Function& function, const Args& args) override {
     if (isAbandoned()) return next_.call(function, args);
+    const bool mayFold = queriesSymbol(function.id) && SymbolIteration::isUnderWay();
+    if (mayFold && listedQueries_ >= kMostSymbolCallbacks) {
+      if (keeps_[indexOf(function.id)]) foldedQueries_.fetch_add(1, std::memory_order_relaxed);
+      return next_.call(function, args);
+    }
     Call call = begin(keeps_[indexOf(function.id)]);
+    if (mayFold && call.launch.time != 0) ++listedQueries_;
+    std::optional<SymbolIteration> iteration;
+    if (iteratesOverSymbols(function)) iteration.emplace();
     const Word result =
         CopyTimer::isTimed(function) ? copy(function, args, call) : invoke(function, args, call.launch);
     end(function, args, result, call);
@@ -52,6 +75,12 @@ class TraceAgent final : public HsaAgent {
     const Word result = callEntry(function, next, args);
     gTraceAgent->end(function, args, result, call);
     return result;
+  }
+
+  void onCallInSignalHandler(const Function& function) override {
+    static constinit SignalSafeWarning warning(
+        "hsareplay: the trace agent does not list calls in signal handlers\n");
+    if (keeps_[indexOf(function.id)] && isCollecting()) warning.giveOnce();
   }
 
   Call begin(bool isWanted) {
@@ -225,6 +254,10 @@ class TraceAgent final : public HsaAgent {
   void abandonPending() override {
     for (auto& [queue, packets] : packets_) listPackets(packets, true);
     listCopies(true);
+    if (const Word folded = foldedQueries_.exchange(0))
+      warn(fmt::format(
+          "the trace agent lists {} of the queries that iterations over symbols made, and leaves out {}",
+          listedQueries_.load(), folded));
     if (unfinished_ > 0)
       warn(fmt::format("kernels and copies that did not complete, and have 0 for their times: {}",
                        std::exchange(unfinished_, 0)));
@@ -243,6 +276,9 @@ class TraceAgent final : public HsaAgent {
   std::map<Word, std::deque<Packet>> packets_;  // By the queue's number: not yet in the files.
   std::deque<std::shared_ptr<Copy>> copies_;
   Word unfinished_ = 0;
+  // Of symbols, inside iterations.
+  std::atomic<Word> listedQueries_{0};
+  std::atomic<Word> foldedQueries_{0};
 };
 
 }  // namespace

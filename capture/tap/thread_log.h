@@ -7,6 +7,7 @@
 #include <list>
 
 #include "capture/ring_producer.h"
+#include "rocm/api/symbol_iteration.h"
 #include "trace/format/detail.h"
 
 namespace hsareplay::capture {
@@ -52,10 +53,6 @@ struct FoldedIteration {
   trace::Tap tap;
   Word queries = 0;
 };
-
-constexpr bool queriesSymbol(FunctionId id) {
-  return id == FunctionId::hsa_executable_symbol_get_info || id == FunctionId::hsa_code_symbol_get_info;
-}
 
 inline constexpr Word kSeveralSignals = ~Word{0};
 

@@ -23,4 +23,5 @@ hsareplay_test(agents_test
     stable_ids_test.cpp
     trace_agent_test.cpp
   LIBRARIES integration_support hsareplay_agent hsareplay_mock)
-add_dependencies(agents_test hsareplay clients agent_scenarios failing_allocator generated_program opencl_client sdk_rule_tool)
+add_dependencies(agents_test hsareplay clients agent_scenarios failing_allocator generated_program interrupted_calls
+  opencl_client sdk_rule_tool)

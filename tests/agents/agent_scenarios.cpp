@@ -1,6 +1,7 @@
 // Programs that an agent could crash, stall or misreport. Usage: agent_scenarios CODE_OBJECT NAME
 #include <sys/resource.h>
 
+#include <csignal>
 #include <map>
 #include <span>
 #include <string>
@@ -190,6 +191,44 @@ void unreadPointers(const Code& /*code*/) {
                                         nullptr, createSignal(1)) == HSA_STATUS_ERROR_INVALID_ARGUMENT);
 }
 
+// An ordinary handler, one that blocks nothing, and one on a stack of its own. The last launch is not in a
+// handler, though its thread blocks a signal that has one, and handlers' frames may linger on its stack.
+void launchesInHandlers(const Code& code) {
+  static const Code kCode = code;
+  static hsa_queue_t* const queue = createQueue();
+  static const hsa_signal_t done = createSignal(7);
+  static std::array<char, 1 << 16> ownStack;
+  const stack_t alternate{.ss_sp = ownStack.data(), .ss_flags = 0, .ss_size = ownStack.size()};
+  EXPECT(sigaltstack(&alternate, nullptr) == 0);
+  struct sigaction action{};
+  action.sa_handler = [](int /*number*/) {
+    static uint32_t kernels = 0;
+    submitBatch(queue, kCode, ++kernels, {}, done);
+  };
+  for (const int flags : {0, SA_NODEFER, SA_ONSTACK}) {
+    action.sa_flags = flags;
+    EXPECT(sigaction(SIGUSR1, &action, nullptr) == 0 && raise(SIGUSR1) == 0);
+  }
+  await(done, 1);
+  sigaddset(&action.sa_mask, SIGUSR1);
+  EXPECT(pthread_sigmask(SIG_BLOCK, &action.sa_mask, nullptr) == 0);
+  asm volatile("fninit");  // As a program may reset the floating-point unit.
+  submitBatch(queue, code, 1, {}, done);
+  await(done);
+}
+
+void manySymbolQueries(const Code& code) {
+  static hsa_executable_symbol_t last;
+  const auto ask = [](hsa_executable_t /*executable*/, hsa_executable_symbol_t symbol, void* /*data*/) {
+    hsa_symbol_kind_t kind{};
+    OK(hsa_executable_symbol_get_info(last = symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE, &kind));
+    return HSA_STATUS_INFO_BREAK;
+  };
+  for (int i = 0; i < 20'000; ++i)
+    EXPECT(hsa_executable_iterate_symbols(code.executable, ask, nullptr) == HSA_STATUS_INFO_BREAK);
+  ask(code.executable, last, nullptr);
+}
+
 }  // namespace
 }  // namespace client
 
@@ -207,6 +246,8 @@ int main(int count, char** arguments) {
       {"descriptors", descriptors},
       {"batch_copies", batchCopies},
       {"extended_dispatch", extendedDispatch},
+      {"launches_in_handlers", launchesInHandlers},
+      {"many_symbol_queries", manySymbolQueries},
       {"unread_pointers", unreadPointers}};
   EXPECT(count == 3);
   start();

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "tests/agents/agent_fixture.h"
+#include "tests/stress/interrupted_calls.h"
 
 namespace hsareplay::test {
 namespace {
@@ -58,6 +59,27 @@ TEST_P(AgentsOnRocr, ALimitOnTheSizeOfFilesCostsOneWarning) {
   EXPECT_THAT(result.err, ::testing::HasSubstr("File too large"));
 }
 
+TEST_P(AgentsOnRocr, ASignalHandlerMayMakeCallsAfterEachInstructionOfAnother) {
+  for (const char* how : {"allocator", "reservations"}) runWith({"trace"}, interruptedCalls({how}));
+  runWith({"rgp", "trace"}, interruptedCalls({"every_instruction"}));
+}
+
+TEST_P(AgentsOnRocr, ASignalHandlerMayWaitForItsOwnPacketsOnAnotherQueue) {
+  for (const char* agent : {"trace", "counters"}) {
+    const Result result = runWith({agent}, interruptedCalls({"own_packets"}));
+    EXPECT_EQ(occurrences(result.err, "some of its packets are not followed"), 1) << result;
+  }
+}
+
+TEST_P(AgentsOnRocr, ASignalHandlersKernelsAreListedButNotItsCalls) {
+  const Result result = runWith({"trace"}, agentScenario("launches_in_handlers"));
+  EXPECT_EQ(result.err, "hsareplay: the trace agent does not list calls in signal handlers\n");
+  EXPECT_THAT(columnOf(rows("kernel_trace.csv"), "Grid_Size_X"),
+              ::testing::ElementsAre("1", "1", "2", "1", "2", "3", "1"));
+  const Strings calls = columnOf(rows("hsa_api_trace.csv"), "Function");
+  EXPECT_EQ(std::ranges::count(calls, "hsa_queue_add_write_index_relaxed"), 1);
+}
+
 INSTANTIATE_TEST_SUITE_P(, AgentsOnRocr, kBothVersions, versionName);
 
 using AgentsOnTheMock = AgentFixture;
@@ -71,6 +93,24 @@ TEST_F(AgentsOnTheMock, NoScheduleHangsWithAFullRingOrABlockedHandlerThread) {
       EXPECT_EQ(outcome.report["verdict"], "ok") << abi << ' ' << name << outcome;
     }
   }
+}
+
+TEST_F(AgentsOnTheMock, ASignalHandlerMayRingWhileItInterruptsTheAllocator) {
+  const Strings options{"--agent", "trace,counters", "-o", out_};
+  const Strings program = interruptedCalls({"allocator"});
+  for (const Outcome& outcome : {runFreely(options, program), runSeeded(options, program)})
+    EXPECT_EQ(outcome.report["verdict"], "ok") << outcome;
+}
+
+TEST_F(AgentsOnTheMock, QueriesInIterationsOverSymbolsAreListedUpToALimitAndThenCounted) {
+  const Outcome outcome = runFreely({"--agent", "trace", "-o", out_}, agentScenario("many_symbol_queries"));
+  EXPECT_EQ(outcome.err,
+            "hsareplay: the trace agent lists 16384 of the queries that iterations over symbols made, and "
+            "leaves out 3616\n");
+  // Two more are made outside the iteration.
+  EXPECT_EQ(
+      std::ranges::count(columnOf(rows("hsa_api_trace.csv"), "Function"), "hsa_executable_symbol_get_info"),
+      16384 + 2);
 }
 
 TEST_F(AgentsOnTheMock, AStuckKernelBeforeAFullRingIsStillTheCauseOfTheHang) {

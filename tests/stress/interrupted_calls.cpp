@@ -1,6 +1,6 @@
 // Makes HSA calls from POSIX signal handlers that interrupt other HSA calls. Each handler adds kByHandler to
 // a signal, and the program prints how many did. Usage: interrupted_calls every_instruction | first_calls |
-// doorbells | wait | timer
+// doorbells | wait | timer | own_packets | allocator | reservations
 //        interrupted_calls timer_after | start_after FILE
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -132,6 +132,63 @@ void doorbells() {
   await(gOther, left);
 }
 
+// Each handler submits to a queue of its own, and waits for that packet.
+void waitForOwnPackets() {
+  // A round trip to the device after each instruction would take too long.
+  constexpr long kHandlersPerPacket = 16;
+  static hsa_queue_t* const own = createQueue();
+  static const hsa_signal_t done = createSignal(0);
+  gQueue = createQueue();
+  gOther = createSignal(2);
+  const auto submitOne = [] { submit(gQueue, HSA_PACKET_TYPE_BARRIER_AND, barrierOn({}, gOther)); };
+  submitOne();
+  await(gOther, 1);
+  gAlsoInHandler = [] {
+    if (gHandled % kHandlersPerPacket != 0) return;
+    hsa_signal_store_relaxed(done, 1);
+    submit(own, HSA_PACKET_TYPE_BARRIER_AND, barrierOn({}, done));
+    await(done);
+  };
+  stepThrough(submitOne);
+  gAlsoInHandler = nullptr;
+  await(gOther);
+}
+
+// Each handler reserves a slot of the queue whose doorbell it interrupts. No slot may be given out twice.
+void reserveInDoorbell() {
+  constexpr uint64_t kSlots = 8192;
+  static uint64_t reserved = 0;
+  gQueue = createQueue(kSlots);
+  gOther = createSignal(1);
+  const auto reserve = [] {
+    if (reserved < kSlots) EXPECT(hsa_queue_add_write_index_relaxed(gQueue, 1) == reserved++);
+  };
+  reserve();
+  publish(gQueue, 0, headerOf(HSA_PACKET_TYPE_BARRIER_AND), barrierOn({}, gOther));
+  gAlsoInHandler = reserve;
+  stepThrough([] { ring(gQueue, 0); });
+  gAlsoInHandler = nullptr;
+  await(gOther);
+  EXPECT(hsa_queue_load_write_index_relaxed(gQueue) == reserved);
+}
+
+// The handlers interrupt malloc and free, with a block that is too large for a thread's cache.
+void submitInAllocator() {
+  static hsa_signal_value_t submitted = 0;
+  gQueue = createQueue(4096);
+  gOther = createSignal(0);
+  gAlsoInHandler = [] {
+    ++submitted;
+    submit(gQueue, HSA_PACKET_TYPE_BARRIER_AND, barrierOn({}, gOther));
+  };
+  stepThrough([] {
+    void* volatile block = malloc(1 << 14);
+    free(block);
+  });
+  gAlsoInHandler = nullptr;
+  await(gOther, -submitted);
+}
+
 // Only the handler can end the wait that it interrupts.
 void endWait() {
   gOther = createSignal(1);
@@ -173,6 +230,9 @@ int main(int argc, char** argv) {
   if (how == "first_calls") firstCalls();
   if (how == "doorbells") doorbells();
   if (how == "wait") endWait();
+  if (how == "own_packets") waitForOwnPackets();
+  if (how == "reservations") reserveInDoorbell();
+  if (how == "allocator") submitInAllocator();
   if (how.starts_with("timer")) addUnderTimer();
   EXPECT(std::signal(SIGALRM, SIG_IGN) != SIG_ERR);
   EXPECT(hsa_signal_load_scacquire(gCounter) == gAdded + gHandled * kByHandler);

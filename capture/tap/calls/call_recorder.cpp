@@ -26,17 +26,6 @@ struct Registration {
 
 std::atomic<Word> gNextNumber{kIteration + 1};
 
-// For each kernel that it loads, HIP goes through all symbols and asks each one a question. With rocBLAS that
-// makes 10^8 callbacks. So a thread's iterations are folded once it has had this many callbacks recorded,
-// which is more than HIP's own kernels take on 8 GPUs, and makes some 60 kB of a trace.
-constexpr Word kMostSymbolCallbacks = 1 << 14;
-
-bool iteratesOverSymbols(const Function& function) {
-  using enum CallbackKind;
-  return function.callback() != nullptr &&
-         isOneOf<Symbol, AgentSymbol, CodeSymbol>(function.callback()->callback);
-}
-
 template <class... Words>
 Word runCallback(const Registration& registration, Word data, Words... arguments) {
   const CallbackKind kind = registration.function->callback()->callback;
