@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "diagnosis/recorded/recorded_state.h"
 #include "replay/play/player.h"
 #include "trace/text/event_text.h"
 
@@ -39,7 +40,9 @@ std::map<EventId, std::string> textsOf(const TraceSource& source, const std::set
     if (!nested) break;
     state.observe(*nested);
     if (!events.contains(nested->id)) continue;
-    std::string text = eventText(*nested, state);
+    OpenCall call;
+    call.begin(nested->event, nested->id);
+    std::string text = call.kind == Kind::Enter ? callText(call, state) : eventText(*nested, state);
     text.resize(std::min(text.size(), text.find('\n')));
     texts[nested->id] = text.starts_with("> ") ? text.substr(2) : text;
   }
@@ -53,6 +56,19 @@ void addEngineWaits(protocol::HangSnapshot::Thread& thread, const Step& step) {
   thread.signals = {{handler.signal->live, handler.condition, handler.operand}};
   thread.call = {.event = number(step.event), .thread = thread.host.number, .function = step.function};
   thread.callText = "a handler that has not fired";
+}
+
+// A wait that never ended is played last, when a signal may no longer have the value that the recorded wait
+// saw.
+void dropSignalsMetInRecording(protocol::HangSnapshot::Thread& thread, const Step& step,
+                               const Survey& survey) {
+  const auto recorded = survey.metInWaits.find(step.event);
+  if (recorded == survey.metInWaits.end()) return;
+  std::set<Word> live;
+  for (const Patch& patch : step.patches) {
+    if (patch.object && recorded->second.contains(patch.object->recorded)) live.insert(patch.object->live);
+  }
+  diagnosis::dropMetSignals(thread.signals, live);
 }
 
 // The engine keeps the runtime's handler thread busy for a recorded callback that never ended.
@@ -87,6 +103,7 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
     if (thread.call.origin == step->origin && step->kind != StepKind::Packet)
       thread.callText = texts[step->event];
     addEngineWaits(thread, *step);
+    dropSignalsMetInRecording(thread, *step, session.survey);
     thread.runsHandlers = session.stuckCallback && session.stuckCallback.thread == number(step->thread);
   }
   for (const protocol::HangSnapshot::Thread& thread : snapshot.threads) {

@@ -20,6 +20,7 @@ RecordedState::RecordedState(const TraceSource& source, const ErrorObserver& onE
   NestedEventReader events(reader);
   while (const std::optional<NestedEvent> nested = events.next()) {
     objects.observe(*nested);
+    observeWaitsForAll(*nested);
     const Event& event = nested->event;
     if (isOneOf<Kind::Enter, Kind::Return, Kind::Packet>(event.kind)) continue;
     observeThread(*nested);
@@ -48,6 +49,42 @@ void RecordedState::observeThread(const NestedEvent& nested) {
       nested.entry == nullptr ? objects.handlers().find(event.words[0]) : objects.handlers().end();
   thread.handler =
       handler != objects.handlers().end() ? callSiteOf(handler->second.registration) : protocol::CallSite{};
+}
+
+void RecordedState::observeWaitsForAll(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  const Role role =
+      isOneOf<Kind::Enter, Kind::Return>(event.kind) ? describe(event.function).role : Role::Action;
+  if (role != Role::WaitAll && waitsForAll_.empty()) return;
+  const auto see = [&](Word handle, std::int64_t value) {
+    for (const auto& [entry, awaited] : waitsForAll_) {
+      for (const auto& [signal, condition, operand] : awaited) {
+        if (signal == handle && holds(condition, value, operand)) metInWaits[entry].insert(handle);
+      }
+    }
+  };
+  const auto seeIfKnown = [&](Word handle) {
+    if (const TracedSignal* signal = objects.signal(handle); signal != nullptr && signal->producers.empty())
+      see(handle, signal->value);
+  };
+  if (event.kind == Kind::SignalSample) {
+    see(event.words[0], asSigned(event.words[1]));
+  } else if (event.kind == Kind::Return && writesSignal(role)) {
+    seeIfKnown(nested.entry->args[0]);
+  } else if (event.kind == Kind::Return && role == Role::WaitAll) {
+    waitsForAll_.erase(nested.entry->id);
+    metInWaits.erase(nested.entry->id);
+  } else if (role == Role::WaitAll) {
+    OpenCall call;
+    call.begin(event, nested.id);
+    for (const AwaitedSignal& awaited : waitsForAll_[nested.id] = objects.awaitedBy(call))
+      seeIfKnown(awaited.signal);
+  }
+}
+
+void dropMetSignals(std::vector<protocol::HangSnapshot::Awaited>& awaited, const std::set<Word>& met) {
+  const auto isMet = [&](const protocol::HangSnapshot::Awaited& one) { return met.contains(one.signal); };
+  if (!std::ranges::all_of(awaited, isMet)) std::erase_if(awaited, isMet);
 }
 
 void RecordedState::listHiddenSlots() {
@@ -117,6 +154,8 @@ std::vector<protocol::HangSnapshot::Awaited> RecordedState::awaitedBy(const Open
     if (role != Role::WaitAll || signal == nullptr || !holds(condition, signal->sampled(), operand))
       awaited.push_back({handle, condition, operand});
   }
+  if (const auto met = metInWaits.find(call.id); met != metInWaits.end())
+    dropMetSignals(awaited, met->second);
   return awaited;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "protocol/hang_snapshot.h"
 #include "trace/state/summary.h"
@@ -41,12 +42,22 @@ class RecordedState {
   // The slots whose packets the device cannot see, or that keep it from seeing one, with their samples'
   // events. Each queue's are in order, and are Unpublished, Behind such a slot, or NotRung.
   std::vector<std::pair<trace::EventId, protocol::HangSnapshot::Work>> unseen;
+  // By the entry of each wait for all that has not returned: the signals that have met their conditions
+  // during it. The runtime does not look at those again.
+  std::map<trace::EventId, std::set<Word>> metInWaits;
 
  private:
+  void observeWaitsForAll(const trace::NestedEvent& nested);
   void observeThread(const trace::NestedEvent& nested);
   void describeCalls(protocol::HangSnapshot::Thread& thread, std::span<const trace::CallInFlight> open) const;
   void listHiddenSlots();
+
+  std::map<trace::EventId, std::vector<AwaitedSignal>> waitsForAll_;
 };
+
+// Leaves out the signals that a wait for all has seen met. If that would be all of them, the runtime has
+// missed a value that did not last, and the list stays as it is.
+void dropMetSignals(std::vector<protocol::HangSnapshot::Awaited>& awaited, const std::set<Word>& met);
 
 protocol::CallSite callSiteOf(const trace::CallMark& call);
 inline protocol::CallSite callSiteOf(const trace::OpenCall& call) { return callSiteOf(markOf(call)); }

@@ -154,9 +154,9 @@ uint32_t waitAll(Runtime& runtime, uint32_t count, const Word* signals, const ui
                  const Value* operands, Word timeout, uint32_t /*waitState*/, Value* satisfying) {
   require(count == 0 || (signals != nullptr && conditions != nullptr && operands != nullptr));
   std::vector<uint32_t> unmet;
+  std::vector<Value> met(count);  // The rest stay 0, also at a timeout.
   for (uint32_t i = 0; i < count; ++i) {
     if (signals[i] != 0) unmet.push_back(i);
-    if (signals[i] == 0 && satisfying != nullptr) satisfying[i] = 0;
   }
   while (!unmet.empty()) {
     std::vector<Expectation> expectations;
@@ -164,11 +164,12 @@ uint32_t waitAll(Runtime& runtime, uint32_t count, const Word* signals, const ui
     for (const uint32_t i : unmet)
       expectations.push_back({&runtime.signals.get(signals[i]), asCondition(conditions[i]), operands[i]});
     const Signals::Woken woken = runtime.signals.waitAny(expectations, timeout);
-    if (!woken.index) return ~0U;
-    if (satisfying != nullptr) satisfying[unmet[*woken.index]] = woken.value;
+    if (!woken.index) break;
+    met[unmet[*woken.index]] = woken.value;
     std::erase(unmet, uint32_t{unmet[*woken.index]});
   }
-  return 0;
+  if (satisfying != nullptr) std::ranges::copy(met, satisfying);
+  return unmet.empty() ? 0 : ~0U;
 }
 
 void createGroup(Runtime& runtime, uint32_t count, const Word* signals, uint32_t consumerCount,

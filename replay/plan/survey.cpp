@@ -85,6 +85,7 @@ class Surveyor {
 
   void surveyEnd(const diagnosis::RecordedState& state) {
     survey_.holds = diagnosis::inferHolds(state, survey_.summary);
+    survey_.metInWaits = state.metInWaits;
     for (const auto& [event, slot] : state.unseen) {
       if (slot.state != protocol::HangSnapshot::Work::State::Unpublished)
         survey_.unseenPackets[event] = slot.state == protocol::HangSnapshot::Work::State::Behind;

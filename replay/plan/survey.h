@@ -55,6 +55,7 @@ struct Survey {
   std::map<EventId, bool> unseenPackets;  // By their last samples: whether the doorbell had been rung.
   std::set<EventId> unrungPackets;        // Those that lay beyond their queue's highest doorbell to the end.
   std::vector<protocol::HangSnapshot::Thread> threadsInTool;
+  std::map<EventId, std::set<Word>> metInWaits;  // As RecordedState has them.
 
   ReplayOptions options;
 

@@ -145,6 +145,28 @@ void stuckExtendedDispatch(const Code& code, const std::string& /*argument*/) {
   newer("hsa_amd_signal_wait_all", 1, &done, &condition, &zero, UINT64_MAX, HSA_WAIT_STATE_BLOCKED, nullptr);
 }
 
+// A wait for 20 signals. The first is 0 for a while during it, and the last never is.
+void stuckWaitForAll(const Code& /*code*/, const std::string& /*argument*/) {
+  constexpr size_t kCount = 20;
+  std::array<hsa_signal_t, kCount> signals{};
+  for (size_t i = 0; i < kCount; ++i) signals.at(i) = createSignal(i == 0 || i == kCount - 1 ? 1 : 0);
+  const std::array<hsa_signal_condition_t, kCount> conditions{};
+  const std::array<hsa_signal_value_t, kCount> zeros{};
+  std::array<hsa_signal_value_t, kCount> seen{-1};
+  const auto waitForAll = [&](uint64_t timeout) {
+    return newer("hsa_amd_signal_wait_all", kCount, signals.data(), conditions.data(), zeros.data(), timeout,
+                 HSA_WAIT_STATE_ACTIVE, seen.data());
+  };
+  EXPECT(waitForAll(0) == UINT32_MAX && seen == zeros);
+  const std::jthread pulse([&] {
+    for (const hsa_signal_value_t value : {0, 5, 0, 5, 0, 5}) {
+      usleep(100'000);
+      hsa_signal_store_screlease(signals[0], value);
+    }
+  });
+  waitForAll(UINT64_MAX);
+}
+
 // Four packets, and one doorbell with the first one's index.
 void firstIndex(const Code& code, const std::string& /*argument*/) {
   hsa_queue_t* queue = createQueue();
@@ -276,6 +298,7 @@ int main(int argc, char** argv) {
   const Scenarios all{{"descriptors", descriptors},
                       {"batch_copies", batchCopies},
                       {"stuck_extended_dispatch", stuckExtendedDispatch},
+                      {"stuck_wait_for_all", stuckWaitForAll},
                       {"first_index", firstIndex},
                       {"stuck_batch", stuckBatch},
                       {"copies_in_turn", copiesInTurn},

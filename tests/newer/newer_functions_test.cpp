@@ -68,6 +68,17 @@ TEST_F(NewerFunctions, AnExtendedDispatchThatWaitsIsBlamedOnItsDependencyByEvery
   }
 }
 
+TEST_F(NewerFunctions, AWaitForAllIsNotStuckOnASignalThatWasMetForAWhile) {
+  const Result result = recordOnMock({"--hang-timeout", "1s"}, newerClient("stuck_wait_for_all"));
+  ASSERT_THAT(result.err, HasSubstr("makes no progress")) << result;
+  for (const nlohmann::json& report : {diagnosed(), replayOf(traces_)}) {
+    EXPECT_THAT(report["message"].get<std::string>(), HasSubstr("waits for signal#20,")) << report;
+    EXPECT_THAT(report.dump(), HasSubstr("signal#8, and 12 more]"));
+  }
+  EXPECT_THAT(run(hsareplay({"info", traces_})).out, HasSubstr("signal#8, and 12 more]"));
+  EXPECT_THAT(run(hsareplay({"dump", traces_})).out, HasSubstr("signal#19, signal#20]"));
+}
+
 TEST(ExtendedDispatch, ItsGridIsItsClustersTimesTheirWorkGroups) {
   AqlPacket packet{{3 << 16 | Word{3} << 24 | Word{64} << 32 | Word{2} << 48, 1 | Word{5} << 32,
                     7 | 9 << 16 | Word{2} << 32 | Word{3} << 40 | Word{4} << 48, 0, 0x1000, 0x2000, 0x300,

@@ -23,16 +23,33 @@ std::string fieldText(const Field& field, const TraceState& state) {
                                                             : valueText(field.type, field.value, &state);
 }
 
-std::string join(const std::vector<Field>& fields, const TraceState& state, std::string_view separator) {
+std::string join(const std::vector<Field>& fields, const TraceState& state, std::string_view separator,
+                 decltype(fieldText)* textOfField = fieldText) {
   std::string text;
   for (const Field& field : fields)
-    text.append(text.empty() ? "" : separator).append(field.name).append("=").append(fieldText(field, state));
+    text.append(text.empty() ? "" : separator)
+        .append(field.name)
+        .append("=")
+        .append(textOfField(field, state));
   return text;
 }
 
-std::string callText(FunctionId id, std::span<const Word> args, Bytes inputs, const TraceState& state) {
+// As fieldText(), but a long list is cut short.
+std::string shortFieldText(const Field& field, const TraceState& state) {
+  constexpr std::size_t kMostElements = 8;
+  const bool isList = field.label.empty() && field.elements && field.type != Type::Char;
+  const std::size_t count = isList ? field.elements->size() / sizeOf(field.type) : 0;
+  if (count <= kMostElements) return fieldText(field, state);
+  std::string text =
+      arrayText(field.type, Bytes(*field.elements).first(kMostElements * sizeOf(field.type)), &state);
+  return text.insert(text.size() - 1, fmt::format(", and {} more", count - kMostElements));
+}
+
+std::string callText(FunctionId id, std::span<const Word> args, Bytes inputs, const TraceState& state,
+                     decltype(fieldText)* textOfField = fieldText) {
   const Function& function = describe(id);
-  return std::string(function.name) + '(' + join(argumentsOf(function, args, inputs), state, ", ") + ')';
+  return std::string(function.name) + '(' +
+         join(argumentsOf(function, args, inputs), state, ", ", textOfField) + ')';
 }
 
 std::string resultText(Type type, Word result) {
@@ -157,7 +174,7 @@ std::string detailText(const Event& event, const TraceState& state) {
 
 std::string callText(const OpenCall& call, const TraceState& state) {
   if (call.kind == Kind::CallbackEnter) return fmt::format("a callback of {}", describe(call.function).name);
-  return callText(call.function, call.args, call.inputs, state);
+  return callText(call.function, call.args, call.inputs, state, shortFieldText);
 }
 
 std::string eventText(const NestedEvent& nested, const TraceState& state) {

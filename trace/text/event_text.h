@@ -7,7 +7,7 @@
 
 namespace hsareplay::trace {
 
-// "hsa_signal_store_relaxed(signal=signal#3, value=1)"
+// "hsa_signal_store_relaxed(signal=signal#3, value=1)". Long lists are cut short.
 std::string callText(const OpenCall& call, const TraceState& state);
 
 // What the event says, without its number, time and thread. Some details take several lines.
