@@ -68,15 +68,17 @@ constexpr Instinct kInstincts[] = {{"gfx906", 0, 0, 50000},
                                    {"gfx942", 4, 14, 64000},
                                    {"gfx950", 4, 14, 76800}};
 
-AgentSpec gpuOf(const Model& device) {
+constexpr std::string_view kIsaPrefix = "amdgcn-amd-amdhsa--";
+
+AgentSpec gpuOf(const Model& device, Target target) {
   const Processor processor = Processor::named(device.target);
   AgentSpec gpu;
   gpu.name = device.target;
   gpu.productName = device.productName;
   using enum Target::Feature;
-  gpu.isa = Target{gpu.name, processor.has(Processor::kSramecc) ? On : Unsupported,
-                   processor.has(Processor::kXnack) ? Off : Unsupported}
-                .isaName();
+  if (target.sramecc == Any) target.sramecc = On;
+  if (target.xnack == Any) target.xnack = Off;
+  gpu.isa = target.isaName();
   gpu.chipId = device.chipId;
   gpu.asicRevision = device.asicRevision;
   gpu.computeUnits = device.computeUnits;
@@ -126,24 +128,36 @@ std::string withoutCaseAndSpaces(std::string_view name) {
 
 }  // namespace
 
+std::vector<std::string> deviceTargets() {
+  std::vector<std::string> targets;
+  for (const Model& device : kDevices) {
+    if (std::ranges::count(targets, device.target) == 0) targets.emplace_back(device.target);
+  }
+  return targets;
+}
+
 std::vector<std::string> deviceNames() {
   std::vector<std::string> names;
   for (const Model& device : kDevices) names.emplace_back(device.label);
-  for (const Model& device : kDevices) {
-    if (std::ranges::count(names, device.target) == 0) names.emplace_back(device.target);
-  }
+  std::ranges::move(deviceTargets(), std::back_inserter(names));
   return names;
 }
 
 std::optional<std::vector<AgentSpec>> hostWith(std::string_view device, unsigned gpus) {
-  const std::string wanted = withoutCaseAndSpaces(device);
+  if (device.starts_with(kIsaPrefix)) device.remove_prefix(kIsaPrefix.size());
+  const std::size_t features = std::min(device.find(':'), device.size());
+  const std::string wanted = withoutCaseAndSpaces(device.substr(0, features));
   const auto* found = std::ranges::find_if(kDevices, [&](const Model& model) {
-    return withoutCaseAndSpaces(model.label) == wanted || withoutCaseAndSpaces(model.target) == wanted;
+    return std::ranges::count(std::array{model.label, model.productName, model.target}, wanted,
+                              withoutCaseAndSpaces) > 0;
   });
   if (found == std::end(kDevices)) return std::nullopt;
+  const std::optional<Target> target =
+      Target::parse(std::string(kIsaPrefix).append(found->target).append(device.substr(features)));
+  if (!target) return std::nullopt;
   std::vector<AgentSpec> agents =
       (found->features & kOwnHost) != 0 ? std::vector(4, cpuWith(48, 128)) : std::vector(1, cpuWith(64, 512));
-  agents.insert(agents.end(), gpus, gpuOf(*found));
+  agents.insert(agents.end(), gpus, gpuOf(*found, *target));
   return agents;
 }
 

@@ -10,11 +10,13 @@ namespace hsareplay::mock {
 inline constexpr std::string_view kDefaultDevice = "MI210";
 inline constexpr unsigned kMostGpus = 8;
 
+std::vector<std::string> deviceTargets();
 // The products, and then their targets.
 std::vector<std::string> deviceNames();
 
-// A host with `gpus` of that device. Case, spaces and hyphens in the name do not matter. Nothing if the
-// device is unknown.
+// A host with `gpus` of that device. Case, spaces and hyphens in the name do not matter. It may also be
+// the name that rocminfo prints, and may end with features, as "gfx942:xnack+" does. Nothing if the device is
+// unknown.
 std::optional<std::vector<AgentSpec>> hostWith(std::string_view device, unsigned gpus);
 
 // What rocminfo and the older ROCr versions do not show of a GPU.

@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "rocm/api/table_layout.h"
 
@@ -92,12 +93,24 @@ const RocrVersion* oldestFor(const DynamicSection& module) {
   return oldest;
 }
 
+// AMD's OpenCL finds its GPUs with the same code as HIP.
+bool isHipLibrary(const DynamicSection& section) {
+  return section.names(DT_SONAME, "libamdhip64") || section.names(DT_SONAME, "libamdocl64");
+}
+
+bool hasConstantText(const dl_phdr_info& module, std::string_view text) {
+  return std::ranges::any_of(std::span(module.dlpi_phdr, module.dlpi_phnum), [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & (PF_R | PF_W)) == PF_R &&
+           ::memmem(toPointer<const void>(module.dlpi_addr + segment.p_vaddr), segment.p_filesz, text.data(),
+                    text.size()) != nullptr;
+  });
+}
+
 void addNeedsOf(const dl_phdr_info& module, ClientNeeds& needs) {
   const std::string_view path = module.dlpi_name;
   if (path.substr(path.rfind('/') + 1).starts_with("libhsareplay-")) return;
   const DynamicSection section(module);
-  // AMD's OpenCL finds its GPUs with the same code as HIP.
-  const bool isHip = section.names(DT_SONAME, "libamdhip64") || section.names(DT_SONAME, "libamdocl64");
+  const bool isHip = isHipLibrary(section);
   const RocrVersion* oldest = oldestFor(section);
   // Only the newest HIP can be built to look ROCr's functions up by name.
   if (isHip && oldest == nullptr) oldest = std::end(kRocrVersions) - 1;
@@ -129,6 +142,17 @@ ClientNeeds clientNeeds() {
       },
       nullptr);
   return scan.needs;
+}
+
+// HIP has a table with the name of each target that it knows. Of a library that lacks even an old and common
+// name, nothing can be said.
+bool hipKnowsTarget(std::string_view target) {
+  const auto lacksTarget = [](dl_phdr_info* module, std::size_t /*size*/, void* wanted) -> int {
+    return isHipLibrary(DynamicSection(*module)) &&
+           !hasConstantText(*module, *static_cast<std::string_view*>(wanted)) &&
+           hasConstantText(*module, "gfx90a");
+  };
+  return ::dl_iterate_phdr(lacksTarget, &target) == 0;
 }
 
 }  // namespace hsareplay::mock

@@ -10,4 +10,7 @@ namespace hsareplay::mock {
 // It looks at the modules again only if one has been loaded or unloaded since. Calls must not overlap.
 ClientNeeds clientNeeds();
 
+// False if the process has a HIP that does not know that target, such as "gfx950".
+bool hipKnowsTarget(std::string_view target);
+
 }  // namespace hsareplay::mock

@@ -1,8 +1,10 @@
 #include "mock_hsa/process/launch.h"
 
+#include <fmt/core.h>
 #include <xxhash.h>
 
 #include "mock_hsa/machine/devices.h"
+#include "mock_hsa/machine/hip_limits.h"
 #include "mock_hsa/machine/rocr_choice.h"
 #include "mock_hsa/process/client_needs.h"
 #include "os/error.h"
@@ -30,6 +32,11 @@ trace::Machine machineOf(const protocol::Launch& launch) {
   const RocrVersion* rocr = launch.abi.empty() ? rocrFor(clientNeeds(), machine) : requestedRocr(launch);
   if (rocr == nullptr) return machine;
   return asSeenBy(*rocr, std::move(machine));
+}
+
+void warnIfHipRefuses(const trace::Machine& machine) {
+  if (const std::optional<std::string> reason = whyHipRefuses(machine, clientNeeds(), hipKnowsTarget))
+    fmt::print(stderr, "hsareplay: {}\n", *reason);
 }
 
 Word machineKey(const protocol::Launch& launch) {

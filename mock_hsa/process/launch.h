@@ -18,4 +18,7 @@ trace::Machine machineOf(const protocol::Launch& launch);
 // A hash of all that machineOf depends on. Throws Error.
 Word machineKey(const protocol::Launch& launch);
 
+// Prints a warning if the process has a HIP that cannot use the machine.
+void warnIfHipRefuses(const trace::Machine& machine);
+
 }  // namespace hsareplay::mock

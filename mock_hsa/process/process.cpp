@@ -191,6 +191,7 @@ void Process::initialize() {
     // A test may have changed the launch since, or the program may have loaded HIP.
     if (!machine_ && (!prepared_ || prepared_->first != machineKey(launch_)))
       prepared_.emplace(machineKey(launch_), machineOf(launch_));
+    if (!machine_) warnIfHipRefuses(prepared_->second);
     const RocrVersion* requested = requestedRocr(launch_);
     runtime_ = std::make_unique<Runtime>(context_, machine_ ? *machine_ : prepared_->second, exported_);
     if (requested != nullptr) runtime_->toolAbi = requested;

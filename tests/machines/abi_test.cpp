@@ -164,6 +164,24 @@ TEST_F(Versions, OfTheHipsWithOneSonameOnlyTheOneWithoutNewerImportsGetsRocr52) 
               {{"0x208", "2: 0x6"}, {"1.0xa10a", "4: 0x2"}});
 }
 
+TEST_F(Versions, AMachineThatTheProgramsHipCannotUseGetsAWarningWithWhatToTry) {
+  using ::testing::HasSubstr;
+  const auto warningFor = [&](const Strings& options, const std::string& hip) {
+    return runFreely(options, machineClient("describe", {hip})).err;
+  };
+  EXPECT_THAT(warningFor({"--device", "MI300A"}, "libamdhip64.so.5"),
+              HasSubstr("does not know gfx942, and will leave that GPU out. Use a newer HIP, or give "
+                        "--device one of gfx906, gfx908, gfx90a, gfx1030\n"));
+  EXPECT_THAT(warningFor({"--abi", "7.0"}, "libamdhip64.so.5"),
+              HasSubstr("memory pool. Leave out --abi, or give --abi 5.2\n"));
+  EXPECT_THAT(warningFor({"--device", "MI300X", "--abi", "6.4"}, fake("like_hip_5_7")),
+              HasSubstr("two ISAs for it. Leave out --abi, or give --abi 6.3\n"));
+  EXPECT_EQ(warningFor({"--device", "RX6800"}, "libamdhip64.so.5"), "");
+  EXPECT_EQ(warningFor({"--abi", "6.1"}, "libamdhip64.so.5"), "");
+  EXPECT_EQ(warningFor({"--abi", "7.0"}, fake("like_hip_5_7")), "");
+  EXPECT_EQ(warningFor({"--device", "MI355X", "--abi", "7.0"}, fake("like_hip_7")), "");
+}
+
 TEST_F(Versions, DbgapiHasTheLaterVersionsOfItsFunctions) {
   const Result symbols = run(
       {"nm", "--dynamic", "--defined-only", "--just-symbols", built("lib/hsareplay/librocm-dbgapi.so.0")});

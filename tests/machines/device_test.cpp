@@ -49,6 +49,16 @@ TEST_F(Devices, ATargetsNameGivesItsFirstProduct) {
     EXPECT_EQ(onMachine({"--device", target}), onMachine({"--device", product})) << target;
 }
 
+TEST_F(Devices, TheNamesThatRocminfoPrintsAreAccepted) {
+  EXPECT_EQ(onMachine({"--device", "AMD Instinct MI355X"}), onMachine({"--device", "MI355X"}));
+  EXPECT_EQ(onMachine({"--device", "amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-"}),
+            onMachine({"--device", "MI300X"}));
+  expectAmong(onMachine({"--device", "gfx942:xnack+"}),
+              {{"1.isas", "gfx942:sramecc+:xnack+"}, {"0x206", "1: 0x1"}});
+  for (const char* wrong : {"gfx1100:xnack+", "gfx942:xnack", "gfx942:"})
+    EXPECT_EQ(runFreely({"--device", wrong}, {"true"}).status, 2) << wrong;
+}
+
 TEST_F(Devices, AnMi300aNodeHasFourCpusAndEachGpuIsNearestToItsOwn) {
   expectAmong(onMachine({"--device", "MI300A", "--gpus", "2"}),
               {{"3.kind", "0"},
