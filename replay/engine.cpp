@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "diagnosis/recorded/recorded_state.h"
 #include "replay/plan/call_plan.h"
 #include "replay/play/player.h"
 #include "trace/text/event_text.h"
@@ -40,7 +41,9 @@ std::map<EventId, std::string> textsOf(const TraceSource& source, const std::set
     if (!nested) break;
     state.observe(*nested);
     if (!events.contains(nested->id)) continue;
-    std::string text = eventText(*nested, state);
+    OpenCall call;
+    call.begin(nested->event, nested->id);
+    std::string text = call.kind == Kind::Enter ? callText(call, state) : eventText(*nested, state);
     text.resize(std::min(text.size(), text.find('\n')));
     texts[nested->id] = text.starts_with("> ") ? text.substr(2) : text;
   }
@@ -54,6 +57,19 @@ void addEngineWaits(protocol::HangSnapshot::Thread& thread, const Step& step) {
   thread.signals = {{handler.signal->live, handler.condition, handler.operand}};
   thread.call = {.event = number(step.event), .thread = thread.host.number, .function = step.function};
   thread.callText = "a handler that has not fired";
+}
+
+// A wait that never ended is played last, when a signal may no longer have the value that the recorded wait
+// saw.
+void dropSignalsMetInRecording(protocol::HangSnapshot::Thread& thread, const Step& step,
+                               const Survey& survey) {
+  const auto recorded = survey.metInWaits.find(step.event);
+  if (recorded == survey.metInWaits.end()) return;
+  std::set<Word> live;
+  for (const Patch& patch : step.patches) {
+    if (patch.object && recorded->second.contains(patch.object->recorded)) live.insert(patch.object->live);
+  }
+  diagnosis::dropMetSignals(thread.signals, live);
 }
 
 // The engine keeps the runtime's handler thread busy for a recorded callback that never ended.
@@ -108,6 +124,7 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
     addEngineWaits(thread, *step);
     // The trace's stacks are those of its end.
     if (step->stuck) thread.terms.recordedThread = number(step->thread);
+    dropSignalsMetInRecording(thread, *step, session.survey);
     thread.runsHandlers = session.stuckCallback && session.stuckCallback.thread == number(step->thread);
   }
   const std::ptrdiff_t blockedPlayers = std::ssize(threads);

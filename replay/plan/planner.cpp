@@ -321,6 +321,7 @@ void Planner::planRegistration(Step& step) {
     const AwaitedSignal awaited = awaitedSignals(callOf(step)).front();
     *step.registration = {.signal = signal, .condition = awaited.condition, .operand = awaited.operand};
   }
+  step.registration->registered = callSiteOf(step, step.function);
   // This is how a checkpoint marks a handler that has fired already; see trace/cut/checkpoint.h.
   if (isInCheckpoint_ && step.thread != initializer_) {
     step.skipped = step.registration->wasRunning = true;

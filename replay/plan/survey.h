@@ -55,7 +55,8 @@ struct Survey {
   std::map<EventId, bool> unseenPackets;  // By their last samples: whether the doorbell had been rung.
   std::set<EventId> unrungPackets;        // Those that lay beyond their queue's highest doorbell to the end.
   std::vector<protocol::HangSnapshot::Thread> threadsInTool;
-  std::map<Word, std::int64_t> exposedSamples;  // The last values of signals whose address the program has.
+  std::map<Word, std::int64_t> exposedSamples;   // The last values of signals whose address the program has.
+  std::map<EventId, std::set<Word>> metInWaits;  // As RecordedState has them.
 
   ReplayOptions options;
 
