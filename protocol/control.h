@@ -43,8 +43,10 @@ class Control {
   // The packet at that place in a plain queue stands for one that a recorded tool wrote.
   virtual void labelPacket(Word queue, Word position, const trace::PacketLabel& label) = 0;
 
-  // The packet will never complete; unless it `launches`, the device will not even take it.
-  virtual void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) = 0;
+  // The packet will never complete. A kernel runs, and the read index passes it if it `isTaken`.
+  virtual void holdPacket(Word queue, const trace::PacketLabel& packet, bool isTaken) = 0;
+  // The recording leaves open whether this kernel is stuck in place of the one that its queue holds.
+  virtual void markRival(Word queue, const trace::PacketLabel& packet) = 0;
   // The next copy with this completion signal will never complete.
   virtual void holdCopy(Word signal) = 0;
   // Unless a scenario says otherwise, the kernel, or the next copy with this signal, takes this long.

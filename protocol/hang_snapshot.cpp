@@ -38,4 +38,12 @@ std::set<Word> HangSnapshot::orphanedSignals() const {
   return orphans;
 }
 
+const HangSnapshot::Work* HangSnapshot::rivalOf(const Work& one) const {
+  const auto found = std::ranges::find_if(work, [&](const Work& other) {
+    return &other != &one && other.queue == one.queue && other.label.index == one.rival &&
+           other.packet.isDispatch();
+  });
+  return found != work.end() ? &*found : nullptr;
+}
+
 }  // namespace hsareplay::protocol

@@ -10,6 +10,7 @@
 
 #include "os/process/host_thread.h"
 #include "rocm/api/decoding.h"
+#include "rocm/stream_values.h"
 #include "trace/state/ids.h"
 
 namespace hsareplay::protocol {
@@ -119,6 +120,12 @@ struct HangSnapshot {
     std::vector<Word> blockers{};
     std::string detail{};
     UserTerms terms{};
+    // Of a Presumed kernel: the index, in the same queue, of another kernel that could be the stuck one
+    // instead. That one is listed too.
+    std::optional<Word> rival{};
+    // These two need the kernel's arguments, which a trace has only on request.
+    std::optional<ValueWait> awaits{};   // Of HIP's kernel that waits for a value.
+    std::optional<ValueWrite> writes{};  // The memory that the work would change.
   };
 
   // An asynchronous handler or function that is registered and has not run yet.
@@ -131,6 +138,8 @@ struct HangSnapshot {
   std::set<Word> awaitedSignals() const;
   // The awaited signals that no packet or copy would complete.
   std::set<Word> orphanedSignals() const;
+  // The kernel that `one.rival` names, or null.
+  const Work* rivalOf(const Work& one) const;
 
   std::vector<Thread> threads;
   std::map<std::uint32_t, std::string> threadNames;  // For threads that are not just called "thread N".

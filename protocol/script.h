@@ -94,6 +94,9 @@ struct Fault {
   RocrBug bug = RocrBug::RetryAllOrNothing;
 };
 
+// When a queue's read index passes a kernel.
+enum class ReadIndexMoves : std::uint8_t { AtCompletion, AtLaunch };
+
 struct Script {
   std::vector<KernelRule> kernels;
   std::vector<MeasuredKernel> measured;
@@ -101,6 +104,7 @@ struct Script {
   bool checksProtocol = true;
   bool hasKernelArguments = true;  // If false, not even HIP's own kernels take effect.
   Word hangTimeout = 0;            // In nanoseconds; 0 leaves it to the scheduler.
+  ReadIndexMoves readIndex = ReadIndexMoves::AtCompletion;
 };
 
 // What a process has done so far. It can lie in shared memory, where it outlasts a crash.

@@ -26,7 +26,8 @@ class RealControl final : public protocol::Control {
   void actFor(trace::EventId /*event*/, trace::Origin /*origin*/) override {}
   void number(Word /*handle*/, Word /*ordinal*/) override {}
   void labelPacket(Word /*queue*/, Word /*position*/, const trace::PacketLabel& /*label*/) override {}
-  void holdPacket(Word /*queue*/, const trace::PacketLabel& /*packet*/, bool /*launches*/) override {}
+  void holdPacket(Word /*queue*/, const trace::PacketLabel& /*packet*/, bool /*isTaken*/) override {}
+  void markRival(Word /*queue*/, const trace::PacketLabel& /*packet*/) override {}
   void holdCopy(Word /*signal*/) override {}
   void timePacket(Word /*queue*/, const trace::PacketLabel& /*packet*/, Nanoseconds /*duration*/) override {}
   void timeCopy(Word /*signal*/, Nanoseconds /*duration*/) override {}

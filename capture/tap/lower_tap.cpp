@@ -149,6 +149,7 @@ void LowerTap::afterSuccess(ThreadLog& log, Origin origin, const Function& funct
     context_.runtime.call<FunctionId::hsa_amd_queue_intercept_register>(
         queue, logRewrites, new RewriteLog{&context_.logs, queue, getsBatches});
     log.writeDetail(origin, describeQueue(function, args), trace::Tap::Lower);
+    context_.lowerQueues.addIntercepted(queue);
   } else if (function.queueKind == QueueKind::Hardware) {
     if (origin == Origin::Tool || wrapped_[indexOf(FunctionId::hsa_signal_store_screlease)])
       context_.lowerQueues.add(log, origin, function, args);

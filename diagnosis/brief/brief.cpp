@@ -53,7 +53,7 @@ class BriefWriter {
   }
 
   static bool waitsForValue(const Work& work) {
-    return work.submitted.span.is(SpanRole::ValueWait) || work.kernel.ends_with("streamOpsWait");
+    return work.submitted.span.is(SpanRole::ValueWait) || work.kernel == kStreamWaitKernel;
   }
 
   std::string causeOfLockCycle(const Edge* wanting) {
@@ -146,6 +146,8 @@ class BriefWriter {
           "waves are.");
     if (work.state == Work::State::Presumed)
       advise("Work that is only slow looks the same. If it may take this long, record for longer.");
+    if (const Work* rival = snapshot_.rivalOf(work))
+      return fmt::format("{} or else {} never finishes", subject, user_.subject(*rival));
     return subject + " never finishes";
   }
 
@@ -200,7 +202,11 @@ class BriefWriter {
           (span.is(SpanRole::Wait) || span.is(SpanRole::Callback) || span.is(SpanRole::Poll));
       const bool isOnlyBehind =
           work->state == Work::State::Behind && (finding_.cause != Cause::Cycle || work->kernel.empty());
-      return isEnd || (!isWaitOfHips && !isOnlyBehind) ? user_.linesOf(*work) : std::vector<Brief::Line>();
+      if (!isEnd && (isWaitOfHips || isOnlyBehind)) return {};
+      std::vector<Brief::Line> lines = user_.linesOf(*work);
+      if (const Work* rival = snapshot_.rivalOf(*work))
+        lines.push_back({"or", user_.linesOf(*rival).front().text});
+      return lines;
     }
     if (const auto* signal = node.as<Signal>()) {
       if (!isEnd) return {};

@@ -25,9 +25,11 @@ struct Finding {
   bool isInferred() const {
     return std::ranges::any_of(core(), [](const Edge* edge) { return edge->why.inferred; });
   }
-  // Facts come before guesses, a cycle before an end, and work that is merely running last.
+  // Facts come before guesses, a cycle before an end, the device after any other end, and work that is merely
+  // running last.
   auto rank() const {
-    return std::tuple{cause == Cause::None, cause == Cause::Slow, isGuessed(), cause != Cause::Cycle};
+    return std::tuple{cause == Cause::None, cause == Cause::Slow, isGuessed(), cause != Cause::Cycle,
+                      cause == Cause::Device};
   }
 };
 

@@ -12,6 +12,11 @@ bool wasRaisedByTool(const protocol::HangSnapshot::Signal& signal) {
          describe(signal.written.function).name.starts_with("hsa_signal_add_");
 }
 
+// Work cannot release itself. Its signal may be a dependency too, and someone else has to change it first.
+bool needsOwnSignal(const protocol::HangSnapshot::Work& work, Word signal) {
+  return std::ranges::count(work.blockers, signal) > 0;
+}
+
 }  // namespace
 
 std::string GraphBuilder::historyOf(const Signal& signal) const {
@@ -30,13 +35,17 @@ void GraphBuilder::expand(const Signal* signal) {
   const auto because = [&](const char* clause, Origin origin) {
     return Why{state + clause, origin, {}, history};
   };
-  for (const Work* work : index_.producersOf(signal->handle))
+  for (const Work* work : index_.producersOf(signal->handle)) {
+    if (needsOwnSignal(*work, signal->handle)) continue;
     edge(work, because(", and that work would decrement the signal",
                        work->label.rewritten ? Origin::Tool : work->label.origin));
-  for (const Work* work : index_.rewritesOf(signal->handle))
+  }
+  for (const Work* work : index_.rewritesOf(signal->handle)) {
+    if (needsOwnSignal(*work, signal->handle)) continue;
     edge(work, because(", and the tool, which took the signal out of that packet, passes the completion on",
                        Origin::Tool));
-  if (hasEdges() ||
+  }
+  if (hasEdges() || edgesToWritersOf(*signal, because("", Origin::Program)) ||
       followCallback(*signal, because(", and the callback that runs on it counts it down", Origin::Program)))
     return;
 
@@ -144,6 +153,9 @@ std::string GraphBuilder::remarkOnGate(const Signal& gate, const Handler* opener
 
 std::string GraphBuilder::remarkOnUnwritten(const Signal& signal) const {
   if (!signal.alive) return {};
+  if (const std::vector<const Work*> producers = index_.producersOf(signal.handle); !producers.empty())
+    return fmt::format("{} would decrement {}, but waits for that signal first", name(producers.front()),
+                       signal.name);
   if (wasRaisedByTool(signal))
     return fmt::format("The tool added to {}{}, and has not taken that off again", signal.name,
                        words_.placeOf(signal.written));

@@ -16,7 +16,9 @@ SnapshotIndex::SnapshotIndex(const HangSnapshot& snapshot) : snapshot_(snapshot)
     if (work.state == HangSnapshot::Work::State::Behind) continue;
     // Of kernels that overlap, one that will end is not what holds the others up.
     const HangSnapshot::Work*& head = heads_[lane];
-    if (head == nullptr ||
+    // Nor is any kernel, where a barrier that does not wait for it is shut.
+    const bool isShut = work.state == HangSnapshot::Work::State::Blocked && !work.packet.hasBarrierBit();
+    if (head == nullptr || (isShut && head->packet.isDispatch() && head->blockers.empty()) ||
         (head->state == HangSnapshot::Work::State::Running && work.state < HangSnapshot::Work::State::Behind))
       head = &work;
   }

@@ -138,6 +138,15 @@ class GraphBuilder {
   void expandIntercepted(const Work& work, const HangSnapshot::Queue* queue);
   void expandWithheld(const Work& work);
   std::string remarkOnRewrite(const Work& work) const;
+  // The end of a reason, which names the other work that could be the stuck one. Empty if there is none.
+  std::string clauseOnRival(const Work& work) const;
+
+  // value_waits.cpp
+  void expandValueWait(const Work& work);
+  // Adds edges to the queued work that would write a signal's value as plain memory. Returns whether it did.
+  bool edgesToWritersOf(const Signal& signal, const Why& why);
+  bool edgesToWriters(const std::optional<ValueWait>& place, const std::function<bool(Word)>& accepts,
+                      bool guessesUnknown, const Why& why);
 
   const HangSnapshot& snapshot_;
   const SnapshotIndex index_;

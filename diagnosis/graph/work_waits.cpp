@@ -24,22 +24,36 @@ void GraphBuilder::expand(const Work* work) {
     end(cause, "the device",
         {.reason = std::move(reason), .origin = work->label.origin, .inferred = inferred});
   };
+  const bool awaitsValue = work->state == Work::State::Presumed
+                               ? work->kernel == kStreamWaitKernel
+                               : work->state == Work::State::Endless && work->awaits;
+  if (awaitsValue) return expandValueWait(*work);
   switch (work->state) {
-    case Work::State::Blocked:
-      for (const Word signal : work->blockers)
+    case Work::State::Blocked: {
+      // A barrier may name one signal twice.
+      std::set<Word> named;
+      for (const Word signal : work->blockers) {
+        if (!named.insert(signal).second) continue;
         edgeToSignal(signal, {work->queue == 0 ? "the copy cannot start until that signal changes"
                                                : "the packet cannot complete until that signal changes",
                               work->label.origin});
+      }
       return;
+    }
     case Work::State::Behind:
-      if (const Work* head = index_.headOf(work->queue, work->engine))
-        return edge(head, {work->queue == 0 ? "the copy is behind that one in its engine"
-                                            : "the packet is behind that one in its queue",
-                           head->label.origin});
+      if (const Work* head = index_.headOf(work->queue, work->engine)) {
+        const Why why{work->queue == 0 ? "the copy is behind that one in its engine"
+                                       : "the packet is behind that one in its queue",
+                      head->label.origin};
+        return work->detail.empty() ? edge(head, why)
+                                    : guess(head, {why.reason + ", as " + work->detail, why.origin});
+      }
       return onDevice(Cause::Slow, "its turn has not come");
     case Work::State::Presumed:
-      return onDevice(Cause::Device,
-                      "nothing blocked it in the recording, and nothing shows that it completed", true);
+      return onDevice(
+          Cause::Device,
+          "nothing blocked it in the recording, and nothing shows that it completed" + clauseOnRival(*work),
+          true);
     case Work::State::Endless: return onDevice(Cause::Device, work->detail);
     case Work::State::Stopped: return onDevice(Cause::Device, "its queue has stopped: " + work->detail);
     case Work::State::Running:
@@ -58,6 +72,16 @@ void GraphBuilder::expand(const Work* work) {
     case Work::State::InHandler:
     case Work::State::Parked: return expandIntercepted(*work, queue);
   }
+}
+
+std::string GraphBuilder::clauseOnRival(const Work& work) const {
+  if (work.state == Work::State::Presumed && !work.detail.empty())
+    return fmt::format("; the stuck one may instead be {}, which has the same signal", work.detail);
+  const Work* rival = snapshot_.rivalOf(work);
+  if (rival == nullptr) return {};
+  const auto [first, last] = std::minmax(work.label.index, rival->label.index);
+  return fmt::format("; the stuck kernel may instead be {}{}", name(rival),
+                     last - first > 1 ? ", or any between the two" : "");
 }
 
 std::string GraphBuilder::remarkOnRewrite(const Work& work) const {

@@ -22,6 +22,7 @@ RecordedState::RecordedState(const TraceSource& source, const ErrorObserver& onE
     objects.observe(*nested);
     observeWaitsForAll(*nested);
     const Event& event = nested->event;
+    streamArguments.observe(event, objects);
     if (isOneOf<Kind::Enter, Kind::Return, Kind::Packet>(event.kind)) continue;
     observeThread(*nested);
     if (const auto* module = factOf<fb::Module>(event);
@@ -31,6 +32,7 @@ RecordedState::RecordedState(const TraceSource& source, const ErrorObserver& onE
       onError(*this, nested->id, *error);
   }
   listHiddenSlots();
+  doubtfulCompletions = attributeDecrements(*this);
 }
 
 void RecordedState::observeThread(const NestedEvent& nested) {
@@ -127,21 +129,23 @@ std::vector<Word> RecordedState::blockersOf(const TracedCopy& copy) const {
   return blockers;
 }
 
-// The hardware's ring beneath an intercept queue cannot be sampled, but signals show how far it got.
-Word RecordedState::readIndexOf(const TracedQueue& queue) const {
-  if (!queue.isRewritten) return queue.readIndex;
-  const auto lastComplete =
-      std::ranges::find_if(queue.packets.rbegin(), queue.packets.rend(), &TracedPacket::isComplete);
-  bool kernelRuns = false;
-  for (auto packet = queue.packets.begin(); packet != queue.packets.end(); ++packet) {
-    const bool isPending = static_cast<bool>(packet->completion);
-    const bool isLaunched = packet < lastComplete.base() || packet->position < queue.started;
-    if (!isLaunched && (!blockersOf(*packet).empty() || (kernelRuns && packet->aql.hasBarrierBit()) ||
-                        (isPending && !packet->aql.isDispatch())))
-      return packet->position;
-    kernelRuns = kernelRuns || isPending;
+const TracedCopy* RecordedState::blockedCopyBefore(const TracedCopy& copy) const {
+  const auto routeOf = [](const TracedCopy& one) {
+    const Function& function = describe(one.call.function);
+    return std::array{function.argument(one.call.args, Usage::DestinationAgent),
+                      function.argument(one.call.args, Usage::SourceAgent),
+                      function.argument(one.call.args, Usage::Engine)};
+  };
+  const std::array route = routeOf(copy);
+  // Each copy between host buffers has a thread of its own.
+  if (route[0] == route[1] || !copy.ordinal) return nullptr;
+  for (const auto& [id, earlier] : objects.copies()) {
+    if (earlier.event >= copy.event) break;
+    if (earlier.ordinal && earlier.ordinal < copy.ordinal && earlier.completion &&
+        routeOf(earlier) == route && !blockersOf(earlier).empty())
+      return &earlier;
   }
-  return queue.nextPosition;
+  return nullptr;
 }
 
 std::vector<protocol::HangSnapshot::Awaited> RecordedState::awaitedBy(const OpenCall& call) const {

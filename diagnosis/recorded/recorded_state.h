@@ -5,6 +5,9 @@
 #include <functional>
 #include <set>
 
+#include "diagnosis/recorded/queue_front.h"
+#include "diagnosis/recorded/shared_signals.h"
+#include "diagnosis/recorded/stream_arguments.h"
 #include "protocol/hang_snapshot.h"
 #include "trace/state/summary.h"
 
@@ -25,11 +28,12 @@ class RecordedState {
   // Throws Error.
   explicit RecordedState(const trace::TraceSource& source, const ErrorObserver& onError = {});
 
-  // How far the device has read the hardware's ring.
-  Word readIndexOf(const trace::TracedQueue& queue) const;
   // The dependencies that keep a barrier or a copy from starting.
   std::vector<Word> blockersOf(const trace::TracedPacket& packet) const;
   std::vector<Word> blockersOf(const trace::TracedCopy& copy) const;
+  // An earlier copy between the same two agents that waits for a signal, or null. An engine takes its copies
+  // in turn, and ROCr gives such copies to one engine.
+  const trace::TracedCopy* blockedCopyBefore(const trace::TracedCopy& copy) const;
   // The signals that keep a wait from ending, or that a load looks at.
   std::vector<protocol::HangSnapshot::Awaited> awaitedBy(const trace::OpenCall& call) const;
   // The threads that are inside a call or a callback, or that keep polling. The one that got stuck first is
@@ -45,6 +49,8 @@ class RecordedState {
   // By the entry of each wait for all that has not returned: the signals that have met their conditions
   // during it. The runtime does not look at those again.
   std::map<trace::EventId, std::set<Word>> metInWaits;
+  DoubtfulCompletions doubtfulCompletions;
+  RecordedStreamArguments streamArguments;
 
  private:
   void observeWaitsForAll(const trace::NestedEvent& nested);

@@ -9,6 +9,7 @@
 #include "diagnosis/explain.h"
 #include "diagnosis/recorded/recorded_process.h"
 #include "diagnosis/recorded/stuck_device.h"
+#include "diagnosis/recorded/work_details.h"
 #include "rocm/api/value_text.h"
 #include "trace/text/event_text.h"
 
@@ -50,6 +51,7 @@ class SnapshotBuilder {
     for (const auto& [event, slot] : state_.unseen)
       addPacket(slot.queue, slot.packet, slot.label, slot.state);
     addCopies();
+    addWorkDetails(snapshot_.work, state_, holds_);
     addWithheldCompletions();
     addSignals();
     return std::move(snapshot_);
@@ -129,7 +131,7 @@ class SnapshotBuilder {
   void addQueue(Word handle, const TracedQueue& queue) {
     protocol::HangSnapshot::Queue& described = snapshot_.queues.emplace_back(
         protocol::HangSnapshot::Queue{handle, objects_.nameOf(Type::Queue, handle), queue.size});
-    const Word read = state_.readIndexOf(queue);
+    const Word read = frontOf(state_, queue).position;
     for (const TracedPacket& packet : queue.packets) {
       if (holds_.byEvent.contains(packet.event)) {
         addPacket(handle, packet.aql, packet.label, WorkState::Presumed);
@@ -137,7 +139,7 @@ class SnapshotBuilder {
         addPacket(handle, packet.aql, packet.label, WorkState::Blocked).blockers = state_.blockersOf(packet);
       } else if (packet.position >= queue.firstUnrung()) {
         addPacket(handle, packet.aql, packet.label, WorkState::NotRung);
-      } else if (packet.position >= read) {
+      } else if (packet.position >= read && !packet.isComplete) {
         addPacket(handle, packet.aql, packet.label, WorkState::Behind);
       }
     }

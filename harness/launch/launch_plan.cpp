@@ -50,7 +50,7 @@ Supervised supervisedWith(const RunOptions& options) {
   for (const std::string& tool : options.tools) supervised.launch.tools.push_back(toolPath(tool));
   protocol::Script& script = supervised.launch.script;
   for (const std::string& fault : options.faults) script.faults.push_back(parseFault(fault));
-  if (!options.scenario.empty()) script.kernels = readScenario(options.scenario);
+  if (!options.scenario.empty()) script = readScenario(options.scenario, script);
   if (!options.counterValues.empty()) script.measured = readCounterValues(options.counterValues);
   script.checksProtocol = !options.noChecks;
   script.hangTimeout = timeOption("--hang-timeout", options.hangTimeout);

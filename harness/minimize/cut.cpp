@@ -34,6 +34,7 @@ class Cutter {
       renumber(*nested);
       event.words = words_;
       if (event.kind == Kind::Detail) event.data = detailOf(event);
+      if (event.kind == Kind::QueueSample) event.data = headersOf(event);
       writer.append(event);
     }
     writer.flush();
@@ -46,6 +47,14 @@ class Cutter {
   Word newIndex(Word queue, Word index) {
     const std::vector<Word>& dropped = dropped_[state_.idOf<Type::Queue>(queue)];
     return index - static_cast<Word>(std::ranges::lower_bound(dropped, index) - dropped.begin());
+  }
+
+  // The ring beneath an intercept queue has other indices, and its sample is matched by the packet.
+  Bytes headersOf(const Event& sample) {
+    const std::optional<HeaderSample> headers = HeaderSample::of(sample);
+    if (!headers || headers->beneath) return sample.data;
+    headers_ = {newIndex(sample.words[0], headers->firstValid), newIndex(sample.words[0], headers->takenEnd)};
+    return bytesOf<Word>(headers_);
   }
 
   void renumber(const NestedEvent& nested) {
@@ -118,6 +127,7 @@ class Cutter {
   std::map<ThreadId, ThreadId> threads_;
   TraceState state_;
   std::vector<Word> words_;
+  std::vector<Word> headers_;
   Buffer detail_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "harness/scenario/script_input.h"
 #include "harness/scenario/toml_file.h"
+#include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "rocm/api/value_text.h"
 #include "rocm/dbgapi/registers.h"
@@ -21,6 +22,7 @@ using Behaviour = KernelRule::Behaviour;
 
 constexpr std::string_view kBehaviours[] = {"finish", "never", "wait", "fault"};
 constexpr std::string_view kUntil[] = {"finished", "started"};
+constexpr std::string_view kReadIndexMoves[] = {"completion", "launch"};
 constexpr std::string_view kRuleKeys[] = {"name",   "launch",  "duration", "behaviour", "waits_for", "until",
                                           "status", "address", "reason",   "counters",  "waves"};
 constexpr std::string_view kWaveKeys[] = {"count", "stopped", "ending", "pc", "registers", "lds"};
@@ -132,6 +134,12 @@ void checkRule(const KernelRule& rule, const toml::table& table) {
                   "status is for a queue error and address for a memory fault; give one of them");
 }
 
+protocol::ReadIndexMoves readIndexMovesIn(const toml::node& value) {
+  return readingAt(placeOf(value.source()) + ": read_index", [&] {
+    return static_cast<protocol::ReadIndexMoves>(indexOfChoice(stringIn(value), kReadIndexMoves));
+  });
+}
+
 KernelRule readRule(const toml::table& table) {
   KernelRule rule;
   rule.source = placeOf(table.source());
@@ -142,19 +150,23 @@ KernelRule readRule(const toml::table& table) {
 
 }  // namespace
 
-std::vector<KernelRule> readScenario(const std::string& path) {
+protocol::Script readScenario(const std::string& path, protocol::Script script) {
   const toml::table file = readToml(path, "the scenario");
-  std::vector<KernelRule> rules;
   for (const auto& [key, value] : file) {
+    if (key.str() == "read_index") {
+      script.readIndex = readIndexMovesIn(value);
+      continue;
+    }
     if (key.str() != "kernel")
-      throw errorAt(key.source(),
-                    fmt::format("unknown key '{}'; a scenario holds [[kernel]] tables", key.str()));
+      throw errorAt(
+          key.source(),
+          fmt::format("unknown key '{}'; a scenario holds [[kernel]] tables and read_index", key.str()));
     const toml::array* tables = value.as_array();
     if (tables == nullptr || (!tables->empty() && !tables->is_array_of_tables()))
       throw errorAt(key.source(), "write [[kernel]], with two brackets, above each kernel's keys");
-    for (const toml::node& table : *tables) rules.push_back(readRule(*table.as_table()));
+    for (const toml::node& table : *tables) script.kernels.push_back(readRule(*table.as_table()));
   }
-  return rules;
+  return script;
 }
 
 }  // namespace hsareplay::harness

@@ -10,8 +10,8 @@ namespace hsareplay::harness {
 // choices.
 protocol::Fault parseFault(const std::string& spec);
 
-// A TOML file of [[kernel]] tables. Throws Error, with the file and line.
-std::vector<protocol::KernelRule> readScenario(const std::string& path);
+// Adds to `script` what a TOML file of [[kernel]] tables says. Throws Error, with the file and line.
+protocol::Script readScenario(const std::string& path, protocol::Script script = {});
 
 // A counter_collection.csv, as rocprofv3 or the counter agent wrote it. Throws Error, with the line.
 std::vector<protocol::MeasuredKernel> readCounterValues(const std::string& path);

@@ -161,7 +161,7 @@ void Rig::useAbi(const std::string& version) {
 
 void Rig::useScenario(const std::string& path) {
   state_->requireUnstarted("useScenario");
-  std::ranges::move(harness::readScenario(path), std::back_inserter(state_->launch.script.kernels));
+  state_->launch.script = harness::readScenario(path, state_->launch.script);
   state_->backend.control->setScript(state_->launch.script);
 }
 

@@ -109,6 +109,10 @@ void CopyEngine::listUnfinished(std::vector<protocol::HangSnapshot::Work>& all, 
                                                .originalCompletion = copy.originalCompletion},
                                      .submitted = copy.submitted,
                                      .completion = copy.completion});
+    if (!copy.transfers.empty()) {
+      const Transfer& transfer = copy.transfers.front();
+      work.writes = ValueWrite{transfer.to.address, transfer.extent.spanIn(transfer.to)};
+    }
     const bool isFirst = &copy == &copies_.front();
     work.blockers.assign(copy.dependencies.begin() + static_cast<std::ptrdiff_t>(copy.dependenciesMet),
                          copy.dependencies.end());

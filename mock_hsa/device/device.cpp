@@ -48,4 +48,19 @@ std::string Device::raise(const QueueIdentity& queue, const protocol::GpuFault& 
   return fmt::format("it had a memory fault at {:#x}", gpuFault.address);
 }
 
+void Device::describeWrites(protocol::HangSnapshot& snapshot) {
+  std::set<Word> awaited;
+  for (const protocol::HangSnapshot::Work& work : snapshot.work) {
+    if (work.awaits) awaited.insert(work.awaits->address);
+  }
+  for (const protocol::HangSnapshot::Signal& signal : snapshot.signals) {
+    if (signal.exposed) awaited.insert(valueAddressOf(signal.handle));
+  }
+  if (awaited.empty() || !context.script().hasKernelArguments) return;
+  for (protocol::HangSnapshot::Work& work : snapshot.work) {
+    if (work.queue != 0 && work.state != protocol::HangSnapshot::Work::State::Withheld)
+      work.writes = effects.writeOf(work.packet, awaited);
+  }
+}
+
 }  // namespace hsareplay::mock

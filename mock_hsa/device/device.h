@@ -48,6 +48,8 @@ struct Device {
   // Tells the program of a queue's error or a memory fault as ROCr does: on the handler thread, and by ending
   // the process if nobody takes it. Returns what happened, in words.
   std::string raise(const QueueIdentity& queue, const protocol::GpuFault& gpuFault);
+  // Notes what each packet of the snapshot would write, if anything there waits for a value in memory.
+  void describeWrites(protocol::HangSnapshot& snapshot);
 
   Context& context;
   Signals& signals;

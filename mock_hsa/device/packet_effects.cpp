@@ -25,14 +25,16 @@ Word saturatingProduct(Word a, Word b) { return saturatingMultiplyAdd(a, b, 0); 
 // Thrown for an argument that names no image of the mock's, as when replay could not translate it.
 struct UnknownImage {};
 
-// One dispatch, as its kernel sees it.
+// One dispatch, as its kernel sees it. Given `planned`, it only notes there what it would write.
 class Launch {
  public:
-  Launch(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory, const Images* images)
+  Launch(const KernelMetadata& kernel, const AqlPacket& packet, ReachableMemory& memory, const Images* images,
+         std::optional<ValueWrite>* planned = nullptr)
       : kernel_(kernel),
         packet_(std::bit_cast<hsa_kernel_dispatch_packet_t>(packet.asOrdinaryDispatch().words)),
         memory_(memory),
         images_(images),
+        planned_(planned),
         kernargs_(memory.toHost(toWord(packet_.kernarg_address), kernel.kernargSize, Use::Read)) {}
 
   // An argument or, of a vector of four words, one component.
@@ -70,7 +72,7 @@ class Launch {
     if (extent.empty()) return;
     from = reach(from, extent, Use::Read);
     to = reach(to, extent, Use::Write);
-    Transfer{to, from, extent}.run();
+    if (!isOnlyPlanned({to.address, extent.spanIn(to)})) Transfer{to, from, extent}.run();
   }
 
   void fill(const Pitched& to, Word pattern, Word patternBytes, const Extent& extent) const {
@@ -79,7 +81,14 @@ class Launch {
   }
 
   void fill(const Pitched& to, Bytes pattern, const Extent& extent) const {
-    if (!extent.empty()) fillRows(reach(to, extent, Use::Write), extent, pattern);
+    if (extent.empty()) return;
+    const Pitched rows = reach(to, extent, Use::Write);
+    if (!isOnlyPlanned({rows.address, extent.spanIn(rows)})) fillRows(rows, extent, pattern);
+  }
+
+  bool isOnlyPlanned(const ValueWrite& write) const {
+    if (planned_ != nullptr) *planned_ = write;
+    return planned_ != nullptr;
   }
 
  private:
@@ -92,6 +101,7 @@ class Launch {
   hsa_kernel_dispatch_packet_t packet_;
   ReachableMemory& memory_;
   const Images* images_;
+  std::optional<ValueWrite>* planned_;
   Word kernargs_;
 };
 
@@ -228,44 +238,35 @@ void fillImage(const Launch& launch) {
               image.extentOf(image.clip(origin, launch.coordinates(5))));
 }
 
-// The stream operations begin with a pointer to 32 bits and one to 64, and use the first that is not null.
-template <class T>
-T* streamValue(const Launch& launch, Word address, Use use) {
-  if (address % sizeof(T) != 0) throw Unreachable{address};
-  return toPointer<T>(launch.reach(address, sizeof(T), use));
+Word reachStreamValue(const Launch& launch, Word address, Word bytes, Use use) {
+  if (address % bytes != 0) throw Unreachable{address};
+  return launch.reach(address, bytes, use);
 }
 
-// The two pointers and the value.
 void writeStreamValue(const Launch& launch) {
-  if (launch(0) != 0) {
-    __atomic_store_n(streamValue<std::uint32_t>(launch, launch(0), Use::Write),
-                     static_cast<std::uint32_t>(launch(2)), __ATOMIC_RELEASE);
+  ValueWrite write = ValueWrite::of({launch(0), launch(1), launch(2)});
+  write.address = reachStreamValue(launch, write.address, write.bytes, Use::Write);
+  if (launch.isOnlyPlanned(write)) return;
+  if (write.bytes == sizeof(Word)) {
+    __atomic_store_n(toPointer<Word>(write.address), launch(2), __ATOMIC_RELEASE);
   } else {
-    __atomic_store_n(streamValue<Word>(launch, launch(1), Use::Write), launch(2), __ATOMIC_RELEASE);
+    __atomic_store_n(toPointer<std::uint32_t>(write.address), static_cast<std::uint32_t>(launch(2)),
+                     __ATOMIC_RELEASE);
   }
 }
 
-template <class T>
-KernelOutcome awaitStreamValueAt(const Launch& launch, Word address) {
-  enum Comparison : Word { kAtLeast, kEqual, kAnd, kNor };
-  const T found = __atomic_load_n(streamValue<T>(launch, address, Use::Read), __ATOMIC_ACQUIRE);
-  const auto value = static_cast<T>(launch(2));
-  const auto mask = static_cast<T>(launch(4));
-  bool met = true;
-  switch (launch(3)) {
-    case kAtLeast: met = (found & mask) >= value; break;
-    case kEqual: met = (found & mask) == value; break;
-    case kAnd: met = (found & mask & value) != 0; break;
-    case kNor: met = (~(found | value) & mask) != 0; break;
-    default: break;
-  }
-  return met ? KernelOutcome{} : KernelOutcome{KernelOutcome::Waiting, address};
+ValueWait streamWaitOf(const Launch& launch) {
+  ValueWait wait = ValueWait::of({launch(0), launch(1), launch(2), launch(3), launch(4)});
+  wait.address = reachStreamValue(launch, wait.address, wait.bytes, Use::Read);
+  return wait;
 }
 
-// The two pointers, the value, the comparison and a mask.
 KernelOutcome awaitStreamValue(const Launch& launch) {
-  return launch(0) != 0 ? awaitStreamValueAt<std::uint32_t>(launch, launch(0))
-                        : awaitStreamValueAt<Word>(launch, launch(1));
+  const ValueWait wait = streamWaitOf(launch);
+  const Word found = wait.bytes == sizeof(Word)
+                         ? __atomic_load_n(toPointer<Word>(wait.address), __ATOMIC_ACQUIRE)
+                         : __atomic_load_n(toPointer<std::uint32_t>(wait.address), __ATOMIC_ACQUIRE);
+  return wait.accepts(found) ? KernelOutcome{} : KernelOutcome{KernelOutcome::Waiting, wait.address};
 }
 
 struct HipKernelVariant {
@@ -318,22 +319,68 @@ std::string signatureOf(const KernelMetadata& kernel) {
   return signature;
 }
 
+bool waitsForValue(const KernelMetadata& kernel) {
+  return kernel.name == kStreamWaitKernel && signatureOf(kernel) == "pp888";
+}
+
+// Null unless the kernel is one of HIP's that always finish.
+const HipKernelVariant* variantOf(const KernelMetadata& kernel) {
+  if (!kernel.name.starts_with(kHipKernelPrefix)) return nullptr;
+  const std::string_view name = std::string_view(kernel.name).substr(kHipKernelPrefix.size());
+  const std::string signature = signatureOf(kernel);
+  const auto* found = std::ranges::find_if(kHipKernelVariants, [&](const HipKernelVariant& variant) {
+    return variant.name == name && variant.signature == signature;
+  });
+  return found != std::end(kHipKernelVariants) ? found : nullptr;
+}
+
 }  // namespace
 
-PacketEffects::Outcome PacketEffects::apply(const AqlPacket& packet) {
+const KernelMetadata* PacketEffects::metadataOf(const AqlPacket& packet) const {
   const Symbol* symbol = loader_.kernelOf(packet);
-  const KernelMetadata* kernel = symbol != nullptr ? symbol->code.metadata.get() : nullptr;
+  return symbol != nullptr ? symbol->code.metadata.get() : nullptr;
+}
+
+std::optional<ValueWait> PacketEffects::waitOf(const AqlPacket& packet) {
+  const KernelMetadata* kernel = metadataOf(packet);
+  if (kernel == nullptr || !waitsForValue(*kernel)) return std::nullopt;
+  try {
+    return streamWaitOf(Launch(*kernel, packet, reachable_, images_));
+  } catch (const Unreachable&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<ValueWrite> PacketEffects::writeOf(const AqlPacket& packet, const std::set<Word>& awaited) {
+  const KernelMetadata* kernel = metadataOf(packet);
+  if (kernel == nullptr || waitsForValue(*kernel)) return std::nullopt;
+  std::optional<ValueWrite> planned;
+  try {
+    const Launch launch(*kernel, packet, reachable_, images_, &planned);
+    if (const HipKernelVariant* variant = variantOf(*kernel)) variant->run(launch);
+    if (kernel->name.starts_with(kHipKernelPrefix)) return planned;
+    for (std::size_t i = 0; i < kernel->arguments.size(); ++i) {
+      if (kernel->arguments[i].kind == "global_buffer" && awaited.contains(launch(i)))
+        return ValueWrite{launch(i), 1};
+    }
+    return std::nullopt;
+  } catch (const Unreachable&) {
+    return ValueWrite{};  // It would fault, and write nothing.
+  } catch (const UnknownImage&) {
+    return std::nullopt;
+  }
+}
+
+PacketEffects::Outcome PacketEffects::apply(const AqlPacket& packet) {
+  const KernelMetadata* kernel = metadataOf(packet);
   if (kernel == nullptr || !kernel->name.starts_with(kHipKernelPrefix)) return {};
   const std::string_view name = std::string_view(kernel->name).substr(kHipKernelPrefix.size());
   // These prepare state that only other kernels read.
   if (name == "initHeap" || name == "gwsInit") return {};
-  const std::string signature = signatureOf(*kernel);
   try {
-    if (name == "streamOpsWait" && signature == "pp888")
-      return awaitStreamValue(Launch(*kernel, packet, reachable_, images_));
-    for (const HipKernelVariant& variant : kHipKernelVariants) {
-      if (variant.name != name || variant.signature != signature) continue;
-      variant.run(Launch(*kernel, packet, reachable_, images_));
+    if (waitsForValue(*kernel)) return awaitStreamValue(Launch(*kernel, packet, reachable_, images_));
+    if (const HipKernelVariant* variant = variantOf(*kernel)) {
+      variant->run(Launch(*kernel, packet, reachable_, images_));
       return {};
     }
   } catch (const Unreachable& fault) {

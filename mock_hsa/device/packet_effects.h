@@ -4,6 +4,7 @@
 #include "mock_hsa/code/reachable_memory.h"
 #include "mock_hsa/runtime/images.h"
 #include "rocm/aql.h"
+#include "rocm/stream_values.h"
 
 namespace hsareplay::mock {
 
@@ -26,7 +27,15 @@ class PacketEffects {
 
   Outcome apply(const AqlPacket& packet);
 
+  // These change nothing, and give the host's addresses.
+  std::optional<ValueWait> waitOf(const AqlPacket& packet);
+  // What one of HIP's kernels would write. The program's own kernel is taken to write one of the `awaited`
+  // addresses if it has that as an argument.
+  std::optional<ValueWrite> writeOf(const AqlPacket& packet, const std::set<Word>& awaited);
+
  private:
+  const KernelMetadata* metadataOf(const AqlPacket& packet) const;
+
   const Loader& loader_;
   const Images* images_;
   ReachableMemory reachable_;

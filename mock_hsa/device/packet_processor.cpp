@@ -72,7 +72,14 @@ bool PacketProcessor::isStalled() {
 
 std::optional<bool> PacketProcessor::holdOn(const SubmittedPacket& entry) const {
   const auto hold = entry.label.origin != Origin::Runtime ? held_.find(keyOf(entry.label)) : held_.end();
-  return hold != held_.end() ? std::optional(hold->second && entry.packet.isDispatch()) : std::nullopt;
+  return hold != held_.end() ? std::optional(hold->second) : std::nullopt;
+}
+
+// A recorded program may have filled the slot of a kernel that its device had taken.
+bool PacketProcessor::keepsReadIndex(const Running& running) const {
+  return running.entry.packet.isDispatch() &&
+         context_.script().readIndex == protocol::ReadIndexMoves::AtCompletion &&
+         (held_.empty() || !holdOn(running.entry).value_or(false));
 }
 
 void PacketProcessor::step() {
@@ -82,7 +89,8 @@ void PacketProcessor::step() {
   if (launched_ == submitted_.end()) return pollLater();
   const SubmittedPacket& entry = submitted_[launched_];
   const AqlPacket& packet = entry.packet;
-  if ((packet.hasBarrierBit() && !running_.empty()) || holdOn(entry) == false || isStalled()) return;
+  if ((packet.hasBarrierBit() && !running_.empty()) || (!packet.isDispatch() && holdOn(entry)) || isStalled())
+    return;
   if (packet.isDispatch() && context_.debugger().keepsFromLaunching(*this)) return;
   if (!context_.checksProtocol() && !malformationOf(packet, device_.loader).empty())
     return context_.violation() ? halt("it was misused") : fail({HSA_STATUS_ERROR_INVALID_PACKET_FORMAT});
@@ -226,6 +234,9 @@ void PacketProcessor::complete(Running& running) {
   device_.signals.complete(running.entry.packet.completion(), running.startTime);
   scheduler_.progress();
   spare_.splice(spare_.begin(), running_, running.place);
+  if (rival_ == keyOf(running.entry.label)) finishedRival_ = running.entry;
+  // This is no step of its own, so that a schedule means the same wherever the read index moves.
+  if (running.position == submitted_.first() && running.position < retirable_) advanceReadIndex();
   if (running_.empty()) wakeIfRung();
   if (running.entry.label.origin == Origin::Program) return context_.noteProgramProgress();
   if (running.entry.label.origin == Origin::Runtime && onRetry) onRetry();
@@ -256,16 +267,24 @@ void PacketProcessor::noteOvertaking(const Running& running) {
 }
 
 void PacketProcessor::retire() {
+  retirable_ = launched_;
+  advanceReadIndex();
+}
+
+void PacketProcessor::advanceReadIndex() {
   const bool wasFull = launched_ >= submitted_.first() + ring_.size;
-  submitted_.retire(launched_);
-  __atomic_store_n(&ring_.abi.read_dispatch_id, launched_, __ATOMIC_RELEASE);
-  context_.note(DigestEvent::ReadIndex, identity_.serial, launched_);
+  const auto oldest =
+      std::ranges::find_if(running_, [&](const Running& running) { return keepsReadIndex(running); });
+  submitted_.retire(oldest != running_.end() ? std::min(oldest->position, retirable_) : retirable_);
+  __atomic_store_n(&ring_.abi.read_dispatch_id, submitted_.first(), __ATOMIC_RELEASE);
+  context_.note(DigestEvent::ReadIndex, identity_.serial, submitted_.first());
   scheduler_.progress();
   if (wasFull) wakeIfRung();
 }
 
 Work PacketProcessor::describeRunning(const Running& running) const {
   Work work = submitted_.describe(running.entry, Work::State::Running);
+  if (context_.script().hasKernelArguments) work.awaits = device_.effects.waitOf(running.entry.packet);
   if (holdOn(running.entry)) {
     work.state = Work::State::Presumed;
   } else if (running.outcome.endless) {
@@ -319,6 +338,21 @@ void PacketProcessor::listUnfinished(std::vector<Work>& all) const {
     all[first].state = Work::State::Stopped;
     all[first].detail = *halted_;
   }
+  addRival(all, first);
+}
+
+// This queue's work begins at `first`.
+void PacketProcessor::addRival(std::vector<Work>& all, std::size_t first) const {
+  const auto begin = all.begin() + static_cast<std::ptrdiff_t>(first);
+  const auto held = std::ranges::find(begin, all.end(), Work::State::Presumed, &Work::state);
+  if (!rival_ || held == all.end()) return;
+  held->rival = rival_->first;
+  if (!finishedRival_) return;
+  Work finished = submitted_.describe(*finishedRival_, Work::State::Behind);
+  finished.completion = finished.label.originalCompletion = 0;
+  const auto later = std::ranges::find_if(
+      begin, all.end(), [&](const Work& work) { return work.label.index > finished.label.index; });
+  all.insert(later, std::move(finished));
 }
 
 }  // namespace hsareplay::mock

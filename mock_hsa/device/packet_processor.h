@@ -4,6 +4,9 @@
 // read index are separate steps, each taken when the scheduler picks it. Kernels without the barrier bit
 // overlap and can finish out of order. A barrier's dependencies are read when the processor gets to run,
 // not when they are stored.
+//
+// As on AMD's GPUs, the read index stays at the oldest kernel that is running, whose header stays valid. The
+// HSA specification also lets the index pass a kernel at its launch, which a scenario can ask for.
 #pragma once
 
 #include <list>
@@ -24,8 +27,9 @@ class PacketProcessor final : private Actor, private SignalWatcher {
 
   // Stops the queue permanently. `why` completes "its queue has stopped: ".
   void halt(const std::string& why);
-  // These two name a packet by the index that the program knows. A held packet never completes.
-  void hold(const trace::PacketLabel& packet, bool launches) { held_[keyOf(packet)] = launches; }
+  // These three name a packet by the index that the program knows. A held packet never completes.
+  void hold(const trace::PacketLabel& packet, bool isTaken) { held_[keyOf(packet)] = isTaken; }
+  void markRival(const trace::PacketLabel& packet) { rival_ = keyOf(packet); }
   void time(const trace::PacketLabel& packet, Nanoseconds duration) { durations_[keyOf(packet)] = duration; }
   // Raises the fault when that held packet runs, or at once if there is no packet.
   void raise(const std::optional<trace::PacketLabel>& packet, const protocol::GpuFault& gpuFault);
@@ -69,8 +73,9 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void step() override;
   void signalChanged() override { scheduler_.wake(*this); }
   bool isStalled();
-  // Nothing if the packet is not held. Otherwise, whether it is launched before it is held.
+  // Nothing if the packet is not held. Otherwise, whether the recorded device had taken it.
   std::optional<bool> holdOn(const SubmittedPacket& entry) const;
+  bool keepsReadIndex(const Running& running) const;
   void launch(const SubmittedPacket& entry);
   void startKernel(Running& running);
   void endFiniteTime(Running& running);
@@ -81,11 +86,13 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void noteOvertaking(const Running& running);
   void fail(const protocol::GpuFault& gpuFault);
   void retire();
+  void advanceReadIndex();
   void pollLater();
   void wakeIfRung();
   Value valueOf(Word signal) const;
   protocol::HangSnapshot::Work describeRunning(const Running& running) const;
   protocol::HangSnapshot::Work describeWaiting(Word position) const;
+  void addRival(std::vector<protocol::HangSnapshot::Work>& all, std::size_t first) const;
 
   Device& device_;
   Context& context_ = device_.context;
@@ -97,11 +104,14 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   Word rung_ = 0;  // One more than the highest doorbell value.
   CallSite rungBy_;
   Word launched_ = 0;
+  Word retirable_ = 0;  // What had been launched at the retirer's last step.
   std::optional<std::string> halted_;
   bool failed_ = false;
   std::optional<Word> stallDecidedFor_;
   Nanoseconds stalledUntil_ = 0;
   std::map<PacketKey, bool> held_;
+  std::optional<PacketKey> rival_;
+  std::optional<SubmittedPacket> finishedRival_;
   std::map<PacketKey, protocol::GpuFault> pendingFaults_;
   std::map<PacketKey, Nanoseconds> durations_;
   std::list<Running> running_;

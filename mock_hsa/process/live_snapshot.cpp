@@ -92,6 +92,7 @@ HangSnapshot Process::takeSnapshot() {
     runtime_->handlers.describe(snapshot);
     addWithheldCompletions(snapshot, *runtime_);
     addSignals(snapshot, runtime_->signals);
+    runtime_->device.describeWrites(snapshot);
   }
   if (!context_.scheduler().doubt().empty()) snapshot.notes.push_back(context_.scheduler().doubt());
   if (isInherited_ && (!snapshot.work.empty() || !snapshot.awaitedSignals().empty()))

@@ -287,9 +287,14 @@ void Process::labelPacket(Word queue, Word position, const trace::PacketLabel& l
   if (PacketProcessor* processor = processorOf(queue)) processor->submitted().label(position, label);
 }
 
-void Process::holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) {
+void Process::holdPacket(Word queue, const trace::PacketLabel& packet, bool isTaken) {
   const RuntimeLock lock(context_.scheduler());
-  if (PacketProcessor* processor = processorOf(queue)) processor->hold(packet, launches);
+  if (PacketProcessor* processor = processorOf(queue)) processor->hold(packet, isTaken);
+}
+
+void Process::markRival(Word queue, const trace::PacketLabel& packet) {
+  const RuntimeLock lock(context_.scheduler());
+  if (PacketProcessor* processor = processorOf(queue)) processor->markRival(packet);
 }
 
 void Process::holdCopy(Word signal) {

@@ -66,7 +66,8 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   std::uint32_t threadNumber() override { return locked()->context_.scheduler().currentThreadNumber(); }
   void number(Word handle, Word ordinal) override;
   void labelPacket(Word queue, Word position, const trace::PacketLabel& label) override;
-  void holdPacket(Word queue, const trace::PacketLabel& packet, bool launches) override;
+  void holdPacket(Word queue, const trace::PacketLabel& packet, bool isTaken) override;
+  void markRival(Word queue, const trace::PacketLabel& packet) override;
   void holdCopy(Word signal) override;
   void timePacket(Word queue, const trace::PacketLabel& packet, Nanoseconds duration) override;
   void timeCopy(Word signal, Nanoseconds duration) override;

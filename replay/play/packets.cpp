@@ -93,6 +93,8 @@ void playPacket(ReplaySession& session, const Step& step) {
   const auto& holds = session.survey.holds.byEvent;
   if (const auto hold = holds.find(step.event); hold != holds.end())
     session.backend.control->holdPacket(queue.live, label, hold->second);
+  if (session.survey.holds.rivalPackets.contains(step.event))
+    session.backend.control->markRival(queue.live, label);
   if (const Nanoseconds duration = session.survey.durationOf(step.event))
     session.backend.control->timePacket(queue.live, label, duration);
   if (session.backend.isReal)

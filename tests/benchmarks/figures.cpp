@@ -64,6 +64,23 @@ class Figures {
     table_.ratio("Replay of 1,000,000 launches, against the program's own run", m[5], m[6], "s", atMost(0.5));
   }
 
+  void spans() {
+    const Strings program = hipLaunches(kMillion, 0);
+    const auto m = sample(rounds_, [&] {
+      const double plain = figureIn(measure(program), "thread");
+      Strings withoutSpans = recording(program);
+      withoutSpans.insert(std::ranges::find(withoutSpans, "record") + 1, "--without=spans");
+      const double without = figureIn(measure(withoutSpans), "thread");
+      const double with = figureIn(measure(recording(program)), "thread");
+      expectWhole();
+      return Values{with - without, without - plain, plain, traceBytes() / kMillion};
+    });
+    table_.ratio("The CPU time that spans add to a recorded HIP launch, against a bare launch", m[0], m[2],
+                 "µs", atMost(0.15));
+    table_.ratio("The CPU time that recording without spans adds, against the same", m[1], m[2], "µs");
+    table_.amount("Trace size per launch, with spans", m[3], "bytes", atMost(12));
+  }
+
   void wholeRun() {
     const Strings program = hipLaunches(100'000, 50);
     const auto m = sample(

@@ -1,8 +1,11 @@
-// AQL packets. A kernel dispatch computes nothing: it is stamped and completed at once.
+// AQL packets. A kernel dispatch computes nothing: it is stamped and completed at once, unless it is endless
+// or waits for a value.
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
 
+#include <algorithm>
 #include <cinttypes>
+#include <cstdlib>
 #include <cstring>
 
 #include "simkfd.h"
@@ -88,30 +91,95 @@ void complete(hsa_signal_t handle, uint64_t startTicks) {
   if (mailbox) setEvent(event);
 }
 
+bool takesKernelsAtLaunch() {
+  static const bool atLaunch = [] {
+    const char* value = getenv("SIMKFD_READ_INDEX");
+    const std::string_view choice = value != nullptr && *value != 0 ? value : "completion";
+    if (choice != "completion" && choice != "launch")
+      fatal("SIMKFD_READ_INDEX is \"%s\"; the choices are completion and launch", value);
+    return choice == "launch";
+  }();
+  return atLaunch;
+}
+
+Packet* slotAt(const Queue& queue, uint64_t position) {
+  return at<Packet>(queue.ring + position * kPacketBytes % queue.ringBytes);
+}
+
+void invalidate(const Queue& queue, uint64_t position) {
+  __atomic_store_n(&slotAt(queue, position)->dispatch.header, uint16_t{HSA_PACKET_TYPE_INVALID},
+                   __ATOMIC_RELAXED);
+}
+
+void advanceReadIndex(const Queue& queue, bool mayLag) {
+  static const uint64_t wantedLag = envNumber("SIMKFD_READ_LAG", 0);
+  const uint64_t taken =
+      queue.running.empty() || takesKernelsAtLaunch() ? queue.position : queue.running.front().position;
+  const uint64_t lag = mayLag ? std::min({wantedLag, taken, queue.ringBytes / kPacketBytes / 2}) : 0;
+  auto* index = at<uint64_t>(queue.readPointer);
+  if (taken - lag > *index) __atomic_store_n(index, taken - lag, __ATOMIC_RELEASE);
+}
+
+// Nothing if the kernel has ended already.
+std::optional<RunningKernel> launch(const hsa_kernel_dispatch_packet_t& dispatch) {
+  static const uint64_t endlessGrid = envNumber("SIMKFD_ENDLESS_GRID", UINT64_MAX);
+  const RunningKernel kernel{.kernarg = reinterpret_cast<uint64_t>(dispatch.kernarg_address),
+                             .completion = dispatch.completion_signal.handle,
+                             .isEndless = dispatch.grid_size_x == endlessGrid};
+  if (kernel.isEndless) return kernel;
+  const StreamKernel kind =
+      dispatch.grid_size_x == 1 ? streamKernelAt(dispatch.kernel_object) : StreamKernel::None;
+  if (kind == StreamKernel::Write) writeStreamValue(kernel.kernarg);
+  if (kind == StreamKernel::Wait && !hasStreamValue(kernel.kernarg)) return kernel;
+  return std::nullopt;
+}
+
 }  // namespace
 
+bool finishKernels(Queue& queue) {
+  const auto ended = std::ranges::find_if(queue.running, [](const RunningKernel& kernel) {
+    return !kernel.isEndless && hasStreamValue(kernel.kernarg);
+  });
+  if (ended == queue.running.end()) return false;
+  const RunningKernel kernel = *ended;
+  queue.running.erase(ended);
+  if (!takesKernelsAtLaunch()) invalidate(queue, kernel.position);
+  advanceReadIndex(queue, true);
+  if (kernel.completion) complete({kernel.completion}, kernel.startTicks);
+  return true;
+}
+
 bool stepAql(Queue& queue) {
-  auto* slot = at<Packet>(queue.ring + queue.position * kPacketBytes % queue.ringBytes);
+  // A whole lap after a kernel that is still running, the slot holds that kernel.
+  if (!queue.running.empty() && !takesKernelsAtLaunch() &&
+      queue.position - queue.running.front().position >= queue.ringBytes / kPacketBytes)
+    return false;
+  const Packet* slot = slotAt(queue, queue.position);
   uint16_t header = __atomic_load_n(&slot->dispatch.header, __ATOMIC_ACQUIRE);
   unsigned type = header & 0xff;
   if (type == HSA_PACKET_TYPE_INVALID) return false;
   Packet packet;
   memcpy(&packet, slot, sizeof packet);
+  if (!queue.running.empty() && (header >> HSA_PACKET_HEADER_BARRIER & 1)) return false;
 
-  if (queue.runsEndlessKernel && (header >> HSA_PACKET_HEADER_BARRIER & 1)) return false;
-  static const uint64_t endlessGrid = envNumber("SIMKFD_ENDLESS_GRID", UINT64_MAX);
-  bool endless = type == HSA_PACKET_TYPE_KERNEL_DISPATCH && packet.dispatch.grid_size_x == endlessGrid;
-  queue.runsEndlessKernel |= endless;
-
-  hsa_signal_t completion = endless ? hsa_signal_t{} : packet.dispatch.completion_signal;
+  hsa_signal_t completion = packet.dispatch.completion_signal;
   uint64_t startTicks = completion.handle ? gpuTicks() : 0;
   if (!execute(type, packet)) return false;
   trace("AQL ring 0x%" PRIx64 " #%" PRIu64 " type %u header 0x%04x setup %u signal 0x%" PRIx64, queue.ring,
         queue.position, type, header, packet.dispatch.setup, completion.handle);
 
-  __atomic_store_n(&slot->dispatch.header, uint16_t{HSA_PACKET_TYPE_INVALID}, __ATOMIC_RELAXED);
-  __atomic_store_n(at<uint64_t>(queue.readPointer), ++queue.position, __ATOMIC_RELEASE);
-  if (completion.handle) complete(completion, startTicks);
+  std::optional<RunningKernel> kernel =
+      type == HSA_PACKET_TYPE_KERNEL_DISPATCH ? launch(packet.dispatch) : std::nullopt;
+  if (kernel) {
+    kernel->position = queue.position;
+    kernel->startTicks = startTicks;
+    queue.running.push_back(*kernel);
+  }
+  if (!kernel || takesKernelsAtLaunch()) invalidate(queue, queue.position);
+  ++queue.position;
+  // ROCr waits for the read index to pass its own commands.
+  advanceReadIndex(queue, type != HSA_PACKET_TYPE_VENDOR_SPECIFIC || packet.vendor.format != kVendorPm4);
+  if (!kernel && completion.handle) complete(completion, startTicks);
   return true;
 }
 

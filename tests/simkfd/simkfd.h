@@ -72,16 +72,23 @@ int resetEvent(uint32_t id);
 int waitEvents(kfd_ioctl_wait_events_args& args);
 
 // queues.cpp; callers hold deviceLock().
+struct RunningKernel {
+  uint64_t position = 0;
+  uint64_t kernarg = 0;
+  uint64_t completion = 0;
+  uint64_t startTicks = 0;
+  bool isEndless = false;  // Otherwise it waits for a value.
+};
 struct Queue {
   bool sdma = false;
   bool active = true;
-  bool runsEndlessKernel = false;
   uint64_t ring = 0;
   uint64_t ringBytes = 0;
   uint64_t readPointer = 0;
   uint64_t writePointer = 0;
-  uint64_t position = 0;  // Packets (AQL) or bytes (SDMA) consumed.
-  uint64_t limit = 0;     // The write pointer when the doorbell last rang.
+  uint64_t position = 0;               // Packets (AQL) or bytes (SDMA) consumed.
+  uint64_t limit = 0;                  // The write pointer when the doorbell last rang.
+  std::vector<RunningKernel> running;  // Oldest first.
 };
 int createQueue(kfd_ioctl_create_queue_args& args);
 int updateQueue(const kfd_ioctl_update_queue_args& args);
@@ -90,9 +97,17 @@ int destroyQueue(uint32_t id);
 // aql.cpp, sdma.cpp: run the next packet; false if it has to wait.
 bool stepAql(Queue& queue);
 bool stepSdma(Queue& queue);
+// aql.cpp: completes the kernels whose values have come; false if there is none.
+bool finishKernels(Queue& queue);
 
 // blit.cpp: carry out a dispatch if it is one of ROCr's own copy or fill kernels.
 bool runIfBlitKernel(uint64_t kernelObject, uint64_t kernarg, uint32_t gridSize);
+
+// stream_kernels.cpp: HIP's kernels that write a value and wait for one.
+enum class StreamKernel : uint8_t { None, Write, Wait };
+StreamKernel streamKernelAt(uint64_t kernelObject);
+void writeStreamValue(uint64_t kernarg);
+bool hasStreamValue(uint64_t kernarg);
 
 // witness.cpp
 void witnessDispatch(uint64_t kernelObject, uint64_t kernarg, uint32_t gridSize);

@@ -63,7 +63,7 @@ class ScenarioFiles : public ::testing::Test {
  protected:
   std::vector<protocol::KernelRule> read(const std::string& text) const {
     writeFile(folder_ / "s.toml", text);
-    return harness::readScenario(folder_ / "s.toml");
+    return harness::readScenario(folder_ / "s.toml").kernels;
   }
 
   TemporaryFolder folder_;

@@ -159,7 +159,8 @@ std::optional<Event> Anonymizer::anonymize(const Event& event) {
       if (asking.empty() || !asking.back()) data_.assign(event.data.begin(), event.data.end());
       if (!asking.empty()) asking.pop_back();
       break;
-    // Its data is a system event's structure, which has only numbers.
+    // Their data is a sample of headers or a system event's structure, which have only numbers.
+    case Kind::QueueSample:
     case Kind::CallbackEnter: data_.assign(event.data.begin(), event.data.end()); break;
     case Kind::SpanEnter:
       if (!event.data.empty()) {

@@ -195,11 +195,14 @@ class WorkRestater {
     if (queue.nextIndex > 0) restatePackets(queue);
     for (const Tap tap : {Tap::Upper, Tap::Lower}) {
       const auto slot = static_cast<std::size_t>(tap);
+      const std::vector<Word> headers =
+          queue.headers && tap == queue.deviceTap() ? queue.headers->words() : std::vector<Word>();
       if (const auto& sample = queue.samples.at(slot))
         writer_.append({.kind = Kind::QueueSample,
                         .origin = queue.owner(tap).value_or(Origin::Program),
                         .tap = tap,
-                        .words = std::array{queue.handle, sample->front(), sample->back()}});
+                        .words = std::array{queue.handle, sample->front(), sample->back()},
+                        .data = bytesOf<Word>(headers)});
       for (const auto& [index, unseen] : queue.unseenSlots.at(slot))
         write({Kind::SlotSample, unseen.origin, tap}, {queue.handle, index}, unseen.aql);
     }

@@ -1,9 +1,10 @@
 // What proves a packet or a copy complete. No event says so, and work is kept until one of these shows it:
 //
 // - Its signal is seen lower than the host left it: by a load, a wait, a handler or a sample. A drop from 2
-//   to 1 counts.
-// - A later packet of its queue that has the barrier bit has started. For a barrier, any later packet will
-// do.
+//   to 1 counts, but names its work only if the work that shares the signal completes in order.
+// - Its time on the device was measured.
+// - A later packet of its queue that has the barrier bit has started, as the read index or its header shows.
+//   For a barrier, any later packet will do.
 // - Work that depended on its signal has completed.
 // - Its queue is destroyed, its code is unloaded, or the queue has moved on far beyond it.
 //
@@ -26,6 +27,25 @@ bool TraceState::stillDependsOn(Word handle, EventId work, bool waitsForZero) co
   return renewed < work || renewed < lastSweep_;
 }
 
+// Copies are taken to complete in order, unless one waits for a signal.
+bool TraceState::cannotPass(const Producer& later, const Producer& earlier) const {
+  if (later.queue != earlier.queue) return false;
+  const TracedQueue* owner = queue(later.queue);
+  if (owner == nullptr) {
+    const auto copy = copies_.find(CopyId{earlier.device.value_or(earlier.submitted.value_or(0))});
+    if (copy == copies_.end()) return true;
+    const OpenCall& call = copy->second.call;
+    return recordedCall(describe(call.function), call.args, call.inputs).count(Usage::Dependencies) == 0;
+  }
+  const auto packetOf = [&](const Producer& producer) {
+    if (const TracedPacket* packet = producer.device ? owner->packetAt(*producer.device) : nullptr)
+      return packet->aql;
+    const Submission* submission = producer.submitted ? owner->submissionAt(*producer.submitted) : nullptr;
+    return submission != nullptr ? submission->aql : AqlPacket{};
+  };
+  return packetOf(later).hasBarrierBit() || packetOf(earlier).isBarrier();
+}
+
 // A producer with both parts replaces the one that had only the submission.
 void TraceState::addProducer(TracedWork& work, Word handle, const Producer& producer) {
   TracedSignal* signal = handle != 0 ? signalAt(handle) : nullptr;
@@ -33,7 +53,12 @@ void TraceState::addProducer(TracedWork& work, Word handle, const Producer& prod
   work.completion = signal->id;
   signal->produced = work.event;
   awaitSweep(handle, *signal);
-  if (!producer.submitted || !producer.device) return signal->producers.push_back(producer);
+  const auto append = [&](const Producer& next) {
+    signal->completesInOrder =
+        signal->producers.empty() || (signal->completesInOrder && cannotPass(next, signal->producers.back()));
+    signal->producers.push_back(next);
+  };
+  if (!producer.submitted || !producer.device) return append(producer);
   const auto owed =
       std::ranges::find_if(signal->producers.rbegin(), signal->producers.rend(), [&](const Producer& one) {
         return one.queue == producer.queue && one.submitted == producer.submitted && !one.device;
@@ -41,7 +66,7 @@ void TraceState::addProducer(TracedWork& work, Word handle, const Producer& prod
   if (owed != signal->producers.rend()) {
     *owed = producer;
   } else {
-    signal->producers.push_back({.queue = producer.queue, .device = producer.device});
+    append({.queue = producer.queue, .device = producer.device});
   }
 }
 
@@ -63,6 +88,7 @@ void TraceState::release(TracedSignal& signal, const std::deque<Producer>::itera
 
 void TraceState::releaseAll(TracedSignal& signal) {
   while (!signal.producers.empty()) release(signal, signal.producers.begin());
+  signal.unattributed = 0;
 }
 
 // `which` has the one part by which the work is known.
@@ -79,6 +105,7 @@ void TraceState::decrement(Word handle, const TracedWork& work, const Producer& 
 void TraceState::decrement(TracedSignal& signal, const std::deque<Producer>::iterator& producer) {
   signal.value = asSigned(asWord(signal.value) - 1);
   signal.completedSince = true;
+  if (signal.unattributed > 0) --signal.unattributed;
   release(signal, producer);
 }
 
@@ -86,32 +113,44 @@ void TraceState::decrement(TracedSignal& signal, const std::deque<Producer>::ite
 void TraceState::see(Word handle, std::int64_t value, EventId asOf) {
   TracedSignal* signal = signalAt(handle, asOf);
   if (signal == nullptr || signal->written > asOf || signal->value <= value) return;
-  // When only some of the work of several queues or engines has completed, it is a guess that the oldest has.
   const std::deque<Producer>& producers = signal->producers;
-  const bool isCertain = asWord(signal->value) - asWord(value) >= producers.size() ||
-                         (producers.front().queue != 0 && producers.front().queue == producers.back().queue);
+  const Word drop = asWord(signal->value) - asWord(value);
+  if (drop < producers.size() && !signal->completesInOrder) {
+    // Later evidence may show which work it was. Only to bound what is kept is the oldest taken for it.
+    signal->unattributed = std::max(signal->unattributed, drop);
+    signal->completedSince = true;
+    while (signal->unattributed > kMayStillRun && !producers.empty()) proveOldest(*signal, false);
+    return settle();
+  }
+  const bool isCertain = drop >= producers.size() || producers.front().queue != 0;
   while (signal->value > value && !producers.empty()) proveOldest(*signal, isCertain);
   signal->value = std::min(signal->value, value);
   settle();
 }
 
+void TraceState::attribute(Word handle, std::size_t producer) {
+  if (TracedSignal* signal = signalAt(handle); signal != nullptr && producer < signal->producers.size())
+    prove(*signal, producer, false);
+}
+
 // Nothing more is concluded from a guess.
-void TraceState::proveOldest(TracedSignal& signal, bool isCertain) {
-  const Producer oldest = signal.producers.front();
-  std::optional<Word> place = oldest.device;
-  TracedQueue* queue = queueAt(oldest.queue);
-  if (Submission* owed =
-          queue != nullptr && !place && oldest.submitted ? queue->submissionAt(*oldest.submitted) : nullptr) {
+void TraceState::prove(TracedSignal& signal, std::size_t index, bool isCertain) {
+  const Producer producer = signal.producers[index];
+  std::optional<Word> place = producer.device;
+  TracedQueue* queue = queueAt(producer.queue);
+  if (Submission* owed = queue != nullptr && !place && producer.submitted
+                             ? queue->submissionAt(*producer.submitted)
+                             : nullptr) {
     owed->isComplete = true;
     if (owed->forwarded) place = owed->forwarded->position;
   }
-  if (const auto copy = oldest.queue == 0 && place ? copies_.find(CopyId{*place}) : copies_.end();
+  if (const auto copy = producer.queue == 0 && place ? copies_.find(CopyId{*place}) : copies_.end();
       copy != copies_.end() && isCertain)
     proveDependencies(copy->second);
-  decrement(signal, signal.producers.begin());
+  decrement(signal, signal.producers.begin() + static_cast<std::ptrdiff_t>(index));
   if (queue == nullptr || !place) return;
   if (isCertain) {
-    toProve_.emplace_back(oldest.queue, *place);
+    toProve_.emplace_back(producer.queue, *place);
   } else if (TracedPacket* packet = queue->packetAt(*place)) {
     packet->isComplete = true;
   }
@@ -175,6 +214,7 @@ void TraceState::start(TracedQueue& queue, Word position) {
   }
 }
 
+// The device has taken the packet before `readIndex`. That proves a kernel launched, and not complete.
 void TraceState::proveRead(TracedQueue& queue, Word readIndex) {
   // A device may advance its read index past a barrier that it has yet to launch.
   const TracedPacket* last = queue.packetAt(readIndex - 1);

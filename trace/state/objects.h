@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "rocm/api/decoding.h"
+#include "trace/format/header_sample.h"
 #include "trace/format/nested_events.h"
 #include "trace/state/ids.h"
 
@@ -105,6 +106,7 @@ struct TracedQueue {
   Word readIndex = 0;  // Of an intercept queue, it tells only what the handlers have been given.
   std::array<std::optional<std::array<Word, 2>>, 2> samples{};  // The last read index and write index.
   std::array<std::map<Word, UnseenSlot>, 2> unseenSlots{};      // By index.
+  std::optional<HeaderSample> headers{};  // The last ones of the ring that the device reads.
 
   // Null for what is not kept.
   const TracedPacket* packetAt(Word position) const {
@@ -130,6 +132,8 @@ struct TracedQueue {
   }
 
   const std::optional<Origin>& owner(Tap tap) const { return owners.at(static_cast<std::size_t>(tap)); }
+  // The tap whose samples are of the ring that the device reads.
+  Tap deviceTap() const { return owner(Tap::Lower) ? Tap::Lower : Tap::Upper; }
   // Whether packets are recorded both before and after a tool could change them.
   bool passesThroughTool() const { return isRewritten || (owner(Tap::Upper) && owner(Tap::Lower)); }
 };
@@ -168,6 +172,9 @@ struct TracedSignal {
   std::int64_t value = initial;  // Before any of the producers has decremented it.
   std::optional<std::int64_t> sample{};
   std::deque<Producer> producers{};  // Oldest first.
+  // So many of the producers have completed, and nothing has shown yet which ones. `value` still counts them.
+  Word unattributed = 0;
+  bool completesInOrder = true;  // No producer can pass an older one.
   Origin owner = Origin::Program;
   CallMark creation{};  // Without a function if only samples show the signal.
   CallMark lastWrite{};

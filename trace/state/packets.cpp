@@ -20,7 +20,7 @@ void TraceState::observeWork(const NestedEvent& nested) {
     case Kind::QueueSample:
     case Kind::SlotSample: return observeQueueSample(nested);
     case Kind::Sweep: return observeSweep(nested.id);
-    case Kind::Detail: return observeMissed(event);
+    case Kind::Detail: observeDeviceTime(event); return observeMissed(event);
     default: return;
   }
 }
@@ -148,6 +148,17 @@ void TraceState::observeMissed(const Event& event) {
   queue->writeIndex = std::max(queue->writeIndex, next);
 }
 
+void TraceState::observeDeviceTime(const Event& event) {
+  const auto* time = factOf<fb::DeviceTime>(event);
+  const TracedQueue* timed = time != nullptr ? queue(time->queue()) : nullptr;
+  if (timed == nullptr) return;
+  const Submission* submission = timed->submissionAt(time->index());
+  if (timed->passesThroughTool() && (submission == nullptr || !submission->forwarded)) return;
+  toProve_.emplace_back(timed->handle,
+                        timed->passesThroughTool() ? submission->forwarded->position : time->index());
+  settle();
+}
+
 void TraceState::observeIndex(const OpenCall& call, Word result) {
   const Function& function = describe(call.function);
   // What a tool passes on has been seen above it.
@@ -173,7 +184,11 @@ void TraceState::observeQueueSample(const NestedEvent& nested) {
   }
   queue->samples.at(tap) = {event.words[1], event.words[2]};
   queue->readIndex = std::max(queue->readIndex, event.words[1]);
-  if (!queue->isRewritten) proveRead(*queue, event.words[1]);
+  const std::optional<HeaderSample> headers = HeaderSample::of(event);
+  const bool areDevices =
+      headers && event.tap == queue->deviceTap() && headers->beneath.has_value() == queue->isRewritten;
+  if (areDevices) queue->headers = headers;
+  if (!queue->isRewritten) proveRead(*queue, std::max(event.words[1], areDevices ? headers->takenEnd : 0));
 }
 
 }  // namespace hsareplay::trace

@@ -118,6 +118,10 @@ class TraceState {
   // signal has been destroyed, or put to a new use with no sweep to show that the work is stuck.
   bool stillDependsOn(Word signal, EventId work, bool waitsForZero = true) const;
 
+  // For the end of a trace: gives one of the signal's unattributed decrements to its producer at that place.
+  // That is a guess, so nothing more is concluded from it.
+  void attribute(Word signal, std::size_t producer);
+
  private:
   static constexpr EventId kNow{~Word{0}};
   // So many packets before the read index may still be running.
@@ -167,6 +171,7 @@ class TraceState {
   void submit(TracedQueue& queue, const NestedEvent& nested);
   void deliver(TracedQueue& queue, const NestedEvent& nested);
   void observeMissed(const Event& event);
+  void observeDeviceTime(const Event& event);
   void observeIndex(const OpenCall& call, Word result);
   void observeQueueSample(const NestedEvent& nested);
   void skipTo(TracedQueue& queue, Word index);
@@ -188,13 +193,15 @@ class TraceState {
   void forgetSignal(const TracedObject& object);
 
   // completion.cpp
+  bool cannotPass(const Producer& later, const Producer& earlier) const;
   void addProducer(TracedWork& work, Word handle, const Producer& producer);
   void release(TracedSignal& signal, const std::deque<Producer>::iterator& position);
   void releaseAll(TracedSignal& signal);
   void decrement(Word handle, const TracedWork& work, const Producer& which);
   void decrement(TracedSignal& signal, const std::deque<Producer>::iterator& producer);
   void see(Word handle, std::int64_t value, EventId asOf);
-  void proveOldest(TracedSignal& signal, bool isCertain);
+  void prove(TracedSignal& signal, std::size_t index, bool isCertain);
+  void proveOldest(TracedSignal& signal, bool isCertain) { prove(signal, 0, isCertain); }
   void proveDependency(Word handle, EventId work);
   void proveDependencies(const TracedCopy& copy);
   void finishCopy(CopyId id);

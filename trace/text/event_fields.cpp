@@ -2,6 +2,7 @@
 
 #include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
+#include "trace/format/header_sample.h"
 #include "trace/format/pointees.h"
 
 namespace hsareplay::trace {
@@ -61,6 +62,20 @@ std::vector<Field> spanFields(const Event& event) {
   return fields;
 }
 
+std::vector<Field> queueSampleFields(const Event& event) {
+  std::vector<Field> fields{{"queue", Type::Queue, event.words[0]},
+                            {"read_index", Type::U64, event.words[1]},
+                            {"write_index", Type::U64, event.words[2]}};
+  const std::optional<HeaderSample> headers = HeaderSample::of(event);
+  if (!headers) return fields;
+  fields.push_back({"first_valid", Type::U64, headers->firstValid});
+  fields.push_back({"taken_end", Type::U64, headers->takenEnd});
+  if (headers->beneath)
+    fields.push_back(
+        listField("beneath", Type::Flags64, event.data.subspan(HeaderSample::kIndexWords * sizeof(Word))));
+  return fields;
+}
+
 }  // namespace
 
 std::vector<Field> argumentsOf(const Function& function, std::span<const Word> args, Bytes inputs) {
@@ -116,10 +131,7 @@ std::vector<Field> fieldsOf(const Event& event) {
     case Kind::SignalSample: return {{"signal", Type::Signal, words[0]}, {"value", Type::I64, words[1]}};
     case Kind::SpanEnter: return spanFields(event);
     case Kind::SpanExit: return {{"status", Type::U32, words[0]}, {"created", Type::U64, words[1]}};
-    case Kind::QueueSample:
-      return {{"queue", Type::Queue, words[0]},
-              {"read_index", Type::U64, words[1]},
-              {"write_index", Type::U64, words[2]}};
+    case Kind::QueueSample: return queueSampleFields(event);
     case Kind::Packet:
     case Kind::Rewrite:
     case Kind::SlotSample: return packetFields(event);

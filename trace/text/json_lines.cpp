@@ -176,6 +176,15 @@ void readSpan(JsonObject& line, KeptEvent& event) {
   event.data = line.read("name", [](const Json& name) { return elementsIn(name, Type::Char); });
 }
 
+void readHeaderSample(JsonObject& line, KeptEvent& event) {
+  const Word firstValid = line.value("first_valid", Type::U64);
+  const std::array indices{firstValid, line.valueOr("taken_end", Type::U64, firstValid)};
+  std::ranges::copy(bytesOf<Word>(indices), std::back_inserter(event.data));
+  if (line.find("beneath") == nullptr) return;
+  std::ranges::copy(line.read("beneath", [](const Json& list) { return elementsIn(list, Type::Flags64); }),
+                    std::back_inserter(event.data));
+}
+
 void readDetail(JsonObject& line, KeptEvent& event) {
   line.read("fact_type", textIn);
   line.read("fact", [](const Json& /*json*/) { return 0; });
@@ -227,6 +236,7 @@ KeptEvent parseEvent(const Json& json, Nanoseconds lastTime,
     const std::span words(event.words);
     readFields(line, fieldsOf(event.view()), words.first(words.size() - (hasPacket ? kPacketWords : 0)));
     if (hasPacket) std::ranges::copy(readPacket(line).words, words.last(kPacketWords).begin());
+    if (shape.kind == Kind::QueueSample && line.find("first_valid") != nullptr) readHeaderSample(line, event);
   }
   line.refuseOtherKeys();
   return event;

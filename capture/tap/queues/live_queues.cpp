@@ -15,11 +15,13 @@ bool isSet(const char* variable) {
   return value != nullptr && (std::string_view(value) == "1" || std::string_view(value) == "true");
 }
 
+bool hasDirectDoorbells() { return isSet("DEBUG_CLR_DIRECT_DOORBELL"); }
+
 // Holding packets back takes reading them reliably, which a ring in write-combined VRAM does not allow, and a
 // doorbell that is rung through the API.
 bool allowsHoldingBack(const Function& creator, const Args& args) {
   const bool isInVram = (ApiCall::live(creator, args).value(Usage::QueueOptions) & kRingInVram) != 0;
-  return !isInVram && !isSet("HSA_ALLOCATE_QUEUE_DEV_MEM") && !isSet("DEBUG_CLR_DIRECT_DOORBELL");
+  return !isInVram && !isSet("HSA_ALLOCATE_QUEUE_DEV_MEM") && !hasDirectDoorbells();
 }
 
 }  // namespace
@@ -64,6 +66,7 @@ void LiveQueues::add(ThreadLog& log, Origin origin, const Function& creator, con
     const bool isDirect = direct_ || isAdopted || !allowsHoldingBack(creator, args);
     auto tap =
         std::make_unique<QueueTap>(next_, tap_, toPointer<hsa_queue_t>(info.queue), isDirect, contents_);
+    if (hasDirectDoorbells()) tap->expectDirectDoorbell();
     found = queues_.emplace(info.queue, Queue{.tap = std::move(tap), .isAdopted = isAdopted}).first;
   }
   QueueTap& tap = *found->second.tap;
@@ -77,6 +80,11 @@ void LiveQueues::add(ThreadLog& log, Origin origin, const Function& creator, con
   // Other threads may be using an adopted queue already, so its description has to precede its first packet.
   log.writeDetail(origin, info, tap_);
   if (found->second.users++ == 0) index(tap);
+}
+
+void LiveQueues::addIntercepted(Word queue) {
+  const std::lock_guard lock(mutex_);
+  intercepted_.insert_or_assign(queue, Intercepted{RingBeneath(queue)});
 }
 
 void LiveQueues::suspendAdopted() {
@@ -110,6 +118,7 @@ void LiveQueues::forget(ThreadLog& log, const Queue& queue) {
 
 void LiveQueues::remove(ThreadLog& log, Word queue) {
   const std::lock_guard lock(mutex_);
+  intercepted_.erase(queue);
   const auto found = queues_.find(queue);
   if (found == queues_.end() || --found->second.users > 0) return;
   forget(log, found->second);
@@ -135,9 +144,33 @@ void LiveQueues::sample(ThreadLog& log, const ApiEntries& runtime) {
     if (queue.isSuspended) continue;
     const std::array words{handle, runtime.call<FunctionId::hsa_queue_load_read_index_scacquire>(handle),
                            queue.tap->currentWriteIndex(runtime)};
-    if (std::exchange(queue.lastSample, words) != words)
-      log.write(Kind::QueueSample, Origin::Program, FunctionId::None, words, {}, tap_);
+    const std::optional<trace::HeaderSample> headers = queue.tap->headersFrom(words[1]);
+    logIfChanged(log, queue.lastSample, {words, headers ? headers->words() : queue.lastSample.headers});
     queue.tap->sampleSlots(log, words[1], words[2]);
+  }
+  sampleIntercepted(log, runtime);
+}
+
+void LiveQueues::logIfChanged(ThreadLog& log, Sample& last, Sample now) const {
+  if (now == last) return;
+  last = std::move(now);
+  log.write(Kind::QueueSample, Origin::Program, FunctionId::None, last.words, bytesOf<Word>(last.headers),
+            tap_);
+}
+
+void LiveQueues::sampleIntercepted(ThreadLog& log, const ApiEntries& runtime) {
+  for (auto& [handle, queue] : intercepted_) {
+    const std::array words{handle, runtime.call<FunctionId::hsa_queue_load_read_index_scacquire>(handle),
+                           runtime.call<FunctionId::hsa_queue_load_write_index_scacquire>(handle)};
+    const std::optional<trace::HeaderSample> headers = queue.ring.sample();
+    if (!headers || !headers->beneath) continue;
+    // A sample counts as progress. ROCr may send retry barriers through an empty ring for ever, which is
+    // none.
+    const auto& [writeIndex, packet] = *headers->beneath;
+    const bool isIdle = writeIndex - headers->firstValid <= 1 && !packet.isDispatch() &&
+                        std::ranges::all_of(packet.dependencies(), [](Word signal) { return signal == 0; });
+    if (std::exchange(queue.wasIdle, isIdle) && isIdle && words == queue.lastSample.words) continue;
+    logIfChanged(log, queue.lastSample, {words, headers->words()});
   }
 }
 
@@ -145,6 +178,7 @@ void LiveQueues::clear(ThreadLog& log) {
   const std::lock_guard lock(mutex_);
   for (auto& [handle, queue] : queues_) forget(log, queue);
   queues_.clear();
+  intercepted_.clear();
 }
 
 }  // namespace hsareplay::capture

@@ -21,6 +21,8 @@ class LiveQueues {
   // Starts to copy the packets of the queue that a call has just created, and logs the queue. An agent has
   // one cooperative queue, which every request for one returns.
   void add(ThreadLog& log, Origin origin, const Function& creator, const Args& args, bool isAdopted = false);
+  // An intercept queue's packets are logged by a handler, so the ring beneath it is only sampled.
+  void addIntercepted(Word queue);
   void remove(ThreadLog& log, Word queue);
 
   // An adopted queue may be destroyed as it was created, unseen. So before any call that could do that, this
@@ -42,7 +44,7 @@ class LiveQueues {
   // See QueueTap::catchUp.
   bool catchUp(ThreadLog& log, bool onlyIfRung);
 
-  // Logs each queue whose indices have changed since it was last sampled, and the slots that its
+  // Logs each queue whose indices or headers have changed since it was last sampled, and the slots that its
   // device cannot see.
   void sample(ThreadLog& log, const ApiEntries& runtime);
 
@@ -50,17 +52,30 @@ class LiveQueues {
   void clear(ThreadLog& log);
 
  private:
+  struct Sample {
+    std::array<Word, 3> words{};
+    std::vector<Word> headers{};
+
+    bool operator==(const Sample&) const = default;
+  };
   struct Queue {
     std::unique_ptr<QueueTap> tap;
     unsigned users = 0;
     bool isAdopted = false;
     bool isSuspended = false;
-    std::optional<std::array<Word, 3>> lastSample{};
+    Sample lastSample{};
+  };
+  struct Intercepted {
+    RingBeneath ring;
+    Sample lastSample{};
+    bool wasIdle = false;
   };
 
   void index(QueueTap& tap);
   void unindex(const QueueTap& tap);
   void forget(ThreadLog& log, const Queue& queue);
+  void logIfChanged(ThreadLog& log, Sample& last, Sample now) const;
+  void sampleIntercepted(ThreadLog& log, const ApiEntries& runtime);
 
   const ApiEntries& next_;
   const trace::Tap tap_;
@@ -69,6 +84,7 @@ class LiveQueues {
   // Recursive, because a tool below may create or destroy something inside any call made from here.
   std::recursive_mutex mutex_;
   std::map<Word, Queue> queues_;
+  std::map<Word, Intercepted> intercepted_;
   // Of suspended queues that have gone. A thread may have been in one when its queue was suspended.
   std::vector<std::unique_ptr<QueueTap>> retired_;
   std::atomic<bool> hasAdopted_ = false;

@@ -158,7 +158,10 @@ bool QueueTap::catchUp(ThreadLog& log, bool onlyIfRung) {
   // A program that rings the hardware's doorbell itself never gets to ring().
   if (!isDirect() && (realWriteIndex() != copied_ || readIndex() > copied_)) goDirect();
   if (!isDirect()) return rung_ > copied_ && publish(log, FunctionId::hsa_signal_store_screlease);
-  if (rung_ > copied_ || readIndex() > copied_) copyWhatIsLeft(log);
+  // Where no doorbell is seen, a kernel at the read index may be running all the same.
+  const Word read = readIndex();
+  const bool isRungUnseen = rung_ == 0 && (read > 0 || hasDirectDoorbell_);
+  if (rung_ > copied_ || read > copied_ || isRungUnseen) copyWhatIsLeft(log);
   return false;
 }
 
@@ -179,6 +182,15 @@ void QueueTap::sampleSlots(ThreadLog& log, Word read, Word write) {
     while (next < index) sample(next++, {{HSA_PACKET_TYPE_INVALID}});
     sample(next++, packet);
   }
+}
+
+std::optional<trace::HeaderSample> QueueTap::headersFrom(Word read) {
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return std::nullopt;
+  const Word end = copied_;
+  // A slot that is filled again meanwhile only looks as if the device had yet to take it.
+  lock.unlock();
+  return sampleHeaders(slots_, size_, read, end);
 }
 
 void QueueIndex::insert(Word key, QueueTap* tap) {

@@ -1,6 +1,6 @@
 // Copies every packet of a queue before the device can see it.
 //
-// The device invalidates a packet as soon as it has consumed it, which another producer's doorbell can
+// The device invalidates a packet as soon as it is done with it, which another producer's doorbell can
 // make it do before the packet's own. So the write index that the program sees is kept here. At a doorbell
 // the packets that are complete and contiguous are copied, and only then is the real index moved past
 // them. The real doorbell is rung for as many of them as the program has rung for.
@@ -11,6 +11,7 @@
 
 #include <map>
 
+#include "capture/tap/queues/ring_headers.h"
 #include "capture/tap/thread_log.h"
 #include "rocm/api/entries.h"
 #include "rocm/aql.h"
@@ -54,7 +55,11 @@ class QueueTap {
   // Logs what is new in the reserved slots that the device cannot see: each packet, and each unfilled slot
   // that has one behind it. `read` and `write` are the queue's indices.
   void sampleSlots(ThreadLog& log, Word read, Word write);
+  // Of the packets that have been copied. Nothing if the queue is in use.
+  std::optional<trace::HeaderSample> headersFrom(Word read);
 
+  // The program is known to ring the hardware's doorbell without a call.
+  void expectDirectDoorbell() { hasDirectDoorbell_ = true; }
   bool isDirect() const { return (reserved_.load() & kDirect) != 0; }
   // Whether the queue at this tap's address is still the one that it was made for.
   bool isOf(const hsa_queue_s& queue) const;
@@ -99,6 +104,7 @@ class QueueTap {
   Word rung_ = 0;   // One more than the highest doorbell value.
   Word announced_;  // One more than the value that the real doorbell got last.
   Word knownRead_;
+  bool hasDirectDoorbell_ = false;
   std::map<Word, AqlPacket> sampled_;
 };
 
