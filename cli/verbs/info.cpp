@@ -61,7 +61,7 @@ Json summaryJson(const std::string& path, const Summary& summary) {
   json["silence_ns"] = summary.complete ? 0 : summary.silence();
   json["stacks"] = summary.stacks ? summary.stacks->threads.size() : 0;
   json["in_flight"] = Json::array();
-  for (const auto& [call, pollResult] : summary.inFlight) {
+  for (const auto& [call, pollResult, isIdle] : summary.inFlight) {
     json["in_flight"].push_back({{"thread", number(call.thread)},
                                  {"function", describe(call.function).name},
                                  {"event", number(call.id)},
@@ -133,7 +133,7 @@ std::string summaryText(const std::string& path, const Summary& summary) {
   line("dispatches", std::to_string(summary.dispatches));
   for (const auto& [name, dispatches] : busiestFirst(summary.dispatchesByKernel))
     text += fmt::format("  {:>10}  {}\n", dispatches, printable(demangle(name)));
-  for (const auto& [call, pollResult] : summary.inFlight) {
+  for (const auto& [call, pollResult, isIdle] : summary.inFlight) {
     line("in flight", fmt::format("thread {}, event {}: {}{}", number(call.thread), number(call.id),
                                   pollResult ? "polling " : "", callText(call, summary.state)));
   }

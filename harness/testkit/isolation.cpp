@@ -53,11 +53,13 @@ std::vector<Finding> runOnce(Word seed, const std::function<void()>& body) {
   };
   diagnosis::Report outcome = supervise(supervised);
   // Beneath the test's body lies only GoogleTest.
-  for (auto& [thread, frames] : outcome.backtraces)
+  for (diagnosis::Backtrace& backtrace : outcome.backtraces) {
+    std::vector<std::string>& frames = backtrace.frames;
     frames.erase(
         std::ranges::find_if(
             frames, [](const std::string& frame) { return frame.find("hsareplayRun") != std::string::npos; }),
         frames.end());
+  }
   if (outcome.interruptedBy != 0) static_cast<void>(std::raise(outcome.interruptedBy));
 
   std::vector<Finding> findings;

@@ -339,7 +339,7 @@ int main(int argc, char** argv) try {
       {"kernels", &Figures::manyKernels}, {"polling", &Figures::polling},
       {"memory", &Figures::memory},       {"explore", &Figures::exploring},
       {"width", &Figures::width},         {"streaming", &Figures::streaming},
-      {"dump", &Figures::dumping},        {"baseline", &Figures::againstBaseline}};
+      {"spans", &Figures::spans}, {"dump", &Figures::dumping},        {"baseline", &Figures::againstBaseline}};
   const Strings names(argv + std::min(argc, 2), argv + argc);
   for (const std::string& name : names) {
     if (std::ranges::count(groups, name, [](const auto& group) { return group.first; }) == 0)
