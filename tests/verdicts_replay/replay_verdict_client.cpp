@@ -49,6 +49,11 @@ void awaitCall() {
   }
 }
 
+void awaitHandlerOf(hsa_signal_t signal) {
+  onZero(signal, [](hsa_signal_value_t /*value*/, void* /*data*/) { return sem_post(&called), false; });
+  awaitCall();
+}
+
 struct Exposed {
   explicit Exposed(hsa_signal_value_t initial) {
     OK(hsa_amd_signal_create(initial, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signal));
@@ -104,6 +109,7 @@ void handlerSubmitsBehindGate() {
 void signalDestroyedBeforeHandlerReturns() {
   static sem_t destroyed;
   sem_init(&destroyed, 0, 0);
+  const hsa_signal_t zero = createSignal(0);
   done = createSignal(1);
   onZero(done, [](hsa_signal_value_t /*value*/, void* /*data*/) {
     hsa_signal_store_relaxed(done, 1);
@@ -117,9 +123,7 @@ void signalDestroyedBeforeHandlerReturns() {
   OK(hsa_signal_destroy(done));
   sem_post(&destroyed);
   // This handler runs only after the first has returned.
-  onZero(createSignal(0),
-         [](hsa_signal_value_t /*value*/, void* /*data*/) { return sem_post(&called), false; });
-  awaitCall();
+  awaitHandlerOf(zero);
 }
 
 // Only the read index shows that the barrier has let go of its dependency.
@@ -222,11 +226,6 @@ void fullRingBehindBarrier() {
 void fullRingBehindKernel() {
   hsa_queue_t* queue = createQueue();
   for (uint32_t grid = kEndlessGrid - 2;; ++grid) kernel(queue, {}, grid);
-}
-
-void awaitHandlerOf(hsa_signal_t signal) {
-  onZero(signal, [](hsa_signal_value_t /*value*/, void* /*data*/) { return sem_post(&called), false; });
-  awaitCall();
 }
 
 void handlerBehindBarrier() {

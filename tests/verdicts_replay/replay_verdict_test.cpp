@@ -121,7 +121,9 @@ class ReplayVerdict : public RocrFixture {
 
 TEST_F(ReplayVerdict, ACutInsideAHandlerKeepsItsResetOfTheSignal) {
   ASSERT_NO_FATAL_FAILURE(record(program("handler_resets_its_signal")));
-  expectNoFindingInAnyCutFrom("callback_enter", "hsa_amd_signal_async_handler");
+  Lines all = lines();
+  for (const int round : {0, 1})
+    expectNoFinding(cutAt((*find(all, "enter", "hsa_signal_add_screlease", round))["event"]));
 }
 
 TEST_F(ReplayVerdict, AHandlerThatRunsAtTheCutDoesNotWaitForItsOwnWork) {
@@ -183,7 +185,8 @@ TEST_F(ReplayVerdict, CopiesThatOverlappedBeforeACutMayPassEachOther) {
 TEST_F(ReplayVerdict, CopiesThatOverlappedBeforeAHangMayPassEachOther) {
   ASSERT_NO_FATAL_FAILURE(recordHang("two_copies_then_hang"));
   ASSERT_NO_FATAL_FAILURE(overlapCopies());
-  expectHangUnderEachAgent("unsatisfiable", "signal#3");
+  for (int seed = 0; seed < 8; ++seed)
+    EXPECT_THAT(waitersOf(replayOf(traces_, seed)), Contains("signal#3")) << "seed " << seed;
 }
 
 TEST_F(ReplayVerdict, ACopyThatNeverCompletedPassesNoOther) {
