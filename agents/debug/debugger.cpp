@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <filesystem>
 #include <memory>
 
 #include "agents/base/step_aside.h"
@@ -65,7 +64,8 @@ dbgapi::Callbacks callbacksFor(bool hasAbi076) {
 void* openDbgapi() {
   if (void* loaded = ::dlopen(dbgapi::kLibrary, RTLD_LAZY | RTLD_NOLOAD)) return loaded;
   if (Dl_info mock{}; ::dladdr(::dlsym(RTLD_DEFAULT, "hsareplay_mock_control"), &mock) != 0) {
-    const auto beside = std::filesystem::path(mock.dli_fname).replace_filename(dbgapi::kLibrary);
+    const std::string_view path = mock.dli_fname;
+    const std::string beside = std::string(path.substr(0, path.rfind('/') + 1)) + dbgapi::kLibrary;
     if (void* opened = ::dlopen(beside.c_str(), RTLD_LAZY)) return opened;
   }
   return ::dlopen(dbgapi::kLibrary, RTLD_LAZY);

@@ -88,6 +88,9 @@ class MachineBuilder {
         .set("VERSION_MINOR", 1)
         .set("AMD_EXT_VERSION_MAJOR", 1)
         .set("AMD_EXT_VERSION_MINOR", kDefaultRocr.amdExtension);
+    system.set("AMD_XNACK_ENABLED", std::ranges::any_of(agents_, [](const AgentSpec& agent) {
+                 return agent.isa.ends_with("xnack+");
+               }));
     system.set("TIMESTAMP_FREQUENCY", 1'000'000'000).set("SIGNAL_MAX_WAIT", ~Word{0}).set("MACHINE_MODEL", 1);
     system.set("AMD_VIRTUAL_MEM_API_SUPPORTED", 1).text("AMD_BUILD_VERSION", "hsareplay " HSAREPLAY_VERSION);
   }

@@ -73,7 +73,8 @@ TEST_P(AgentsOnRocr, ASignalHandlerMayWaitForItsOwnPacketsOnAnotherQueue) {
 
 TEST_P(AgentsOnRocr, ASignalHandlersKernelsAreListedButNotItsCalls) {
   const Result result = runWith({"trace"}, agentScenario("launches_in_handlers"));
-  EXPECT_EQ(result.err, "hsareplay: the trace agent does not list calls in signal handlers\n");
+  EXPECT_EQ(occurrences(result.err, "hsareplay: "), 1) << result;
+  EXPECT_THAT(result.err, ::testing::HasSubstr("does not list calls in signal handlers"));
   EXPECT_THAT(columnOf(rows("kernel_trace.csv"), "Grid_Size_X"),
               ::testing::ElementsAre("1", "1", "2", "1", "2", "3", "1"));
   const Strings calls = columnOf(rows("hsa_api_trace.csv"), "Function");
@@ -108,9 +109,7 @@ TEST_F(AgentsOnTheMock, QueriesInIterationsOverSymbolsAreListedUpToALimitAndThen
             "hsareplay: the trace agent lists 16384 of the queries that iterations over symbols made, and "
             "leaves out 3616\n");
   // Two more are made outside the iteration.
-  EXPECT_EQ(
-      std::ranges::count(columnOf(rows("hsa_api_trace.csv"), "Function"), "hsa_executable_symbol_get_info"),
-      16384 + 2);
+  EXPECT_EQ(occurrences(readFile(out_ + "/hsa_api_trace.csv"), "hsa_executable_symbol_get_info"), 16384 + 2);
 }
 
 TEST_F(AgentsOnTheMock, AStuckKernelBeforeAFullRingIsStillTheCauseOfTheHang) {

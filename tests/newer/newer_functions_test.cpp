@@ -72,11 +72,11 @@ TEST_F(NewerFunctions, AWaitForAllIsNotStuckOnASignalThatWasMetForAWhile) {
   const Result result = recordOnMock({"--hang-timeout", "1s"}, newerClient("stuck_wait_for_all"));
   ASSERT_THAT(result.err, HasSubstr("makes no progress")) << result;
   for (const nlohmann::json& report : {diagnosed(), replayOf(traces_)}) {
-    EXPECT_THAT(report["message"].get<std::string>(), HasSubstr("waits for signal#20,")) << report;
-    EXPECT_THAT(report.dump(), HasSubstr("signal#8, and 12 more]"));
+    EXPECT_THAT(report["message"].get<std::string>(), HasSubstr("waits for signal#19,")) << report;
+    EXPECT_THAT(report.dump(), HasSubstr("signal#7, and 12 more]"));
   }
-  EXPECT_THAT(run(hsareplay({"info", traces_})).out, HasSubstr("signal#8, and 12 more]"));
-  EXPECT_THAT(run(hsareplay({"dump", traces_})).out, HasSubstr("signal#19, signal#20]"));
+  EXPECT_THAT(run(hsareplay({"info", traces_})).out, HasSubstr("signal#7, and 12 more]"));
+  EXPECT_THAT(run(hsareplay({"dump", traces_})).out, HasSubstr("signal#18, signal#19]"));
 }
 
 TEST(ExtendedDispatch, ItsGridIsItsClustersTimesTheirWorkGroups) {

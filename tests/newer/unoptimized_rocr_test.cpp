@@ -9,26 +9,32 @@
 namespace hsareplay::test {
 namespace {
 
+struct {
+  const capture::Origins* origins = nullptr;
+  capture::ThreadLog log;
+  std::atomic<bool> interrupts;
+} gTapped;
+
+void enterTap(int /*argument*/) {
+  gTapped.interrupts = gTapped.origins->interrupts(gTapped.log, toWord(__builtin_return_address(0)));
+}
+
 TEST(UnoptimizedRocr, ASignalHandlersCallIsToldFromTheRuntimesOwn) {
-  static capture::ThreadLog log;
-  static std::atomic<bool> interrupts;
-  static const capture::Origins* origins = nullptr;
-  const capture::Origins found(static_cast<const RootTable*>(unoptimized::fillTable(
-      [](int /*argument*/) { interrupts = origins->interrupts(log, toWord(__builtin_return_address(0))); })));
-  origins = &found;
-  log.insideCall = true;
+  static const capture::Origins kOrigins(static_cast<const RootTable*>(unoptimized::fillTable(enterTap)));
+  gTapped.origins = &kOrigins;
+  gTapped.log.insideCall = true;
   const auto interruptsAsHandler = [](unoptimized::Function handler) {
     const auto previous = std::signal(SIGUSR1, handler);
     EXPECT_EQ(std::raise(SIGUSR1), 0);
     EXPECT_EQ(std::signal(SIGUSR1, previous), handler);
-    return interrupts.load();
+    return gTapped.interrupts.load();
   };
   EXPECT_TRUE(interruptsAsHandler(unoptimized::exported()));
   EXPECT_FALSE(interruptsAsHandler(unoptimized::internal()));
   for (const unoptimized::Function function : {unoptimized::exported(), unoptimized::internal()}) {
-    interrupts = true;
+    gTapped.interrupts = true;
     function(0);
-    EXPECT_FALSE(interrupts);
+    EXPECT_FALSE(gTapped.interrupts);
   }
 }
 
