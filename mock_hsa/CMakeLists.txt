@@ -25,7 +25,7 @@ hsareplay_guest_library(rocm-dbgapi dbgapi/exports.map)
 
 hsareplay_target(hsareplay_pal STATIC COLD SOURCES pal/*.cpp LINKS hsareplay_rocm)
 
-add_library(hsareplay-driver MODULE driver/default_actions.cpp driver/driver_presence.cpp)
+add_library(hsareplay-driver MODULE driver/default_actions.cpp driver/driver_presence.cpp driver/sleeps.cpp)
 target_include_directories(hsareplay-driver PRIVATE ${PROJECT_SOURCE_DIR})
 # One of the files needs a macro undefined before any header.
 set_target_properties(hsareplay-driver PROPERTIES UNITY_BUILD OFF)

@@ -224,7 +224,10 @@ void ControlledScheduler::pollAfter(std::uint32_t tolerated, Word caller) {
     return;
   }
   self.polls = std::max(self.polls, 1U);
-  if (now_ < endOfExtraTime_ && self.number == threadWithExtraTime_) return;
+  if (now_ < endOfExtraTime_ && self.number == threadWithExtraTime_) {
+    if (--extraPolls_ == 0) endOfExtraTime_ = now_;
+    return;
+  }
   if (self.backoffs == kBackoffsToLongest && self.loopSamples < kLoopSamples) sampleLoop(caller);
   backOff(TimerKind::Poll);
 }

@@ -267,6 +267,7 @@ class ControlledScheduler final : public Scheduler {
   TimerAllowance timerAllowance_;
   Nanoseconds endOfExtraTime_ = 0;
   std::uint32_t threadWithExtraTime_ = 0;
+  Word extraPolls_ = 0;
   std::uint32_t conditionDestroyers_ = 0;
   Thread* stallWaiter_ = nullptr;
   std::function<void()> onStall_;

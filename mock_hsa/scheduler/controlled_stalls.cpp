@@ -16,6 +16,8 @@ namespace {
 // good while before they do anything with the runtime.
 constexpr Nanoseconds kProgramStallTime = 60'000'000'000;
 constexpr std::uint32_t kStallJumps = 2000;
+// By default that makes 30 million polls, which take about four seconds of real time.
+constexpr Nanoseconds kPatiencePerExtraPoll = 2000;
 
 // For what happens outside the scheduler's control, in real time.
 constexpr Nanoseconds kShortestRealWait = 100'000;
@@ -48,8 +50,8 @@ void ControlledScheduler::sampleLoop(Word caller) {
 }
 
 // Backing off makes a few thousand polls last a minute, which says nothing about a loop that counts them and
-// will give up. So before a stall, each such loop in turn polls at its true speed. They share half of the
-// patience, which by default is 150 million polls.
+// will give up. So before a stall, each such loop in turn polls at its true speed, for its share of the
+// patience.
 bool ControlledScheduler::givesExtraTime() {
   if (stallWaiter_ != nullptr) return false;
   if (now_ < endOfExtraTime_) return true;
@@ -65,7 +67,8 @@ bool ControlledScheduler::givesExtraTime() {
   if (next == nullptr) return false;
   next->hadExtraTime = true;
   threadWithExtraTime_ = next->number;
-  endOfExtraTime_ = now_ + patience_ / 2 / loops;
+  endOfExtraTime_ = now_ + patience_ / loops;
+  extraPolls_ = patience_ / loops / kPatiencePerExtraPoll + 1;
   return true;
 }
 

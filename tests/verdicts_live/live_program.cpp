@@ -104,10 +104,16 @@ void pollUntilDeadline() {
   });
 }
 
-// It goes on for longer than a free run lets a loop repeat itself.
+// It goes on for longer than a free run lets a loop repeat itself. The count is in a register that glibc's
+// sleep does not save, as in optimised code.
 void countSleeps() {
-  pollAndThenOpen([](hsa_signal_t done) {
-    for (int i = 0; i < 115 && hsa_signal_load_scacquire(done) != 0; ++i) usleep(100'000);
+  pollAndThenOpen([](hsa_signal_t /*done*/) {
+    register long left asm("r15") = 115;
+    for (; left > 0; --left) {
+      asm volatile("" : "+r"(left));
+      usleep(100'000);
+      asm volatile("" : "+r"(left));
+    }
   });
 }
 
@@ -241,7 +247,8 @@ void callbackNeedsMutexBesideHelpers() {
   std::thread([] {
     std::mutex mutex;
     std::condition_variable never;
-    for (std::unique_lock lock(mutex); !gFlag;) never.wait_for(lock, 50ms);
+    for (std::unique_lock lock(mutex); !never.wait_for(lock, 50ms, [] { return gFlag.load(); });) {
+    }
   }).detach();
   std::thread([doorbell = createSignal(1)] {
     while (hsa_signal_wait_scacquire(doorbell, HSA_SIGNAL_CONDITION_NE, 1, 16'000'000,

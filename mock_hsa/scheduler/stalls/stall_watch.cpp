@@ -4,7 +4,6 @@
 
 #include <bit>
 
-#include "mock_hsa/scheduler/stalls/library_waits.h"
 #include "mock_hsa/scheduler/stalls/spin_sampler.h"
 #include "os/process/own_memory.h"
 #include "os/process/thread_status.h"
@@ -24,6 +23,9 @@ constexpr Nanoseconds kLongestGap = kSecond / 2;
 
 // A loop that only looks at something, or prints a line, takes a tenth of this between its sleeps.
 constexpr Nanoseconds kLongestIdleStep = 1'000'000;
+constexpr Word kLongStepsOfWork = 20;
+// A thread that has run for less may only have woken, and be waiting for a processor.
+constexpr Nanoseconds kLeastTimeOfSpin = 300'000;
 // A loop of short sleeps is caught running now and then, and on a busy machine most of the time.
 constexpr unsigned kMostLooksUnseen = 50;
 // A signal finds even a spin loop at a new instruction now and then.
@@ -62,8 +64,10 @@ void StallWatch::noteState(Watched& thread, Word place, std::optional<Word> stat
   thread.looksUnseen = 0;
   thread.spins = false;
   thread.placeRecurs = thread.places.add(place);
-  thread.stateRecurs = thread.states.add(state);
   if (!thread.placeRecurs) lastWork_ = now_;
+  // A thread may wake while its stack is read, so it takes two new states in a row to show a change.
+  if (std::exchange(thread.stateRecurs, false) && !thread.states.contains(state)) return;
+  thread.stateRecurs = thread.states.add(state);
   if (!thread.stateRecurs) lastNewState_ = now_;
 }
 
@@ -119,17 +123,21 @@ bool StallWatch::lookAt(std::int32_t tid, const Facts& facts, const SharedMemory
     if (!thread.stateRecurs && !facts.isMidway && !activity.isBlocked) lastWork_ = now_;
   } else if (thread.isPoller && activity.isBlocked) {
     return true;  // Its stack is the mock's.
-  } else if (thread.doing == Doing::Running && sleeps == 0 && !isFirstLook) {
+  } else if (thread.doing == Doing::Running && sleeps == 0 && used > kLeastTimeOfSpin && !isFirstLook) {
     // A thread that may be about to sleep gets no signal, which would cut the sleep short.
     sampleSpin(tid, facts.clocks, thread);
   } else {
     if (thread.doing != Doing::Running)
       noteState(thread, call.place ^ call.stackPointer << 16,
-                stateOfStack(isFutex ? stackAboveConditionWait(call.stackPointer) : call.stackPointer,
-                             facts.clocks));
+                stateOfSleeper(call.stackPointer, isFutex ? call.arguments[0] : 0, facts.clocks));
     // Unless a signal has interrupted its wait, a parked thread was woken by another one.
     const bool wasWoken = thread.doing == Doing::Parked && !thread.isPoller && !timers_.sawTimer();
-    if (wasWoken || used > kLongestIdleStep * std::max<Word>(sleeps, 1)) lastWork_ = now_;
+    // A single long step may be the machine's doing.
+    const bool isLongStep = used > kLongestIdleStep * std::max<Word>(sleeps, 1);
+    if (wasWoken || (isLongStep && thread.tookLongStep) ||
+        used > kLongestIdleStep * (sleeps + kLongStepsOfWork))
+      lastWork_ = now_;
+    if (used != 0) thread.tookLongStep = isLongStep;
   }
   return true;
 }

@@ -60,6 +60,7 @@ class StallWatch {
     bool spins = false;
     bool placeRecurs = false;
     bool stateRecurs = false;
+    bool tookLongStep = false;
     unsigned looksUnseen = 0;
     std::uint8_t newSpinSamples = 0xff;  // One bit for each of the latest samples.
     unsigned spinLooks = 0;

@@ -1,11 +1,13 @@
 #include "mock_hsa/scheduler/stalls/thread_state.h"
 
 #include <elf.h>
+#include <pthread.h>
 #include <sys/auxv.h>
 #include <unwind.h>
 
 #include <bit>
 
+#include "mock_hsa/scheduler/stalls/library_waits.h"
 #include "os/process/own_memory.h"
 
 namespace hsareplay::mock {
@@ -26,25 +28,40 @@ class StateHash {
 
   // The words may lie between a sanitizer's red zones.
   [[gnu::no_sanitize_address]] void add(const Word* words, std::size_t count) {
-    for (std::size_t i = 0; i < count; ++i) {
+    // Unoptimised code leaves copies of the readings, and then stores narrower variables over parts of them.
+    std::array<Word, 32> readings{};
+    std::size_t found = 0;
+    for (std::size_t i = 0; i < count && found + 1 < readings.size(); ++i) {
       // The two words of a timespec or a timeval.
       const bool isPair =
           i + 1 < count && words[i + 1] < kSecond &&
           (isNear(words[i], clocks_.uptime, kSecond) || isNear(words[i], clocks_.calendar, kSecond));
-      if (isPair) {
-        ++i;
-      } else if (words[i] != 0 && !isReading(words[i])) {
-        constexpr Word kOddConstant = 0x9e3779b97f4a7c15;
-        hash_ = std::rotl((hash_ ^ words[i]) * kOddConstant, 29);
-      }
+      if (isPair || isReading(words[i])) readings.at(found++) = words[i];
+      if (isPair) readings.at(found++) = words[i + 1];
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      constexpr Word kOddConstant = 0x9e3779b97f4a7c15;
+      const Word word = words[i];
+      const auto isCopied = [&](Word reading) {
+        constexpr Word kFastBits = 0xffffff00;
+        constexpr Word kLargestCount = 0xffffff;
+        return word == reading || ((reading & kFastBits) != 0 && std::min(word, reading) > kLargestCount &&
+                                   ((word ^ reading) & kFastBits) == 0);
+      };
+      if (word != 0 && !isReading(word) && std::none_of(readings.begin(), readings.begin() + found, isCopied))
+        hash_ = std::rotl((hash_ ^ word) * kOddConstant, 29);
     }
   }
 
-  bool addNearestStack(Word stackPointer) {
+  bool addNearestStack(Word stackPointer, Word conditionsFutex = 0) {
     std::array<Word, kNearestStackWords> words{};
     const std::size_t size =
         readOwnMemory(stackPointer, {reinterpret_cast<std::uint8_t*>(words.data()), sizeof words},
                       DeviceMemory::Unreadable);
+    // A condition counts its waits. Its futex is its last word, or since glibc 2.41 the one before.
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      if (conditionsFutex - (stackPointer + i * sizeof(Word)) < sizeof(pthread_cond_t)) words.at(i) = 0;
+    }
     add(words.data(), size / sizeof(Word));
     return size > 0;
   }
@@ -121,9 +138,11 @@ std::optional<Word> stateInContext(const ucontext_t& context, const Clocks& cloc
   return hash.value();
 }
 
-std::optional<Word> stateOfStack(Word stackPointer, const Clocks& clocks) {
+std::optional<Word> stateOfSleeper(Word stackPointer, Word futex, const Clocks& clocks) {
+  const Word start = futex != 0 ? stackAboveConditionWait(stackPointer) : stackPointer;
   StateHash hash(clocks);
-  return hash.addNearestStack(stackPointer) ? std::optional(hash.value()) : std::nullopt;
+  if (!hash.addNearestStack(start, start != stackPointer ? futex : 0)) return std::nullopt;
+  return hash.value();
 }
 
 Word stateOfGlobals(const Clocks& clocks) {

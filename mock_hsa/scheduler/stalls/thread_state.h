@@ -6,6 +6,7 @@
 
 #include <ucontext.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -24,8 +25,9 @@ struct Clocks {
 std::optional<Word> stateOfCaller(Word caller, const Clocks& clocks);
 // The state in which a signal has found the calling thread. Async-signal-safe.
 std::optional<Word> stateInContext(const ucontext_t& context, const Clocks& clocks);
-// The state of another thread that sleeps. The registers that it has not saved on its stack are unknown.
-std::optional<Word> stateOfStack(Word stackPointer, const Clocks& clocks);
+// The state of another thread that sleeps, on `futex` unless that is 0. The registers that it has not saved
+// on its stack are unknown.
+std::optional<Word> stateOfSleeper(Word stackPointer, Word futex, const Clocks& clocks);
 // The start of the executable's own variables, where a loop may keep its count too.
 Word stateOfGlobals(const Clocks& clocks);
 
@@ -33,12 +35,13 @@ Word stateOfGlobals(const Clocks& clocks);
 template <std::size_t Size>
 class StateHistory {
  public:
-  // Returns whether the thread has been in this state before. An unknown state is always new.
+  // An unknown state is always new.
+  bool contains(std::optional<Word> state) const { return state && std::ranges::count(states_, *state) > 0; }
+  // Returns whether the thread has been in this state before.
   bool add(std::optional<Word> state) {
-    bool recurs = false;
-    for (const Word earlier : states_) recurs = recurs || earlier == state;
-    if (!recurs) states_[distinct_++ % Size] = state.value_or(0);
-    return recurs;
+    if (contains(state)) return true;
+    states_[distinct_++ % Size] = state.value_or(0);
+    return false;
   }
   std::size_t distinct() const { return distinct_; }
 
