@@ -424,9 +424,6 @@ class Engine {
     note(plan.deviceErrors,
          session_.real ? "queue errors and GPU faults in the recording, which only the mock raises again"
                        : "queue errors and GPU faults in the recording, which were raised again");
-    for (const auto& [event, dispatch] : survey_.faultedDispatches) {
-      if (!dispatch.doubt.empty()) result_.notes.push_back(dispatch.doubt);
-    }
     note(session_.unsafePackets, "packets that are not safe on a GPU, replayed as empty barriers");
     note(session_.comparedResults, "copies to the host that brought the recorded bytes");
     note(summary.header.first_event,

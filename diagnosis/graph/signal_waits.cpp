@@ -59,7 +59,7 @@ void GraphBuilder::expand(const Signal* signal) {
         std::ranges::count(thread.signals, signal->handle, &HangSnapshot::Awaited::signal) > 0;
     const bool wroteIt = signal->written && signal->written.thread == thread.host.number &&
                          Subject(&thread) != discovered_.front().first;
-    const bool midHandler = thread.runsHandlers && thread.handler;
+    const bool midHandler = thread.runsHandlers && (thread.handler || thread.host.wait == HostWait::Unseen);
     return !thread.idle && !isWaiter &&
            (waitsForLock(thread) || midHandler || (wroteIt && isInRuntime(thread)));
   };

@@ -112,6 +112,10 @@ void playFact(ReplaySession& session, const Step& step) {
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
     playMissedPackets(session, step, *missed);
   } else if (const auto* error = factOf<fb::DeviceError>(step)) {
+    // The fault may end the process, and so this cannot wait for the report.
+    const auto known = session.survey.faultedDispatches.find(step.event);
+    if (known != session.survey.faultedDispatches.end() && !known->second.doubt.empty())
+      fmt::print(stderr, "hsareplay: {}\n", known->second.doubt);
     raiseAgain(*session.backend.control, step, *error);
   } else if (!step.bindings.empty()) {
     step.bindings.front().object->live =

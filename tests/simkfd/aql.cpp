@@ -151,7 +151,7 @@ bool finishKernels(Queue& queue) {
 
 bool stepAql(Queue& queue) {
   // A whole lap after a kernel that is still running, the slot holds that kernel.
-  if (!queue.running.empty() && !takesKernelsAtLaunch() &&
+  if (!takesKernelsAtLaunch() && !queue.running.empty() &&
       queue.position - queue.running.front().position >= queue.ringBytes / kPacketBytes)
     return false;
   const Packet* slot = slotAt(queue, queue.position);

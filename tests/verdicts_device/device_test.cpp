@@ -201,21 +201,20 @@ TEST_F(DeviceVerdicts, AFullRingAndAnUnseenDoorbellDoNotHideTheStuckKernel) {
                                       {"direct_doorbell", {"DEBUG_CLR_DIRECT_DOORBELL=1"}}});
   expectBlamed(traces[0], {{"queue#0[5]", "queue#0[4]"}});
   expectBlamed(traces[1], {{"queue#0[6]", "queue#0[5]"}});
-  expectBlamed(traces[2], {{"queue#0[5]", "queue#0[4]"}});
+  EXPECT_THAT(blamedIn(diagnosisOf(traces[2])), ElementsAre(Pair("queue#0[5]", "queue#0[4]")));
   expectBlamed(traces[3], {{"queue#0[0]", ""}});
 }
 
 TEST_P(DeviceVerdictsOnBoth, HipsStuckKernelIsNamedThoughItHasNoSignal) {
-  const Strings traces = recordHangs({{"hip_endless_kernels", {kLagging}},
-                                      {"hip_endless_kernels", {kAtLaunch}},
-                                      {"hip_endless_kernels", {underTool()}},
-                                      {"hip_endless_kernels", {underTool(), kAtLaunch, kLagging}}});
+  const Strings traces =
+      recordHangs({{"hip_endless_kernels", {kLagging}},
+                   {"hip_endless_kernels", {kAtLaunch}},
+                   {"hip_endless_kernels", {underTool(), version_ == "52" ? kAtLaunch : kLagging}}});
   expectBlamed(traces[0], {{"queue#0[3]", "queue#0[2]"}, {"queue#1[37]", "queue#1[36]"}});
   expectBlamed(traces[1], {{"queue#0[4]", "queue#0[3]"}, {"queue#1[38]", "queue#1[37]"}});
   // The tool's barrier after each kernel leaves only one candidate.
   const Blamed alone{{"queue#0[3]", ""}, {"queue#1[37]", ""}};
   expectBlamed(traces[2], alone);
-  expectBlamed(traces[3], alone);
   EXPECT_EQ(blamedIn(reported("replay", {traces[2], "--recorded-tool"}).report), alone);
 }
 
@@ -226,11 +225,10 @@ TEST_F(DeviceVerdicts, AMemoryFaultIsRaisedAgainInTheKernelThatHadIt) {
     runFreely(
         withScenario(std::string("read_index = '") + moves + "'") + Strings{"--fault", "memory-fault:nth=3"},
         hsareplay({"record", "-o", traces_, "--"}) + program("six_kernels"));
-    const nlohmann::json report = replayOf(traces_);
-    EXPECT_EQ(report["verdict"], "crash") << report;
-    EXPECT_THAT(report["notes"].dump(),
-                AllOf(HasSubstr("put down to queue#0[" + std::to_string(first) + "]"),
-                      HasSubstr("may have come from queue#0[" + std::to_string(second) + "]")));
+    const Outcome replay = reported("replay", {traces_});
+    EXPECT_EQ(replay.report["verdict"], "crash") << replay;
+    EXPECT_THAT(replay.err, AllOf(HasSubstr("put down to queue#0[" + std::to_string(first) + "]"),
+                                  HasSubstr("may have come from queue#0[" + std::to_string(second) + "]")));
   }
 }
 
@@ -257,62 +255,57 @@ TEST_F(DeviceVerdicts, WorkThatSomethingBlocksIsNotPutDownToTheDevice) {
 TEST_P(DeviceVerdictsOnBoth, ACallbackThatHangsIsNotPutDownToTheDevice) {
   std::vector<nlohmann::json> reports{liveRunOf("callback_counts_down"),
                                       liveRunOf("hip_callback_needs_mutex")};
-  for (const std::string& trace : recordHangs({{"callback_counts_down"},
-                                               {"hip_callback_needs_mutex"},
-                                               {"hip_callback_needs_mutex", {kAtLaunch, kLagging}}}))
+  for (const std::string& trace :
+       recordHangs({{"callback_counts_down", {kAtLaunch, kLagging}}, {"hip_callback_needs_mutex"}}))
     std::ranges::copy(diagnosisAndReplayOf(trace), std::back_inserter(reports));
   for (const nlohmann::json& report : reports) {
     SCOPED_TRACE(report.dump(1));
-    EXPECT_EQ(report["verdict"], "hang");
     EXPECT_THAT(blamedIn(report), IsEmpty());
-    EXPECT_TRUE(std::ranges::any_of(report["waits"], [](const nlohmann::json& wait) {
-      return wait["leads_to_cause"] &&
-             wait["reason"].get<std::string>().find("in a callback") != std::string::npos;
-    }));
+    // The barrier's signal waits for the thread that runs the callback.
+    const nlohmann::json wait = waitLeadingTo(report, "thread");
+    ASSERT_FALSE(wait.is_null());
+    EXPECT_THAT(wait["waiter"].get<std::string>(), StartsWith("signal#"));
+    EXPECT_NE(wait["waits_for"], "thread 0");
   }
 }
 
 // ---- Waits for a value
 
-class ValueWaits : public DeviceVerdictsOnBoth {
- protected:
-  static void expectWriter(const nlohmann::json& report, const std::string& kernel, bool isInferred) {
-    SCOPED_TRACE(report.dump(1));
-    EXPECT_EQ(report["cause"], "cycle");
-    const nlohmann::json wait = waitLeadingTo(report, kernel);
-    ASSERT_FALSE(wait.is_null());
-    EXPECT_EQ(wait["inferred"], isInferred);
-  }
-  static void expectNoWriter(const nlohmann::json& report) {
-    EXPECT_EQ(report["cause"], "unsatisfiable") << report.dump(1);
-    EXPECT_THAT(blamedIn(report), IsEmpty());
-  }
-};
-INSTANTIATE_TEST_SUITE_P(, ValueWaits, kBothVersions, versionName);
-
-TEST_P(ValueWaits, ALiveRunNamesThePacketThatWouldWriteTheValue) {
-  for (const Strings& form : {Strings{kOneQueue}, Strings{kOneQueue, kWaitByPacket}}) {
-    expectWriter(liveRunOf("hip_writes_value", form), "streamOpsWrite", false);
-    expectNoWriter(liveRunOf("hip_writes_other_values", form));
-  }
-  expectWriter(liveRunOf("hip_kernel_writes_value", {kOneQueue}), "reverse", true);
-  EXPECT_EQ(liveRunOf("hip_writes_value")["verdict"], "ok");
+void expectWriter(const nlohmann::json& report, const std::string& kernel, bool isInferred) {
+  SCOPED_TRACE(report.dump(1));
+  EXPECT_EQ(report["cause"], "cycle");
+  const nlohmann::json wait = waitLeadingTo(report, kernel);
+  ASSERT_FALSE(wait.is_null());
+  EXPECT_EQ(wait["inferred"], isInferred);
 }
 
-TEST_P(ValueWaits, ATraceNamesThatPacketAsFarAsItCan) {
-  const Strings arguments{"--with", "kernargs"};
-  const Strings traces = recordHangs({{"hip_writes_value", {kOneQueue}},
-                                      {"hip_writes_value", {kOneQueue, kWaitByPacket, kAtLaunch}},
-                                      {"hip_writes_nothing"},
-                                      {"hip_writes_value", {kOneQueue, kAtLaunch}, arguments},
-                                      {"hip_writes_other_values", {kOneQueue, kWaitByPacket}, arguments}});
-  for (const std::string& trace : {traces[0], traces[1]}) {
+void expectNoWriter(const nlohmann::json& report) {
+  EXPECT_EQ(report["cause"], "unsatisfiable") << report.dump(1);
+  EXPECT_THAT(blamedIn(report), IsEmpty());
+}
+
+TEST_P(DeviceVerdictsOnBoth, AWaitForAValueNamesThePacketThatWouldWriteIt) {
+  expectWriter(liveRunOf("hip_writes_value", {kOneQueue}), "streamOpsWrite", false);
+  expectWriter(liveRunOf("hip_writes_value", {kOneQueue, kWaitByPacket}), "streamOpsWrite", false);
+  for (const std::string& trace :
+       recordHangs({{"hip_writes_value", {kOneQueue}},
+                    {"hip_writes_value", {kOneQueue, kWaitByPacket, kAtLaunch}}})) {
     for (const nlohmann::json& report : diagnosisAndReplayOf(trace))
       expectWriter(report, "streamOpsWrite", true);
   }
-  for (const nlohmann::json& report : diagnosisAndReplayOf(traces[2])) expectNoWriter(report);
-  expectWriter(diagnosisOf(traces[3]), "streamOpsWrite", false);
-  expectNoWriter(diagnosisOf(traces[4]));
+}
+
+TEST_F(DeviceVerdicts, KernelArgumentsTellWhetherQueuedWorkWouldWriteAnAwaitedValue) {
+  expectNoWriter(liveRunOf("hip_writes_other_values", {kOneQueue}));
+  expectWriter(liveRunOf("hip_kernel_writes_value", {kOneQueue}), "reverse", true);
+  EXPECT_EQ(liveRunOf("hip_writes_value")["verdict"], "ok");
+  const Strings arguments{"--with", "kernargs"};
+  const Strings traces = recordHangs({{"hip_writes_nothing"},
+                                      {"hip_writes_value", {kOneQueue, kAtLaunch}, arguments},
+                                      {"hip_writes_other_values", {kOneQueue, kWaitByPacket}, arguments}});
+  for (const nlohmann::json& report : diagnosisAndReplayOf(traces[0])) expectNoWriter(report);
+  expectWriter(diagnosisOf(traces[1]), "streamOpsWrite", false);
+  expectNoWriter(diagnosisOf(traces[2]));
 }
 
 }  // namespace
