@@ -98,6 +98,19 @@ bool isStuckOutsideHsa(const Summary& summary) {
          });
 }
 
+// Whether the recorded threads wait for each other's locks in a circle, which no pending work could end.
+bool endsInHostDeadlock(const Summary& summary) {
+  if (!summary.stacks) return false;
+  std::map<std::uint32_t, std::uint32_t> holders;
+  for (const auto& thread : summary.stacks->threads) {
+    if (thread->holder != 0) holders[thread->tid] = thread->holder;
+  }
+  // What is left after every chain has been shortened to nothing is a circle.
+  while (std::erase_if(holders, [&](const auto& entry) { return !holders.contains(entry.second); }) > 0) {
+  }
+  return !holders.empty();
+}
+
 // The runtime's snapshot, in which the players stand for the recorded threads. Those that only wait for their
 // turn are left out.
 protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession& session,
@@ -366,7 +379,8 @@ class Engine {
   // HSA, presumably for a callback or for a value in memory.
   bool hostWaitsInVain() {
     if (!isStuckOutsideHsa(survey_.summary)) return false;
-    return session_.stuckCallback || leavesSomethingPending(control_.snapshot(), survey_);
+    return session_.stuckCallback ||
+           (!endsInHostDeadlock(survey_.summary) && leavesSomethingPending(control_.snapshot(), survey_));
   }
 
   // A stall is a hang only if the engine's own ordering is not its cause.

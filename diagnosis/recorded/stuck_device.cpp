@@ -214,6 +214,8 @@ std::string nameOfPacket(const TraceState& objects, Word queue, const TracedPack
 }
 
 Holds inferHolds(const RecordedState& state, const Summary& summary) {
+  // Without a sweep since the last progress, the samples are too old to show what the device has left undone.
+  if (summary.withoutProgress == 0) return {};
   return Inference(state).explain(summary.inFlight);
 }
 

@@ -103,7 +103,10 @@ int main(int count, char** arguments) {
     roctxRangePop();
   }
   if (mode == "late") OK(hsa_shut_down());
-  if (mode == "ranges" || mode == "early" || mode == "late") secretRelock();
+  if (mode == "handler")
+    OK(hsa_amd_signal_async_handler(
+        createSignal(1), HSA_SIGNAL_CONDITION_EQ, 0, [](hsa_signal_value_t, void*) { return false; }, nullptr));
+  if (mode == "ranges" || mode == "early" || mode == "late" || mode == "handler") secretRelock();
   if (mode == "healthy") sleepInCalls();
   if (mode == "timer") waitBesideTimer();
   if (mode == "exit") pollAtExit();

@@ -111,6 +111,13 @@ TEST_F(UserTerms, ADeadlockBeforeAnyQueueOrAfterShutDownIsEndedAndExplained) {
   }
 }
 
+TEST_F(UserTerms, AReplayDoesNotPutADeadlockOfLocksDownToAStandingHandler) {
+  recordHang(hostClient("handler"));
+  const nlohmann::json report = replayOf(traces_);
+  EXPECT_EQ(report["verdict"], "ok");
+  EXPECT_THAT(report["notes"].dump(), HasSubstr("the recording ends in a hang outside HSA's calls"));
+}
+
 TEST_F(UserTerms, AThreadThatWakesOnATimerHidesNoHang) {
   const std::string place = recordUntil("the process is stuck", hostClient("timer"));
   EXPECT_THAT(head(), HasSubstr("thread 0 waits at " + place + " for condition#"));

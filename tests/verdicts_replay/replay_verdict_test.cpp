@@ -191,6 +191,7 @@ TEST_F(ReplayVerdict, CopiesThatOverlappedBeforeAHangMayPassEachOther) {
 
 TEST_F(ReplayVerdict, ACopyThatNeverCompletedPassesNoOther) {
   ASSERT_NO_FATAL_FAILURE(recordHang("copies_in_wrong_order"));
+  EXPECT_EQ(nlohmann::json::parse(run(hsareplay({"diagnose", traces_, "--json"})).out)["cause"], "cycle");
   Lines all = lines();
   const auto returned = find(all, "return", "hsa_amd_memory_async_copy");
   std::rotate(returned, returned + 1, find(all, "return", "hsa_amd_memory_async_copy", 1) + 1);
