@@ -2,10 +2,11 @@
 
 install(FILES README.md LICENSE DESTINATION share/doc/hsareplay)
 install(DIRECTORY docs examples DESTINATION share/doc/hsareplay)
-# The traces that the README and the walk-through use.
+# The traces and the profiler that the README and the walk-through use.
 install(FILES fixtures/format-2/solver.hsatrace DESTINATION share/doc/hsareplay/fixtures/format-2)
 install(FILES fixtures/clients/hip52_streams.hsatrace fixtures/clients/hip52_under_profiler.hsatrace
         DESTINATION share/doc/hsareplay/fixtures/clients)
+install(DIRECTORY fixtures/hangs DESTINATION share/doc/hsareplay/fixtures PATTERN CMakeLists.txt EXCLUDE)
 install(FILES ci/github-workflow.yml DESTINATION share/doc/hsareplay/ci)
 set(HSAREPLAY_LICENSES "" CACHE PATH "A folder with the licences of what is linked in, which is installed too")
 if(HSAREPLAY_LICENSES)

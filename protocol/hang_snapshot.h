@@ -149,6 +149,7 @@ struct HangSnapshot {
   std::vector<Handler> handlers;
   std::optional<Handler> runningHandler;
   bool active = false;  // Packets or signal writes go on, though nothing that is waited for changes.
+  bool mayEnd = false;  // The threads were only seen to repeat themselves, so even the hang is a guess.
   std::vector<std::pair<Word, Word>> toolCode;  // In a live run: the start and size of each code segment.
   std::vector<std::string> notes;
   Nanoseconds stuckFor = 0;  // 0 if that was not measured in real time.

@@ -16,7 +16,7 @@ class BriefWriter {
 
   Brief write() && {
     const std::string cause = finding_.cause == Cause::Cycle ? causeOfCycle() : causeOfEnd();
-    brief_.isInferred = finding_.isInferred();
+    brief_.isInferred = finding_.isInferred() || snapshot_.mayEnd;
     brief_.headline = fmt::format("Hang: {}{}{}.", cause, brief_.isInferred ? " (inferred)" : "",
                                   snapshot_.rank ? fmt::format(", on rank {}", *snapshot_.rank) : "");
     for (const Edge* edge : finding_.path) brief_.steps.push_back(linesOf(edge));

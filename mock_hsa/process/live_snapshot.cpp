@@ -94,7 +94,8 @@ HangSnapshot Process::takeSnapshot() {
     addSignals(snapshot, runtime_->signals);
     runtime_->device.describeWrites(snapshot);
   }
-  if (!context_.scheduler().doubt().empty()) snapshot.notes.push_back(context_.scheduler().doubt());
+  snapshot.mayEnd = !context_.scheduler().doubt().empty();
+  if (snapshot.mayEnd) snapshot.notes.push_back(context_.scheduler().doubt());
   if (isInherited_ && (!snapshot.work.empty() || !snapshot.awaitedSignals().empty()))
     snapshot.notes.emplace_back(
         "this process is a fork of one that had started the runtime, and the device works only for that one");

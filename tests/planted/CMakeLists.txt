@@ -27,7 +27,8 @@ add_dependencies(planted planted_hsa hsareplay simkfd)
 # The example that ci/demo runs.
 set(solver ${PROJECT_SOURCE_DIR}/examples/hung_solver)
 add_custom_command(OUTPUT solver DEPENDS ${solver}/solver.hip
-  COMMAND ${HIPCC} -O2 -g --offload-arch=gfx90a -ffile-prefix-map=${solver}/= ${solver}/solver.hip -o solver)
+  COMMAND ${HIPCC} -O2 -g --offload-arch=gfx90a -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=.
+          ${solver}/solver.hip -o solver)
 add_custom_target(hung_solver ALL DEPENDS solver)
 
 add_executable(host_client host_client.cpp)

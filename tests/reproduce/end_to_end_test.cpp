@@ -135,20 +135,22 @@ TEST(ShownLines, OnlyListedNumbersMayVaryAndEachKeepsItsFirstValue) {
   EXPECT_FALSE(shown.isIn("signal#18 waits", "signal#12 waits"));
 }
 
-TEST_F(Reproduce, TheWalkthroughDoesWhatItShows) {
+TEST_F(Reproduce, TheWalkthroughDoesWhatItShowsFromAnInstalledCopy) {
   const std::string page = readFile(HSAREPLAY_WALKTHROUGH);
   const std::vector<ShownCommand> commands = commandsOf(page);
   ShownLines shown(page);
   ASSERT_GE(commands.size(), 8);
-  std::string setUp = "cd \"$0\"; PATH=$BUILD/bin:$PATH; ";
+  const std::string prefix = folder_ / "installed";
+  const Result installed = run({"cmake", "--install", HSAREPLAY_BUILD_DIR, "--prefix", prefix});
+  ASSERT_EQ(installed.status, 0) << installed;
+  std::string setUp = R"(cd "$0"; PATH=$1/bin:$PATH; DOCS=$1/share/doc/hsareplay; )";
   for (const auto& [command, status, lines] : commands) {
     if (std::regex_match(command, std::regex("[A-Z]+=\\S*"))) {
       setUp += command + "; ";
       continue;
     }
     const Result result =
-        run({"env", std::string("BUILD=") + HSAREPLAY_BUILD_DIR,
-             std::string("SOURCE=") + HSAREPLAY_SOURCE_DIR, "sh", "-c", setUp + command, folder_.path()});
+        run({"sh", "-c", setUp + command, folder_.path(), prefix});
     ASSERT_EQ(result.status, status) << command << '\n' << result;
     for (const std::string& line : lines)
       EXPECT_TRUE(shown.isIn(line, result.out + result.err)) << line << '\n' << result;

@@ -109,7 +109,7 @@ TEST_F(LiveVerdicts, LoopsAreAHangIfTheyComeBackToTheSameStateAndNotIfTheyCount)
             hang("unsatisfiable", {"keeps calling hsa_signal_cas_scacquire", doubt}));
   expectRun({}, program("spin_with_clock"), hang("unsatisfiable", {"barrier_and", doubt}));
   expectRun({}, program("callback_needs_mutex_beside_helpers"), hang("", {"gLock", doubt}));
-  expectRun({}, program("lost_post_under_timer"), hang("", {"lostPostUnderTimer", doubt}));
+  expectRun({}, program("lost_post_under_timer"), hang("", {"lostPostUnderTimer", doubt, "(inferred)."}));
   expectRun({}, program("polls_in_exit_handler"), hang("livelock", {"sleepForEver", "hsa_shut_down", doubt}));
   const Strings python{"/usr/bin/python3",
                        HSAREPLAY_SOURCE_DIR "/tests/verdicts_live/interpreter_lock_callback.py"};
