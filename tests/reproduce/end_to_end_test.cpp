@@ -141,7 +141,7 @@ TEST_F(Reproduce, TheWalkthroughDoesWhatItShowsFromAnInstalledCopy) {
   ShownLines shown(page);
   ASSERT_GE(commands.size(), 8);
   const std::string prefix = folder_ / "installed";
-  const Result installed = run({"cmake", "--install", HSAREPLAY_BUILD_DIR, "--prefix", prefix});
+  const Result installed = run({HSAREPLAY_CMAKE, "--install", HSAREPLAY_BUILD_DIR, "--prefix", prefix});
   ASSERT_EQ(installed.status, 0) << installed;
   std::string setUp = R"(cd "$0"; PATH=$1/bin:$PATH; DOCS=$1/share/doc/hsareplay; )";
   for (const auto& [command, status, lines] : commands) {

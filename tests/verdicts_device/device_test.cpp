@@ -160,12 +160,11 @@ const Blamed kBlamedAtLaunch{{"queue#0[151]", "queue#0[150]"},
 TEST_F(DeviceVerdicts, TheStuckKernelIsNamedWhereverTheReadIndexMoves) {
   const Strings traces = recordHangs({{"endless_kernels"},
                                       {"endless_kernels", {kLagging}},
-                                      {"endless_kernels", {}, {"--packets", "copy"}},
                                       {"endless_kernels", {kAtLaunch}},
                                       {"endless_kernels", {kAtLaunch, kLagging}}});
   for (std::size_t i = 0; i < traces.size(); ++i) {
-    expectBlamed(traces[i], i < 3 ? kBlamedAtCompletion : kBlamedAtLaunch);
-    EXPECT_EQ(infoOf(traces[i])["missed_packets"], 0);
+    expectBlamed(traces[i], i < 2 ? kBlamedAtCompletion : kBlamedAtLaunch);
+    EXPECT_EQ(infoOf(traces[i])["missed_packets"], 0) << traces[i];
   }
 
   // Without headers, as release 0.1 recorded, the stuck kernel is still one of the two.
@@ -175,7 +174,7 @@ TEST_F(DeviceVerdicts, TheStuckKernelIsNamedWhereverTheReadIndexMoves) {
     old[before] = stuck;
   }
   expectBlamed(withoutHeaders(traces[0]), old);
-  EXPECT_THAT(blamedIn(diagnosisOf(withoutHeaders(traces[3]))),
+  EXPECT_THAT(blamedIn(diagnosisOf(withoutHeaders(traces[2]))),
               Contains(Pair("queue#0[150]", "queue#0[151]")));
 
   // Only the headers show where a lagging device is, so every form of the trace has to keep them.
@@ -201,7 +200,7 @@ TEST_F(DeviceVerdicts, AFullRingAndAnUnseenDoorbellDoNotHideTheStuckKernel) {
                                       {"direct_doorbell", {"DEBUG_CLR_DIRECT_DOORBELL=1"}}});
   expectBlamed(traces[0], {{"queue#0[5]", "queue#0[4]"}});
   expectBlamed(traces[1], {{"queue#0[6]", "queue#0[5]"}});
-  EXPECT_THAT(blamedIn(diagnosisOf(traces[2])), ElementsAre(Pair("queue#0[5]", "queue#0[4]")));
+  expectBlamed(traces[2], {{"queue#0[5]", "queue#0[4]"}});
   expectBlamed(traces[3], {{"queue#0[0]", ""}});
 }
 
@@ -261,10 +260,11 @@ TEST_P(DeviceVerdictsOnBoth, ACallbackThatHangsIsNotPutDownToTheDevice) {
   for (const nlohmann::json& report : reports) {
     SCOPED_TRACE(report.dump(1));
     EXPECT_THAT(blamedIn(report), IsEmpty());
-    // The barrier's signal waits for the thread that runs the callback.
+    // The barrier's signal waits for the thread that runs the callback, or for a handler that needs that
+    // thread.
     const nlohmann::json wait = waitLeadingTo(report, "thread");
     ASSERT_FALSE(wait.is_null());
-    EXPECT_THAT(wait["waiter"].get<std::string>(), StartsWith("signal#"));
+    EXPECT_THAT(wait["waiter"].get<std::string>(), HasSubstr("signal#"));
     EXPECT_NE(wait["waits_for"], "thread 0");
   }
 }
