@@ -22,15 +22,21 @@ const JudgedThread* endOfChain(const JudgedThread* thread, std::span<const Judge
 }
 
 bool cannotHelp(const JudgedThread& thread) {
-  return !thread.stack->timed || thread.isIdleInRuntime ||
-         (thread.returnsToItsWait && thread.stack->wait != fb::Wait::SystemCall);
+  if (!thread.stack->timed || thread.isIdleInRuntime) return true;
+  // The C library counts a condition's waits on the stack, so such a thread's state never recurs.
+  const bool repeatsItself = thread.stateRecurs || thread.stack->wait == fb::Wait::Condition;
+  return thread.returnsToItsWait && repeatsItself && !thread.mayHaveInput &&
+         thread.stack->wait != fb::Wait::SystemCall;
 }
 
 }  // namespace
 
 bool isDeadEnd(std::span<const JudgedThread> threads, bool hasTimerSignals) {
   const auto isDeadlocked = [&](const JudgedThread& one) {
-    return one.isProgram && endOfChain(&one, threads) == nullptr;
+    if (!one.isProgram) return false;
+    const JudgedThread* end = endOfChain(&one, threads);
+    // A callback has returned without releasing the lock.
+    return end == nullptr || (end != &one && end->isIdleHandlerThread);
   };
   if (std::ranges::any_of(threads, isDeadlocked)) return true;
   // Elsewhere, such a loop may well be waiting for another process.

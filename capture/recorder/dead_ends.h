@@ -1,8 +1,8 @@
 // Judges from a silent process's threads whether anything could still end its silence.
 //
 // Healthy jobs are often silent: they compute, read files or wait for other ranks. So a thread that runs, or
-// that waits for a descriptor or another process, speaks against a hang. A timer does so only until its
-// thread is seen to go back to the same wait.
+// that waits for a descriptor or another process, speaks against a hang. So does a thread that wakes on a
+// timer, unless it is seen only to repeat itself.
 #pragma once
 
 #include "trace/format/detail.h"
@@ -14,8 +14,10 @@ struct JudgedThread {
   bool isMain = false;
   bool isProgram = false;        // It is the main thread, it has called HSA, or it is in a callback.
   bool isIdleInRuntime = false;  // ROCr, HIP or hsareplay started it, and it runs none of the program's code.
+  bool mayHaveInput = false;  // It reads, runs Python, whose state is not on the stack, or may poll a child.
+  bool isIdleHandlerThread = false;
   bool returnsToItsWait = false;  // Since the last look it has woken, done little and gone back.
-  bool stateRecurs = false;       // Since the last look it has run, and its stack is the same in every byte.
+  bool stateRecurs = false;       // Since the last look it has run, and its stack differs only in clocks.
 };
 
 // With `hasTimerSignals`, a signal's handler may end a wait.

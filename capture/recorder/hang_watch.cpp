@@ -15,6 +15,7 @@ constexpr Nanoseconds kLongestStackInterval = 16 * kSecond;
 constexpr Word kUsualSilences = 8;
 // An idle job needs sweeps only round each taking of stacks, once it has been silent for this long.
 constexpr Nanoseconds kSweptSilence = 10 * kSecond;
+constexpr Nanoseconds kLongestInspection = 30 * kSecond;
 
 }  // namespace
 
@@ -52,8 +53,8 @@ void HangWatch::observe(const trace::Event& event) {
 void HangWatch::beginSilence() {
   ++silences_;
   silencesWithStacks_ += std::exchange(hasStacks_, false) ? 1 : 0;
-  silence_ = asleepFor_ = 0;
-  sleeps_ = isDeadEnd_ = false;
+  silence_ = asleepFor_ = sweptInVain_ = 0;
+  sleeps_ = isDeadEnd_ = mayGoOn_ = false;
   nextCheck_ = kCheckInterval;
   // Taking them lasts one such interval.
   nextStacks_ = (silencesWithStacks_ < kUsualSilences ? 1 : 2) * kSecond - kCheckInterval;
@@ -63,6 +64,7 @@ KnownThreads HangWatch::knownThreads() const {
   KnownThreads known;
   for (const auto& [id, thread] : threads_) {
     if (thread.isProgram && !thread.runsHandlers) known.programs.insert(thread.tid);
+    if (thread.runsHandlers) known.handlerThreads.insert(thread.tid);
     if (thread.isInHandler) known.inCallback.insert(thread.tid);
   }
   return known;
@@ -86,6 +88,13 @@ bool HangWatch::programSleeps() {
   return sleeps;
 }
 
+Nanoseconds HangWatch::stuckFor() const {
+  // That the threads which call HSA all sleep is only a suspicion, as long as stacks can still be expected.
+  if (sleeps_ && options_.takesStacks && !hasStacks_ && silence_ < kLongestInspection) return 0;
+  const Nanoseconds swept = meter_.withoutProgress();
+  return std::max({swept - std::min(swept, sweptInVain_), asleepFor_, isDeadEnd_ ? silence_ : 0});
+}
+
 bool HangWatch::wantsSweeps() const {
   const bool isWorthIt =
       options_.timeout != 0 || silence_ < kSweptSilence || silence_ + 3 * kCheckInterval > nextStacks_;
@@ -105,6 +114,12 @@ std::vector<Buffer> HangWatch::collect() {
   if (findings.wasStopped && !isEnding_) beginSilence();
   if (findings.stacks && (!findings.stacks->threads.empty() || !findings.stacks->problem.empty())) {
     hasStacks_ = true;
+    mayGoOn_ = !findings.stacks->stuck && !findings.stacks->threads.empty();
+    if (mayGoOn_ && (sleeps_ || isDeadEnd_)) {
+      sweptInVain_ = meter_.withoutProgress();
+      sleeps_ = false;
+      asleepFor_ = 0;
+    }
     isDeadEnd_ = findings.stacks->stuck;
     findings.places.push_back(packStacks(std::move(*findings.stacks)));
   }
@@ -123,7 +138,7 @@ std::vector<Buffer> HangWatch::look() {
   if (silence_ >= nextCheck_) {
     nextCheck_ = silence_ +
                  (options_.timeout != 0 ? kCheckInterval : std::clamp(silence_ / 8, kCheckInterval, kSecond));
-    sleeps_ = programSleeps();
+    sleeps_ = !mayGoOn_ && programSleeps();
     if (!sleeps_) asleepFor_ = 0;
   }
   if (options_.takesStacks && silence_ >= nextStacks_) {
@@ -142,7 +157,7 @@ void HangWatch::prepareEnding() {
 }
 
 std::vector<Buffer> HangWatch::finish() {
-  inspector_.awaitIdle(std::chrono::seconds(isEnding_ ? 30 : 3));
+  inspector_.awaitIdle(std::chrono::nanoseconds(isEnding_ ? kLongestInspection : 3 * kSecond));
   std::vector<Buffer> details = collect();
   if (!progressed_ && (hasStacks_ || isEnding_)) details.push_back(packStacks({}));
   return details;

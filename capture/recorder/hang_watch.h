@@ -32,9 +32,7 @@ class HangWatch {
   std::vector<Buffer> finish();
 
   bool wantsSweeps() const;
-  Nanoseconds stuckFor() const {
-    return std::max({meter_.withoutProgress(), asleepFor_, isDeadEnd_ ? silence_ : 0});
-  }
+  Nanoseconds stuckFor() const;
   Nanoseconds silence() const { return silence_; }
 
  private:
@@ -74,6 +72,8 @@ class HangWatch {
   bool sleeps_ = false;
   Nanoseconds asleepFor_ = 0;
   bool isDeadEnd_ = false;
+  bool mayGoOn_ = false;         // The stacks show a thread that could end the silence.
+  Nanoseconds sweptInVain_ = 0;  // The time that sweeps covered only because the program seemed stuck.
   bool isEnding_ = false;
   std::set<std::int32_t> running_;  // The threads that were running at the last check.
 };

@@ -44,6 +44,13 @@ Nanoseconds processorTimeIn(const std::string& stat) {
   return (user + system) * kSecond / static_cast<Word>(::sysconf(_SC_CLK_TCK));
 }
 
+Word bytesReadIn(const std::string& io) {
+  std::string key;
+  Word bytes = 0;
+  std::istringstream(io) >> key >> bytes;
+  return bytes;
+}
+
 bool onlyWaitsForTime(const kernel::ThreadStatus& status) {
   const bool watchesNothing =
       ((status.call == SYS_select || status.call == SYS_pselect6) && status.arguments[0] == 0) ||
@@ -77,7 +84,8 @@ StackTaker::Looks StackTaker::lookAtThreads() const {
                   state,
                   numberOf(status, "\nvoluntary_ctxt_switches:"),
                   processorTimeIn(kernel::readTaskFile(pid_, tid, "stat")),
-                  kernel::readClock(CLOCK_MONOTONIC)};
+                  kernel::readClock(CLOCK_MONOTONIC),
+                  bytesReadIn(kernel::readTaskFile(pid_, tid, "io"))};
   }
   return looks;
 }
@@ -117,14 +125,28 @@ void StackTaker::readStack(std::int32_t tid, Look& look, bool mayStop, fb::Threa
   identifyWait(thread, ownIds_, (status.arguments[1] & FUTEX_PRIVATE_FLAG) != 0);
 }
 
-bool StackTaker::isStartedByRuntime(const fb::ThreadStackT& thread) const {
+bool StackTaker::isStartedByRuntime(const fb::ThreadStackT& thread, bool makesProgramsCalls) const {
   for (auto address = thread.addresses.rbegin(); address != thread.addresses.rend(); ++address) {
     const auto place = described_.find(*address);
     if (place == described_.end()) return false;
-    if (const std::string& module = place->second.module; !isLanguageModule(module))
-      return isSystemModule(module) || isHipModule(module);
+    const std::string& module = place->second.module;
+    // A replay's threads are ours, and stand for the program's.
+    if (isOurModule(module)) return !makesProgramsCalls;
+    if (!isLanguageModule(module)) return isSystemModule(module) || isHipModule(module);
   }
   return false;
+}
+
+bool StackTaker::runsPython(const fb::ThreadStackT& thread) const {
+  return std::ranges::any_of(thread.addresses, [&](Word address) {
+    const auto place = described_.find(address);
+    return place != described_.end() && isPythonsLoop(place->second.sources.back().function);
+  });
+}
+
+bool StackTaker::hasChildren(const Looks& looks) const {
+  return std::ranges::any_of(
+      looks, [&](const auto& entry) { return !kernel::readTaskFile(pid_, entry.first, "children").empty(); });
 }
 
 fb::Phase StackTaker::phaseOf(const fb::ThreadStackT& thread) const {
@@ -166,6 +188,7 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
 
   std::vector<JudgedThread> judged;
   std::size_t stops = 0;
+  const bool isParent = hasChildren(looks);
   for (auto& [tid, look] : looks) {
     if (stacks.threads.size() == kMostStacks) break;
     fb::ThreadStackT& thread = *stacks.threads.emplace_back(std::make_unique<fb::ThreadStackT>());
@@ -185,12 +208,15 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
     const bool isWhereItWas = hasRun && (thread.addresses.empty() || before->stack.addresses.empty() ||
                                          thread.addresses == before->stack.addresses);
     const bool isInCallback = known.inCallback.contains(look.ownId);
-    thread.runtimes = !isInCallback && isStartedByRuntime(thread);
+    thread.runtimes = !isInCallback && isStartedByRuntime(thread, known.programs.contains(look.ownId));
     judged.push_back(
         {.stack = &thread,
          .isMain = tid == process_.pid(),
          .isProgram = tid == process_.pid() || known.programs.contains(look.ownId) || isInCallback,
          .isIdleInRuntime = thread.runtimes && !keepsRunning,
+         .mayHaveInput =
+             isParent || runsPython(thread) || (before != nullptr && before->bytesRead != look.bytesRead),
+         .isIdleHandlerThread = thread.runtimes && !keepsRunning && known.handlerThreads.contains(look.ownId),
          .returnsToItsWait = isMostlyAsleep && isWhereItWas,
          .stateRecurs = hasRun && look.stack.state != 0 && look.stack.state == before->stack.state});
   }
@@ -202,10 +228,8 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
 }
 
 bool StackTaker::addPythonFrames(fb::StacksT& stacks) const {
-  const auto runsPython = [](const auto& entry) {
-    return isPythonsLoop(entry.second.sources.back().function);
-  };
-  if (stacks.threads.empty() || std::ranges::none_of(described_, runsPython)) return false;
+  if (std::ranges::none_of(stacks.threads, [&](const auto& thread) { return runsPython(*thread); }))
+    return false;
   const PythonFrames frames = pythonFramesOf(process_.pid());
   if (!process_.isAlive()) return stacks = {}, false;
   stacks.problem = frames.problem;

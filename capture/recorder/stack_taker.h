@@ -14,6 +14,7 @@ namespace hsareplay::capture {
 struct KnownThreads {
   std::set<std::int32_t> programs;  // Those that made calls of the program's, outside callbacks.
   std::set<std::int32_t> inCallback;
+  std::set<std::int32_t> handlerThreads;
 };
 
 class StackTaker {
@@ -43,6 +44,7 @@ class StackTaker {
     Word sleeps = 0;  // How often it has given up the processor to wait.
     Nanoseconds processorTime = 0;
     Nanoseconds time = 0;
+    Word bytesRead = 0;
     InspectedProcess::Stack stack{};
   };
   using Looks = std::map<std::int32_t, Look>;
@@ -50,7 +52,9 @@ class StackTaker {
   Looks lookAtThreads() const;
   void readStack(std::int32_t tid, Look& look, bool mayStop, fb::ThreadStackT& thread) const;
   void identifyWait(fb::ThreadStackT& thread, std::span<const std::int32_t> ids, bool isPrivate) const;
-  bool isStartedByRuntime(const fb::ThreadStackT& thread) const;
+  bool isStartedByRuntime(const fb::ThreadStackT& thread, bool makesProgramsCalls) const;
+  bool runsPython(const fb::ThreadStackT& thread) const;
+  bool hasChildren(const Looks& looks) const;
   fb::Phase phaseOf(const fb::ThreadStackT& thread) const;
   bool hasTimerSignals() const;
 

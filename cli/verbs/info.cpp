@@ -42,7 +42,7 @@ Json summaryJson(const std::string& path, const Summary& summary) {
   json["ending"] = endOf(summary);
   json["header"] = headerJson(summary.header);
   json["contents"] = namesOf(summary.header.contents);
-  if (summary.hasNames) json["contents"].push_back("names");
+  json["has_names"] = summary.hasNames;
   json["gpus"] = harness::gpusOf(summary.machine);
   json["duration_ns"] = summary.duration;
   json["events"] = summary.events;

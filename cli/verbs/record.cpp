@@ -53,7 +53,7 @@ void printDiagnosis(bool hasStacks, const std::string& path, pid_t process) {
 int record(const RecordArguments& arguments) {
   std::string preload = harness::listablePath(harness::libraryPath("libhsareplay-capture-above.so"));
   if (!leavesOut(arguments, "spans"))
-    preload += ':' + harness::listablePath(harness::libraryPath(harness::kSpanLibrary));
+    preload = harness::listablePath(harness::libraryPath(harness::kSpanLibrary)) + ':' + preload;
   const bool takesStacks = !leavesOut(arguments, "stacks");
   // AddressSanitizer wants to be the first library, but those that we preload replace nothing of its.
   Variables variables{{"LD_PRELOAD", harness::prependedTo("LD_PRELOAD", preload)},

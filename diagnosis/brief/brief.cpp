@@ -146,7 +146,7 @@ class BriefWriter {
           "waves are.");
     if (work.state == Work::State::Presumed)
       advise("Work that is only slow looks the same. If it may take this long, record for longer.");
-    if (const Work* rival = snapshot_.rivalOf(work))
+    if (const Work* rival = snapshot_.rivalOf(work); rival != nullptr && user_.subject(*rival) != subject)
       return fmt::format("{} or else {} never finishes", subject, user_.subject(*rival));
     return subject + " never finishes";
   }

@@ -49,8 +49,7 @@ Finding findCause(const WaitGraph& graph) {
     if (best.cause == Cause::None ||
         (found.cause == Cause::Cycle && !isIdleWorker && found.rank() < best.rank()))
       best = std::move(found);
-    if (best.cause != Cause::None && best.cause != Cause::Slow && best.cause != Cause::Livelock &&
-        !best.isGuessed())
+    if (isOneOf<Cause::Cycle, Cause::Unsatisfiable>(best.cause) && !best.isGuessed() && !best.isInferred())
       break;
   }
   return best;

@@ -134,8 +134,19 @@ void GraphBuilder::expand(HostObject object) {
   const Origin origin = words_.originOfWait(waiter);
   if (waiter.host.other) return expandHeldLock(waiter, *waiter.host.other);
   if (waitsForLock(waiter)) return nobody({"its holder has ended without releasing it", origin});
-  if (!guessHelpers(waiter, {"nothing else is left that could wake its waiters", origin}))
-    nobody({"no thread or handler is left that could wake its waiters", origin});
+  if (guessHelpers(waiter, {"nothing else is left that could wake its waiters", origin})) return;
+  const auto awake = std::ranges::find_if(snapshot_.threads, [&](const Thread& one) {
+    const bool stirs =
+        one.host.timed || isOneOf<HostWait::Sleep, HostWait::Yield, HostWait::Spin>(one.host.wait);
+    return stirs && &one != &waiter && !one.idle && !isInRuntime(one) && !words_.isRuntimes(one);
+  });
+  if (awake == snapshot_.threads.end())
+    return nobody({"no thread or handler is left that could wake its waiters", origin});
+  nobody(
+      {.reason = fmt::format("no thread or handler is left that could wake its waiters, unless {} still does",
+                             words_.thread(awake->host.number)),
+       .origin = origin,
+       .inferred = true});
 }
 
 void GraphBuilder::expandHeldLock(const Thread& waiter, std::uint32_t holder) {

@@ -10,6 +10,7 @@
 #include <sstream>
 #include <thread>
 
+#include "os/process/state_hash.h"
 #include "os/process/thread_status.h"
 #include "os/text/user_text.h"
 
@@ -21,7 +22,15 @@ constexpr std::size_t kMostStackBytes = 128 << 10;
 // Stands for a frame pointer that is not known. Nothing is mapped near it.
 constexpr Word kUnknownFramePointer = 0x1000;
 
-Word hashOf(Bytes bytes) { return std::hash<std::string_view>()(textOf(bytes)); }
+Word stateOf(Bytes stack, std::span<const Word> registers = {}) {
+  std::vector<Word> words(stack.size() / sizeof(Word));
+  std::memcpy(words.data(), stack.data(), words.size() * sizeof(Word));
+  words.insert(words.end(), registers.begin(), registers.end());
+  StateHash hash({kernel::readClock(CLOCK_REALTIME), kernel::readClock(CLOCK_MONOTONIC),
+                  kernel::readClock(CLOCK_BOOTTIME)});
+  hash.add(words.data(), words.size());
+  return hash.value();
+}
 
 // A thread stops only once it has a processor.
 bool awaitStop(pid_t thread, user_regs_struct& registers) {
@@ -181,7 +190,7 @@ InspectedProcess::Stack InspectedProcess::stackOfSleeper(pid_t thread) const {
   copy.registers[Symbolizer::kProgramCounter] = std::strtoull(&line[last], nullptr, 16);
   copyStack(copy);
   if (copy.bytes.empty() || kernel::readTaskFile(process, thread, "syscall") != line) return {};
-  return {walkByGuessingFramePointer(copy), hashOf(copy.bytes)};
+  return {walkByGuessingFramePointer(copy), stateOf(copy.bytes)};
 }
 
 InspectedProcess::Stack InspectedProcess::stackByStopping(pid_t thread) const {
@@ -196,8 +205,8 @@ InspectedProcess::Stack InspectedProcess::stackByStopping(pid_t thread) const {
   std::thread([&] { stopBriefly(thread, take); }).join();
   if (copy.bytes.empty()) return {};
   // A loop is caught at any of its instructions, so the program counter is no part of its state.
-  const Bytes registers = bytesOf(std::span<const Word>(copy.registers).first(Symbolizer::kProgramCounter));
-  return {walk(copy).addresses, hashOf(copy.bytes) ^ hashOf(registers)};
+  return {walk(copy).addresses,
+          stateOf(copy.bytes, std::span(copy.registers).first(Symbolizer::kProgramCounter))};
 }
 
 }  // namespace hsareplay

@@ -36,13 +36,19 @@ class TextForm : public RocrFixture {
     return result;
   }
 
+  // A trace is always assembled in the current format.
+  static std::string inCurrentFormat(const std::string& text) {
+    return edited(text, R"("format_version":[0-9]+)",
+                  R"("format_version":)" + std::to_string(kFormatVersion));
+  }
+
   // Returns how many lines needed their raw form.
   std::ptrdiff_t expectNothingIsLost(const std::string& trace) const {
     const std::string text = dumped(trace);
     const Result result = assembled(text);
     EXPECT_EQ(result.status, 0) << result;
     EXPECT_TRUE(readEvents(TraceSource::open(copy_)) == readEvents(TraceSource::open(findOneTrace(trace))));
-    EXPECT_TRUE(dumped(copy_) == text);
+    EXPECT_TRUE(dumped(copy_) == inCurrentFormat(text));
     std::ptrdiff_t raw = 0;
     for (std::size_t at = 0; (at = text.find(R"("raw":)", at + 1)) != std::string::npos;) ++raw;
     return raw;
@@ -88,7 +94,7 @@ TEST_F(TextForm, AByteOrderMarkCrlfAndBlankLinesChangeNothing) {
   std::string untidy = "\ufeff";
   for (const char c : text) untidy += c == '\n' ? "\r\n \r\n" : std::string(1, c);
   ASSERT_EQ(assembled(untidy).status, 0);
-  EXPECT_TRUE(dumped(copy_) == text);
+  EXPECT_TRUE(dumped(copy_) == inCurrentFormat(text));
 }
 
 TEST_F(TextForm, AMistakeHasItsFileLineAndCauseAndLeavesTheOldTrace) {

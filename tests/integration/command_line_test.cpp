@@ -50,8 +50,8 @@ TEST_F(CommandLine, AnUnreadableTraceGetsOneLineAndStatus2) {
   bytes[bytes.size() / 2] ^= 1;
   expectEveryReaderRefuses(fileWith(bytes), "is damaged in the frame at byte");
   EXPECT_EQ(readFile(folder_ / "x.hsatrace"), bytes);
-  bytes[offsetof(Preamble, version)] = 2;
-  expectEveryReaderRefuses(fileWith(bytes), "has format version 2");
+  bytes[offsetof(Preamble, version)] = 99;
+  expectEveryReaderRefuses(fileWith(bytes), "has format version 99");
   ASSERT_EQ(::mkfifo((folder_ / "fifo").c_str(), S_IRWXU), 0);
   expectEveryReaderRefuses(folder_ / "fifo", "is not a regular file");
 }

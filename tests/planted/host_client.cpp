@@ -1,6 +1,8 @@
 // Programs that are silent or stuck outside HSA, or that meet the span library in unusual ways.
 // Usage: host_client MODE [ARGUMENT]
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -68,10 +70,47 @@ void waitBesideTimer() {
 }
 
 void pollAtExit() {
-  EXPECT(std::atexit([] {
-           for (sayReady(HERE); access("/no such file", F_OK) != 0; usleep(10'000)) {
-           }
-         }) == 0);
+  const auto poll = [] {
+    for (sayReady(HERE); access("/no such file", F_OK) != 0; usleep(10'000)) {
+    }
+  };
+  EXPECT(std::atexit(poll) == 0);
+}
+
+// The worker never calls HSA, and needs four seconds. Only one that counts shows that on its stack.
+void awaitWorker(const std::string& kind) {
+  constexpr int kRounds = 80;
+  static int rounds = 0;
+  std::thread([&] {
+    const int zeroes = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+    std::array<int, 2> ends{};
+    EXPECT(pipe(ends.data()) == 0);
+    pollfd silent{ends[0], POLLIN, 0};
+    for (int count = 0; kind == "counts" && count < kRounds; ++count) usleep(50'000);
+    for (char byte = 0; kind == "reads" && ++rounds < kRounds; usleep(50'000))
+      EXPECT(read(zeroes, &byte, 1) == 1);
+    while (kind == "polls" && ++rounds < kRounds) EXPECT(poll(&silent, 1, 50) == 0);
+  }).join();
+}
+
+void relockBesideKernel(const char* codeObject) {
+  const hsa_signal_t done = createSignal(1);
+  submit(createQueue(), HSA_PACKET_TYPE_KERNEL_DISPATCH,
+         dispatchOf(loadCode(codeObject), done, kEndlessGrid));
+  std::thread([] { createSignal(1), secretRelock(); }).detach();
+  await(done);
+}
+
+void takeLeakedLock() {
+  static std::atomic<bool> isLocked = false;
+  const auto leak = [](hsa_signal_value_t /*value*/, void* /*data*/) {
+    pthread_mutex_lock(&gSecretLock);
+    isLocked = true;
+    return false;
+  };
+  OK(hsa_amd_signal_async_handler(createSignal(0), HSA_SIGNAL_CONDITION_EQ, 0, leak, nullptr));
+  while (!isLocked) usleep(1000);
+  sayReady(HERE), pthread_mutex_lock(&gSecretLock);
 }
 
 void pollWithClock() {
@@ -105,10 +144,14 @@ int main(int count, char** arguments) {
   if (mode == "late") OK(hsa_shut_down());
   if (mode == "handler")
     OK(hsa_amd_signal_async_handler(
-        createSignal(1), HSA_SIGNAL_CONDITION_EQ, 0, [](hsa_signal_value_t, void*) { return false; }, nullptr));
+        createSignal(1), HSA_SIGNAL_CONDITION_EQ, 0, [](hsa_signal_value_t, void*) { return false; },
+        nullptr));
   if (mode == "ranges" || mode == "early" || mode == "late" || mode == "handler") secretRelock();
   if (mode == "healthy") sleepInCalls();
   if (mode == "timer") waitBesideTimer();
+  if (mode == "worker") awaitWorker(arguments[2]);
+  if (mode == "leak") takeLeakedLock();
+  if (mode == "beside_kernel") relockBesideKernel(arguments[2]);
   if (mode == "exit") pollAtExit();
   if (mode == "clock") pollWithClock();
   if (mode == "crash") {

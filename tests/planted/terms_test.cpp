@@ -1,5 +1,6 @@
 // Spans and stacks: what a trace keeps of the program's own code, and how a report puts it.
 #include <csignal>
+#include <list>
 #include <regex>
 #include <thread>
 
@@ -56,7 +57,7 @@ class UserTerms : public MockFixture {
     std::string text;
     std::string line;
     for (int i = 0; i < 10 && std::getline(lines, line); ++i) text += line + ' ';
-    return text;
+    return std::regex_replace(text, std::regex(" +"), " ");
   }
 };
 
@@ -80,7 +81,10 @@ TEST_P(KilledHipProgram, AnEndlessKernelHasItsLaunchItsStreamAndTheWaitingCall) 
     const std::string place = hang("kernel", "no progress for 2", {"SIMKFD_READ_INDEX=" + index});
     EXPECT_THAT(
         head(),
-        AllOf(HasSubstr("Hang: kernel endless, launched at " + place + ", never finishes (inferred)."),
+        AllOf(ContainsRegex("Hang: .*kernel endless, launched at " + place +
+                            ",.* never finishes \\(inferred\\)"),
+              // Only where the index moves as on AMD's GPUs is it the first of the two candidates.
+              HasSubstr(index == "launch" ? "Hang: kernel" : "Hang: kernel endless"),
               ContainsRegex("launch 1, grid 777, stream [1-9], GPU 0"),
               ContainsRegex(
                   "in hip(Stream|Event)[A-Za-z]+\\((stream|event) [1-9]\\) at planted_hip.hip:[0-9]+"),
@@ -120,7 +124,30 @@ TEST_F(UserTerms, AReplayDoesNotPutADeadlockOfLocksDownToAStandingHandler) {
 
 TEST_F(UserTerms, AThreadThatWakesOnATimerHidesNoHang) {
   const std::string place = recordUntil("the process is stuck", hostClient("timer"));
-  EXPECT_THAT(head(), HasSubstr("thread 0 waits at " + place + " for condition#"));
+  EXPECT_THAT(head(), AllOf(HasSubstr("thread 0 waits at " + place + " for condition#"),
+                            ContainsRegex("unless thread [0-9] still does \\(inferred\\)")));
+}
+
+TEST_F(UserTerms, AJobIsLeftAloneWhileAWorkerThatPausesCouldEndItsWait) {
+  std::list<Running> jobs;
+  for (const char* worker : {"counts", "reads", "polls"})
+    jobs.emplace_back(recordingWith({"--hang-timeout", "1s"}, hostClient("worker") + Strings{worker}));
+  for (Running& job : jobs) {
+    const Result result = job.wait();
+    EXPECT_EQ(result.status, 0) << result;
+  }
+}
+
+TEST_F(UserTerms, ALockThatACallbackLeftLockedIsAHangInAKilledTrace) {
+  const std::string place = recordUntil("the process is stuck", hostClient("leak"));
+  EXPECT_THAT(head(),
+              AllOf(HasSubstr("thread 0 waits at " + place), HasSubstr("returned without releasing it")));
+}
+
+TEST_F(UserTerms, AProvenDeadlockComesBeforeAKernelThatMayOnlyBeSlow) {
+  const std::string place = recordHang(hostClient("beside_kernel") + Strings{planted("planted.hsaco")});
+  EXPECT_THAT(head(),
+              AllOf(ContainsRegex("Hang: thread [1-9] waits at " + place), Not(HasSubstr("never finishes"))));
 }
 
 TEST_F(UserTerms, ALoopInAnExitHandlerIsAHang) {
@@ -156,7 +183,7 @@ TEST_F(UserTerms, ACrashIsNeverMerelySlow) {
 TEST_F(UserTerms, RangesAreNamedAndNoNameIsLeftAfterAnonymizing) {
   recordHang(hostClient("ranges"));
   EXPECT_THAT(head(), HasSubstr("in \"secret outer\""));
-  EXPECT_THAT(infoOf(traces_)["contents"], ::testing::ElementsAre("names"));
+  EXPECT_EQ(infoOf(traces_)["has_names"], true);
   const std::string anonymous = folder_ / "anonymous.hsatrace";
   ASSERT_EQ(run(hsareplay({"trim", traces_, "--anonymize", "-o", anonymous})).status, 0);
   const auto namesIn = [](const std::string& trace) {

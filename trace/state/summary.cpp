@@ -149,10 +149,11 @@ void Summarizer::addTrailingPolls() {
   for (auto& [id, thread] : threads_) {
     for (const Poll& poll : std::span(thread.polls).first(thread.pollCount)) {
       if (poll.times < 2 || poll.lastTime + kPollRunEndsAfter < summary_.duration) continue;
-      // The end of the trace may have caught the thread inside one more call of the same poll.
+      // The end of the trace may have caught the thread inside one more call of the poll, or of the clock.
       std::erase_if(summary_.inFlight, [&](const CallInFlight& open) {
-        return open.call.thread == poll.call.thread && open.call.function == poll.call.function &&
-               open.call.args[0] == poll.call.args[0];
+        return open.call.thread == poll.call.thread &&
+               (describe(open.call.function).role == Role::Query ||
+                (open.call.function == poll.call.function && open.call.args[0] == poll.call.args[0]));
       });
       summary_.inFlight.push_back({poll.call, poll.result});
     }

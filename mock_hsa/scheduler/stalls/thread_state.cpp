@@ -19,77 +19,17 @@ constexpr std::size_t kNearestStackWords = 1536 / sizeof(Word);
 constexpr std::size_t kCallersStackBytes = 8192;
 constexpr std::size_t kGlobalBytes = 16384;
 
-// A deadline is a reading too, and lies ahead of the clock.
-constexpr Nanoseconds kClockWindow = 100 * kSecond;
-
-class StateHash {
- public:
-  explicit StateHash(const Clocks& clocks) : clocks_(clocks) {}
-
-  // The words may lie between a sanitizer's red zones.
-  [[gnu::no_sanitize_address]] void add(const Word* words, std::size_t count) {
-    // Unoptimised code leaves copies of the readings, and then stores narrower variables over parts of them.
-    std::array<Word, 32> readings{};
-    std::size_t found = 0;
-    for (std::size_t i = 0; i < count && found + 1 < readings.size(); ++i) {
-      // The two words of a timespec or a timeval.
-      const bool isPair =
-          i + 1 < count && words[i + 1] < kSecond &&
-          (isNear(words[i], clocks_.uptime, kSecond) || isNear(words[i], clocks_.calendar, kSecond));
-      if (isPair || isReading(words[i])) readings.at(found++) = words[i];
-      if (isPair) readings.at(found++) = words[i + 1];
-    }
-    for (std::size_t i = 0; i < count; ++i) {
-      constexpr Word kOddConstant = 0x9e3779b97f4a7c15;
-      const Word word = words[i];
-      const auto isCopied = [&](Word reading) {
-        constexpr Word kFastBits = 0xffffff00;
-        constexpr Word kLargestCount = 0xffffff;
-        return word == reading || ((reading & kFastBits) != 0 && std::min(word, reading) > kLargestCount &&
-                                   ((word ^ reading) & kFastBits) == 0);
-      };
-      if (word != 0 && !isReading(word) && std::none_of(readings.begin(), readings.begin() + found, isCopied))
-        hash_ = std::rotl((hash_ ^ word) * kOddConstant, 29);
-    }
+bool addNearestStack(StateHash& hash, Word stackPointer, Word conditionsFutex = 0) {
+  std::array<Word, kNearestStackWords> words{};
+  const std::size_t size = readOwnMemory(
+      stackPointer, {reinterpret_cast<std::uint8_t*>(words.data()), sizeof words}, DeviceMemory::Unreadable);
+  // A condition counts its waits. Its futex is its last word, or since glibc 2.41 the one before.
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (conditionsFutex - (stackPointer + i * sizeof(Word)) < sizeof(pthread_cond_t)) words.at(i) = 0;
   }
-
-  bool addNearestStack(Word stackPointer, Word conditionsFutex = 0) {
-    std::array<Word, kNearestStackWords> words{};
-    const std::size_t size =
-        readOwnMemory(stackPointer, {reinterpret_cast<std::uint8_t*>(words.data()), sizeof words},
-                      DeviceMemory::Unreadable);
-    // A condition counts its waits. Its futex is its last word, or since glibc 2.41 the one before.
-    for (std::size_t i = 0; i < words.size(); ++i) {
-      if (conditionsFutex - (stackPointer + i * sizeof(Word)) < sizeof(pthread_cond_t)) words.at(i) = 0;
-    }
-    add(words.data(), size / sizeof(Word));
-    return size > 0;
-  }
-
-  Word value() const { return hash_; }
-
- private:
-  static bool isNear(Word word, Nanoseconds clock, Nanoseconds unit) {
-    return word != 0 && word + kClockWindow / unit - clock / unit <= 2 * kClockWindow / unit;
-  }
-
-  // An uptime in a coarse unit is a small number, which could as well be a count.
-  bool isReading(Word word) const {
-    constexpr Word kLeastReading = kSecond;
-    constexpr double kMostSeconds = 1e10;
-    if (word < kLeastReading) return false;
-    const auto seconds = std::bit_cast<double>(word);
-    const Word nanoseconds = seconds >= 1 && seconds < kMostSeconds ? static_cast<Word>(seconds * 1e9) : word;
-    for (const Nanoseconds clock : {clocks_.calendar, clocks_.uptime, clocks_.runtime}) {
-      if (isNear(nanoseconds, clock, 1)) return true;
-    }
-    return isNear(word, clocks_.calendar, 1000) || isNear(word, clocks_.calendar, 1'000'000) ||
-           isNear(word, clocks_.calendar, kSecond);
-  }
-
-  Clocks clocks_;
-  Word hash_ = 1;
-};
+  hash.add(words.data(), size / sizeof(Word));
+  return size > 0;
+}
 
 }  // namespace
 
@@ -134,14 +74,14 @@ std::optional<Word> stateInContext(const ucontext_t& context, const Clocks& cloc
   const auto vectors =
       std::bit_cast<std::array<Word, sizeof machine.fpregs->_xmm / (sizeof(Word))>>(machine.fpregs->_xmm);
   hash.add(vectors.data(), vectors.size());
-  if (!hash.addNearestStack(static_cast<Word>(machine.gregs[REG_RSP]) - kRedZone)) return std::nullopt;
+  if (!addNearestStack(hash, static_cast<Word>(machine.gregs[REG_RSP]) - kRedZone)) return std::nullopt;
   return hash.value();
 }
 
 std::optional<Word> stateOfSleeper(Word stackPointer, Word futex, const Clocks& clocks) {
   const Word start = futex != 0 ? stackAboveConditionWait(stackPointer) : stackPointer;
   StateHash hash(clocks);
-  if (!hash.addNearestStack(start, start != stackPointer ? futex : 0)) return std::nullopt;
+  if (!addNearestStack(hash, start, start != stackPointer ? futex : 0)) return std::nullopt;
   return hash.value();
 }
 

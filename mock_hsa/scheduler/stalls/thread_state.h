@@ -10,16 +10,9 @@
 #include <array>
 #include <optional>
 
-#include "os/types.h"
+#include "os/process/state_hash.h"
 
 namespace hsareplay::mock {
-
-// What the clocks show that the program can read.
-struct Clocks {
-  Nanoseconds calendar = 0;
-  Nanoseconds uptime = 0;
-  Nanoseconds runtime = 0;  // HSA's timestamp.
-};
 
 // The calling thread's state as it will be on return to `caller`. Nothing if no frame returns there.
 std::optional<Word> stateOfCaller(Word caller, const Clocks& clocks);
