@@ -40,6 +40,7 @@ void HangWatch::observe(const trace::Event& event) {
   progressed_ = meter_.observe(event, state_) || progressed_;
   Thread& thread = threads_[event.thread];
   if (event.kind == Kind::Enter && event.origin == trace::Origin::Program) thread.isProgram = true;
+  if (event.kind == Kind::Repeat) thread.polledInSilence = silences_;
   if (isOneOf<Kind::CallbackEnter, Kind::CallbackReturn>(event.kind) &&
       describe(event.function).registersHandler()) {
     thread.runsHandlers = true;
@@ -64,6 +65,7 @@ KnownThreads HangWatch::knownThreads() const {
   KnownThreads known;
   for (const auto& [id, thread] : threads_) {
     if (thread.isProgram && !thread.runsHandlers) known.programs.insert(thread.tid);
+    if (thread.polledInSilence == silences_) known.polling.insert(thread.tid);
     if (thread.runsHandlers) known.handlerThreads.insert(thread.tid);
     if (thread.isInHandler) known.inCallback.insert(thread.tid);
   }
@@ -107,6 +109,16 @@ Buffer HangWatch::packStacks(fb::StacksT stacks) const {
   return trace::packDetail(stacks);
 }
 
+void HangWatch::judgeBy(const fb::StacksT& stacks) {
+  mayGoOn_ = !stacks.stuck && !stacks.threads.empty();
+  if (mayGoOn_ && (sleeps_ || isDeadEnd_)) {
+    sweptInVain_ = meter_.withoutProgress();
+    sleeps_ = false;
+    asleepFor_ = 0;
+  }
+  isDeadEnd_ = stacks.stuck;
+}
+
 std::vector<Buffer> HangWatch::collect() {
   Inspector::Findings findings = inspector_.collect();
   if (findings.silence != silences_ || progressed_) return std::move(findings.places);
@@ -114,13 +126,7 @@ std::vector<Buffer> HangWatch::collect() {
   if (findings.wasStopped && !isEnding_) beginSilence();
   if (findings.stacks && (!findings.stacks->threads.empty() || !findings.stacks->problem.empty())) {
     hasStacks_ = true;
-    mayGoOn_ = !findings.stacks->stuck && !findings.stacks->threads.empty();
-    if (mayGoOn_ && (sleeps_ || isDeadEnd_)) {
-      sweptInVain_ = meter_.withoutProgress();
-      sleeps_ = false;
-      asleepFor_ = 0;
-    }
-    isDeadEnd_ = findings.stacks->stuck;
+    if (!isEnding_) judgeBy(*findings.stacks);
     findings.places.push_back(packStacks(std::move(*findings.stacks)));
   }
   return std::move(findings.places);

@@ -41,12 +41,14 @@ class HangWatch {
     bool isProgram = false;
     bool runsHandlers = false;
     bool isInHandler = false;
+    Word polledInSilence = 0;  // The number of the last one.
   };
 
   void observeSpan(const trace::Event& event);
   void beginSilence();
   KnownThreads knownThreads() const;
   bool programSleeps();
+  void judgeBy(const fb::StacksT& stacks);
   std::vector<Buffer> collect();
   Buffer packStacks(fb::StacksT stacks) const;
 

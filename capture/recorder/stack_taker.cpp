@@ -113,7 +113,7 @@ void StackTaker::readStack(std::int32_t tid, Look& look, bool mayStop, fb::Threa
     if (status.sleeps || look.state == 'D') look.stack = process_.stackOfSleeper(tid);
   }
   const bool sleeps = !look.stack.addresses.empty();
-  if (!sleeps && mayStop && look.state == 'R') look.stack = process_.stackByStopping(tid);
+  if (!sleeps && mayStop && status.runs) look.stack = process_.stackByStopping(tid);
   thread.addresses = look.stack.addresses;
   thread.timed = true;
   if (!sleeps) return;
@@ -198,6 +198,9 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
     const bool keepsRunning =
         look.state == 'R' && recent.contains(tid) && recent.at(tid).sleeps == look.sleeps;
     readStack(tid, look, keepsRunning && ++stops <= kMostStops, thread);
+    // A fast loop of polls sleeps only for room in its ring, and too briefly to be caught there.
+    if (thread.addresses.empty() && known.polling.contains(look.ownId) && ++stops <= kMostStops)
+      readStack(tid, look, true, thread);
     for (const Word address : thread.addresses) describe(address);
     thread.phase = phaseOf(thread);
 
@@ -207,13 +210,15 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
                                 look.processorTime - before->processorTime < (look.time - before->time) / 4;
     const bool isWhereItWas = hasRun && (thread.addresses.empty() || before->stack.addresses.empty() ||
                                          thread.addresses == before->stack.addresses);
+    // On a busy node, a thread that only wakes now and then can spend a whole look waiting for a processor.
+    const bool computes = keepsRunning && look.processorTime > recent.at(tid).processorTime;
     const bool isInCallback = known.inCallback.contains(look.ownId);
     thread.runtimes = !isInCallback && isStartedByRuntime(thread, known.programs.contains(look.ownId));
     judged.push_back(
         {.stack = &thread,
          .isMain = tid == process_.pid(),
          .isProgram = tid == process_.pid() || known.programs.contains(look.ownId) || isInCallback,
-         .isIdleInRuntime = thread.runtimes && !keepsRunning,
+         .isIdleInRuntime = thread.runtimes && !computes,
          .mayHaveInput =
              isParent || runsPython(thread) || (before != nullptr && before->bytesRead != look.bytesRead),
          .isIdleHandlerThread = thread.runtimes && !keepsRunning && known.handlerThreads.contains(look.ownId),

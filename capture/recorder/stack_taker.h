@@ -15,6 +15,7 @@ struct KnownThreads {
   std::set<std::int32_t> programs;  // Those that made calls of the program's, outside callbacks.
   std::set<std::int32_t> inCallback;
   std::set<std::int32_t> handlerThreads;
+  std::set<std::int32_t> polling;
 };
 
 class StackTaker {

@@ -116,8 +116,9 @@ void takeLeakedLock() {
 void pollWithClock() {
   const hsa_signal_t never = createSignal(1);
   uint64_t now = 0;
-  for (sayReady(HERE); hsa_signal_load_scacquire(never) != 0;)
-    hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &now);
+  constexpr hsa_system_info_t kClock = HSA_SYSTEM_INFO_TIMESTAMP;
+  for (sayReady(HERE); hsa_signal_load_scacquire(never) != 0; hsa_system_get_info(kClock, &now)) {
+  }
 }
 
 }  // namespace

@@ -37,7 +37,10 @@ class UserTerms : public MockFixture {
                           const Strings& variables = {}) const {
     Running job(recording(command, variables + Strings{"SIMKFD_ENDLESS_GRID=777"}));
     job.awaitOutput("planted ");
-    awaitInTrace(text);
+    // A slow start can have left the text too.
+    do {
+      awaitInTrace(text);
+    } while (infoOf(traces_)["stuck"] != true || infoOf(traces_)["stacks"] == 0);
     kill(-job.pid(), SIGKILL);
     return placeIn(job.wait().out);
   }
