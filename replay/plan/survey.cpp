@@ -97,7 +97,8 @@ class Surveyor {
     }
     // Under a tool, a signal's last value may be the tool's doing.
     for (const auto& [handle, signal] : state.objects.signals()) {
-      if (signal.isExposed && !survey_.leavesToolOut() && survey_.summary.withoutProgress > 0) survey_.exposedSamples[handle] = signal.sampled();
+      if (signal.isExposed && !survey_.leavesToolOut() && survey_.summary.withoutProgress > 0)
+        survey_.exposedSamples[handle] = signal.sampled();
     }
     if (!survey_.options.recordedTool) return;
     for (const auto& [handle, queue] : state.objects.queues()) {

@@ -334,12 +334,19 @@ class Figures {
 int main(int argc, char** argv) try {
   using namespace hsareplay::test;
   const std::vector<std::pair<std::string, void (Figures::*)()>> groups{
-      {"calls", &Figures::calls},         {"launches", &Figures::launches},
-      {"whole-run", &Figures::wholeRun},  {"agent", &Figures::agent},
-      {"kernels", &Figures::manyKernels}, {"polling", &Figures::polling},
-      {"memory", &Figures::memory},       {"explore", &Figures::exploring},
-      {"width", &Figures::width},         {"streaming", &Figures::streaming},
-      {"spans", &Figures::spans}, {"dump", &Figures::dumping},        {"baseline", &Figures::againstBaseline}};
+      {"calls", &Figures::calls},
+      {"launches", &Figures::launches},
+      {"whole-run", &Figures::wholeRun},
+      {"agent", &Figures::agent},
+      {"kernels", &Figures::manyKernels},
+      {"polling", &Figures::polling},
+      {"memory", &Figures::memory},
+      {"explore", &Figures::exploring},
+      {"width", &Figures::width},
+      {"streaming", &Figures::streaming},
+      {"spans", &Figures::spans},
+      {"dump", &Figures::dumping},
+      {"baseline", &Figures::againstBaseline}};
   const Strings names(argv + std::min(argc, 2), argv + argc);
   for (const std::string& name : names) {
     if (std::ranges::count(groups, name, [](const auto& group) { return group.first; }) == 0)

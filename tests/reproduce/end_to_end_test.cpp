@@ -149,8 +149,7 @@ TEST_F(Reproduce, TheWalkthroughDoesWhatItShowsFromAnInstalledCopy) {
       setUp += command + "; ";
       continue;
     }
-    const Result result =
-        run({"sh", "-c", setUp + command, folder_.path(), prefix});
+    const Result result = run({"sh", "-c", setUp + command, folder_.path(), prefix});
     ASSERT_EQ(result.status, status) << command << '\n' << result;
     for (const std::string& line : lines)
       EXPECT_TRUE(shown.isIn(line, result.out + result.err)) << line << '\n' << result;
