@@ -48,8 +48,9 @@ void LiveProcess::explainSleeps(std::vector<protocol::HangSnapshot::Thread>& thr
     AwaitedObject object{HostWait::Mutex, host.object, 0, true};
     if (host.wait == HostWait::Kernel) {
       object = identifyFutex(process_, host.object, stack, tids);
-    } else if ((object.holder = holderOfInterpreterLock(process_, host.object, stack, tids)) == 0) {
-      continue;
+    } else {
+      object.holder = holderOfInterpreterLock(process_, host.object, stack, tids);
+      if (object.holder == 0) continue;
     }
     host.wait = waitByWhatIsKnown(object.wait, object.holder != 0);
     host.object = object.address;

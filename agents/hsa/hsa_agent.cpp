@@ -233,7 +233,7 @@ void HsaAgent::ringBeforePoll(Interception& interception, const Function& poll) 
         interception.guard.ringUnfollowed(left - 1)) {
       interception.leftToRing.compare_exchange_strong(left, 0);
       warning.giveOnce();
-    } else if ((waited += kPause) <= kLongestDelay) {
+    } else if (waited.fetch_add(kPause) < kLongestDelay) {
       ::nanosleep(&pause, nullptr);
     } else {
       break;

@@ -22,7 +22,7 @@ const JudgedThread* endOfChain(const JudgedThread* thread, std::span<const Judge
 }
 
 bool cannotHelp(const JudgedThread& thread) {
-  if (!thread.stack->timed || thread.isIdleInRuntime) return true;
+  if (!thread.stack->timed || thread.isIdleInRuntime || thread.awaitsCallbackInHip) return true;
   // The C library counts a condition's waits on the stack, so such a thread's state never recurs.
   const bool repeatsItself = thread.stateRecurs || thread.stack->wait == fb::Wait::Condition;
   return thread.returnsToItsWait && repeatsItself && !thread.mayHaveInput &&
@@ -31,7 +31,7 @@ bool cannotHelp(const JudgedThread& thread) {
 
 }  // namespace
 
-bool isDeadEnd(std::span<const JudgedThread> threads, bool hasTimerSignals) {
+bool isDeadEnd(std::span<const JudgedThread> threads, const JudgedProcess& process) {
   const auto isDeadlocked = [&](const JudgedThread& one) {
     if (!one.isProgram) return false;
     const JudgedThread* end = endOfChain(&one, threads);
@@ -49,10 +49,12 @@ bool isDeadEnd(std::span<const JudgedThread> threads, bool hasTimerSignals) {
   if (first == threads.end()) first = std::ranges::find_if(threads, &JudgedThread::isProgram);
   if (first == threads.end()) return false;
   const JudgedThread& awaited = *endOfChain(&*first, threads);
-  const bool maySignalHelp = hasTimerSignals && std::ranges::none_of(threads, [](const JudgedThread& one) {
-                               return !one.stack->timed && one.returnsToItsWait;
-                             });
-  return !awaited.stack->timed && !maySignalHelp && std::ranges::all_of(threads, cannotHelp);
+  const bool maySignalHelp =
+      process.hasTimerSignals && std::ranges::none_of(threads, [](const JudgedThread& one) {
+        return !one.stack->timed && one.returnsToItsWait;
+      });
+  return (!awaited.stack->timed || process.hasQueuedCallback) && !maySignalHelp &&
+         std::ranges::all_of(threads, cannotHelp);
 }
 
 }  // namespace hsareplay::capture

@@ -16,11 +16,16 @@ struct JudgedThread {
   bool isIdleInRuntime = false;  // ROCr, HIP or hsareplay started it, and it runs none of the program's code.
   bool mayHaveInput = false;  // It reads, runs Python, whose state is not on the stack, or may poll a child.
   bool isIdleHandlerThread = false;
-  bool returnsToItsWait = false;  // Since the last look it has woken, done little and gone back.
-  bool stateRecurs = false;       // Since the last look it has run, and its stack differs only in clocks.
+  bool awaitsCallbackInHip = false;  // HIP spins for that, without a call of HSA.
+  bool returnsToItsWait = false;     // Since the last look it has woken, done little and gone back.
+  bool stateRecurs = false;          // Since the last look it has run, and its stack differs only in clocks.
 };
 
-// With `hasTimerSignals`, a signal's handler may end a wait.
-bool isDeadEnd(std::span<const JudgedThread> threads, bool hasTimerSignals);
+struct JudgedProcess {
+  bool hasTimerSignals = false;    // A signal's handler may end a wait.
+  bool hasQueuedCallback = false;  // A thread that only repeats itself may be polling for its effect.
+};
+
+bool isDeadEnd(std::span<const JudgedThread> threads, const JudgedProcess& process);
 
 }  // namespace hsareplay::capture

@@ -15,6 +15,7 @@ constexpr Nanoseconds kLongestStackInterval = 16 * kSecond;
 constexpr Word kUsualSilences = 8;
 // An idle job needs sweeps only round each taking of stacks, once it has been silent for this long.
 constexpr Nanoseconds kSweptSilence = 10 * kSecond;
+constexpr Nanoseconds kFirstSweeps = 5 * kCheckInterval;
 constexpr Nanoseconds kLongestInspection = 30 * kSecond;
 
 }  // namespace
@@ -22,7 +23,9 @@ constexpr Nanoseconds kLongestInspection = 30 * kSecond;
 void HangWatch::observeSpan(const trace::Event& event) {
   // Generated code can have any number of them.
   constexpr std::size_t kMostSites = 1 << 14;
-  const Word site = event.kind == Kind::SpanEnter ? trace::spanOf(event).site : 0;
+  const Span span = event.kind == Kind::SpanEnter ? trace::spanOf(event) : Span();
+  threads_[event.thread].span = span;
+  const Word site = span.site;
   if (site == 0 || std::exchange(lastSite_, site) == site || options_.pid == 0) return;
   if (sites_.size() < kMostSites && sites_.insert(site).second) inspector_.describe(site);
 }
@@ -40,6 +43,10 @@ void HangWatch::observe(const trace::Event& event) {
   progressed_ = meter_.observe(event, state_) || progressed_;
   Thread& thread = threads_[event.thread];
   if (event.kind == Kind::Enter && event.origin == trace::Origin::Program) thread.isProgram = true;
+  if (thread.span.is(SpanRole::Callback) && event.kind == Kind::Enter &&
+      describe(event.function).registersHandler())
+    queuedCallbacks_.insert(event.words[describe(event.function).callbackParam]);
+  if (event.kind == Kind::CallbackEnter) queuedCallbacks_.erase(event.words[0]);
   if (event.kind == Kind::Repeat) thread.polledInSilence = silences_;
   if (isOneOf<Kind::CallbackEnter, Kind::CallbackReturn>(event.kind) &&
       describe(event.function).registersHandler()) {
@@ -63,9 +70,12 @@ void HangWatch::beginSilence() {
 
 KnownThreads HangWatch::knownThreads() const {
   KnownThreads known;
+  known.hasQueuedCallback = !queuedCallbacks_.empty();
   for (const auto& [id, thread] : threads_) {
     if (thread.isProgram && !thread.runsHandlers) known.programs.insert(thread.tid);
     if (thread.polledInSilence == silences_) known.polling.insert(thread.tid);
+    if (thread.span.is(SpanRole::Wait) || thread.span.is(SpanRole::DestroyStream))
+      known.waitingInHip.insert(thread.tid);
     if (thread.runsHandlers) known.handlerThreads.insert(thread.tid);
     if (thread.isInHandler) known.inCallback.insert(thread.tid);
   }
@@ -94,13 +104,17 @@ Nanoseconds HangWatch::stuckFor() const {
   // That the threads which call HSA all sleep is only a suspicion, as long as stacks can still be expected.
   if (sleeps_ && options_.takesStacks && !hasStacks_ && silence_ < kLongestInspection) return 0;
   const Nanoseconds swept = meter_.withoutProgress();
+  // A diagnosis needs samples, which begin when a dead end is found.
+  if (isDeadEnd_ && swept == 0 && silence_ < deadEndSince_ + kFirstSweeps) return 0;
   return std::max({swept - std::min(swept, sweptInVain_), asleepFor_, isDeadEnd_ ? silence_ : 0});
 }
 
 bool HangWatch::wantsSweeps() const {
   const bool isWorthIt =
       options_.timeout != 0 || silence_ < kSweptSilence || silence_ + 3 * kCheckInterval > nextStacks_;
-  return (sleeps_ || isDeadEnd_) && isWorthIt;
+  // Without a timeout, the job may be killed as soon as the dead end is in its trace.
+  const bool mayAwaitCallback = options_.timeout == 0 && hasStacks_ && !queuedCallbacks_.empty();
+  return (sleeps_ || isDeadEnd_ || mayAwaitCallback) && isWorthIt;
 }
 
 Buffer HangWatch::packStacks(fb::StacksT stacks) const {
@@ -116,7 +130,7 @@ void HangWatch::judgeBy(const fb::StacksT& stacks) {
     sleeps_ = false;
     asleepFor_ = 0;
   }
-  isDeadEnd_ = stacks.stuck;
+  if (!std::exchange(isDeadEnd_, stacks.stuck)) deadEndSince_ = silence_;
 }
 
 std::vector<Buffer> HangWatch::collect() {

@@ -41,6 +41,7 @@ class HangWatch {
     bool isProgram = false;
     bool runsHandlers = false;
     bool isInHandler = false;
+    Span span;                 // The HIP call that it is in.
     Word polledInSilence = 0;  // The number of the last one.
   };
 
@@ -61,6 +62,7 @@ class HangWatch {
   trace::PerThread<Thread> threads_;
   std::unordered_set<Word> sites_;
   Word lastSite_ = 0;
+  std::unordered_set<Word> queuedCallbacks_;  // The registrations of streams' callbacks that have not run.
 
   bool progressed_ = true;
   Nanoseconds lastLook_ = 0;
@@ -74,6 +76,7 @@ class HangWatch {
   bool sleeps_ = false;
   Nanoseconds asleepFor_ = 0;
   bool isDeadEnd_ = false;
+  Nanoseconds deadEndSince_ = 0;
   bool mayGoOn_ = false;         // The stacks show a thread that could end the silence.
   Nanoseconds sweptInVain_ = 0;  // The time that sweeps covered only because the program seemed stuck.
   bool isEnding_ = false;

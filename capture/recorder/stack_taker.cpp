@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ranges>
 #include <sstream>
 
 #include "os/process/thread_status.h"
@@ -30,7 +31,7 @@ std::string_view fieldOf(std::string_view status, std::string_view key) {
 }
 
 Word numberOf(std::string_view status, std::string_view key, int base = 10) {
-  return std::strtoull(fieldOf(status, key).data(), nullptr, base);
+  return std::strtoull(std::string(fieldOf(status, key)).c_str(), nullptr, base);
 }
 
 Nanoseconds processorTimeIn(const std::string& stat) {
@@ -126,8 +127,8 @@ void StackTaker::readStack(std::int32_t tid, Look& look, bool mayStop, fb::Threa
 }
 
 bool StackTaker::isStartedByRuntime(const fb::ThreadStackT& thread, bool makesProgramsCalls) const {
-  for (auto address = thread.addresses.rbegin(); address != thread.addresses.rend(); ++address) {
-    const auto place = described_.find(*address);
+  for (const Word address : std::views::reverse(thread.addresses)) {
+    const auto place = described_.find(address);
     if (place == described_.end()) return false;
     const std::string& module = place->second.module;
     // A replay's threads are ours, and stand for the program's.
@@ -222,12 +223,15 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
          .mayHaveInput =
              isParent || runsPython(thread) || (before != nullptr && before->bytesRead != look.bytesRead),
          .isIdleHandlerThread = thread.runtimes && !keepsRunning && known.handlerThreads.contains(look.ownId),
+         .awaitsCallbackInHip = known.hasQueuedCallback && known.waitingInHip.contains(look.ownId),
          .returnsToItsWait = isMostlyAsleep && isWhereItWas,
          .stateRecurs = hasRun && look.stack.state != 0 && look.stack.state == before->stack.state});
   }
   // A process that is killed meanwhile leaves half of its stacks, which must not replace whole ones.
   if (!process_.isAlive()) return fb::StacksT();
-  stacks.stuck = looks.size() <= kMostStacks && isDeadEnd(judged, hasTimerSignals());
+  stacks.stuck =
+      looks.size() <= kMostStacks &&
+      isDeadEnd(judged, {.hasTimerSignals = hasTimerSignals(), .hasQueuedCallback = known.hasQueuedCallback});
   earlier_ = std::move(looks);
   return stacks;
 }

@@ -16,6 +16,8 @@ struct KnownThreads {
   std::set<std::int32_t> inCallback;
   std::set<std::int32_t> handlerThreads;
   std::set<std::int32_t> polling;
+  std::set<std::int32_t> waitingInHip;
+  bool hasQueuedCallback = false;
 };
 
 class StackTaker {

@@ -220,7 +220,8 @@ class BriefWriter {
       return {{"callback", site.span ? "queued by " + user_.span(site)
                                      : node.name + (place.empty() ? "" : ", registered" + place)}};
     }
-    const Thread& waiter = *std::get<WaitGraph::HostObject>(node.subject.value()).waiter;
+    if (!node.subject) return {};
+    const Thread& waiter = *std::get<WaitGraph::HostObject>(*node.subject).waiter;
     if (!waiter.host.other) return {{"waits on", node.name}};
     return {{"lock", fmt::format("{}, held by {}", node.name, words_.thread(*waiter.host.other))}};
   }

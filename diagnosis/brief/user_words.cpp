@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
+
 #include "os/text/printable.h"
 #include "rocm/code/kernel_name.h"
 #include "trace/text/host_text.h"
@@ -76,7 +78,7 @@ const Frame* UserWords::usersFrame(const HangSnapshot::Thread& thread) const {
 
 std::string UserWords::at(const HangSnapshot::Thread& thread) const {
   const CallSite& call = spannedCallOf(thread);
-  const std::string ofCall = at(call);
+  std::string ofCall = at(call);
   if (ofCall.starts_with(" at ") && (call.span || thread.call)) return ofCall;
   const Frame* frame = usersFrame(thread);
   const std::vector<Symbolizer::SourceFrame>& python = words_.pythonFrames(thread.host.number);
@@ -96,11 +98,10 @@ bool UserWords::lacksSpan(const HangSnapshot::Thread& thread) const {
 // Empty for a thread that is in no call of HIP or HSA.
 std::string UserWords::callOf(const HangSnapshot::Thread& thread) const {
   if (const CallSite& call = spannedCallOf(thread); call.span) return trace::spanText(call.span);
-  const std::vector<Frame>& frames = words_.backtrace(thread.host.number);
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    const std::string name = withoutSignature(frame->function);
-    const std::string last = name.substr(name.rfind(':') + 1);
-    if (isHipModule(frame->module) && last.starts_with("hip")) return last;
+  for (const Frame& frame : std::views::reverse(words_.backtrace(thread.host.number))) {
+    const std::string name = withoutSignature(frame.function);
+    std::string last = name.substr(name.rfind(':') + 1);
+    if (isHipModule(frame.module) && last.starts_with("hip")) return last;
   }
   return thread.call ? std::string(describe(thread.call.function).name) : "";
 }

@@ -10,7 +10,7 @@ extern "C" [[gnu::weak]] int roctxRangePop();
 constexpr unsigned kCoarseCells = 65536;
 constexpr unsigned kFineCells = 497664;
 constexpr unsigned kBlock = 256;
-
+// NOLINTNEXTLINE(readability-identifier-naming)
 __global__ void solve_step(volatile double* residuals, unsigned cells) {
   const unsigned cell = blockIdx.x * blockDim.x + threadIdx.x;
   // The bug: cells beyond the coarse mesh are never relaxed.
@@ -32,6 +32,6 @@ int main() {
     if (roctxRangePop != nullptr) roctxRangePop();
 
     if (hipStreamSynchronize(stream) != hipSuccess) return 1;
-    if (step % 10 == 0) fprintf(stderr, "step %d\n", step);
+    if (step % 10 == 0) (void)fprintf(stderr, "step %d\n", step);
   }
 }

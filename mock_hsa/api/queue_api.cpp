@@ -97,14 +97,14 @@ void destroyQueue(Runtime& runtime, Word queue) {
   if (--queueOf(runtime, queue).users > 0) return;
   std::erase_if(runtime.cooperativeQueues, [&](const auto& shared) { return shared.second == queue; });
   const PacketProcessor* processor = queueOf(runtime, queue).processor();
+  // ROCr always has the handler thread retire the queue's error handler, which shows only if that thread is
+  // busy. A recorded call of another thread is known to have got past that.
+  const bool meetsBusyHandler = runtime.handlers.isInCallback() && (!runtime.context.thread().repeatsTrace ||
+                                                                    runtime.context.thread().runsHandlers);
   if (InterceptQueue* intercept = queueOf(runtime, queue).intercept()) {
     intercept->close();
-  } else if (processor != nullptr && processor->hasFailed()) {
-    runtime.handlers.awaitTurn();  // The error callback must not run after the queue is destroyed.
-  } else if (processor != nullptr && runtime.handlers.isInCallback() &&
-             (!runtime.context.thread().repeatsTrace || runtime.context.thread().runsHandlers)) {
-    // ROCr always has the handler thread retire the queue's error handler, which shows only if that thread is
-    // busy. A recorded call of another thread is known to have got past that.
+  } else if (processor != nullptr && (processor->hasFailed() || meetsBusyHandler)) {
+    // The error callback must not run after the queue is destroyed.
     runtime.handlers.awaitTurn();
   }
   runtime.queues.erase(queue);

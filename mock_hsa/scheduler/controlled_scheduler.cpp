@@ -327,7 +327,7 @@ void ControlledScheduler::destroyCondition(const void* condition, Word caller) {
   if (self.lease == 0 || !watchdog_.handIn(self.lease)) arrive(self);
   if (waiterOn(condition) != nullptr) {
     self.destroys = condition;
-    self.wait = {HostWait::Futex, &self.destroys, caller};
+    self.wait = {HostWait::Futex, static_cast<const void*>(&self.destroys), caller};
     ++conditionDestroyers_;
     while (self.destroys != nullptr) block(kForever);
     --conditionDestroyers_;

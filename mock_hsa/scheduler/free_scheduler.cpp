@@ -183,7 +183,8 @@ void FreeScheduler::poll(Word caller) {
   // Where the loop is unknown, it is the mock's own, which does not count.
   if (wantsStates_ && !activity.state) activity.state = stateOfCaller(caller, clocks()).value_or(1);
   if (std::exchange(thread.epoch, epoch_) != epoch_) thread.polls = 0;
-  if (++thread.polls >= kPollsBeforeYield &&
+  ++thread.polls;
+  if (thread.polls >= kPollsBeforeYield &&
       (thread.polls < kPollsThatAllYield || thread.polls % kPollsThatAllYield == 0))
     letOthersIn();
 }

@@ -33,6 +33,15 @@ bool isOfRunningHandler(Word blockedInFrame, Word blocked) {
          anySignalAction(~Word{0}, [](const auto& action) { return (action.sa_flags & SA_NODEFER) != 0; });
 }
 
+// The kernel signs the floating-point state that it saves, in bytes that the processor leaves to software.
+bool isSavedByKernel(Word state) {
+  constexpr Word kSoftwareBytes = 464;
+  std::uint32_t magic = 0;
+  readOwnMemory(state + kSoftwareBytes, {reinterpret_cast<std::uint8_t*>(&magic), sizeof magic},
+                DeviceMemory::Unreadable);
+  return magic == FP_XSTATE_MAGIC1;
+}
+
 // Nothing if the stack cannot be read. It is read through the kernel, because its end is not known.
 std::optional<bool> hasHandlersFrameAbove(Word start, Word blocked) {
   constexpr Word kDeepestHandler = 64 << 10;
@@ -48,7 +57,8 @@ std::optional<bool> hasHandlersFrameAbove(Word start, Word blocked) {
     if (count == 0 && address == start) return std::nullopt;
     for (std::size_t i = 0; i + kPointer < count; ++i, address += sizeof(Word)) {
       if (static_cast<std::uint16_t>(words[i]) == kUserCodeSegment &&
-          words[i + kPointer] - address < kFarthestState && isOfRunningHandler(words[i + kMask], blocked))
+          words[i + kPointer] - address < kFarthestState && isSavedByKernel(words[i + kPointer]) &&
+          isOfRunningHandler(words[i + kMask], blocked))
         return true;
     }
     if (count < words.size()) break;

@@ -152,7 +152,7 @@ struct Symbolizer::Context {
 
 Symbolizer::Symbolizer(const Libdw* libdw) : dw_(libdw) {
   if (dw_ == nullptr) return;
-  context_.reset(new Context{dw_});
+  context_ = std::make_unique<Context>(dw_);
   session_ = {dw_->dwfl_begin(&context_->localFiles), dw_->dwfl_end};
 }
 

@@ -138,12 +138,13 @@ inline void lockAtExit(const Step& step) {
   static std::once_flag registered;
   static std::atomic<bool> isBroken{false};
   std::call_once(registered, [] {
-    EXPECT(std::atexit([] {
-             Dice unused(0);
-             if (isBroken) mutex.lock();
-             PLANT_IF((Step{"exit", isBroken, unused}), "host", mutex.lock());
-             mutex.unlock();
-           }) == 0);
+    const auto atExit = [] {
+      Dice unused(0);
+      if (isBroken) mutex.lock();
+      PLANT_IF((Step{"exit", isBroken, unused}), "host", mutex.lock());
+      mutex.unlock();
+    };
+    EXPECT(std::atexit(atExit) == 0);
   });
   if (step.isBroken) isBroken = true;
 }

@@ -73,6 +73,18 @@ class Worker {
     OK(hipStreamSynchronize(stream));
   }
 
+  void pollForCallback(const Step& step) {
+    hipStream_t stream = anyStream(step);
+    std::atomic<bool> hasRun = false;
+    if (step.isBroken) PLANT_IF(step, "hsa", (endless<<<kEndlessGrid, 1, 0, stream>>>(data_)));
+    const auto note = [](hipStream_t, hipError_t, void* flag) {
+      *static_cast<std::atomic<bool>*>(flag) = true;
+    };
+    OK(hipStreamAddCallback(stream, note, &hasRun, 0));
+    while (!hasRun) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    OK(hipStreamSynchronize(stream));
+  }
+
   void relock(const Step& step) {
     lockTwice(step, [&] { work(step); });
   }
@@ -136,6 +148,7 @@ int main(int count, char** arguments) {
   client::runWorkers<Worker>({{"kernel", &Worker::kernel},
                               {"callback_lock", &Worker::callbackNeedsLock},
                               {"kernel_before_callback", &Worker::kernelBeforeCallback},
+                              {"kernel_before_poll", &Worker::pollForCallback},
                               {"relock", &Worker::relock},
                               {"lock_order", &Worker::lockOrder},
                               {"exit", &Worker::atExit}},

@@ -107,6 +107,11 @@ TEST_P(KilledHipProgram, ACallbackThatNeedsALockIsACycleOfFacts) {
   EXPECT_THAT(replayOf(traces_)["headline"].get<std::string>(), HasSubstr("wants it at " + place));
 }
 
+TEST_P(KilledHipProgram, APollForACallbackLeadsToTheKernelBeforeIt) {
+  const std::string place = hang("kernel_before_poll", "no progress for 2");
+  EXPECT_THAT(head(), HasSubstr("Hang: kernel endless, launched at " + place));
+}
+
 INSTANTIATE_TEST_SUITE_P(, KilledHipProgram, kBothVersions, versionName);
 
 TEST_F(UserTerms, ADeadlockBeforeAnyQueueOrAfterShutDownIsEndedAndExplained) {
@@ -250,7 +255,7 @@ hip.hipDeviceSynchronize()
       return skipOrFail(reader + " is not installed; ci/setup test needs micromamba for it");
     std::filesystem::remove_all(traces_);
     std::filesystem::create_directory(folder_ / reader);
-    std::filesystem::create_symlink(installed, folder_ / (reader + '/' + reader));
+    std::filesystem::create_symlink(installed, std::filesystem::path(folder_ / reader) / reader);
     const std::string place = recordUntil("job.py:11 (Python)", {"/usr/bin/python3", script},
                                           {"PATH=" + folder_ / reader + ":/usr/bin:/bin"});
     awaitInTrace("waits for Python's interpreter lock");

@@ -39,7 +39,7 @@ std::string shortFieldText(const Field& field, const TraceState& state) {
   constexpr std::size_t kMostElements = 8;
   const bool isList = field.label.empty() && field.elements && field.type != Type::Char;
   const std::size_t count = isList ? field.elements->size() / sizeOf(field.type) : 0;
-  if (count <= kMostElements) return fieldText(field, state);
+  if (!field.elements || count <= kMostElements) return fieldText(field, state);
   std::string text =
       arrayText(field.type, Bytes(*field.elements).first(kMostElements * sizeOf(field.type)), &state);
   return text.insert(text.size() - 1, fmt::format(", and {} more", count - kMostElements));

@@ -81,7 +81,8 @@ void StallWatch::sampleSpin(std::int32_t tid, const Clocks& clocks, Watched& thr
   thread.spins = thread.placeRecurs = thread.stateRecurs =
       std::popcount(thread.newSpinSamples) < kNewSamplesOfWork;
   if (!thread.spins) lastWork_ = now_;
-  if (++thread.spinLooks < kEagerSpinLooks || thread.spinLooks % kLooksPerLaterSample == 0)
+  ++thread.spinLooks;
+  if (thread.spinLooks < kEagerSpinLooks || thread.spinLooks % kLooksPerLaterSample == 0)
     requestSpinSample(tid, clocks);
 }
 

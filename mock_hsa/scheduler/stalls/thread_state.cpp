@@ -71,8 +71,8 @@ std::optional<Word> stateInContext(const ucontext_t& context, const Clocks& cloc
   StateHash hash(clocks);
   for (const greg_t& value : std::span(machine.gregs, REG_RIP + 1))
     hash.add(reinterpret_cast<const Word*>(&value), 1);
-  const auto vectors =
-      std::bit_cast<std::array<Word, sizeof machine.fpregs->_xmm / (sizeof(Word))>>(machine.fpregs->_xmm);
+  constexpr std::size_t kVectorWords = 32;
+  const auto vectors = std::bit_cast<std::array<Word, kVectorWords>>(machine.fpregs->_xmm);
   hash.add(vectors.data(), vectors.size());
   if (!addNearestStack(hash, static_cast<Word>(machine.gregs[REG_RSP]) - kRedZone)) return std::nullopt;
   return hash.value();
