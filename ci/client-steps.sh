@@ -129,8 +129,13 @@ seeded_run() {
 step_seed() {
   seeded_run seed || return
   [ "${processes:-1}" = 1 ] || return 0
+  if [ -n "${slow:-}" ]; then
+    # Such a start computes for longer than a seed lets one thread keep the turn. Nothing else may cost control.
+    expect "the other notes in $folder/seed.json" \
+      "$(jq -c '[.notes[] | select(test("ran for seconds without a switching point") | not)]' "$folder/seed.json")" '[]'
+    return
+  fi
   expect "'controlled' in $folder/seed.json" "$(jq .controlled "$folder/seed.json")" true || return
-  [ -z "${slow:-}" ] || return 0
   seeded_run seed-again || return
   diff "$folder"/seed{,-again}.json || fail "a second run with the same seed gave another report"
 }
