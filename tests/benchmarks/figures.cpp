@@ -68,17 +68,16 @@ class Figures {
     const Strings program = hipLaunches(kMillion, 0);
     const auto m = sample(rounds_, [&] {
       const double plain = figureIn(measure(program), "thread");
-      Strings withoutSpans = recording(program);
-      withoutSpans.insert(std::ranges::find(withoutSpans, "record") + 1, "--without=spans");
-      const double without = figureIn(measure(withoutSpans), "thread");
-      const double with = figureIn(measure(recording(program)), "thread");
+      Strings paired = program;
+      paired.back() = "paired";
+      const double added = figureIn(measure(recording(paired)), "added") * kMillion;
+      measure(recording(program));
       expectWhole();
-      return Values{with - without, without - plain, plain, traceBytes() / kMillion};
+      return Values{added, plain, traceBytes() / kMillion};
     });
-    table_.ratio("The CPU time that spans add to a recorded HIP launch, against a bare launch", m[0], m[2],
+    table_.ratio("The CPU time that spans add to a recorded HIP launch, against a bare launch", m[0], m[1],
                  "µs", atMost(0.15));
-    table_.ratio("The CPU time that recording without spans adds, against the same", m[1], m[2], "µs");
-    table_.amount("Trace size per launch, with spans", m[3], "bytes", atMost(12));
+    table_.amount("Trace size per launch, with spans", m[2], "bytes", atMost(12));
   }
 
   void wholeRun() {
