@@ -52,7 +52,8 @@ void LiveProcess::explainSleeps(std::vector<protocol::HangSnapshot::Thread>& thr
       object.holder = holderOfInterpreterLock(process_, host.object, stack, tids);
       if (object.holder == 0) continue;
     }
-    host.wait = waitByWhatIsKnown(object.wait, object.holder != 0);
+    host.wait = object.wait;
+    host.hidesHolder = object.holder == 0;
     host.object = object.address;
     host.other = numbers.contains(object.holder) ? std::optional(numbers[object.holder]) : std::nullopt;
     if (!object.isInterpreterLock) continue;

@@ -9,13 +9,6 @@ namespace hsareplay::diagnosis {
 // A demangled name without its result, template arguments, parameters and unnamed namespaces.
 std::string withoutSignature(std::string_view name);
 
-// To the wait graph, a lock without a holder is one whose holder has ended. So a lock whose holder is merely
-// unknown has to pass for a futex.
-constexpr HostWait waitByWhatIsKnown(HostWait wait, bool knowsHolder) {
-  const bool isLock = wait == HostWait::Mutex || wait == HostWait::ReadWriteLock || wait == HostWait::Once;
-  return isLock && !knowsHolder ? HostWait::Futex : wait;
-}
-
 struct Frame {
   Word address = 0;
   std::string function;
@@ -25,6 +18,11 @@ struct Frame {
   std::string inlinedInto{};  // "run at file.cpp:30": the outermost function, if this one is inlined.
   bool isInHeader = false;    // Of the system or of HIP.
 
+  // Python's own source is of no interest to the author of a script.
+  bool isInterpreter() const {
+    return module.starts_with("python") || module.starts_with("libpython") || module.starts_with("_ctypes") ||
+           module.starts_with("libffi");
+  }
   bool isOurs() const { return isOurModule(module); }
   // The standard library's templates count too, wherever they were instantiated.
   bool isSystemCode() const;

@@ -34,17 +34,21 @@ struct CallSite {
 struct HangSnapshot {
   using Awaited = AwaitedSignal;
 
+  // A dispatch among the program's others. 0 is unknown.
+  struct Launch {
+    Word number = 0;    // It counts this kernel's launches from 1.
+    Word dispatch = 0;  // It counts those of all kernels, as the agents' Dispatch_Id does.
+    std::array<Word, 3> earlierGrid{};
+    Word earlierLaunches = 0;  // How many launches in a row had that grid, just before this one.
+  };
+
   // What the user would say of a thread or of its work, beyond its span.
   struct UserTerms {
     std::string range{};  // The innermost roctx range.
     // A thread's number and id in a trace.
     std::optional<std::uint32_t> recordedThread{};
     std::int32_t recordedTid = 0;
-    // The rest is for a kernel. 0 is unknown.
-    Word launch = 0;    // It counts this kernel's launches from 1.
-    Word dispatch = 0;  // It counts those of all kernels, as the agents' Dispatch_Id does.
-    std::array<Word, 3> earlierGrid{};
-    Word earlierLaunches = 0;  // How many launches in a row had that grid, just before this one.
+    Launch launch{};
   };
 
   struct Thread {

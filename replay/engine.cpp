@@ -8,6 +8,7 @@
 #include "diagnosis/recorded/recorded_state.h"
 #include "replay/plan/call_plan.h"
 #include "replay/play/player.h"
+#include "trace/format/host_details.h"
 #include "trace/text/event_text.h"
 
 namespace hsareplay::replay {
@@ -100,15 +101,9 @@ bool isStuckOutsideHsa(const Summary& summary) {
 
 // Whether the recorded threads wait for each other's locks in a circle, which no pending work could end.
 bool endsInHostDeadlock(const Summary& summary) {
-  if (!summary.stacks) return false;
-  std::map<std::uint32_t, std::uint32_t> holders;
-  for (const auto& thread : summary.stacks->threads) {
-    if (thread->holder != 0) holders[thread->tid] = thread->holder;
-  }
-  // What is left after every chain has been shortened to nothing is a circle.
-  while (std::erase_if(holders, [&](const auto& entry) { return !holders.contains(entry.second); }) > 0) {
-  }
-  return !holders.empty();
+  return summary.stacks && std::ranges::any_of(summary.stacks->threads, [&](const auto& thread) {
+           return endOfHolders(*summary.stacks, *thread) == nullptr;
+         });
 }
 
 // The runtime's snapshot, in which the players stand for the recorded threads. Those that only wait for their

@@ -2,39 +2,32 @@
 
 #include <algorithm>
 
+#include "trace/format/host_details.h"
+
 namespace hsareplay::capture {
 namespace {
 
-bool waitsForItsHolder(const JudgedThread& thread) {
-  return thread.stack->holder != 0 && !thread.stack->timed;
-}
-
-// The thread at the end of a chain of locks and joins. Null if the chain is a cycle, or ends at a holder that
-// is gone.
-const JudgedThread* endOfChain(const JudgedThread* thread, std::span<const JudgedThread> threads) {
-  for (std::size_t steps = 0; waitsForItsHolder(*thread); ++steps) {
-    const auto holder = std::ranges::find(threads, thread->stack->holder,
-                                          [](const JudgedThread& one) { return one.stack->tid; });
-    if (holder == threads.end() || steps == threads.size()) return nullptr;
-    thread = &*holder;
-  }
-  return thread;
-}
-
-bool cannotHelp(const JudgedThread& thread) {
+bool cannotHelp(const JudgedThread& thread, const JudgedProcess& process) {
   if (!thread.stack->timed || thread.isIdleInRuntime || thread.awaitsCallbackInHip) return true;
-  // The C library counts a condition's waits on the stack, so such a thread's state never recurs.
-  const bool repeatsItself = thread.stateRecurs || thread.stack->wait == fb::Wait::Condition;
-  return thread.returnsToItsWait && repeatsItself && !thread.mayHaveInput &&
-         thread.stack->wait != fb::Wait::SystemCall;
+  if (thread.mayHaveInput || thread.stack->wait == fb::Wait::SystemCall) return false;
+  // The GPU has left work undone, which is as much as a wait in HSA shows.
+  if (process.hasQueuedCallback) return thread.returnsToItsWait || thread.stateRecurs;
+  // The C library counts a condition's waits on the stack.
+  return thread.returnsToItsWait && (!thread.stateChanges || thread.stack->wait == fb::Wait::Condition);
 }
 
 }  // namespace
 
-bool isDeadEnd(std::span<const JudgedThread> threads, const JudgedProcess& process) {
+bool isDeadEnd(const fb::StacksT& stacks, std::span<const JudgedThread> threads,
+               const JudgedProcess& process) {
+  const auto endOfChain = [&](const JudgedThread* thread) {
+    const auto end =
+        std::ranges::find(threads, trace::endOfHolders(stacks, *thread->stack), &JudgedThread::stack);
+    return end != threads.end() ? &*end : nullptr;
+  };
   const auto isDeadlocked = [&](const JudgedThread& one) {
     if (!one.isProgram) return false;
-    const JudgedThread* end = endOfChain(&one, threads);
+    const JudgedThread* end = endOfChain(&one);
     // A callback has returned without releasing the lock.
     return end == nullptr || (end != &one && end->isIdleHandlerThread);
   };
@@ -48,13 +41,13 @@ bool isDeadEnd(std::span<const JudgedThread> threads, const JudgedProcess& proce
   auto first = std::ranges::find_if(threads, &JudgedThread::isMain);
   if (first == threads.end()) first = std::ranges::find_if(threads, &JudgedThread::isProgram);
   if (first == threads.end()) return false;
-  const JudgedThread& awaited = *endOfChain(&*first, threads);
+  const JudgedThread* awaited = endOfChain(&*first);
   const bool maySignalHelp =
       process.hasTimerSignals && std::ranges::none_of(threads, [](const JudgedThread& one) {
         return !one.stack->timed && one.returnsToItsWait;
       });
-  return (!awaited.stack->timed || process.hasQueuedCallback) && !maySignalHelp &&
-         std::ranges::all_of(threads, cannotHelp);
+  return awaited != nullptr && (!awaited->stack->timed || process.hasQueuedCallback) && !maySignalHelp &&
+         std::ranges::all_of(threads, [&](const JudgedThread& one) { return cannotHelp(one, process); });
 }
 
 }  // namespace hsareplay::capture

@@ -2,7 +2,7 @@
 //
 // Healthy jobs are often silent: they compute, read files or wait for other ranks. So a thread that runs, or
 // that waits for a descriptor or another process, speaks against a hang. So does a thread that wakes on a
-// timer, unless it is seen only to repeat itself.
+// timer, until it is seen to go back to the same wait without having counted or read anything.
 #pragma once
 
 #include "trace/format/detail.h"
@@ -19,6 +19,7 @@ struct JudgedThread {
   bool awaitsCallbackInHip = false;  // HIP spins for that, without a call of HSA.
   bool returnsToItsWait = false;     // Since the last look it has woken, done little and gone back.
   bool stateRecurs = false;          // Since the last look it has run, and its stack differs only in clocks.
+  bool stateChanges = false;         // Its stack differs in more. If it could not be read, neither is set.
 };
 
 struct JudgedProcess {
@@ -26,6 +27,8 @@ struct JudgedProcess {
   bool hasQueuedCallback = false;  // A thread that only repeats itself may be polling for its effect.
 };
 
-bool isDeadEnd(std::span<const JudgedThread> threads, const JudgedProcess& process);
+// `threads` has an entry for each of the stacks.
+bool isDeadEnd(const fb::StacksT& stacks, std::span<const JudgedThread> threads,
+               const JudgedProcess& process);
 
 }  // namespace hsareplay::capture

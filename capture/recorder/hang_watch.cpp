@@ -112,9 +112,8 @@ Nanoseconds HangWatch::stuckFor() const {
 bool HangWatch::wantsSweeps() const {
   const bool isWorthIt =
       options_.timeout != 0 || silence_ < kSweptSilence || silence_ + 3 * kCheckInterval > nextStacks_;
-  // Without a timeout, the job may be killed as soon as the dead end is in its trace.
-  const bool mayAwaitCallback = options_.timeout == 0 && hasStacks_ && !queuedCallbacks_.empty();
-  return (sleeps_ || isDeadEnd_ || mayAwaitCallback) && isWorthIt;
+  // Without a timeout, the job may be killed at any moment, and its report should name unfinished work.
+  return (sleeps_ || isDeadEnd_ || (options_.timeout == 0 && hasStacks_)) && isWorthIt;
 }
 
 Buffer HangWatch::packStacks(fb::StacksT stacks) const {

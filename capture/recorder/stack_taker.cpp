@@ -99,9 +99,10 @@ void StackTaker::identifyWait(fb::ThreadStackT& thread, std::span<const std::int
   thread.object = object.address;
   thread.holder = static_cast<std::uint32_t>(object.holder);
   thread.object_name = object.wait == HostWait::Join ? "" : process_.symbols().symbolAt(object.address).name;
-  // A thread that waits for Python's lock wakes only to ask for it again. Another process can end a wait on a
-  // shared futex.
-  thread.timed = !object.isInterpreterLock && (thread.timed || (!isPrivate && !isHeldHere));
+  // libstdc++'s futures and guards use shared futexes, in memory that no other process has.
+  const bool othersCanWake = !isPrivate && !isHeldHere && process_.isShared(object.address);
+  // A thread that waits for Python's lock wakes only to ask for it again.
+  thread.timed = !object.isInterpreterLock && (thread.timed || othersCanWake);
 }
 
 void StackTaker::readStack(std::int32_t tid, Look& look, bool mayStop, fb::ThreadStackT& thread) const {
@@ -110,10 +111,12 @@ void StackTaker::readStack(std::int32_t tid, Look& look, bool mayStop, fb::Threa
   kernel::ThreadStatus status;
   for (int attempt = 0; attempt < (mayStop ? 1 : kAttempts) && look.stack.addresses.empty(); ++attempt) {
     if (attempt > 0) kernel::sleep(kBetweenAttempts);
-    status = kernel::statusOf(tid, pid_);
-    if (status.sleeps || look.state == 'D') look.stack = process_.stackOfSleeper(tid);
+    const kernel::ThreadStatus now = kernel::statusOf(tid, pid_);
+    if (now.sleeps || look.state == 'D') look.stack = process_.stackOfSleeper(tid);
+    // A short sleep can be over before its stack has been read.
+    if (now.call >= 0 || status.call < 0) status = now;
   }
-  const bool sleeps = !look.stack.addresses.empty();
+  const bool sleeps = !look.stack.addresses.empty() || status.call >= 0;
   if (!sleeps && mayStop && status.runs) look.stack = process_.stackByStopping(tid);
   thread.addresses = look.stack.addresses;
   thread.timed = true;
@@ -213,6 +216,7 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
                                          thread.addresses == before->stack.addresses);
     // On a busy node, a thread that only wakes now and then can spend a whole look waiting for a processor.
     const bool computes = keepsRunning && look.processorTime > recent.at(tid).processorTime;
+    const bool hasBothStates = hasRun && look.stack.state != 0 && before->stack.state != 0;
     const bool isInCallback = known.inCallback.contains(look.ownId);
     thread.runtimes = !isInCallback && isStartedByRuntime(thread, known.programs.contains(look.ownId));
     judged.push_back(
@@ -225,13 +229,14 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
          .isIdleHandlerThread = thread.runtimes && !keepsRunning && known.handlerThreads.contains(look.ownId),
          .awaitsCallbackInHip = known.hasQueuedCallback && known.waitingInHip.contains(look.ownId),
          .returnsToItsWait = isMostlyAsleep && isWhereItWas,
-         .stateRecurs = hasRun && look.stack.state != 0 && look.stack.state == before->stack.state});
+         .stateRecurs = hasBothStates && look.stack.state == before->stack.state,
+         .stateChanges = hasBothStates && look.stack.state != before->stack.state});
   }
   // A process that is killed meanwhile leaves half of its stacks, which must not replace whole ones.
   if (!process_.isAlive()) return fb::StacksT();
-  stacks.stuck =
-      looks.size() <= kMostStacks &&
-      isDeadEnd(judged, {.hasTimerSignals = hasTimerSignals(), .hasQueuedCallback = known.hasQueuedCallback});
+  stacks.stuck = looks.size() <= kMostStacks && isDeadEnd(stacks, judged,
+                                                          {.hasTimerSignals = hasTimerSignals(),
+                                                           .hasQueuedCallback = known.hasQueuedCallback});
   earlier_ = std::move(looks);
   return stacks;
 }

@@ -38,9 +38,10 @@ struct ThreadSpans {
   Word configuredAt = 0;        // Where <<<>>> stands, for the launch that follows.
   std::array<Span, 4> polls{};  // Those that were written since the last other span.
   std::size_t pollCount = 0;
-  // A program pushes its first ranges before HSA starts, so their names wait here for the sink.
+  // A program pushes its first ranges before HSA starts, so their names wait here for the sink. The mock
+  // reads them here too.
   Word rangeDepth = 0;
-  std::array<std::array<char, 64>, 4> outerRanges{};
+  std::array<std::array<char, 64>, 8> outerRanges{};
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadSpans tSpans;
@@ -199,6 +200,13 @@ void hsareplay_spans_attach(const SpanSink* sink) {
 }
 
 const Span* hsareplay_spans_current() { return tSpans.call.id != 0 ? &tSpans.call : nullptr; }
+
+const char* hsareplay_spans_range() {
+  const Word innermost = tSpans.rangeDepth - 1;
+  return innermost < tSpans.outerRanges.size() && gSink.load() == nullptr
+             ? tSpans.outerRanges[innermost].data()
+             : "";
+}
 }
 #pragma GCC visibility pop
 // NOLINTEND(readability-identifier-naming, bugprone-macro-parentheses)

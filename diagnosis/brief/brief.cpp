@@ -77,6 +77,23 @@ class BriefWriter {
                        user_.at(waiter), user_.who(*holder), user_.where(*holder));
   }
 
+  std::string causeInCallback(const Edge* edge) {
+    const Thread& callback = *waiterOf(edge).as<Thread>();
+    const char* probably = finding_.isInferred() ? "probably " : "";
+    first_ = edge->waiter;
+    advise("All callbacks share one thread. Hand whatever waits to a thread of your own.");
+    if (targetOf(edge).isHostObject())
+      return fmt::format("{} waits{} for {}, and {}holds up whoever would end that wait", user_.who(callback),
+                         user_.at(callback), targetOf(edge).name, probably);
+    if (callback.call || !edge->why.inferred)
+      return fmt::format("{} waits{} for something that {}cannot happen until it returns",
+                         user_.who(callback), user_.where(callback), probably);
+    advise("A callback that is only slow looks the same.");
+    return fmt::format("{} does not return: it is still{}{}", user_.who(callback),
+                       user_.where(callback).empty() ? " running" : user_.where(callback),
+                       UserWords::systemCall(callback));
+  }
+
   std::string causeOfCycle() {
     const auto wantsLock = [&](const Thread& thread, const Edge* edge) {
       return targetOf(edge).isHostObject() && thread.host.other.has_value();
@@ -89,11 +106,7 @@ class BriefWriter {
     const char* probably = finding_.isInferred() ? "probably " : "";
     if (const Edge *edge = firstFrom<Thread>(
             [](const Thread& one, const Edge*) { return static_cast<bool>(one.handler); })) {
-      const Thread& callback = *waiterOf(edge).as<Thread>();
-      first_ = edge->waiter;
-      advise("All callbacks share one thread. Hand whatever waits to a thread of your own.");
-      return fmt::format("{} waits{} for something that {}cannot happen until it returns",
-                         user_.who(callback), user_.where(callback), probably);
+      return causeInCallback(edge);
     }
     if (const Edge *edge = firstFrom<Work>([](const Work& one, const Edge*) {
           return waitsForValue(one) && one.state != Work::State::Behind;
@@ -146,12 +159,21 @@ class BriefWriter {
           "waves are.");
     if (work.state == Work::State::Presumed)
       advise("Work that is only slow looks the same. If it may take this long, record for longer.");
-    if (const Work* rival = snapshot_.rivalOf(work); rival != nullptr && user_.subject(*rival) != subject)
-      return fmt::format("{} or else {} never finishes", subject, user_.subject(*rival));
-    return subject + " never finishes";
+    const Work* rival = snapshot_.rivalOf(work);
+    if (rival == nullptr || user_.subject(*rival) == subject) return subject + " never finishes";
+    return fmt::format("{} or else {} never finishes", subject, user_.subject(*rival));
   }
 
   std::string causeOfEnd() {
+    const auto destroysCondition = [](const Thread& one, const Edge*) {
+      return one.host.systemCall == HostThread::kDestroysCondition;
+    };
+    if (const Edge* edge = firstFrom<Thread>(destroysCondition)) {
+      const Thread& thread = *waiterOf(edge).as<Thread>();
+      advise("Stop and join the thread that waits, before its condition variable is destroyed.");
+      return fmt::format("{} is stuck{}{}, because {} still waits on that condition variable",
+                         user_.who(thread), user_.where(thread), user_.phase(thread), targetOf(edge).name);
+    }
     const Edge& last = *finding_.path.back();
     const Node& end = waiterOf(&last);
     const Node& before = finding_.path.size() > 1 ? waiterOf(finding_.path.end()[-2]) : end;
@@ -177,10 +199,7 @@ class BriefWriter {
                          end.name);
     return fmt::format("{} {}{}{}{}", user_.who(*thread),
                        finding_.cause == Cause::Livelock ? "loops without end" : "is stuck",
-                       user_.where(*thread), user_.phase(*thread),
-                       thread->host.wait == HostWait::Kernel && !thread->call
-                           ? ", in the system call " + thread->host.systemCall
-                           : "");
+                       user_.where(*thread), user_.phase(*thread), UserWords::systemCall(*thread));
   }
 
   // Empty for a step that a user would not miss.
@@ -216,6 +235,10 @@ class BriefWriter {
     }
     if (const auto* handler = node.as<Handler>()) {
       const protocol::CallSite& site = handler->registered;
+      // The thread that runs it says the same.
+      if (const Thread* runner = targetOf(edge).as<Thread>();
+          runner != nullptr && runner->handler.span && runner->handler.span == site.span)
+        return {};
       const std::string place = user_.at(site);
       return {{"callback", site.span ? "queued by " + user_.span(site)
                                      : node.name + (place.empty() ? "" : ", registered" + place)}};
@@ -259,10 +282,19 @@ class BriefWriter {
 
   void addOthers() {
     std::size_t count = 0;
-    for (const std::size_t root : graph_.roots) {
-      const Thread& thread = *graph_.nodes[root].as<Thread>();
-      if (std::ranges::count(finding_.path, root, &Edge::waiter) > 0 ||
-          thread.origin != trace::Origin::Program || words_.isRuntimes(thread))
+    std::vector<const Thread*> waiting;
+    for (const std::size_t root : graph_.roots) waiting.push_back(graph_.nodes[root].as<Thread>());
+    // Where nobody is left to wake a thread, the one that should have may be asleep too.
+    for (const Thread& thread : snapshot_.threads) {
+      if (waiterOf(finding_.path.back()).isHostObject() && finding_.cause != Cause::Cycle &&
+          thread.host.object != 0 && !thread.idle && std::ranges::count(waiting, &thread) == 0)
+        waiting.push_back(&thread);
+    }
+    for (const Thread* other : waiting) {
+      const Thread& thread = *other;
+      const auto isOnPath = [&](const Edge* edge) { return waiterOf(edge).as<Thread>() == other; };
+      if (std::ranges::any_of(finding_.path, isOnPath) || thread.origin != trace::Origin::Program ||
+          words_.isRuntimes(thread))
         continue;
       if (++count <= kMostOthers)
         brief_.lines.push_back({count == 1 ? "others" : "", user_.linesOf(thread, "").front().text});

@@ -24,14 +24,28 @@ std::string shortened(std::string name) {
   return name.substr(0, end) + "...";
 }
 
+bool isUsersCode(const Frame& frame) {
+  return !frame.module.empty() && !frame.isSystemCode() && !isHipModule(frame.module) &&
+         !frame.isInterpreter();
+}
+
 bool hasUsersLine(const Frame& frame) {
-  return !frame.line.empty() && !frame.isInHeader && !frame.isSystemCode() && !isHipModule(frame.module);
+  return !frame.line.empty() && !frame.isInHeader && isUsersCode(frame);
+}
+
+// The innermost frame outside Python's standard library, or else the innermost of all. Null if there is none.
+const Symbolizer::SourceFrame* usersPythonFrame(std::span<const Symbolizer::SourceFrame> frames) {
+  const auto own = std::ranges::find_if(frames, [](const Symbolizer::SourceFrame& frame) {
+    const std::string& file = frame.line.file;
+    return file.find("-packages/") != std::string::npos ||
+           (file.find("/python3") == std::string::npos && !file.starts_with("<frozen"));
+  });
+  return frames.empty() ? nullptr : own != frames.end() ? &*own : &frames.front();
 }
 
 std::string placeOf(const Frame& frame) {
   if (hasUsersLine(frame)) return " at " + frame.line;
-  if (frame.module.empty() || frame.isSystemCode() || isHipModule(frame.module)) return {};
-  return " from " + shortened(frame.brief());
+  return isUsersCode(frame) ? " from " + shortened(frame.brief()) : "";
 }
 
 std::string gridText(const std::array<Word, 3>& grid) {
@@ -81,12 +95,9 @@ std::string UserWords::at(const HangSnapshot::Thread& thread) const {
   std::string ofCall = at(call);
   if (ofCall.starts_with(" at ") && (call.span || thread.call)) return ofCall;
   const Frame* frame = usersFrame(thread);
-  const std::vector<Symbolizer::SourceFrame>& python = words_.pythonFrames(thread.host.number);
-  // The interpreter's own source is of no interest.
-  const auto isInterpreter = [](const Frame& one) { return one.module.find("python") != std::string::npos; };
-  if (frame != nullptr && hasUsersLine(*frame) && (python.empty() || !isInterpreter(*frame)))
-    return placeOf(*frame);
-  if (!python.empty()) return " at " + trace::lineText(python.front().line);
+  if (frame != nullptr && hasUsersLine(*frame)) return placeOf(*frame);
+  if (const auto* python = usersPythonFrame(words_.pythonFrames(thread.host.number)))
+    return " at " + trace::lineText(python->line);
   return !ofCall.empty() || frame == nullptr ? ofCall : placeOf(*frame);
 }
 
@@ -95,7 +106,7 @@ bool UserWords::lacksSpan(const HangSnapshot::Thread& thread) const {
          std::ranges::any_of(words_.backtrace(thread.host.number), isHipModule, &Frame::module);
 }
 
-// Empty for a thread that is in no call of HIP or HSA.
+// Empty for a thread that is in no call of HIP or HSA, and does not destroy a condition variable.
 std::string UserWords::callOf(const HangSnapshot::Thread& thread) const {
   if (const CallSite& call = spannedCallOf(thread); call.span) return trace::spanText(call.span);
   for (const Frame& frame : std::views::reverse(words_.backtrace(thread.host.number))) {
@@ -103,6 +114,7 @@ std::string UserWords::callOf(const HangSnapshot::Thread& thread) const {
     std::string last = name.substr(name.rfind(':') + 1);
     if (isHipModule(frame.module) && last.starts_with("hip")) return last;
   }
+  if (thread.host.systemCall == HostThread::kDestroysCondition) return thread.host.systemCall;
   return thread.call ? std::string(describe(thread.call.function).name) : "";
 }
 
@@ -113,6 +125,12 @@ std::string UserWords::where(const HangSnapshot::Thread& thread) const {
   if (frame != nullptr && place == placeOf(*frame) && hasUsersLine(*frame))
     return " in " + shortened(withoutSignature(frame->function)) + place;
   return place.starts_with(" from ") ? " in " + place.substr(sizeof " from") : place;
+}
+
+std::string UserWords::systemCall(const HangSnapshot::Thread& thread) {
+  return thread.host.wait == HostWait::Kernel && !thread.call
+             ? ", in the system call " + thread.host.systemCall
+             : "";
 }
 
 std::string UserWords::phase(const HangSnapshot::Thread& thread) const {
@@ -134,18 +152,16 @@ std::string UserWords::who(const HangSnapshot::Thread& thread) const {
 }
 
 std::vector<Brief::Line> UserWords::linesOf(const HangSnapshot::Thread& thread, const char* label) const {
-  std::string place = where(thread);
-  if (thread.host.wait == HostWait::Kernel && !thread.call)
-    place += ", in the system call " + thread.host.systemCall;
+  const std::string place = where(thread) + systemCall(thread);
   const bool isCallback = thread.handler && describe(thread.handler.function).registersHandler();
   std::vector<Brief::Line> lines{
       {isCallback ? "callback" : label,
        fmt::format("{}{}{}{}{}{}", words_.thread(thread.host.number), place.starts_with(' ') ? "," : "",
                    thread.polls ? " polling" : "", place, inRange(thread.terms), phase(thread))}};
-  if (const std::vector<Symbolizer::SourceFrame>& python = words_.pythonFrames(thread.host.number);
-      !python.empty() && at(thread) != " at " + trace::lineText(python.front().line))
-    lines.push_back({"", fmt::format("from Python's {} at {}", python.front().function,
-                                     trace::lineText(python.front().line))});
+  if (const auto* python = usersPythonFrame(words_.pythonFrames(thread.host.number));
+      python != nullptr && at(thread) != " at " + trace::lineText(python->line))
+    lines.push_back(
+        {"", fmt::format("from Python's {} at {}", python->function, trace::lineText(python->line))});
   if (isCallback && thread.handler.span) {
     lines.push_back({"", "queued by " + span(thread.handler)});
   } else if (isCallback && !at(thread.handler).empty()) {
@@ -181,10 +197,11 @@ std::string UserWords::subject(const HangSnapshot::Work& work) const {
 std::vector<Brief::Line> UserWords::linesOf(const HangSnapshot::Work& work) const {
   const HangSnapshot::Queue* queue = queueOf(work);
   const HangSnapshot::UserTerms& terms = work.terms;
+  const auto& [number, dispatch, earlierGrid, earlierLaunches] = terms.launch;
   std::string ids;
   if (queue != nullptr && queue->agentsId != 0)
     ids = fmt::format("; in the agents' files, Queue_Id {}{}", queue->agentsId,
-                      terms.dispatch != 0 ? fmt::format(" and Dispatch_Id {}", terms.dispatch) : "");
+                      dispatch != 0 ? fmt::format(" and Dispatch_Id {}", dispatch) : "");
   if (!isUsersKernel(work)) {
     const char* label = work.queue == 0 || work.submitted.span.is(SpanRole::Copy) ? "copy"
                         : work.submitted.span                                     ? "stream"
@@ -197,12 +214,11 @@ std::vector<Brief::Line> UserWords::linesOf(const HangSnapshot::Work& work) cons
   }
   const std::array<Word, 3> grid = DispatchSizes::of(work.packet).grid;
   std::vector<std::string> facts{shortened(demangle(work.kernel))};
-  if (terms.launch != 0) facts.push_back(fmt::format("launch {}", terms.launch));
+  if (number != 0) facts.push_back(fmt::format("launch {}", number));
   facts.push_back("grid " + gridText(grid));
-  if (terms.earlierLaunches != 0 && terms.earlierGrid != grid)
-    facts.back() +=
-        fmt::format(" ({} in the {}before)", gridText(terms.earlierGrid),
-                    terms.earlierLaunches > 1 ? fmt::format("{} ", terms.earlierLaunches) : "one ");
+  if (earlierLaunches != 0 && earlierGrid != grid)
+    facts.back() += fmt::format(" ({} in the {}before)", gridText(earlierGrid),
+                                earlierLaunches > 1 ? fmt::format("{} ", earlierLaunches) : "one ");
   if (work.submitted.span.stream != Span::kNoStream)
     facts.push_back(trace::streamText(work.submitted.span.stream));
   if (queue != nullptr && queue->gpu) facts.push_back(fmt::format("GPU {}", *queue->gpu));

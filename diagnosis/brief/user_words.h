@@ -19,6 +19,8 @@ class UserWords {
   std::string span(const protocol::CallSite& site) const;
   // " in hipStreamSynchronize(stream 1) at model.hip:58", " in flush at tool.cpp:12", or empty.
   std::string where(const HangSnapshot::Thread& thread) const;
+  // ", in the system call read", or empty.
+  static std::string systemCall(const HangSnapshot::Thread& thread);
   // ", during exit", ", inside hsa_shut_down", or empty.
   std::string phase(const HangSnapshot::Thread& thread) const;
   // "thread 0", "a stream's callback"

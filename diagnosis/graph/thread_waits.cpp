@@ -85,7 +85,7 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
                place.empty() ? "" : fmt::format("{} {}{}", capitalName(&thread), verb, place)};
   };
 
-  if (thread.host.systemCall == "pthread_cond_destroy" && thread.host.other) {
+  if (thread.host.systemCall == HostThread::kDestroysCondition && thread.host.other) {
     return edgeToThread(index_.thread(*thread.host.other),
                         doing("is in pthread_cond_destroy",
                               "it is in pthread_cond_destroy, and that thread still waits on the condition"));

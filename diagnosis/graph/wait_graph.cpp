@@ -26,8 +26,8 @@ bool GraphBuilder::isInRuntime(const Thread& thread) {
 }
 
 bool GraphBuilder::waitsForLock(const Thread& thread) {
-  const HostWait wait = thread.host.wait;
-  return wait == HostWait::Mutex || wait == HostWait::ReadWriteLock || wait == HostWait::Once;
+  return isOneOf<HostWait::Mutex, HostWait::ReadWriteLock, HostWait::Once>(thread.host.wait) &&
+         !thread.host.hidesHolder;
 }
 
 // Programs keep threads that wait for work, or look at a signal now and then. Such a thread is part of a

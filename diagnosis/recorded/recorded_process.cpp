@@ -8,6 +8,7 @@
 #include <set>
 
 #include "os/error.h"
+#include "protocol/launch_counter.h"
 #include "trace/state/summary.h"
 
 namespace hsareplay::diagnosis {
@@ -53,11 +54,6 @@ class Annotator {
     protocol::HangSnapshot::Queue* described = nullptr;
     Word agent = 0;
     std::multimap<Word, protocol::HangSnapshot::Work*> work{};  // By the trace's indices.
-  };
-  struct Launches {
-    Word count = 0;
-    std::array<Word, 3> grid{};
-    Word inARow = 0;
   };
 
   void want(protocol::CallSite& site) {
@@ -128,18 +124,11 @@ class Annotator {
   void observePacket(const Event& event) {
     const AqlPacket packet = packetOf(event);
     if (!packet.isDispatch()) return;
-    ++dispatches_;
-    Launches& launches = launches_[packet.words[AqlPacket::kKernelObject]];
-    ++launches.count;
-    forWork(event.words[0], event.words[1], event.words[1] + 1, [&](protocol::HangSnapshot::Work& work) {
-      // A trace that lacks its front cannot count from the start.
-      work.terms.launch = isWhole() ? launches.count : 0;
-      work.terms.dispatch = isWhole() ? dispatches_ : 0;
-      work.terms.earlierGrid = launches.grid;
-      work.terms.earlierLaunches = launches.inARow;
-    });
-    const std::array<Word, 3> grid = DispatchSizes::of(packet).grid;
-    launches.inARow = std::exchange(launches.grid, grid) == grid ? launches.inARow + 1 : 1;
+    protocol::HangSnapshot::Launch launch = launches_.count(packet);
+    // A trace that lacks its front cannot count from the start.
+    if (!isWhole()) launch.number = launch.dispatch = 0;
+    forWork(event.words[0], event.words[1], event.words[1] + 1,
+            [&](protocol::HangSnapshot::Work& work) { work.terms.launch = launch; });
   }
 
   void annotate(protocol::HangSnapshot::Thread& thread) {
@@ -204,8 +193,7 @@ class Annotator {
   std::multimap<Word, protocol::CallSite*> sites_;  // By event.
   std::map<ThreadId, std::int32_t> tids_;
   std::map<Word, WantedQueue> queues_;  // By the trace's handles.
-  std::unordered_map<Word, Launches> launches_;
-  Word dispatches_ = 0;
+  protocol::LaunchCounter launches_;
   Word followedQueues_ = 0;
 };
 
@@ -282,13 +270,13 @@ std::vector<Word> RecordedProcess::stackOf(std::int32_t tid) const {
 }
 
 HostThread hostThreadOf(const fb::ThreadStackT& stack) {
-  // The holder of a lock that another process can release may well be in that process.
-  const HostWait wait = waitByWhatIsKnown(waitIn(stack.wait), stack.holder != 0 && !stack.timed);
   return {.tid = static_cast<std::int32_t>(stack.tid),
-          .wait = wait,
+          .wait = waitIn(stack.wait),
           .timed = stack.timed,
           .object = stack.object,
-          .systemCall = stack.system_call};
+          .systemCall = stack.system_call,
+          // The holder of a lock that another process can release may well be in that process.
+          .hidesHolder = stack.holder == 0 || stack.timed};
 }
 
 }  // namespace hsareplay::diagnosis

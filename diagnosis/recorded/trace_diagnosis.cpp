@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <ranges>
 #include <set>
 
 #include "diagnosis/brief/user_words.h"
@@ -229,6 +230,24 @@ std::vector<std::string> notesOnCallsInFlight(const Summary& summary) {
   return notes;
 }
 
+Report reportNoHang(const Summary& summary) {
+  Report report;
+  if (summary.complete) {
+    report.message = fmt::format("No hang: {}.", endingOf(summary));
+    return report;
+  }
+  report.notes = notesOnCallsInFlight(summary);
+  if (!report.notes.empty()) report.cause = Cause::Slow;
+  report.message =
+      report.notes.empty()
+          ? "No hang that HSA has a part in: no thread was waiting in the runtime when the trace ends."
+          : fmt::format(
+                "Work that is merely slow: there was progress {} ms before the trace ends, and a hang takes "
+                "{} ms without any.",
+                summary.withoutProgress / 1'000'000, Summary::kStuckAfter / 1'000'000);
+  return report;
+}
+
 class TraceDiagnosis {
  public:
   TraceDiagnosis(const TraceSource& source, const Summary& summary, const std::string& symbols)
@@ -238,6 +257,7 @@ class TraceDiagnosis {
     const RecordedState state(source_);
     protocol::HangSnapshot snapshot = SnapshotBuilder(state, summary_).build(live);
     const RecordedProcess process = annotate(snapshot);
+    snapshot.stuckFor = summary_.silence();
     Report report = explain({.verdict = Verdict::Hang, .snapshot = std::move(snapshot)}, live, &process);
     report.notes.push_back(fmt::format("nothing progressed for the last {:.1f} s", silence()));
     return report;
@@ -299,6 +319,12 @@ class TraceDiagnosis {
         lines.front().text += ", waiting on " + words.hostObject(thread.host);
       std::ranges::move(lines, std::back_inserter(report.brief.lines));
     }
+    for (const protocol::HangSnapshot::Work& work : snapshot.work) {
+      if (work.state != WorkState::Presumed || !isUsersKernel(work)) continue;
+      std::ranges::move(user.linesOf(work), std::back_inserter(report.brief.lines));
+      report.brief.lines.push_back({"", "Nothing shows that this kernel has finished."});
+      break;
+    }
     report.brief.advice = {
         "A thread that runs, sleeps or waits for a descriptor may still go on. If it waits for another "
         "process, diagnose that one."};
@@ -323,34 +349,40 @@ class TraceDiagnosis {
   const std::string& symbols_;
 };
 
-Report reportNoHang(const Summary& summary) {
-  Report report;
-  if (summary.complete) {
-    report.message = fmt::format("No hang: {}.", endingOf(summary));
-    return report;
+// One thread may be stuck while the others go on. A long wait that leads to no work may be an idle worker's.
+void addLongWait(Report& report, const TraceSource& source, Summary& summary, const std::string& symbols) {
+  constexpr std::size_t kMostWaits = 4;
+  std::vector<CallInFlight> waits = std::move(summary.inFlight);
+  std::erase_if(waits, [&](const CallInFlight& open) {
+    return open.call.origin != Origin::Program || open.call.tap != Tap::Upper || open.isIdle ||
+           !isWait(describe(open.call.function).role) ||
+           summary.duration - open.call.time < Summary::kStuckAfter;
+  });
+  for (const CallInFlight& wait : waits | std::views::take(kMostWaits)) {
+    summary.inFlight = {wait};
+    summary.withoutProgress = summary.duration - wait.call.time;
+    Report ifStuck = TraceDiagnosis(source, summary, symbols).ofHang(nullptr);
+    if (!isOneOf<Cause::Device, Cause::Cycle>(ifStuck.cause)) continue;
+    report.message = fmt::format(
+        "No hang is proven, because the process still makes progress, but thread {} has been in one wait for "
+        "{:.1f} s.",
+        number(wait.call.thread), static_cast<double>(summary.withoutProgress) / kSecond);
+    report.brief = {report.message, std::move(ifStuck.brief.lines), std::move(ifStuck.brief.advice)};
+    return;
   }
-  report.notes = notesOnCallsInFlight(summary);
-  if (!report.notes.empty()) report.cause = Cause::Slow;
-  report.message =
-      report.notes.empty()
-          ? "No hang that HSA has a part in: no thread was waiting in the runtime when the trace ends."
-          : fmt::format(
-                "Work that is merely slow: there was progress {} ms before the trace ends, and a hang takes "
-                "{} ms without any.",
-                summary.withoutProgress / 1'000'000, Summary::kStuckAfter / 1'000'000);
-  return report;
 }
 
 }  // namespace
 
 Report diagnoseTrace(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
-  const Summary summary = summarize(source);
+  Summary summary = summarize(source);
   TraceDiagnosis diagnosis(source, summary, symbols);
   const bool wasSilent = !summary.complete && summary.stacks && !summary.waitsInHsa();
   Report report = summary.isStuck()     ? diagnosis.ofHang(live)
                   : hasCrashed(summary) ? diagnosis.ofCrash()
                   : wasSilent           ? diagnosis.ofSilence()
                                         : reportNoHang(summary);
+  if (!summary.isStuck() && report.cause == Cause::Slow) addLongWait(report, source, summary, symbols);
   std::ranges::move(diagnosis.notes, std::back_inserter(report.notes));
   report.complete = summary.complete;
   if (!summary.complete) report.notes.push_back("the trace is incomplete: " + endingOf(summary));

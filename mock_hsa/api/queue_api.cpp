@@ -69,6 +69,9 @@ void createQueue(Runtime& runtime, Word handle, uint32_t size, uint32_t type,
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   output(queue) = addGpuQueue(runtime, agent, size, HSA_QUEUE_TYPE_MULTI,
                               {callback, data, runtime.context.site()}, interceptor);
+  if (const CallSite site = runtime.context.site();
+      site.origin == Origin::Program && site.event == CallSite::kNoEvent)
+    runtime.queues.get(*queue).agentsId = ++runtime.lastAgentsId;
 }
 
 void addInterceptor(Runtime& runtime, Word queue, InterceptQueue::Handler handler, void* data) {

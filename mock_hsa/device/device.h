@@ -5,6 +5,7 @@
 #include "mock_hsa/device/dispatch_outcomes.h"
 #include "mock_hsa/device/packet_effects.h"
 #include "mock_hsa/runtime/handler_thread.h"
+#include "protocol/launch_counter.h"
 
 namespace hsareplay::mock {
 
@@ -63,6 +64,7 @@ struct Device {
                         &images};
   CounterBanks counters{loader, ReachableMemory(loader, memory, virtualMemory)};
   DispatchOutcomes outcomes{context};
+  protocol::LaunchCounter launches{};
   std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemHandlers{};
 };
 

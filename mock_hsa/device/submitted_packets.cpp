@@ -47,7 +47,8 @@ protocol::HangSnapshot::Work SubmittedPackets::describe(const SubmittedPacket& e
           .packet = entry.packet,
           .kernel = kernel != nullptr ? std::string(kernelNameOf(kernel->code.name)) : "",
           .submitted = entry.submitted,
-          .completion = entry.packet.completion()};
+          .completion = entry.packet.completion(),
+          .terms = entry.terms ? *entry.terms : protocol::HangSnapshot::UserTerms()};
 }
 
 std::string SubmittedPackets::nameOf(const SubmittedPacket& entry) const {
@@ -76,6 +77,13 @@ void SubmittedPackets::check(const SubmittedPacket& entry) const {
 
 void SubmittedPackets::add(const SubmittedPacket& entry) {
   entries_.push_back(entry);
+  if (entry.packet.isDispatch() && entry.label.origin == Origin::Program &&
+      entry.submitted.event == CallSite::kNoEvent) {
+    entries_.back().terms =
+        std::make_shared<protocol::HangSnapshot::UserTerms>(protocol::HangSnapshot::UserTerms{
+            .range = device_.context.threadNumbered(entry.submitted.thread).range,
+            .launch = device_.launches.count(entry.packet)});
+  }
   if (device_.context.checksProtocol()) check(entry);
   device_.signals.claim(entry.packet.completion());
   for (const Word signal : entry.packet.dependencies()) device_.signals.claim(signal);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <unordered_map>
 
 #include "mock_hsa/device/device.h"
@@ -15,6 +16,8 @@ struct SubmittedPacket {
   AqlPacket packet{};
   trace::PacketLabel label{};
   CallSite submitted{};
+  // Of a live program's dispatch. A replay's are known from its trace.
+  std::shared_ptr<const protocol::HangSnapshot::UserTerms> terms{};
 };
 
 // Why a GPU could not run the packet; empty if it could. Its signals are not looked at.

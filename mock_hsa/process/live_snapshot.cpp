@@ -35,6 +35,7 @@ HangSnapshot::Thread describeThread(Context& context, const HostThread& host) {
                               .queue = record.needsRoomIn,
                               .needsHandlerThread = record.needsHandlerThread,
                               .needsQueueLockOf = record.needsQueueLockOf};
+  if (!record.awaited.empty()) thread.terms.range = record.range;
   // A callback may be waiting for something else inside the call.
   if (thread.signals.empty() && thread.queue == 0 && !thread.needsHandlerThread && !thread.needsQueueLockOf)
     thread.outer = std::exchange(thread.call, {});
@@ -45,6 +46,17 @@ HangSnapshot::Thread describeThread(Context& context, const HostThread& host) {
   thread.origin = thread.call ? thread.call.origin : record.origin;
   if (record.needsRoomIn != 0) thread.origin = Origin::Runtime;
   return thread;
+}
+
+void addQueues(HangSnapshot& snapshot, const Runtime& runtime) {
+  std::vector<Word> gpus = runtime.topology.agents();
+  std::erase_if(gpus, [&](Word agent) { return !runtime.topology.agent(agent).isGpu(); });
+  for (const Word handle : runtime.queues.handles()) {
+    const Queue& queue = runtime.queues.get(handle);
+    HangSnapshot::Queue& described = snapshot.queues.emplace_back(queue.describe());
+    if (queue.agent() != nullptr)
+      described.gpu = std::ranges::find(gpus, queue.agent()->handle()) - gpus.begin();
+  }
 }
 
 // A packet is not over for whoever waits for its signal, while a tool that took the signal has not passed the
@@ -87,8 +99,7 @@ HangSnapshot Process::takeSnapshot() {
   }
   if (runtime_) {
     snapshot.work = runtime_->unfinishedWork();
-    for (const Word queue : runtime_->queues.handles())
-      snapshot.queues.push_back(runtime_->queues.get(queue).describe());
+    addQueues(snapshot, *runtime_);
     runtime_->handlers.describe(snapshot);
     addWithheldCompletions(snapshot, *runtime_);
     addSignals(snapshot, runtime_->signals);

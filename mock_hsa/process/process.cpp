@@ -73,6 +73,7 @@ inline Word Process::callWithLock(const Function& function, const Args& args, co
                                                            : tReplayedCall.origin;
   const ScopedValue inCall(thread.call, {tReplayedCall.event, ++calls_, caller.address, caller.passedOnAt,
                                          number, function.id, origin, currentSpan()});
+  if (isWait(function.role) || function.role == Role::Store) thread.range = currentRange();
   thread.repeatsTrace = tReplayedCall.event != CallSite::kNoEvent && !caller.isTool;
   const ScopedValue withOrigin(thread.origin, origin);
   // Calls of several threads overlap, so this count is decremented and not restored.

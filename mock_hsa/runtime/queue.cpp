@@ -94,7 +94,8 @@ void Queue::listUnfinished(std::vector<protocol::HangSnapshot::Work>& work) cons
 }
 
 protocol::HangSnapshot::Queue Queue::describe() const {
-  protocol::HangSnapshot::Queue queue{handle(), name(), ring_->size};
+  protocol::HangSnapshot::Queue queue{
+      .handle = handle(), .name = name(), .size = ring_->size, .agentsId = agentsId};
   if (intercept_) intercept_->describe(queue);
   return queue;
 }

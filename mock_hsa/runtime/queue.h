@@ -33,6 +33,7 @@ class Queue {
   protocol::HangSnapshot::Queue describe() const;
 
   unsigned users = 1;
+  Word agentsId = 0;                  // The Queue_Id that the agents would give a live program's queue.
   std::vector<std::uint32_t> cuMask;  // Empty for all of them.
 
  private:

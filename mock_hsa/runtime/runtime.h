@@ -54,6 +54,7 @@ struct Runtime {
   HandleTable<Queue, HSA_STATUS_ERROR_INVALID_QUEUE> queues;
   std::map<Word, Word> cooperativeQueues;  // By agent.
   Word nextQueueId = 0;
+  Word lastAgentsId = 0;
   CopyEngines copies{device};
   bool profilesCopies = false;
   std::map<Word, Word> coherencyTypes;                 // By agent.

@@ -36,6 +36,7 @@ struct ThreadRecord {
   CallSite handler;                 // The registration of the callback that it is in.
   bool repeatsTrace = false;        // Its latest call is a recorded one, and not a live program's or tool's.
   Word givenCompletion = 0;  // Of the copy that it submits: the signal that the program gave to a tool.
+  std::string range;         // The roctx range of its latest wait or store.
   bool runsHandlers = false;
   bool sleepsBetweenHandlers = false;
 

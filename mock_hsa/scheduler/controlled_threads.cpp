@@ -225,7 +225,7 @@ std::vector<HostThread> ControlledScheduler::threads() {
       host.wait = HostWait::Condition;
       host.object = toWord(thread->destroys);
       host.other = waiter->number;
-      host.systemCall = "pthread_cond_destroy";
+      host.systemCall = HostThread::kDestroysCondition;
     }
     if (thread->uncontrolledCall.empty()) continue;
     host = kernel::describeThread(thread->tid);

@@ -28,6 +28,9 @@ enum class HostWait : std::uint8_t {
 };
 
 struct HostThread {
+  // It stands for a system call.
+  static constexpr const char* kDestroysCondition = "pthread_cond_destroy";
+
   std::uint32_t number = 0;
   std::int32_t tid = 0;
   HostWait wait = HostWait::None;
@@ -38,6 +41,7 @@ struct HostThread {
   // The holder of the lock, the thread that is being joined, or the last one to post.
   std::optional<std::uint32_t> other{};
   std::string systemCall{};
+  bool hidesHolder = false;  // Otherwise, a lock without `other` is one whose holder has ended.
 };
 
 }  // namespace hsareplay

@@ -47,7 +47,7 @@ struct ThreadStatus {
     for (const auto& [number, name] : kNames) {
       if (number == call) return name;
     }
-    return "number " + std::to_string(call);
+    return call >= 0 ? "number " + std::to_string(call) : "of an unknown number";
   }
 };
 

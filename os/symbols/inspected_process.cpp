@@ -83,7 +83,8 @@ void InspectedProcess::refresh() {
     const Word end = std::strtoull(rest + 1, &rest, 16);
     const bool isCode = std::string_view(rest).starts_with(" r-x");
     const auto has = [&](const char* part) { return line.find(part) != std::string::npos; };
-    if (!has(" /dev/") || has(" /dev/shm/") || has(" /dev/zero")) regions_.push_back({start, end, isCode});
+    if (!has(" /dev/") || has(" /dev/shm/") || has(" /dev/zero"))
+      regions_.push_back({start, end, isCode, rest[sizeof "rwx"] == 's'});
     if (isCode) code += line;
   }
   if (std::exchange(maps_, code) != code) symbols_.refresh();

@@ -36,6 +36,12 @@ class InspectedProcess {
                                [&](const Region& one) { return one.isCode && read<char>(one.start); });
   }
 
+  // Whether another process could have the same memory.
+  bool isShared(Word address) const {
+    const Region* region = regionAt(address);
+    return region == nullptr || region->isShared;
+  }
+
   // Empty unless all of it lies in ordinary memory. A device's registers are never read.
   template <class T>
   std::optional<T> read(Word address) const {
@@ -55,6 +61,7 @@ class InspectedProcess {
     Word start = 0;
     Word end = 0;
     bool isCode = false;
+    bool isShared = false;
   };
   struct StackCopy {
     Symbolizer::Registers registers{};

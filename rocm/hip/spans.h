@@ -98,6 +98,8 @@ extern "C" {
 [[gnu::weak, gnu::visibility("default")]] void hsareplay_spans_attach(const SpanSink* sink);
 // The HIP call that the calling thread is in, or null.
 [[gnu::weak, gnu::visibility("default")]] const Span* hsareplay_spans_current();
+// The name of the calling thread's innermost range. It is known only while there is no sink.
+[[gnu::weak, gnu::visibility("default")]] const char* hsareplay_spans_range();
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -105,5 +107,7 @@ inline Span currentSpan() {
   const Span* span = hsareplay_spans_current != nullptr ? hsareplay_spans_current() : nullptr;
   return span != nullptr ? *span : Span{};
 }
+
+inline const char* currentRange() { return hsareplay_spans_range != nullptr ? hsareplay_spans_range() : ""; }
 
 }  // namespace hsareplay::inline rocm

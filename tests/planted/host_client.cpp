@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 
 #include "tests/clients/hsa_client.h"
 #include "tests/planted/plant.h"
@@ -101,6 +102,56 @@ void relockBesideKernel(const char* codeObject) {
   await(done);
 }
 
+// libstdc++ waits for a future on a futex that is not marked private. The helper's sleeps are too short for
+// its stack to be read.
+void awaitHandlerBehindBarrier() {
+  std::thread([] {
+    for (;;) usleep(1);
+  }).detach();
+  static std::promise<void> hasRun;
+  const hsa_signal_t done = createSignal(1);
+  const auto handler = [](hsa_signal_value_t /*value*/, void* /*data*/) { return hasRun.set_value(), false; };
+  OK(hsa_amd_signal_async_handler(done, HSA_SIGNAL_CONDITION_EQ, 0, handler, nullptr));
+  hsa_barrier_and_packet_t barrier{};
+  barrier.dep_signal[0] = createSignal(1);
+  barrier.completion_signal = done;
+  submit(createQueue(), HSA_PACKET_TYPE_BARRIER_AND, barrier);
+  sayReady(HERE), hasRun.get_future().wait();
+}
+
+void awaitEndlessKernel(const char* codeObject, const std::string& how) {
+  const hsa_signal_t done = createSignal(1);
+  roctxRangePushA("solve");
+  submit(createQueue(), HSA_PACKET_TYPE_KERNEL_DISPATCH,
+         dispatchOf(loadCode(codeObject), done, kEndlessGrid));
+  static std::atomic<bool> result = false;
+  for (sayReady(HERE); how == "in_memory" && !result;) {
+  }
+  if (how == "beside_progress") {
+    std::thread([] {
+      for (const hsa_signal_t beat = createSignal(0);; usleep(100'000)) hsa_signal_add_relaxed(beat, 1);
+    }).detach();
+  }
+  await(done);
+}
+
+void upgradeReadLock() {
+  static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+  pthread_rwlock_rdlock(&table);
+  sayReady(HERE), pthread_rwlock_wrlock(&table);
+}
+
+void computeInHandler() {
+  const auto handler = [](hsa_signal_value_t /*value*/, void* /*data*/) {
+    static std::atomic<unsigned long> sum = 1;
+    for (sayReady(HERE); sum != 0; ++sum) {
+    }
+    return false;
+  };
+  OK(hsa_amd_signal_async_handler(createSignal(0), HSA_SIGNAL_CONDITION_EQ, 0, handler, nullptr));
+  await(createSignal(1));
+}
+
 void takeLeakedLock() {
   static std::atomic<bool> isLocked = false;
   const auto leak = [](hsa_signal_value_t /*value*/, void* /*data*/) {
@@ -153,6 +204,10 @@ int main(int count, char** arguments) {
   if (mode == "worker") awaitWorker(arguments[2]);
   if (mode == "leak") takeLeakedLock();
   if (mode == "beside_kernel") relockBesideKernel(arguments[2]);
+  if (mode == "future") awaitHandlerBehindBarrier();
+  if (mode == "kernel") awaitEndlessKernel(arguments[2], arguments[3]);
+  if (mode == "upgrade") upgradeReadLock();
+  if (mode == "slow_handler") computeInHandler();
   if (mode == "exit") pollAtExit();
   if (mode == "clock") pollWithClock();
   if (mode == "crash") {

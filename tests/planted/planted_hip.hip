@@ -81,8 +81,21 @@ class Worker {
       *static_cast<std::atomic<bool>*>(flag) = true;
     };
     OK(hipStreamAddCallback(stream, note, &hasRun, 0));
-    while (!hasRun) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    const bool spins = step.dice.oneIn(2);
+    while (!hasRun)
+      spins ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::milliseconds(2));
     OK(hipStreamSynchronize(stream));
+  }
+
+  // The host writes the value, because another stream's write could land behind the wait in a shared queue.
+  void awaitValue(const Step& step) {
+    hipStream_t stream = anyStream(step);
+    void* value = nullptr;
+    OK(hipExtMallocWithFlags(&value, sizeof(uint64_t), hipMallocSignalMemory));
+    __atomic_store_n(static_cast<uint64_t*>(value), 0, __ATOMIC_RELEASE);
+    PLANT_IF(step, "hsa", OK(hipStreamWaitValue64(stream, value, 2, hipStreamWaitValueEq, ~0ULL)));
+    __atomic_store_n(static_cast<uint64_t*>(value), step.isBroken ? 1 : 2, __ATOMIC_RELEASE);
+    finish(step, stream);
   }
 
   void relock(const Step& step) {
@@ -149,6 +162,7 @@ int main(int count, char** arguments) {
                               {"callback_lock", &Worker::callbackNeedsLock},
                               {"kernel_before_callback", &Worker::kernelBeforeCallback},
                               {"kernel_before_poll", &Worker::pollForCallback},
+                              {"value", &Worker::awaitValue},
                               {"relock", &Worker::relock},
                               {"lock_order", &Worker::lockOrder},
                               {"exit", &Worker::atExit}},

@@ -158,6 +158,46 @@ TEST_F(UserTerms, AProvenDeadlockComesBeforeAKernelThatMayOnlyBeSlow) {
               AllOf(ContainsRegex("Hang: thread [1-9] waits at " + place), Not(HasSubstr("never finishes"))));
 }
 
+TEST_F(UserTerms, AFutureThatAHandlerWouldFulfilLeadsToThePacketBeforeThatHandler) {
+  const std::string place = recordHang(hostClient("future"));
+  EXPECT_THAT(head(), AllOf(HasSubstr("Hang: queue#0[0] (barrier_and) waits for signal#"), HasSubstr(place)));
+  EXPECT_EQ(replayOf(traces_)["verdict"], "hang");
+}
+
+TEST_F(UserTerms, ALockWhoseHolderIsUnknownKeepsItsKind) {
+  const std::string place = recordHang(hostClient("upgrade"));
+  EXPECT_THAT(head(), AllOf(HasSubstr("waits at " + place + " for rwlock#0"), Not(HasSubstr("has ended"))));
+}
+
+TEST_F(UserTerms, AHandlerThatComputesIsNotSaidToWait) {
+  recordHang(hostClient("slow_handler"));
+  EXPECT_THAT(head(),
+              AllOf(HasSubstr("Hang: a handler does not return: it is still in"), HasSubstr("(inferred)")));
+}
+
+TEST_F(UserTerms, AnUnfinishedKernelIsNamedThoughNoHangIsProven) {
+  for (const auto& [mode, words] : {std::pair{"in_memory", "was silent outside HSA"},
+                                    std::pair{"beside_progress", "thread 0 has been in one wait for"}}) {
+    std::filesystem::remove_all(traces_);
+    Running job(recording(hostClient("kernel") + Strings{planted("planted.hsaco"), mode},
+                          {"SIMKFD_ENDLESS_GRID=777"}));
+    job.awaitOutput("planted ");
+    while (run(hsareplay({"diagnose", traces_})).out.find("grid 777") == std::string::npos)
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    EXPECT_THAT(head({}, 0),
+                AllOf(HasSubstr("No hang is proven"), HasSubstr(words), HasSubstr("kernel store_one")));
+  }
+}
+
+TEST_F(UserTerms, ALiveRunGivesAKernelsLaunchAndRange) {
+  writeFile(folder_ / "scenario.toml", "[[kernel]]\nname = \"store_one\"\nbehaviour = \"never\"\n");
+  const Result result = run(hsareplay({"run", "--scenario", folder_ / "scenario.toml", "--"}) +
+                            hostClient("kernel") + Strings{planted("planted.hsaco"), "alone"});
+  EXPECT_THAT(result.err,
+              AllOf(HasSubstr("launch 1, grid 777, GPU 0"), ContainsRegex("launched[^\n]* in \"solve\""),
+                    ContainsRegex("blocks[^\n]* in \"solve\""), HasSubstr("Queue_Id 1 and Dispatch_Id 1")));
+}
+
 TEST_F(UserTerms, ALoopInAnExitHandlerIsAHang) {
   const std::string place = recordHang(hostClient("exit"));
   EXPECT_THAT(head(), AllOf(HasSubstr("loops without end"), HasSubstr(place + ", during exit")));

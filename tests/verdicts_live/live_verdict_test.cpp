@@ -131,9 +131,9 @@ TEST_F(LiveVerdicts, AHangIsFoundFromTheStartOfTheRuntimeToItsEnd) {
   expectWithAndWithoutSeed({}, program("deadlock_before_any_queue"), hang("cycle", {"gLock"}));
   expectWithAndWithoutSeed({}, program("hang_on_handler"),
                            hang("unsatisfiable", {"handler on signal#", "barrier_and"}));
-  expectOnlyIfBuggy(
-      withTool(), "condition_destroyed_with_waiter",
-      hang("unsatisfiable", {"it is in pthread_cond_destroy", "inside hsa_shut_down", "startSampler"}));
+  expectOnlyIfBuggy(withTool(), "condition_destroyed_with_waiter",
+                    hang("unsatisfiable", {"Hang: thread 0 is stuck in pthread_cond_destroy",
+                                           "inside hsa_shut_down", "startSampler"}));
 }
 
 TEST_F(LiveVerdicts, DestroyingAQueueNeedsTheHandlerThread) {

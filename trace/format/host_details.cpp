@@ -54,4 +54,15 @@ HostWait waitIn(fb::Wait wait) {
   return found != std::end(kStoredWaits) ? found->second : HostWait::Kernel;
 }
 
+const fb::ThreadStackT* endOfHolders(const fb::StacksT& stacks, const fb::ThreadStackT& thread) {
+  const fb::ThreadStackT* end = &thread;
+  for (std::size_t steps = 0; end->holder != 0 && !end->timed; ++steps) {
+    const auto holder =
+        std::ranges::find(stacks.threads, end->holder, [](const auto& one) { return one->tid; });
+    if (holder == stacks.threads.end() || steps == stacks.threads.size()) return nullptr;
+    end = holder->get();
+  }
+  return end;
+}
+
 }  // namespace hsareplay::trace

@@ -19,4 +19,8 @@ Place placeIn(const fb::PlaceT& place);
 fb::Wait stored(HostWait wait);
 HostWait waitIn(fb::Wait wait);
 
+// The thread at the end of the chain of locks and joins that begins at `thread`. Null if the chain is a
+// cycle, or ends at a holder that is gone.
+const fb::ThreadStackT* endOfHolders(const fb::StacksT& stacks, const fb::ThreadStackT& thread);
+
 }  // namespace hsareplay::trace

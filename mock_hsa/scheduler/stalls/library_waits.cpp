@@ -110,7 +110,7 @@ void explainLibraryWaits(std::vector<HostThread>& threads) {
     thread.wait = destroys ? HostWait::Condition : HostWait::Once;
     thread.other = other->number;
     if (!destroys) continue;
-    thread.systemCall = "pthread_cond_destroy";
+    thread.systemCall = HostThread::kDestroysCondition;
     other->wait = HostWait::Condition;
   }
 }
