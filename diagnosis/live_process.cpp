@@ -45,6 +45,15 @@ void LiveProcess::explainSleeps(std::vector<protocol::HangSnapshot::Thread>& thr
     if (host.wait == HostWait::Kernel && host.systemCall == "sleep") host.wait = HostWait::Sleep;
     if (host.object == 0 || !isOneOf<HostWait::Kernel, HostWait::Condition>(host.wait)) continue;
     const std::vector<Word> stack = stackOf(host.tid);
+    // The thread has polled, and then gone on to wait for something else than the mock's own lock.
+    const auto isInMock = [&](Word address) {
+      return isOurModule(fileNameOf(process_.symbols().symbolAt(address - 1).module));
+    };
+    if (thread.polls && !host.timed && !stack.empty() && std::ranges::none_of(stack, isInMock))
+      thread = {.host = host,
+                .origin = thread.origin,
+                .runsHandlers = thread.runsHandlers,
+                .handler = thread.handler};
     AwaitedObject object{HostWait::Mutex, host.object, 0, true};
     if (host.wait == HostWait::Kernel) {
       object = identifyFutex(process_, host.object, stack, tids);

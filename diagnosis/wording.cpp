@@ -121,6 +121,10 @@ Origin Wording::originOfWait(const HangSnapshot::Thread& thread) const {
   const Word address = frame                     ? frame->address
                        : thread.host.caller != 0 ? thread.host.caller
                                                  : thread.host.start;
+  const auto startsOrEndsTool = [](const Frame& one) {
+    return one.function == "OnLoad" || one.function == "OnUnload";
+  };
+  if (std::ranges::any_of(backtrace(thread.host.number), startsOrEndsTool)) return Origin::Tool;
   // A tool that only passes the program's call on is not the one that waits.
   if (thread.call && !thread.inTool) return thread.origin;
   return thread.inTool || isToolCode(address) ? Origin::Tool : thread.origin;

@@ -8,7 +8,7 @@ namespace hsareplay::capture {
 namespace {
 
 bool cannotHelp(const JudgedThread& thread, const JudgedProcess& process) {
-  if (!thread.stack->timed || thread.isIdleInRuntime || thread.awaitsCallbackInHip) return true;
+  if (!thread.stack->timed || thread.isIdleInRuntime || thread.awaitsCallback) return true;
   if (thread.mayHaveInput || thread.stack->wait == fb::Wait::SystemCall) return false;
   // The GPU has left work undone, which is as much as a wait in HSA shows.
   if (process.hasQueuedCallback) return thread.returnsToItsWait || thread.stateRecurs;
@@ -42,11 +42,15 @@ bool isDeadEnd(const fb::StacksT& stacks, std::span<const JudgedThread> threads,
   if (first == threads.end()) first = std::ranges::find_if(threads, &JudgedThread::isProgram);
   if (first == threads.end()) return false;
   const JudgedThread* awaited = endOfChain(&*first);
-  const bool maySignalHelp =
+  if (awaited == nullptr) return false;
+  const bool mayTimerHelp =
       process.hasTimerSignals && std::ranges::none_of(threads, [](const JudgedThread& one) {
         return !one.stack->timed && one.returnsToItsWait;
       });
-  return awaited != nullptr && (!awaited->stack->timed || process.hasQueuedCallback) && !maySignalHelp &&
+  const bool awaitsRequest = process.catchesRequests && awaited->stack->wait == fb::Wait::Semaphore;
+  const bool isHeldUp =
+      process.hasQueuedCallback || awaited->awaitsCallback || (!awaited->stack->timed && !awaitsRequest);
+  return isHeldUp && !mayTimerHelp &&
          std::ranges::all_of(threads, [&](const JudgedThread& one) { return cannotHelp(one, process); });
 }
 

@@ -16,14 +16,15 @@ struct JudgedThread {
   bool isIdleInRuntime = false;  // ROCr, HIP or hsareplay started it, and it runs none of the program's code.
   bool mayHaveInput = false;  // It reads, runs Python, whose state is not on the stack, or may poll a child.
   bool isIdleHandlerThread = false;
-  bool awaitsCallbackInHip = false;  // HIP spins for that, without a call of HSA.
-  bool returnsToItsWait = false;     // Since the last look it has woken, done little and gone back.
-  bool stateRecurs = false;          // Since the last look it has run, and its stack differs only in clocks.
-  bool stateChanges = false;         // Its stack differs in more. If it could not be read, neither is set.
+  bool awaitsCallback = false;    // In HIP or in hsa_shut_down, where no sweep shows the wait.
+  bool returnsToItsWait = false;  // Since the last look it has woken, done little and gone back.
+  bool stateRecurs = false;       // Since the last look it has run, and its stack differs only in clocks.
+  bool stateChanges = false;      // Its stack differs in more. If it could not be read, neither is set.
 };
 
 struct JudgedProcess {
-  bool hasTimerSignals = false;    // A signal's handler may end a wait.
+  bool hasTimerSignals = false;  // A signal's handler may end a wait.
+  bool catchesRequests = false;  // It has a handler for a signal that users send, which may post a semaphore.
   bool hasQueuedCallback = false;  // A thread that only repeats itself may be polling for its effect.
 };
 

@@ -47,6 +47,7 @@ void HangWatch::observe(const trace::Event& event) {
       describe(event.function).registersHandler())
     queuedCallbacks_.insert(event.words[describe(event.function).callbackParam]);
   if (event.kind == Kind::CallbackEnter) queuedCallbacks_.erase(event.words[0]);
+  if (event.function == FunctionId::hsa_shut_down) thread.shutsDown = event.kind == Kind::Enter;
   if (event.kind == Kind::Repeat) thread.polledInSilence = silences_;
   if (isOneOf<Kind::CallbackEnter, Kind::CallbackReturn>(event.kind) &&
       describe(event.function).registersHandler()) {
@@ -71,11 +72,14 @@ void HangWatch::beginSilence() {
 KnownThreads HangWatch::knownThreads() const {
   KnownThreads known;
   known.hasQueuedCallback = !queuedCallbacks_.empty();
+  bool isHandlerRunning = false;
+  for (const auto& [id, thread] : threads_) isHandlerRunning = isHandlerRunning || thread.isInHandler;
   for (const auto& [id, thread] : threads_) {
     if (thread.isProgram && !thread.runsHandlers) known.programs.insert(thread.tid);
     if (thread.polledInSilence == silences_) known.polling.insert(thread.tid);
-    if (thread.span.is(SpanRole::Wait) || thread.span.is(SpanRole::DestroyStream))
-      known.waitingInHip.insert(thread.tid);
+    const bool waitsInHip = thread.span.is(SpanRole::Wait) || thread.span.is(SpanRole::DestroyStream);
+    if ((waitsInHip && known.hasQueuedCallback) || (thread.shutsDown && isHandlerRunning))
+      known.awaitingCallback.insert(thread.tid);
     if (thread.runsHandlers) known.handlerThreads.insert(thread.tid);
     if (thread.isInHandler) known.inCallback.insert(thread.tid);
   }

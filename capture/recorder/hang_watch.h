@@ -41,6 +41,7 @@ class HangWatch {
     bool isProgram = false;
     bool runsHandlers = false;
     bool isInHandler = false;
+    bool shutsDown = false;
     Span span;                 // The HIP call that it is in.
     Word polledInSilence = 0;  // The number of the last one.
   };

@@ -164,10 +164,14 @@ fb::Phase StackTaker::phaseOf(const fb::ThreadStackT& thread) const {
   return fb::Phase::None;
 }
 
-bool StackTaker::hasTimerSignals() const {
+JudgedProcess StackTaker::judgeProcess(const KnownThreads& known) const {
   const Word handled = numberOf(readWholeFile("/proc/" + pid_ + "/status").value_or(""), "\nSigCgt:", 16);
-  return (handled >> (SIGALRM - 1) & 1) != 0 ||
-         !readWholeFile("/proc/" + pid_ + "/timers").value_or("").empty();
+  const auto catches = [&](int signal) { return (handled >> (signal - 1) & 1) != 0; };
+  return {
+      .hasTimerSignals = catches(SIGALRM) || !readWholeFile("/proc/" + pid_ + "/timers").value_or("").empty(),
+      // Python always catches SIGINT.
+      .catchesRequests = std::ranges::any_of(std::array{SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}, catches),
+      .hasQueuedCallback = known.hasQueuedCallback};
 }
 
 std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
@@ -198,9 +202,13 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
     fb::ThreadStackT& thread = *stacks.threads.emplace_back(std::make_unique<fb::ThreadStackT>());
     thread.tid = static_cast<std::uint32_t>(look.ownId);
     thread.name = look.name;
+    const Look* before = earlier_.contains(tid) ? &earlier_.at(tid) : nullptr;
+    const bool isRunnable = look.state == 'R' && recent.contains(tid) && recent.at(tid).sleeps == look.sleeps;
+    const bool computes = isRunnable && look.processorTime > recent.at(tid).processorTime;
+    // On a busy node, a thread that only wakes now and then can spend a whole look waiting for a processor.
     // Only a thread that does not sleep is ever stopped.
     const bool keepsRunning =
-        look.state == 'R' && recent.contains(tid) && recent.at(tid).sleeps == look.sleeps;
+        computes || (isRunnable && (before == nullptr || before->sleeps == look.sleeps));
     readStack(tid, look, keepsRunning && ++stops <= kMostStops, thread);
     // A fast loop of polls sleeps only for room in its ring, and too briefly to be caught there.
     if (thread.addresses.empty() && known.polling.contains(look.ownId) && ++stops <= kMostStops)
@@ -208,14 +216,11 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
     for (const Word address : thread.addresses) describe(address);
     thread.phase = phaseOf(thread);
 
-    const Look* before = earlier_.contains(tid) ? &earlier_.at(tid) : nullptr;
     const bool hasRun = before != nullptr && (look.sleeps != before->sleeps || keepsRunning);
     const bool isMostlyAsleep = hasRun && !keepsRunning &&
                                 look.processorTime - before->processorTime < (look.time - before->time) / 4;
     const bool isWhereItWas = hasRun && (thread.addresses.empty() || before->stack.addresses.empty() ||
                                          thread.addresses == before->stack.addresses);
-    // On a busy node, a thread that only wakes now and then can spend a whole look waiting for a processor.
-    const bool computes = keepsRunning && look.processorTime > recent.at(tid).processorTime;
     const bool hasBothStates = hasRun && look.stack.state != 0 && before->stack.state != 0;
     const bool isInCallback = known.inCallback.contains(look.ownId);
     thread.runtimes = !isInCallback && isStartedByRuntime(thread, known.programs.contains(look.ownId));
@@ -227,16 +232,14 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
          .mayHaveInput =
              isParent || runsPython(thread) || (before != nullptr && before->bytesRead != look.bytesRead),
          .isIdleHandlerThread = thread.runtimes && !keepsRunning && known.handlerThreads.contains(look.ownId),
-         .awaitsCallbackInHip = known.hasQueuedCallback && known.waitingInHip.contains(look.ownId),
+         .awaitsCallback = known.awaitingCallback.contains(look.ownId),
          .returnsToItsWait = isMostlyAsleep && isWhereItWas,
          .stateRecurs = hasBothStates && look.stack.state == before->stack.state,
          .stateChanges = hasBothStates && look.stack.state != before->stack.state});
   }
   // A process that is killed meanwhile leaves half of its stacks, which must not replace whole ones.
   if (!process_.isAlive()) return fb::StacksT();
-  stacks.stuck = looks.size() <= kMostStacks && isDeadEnd(stacks, judged,
-                                                          {.hasTimerSignals = hasTimerSignals(),
-                                                           .hasQueuedCallback = known.hasQueuedCallback});
+  stacks.stuck = looks.size() <= kMostStacks && isDeadEnd(stacks, judged, judgeProcess(known));
   earlier_ = std::move(looks);
   return stacks;
 }

@@ -16,7 +16,7 @@ struct KnownThreads {
   std::set<std::int32_t> inCallback;
   std::set<std::int32_t> handlerThreads;
   std::set<std::int32_t> polling;
-  std::set<std::int32_t> waitingInHip;
+  std::set<std::int32_t> awaitingCallback;
   bool hasQueuedCallback = false;
 };
 
@@ -59,7 +59,7 @@ class StackTaker {
   bool runsPython(const fb::ThreadStackT& thread) const;
   bool hasChildren(const Looks& looks) const;
   fb::Phase phaseOf(const fb::ThreadStackT& thread) const;
-  bool hasTimerSignals() const;
+  JudgedProcess judgeProcess(const KnownThreads& known) const;
 
   InspectedProcess process_;
   const std::string pid_;

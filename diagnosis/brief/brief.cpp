@@ -16,7 +16,12 @@ class BriefWriter {
 
   Brief write() && {
     const std::string cause = finding_.cause == Cause::Cycle ? causeOfCycle() : causeOfEnd();
-    brief_.isInferred = finding_.isInferred() || snapshot_.mayEnd;
+    const auto mayGiveUp = [](const Thread& one, const Edge*) {
+      return one.polls || one.host.timed || !one.signals.empty();
+    };
+    brief_.isInferred =
+        finding_.isInferred() ||
+        (snapshot_.mayEnd && (finding_.cause != Cause::Cycle || firstFrom<Thread>(mayGiveUp) != nullptr));
     brief_.headline = fmt::format("Hang: {}{}{}.", cause, brief_.isInferred ? " (inferred)" : "",
                                   snapshot_.rank ? fmt::format(", on rank {}", *snapshot_.rank) : "");
     for (const Edge* edge : finding_.path) brief_.steps.push_back(linesOf(edge));
@@ -77,6 +82,13 @@ class BriefWriter {
                        user_.at(waiter), user_.who(*holder), user_.where(*holder));
   }
 
+  std::string causeInSlowCallback(const Thread& callback) {
+    advise("A callback that is only slow looks the same.");
+    return fmt::format("{} does not return: it is still{}{}", user_.who(callback),
+                       user_.where(callback).empty() ? " running" : user_.where(callback),
+                       UserWords::systemCall(callback));
+  }
+
   std::string causeInCallback(const Edge* edge) {
     const Thread& callback = *waiterOf(edge).as<Thread>();
     const char* probably = finding_.isInferred() ? "probably " : "";
@@ -88,10 +100,7 @@ class BriefWriter {
     if (callback.call || !edge->why.inferred)
       return fmt::format("{} waits{} for something that {}cannot happen until it returns",
                          user_.who(callback), user_.where(callback), probably);
-    advise("A callback that is only slow looks the same.");
-    return fmt::format("{} does not return: it is still{}{}", user_.who(callback),
-                       user_.where(callback).empty() ? " running" : user_.where(callback),
-                       UserWords::systemCall(callback));
+    return causeInSlowCallback(callback);
   }
 
   std::string causeOfCycle() {
@@ -161,6 +170,9 @@ class BriefWriter {
       advise("Work that is only slow looks the same. If it may take this long, record for longer.");
     const Work* rival = snapshot_.rivalOf(work);
     if (rival == nullptr || user_.subject(*rival) == subject) return subject + " never finishes";
+    if (waitsForValue(*rival))
+      return fmt::format("{} never finishes, or else {} waits for a value that nothing writes", subject,
+                         user_.subject(*rival));
     return fmt::format("{} or else {} never finishes", subject, user_.subject(*rival));
   }
 
@@ -188,15 +200,21 @@ class BriefWriter {
       return fmt::format("{} waits for {}, which {}", subjectOf(before), end.name,
                          signal->alive ? "nothing will change" : "has been destroyed");
     }
-    if (const auto* waiter = before.as<Thread>(); waiter != nullptr && end.isHostObject())
+    if (const auto* waiter = before.as<Thread>(); waiter != nullptr && end.isHostObject()) {
+      advise(waiter->host.other
+                 ? "Release the lock on every path that takes it."
+                 : "Find the code that should end this wait, and check that every path notifies or posts.");
       return fmt::format("{} waits{} for {}{}: {}", user_.who(*waiter), user_.at(*waiter), end.name,
                          user_.phase(*waiter), last.why.reason);
+    }
     const auto* thread = end.as<Thread>();
     if (thread == nullptr)
       return fmt::format("{} never runs: {}", end.name, last.why.reason.substr(0, last.why.reason.find(';')));
     if (thread->host.wait == HostWait::OnlyInParent)
       return fmt::format("{} waits for {}, which this forked process does not have", subjectOf(before),
                          end.name);
+    if (thread->handler && finding_.cause == Cause::Livelock && last.why.inferred)
+      return causeInSlowCallback(*thread);
     return fmt::format("{} {}{}{}{}", user_.who(*thread),
                        finding_.cause == Cause::Livelock ? "loops without end" : "is stuck",
                        user_.where(*thread), user_.phase(*thread), UserWords::systemCall(*thread));
@@ -236,8 +254,10 @@ class BriefWriter {
     if (const auto* handler = node.as<Handler>()) {
       const protocol::CallSite& site = handler->registered;
       // The thread that runs it says the same.
-      if (const Thread* runner = targetOf(edge).as<Thread>();
-          runner != nullptr && runner->handler.span && runner->handler.span == site.span)
+      if (site.span && std::ranges::any_of(finding_.path, [&](const Edge* other) {
+            const Thread* runner = waiterOf(other).as<Thread>();
+            return runner != nullptr && runner->handler.span == site.span;
+          }))
         return {};
       const std::string place = user_.at(site);
       return {{"callback", site.span ? "queued by " + user_.span(site)

@@ -104,7 +104,9 @@ void GraphBuilder::expandHostWait(const Thread& thread) {
       const bool quiet = snapshot_.work.empty() && snapshot_.handlers.empty();
       return end(Cause::Livelock, "nobody",
                  {why.reason, origin,
-                  quiet ? "The device is idle and no handler is pending, so nothing more will come" : ""});
+                  quiet ? "The device is idle and no handler is pending, so nothing more will come" : "",
+                  // Stacks cannot tell a loop from a long sleep, or show that it has no deadline.
+                  "", thread.terms.recordedTid != 0});
     }
     case HostWait::Unseen: {
       const Why why{.reason = "it makes no call of the runtime, and a trace does not show host locks" + where,

@@ -138,6 +138,16 @@ class Inference {
     return signal != nullptr && !wait.accepts(asWord(signal->sampled()));
   }
 
+  // Whether the program has signals for streams to wait on, and all of them are still 0.
+  bool isNoValueWritten() const {
+    bool isAny = false;
+    for (const auto& [handle, signal] : objects_.signals()) {
+      if (signal.isExposed && signal.sampled() != 0) return false;
+      isAny = isAny || signal.isExposed;
+    }
+    return isAny;
+  }
+
   void hold(const TracedQueue& queue, const TracedPacket& packet) {
     holds_.byEvent[packet.original.value_or(packet.event)] = holds_.byEvent[packet.event] =
         packet.position < extentOf(queue).front.position;
@@ -175,6 +185,9 @@ class Inference {
     if (rival != nullptr && (awaitsAbsentValue(queue, *rival) || (isKernel(*rival, kStreamWaitKernel) &&
                                                                   isKernel(*likeliest, kStreamWriteKernel))))
       likeliest = std::exchange(rival, nullptr);
+    if (rival != nullptr && isKernel(*rival, kStreamWaitKernel) &&
+        !state_.streamArguments.of(queue, rival->label) && isNoValueWritten())
+      std::swap(likeliest, rival);
     if (rival != nullptr) noteRival(queue, *likeliest, {queue.handle, *rival});
     hold(queue, *likeliest);
     if (likeliest == head && head->aql.isDispatch() && target != kWholeQueue)

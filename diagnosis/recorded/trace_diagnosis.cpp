@@ -37,6 +37,7 @@ class SnapshotBuilder {
     }
     addOtherThreads();
     for (protocol::HangSnapshot::Thread& thread : snapshot_.threads) {
+      explainWaitInsideCall(thread);
       if (state_.threads.contains(ThreadId{thread.host.number}))
         thread.terms.recordedThread = thread.host.number;
       thread.terms.recordedTid = thread.host.tid;
@@ -98,6 +99,19 @@ class SnapshotBuilder {
         if (thread.host.object != 0 && other.host.tid == holders[thread.host.tid])
           thread.host.other = other.host.number;
       }
+    }
+  }
+
+  // hsa_init and hsa_shut_down run the tools' code. The second, and hsa_queue_destroy, wait for a running
+  // handler.
+  void explainWaitInsideCall(protocol::HangSnapshot::Thread& thread) const {
+    const FunctionId call = thread.call.function;
+    if (isOneOf<FunctionId::hsa_init, FunctionId::hsa_shut_down>(call) && thread.host.object != 0 &&
+        !thread.host.timed) {
+      thread.outer = std::exchange(thread.call, {});
+    } else if (isOneOf<FunctionId::hsa_shut_down, FunctionId::hsa_queue_destroy>(call) && !thread.inTool) {
+      thread.needsHandlerThread = std::ranges::any_of(
+          snapshot_.threads, [](const auto& one) { return one.runsHandlers && one.handler; });
     }
   }
 
@@ -258,6 +272,9 @@ class TraceDiagnosis {
     protocol::HangSnapshot snapshot = SnapshotBuilder(state, summary_).build(live);
     const RecordedProcess process = annotate(snapshot);
     snapshot.stuckFor = summary_.silence();
+    snapshot.mayEnd = mayGiveUp(snapshot);
+    if (snapshot.mayEnd)
+      snapshot.notes.emplace_back("a poll, or a wait with a timeout, may still give up by itself");
     Report report = explain({.verdict = Verdict::Hang, .snapshot = std::move(snapshot)}, live, &process);
     report.notes.push_back(fmt::format("nothing progressed for the last {:.1f} s", silence()));
     return report;
@@ -299,8 +316,8 @@ class TraceDiagnosis {
   Report ofSilence() {
     constexpr std::size_t kMostThreads = 4;
     Report report;
-    report.message = fmt::format(
-        "No hang is proven, but the process was silent outside HSA for the last {:.1f} s.", silence());
+    report.message = fmt::format("No hang is proven, but the process was silent{} for the last {:.1f} s.",
+                                 summary_.waitsInHsa() ? "" : " outside HSA", silence());
     report.brief.headline = report.message;
     const RecordedState state(source_);
     protocol::HangSnapshot snapshot = SnapshotBuilder(state, summary_).build(nullptr);
@@ -336,6 +353,20 @@ class TraceDiagnosis {
 
  private:
   double silence() const { return static_cast<double>(summary_.silence()) / kSecond; }
+
+  // Whether all of the program's waits in HSA are polls or have timeouts. HIP repeats its own for ever.
+  bool mayGiveUp(const protocol::HangSnapshot& snapshot) const {
+    const auto isFinite = [&](const CallInFlight& open) {
+      const Function& function = describe(open.call.function);
+      const auto thread = std::ranges::find(snapshot.threads, number(open.call.thread),
+                                            [](const auto& one) { return one.host.number; });
+      return open.isIdle ||
+             (thread != snapshot.threads.end() && !thread->call.span.is(SpanRole::Wait) &&
+              (open.pollResult || (isWait(function.role) &&
+                                   asSigned(function.argument(open.call.args, Usage::Timeout) + 1) > 0)));
+    };
+    return summary_.waitsInHsa() && std::ranges::all_of(summary_.inFlight, isFinite);
+  }
 
   RecordedProcess annotate(protocol::HangSnapshot& snapshot) {
     RecordedProcess process(source_, snapshot);
@@ -377,7 +408,8 @@ void addLongWait(Report& report, const TraceSource& source, Summary& summary, co
 Report diagnoseTrace(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
   Summary summary = summarize(source);
   TraceDiagnosis diagnosis(source, summary, symbols);
-  const bool wasSilent = !summary.complete && summary.stacks && !summary.waitsInHsa();
+  const bool wasSilent =
+      !summary.complete && summary.stacks && (!summary.waitsInHsa() || summary.withoutProgress == 0);
   Report report = summary.isStuck()     ? diagnosis.ofHang(live)
                   : hasCrashed(summary) ? diagnosis.ofCrash()
                   : wasSilent           ? diagnosis.ofSilence()

@@ -30,8 +30,9 @@ bool isLanguageModule(std::string_view name) {
 }
 
 bool isSystemModule(std::string_view name) {
+  // The simulated driver's thread stands for the GPU.
   return isOurModule(name) || isLanguageModule(name) || name.starts_with("libhsa-runtime64") ||
-         name.starts_with("libhsakmt");
+         name.starts_with("libhsakmt") || name.starts_with("libsimkfd");
 }
 
 bool isHipModule(std::string_view name) { return name.starts_with("libamdhip64"); }

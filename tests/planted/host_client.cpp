@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -152,6 +153,27 @@ void computeInHandler() {
   await(createSignal(1));
 }
 
+void shutDownBesideHandler() {
+  static std::atomic<bool> hasBegun = false;
+  const auto handler = [](hsa_signal_value_t /*value*/, void* /*data*/) {
+    hasBegun = true;
+    sayReady(HERE), pthread_mutex_lock(&gSecretLock);
+    return false;
+  };
+  createQueue();
+  pthread_mutex_lock(&gSecretLock);
+  OK(hsa_amd_signal_async_handler(createSignal(0), HSA_SIGNAL_CONDITION_EQ, 0, handler, nullptr));
+  while (!hasBegun) usleep(1000);
+  OK(hsa_shut_down());
+}
+
+void awaitRequest() {
+  static sem_t request;
+  EXPECT(sem_init(&request, 0, 0) == 0 && signal(SIGUSR2, [](int) { sem_post(&request); }) != SIG_ERR);
+  for (sayReady(HERE); sem_wait(&request) != 0;) {
+  }
+}
+
 void takeLeakedLock() {
   static std::atomic<bool> isLocked = false;
   const auto leak = [](hsa_signal_value_t /*value*/, void* /*data*/) {
@@ -206,6 +228,8 @@ int main(int count, char** arguments) {
   if (mode == "beside_kernel") relockBesideKernel(arguments[2]);
   if (mode == "future") awaitHandlerBehindBarrier();
   if (mode == "kernel") awaitEndlessKernel(arguments[2], arguments[3]);
+  if (mode == "shut_down") shutDownBesideHandler();
+  if (mode == "request") awaitRequest();
   if (mode == "upgrade") upgradeReadLock();
   if (mode == "slow_handler") computeInHandler();
   if (mode == "exit") pollAtExit();

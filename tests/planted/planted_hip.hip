@@ -94,7 +94,9 @@ class Worker {
     OK(hipExtMallocWithFlags(&value, sizeof(uint64_t), hipMallocSignalMemory));
     __atomic_store_n(static_cast<uint64_t*>(value), 0, __ATOMIC_RELEASE);
     PLANT_IF(step, "hsa", OK(hipStreamWaitValue64(stream, value, 2, hipStreamWaitValueEq, ~0ULL)));
-    __atomic_store_n(static_cast<uint64_t*>(value), step.isBroken ? 1 : 2, __ATOMIC_RELEASE);
+    __atomic_store_n(static_cast<uint64_t*>(value), step.isBroken ? step.dice.between(0, 1) : 2,
+                     __ATOMIC_RELEASE);
+    if (*static_cast<volatile uint64_t*>(value) != 1) launchSome(step, stream);
     finish(step, stream);
   }
 

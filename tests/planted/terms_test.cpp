@@ -164,6 +164,19 @@ TEST_F(UserTerms, AFutureThatAHandlerWouldFulfilLeadsToThePacketBeforeThatHandle
   EXPECT_EQ(replayOf(traces_)["verdict"], "hang");
 }
 
+TEST_F(UserTerms, AShutDownThatWaitsForAHandlerIsEndedAndExplained) {
+  const std::string place = recordHang(hostClient("shut_down"));
+  EXPECT_THAT(head(), AllOf(HasSubstr("a handler wants it at " + place), HasSubstr("hsa_shut_down")));
+}
+
+TEST_F(UserTerms, AJobThatWaitsForAUsersSignalIsLeftAlone) {
+  Running job(recordingWith({"--hang-timeout", "1s"}, hostClient("request")));
+  job.awaitOutput("planted ");
+  awaitInTrace("no progress for 2");
+  kill(job.pid(), SIGUSR2);
+  EXPECT_EQ(job.wait().status, 0);
+}
+
 TEST_F(UserTerms, ALockWhoseHolderIsUnknownKeepsItsKind) {
   const std::string place = recordHang(hostClient("upgrade"));
   EXPECT_THAT(head(), AllOf(HasSubstr("waits at " + place + " for rwlock#0"), Not(HasSubstr("has ended"))));
@@ -205,7 +218,8 @@ TEST_F(UserTerms, ALoopInAnExitHandlerIsAHang) {
 
 TEST_F(UserTerms, APollThatReadsTheClockIsAHangInASmallTrace) {
   const std::string place = recordHang(hostClient("clock"), {"--keep-last", "256K"});
-  EXPECT_THAT(head(), HasSubstr("polling in hsa_signal_load_scacquire at " + place));
+  EXPECT_THAT(head(),
+              AllOf(HasSubstr("polling in hsa_signal_load_scacquire at " + place), HasSubstr("(inferred)")));
   EXPECT_LT(std::filesystem::file_size(findOneTrace(traces_)), 32 << 10);
 }
 
