@@ -4,6 +4,7 @@
 #include "capture/recorder/lone_writer.h"
 #include "cli/grammar.h"
 #include "cli/output.h"
+#include "cli/profiler_escape.h"
 #include "harness/launch/replay_process.h"
 
 namespace hsareplay::cli {
@@ -77,6 +78,7 @@ int parseAndRun(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace hsareplay::cli;
+  restorePreloads();
   try {
     const int status = parseAndRun(argc, argv);
     flushOutput();

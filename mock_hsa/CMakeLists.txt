@@ -1,11 +1,18 @@
 # What both schedulers use to tell a hang from a slow program.
 hsareplay_target(hsareplay_stalls STATIC COLD SOURCES scheduler/stalls/*.cpp LINKS hsareplay_os)
 
+# The driver's paths and libdrm. Both of the preloaded libraries have them, because a replay and the test kit load
+# only the scheduler, and a free run only the driver.
+add_library(hsareplay_kfd OBJECT kfd/paths.cpp kfd/render_nodes.cpp)
+target_include_directories(hsareplay_kfd PRIVATE ${PROJECT_SOURCE_DIR})
+# One of the files defines functions that the other's headers declare.
+set_target_properties(hsareplay_kfd PROPERTIES UNITY_BUILD OFF)
+
 # The controlled scheduler, which is preloaded.
 hsareplay_target(hsareplay_scheduler OBJECT SOURCES scheduler/*.cpp EXCEPT scheduler/free_scheduler.cpp
   LINKS hsareplay_stalls)
 add_library(hsareplay-scheduler SHARED)
-target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler)
+target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler hsareplay_kfd)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
 
 hsareplay_target(hsareplay_mock STATIC
@@ -25,11 +32,11 @@ hsareplay_guest_library(rocm-dbgapi dbgapi/exports.map)
 
 hsareplay_target(hsareplay_pal STATIC COLD SOURCES pal/*.cpp LINKS hsareplay_rocm)
 
-add_library(hsareplay-driver MODULE driver/default_actions.cpp driver/driver_presence.cpp driver/sleeps.cpp)
+add_library(hsareplay-driver MODULE driver/default_actions.cpp driver/sleeps.cpp)
 target_include_directories(hsareplay-driver PRIVATE ${PROJECT_SOURCE_DIR})
 # One of the files needs a macro undefined before any header.
 set_target_properties(hsareplay-driver PROPERTIES UNITY_BUILD OFF)
-target_link_libraries(hsareplay-driver PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(hsareplay-driver PRIVATE hsareplay_kfd ${CMAKE_DL_LIBS})
 hsareplay_guest_library(hsareplay-driver driver/exports.map)
 configure_file(driver/lsmod ${PROJECT_BINARY_DIR}/${HSAREPLAY_LIBDIR}/bin/lsmod COPYONLY)
 install(PROGRAMS driver/lsmod DESTINATION ${HSAREPLAY_LIBDIR}/bin)

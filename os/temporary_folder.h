@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/random.h>
+
 #include <filesystem>
 
 #include "os/error.h"
@@ -15,6 +17,14 @@ class TemporaryFolder {
     std::string name = std::filesystem::absolute(parent / prefix).concat("XXXXXX");
     if (::mkdtemp(name.data()) == nullptr) throw systemError("cannot write to the folder " + parent.string());
     path_ = name;
+  }
+  // Only picks a name in $TMPDIR that nobody can guess, for a folder that is seldom needed.
+  struct OnlyNamed {};
+  explicit TemporaryFolder(OnlyNamed /*tag*/) {
+    std::uint64_t random = 0;
+    if (::getrandom(&random, sizeof random, 0) < 0) throw systemError("cannot get a random name");
+    std::error_code ignored;
+    path_ = std::filesystem::absolute(systemFolder(), ignored) / ("hsareplay-" + std::to_string(random));
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;

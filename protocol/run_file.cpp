@@ -31,6 +31,8 @@ RunFile RunFile::create(const Launch& launch, const std::optional<Schedule>& sch
   RunFile run(std::move(file), header.scheduleOffset + header.scheduleBytes);
   run.layout().header = header;
   socket.copy(run.layout().socket.data(), run.layout().socket.size() - 1);
+  run.scratch_ = std::make_unique<TemporaryFolder>(TemporaryFolder::OnlyNamed());
+  run.scratch_->path().native().copy(run.layout().scratchFolder.data(), PATH_MAX - 1);
   if (!schedule) return run;
 
   const auto& [seed, strategy, decisions] = *schedule;

@@ -1,14 +1,18 @@
 // A file in memory that a supervisor shares with every process of its command. One variable names it.
 //
-//   header | the supervisor's socket | fork server | counters of each process | Launch | schedule
+//   header | the supervisor's socket | a folder's name | fork server | counters of each process | Launch |
+//   schedule
 //
 // The counters can be read however a process ends. A ProcessResult goes to the socket, so that the process
 // can hold still until the supervisor has inspected it.
 #pragma once
 
 #include <atomic>
+#include <climits>
+#include <memory>
 
 #include "os/file.h"
+#include "os/temporary_folder.h"
 #include "protocol/fork_server.h"
 #include "protocol/launch.h"
 #include "protocol/process_result.h"
@@ -31,6 +35,8 @@ class RunFile {
   static ProcessResult resultIn(Bytes bytes);
 
   ForkServerState& forkServer() const { return layout().forkServer; }
+  // A path at which the command's processes may make a folder. It goes when the supervisor's RunFile does.
+  const char* scratchFolder() const { return layout().scratchFolder.data(); }
   bool isScheduled() const { return layout().header.scheduleBytes != 0; }
 
   // A process's side. Nothing if it has no supervisor. Throws Error if the supervisor is gone, or is of
@@ -50,6 +56,7 @@ class RunFile {
   struct Layout {
     RunFileHeader header;
     std::array<char, 64> socket{};
+    std::array<char, PATH_MAX> scratchFolder{};
     ForkServerState forkServer;
     std::atomic<Word> claimed{0};
     std::array<RunCounters, std::size_t{1} << 16> processCounters;
@@ -64,6 +71,7 @@ class RunFile {
 
   File file_;
   Mapping mapping_;
+  std::unique_ptr<TemporaryFolder> scratch_;
 };
 
 }  // namespace hsareplay::protocol

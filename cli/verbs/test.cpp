@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/output.h"
+#include "cli/verbs.h"
 #include "harness/launch/installation.h"
 #include "harness/launch/sharding.h"
 #include "harness/suite/suite_runner.h"

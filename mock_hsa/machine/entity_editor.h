@@ -15,6 +15,9 @@ class EntityEditor {
 
   bool has(std::string_view name) const { return trace::attributeOf(entity_, find(name).id).has_value(); }
   // 0, or empty, for an attribute that the entity lacks.
+  Bytes bytes(std::string_view name) const {
+    return trace::attributeOf(entity_, find(name).id).value_or(Bytes{});
+  }
   Word number(std::string_view name) const { return elementOf(bytes(name), find(name).type); }
   std::string text(std::string_view name) const { return std::string(stringOf(bytes(name))); }
 
@@ -56,9 +59,6 @@ class EntityEditor {
       if (info.domain == trace::domainOf(entity_) && info.name == name) return info;
     }
     throw std::logic_error("no attribute " + std::string(name));
-  }
-  Bytes bytes(std::string_view name) const {
-    return trace::attributeOf(entity_, find(name).id).value_or(Bytes{});
   }
 
   fb::EntityT& entity_;

@@ -21,7 +21,7 @@ const RocrVersion* requestedRocr(const protocol::Launch& launch) {
   return launch.abi.empty() ? nullptr : &rocrNamed(launch.abi);
 }
 
-trace::Machine machineOf(const protocol::Launch& launch) {
+trace::Machine machineAsDescribed(const protocol::Launch& launch) {
   trace::Machine machine;
   if (launch.machine.empty())
     machine = buildMachine(hostWith(kDefaultDevice, 1).value_or(std::vector<AgentSpec>{}));
@@ -29,6 +29,17 @@ trace::Machine machineOf(const protocol::Launch& launch) {
     if (!trace::isValidDetail(detail)) throw Error("the run file's machine is damaged");
     machine.observe({.kind = trace::Kind::Detail, .data = detail});
   }
+  return machine;
+}
+
+Word hashOfMachine(const protocol::Launch& launch) {
+  Word hash = 0;
+  for (const Buffer& detail : launch.machine) hash = XXH3_64bits_withSeed(detail.data(), detail.size(), hash);
+  return hash;
+}
+
+trace::Machine machineOf(const protocol::Launch& launch) {
+  trace::Machine machine = machineAsDescribed(launch);
   const RocrVersion* rocr = launch.abi.empty() ? rocrFor(clientNeeds(), machine) : requestedRocr(launch);
   if (rocr == nullptr) return machine;
   return asSeenBy(*rocr, std::move(machine));
@@ -42,9 +53,7 @@ void warnIfHipRefuses(const trace::Machine& machine) {
 Word machineKey(const protocol::Launch& launch) {
   const ClientNeeds needs = launch.abi.empty() ? clientNeeds() : ClientNeeds{};
   const std::array versions{toWord(requestedRocr(launch)), toWord(needs.oldest), toWord(needs.newest)};
-  Word key = XXH3_64bits(versions.data(), sizeof versions);
-  for (const Buffer& detail : launch.machine) key = XXH3_64bits_withSeed(detail.data(), detail.size(), key);
-  return key;
+  return XXH3_64bits_withSeed(versions.data(), sizeof versions, hashOfMachine(launch));
 }
 
 }  // namespace hsareplay::mock

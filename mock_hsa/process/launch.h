@@ -13,6 +13,10 @@ std::vector<Buffer> packMachine(const trace::Machine& machine);
 // Null if it asks for none. Throws Error.
 const RocrVersion* requestedRocr(const protocol::Launch& launch);
 
+// As the ROCr that described it saw it. Throws Error.
+trace::Machine machineAsDescribed(const protocol::Launch& launch);
+Word hashOfMachine(const protocol::Launch& launch);
+
 // As the ROCr version of this process sees it. Throws Error.
 trace::Machine machineOf(const protocol::Launch& launch);
 // A hash of all that machineOf depends on. Throws Error.

@@ -236,6 +236,10 @@ void Process::initialize() {
   changingState_ = true;
   {
     const InCallback inTools(context_, {.origin = Origin::Tool});
+    // The program keeps the ROCr that it needs, and the profiler gets the tables of one that it can use.
+    if (launch_.abi.empty() && !runtime_->toolAbi->offersTableToRocprofilerRegister &&
+        ToolLoader::wantsRegistration(launch_.tools))
+      runtime_->toolAbi = &kDefaultRocr;
     tools_->loader.load(*runtime_->toolAbi, launch_.tools);
     tools_->callers.setTools(tools_->loader.loaded());
   }

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <link.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <set>
 
 #include "mock_hsa/supervision/refusal.h"
+#include "mock_hsa/tools/registration.h"
 #include "os/process/loaded_libraries.h"
 #include "os/text/printable.h"
 #include "rocm/tools/tool_list.h"
@@ -21,65 +21,12 @@ namespace {
 
 constexpr const char* kPrioritySymbol = "HSA_AMD_TOOL_PRIORITY";
 
-std::string toolSetting(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // Never closed: a tool that wraps hsa_shut_down is still on the stack when it is unloaded.
 void* openTool(const std::string& name) { return ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NODELETE); }
-
-// dlsym also searches a library's dependencies, which may be tools themselves.
-template <class T>
-T* ownExport(void* library, const char* name) {
-  void* address = ::dlsym(library, name);
-  ::dlerror();
-  Dl_info ignored;
-  void* owner = nullptr;
-  link_map* wanted = nullptr;
-  const bool own = address != nullptr && ::dladdr1(address, &ignored, &owner, RTLD_DL_LINKMAP) != 0 &&
-                   ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&wanted)) == 0 && owner == wanted;
-  return own ? reinterpret_cast<T*>(address) : nullptr;
-}
 
 void reportUnloadable(const std::string& name, std::string_view reason, bool required) {
   fmt::print(stderr, "hsareplay: {}\n", printable(fmt::format("cannot load the tool {}: {}", name, reason)));
   if (required) hsareplay_mock_refuse_input();
-}
-
-// rocprofiler-register finds the library by this function's address, and may call it at any time.
-std::uint32_t gRegisteredVersion = 0;
-std::uint32_t registeredVersion() { return gRegisteredVersion; }
-
-// Whether rocprofiler-register found a profiler, and gave it the table.
-bool offerForRegistration(RootTable& table, const RocrVersion& rocr) {
-  using Register = int(const char* name, std::uint32_t (*import)(), std::uint32_t version, void** tables,
-                       std::uint64_t count, std::uint64_t* identifier);
-  constexpr const char* kName = "rocprofiler_register_library_api_table";
-  if (toolSetting("HSA_TOOLS_DISABLE_REGISTER") == "1") return false;
-  void* function = ::dlsym(RTLD_DEFAULT, kName);
-  // Under Python, HIP and what it links are outside the global scope.
-  if (void* library = function != nullptr ? nullptr : openIfLoaded("librocprofiler-register.so.0"))
-    function = ::dlsym(library, kName);
-  ::dlerror();
-  if (function == nullptr) return false;
-  gRegisteredVersion = rocr.library;
-  void* tables = &table;
-  std::uint64_t identifier = 0;
-  const int status = reinterpret_cast<Register*>(function)("hsa", registeredVersion, registeredVersion(),
-                                                           &tables, 1, &identifier);
-  if (status != 0 && toolSetting("HSA_TOOLS_REPORT_REGISTER_FAILURE") == "1")
-    fmt::print(stderr, "hsareplay: {} returned {}\n", kName, status);
-  return status == 0;
-}
-
-bool wantsToolsBesideRegistration() {
-  const char* setting = std::getenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS");
-  if (setting == nullptr) return false;
-  const std::string_view value = setting;
-  const auto spells = [&](const char* word) { return ::strcasecmp(setting, word) == 0; };
-  const bool zero = !value.empty() && value.find_first_not_of('0') == std::string_view::npos;
-  return !zero && std::ranges::none_of(std::array{"off", "false", "no", "n", "f"}, spells);
 }
 
 }  // namespace
@@ -90,6 +37,13 @@ void ToolLoader::start(const Tool& tool, RootTable& table, const RocrVersion& ro
   std::vector<const char*> failedNames(failed.size());
   std::ranges::transform(failed, failedNames.begin(), &std::string::c_str);
   auto* onLoad = ownExport<TestPort::OnLoad>(tool.library, "OnLoad");
+  if (onLoad == nullptr && tool.required &&
+      ownExport<void>(tool.library, "rocprofiler_configure") != nullptr) {
+    if (const std::string problem = addSdkClient(tool.name); !problem.empty())
+      reportUnloadable(tool.name, problem, true);
+    sdkClients_.push_back(tool);
+    return;
+  }
   if (onLoad == nullptr || !onLoad(&table, table.version.major, failedNames.size(), failedNames.data())) {
     reportUnloadable(tool.name, onLoad == nullptr ? "undefined symbol: OnLoad" : "its OnLoad returned false",
                      tool.required);
@@ -104,6 +58,32 @@ void ToolLoader::start(const Tool& tool, RootTable& table, const RocrVersion& ro
       fmt::print(stderr, "hsareplay: the mock runtime does not call {} of the tool {}\n", hook,
                  printable(tool.name));
   }
+}
+
+// Returns whether the older kinds of tool are still loaded.
+bool ToolLoader::registerTable(RootTable& table, const RocrVersion& rocr) {
+  const Registration registration = offerForRegistration(table, rocr);
+  for (const Tool& client : std::exchange(sdkClients_, {})) {
+    if (!registration.isTaken)
+      reportUnloadable(client.name,
+                       "rocprofiler-sdk does not get the API table, because " + registration.problem, true);
+    loaded_.push_back(client.library);
+  }
+  if (!registration.problem.empty())
+    fmt::print(
+        stderr,
+        "hsareplay: warning: the profiler will see nothing. It does not get the API table, because {}\n",
+        registration.problem);
+  loaded_.insert(loaded_.end(), registration.libraries.begin(), registration.libraries.end());
+  return !registration.shutsOutOtherTools;
+}
+
+bool ToolLoader::wantsRegistration(const std::vector<std::string>& requiredTools) {
+  return hasSdkClient() || std::ranges::any_of(requiredTools, [](const std::string& name) {
+           void* library = openTool(name);
+           return library != nullptr && ownExport<void>(library, "OnLoad") == nullptr &&
+                  ownExport<void>(library, "rocprofiler_configure") != nullptr;
+         });
 }
 
 void ToolLoader::prepare() {
@@ -134,9 +114,7 @@ void ToolLoader::load(const RocrVersion& rocr, const std::vector<std::string>& r
       reportUnloadable("of the test", "its OnLoad returned false", true);
     unloaders_.push_back(onUnload);
   }
-  if (rocr.offersTableToRocprofilerRegister && offerForRegistration(table, rocr) &&
-      !wantsToolsBesideRegistration())
-    return;
+  if (!registerTable(table, rocr)) return;
 
   const std::vector<std::string> listed = listedTools();
   std::multimap<std::uint32_t, Tool> byRank;

@@ -23,6 +23,8 @@ class ToolLoader {
   // our own command line, ends the process.
   void load(const RocrVersion& rocr, const std::vector<std::string>& requiredTools);
   void unload();
+  // Whether there is a client of rocprofiler-sdk, which needs a ROCr that registers. It opens the tools.
+  static bool wantsRegistration(const std::vector<std::string>& requiredTools);
   // Called at start-up, while every library is in the global scope, so that one look-up can rule them all out
   // as tools.
   void prepare();
@@ -30,7 +32,7 @@ class ToolLoader {
   // Adds a tool that is linked into the program. It starts after the tools of the command line.
   void add(TestPort::OnLoad* onLoad, void (*onUnload)()) { builtIn_.emplace_back(onLoad, onUnload); }
 
-  // The handles of the tools whose OnLoad succeeded, innermost first.
+  // The handles of the tools whose OnLoad succeeded, and of the profiler that took the table by registration.
   const std::vector<void*>& loaded() const { return loaded_; }
 
  private:
@@ -41,8 +43,10 @@ class ToolLoader {
   };
 
   void start(const Tool& tool, RootTable& table, const RocrVersion& rocr, std::vector<std::string>& failed);
+  bool registerTable(RootTable& table, const RocrVersion& rocr);
 
   ToolTables& tables_;
+  std::vector<Tool> sdkClients_;  // Of the command line, until the table has been offered.
   std::vector<std::pair<TestPort::OnLoad*, void (*)()>> builtIn_;
   std::vector<std::string> noTools_;
   std::vector<void*> loaded_;

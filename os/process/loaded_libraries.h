@@ -32,4 +32,17 @@ inline void* openIfLoaded(const std::string& soname) {
   return mayBe ? ::dlopen(soname.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
 }
 
+// dlsym also searches a library's dependencies, and this does not.
+template <class T>
+T* ownExport(void* library, const char* name) {
+  void* address = ::dlsym(library, name);
+  ::dlerror();
+  Dl_info ignored;
+  void* owner = nullptr;
+  link_map* wanted = nullptr;
+  const bool own = address != nullptr && ::dladdr1(address, &ignored, &owner, RTLD_DL_LINKMAP) != 0 &&
+                   ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&wanted)) == 0 && owner == wanted;
+  return own ? reinterpret_cast<T*>(address) : nullptr;
+}
+
 }  // namespace hsareplay
