@@ -40,7 +40,9 @@ void HangWatch::observe(const trace::Event& event) {
       nesting_ = {};
     }
   }
-  progressed_ = meter_.observe(event, state_) || progressed_;
+  const bool isProgress = meter_.observe(event, state_);
+  progressed_ = progressed_ || isProgress;
+  hasSweep_ = (hasSweep_ && !isProgress) || event.kind == Kind::Sweep;
   Thread& thread = threads_[event.thread];
   if (event.kind == Kind::Enter && event.origin == trace::Origin::Program) thread.isProgram = true;
   if (thread.span.is(SpanRole::Callback) && event.kind == Kind::Enter &&
@@ -114,6 +116,8 @@ Nanoseconds HangWatch::stuckFor() const {
 }
 
 bool HangWatch::wantsSweeps() const {
+  // The first sweep finds old changes, and so begins the silence anew. That must not come after the stacks.
+  if (!hasSweep_ && silence_ >= kCheckInterval) return true;
   const bool isWorthIt =
       options_.timeout != 0 || silence_ < kSweptSilence || silence_ + 3 * kCheckInterval > nextStacks_;
   // Without a timeout, the job may be killed at any moment, and its report should name unfinished work.

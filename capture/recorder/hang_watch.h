@@ -73,6 +73,7 @@ class HangWatch {
   Nanoseconds silence_ = 0;
   Nanoseconds nextCheck_ = 0;
   Nanoseconds nextStacks_ = 0;
+  bool hasSweep_ = false;
   bool hasStacks_ = false;
   bool sleeps_ = false;
   Nanoseconds asleepFor_ = 0;

@@ -21,6 +21,8 @@ constexpr Nanoseconds kBetweenLooks = 100'000'000;
 constexpr std::size_t kMostStacks = 1024;
 // Each stop holds up a whole team of OpenMP's threads.
 constexpr std::size_t kMostStops = 8;
+constexpr int kSamplesOfSpin = 12;
+constexpr Nanoseconds kBetweenSamples = 1'000'000;
 
 // The last word of the line that begins with the key.
 std::string_view fieldOf(std::string_view status, std::string_view key) {
@@ -215,13 +217,26 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
       readStack(tid, look, true, thread);
     for (const Word address : thread.addresses) describe(address);
     thread.phase = phaseOf(thread);
+    if (look.stack.state != 0) look.states.insert(look.stack.state);
+    // A spin loop has a few states, by where it is caught. Only in these two cases does a verdict rest on
+    // them.
+    if (keepsRunning && stops <= kMostStops && (thread.phase != fb::Phase::None || known.hasQueuedCallback)) {
+      for (int i = 0; i < kSamplesOfSpin; ++i) {
+        kernel::sleep(kBetweenSamples);
+        if (!kernel::statusOf(tid, pid_).runs) break;
+        if (const Word state = process_.stackByStopping(tid).state) look.states.insert(state);
+      }
+    }
 
     const bool hasRun = before != nullptr && (look.sleeps != before->sleeps || keepsRunning);
     const bool isMostlyAsleep = hasRun && !keepsRunning &&
                                 look.processorTime - before->processorTime < (look.time - before->time) / 4;
     const bool isWhereItWas = hasRun && (thread.addresses.empty() || before->stack.addresses.empty() ||
                                          thread.addresses == before->stack.addresses);
-    const bool hasBothStates = hasRun && look.stack.state != 0 && before->stack.state != 0;
+    const bool hasBothStates = hasRun && !look.states.empty() && !before->states.empty();
+    const bool stateRecurs = hasBothStates && std::ranges::any_of(look.states, [&](Word one) {
+                               return before->states.contains(one);
+                             });
     const bool isInCallback = known.inCallback.contains(look.ownId);
     thread.runtimes = !isInCallback && isStartedByRuntime(thread, known.programs.contains(look.ownId));
     judged.push_back(
@@ -234,8 +249,8 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
          .isIdleHandlerThread = thread.runtimes && !keepsRunning && known.handlerThreads.contains(look.ownId),
          .awaitsCallback = known.awaitingCallback.contains(look.ownId),
          .returnsToItsWait = isMostlyAsleep && isWhereItWas,
-         .stateRecurs = hasBothStates && look.stack.state == before->stack.state,
-         .stateChanges = hasBothStates && look.stack.state != before->stack.state});
+         .stateRecurs = stateRecurs,
+         .stateChanges = hasBothStates && !stateRecurs});
   }
   // A process that is killed meanwhile leaves half of its stacks, which must not replace whole ones.
   if (!process_.isAlive()) return fb::StacksT();

@@ -49,6 +49,7 @@ class StackTaker {
     Nanoseconds time = 0;
     Word bytesRead = 0;
     InspectedProcess::Stack stack{};
+    std::set<Word> states{};  // Of its stack, and of any further samples.
   };
   using Looks = std::map<std::int32_t, Look>;
 
