@@ -21,8 +21,7 @@ constexpr Nanoseconds kBetweenLooks = 100'000'000;
 constexpr std::size_t kMostStacks = 1024;
 // Each stop holds up a whole team of OpenMP's threads.
 constexpr std::size_t kMostStops = 8;
-constexpr int kSamplesOfSpin = 12;
-constexpr Nanoseconds kBetweenSamples = 1'000'000;
+constexpr int kStopsOfPoller = 3;
 
 // The last word of the line that begins with the key.
 std::string_view fieldOf(std::string_view status, std::string_view key) {
@@ -108,7 +107,7 @@ void StackTaker::identifyWait(fb::ThreadStackT& thread, std::span<const std::int
 }
 
 void StackTaker::readStack(std::int32_t tid, Look& look, bool mayStop, fb::ThreadStackT& thread) const {
-  constexpr int kAttempts = 20;
+  constexpr int kAttempts = 50;
   constexpr Nanoseconds kBetweenAttempts = 200'000;
   kernel::ThreadStatus status;
   for (int attempt = 0; attempt < (mayStop ? 1 : kAttempts) && look.stack.addresses.empty(); ++attempt) {
@@ -176,6 +175,56 @@ JudgedProcess StackTaker::judgeProcess(const KnownThreads& known) const {
       .hasQueuedCallback = known.hasQueuedCallback};
 }
 
+// A spin loop has a few states, by where it is caught.
+void StackTaker::sampleSpin(std::int32_t tid, Look& look) const {
+  constexpr int kSamples = 12;
+  constexpr Nanoseconds kBetweenSamples = 1'000'000;
+  for (int i = 0; i < kSamples; ++i) {
+    kernel::sleep(kBetweenSamples);
+    const Word state = kernel::statusOf(tid, pid_).runs ? process_.stackByStopping(tid).state : 0;
+    if (state == 0) return;
+    look.states.insert(state);
+  }
+}
+
+// On a busy node, a thread that computes and one that has only just woken can both spend a whole look waiting
+// for a processor. So only being seen asleep, or having slept many times, counts against work.
+JudgedThread StackTaker::judge(std::int32_t tid, Look& look, const KnownThreads& known,
+                               fb::ThreadStackT& thread) const {
+  constexpr Word kSleepsOfIdler = 10;
+  const bool isFirst = !earlier_.contains(tid);
+  const Look& before = isFirst ? look : earlier_.at(tid);
+  const Word sleeps = look.sleeps - before.sleeps;
+  const bool doesLittle =
+      !isFirst && look.processorTime - before.processorTime < (look.time - before.time) / 4;
+  const bool isAsleep = thread.wait != fb::Wait::Running;
+  look.isResting = isAsleep || (doesLittle && sleeps >= kSleepsOfIdler);
+  look.sleepsAt = isAsleep ? thread.addresses : std::vector<Word>();
+  const bool isWhereItWas =
+      look.sleepsAt.empty() || before.sleepsAt.empty() || look.sleepsAt == before.sleepsAt;
+  const bool hasBothStates = !isFirst && (sleeps > 0 || look.keepsRunning) && !look.states.empty() &&
+                             !before.states.empty() && look.keepsRunning == before.keepsRunning;
+  const bool stateRecurs = hasBothStates && std::ranges::any_of(look.states, [&](Word one) {
+                             return before.states.contains(one);
+                           });
+  const bool isInCallback = known.inCallback.contains(look.ownId);
+  look.isRuntimes = thread.addresses.empty()
+                        ? before.isRuntimes
+                        : isStartedByRuntime(thread, known.programs.contains(look.ownId));
+  thread.runtimes = look.isRuntimes && !isInCallback;
+  return {
+      .stack = &thread,
+      .isMain = tid == process_.pid(),
+      .isProgram = tid == process_.pid() || known.programs.contains(look.ownId) || isInCallback,
+      .isIdleInRuntime = thread.runtimes && look.isResting,
+      .mayHaveInput = runsPython(thread) || before.bytesRead != look.bytesRead,
+      .isIdleHandlerThread = thread.runtimes && look.isResting && known.handlerThreads.contains(look.ownId),
+      .awaitsCallback = known.awaitingCallback.contains(look.ownId),
+      .returnsToItsWait = sleeps > 0 && doesLittle && look.isResting && before.isResting && isWhereItWas,
+      .stateRecurs = stateRecurs,
+      .stateChanges = hasBothStates && !stateRecurs};
+}
+
 std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
   const Looks recent = lookAtThreads();
   kernel::sleep(kBetweenLooks);
@@ -204,53 +253,23 @@ std::optional<fb::StacksT> StackTaker::takeStacks(const KnownThreads& known) {
     fb::ThreadStackT& thread = *stacks.threads.emplace_back(std::make_unique<fb::ThreadStackT>());
     thread.tid = static_cast<std::uint32_t>(look.ownId);
     thread.name = look.name;
-    const Look* before = earlier_.contains(tid) ? &earlier_.at(tid) : nullptr;
-    const bool isRunnable = look.state == 'R' && recent.contains(tid) && recent.at(tid).sleeps == look.sleeps;
-    const bool computes = isRunnable && look.processorTime > recent.at(tid).processorTime;
-    // On a busy node, a thread that only wakes now and then can spend a whole look waiting for a processor.
     // Only a thread that does not sleep is ever stopped.
-    const bool keepsRunning =
-        computes || (isRunnable && (before == nullptr || before->sleeps == look.sleeps));
-    readStack(tid, look, keepsRunning && ++stops <= kMostStops, thread);
+    look.keepsRunning = look.state == 'R' && recent.contains(tid) && recent.at(tid).sleeps == look.sleeps;
+    readStack(tid, look, look.keepsRunning && ++stops <= kMostStops, thread);
     // A fast loop of polls sleeps only for room in its ring, and too briefly to be caught there.
-    if (thread.addresses.empty() && known.polling.contains(look.ownId) && ++stops <= kMostStops)
+    for (int i = 0; i < kStopsOfPoller && thread.addresses.empty() && known.polling.contains(look.ownId) &&
+                    ++stops <= kMostStops;
+         ++i)
       readStack(tid, look, true, thread);
     for (const Word address : thread.addresses) describe(address);
     thread.phase = phaseOf(thread);
     if (look.stack.state != 0) look.states.insert(look.stack.state);
-    // A spin loop has a few states, by where it is caught. Only in these two cases does a verdict rest on
-    // them.
-    if (keepsRunning && stops <= kMostStops && (thread.phase != fb::Phase::None || known.hasQueuedCallback)) {
-      for (int i = 0; i < kSamplesOfSpin; ++i) {
-        kernel::sleep(kBetweenSamples);
-        if (!kernel::statusOf(tid, pid_).runs) break;
-        if (const Word state = process_.stackByStopping(tid).state) look.states.insert(state);
-      }
-    }
-
-    const bool hasRun = before != nullptr && (look.sleeps != before->sleeps || keepsRunning);
-    const bool isMostlyAsleep = hasRun && !keepsRunning &&
-                                look.processorTime - before->processorTime < (look.time - before->time) / 4;
-    const bool isWhereItWas = hasRun && (thread.addresses.empty() || before->stack.addresses.empty() ||
-                                         thread.addresses == before->stack.addresses);
-    const bool hasBothStates = hasRun && !look.states.empty() && !before->states.empty();
-    const bool stateRecurs = hasBothStates && std::ranges::any_of(look.states, [&](Word one) {
-                               return before->states.contains(one);
-                             });
-    const bool isInCallback = known.inCallback.contains(look.ownId);
-    thread.runtimes = !isInCallback && isStartedByRuntime(thread, known.programs.contains(look.ownId));
-    judged.push_back(
-        {.stack = &thread,
-         .isMain = tid == process_.pid(),
-         .isProgram = tid == process_.pid() || known.programs.contains(look.ownId) || isInCallback,
-         .isIdleInRuntime = thread.runtimes && !computes,
-         .mayHaveInput =
-             isParent || runsPython(thread) || (before != nullptr && before->bytesRead != look.bytesRead),
-         .isIdleHandlerThread = thread.runtimes && !keepsRunning && known.handlerThreads.contains(look.ownId),
-         .awaitsCallback = known.awaitingCallback.contains(look.ownId),
-         .returnsToItsWait = isMostlyAsleep && isWhereItWas,
-         .stateRecurs = stateRecurs,
-         .stateChanges = hasBothStates && !stateRecurs});
+    // Only in these two cases does a verdict rest on the state of a spin loop.
+    if (look.keepsRunning && stops <= kMostStops &&
+        (thread.phase != fb::Phase::None || known.hasQueuedCallback))
+      sampleSpin(tid, look);
+    judged.push_back(judge(tid, look, known, thread));
+    judged.back().mayHaveInput = judged.back().mayHaveInput || isParent;
   }
   // A process that is killed meanwhile leaves half of its stacks, which must not replace whole ones.
   if (!process_.isAlive()) return fb::StacksT();

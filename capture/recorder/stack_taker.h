@@ -50,6 +50,10 @@ class StackTaker {
     Word bytesRead = 0;
     InspectedProcess::Stack stack{};
     std::set<Word> states{};  // Of its stack, and of any further samples.
+    std::vector<Word> sleepsAt{};
+    bool keepsRunning = false;
+    bool isResting = false;
+    bool isRuntimes = false;
   };
   using Looks = std::map<std::int32_t, Look>;
 
@@ -60,6 +64,8 @@ class StackTaker {
   bool runsPython(const fb::ThreadStackT& thread) const;
   bool hasChildren(const Looks& looks) const;
   fb::Phase phaseOf(const fb::ThreadStackT& thread) const;
+  void sampleSpin(std::int32_t tid, Look& look) const;
+  JudgedThread judge(std::int32_t tid, Look& look, const KnownThreads& known, fb::ThreadStackT& thread) const;
   JudgedProcess judgeProcess(const KnownThreads& known) const;
 
   InspectedProcess process_;

@@ -78,7 +78,11 @@ inline Word Process::callWithLock(const Function& function, const Args& args, co
   const ScopedValue withOrigin(thread.origin, origin);
   // Calls of several threads overlap, so this count is decremented and not restored.
   const std::unique_ptr<unsigned, decltype([](unsigned* count) { --*count; })> counted(&++callsInProgress_);
-  if (origin == Origin::Program && isProgress(function.role)) context_.noteProgramProgress();
+  if (origin == Origin::Program && isProgress(function.role)) {
+    context_.noteProgramProgress();
+    // A thread that creates or destroys something has left its loop of polls.
+    if (!accessesSignalOrIndex(function.role)) thread.polls.clear();
+  }
   Word result = 0;
   try {
     result = narrowed(function.result, dispatch(function, args));
