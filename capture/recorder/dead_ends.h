@@ -14,7 +14,8 @@ struct JudgedThread {
   bool isMain = false;
   bool isProgram = false;        // It is the main thread, it has called HSA, or it is in a callback.
   bool isIdleInRuntime = false;  // ROCr, HIP or hsareplay started it, and it runs none of the program's code.
-  bool mayHaveInput = false;  // It reads, runs Python, whose state is not on the stack, or may poll a child.
+  // It reads, works inside HIP, runs Python, whose state is not on the stack, or may poll a child.
+  bool mayHaveInput = false;
   bool isIdleHandlerThread = false;
   bool awaitsCallback = false;    // In HIP or in hsa_shut_down, where no sweep shows the wait.
   bool returnsToItsWait = false;  // Since the last look it has woken, done little and gone back.

@@ -80,6 +80,8 @@ KnownThreads HangWatch::knownThreads() const {
     if (thread.isProgram && !thread.runsHandlers) known.programs.insert(thread.tid);
     if (thread.polledInSilence == silences_) known.polling.insert(thread.tid);
     const bool waitsInHip = thread.span.is(SpanRole::Wait) || thread.span.is(SpanRole::DestroyStream);
+    if (thread.span && thread.span.function()->hasExit() && !waitsInHip)
+      known.workingInHip.insert(thread.tid);
     if ((waitsInHip && known.hasQueuedCallback) || (thread.shutsDown && isHandlerRunning))
       known.awaitingCallback.insert(thread.tid);
     if (thread.runsHandlers) known.handlerThreads.insert(thread.tid);

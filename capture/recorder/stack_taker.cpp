@@ -192,11 +192,14 @@ void StackTaker::sampleSpin(std::int32_t tid, Look& look) const {
 JudgedThread StackTaker::judge(std::int32_t tid, Look& look, const KnownThreads& known,
                                fb::ThreadStackT& thread) const {
   constexpr Word kSleepsOfIdler = 10;
+  constexpr Nanoseconds kIdleStep = 500'000;  // Between two sleeps.
+  constexpr Nanoseconds kTick = 20'000'000;   // Of user time and of system time together.
   const bool isFirst = !earlier_.contains(tid);
   const Look& before = isFirst ? look : earlier_.at(tid);
   const Word sleeps = look.sleeps - before.sleeps;
+  const Nanoseconds used = look.processorTime - before.processorTime;
   const bool doesLittle =
-      !isFirst && look.processorTime - before.processorTime < (look.time - before.time) / 4;
+      !isFirst && used < (look.time - before.time) / 4 && used <= kTick + sleeps * kIdleStep;
   const bool isAsleep = thread.wait != fb::Wait::Running;
   look.isResting = isAsleep || (doesLittle && sleeps >= kSleepsOfIdler);
   look.sleepsAt = isAsleep ? thread.addresses : std::vector<Word>();
@@ -217,7 +220,8 @@ JudgedThread StackTaker::judge(std::int32_t tid, Look& look, const KnownThreads&
       .isMain = tid == process_.pid(),
       .isProgram = tid == process_.pid() || known.programs.contains(look.ownId) || isInCallback,
       .isIdleInRuntime = thread.runtimes && look.isResting,
-      .mayHaveInput = runsPython(thread) || before.bytesRead != look.bytesRead,
+      .mayHaveInput =
+          known.workingInHip.contains(look.ownId) || runsPython(thread) || before.bytesRead != look.bytesRead,
       .isIdleHandlerThread = thread.runtimes && look.isResting && known.handlerThreads.contains(look.ownId),
       .awaitsCallback = known.awaitingCallback.contains(look.ownId),
       .returnsToItsWait = sleeps > 0 && doesLittle && look.isResting && before.isResting && isWhereItWas,

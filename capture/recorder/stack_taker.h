@@ -17,6 +17,7 @@ struct KnownThreads {
   std::set<std::int32_t> handlerThreads;
   std::set<std::int32_t> polling;
   std::set<std::int32_t> awaitingCallback;
+  std::set<std::int32_t> workingInHip;  // Such a call can take seconds to compile kernels.
   bool hasQueuedCallback = false;
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "diagnosis/brief/user_words.h"
 #include "os/symbols/python_frames.h"
 
@@ -103,6 +105,30 @@ class BriefWriter {
     return causeInSlowCallback(callback);
   }
 
+  static bool isToolsGate(const Work& work) {
+    return work.label.origin == trace::Origin::Tool && work.state == Work::State::Blocked;
+  }
+
+  // Empty unless the cycle leads from one kernel through a tool's gate and handler to another.
+  std::string causeAtGate() {
+    const Finding::Path cycle = finding_.core();
+    const Edge* gate = firstFrom<Work>([](const Work& one, const Edge*) { return isToolsGate(one); });
+    if (gate == nullptr || firstFrom<Handler>([](const Handler&, const Edge*) { return true; }) == nullptr)
+      return {};
+    std::vector<const Edge*> round(cycle.begin(), cycle.end());
+    std::ranges::rotate(round, std::ranges::find(round, gate));
+    std::erase_if(round, [&](const Edge* edge) {
+      const Work* work = waiterOf(edge).as<Work>();
+      return work == nullptr || !isUsersKernel(*work);
+    });
+    if (round.size() < 2) return {};
+    first_ = round.back()->waiter;
+    return fmt::format("the tool holds {} back until {} has ended, and the second {}needs the first",
+                       user_.subject(*waiterOf(round.back()).as<Work>()),
+                       user_.subject(*waiterOf(round.front()).as<Work>()),
+                       round.front()->why.inferred ? "probably " : "");
+  }
+
   std::string causeOfCycle() {
     const auto wantsLock = [&](const Thread& thread, const Edge* edge) {
       return targetOf(edge).isHostObject() && thread.host.other.has_value();
@@ -111,6 +137,7 @@ class BriefWriter {
         [&](const Thread& one, const Edge* edge) { return one.handler && wantsLock(one, edge); });
     if (lock == nullptr) lock = firstFrom<Thread>(wantsLock);
     if (lock != nullptr) return causeOfLockCycle(lock);
+    if (std::string cause = causeAtGate(); !cause.empty()) return cause;
 
     const char* probably = finding_.isInferred() ? "probably " : "";
     if (const Edge *edge = firstFrom<Thread>(
@@ -157,7 +184,11 @@ class BriefWriter {
     }
     if (waitsForValue(work) && work.state != Work::State::Stopped) {
       advise("Check who should write the value, and that the write meets the wait's condition and mask.");
-      return subject + " waits for a value that nothing writes";
+      const Work* other = snapshot_.rivalOf(work);
+      return subject + " waits for a value that nothing writes" +
+             (other != nullptr && isUsersKernel(*other)
+                  ? fmt::format(", or else {} never finishes", user_.subject(*other))
+                  : "");
     }
     if (finding_.cause == Cause::Slow) return subject + " is still running";
     if (finding_.cause != Cause::Device || work.state == Work::State::Stopped)
@@ -166,6 +197,10 @@ class BriefWriter {
       advise(
           "Check the kernel's loops and barriers against this launch. On the node, rocgdb shows where its "
           "waves are.");
+    for (const Work* held : SnapshotIndex(snapshot_).kernelsHeldUntilEndOf(work) | std::views::take(1))
+      advise(fmt::format(
+          "A profiler holds {} back until this kernel ends. If this one needs it, run without counters.",
+          user_.subject(*held)));
     if (work.state == Work::State::Presumed)
       advise("Work that is only slow looks the same. If it may take this long, record for longer.");
     const Work* rival = snapshot_.rivalOf(work);
@@ -233,6 +268,8 @@ class BriefWriter {
       return lines;
     }
     if (const auto* work = node.as<Work>()) {
+      if (isToolsGate(*work))
+        return {{"gate", fmt::format("{}, which is shut until {} changes", node.name, targetOf(edge).name)}};
       const Span& span = work->submitted.span;
       const bool isWaitOfHips =
           span && !isUsersKernel(*work) &&
@@ -253,6 +290,9 @@ class BriefWriter {
     }
     if (const auto* handler = node.as<Handler>()) {
       const protocol::CallSite& site = handler->registered;
+      if (site.origin == trace::Origin::Tool)
+        return {{"handler",
+                 node.name + (words_.placeOf(site).empty() ? "" : ", registered" + words_.placeOf(site))}};
       // The thread that runs it says the same.
       if (site.span && std::ranges::any_of(finding_.path, [&](const Edge* other) {
             const Thread* runner = waiterOf(other).as<Thread>();

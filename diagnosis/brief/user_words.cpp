@@ -202,6 +202,9 @@ std::vector<Brief::Line> UserWords::linesOf(const HangSnapshot::Work& work) cons
   if (queue != nullptr && queue->agentsId != 0)
     ids = fmt::format("; in the agents' files, Queue_Id {}{}", queue->agentsId,
                       dispatch != 0 ? fmt::format(" and Dispatch_Id {}", dispatch) : "");
+  // A tool's packet has the span of the call in which the tool wrote it.
+  if (!isUsersKernel(work) && work.label.origin == trace::Origin::Tool)
+    return {{work.queue == 0 ? "copy" : "packet", slotOf(work) + ids}};
   if (!isUsersKernel(work)) {
     const char* label = work.queue == 0 || work.submitted.span.is(SpanRole::Copy) ? "copy"
                         : work.submitted.span                                     ? "stream"

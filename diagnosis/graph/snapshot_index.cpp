@@ -144,4 +144,20 @@ const HangSnapshot::Work* SnapshotIndex::kernelHeldBy(Word signal) const {
   return nullptr;
 }
 
+std::vector<const HangSnapshot::Work*> SnapshotIndex::kernelsHeldUntilEndOf(
+    const HangSnapshot::Work& running) const {
+  std::vector<const HangSnapshot::Work*> held;
+  if (std::ranges::none_of(snapshot_.handlers, [&](const HangSnapshot::Handler& handler) {
+        return handler.registered.origin == trace::Origin::Tool &&
+               kernelBefore(handler.awaited.signal) == &running;
+      }))
+    return held;
+  for (const auto& [lane, head] : heads_) {
+    const HangSnapshot::Signal* gate = head->blockers.empty() ? nullptr : signal(head->blockers.front());
+    if (gate == nullptr || gate->created.origin != trace::Origin::Tool) continue;
+    if (const HangSnapshot::Work* kernel = kernelHeldBy(gate->handle)) held.push_back(kernel);
+  }
+  return held;
+}
+
 }  // namespace hsareplay::diagnosis

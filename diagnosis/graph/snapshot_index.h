@@ -45,6 +45,8 @@ class SnapshotIndex {
   const HangSnapshot::Work* kernelBefore(Word signal) const;
   // The first kernel after a tool's barrier that the signal blocks; or null.
   const HangSnapshot::Work* kernelHeldBy(Word signal) const;
+  // The kernels at a tool's shut gates, if that tool has a handler for the end of `running`.
+  std::vector<const HangSnapshot::Work*> kernelsHeldUntilEndOf(const HangSnapshot::Work& running) const;
 
  private:
   using Lane = std::pair<Word, Word>;

@@ -139,6 +139,7 @@ class GraphBuilder {
   void expandWithheld(const Work& work);
   std::string remarkOnRewrite(const Work& work) const;
   // The end of a reason, which names the other work that could be the stuck one. Empty if there is none.
+  bool guessHeldPartner(const Work& running);
   std::string clauseOnRival(const Work& work) const;
 
   // value_waits.cpp

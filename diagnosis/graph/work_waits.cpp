@@ -50,6 +50,7 @@ void GraphBuilder::expand(const Work* work) {
       }
       return onDevice(Cause::Slow, "its turn has not come");
     case Work::State::Presumed:
+      if (guessHeldPartner(*work)) return;
       return onDevice(
           Cause::Device,
           "nothing blocked it in the recording, and nothing shows that it completed" + clauseOnRival(*work),
@@ -72,6 +73,23 @@ void GraphBuilder::expand(const Work* work) {
     case Work::State::InHandler:
     case Work::State::Parked: return expandIntercepted(*work, queue);
   }
+}
+
+// A trace does not show what a kernel waits for. But a tool has no reason to keep one GPU idle while another
+// counts, and kernels on several GPUs often need each other.
+bool GraphBuilder::guessHeldPartner(const Work& running) {
+  const auto gpuOf = [&](const Work& work) {
+    const HangSnapshot::Queue* queue = index_.queue(work.queue);
+    return queue != nullptr ? queue->gpu : std::nullopt;
+  };
+  for (const Work* held : index_.kernelsHeldUntilEndOf(running)) {
+    if (!gpuOf(running) || gpuOf(*held) == gpuOf(running)) continue;
+    guess(held,
+          {"it does not end, and may need that kernel, which the tool keeps from starting on another GPU",
+           running.label.origin});
+    return true;
+  }
+  return false;
 }
 
 std::string GraphBuilder::clauseOnRival(const Work& work) const {

@@ -138,16 +138,6 @@ class Inference {
     return signal != nullptr && !wait.accepts(asWord(signal->sampled()));
   }
 
-  // Whether the program has signals for streams to wait on, and all of them are still 0.
-  bool isNoValueWritten() const {
-    bool isAny = false;
-    for (const auto& [handle, signal] : objects_.signals()) {
-      if (signal.isExposed && signal.sampled() != 0) return false;
-      isAny = isAny || signal.isExposed;
-    }
-    return isAny;
-  }
-
   void hold(const TracedQueue& queue, const TracedPacket& packet) {
     holds_.byEvent[packet.original.value_or(packet.event)] = holds_.byEvent[packet.event] =
         packet.position < extentOf(queue).front.position;
@@ -181,12 +171,13 @@ class Inference {
     if ((head != nullptr && keepsShut(*head)) || likeliest == nullptr ||
         (target == kWholeQueue && head == nullptr))
       return;
-    // A wait for a value comes before the device, unless the other kernel could hang just as well.
+    // A wait for a value comes before the device. The other kernel stays a candidate if it could hang just as
+    // well.
     if (rival != nullptr && (awaitsAbsentValue(queue, *rival) || (isKernel(*rival, kStreamWaitKernel) &&
                                                                   isKernel(*likeliest, kStreamWriteKernel))))
       likeliest = std::exchange(rival, nullptr);
     if (rival != nullptr && isKernel(*rival, kStreamWaitKernel) &&
-        !state_.streamArguments.of(queue, rival->label) && isNoValueWritten())
+        !state_.streamArguments.of(queue, rival->label))
       std::swap(likeliest, rival);
     if (rival != nullptr) noteRival(queue, *likeliest, {queue.handle, *rival});
     hold(queue, *likeliest);

@@ -93,6 +93,9 @@ class SnapshotBuilder {
       holders[hosts.emplace_back(hostThreadOf(*stack)).tid] = static_cast<std::int32_t>(stack->holder);
     addLiveThreads(hosts);
     for (protocol::HangSnapshot::Thread& thread : snapshot_.threads) {
+      // The thread has left its loop of polls.
+      if (thread.polls && thread.host.object != 0 && !thread.host.timed)
+        thread = {.host = thread.host, .runsHandlers = thread.runsHandlers, .handler = thread.handler};
       // How the runtime waits is of no interest.
       if (!thread.signals.empty() || thread.queue != 0) thread.host = {thread.host.number, thread.host.tid};
       for (const protocol::HangSnapshot::Thread& other : snapshot_.threads) {
