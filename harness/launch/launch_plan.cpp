@@ -204,12 +204,7 @@ LaunchPlan planLaunch(const ReplayArguments& arguments) {
     prepareForRocr(plan.supervised);
     return plan;
   }
-  // A profiler reads the machine from sysfs before the engine has opened the trace.
-  try {
-    plan.supervised.launch.machine = mock::packMachine(machineInFile(path));
-  } catch (const Error&) {
-    plan.supervised.launch.machine.clear();  // The engine will say what is wrong with the trace.
-  }
+  showRecordedMachine(path, plan.supervised.launch);
   variables["LD_PRELOAD"] = appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
   // For the mock dbgapi.
   variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", mockFolder());

@@ -11,6 +11,7 @@
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/machine/rocminfo.h"
 #include "mock_hsa/machine/rocr_choice.h"
+#include "mock_hsa/process/launch.h"
 #include "trace/format/trace_reader.h"
 
 namespace hsareplay::harness {
@@ -39,6 +40,14 @@ trace::Machine machineInFile(const std::string& path) {
   const RocrVersion& rocr = mock::rocrOfRocminfo(text);
   if (&rocr == &kDefaultRocr) return machine;
   return mock::asSeenBy(rocr, std::move(machine));
+}
+
+void showRecordedMachine(const std::string& trace, protocol::Launch& launch) {
+  try {
+    launch.machine = mock::packMachine(machineInFile(trace));
+  } catch (const Error&) {
+    launch.machine.clear();  // The engine will say what is wrong with the trace.
+  }
 }
 
 trace::Machine machineFor(const MachineArguments& arguments) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/launch/options.h"
+#include "protocol/launch.h"
 #include "trace/format/machine.h"
 
 namespace hsareplay::harness {
@@ -13,5 +14,8 @@ trace::Machine machineInFile(const std::string& path);
 // Names such as "gfx90a": the first gives one for each GPU, and the second gives each name once.
 std::vector<std::string> gpusOf(const trace::Machine& machine);
 std::vector<std::string> gpuNamesOf(const trace::Machine& machine);
+
+// For a replay. A profiler reads the machine from sysfs before the engine has opened the trace.
+void showRecordedMachine(const std::string& trace, protocol::Launch& launch);
 
 }  // namespace hsareplay::harness

@@ -1,5 +1,5 @@
 # It shares C++ types with the test, so unlike the other libraries it uses the system's libstdc++.
-hsareplay_target(hsareplay-testkit SHARED COLD SOURCES *.cpp LINKS hsareplay_agent_settings hsareplay_harness hsareplay_mock)
+hsareplay_target(hsareplay-testkit SHARED COLD SOURCES *.cpp LINKS hsareplay_launch)
 target_include_directories(hsareplay-testkit PUBLIC include)
 target_include_directories(hsareplay-testkit SYSTEM PUBLIC ${HSA_INCLUDE_DIR})
 target_link_libraries(hsareplay-testkit PUBLIC hsareplay-scheduler hsa-runtime64)

@@ -17,10 +17,12 @@
 
 #include "agents/agent_list.h"
 #include "agents/base/common_settings.h"
+#include "harness/launch/machine_choice.h"
 #include "harness/scenario/script_input.h"
 #include "harness/testkit/rig_state.h"
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/process/launch.h"
+#include "mock_hsa/tools/tool_loader.h"
 #include "os/text/bad_input.h"
 #include "output/output_folder.h"
 #include "protocol/run_file.h"
@@ -116,6 +118,10 @@ void Rig::loadTool(const std::string& library) {
   state_->requireUnstarted("loadTool");
   if (::dlopen(library.c_str(), RTLD_NOW) == nullptr)
     throw Error(fmt::format("cannot load the tool {}: {}", library, ::dlerror()));
+  // A client of rocprofiler-sdk never sees the table, so the test's headers need not decide its layout.
+  if (!rocrNamed(state_->launch.abi).offersTableToRocprofilerRegister &&
+      mock::ToolLoader::wantsRegistration({library}))
+    state_->launch.abi = kDefaultRocr.name;
   state_->launch.tools.push_back(library);
   passOnToChildren(state_->launch);
 }
@@ -195,6 +201,8 @@ void Rig::replay(const std::string& trace) {
   state_->requireUnstarted("replay");
   state_->launch.script.hasKernelArguments = false;
   state_->backend.control->setScript(state_->launch.script);
+  harness::showRecordedMachine(trace, state_->launch);
+  passOnToChildren(state_->launch);
   const protocol::ProcessResult result =
       replay::replay(trace::TraceSource::open(trace::findOneTrace(trace)), state_->backend);
   if (result.verdict == protocol::Verdict::Ok) return;

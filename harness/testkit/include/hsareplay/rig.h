@@ -69,7 +69,8 @@ class Rig {
 
   // ---- Before the runtime starts, which the first helper call or a replay does.
 
-  // The last tool is outermost. A library that the test links is the one that is loaded.
+  // The last tool is outermost. A library that the test links is the one that is loaded. It may be a
+  // client of rocprofiler-sdk.
   void loadTool(const std::string& library);
   // For a tool that is compiled into the test. These lie above the libraries.
   template <class Table>
