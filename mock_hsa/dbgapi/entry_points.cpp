@@ -16,6 +16,7 @@
 
 #include "mock_hsa/dbgapi/library.h"
 #include "rocm/code/target.h"
+#include "rocm/loaded_runtime.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -30,13 +31,6 @@ constexpr unsigned kIndexBits = 16;
 
 constinit std::mutex gDbgapiMutex;
 DbgapiLibrary* gLibrary = nullptr;
-
-void* inRuntime(const char* symbol) {
-  void* runtime = ::dlopen("libhsa-runtime64.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  void* found = runtime != nullptr ? ::dlsym(runtime, symbol) : nullptr;
-  ::dlerror();
-  return found;
-}
 
 // Null on any other runtime.
 DebugPort* findPort() {
@@ -422,6 +416,7 @@ HSAREPLAY_OTHER_VERSION(register_get_info, 58)
 HSAREPLAY_OTHER_VERSION(process_get_info, 77)
 HSAREPLAY_OTHER_VERSION(read_memory, 78)
 HSAREPLAY_OTHER_VERSION(process_get_info, 80)
+HSAREPLAY_OTHER_VERSION(wave_get_info, 82)
 }
 // NOLINTEND(readability-identifier-naming)
 #pragma GCC visibility pop

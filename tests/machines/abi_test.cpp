@@ -187,7 +187,7 @@ TEST_F(Versions, DbgapiHasTheLaterVersionsOfItsFunctions) {
       {"nm", "--dynamic", "--defined-only", "--just-symbols", built("lib/hsareplay/librocm-dbgapi.so.0")});
   for (const char* symbol :
        {"amd_dbgapi_process_get_info@AMD_DBGAPI_0.77\n", "amd_dbgapi_read_memory@AMD_DBGAPI_0.78\n",
-        "amd_dbgapi_process_get_info@AMD_DBGAPI_0.80\n"})
+        "amd_dbgapi_process_get_info@AMD_DBGAPI_0.80\n", "amd_dbgapi_wave_get_info@AMD_DBGAPI_0.82\n"})
     EXPECT_THAT(symbols.out, ::testing::HasSubstr(symbol));
 }
 
