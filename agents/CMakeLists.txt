@@ -1,6 +1,6 @@
 # The list of agents and their settings, which the command links as well as the agents.
 hsareplay_target(hsareplay_agent_settings STATIC SOURCES agent_list.cpp base/common_settings.cpp
-  LINKS hsareplay_rocm)
+  LINKS hsareplay_counter_definitions hsareplay_rocm)
 
 add_library(hsareplay_switch OBJECT base/switch.cpp)
 target_include_directories(hsareplay_switch PRIVATE ${PROJECT_SOURCE_DIR})

@@ -79,7 +79,8 @@ AgentSetup setUpAgents(const std::vector<std::string>& names, const OptionValues
     const auto value = options.find(setting.option);
     if (value == options.end()) continue;
     if (value->second.empty()) throw Error(fmt::format("{}: its value is empty", setting.option));
-    if (owner != nullptr ? std::ranges::count(chosen, owner, &AgentDescription::name) == 0 : chosen.empty())
+    if (value->first != kCounterDefinitionsOption &&
+        (owner != nullptr ? std::ranges::count(chosen, owner, &AgentDescription::name) == 0 : chosen.empty()))
       throw Error(fmt::format("{} goes with --agent {}", setting.option, owner != nullptr ? owner : "NAME"));
     setup.variables[setting.variable] = valueForAnyFolder(setting, value->second);
   }

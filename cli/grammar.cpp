@@ -260,6 +260,8 @@ void addCounters(CLI::App& app, CountersArguments& arguments) {
                            "  hsareplay counters --device MI300X\n"
                            "  hsareplay counters --device traces FetchSize,WriteSize,L2CacheHit");
   addValue(verb, "counters", arguments.counters, "As for --counters", "NAMES|FILE");
+  addValue(verb, "--counter-definitions", arguments.definitions,
+           "AMD's counter_defs.yaml, or a file like it (default: that of ROCm, if any)", "FILE");
   addDevice(verb, arguments.machine);
   verb.add_flag("--json", arguments.json, "Print JSON");
 }

@@ -72,6 +72,7 @@ int exportTrace(const ExportArguments& arguments);
 struct CountersArguments {
   MachineArguments machine;
   std::string counters;
+  std::string definitions;
   bool json = false;
 };
 int listCounters(const CountersArguments& arguments);

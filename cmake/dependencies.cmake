@@ -17,6 +17,9 @@ find_library(LIBDW_LIBRARY dw REQUIRED)
 find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+find_path(YAML_INCLUDE_DIR yaml.h REQUIRED)
+# The archive, because it goes into libraries that enter other people's processes.
+find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
 
 if(HSAREPLAY_STATIC OR HSAREPLAY_PORTABLE)
   foreach(name dw elf zstd lzma bz2 z)

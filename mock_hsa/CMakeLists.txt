@@ -15,16 +15,25 @@ add_library(hsareplay-scheduler SHARED)
 target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler hsareplay_kfd)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
 
+hsareplay_target(hsareplay_counter_program STATIC COLD SOURCES aqlprofile/counter_program.cpp
+  LINKS hsareplay_counter_definitions hsareplay_rocm)
+
+# Its file has only the versioned name. ROCr probes for the name without a version, and must not find this one.
+hsareplay_target(hsa-amd-aqlprofile64 SHARED COLD SOURCES aqlprofile/library.cpp LINKS hsareplay_counter_program)
+set_target_properties(hsa-amd-aqlprofile64 PROPERTIES SUFFIX .so.1)
+hsareplay_guest_library(hsa-amd-aqlprofile64 aqlprofile/exports.map)
+
 hsareplay_target(hsareplay_mock STATIC
   SOURCES api/*.cpp code/*.cpp device/*.cpp machine/*.cpp process/*.cpp runtime/*.cpp
           scheduler/free_scheduler.cpp supervision/*.cpp tools/*.cpp
   EXCEPT process/entry_points.cpp
-  LINKS hsareplay_protocol hsareplay_stalls ${LIBELF_LIBRARY})
+  LINKS hsareplay_counter_program hsareplay_protocol hsareplay_stalls ${LIBELF_LIBRARY})
 target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
 
 hsareplay_target(hsa-runtime64 SHARED SOURCES process/entry_points.cpp LINKS hsareplay_mock)
 set_target_properties(hsa-runtime64 PROPERTIES SOVERSION 1)
 hsareplay_guest_library(hsa-runtime64 process/exports.map)
+add_dependencies(hsa-runtime64 hsa-amd-aqlprofile64)
 
 hsareplay_target(rocm-dbgapi SHARED COLD SOURCES dbgapi/*.cpp LINKS hsareplay_protocol)
 set_target_properties(rocm-dbgapi PROPERTIES SOVERSION 0)

@@ -21,6 +21,10 @@ hsareplay_target(hsareplay_symbols STATIC COLD SOURCES symbols/*.cpp LINKS hsare
 target_include_directories(hsareplay_symbols SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 set_target_properties(hsareplay_symbols PROPERTIES UNITY_BUILD OFF)
 
+hsareplay_target(hsareplay_formats STATIC COLD SOURCES formats/*.cpp LINKS hsareplay_os ${YAML_LIBRARY})
+target_include_directories(hsareplay_formats SYSTEM PRIVATE ${YAML_INCLUDE_DIR})
+set_target_properties(hsareplay_formats PROPERTIES UNITY_BUILD OFF)
+
 add_library(hsareplay_unwinder OBJECT EXCLUDE_FROM_ALL unwinder/unwinder.cpp)
 target_link_libraries(hsareplay_unwinder PUBLIC ${CMAKE_DL_LIBS})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS unwinder/unwinder.cpp)

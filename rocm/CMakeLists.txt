@@ -1,5 +1,8 @@
-hsareplay_target(hsareplay_rocm STATIC SOURCES *.cpp */*.cpp LINKS hsareplay_os)
+hsareplay_target(hsareplay_rocm STATIC SOURCES *.cpp */*.cpp EXCEPT counters/definitions.cpp LINKS hsareplay_os)
 target_include_directories(hsareplay_rocm SYSTEM PUBLIC ${HSA_INCLUDE_DIR} PRIVATE ${MSGPACK_INCLUDE_DIR})
+
+# Apart, so that only its users link libyaml.
+hsareplay_target(hsareplay_counter_definitions STATIC COLD SOURCES counters/definitions.cpp LINKS hsareplay_formats)
 
 # Each ROCr version's name and AMD extension, for HSAREPLAY_HEADERS_ABI in the installed package.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS rocr_versions.h)

@@ -1,1 +1,2 @@
-hsareplay_agent(SETTINGS catalogue.cpp description.cpp passes.cpp LINKS hsareplay_hsa_agent)
+hsareplay_agent(SETTINGS catalogue.cpp counter_list.cpp description.cpp expression.cpp passes.cpp
+  LINKS hsareplay_hsa_agent)

@@ -1,18 +1,46 @@
 #include "agents/counters/catalogue.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
-#include <numeric>
+#include <set>
+
+#include "os/error.h"
 
 namespace hsareplay::agents {
 namespace {
 
-// By reading's kind.
+// By Expression::Reduction.
 constexpr std::string_view kSuffixes[] = {"_sum", "_avr", "_max", "_min"};
 
-// What formulas may name besides counters.
-constexpr std::string_view kDeviceConstants[] = {"CU_NUM", "SIMD_NUM", "SE_NUM"};
+// What formulas may name besides counters. Those in small letters are the properties of the driver's
+// topology.
+constexpr std::pair<std::string_view, GpuProperty> kGpuProperties[] = {
+    {"CU_NUM", GpuProperty::ComputeUnits},
+    {"SIMD_NUM", GpuProperty::Simds},
+    {"SE_NUM", GpuProperty::ShaderEngines},
+    {"MAX_WAVE_SIZE", GpuProperty::WaveSize},
+    {"simd_count", GpuProperty::Simds},
+    {"simd_per_cu", GpuProperty::SimdsPerCu},
+    {"num_xcc", GpuProperty::Xccs},
+    {"array_count", GpuProperty::Arrays},
+    {"simd_arrays_per_engine", GpuProperty::ArraysPerEngine},
+    {"wave_front_size", GpuProperty::WaveSize},
+    {"max_waves_per_simd", GpuProperty::WavesPerSimd},
+    {"lds_size_in_kb", GpuProperty::LdsKibibytes},
+};
 
+struct DerivedCounter {
+  std::string_view name;
+  std::string_view formula;
+  std::string_view meaning;
+  bool isBasic = true;  // The formulas of the others are read as AMD's are.
+};
+
+// In the basic formulas, a hardware counter stands for the sum of its samples. Every XCC has a clock of its
+// own, so a counter of GRBM stands for its largest sample, and SE_NUM for the shader engines of one XCC.
+//
 // Of those with one name, a GPU takes the first whose inputs it has. The definitions are rocprofiler's, under
 // the names that RCP used too.
 constexpr DerivedCounter kDerivedCounters[] = {
@@ -41,8 +69,10 @@ constexpr DerivedCounter kDerivedCounters[] = {
     {"FETCH_SIZE", "((TCC_EA_RDREQ+TCC_EA1_RDREQ)*64-(TCC_EA_RDREQ_32B+TCC_EA1_RDREQ_32B)*32)/1024",
      "KiB read from memory"},
     {"FETCH_SIZE", "(TCC_EA_RDREQ*64-TCC_EA_RDREQ_32B*32)/1024", "KiB read from memory"},
-    {"FETCH_SIZE", "(TCC_EA0_RDREQ*128-TCC_EA0_RDREQ_32B*96)/1024", "KiB read from memory"},
+    {"FETCH_SIZE", "((TCC_EA0_RDREQ+TCC_BUBBLE)*64-TCC_EA0_RDREQ_32B*32)/1024", "KiB read from memory"},
     {"FETCH_SIZE", "(GL2C_EA_RDREQ_32B+GL2C_EA_RDREQ_64B*2+GL2C_EA_RDREQ_96B*3+GL2C_EA_RDREQ_128B*4)*32/1024",
+     "KiB read from memory"},
+    {"FETCH_SIZE", "(GL2C_EA_RDREQ_32B+GL2C_EA_RDREQ_64B*2+GL2C_EA_RDREQ_128B*4)*32/1024",
      "KiB read from memory"},
     {"FetchSize", "FETCH_SIZE", "KiB read from memory"},
     {"WRITE_REQ_32B", "TCC_MC_WRREQ", "32-byte pieces written to memory"},
@@ -65,6 +95,7 @@ constexpr DerivedCounter kDerivedCounters[] = {
     {"WriteUnitStalled", "100*TCC_EA_WRREQ_STALL_max/GRBM_GUI_ACTIVE", "Time that writes stall, in percent"},
     {"WriteUnitStalled", "100*TCC_EA0_WRREQ_STALL_max/GRBM_GUI_ACTIVE", "Time that writes stall, in percent"},
     {"WriteUnitStalled", "100*GL2C_MC_WRREQ_STALL_max/GRBM_GUI_ACTIVE", "Time that writes stall, in percent"},
+    {"WriteUnitStalled", "100*GL2C_EA_WRREQ_STALL_max/GRBM_GUI_ACTIVE", "Time that writes stall, in percent"},
     {"ALUStalledByLDS", "100*SQ_WAIT_INST_LDS*4/SQ_WAVES/GRBM_GUI_ACTIVE",
      "Time that ALUs wait for LDS, in percent"},
     {"LDSBankConflict", "100*SQ_LDS_BANK_CONFLICT/GRBM_GUI_ACTIVE/CU_NUM",
@@ -73,130 +104,192 @@ constexpr DerivedCounter kDerivedCounters[] = {
      "LDS time lost to bank conflicts, in percent"},
     {"GPUBusy", "100*GRBM_GUI_ACTIVE/GRBM_COUNT", "Time that the GPU has work, in percent"},
     {"GPU_UTIL", "GPUBusy", "Time that the GPU has work, in percent"},
+    {"TA_BUSY_avr", "reduce(TA_TA_BUSY,avr)", "Cycles in which an address unit had work, on average", false},
+    {"TA_BUSY_max", "reduce(TA_TA_BUSY,max)", "Cycles in which the busiest address unit had work", false},
+    {"TA_BUSY_min", "reduce(TA_TA_BUSY,min)", "Cycles in which the idlest address unit had work", false},
 };
 
-struct Evaluation {
-  std::string_view rest;
-  const std::function<double(std::string_view)>& valueOf;
+Expression samplesOfEvent(const CounterEvent* event) {
+  return {.kind = Expression::Kind::Event, .event = event};
+}
 
-  bool take(char symbol) {
-    const bool isNext = rest.starts_with(symbol);
-    rest.remove_prefix(isNext ? 1 : 0);
-    return isNext;
-  }
+Expression namedExpression(std::string_view name, Expression inner) {
+  return Expression{.kind = Expression::Kind::Named, .name = std::string(name)}.around(std::move(inner));
+}
 
-  double sum() {
-    for (double value = product();;) {
-      const bool adds = take('+');
-      if (!adds && !take('-')) return value;
-      value += adds ? product() : -product();
-    }
-  }
+// One sample for each instance in each XCC.
+Expression instancesOfEvent(const CounterEvent* event) {
+  constexpr unsigned kWithinInstance = Expression::kAllDimensions & ~3U;
+  return samplesOfEvent(event).reduced(Expression::Reduction::Sum, kWithinInstance);
+}
 
-  double product() {
-    for (double value = operand();;) {
-      const bool multiplies = take('*');
-      if (!multiplies && !take('/')) return value;
-      const double other = operand();
-      value = multiplies ? value * other : other != 0 ? value / other : 0;
-    }
-  }
-
-  double operand() {
-    if (take('(')) {
-      const double value = sum();
-      take(')');
-      return value;
-    }
-    const std::string_view word = rest.substr(0, rest.find_first_of("+-*/)"));
-    rest.remove_prefix(word.size());
-    unsigned number = 0;
-    return std::from_chars(word.data(), word.data() + word.size(), number).ec == std::errc{} ? number
-                                                                                             : valueOf(word);
-  }
+// An error that already says in which definition it is.
+struct UnusableDefinition : Error {
+  using Error::Error;
 };
 
 }  // namespace
 
-std::optional<double> CounterReading::from(const std::vector<double>& instances) const {
-  if (instance >= instances.size()) return std::nullopt;
-  const double sum = std::accumulate(instances.begin(), instances.end(), 0.0);
-  switch (kind) {
-    case Sum: return sum;
-    case Average: return sum / static_cast<double>(instances.size());
-    case Most: return std::ranges::max(instances);
-    case Least: return std::ranges::min(instances);
-    case Instance: break;
+// A few lines of formulas that each name the next twice would otherwise fill the memory or the stack.
+struct Catalogue::Search {
+  static constexpr unsigned kMostOperands = 500;
+
+  std::set<std::string_view> open;
+  unsigned operands = 0;
+  bool lacksInput = false;
+};
+
+Catalogue::Catalogue(std::string gpuName, const std::vector<std::string>& definitionFiles)
+    : gpuName_(std::move(gpuName)) {
+  for (const CounterEvent& event : counterEventsOf(Processor::named(gpuName_)))
+    own_.push_back({event.name, "", event.meaning, &events_.emplace_back(event), event.isBasic});
+  auto derived = 0;
+  for (const DerivedCounter& row : kDerivedCounters) {
+    if (findCounter(row.name, false) != nullptr) continue;
+    const OfferedCounter counter{row.name, row.formula, row.meaning, nullptr, row.isBasic};
+    Search search;
+    expand(counter, search);
+    if (!search.lacksInput) own_.insert(own_.begin() + derived++, counter);
   }
-  return instances[instance];
+  for (const std::string& file : definitionFiles) read(file, named_);
+  // A user's file may build on AMD's.
+  if (!definitionFiles.empty()) readInstalled();
 }
 
-Catalogue::Catalogue(Processor processor) : events_(counterEventsOf(processor)) {
-  for (const DerivedCounter& counter : kDerivedCounters) {
-    if (findDerived(counter.name) == nullptr && eventsInFormula(counter.formula)) derived_.push_back(counter);
+void Catalogue::read(const std::string& file, Layer& layer) {
+  const Processor processor = Processor::named(gpuName_);
+  for (CounterDefinition& found : readCounterDefinitions(file, gpuName_)) {
+    const CounterDefinition& definition = definitions_.emplace_back(std::move(found));
+    OfferedCounter counter{definition.name, definition.formula, definition.meaning, nullptr,
+                           false,           &definition};
+    if (const CounterBlock* block = findCounterBlock(processor, definition.block))
+      counter.event =
+          &events_.emplace_back(CounterEvent{definition.name, block, definition.select, definition.meaning});
+    layer.emplace(counter.name, counter);
   }
+  if (std::ranges::count(files_, file) == 0) files_.push_back(file);
 }
 
-std::vector<std::string> Catalogue::names() const {
-  std::vector<std::string> all;
-  all.reserve(derived_.size());
-  for (const DerivedCounter& counter : derived_) all.emplace_back(counter.name);
-  for (const CounterEvent& event : events_) {
-    all.emplace_back(event.name);
-    for (const std::string_view suffix : kSuffixes) {
-      if (event.block->hasInstances) all.push_back(std::string(event.name).append(suffix));
-    }
+void Catalogue::readInstalled() try {
+  if (std::exchange(hasLookedForInstalled_, true)) return;
+  if (const std::string file = installedCounterDefinitions(); !file.empty()) read(file, installed_);
+} catch (const Error& error) {
+  problem_ = error.what();
+}
+
+std::vector<OfferedCounter> Catalogue::all() {
+  readInstalled();
+  std::vector<OfferedCounter> counters;
+  std::set<std::string_view> names;
+  const auto add = [&](const OfferedCounter& counter) {
+    const OfferedCounter* meant = findCounter(counter.name, false);
+    if (meant == nullptr || (meant->event == nullptr && meant->formula.empty()) ||
+        !names.insert(counter.name).second)
+      return;
+    counters.push_back(*meant);
+    counters.back().isBasic = counter.isBasic;
+  };
+  for (const OfferedCounter& counter : own_) add(counter);
+  for (const Layer* layer : {&named_, &installed_}) {
+    for (const auto& [name, counter] : *layer) add(counter);
   }
-  return all;
+  return counters;
 }
 
-std::optional<CounterReading> Catalogue::findReading(std::string_view name) const {
-  CounterReading reading;
-  const auto* suffix =
-      std::ranges::find_if(kSuffixes, [&](std::string_view one) { return name.ends_with(one); });
-  if (suffix != std::end(kSuffixes)) {
-    reading.kind = static_cast<CounterReading::Kind>(suffix - std::begin(kSuffixes));
-    name.remove_suffix(suffix->size());
-  } else if (const std::size_t bracket = name.find('[');
-             bracket != std::string_view::npos && name.ends_with(']')) {
-    const auto [end, error] = std::from_chars(&name[bracket + 1], &name.back(), reading.instance);
-    if (error != std::errc{} || end != &name.back()) return std::nullopt;
-    reading.kind = CounterReading::Instance;
-    name = name.substr(0, bracket);
+const OfferedCounter* Catalogue::findCounter(std::string_view name, bool prefersDefinitions) const {
+  if (const auto named = named_.find(name); named != named_.end()) return &named->second;
+  const auto own = std::ranges::find(own_, name, &OfferedCounter::name);
+  const auto installed = installed_.find(name);
+  if (installed != installed_.end() && (prefersDefinitions || own == own_.end())) return &installed->second;
+  return own != own_.end() ? &*own : nullptr;
+}
+
+std::optional<Expression> Catalogue::findReading(std::string_view name, bool prefersDefinitions) const {
+  const auto eventNamed = [&](std::string_view plain) {
+    const OfferedCounter* counter = findCounter(plain, prefersDefinitions);
+    return counter != nullptr ? counter->event : nullptr;
+  };
+  for (std::size_t i = 0; i < std::size(kSuffixes); ++i) {
+    if (!name.ends_with(kSuffixes[i])) continue;
+    if (const CounterEvent* event = eventNamed(name.substr(0, name.size() - kSuffixes[i].size())))
+      return instancesOfEvent(event).reduced(static_cast<Expression::Reduction>(i));
   }
-  const auto event = std::ranges::find(events_, name, &CounterEvent::name);
-  if (event == events_.end()) return std::nullopt;
-  reading.event = &*event;
-  return reading;
+  if (const std::size_t bracket = name.find('['); bracket != std::string_view::npos && name.ends_with(']')) {
+    std::uint32_t instance = 0;
+    const auto [end, error] = std::from_chars(&name[bracket + 1], &name.back(), instance);
+    const CounterEvent* event = eventNamed(name.substr(0, bracket));
+    if (error != std::errc{} || end != &name.back() || event == nullptr) return std::nullopt;
+    return Expression{.kind = Expression::Kind::Element, .number = static_cast<double>(instance)}.around(
+        instancesOfEvent(event));
+  }
+  const std::size_t infix = name.find(kAccumulatedInfix);
+  if (infix == std::string_view::npos || !isAccumulator(name.substr(0, infix))) return std::nullopt;
+  Expression pair = samplesOfEvent(eventNamed(name.substr(infix + kAccumulatedInfix.size())));
+  pair.accumulator = eventNamed(name.substr(0, infix));
+  if (pair.event == nullptr || pair.accumulator == nullptr || pair.event->block != pair.accumulator->block)
+    return std::nullopt;
+  return pair;
 }
 
-const DerivedCounter* Catalogue::findDerived(std::string_view name) const {
-  const auto found = std::ranges::find(derived_, name, &DerivedCounter::name);
-  return found != derived_.end() ? &*found : nullptr;
+std::optional<Expression> Catalogue::findName(std::string_view name, Search& search,
+                                              bool prefersDefinitions) const {
+  const OfferedCounter* counter = findCounter(name, prefersDefinitions);
+  std::optional<Expression> reading = findReading(name, prefersDefinitions);
+  // The installed file spells out NAME_max and its kin, and must not change what they mean in our own set.
+  if (reading && (counter == nullptr || (!prefersDefinitions && !named_.contains(name))))
+    return namedExpression(name, std::move(*reading));
+  if (counter == nullptr) return std::nullopt;
+  if (counter->event != nullptr)
+    return namedExpression(name, samplesOfEvent(counter->event).reduced(Expression::Reduction::Sum));
+  return namedExpression(name, expand(*counter, search));
 }
 
-std::optional<Catalogue::Events> Catalogue::eventsFor(std::string_view name) const {
-  if (const DerivedCounter* counter = findDerived(name)) return eventsInFormula(counter->formula);
-  const std::optional<CounterReading> reading = findReading(name);
-  return reading ? std::optional(Events{reading->event}) : std::nullopt;
+std::optional<Expression> Catalogue::findInput(std::string_view name, bool isPerSample,
+                                               Search& search) const {
+  const OfferedCounter* counter = findCounter(name, isPerSample);
+  if (const CounterEvent* event = counter != nullptr ? counter->event : nullptr) {
+    if (isPerSample) return samplesOfEvent(event);
+    if (event->block->id == HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_GRBM)
+      return samplesOfEvent(event).reduced(Expression::Reduction::Most);
+  }
+  const auto* property =
+      std::ranges::find_if(kGpuProperties, [&](const auto& one) { return one.first == name; });
+  if (property == std::end(kGpuProperties)) return findName(name, search, isPerSample);
+  const bool isOfOneXcc = !isPerSample && property->second == GpuProperty::ShaderEngines;
+  return Expression{.kind = Expression::Kind::Property,
+                    .property = isOfOneXcc ? GpuProperty::EnginesPerXcc : property->second};
 }
 
-std::optional<Catalogue::Events> Catalogue::eventsInFormula(std::string_view formula) const {
-  Events all;
-  bool isKnown = true;
-  evaluate(formula, [&](std::string_view name) {
-    if (std::optional<Events> events = eventsFor(name)) {
-      all.merge(*events);
-    } else if (std::ranges::count(kDeviceConstants, name) == 0) {
-      isKnown = false;
-    }
-    return 1;
+Expression Catalogue::expand(const OfferedCounter& counter, Search& search) const try {
+  if (counter.formula.empty())
+    throw Error(fmt::format("hsareplay knows no block {} of {}", counter.definition->block, gpuName_));
+  if (!search.open.insert(counter.name).second) throw Error("it is defined by itself");
+  const auto resolve = [&](std::string_view name) {
+    std::optional<Expression> input = findInput(name, !counter.isBasic, search);
+    if (!input && counter.definition != nullptr)
+      throw Error(
+          fmt::format("its formula names '{}', which hsareplay does not know for {}", name, gpuName_));
+    search.lacksInput = search.lacksInput || !input;
+    return std::move(input).value_or(Expression{});
+  };
+  Expression expression = parseFormula(counter.formula, resolve, [&] {
+    if (++search.operands > Search::kMostOperands)
+      throw Error(fmt::format("written out, the formula has more than {} operands", Search::kMostOperands));
   });
-  return isKnown ? std::optional(all) : std::nullopt;
+  search.open.erase(counter.name);
+  return expression;
+} catch (const UnusableDefinition&) {
+  throw;
+} catch (const Error& error) {
+  if (counter.definition == nullptr) throw;
+  throw UnusableDefinition(fmt::format("{}: {}: {}", counter.definition->place, counter.name, error.what()));
 }
 
-double evaluate(std::string_view formula, const std::function<double(std::string_view name)>& valueOf) {
-  return Evaluation{formula, valueOf}.sum();
+std::optional<Expression> Catalogue::find(std::string_view name) {
+  Search search;
+  if (std::optional<Expression> found = findName(name, search, false)) return found;
+  readInstalled();
+  return findName(name, search, false);
 }
 
 }  // namespace hsareplay::agents

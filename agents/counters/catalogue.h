@@ -1,61 +1,80 @@
-// The counters that a GPU offers: the hardware's, and those that are derived from them.
+// The counters that hsareplay knows of a GPU: the hardware's, and those that are derived from them.
+//
+// A name means what the files that the user named say, then what our own set says, and last what the file of
+// the installed ROCm says. That file is read only when it is needed, and so a list within our own set gives
+// the same results on every machine.
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <set>
-#include <string>
-#include <string_view>
+#include <list>
+#include <map>
 
-#include "rocm/gpu/counter_events.h"
+#include "agents/counters/expression.h"
+#include "rocm/counters/definitions.h"
 
 namespace hsareplay::agents {
 
-struct DerivedCounter {
+// A hardware counter if it has an event, and otherwise a derived one.
+struct OfferedCounter {
   std::string_view name;
   std::string_view formula;
   std::string_view meaning;
-};
-
-// One number from a hardware counter's instances: NAME or NAME_sum, NAME_avr, NAME_max, NAME_min or NAME[i].
-struct CounterReading {
-  enum Kind : std::uint8_t { Sum, Average, Most, Least, Instance };
-
   const CounterEvent* event = nullptr;
-  Kind kind = Sum;
-  std::size_t instance = 0;
-
-  // Nothing if there is no such instance.
-  std::optional<double> from(const std::vector<double>& instances) const;
+  bool isBasic = false;
+  // AMD's definition of it. In AMD's formulas, a hardware counter stands for all its samples.
+  const CounterDefinition* definition = nullptr;
 };
 
 class Catalogue {
  public:
-  using Events = std::set<const CounterEvent*>;
-
-  explicit Catalogue(Processor processor);
+  // Throws Error if one of the files cannot be read.
+  Catalogue(std::string gpuName, const std::vector<std::string>& definitionFiles);
   Catalogue(const Catalogue&) = delete;
   Catalogue& operator=(const Catalogue&) = delete;
 
-  const std::vector<CounterEvent>& events() const { return events_; }
-  const std::vector<DerivedCounter>& derived() const { return derived_; }
-  // Every name, except those of single instances (NAME[i]).
-  std::vector<std::string> names() const;
+  const std::vector<OfferedCounter>& own() const { return own_; }
+  // Each name once, with our own first.
+  std::vector<OfferedCounter> all();
+  // The files of AMD's form that have been read.
+  const std::vector<std::string>& files() const { return files_; }
+  // Why the installed ROCm's file could not be read, or an empty string.
+  const std::string& problem() const { return problem_; }
 
-  std::optional<CounterReading> findReading(std::string_view name) const;
-  const DerivedCounter* findDerived(std::string_view name) const;
-  // The hardware events that the counter needs; nothing if this GPU has no such counter.
-  std::optional<Events> eventsFor(std::string_view name) const;
+  // Also for NAME_sum, NAME_avr, NAME_max, NAME_min and NAME[i] of a hardware counter, and for
+  // accumulatedName(). Nothing if the name is not known. Throws Error for a definition that cannot be used.
+  std::optional<Expression> find(std::string_view name);
 
  private:
-  std::optional<Events> eventsInFormula(std::string_view formula) const;
+  using Layer = std::map<std::string_view, OfferedCounter>;
+  struct Search;
 
-  std::vector<CounterEvent> events_;
-  std::vector<DerivedCounter> derived_;
+  void read(const std::string& file, Layer& layer);
+  void readInstalled();
+  const OfferedCounter* findCounter(std::string_view name, bool prefersDefinitions) const;
+  std::optional<Expression> findName(std::string_view name, Search& search, bool prefersDefinitions) const;
+  std::optional<Expression> findReading(std::string_view name, bool prefersDefinitions) const;
+  Expression expand(const OfferedCounter& counter, Search& search) const;
+  std::optional<Expression> findInput(std::string_view name, bool isPerSample, Search& search) const;
+
+  const std::string gpuName_;
+  std::list<CounterEvent> events_;
+  std::list<CounterDefinition> definitions_;
+  std::vector<OfferedCounter> own_;
+  Layer named_;
+  Layer installed_;
+  bool hasLookedForInstalled_ = false;
+  std::vector<std::string> files_;
+  std::string problem_;
 };
 
-// Evaluates + - * /, brackets, numbers and names. Dividing by 0 gives 0, as a kernel with no cache accesses
-// has no hit rate. The formula must be well formed.
-double evaluate(std::string_view formula, const std::function<double(std::string_view name)>& valueOf);
+// SQ_ACCUM_PREV and SQ_ACCUM_PREV_HIRES add up the counter that is listed before them.
+inline bool isAccumulator(std::string_view name) {
+  return name == "SQ_ACCUM_PREV" || name == "SQ_ACCUM_PREV_HIRES";
+}
+
+// A name for such a pair, which means the same anywhere in a list.
+inline constexpr std::string_view kAccumulatedInfix = "_of_";
+inline std::string accumulatedName(const std::string& accumulator, const std::string& counter) {
+  return std::string(accumulator).append(kAccumulatedInfix).append(counter);
+}
 
 }  // namespace hsareplay::agents

@@ -1,12 +1,14 @@
 // The counter agent: a session of the hardware's counters around each kernel, and the kernel's occupancy.
 #include <fmt/format.h>
 
+#include "agents/counters/counter_choice.h"
 #include "agents/counters/counter_files.h"
 #include "agents/counters/description.h"
 #include "agents/counters/earlier_passes.h"
 #include "agents/counters/serializer.h"
 #include "os/error.h"
 #include "rocm/code/disassembler.h"
+#include "rocm/loaded_runtime.h"
 
 namespace hsareplay::agents {
 namespace {
@@ -64,6 +66,12 @@ class CounterAgent final : public HsaAgent {
     if (!collection_)
       collection_ =
           std::make_unique<Collection>(list_, gpus, ownSettings_.pass, settings_, folder_, ids_.process());
+    for (const CounterList::Entry& counter : list_.counters) {
+      if (std::ranges::all_of(counter.uses,
+                              [&](const CounterList::Use& use) { return use.gpu >= gpus.size(); }))
+        warnOnce(fmt::format("{}{} is only for a device that this process does not have", counter.place,
+                             counter.name));
+    }
     if (!hasExtension)
       warnOnce(
           "the runtime cannot load libhsa-amd-aqlprofile64.so, so kernels get their resources and occupancy "
@@ -88,8 +96,7 @@ class CounterAgent final : public HsaAgent {
       return place->second.get();
     try {
       place->second =
-          std::make_unique<GpuProfile>(next_, extension_, queue.device, *host,
-                                       *collection_->plan.of(queue.device.name).catalogue, pass->events);
+          std::make_unique<GpuProfile>(next_, extension_, queue.device, *host, pass->events, isMock_);
     } catch (const Error& error) {
       warnOnce(fmt::format("some kernels have no counters: {}", error.what()));
     }
@@ -104,9 +111,14 @@ class CounterAgent final : public HsaAgent {
   }
 
   void onPacket(Packet packet, Packets& out) override {
-    if (!packet.kernel || !isCollecting()) return out.push_back(packet.aql);
+    if (!packet.kernel) return out.push_back(packet.aql);
     const Queue& queue = *packet.queue;
-    const bool isProfiled = isWanted(packet) && kernelLimit_.admit();
+    std::vector<bool> chosen = choice_.next(*packet.kernel, queue.device.gpuIndex);
+    if (!isCollecting()) return out.push_back(packet.aql);
+    const bool isProfiled = isWanted(packet) &&
+                            (chosen.empty() || std::count(chosen.begin(), chosen.end(), true) > 0) &&
+                            kernelLimit_.admit();
+    if (isProfiled && !chosen.empty()) chosenByDispatch_[packet.dispatch] = std::move(chosen);
     // A kernel that is left out still takes its turn, or it would be counted with another.
     const bool takesTurn = isProfiled || !kernelLimit_.isReached() || serializer_.unreported() > 0;
     const std::optional<Serializer::Barriers> barriers =
@@ -143,15 +155,21 @@ class CounterAgent final : public HsaAgent {
   std::vector<CounterValue> valuesOf(const Packet& dispatch, bool wasCounted) {
     const std::vector<std::string>& counters = collection_->plan.counters();
     std::vector<CounterValue> values(counters.size());
+    const auto chosen = chosenByDispatch_.extract(dispatch.dispatch);
     GpuProfile* profile = wasCounted ? profileOf(*dispatch.queue) : nullptr;
     if (profile == nullptr) return values;
     try {
       profile->readSamples();
-      for (const std::size_t counter : collection_->passOn(dispatch.queue->device)->counters) {
-        values[counter] = profile->valueOf(counters[counter]);
-        if (values[counter].source.empty())
-          warnOnce(
-              fmt::format("{} has no such instance as {}", dispatch.queue->device.name, counters[counter]));
+      for (const auto& [counter, expression] : collection_->passOn(dispatch.queue->device)->counters) {
+        if (chosen && !chosen.mapped()[counter]) continue;
+        values[counter] = profile->valueOf(expression);
+        if (!values[counter].source.empty()) continue;
+        const std::string& gpu = dispatch.queue->device.name;
+        warnOnce(counters[counter].ends_with(']')
+                     ? fmt::format("{} has no such instance as {}", gpu, counters[counter])
+                     : fmt::format("{} has no value on {}: its formula selects no samples, or combines "
+                                   "counters with different numbers of them",
+                                   counters[counter], gpu));
       }
     } catch (const Error& error) {
       warnOnce(fmt::format("some kernels have no counters: {}", error.what()));
@@ -233,7 +251,10 @@ class CounterAgent final : public HsaAgent {
   }
 
   const CounterSettings ownSettings_;
-  const CounterList list_ = CounterList::read(ownSettings_.counters);
+  const CounterList list_ = CounterList::read(ownSettings_);
+  const bool isMock_ = inRuntime("hsareplay_mock_control") != nullptr;
+  CounterChoice choice_{list_};
+  std::map<Word, std::vector<bool>> chosenByDispatch_;
   std::unique_ptr<Collection> collection_;
   std::set<Word> dumpedKernels_;
   GpuProfile::Extension extension_{};

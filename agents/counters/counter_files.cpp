@@ -63,7 +63,7 @@ CounterFiles::CounterFiles(const output::OutputFolder& folder, const CommonSetti
                              "LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count")),
       rcpCounters_(folder, files::kRcpCounters),
       rcpOccupancy_(folder, files::kRcpOccupancy) {
-  for (const std::string& counter : counters_) isWhole_.push_back(plan.isWhole(counter));
+  for (std::size_t i = 0; i < counters_.size(); ++i) isWhole_.push_back(plan.isWhole(i));
 }
 
 void CounterFiles::add(const Packet& dispatch, Nanoseconds start, Nanoseconds end,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agents/base/description.h"
+#include "rocm/counters/definitions.h"
 
 namespace hsareplay::agents {
 
@@ -15,11 +16,14 @@ inline constexpr const char* kIsaFolder = "isa";
 }  // namespace files
 
 inline constexpr const char* kPassVariable = "HSAREPLAY_PASS";
+// A scenario may name these counters too, so the option needs no agent.
+inline constexpr const char* kCounterDefinitionsOption = "--counter-definitions";
 
 struct CounterSettings {
   // clang-format off
   static constexpr Setting kAll[] = {
-    {"--counters", "HSAREPLAY_COUNTERS", Setting::NameOrFile, "Counters: names with commas, or a list in RCP's or rocprof's form"},
+    {"--counters", "HSAREPLAY_COUNTERS", Setting::NameOrFile, "Counters: names with commas, or a list in the form of RCP, rocprof or rocprofv3"},
+    {kCounterDefinitionsOption, kCounterDefinitionsVariable, Setting::File, "AMD's counter_defs.yaml, or a file like it (default: that of ROCm, if any)"},
     {"--pass", kPassVariable, Setting::Count, "Only this pass, from 1"},
     {"--session-timeout", "HSAREPLAY_SESSION_TIMEOUT", Setting::Time, "Give up on a kernel after so long (default: 10s)"},
     {"--isa", "HSAREPLAY_ISA", Setting::Flag, "Also write each kernel's disassembly"},
@@ -28,29 +32,15 @@ struct CounterSettings {
 
   void apply(std::string_view option, const char* value);
 
-  std::string counters;
+  std::string counters{};
+  std::string definitions{};
   Word pass = 0;  // 0 if none is named.
   Nanoseconds sessionTimeout = 10'000'000'000;
   bool dumpsIsa = false;
 };
 
-// Which counters to collect, and for which dispatches.
-struct CounterList {
-  struct Entry {
-    std::string name;
-    std::string place;  // "counters.txt:3: ", or empty.
-  };
-
-  std::vector<Entry> counters;  // Each counter appears once. Empty for the default list.
-  // rocprof's filters. Dispatches are counted from 0.
-  Word firstDispatch = 0;
-  Word endOfDispatches = ~Word{0};
-  std::vector<Word> gpus;
-  std::vector<std::string> kernels;  // Patterns.
-
-  // A file, or names with commas or blanks between them. Throws Error.
-  static CounterList read(const std::string& namesOrFile);
-};
+// The file that the option or else its variable names, or an empty string.
+std::string counterDefinitionsIn(const OptionValues& options);
 
 AgentDescription describeCounterAgent();
 

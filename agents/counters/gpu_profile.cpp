@@ -4,6 +4,9 @@
 #include <fmt/ranges.h>
 #include <hsa/hsa_ext_amd.h>
 
+#include <numeric>
+#include <set>
+
 #include "os/error.h"
 
 namespace hsareplay::agents {
@@ -26,11 +29,11 @@ Word kernargPoolOf(const ApiEntries& api, const Device& host) {
 }  // namespace
 
 GpuProfile::GpuProfile(const ApiEntries& api, const Extension& extension, const Device& gpu,
-                       const Device& host, const Catalogue& catalogue, const Catalogue::Events& events)
-    : api_(api), extension_(extension), gpu_(gpu), catalogue_(catalogue) {
+                       const Device& host, const EventSet& events, bool isMock)
+    : api_(api), extension_(extension), gpu_(gpu), isMock_(isMock) {
   profile_.agent = {gpu.handle};
   profile_.type = HSA_VEN_AMD_AQLPROFILE_EVENT_TYPE_PMC;
-  for (const CounterEvent* event : events) addEvent(*event);
+  for (const CounterEvent* event : events.inOrder()) addEvent(*event);
   profile_.events = events_.data();
   profile_.event_count = static_cast<std::uint32_t>(events_.size());
   // Without buffers, this gives their sizes.
@@ -47,7 +50,6 @@ GpuProfile::GpuProfile(const ApiEntries& api, const Extension& extension, const 
     addPackets(after_, packet);
   check(extension.hsa_ven_amd_aqlprofile_stop(&profile_, &(packet = {})), "stop");
   addPackets(after_, packet);
-  isMeasured_ = ask("SQ_WAVES").source == nullptr;
 }
 
 void GpuProfile::check(hsa_status_t status, const char* function) const {
@@ -60,12 +62,12 @@ void GpuProfile::check(hsa_status_t status, const char* function) const {
 
 void GpuProfile::addEvent(const CounterEvent& event) {
   hsa_ven_amd_aqlprofile_id_query_t block{event.block->name, 0, 1};
-  if (event.block->hasInstances)
+  if (event.block->instances > 1)
     check(extension_.hsa_ven_amd_aqlprofile_get_info(&profile_, HSA_VEN_AMD_AQLPROFILE_INFO_BLOCK_ID, &block),
           "get_info");
   for (std::uint32_t instance = 0; instance < block.instance_count; ++instance)
     events_.push_back({event.block->id, instance, event.select});
-  samples_[{event.block->id, event.select}].resize(block.instance_count);
+  counted_[{event.block->id, event.select}].block = event.block;
   bool isValid = false;
   check(extension_.hsa_ven_amd_aqlprofile_validate_event(profile_.agent, &events_.back(), &isValid),
         "validate_event");
@@ -100,21 +102,69 @@ void GpuProfile::addPackets(std::vector<AqlPacket>& packets, hsa_ext_amd_aql_pm4
   packets.insert(packets.end(), slots.begin(), slots.end());
 }
 
-void GpuProfile::readSamples() {
-  for (auto& [event, instances] : samples_) std::ranges::fill(instances, 0);
-  // An instance has a sample for each shader engine.
-  const auto add = [](hsa_ven_amd_aqlprofile_info_type_t type, hsa_ven_amd_aqlprofile_info_data_t* sample,
-                      void* data) {
-    const auto& [event, count] = sample->pmc_data;
-    // The library calls this, so it must not allocate.
-    auto& samples = static_cast<GpuProfile*>(data)->samples_;
-    const auto found = samples.find({event.block_name, event.counter_id});
-    if (type == HSA_VEN_AMD_AQLPROFILE_INFO_PMC_DATA && found != samples.end() &&
-        event.block_index < found->second.size())
-      found->second[event.block_index] += static_cast<double>(count);
+// The library calls back, so the callback must not allocate. The first call therefore only counts the
+// samples.
+void GpuProfile::readRawSamples() {
+  struct Filling {
+    std::vector<RawSample>& raw;
+    std::size_t count = 0;
+  };
+  const auto take = [](hsa_ven_amd_aqlprofile_info_type_t type, hsa_ven_amd_aqlprofile_info_data_t* sample,
+                       void* data) {
+    auto& [raw, count] = *static_cast<Filling*>(data);
+    if (type == HSA_VEN_AMD_AQLPROFILE_INFO_PMC_DATA && count++ < raw.size())
+      raw[count - 1] = {sample->pmc_data.event, sample->sample_id, sample->pmc_data.result};
     return HSA_STATUS_SUCCESS;
   };
-  check(extension_.hsa_ven_amd_aqlprofile_iterate_data(&profile_, add, this), "iterate_data");
+  for (int round = raw_.empty() ? 0 : 1; round < 2; ++round) {
+    Filling filling{raw_};
+    check(extension_.hsa_ven_amd_aqlprofile_iterate_data(&profile_, take, &filling), "iterate_data");
+    raw_.resize(filling.count);
+  }
+}
+
+// A sample does not say which XCC it is from. Each XCC gives all of them once, in turn, with the same ids.
+void GpuProfile::findLayouts() {
+  for (auto& [key, counted] : counted_) {
+    std::uint32_t xccs = 0;
+    std::uint32_t instances = 1;
+    std::uint32_t perInstance = 1;
+    for (const auto& [event, id, count] : raw_) {
+      if (std::pair<unsigned, unsigned>(event.block_name, event.counter_id) != key) continue;
+      xccs += event.block_index == 0 && id == 0 ? 1 : 0;
+      instances = std::max(instances, event.block_index + 1);
+      perInstance = std::max(perInstance, id + 1);
+    }
+    xccs_ = std::max<Word>(xccs_, xccs);
+    // An id counts through the shader engines, then their arrays, of which aqlprofile assumes two, then the
+    // WGPs.
+    const std::uint32_t arrays =
+        counted.block->innermost >= SampleDimension::Array && perInstance % 2 == 0 ? 2 : 1;
+    const std::uint32_t engines =
+        counted.block->innermost == SampleDimension::Wgp
+            ? std::gcd(perInstance / arrays, static_cast<std::uint32_t>(gpu_.shaderEngines))
+            : perInstance / arrays;
+    counted.layout = {{xccs, instances, engines, arrays, perInstance / arrays / engines}};
+    counted.samples.resize(counted.layout.size());
+    for (std::size_t i = 0; i < counted.samples.size(); ++i)
+      counted.samples[i].place = counted.layout.placeOf(i);
+  }
+}
+
+void GpuProfile::readSamples() {
+  const bool isFirst = raw_.empty();
+  readRawSamples();
+  if (isFirst) findLayouts();
+  std::map<const Counted*, std::uint32_t> xccsBegun;
+  for (const auto& [event, id, count] : raw_) {
+    const auto found = counted_.find({event.block_name, event.counter_id});
+    if (found == counted_.end()) continue;
+    Counted& counted = found->second;
+    const std::uint32_t begun = xccsBegun[&counted] += event.block_index == 0 && id == 0 ? 1 : 0;
+    if (const Word number = counted.layout.numberOf(begun - 1, event.block_index, id);
+        number < counted.samples.size())
+      counted.samples[number].value = static_cast<double>(count);
+  }
 }
 
 CounterSourceQuery GpuProfile::ask(const std::string& counter) const {
@@ -125,34 +175,49 @@ CounterSourceQuery GpuProfile::ask(const std::string& counter) const {
   return query;
 }
 
-double GpuProfile::evaluateName(std::string_view name, Sources& sources) const {
-  if (name == "CU_NUM") return static_cast<double>(gpu_.computeUnits);
-  if (name == "SIMD_NUM") return static_cast<double>(gpu_.computeUnits * gpu_.simdsPerCu);
-  if (name == "SE_NUM") return static_cast<double>(gpu_.shaderEngines);
-  if (const CounterSourceQuery query = isMeasured_ ? CounterSourceQuery{} : ask(std::string(name));
-      query.isGiven) {
-    sources.names.insert(query.source);
-    return query.value;
+Word GpuProfile::propertyOf(GpuProperty property) const {
+  const Word arraysPerEngine = gpu_.processor.isRdna() ? 2 : 1;
+  switch (property) {
+    case GpuProperty::ComputeUnits: return gpu_.computeUnits;
+    case GpuProperty::Simds: return gpu_.computeUnits * gpu_.simdsPerCu;
+    case GpuProperty::SimdsPerCu: return gpu_.simdsPerCu;
+    case GpuProperty::Xccs: return xccs_;
+    case GpuProperty::ShaderEngines: return gpu_.shaderEngines;
+    case GpuProperty::EnginesPerXcc: return gpu_.shaderEngines / xccs_;
+    case GpuProperty::Arrays: return gpu_.shaderEngines * arraysPerEngine;
+    case GpuProperty::ArraysPerEngine: return arraysPerEngine;
+    case GpuProperty::WaveSize: return gpu_.processor.narrowestWave();
+    case GpuProperty::WavesPerSimd: return gpu_.processor.wavesPerSimd;
+    case GpuProperty::LdsKibibytes: break;
   }
-  if (const DerivedCounter* derived = catalogue_.findDerived(name))
-    return evaluate(derived->formula, [&](std::string_view input) { return evaluateName(input, sources); });
-  const std::optional<CounterReading> reading = catalogue_.findReading(name);
-  const std::optional<double> value =
-      reading ? reading->from(samples_.at({reading->event->block->id, reading->event->select}))
-              : std::nullopt;
-  sources.lacksInput = sources.lacksInput || !value;
-  if (reading) sources.names.insert(isMeasured_ ? "hardware" : ask(std::string(reading->event->name)).source);
-  return value.value_or(0);
+  return gpu_.processor.ldsKibibytes;
 }
 
-CounterValue GpuProfile::valueOf(const std::string& counter) const {
-  Sources sources;
-  const double number = evaluateName(counter, sources);
+CounterValue GpuProfile::valueOf(const Expression& counter) const {
+  std::set<std::string_view> sources;
+  const CounterSamples samples =
+      counter.evaluate([&](const Expression& leaf) -> std::optional<CounterSamples> {
+        if (leaf.kind == Expression::Kind::Property)
+          return CounterSamples{{.value = static_cast<double>(propertyOf(leaf.property))}};
+        if (leaf.kind == Expression::Kind::Named) {
+          const CounterSourceQuery query = isMock_ ? ask(leaf.name) : CounterSourceQuery{};
+          if (!query.isGiven) return std::nullopt;
+          sources.insert(query.source);
+          return CounterSamples{{.value = query.value}};
+        }
+        const CounterEvent& event = leaf.accumulator != nullptr ? *leaf.accumulator : *leaf.event;
+        sources.insert(isMock_ ? ask(std::string(event.name)).source : "hardware");
+        return counted_.at({event.block->id, event.select}).samples;
+      });
+  if (samples.empty()) return {};
   // The count of waves is exact, so a derived value is only as good as its other inputs, and names just their
   // sources.
-  if (sources.names.size() > 1) sources.names.erase("dispatch");
-  return sources.lacksInput ? CounterValue{}
-                            : CounterValue{number, fmt::to_string(fmt::join(sources.names, "+"))};
+  if (sources.size() > 1) sources.erase("dispatch");
+  if (sources.empty()) sources.insert("device");
+  // rocprofv3's table, too, has the sum of the samples that a formula leaves.
+  double sum = 0;
+  for (const CounterSample& sample : samples) sum += sample.value;
+  return {sum, fmt::to_string(fmt::join(sources, "+"))};
 }
 
 }  // namespace hsareplay::agents

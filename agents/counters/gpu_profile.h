@@ -17,9 +17,10 @@ class GpuProfile {
  public:
   using Extension = hsa_ven_amd_aqlprofile_pfn_t;
 
+  // Only the mock is asked where values come from, because AMD's library logs the question as an error.
   // Throws Error.
   GpuProfile(const ApiEntries& api, const Extension& extension, const Device& gpu, const Device& host,
-             const Catalogue& catalogue, const Catalogue::Events& events);
+             const EventSet& events, bool isMock);
   GpuProfile(const GpuProfile&) = delete;
   GpuProfile& operator=(const GpuProfile&) = delete;
 
@@ -29,7 +30,7 @@ class GpuProfile {
 
   // Call this after the last of those packets has completed. Throws Error.
   void readSamples();
-  CounterValue valueOf(const std::string& counter) const;
+  CounterValue valueOf(const Expression& counter) const;
 
  private:
   struct Release {
@@ -37,9 +38,10 @@ class GpuProfile {
     void operator()(void* memory) const { api->call<FunctionId::hsa_amd_memory_pool_free>(memory); }
   };
   using Buffer = std::unique_ptr<void, Release>;
-  struct Sources {
-    std::set<std::string_view> names;
-    bool lacksInput = false;
+  struct RawSample {
+    hsa_ven_amd_aqlprofile_event_t event;
+    std::uint32_t id;
+    Word count;
   };
 
   void check(hsa_status_t status, const char* function) const;
@@ -47,21 +49,28 @@ class GpuProfile {
   Buffer allocate(const Device& host, hsa_ven_amd_aqlprofile_descriptor_t& descriptor) const;
   void addPackets(std::vector<AqlPacket>& packets, hsa_ext_amd_aql_pm4_packet_t packet) const;
   CounterSourceQuery ask(const std::string& counter) const;
-  double evaluateName(std::string_view name, Sources& sources) const;
+  void readRawSamples();
+  void findLayouts();
+  Word propertyOf(GpuProperty property) const;
 
   const ApiEntries& api_;
   const Extension& extension_;
   const Device gpu_;
-  const Catalogue& catalogue_;
+  const bool isMock_;
   std::vector<hsa_ven_amd_aqlprofile_event_t> events_;
   hsa_ven_amd_aqlprofile_profile_t profile_{};
   Buffer commands_;
   Buffer output_;
   std::vector<AqlPacket> before_;
   std::vector<AqlPacket> after_;
-  bool isMeasured_ = true;
-  // By block and select: each instance's count.
-  std::map<std::pair<unsigned, unsigned>, std::vector<double>> samples_;
+  std::vector<RawSample> raw_;
+  struct Counted {
+    const CounterBlock* block = nullptr;
+    SampleLayout layout{};
+    CounterSamples samples{};
+  };
+  std::map<std::pair<unsigned, unsigned>, Counted> counted_;  // By block and select.
+  Word xccs_ = 1;
 };
 
 }  // namespace hsareplay::agents

@@ -13,29 +13,39 @@
 namespace hsareplay::cli {
 namespace {
 
-void printOffer(const std::string& gpu, const agents::Catalogue& catalogue) {
+using Offer = std::vector<agents::OfferedCounter>;
+
+void printOffer(const std::string& gpu, const Offer& offer) {
   print(fmt::format("{}: derived counters\n", gpu));
-  for (const auto& [name, formula, meaning] : catalogue.derived())
-    print(fmt::format("  {:<32}{}\n  {:<32}= {}\n", name, meaning, "", formula));
-  const CounterBlock* block = nullptr;
-  for (const CounterEvent& event : catalogue.events()) {
-    if (std::exchange(block, event.block) != event.block)
+  for (const agents::OfferedCounter& counter : offer) {
+    if (counter.event == nullptr)
+      print(fmt::format("  {:<31} {}\n  {:<32}= {}\n", counter.name, counter.meaning, "", counter.formula));
+  }
+  for (const CounterBlock* block : counterBlocksOf(Processor::named(gpu))) {
+    std::string lines;
+    for (const agents::OfferedCounter& counter : offer) {
+      if (counter.event != nullptr && counter.event->block == block)
+        lines += fmt::format("  {:<31} {}\n", counter.name, counter.meaning);
+    }
+    if (!lines.empty())
       print(fmt::format(
-          "{}: block {}, {} counters a pass{}\n", gpu, block->name, block->capacity,
-          block->hasInstances ? "; each also as NAME_sum, _avr, _max, _min and NAME[instance]" : ""));
-    print(fmt::format("  {:<31} {}\n", event.name, event.meaning));
+          "{}: block {}, {} counters a pass{}\n{}", gpu, block->name, block->capacity,
+          block->instances > 1 ? "; each also as NAME_sum, _avr, _max, _min and NAME[instance]" : "", lines));
   }
 }
 
-Json offerOf(const agents::Catalogue& catalogue) {
+Json offerOf(const Offer& offer, bool isBasic) {
   Json counters = Json::array();
-  for (const auto& [name, formula, meaning] : catalogue.derived())
-    counters.push_back({{"name", name}, {"description", meaning}, {"formula", formula}});
-  for (const CounterEvent& event : catalogue.events())
-    counters.push_back({{"name", event.name},
-                        {"description", event.meaning},
-                        {"block", event.block->name},
-                        {"event", event.select}});
+  for (const agents::OfferedCounter& counter : offer) {
+    if (counter.isBasic != isBasic) continue;
+    Json& entry = counters.emplace_back(Json{{"name", counter.name}, {"description", counter.meaning}});
+    if (counter.event == nullptr) {
+      entry["formula"] = counter.formula;
+    } else {
+      entry["block"] = counter.event->block->name;
+      entry["event"] = counter.event->select;
+    }
+  }
   return counters;
 }
 
@@ -43,7 +53,7 @@ std::vector<std::vector<std::string>> passesOn(const std::string& gpu, const age
   std::vector<std::vector<std::string>> passes;
   for (const agents::CounterPlan::Pass& pass : plan.of(gpu).passes) {
     std::vector<std::string>& names = passes.emplace_back();
-    for (const std::size_t counter : pass.counters) names.push_back(plan.counters()[counter]);
+    for (const auto& [counter, expression] : pass.counters) names.push_back(plan.counters()[counter]);
   }
   return passes;
 }
@@ -53,17 +63,28 @@ std::vector<std::vector<std::string>> passesOn(const std::string& gpu, const age
 int listCounters(const CountersArguments& arguments) {
   const std::vector<std::string> gpus = harness::gpuNamesOf(harness::machineFor(arguments.machine));
   if (gpus.empty()) throw Error("--device: this machine has no GPU");
-  const agents::CounterPlan plan(agents::CounterList::read(arguments.counters), gpus);
+  agents::OptionValues options;
+  if (!arguments.definitions.empty()) options[agents::kCounterDefinitionsOption] = arguments.definitions;
+  const agents::CounterList list = agents::CounterList::read(
+      {.counters = arguments.counters, .definitions = agents::counterDefinitionsIn(options)});
+  const agents::CounterPlan plan(list, gpus);
   Json devices = Json::array();
   for (const std::string& gpu : gpus) {
-    const agents::Catalogue& catalogue = *plan.of(gpu).catalogue;
+    agents::Catalogue& catalogue = *plan.of(gpu).catalogue;
+    const Offer offer = catalogue.all();
+    if (!catalogue.problem().empty())
+      fmt::print(stderr, "hsareplay: AMD's definitions could not be read: {}\n", catalogue.problem());
     const auto passes = passesOn(gpu, plan);
     if (arguments.json) {
-      devices.push_back({{"name", gpu}, {"counters", offerOf(catalogue)}, {"passes", passes}});
-    } else if (catalogue.events().empty()) {
+      devices.push_back({{"name", gpu},
+                         {"counters", offerOf(offer, true)},
+                         {"passes", passes},
+                         {"further_counters", offerOf(offer, false)},
+                         {"definition_files", catalogue.files()}});
+    } else if (offer.empty()) {
       print(fmt::format("{}: no counters are known\n", gpu));
     } else if (arguments.counters.empty()) {
-      printOffer(gpu, catalogue);
+      printOffer(gpu, offer);
     } else {
       print(fmt::format("# {}: {}\n", gpu, counted(passes.size(), "pass", "passes")));
       for (const std::vector<std::string>& names : passes)

@@ -21,6 +21,7 @@
 #include "os/text/bad_input.h"
 #include "os/text/quantities.h"
 #include "output/output_folder.h"
+#include "rocm/aqlprofile.h"
 #include "rocm/tools/tool_list.h"
 #include "trace/format/trace_reader.h"
 
@@ -57,11 +58,13 @@ Supervised supervisedWith(const RunOptions& options) {
   return supervised;
 }
 
-void checkScenarioCounters(const protocol::Script& script, const agents::GpuNames& gpuNames) {
+void checkScenarioCounters(const protocol::Script& script, const RunOptions& options,
+                           const agents::GpuNames& gpuNames) {
+  const agents::CounterSettings settings{.definitions = agents::counterDefinitionsIn(options.agentSettings)};
   std::optional<agents::CounterPlan> plan;
   for (const protocol::KernelRule& rule : script.kernels) {
     for (const auto& [name, value] : rule.counters) {
-      if (!plan) plan.emplace(agents::CounterList{}, gpuNames());
+      if (!plan) plan.emplace(agents::CounterList::read(settings), gpuNames());
       plan->check({name, rule.source + ": "});
     }
   }
@@ -125,11 +128,11 @@ void prepareForRocr(Supervised& supervised) {
 
 void addAgents(LaunchPlan& plan, const RunOptions& options, const agents::GpuNames& gpuNames) {
   Supervised& supervised = plan.supervised;
-  checkScenarioCounters(supervised.launch.script, gpuNames);
+  checkScenarioCounters(supervised.launch.script, options, gpuNames);
   plan.agents = agents::setUpAgents(options.agents, options.agentSettings, gpuNames);
-  if (!plan.hasAgents()) return;
   Variables& variables = supervised.variables;
   variables.insert(plan.agents.variables.begin(), plan.agents.variables.end());
+  if (!plan.hasAgents()) return;
   variables[output::kOutputVariable] = output::kNoOutput;
   if (supervised.schedule) variables[agents::kStableIdsVariable] = "1";
   supervised.awaitedDispatch = plan.agents.awaitedDispatch;
@@ -163,6 +166,8 @@ LaunchPlan planLaunch(const RunArguments& arguments) {
   std::string preload =
       fmt::format("{0}/libhsareplay-driver.so:{0}/libhsa-runtime64.so.1:{0}/{1}", folder, kSpanLibrary);
   if (plan.supervised.schedule) preload = fmt::format("{}/{}:{}", folder, kSchedulerLibrary, preload);
+  // A profiler's RPATH, too, would find AMD's library.
+  preload += fmt::format(":{}/{}", folder, aqlprofile::kLibrary);
   // For a program that calls the entry points that stop and resume profiling.
   if (plan.hasAgents()) preload += fmt::format(":{}/libhsareplay-switch.so", folder);
   Variables& variables = plan.supervised.variables;
@@ -210,7 +215,8 @@ LaunchPlan planLaunch(const ReplayArguments& arguments) {
   } catch (const Error&) {
     plan.supervised.launch.machine.clear();  // The engine will say what is wrong with the trace.
   }
-  variables["LD_PRELOAD"] = appendedTo("LD_PRELOAD", listablePath(libraryPath(kSchedulerLibrary)));
+  variables["LD_PRELOAD"] = appendedTo(
+      "LD_PRELOAD", fmt::format("{0}/{1}:{0}/{2}", mockFolder(), kSchedulerLibrary, aqlprofile::kLibrary));
   // For the mock dbgapi.
   variables["LD_LIBRARY_PATH"] = prependedTo("LD_LIBRARY_PATH", mockFolder());
   return plan;

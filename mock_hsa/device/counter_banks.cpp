@@ -3,10 +3,10 @@
 #include <hsa/hsa.h>
 
 #include <cmath>
+#include <cstring>
 #include <string_view>
 
 #include "rocm/aql.h"
-#include "rocm/gpu/counter_events.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -32,9 +32,12 @@ struct Rate {
 constexpr Rate kRates[] = {
     {"GRBM_COUNT", Per::Cycle, 1},
     {"GRBM_GUI_ACTIVE", Per::Cycle, 1},
+    {"SQ_CYCLES", Per::Cycle, 1},
+    {"TCC_CYCLE", Per::Cycle, 1},
     {"SQ_BUSY_CYCLES", Per::Cycle, 1},
     {"TA_TA_BUSY", Per::Cycle, 0.5},
     {"SQ_WAVES", Per::Wave, 1},
+    {"SQ_ITEMS", Per::Item, 1},
     {"SQ_WAVE_CYCLES", Per::Wave, 128},
     {"SQ_WAIT_ANY", Per::Wave, 32},
     {"SQ_WAIT_INST_ANY", Per::Wave, 8},
@@ -63,6 +66,8 @@ constexpr Rate kRates[] = {
     {"TCC_MC_RDREQ", Per::Item, 8. / 32},
     {"TCC_EA_RDREQ", Per::Item, 8. / 64},
     {"TCC_EA0_RDREQ", Per::Item, 8. / 128},
+    {"TCC_BUBBLE", Per::Item, 8. / 128},
+    {"GL2C_EA_RDREQ", Per::Item, 8. / 64},
     {"GL2C_MC_RDREQ", Per::Item, 8. / 64},
     {"GL2C_EA_RDREQ_64B", Per::Item, 8. / 64},
     {"TCC_MC_WRREQ", Per::Item, 4. / 32},
@@ -71,6 +76,7 @@ constexpr Rate kRates[] = {
     {"TCC_EA0_WRREQ", Per::Item, 4. / 64},
     {"TCC_EA0_WRREQ_64B", Per::Item, 4. / 64},
     {"GL2C_MC_WRREQ", Per::Item, 4. / 64},
+    {"GL2C_EA_WRREQ", Per::Item, 4. / 64},
     {"GL2C_EA_WRREQ_64B", Per::Item, 4. / 64},
 };
 
@@ -96,7 +102,7 @@ DispatchShape shapeOf(const AqlPacket& dispatch, Word waveSize) {
   return shape;
 }
 
-// Summed over the block's instances.
+// Summed over the block's instances in all XCCs.
 double modelledCount(std::string_view counter, const DispatchShape& shape, Word simds, Word instances) {
   const Rate* rate = std::ranges::find(kRates, counter, &Rate::counter);
   if (rate == std::end(kRates)) return 0;
@@ -124,27 +130,30 @@ void CounterBanks::apply(Word agent, const AqlPacket& packet, const GivenCounter
   const auto request = std::bit_cast<CounterPacket>(packet.words);
   const auto commands = *toPointer<const CounterCommands>(
       reachable_.toHost(request.commands, sizeof(CounterCommands), ReachableMemory::Use::Read));
-  if (commands.count > UINT16_MAX) throw Unreachable{request.commands};
+  const Selects selects = selectsAt(request.commands, commands.count);
   Bank& bank = banks_[agent];
-  if (request.operation == CounterPacket::Start)
-    return start(bank, loader_.topology().agent(agent), request.commands, commands.count);
-  read(bank, commands);
+  if (request.operation == CounterPacket::Start) {
+    bank = {.counts = true, .counters = {}, .given = {}};
+    for (const CounterCommands::Select& select : selects)
+      bank.counters.push_back(
+          {select, {select.name.data(), ::strnlen(select.name.data(), select.name.size())}});
+    return;
+  }
+  read(bank, selects, commands.output);
   if (request.operation == CounterPacket::Stop) bank.counts = false;
 }
 
-void CounterBanks::start(Bank& bank, const Part& agent, Word commands, Word count) const {
+// The program may have overwritten the buffer.
+CounterBanks::Selects CounterBanks::selectsAt(Word commands, Word count) const {
   using Select = CounterCommands::Select;
-  const Word selects = reachable_.toHost(commands, sizeof(CounterCommands) + count * sizeof(Select),
-                                         ReachableMemory::Use::Read) +
-                       sizeof(CounterCommands);
-  const std::vector<CounterEvent> events = counterEventsOf(agent.processor());
-  bank = {.counts = true, .counters = {}, .given = {}};
-  for (const Select& select : std::span(toPointer<const Select>(selects), count)) {
-    const auto event = std::ranges::find_if(events, [&](const CounterEvent& one) {
-      return one.block->id == select.block && one.select == select.event;
-    });
-    bank.counters.push_back({select, std::string(event != events.end() ? event->name : "")});
+  if (count > UINT16_MAX) throw Unreachable{commands};
+  const Word start = reachable_.toHost(commands, sizeof(CounterCommands) + count * sizeof(Select),
+                                       ReachableMemory::Use::Read);
+  const Selects selects(toPointer<const Select>(start + sizeof(CounterCommands)), count);
+  for (const Select& select : selects) {
+    if (select.instance >= select.instances || select.samples() > UINT16_MAX) throw Unreachable{commands};
   }
+  return selects;
 }
 
 void CounterBanks::count(Bank& bank, const Part& agent, const AqlPacket& dispatch) const {
@@ -153,21 +162,26 @@ void CounterBanks::count(Bank& bank, const Part& agent, const AqlPacket& dispatc
       shapeOf(dispatch, kernel != nullptr && kernel->code.wavefrontSize == 32 ? 32 : 64);
   const Word simds = agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT) *
                      agent.number(Domain::Agent, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU);
-  for (auto& [select, name, value] : bank.counters) {
-    const Word instances = std::max(select.instances, 1U);
-    const std::optional<GivenCounters::Value> given = bank.given.find(name);
-    const auto total = static_cast<Word>(
-        std::clamp(given ? given->number : modelledCount(name, shape, simds, instances), 0.0, 1e19));
-    value += total / instances + (select.instance < total % instances ? 1 : 0);
+  for (auto& [select, name, total] : bank.counters) {
+    const std::optional<GivenCounters::Value> given = name.empty() ? std::nullopt : bank.given.find(name);
+    const double modelled =
+        select.isModelled != 0 ? modelledCount(name, shape, simds, Word{select.instances} * select.xccs) : 0;
+    total += static_cast<Word>(std::clamp(given ? given->number : modelled, 0.0, 1e19));
   }
 }
 
-void CounterBanks::read(const Bank& bank, const CounterCommands& commands) const {
-  auto* values = toPointer<Word>(reachable_.toHost(
-      commands.output, commands.count * sizeof(Word) + sizeof(GivenCounters), ReachableMemory::Use::Write));
-  for (std::size_t i = 0; i < commands.count; ++i)
-    values[i] = i < bank.counters.size() ? bank.counters[i].value : 0;
-  std::memcpy(values + commands.count, &bank.given, sizeof bank.given);
+void CounterBanks::read(const Bank& bank, Selects selects, Word output) const {
+  const Word start =
+      reachable_.toHost(output, CounterCommands::outputBytesFor(selects), ReachableMemory::Use::Write);
+  std::memcpy(toPointer<void>(start), &bank.given, sizeof bank.given);
+  auto* value = toPointer<Word>(start + sizeof bank.given);
+  for (std::size_t i = 0; i < selects.size(); ++i) {
+    const CounterCommands::Select select = selects[i];
+    const Word total = i < bank.counters.size() ? bank.counters[i].total : 0;
+    const Word shares = select.instances * select.samples();
+    for (Word sample = 0; sample < select.samples(); ++sample)
+      *value++ = total / shares + (sample * select.instances + select.instance < total % shares ? 1 : 0);
+  }
 }
 
 }  // namespace hsareplay::mock

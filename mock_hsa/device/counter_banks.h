@@ -18,8 +18,8 @@ class CounterBanks {
  private:
   struct Counter {
     CounterCommands::Select select;
-    std::string name;  // Empty if the mock does not know it, and then it stays 0.
-    Word value = 0;
+    std::string name;
+    Word total = 0;  // Of all the block's instances and samples, which share it evenly.
   };
   struct Bank {
     bool counts = false;
@@ -27,9 +27,11 @@ class CounterBanks {
     GivenCounters given;
   };
 
-  void start(Bank& bank, const Part& agent, Word commands, Word count) const;
+  using Selects = std::span<const CounterCommands::Select>;
+
+  Selects selectsAt(Word commands, Word count) const;
   void count(Bank& bank, const Part& agent, const AqlPacket& dispatch) const;
-  void read(const Bank& bank, const CounterCommands& commands) const;
+  void read(const Bank& bank, Selects selects, Word output) const;
 
   const Loader& loader_;
   ReachableMemory reachable_;

@@ -1,4 +1,4 @@
-// What the mock's aqlprofile extension and its device agree on, in place of PM4: the packets, and the
+// What the mock's aqlprofile and its device agree on, in place of PM4: the packets, and the
 // contents of a profile's two buffers.
 #pragma once
 
@@ -10,14 +10,16 @@
 namespace hsareplay::mock {
 
 struct CounterPacket {
-  enum Operation : Word { Start = 0x6873'6172'706d'6330, Read, Stop };
+  enum Operation : Word { Nothing, Start = 0x6873'6172'706d'6330, Read, Stop };
 
   // The vendor format of a PM4 buffer.
   static constexpr Word kFormat = 1;
 
-  // Until the extension has made a packet in this process, one that looks like it is from a recording, and
+  // Until aqlprofile has made a packet in this process, one that looks like it is from a recording, and
   // its address means nothing.
   static inline std::atomic<bool> anyMade{false};
+  // The mock's function by which the library of aqlprofile sets that.
+  static constexpr const char* kNoticeSymbol = "hsareplay_mock_note_counter_packet";
 
   Word header = kFormat << 16;
   Word commands = 0;  // The address of a CounterCommands.
@@ -30,20 +32,8 @@ struct CounterPacket {
   }
 };
 
-// The command buffer. A Select for each event follows.
-struct CounterCommands {
-  struct Select {
-    std::uint32_t block = 0;
-    std::uint32_t instance = 0;
-    std::uint32_t event = 0;
-    std::uint32_t instances = 1;  // Of that block.
-  };
-
-  Word output = 0;
-  Word count = 0;
-};
-
-// The values that the user gave for one dispatch's counters. This follows the counts in the output buffer.
+// The values that the user gave for one dispatch's counters. The output buffer starts with this, and goes on
+// with the samples of one Select after another.
 struct GivenCounters {
   const protocol::CounterValues* byScenario = nullptr;
   const protocol::CounterValues* byFile = nullptr;
@@ -63,6 +53,29 @@ struct GivenCounters {
       }
     }
     return std::nullopt;
+  }
+};
+
+// The command buffer. A Select for each event follows.
+struct CounterCommands {
+  struct Select {
+    std::uint32_t instance = 0;
+    std::uint32_t instances = 1;  // Of that block, in one XCC.
+    std::uint32_t xccs = 1;
+    std::uint32_t samplesPerXcc = 1;
+    Word isModelled = 0;
+    std::array<char, 64> name{};  // Padded with zeros. An event without a name stays 0.
+
+    Word samples() const { return Word{xccs} * samplesPerXcc; }
+  };
+
+  Word output = 0;
+  Word count = 0;
+
+  static Word outputBytesFor(std::span<const Select> selects) {
+    Word bytes = sizeof(GivenCounters);
+    for (const Select& select : selects) bytes += select.samples() * sizeof(Word);
+    return bytes;
   }
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <strings.h>
 
+#include "mock_hsa/aqlprofile/stand_in.h"
 #include "os/process/loaded_libraries.h"
 
 namespace hsareplay::mock {
@@ -57,6 +58,7 @@ std::uint32_t registeredVersion() { return gRegisteredVersion; }
 // A library of the program's may have a client in it, as PyTorch's has. Only one that the user named is all
 // tool.
 std::vector<void*> librariesOfProfiler() {
+  warnOfOtherAqlProfile(inSdk);
   const std::string named = toolSetting("ROCP_TOOL_LIBRARIES") + ':' + toolSetting("LD_PRELOAD");
   std::vector<void*> libraries;
   for (const std::string& name : loadedLibraryNames()) {

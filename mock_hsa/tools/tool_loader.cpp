@@ -10,6 +10,7 @@
 #include <map>
 #include <set>
 
+#include "mock_hsa/aqlprofile/stand_in.h"
 #include "mock_hsa/supervision/refusal.h"
 #include "mock_hsa/tools/registration.h"
 #include "os/process/loaded_libraries.h"
@@ -22,7 +23,10 @@ namespace {
 constexpr const char* kPrioritySymbol = "HSA_AMD_TOOL_PRIORITY";
 
 // Never closed: a tool that wraps hsa_shut_down is still on the stack when it is unloaded.
-void* openTool(const std::string& name) { return ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NODELETE); }
+void* openTool(const std::string& name) {
+  openAqlProfileStandIn();
+  return ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NODELETE);
+}
 
 void reportUnloadable(const std::string& name, std::string_view reason, bool required) {
   fmt::print(stderr, "hsareplay: {}\n", printable(fmt::format("cannot load the tool {}: {}", name, reason)));

@@ -22,6 +22,9 @@ class KernelName {
   // Without patterns, for a name that a profiler printed.
   bool is(const std::string& name) const;
 
+  const std::string& demangled() const { return spellings_[1]; }
+  const std::string& bare() const { return spellings_[2]; }
+
  private:
   std::array<std::string, 3> spellings_;
 };

@@ -1,27 +1,22 @@
-// The hardware's counters: which block counts each, and by which number the aqlprofile extension selects it.
-// The numbers are those of AMD's rocprofiler 6.3, and the blocks' capacities those of aqlprofile.
+// hsareplay's own set of hardware counters: which block counts each, and by which number aqlprofile selects
+// it. The numbers are those of AMD's rocprofiler 6.3 and rocprofiler-sdk 1.0. A GPU has many more, which
+// rocm/counters/definitions.h reads.
 #pragma once
-
-#include <hsa/hsa_ven_amd_aqlprofile.h>
 
 #include <vector>
 
-#include "rocm/gpu/processor.h"
+#include "rocm/gpu/counter_blocks.h"
 
 namespace hsareplay::inline rocm {
-
-struct CounterBlock {
-  const char* name;
-  hsa_ven_amd_aqlprofile_block_name_t id;
-  unsigned capacity;  // Events at a time.
-  bool hasInstances;
-};
 
 struct CounterEvent {
   std::string_view name;
   const CounterBlock* block;
   unsigned select;
   std::string_view meaning;
+  // `hsareplay counters --json` lists the basic ones apart, and that list stays the same from release to
+  // release.
+  bool isBasic = false;
 };
 
 // Empty for a processor whose counters are not known.

@@ -16,8 +16,10 @@ enum class CounterSet : std::uint8_t {
   kGfx908,
   kGfx90a,
   kGfx94,
+  kGfx950,
   kGfx10,
   kGfx11,
+  kGfx12,
   kUnknown
 };
 

@@ -104,11 +104,11 @@ TEST_F(AgentSettings, MistakesAreRefusedBeforeTheProgramRuns) {
   expectRefused({"--agent", "trace", "--isa"}, "--isa goes with --agent counters");
   expectRefused({"--delay", "1s"}, "--delay goes with --agent NAME");
   expectRefused({"--counters", "SQ_WAVES", "--pass", "2"}, "these counters take 1 pass");
-  expectRefused({"--counters", "SQ_WAVE"}, "gfx90a has no counter 'SQ_WAVE'; the nearest are SQ_WAVES");
+  expectRefused({"--counters", "SQ_WAVE"}, "knows no counter 'SQ_WAVE' for gfx90a; the nearest are SQ_WAVES");
   expectRefused({"--counters", fileWith("list.txt", "SQ_WAVES\nvaluinsts\n")},
-                "list.txt:2: gfx90a has no counter 'valuinsts'; the nearest are VALUInsts");
+                "list.txt:2: hsareplay knows no counter 'valuinsts' for gfx90a; the nearest are VALUInsts");
   expectRefused(withScenario("[[kernel]]\nname = '*'\ncounters = { TCC_HITS = 1 }"),
-                "scenario.toml:1: gfx90a has no counter 'TCC_HITS'");
+                "scenario.toml:1: hsareplay knows no counter 'TCC_HITS' for gfx90a");
 }
 
 TEST_F(AgentSettings, AnAgentAloneRefusesABadVariableByName) {

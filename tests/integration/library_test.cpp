@@ -25,10 +25,10 @@ TEST_F(Libraries, AnHsaAgentExportsOnlyItsEntryPoints) {
 }
 
 TEST_F(Libraries, NothingLinksRocrAndGuestsBringTheirOwnHelpers) {
-  for (const char* file :
-       {"libhsareplay-capture.so", "libhsareplay-capture-above.so", "libhsareplay-scheduler.so",
-        "libhsa-runtime64.so.1", "libhsareplay-trace.so", "libhsareplay-counters.so",
-        "libhsareplay-opencl.so", "libhsareplay-debug.so", "libhsareplay-rgp.so", "librocm-dbgapi.so.0"}) {
+  for (const char* file : {"libhsareplay-capture.so", "libhsareplay-capture-above.so",
+                           "libhsareplay-scheduler.so", "libhsa-runtime64.so.1", "libhsareplay-trace.so",
+                           "libhsareplay-counters.so", "libhsareplay-opencl.so", "libhsareplay-debug.so",
+                           "libhsareplay-rgp.so", "librocm-dbgapi.so.0", "libhsa-amd-aqlprofile64.so.1"}) {
     const std::string needed = run({"readelf", "--dynamic", built("lib/hsareplay/") + file}).out;
     EXPECT_THAT(needed, HasSubstr("Shared library: [libc.so.6]"));
     for (const std::string library : {"libstdc++", "libfmt", "libzstd", "libhsa"})
