@@ -81,7 +81,10 @@ inline Word Process::callWithLock(const Function& function, const Args& args, co
   if (origin == Origin::Program && isProgress(function.role)) {
     context_.noteProgramProgress();
     // A thread that creates or destroys something has left its loop of polls.
-    if (!accessesSignalOrIndex(function.role)) thread.polls.clear();
+    if (!accessesSignalOrIndex(function.role)) {
+      thread.polls.clear();
+      context_.scheduler().noteProgramsWork();
+    }
   }
   Word result = 0;
   try {

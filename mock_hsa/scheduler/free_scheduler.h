@@ -36,6 +36,7 @@ class FreeScheduler final : public Scheduler {
   void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override;
   void cancel(Actor& actor) override;
   void progress() override { ++epoch_; }
+  void noteProgramsWork() override { lastProgress_ = now(); }
   // Nothing tells a stall from a slow program here, so this waits to be woken.
   void awaitStall() override { block(kForever); }
   // Without `patience`, a stall is what stall_watch.h says.

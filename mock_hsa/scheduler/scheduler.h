@@ -102,6 +102,9 @@ class Scheduler {
 
   // Something changed that a poller might be waiting for.
   virtual void progress() = 0;
+  // The program has created or destroyed something. That wakes nobody, but a timeout in real time starts
+  // again.
+  virtual void noteProgramsWork() {}
 
   // Blocks until nothing else can run, or nothing but polls that change nothing; or until woken.
   virtual void awaitStall() = 0;

@@ -104,6 +104,16 @@ void pollUntilDeadline() {
   });
 }
 
+// HIP looks at each signal of a stream, and then destroys it.
+void destroySignals() {
+  start();
+  for (int i = 0; i < 300; ++i, usleep(10'000)) {
+    const hsa_signal_t signal = createSignal(0);
+    hsa_signal_load_relaxed(signal);
+    OK(hsa_signal_destroy(signal));
+  }
+}
+
 // It goes on for longer than a free run lets a loop repeat itself. The count is in a register that glibc's
 // sleep does not save, as in optimised code.
 void countSleeps() {
@@ -410,6 +420,7 @@ int main(int argc, char** argv) {
       {"bounded_poll", boundedPoll},
       {"bounded_poll_with_sleeps", boundedPollWithSleeps},
       {"poll_until_deadline", pollUntilDeadline},
+      {"destroy_signals", destroySignals},
       {"count_sleeps", countSleeps},
       {"many_threads", manyThreads},
       {"alarm_stores_signal", alarmStoresSignal},

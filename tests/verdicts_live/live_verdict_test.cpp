@@ -97,6 +97,10 @@ TEST_F(LiveVerdicts, AThousandThreadsThatQueueForTheMockAreNoHang) {
   expectRun({}, program("many_threads"), {});
 }
 
+TEST_F(LiveVerdicts, CreatingAndDestroyingKeepsTheHangTimeoutAway) {
+  expectRun({"--hang-timeout", "2s"}, program("destroy_signals"), {});
+}
+
 TEST_F(LiveVerdicts, WatchingAProgramChangesNeitherItsEndNorItsSignalHandlers) {
   for (const char* name : {"main_thread_leaves", "recovers_from_fault"})
     expectWithAndWithoutSeed({}, program(name), {});
