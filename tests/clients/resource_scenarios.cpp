@@ -1,9 +1,11 @@
 #include <hsa/hsa_ven_amd_loader.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <barrier>
+#include <fstream>
 #include <mutex>
 
 #include "scenario.h"
@@ -172,6 +174,36 @@ void racingInits(const Code& /*code*/, const string& /*argument*/) {
 
 void exitWith(const Code& /*code*/, const string& status) { exit(std::stoi(status)); }
 
+// Reads the driver's nodes where and how rocprofiler-sdk does, and compares them with the agents.
+void topology(const Code& /*code*/, const string& /*argument*/) {
+  const auto folderOf = [](uint32_t node) {
+    return "/sys/class/kfd/kfd/topology/nodes/" + std::to_string(node);
+  };
+  struct stat status{};
+  for (const hsa_agent_t agent : {cpu, gpu}) {
+    const auto attribute = [&](int which) {
+      uint32_t value = 0;
+      OK(hsa_agent_get_info(agent, static_cast<hsa_agent_info_t>(which), &value));
+      return value;
+    };
+    const string folder = folderOf(attribute(HSA_AMD_AGENT_INFO_DRIVER_NODE_ID));
+    EXPECT(lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode));
+    for (const char* file : {"/name", "/gpu_id", "/properties", "/mem_banks/0/properties"})
+      EXPECT(stat((folder + file).c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+             (status.st_mode & S_IRUSR) != 0);
+    std::map<string, uint64_t> properties;
+    std::ifstream file(folder + "/properties");
+    for (string key; file >> key;) file >> properties[key];
+    const uint64_t units = agent.handle == gpu.handle
+                               ? properties.at("simd_count") / properties.at("simd_per_cu")
+                               : properties.at("cpu_cores_count");
+    EXPECT(units == attribute(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT));
+    EXPECT(properties.at("device_id") == attribute(HSA_AMD_AGENT_INFO_CHIP_ID));
+    EXPECT(properties.at("location_id") == attribute(HSA_AMD_AGENT_INFO_BDFID));
+  }
+  EXPECT(stat(folderOf(2).c_str(), &status) != 0);
+}
+
 }  // namespace
 
 Scenarios resourceScenarios() {
@@ -183,6 +215,7 @@ Scenarios resourceScenarios() {
           {"fork", forkChild},
           {"other_code", otherCode},
           {"racing_inits", racingInits},
+          {"topology", topology},
           {"exit", exitWith}};
 }
 

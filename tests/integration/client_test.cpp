@@ -163,6 +163,11 @@ TEST_P(Clients, ReplayLoadsNoRocrAndNoDriverLibrary) {
     EXPECT_THAT(result.err, Not(HasSubstr(library)));
 }
 
+TEST_P(Clients, FindTheSimulatedDriversNodesWhereRocprofilerSdkLooks) {
+  const Result result = run(onRocr(scenario("topology")));
+  EXPECT_EQ(result.status, 0) << result;
+}
+
 INSTANTIATE_TEST_SUITE_P(, Clients, kBothVersions, versionName);
 
 }  // namespace
