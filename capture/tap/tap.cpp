@@ -44,7 +44,8 @@ Word Tap::record(const Function& function, Args args, Word caller) {
     const ThreadLogs::InSignalHandler inHandler(context_.logs, log);
     return record(function, args, caller);
   }
-  const Origin origin = context_.origins.of(log, caller);
+  // Tools call ROCr's exports too, as rocprofiler-sdk does through aqlprofile.
+  const Origin origin = context_.origins.of(log, overTools_ ? context_.origins.behindExport(caller) : caller);
   // Adopting a queue and following contents take locks, which an interrupted call may hold.
   const bool mayLock = origin == Origin::Program && log.interrupted == nullptr;
   // The loader extension's functions do not pass the lower tap.

@@ -73,11 +73,17 @@ Origins::Origins(const RootTable* table) {
   }
 }
 
+// The exports of a ROCr that was built without optimization reach the table by a call, and not by a jump.
+Word Origins::behindExport(Word caller) const {
+  if (!isRuntime(caller)) return caller;
+  const Word outer = returnAddressAfter(caller);
+  return isRuntime(outer) || contains(own_, outer) ? caller : outer;
+}
+
 // A handler's own call leads to calls of the runtime's and of tools too, and those interrupt nothing.
 bool Origins::isSignalHandlers(Word caller) const {
   if (!isInSignalHandler()) return false;
-  // The exports of a ROCr that was built without optimization reach the table by a call, and not by a jump.
-  if (isRuntime(caller)) caller = returnAddressAfter(caller);
+  caller = behindExport(caller);
   return !isRuntime(caller) && !contains(own_, caller) &&
          std::ranges::none_of(tools_, [&](const fb::ModuleT& tool) { return contains(tool, caller); });
 }

@@ -26,6 +26,10 @@ class Origins {
     return log.origin;
   }
 
+  // For a call whose return address is in the runtime: the code outside that called one of its exports, if
+  // any. Otherwise, and for any other call, `caller`. It unwinds the stack.
+  Word behindExport(Word caller) const;
+
   // Whether a call comes from a POSIX signal handler that has interrupted the work on another call.
   [[gnu::always_inline]] bool interrupts(const ThreadLog& log, Word caller) const {
     return log.isWriting || ((log.insideCall || log.probing) && isSignalHandlers(caller));
