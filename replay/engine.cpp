@@ -7,6 +7,7 @@
 
 #include "diagnosis/recorded/recorded_state.h"
 #include "replay/plan/call_plan.h"
+#include "replay/plan/queue_indices.h"
 #include "replay/play/player.h"
 #include "trace/format/host_details.h"
 #include "trace/text/event_text.h"
@@ -106,6 +107,21 @@ bool endsInHostDeadlock(const Summary& summary) {
          });
 }
 
+// Gives packets the indices that they have in the trace. Those that a live tool put before the program's
+// first have none, and become further parts of that one.
+void restoreRecordedIndices(protocol::HangSnapshot& snapshot, const ReplaySession& session) {
+  std::uint32_t parts = 0;
+  for (const protocol::HangSnapshot::Work& work : snapshot.work) parts = std::max(parts, work.label.part);
+  for (protocol::HangSnapshot::Work& work : snapshot.work) {
+    const auto start = session.queueStarts.find(work.queue);
+    if (start == session.queueStarts.end() || start->second.live == start->second.reported) continue;
+    const auto [live, reported] = start->second;
+    if (work.label.index < live) work.label.part = ++parts;
+    work.label.index = reported + countFrom(live, work.label.index);
+    if (work.rival) work.rival = reported + countFrom(live, *work.rival);
+  }
+}
+
 // The runtime's snapshot, in which the players stand for the recorded threads. Those that only wait for their
 // turn are left out.
 protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession& session,
@@ -116,6 +132,7 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
   std::map<EventId, std::string> texts = textsOf(source, events);
 
   const std::lock_guard lock(session.mutex);
+  restoreRecordedIndices(snapshot, session);
   if (session.stuckHandler) snapshot.runningHandler = session.stuckHandler;
   // The step that the recording got past first comes first.
   std::vector<protocol::HangSnapshot::Thread> threads;

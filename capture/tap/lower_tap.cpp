@@ -151,7 +151,9 @@ void LowerTap::afterSuccess(ThreadLog& log, Origin origin, const Function& funct
     log.writeDetail(origin, describeQueue(function, args), trace::Tap::Lower);
     context_.lowerQueues.addIntercepted(queue);
   } else if (function.queueKind == QueueKind::Hardware) {
-    if (origin == Origin::Tool || wrapped_[indexOf(FunctionId::hsa_signal_store_screlease)])
+    // A tool that sees a queue's creation can put packets into it.
+    if (origin == Origin::Tool || wrapped_[indexOf(function.id)] ||
+        wrapped_[indexOf(FunctionId::hsa_signal_store_screlease)])
       context_.lowerQueues.add(log, origin, function, args);
   } else if (function.role == Role::LoadCode && origin == Origin::Tool) {
     logLoadedCode(context_.runtime, log, origin, function, args, nullptr);

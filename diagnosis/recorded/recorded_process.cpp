@@ -87,7 +87,7 @@ class Annotator {
                           &protocol::HangSnapshot::Queue::name);
     if (described == snapshot_.queues.end()) return;
     described->agentsId = isFollowed && isWhole() ? followedQueues_ : 0;
-    // In a replay, a queue has a handle of its own, and its indices start at 0.
+    // In a replay, a queue has a handle of its own, and its indices count from the checkpoint.
     const Word base = described->handle == info->queue() ? 0 : info->first_index();
     WantedQueue& queue = queues_[info->queue()] = {&*described, info->agent()};
     for (protocol::HangSnapshot::Work& work : snapshot_.work) {

@@ -9,6 +9,7 @@
 #include "replay/export/outline.h"
 #include "replay/export/prelude.h"
 #include "replay/plan/call_plan.h"
+#include "replay/plan/queue_indices.h"
 #include "replay/play/stand_in_code.h"
 #include "rocm/api/value_text.h"
 #include "rocm/code/kernel_name.h"
@@ -141,10 +142,12 @@ class Statements {
       return add(fmt::format("// {} is left out: {}.", function.name, step.impossible));
     for (const ObjectPtr& queue : step.endsQueues) {
       if (queue->seenReadIndex > 0)
-        add(fmt::format("awaitReadIndex({}, {});", variables_(queue), queue->seenReadIndex.load()));
+        add(fmt::format("awaitReadIndex({}, {});", variables_(queue),
+                        variables_.indexIn(queue, queue->seenReadIndex)));
     }
     if (step.passedQueue)
-      add(fmt::format("awaitReadIndex({}, {});", variables_(step.passedQueue), step.passedIndex));
+      add(fmt::format("awaitReadIndex({}, {});", variables_(step.passedQueue),
+                      variables_.indexIn(step.passedQueue, step.passedIndex)));
     supplyValue(step);
     if (isNewerFunction(function)) newerFunctions_.insert(function.id);
     if (isWait(function.role)) return wait(step);
@@ -159,9 +162,6 @@ class Statements {
       expression.set(0, fmt::format("image{}.data()", images_.size() - 1));
       expression.set(1, fmt::format("image{}.size()", images_.size() - 1));
     }
-    // The device also got the packets that were ready beyond the doorbell's value.
-    if (function.role == Role::Store && step.outcome.packets > 0)
-      expression.set(1, signedLiteral(asSigned(std::max(step.args[1], step.lastPacket))));
     if (function.role == Role::Copy && survey_.holds.byEvent.contains(step.event)) {
       add("// This copy never ended in the recording, so it is made to wait for ever.");
       const std::size_t dependencies = function.indexOf(Usage::Dependencies);
@@ -169,6 +169,12 @@ class Statements {
       expression.set(dependencies, "Many<hsa_signal_t>{never()}");
     }
     checked(step, expression.text());
+    for (const Binding& created : step.bindings) {
+      if (created.object->type != Type::Queue) continue;
+      const std::string queue = variables_(created.object);
+      add(fmt::format("{} = hsa_queue_load_write_index_scacquire({});  // A tool may have put packets in.",
+                      variables_.startOf(created.object), queue));
+    }
   }
 
   // However the program read its code, the stand-in is in memory.
@@ -243,6 +249,9 @@ class Statements {
       } else if (writesSignal(function.role)) {
         unchanged.push_back(
             fmt::format("{} == {}", expression.text(), signedLiteral(asSigned(poll.outcome.result))));
+      } else if (const ObjectPtr& queue = indexedQueueOf(poll); queue && poll.outcome.result != ~Word{0}) {
+        unchanged.push_back(
+            fmt::format("{} <= {}", expression.text(), variables_.indexIn(queue, poll.outcome.result)));
       } else {
         unchanged.push_back(fmt::format("{} <= {}u", expression.text(), poll.outcome.result));
       }
@@ -255,7 +264,7 @@ class Statements {
   void coverIndex(const Step& step) {
     if (step.access.object)
       add(fmt::format("hsa_queue_store_write_index_screlease({}, {});", variables_(step.access.object),
-                      step.access.operand));
+                      variables_.indexIn(step.access.object, asWord(step.access.operand))));
   }
 
   std::string packetExpression(const Step& step) {
@@ -321,9 +330,9 @@ class Statements {
     coverIndex(step);
     const std::string queue = variables_(objectAt(step, 0));
     const std::string expression = packetExpression(step);
-    add(fmt::format("publish({}, {}, {});", queue, step.args[1], expression));
-    if (step.rings)
-      add(fmt::format("hsa_signal_store_screlease({}->doorbell_signal, {});", queue, step.args[1]));
+    const std::string index = variables_.indexIn(objectAt(step, 0), step.args[1]);
+    add(fmt::format("publish({}, {}, {});", queue, index, expression));
+    if (step.rings) add(fmt::format("hsa_signal_store_screlease({}->doorbell_signal, {});", queue, index));
   }
 
   void fact(const Step& step) {
@@ -334,7 +343,8 @@ class Statements {
     if (missed == nullptr) return;
     coverIndex(step);
     add(fmt::format("fillWithBarriers({}, {}, {});  // The recording missed these packets.",
-                    variables_(objectAt(step, 0)), missed->first(), missed->count()));
+                    variables_(objectAt(step, 0)), variables_.indexIn(objectAt(step, 0), missed->first()),
+                    missed->count()));
   }
 
   void entity(const Step& step, const fb::EntityT& entity) {

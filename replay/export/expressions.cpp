@@ -5,6 +5,7 @@
 
 #include "os/error.h"
 #include "replay/plan/call_plan.h"
+#include "replay/plan/queue_indices.h"
 #include "rocm/api/table_layout.h"
 #include "rocm/api/value_text.h"
 #include "rocm/rocr_versions.h"
@@ -171,6 +172,18 @@ std::string Variables::operator()(const std::shared_ptr<Registration>& handler) 
   return name;
 }
 
+std::string Variables::startOf(const ObjectPtr& queue) {
+  std::string& name = starts_[queue.get()];
+  if (name.empty()) name = declare("uint64_t", "start", queue->ordinal);
+  return name;
+}
+
+std::string Variables::indexIn(const ObjectPtr& queue, Word index) {
+  if (index == 0) return startOf(queue);
+  return asSigned(index) < 0 ? fmt::format("{} - {}u", startOf(queue), Word{0} - index)
+                             : fmt::format("{} + {}", startOf(queue), index);
+}
+
 std::string Variables::operator()(const Patch& patch) {
   if (!patch.object) return fmt::format("heap({})", patch.amount);
   const std::string name = (*this)(patch.object);
@@ -202,6 +215,10 @@ CallExpression::CallExpression(const Step& step, Variables& variables)
     throw Error(fmt::format("event {} calls {}, which an exported program cannot do", number(step.event),
                             function_.name));
   for (std::size_t i = 0; i < function_.arity; ++i) arguments_.push_back(argument(i));
+  if (const ObjectPtr& queue = indexedQueueOf(step)) {
+    for (std::size_t i = 1; i < endOfIndexParams(function_); ++i)
+      arguments_[i] = variables.indexIn(queue, indexArgument(step, i));
+  }
   if (function_.callback() != nullptr && step.args[function_.callbackParam] != 0) setCallback();
   // A trace does not hold the colour.
   if (const std::size_t colour = 2; function_.id == FunctionId::hsa_ext_image_clear && step.args[colour] != 0)

@@ -19,6 +19,11 @@ class Variables {
   std::string operator()(const ObjectPtr& object);
   std::string operator()(const std::shared_ptr<Registration>& handler);
 
+  // The variable that holds the write index with which the program got the queue.
+  std::string startOf(const ObjectPtr& queue);
+  // The live index for one in a step.
+  std::string indexIn(const ObjectPtr& queue, Word index);
+
   // A handle, or a place in memory.
   std::string operator()(const Patch& patch);
 
@@ -31,6 +36,7 @@ class Variables {
   std::string declare(std::string_view type, std::string_view stem, std::optional<Word> ordinal);
 
   std::map<const void*, std::string> names_;
+  std::map<const Object*, std::string> starts_;
   std::map<std::pair<Type, Word>, ObjectPtr> byHandle_;
   std::map<std::string, Word, std::less<>> counts_;
   std::map<std::string_view, std::vector<std::string>> byType_;

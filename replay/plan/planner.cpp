@@ -4,6 +4,7 @@
 
 #include "os/address_ranges.h"
 #include "replay/plan/call_plan.h"
+#include "replay/plan/queue_indices.h"
 #include "replay/plan/turn_order.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/entries.h"
@@ -60,34 +61,6 @@ Value valueReleasing(const AqlPacket& packet) {
   }
 }
 
-// A trace whose front is cut off has queues whose indices start in the middle, and a live queue's start at 0.
-Word firstIndexOf(Word queue, const TraceState& state) {
-  const TracedQueue* known = state.queue(queue);
-  return known != nullptr ? known->firstIndex : 0;
-}
-
-// The trace has a packet at the base, so a lower index may stand for that packet.
-void moveDown(Word& index, Word base) { index -= std::min(index, base); }
-
-// Moves the queue indices of a step, whose outcome is known, down by their queue's first index.
-void rebaseIndices(Step& step, const TraceState& state) {
-  if (const auto* missed = step.kind == StepKind::Fact ? factOf<fb::MissedPackets>(step) : nullptr) {
-    fb::MissedPacketsT moved = unpack(*missed);
-    moveDown(moved.first, firstIndexOf(moved.queue, state));
-    step.inputs = packDetail(moved);
-  }
-  const Role role = step.kind == StepKind::Call ? describe(step.function).role : Role::Action;
-  const Word base =
-      firstIndexOf(role == Role::Store ? state.queueOfDoorbell(step.args[0]) : step.args[0], state);
-  // Replay itself numbers the packets that a recorded tool wrote.
-  if (step.kind == StepKind::Packet && !step.label) moveDown(step.args[1], base);
-  for (BurstCall& call : step.burst.calls)
-    moveDown(call.role == Role::Store ? call.operand : call.result, base);
-  if (isOneOf<Role::Store, Role::StoreWriteIndex, Role::CasWriteIndex>(role)) moveDown(step.args[1], base);
-  if (role == Role::CasWriteIndex) moveDown(step.args[2], base);
-  if (writesIndex(role) || readsIndex(role)) moveDown(step.outcome.result, base);
-}
-
 }  // namespace
 
 bool Planner::advance() {
@@ -101,7 +74,7 @@ bool Planner::advance() {
     endCall(step);
     return true;
   }
-  if (hasCutQueues_) rebaseIndices(step, objects_.state());
+  if (hasLateStarts_) countFromQueueStart(step, objects_);
   step.after = ranked_;
   switch (step.kind) {
     case StepKind::Call: beginCall(step); break;
@@ -381,7 +354,7 @@ void Planner::coverIndex(Step& step, const ObjectPtr& queue, Word index) {
 
 void Planner::planPacket(Step& step) {
   const ObjectPtr& queue = objects_.find(Type::Queue, step.args[0]);
-  step.skipped = !queue || queue->size == 0;
+  step.skipped = step.skipped || !queue || queue->size == 0;
   if (!step.skipped) {
     refer(step, 0, queue);
     coverIndex(step, queue, step.args[1]);
@@ -500,12 +473,8 @@ void Planner::planFact(Step& step) {
       referTo(domain == Domain::Wavefront ? Type::Isa : Type::Agent, entity->parent());
     if (!step.skipped) introduce(step, handleTypeOf(domain), entity->handle());
   } else if (const auto* info = factOf<fb::QueueInfo>(step)) {
-    hasCutQueues_ = hasCutQueues_ || info->first_index() != 0;
-    if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0) {
-      queue->size = info->size();
-      queue->hasLatePackets = info->copy_mode();
-      introduce(step, Type::Signal, info->doorbell()).queue = queue;
-    }
+    if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0)
+      planQueue(step, queue, *info);
   } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
     if (const ObjectPtr& queue = referTo(Type::Queue, missed->queue()); queue && missed->count() > 0)
       coverIndex(step, queue, missed->first() + missed->count() - 1);
@@ -515,8 +484,9 @@ void Planner::planFact(Step& step) {
         known != survey_.faultedDispatches.end() ? &known->second : nullptr;
     if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool))
       step.label = dispatch->packet.label;
-    if (step.label && !survey_.rewrittenQueues.contains(dispatch->queue))
-      step.label->index -= firstIndexOf(dispatch->queue, objects_.state());
+    if (const ObjectPtr& owner = step.label ? objects_.find(Type::Queue, dispatch->queue) : kNoObject;
+        owner && !survey_.rewrittenQueues.contains(dispatch->queue))
+      step.label->index -= owner->recordedStart;
     const Word queue = dispatch ? dispatch->queue : error->queue();
     if (!referTo(Type::Queue, queue)) referTo(Type::Agent, error->agent());
     notes_.deviceErrors += step.skipped ? 0 : 1;
@@ -532,6 +502,19 @@ void Planner::planFact(Step& step) {
   if (!step.skipped || factOf<fb::Entity>(step) != nullptr) objects_.observe(step);
   objects_.bind(step);
   happen(step);
+}
+
+// The first description of a queue in the view that is played says where its indices start.
+void Planner::planQueue(Step& step, const ObjectPtr& queue, const fb::QueueInfo& info) {
+  queue->size = info.size();
+  queue->hasLatePackets = info.copy_mode();
+  queue->cutAt = info.first_index();
+  // A checkpoint may describe a cooperative queue as a later user found it, with older packets to come.
+  const TracedObject* traced = objects_.state().find(Type::Queue, info.queue());
+  const bool wasInUse = isInCheckpoint_ && traced != nullptr && traced->isCooperative;
+  queue->recordedStart = std::max(queue->cutAt, wasInUse ? 0 : info.write_index());
+  hasLateStarts_ = hasLateStarts_ || queue->recordedStart != 0;
+  introduce(step, Type::Signal, info.doorbell()).queue = queue;
 }
 
 // The patches are its memory, its signal if it has one, and then each address that it holds.
@@ -597,8 +580,10 @@ void Planner::planStuckPolls() {
     step->function = open.call.function;
     step->stuck = true;
     step->after = ranked_;
+    poll.outcome.result = *open.pollResult;
+    countFromQueueStart(poll, objects_);
     // The plain queue that stands for an intercept queue has other indices.
-    poll.outcome.result = survey_.rewrittenQueues.contains(poll.args[0]) ? ~Word{0} : *open.pollResult;
+    if (survey_.rewrittenQueues.contains(poll.args[0])) poll.outcome.result = ~Word{0};
     ExposedSignals::restoreLastSamples(*step, poll, survey_);
     step->polls.push_back(std::move(poll));
   }

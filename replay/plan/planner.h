@@ -73,6 +73,7 @@ class Planner {
   void planBurst(Step& step);
   void coverIndex(Step& step, const ObjectPtr& queue, Word index);
   void planFact(Step& step);
+  void planQueue(Step& step, const ObjectPtr& queue, const fb::QueueInfo& info);
   void planCode(Step& step, const fb::CodeObject& code);
   void planContent(Step& step, const fb::Content& content);
   void planStuckPolls();
@@ -92,7 +93,7 @@ class Planner {
   int initializations_ = 0;
   ThreadId
       initializer_{};  // The thread that started the runtime. In a checkpoint, it makes all other calls too.
-  bool hasCutQueues_ = false;  // Some queue's first index is not 0.
+  bool hasLateStarts_ = false;  // Some queue's recorded start is not 0.
   bool isInCheckpoint_ = survey_.summary.header.first_event > 0;
   // The program has objects that replay does not, so an unknown or a stale handle is no mistake of its own.
   bool lacksObjects_ = survey_.summary.gaps.any();

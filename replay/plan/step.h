@@ -53,7 +53,12 @@ struct Object {
   std::uint64_t turnsDone = 0;
 
   Word size = 0;  // Of memory, of a queue's ring, or of an image's element.
-  // Of a queue: the last read index that replay has loaded, and the highest that the program did.
+  // Of a queue: the index that counts as 0 in steps, in the trace and in the replay; see
+  // plan/queue_indices.h.
+  Word recordedStart = 0;
+  Word liveStart = 0;
+  Word cutAt = 0;  // Of a queue: the trace has none of its packets below this index.
+  // Of a queue: the last live read index that replay has loaded, and the highest in a step.
   std::atomic<Word> knownReadIndex{0};
   std::atomic<Word> seenReadIndex{0};
   // Of a queue whose read index the recording ends in polling: that index has got further in the replay, and

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <hsa/amd_hsa_queue.h>
 #include <hsa/hsa.h>
 
 #include <thread>
@@ -22,6 +23,19 @@ void bindEntity(const ApiEntries& api, const Step& step, const fb::Entity& entit
     throw mismatchAt(step, fmt::format("number of {}s", nameOf(domain)),
                      fmt::format("at least {}", entity.ordinal() + Word{1}), std::to_string(parts.size()));
   step.bindings.front().object->live = parts[entity.ordinal()];
+}
+
+void bindQueue(ReplaySession& session, Object& queue, Object& doorbell) {
+  const auto& live = *toPointer<const amd_queue_t>(queue.live);
+  doorbell.live = live.hsa_queue.doorbell_signal.handle;
+  // A call is a switching point and shows in a tool's output, so none is made for a queue that is untouched.
+  if (live.write_dispatch_id != 0)
+    queue.liveStart = session.backend.api.call<FunctionId::hsa_queue_load_write_index_scacquire>(queue.live);
+  const ReplaySession::QueueStart start{queue.liveStart, queue.recordedStart - queue.cutAt};
+  if (start.live != start.reported) session.hasShiftedQueues = true;
+  if (!session.hasShiftedQueues) return;
+  const std::lock_guard lock(session.mutex);
+  session.queueStarts[queue.live] = start;
 }
 
 void bindSymbols(const ApiEntries& api, const Step& step, const fb::CodeObject& code) {
@@ -91,6 +105,7 @@ void raiseAgain(protocol::Control& control, const Step& step, const fb::DeviceEr
   protocol::RecordedGpuFault recorded{{error.status(), error.address(), error.reasons()}};
   (target.type == Type::Queue ? recorded.queue : recorded.agent) = target.live;
   recorded.packet = step.label;
+  if (recorded.packet) recorded.packet->index += target.liveStart;
   control.raise(recorded);
 }
 
@@ -118,8 +133,7 @@ void playFact(ReplaySession& session, const Step& step) {
       fmt::print(stderr, "hsareplay: {}\n", known->second.doubt);
     raiseAgain(*session.backend.control, step, *error);
   } else if (!step.bindings.empty()) {
-    step.bindings.front().object->live =
-        toPointer<const hsa_queue_t>(objectAt(step, 0)->live)->doorbell_signal.handle;
+    bindQueue(session, *objectAt(step, 0), *step.bindings.front().object);
   }
 }
 

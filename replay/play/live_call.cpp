@@ -6,6 +6,7 @@
 
 #include "os/error.h"
 #include "replay/plan/call_plan.h"
+#include "replay/plan/queue_indices.h"
 #include "replay/play/stand_in_code.h"
 #include "replay/real/tiled_image.h"
 #include "rocm/api/attributes.h"
@@ -82,6 +83,11 @@ LiveCall::LiveCall(ReplaySession& session, const Step& step)
                patch.offsetInPointee / sizeof(Word) < pointee.size()) {
       pointee[patch.offsetInPointee / sizeof(Word)] = live;
     }
+  }
+  if (const ObjectPtr& queue = indexedQueueOf(step)) {
+    queueStart_ = queue->liveStart;
+    for (std::size_t i = 1; i < endOfIndexParams(function_); ++i)
+      args_[i] = queueStart_ + indexArgument(step, i);
   }
   if (function_.valuesOnly) return;
   prepareSpecial();
@@ -223,7 +229,7 @@ Word LiveCall::invoke() {
   const Word result = session_.real ? invokeOn(*session_.real) : session_.backend.api.call(function_, args_);
   if (function_.role == Role::Unlock && step_.destroys)
     session_.memory.giveBack(step_.destroys->live, step_.destroys->size);
-  return result;
+  return countFrom(queueStart_, result);
 }
 
 void LiveCall::compare(Word result) const {

@@ -11,6 +11,7 @@ class LiveCall {
   LiveCall(ReplaySession& session, const Step& step);
 
   Args& args() { return args_; }
+  // An index that it returns counts from its queue's start, as those in steps do.
   Word invoke();
 
   // Throws Mismatch if a result or an output that should be the same is not.
@@ -33,6 +34,7 @@ class LiveCall {
   const Function& function_;
   Args args_;
   std::array<std::vector<Word>, kMaxParams> pointees_;
+  Word queueStart_ = 0;  // If the call uses a queue's doorbell or indices.
   File codeFile_;
 };
 

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "replay/plan/call_plan.h"
+#include "replay/plan/queue_indices.h"
 #include "replay/play/player.h"
 
 namespace hsareplay::replay {
@@ -10,6 +11,7 @@ namespace {
 
 using namespace trace;
 
+// These three take live indices.
 void write(const ApiEntries& api, Object& queue, Word index, const AqlPacket& packet) {
   const auto& live = *toPointer<const hsa_queue_t>(queue.live);
   // The index only grows, so an old reading that shows room is as good as a new one.
@@ -34,9 +36,9 @@ void ring(const ApiEntries& api, const Object& queue, Word index) {
 }
 
 void coverIndex(const ApiEntries& api, const Step& step) {
-  if (step.access.object)
-    api.call<FunctionId::hsa_queue_store_write_index_screlease>(step.access.object->live,
-                                                                step.access.operand);
+  if (const ObjectPtr& queue = step.access.object)
+    api.call<FunctionId::hsa_queue_store_write_index_screlease>(
+        queue->live, queue->liveStart + asWord(step.access.operand));
 }
 
 // For a real GPU. Vendor packets hold addresses that replay knows nothing of.
@@ -72,7 +74,8 @@ void awaitReadIndex(ReplaySession& session, const Object& queue, Word seen) {
   // can.
   constexpr int kPatience = 400;
   Word last = 0;
-  for (int unchanged = 0; last < seen && unchanged < kPatience; std::this_thread::yield()) {
+  for (int unchanged = 0; countFrom(queue.liveStart, last) < seen && unchanged < kPatience;
+       std::this_thread::yield()) {
     const Word index = session.backend.api.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue.live);
     unchanged = std::exchange(last, index) == index ? unchanged + 1 : 0;
   }
@@ -85,9 +88,10 @@ void playPacket(ReplaySession& session, const Step& step) {
   AqlPacket packet;
   std::ranges::copy(std::span(words).last(kPacketWords), packet.words.begin());
   Object& queue = *step.patches.front().object;
-  const Word index = step.args[1];
+  const Word index = queue.liveStart + step.args[1];
 
-  PacketLabel label = step.label.value_or(PacketLabel{.index = index});
+  PacketLabel label = step.label.value_or(PacketLabel{.index = step.args[1]});
+  label.index += queue.liveStart;
   label.originalCompletion = step.originalCompletion ? step.originalCompletion->live : 0;
   if (step.label) session.backend.control->labelPacket(queue.live, index, label);
   const auto& holds = session.survey.holds.byEvent;
@@ -119,7 +123,9 @@ void playBurst(ReplaySession& session, Step& step) {
   for (const BurstCall& call : step.burst.calls) {
     const bool isFirst = &call == &step.burst.calls.front();
     if (!makesAllCalls && !isFirst && call.role != Role::Store) continue;
-    const Word operand = !makesAllCalls && isFirst ? static_cast<Word>(step.access.operand) : call.operand;
+    const Word operand = call.role == Role::Store    ? queue.liveStart + call.operand
+                         : !makesAllCalls && isFirst ? static_cast<Word>(step.access.operand)
+                                                     : call.operand;
     step.function = call.function;
     if (call.role == Role::Store) {
       AqlPacket packet = dispatch->packet;
@@ -130,13 +136,14 @@ void playBurst(ReplaySession& session, Step& step) {
       if (session.backend.isReal)
         makeSafe(session, packet, dispatch->patches[0] != 0 && step.patches[dispatch->patches[0]].object);
       control.actFor(step.outcome.event = step.event = dispatch++->event, step.origin);
-      if (!makesAllCalls) letRingEmpty(api, queue, call.operand);
-      write(api, queue, call.operand, packet);
+      if (!makesAllCalls) letRingEmpty(api, queue, operand);
+      write(api, queue, operand, packet);
     }
     control.actFor(step.event = call.entry, step.origin);
     step.outcome.event = call.end;
     const Word result =
-        callEntry(api[call.function], call.role == Role::Store ? doorbell : queue.live, operand);
+        countFrom(queue.liveStart,
+                  callEntry(api[call.function], call.role == Role::Store ? doorbell : queue.live, operand));
     if (call.role == Role::AddWriteIndex && result != call.result && !session.board.orderIsLifted())
       throw mismatchAt(step, "result", std::to_string(call.result), std::to_string(result));
   }
@@ -145,7 +152,8 @@ void playBurst(ReplaySession& session, Step& step) {
 void playMissedPackets(ReplaySession& session, const Step& step, const fb::MissedPackets& missed) {
   Object& queue = *step.patches.front().object;
   coverIndex(session.backend.api, step);
-  for (Word index = missed.first(); index - missed.first() < missed.count(); ++index) {
+  const Word first = queue.liveStart + missed.first();
+  for (Word index = first; index - first < missed.count(); ++index) {
     write(session.backend.api, queue, index, {{HSA_PACKET_TYPE_BARRIER_AND}});
     ring(session.backend.api, queue, index);
   }

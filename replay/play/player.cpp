@@ -188,9 +188,6 @@ class Player {
     if (step.passedQueue) awaitReadIndex(session_, *step.passedQueue, step.passedIndex);
     supplyValue(session_, step);
     if (writesSignal(function.role)) awaitCompletions(session_, step);
-    // The device also got the packets that were ready beyond the doorbell's value.
-    if (function.role == Role::Store && step.outcome.packets > 0)
-      call.args()[1] = std::max(call.args()[1], step.lastPacket);
     if (function.role == Role::Copy && session_.survey.holds.byEvent.contains(step.event))
       session_.backend.control->holdCopy(call.args()[function.indexOf(Usage::Completion)]);
     if (const Nanoseconds duration = function.role == Role::Copy ? session_.survey.durationOf(step.event) : 0)

@@ -24,6 +24,12 @@ inline Mismatch mismatchAt(const Step& step, std::string field, std::string reco
 }
 
 struct ReplaySession {
+  // The index of the program's first slot: in the live queue, and as a report gives it.
+  struct QueueStart {
+    Word live = 0;
+    Word reported = 0;
+  };
+
   Backend backend;
   const Survey& survey;
   StepBoard& board;
@@ -34,6 +40,7 @@ struct ReplaySession {
   std::atomic<std::uint64_t> unsafePackets{0};
   std::atomic<std::uint64_t> suppliedValues{0};
   std::atomic<std::uint64_t> otherInstallation{0};
+  std::atomic<bool> hasShiftedQueues{false};  // Until then, `queueStarts` is not kept.
   // A step that the recording was stuck in, and that replay got past.
   std::atomic<const Step*> escaped{nullptr};
 
@@ -42,6 +49,7 @@ struct ReplaySession {
   std::list<Buffer> code{};
   // By the runtime's numbers for them: the recorded thread that each stands for.
   std::map<std::uint32_t, ThreadId> players{};
+  std::map<Word, QueueStart> queueStarts{};  // By live handle.
   protocol::CallSite stuckCallback{};  // Set once the recorded handler thread is in one that it never left.
   std::optional<protocol::HangSnapshot::Handler> stuckHandler{};  // That callback's, if it has a signal.
 

@@ -262,5 +262,36 @@ TEST_F(TraceStateTest, ASignalThatAToolReplacedDropsOnlyWhenTheToolPassesTheComp
   EXPECT_THAT(state().signal(kA)->producers, IsEmpty());
 }
 
+// rocprofiler-sdk's gate: a barrier whose dependency is also its completion signal.
+TEST_F(TraceStateTest, EachOpeningOfAGateLetsOneBarrierPass) {
+  createSignal(kA, 1);
+  launch({barrierPacket(kA, kA), kernelPacket(), barrierPacket(kA, kA), kernelPacket()});
+  store(kA, 0);
+  EXPECT_THAT(unfinished(), ElementsAre(0, 1, 2, 3));
+  load(kA, ~Word{0});
+  EXPECT_THAT(unfinished(), ElementsAre(1, 2, 3));
+  store(kA, 1);
+  const TracedPacket second = *state().queue(kQueue)->packetAt(2);
+  EXPECT_EQ(second.completion, signalId(kA));
+  EXPECT_TRUE(state().stillDependsOn(kA, second.event));
+  store(kA, 0);
+  load(kA, ~Word{0});
+  EXPECT_THAT(unfinished(), ElementsAre(3));
+}
+
+TEST_F(TraceStateTest, AGateThatIsSeenOpenHasNotPassed) {
+  createSignal(kA, 1);
+  launch({barrierPacket(kA, kA), barrierPacket(kA, kA)});
+  enter(hsa_signal_store_screlease, {kA, 0});
+  onThread(1);
+  load(kA, 0);
+  EXPECT_THAT(unfinished(), ElementsAre(0, 1));
+  load(kA, ~Word{0});
+  onThread(0);
+  leave(hsa_signal_store_screlease);
+  EXPECT_THAT(unfinished(), ElementsAre(1));
+  EXPECT_EQ(state().signal(kA)->value, -1);
+}
+
 }  // namespace
 }  // namespace hsareplay::test

@@ -27,9 +27,16 @@ constexpr auto kIsBrief = [] {
 // It takes the place of a complete packet, so that the indices of the others stay as they are.
 constexpr AqlPacket kEmptyBarrier{{static_cast<Word>(PacketType::BarrierAnd)}};
 
+// Whether packets that a tool put into the queue before the program got it may be unfinished.
+bool hasEarlyPackets(const TracedQueue& queue) {
+  return queue.passesThroughTool() && !queue.packets.empty() &&
+         queue.packets.front().label.index < queue.start;
+}
+
 // The index of the first packet that is restated. A queue that has been used always gets one, so that a
 // doorbell for an earlier packet can be taken as the doorbell for that one.
 Word firstRestatedIndex(const TracedQueue& queue) {
+  if (hasEarlyPackets(queue)) return queue.packets.front().label.index;
   if (!queue.submissions.empty()) return queue.submissions.front().index;
   if (!queue.passesThroughTool() && !queue.packets.empty()) return queue.packets.front().position;
   return std::max<Word>(queue.nextIndex, 1) - 1;
@@ -172,11 +179,18 @@ class WorkRestater {
     const std::optional<Origin>& upper = queue.owner(Tap::Upper);
     const Word first = firstRestatedIndex(queue);
     auto next = queue.packets.begin();
-    if (queue.passesThroughTool() && !queue.submissions.empty()) {
+    const bool hasEarly = hasEarlyPackets(queue);
+    for (Word part = 0; hasEarly && next != queue.packets.end() && next->label.index < queue.start; ++next) {
+      if (next != queue.packets.begin())
+        part = std::prev(next)->label.index == next->label.index ? part + 1 : 0;
+      writeForDevice(queue, next->origin, next->label.index, part, remainderOf(queue, *next));
+    }
+    if (hasEarly || (queue.passesThroughTool() && !queue.submissions.empty())) {
       for (const Submission& submission : queue.submissions) restateSubmission(queue, submission, next);
     } else if (queue.passesThroughTool()) {
-      write({Kind::Packet, upper.value_or(Origin::Tool), upper ? Tap::Upper : Tap::Lower},
-            {queue.handle, first}, kEmptyBarrier);
+      if (first >= queue.start)
+        write({Kind::Packet, upper.value_or(Origin::Tool), upper ? Tap::Upper : Tap::Lower},
+              {queue.handle, first}, kEmptyBarrier);
       writeForDevice(queue, Origin::Tool, first, 0, kEmptyBarrier);
     } else if (queue.packets.empty()) {
       writeForDevice(queue, upper.value_or(Origin::Tool), first, 0, kEmptyBarrier);
@@ -190,7 +204,8 @@ class WorkRestater {
     constexpr FunctionId kStore = FunctionId::hsa_queue_store_write_index_screlease;
     const auto& [upper, lower] = queue.owners;
     if (upper) restateStore(kStore, *upper, Tap::Upper, queue.handle, queue.writeIndex);
-    if (lower && !queue.isRewritten)
+    // A call that no tool wraps reaches the runtime as the upper tap has it.
+    if (lower && !queue.isRewritten && (!upper || state_.wraps(kStore)))
       restateStore(kStore, *lower, Tap::Lower, queue.handle, upper ? queue.nextIndex : queue.writeIndex);
     if (queue.nextIndex > 0) restatePackets(queue);
     for (const Tap tap : {Tap::Upper, Tap::Lower}) {

@@ -9,6 +9,8 @@
 // - Its queue is destroyed, its code is unloaded, or the queue has moved on far beyond it.
 //
 // Giving a signal a new value, or destroying it, proves nothing: doing so too early is a cause of hangs.
+//
+// A gate (see Producer) cannot lower its signal to 0, and still counts towards it after a new value.
 #include "trace/format/recorded_call.h"
 #include "trace/state/trace_state.h"
 
@@ -23,6 +25,10 @@ const Submission* TraceState::submissionOwedBy(const Producer& producer) const {
 bool TraceState::stillDependsOn(Word handle, EventId work, bool waitsForZero) const {
   const TracedSignal* dependency = signal(handle, work);
   if (dependency == nullptr) return false;
+  // The signal's earlier zeroes were for earlier gates.
+  if (dependency->gates > 0 &&
+      std::ranges::find(dependency->producers, work, &Producer::gate) != dependency->producers.end())
+    return true;
   const EventId renewed = waitsForZero ? dependency->reused : dependency->overwritten;
   return renewed < work || renewed < lastSweep_;
 }
@@ -52,6 +58,7 @@ void TraceState::addProducer(TracedWork& work, Word handle, const Producer& prod
   if (signal == nullptr) return;
   work.completion = signal->id;
   signal->produced = work.event;
+  signal->gates += producer.gate ? 1 : 0;
   awaitSweep(handle, *signal);
   const auto append = [&](const Producer& next) {
     signal->completesInOrder =
@@ -66,7 +73,7 @@ void TraceState::addProducer(TracedWork& work, Word handle, const Producer& prod
   if (owed != signal->producers.rend()) {
     *owed = producer;
   } else {
-    append({.queue = producer.queue, .device = producer.device});
+    append({.queue = producer.queue, .device = producer.device, .gate = producer.gate});
   }
 }
 
@@ -74,6 +81,7 @@ void TraceState::addProducer(TracedWork& work, Word handle, const Producer& prod
 void TraceState::release(TracedSignal& signal, const std::deque<Producer>::iterator& position) {
   const Producer producer = *position;
   signal.producers.erase(position);
+  signal.gates -= producer.gate ? 1 : 0;
   if (producer.queue == 0) {
     for (const std::optional<Word>& copy : {producer.submitted, producer.device}) {
       if (copy) copies_.erase(CopyId{*copy});
@@ -91,6 +99,25 @@ void TraceState::releaseAll(TracedSignal& signal) {
   signal.unattributed = 0;
 }
 
+// Any work may have decremented the value that is replaced, except the gates that it kept shut. If the value
+// can have been 0, the first gate of each queue may have passed.
+void TraceState::releaseOverwritten(TracedSignal& signal) {
+  if (signal.gates == 0) return releaseAll(signal);
+  const Word others = signal.producers.size() - signal.gates;
+  const bool mayHaveOpened = asWord(signal.value) <= others;
+  std::vector<Word> passedQueues;
+  for (std::size_t i = 0; (others > 0 || mayHaveOpened) && i < signal.producers.size();) {
+    const Producer& producer = signal.producers[i];
+    if (producer.gate && (!mayHaveOpened || std::ranges::count(passedQueues, producer.queue) > 0)) {
+      ++i;
+      continue;
+    }
+    if (producer.gate) passedQueues.push_back(producer.queue);
+    release(signal, signal.producers.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+  signal.unattributed = 0;
+}
+
 // `which` has the one part by which the work is known.
 void TraceState::decrement(Word handle, const TracedWork& work, const Producer& which) {
   TracedSignal* signal = work.completion ? signalAt(handle) : nullptr;
@@ -103,6 +130,10 @@ void TraceState::decrement(Word handle, const TracedWork& work, const Producer& 
 }
 
 void TraceState::decrement(TracedSignal& signal, const std::deque<Producer>::iterator& producer) {
+  if (producer->gate) {
+    signal.value = std::min<std::int64_t>(signal.value, 0);
+    signal.gatePassed = current_;
+  }
   signal.value = asSigned(asWord(signal.value) - 1);
   signal.completedSince = true;
   if (signal.unattributed > 0) --signal.unattributed;
@@ -114,6 +145,8 @@ void TraceState::see(Word handle, std::int64_t value, EventId asOf) {
   TracedSignal* signal = signalAt(handle, asOf);
   if (signal == nullptr || signal->written > asOf || signal->value <= value) return;
   const std::deque<Producer>& producers = signal->producers;
+  // Only the host can have lowered it so far, by a store that has yet to return or that is no call.
+  if (signal->gates > 0 && signal->gates == producers.size() && value >= 0) return;
   const Word drop = asWord(signal->value) - asWord(value);
   if (drop < producers.size() && !signal->completesInOrder) {
     // Later evidence may show which work it was. Only to bound what is kept is the oldest taken for it.
@@ -160,7 +193,7 @@ void TraceState::prove(TracedSignal& signal, std::size_t index, bool isCertain) 
 void TraceState::proveDependency(Word handle, EventId work) {
   const TracedSignal* dependency = handle != 0 ? signal(handle, work) : nullptr;
   if (dependency != nullptr && dependency->overwritten < work && !dependency->producers.empty() &&
-      dependency->value == std::ssize(dependency->producers))
+      dependency->gates == 0 && dependency->value == std::ssize(dependency->producers))
     reachedZero_.push_back(handle);
 }
 

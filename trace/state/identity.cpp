@@ -286,7 +286,12 @@ void TraceState::describeQueue(const fb::QueueInfo& info, const Event& event) {
   queue.handle = info.queue();
   queue.agent = info.agent();
   queue.size = info.size();
-  queue.firstIndex = std::max(queue.firstIndex, info.first_index());
+  if (event.tap == Tap::Upper && !queue.owner(Tap::Upper)) {
+    // An intercept queue shows a tool's first packets only as its handlers' output, which may be unfinished.
+    queue.start = info.write_index();
+    queue.nextIndex = std::max(queue.nextIndex, queue.start);
+    queue.writeIndex = std::max(queue.writeIndex, queue.start);
+  }
   queue.followsDoorbell = info.follows_doorbell();
   queue.owners.at(static_cast<std::size_t>(event.tap)) = event.origin;
   queue.isRewritten = queue.isRewritten || (event.tap == Tap::Lower && info.intercept());

@@ -85,7 +85,7 @@ struct TracedQueue {
   Word handle = 0;
   Word agent = 0;
   Word size = 0;
-  Word firstIndex = 0;                            // Not 0 only where the trace's front has been cut off.
+  Word start = 0;  // The write index with which the program got it. The packets before that are a tool's.
   std::array<std::optional<Origin>, 2> owners{};  // Set for each tap that sees the queue.
   bool isRewritten = false;                       // An intercept queue whose handlers' output is recorded.
 
@@ -154,6 +154,9 @@ struct Producer {
   Word queue = 0;                   // 0 for a copy.
   std::optional<Word> submitted{};  // A submission's index, or the CopyId above the tool.
   std::optional<Word> device{};     // A packet's position, or the CopyId that reached the runtime.
+  // The packet's event, if it is a gate: a barrier that waits for the very signal which it decrements. A gate
+  // can pass only while that signal is 0, and leaves it at -1, which shuts the next gate.
+  std::optional<EventId> gate{};
 };
 
 // A call, in the few words that a report needs.
@@ -174,6 +177,7 @@ struct TracedSignal {
   std::deque<Producer> producers{};  // Oldest first.
   // So many of the producers have completed, and nothing has shown yet which ones. `value` still counts them.
   Word unattributed = 0;
+  Word gates = 0;                // Among the producers.
   bool completesInOrder = true;  // No producer can pass an older one.
   Origin owner = Origin::Program;
   CallMark creation{};  // Without a function if only samples show the signal.
@@ -187,6 +191,7 @@ struct TracedSignal {
   EventId written = created;      // The host's latest write.
   EventId overwritten = created;  // The latest write that replaced the value.
   EventId reused = created;       // The latest write that replaced a value which may have been 0.
+  EventId gatePassed = created;   // The latest event that showed a gate complete.
 
   // The sampler writes only changes, so this is the value at the last sweep.
   std::int64_t sampled() const { return sample.value_or(initial); }

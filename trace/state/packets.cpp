@@ -6,6 +6,7 @@ namespace hsareplay::trace {
 
 void TraceState::observeWork(const NestedEvent& nested) {
   const Event& event = nested.event;
+  current_ = nested.id;
   if (event.origin == Origin::Runtime) return;
   if (event.kind == Kind::Packet || event.kind == Kind::Rewrite) return observePacket(nested);
   if (tracking_ != Tracking::Completion) return;
@@ -100,8 +101,11 @@ void TraceState::deliver(TracedQueue& queue, const NestedEvent& nested) {
   submission = queue.submissionAt(index);
   const bool carriesItsSignal = submission != nullptr && submission->completion &&
                                 submission->aql.completion() == packet.aql.completion();
+  const bool isGate = packet.aql.type() == PacketType::BarrierAnd &&
+                      std::ranges::count(packet.aql.dependencies(), packet.aql.completion()) > 0;
   addProducer(queue.packets.emplace_back(packet), packet.aql.completion(),
-              {queue.handle, carriesItsSignal ? std::optional(index) : std::nullopt, packet.position});
+              {queue.handle, carriesItsSignal ? std::optional(index) : std::nullopt, packet.position,
+               isGate ? std::optional(packet.event) : std::nullopt});
 }
 
 // Packets are missing only if the device was too fast for capture, so what came before them is taken as done.

@@ -93,9 +93,10 @@ void TraceState::observeWrite(const OpenCall& call, const NestedEvent& returned)
     if (signal->value <= std::ssize(signal->producers)) signal->reused = returned.id;
     signal->overwritten = returned.id;
     signal->completedSince = false;
-    releaseAll(*signal);
+    releaseOverwritten(*signal);
   }
-  signal->value = after;
+  // The gate that this call opened can be seen to pass before the call returns.
+  signal->value = overwrites && after == 0 && signal->gatePassed > call.id ? -1 : after;
   signal->written = returned.id;
   signal->lastWrite = markOf(call);
   awaitSweep(call.args[0], *signal);

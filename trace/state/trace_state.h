@@ -197,6 +197,7 @@ class TraceState {
   void addProducer(TracedWork& work, Word handle, const Producer& producer);
   void release(TracedSignal& signal, const std::deque<Producer>::iterator& position);
   void releaseAll(TracedSignal& signal);
+  void releaseOverwritten(TracedSignal& signal);
   void decrement(Word handle, const TracedWork& work, const Producer& which);
   void decrement(TracedSignal& signal, const std::deque<Producer>::iterator& producer);
   void see(Word handle, std::int64_t value, EventId asOf);
@@ -243,6 +244,7 @@ class TraceState {
   Word acceptedCopies_ = 0;
   std::map<Word, TracedHandler> handlers_;
   std::vector<Word> awaitingSweep_;
+  EventId current_{};
   EventId lastSweep_{};
   std::vector<std::pair<Word, Word>> toProve_;  // Packets, by queue and position.
   std::vector<Word> reachedZero_;

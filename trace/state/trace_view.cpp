@@ -6,7 +6,9 @@ namespace {
 // An intercept queue parks what does not fit the hardware's ring. A plain one needs the room instead.
 Word roomyRingFor(Word size) {
   constexpr Word kLargestRing = Word{1} << 17;
-  constexpr Word kPacketsForOne = 8;
+  // rocprofiler-sdk writes eight packets for a counted dispatch. A handler can get a whole ring of those at
+  // once, while the hardware's ring is still full.
+  constexpr Word kPacketsForOne = 16;
   return std::max(size, std::min(size * kPacketsForOne, kLargestRing));
 }
 

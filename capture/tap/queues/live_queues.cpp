@@ -68,6 +68,9 @@ void LiveQueues::add(ThreadLog& log, Origin origin, const Function& creator, con
         std::make_unique<QueueTap>(next_, tap_, toPointer<hsa_queue_t>(info.queue), isDirect, contents_);
     if (hasDirectDoorbells()) tap->expectDirectDoorbell();
     found = queues_.emplace(info.queue, Queue{.tap = std::move(tap), .isAdopted = isAdopted}).first;
+  } else {
+    // A tool may have used a cooperative queue on its way to this further user.
+    found->second.tap->catchUp(log, false);
   }
   QueueTap& tap = *found->second.tap;
   info.write_index = tap.currentWriteIndex(next_);
