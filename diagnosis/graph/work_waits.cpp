@@ -108,6 +108,9 @@ void GraphBuilder::expandPeers(const Work& work) {
 
 void GraphBuilder::expandIntercepted(const Work& work, const HangSnapshot::Queue* queue) {
   const bool parked = work.state == Work::State::Parked;
+  if (!parked && !work.detail.empty())
+    return edgeToThread(index_.handlerThread(),
+                        {work.detail + ", which the handler thread provides", Origin::Runtime});
   if (queue != nullptr && queue->lockHolder) {
     return edgeToThread(
         index_.thread(*queue->lockHolder),

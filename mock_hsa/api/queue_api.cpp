@@ -110,6 +110,11 @@ void destroyQueue(Runtime& runtime, Word queue) {
     // The error callback must not run after the queue is destroyed.
     runtime.handlers.awaitTurn();
   }
+  if (processor != nullptr) {
+    const std::shared_ptr<QueueScratch> scratch = processor->scratch();
+    scratch->halt();
+    scratch->release();
+  }
   runtime.queues.erase(queue);
 }
 

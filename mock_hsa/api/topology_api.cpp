@@ -26,8 +26,8 @@ void getAgentInfo(Runtime& runtime, Word agent, uint32_t attribute, void* value)
     const Word atStart = part.number(Domain::Agent, attribute);
     put(value, atStart - std::min(atStart, runtime.memory.usedBy(part)));
   }
-  if (attribute == kScratchLimit && runtime.scratchLimits.contains(agent))
-    put(value, runtime.scratchLimits[agent]);
+  if (attribute == kScratchLimit && runtime.device.scratchLimits.contains(agent))
+    put(value, runtime.device.scratchLimits[agent]);
   // The GPU's clock, the CPU's and the system's are all one. The last value is its frequency.
   if (constexpr uint32_t kClocks = 0xa118; attribute == kClocks && runtime.topology.agent(agent).isGpu()) {
     const Word now = runtime.context.timestamp();
@@ -118,7 +118,6 @@ void setCoherencyType(Runtime& runtime, Word agent, uint32_t type) {
   runtime.coherencyTypes[runtime.topology.gpu(agent).handle()] = type;
 }
 
-// No kernel uses scratch on the mock, so the limit is only remembered.
 void setAsyncScratchLimit(Runtime& runtime, Word agent, Word limit) {
   const Part& gpu = runtime.topology.gpu(agent);
   if (gpu.bytes(Domain::Agent, kGreatestScratchLimit).empty()) {
@@ -128,7 +127,14 @@ void setAsyncScratchLimit(Runtime& runtime, Word agent, Word limit) {
     require(gpu.number(Domain::Agent, kScratchLimit) != 0 &&
             limit <= gpu.number(Domain::Agent, kGreatestScratchLimit));
   }
-  runtime.scratchLimits[agent] = limit;
+  runtime.device.scratchLimits[agent] = limit;
+  // Other threads can destroy queues while a tool is being told.
+  std::vector<std::shared_ptr<QueueScratch>> held;
+  for (const Word queue : runtime.queues.handles()) {
+    if (const Queue& one = runtime.queues.get(queue); one.agent() == &gpu)
+      held.push_back(one.processor()->scratch());
+  }
+  for (const std::shared_ptr<QueueScratch>& scratch : held) scratch->reclaimIfOverLimit();
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "mock_hsa/device/packet_effects.h"
 #include "mock_hsa/runtime/handler_thread.h"
 #include "protocol/launch_counter.h"
+#include "rocm/api/entries.h"
 
 namespace hsareplay::mock {
 
@@ -66,6 +67,8 @@ struct Device {
   DispatchOutcomes outcomes{context};
   protocol::LaunchCounter launches{};
   std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemHandlers{};
+  std::span<const Entry> toolEvents{};   // The slots of the tools table.
+  std::map<Word, Word> scratchLimits{};  // By agent, once the program has set one.
 };
 
 }  // namespace hsareplay::mock

@@ -14,6 +14,7 @@ PacketProcessor::PacketProcessor(Device& device, Ring& ring, const QueueIdentity
 void PacketProcessor::halt(const std::string& why) {
   if (halted_) return;
   halted_ = why;
+  scratch_->halt();
   watch_.clear();
   for (Running& running : running_) {
     scheduler_.cancel(running);
@@ -103,6 +104,8 @@ void PacketProcessor::step() {
 }
 
 void PacketProcessor::launch(const SubmittedPacket& entry) {
+  const bool usesScratch = QueueScratch::isNeededBy(entry.packet, device_);
+  if (usesScratch && !scratch_->admit(entry.packet, launched_)) return;
   if (spare_.empty()) spare_.emplace_back(*this);
   running_.splice(running_.end(), spare_, spare_.begin());
   Running& running = running_.back();
@@ -113,6 +116,7 @@ void PacketProcessor::launch(const SubmittedPacket& entry) {
   running.startTime = context_.timestamp();
   running.outcome = {};
   running.hasTrapped = false;
+  running.usesScratch = usesScratch;
   running.awaitedAddress = 0;
   running.backoff.reset();
   context_.note(DigestEvent::Launch, identity_.serial, running.position, entry.packet.header());
@@ -230,6 +234,7 @@ void PacketProcessor::complete(Running& running) {
   if (running.entry.label.origin == Origin::Tool) noteOvertaking(running);
   if (context_.test().isWatched()) reportToTest(running);
   device_.outcomes.finish(running.outcome);
+  if (running.usesScratch) scratch_->finish();
   device_.signals.release(running.entry.packet.completion());
   device_.signals.complete(running.entry.packet.completion(), running.startTime);
   scheduler_.progress();
@@ -309,6 +314,13 @@ Work PacketProcessor::describeWaiting(Word position) const {
   }
   const bool released = entry.packet.isReleased([&](Word signal) { return valueOf(signal); });
   work.state = holdOn(entry) ? Work::State::Presumed : released ? Work::State::Running : Work::State::Blocked;
+  if (released && QueueScratch::isNeededBy(entry.packet, device_)) {
+    if (scratch_->isTaken()) work.state = Work::State::Behind;
+    if (scratch_->awaitsHandlerThread()) {
+      work.state = Work::State::InHandler;
+      work.detail = "the kernel needs scratch memory";
+    }
+  }
   if (scheduler_.now() < stalledUntil_) {
     work.state = Work::State::Stopped;
     work.detail = "a fault stalls it";

@@ -11,6 +11,7 @@
 
 #include <list>
 
+#include "mock_hsa/device/queue_scratch.h"
 #include "mock_hsa/device/submitted_packets.h"
 
 namespace hsareplay::mock {
@@ -35,6 +36,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void raise(const std::optional<trace::PacketLabel>& packet, const protocol::GpuFault& gpuFault);
   SubmittedPackets& submitted() { return submitted_; }
   const SubmittedPackets& submitted() const { return submitted_; }
+  const std::shared_ptr<QueueScratch>& scratch() const { return scratch_; }
 
   bool hasFailed() const { return failed_; }
   void listUnfinished(std::vector<protocol::HangSnapshot::Work>& all) const;
@@ -58,6 +60,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
     Word startTime = 0;
     DispatchOutcome outcome;
     bool hasTrapped = false;
+    bool usesScratch = false;
     bool isFinite = false;  // Whether it is counted in Context::finiteKernels.
     Word awaitedAddress = 0;
     Backoff backoff;
@@ -100,6 +103,9 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   Ring& ring_;
   const QueueIdentity identity_;
   SubmittedPackets submitted_;
+  // The handler thread's jobs may outlive the queue.
+  const std::shared_ptr<QueueScratch> scratch_ =
+      std::make_shared<QueueScratch>(device_, identity_, [this] { wakeIfRung(); });
 
   Word rung_ = 0;  // One more than the highest doorbell value.
   CallSite rungBy_;

@@ -233,6 +233,7 @@ void Process::initialize() {
   }
   initializations_ = 1;
   if (tools_ == nullptr) return;
+  runtime_->device.toolEvents = tools_->tables.toolEvents();
   changingState_ = true;
   {
     const InCallback inTools(context_, {.origin = Origin::Tool});

@@ -58,7 +58,6 @@ struct Runtime {
   CopyEngines copies{device};
   bool profilesCopies = false;
   std::map<Word, Word> coherencyTypes;                 // By agent.
-  std::map<Word, Word> scratchLimits;                  // By agent, once the program has set one.
   std::map<Word, std::vector<Word>> xgmiDestinations;  // By GPU, in the order of its first copy to each.
 
   // Packets and copies that have not completed.

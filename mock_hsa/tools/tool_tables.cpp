@@ -18,6 +18,7 @@ Word refuseExtension() {
 
 void ToolTables::bypass() {
   for (const Function& function : kFunctions) exports_[indexOf(function.id)] = runtime_.slotOf(function.id);
+  tools_.slots.fill(nullptr);
 }
 
 RootTable& ToolTables::open(const RocrVersion& rocr) {

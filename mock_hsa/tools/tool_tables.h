@@ -7,6 +7,7 @@
 #include "rocm/api/entries.h"
 #include "rocm/api/table_layout.h"
 #include "rocm/rocr_versions.h"
+#include "rocm/tools/scratch_events.h"
 
 namespace hsareplay::mock {
 
@@ -20,10 +21,12 @@ class ToolTables {
     return std::ranges::any_of(kFunctions,
                                [&](const Function& one) { return targetOf(one.id) != runtime_[one.id]; });
   }
+  // The slots through which the runtime tells tools of events. Each is null until a tool fills it.
+  std::span<const Entry> toolEvents() const { return std::span(tools_.slots).first(ScratchEvent::kKinds); }
 
   // Fills the tables with the runtime's own functions, in that version's layout.
   RootTable& open(const RocrVersion& rocr);
-  // Makes the exports jump straight to the runtime, past any tool.
+  // Makes the exports jump straight to the runtime, past any tool, and ends the events.
   void bypass();
 
  private:

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <sstream>
 
 #include "scenario.h"
 
@@ -153,6 +154,37 @@ void restartsBetweenKernels(const Code& code, const std::string& path) {
   launchAndWait(createQueue(), loadCode(path.c_str()), 2);
 }
 
+// A kernel of ten waves for each word of the argument, with that many bytes of scratch for each work-item.
+// The word "limit" takes all scratch away, and "block" occupies the handler thread for good.
+void scratch(const Code& code, const std::string& argument) {
+  hsa_queue_t* queue = createQueue();
+  const hsa_signal_t done = createSignal(1);
+  std::istringstream words(argument);
+  for (std::string word; words >> word;) {
+    if (word == "limit") {
+      using SetLimit = hsa_status_t (*)(hsa_agent_t, size_t);
+      OK(reinterpret_cast<SetLimit>(dlsym(RTLD_DEFAULT, "hsa_amd_agent_set_async_scratch_limit"))(gpu, 0));
+    } else if (word == "block") {
+      OK(hsa_amd_async_function([](void*) { await(createSignal(1)); }, nullptr));
+    } else {
+      hsa_kernel_dispatch_packet_t dispatch = dispatchOf(code, done, 640);
+      dispatch.workgroup_size_x = 64;
+      dispatch.private_segment_size = static_cast<uint32_t>(std::stoul(word));
+      hsa_signal_store_screlease(done, 1);
+      submit(queue, HSA_PACKET_TYPE_KERNEL_DISPATCH, dispatch);
+      await(done);
+    }
+    // The handler thread has raised its events by the time it gets to this.
+    if (word == "block") continue;
+    hsa_signal_store_screlease(done, 1);
+    OK(hsa_amd_async_function(
+        [](void* signal) { hsa_signal_store_screlease({reinterpret_cast<uint64_t>(signal)}, 0); },
+        reinterpret_cast<void*>(done.handle)));
+    await(done);
+  }
+  OK(hsa_queue_destroy(queue));
+}
+
 }  // namespace
 
 Scenarios profiledScenarios() {
@@ -160,6 +192,7 @@ Scenarios profiledScenarios() {
           {"exits_without_waiting", exitsWithoutWaiting},
           {"fills_behind_gate", fillsBehindGate},
           {"switches", switches},
+          {"scratch", scratch},
           {"hourly", hourly},
           {"launches_and_stays", launchesAndStays},
           {"times_itself", timesItself},

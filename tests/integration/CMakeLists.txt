@@ -22,6 +22,7 @@ hsareplay_test(integration_test
     library_test.cpp
     run_test.cpp
     scenario_test.cpp
+    scratch_test.cpp
     seeded_run_test.cpp
     tool_capture_test.cpp
   LIBRARIES hsareplay_harness integration_support)
