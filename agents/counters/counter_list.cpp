@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -42,10 +43,15 @@ class ListBuilder {
   }
 
   // The job's other keys are about tracing and rocprofv3's files.
-  void addJob(const YamlNode& job) {
+  void addJob(const YamlNode& job, const std::string& path) {
     job_ = filtersOf(job);
-    if (const std::optional<YamlNode> file = job.find("extra_counters"))
-      list_.definitionFiles.emplace_back(file->text());
+    if (const std::optional<YamlNode> file = job.find("extra_counters")) {
+      // rocprofv3 looks in the working directory, which the program may have left by now.
+      const std::string name(file->text());
+      const std::string beside = path.substr(0, path.rfind('/') + 1) + name;
+      const bool isBeside = ::access(name.c_str(), F_OK) != 0 && ::access(beside.c_str(), F_OK) == 0;
+      list_.definitionFiles.push_back(isBeside ? beside : name);
+    }
     std::vector<YamlNode> groups;
     if (const std::optional<YamlNode> several = job.find("pmc_groups")) groups = several->items();
     if (const std::optional<YamlNode> one = job.find("pmc")) groups.push_back(*one);
@@ -183,7 +189,7 @@ CounterList CounterList::read(const CounterSettings& settings) {
   const std::string text = readUserText(namesOrFile, "the counter list");
   if (const std::vector<ListLine> lines = linesOfList(text); isYamlOrJson(lines)) {
     const YamlDocument document(text, namesOrFile);
-    for (const YamlNode& job : document.root().at("jobs").items()) builder.addJob(job);
+    for (const YamlNode& job : document.root().at("jobs").items()) builder.addJob(job, namesOrFile);
   } else {
     for (const ListLine& line : lines) {
       const std::string place = fmt::format("{}:{}", namesOrFile, line.number);

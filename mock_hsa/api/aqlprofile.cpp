@@ -54,7 +54,7 @@ std::span<const ProfileEvent> eventsOf(const Profile* profile) {
 
 CounterProgram programOf(const Profile* profile) {
   std::vector<aqlprofile::Event> events;
-  for (const ProfileEvent& event : eventsOf(profile)) events.push_back(plainEventOf(event));
+  std::ranges::transform(eventsOf(profile), std::back_inserter(events), plainEventOf);
   return {profiledGpuOf(profile->agent), events};
 }
 

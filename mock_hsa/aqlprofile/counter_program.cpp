@@ -97,7 +97,8 @@ CounterProgram::CounterProgram(const ProfiledGpu& gpu, std::span<const aqlprofil
     const CounterBlock& block = gpu.blockOf(event);
     // An accumulation reads the register before its own, which must count the plain event.
     const unsigned registers = event.accumulation != 0 && plainOfSq.erase(event.select) == 0 ? 2 : 1;
-    if ((used[{block.id, event.instance}] += registers) > block.capacity)
+    const unsigned inBlock = used[{block.id, event.instance}] += registers;
+    if (inBlock > block.capacity)
       throw Error(fmt::format("the block {} counts at most {} events at a time", block.name, block.capacity));
 
     const SampleLayout layout = gpu.layoutOf(block);

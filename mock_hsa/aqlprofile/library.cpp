@@ -90,8 +90,7 @@ template <class Work>
 hsa_status_t explainingFailure(const Work& work) {
   const hsa_status_t status = statusOfProfileCall(work);
   if (status != HSA_STATUS_SUCCESS)
-    std::fputs(fmt::format("hsareplay: aqlprofile makes no packets: {}\n", mock::profileError()).c_str(),
-               stderr);
+    fmt::print(stderr, "hsareplay: aqlprofile makes no packets: {}\n", mock::profileError());
   return status;
 }
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 
-#include <cstdio>
 #include <string>
 
 #include "rocm/aqlprofile.h"
@@ -29,10 +29,10 @@ inline void warnOfOtherAqlProfile(void* (*findInSdk)(const char*)) {
   Dl_info other{};
   if (::dladdr(used, &other) == 0) return;
   if (void* own = openAqlProfileStandIn(); own != nullptr && ::dlsym(own, kFunction) == used) return;
-  const std::string warning =
-      std::string("hsareplay: warning: every counter will be 0, because the profiler uses ") +
-      other.dli_fname + ". Put hsareplay's " + aqlprofile::kLibrary + " first in LD_PRELOAD\n";
-  std::fputs(warning.c_str(), stderr);
+  fmt::print(stderr,
+             "hsareplay: warning: every counter will be 0, because the profiler uses {}. Put hsareplay's {} "
+             "first in LD_PRELOAD\n",
+             other.dli_fname, aqlprofile::kLibrary);
 }
 
 }  // namespace hsareplay::mock

@@ -142,6 +142,8 @@ TEST_F(Counters, EveryCounterThatADeviceListsCanBeCollected) {
   for (const auto& [device, processor] : Row{{"MI50", "gfx906"},
                                              {"MI210", "gfx90a"},
                                              {"MI300X", "gfx942"},
+                                             {"MI355X", "gfx950"},
+                                             {"RX9070XT", "gfx1201"},
                                              {"RX6800", "gfx1030"},
                                              {"RX7900XTX", "gfx1100"}}) {
     const nlohmann::json offer =
@@ -151,7 +153,10 @@ TEST_F(Counters, EveryCounterThatADeviceListsCanBeCollected) {
     for (const nlohmann::json& counter : offer["counters"])
       list += names.emplace_back(counter["name"]) + '\n';
     ASSERT_GT(names.size(), 20) << device;
-    compile({{"k"}}, processor);
+    compile({{"k"}}, processor == "gfx950" ? "gfx942" : processor);
+    // LLVM 19 does not know gfx950. The low byte of the ELF header's flags names the processor.
+    if (processor == "gfx950")
+      fileWith("kernels.hsaco", readFile(folder_ / "kernels.hsaco").replace(48, 1, 1, '\x4f'));
     profile({"--device", device, "--counters", fileWith("all.txt", list)},
             launches("4096 1 1 256 1 1 512 k\n"));
     EXPECT_EQ(columnOf(rows("counter_collection.csv"), "Counter_Name"), names) << device;
