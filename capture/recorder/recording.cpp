@@ -49,7 +49,7 @@ Recording::Recording(File trace, const fb::HeaderT& header, RingClock clock, std
           },
           header),
       clock_(startingNow(clock)),
-      merger_(clock_, writer_),
+      merger_(clock_, writer_, RingMerger::kRecordersResolution),
       ringFile_(File::open(ringFileOf(path()), O_RDWR | O_CREAT | O_EXCL)),
       ringWords_(ringWords) {
   try {

@@ -91,7 +91,10 @@ TEST_F(Sdk, RocprofProfilesAHipProgramAndItsReplay) {
 
 TEST_F(Sdk, CountersOfSeveralXccsAddUpWhicheverCommandComesFirst) {
   const Strings runner = hsareplay({"run", "--device", "MI300X", "--seed", "1", "--"});
-  const Strings program{built("fixtures/hangs/workload"), "stop-during-kernels"};
+  // The program loads the kernels that lie beside it.
+  std::filesystem::copy_file(built("fixtures/hangs/workload"), folder_ / "workload");
+  std::filesystem::copy_file(built("tests/sdk/gfx942.hsaco"), folder_ / "kernels.hsaco");
+  const Strings program{folder_ / "workload", "stop-during-kernels"};
   const std::string rows = rowsOf(runner + rocprofv3({"--pmc"}) + program);
   expectProfile(rows, "gfx942,304,AMD Instinct MI300X", 2);
   expectProfile(rowsOf(rocprofv3({"--pmc"}) + runner + program), "gfx942,304,AMD Instinct MI300X", 2);

@@ -52,13 +52,9 @@ struct RingClock {
   // For half the cost, but it may be read a little early.
   Word roughTicks() const { return usesTsc == 0 ? monotonic() : __rdtsc(); }
 
-  // Reading the clock takes longer than this, so finer digits are noise, which would be a fifth of a trace.
-  static constexpr Nanoseconds kResolution = 8;
-
   Nanoseconds toNanoseconds(Word ticks) const {
     if (ticks < origin) return 0;
-    return static_cast<Nanoseconds>(static_cast<__uint128_t>(ticks - origin) * nanosecondsPerTick >> 32) &
-           ~(kResolution - 1);
+    return static_cast<Nanoseconds>(static_cast<__uint128_t>(ticks - origin) * nanosecondsPerTick >> 32);
   }
 };
 

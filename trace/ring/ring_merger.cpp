@@ -104,7 +104,7 @@ Event RingMerger::eventOf(std::span<const Word> record) const {
           .tap = header.tap(),
           .function = header.function(),
           .thread = header.thread(),
-          .time = clock_.toNanoseconds(record[1]),
+          .time = clock_.toNanoseconds(record[1]) & keptBits_,
           .words = payload.first(header.words()),
           .data = bytesOf(payload.subspan(header.words())).first(header.dataBytes())};
 }

@@ -26,7 +26,12 @@ class RingMerger {
  public:
   static constexpr Word kEverything = ~Word{0};
 
-  RingMerger(RingClock clock, TraceWriter& writer) : clock_(clock), writer_(writer) {}
+  // Reading the clock takes longer than this, so finer digits are noise, which would be a third of a trace.
+  static constexpr Nanoseconds kRecordersResolution = 8;
+
+  // Times are rounded down to a multiple of `resolution`, which is a power of two.
+  RingMerger(RingClock clock, TraceWriter& writer, Nanoseconds resolution = 1)
+      : clock_(clock), keptBits_(~(resolution - 1)), writer_(writer) {}
 
   // Appends the records stamped before `cutoff` ticks, and advances the views past them. With `patient`,
   // it stops at a poll that has just begun, to see whether it is one more of a run.
@@ -84,6 +89,7 @@ class RingMerger {
   Event eventOf(std::span<const Word> record) const;
 
   RingClock clock_;
+  Nanoseconds keptBits_;
   TraceWriter& writer_;
   std::function<void(const Event&)> observer_;
 
