@@ -101,6 +101,8 @@ Word LowerTap::invoke(ThreadLog& log, const Function& function, const Args& args
   if (function.createsGpuQueue()) return context_.faults.createQueue(log, function, args);
   QueueTap* queue = context_.lowerQueues.findFor(function, args[0]);
   if (queue == nullptr) return context_.runtime.call(function, args);
+  // This is how the upper tap learns of a program that moves the index without a call.
+  if (function.role == Role::LoadWriteIndex) queue->noticeOtherProducer();
   if (function.role != Role::Store) return queue->writeIndex(function, args[1], args[function.arity - 1]);
   queue->ring(log, function.id, args[1]);
   return 0;

@@ -1,4 +1,7 @@
 // The scratch events of the tools table. The expected sizes follow ROCr's rules for kernels of ten waves.
+#include <elf.h>
+
+#include "rocm/gpu/processor.h"
 #include "tests/integration/mock_fixture.h"
 
 namespace hsareplay::test {
@@ -10,8 +13,17 @@ class ScratchEvents : public MockFixture {
  protected:
   Outcome runWithListener(const std::string& device, const std::string& words) const {
     return runSeeded({"--device", device, "--abi", "6.3", "--tool", client("libscratch_tool.so")},
-                     scenario("scratch", words));
+                     {client("hsa_scenario"), code_, "scratch", words});
   }
+
+  // The mock runs no instruction, so the ELF header's flags alone say which processor code is for.
+  void relabelCodeAs(std::string_view processor) {
+    std::string image = readFile(code_);
+    image.at(offsetof(Elf64_Ehdr, e_flags)) = static_cast<char>(Processor::named(processor).elfMachine);
+    writeFile(code_ = folder_ / "relabelled.hsaco", image);
+  }
+
+  std::string code_ = client("kernel.hsaco");
 };
 
 // An MI210 has 104 compute units in 8 engines, and so 3,328 slots. Ten groups take two on each engine.
@@ -41,6 +53,7 @@ TEST_F(ScratchEvents, ScratchAboveTheLimitServesOneDispatch) {
 }
 
 TEST_F(ScratchEvents, ALowerLimitTakesScratchBack) {
+  relabelCodeAs("gfx942");
   const Outcome outcome = runWithListener("MI300X", "1024 limit");
   EXPECT_THAT(outcome.out,
               ::testing::EndsWith("reclaim_start queue=0 flags=0\nfree_start queue=0 flags=0\n"

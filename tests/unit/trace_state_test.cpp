@@ -276,7 +276,7 @@ TEST_F(TraceStateTest, EachOpeningOfAGateLetsOneBarrierPass) {
   EXPECT_TRUE(state().stillDependsOn(kA, second.event));
   store(kA, 0);
   load(kA, ~Word{0});
-  EXPECT_THAT(unfinished(), ElementsAre(3));
+  EXPECT_THAT(unfinished(), ElementsAre(1, 3));
 }
 
 TEST_F(TraceStateTest, AGateThatIsSeenOpenHasNotPassed) {

@@ -83,6 +83,11 @@ TEST_P(FirstPackets, ATraceThatWasRecordedUnderSuchAToolReplaysWholeAndCut) {
     expectAllOk(cutAt(event));
 }
 
+TEST_P(FirstPackets, AProgramMayMoveTheWriteIndexWithoutACall) {
+  record(scenario("direct_index"), underTool(1));
+  EXPECT_EQ(replayed({traces_})["verdict"], "ok");
+}
+
 TEST_P(FirstPackets, EveryRouteGivesAStuckKernelTheIndexThatTheProgramSaw) {
   recordHang("endless_kernel", underTool(2) + Strings{"SIMKFD_ENDLESS_GRID=666"});
   std::vector<nlohmann::json> reports = replaysOf(traces_);

@@ -130,7 +130,12 @@ void Summarizer::observeDetail(const Event& event) {
   }
   if (const auto* start = factOf<fb::ThreadStart>(event)) threads_[event.thread].tid = start->tid();
   if (factOf<fb::ThreadEnd>(event) != nullptr) threads_.erase(event.thread);
-  if (const auto* missed = factOf<fb::MissedPackets>(event)) summary_.missedPackets += missed->count();
+  if (const auto* missed = factOf<fb::MissedPackets>(event)) {
+    // Where both taps see a queue, both miss a packet that passes no call.
+    const TracedQueue* queue = state().queue(missed->queue());
+    if (event.tap == Tap::Upper || queue == nullptr || !queue->owner(Tap::Upper))
+      summary_.missedPackets += missed->count();
+  }
   if (factOf<fb::Exiting>(event) != nullptr) exiting_ = true;
   if (factOf<fb::Wrapped>(event) != nullptr) summary_.hasLowerTap = true;
   if (const auto* folded = factOf<fb::FoldedQueries>(event)) summary_.foldedQueries += folded->count();

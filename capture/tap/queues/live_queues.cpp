@@ -70,7 +70,7 @@ void LiveQueues::add(ThreadLog& log, Origin origin, const Function& creator, con
     found = queues_.emplace(info.queue, Queue{.tap = std::move(tap), .isAdopted = isAdopted}).first;
   } else {
     // A tool may have used a cooperative queue on its way to this further user.
-    found->second.tap->catchUp(log, false);
+    found->second.tap->recordOtherProducer(log);
   }
   QueueTap& tap = *found->second.tap;
   info.write_index = tap.currentWriteIndex(next_);

@@ -69,6 +69,20 @@ void QueueTap::goDirect() {
   hasGoneDirect_ = true;
 }
 
+bool QueueTap::noticeOtherProducer() {
+  // In this order, since our own publishing never moves the real index past what has been reserved.
+  const Word real = realWriteIndex();
+  if (real <= reserved_.load()) return false;
+  const std::lock_guard lock(mutex_);
+  goDirect();
+  return true;
+}
+
+void QueueTap::recordOtherProducer(ThreadLog& log) {
+  const std::lock_guard lock(mutex_);
+  if (noticeOtherProducer() || isDirect()) copyWhatIsLeft(log);
+}
+
 [[gnu::always_inline]] inline void QueueTap::logSlot(ThreadLog& log, Kind kind, Origin origin, Word index,
                                                      const AqlPacket& packet) const {
   std::array<Word, 2 + kPacketWords> words{queue_, index};

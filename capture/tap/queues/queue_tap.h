@@ -58,6 +58,11 @@ class QueueTap {
   // Of the packets that have been copied. Nothing if the queue is in use.
   std::optional<trace::HeaderSample> headersFrom(Word read);
 
+  // Stops keeping the write index if something has moved the real one past it. Returns whether it has.
+  bool noticeOtherProducer();
+  // Then also records that producer's packets at once, and not at the next doorbell.
+  void recordOtherProducer(ThreadLog& log);
+
   // The program is known to ring the hardware's doorbell without a call.
   void expectDirectDoorbell() { hasDirectDoorbell_ = true; }
   bool isDirect() const { return (reserved_.load() & kDirect) != 0; }
