@@ -138,6 +138,15 @@ bool Wording::isRuntimes(const HangSnapshot::Thread& thread) const {
          (isSystemModule(outermost->module) || isHipModule(outermost->module));
 }
 
+bool Wording::waitsInCallbackOfTool(const HangSnapshot::Thread& thread) const {
+  const std::vector<Frame>& frames = backtrace(thread.host.number);
+  const auto outermost =
+      std::ranges::find_if_not(frames.rbegin(), frames.rend(), isLanguageModule, &Frame::module);
+  const std::optional<Frame> waiting = waitingFrame(thread);
+  return thread.host.object != 0 && !thread.host.timed && waiting && outermost != frames.rend() &&
+         isToolCode(outermost->address) && waiting->module != outermost->module;
+}
+
 bool Wording::isToolCode(Word address) const {
   return std::ranges::any_of(snapshot_.toolCode,
                              [&](const auto& code) { return address - code.first < code.second; });

@@ -35,6 +35,8 @@ class Wording {
   trace::Origin originOfWait(const protocol::HangSnapshot::Thread& thread) const;
   // Whether the backtrace shows that HIP or ROCr started the thread for itself, and it runs no callback.
   bool isRuntimes(const protocol::HangSnapshot::Thread& thread) const;
+  // Whether a tool started the thread, and it waits in another library, as in a client's callback.
+  bool waitsInCallbackOfTool(const protocol::HangSnapshot::Thread& thread) const;
   // Whether the thread's backtrace is known and has no frame in a tool.
   bool isOutsideTools(const protocol::HangSnapshot::Thread& thread) const;
 

@@ -343,6 +343,7 @@ class BriefWriter {
   void addOthers() {
     std::size_t count = 0;
     std::vector<const Thread*> waiting;
+    waiting.reserve(snapshot_.threads.size());
     for (const std::size_t root : graph_.roots) waiting.push_back(graph_.nodes[root].as<Thread>());
     // Where nobody is left to wake a thread, the one that should have may be asleep too.
     for (const Thread& thread : snapshot_.threads) {

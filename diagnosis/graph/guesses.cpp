@@ -62,7 +62,13 @@ bool GraphBuilder::guessHelpers(const Thread& waiter, const Why& why) {
   if (guessThreads(why, isLost) || guessDueHandlers(why)) return true;
   if (handlersRun && guessHandlers(why, [&](const Handler& one) { return isPending(one, true); }))
     return true;
-  return guessThreads(why, [&](const Thread& one) { return &one != &waiter && isStuck(one); }) ||
+  if (guessThreads(why, [&](const Thread& one) { return &one != &waiter && isStuck(one); })) return true;
+  // An idle worker of a tool waits in the library that started it.
+  const auto waitsInToolsCallback = [&](const Thread& one) {
+    return why.origin == Origin::Tool && words_.waitsInCallbackOfTool(one);
+  };
+  if (waitsInToolsCallback(waiter)) return false;
+  return guessThreads(why, waitsInToolsCallback) ||
          (handlersRun && guessHandlers(why, [&](const Handler& one) { return isPending(one, false); }));
 }
 

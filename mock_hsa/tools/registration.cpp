@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <strings.h>
 
+#include <set>
+
 #include "mock_hsa/aqlprofile/stand_in.h"
 #include "os/process/loaded_libraries.h"
 
@@ -40,6 +42,10 @@ void* inSdk(const char* name) { return globalOrIn("librocprofiler-sdk.so", name)
 
 // ROCr links this library, and neither the SDK nor rocprofv3 does. An installation has it beside the SDK.
 bool openRegister() {
+  // A client's own RPATH may be all that leads to the SDK.
+  if (const std::string clients = toolSetting("ROCP_TOOL_LIBRARIES");
+      !clients.empty() && inSdk(kSdkFunction) == nullptr)
+    ::dlopen(clients.substr(0, clients.find(':')).c_str(), RTLD_LAZY | RTLD_GLOBAL);
   std::vector<std::string> folders{""};
   if (Dl_info sdk{}; ::dladdr(inSdk(kSdkFunction), &sdk) != 0) {
     const std::string path = sdk.dli_fname;
@@ -86,6 +92,9 @@ bool hasSdkClient() {
 }
 
 std::string addSdkClient(const std::string& name) {
+  // The runtime may be started again.
+  static auto& added = *new std::set<std::string>;
+  if (!added.insert(name).second) return {};
   int status = 0;
   if (void* isInitialized = inSdk("rocprofiler_is_initialized"))
     reinterpret_cast<int (*)(int*)>(isInitialized)(&status);
@@ -124,7 +133,8 @@ Registration offerForRegistration(RootTable& table, const RocrVersion& rocr) {
   // A machine without GPUs may have the SDK and nothing else of ROCm.
   void* setTable = inSdk(kSdkFunction);
   if (setTable == nullptr)
-    return refusal(fmt::format("neither {} nor rocprofiler-sdk can be found", kRegisterLibrary));
+    return refusal(fmt::format(
+        "neither {} nor rocprofiler-sdk can be found; set ROCM_PATH or LD_LIBRARY_PATH", kRegisterLibrary));
   static std::uint64_t instances = 0;
   status = reinterpret_cast<SetTable*>(setTable)("hsa", registeredVersion(), instances++, &tables, 1);
   if (status != 0) return refusal(fmt::format("rocprofiler-sdk has refused it, with status {}", status));

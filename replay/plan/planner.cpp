@@ -482,11 +482,12 @@ void Planner::planFact(Step& step) {
     const auto known = survey_.faultedDispatches.find(step.event);
     const diagnosis::FaultedDispatch* dispatch =
         known != survey_.faultedDispatches.end() ? &known->second : nullptr;
-    if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool))
-      step.label = dispatch->packet.label;
-    if (const ObjectPtr& owner = step.label ? objects_.find(Type::Queue, dispatch->queue) : kNoObject;
-        owner && !survey_.rewrittenQueues.contains(dispatch->queue))
-      step.label->index -= owner->recordedStart;
+    if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool)) {
+      PacketLabel& label = step.label.emplace(dispatch->packet.label);
+      if (const ObjectPtr& owner = objects_.find(Type::Queue, dispatch->queue);
+          owner && !survey_.rewrittenQueues.contains(dispatch->queue))
+        label.index -= owner->recordedStart;
+    }
     const Word queue = dispatch ? dispatch->queue : error->queue();
     if (!referTo(Type::Queue, queue)) referTo(Type::Agent, error->agent());
     notes_.deviceErrors += step.skipped ? 0 : 1;

@@ -62,11 +62,12 @@ class Sdk : public MockFixture {
 TEST_F(Sdk, TheTopologyAgreesWithTheAgentsAndGoesWithTheRun) {
   const std::string temporary = folder_ / "tmp";
   std::filesystem::create_directory(temporary);
+  const std::string script =
+      "ls /sys/devices/virtual/kfd/kfd/topology/nodes; n=/sys/class/kfd/kfd/topology/nodes/2; "
+      "cat $n/properties $n/io_links/1/properties";
   const Result result =
       run(Strings{"env", "TMPDIR=" + temporary} +
-          hsareplay({"run", "--device", "MI300X", "--gpus", "2", "--", "sh", "-c",
-                     "ls /sys/devices/virtual/kfd/kfd/topology/nodes; n=/sys/class/kfd/kfd/topology/nodes/2; "
-                     "cat $n/properties $n/io_links/1/properties"}));
+          hsareplay({"run", "--device", "MI300X", "--gpus", "2", "--", "sh", "-c", script}));
   EXPECT_THAT(result.out,
               AllOf(::testing::StartsWith("0\n1\n2\n"), HasSubstr("simd_count 1216\n"),
                     HasSubstr("gfx_target_version 90402\n"), HasSubstr("num_xcc 8\n"),
@@ -116,12 +117,28 @@ TEST_F(Sdk, OneTurnForTwoGpusIsFoundByASearchAndInATrace) {
   expectToolsDeadlock(reported("replay", {traces_, "--recorded-tool"}).report);
 }
 
+TEST_F(Sdk, AnEndlessKernelIsTheCauseThoughItKeepsAnothersGateShut) {
+  const Strings scenario = withScenario("[[kernel]]\nname = \"left\"\nbehaviour = \"never\"\n");
+  const Outcome outcome =
+      runSeeded(scenario + Strings{"--gpus", "2"}, rocprofv3({"--pmc"}) + workload("partners-on-two-gpus"));
+  EXPECT_EQ(outcome.report["cause"], "device") << outcome;
+  // The second kernel's gate leads to the first kernel, and not to the handler that is behind that gate
+  // itself.
+  EXPECT_THAT(outcome.report["waits"].dump(),
+              AllOf(HasSubstr("queue#1[1.2]"), Not(HasSubstr("queue#1[1.6]"))));
+}
+
 TEST_F(Sdk, AToolMayBeAClient) {
   const std::string counts = folder_ / "counts.txt";
   const Result result = run(Strings{"env", "DISPATCH_COUNTER_OUTPUT=" + counts} +
                             hsareplay({"run", "--tool", sdkClient(), "--"}) + workload("kernels", "3"));
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_THAT(readFile(counts), ::testing::StartsWith("3 kernels"));
+  EXPECT_EQ(run(Strings{"env", "ROCP_TOOL_LIBRARIES=" + sdkClient(), "DISPATCH_COUNTER_OUTPUT=" + counts} +
+                hsareplay({"run", "--"}) + workload("kernels", "2"))
+                .err,
+            "");
+  EXPECT_THAT(readFile(counts), ::testing::StartsWith("2 kernels"));
 }
 
 TEST_F(Sdk, AProfilerThatGetsNoTableIsNeverSilent) {

@@ -114,6 +114,16 @@ void destroySignals() {
   }
 }
 
+// As LLVM's handler does, this one puts back the action that it found, and lets the fault happen again.
+void crashUnderHandler() {
+  start();
+  static struct sigaction found{};
+  struct sigaction own{};
+  own.sa_handler = [](int number) { sigaction(number, &found, nullptr); };
+  EXPECT(sigaction(SIGSEGV, &own, &found) == 0 && found.sa_handler == SIG_DFL);
+  *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
+}
+
 // It goes on for longer than a free run lets a loop repeat itself. The count is in a register that glibc's
 // sleep does not save, as in optimised code.
 void countSleeps() {
@@ -421,6 +431,7 @@ int main(int argc, char** argv) {
       {"bounded_poll_with_sleeps", boundedPollWithSleeps},
       {"poll_until_deadline", pollUntilDeadline},
       {"destroy_signals", destroySignals},
+      {"crash_under_handler", crashUnderHandler},
       {"count_sleeps", countSleeps},
       {"many_threads", manyThreads},
       {"alarm_stores_signal", alarmStoresSignal},

@@ -166,6 +166,8 @@ TEST_F(LiveVerdicts, AForkCannotUseItsParentsRuntime) {
 }
 
 TEST_F(LiveVerdicts, ACrashHasItsThreadItsCallAndItsStack) {
+  expectWithAndWithoutSeed({}, program("crash_under_handler"),
+                           {128 + SIGSEGV, "crash", "", {"crashUnderHandler"}});
   expectOnlyIfBuggy(
       withTool(), "tool_gone_at_exit",
       {128 + SIGSEGV,
