@@ -39,6 +39,8 @@ struct ProcessResult {
   std::optional<Crash> crash{};
   std::string message{};
   std::vector<std::string> notes{};
+  // In a hang of several processes: how many of them report it. None of them ends before all have been heard.
+  Word hungProcesses = 1;
   bool lostControl = false;
   bool badInput = false;  // It has printed what is wrong with a tool or a setting, and exits.
   // From a replay.
