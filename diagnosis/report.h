@@ -1,6 +1,8 @@
 // The result of a replay, of a run or of a diagnosis.
 #pragma once
 
+#include <memory>
+
 #include "os/text/json.h"
 #include "protocol/process_result.h"
 #include "protocol/schedule.h"
@@ -65,6 +67,9 @@ struct Brief {
   std::vector<std::vector<Line>> steps{};
 };
 
+struct JobFinding;
+struct Standing;
+
 struct Report {
   Verdict verdict = Verdict::Ok;
   std::string backend = "mock";
@@ -91,6 +96,9 @@ struct Report {
   std::vector<std::string> notes;
   // What the program did that its trace does not show. With any, a finding is not certain.
   std::vector<std::string> gaps;
+
+  std::shared_ptr<const Standing> standing;  // Of one process: what the diagnosis of its job needs. Or null.
+  std::shared_ptr<const JobFinding> job;     // Of a job of several processes. Otherwise null.
 
   // Set by a search.
   std::optional<std::uint64_t> schedules;

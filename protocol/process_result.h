@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/hang_snapshot.h"
+#include "rocm/hip/collectives.h"
 
 namespace hsareplay::protocol {
 
@@ -49,6 +50,8 @@ struct ProcessResult {
   Word digest = 0;
   Word dispatches = 0;
   std::vector<std::string> gaps{};  // What the trace does not show.
+  // The latest calls of RCCL. A process that has made any also sends an Ok result with them when it exits.
+  std::vector<CollectiveCall> collectives{};
 };
 
 }  // namespace hsareplay::protocol

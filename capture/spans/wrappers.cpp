@@ -177,7 +177,9 @@ extern "C" {
     static constexpr Symbol kSymbol{__COUNTER__, #name, &named(#name)}; \
     return callRoctx(kSymbol, argument, HSAREPLAY_CALLER);              \
   }
+#define RCCL(...)
 #include "rocm/hip/spans.def"
+#undef RCCL
 #undef ROCTX
 #undef HIP
 #undef ALIAS

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <chrono>
 #include <climits>
 #include <filesystem>
@@ -16,6 +15,7 @@
 #include "capture/handshake.h"
 #include "capture/tap/calls/unknown_calls.h"
 #include "os/error.h"
+#include "os/process/rank.h"
 #include "trace/format/contents.h"
 
 namespace hsareplay::capture {
@@ -47,16 +47,6 @@ constexpr const char* kAllowedVariables[] = {"AMD_DIRECT_DISPATCH",
                                              "HSA_OVERRIDE_GFX_VERSION",
                                              "HSA_XNACK",
                                              "ROCR_VISIBLE_DEVICES"};
-
-int rankOfProcess() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const std::string value = variableOrEmpty(name);
-    int rank = -1;
-    std::from_chars(value.data(), value.data() + value.size(), rank);
-    if (rank >= 0) return rank;
-  }
-  return -1;
-}
 
 void addTable(fb::HeaderT& header, const RootTable& root, Table table) {
   const TableVersion* version = root.find(table);
@@ -116,7 +106,9 @@ fb::HeaderT describeProcess(const RootTable& table, const std::string& runtime) 
   header.host = host.data();
   header.pid = static_cast<std::uint32_t>(::getpid());
   header.parent_pid = static_cast<std::uint32_t>(::getppid());
-  header.rank = rankOfProcess();
+  const Rank rank = Rank::ofThisProcess();
+  header.rank = rank.number ? static_cast<std::int32_t>(*rank.number) : -1;
+  header.world_size = rank.worldSize;
   header.start_unix_ns = static_cast<std::uint64_t>(
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   header.runtime = runtime;

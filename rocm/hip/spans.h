@@ -1,4 +1,5 @@
-// A span is a call of HIP or roctx, inside which HSA calls are made. It gives those calls the user's terms.
+// A span is a call of HIP, RCCL or roctx, inside which HSA calls are made. It gives those calls the user's
+// terms.
 //
 // The span library (capture/spans) is preloaded and wraps the functions of spans.def. This header is what it
 // shares with the capture library, with the mock and with the readers of traces.
@@ -23,6 +24,13 @@ enum class SpanRole : std::uint8_t {
   DestroyStream,
   CreateEvent,
   DestroyEvent,
+  Join,  // RCCL's calls begin here. This one makes communicators.
+  Collective,
+  Send,
+  Receive,
+  Leave,  // Finalizes, destroys or aborts a communicator.
+  GroupStart,
+  GroupEnd,   // Its detail is the number of the first call of the group on the span's stream.
   PushRange,  // The detail of a push or a pop is the number of ranges that lie beneath that range.
   PopRange,
   StartRange,  // The detail of a start or a stop is the range's id.
@@ -49,6 +57,7 @@ struct SpanFunction {
 
   // The other functions' spans are instants, with an entry and no exit.
   constexpr bool hasExit() const { return role != SpanRole::Poll && role < SpanRole::PushRange; }
+  constexpr bool isRccls() const { return role >= SpanRole::Join && role <= SpanRole::GroupEnd; }
 
   // Null for an id that this build does not know.
   static constexpr const SpanFunction* find(std::uint64_t id);
@@ -58,9 +67,11 @@ struct SpanFunction {
 inline constexpr SpanFunction SpanFunction::kAll[] = {
 #define ROCTX(id, name, role) {id, #name, SpanRole::role, kNone, noDetail()},
 #define HIP(id, name, version, role, stream, detail) {id, #name, SpanRole::role, stream, detail},
+#define RCCL(id, name, role, ...) {id, #name, SpanRole::role, kNone, noDetail()},
 #define ALIAS(...)
 #include "rocm/hip/spans.def"
 #undef ALIAS
+#undef RCCL
 #undef HIP
 #undef ROCTX
 };
@@ -81,13 +92,14 @@ struct Span {
 
   const SpanFunction* function() const { return SpanFunction::find(id); }
   bool is(SpanRole role) const { return function() != nullptr && function()->role == role; }
+  bool isRccls() const { return function() != nullptr && function()->isRccls(); }
   explicit operator bool() const { return function() != nullptr; }
   bool operator==(const Span&) const = default;
 };
 
 struct SpanSink {
-  // `name` is that of a range or a mark, and otherwise empty.
-  void (*enter)(const Span& span, std::string_view name);
+  // `data` is the name of a range or a mark, or the bytes of CollectiveArguments, or empty.
+  void (*enter)(const Span& span, std::string_view data);
   // `created` is the number of a new stream or event.
   void (*exit)(std::uint64_t status, std::uint64_t created);
 };
@@ -96,7 +108,7 @@ struct SpanSink {
 extern "C" {
 // From now on the sink gets every span. It first gets those that the calling thread is in.
 [[gnu::weak, gnu::visibility("default")]] void hsareplay_spans_attach(const SpanSink* sink);
-// The HIP call that the calling thread is in, or null.
+// The call of HIP or RCCL that the calling thread is in, or null.
 [[gnu::weak, gnu::visibility("default")]] const Span* hsareplay_spans_current();
 // The name of the calling thread's innermost range. It is known only while there is no sink.
 [[gnu::weak, gnu::visibility("default")]] const char* hsareplay_spans_range();

@@ -58,13 +58,13 @@ void anonymizeStacks(fb::StacksT& stacks) {
 }  // namespace
 
 void Anonymizer::anonymize(fb::EndingT& ending) {
-  REVIEWED_FIELDS(ending, reason, status, message);
+  REVIEWED_FIELDS(ending, reason, status, message, time);
   ending.message.clear();
 }
 
 void Anonymizer::anonymize(fb::HeaderT& header) {
   REVIEWED_FIELDS(header, id, producer, program, host, pid, parent, rank, start, runtime, tables, environment,
-                  contents, packetMode, firstEvent, anonymized);
+                  contents, packetMode, firstEvent, anonymized, worldSize, monotonicStart, clockId);
   header.program = "program";
   header.host = "host";
   header.start_unix_ns = 0;
