@@ -138,6 +138,16 @@ struct HangSnapshot {
     CallSite registered{};
   };
 
+  // A signal, or memory, that the process has exported or attached. Other processes can change it unseen.
+  struct Shared {
+    Word key = 0;     // Equal in all the processes that share the object, and never 0.
+    Word signal = 0;  // 0 for memory.
+    Word address = 0;
+    Word size = 0;
+    bool isOwner = false;  // This process made the object.
+    Word offset = 0;       // Of `address` in the shared buffer, of which a process may have only a part.
+  };
+
   // The signals that threads, handlers and blocked work wait for.
   std::set<Word> awaitedSignals() const;
   // The awaited signals that no packet or copy would complete.
@@ -159,6 +169,7 @@ struct HangSnapshot {
   Nanoseconds stuckFor = 0;  // 0 if that was not measured in real time.
   std::optional<std::uint32_t> rank;
   std::uint32_t process = 0;  // The process's number in its job. Handles and thread numbers are local to it.
+  std::vector<Shared> shared;
 };
 
 // queue#0[3] (kernel "scale(float*)"), queue#0[3.1] (the tool's barrier_and), copy#2
