@@ -1,9 +1,11 @@
 // The two device files and the KFD ioctl entry point.
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
@@ -19,14 +21,7 @@ namespace {
 // ROCr offers virtual memory from 1.15 on, and from 1.14 on it relies on event ages.
 uint32_t interfaceMinor() { return envFlag("SIMKFD_VMEM", false) ? 15 : 11; }
 
-// AMDKFD_IOC_EXPORT_DMABUF, which is newer than Debian's headers.
-constexpr unsigned kExportDmabuf = 0x24;
-struct ExportDmabufArgs {
-  uint64_t handle;
-  uint32_t flags;
-  uint32_t descriptor;
-};
-
+constexpr unsigned kMostGpus = 16;
 constexpr uint64_t kNsPerSecond = 1'000'000'000;
 
 int sparseFile(const char* name, uint64_t bytes) {
@@ -34,6 +29,10 @@ int sparseFile(const char* name, uint64_t bytes) {
   if (fd < 0 || ftruncate(fd, static_cast<off_t>(bytes)) != 0)
     fatal("cannot create %s: %s", name, strerror(errno));
   return fd;
+}
+
+std::string descriptorPath(pid_t process, int fd) {
+  return "/proc/" + (process == getpid() ? "self" : std::to_string(process)) + "/fd/" + std::to_string(fd);
 }
 
 uint64_t nowNs() {
@@ -49,10 +48,11 @@ void print(const char* format, va_list args) {
 }
 
 int getApertures(kfd_ioctl_get_process_apertures_new_args& args) {
-  if (args.num_of_nodes > 0) {
-    auto& out = *reinterpret_cast<kfd_process_device_apertures*>(args.kfd_process_device_apertures_ptr);
+  const unsigned wanted = std::min(args.num_of_nodes, gpuCount());
+  for (unsigned gpu = 0; gpu < wanted; ++gpu) {
+    auto& out = reinterpret_cast<kfd_process_device_apertures*>(args.kfd_process_device_apertures_ptr)[gpu];
     out = {};
-    out.gpu_id = kGpuId;
+    out.gpu_id = kFirstGpuId + gpu;
     out.lds_base = 1ull << 48;
     out.lds_limit = out.lds_base + UINT32_MAX;
     out.scratch_base = 2ull << 48;
@@ -61,7 +61,7 @@ int getApertures(kfd_ioctl_get_process_apertures_new_args& args) {
     out.gpuvm_base = 0x10000;
     out.gpuvm_limit = (1ull << 47) - 1;
   }
-  args.num_of_nodes = 1;
+  args.num_of_nodes = wanted > 0 ? wanted : gpuCount();
   return 0;
 }
 
@@ -74,17 +74,13 @@ int getClocks(kfd_ioctl_get_clock_counters_args& args) {
   return 0;
 }
 
-// A dmabuf is a file that holds its buffer's handle.
-int exportDmabuf(ExportDmabufArgs& args) {
-  int fd = sparseFile("simkfd-dmabuf", 0);
-  args.descriptor = fd;
-  return write(fd, &args.handle, sizeof args.handle) == sizeof args.handle ? 0 : EIO;
-}
-
 template <class Args>
 int changeMapping(Args& args, bool mapped) {
-  args.n_success = args.n_devices;
-  return setMapped(args.handle, mapped);
+  const auto* gpuIds = reinterpret_cast<const uint32_t*>(args.device_ids_array_ptr);
+  for (; args.n_success < args.n_devices; ++args.n_success) {
+    if (const int error = setMapped(args.handle, gpuIds[args.n_success], mapped)) return error;
+  }
+  return 0;
 }
 
 template <class Args>
@@ -104,13 +100,19 @@ int lockedIoctl(unsigned number, void* p) {
       return changeMapping(as<kfd_ioctl_map_memory_to_gpu_args>(p), true);
     case _IOC_NR(AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU):
       return changeMapping(as<kfd_ioctl_unmap_memory_from_gpu_args>(p), false);
-    case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY):
-      as<kfd_ioctl_get_available_memory_args>(p).available = availableVram();
+    case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY): {
+      auto& args = as<kfd_ioctl_get_available_memory_args>(p);
+      args.available = availableVram(args.gpu_id);
       return 0;
+    }
     case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): return createQueue(as<kfd_ioctl_create_queue_args>(p));
     case _IOC_NR(AMDKFD_IOC_UPDATE_QUEUE): return updateQueue(as<kfd_ioctl_update_queue_args>(p));
     case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE): return destroyQueue(as<kfd_ioctl_destroy_queue_args>(p).queue_id);
     case kExportDmabuf: return exportDmabuf(as<ExportDmabufArgs>(p));
+    case _IOC_NR(AMDKFD_IOC_GET_DMABUF_INFO): return describeDmabuf(as<kfd_ioctl_get_dmabuf_info_args>(p));
+    case _IOC_NR(AMDKFD_IOC_IMPORT_DMABUF): return importDmabuf(as<kfd_ioctl_import_dmabuf_args>(p));
+    case kExportIpcHandle: return exportIpcHandle(as<ExportIpcArgs>(p));
+    case kImportIpcHandle: return importIpcHandle(as<ImportIpcArgs>(p));
     default: trace("unsupported ioctl 0x%02x", number); return EINVAL;
   }
 }
@@ -152,8 +154,45 @@ int kfdFile() {
 }
 
 int renderFile() {
-  static const int fd = sparseFile("simkfd-render", 1ull << 56);
+  static const int fd = sparseFile("simkfd-render", kRenderFileBytes);
   return fd;
+}
+
+// All render nodes are one file. A descriptor's position in it is its GPU's number.
+int openRenderNode(int minor) {
+  const int gpu = minor - kFirstRenderMinor;
+  if (gpu < 0 || gpu >= static_cast<int>(gpuCount())) {
+    errno = ENOENT;
+    return -1;
+  }
+  if (gpu == 0) return fcntl(renderFile(), F_DUPFD_CLOEXEC, 3);
+  const int fd = reopenRenderFile(getpid(), renderFile());
+  if (fd >= 0) lseek(fd, gpu, SEEK_SET);
+  return fd;
+}
+
+unsigned gpuOfRenderNode(int fd) { return static_cast<unsigned>(lseek(fd, 0, SEEK_CUR)); }
+
+bool isRenderFile(pid_t process, int fd) {
+  constexpr std::string_view kName = "/memfd:simkfd-render";
+  char target[kName.size()];
+  return readlink(descriptorPath(process, fd).c_str(), target, sizeof target) == sizeof target &&
+         kName == std::string_view(target, sizeof target);
+}
+
+int reopenRenderFile(pid_t process, int fd) {
+  return isRenderFile(process, fd) ? open(descriptorPath(process, fd).c_str(), O_RDWR | O_CLOEXEC) : -1;
+}
+
+unsigned gpuCount() {
+  static const uint64_t count = envNumber("SIMKFD_GPUS", 1);
+  if (count == 0 || count > kMostGpus) fatal("SIMKFD_GPUS must be a number from 1 to %u", kMostGpus);
+  return count;
+}
+
+std::optional<unsigned> gpuWithId(uint32_t id) {
+  const unsigned gpu = id - kFirstGpuId;
+  return gpu < gpuCount() ? std::optional(gpu) : std::nullopt;
 }
 
 // Comparing inodes spares us from following close() and dup().

@@ -1,10 +1,4 @@
-// Buffer objects and the GPU's address space.
-//
-// VRAM and GTT buffers are slices of the render node's file. The device maps each slice for
-// itself, so it reaches memory that the host has mapped PROT_NONE.
-#include <fcntl.h>
-#include <sys/mman.h>
-
+// Buffer objects, and each GPU's address space.
 #include <algorithm>
 #include <cerrno>
 #include <cinttypes>
@@ -17,46 +11,53 @@ namespace simkfd {
 namespace {
 
 struct Buffer {
+  uint64_t handle = 0;  // 0 for what mapAt() has mapped.
   uint64_t address = 0;
   uint64_t bytes = 0;
-  uint32_t flags = 0;
-  uint64_t fileOffset = 0;
   char* view = nullptr;
-
-  bool vram() const { return flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM; }
-  bool fileBacked() const { return vram() || (flags & KFD_IOC_ALLOC_MEM_FLAGS_GTT); }
+  std::shared_ptr<Storage> storage;  // Only VRAM and GTT buffers have any.
 };
 
-struct AddressSpace {
+using AddressSpace = std::map<uint64_t, Buffer>;
+
+struct Memory {
   std::map<uint64_t, Buffer> byHandle;
-  std::map<uint64_t, const Buffer*> mapped;
-  std::map<uint64_t, Buffer> aliases;  // By address.
+  std::vector<AddressSpace> spaces{gpuCount()};
+  unsigned activeGpu = 0;
   uint64_t nextHandle = 1;
-  uint64_t nextFileOffset = 4096;
-  uint64_t vramUsed = 0;
 };
 
-AddressSpace& space() {
-  static auto& instance = *new AddressSpace;
+Memory& memory() {
+  static auto& instance = *new Memory;
   return instance;
+}
+
+uint64_t addBuffer(Buffer buffer) {
+  const uint64_t handle = buffer.handle = memory().nextHandle++;
+  memory().byHandle[handle] = std::move(buffer);
+  return handle;
+}
+
+void unmap(AddressSpace& space, const Buffer& buffer) {
+  const auto found = space.find(buffer.address);
+  if (found != space.end() && found->second.handle == buffer.handle) space.erase(found);
 }
 
 }  // namespace
 
 int allocateMemory(kfd_ioctl_alloc_memory_of_gpu_args& args) {
-  if (args.gpu_id != kGpuId || args.size == 0) return EINVAL;
-  Buffer buffer{args.va_addr, (args.size + 4095) & ~uint64_t{4095}, args.flags};
-  if (buffer.vram() && buffer.bytes > availableVram()) return ENOMEM;
+  if (!gpuWithId(args.gpu_id) || args.size == 0) return EINVAL;
+  Buffer buffer;
+  buffer.address = args.va_addr;
+  buffer.bytes = (args.size + kPageBytes - 1) & ~(kPageBytes - 1);
+  const bool isVram = args.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM;
+  if (isVram && buffer.bytes > availableVram(args.gpu_id)) return ENOMEM;
 
-  if (buffer.fileBacked()) {
-    buffer.fileOffset = space().nextFileOffset;
-    void* view = mmap(nullptr, buffer.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, renderFile(),
-                      static_cast<off_t>(buffer.fileOffset));
-    if (view == MAP_FAILED) return ENOMEM;
-    buffer.view = static_cast<char*>(view);
-    args.mmap_offset = buffer.fileOffset;
-    space().nextFileOffset += buffer.bytes;
-    if (buffer.vram()) space().vramUsed += buffer.bytes;
+  if (isVram || (args.flags & KFD_IOC_ALLOC_MEM_FLAGS_GTT)) {
+    buffer.storage = Storage::allocate({.bytes = buffer.bytes, .gpuId = args.gpu_id, .flags = args.flags});
+    if (!buffer.storage) return ENOMEM;
+    buffer.view = buffer.storage->view();
+    args.mmap_offset = buffer.storage->mmapOffset();
   } else if (args.flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR) {
     // Here mmap_offset is an input: the host address, which may differ from the GPU address.
     buffer.view = reinterpret_cast<char*>(args.mmap_offset);
@@ -64,62 +65,69 @@ int allocateMemory(kfd_ioctl_alloc_memory_of_gpu_args& args) {
     args.mmap_offset = args.flags & KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP ? kMmioOffset : kDoorbellOffset;
     buffer.view = reinterpret_cast<char*>(args.va_addr);
   }
-  args.handle = space().nextHandle++;
-  space().byHandle[args.handle] = buffer;
-  trace("alloc 0x%" PRIx64 " +0x%" PRIx64 " flags 0x%x", buffer.address, buffer.bytes, buffer.flags);
+  trace("alloc 0x%" PRIx64 " +0x%" PRIx64 " flags 0x%x", buffer.address, buffer.bytes, args.flags);
+  args.handle = addBuffer(std::move(buffer));
   return 0;
+}
+
+uint64_t importMemory(uint64_t address, const std::shared_ptr<Storage>& storage) {
+  trace("import 0x%" PRIx64 " +0x%" PRIx64, address, storage->label().bytes);
+  return addBuffer(
+      {.address = address, .bytes = storage->label().bytes, .view = storage->view(), .storage = storage});
 }
 
 int freeMemory(uint64_t handle) {
-  if (int error = setMapped(handle, false)) return error;
-  const Buffer& buffer = space().byHandle[handle];
-  if (buffer.fileBacked()) {
-    munmap(buffer.view, buffer.bytes);
-    fallocate(renderFile(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(buffer.fileOffset),
-              static_cast<off_t>(buffer.bytes));
-  }
-  if (buffer.vram()) space().vramUsed -= buffer.bytes;
-  space().byHandle.erase(handle);
+  const auto found = memory().byHandle.find(handle);
+  if (found == memory().byHandle.end()) return EINVAL;
+  for (AddressSpace& space : memory().spaces) unmap(space, found->second);
+  memory().byHandle.erase(found);
   return 0;
 }
 
-int setMapped(uint64_t handle, bool mapped) {
-  auto found = space().byHandle.find(handle);
-  if (found == space().byHandle.end()) return EINVAL;
-  const Buffer& buffer = found->second;
+int setMapped(uint64_t handle, uint32_t gpuId, bool mapped) {
+  const auto found = memory().byHandle.find(handle);
+  const std::optional<unsigned> gpu = gpuWithId(gpuId);
+  if (found == memory().byHandle.end() || !gpu) return EINVAL;
   if (mapped)
-    space().mapped[buffer.address] = &buffer;
+    memory().spaces[*gpu][found->second.address] = found->second;
   else
-    space().mapped.erase(buffer.address);
+    unmap(memory().spaces[*gpu], found->second);
   return 0;
 }
 
-int mapAt(uint64_t address, uint64_t handle, uint64_t offset, uint64_t bytes) {
-  auto found = space().byHandle.find(handle);
-  if (found == space().byHandle.end() || offset + bytes > found->second.bytes) return EINVAL;
-  space().mapped.erase(address);
-  space().aliases.erase(address);
-  if (bytes == 0) return 0;
-  space().aliases[address] = {.address = address, .bytes = bytes, .view = found->second.view + offset};
-  space().mapped[address] = &space().aliases[address];
+int mapAt(unsigned gpu, uint64_t address, const std::shared_ptr<Storage>& storage, uint64_t offset,
+          uint64_t bytes) {
+  if (offset + bytes > storage->label().bytes) return EINVAL;
+  memory().spaces[gpu][address] = {
+      .address = address, .bytes = bytes, .view = storage->view() + offset, .storage = storage};
   return 0;
 }
 
-uint64_t fileOffsetOf(uint64_t handle) { return space().byHandle.at(handle).fileOffset; }
+void unmapAt(unsigned gpu, uint64_t address) { memory().spaces[gpu].erase(address); }
 
-uint64_t availableVram() { return vramBytes() - space().vramUsed; }
+std::shared_ptr<Storage> storageOf(uint64_t handle) {
+  const auto found = memory().byHandle.find(handle);
+  return found != memory().byHandle.end() ? found->second.storage : nullptr;
+}
+
+uint64_t availableVram(uint32_t gpuId) {
+  return vramBytes() - std::min(vramBytes(), Storage::vramUsed(gpuId));
+}
+
+void useAddressSpace(unsigned gpu) { memory().activeGpu = gpu; }
 
 void* tryTranslate(uint64_t address, uint64_t bytes) {
-  auto next = space().mapped.upper_bound(address);
-  if (next == space().mapped.begin()) return nullptr;
-  const Buffer& buffer = *std::prev(next)->second;
+  const AddressSpace& space = memory().spaces[memory().activeGpu];
+  auto next = space.upper_bound(address);
+  if (next == space.begin()) return nullptr;
+  const Buffer& buffer = std::prev(next)->second;
   uint64_t offset = address - buffer.address;
   return offset < buffer.bytes && bytes <= buffer.bytes - offset ? buffer.view + offset : nullptr;
 }
 
 void* translate(uint64_t address, uint64_t bytes) {
   if (void* view = tryTranslate(address, bytes)) return view;
-  fatal("GPU page fault: %" PRIu64 " bytes at 0x%" PRIx64, bytes, address);
+  fatal("GPU page fault: %" PRIu64 " bytes at 0x%" PRIx64 " on GPU %u", bytes, address, memory().activeGpu);
 }
 
 void copyBytes(uint64_t destination, uint64_t source, uint64_t bytes) {

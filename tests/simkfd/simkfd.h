@@ -1,7 +1,8 @@
-// simkfd: an in-process stand-in for the amdkfd kernel driver and one gfx90a GPU.
+// simkfd: an in-process stand-in for the amdkfd kernel driver and its gfx90a GPUs.
 #pragma once
 
 #include <linux/kfd_ioctl.h>
+#include <sys/types.h>
 
 #include <cstdint>
 #include <mutex>
@@ -10,10 +11,15 @@
 #include <string_view>
 #include <vector>
 
+#include "storage.h"
+
 namespace simkfd {
 
-constexpr uint32_t kGpuId = 0x5151;
-constexpr int kRenderMinor = 128;
+// GPUs are counted from 0. The driver's ids and the render nodes' minor numbers count up from these.
+constexpr uint32_t kFirstGpuId = 0x5151;
+constexpr int kFirstRenderMinor = 128;
+constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kRenderFileBytes = 1ull << 56;
 constexpr uint32_t kPciDeviceId = 0x740f;
 constexpr uint64_t kGpuClockHz = 100'000'000;
 
@@ -28,6 +34,14 @@ constexpr uint64_t kKfdFileBytes = kMmioOffset + 4096;
 // driver.cpp
 int kfdFile();
 int renderFile();
+// A descriptor for that GPU's render node, or -1.
+int openRenderNode(int minor);
+unsigned gpuOfRenderNode(int fd);
+bool isRenderFile(pid_t process, int fd);
+// A new open file description for a process's descriptor, or -1 if that is no render file.
+int reopenRenderFile(pid_t process, int fd);
+unsigned gpuCount();
+std::optional<unsigned> gpuWithId(uint32_t id);
 bool isKfd(int fd);
 int kfdIoctl(unsigned long request, void* argument);
 uint64_t gpuTicks();
@@ -47,11 +61,17 @@ std::optional<std::vector<std::string>> sysfsDirectory(std::string_view path);
 // memory.cpp; callers hold deviceLock().
 int allocateMemory(kfd_ioctl_alloc_memory_of_gpu_args& args);
 int freeMemory(uint64_t handle);
-int setMapped(uint64_t handle, bool mapped);
-// Maps part of a buffer that has no address of its own. With 0 bytes, it removes the mapping at `address`.
-int mapAt(uint64_t address, uint64_t handle, uint64_t offset, uint64_t bytes);
-uint64_t fileOffsetOf(uint64_t handle);
-uint64_t availableVram();
+// Returns the handle of a new buffer for that storage.
+uint64_t importMemory(uint64_t address, const std::shared_ptr<Storage>& storage);
+std::shared_ptr<Storage> storageOf(uint64_t handle);
+int setMapped(uint64_t handle, uint32_t gpuId, bool mapped);
+// Maps part of a buffer that has no address of its own.
+int mapAt(unsigned gpu, uint64_t address, const std::shared_ptr<Storage>& storage, uint64_t offset,
+          uint64_t bytes);
+void unmapAt(unsigned gpu, uint64_t address);
+uint64_t availableVram(uint32_t gpuId);
+// Chooses the GPU through whose mappings the functions below see memory.
+void useAddressSpace(unsigned gpu);
 // The device's view of [address, address + bytes), or null if it is not mapped.
 void* tryTranslate(uint64_t address, uint64_t bytes);
 // Like tryTranslate(), but an unmapped range ends the process, as a GPU page fault would.
@@ -63,6 +83,35 @@ template <class T>
 T* at(uint64_t address) {
   return static_cast<T*>(translate(address, sizeof(T)));
 }
+
+// sharing.cpp; callers hold deviceLock(). Debian's headers lack these three requests.
+constexpr unsigned kExportDmabuf = 0x24;
+struct ExportDmabufArgs {
+  uint64_t handle;
+  uint32_t flags;
+  int32_t descriptor;
+};
+constexpr unsigned kImportIpcHandle = 0x80;
+struct ImportIpcArgs {
+  uint64_t handle;
+  uint64_t address;
+  uint64_t mmapOffset;
+  Storage::IpcHandle shareHandle;
+  uint32_t gpuId;
+  uint32_t flags;
+};
+constexpr unsigned kExportIpcHandle = 0x81;
+struct ExportIpcArgs {
+  uint64_t handle;
+  Storage::IpcHandle shareHandle;
+  uint32_t gpuId;
+  uint32_t flags;
+};
+int exportDmabuf(ExportDmabufArgs& args);
+int describeDmabuf(kfd_ioctl_get_dmabuf_info_args& args);
+int importDmabuf(kfd_ioctl_import_dmabuf_args& args);
+int exportIpcHandle(ExportIpcArgs& args);
+int importIpcHandle(ImportIpcArgs& args);
 
 // events.cpp
 int createEvent(kfd_ioctl_create_event_args& args);
@@ -80,6 +129,7 @@ struct RunningKernel {
   bool isEndless = false;  // Otherwise it waits for a value.
 };
 struct Queue {
+  unsigned gpu = 0;
   bool sdma = false;
   bool active = true;
   uint64_t ring = 0;

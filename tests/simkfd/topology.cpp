@@ -1,4 +1,5 @@
-// The sysfs view: node 0 is the host, node 1 a small gfx90a on PCIe.
+// The sysfs view: node 0 is the host, and each further node a small gfx90a on PCIe. Several GPUs form an xGMI
+// hive.
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +15,8 @@ constexpr std::string_view kRoot = "/sys/devices/virtual/kfd/kfd/topology/";
 constexpr std::string_view kClassRoot = "/sys/class/kfd/kfd/topology/";
 constexpr uint64_t kComputeUnits = 8;
 constexpr uint64_t kSimdIdBase = 0x80000000;
+constexpr uint64_t kSimdIdsPerGpu = 0x1000;
+constexpr uint64_t kHiveId = 0x41be;
 constexpr uint64_t kHotPluggable = 1, kDoorbellType2 = 2 << 12;
 
 using Files = std::map<std::string, std::string, std::less<>>;
@@ -60,23 +63,32 @@ std::string node(Properties list) {
                                        "max_engine_clk_ccompute"});
 }
 
-std::string pcieLink(uint64_t from, uint64_t to) {
-  return properties({{"type", 2},
+struct LinkKind {
+  uint64_t type;
+  uint64_t weight;
+  uint64_t leastBandwidth;
+  uint64_t mostBandwidth;
+};
+constexpr LinkKind kPcie{2, 20, 312, 32000};
+constexpr LinkKind kXgmi{11, 15, 50000, 50000};
+
+std::string ioLink(const LinkKind& kind, uint64_t from, uint64_t to) {
+  return properties({{"type", kind.type},
                      {"version_major", 0},
                      {"version_minor", 0},
                      {"node_from", from},
                      {"node_to", to},
-                     {"weight", 20},
+                     {"weight", kind.weight},
                      {"min_latency", 0},
                      {"max_latency", 0},
-                     {"min_bandwidth", 312},
-                     {"max_bandwidth", 32000},
+                     {"min_bandwidth", kind.leastBandwidth},
+                     {"max_bandwidth", kind.mostBandwidth},
                      {"recommended_transfer_size", 0},
                      {"flags", 1}});
 }
 
-std::string cache(uint64_t level, uint64_t kilobytes) {
-  return properties({{"processor_id_low", kSimdIdBase},
+std::string cache(uint64_t firstSimd, uint64_t level, uint64_t kilobytes) {
+  return properties({{"processor_id_low", firstSimd},
                      {"level", level},
                      {"size", kilobytes},
                      {"cache_line_size", 64},
@@ -87,76 +99,102 @@ std::string cache(uint64_t level, uint64_t kilobytes) {
          "sibling_map 1\n";
 }
 
-Files describe() {
-  Files files;
-  auto add = [&](const char* name, const std::string& text) {
-    for (const std::string_view root : {kRoot, kClassRoot}) files[std::string(root) + name] = text;
-  };
-  uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
-  uint64_t ram = uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  // VRAM that the host can address takes both heap type 1 and a link from the host to the GPU:
-  // libhsakmt goes by the heap type, HIP by the link.
-  bool largeBar = envFlag("SIMKFD_LARGE_BAR", true);
-  uint64_t vramHeap = largeBar ? 1 : 2;
+void add(Files& files, const std::string& name, const std::string& text) {
+  for (const std::string_view root : {kRoot, kClassRoot}) files[std::string(root) + name] = text;
+}
 
-  files["/sys/module/amdgpu/initstate"] = "live\n";
-  add("generation_id", "1\n");
-  add("system_properties", properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}}));
+void addLinks(Files& files, const std::string& folder, const std::vector<std::string>& links) {
+  for (size_t i = 0; i < links.size(); ++i)
+    add(files, folder + "io_links/" + std::to_string(i) + "/properties", links[i]);
+}
 
-  add("nodes/0/gpu_id", "0\n");
-  add("nodes/0/name", "\n");
-  add("nodes/0/properties", node({{"cpu_cores_count", cpus},
-                                  {"simd_count", 0},
-                                  {"mem_banks_count", 1},
-                                  {"caches_count", 0},
-                                  {"io_links_count", largeBar},
-                                  {"cpu_core_id_base", 0},
-                                  {"drm_render_minor", 0},
-                                  {"max_engine_clk_ccompute", 2000}}));
-  add("nodes/0/mem_banks/0/properties",
+// VRAM that the host can address takes both heap type 1 and a link from the host to the GPU: libhsakmt goes
+// by the heap type, HIP by the link.
+bool hasLargeBar() { return envFlag("SIMKFD_LARGE_BAR", true); }
+
+void addHost(Files& files) {
+  const uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  const uint64_t ram = uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  std::vector<std::string> links;
+  for (unsigned gpu = 0; hasLargeBar() && gpu < gpuCount(); ++gpu) links.push_back(ioLink(kPcie, 0, gpu + 1));
+  add(files, "nodes/0/gpu_id", "0\n");
+  add(files, "nodes/0/name", "\n");
+  add(files, "nodes/0/properties",
+      node({{"cpu_cores_count", cpus},
+            {"simd_count", 0},
+            {"mem_banks_count", 1},
+            {"caches_count", 0},
+            {"io_links_count", links.size()},
+            {"cpu_core_id_base", 0},
+            {"drm_render_minor", 0},
+            {"max_engine_clk_ccompute", 2000}}));
+  add(files, "nodes/0/mem_banks/0/properties",
       properties(
           {{"heap_type", 0}, {"size_in_bytes", ram}, {"flags", 0}, {"width", 64}, {"mem_clk_max", 3200}}));
-  if (largeBar) add("nodes/0/io_links/0/properties", pcieLink(0, 1));
+  addLinks(files, "nodes/0/", links);
+}
 
-  add("nodes/1/gpu_id", std::to_string(kGpuId) + '\n');
-  add("nodes/1/name", "aldebaran\n");
-  add("nodes/1/properties", node({{"cpu_cores_count", 0},
-                                  {"simd_count", 4 * kComputeUnits},
-                                  {"mem_banks_count", 1},
-                                  {"caches_count", 2},
-                                  {"io_links_count", 1},
-                                  {"simd_id_base", kSimdIdBase},
-                                  {"max_waves_per_simd", 8},
-                                  {"lds_size_in_kb", 64},
-                                  {"wave_front_size", 64},
-                                  {"array_count", 1},
-                                  {"simd_arrays_per_engine", 1},
-                                  {"cu_per_simd_array", kComputeUnits},
-                                  {"simd_per_cu", 4},
-                                  {"max_slots_scratch_cu", 32},
-                                  {"gfx_target_version", 90010},
-                                  {"vendor_id", 0x1002},
-                                  {"device_id", kPciDeviceId},
-                                  {"location_id", 0x300},
-                                  {"drm_render_minor", kRenderMinor},
-                                  {"num_sdma_engines", 2},
-                                  {"num_sdma_queues_per_engine", 8},
-                                  {"num_cp_queues", 24},
-                                  {"num_gws", envFlag("SIMKFD_GWS", false) ? 64 : 0},
-                                  {"max_engine_clk_fcompute", 1700},
-                                  {"local_mem_size", 0},
-                                  {"fw_version", 78},
-                                  {"sdma_fw_version", 8},
-                                  {"capability", kHotPluggable | kDoorbellType2},
-                                  {"unique_id", kGpuId}}));
-  add("nodes/1/mem_banks/0/properties", properties({{"heap_type", vramHeap},
-                                                    {"size_in_bytes", vramBytes()},
-                                                    {"flags", 0},
-                                                    {"width", 4096},
-                                                    {"mem_clk_max", 1600}}));
-  add("nodes/1/caches/0/properties", cache(1, 16));
-  add("nodes/1/caches/1/properties", cache(2, 8192));
-  add("nodes/1/io_links/0/properties", pcieLink(1, 0));
+// Without xGMI, libhsakmt itself adds links between the GPUs, by way of the host.
+void addGpu(Files& files, unsigned gpu) {
+  const bool isInHive = gpuCount() > 1 && envFlag("SIMKFD_XGMI", true);
+  const std::string folder = "nodes/" + std::to_string(gpu + 1) + '/';
+  const uint64_t firstSimd = kSimdIdBase + gpu * kSimdIdsPerGpu;
+  std::vector<std::string> links{ioLink(kPcie, gpu + 1, 0)};
+  for (unsigned peer = 0; isInHive && peer < gpuCount(); ++peer) {
+    if (peer != gpu) links.push_back(ioLink(kXgmi, gpu + 1, peer + 1));
+  }
+  add(files, folder + "gpu_id", std::to_string(kFirstGpuId + gpu) + '\n');
+  add(files, folder + "name", "aldebaran\n");
+  add(files, folder + "properties",
+      node({{"cpu_cores_count", 0},
+            {"simd_count", 4 * kComputeUnits},
+            {"mem_banks_count", 1},
+            {"caches_count", 2},
+            {"io_links_count", links.size()},
+            {"simd_id_base", firstSimd},
+            {"max_waves_per_simd", 8},
+            {"lds_size_in_kb", 64},
+            {"wave_front_size", 64},
+            {"array_count", 1},
+            {"simd_arrays_per_engine", 1},
+            {"cu_per_simd_array", kComputeUnits},
+            {"simd_per_cu", 4},
+            {"max_slots_scratch_cu", 32},
+            {"gfx_target_version", 90010},
+            {"vendor_id", 0x1002},
+            {"device_id", kPciDeviceId},
+            {"location_id", (3 + gpu) << 8},
+            {"drm_render_minor", kFirstRenderMinor + gpu},
+            {"hive_id", isInHive ? kHiveId : 0},
+            {"num_sdma_engines", 2},
+            {"num_sdma_xgmi_engines", isInHive ? 3 : 0},
+            {"num_sdma_queues_per_engine", 8},
+            {"num_cp_queues", 24},
+            {"num_gws", envFlag("SIMKFD_GWS", false) ? 64 : 0},
+            {"max_engine_clk_fcompute", 1700},
+            {"local_mem_size", 0},
+            {"fw_version", 78},
+            {"sdma_fw_version", 8},
+            {"capability", kHotPluggable | kDoorbellType2},
+            {"unique_id", kFirstGpuId + gpu}}));
+  add(files, folder + "mem_banks/0/properties",
+      properties({{"heap_type", hasLargeBar() ? 1 : 2},
+                  {"size_in_bytes", vramBytes()},
+                  {"flags", 0},
+                  {"width", 4096},
+                  {"mem_clk_max", 1600}}));
+  add(files, folder + "caches/0/properties", cache(firstSimd, 1, 16));
+  add(files, folder + "caches/1/properties", cache(firstSimd, 2, 8192));
+  addLinks(files, folder, links);
+}
+
+Files describe() {
+  Files files;
+  files["/sys/module/amdgpu/initstate"] = "live\n";
+  add(files, "generation_id", "1\n");
+  add(files, "system_properties", properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}}));
+  addHost(files);
+  for (unsigned gpu = 0; gpu < gpuCount(); ++gpu) addGpu(files, gpu);
   return files;
 }
 
