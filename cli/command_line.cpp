@@ -11,6 +11,11 @@ std::string optionText(const char* option, const std::string& value) {
   return value.empty() ? "" : fmt::format(" {} {}", option, forShell(value));
 }
 
+std::string choiceText(const trace::JobChoice& choice) {
+  return optionText("--rank", choice.rank ? std::to_string(*choice.rank) : "") +
+         optionText("--run", choice.run ? std::to_string(*choice.run) : "");
+}
+
 std::string optionsText(const RunOptions& options) {
   std::string text;
   for (const std::string& tool : options.tools) text += optionText("--tool", tool);
@@ -32,16 +37,18 @@ std::string optionsText(const RunOptions& options) {
 }  // namespace
 
 std::string commandLineOf(const RunArguments& arguments) {
-  const auto& [device, gpus, abi] = arguments.machine;
+  const auto& [device, gpus, abi, choice] = arguments.machine;
   std::string text = forShell(program_invocation_name) + " run" + optionText("--device", device) +
-                     optionText("--gpus", gpus ? std::to_string(*gpus) : "") + optionText("--abi", abi) +
-                     optionsText(arguments.options) + optionText("--time-limit", arguments.timeLimit) + " --";
+                     choiceText(choice) + optionText("--gpus", gpus ? std::to_string(*gpus) : "") +
+                     optionText("--abi", abi) + optionsText(arguments.options) +
+                     optionText("--time-limit", arguments.timeLimit) + " --";
   for (const std::string& word : arguments.command) text += ' ' + forShell(word);
   return text;
 }
 
 std::string commandLineOf(const ReplayArguments& arguments) {
-  return fmt::format("{} replay {}{}{}{}", forShell(program_invocation_name), forShell(arguments.trace),
+  return fmt::format("{} replay {}{}{}{}", forShell(program_invocation_name),
+                     forShell(arguments.trace) + choiceText(arguments.choice),
                      arguments.recordedTool ? " --recorded-tool" : "",
                      arguments.kernels == "recorded" ? " --kernels recorded" : "",
                      optionText("--abi", arguments.abi) + optionsText(arguments.options));

@@ -45,9 +45,16 @@ CLI::Option* addNumber(CLI::App& verb, const char* name, T& value, const char* h
   return addValue(verb, name, value, help, "N")->transform(kWholeNumber);
 }
 
-void addTrace(CLI::App& verb, const char* name, std::string& path,
-              const char* help = "A trace, or a folder that holds one") {
-  addValue(verb, name, path, help, "TRACE")->required();
+void addJobChoice(CLI::App& verb, trace::JobChoice& choice) {
+  addNumber(verb, "--rank", choice.rank, "Of a job's folder, take only this rank");
+  addNumber(verb, "--run", choice.run,
+            "Of a folder that holds several runs, take this one (default: the latest)");
+}
+
+template <class Arguments>
+void addTrace(CLI::App& verb, Arguments& arguments, const char* help = "A trace, or a job's folder") {
+  addValue(verb, "trace", arguments.trace, help, "TRACE")->required();
+  addJobChoice(verb, arguments.choice);
 }
 
 // The command is taken from after the --, untouched. This is here to explain a mistake, and for --help.
@@ -114,6 +121,7 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
 void addDevice(CLI::App& verb, MachineArguments& machine) {
   addValue(verb, "--device", machine.device,
            "A GPU such as MI300X or gfx1201 (default: MI210), a trace, or rocminfo's output", "NAME|FILE");
+  addJobChoice(verb, machine.choice);
 }
 
 void addAbi(CLI::App& verb, std::string& abi,
@@ -162,12 +170,12 @@ void addRecord(CLI::App& app, RecordArguments& arguments) {
 }
 
 void addReplay(CLI::App& app, ReplayArguments& arguments) {
-  CLI::App& verb = addVerb(app, "replay", "Run a trace again, with no GPU",
+  CLI::App& verb = addVerb(app, "replay", "Run a trace again, or the ranks of a job together, with no GPU",
                            "  hsareplay replay traces\n"
                            "  hsareplay replay traces --agent trace --counters Wavefronts,VALUInsts -o out\n"
                            "  hsareplay replay app.node1.4711.hsatrace --seed 7 --report result.json\n\n"
                            "The exit status is 0 for the verdict ok, 1 for any other, and 2 for bad input.");
-  addTrace(verb, "trace", arguments.trace);
+  addTrace(verb, arguments);
   verb.add_option("--backend", arguments.backend, "mock (default), or the installed ROCr with its GPUs")
       ->check(CLI::IsMember({"mock", "rocr"}));
   verb.add_option("--kernels", arguments.kernels,
@@ -201,8 +209,7 @@ void addExplore(CLI::App& app, ExploreArguments& arguments) {
                            "  hsareplay explore traces --tool ./libtracer.so\n"
                            "  hsareplay explore --schedules 5000 --shard 2/8 -- ./app\n\n"
                            "The exit status is 1 for a finding, 0 for none, and 2 for bad input.");
-  addValue(verb, "trace", arguments.trace, "A trace, or a folder that holds one; or a command, after --",
-           "TRACE");
+  addValue(verb, "trace", arguments.trace, "A trace or a job's folder; or a command, after --", "TRACE");
   addNumber(verb, "--schedules", arguments.schedules, "How many to try (default: 1000)");
   addSharding(verb, arguments.sharding);
   verb.add_option("--strategy", arguments.strategy, "How to schedule (default: each in turn)")
@@ -220,7 +227,7 @@ void addDiagnose(CLI::App& app, DiagnoseArguments& arguments) {
                            "  hsareplay diagnose traces\n"
                            "  hsareplay diagnose app.node1.4711.hsatrace --json | jq .waits\n\n"
                            "The exit status is 1 for a hang, 0 for none, and 2 for bad input.");
-  addTrace(verb, "trace", arguments.trace, "A trace, or a folder of them");
+  addTrace(verb, arguments);
   verb.add_flag("--json", arguments.json, "Print JSON");
   verb.add_flag("--verbose", arguments.isVerbose,
                 "Also print the waits and stacks that do not lead to the cause");
@@ -232,11 +239,11 @@ void addDiagnose(CLI::App& app, DiagnoseArguments& arguments) {
 
 void addMinimize(CLI::App& app, MinimizeArguments& arguments) {
   CLI::App& verb =
-      addVerb(app, "minimize", "Drop events and thread switches while the same failure remains",
+      addVerb(app, "minimize", "Drop ranks, events and thread switches while the same failure remains",
               "  hsareplay minimize traces -o hang.hsatrace\n"
               "  hsareplay minimize traces --tool ./libtracer.so --schedule hang-17.schedule\n\n"
               "The exit status is 0 for a result, and 2 for bad input or a trace that does not fail.");
-  addTrace(verb, "trace", arguments.replay.trace);
+  addTrace(verb, arguments.replay);
   addValue(verb, "-o,--output", arguments.output,
            "The result, or a folder for it (default: the current one); its schedule goes beside it",
            "FILE.hsatrace|DIR");
@@ -250,9 +257,10 @@ void addExport(CLI::App& app, ExportArguments& arguments) {
   CLI::App& verb = addVerb(app, "export", "Turn a trace into a stand-alone HSA program, for a bug report",
                            "  hsareplay export --cpp hang.hsatrace -o hang.cpp\n"
                            "  g++ -std=c++17 hang.cpp -lhsa-runtime64 -pthread");
-  addTrace(verb, "trace", arguments.trace);
+  addTrace(verb, arguments);
   verb.add_flag("--cpp")->description("Write C++")->required();
-  addValue(verb, "-o,--output", arguments.output, "The file to write (default: stdout)", "FILE");
+  addValue(verb, "-o,--output", arguments.output, "The file to write (default: stdout); for a job, a folder",
+           "FILE|DIR");
 }
 
 void addCounters(CLI::App& app, CountersArguments& arguments) {
@@ -267,19 +275,20 @@ void addCounters(CLI::App& app, CountersArguments& arguments) {
 }
 
 void addInfo(CLI::App& app, InfoArguments& arguments) {
-  CLI::App& verb = addVerb(app, "info", "Sum up a trace: kernels, counts, and the calls that never returned",
-                           "  hsareplay info traces\n"
-                           "  hsareplay info app.node1.4711.hsatrace --json | jq .in_flight");
-  addTrace(verb, "trace", arguments.trace, "A trace, a folder of them, or an RGP capture");
+  CLI::App& verb =
+      addVerb(app, "info", "Sum up a trace or a job: kernels, counts, and the calls that never returned",
+              "  hsareplay info traces\n"
+              "  hsareplay info app.node1.4711.hsatrace --json | jq .in_flight");
+  addTrace(verb, arguments, "A trace, a job's folder, or an RGP capture");
   verb.add_flag("--json", arguments.json, "Print JSON");
 }
 
 void addDump(CLI::App& app, DumpArguments& arguments) {
   CLI::App& verb = addVerb(app, "dump", "Print a trace's events",
                            "  hsareplay dump traces | less\n"
-                           "  hsareplay dump traces --thread 0 --function 'hsa_signal_wait_*'\n"
+                           "  hsareplay dump traces --rank 2 --thread 0 --function 'hsa_signal_wait_*'\n"
                            "  hsareplay dump traces --range 1000:1200 --format jsonl");
-  addTrace(verb, "trace", arguments.trace, "A trace, a folder that holds one, or an RGP capture");
+  addTrace(verb, arguments, "A trace, a job's folder, or an RGP capture");
   verb.add_option("--format", arguments.format, "text (default), or one JSON object a line")
       ->check(CLI::IsMember({"text", "jsonl"}));
   addList(verb, "--thread", arguments.threads, "Only this thread; repeatable", "N")
@@ -296,8 +305,9 @@ void addTrim(CLI::App& app, TrimArguments& arguments) {
   CLI::App& verb = addVerb(app, "trim", "Cut a range out of a trace, or take its names and contents out",
                            "  hsareplay trim traces --range 100000:200000 -o middle.hsatrace\n"
                            "  hsareplay trim traces --from 58min --anonymize -o to-send.hsatrace");
-  addTrace(verb, "trace", arguments.trace);
-  addValue(verb, "-o,--output", arguments.output, "The new trace, or a folder for it", "FILE|DIR")
+  addTrace(verb, arguments);
+  addValue(verb, "-o,--output", arguments.output, "The new trace, or a folder for it or for a job's traces",
+           "FILE|DIR")
       ->required();
   addValue(verb, "--range", arguments.range,
            "Keep these events, as dump numbers them; either end may be left out", "FIRST:LAST");
@@ -308,12 +318,13 @@ void addTrim(CLI::App& app, TrimArguments& arguments) {
 
 void addRecover(CLI::App& app, RecoverArguments& arguments) {
   CLI::App& verb =
-      addVerb(app, "recover", "Fold what a killed recorder left behind into the one file to send",
+      addVerb(app, "recover", "Fold what killed recorders left behind into the traces, and say what to send",
               "  hsareplay recover traces\n"
               "  hsareplay recover traces -o snapshot.hsatrace");
-  addTrace(verb, "trace", arguments.trace);
+  addTrace(verb, arguments);
   addValue(verb, "-o,--output", arguments.output,
-           "Write a new file and change nothing; works while recording too", "FILE");
+           "Write a new file, or a job's new folder, and change nothing; works while recording too",
+           "FILE|DIR");
 }
 
 void addTest(CLI::App& app, TestArguments& arguments) {
@@ -339,11 +350,13 @@ void addAssemble(CLI::App& app, AssembleArguments& arguments) {
 }
 
 void addDiff(CLI::App& app, DiffArguments& arguments) {
-  CLI::App& verb = addVerb(app, "diff", "Compare two traces, apart from addresses, times and poll counts",
-                           "  hsareplay diff before after\n\n"
-                           "The exit status is 0 if they are equal, 1 if they differ, and 2 for bad input.");
-  addTrace(verb, "first", arguments.first);
-  addTrace(verb, "second", arguments.second, "The trace to compare it with, or a folder that holds one");
+  CLI::App& verb =
+      addVerb(app, "diff", "Compare two traces or jobs, apart from addresses, times and poll counts",
+              "  hsareplay diff before after\n\n"
+              "The exit status is 0 if they are equal, 1 if they differ, and 2 for bad input.");
+  addValue(verb, "first", arguments.first, "A trace, or a job's folder", "TRACE")->required();
+  addValue(verb, "second", arguments.second, "The trace or the job to compare it with", "TRACE")->required();
+  addJobChoice(verb, arguments.choice);
   verb.add_flag("--json", arguments.json, "Print JSON");
 }
 

@@ -50,6 +50,7 @@ int explore(const ExploreArguments& arguments);
 
 struct DiagnoseArguments {
   std::string trace;
+  trace::JobChoice choice;
   bool json = false;
   bool isVerbose = false;
   std::string html;
@@ -65,6 +66,7 @@ int minimize(const MinimizeArguments& arguments);
 
 struct ExportArguments {
   std::string trace;
+  trace::JobChoice choice;
   std::string output;
 };
 int exportTrace(const ExportArguments& arguments);
@@ -79,6 +81,7 @@ int listCounters(const CountersArguments& arguments);
 
 struct InfoArguments {
   std::string trace;
+  trace::JobChoice choice;
   bool json = false;
 };
 int info(const InfoArguments& arguments);
@@ -97,6 +100,7 @@ EventRange parseEventRange(const std::string& range);
 
 struct DumpArguments {
   std::string trace;
+  trace::JobChoice choice;
   std::string format = "text";
   std::vector<std::uint32_t> threads;
   std::vector<std::string> functions;
@@ -114,6 +118,7 @@ int assemble(const AssembleArguments& arguments);
 struct DiffArguments {
   std::string first;
   std::string second;
+  trace::JobChoice choice;
   bool json = false;
 };
 int diff(const DiffArguments& arguments);
@@ -130,6 +135,7 @@ int test(const TestArguments& arguments);
 
 struct TrimArguments {
   std::string trace;
+  trace::JobChoice choice;
   std::string output;
   std::string range;
   std::string from;
@@ -140,6 +146,7 @@ int trim(const TrimArguments& arguments);
 
 struct RecoverArguments {
   std::string trace;
+  trace::JobChoice choice;
   std::string output;
 };
 int recover(const RecoverArguments& arguments);

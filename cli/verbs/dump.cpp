@@ -4,9 +4,12 @@
 #include <algorithm>
 #include <bitset>
 #include <charconv>
+#include <nlohmann/json.hpp>
 
+#include "cli/job_input.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "os/text/printable.h"
 #include "rocm/rgp/rgp_file.h"
 #include "trace/text/event_fields.h"
 #include "trace/text/event_text.h"
@@ -52,6 +55,71 @@ std::string textLine(const NestedEvent& nested, const TraceState& state, HostSta
   return std::move(line) + '\n';
 }
 
+class Dumper {
+ public:
+  explicit Dumper(const DumpArguments& arguments)
+      : range_(parseEventRange(arguments.range)),
+        threads_(arguments.threads),
+        isJson_(arguments.format == "jsonl") {
+    for (const std::string& pattern : arguments.functions) functions_ |= functionsMatching(pattern);
+  }
+
+  // A job's traces follow one another, and each JSON line says whose it is.
+  void dumpPartOfJob(const ProcessTrace& process) {
+    if (!isJson_) print(fmt::format("{}: {}\n", process.name, printable(process.path)));
+    lineStart_ =
+        fmt::format(R"({{"rank":{},"trace":{},)",
+                    process.rank() ? std::to_string(process.header.rank) : "null", serialize(process.path));
+    dump(process.path);
+  }
+
+  void dump(const std::string& path) const {
+    const TraceSource source = TraceSource::open(path);
+    TraceReader reader(source);
+    NestedEventReader events(reader);
+    TraceState state;
+    HostState host;
+    const bool showsEverything = threads_.empty() && functions_.none() && range_ == EventRange{};
+
+    if (isJson_ && showsEverything) printJson(headerLine(reader.header(), reader.formatVersion()));
+    while (const std::optional<NestedEvent> nested = events.next()) {
+      if (number(nested->id) > range_.last) return;
+      state.observe(*nested);
+      host.observe(nested->event);
+      if (!shows(*nested)) continue;
+      isJson_ ? printJson(eventLine(*nested, state)) : print(textLine(*nested, state, host));
+    }
+    const std::optional<fb::EndingT>& ending = reader.ending();
+    flushOutput();
+    if (!ending) {
+      tell(source.name() + " is incomplete: its tail is cut off");
+    } else if (showsEverything) {
+      isJson_ ? printJson(endingLine(*ending)) : print(fmt::format("end: {}\n", endingText(*ending)));
+    }
+  }
+
+ private:
+  bool shows(const NestedEvent& nested) const {
+    return number(nested.id) >= range_.first &&
+           (threads_.empty() || std::ranges::count(threads_, number(nested.event.thread)) > 0) &&
+           (functions_.none() || functions_[indexOf(nested.event.function)]);
+  }
+
+  void printJson(std::string_view object) const {
+    if (!lineStart_.empty()) {
+      print(lineStart_);
+      object.remove_prefix(1);
+    }
+    print(object);
+  }
+
+  FunctionSet functions_;
+  const EventRange range_;
+  const std::vector<std::uint32_t> threads_;
+  const bool isJson_;
+  std::string lineStart_;
+};
+
 }  // namespace
 
 EventRange parseEventRange(const std::string& range) {
@@ -72,39 +140,11 @@ EventRange parseEventRange(const std::string& range) {
 
 int dump(const DumpArguments& arguments) {
   if (rgp::RgpFile::isOne(arguments.trace)) return dumpCapture(arguments);
-  FunctionSet functions;
-  for (const std::string& pattern : arguments.functions) functions |= functionsMatching(pattern);
-  const EventRange range = parseEventRange(arguments.range);
-  const std::vector<std::uint32_t>& threads = arguments.threads;
-  const bool showsEverything = threads.empty() && functions.none() && range == EventRange{};
-  const auto shows = [&](const NestedEvent& nested) {
-    return number(nested.id) >= range.first &&
-           (threads.empty() || std::ranges::count(threads, number(nested.event.thread)) > 0) &&
-           (functions.none() || functions[indexOf(nested.event.function)]);
-  };
-
-  const TraceSource source = TraceSource::open(findOneTrace(arguments.trace));
-  TraceReader reader(source);
-  NestedEventReader events(reader);
-  TraceState state;
-  HostState host;
-  const bool json = arguments.format == "jsonl";
-
-  if (json && showsEverything) print(headerLine(reader.header(), reader.formatVersion()));
-  while (const std::optional<NestedEvent> nested = events.next()) {
-    if (number(nested->id) > range.last) return kExitFine;
-    state.observe(*nested);
-    host.observe(nested->event);
-    if (shows(*nested)) print(json ? eventLine(*nested, state) : textLine(*nested, state, host));
-  }
-  const std::optional<fb::EndingT>& ending = reader.ending();
-  flushOutput();
-  if (!ending) {
-    tell(source.name() + " is incomplete: its tail is cut off");
-  } else if (showsEverything) {
-    print(json ? endingLine(*ending) : fmt::format("end: {}\n", endingText(*ending)));
-  }
-  return kExitFine;
+  Dumper dumper(arguments);
+  const JobTraces job = openJob(arguments.trace, arguments.choice);
+  return forEachProcess(job, [&](const ProcessTrace& process) {
+    job.processes().size() > 1 ? dumper.dumpPartOfJob(process) : dumper.dump(process.path);
+  });
 }
 
 }  // namespace hsareplay::cli

@@ -86,13 +86,14 @@ int explore(const ExploreArguments& arguments) {
     throw Error("explore takes a trace, or a command after --, as in: hsareplay explore -- ./app");
   if (!arguments.options.schedule.empty())
     throw Error("--schedule: explore makes its own; give it to run or replay");
-  const auto& [device, gpus, abi] = arguments.machine;
+  const auto& [device, gpus, abi, choice] = arguments.machine;
   if (arguments.command.empty() && (!device.empty() || gpus))
     throw Error("a trace gives the machine, so --device and --gpus go with a command only");
   if (!arguments.command.empty() && arguments.recordedTool)
     throw Error("--recorded-tool goes with a trace only");
   RunArguments ofCommand{arguments.machine, arguments.options, arguments.command};
   ReplayArguments ofTrace{.trace = arguments.trace,
+                          .choice = choice,
                           .abi = abi,
                           .recordedTool = arguments.recordedTool,
                           .options = arguments.options};

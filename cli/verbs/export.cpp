@@ -1,12 +1,46 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "cli/job_input.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "os/text/printable.h"
 #include "replay/export/cpp_program.h"
 
 namespace hsareplay::cli {
+namespace {
+
+int exportJob(const trace::JobTraces& job, const std::string& folder) {
+  prepareFolder(folder);
+  std::size_t written = 0;
+  const int status = forEachProcess(job, [&](const trace::ProcessTrace& process) {
+    writeOutput(std::filesystem::path(folder) / (process.fileStem() + ".cpp"), "program",
+                replay::exportCpp(trace::TraceSource::open(process.path)));
+    ++written;
+  });
+  print(fmt::format("{} has {}, one for each process\n", printable(folder),
+                    counted(written, "program", "programs")));
+  return status;
+}
+
+}  // namespace
 
 int exportTrace(const ExportArguments& arguments) {
-  const trace::TraceSource source = trace::TraceSource::open(trace::findOneTrace(arguments.trace));
+  const trace::JobTraces job = openJob(arguments.trace, arguments.choice);
   const bool toFile = !arguments.output.empty() && arguments.output != "-";
+  if (job.processes().size() > 1) {
+    if (toFile && !std::filesystem::path(arguments.output).has_extension())
+      return exportJob(job, arguments.output);
+    if (std::error_code ignored; std::filesystem::is_directory(arguments.output, ignored))
+      return exportJob(job, arguments.output);
+    if (!arguments.choice.rank)
+      throw Error(
+          fmt::format("{} holds {} traces, and each becomes a program of its own; pick one with --rank or "
+                      "by its file, or name a folder with -o",
+                      job.path(), job.processes().size()));
+  }
+  const trace::TraceSource source = trace::TraceSource::open(oneTraceOf(job).path);
   if (toFile) checkOutputPath(arguments.output, "program", source.name());
   const std::string program = replay::exportCpp(source);
   toFile ? writeOutput(arguments.output, "program", program) : print(program);

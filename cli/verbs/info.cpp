@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/job_input.h"
+#include "cli/job_summary.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "diagnosis/recorded/odd_one_out.h"
@@ -161,31 +163,28 @@ Json kernelsJson(const std::map<std::string, std::uint64_t>& byName) {
 
 int info(const InfoArguments& arguments) {
   if (rgp::RgpFile::isOne(arguments.trace)) return infoOfCapture(arguments);
-  const std::vector<std::string> paths = findTraces(arguments.trace);
+  const JobTraces job = openJob(arguments.trace, arguments.choice);
+  // One rank's few traces are shown in full.
+  const bool showsEach = job.processes().size() == 1 || arguments.choice.rank;
   Json traces = Json::array();
-  int status = kExitFine;
+  JobSummary whole(job);
   diagnosis::OddOneOut odd;
-  for (const std::string& path : paths) {
-    // One unreadable rank must not hide the others.
-    try {
-      const Summary summary = summarize(TraceSource::open(path));
-      if (!arguments.json) print((traces.empty() ? "" : "\n") + summaryText(path, summary));
-      traces.push_back(summaryJson(path, summary));
-      odd.add(path, summary);
-    } catch (const Error& error) {
-      tell(error.what());
-      status = kExitBadInput;
-    }
-  }
-  if (!arguments.json && traces.size() > 1) {
-    const Json totals = totalsJson(traces);
-    print(fmt::format("\n{} processes, with {} and {}\n{}", traces.size(),
-                      counted(totals["calls"], "call", "calls"),
-                      counted(totals["dispatches"], "dispatch", "dispatches"), odd.text()));
-  }
-  if (!arguments.json || traces.empty()) return status;
-  Json json = paths.size() == 1 ? traces.front() : totalsJson(traces);
-  if (paths.size() > 1) json["differing"] = odd.json();
+  const int status = forEachProcess(job, [&](const ProcessTrace& process) {
+    const Summary summary = summarize(TraceSource::open(process.path));
+    if (arguments.json) traces.push_back(summaryJson(process.path, summary));
+    if (!arguments.json && showsEach)
+      print((&process == &job.processes().front() ? "" : "\n") + summaryText(process.path, summary));
+    whole.add(process, summary);
+    odd.add(process.path, summary);
+  });
+  if (!arguments.json && !showsEach) print(whole.text(odd.text()));
+  if (!arguments.json && showsEach && !job.missingRanks().empty())
+    print(fmt::format("  {:<12}no trace of {}\n", "MISSING", ranksText(job.missingRanks())));
+  if (traces.empty()) return status;
+  Json json = job.isSingle() ? traces.front() : totalsJson(traces);
+  if (!job.isSingle()) json["differing"] = odd.json();
+  json["world_size"] = job.worldSize() != 0 ? Json(job.worldSize()) : Json();
+  json["missing_ranks"] = job.missingRanks();
   if (status != kExitFine) json["complete"] = false;
   print(serialize(json, 2) + '\n');
   return status;

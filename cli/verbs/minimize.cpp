@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "cli/job_input.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "harness/explore/schedule_file.h"
@@ -95,7 +96,8 @@ harness::MinimizeOptions minimizeOptionsOf(const ReplayArguments& failing) {
 }  // namespace
 
 int minimize(const MinimizeArguments& arguments) {
-  const trace::TraceSource source = trace::TraceSource::open(trace::findOneTrace(arguments.replay.trace));
+  const trace::TraceSource source =
+      trace::TraceSource::open(trace::JobTraces(arguments.replay.trace, arguments.replay.choice).one().path);
   const TraceSize before(source);
   ReplayArguments failing = arguments.replay;
   failing.recordedTool = failing.recordedTool || (before.hasTool && !harness::attachesTools(failing.options));

@@ -23,6 +23,7 @@
 #include "output/output_folder.h"
 #include "rocm/aqlprofile.h"
 #include "rocm/tools/tool_list.h"
+#include "trace/format/job_traces.h"
 #include "trace/format/trace_reader.h"
 
 namespace hsareplay::harness {
@@ -195,7 +196,8 @@ LaunchPlan planLaunch(const ReplayArguments& arguments) {
   }
 
   LaunchPlan plan{supervisedWith(arguments.options)};
-  const std::string path = trace::TraceSource::open(trace::findOneTrace(arguments.trace)).name();
+  const std::string path =
+      trace::TraceSource::open(trace::JobTraces(arguments.trace, arguments.choice).one().path).name();
   plan.input = path;
   if (onMock && !plan.supervised.schedule) plan.supervised.schedule.emplace();
   plan.supervised.launch.replay = {path, !onMock, arguments.recordedTool};

@@ -12,11 +12,21 @@
 #include "mock_hsa/machine/rocminfo.h"
 #include "mock_hsa/machine/rocr_choice.h"
 #include "mock_hsa/process/launch.h"
+#include "trace/format/job_traces.h"
 #include "trace/format/trace_reader.h"
 
 namespace hsareplay::harness {
+namespace {
 
-trace::Machine machineInFile(const std::string& path) {
+void refuseChoice(const trace::JobChoice& choice) {
+  if (choice.rank || choice.run)
+    throw Error(fmt::format("{} picks from a job's folder, and --device names none",
+                            choice.rank ? "--rank" : "--run"));
+}
+
+}  // namespace
+
+trace::Machine machineInFile(const std::string& path, const trace::JobChoice& choice) {
   const trace::Preamble preamble;
   const std::string_view magic = textOf(bytesOf(std::span(&preamble.magic, 1)));
   std::string start(magic.size(), '\0');
@@ -24,7 +34,8 @@ trace::Machine machineInFile(const std::string& path) {
   if (!file) throw systemError("cannot open " + path);
   start.resize(static_cast<std::size_t>(file.read(start.data(), std::ssize(start)).gcount()));
   if (std::filesystem::is_directory(path) || start == magic) {
-    const trace::TraceSource source = trace::TraceSource::open(trace::findOneTrace(path));
+    const trace::TraceSource source =
+        trace::TraceSource::open(trace::JobTraces(path, choice).processes().front().path);
     trace::TraceReader reader(source);
     trace::Machine machine;
     for (const trace::Event* event = reader.next(); event != nullptr && !machine.isClosed();
@@ -33,6 +44,7 @@ trace::Machine machineInFile(const std::string& path) {
     if (machine.entities.empty()) throw Error(path + " ends before it describes its machine");
     return machine;
   }
+  refuseChoice(choice);
   std::ostringstream rest;
   rest << file.rdbuf();
   const std::string text = start + rest.str();
@@ -54,15 +66,17 @@ trace::Machine machineFor(const MachineArguments& arguments) {
   const std::string device = arguments.device.empty() ? std::string(mock::kDefaultDevice) : arguments.device;
   if (arguments.gpus > mock::kMostGpus || arguments.gpus == 0)
     throw Error(fmt::format("--gpus: must be from 1 to {}", mock::kMostGpus));
-  if (const auto agents = mock::hostWith(device, arguments.gpus.value_or(1)))
+  if (const auto agents = mock::hostWith(device, arguments.gpus.value_or(1))) {
+    refuseChoice(arguments.choice);
     return mock::buildMachine(*agents);
+  }
   if (std::error_code ignored; !std::filesystem::exists(device, ignored)) {
     throw Error(fmt::format("--device: '{}' is not a file, nor one of {}", device,
                             fmt::join(mock::deviceNames(), ", ")));
   }
   if (arguments.gpus)
     throw Error("--gpus: a file gives the whole machine, so it goes with a device's name only");
-  return machineInFile(device);
+  return machineInFile(device, arguments.choice);
 }
 
 std::vector<std::string> gpusOf(const trace::Machine& machine) {

@@ -7,9 +7,10 @@
 
 namespace hsareplay::harness {
 
-// Both throw Error. The file is a trace, or rocminfo's output.
+// Both throw Error. The file is a trace, rocminfo's output, or a job's folder, whose first rank gives the
+// machine.
 trace::Machine machineFor(const MachineArguments& arguments);
-trace::Machine machineInFile(const std::string& path);
+trace::Machine machineInFile(const std::string& path, const trace::JobChoice& choice = {});
 
 // Names such as "gfx90a": the first gives one for each GPU, and the second gives each name once.
 std::vector<std::string> gpusOf(const trace::Machine& machine);

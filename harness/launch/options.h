@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "trace/format/job_choice.h"
+
 namespace hsareplay::harness {
 
 // What every verb takes that runs something on the mock.
@@ -27,6 +29,7 @@ struct RunOptions {
 
 struct ReplayArguments {
   std::string trace;
+  trace::JobChoice choice{};
   std::string backend = "mock";
   std::string kernels = "stand-ins";
   std::string abi{};
@@ -38,6 +41,7 @@ struct MachineArguments {
   std::string device;
   std::optional<unsigned> gpus;
   std::string abi;
+  trace::JobChoice choice{};  // If the device is a job's folder.
 };
 
 struct RunArguments {

@@ -74,6 +74,19 @@ void Anonymizer::anonymize(fb::HeaderT& header) {
   header.anonymized = true;
 }
 
+void Anonymizer::beginTraceOfJob(fb::HeaderT& header) {
+  constexpr Word kNewFirstStart = 1'000'000'000'000'000'000;  // In 2001.
+  const std::size_t host = hosts_.emplace(header.host, hosts_.size() + 1).first->second;
+  const std::size_t program = programs_.emplace(header.program, programs_.size() + 1).first->second;
+  const Word start = header.start_unix_ns;
+  if (!firstStart_) firstStart_ = start;
+  anonymize(header);
+  header.host += '_' + std::to_string(host);
+  header.program += '_' + std::to_string(program);
+  header.start_unix_ns = kNewFirstStart + start - *firstStart_;
+  asking_.clear();
+}
+
 std::string Anonymizer::nameFor(std::string_view name) {
   if (name.empty() || name.starts_with("__amd_rocclr_")) return std::string(name);
   const std::string_view stem = kernelNameOf(name);

@@ -19,6 +19,10 @@ class Anonymizer {
   static void anonymize(fb::HeaderT& header);
   static void anonymize(fb::EndingT& ending);
 
+  // In place of the first of these, for each trace of a job. The job's hosts and programs stay distinct, its
+  // starts keep their distances, and a kernel has one name in all of its traces.
+  void beginTraceOfJob(fb::HeaderT& header);
+
   // Empty for an event that is to be left out. The result is valid until the next call.
   std::optional<Event> anonymize(const Event& event);
 
@@ -29,6 +33,9 @@ class Anonymizer {
 
   std::map<std::string, std::size_t, std::less<>> names_;
   std::map<std::string, std::size_t, std::less<>> ranges_;
+  std::map<std::string, std::size_t> hosts_;
+  std::map<std::string, std::size_t> programs_;
+  std::optional<Word> firstStart_;
   // For each thread: which of the calls that it is in are asking for a name.
   std::map<ThreadId, std::vector<bool>> asking_;
   Buffer data_;

@@ -1,13 +1,13 @@
 #include "trace/format/trace_source.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "os/error.h"
+#include "trace/format/job_traces.h"
 #include "trace/format/trace_reader.h"
 #include "trace/ring/ring_recovery.h"
 
@@ -55,21 +55,28 @@ std::vector<std::string> findTraces(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return {path};
   std::vector<std::string> traces;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    if (entry.path().extension() == kTraceSuffix) traces.push_back(entry.path());
-  }
+  std::vector<fs::path> subfolders;
+  const auto list = [&](const fs::path& folder) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+      // macOS adds such a file beside each one that it copies.
+      const std::string name = entry.path().filename();
+      if (name.starts_with("._")) continue;
+      if (std::error_code ignored; entry.is_directory(ignored)) {
+        if (!name.starts_with('.')) subfolders.push_back(entry.path());
+      } else if (entry.path().extension() == kTraceSuffix) {
+        traces.push_back(entry.path());
+      }
+    }
+  };
+  list(path);
   if (error) throw systemError("cannot list " + path, error.value());
+  // Traces that were gathered from several hosts often have a folder for each.
+  if (traces.empty()) std::ranges::for_each(std::exchange(subfolders, {}), list);
   if (traces.empty()) throw Error(fmt::format("{} holds no trace (*{})", path, kTraceSuffix));
   std::ranges::sort(traces);
   return traces;
 }
 
-std::string findOneTrace(const std::string& path) {
-  const std::vector<std::string> traces = findTraces(path);
-  if (traces.size() > 1)
-    throw Error(
-        fmt::format("{} holds {} traces; name one of: {}", path, traces.size(), fmt::join(traces, ", ")));
-  return traces.front();
-}
+std::string findOneTrace(const std::string& path) { return JobTraces(path).one().path; }
 
 }  // namespace hsareplay::trace

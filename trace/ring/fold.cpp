@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "os/error.h"
+#include "trace/format/trace_reader.h"
 #include "trace/ring/ring_recovery.h"
 
 namespace hsareplay::trace {
@@ -32,13 +33,16 @@ bool foldInPlace(const std::string& path) {
   if (::access(ringPath.c_str(), F_OK) != 0) return false;
   awaitEndOfRecording(File::open(ringPath, O_RDONLY), path);
   const TraceSource source = TraceSource::open(path);
-  if (!source.isRecovered()) return false;
-  const File file = File::open(path, O_WRONLY);
-  file.truncate(source.fileBytes());
-  file.writeAt(source.fileBytes(), source.recoveredFrames());
-  sync(file);
+  if (source.isRecovered()) {
+    const File file = File::open(path, O_WRONLY);
+    file.truncate(source.fileBytes());
+    file.writeAt(source.fileBytes(), source.recoveredFrames());
+    sync(file);
+  } else if (recoverTail(path, TraceReader(source).header())) {
+    return false;  // The rings continue a longer trace, of which this may be an unfinished copy.
+  }
   if (::unlink(ringPath.c_str()) != 0) throw systemError("cannot remove " + ringPath);
-  return true;
+  return source.isRecovered();
 }
 
 void foldInto(const TraceSource& source, const std::string& path) {
