@@ -101,7 +101,8 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
           "memory-fault[:KERNEL][,nth=N][,address=A][,reason=R]\n"
           "stall-queue[:QUEUE][,packet=N][,for=TIME]\n"
           "delay-handlers:TIME, drop-wakeup[:N][,of=wait|handlers]\n"
-          "rocr-bug:NAME",
+          "rocr-bug:NAME\n"
+          "Each also takes rank=N, which limits it to that rank of a job",
           "SPEC");
   addValue(verb, "--scenario", options.scenario, "A TOML file that gives kernels a duration and a behaviour",
            "FILE");

@@ -45,6 +45,10 @@ int forEachProcess(const trace::JobTraces& job,
   return status;
 }
 
+void checkOutputPath(const std::string& path, const std::string& what, const trace::JobTraces& input) {
+  for (const trace::ProcessTrace& process : input.processes()) checkOutputPath(path, what, process.path);
+}
+
 void prepareJobFolder(const std::string& folder, const trace::JobTraces& input) {
   if (folder.ends_with(trace::kTraceSuffix))
     throw Error(fmt::format("{} holds {}, so -o must name a folder; or pick one trace with --rank",

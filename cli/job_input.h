@@ -18,6 +18,9 @@ const trace::ProcessTrace& oneTraceOf(const trace::JobTraces& job);
 // the job's traces could not be read, and otherwise kExitFine.
 int forEachProcess(const trace::JobTraces& job, const std::function<void(const trace::ProcessTrace&)>& visit);
 
+// As the function of that name in cli/output.h, for all of the job's traces.
+void checkOutputPath(const std::string& path, const std::string& what, const trace::JobTraces& input);
+
 // Creates the folder for a job's new traces. Throws Error if it has traces already, since those would count
 // as part of the new job. `input` is the folder that is being read.
 void prepareJobFolder(const std::string& folder, const trace::JobTraces& input);

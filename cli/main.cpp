@@ -24,10 +24,7 @@ std::vector<std::string> argumentsForShards(std::span<char*> words, std::span<ch
 
 int parseAndRun(int argc, char** argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
-  if (first == harness::kReplayProcessVerb) {
-    harness::runReplayProcess();
-    return kExitFine;
-  }
+  if (first == harness::kReplayProcessVerb) return harness::runReplayProcess();
   if (argc == 4 && first == capture::kWriterVerb) {
     capture::serveParent(argv[2], argv[3], tell);
     return kExitFine;

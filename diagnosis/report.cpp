@@ -85,6 +85,20 @@ std::string toJson(const Report& report) {
   if (report.exitStatus) json["exit_status"] = *report.exitStatus;
   if (report.badInput) json["bad_input"] = true;
   if (!report.message.empty()) json["message"] = report.message;
+  const auto identityOf = [](const ProcessOutcome& process) {
+    Json one{{"rank", process.rank.number ? Json(*process.rank.number) : Json()}, {"pid", process.pid}};
+    if (process.rank.worldSize != 0) one["world_size"] = process.rank.worldSize;
+    if (!process.trace.empty()) one["trace"] = process.trace;
+    return one;
+  };
+  if (report.process) json.update(identityOf(*report.process));
+  for (const ProcessOutcome& process : report.processes) {
+    json["processes"]
+        .emplace_back(identityOf(process))
+        .update({{"verdict", nameOf(process.verdict)},
+                 {"digest", fmt::format("{:016x}", process.digest)},
+                 {"dispatches", process.dispatches}});
+  }
   addFindings(json, report);
   if (report.schedules) {
     json["schedules"] = *report.schedules;

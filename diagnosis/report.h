@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "os/process/rank.h"
 #include "os/text/json.h"
 #include "protocol/process_result.h"
 #include "protocol/schedule.h"
@@ -67,6 +68,17 @@ struct Brief {
   std::vector<std::vector<Line>> steps{};
 };
 
+// One process of a run or of a replay that has several, or that has a rank.
+struct ProcessOutcome {
+  std::string name;  // "rank 2 of 4, process 4711 (app)"
+  Rank rank{};
+  std::uint32_t pid = 0;  // In a replay, as it was recorded.
+  std::string trace{};
+  Verdict verdict = Verdict::Ok;
+  std::uint64_t digest = 0;
+  std::uint64_t dispatches = 0;
+};
+
 struct JobFinding;
 struct Standing;
 
@@ -99,6 +111,11 @@ struct Report {
 
   std::shared_ptr<const Standing> standing;  // Of one process: what the diagnosis of its job needs. Or null.
   std::shared_ptr<const JobFinding> job;     // Of a job of several processes. Otherwise null.
+
+  std::optional<ProcessOutcome> process;  // The one that the finding lies in.
+  std::vector<ProcessOutcome> processes;  // All that used the runtime, if there are several.
+  std::shared_ptr<const Report>
+      ofProcess;  // In a job's hang: the own report of the process that matters most.
 
   // Set by a search.
   std::optional<std::uint64_t> schedules;

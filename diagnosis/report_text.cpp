@@ -110,10 +110,12 @@ class ReportText {
 }  // namespace
 
 std::string headlineOf(const Report& report) {
-  return fmt::format(
-      "{}: {} dispatch{} on {}{}\n", nameOf(report.verdict), report.dispatches,
-      report.dispatches == 1 ? "" : "es", report.backend == "mock" ? "the mock" : "ROCr",
-      report.seed ? fmt::format(", seed {}, digest {:016x}", *report.seed, report.digest) : "");
+  return fmt::format("{}: {} dispatch{} on {}{}{}\n", nameOf(report.verdict), report.dispatches,
+                     report.dispatches == 1 ? "" : "es", report.backend == "mock" ? "the mock" : "ROCr",
+                     report.seed ? fmt::format(", seed {}, digest {:016x}", *report.seed, report.digest) : "",
+                     report.process             ? ", in " + printable(report.process->name)
+                     : report.processes.empty() ? ""
+                                                : fmt::format(", in {} processes", report.processes.size()));
 }
 
 std::string detailsOf(const Report& report, const Layout& layout) {

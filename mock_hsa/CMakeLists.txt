@@ -41,7 +41,7 @@ hsareplay_guest_library(rocm-dbgapi dbgapi/exports.map)
 
 hsareplay_target(hsareplay_pal STATIC COLD SOURCES pal/*.cpp LINKS hsareplay_rocm)
 
-add_library(hsareplay-driver MODULE driver/default_actions.cpp driver/sleeps.cpp)
+add_library(hsareplay-driver MODULE driver/default_actions.cpp driver/exits.cpp driver/sleeps.cpp)
 target_include_directories(hsareplay-driver PRIVATE ${PROJECT_SOURCE_DIR})
 # One of the files needs a macro undefined before any header.
 set_target_properties(hsareplay-driver PROPERTIES UNITY_BUILD OFF)

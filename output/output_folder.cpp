@@ -34,6 +34,7 @@ const char* outputRoot() {
 }
 
 Path nameOfProcess() {
+  if (const char* given = std::getenv(kProcessNameVariable)) return pathOf("{}", given);
   std::array<char, HOST_NAME_MAX + 1> host{};
   ::gethostname(host.data(), host.size() - 1);
   return pathOf("{}.{}.{}", program_invocation_short_name, host.data(), ::getpid());
@@ -123,7 +124,9 @@ void OutputFolder::replace(const std::string& name, const std::function<void(con
 
 std::string OutputFolder::sharedPath(const std::string& name) {
   const char* roster = std::getenv(kRosterVariable);
-  return fmt::format("{}/{}", roster != nullptr ? roster : outputRoot(), name);
+  const char* process = std::getenv(kProcessNameVariable);
+  return fmt::format("{}/{}{}", roster != nullptr ? roster : outputRoot(), name,
+                     process != nullptr ? process : "");
 }
 
 }  // namespace hsareplay::output

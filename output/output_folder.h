@@ -15,6 +15,9 @@ namespace hsareplay::output {
 inline constexpr const char* kOutputVariable = "HSAREPLAY_OUTPUT";
 inline constexpr std::string_view kNoOutput = "/dev/null";
 
+// A name for the process, in place of one from its program, host and id.
+inline constexpr const char* kProcessNameVariable = "HSAREPLAY_OUTPUT_NAME";
+
 inline constexpr const char* kRosterVariable = "HSAREPLAY_ROSTER";
 // In a roster: a link to the first process's name. The others have a link of their own name.
 inline constexpr const char* kFirstInRoster = ".first";

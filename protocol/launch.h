@@ -9,9 +9,26 @@ namespace hsareplay::protocol {
 struct Launch {
   // For a process that is hsareplay's own, and replays a trace.
   struct Replay {
+    struct Process {
+      std::string trace;
+      std::string name;  // "rank 2"
+      std::string stem;  // For the folder of its agents' files.
+      Rank rank;
+      std::uint32_t pid = 0;  // As it was recorded.
+      Word batch = 0;         // The processes of one batch run at the same time.
+      Word machineOffset = 0;
+      Word machineBytes = 0;
+    };
+
     std::string trace;
     bool onRocr = false;
     bool recordedTool = false;
+    Rank rank{};
+    // Empty for a single trace. Otherwise the command only starts a process for each of these, and waits.
+    std::vector<Process> job{};
+    // A file with the job's machines, each encoded on its own, so that a process reads no other's.
+    std::string machines{};
+    std::optional<std::uint32_t> process{};  // This one's place in the job.
   };
 
   Script script;
@@ -23,5 +40,17 @@ struct Launch {
   std::vector<std::string> tools;
   std::optional<Replay> replay;
 };
+
+// The size of a batch. A host with 8 GPUs of 8 partitions each has as many ranks.
+inline constexpr std::size_t kMostReplayedAtOnce = 64;
+
+// Tells a process of a replayed job its place in the job.
+inline constexpr const char* kProcessVariable = "HSAREPLAY_PROCESS";
+
+// Gives the launch of a replayed job the trace, the rank and the machine of one process. Throws Error.
+void narrowToProcess(Launch& launch, std::uint32_t process);
+
+// For Replay::machines.
+Buffer encodeMachine(const std::vector<Buffer>& machine);
 
 }  // namespace hsareplay::protocol

@@ -54,11 +54,14 @@ ScheduleFile* RunFile::schedule() const {
                        : nullptr;
 }
 
+std::span<const RunCounters> RunFile::processCounters() const {
+  const std::span<const RunCounters> all = layout().processCounters;
+  return all.first(std::min(layout().claimed.load(), all.size()));
+}
+
 RunCounters RunFile::total() const {
   RunCounters total;
-  const std::span<const RunCounters> processCounters = layout().processCounters;
-  for (const RunCounters& counters :
-       processCounters.first(std::min(layout().claimed.load(), processCounters.size()))) {
+  for (const RunCounters& counters : processCounters()) {
     total.digest += counters.digest;
     total.dispatches += counters.dispatches;
     if (total.overtaking.front() == 0)
@@ -90,7 +93,11 @@ std::optional<RunFile> RunFile::open() {
 }
 
 Launch RunFile::launch() const {
-  return decode<Launch>({mapping_.start() + sizeof(Layout), layout().header.launchBytes});
+  auto launch = decode<Launch>({mapping_.start() + sizeof(Layout), layout().header.launchBytes});
+  if (const char* place = std::getenv(kProcessVariable);
+      place != nullptr && launch.replay && !launch.replay->job.empty())
+    narrowToProcess(launch, static_cast<std::uint32_t>(std::strtoul(place, nullptr, 10)));
+  return launch;
 }
 
 void RunFile::setLaunch(const Launch& launch) const {
@@ -107,6 +114,7 @@ RunCounters* RunFile::claimCounters() const {
 }
 
 void RunFile::clearCounters() const {
+  std::construct_at(&jobCounters());
   std::fill_n(layout().processCounters.begin(),
               std::min(layout().claimed.exchange(0), layout().processCounters.size()), RunCounters{});
 }

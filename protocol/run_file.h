@@ -30,11 +30,14 @@ class RunFile {
   ScheduleFile* schedule() const;
   // The digests are added up, so that processes may start in any order.
   RunCounters total() const;
+  // In the order in which they were claimed. A process that calls exec claims another.
+  std::span<const RunCounters> processCounters() const;
   void clearCounters() const;
   // From all that one connection to the socket carried. Throws Error if that is incomplete.
   static ProcessResult resultIn(Bytes bytes);
 
   ForkServerState& forkServer() const { return layout().forkServer; }
+  JobCounters& jobCounters() const { return layout().jobCounters; }
   // A path at which the command's processes may make a folder. It goes when the supervisor's RunFile does.
   const char* scratchFolder() const { return layout().scratchFolder.data(); }
   bool isScheduled() const { return layout().header.scheduleBytes != 0; }
@@ -42,6 +45,7 @@ class RunFile {
   // A process's side. Nothing if it has no supervisor. Throws Error if the supervisor is gone, or is of
   // another version.
   static std::optional<RunFile> open();
+  // In a replayed job, that of the calling process.
   Launch launch() const;
   // For the processes that start from now on. Throws Error.
   void setLaunch(const Launch& launch) const;
@@ -58,6 +62,7 @@ class RunFile {
     std::array<char, 64> socket{};
     std::array<char, PATH_MAX> scratchFolder{};
     ForkServerState forkServer;
+    JobCounters jobCounters;
     std::atomic<Word> claimed{0};
     std::array<RunCounters, std::size_t{1} << 16> processCounters;
   };

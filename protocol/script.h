@@ -1,11 +1,13 @@
 // What a run asks of the mock beyond being a machine: how kernels behave, and what goes wrong.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "os/process/rank.h"
 #include "trace/format/event.h"
 
 namespace hsareplay::protocol {
@@ -43,7 +45,7 @@ struct MeasuredKernel {
 
 // One [[kernel]] of a scenario file. The first that matches a dispatch decides it.
 struct KernelRule {
-  enum class Behaviour : std::uint8_t { Finish, Never, Wait, Fault };
+  enum class Behaviour : std::uint8_t { Finish, Never, Wait, Fault, Collective };
 
   std::string source;  // Its file and line.
   std::string name = "*";
@@ -55,6 +57,8 @@ struct KernelRule {
   GpuFault gpuFault;
   CounterValues counters;
   WaveScript waves;
+  std::vector<std::uint32_t> ranks;  // Only in the processes of these; empty for all.
+  Word members = 0;                  // The GPUs that take part in a collective; 0 for the size of the world.
 };
 
 // Defects that ROCr has had, and that the mock has only when asked.
@@ -92,6 +96,7 @@ struct Fault {
   Word time = kAll;  // In nanoseconds.
   std::uint8_t sleepers = kWait | kHandlers;
   RocrBug bug = RocrBug::RetryAllOrNothing;
+  std::optional<std::uint32_t> rank;  // Only in the processes of this rank.
 };
 
 // When a queue's read index passes a kernel.
@@ -107,6 +112,29 @@ struct Script {
   ReadIndexMoves readIndex = ReadIndexMoves::AtCompletion;
 };
 
+// Which process it is, and how it has ended.
+struct ProcessRecord {
+  std::int32_t pid = 0;
+  std::int32_t parent = 0;
+  std::array<char, 32> program{};
+  Rank rank{};
+  bool hasStartedRuntime = false;
+  std::optional<std::uint32_t> replayed{};  // Its place in Launch::Replay::job.
+  std::optional<int> waitStatus{};          // As waitpid gives it. A process does not note a signal itself.
+  Word exitOrder = 0;                       // From 1, among the processes of the command.
+};
+
+// What the processes of a command count together.
+struct JobCounters {
+  static constexpr std::size_t kCollectives = 16;
+  // No GPU runs this many launches of one collective at a time.
+  static constexpr std::size_t kLaunchesInFlight = 64;
+
+  std::atomic<Word> exits{0};
+  // For each of a scenario's collectives, by launch modulo kLaunchesInFlight: the GPUs that have started it.
+  std::array<std::array<std::atomic<Word>, kLaunchesInFlight>, kCollectives> arrivals{};
+};
+
 // What a process has done so far. It can lie in shared memory, where it outlasts a crash.
 struct RunCounters {
   static constexpr std::size_t kFlags = 256;
@@ -118,6 +146,7 @@ struct RunCounters {
   // The first time that a tool's packet overtook the kernel that it follows, in words. It breaks no rule, but
   // may be why the process fails.
   std::array<char, 256> overtaking{};
+  ProcessRecord process{};
 };
 
 }  // namespace hsareplay::protocol

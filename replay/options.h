@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace hsareplay::replay {
 
@@ -14,6 +16,9 @@ struct ReplayOptions {
   bool foldsBursts = true;
   // On a real runtime: so many nanoseconds without a step are a hang.
   std::uint64_t patience = 10'000'000'000;
+  // The traces that are replayed together, and this one's place among them. Empty for one that is alone.
+  std::vector<std::string> peers{};
+  std::size_t process = 0;
 };
 
 }  // namespace hsareplay::replay

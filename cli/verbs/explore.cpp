@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "cli/job_input.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "harness/explore/schedule_file.h"
@@ -98,8 +99,10 @@ int explore(const ExploreArguments& arguments) {
                           .recordedTool = arguments.recordedTool,
                           .options = arguments.options};
   ofCommand.options.seed = 0;
-  const harness::LaunchPlan plan =
-      arguments.command.empty() ? harness::planLaunch(ofTrace) : harness::planLaunch(ofCommand);
+  std::optional<trace::JobTraces> job;
+  if (arguments.command.empty()) job = openJob(arguments.trace, choice);
+  const harness::LaunchPlan plan = job ? harness::planLaunch(ofTrace, *job) : harness::planLaunch(ofCommand);
+  if (job && !arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", *job);
   if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
   harness::Supervised supervised = plan.supervised;
   supervised.timeLimit = harness::timeOption("--time-limit", arguments.timeLimit);

@@ -23,17 +23,20 @@ struct TraceSize {
   std::uint64_t calls = 0;
   std::uint64_t packets = 0;
   bool hasTool = false;
+  std::size_t processes = 0;
 
-  explicit TraceSize(const trace::TraceSource& source) {
+  void add(const std::string& path) {
+    const trace::TraceSource source = trace::TraceSource::open(path);
     trace::Summarizer summarizer(source);
     while (const std::optional<trace::NestedEvent> nested = summarizer.next()) {
       machine += static_cast<std::uint64_t>(trace::factOf<fb::Entity>(nested->event) != nullptr);
     }
     const trace::Summary summary = std::move(summarizer).finish();
-    hasTool = summary.hasLowerTap;
-    events = summary.events;
-    calls = summary.calls;
-    packets = summary.packets;
+    hasTool = hasTool || summary.hasLowerTap;
+    events += summary.events;
+    calls += summary.calls;
+    packets += summary.packets;
+    ++processes;
   }
 
   std::string text() const {
@@ -41,9 +44,25 @@ struct TraceSize {
                        counted(packets, "packet", "packets"), counted(events, "event", "events"), machine);
   }
   Json json() const {
-    return {{"calls", calls}, {"packets", packets}, {"events", events}, {"machine_events", machine}};
+    return {{"calls", calls},
+            {"packets", packets},
+            {"events", events},
+            {"machine_events", machine},
+            {"processes", processes}};
   }
 };
+
+TraceSize sizeOf(const trace::JobTraces& job) {
+  TraceSize size;
+  for (const trace::ProcessTrace& process : job.processes()) size.add(process.path);
+  return size;
+}
+
+// A job's traces must not lie among others, so they get a folder of their own in the current one.
+std::filesystem::path resultFolderFor(const std::string& output, const trace::JobTraces& job) {
+  return output == "." ? std::filesystem::canonical(job.path()).filename().concat(".min")
+                       : std::filesystem::path(output);
+}
 
 std::filesystem::path resultPathFor(const std::string& output, const std::string& input) {
   if (output.ends_with(trace::kTraceSuffix)) return output;
@@ -52,10 +71,14 @@ std::filesystem::path resultPathFor(const std::string& output, const std::string
 }
 
 void checkResultPaths(const ReplayArguments& result, const MinimizeArguments& arguments,
-                      const std::string& input) {
-  prepareFolder(std::filesystem::absolute(result.trace).parent_path());
+                      const trace::JobTraces& input) {
   std::error_code error;
-  checkOutputPath(result.trace, "result", input);
+  if (input.processes().size() > 1) {
+    prepareJobFolder(result.trace, input);
+  } else {
+    prepareFolder(std::filesystem::absolute(result.trace).parent_path());
+    checkOutputPath(result.trace, "result", input);
+  }
   checkOutputPath(result.options.schedule, "schedule", input);
   const RunOptions& given = arguments.replay.options;
   if (std::filesystem::equivalent(result.options.schedule, given.schedule, error))
@@ -77,46 +100,49 @@ void replaceFile(const std::string& path, Bytes bytes) {
   if (::rename((partial / "file").c_str(), path.c_str()) != 0) throw systemError("cannot write " + path);
 }
 
-harness::MinimizeOptions minimizeOptionsOf(const ReplayArguments& failing) {
+harness::MinimizeOptions minimizeOptionsOf(const ReplayArguments& failing, const trace::JobTraces& job) {
   harness::MinimizeOptions options;
-  options.failing = harness::planLaunch(failing).supervised;
+  options.failing = harness::planLaunch(failing, job).supervised;
   const RunOptions& given = failing.options;
   options.mayChangeSchedule = given.seed || !given.schedule.empty();
   if (!failing.recordedTool && !harness::attachesTools(given) && given.faults.empty() &&
       given.scenario.empty())
     return options;
   ReplayArguments plain;
-  plain.trace = failing.trace;
   plain.options.hangTimeout = given.hangTimeout;
   plain.options.noChecks = given.noChecks;
-  options.plain = harness::planLaunch(plain).supervised;
+  options.plain = harness::planLaunch(plain, job).supervised;
   return options;
 }
 
 }  // namespace
 
 int minimize(const MinimizeArguments& arguments) {
-  const trace::TraceSource source =
-      trace::TraceSource::open(trace::JobTraces(arguments.replay.trace, arguments.replay.choice).one().path);
-  const TraceSize before(source);
+  const trace::JobTraces job = openJob(arguments.replay.trace, arguments.replay.choice);
+  const bool isJob = job.processes().size() > 1;
+  const TraceSize before = sizeOf(job);
   ReplayArguments failing = arguments.replay;
   failing.recordedTool = failing.recordedTool || (before.hasTool && !harness::attachesTools(failing.options));
 
   ReplayArguments result = failing;
-  result.trace = resultPathFor(arguments.output, source.name());
+  result.choice = {};
+  result.trace = isJob ? resultFolderFor(arguments.output, job)
+                       : resultPathFor(arguments.output, job.processes().front().path);
   result.options.seed.reset();
-  result.options.schedule = std::filesystem::path(result.trace).replace_extension(".schedule");
-  checkResultPaths(result, arguments, source.name());
+  result.options.schedule = isJob ? std::filesystem::path(result.trace) / "job.schedule"
+                                  : std::filesystem::path(result.trace).replace_extension(".schedule");
+  checkResultPaths(result, arguments, job);
 
   const bool showsProgress = ::isatty(STDERR_FILENO) != 0;
-  harness::MinimizeOptions options = minimizeOptionsOf(failing);
-  options.keep = [&](Bytes bytes, const protocol::Schedule& schedule) {
-    replaceFile(result.trace, bytes);
+  harness::MinimizeOptions options = minimizeOptionsOf(failing, job);
+  options.keep = [&](std::size_t process, Bytes bytes, const protocol::Schedule& schedule) {
+    std::filesystem::path path = result.trace;
+    if (isJob) path /= job.processes().at(process).fileStem().append(trace::kTraceSuffix);
+    replaceFile(path, bytes);
     replaceFile(result.options.schedule, bytesOf(harness::scheduleText(schedule)));
-    if (showsProgress)
-      fmt::print(stderr, "\r\033[K{}\r", TraceSize(trace::TraceSource::open(result.trace)).text());
+    if (showsProgress) fmt::print(stderr, "\r\033[K{}\r", sizeOf(trace::JobTraces(result.trace)).text());
   };
-  harness::Minimized minimized = harness::minimize(source, options);
+  harness::Minimized minimized = harness::minimize(options);
   diagnosis::Report& report = minimized.report;
   if (showsProgress) fmt::print(stderr, "\033[K");
   if (report.badInput) {
@@ -129,12 +155,24 @@ int minimize(const MinimizeArguments& arguments) {
                     "schedule that does",
                     commandLineOf(failing)));
 
-  const TraceSize after(trace::TraceSource::open(result.trace));
+  const trace::JobTraces left(result.trace);
+  const TraceSize after = sizeOf(left);
+  // The replays have read the traces from memory.
+  for (std::size_t i = 0; i < std::min(report.processes.size(), left.processes().size()); ++i) {
+    if (report.process && report.process->trace == report.processes[i].trace)
+      report.process->trace = left.processes()[i].path;
+    report.processes[i].trace = left.processes()[i].path;
+  }
   report.exitStatus.reset();
   report.schedule = result.options.schedule;
   report.repeat = commandLineOf(result);
   print(fmt::format("{}\nbefore: {}\nafter:  {}\n", toText(report, layoutFor(stdout)), before.text(),
                     after.text()));
+  if (isJob) {
+    std::vector<const trace::ProcessTrace*> kept;
+    for (const trace::ProcessTrace& process : left.processes()) kept.push_back(&process);
+    print(fmt::format("processes: {} of {} left, {}\n", kept.size(), before.processes, processesText(kept)));
+  }
   if (minimized.decisions)
     print(fmt::format("schedule: {} of {} left\n", minimized.decisions->second,
                       counted(minimized.decisions->first, "decision", "decisions")));

@@ -1,3 +1,4 @@
+#include "cli/job_input.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "harness/launch/launch_plan.h"
@@ -6,8 +7,9 @@
 namespace hsareplay::cli {
 
 int replay(const ReplayArguments& arguments) {
-  harness::LaunchPlan plan = harness::planLaunch(arguments);
-  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
+  const trace::JobTraces job = openJob(arguments.trace, arguments.choice);
+  const harness::LaunchPlan plan = harness::planLaunch(arguments, job);
+  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", job);
   if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
   diagnosis::Report report = harness::superviseKeepingFiles(plan, arguments.options);
   report.backend = arguments.backend;
@@ -17,7 +19,8 @@ int replay(const ReplayArguments& arguments) {
   flushOutput();
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));
   if (!report.unreachedDispatch.empty()) throw Error(report.unreachedDispatch);
-  return report.verdict == protocol::Verdict::Ok ? kExitFine : kExitFinding;
+  if (report.verdict != protocol::Verdict::Ok) return kExitFinding;
+  return job.unreadable().empty() ? kExitFine : kExitBadInput;
 }
 
 }  // namespace hsareplay::cli

@@ -6,6 +6,7 @@
 #include "cli/verbs.h"
 #include "harness/launch/launch_plan.h"
 #include "os/error.h"
+#include "os/text/printable.h"
 
 namespace hsareplay::cli {
 namespace {
@@ -25,7 +26,8 @@ int run(const RunArguments& arguments) {
   plan.supervised.endsTreeOnlyAtLimit = true;
   std::size_t notesShown = 0;
   plan.supervised.onFinding = [&](const diagnosis::Report& finding) {
-    toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) + '\n' +
+    toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) +
+             (finding.process ? " in " + printable(finding.process->name) : "") + '\n' +
              detailsOf(finding, layoutFor(stderr)));
     if (notesShown == 0) notesShown = finding.notes.size();
   };
@@ -38,7 +40,8 @@ int run(const RunArguments& arguments) {
       report.notes.begin() + static_cast<std::ptrdiff_t>(std::min(notesShown, report.notes.size())),
       report.notes.end());
   const bool reachedLimit = report.timedOut && report.verdict == Verdict::Failed;
-  const bool isUntold = reachedLimit || report.verdict == Verdict::Crash;
+  const bool isUntold = reachedLimit || report.verdict == Verdict::Crash ||
+                        (report.verdict == Verdict::Failed && (report.process || !report.processes.empty()));
   if (report.seed || isUntold) toStderr("hsareplay: " + headlineOf(report));
   toStderr(detailsOf(isUntold ? report : rest));
   if (!arguments.options.report.empty()) writeOutput(arguments.options.report, "report", toJson(report));

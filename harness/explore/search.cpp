@@ -159,6 +159,8 @@ class Search {
   // A fork stands for a whole run only if it gave the first schedule's very steps.
   void startForkServer(const diagnosis::Report& first) {
     if (!first.unreachedDispatch.empty()) return;
+    // The parent of a replayed job has no mock to serve forks.
+    if (supervised_.launch.replay && !supervised_.launch.replay->job.empty()) return;
     supervised_.schedule = scheduleAt(0);
     supervised_.output = nowhere_.descriptor();
     const std::optional<diagnosis::Report> forked = forkClient_.emplace(supervised_).run(scheduleAt(0));

@@ -13,6 +13,7 @@
 #include "diagnosis/recorded/trace_diagnosis.h"
 #include "harness/explore/schedule_file.h"
 #include "harness/launch/installation.h"
+#include "harness/launch/job_replay.h"
 #include "harness/launch/machine_choice.h"
 #include "harness/launch/replay_process.h"
 #include "harness/scenario/script_input.h"
@@ -127,6 +128,21 @@ void prepareForRocr(Supervised& supervised) {
   };
 }
 
+// A rank that was killed as it started has no machine.
+std::vector<std::string> gpuNamesInJob(const trace::JobTraces& job) {
+  std::vector<std::string> names;
+  for (const trace::ProcessTrace& process : job.processes()) {
+    try {
+      for (const std::string& name : gpuNamesOf(machineInFile(process.path))) {
+        if (std::ranges::count(names, name) == 0) names.push_back(name);
+      }
+    } catch (const Error&) {
+      if (names.empty() && &process == &job.processes().back()) throw;
+    }
+  }
+  return names;
+}
+
 void addAgents(LaunchPlan& plan, const RunOptions& options, const agents::GpuNames& gpuNames) {
   Supervised& supervised = plan.supervised;
   checkScenarioCounters(supervised.launch.script, options, gpuNames);
@@ -182,7 +198,7 @@ LaunchPlan planLaunch(const RunArguments& arguments) {
   return plan;
 }
 
-LaunchPlan planLaunch(const ReplayArguments& arguments) {
+LaunchPlan planLaunch(const ReplayArguments& arguments, const trace::JobTraces& job) {
   const bool onMock = arguments.backend == "mock";
   if (!onMock) refuseMockOptions(arguments);
   if (arguments.recordedTool && attachesTools(arguments.options))
@@ -196,14 +212,16 @@ LaunchPlan planLaunch(const ReplayArguments& arguments) {
   }
 
   LaunchPlan plan{supervisedWith(arguments.options)};
-  const std::string path =
-      trace::TraceSource::open(trace::JobTraces(arguments.trace, arguments.choice).one().path).name();
+  const trace::ProcessTrace& first = job.processes().front();
+  const std::string& path = first.path;
   plan.input = path;
   if (onMock && !plan.supervised.schedule) plan.supervised.schedule.emplace();
-  plan.supervised.launch.replay = {path, !onMock, arguments.recordedTool};
+  protocol::Launch::Replay& replay = plan.supervised.launch.replay.emplace(protocol::Launch::Replay{
+      path, !onMock, arguments.recordedTool, {first.rank(), first.header.world_size}});
+  if (job.processes().size() > 1) addJob(plan.supervised, replay, job);
   plan.supervised.launch.abi = arguments.abi;
   plan.supervised.launch.script.hasKernelArguments = arguments.kernels == "recorded";
-  addAgents(plan, arguments.options, [&] { return gpuNamesOf(machineInFile(path)); });
+  addAgents(plan, arguments.options, [&] { return gpuNamesInJob(job); });
   Variables& variables = plan.supervised.variables;
   variables[agents::kSubjectVariable] = fs::path(path).filename();
   plan.supervised.command = {ownPath(), kReplayProcessVerb};

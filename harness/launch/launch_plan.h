@@ -4,6 +4,7 @@
 #include "agents/base/description.h"
 #include "harness/launch/options.h"
 #include "harness/supervision/supervisor.h"
+#include "trace/format/job_traces.h"
 
 namespace hsareplay::harness {
 
@@ -17,7 +18,7 @@ struct LaunchPlan {
 
 // Both check all of the options, and throw Error.
 LaunchPlan planLaunch(const RunArguments& arguments);
-LaunchPlan planLaunch(const ReplayArguments& arguments);
+LaunchPlan planLaunch(const ReplayArguments& arguments, const trace::JobTraces& job);
 
 // Whether the options name a tool or an agent.
 bool attachesTools(const RunOptions& options);

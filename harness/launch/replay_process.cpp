@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "harness/launch/installation.h"
+#include "harness/launch/job_replay.h"
 #include "mock_hsa/scheduler/scheduler.h"
 #include "os/error.h"
 #include "protocol/exit_status.h"
@@ -50,24 +51,41 @@ replay::Backend rocrBackend(const std::vector<std::string>& tools) {
   return backend;
 }
 
+void addPeers(replay::ReplayOptions& options, const protocol::Launch::Replay& replay) {
+  if (!replay.process) return;
+  for (std::size_t place = 0; place < replay.job.size(); ++place) {
+    if (place == *replay.process) options.process = options.peers.size();
+    if (replay.job[place].batch == replay.job[*replay.process].batch)
+      options.peers.push_back(replay.job[place].trace);
+  }
+}
+
 }  // namespace
 
-void runReplayProcess() {
+int runReplayProcess() {
   const std::optional<protocol::RunFile> run = protocol::RunFile::open();
   const protocol::Launch launch = run ? run->launch() : protocol::Launch{};
   if (!run || !launch.replay)
     throw Error(std::string(kReplayProcessVerb) + " is for hsareplay's own use; see hsareplay replay --help");
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (!launch.replay->job.empty() && !launch.replay->process) {
+    if (!launch.replay->onRocr) stayOnThisProcessor();
+    return runReplayedJob(*run, *launch.replay);
+  }
+  if (protocol::RunCounters* counters = launch.replay->process ? run->claimCounters() : nullptr)
+    counters->process = {.pid = ::getpid(), .replayed = launch.replay->process};
   const replay::Backend backend = launch.replay->onRocr ? rocrBackend(launch.tools) : mockBackend();
   replay::ReplayOptions options{.checksProtocol = launch.script.checksProtocol,
                                 .recordedTool = launch.replay->recordedTool,
                                 .recordedKernels = launch.script.hasKernelArguments};
   if (launch.script.hangTimeout != 0) options.patience = launch.script.hangTimeout;
+  addPeers(options, *launch.replay);
   const protocol::ProcessResult result =
       replay::replay(trace::TraceSource::open(launch.replay->trace), backend, options);
   backend.control->whileStill([&] { run->tell(result); });
   // Exit handlers would wait for the threads that are stuck.
   if (backend.isReal && result.verdict != protocol::Verdict::Ok) ::_exit(kExitFine);
+  return kExitFine;
 }
 
 }  // namespace hsareplay::harness

@@ -7,7 +7,7 @@ namespace hsareplay::harness {
 // The one argument with which the command starts itself as that process. Users never give it.
 inline constexpr const char* kReplayProcessVerb = "--as-engine";
 
-// Replays what the run file describes. Throws Error.
-void runReplayProcess();
+// Replays what the run file describes, and returns the exit status. Throws Error.
+int runReplayProcess();
 
 }  // namespace hsareplay::harness

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "diagnosis/job/job_diagnosis.h"
 #include "harness/minimize/minimizer.h"
 
 namespace hsareplay::harness {
@@ -56,6 +57,17 @@ std::vector<std::size_t> coloursOf(const std::vector<diagnosis::Wait>& waits) {
 }  // namespace
 
 std::string failureOf(const diagnosis::Report& report) {
+  // The waits between a job's processes change with each one that goes, so one process stands for the job.
+  if (report.job && report.ofProcess) {
+    using enum diagnosis::JobFinding::Kind;
+    const diagnosis::JobFinding& job = *report.job;
+    if (job.kind == None || job.kind == Process || job.kind == Differs || job.kind == Alike)
+      return failureOf(*report.ofProcess);
+    std::string failure =
+        fmt::format("{} by {}", static_cast<int>(job.kind), fmt::join(job.ranksAtFault, " "));
+    for (const diagnosis::JobFinding::Side& side : job.sides) failure += "; " + withoutNumbers(side.call);
+    return failure + "; " + failureOf(*report.ofProcess);
+  }
   std::string failure =
       fmt::format("{} {} {} {:x}", diagnosis::nameOf(report.verdict), diagnosis::nameOf(report.cause),
                   report.rule, fmt::join(coloursOf(report.waits), " "));

@@ -69,6 +69,7 @@ Word fromOne(std::string_view text) {
 
 void set(Fault& fault, std::string_view key, std::string_view value) {
   if (key == "function") fault.function = fallibleFunction(value);
+  if (key == "rank") fault.rank = std::min<Word>(parseCount(value), UINT32_MAX);
   if (key == "nth") fault.nth = fromOne(value);
   if (key == "count") fault.count = value == "all" ? Fault::kAll : fromOne(value);
   if (key == "status") fault.status = fault.gpuFault.queueStatus = parseStatus(value);
@@ -111,7 +112,8 @@ Fault parseSettings(const Form& form, std::string_view text) {
     const std::size_t equals = setting.find('=');
     const bool isBare = equals == std::string_view::npos && given.empty();
     const std::string_view key = isBare ? form.keys.front() : setting.substr(0, equals);
-    if (std::ranges::count(form.keys, key) == 0 || (!isBare && equals == std::string_view::npos))
+    if ((key != "rank" && std::ranges::count(form.keys, key) == 0) ||
+        (!isBare && equals == std::string_view::npos))
       throw Error(fmt::format("'{}' is no setting of {}, which takes {}=", setting, form.name,
                               fmt::join(form.keys, "=, ")));
     if (std::ranges::count(given, key) > 0) throw Error(fmt::format("{} is given twice", key));

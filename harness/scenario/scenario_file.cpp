@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "harness/scenario/script_input.h"
 #include "harness/scenario/toml_file.h"
@@ -20,11 +21,12 @@ namespace {
 using protocol::KernelRule;
 using Behaviour = KernelRule::Behaviour;
 
-constexpr std::string_view kBehaviours[] = {"finish", "never", "wait", "fault"};
+constexpr std::string_view kBehaviours[] = {"finish", "never", "wait", "fault", "collective"};
 constexpr std::string_view kUntil[] = {"finished", "started"};
 constexpr std::string_view kReadIndexMoves[] = {"completion", "launch"};
-constexpr std::string_view kRuleKeys[] = {"name",   "launch",  "duration", "behaviour", "waits_for", "until",
-                                          "status", "address", "reason",   "counters",  "waves"};
+constexpr std::string_view kRuleKeys[] = {"name",  "launch", "duration", "behaviour", "waits_for",
+                                          "until", "status", "address",  "reason",    "counters",
+                                          "waves", "rank",   "members"};
 constexpr std::string_view kWaveKeys[] = {"count", "stopped", "ending", "pc", "registers", "lds"};
 
 protocol::CounterValues countersOf(const toml::node& value) {
@@ -96,8 +98,21 @@ protocol::WaveScript wavesOf(const toml::node& table) {
   return waves;
 }
 
+std::vector<std::uint32_t> ranksOf(const toml::node& value) {
+  const auto one = [](const toml::node& node) {
+    return static_cast<std::uint32_t>(std::min<Word>(numberIn(node, 0), UINT32_MAX));
+  };
+  if (!value.is_array()) return {one(value)};
+  std::vector<std::uint32_t> ranks;
+  for (const toml::node& element : *value.as_array()) ranks.push_back(one(element));
+  if (ranks.empty()) throw Error("it should be a number, or a list of them, as in [0, 2]");
+  return ranks;
+}
+
 void setKey(KernelRule& rule, std::string_view key, const toml::node& value) {
   if (key == "name") rule.name = stringIn(value);
+  if (key == "rank") rule.ranks = ranksOf(value);
+  if (key == "members") rule.members = numberIn(value, 1);
   if (key == "launch") rule.launch = numberIn(value, 1);
   if (key == "duration" && !value.is_string())
     throw Error("it should be a time in quotes, with its unit, as in \"1.5ms\"");
@@ -122,6 +137,7 @@ void checkRule(const KernelRule& rule, const toml::table& table) {
     throw errorAt(table.source(), R"(behaviour = "wait" needs waits_for, the other kernel's name)");
   for (const auto& [key, behaviour] : {std::pair{"waits_for", Behaviour::Wait},
                                        {"until", Behaviour::Wait},
+                                       {"members", Behaviour::Collective},
                                        {"status", Behaviour::Fault},
                                        {"address", Behaviour::Fault},
                                        {"reason", Behaviour::Fault}}) {
@@ -166,6 +182,10 @@ protocol::Script readScenario(const std::string& path, protocol::Script script) 
       throw errorAt(key.source(), "write [[kernel]], with two brackets, above each kernel's keys");
     for (const toml::node& table : *tables) script.kernels.push_back(readRule(*table.as_table()));
   }
+  if (std::cmp_greater(std::ranges::count(script.kernels, Behaviour::Collective, &KernelRule::behaviour),
+                       protocol::JobCounters::kCollectives))
+    throw Error(fmt::format("{}: at most {} rules can be collectives; a name with * matches several kernels",
+                            path, protocol::JobCounters::kCollectives));
   return script;
 }
 

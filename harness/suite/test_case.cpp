@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kCaseKeys[] = {
     "trace",   "command", "agents",     "tools",       "faults", "scenario", "counters", "recorded_tool",
     "device",  "gpus",    "abi",        "options",     "env",    "seeds",    "schedule", "schedules",
-    "timeout", "verdict", "dispatches", "exit_status", "says",   "files"};
+    "timeout", "verdict", "dispatches", "exit_status", "says",   "files",    "rank"};
 constexpr std::string_view kCaseVerdicts[] = {"ok", "diverged", "hang", "violation", "crash", "failed"};
 
 class CaseReader {
@@ -99,6 +99,7 @@ class CaseReader {
     if (key == "scenario" || key == "schedule") addOption(key, fileIn(value));
     if (key == "counters" || key == "device") addOption(key, fileOrNameIn(value));
     if (key == "gpus" || key == "schedules") addOption(key, std::to_string(numberIn(value, 1)));
+    if (key == "rank") addOption(key, std::to_string(numberIn(value, 0)));
     if (key == "abi") addOption(key, std::string(rocrNamed(expanded(value)).name));
     if (key == "recorded_tool" && !value.is_boolean()) throw Error("it should be true or false");
     if (key == "recorded_tool" && value.value_or(false)) case_.options.emplace_back("--recorded-tool");

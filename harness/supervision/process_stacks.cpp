@@ -71,6 +71,12 @@ std::optional<pid_t> parentOf(pid_t process) {
   return static_cast<pid_t>(std::strtol(stat.c_str() + name + 3, nullptr, 10));
 }
 
+bool isAlive(pid_t process) {
+  const std::string stat = kernel::readTaskFile(std::to_string(process), process, "stat");
+  const std::size_t name = stat.rfind(") ");
+  return name != std::string::npos && stat[name + 2] != 'Z' && stat[name + 2] != 'X';
+}
+
 std::vector<diagnosis::Backtrace> stacksBelow(pid_t ancestor) {
   std::vector<diagnosis::Backtrace> stacks;
   for (const pid_t process : descendantsOf(ancestor))

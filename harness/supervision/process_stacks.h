@@ -10,6 +10,9 @@ namespace hsareplay::harness {
 // Nothing if the process is gone.
 std::optional<pid_t> parentOf(pid_t process);
 
+// False for a process that has ended, even if nobody has waited for it yet.
+bool isAlive(pid_t process);
+
 // The stacks of all descendants of `ancestor`. The threads of a process that have the same stack share an
 // entry.
 std::vector<diagnosis::Backtrace> stacksBelow(pid_t ancestor);

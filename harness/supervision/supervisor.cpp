@@ -10,8 +10,11 @@
 
 #include "diagnosis/explain.h"
 #include "diagnosis/recorded/recorded_process.h"
+#include "harness/supervision/live_job.h"
 #include "harness/supervision/process_stacks.h"
+#include "harness/supervision/replayed_job.h"
 #include "os/local_socket.h"
+#include "os/process/signal_names.h"
 #include "os/process/thread_status.h"
 #include "protocol/exit_status.h"
 
@@ -19,12 +22,6 @@ namespace hsareplay::harness {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-// The other signals come from outside, or from a timer or a limit.
-bool isSignalOfCrash(int number) {
-  return std::ranges::count(std::array{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS}, number) >
-         0;
-}
 
 bool isAwaitedByParent(pid_t process) {
   const std::optional<pid_t> parent = parentOf(process);
@@ -38,10 +35,21 @@ class Supervisor {
       : supervised_(supervised),
         run_(protocol::RunFile::create(supervised.launch, supervised.schedule, supervised.recordsDecisions,
                                        listener_.name())),
-        child_(childOptionsOf(supervised, run_)) {}
+        child_(childOptionsOf(supervised, run_)) {
+    if (const auto& replay = supervised.launch.replay; replay && !replay->job.empty())
+      replayed_.emplace(*replay, run_);
+  }
 
   diagnosis::Report run() && {
     while (!child_.waitStatus()) serveProcesses();
+    reportHang();
+    // A replay's process is our own, and has this status only if it refused the trace or a tool.
+    const bool isRefused =
+        isInputRefused_ || (supervised_.launch.replay && !report_.complete &&
+                            exitStatusOf(child_.waitStatus().value_or(0)) == kExitBadInput);
+    if (replayed_ && !isRefused)
+      report_ = std::move(*replayed_).finish(supervised_.missingRanks, supervised_.explains);
+    if (!supervised_.launch.replay) live_.listIn(report_);
     // Another thread can exit while the one that has crashed is being looked at.
     const int status = commandsCrashSignal_.value_or(child_.waitStatus().value_or(0));
     if (const protocol::ScheduleFile* schedule = run_.schedule()) {
@@ -54,15 +62,14 @@ class Supervisor {
     report_.interruptedBy = child_.endingSignal();
     report_.exitStatus = exitStatusOf(status);
     report_.timedOut = timedOut_;
-    // A replay's process is our own, and has this status only if it refused the trace or a tool.
-    report_.badInput = isInputRefused_ || (supervised_.launch.replay && !report_.complete &&
-                                           report_.exitStatus == kExitBadInput);
+    report_.badInput = isRefused;
     if (report_.verdict == protocol::Verdict::Ok && timedOut_) {
       report_.verdict = protocol::Verdict::Failed;
       report_.message = "the process was still busy when its time limit ran out, which does not prove a hang";
       report_.backtraces = std::move(stacksAtLimit_);
     } else if (report_.verdict == protocol::Verdict::Ok && report_.exitStatus != 0) {
       describeFailure(status);
+      if (!crash_ && !supervised_.launch.replay) live_.explainFailure(report_, child_.pid());
     }
     const protocol::RunCounters counters = run_.total();
     if (!report_.complete) {
@@ -99,6 +106,7 @@ class Supervisor {
     report_.message = crashed ? diagnosis::endingBy(WTERMSIG(status))
                               : fmt::format("the process exited with status {}", WEXITSTATUS(status));
     if (!crash_) return;
+    report_.process = std::move(crash_->process);
     report_.message = std::move(crash_->message);
     report_.events = std::move(crash_->events);
     report_.backtraces = std::move(crash_->backtraces);
@@ -152,25 +160,59 @@ class Supervisor {
       return;
     }
     if (result.crash && pid == child_.pid()) commandsCrashSignal_ = result.crash->signal;
-    if (!supervised_.explains) result.snapshot.reset();
-    std::optional<diagnosis::LiveProcess> live;
-    if (supervised_.explains && (result.snapshot || result.crash)) live.emplace(pid);
-    std::optional<diagnosis::RecordedProcess> recorded;
-    if (const auto& replay = supervised_.launch.replay; replay && result.snapshot && !result.violation)
-      recorded.emplace(trace::TraceSource::open(replay->trace), *result.snapshot);
-    diagnosis::Report found =
-        diagnosis::explain(std::move(result), live ? &*live : nullptr, recorded ? &*recorded : nullptr);
-    live.reset();
-    if (found.verdict == protocol::Verdict::Hang && supervised_.diagnose) supervised_.diagnose(found, pid);
-    if (pid != child_.pid() && found.verdict != protocol::Verdict::Ok) {
+    const std::optional<int> signal = result.crash ? std::optional(result.crash->signal) : std::nullopt;
+    const Word hungProcesses = result.hungProcesses;
+    const std::optional<std::uint32_t> place = replayed_ ? replayed_->placeOf(pid) : std::nullopt;
+    diagnosis::Report found = explain(std::move(result), pid, place);
+    if (replayed_) return place ? replayed_->add(*place, std::move(found)) : void();
+
+    if (pid != child_.pid() && found.verdict != protocol::Verdict::Ok && !found.process) {
       const bool holdsUpParent = found.verdict == protocol::Verdict::Hang && isAwaitedByParent(pid);
       found.notes.push_back(fmt::format("it was in a process that the command had started{}",
                                         holdsUpParent ? ", whose parent is in waitpid" : ""));
     }
-    if (found.verdict == protocol::Verdict::Crash) {
-      crash_ = std::move(found);
-      return;
+    live_.add(pid, found, signal);
+    if (found.verdict == protocol::Verdict::Hang) {
+      hung_.push_back(pid);
+      if (hung_.size() >= hungProcesses) reportHang();
+    } else if (found.verdict == protocol::Verdict::Crash) {
+      // One rank's crash can bring the others down.
+      if (!crash_ || !crash_->process || pid == child_.pid()) crash_ = std::move(found);
+    } else if (found.verdict != protocol::Verdict::Ok || supervised_.launch.replay) {
+      report(std::move(found));
     }
+  }
+
+  diagnosis::Report explain(protocol::ProcessResult result, pid_t pid,
+                            std::optional<std::uint32_t> place) const {
+    const std::optional<protocol::Launch::Replay>& replay = supervised_.launch.replay;
+    const std::optional<diagnosis::ProcessOutcome> process = replay ? std::nullopt : live_.identityOf(pid);
+    if (!supervised_.explains) result.snapshot.reset();
+    if (process && result.snapshot) result.snapshot->rank = process->rank.number;
+    std::optional<diagnosis::LiveProcess> live;
+    if (supervised_.explains && (result.snapshot || result.crash)) live.emplace(pid);
+    std::optional<diagnosis::RecordedProcess> recorded;
+    if (replay && (place || !replayed_) && result.snapshot && !result.violation)
+      recorded.emplace(trace::TraceSource::open(place ? replay->job[*place].trace : replay->trace),
+                       *result.snapshot);
+    diagnosis::Report found =
+        diagnosis::explain(std::move(result), live ? &*live : nullptr, recorded ? &*recorded : nullptr);
+    live.reset();
+    if (found.verdict == protocol::Verdict::Hang && supervised_.diagnose) supervised_.diagnose(found, pid);
+    found.process = process;
+    return found;
+  }
+
+  // The processes that hung are ended, so the rest of their job may hang in turn. That is no new finding.
+  void reportHang() {
+    if (hung_.empty()) return;
+    const std::vector<pid_t> hung = std::exchange(hung_, {});
+    if (!report_.job) return report(live_.explainHang(hung));
+    if (const std::optional<diagnosis::ProcessOutcome> process = live_.identityOf(hung.back()))
+      report_.notes.push_back(process->name + " hung later, when those had been ended");
+  }
+
+  void report(diagnosis::Report found) {
     if (found.verdict != protocol::Verdict::Ok && supervised_.onFinding) supervised_.onFinding(found);
     if (report_.verdict != protocol::Verdict::Ok) return;
     // A replay that went well can still hang at exit.
@@ -218,6 +260,9 @@ class Supervisor {
   std::list<Connection> connections_;
   std::string lossOfControl_;
   std::optional<diagnosis::Report> crash_;
+  LiveJob live_{run_};
+  std::optional<ReplayedJob> replayed_;
+  std::vector<pid_t> hung_;  // Those that have told of a hang of which others have yet to tell.
   diagnosis::Report report_;
 };
 

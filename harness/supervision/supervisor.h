@@ -17,6 +17,9 @@ struct Supervised {
   std::function<int()> body;  // In place of a command: what a fork of this process does.
   Variables variables;
   protocol::Launch launch;
+  // For a replayed job: the file that the launch names for its machines, and the ranks that have no trace.
+  std::shared_ptr<const File> machines;
+  std::vector<std::uint32_t> missingRanks;
   std::optional<protocol::Schedule> schedule;  // Nothing for a free run.
   // A run that ends well before this dispatch, from 1, has not done what this option asks.
   std::pair<Word, std::string> awaitedDispatch;
@@ -36,7 +39,8 @@ struct Supervised {
 // How the command is started, once its run file is made.
 ChildProcess::Options childOptionsOf(const Supervised& supervised, const protocol::RunFile& run);
 
-// The report is of the first finding, if there is one. Throws Error if the command cannot start.
+// The report is of the first finding, if there is one. Processes that hang together make one finding. Throws
+// Error if the command cannot start.
 diagnosis::Report supervise(const Supervised& supervised);
 
 }  // namespace hsareplay::harness

@@ -1,11 +1,15 @@
 #include "mock_hsa/device/dispatch_outcomes.h"
 
+#include <fmt/core.h>
+
 namespace hsareplay::mock {
 
 ScriptedKernel& DispatchOutcomes::kernelNamed(const std::string& symbol) {
   if (const auto found = kernels_.find(symbol); found != kernels_.end()) return found->second;
   ScriptedKernel& kernel = kernels_.emplace(symbol, ScriptedKernel{KernelName(symbol)}).first->second;
   for (const protocol::KernelRule& rule : context_.script().kernels) {
+    if (!rule.ranks.empty() && std::ranges::count(rule.ranks, context_.counters().process.rank.number) == 0)
+      continue;
     if (kernel.name.matches(rule.name)) kernel.rules.push_back(&rule);
     if (rule.behaviour == protocol::KernelRule::Behaviour::Wait && kernel.name.matches(rule.waitsFor))
       kernel.awaitedBy.push_back(&rule);
@@ -24,7 +28,28 @@ void DispatchOutcomes::countPeer(const ScriptedKernel& kernel, bool started) {
   }
 }
 
-DispatchOutcome DispatchOutcomes::start(const std::string& symbol) {
+// A GPU's nth launch meets the nth launches of the others, whichever processes they belong to.
+void DispatchOutcomes::joinCollective(const protocol::KernelRule& rule, Word gpu, DispatchOutcome& outcome) {
+  using protocol::JobCounters;
+  const auto collective =
+      std::ranges::count(context_.script().kernels.data(), &rule, protocol::KernelRule::Behaviour::Collective,
+                         &protocol::KernelRule::behaviour);
+  const Word launch = collectiveLaunches_[{&rule, gpu}]++;
+  const Word members = rule.members != 0 ? rule.members : context_.counters().process.rank.worldSize;
+  std::atomic<Word>& arrivals = context_.jobCounters()
+                                    .arrivals.at(static_cast<std::size_t>(collective))
+                                    .at(launch % JobCounters::kLaunchesInFlight);
+  ++arrivals;
+  outcome.arrivals = &arrivals;
+  outcome.peersNeeded = members * (launch / JobCounters::kLaunchesInFlight + 1);
+  if (members == 0 && launch == 0)
+    fmt::print(stderr,
+               "hsareplay: {}: no launcher gave this process the size of its world, so the collective needs "
+               "`members`\n",
+               rule.source);
+}
+
+DispatchOutcome DispatchOutcomes::start(const std::string& symbol, Word gpu) {
   ScriptedKernel& kernel = kernelNamed(symbol);
   ++kernel.launches;
   countPeer(kernel, true);
@@ -48,6 +73,7 @@ DispatchOutcome DispatchOutcomes::start(const std::string& symbol) {
   if (outcome.gpuFault) return outcome;
   outcome.endless = rule.behaviour == protocol::KernelRule::Behaviour::Never;
   if (rule.behaviour == protocol::KernelRule::Behaviour::Fault) outcome.gpuFault = rule.gpuFault;
+  if (rule.behaviour == protocol::KernelRule::Behaviour::Collective) joinCollective(rule, gpu, outcome);
   if (rule.behaviour != protocol::KernelRule::Behaviour::Wait) return outcome;
   outcome.awaits = &rule;
   // Its own start is not the one that it waits for.

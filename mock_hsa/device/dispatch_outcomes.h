@@ -23,9 +23,15 @@ struct DispatchOutcome {
   // It ends once this many launches of what its rule waits for have started or finished.
   const protocol::KernelRule* awaits = nullptr;
   Word peersNeeded = 0;
+  // Of a collective: it ends once this counter, which all processes share, has reached `peersNeeded`.
+  const std::atomic<Word>* arrivals = nullptr;
   const ScriptedKernel* kernel = nullptr;
   GivenCounters counters{};
   const protocol::WaveScript* waves = nullptr;
+
+  Word missingMembers() const {
+    return arrivals != nullptr ? peersNeeded - std::min(arrivals->load(), peersNeeded) : 0;
+  }
 };
 
 class DispatchOutcomes {
@@ -37,7 +43,7 @@ class DispatchOutcomes {
            !context_.faults().isEmpty();
   }
 
-  DispatchOutcome start(const std::string& symbol);
+  DispatchOutcome start(const std::string& symbol, Word gpu);
   void finish(const DispatchOutcome& outcome);
 
   // Whether the kernels that the dispatch waits for have run. If they have not, the actor is woken when that
@@ -48,10 +54,12 @@ class DispatchOutcomes {
  private:
   ScriptedKernel& kernelNamed(const std::string& symbol);
   void countPeer(const ScriptedKernel& kernel, bool started);
+  void joinCollective(const protocol::KernelRule& rule, Word gpu, DispatchOutcome& outcome);
 
   Context& context_;
   std::map<std::string, ScriptedKernel> kernels_;
   std::map<const protocol::KernelRule*, Word> peers_;
+  std::map<std::pair<const protocol::KernelRule*, Word>, Word> collectiveLaunches_;  // By rule and GPU.
   std::vector<Actor*> waiters_;
 };
 

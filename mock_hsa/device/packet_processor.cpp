@@ -136,7 +136,7 @@ void PacketProcessor::startKernel(Running& running) {
   ++context_.counters().dispatches;
   if (device_.outcomes.isScripted()) {
     const Symbol* kernel = device_.loader.kernelOf(running.entry.packet);
-    running.outcome = device_.outcomes.start(kernel != nullptr ? kernel->code.name : "");
+    running.outcome = device_.outcomes.start(kernel != nullptr ? kernel->code.name : "", identity_.agent);
   }
   if (const auto measured = durations_.extract(keyOf(running.entry.label));
       measured && running.outcome.duration == 0)
@@ -212,6 +212,8 @@ void PacketProcessor::complete(Running& running) {
   if (running.entry.packet.isDispatch() && staysForDebugger(running)) return;
   if (running.outcome.gpuFault) return fail(*running.outcome.gpuFault);
   if (!device_.outcomes.hasPeers(running.outcome, running)) return;
+  if (running.outcome.missingMembers() > 0)
+    return scheduler_.wakeAt(running, scheduler_.now() + running.backoff.next(), TimerKind::Poll);
   const PacketEffects::Outcome outcome = context_.script().hasKernelArguments
                                              ? device_.effects.apply(running.entry.packet)
                                              : PacketEffects::Outcome{};
@@ -295,6 +297,10 @@ Work PacketProcessor::describeRunning(const Running& running) const {
   } else if (running.outcome.endless) {
     work.state = Work::State::Endless;
     work.detail = "the scenario says that it never finishes";
+  } else if (const Word missing = running.outcome.missingMembers(); missing > 0) {
+    work.state = Work::State::Endless;
+    work.detail = fmt::format("the scenario makes it a collective, and {} of its members {} not started it",
+                              missing, missing == 1 ? "has" : "have");
   } else if (running.awaitedAddress != 0) {
     work.state = Work::State::Endless;
     work.detail = fmt::format("it waits for a value in the memory at {:#x}", running.awaitedAddress);

@@ -113,6 +113,11 @@ Word Process::callBatch(const Function& function, const Args& arguments, Caller 
 }
 
 Word Process::dispatch(const Function& function, const Args& args) {
+  if (function.id == FunctionId::hsa_init) [[unlikely]] {
+    protocol::ProcessRecord& record = context_.counters().process;
+    record.rank = launch_.replay ? launch_.replay->rank : Rank::ofThisProcess();
+    record.hasStartedRuntime = true;
+  }
   if (!context_.faults().isEmpty()) {
     if (const std::optional<Word> failure = context_.faults().failureOf(function.id)) return *failure;
   }

@@ -64,6 +64,9 @@ class Context {
   TestHold& test() { return test_; }
 
   protocol::RunCounters& counters() { return *counters_; }
+  // Those of the whole command, once there is a supervisor.
+  protocol::JobCounters& jobCounters() { return *jobCounters_; }
+  void countJobInto(protocol::JobCounters& counters) { jobCounters_ = &counters; }
   // Counts into `counters` from now on. Earlier counts are not carried over.
   void countInto(protocol::RunCounters& counters);
 
@@ -122,6 +125,8 @@ class Context {
   TestHold test_{*scheduler_};
   protocol::RunCounters ownCounters_;
   protocol::RunCounters* counters_ = &ownCounters_;
+  protocol::JobCounters ownJobCounters_;
+  protocol::JobCounters* jobCounters_ = &ownJobCounters_;
   Word serials_ = 0;
   std::deque<ThreadRecord> threads_;
   ThreadRecord* lastThread_ = nullptr;

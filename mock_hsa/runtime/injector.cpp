@@ -13,6 +13,7 @@ const protocol::Fault* Injector::trigger(protocol::Fault::Kind kind, Predicate m
   const protocol::Fault* triggered = nullptr;
   for (std::size_t i = 0; i < faults_.size(); ++i) {
     auto& [fault, matchCount] = faults_[i];
+    if (fault.rank && fault.rank != counters_->process.rank.number) continue;
     if (fault.kind != kind || !matches(fault) || ++matchCount < fault.nth) continue;
     if (matchCount - fault.nth >= fault.count || triggered != nullptr) continue;
     triggered = &fault;

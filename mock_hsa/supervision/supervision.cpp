@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "mock_hsa/scheduler/stalls/hidden_handlers.h"
+#include "mock_hsa/supervision/exit_note.h"
 #include "mock_hsa/supervision/refusal.h"
 #include "os/error.h"
 #include "os/process/system_calls.h"
@@ -132,8 +133,15 @@ void startSupervision(Process& process) {
 
   gContext->setScript(launch.script);
   const auto claimCounters = [] {
-    if (protocol::RunCounters* counters = gRun->claimCounters()) gContext->countInto(*counters);
+    protocol::RunCounters* counters = gRun->claimCounters();
+    if (counters == nullptr) return;
+    counters->process = {.pid = ::getpid(), .parent = ::getppid(), .rank = Rank::ofThisProcess()};
+    std::string_view(program_invocation_short_name)
+        .copy(counters->process.program.data(), counters->process.program.size() - 1);
+    gContext->countInto(*counters);
   };
+  gContext->countJobInto(gRun->jobCounters());
+  ::on_exit([](int status, void*) { hsareplay_mock_note_exit(status); }, nullptr);
   claimCounters();
   pthread_atfork(nullptr, nullptr, claimCounters);
   process.onBeginSchedule = [claimCounters] {
@@ -156,6 +164,14 @@ void startSupervision(Process& process) {
 }
 
 }  // namespace hsareplay::mock
+
+void hsareplay_mock_note_exit(int status) {
+  using namespace hsareplay::mock;
+  // The child of a vfork has its parent's record.
+  if (gRun == nullptr || gContext->counters().process.pid != ::getpid()) return;
+  gContext->counters().process.waitStatus = W_EXITCODE(status & 0xff, 0);
+  gContext->counters().process.exitOrder = ++gRun->jobCounters().exits;
+}
 
 void hsareplay_mock_refuse_input() {
   using namespace hsareplay;

@@ -146,12 +146,8 @@ std::vector<std::uint32_t> JobTraces::ranks() const {
 
 void JobTraces::findMissingRanks() {
   for (const ProcessTrace& process : processes_) worldSize_ = std::max(worldSize_, process.header.world_size);
-  const std::vector<std::uint32_t> present = ranks();
   // A file stands for itself alone.
-  if (present.empty() || processes_.front().path == path_) return;
-  for (std::uint32_t rank = 0; rank < std::min(std::max(worldSize_, present.back()), kLargestWorld); ++rank) {
-    if (!std::ranges::binary_search(present, rank)) missingRanks_.push_back(rank);
-  }
+  if (processes_.front().path != path_) missingRanks_ = ranksMissingFrom(ranks(), worldSize_);
 }
 
 void JobTraces::chooseRank(std::uint32_t rank) {
@@ -196,6 +192,16 @@ const ProcessTrace& JobTraces::one() const {
   return *std::ranges::max_element(processes_, {}, [](const ProcessTrace& process) {
     return std::pair(process.rank().has_value(), TraceSource::open(process.path).size());
   });
+}
+
+std::vector<std::uint32_t> ranksMissingFrom(const std::vector<std::uint32_t>& ranks,
+                                            std::uint32_t worldSize) {
+  std::vector<std::uint32_t> missing;
+  const std::uint32_t end = ranks.empty() ? 0 : std::min(std::max(worldSize, ranks.back()), kLargestWorld);
+  for (std::uint32_t rank = 0; rank < end; ++rank) {
+    if (!std::ranges::binary_search(ranks, rank)) missing.push_back(rank);
+  }
+  return missing;
 }
 
 std::string ranksText(const std::vector<std::uint32_t>& ranks) {

@@ -71,6 +71,9 @@ class JobTraces {
   std::vector<std::string> notes_;
 };
 
+// Those below the world's size, or below the highest of these sorted ranks, that are not among them.
+std::vector<std::uint32_t> ranksMissingFrom(const std::vector<std::uint32_t>& ranks, std::uint32_t worldSize);
+
 // "rank 2", "ranks 0, 1 and 4-1023". The ranks are sorted. A long list ends with "and 17 more".
 std::string ranksText(const std::vector<std::uint32_t>& ranks);
 // The same for some of a job's processes, in the job's order. Those that have no rank are named or counted.
