@@ -9,9 +9,13 @@ target_include_directories(hsareplay_kfd PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(hsareplay_kfd PROPERTIES UNITY_BUILD OFF)
 
 # The controlled scheduler, which is preloaded.
-hsareplay_target(hsareplay_scheduler OBJECT SOURCES scheduler/*.cpp EXCEPT scheduler/free_scheduler.cpp
+hsareplay_target(hsareplay_scheduler OBJECT SOURCES scheduler/*.cpp scheduler/job/*.cpp EXCEPT scheduler/free_scheduler.cpp
   LINKS hsareplay_stalls)
 add_library(hsareplay-scheduler SHARED)
+# An instrumented malloc would run before its sanitizer has started.
+if(NOT HSAREPLAY_SANITIZE)
+  target_sources(hsareplay-scheduler PRIVATE scheduler/preloaded/interpose_allocator.cpp)
+endif()
 target_link_libraries(hsareplay-scheduler PRIVATE hsareplay_scheduler hsareplay_kfd)
 hsareplay_guest_library(hsareplay-scheduler scheduler/exports.map)
 

@@ -17,6 +17,7 @@
 #include "protocol/launch.h"
 #include "protocol/process_result.h"
 #include "protocol/run_file_header.h"
+#include "protocol/stall_board.h"
 
 namespace hsareplay::protocol {
 
@@ -38,6 +39,7 @@ class RunFile {
 
   ForkServerState& forkServer() const { return layout().forkServer; }
   JobCounters& jobCounters() const { return layout().jobCounters; }
+  StallBoard& stallBoard() const { return layout().stallBoard; }
   // A path at which the command's processes may make a folder. It goes when the supervisor's RunFile does.
   const char* scratchFolder() const { return layout().scratchFolder.data(); }
   bool isScheduled() const { return layout().header.scheduleBytes != 0; }
@@ -63,6 +65,7 @@ class RunFile {
     std::array<char, PATH_MAX> scratchFolder{};
     ForkServerState forkServer;
     JobCounters jobCounters;
+    StallBoard stallBoard;
     std::atomic<Word> claimed{0};
     std::array<RunCounters, std::size_t{1} << 16> processCounters;
   };

@@ -21,10 +21,17 @@ struct Decision {
     Pick,    // When the thread blocks. The value names a task.
     Nap,     // At a switching point, for so many nanoseconds.
     Choice,  // One of the runtime's or the device's.
+    Call,    // As Switch, at a call on a descriptor or a child.
+    // The value of these is one more than a process's number. Their thread is 0.
+    Process,      // At any switching point.
+    NextProcess,  // When the process has nothing to do.
   };
-  static constexpr std::array<const char*, 4> kKindNames{"switch", "pick", "nap", "choice"};
+  static constexpr std::array<const char*, 7> kKindNames{"switch", "pick",    "nap",         "choice",
+                                                         "call",   "process", "next-process"};
 
-  std::uint32_t process = 0;  // In the order of their first occasion.
+  // Process and NextProcess number all processes in the order of their creation. The other kinds number them
+  // in the order of their first occasion.
+  std::uint32_t process = 0;
   std::uint32_t thread = 0;
   Kind kind = Switch;
   std::uint64_t occasion = 0;
@@ -52,8 +59,11 @@ struct ScheduleFile {
   std::atomic<std::uint32_t> processes{0};
   // A hash of where and to whom control has passed, which a deterministic program repeats.
   std::atomic<std::uint64_t> trail{0};
-  std::atomic<std::uint64_t> count{0};             // It goes on counting beyond the room.
-  std::array<Decision, kMostDecisions> decisions;  // Sorted, when they are followed.
+  // Why the order of the processes was not the seed's alone, if it was not.
+  std::array<char, 200> lossOfControl;
+  alignas(64) std::array<std::byte, std::size_t{3} << 19> job;  // mock_hsa/scheduler/job/job_state.h
+  std::atomic<std::uint64_t> count{0};                          // It goes on counting beyond the room.
+  std::array<Decision, kMostDecisions> decisions;               // Sorted, when they are followed.
 
   // The file ends after so many decisions.
   static constexpr std::size_t bytesWith(std::size_t room) {

@@ -14,6 +14,9 @@
 #include "rocm/tools/tool_list.h"
 #include "trace/format/contents.h"
 
+// NOLINTNEXTLINE(readability-identifier-naming): the preloaded scheduler's, and null without a seed.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void hsareplay_give_up_control();
+
 namespace hsareplay::cli {
 namespace {
 
@@ -51,6 +54,7 @@ void printDiagnosis(bool hasStacks, const std::string& path, pid_t process) {
 }  // namespace
 
 int record(const RecordArguments& arguments) {
+  if (hsareplay_give_up_control != nullptr) hsareplay_give_up_control();
   std::string preload = harness::listablePath(harness::libraryPath("libhsareplay-capture-above.so"));
   if (!leavesOut(arguments, "spans"))
     preload = harness::listablePath(harness::libraryPath(harness::kSpanLibrary)) + ':' + preload;

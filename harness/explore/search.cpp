@@ -79,7 +79,7 @@ class ForkClient {
     report.verdict = forkServer.hasFinding || forkServer.waitStatus != 0 ? protocol::Verdict::Failed
                                                                          : protocol::Verdict::Ok;
     report.exitStatus = exitStatusOf(forkServer.waitStatus);
-    report.controlled = !forkServer.lostControl;
+    report.controlled = !forkServer.lostControl && run_.schedule()->lossOfControl.front() == 0;
     report.digest = run_.total().digest;
     report.trail = run_.schedule()->trail;
     return report;

@@ -55,6 +55,7 @@ class Supervisor {
     if (const protocol::ScheduleFile* schedule = run_.schedule()) {
       report_.seed = schedule->seed;
       report_.trail = schedule->trail;
+      if (lossOfControl_.empty()) lossOfControl_ = schedule->lossOfControl.data();
       if (const Word count = schedule->count;
           supervised_.recordsDecisions && count <= schedule->decisions.size())
         report_.decisions.emplace(schedule->decisions.begin(), schedule->decisions.begin() + count);

@@ -12,6 +12,20 @@
 
 namespace hsareplay::mock {
 
+// Lasts as long as a call of malloc or its kin (preloaded/interpose_allocator.cpp).
+class AllocatorCall {
+ public:
+  AllocatorCall() { ++tDepth; }
+  AllocatorCall(const AllocatorCall&) = delete;
+  AllocatorCall& operator=(const AllocatorCall&) = delete;
+  ~AllocatorCall() { --tDepth; }
+
+  static bool isInProgress() { return tDepth != 0; }
+
+ private:
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local unsigned tDepth = 0;
+};
+
 class AllocatorCode {
  public:
   // Called once, when the scheduler takes control. That can be before this library's constructors have run.
@@ -21,9 +35,12 @@ class AllocatorCode {
   bool isInLibrary(Word address) const {
     return std::ranges::any_of(libraries_, [&](Segment segment) { return segment.contains(address); });
   }
-  // In a library such as jemalloc. Unlike the C library, it locks and reads the clock through interposed
-  // functions.
-  bool isInReplacement(Word address) const { return replacement_.contains(address); }
+  bool isInCLibrary(Word address) const { return libraries_.front().contains(address); }
+  // Whether an interposed function was called by an allocator that comes before this library, and so makes no
+  // AllocatorCall. That is a preloaded one such as jemalloc, or one that is linked into the executable.
+  bool hasCalled(Word caller) const {
+    return replacement_.contains(caller) || (entryCount_ != 0 && isOnStack());
+  }
   // In an executable that has an allocator linked into it.
   bool mayBeInOwnAllocator(Word address) const { return program_.contains(address); }
 
@@ -36,11 +53,16 @@ class AllocatorCode {
   };
 
   Segment add(void* scope, const char* function);
+  void addEntry(const char* function);
+  bool isOnStack() const;
+  bool isInOrAfterCall(Word returnAddress) const;
 
   std::array<Segment, 10> libraries_{};  // One for each look-up.
   std::size_t count_ = 0;
   Segment replacement_;
   Segment program_;
+  std::array<Segment, 16> entries_{};  // The functions by which an allocator in the executable is called.
+  std::size_t entryCount_ = 0;
 };
 
 constinit inline AllocatorCode gAllocatorCode;

@@ -23,8 +23,6 @@ constexpr Nanoseconds kLongestBackoff = 10'000'000;
 // A backoff is twice as long every fourth time.
 constexpr std::uint32_t kBackoffsToLongest = 4 * 17;
 
-// How long pollers and periodic threads may change nothing, unless onStall says otherwise.
-constexpr Nanoseconds kStallTime = 10'000'000'000;
 // A thread's sleeps and timeouts are work, however long they are, until it has had this many with no
 // progress.
 constexpr std::uint32_t kTimeoutsThatAreWork = 8;
@@ -37,12 +35,13 @@ constexpr std::uint32_t kJumpsPerSpin = 200;
 
 bool isCancellationPoint(HostWait kind) {
   return kind == HostWait::Condition || kind == HostWait::Semaphore || kind == HostWait::Join ||
-         kind == HostWait::Sleep;
+         kind == HostWait::Sleep || kind == HostWait::Kernel;
 }
 
 }  // namespace
 
-ControlledScheduler::ControlledScheduler(std::uint64_t seed) : decider_(seed), patience_(kStallTime) {
+ControlledScheduler::ControlledScheduler(std::uint64_t seed)
+    : decider_(seed), job_(protocol::scheduleOfThisProcess(), seed) {
   gInstance = this;
   pthread_key_create(&exitKey_, endThread);
   Thread& self = *(threads_[pthread_self()] = std::make_unique<Thread>());
@@ -50,6 +49,9 @@ ControlledScheduler::ControlledScheduler(std::uint64_t seed) : decider_(seed), p
   self.hasTurn = 1;
   holder_ = &self;
   becomeCallingThread(self);
+  job_.self().takesSamples = true;
+  awaitJobsTurn();
+  isSharing_ = true;
   leave();
 }
 
@@ -64,11 +66,24 @@ ControlledScheduler* ControlledScheduler::instance() {
 
 ControlledScheduler& ControlledScheduler::takeControl(std::uint64_t seed) {
   gAllocatorCode.locate();
-  pthread_atfork([] { gInstance->enter(); }, [] { gInstance->leave(); }, [] { gInstance->resetAfterFork(); });
+  pthread_atfork(
+      [] {
+        if (gInstance == nullptr) return;
+        gInstance->enter();
+        gInstance->expectChild();
+      },
+      [] {
+        if (gInstance == nullptr) return;
+        gInstance->adoptChild(0, false);
+        gInstance->leave();
+      },
+      [] {
+        if (gInstance != nullptr) gInstance->resetAfterFork();
+      });
   return *new ControlledScheduler(seed);
 }
 
-void ControlledScheduler::enter(const void* object) {
+void ControlledScheduler::lock() {
   // The C library starts some threads by itself, as for a timer.
   Thread& self = tSelf != nullptr ? *tSelf : *new Thread;
   self.holdsRuntimeLock = true;
@@ -76,6 +91,13 @@ void ControlledScheduler::enter(const void* object) {
   ++self.entries;
   if (tSelf == nullptr) becomeCallingThread(self);
   if (self.lease == 0 || !watchdog_.handIn(self.lease)) arrive(self);
+  if (!job_.hasTurn()) [[unlikely]]
+    awaitJobsTurn();
+}
+
+void ControlledScheduler::enter(const void* object) {
+  lock();
+  Thread& self = *tSelf;
   self.object = object;
   switchingPoint();
   self.object = nullptr;
@@ -86,10 +108,12 @@ void ControlledScheduler::leave() {
   grantLease();
 }
 
-inline void ControlledScheduler::grantLease() {
+void ControlledScheduler::grantLease() {
   Thread& self = *tSelf;
-  self.lease = watchdog_.grant(self.tid, !readyThreads_.empty() || !readyActors_.empty() ||
-                                             timers_.earliest() != kForever || uncontrolled_ > 0);
+  job_.self().now.store(now_, std::memory_order_relaxed);
+  self.lease =
+      watchdog_.grant(self.tid, !readyThreads_.empty() || !readyActors_.empty() ||
+                                    timers_.earliest() != kForever || uncontrolled_ > 0 || peersCouldRun_);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   self.holdsRuntimeLock = false;
 }
@@ -107,15 +131,32 @@ void ControlledScheduler::fireTimers() {
 
 void ControlledScheduler::switchingPoint() {
   now_ += kPointCost;
+  if (!job_.isAlone() || !parked_.empty()) attendToJob();
   if (timers_.earliest() <= now_ || hasOutsideEvents()) fireTimers();
   Thread& self = *tSelf;
-  const bool alone = threads_.size() == 1 && readyActors_.empty() && timers_.earliest() == kForever;
+  const bool alone = threads_.size() == 1 && readyActors_.empty() && timers_.earliest() == kForever &&
+                     !(usesRuntime_ && peersUseRuntime_);
   if (const Nanoseconds nap = alone ? 0 : decider_.nap(self)) {
     endOfNaps_ = std::max(endOfNaps_, now_ + nap);
     blockUntil(now_ + nap, TimerKind::Work);
   }
+  switchThreads(protocol::Decision::Switch);
+}
+
+// A kind of decision of its own leaves the occasions of the other switching points as they would be without
+// it.
+void ControlledScheduler::switchAtSharedCall() {
+  now_ += kPointCost;
+  isSharing_ = true;
+  attendToJob();
+  fireTimers();
+  switchThreads(protocol::Decision::Call);
+}
+
+inline void ControlledScheduler::switchThreads(protocol::Decision::Kind kind) {
+  Thread& self = *tSelf;
   while (!readyThreads_.empty() || !readyActors_.empty()) {
-    Task* next = decider_.next(self, false, readyThreads_, readyActors_);
+    Task* next = decider_.next(self, kind, readyThreads_, readyActors_);
     if (next == nullptr) return;
     if (next->isActor()) {
       readyActors_.remove(*next);
@@ -136,7 +177,7 @@ ControlledScheduler::Thread& ControlledScheduler::pickThread() {
       idle();
       continue;
     }
-    Task& next = *decider_.next(*holder_, true, readyThreads_, readyActors_);
+    Task& next = *decider_.next(*holder_, protocol::Decision::Pick, readyThreads_, readyActors_);
     (next.isActor() ? readyActors_ : readyThreads_).remove(next);
     if (!next.isActor()) return static_cast<Thread&>(next);
     static_cast<Actor&>(next).step();
@@ -186,7 +227,9 @@ void ControlledScheduler::blockUntil(Nanoseconds deadline, TimerKind kind) {
 void ControlledScheduler::block(Nanoseconds deadline) {
   Thread& self = *tSelf;
   catchUpWithProgress(self);
+  self.awaitsRuntime = self.wait.kind == HostWait::None && &self != stallWaiter_;
   blockUntil(deadline, self.timeouts < kTimeoutsThatAreWork ? TimerKind::Work : TimerKind::Poll);
+  self.awaitsRuntime = false;
   if (now_ >= deadline) ++self.timeouts;
 }
 
@@ -208,11 +251,23 @@ void ControlledScheduler::cancel(Actor& actor) {
 }
 
 void ControlledScheduler::progress() {
+  pace().noteProgress(now_);
+  hasNoRemedy_ = false;
+  beginEpoch();
+}
+
+// After progress in any process.
+void ControlledScheduler::beginEpoch() {
   ++epoch_;
-  lastProgress_ = now_;
-  jumpsSinceProgress_ = stuckChecks_ = 0;
-  realTimeIdle_ = endOfExtraTime_ = 0;
+  job_.self().seen.progress = pace().counts.progress;
+  job_.self().stallsTaken = stuckChecks_ = 0;
+  endOfExtraTime_ = 0;
+  mayHaveBeenAnswered_ = false;
   firstRealStall_.reset();
+  endBackoffs();
+}
+
+void ControlledScheduler::endBackoffs() {
   while (!backingOff_.empty()) wake(*backingOff_.back());
 }
 
@@ -261,6 +316,15 @@ void ControlledScheduler::backOff(TimerKind kind) {
   blockUntil(now_ + length, kind);
 }
 
+void ControlledScheduler::pollByCall(Word caller) {
+  // It takes as long as this many polls of the runtime.
+  constexpr Word kPollsPerCall = 30;
+  if (extraPolls_ > kPollsPerCall) extraPolls_ -= kPollsPerCall;
+  tSelf->wait = {HostWait::Yield, nullptr, caller};
+  pollAfter(kPollsBeforeBackoff, caller);
+  tSelf->wait = {};
+}
+
 void ControlledScheduler::yield(Word caller) {
   tSelf->wait = {HostWait::Yield, nullptr, caller};
   pollAfter(0, caller);
@@ -273,8 +337,9 @@ void ControlledScheduler::giveWayIfSpinning(const ucontext_t& context) {
   // This is no switching point and takes no virtual time, because the number of samples before it varies.
   self.holdsRuntimeLock = true;
   if (!watchdog_.handIn(self.lease)) arrive(self);
+  if (!job_.hasTurn()) awaitJobsTurn();
   self.wait = {HostWait::Spin, nullptr, static_cast<Word>(context.uc_mcontext.gregs[REG_RIP])};
-  jumpsSinceProgress_ += kJumpsPerSpin;
+  pace().jumps += kJumpsPerSpin;
   blockUntil(now_ + (kShortestSpinPause << std::min(self.spins.findings(), kSpinPauseDoublings)),
              TimerKind::Poll);
   self.wait = {};
@@ -282,7 +347,9 @@ void ControlledScheduler::giveWayIfSpinning(const ucontext_t& context) {
   self.spins.resume();
 }
 
-void ControlledScheduler::awaitStall() {
+void ControlledScheduler::awaitStall(bool hasNoRemedy) {
+  usesRuntime_ = true;
+  hasNoRemedy_ = hasNoRemedy;
   stallWaiter_ = tSelf;
   block(kForever);
   stallWaiter_ = nullptr;
@@ -294,6 +361,12 @@ void ControlledScheduler::stopWaiting(Thread& thread) {
   if (found->second.empty()) waiters_.erase(found);
 }
 
+void ControlledScheduler::endWait(Thread& thread) {
+  stopWaiting(thread);
+  thread.notified = true;
+  wake(thread);
+}
+
 bool ControlledScheduler::waitOn(const Wait& wait, Nanoseconds deadline) {
   Thread& self = *tSelf;
   const auto isInterrupted = [&] {
@@ -303,12 +376,14 @@ bool ControlledScheduler::waitOn(const Wait& wait, Nanoseconds deadline) {
   self.notified = self.signalEndedWait = false;
   self.wasSignalled.store(false, std::memory_order_relaxed);
   waiters_[wait.object].push_back(&self);
+  if (wait.parking != nullptr) parked_.push_back(&self);
   bool inTime = true;
-  while (inTime && !self.notified && !isInterrupted()) {
+  while (inTime && !self.notified && !isInterrupted() && self.deferred.empty()) {
     block(deadline);
     inTime = self.notified || now_ < deadline;
   }
   if (!self.notified) stopWaiting(self);
+  if (wait.parking != nullptr) std::erase(parked_, &self);
   self.wait = {};
   if (conditionDestroyers_ > 0 && wait.kind == HostWait::Condition && !waiters_.contains(wait.object)) {
     for (const auto& [handle, thread] : threads_) {
@@ -322,9 +397,7 @@ bool ControlledScheduler::waitOn(const Wait& wait, Nanoseconds deadline) {
 
 void ControlledScheduler::destroyCondition(const void* condition, Word caller) {
   Thread& self = *tSelf;
-  self.holdsRuntimeLock = true;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (self.lease == 0 || !watchdog_.handIn(self.lease)) arrive(self);
+  lock();
   if (waiterOn(condition) != nullptr) {
     self.destroys = condition;
     self.wait = {HostWait::Futex, static_cast<const void*>(&self.destroys), caller};

@@ -9,6 +9,10 @@
 // Time passes by a little at each switching point. It jumps to the next deadline only when every thread is
 // blocked or backing off. A thread backs off when it yields or keeps polling: it sleeps until something
 // changes, or for a time that grows as long as nothing does.
+//
+// The processes of a command share the turn and the clock (job/job_state.h). Nothing tells a thread when its
+// wait for a descriptor, a child or shared memory is over. It is "parked", and the scheduler looks at its
+// wait whenever something has happened that could end it.
 #pragma once
 
 #include <pthread.h>
@@ -19,6 +23,8 @@
 
 #include "mock_hsa/scheduler/allocator_code.h"
 #include "mock_hsa/scheduler/decider.h"
+#include "mock_hsa/scheduler/deferred_signals.h"
+#include "mock_hsa/scheduler/job/job.h"
 #include "mock_hsa/scheduler/pending_wakes.h"
 #include "mock_hsa/scheduler/spin_detector.h"
 #include "mock_hsa/scheduler/stalls/outside_events.h"
@@ -30,28 +36,50 @@ namespace hsareplay::mock {
 
 class ControlledScheduler final : public Scheduler {
  public:
+  // What a thread is parked for.
+  struct Parking {
+    enum Kind : std::uint8_t {
+      Descriptor,
+      Child,
+      Signal,
+      SharedMemory,
+      AnyMemory,  // A futex that is not marked as private, which most of them are all the same.
+    };
+
+    Kind kind;
+    const char* call;              // For a diagnosis.
+    std::function<bool()> isOver;  // It is called on any thread, and does not block.
+    Reach reach = Reach::Job;
+  };
+
   // A wait on an object of the program's, which its address names.
   struct Wait {
     HostWait kind = HostWait::None;
     const void* object = nullptr;
     Word caller = 0;
+    Parking* parking = nullptr;
   };
 
   // The calling thread becomes thread 0, and has the turn.
   explicit ControlledScheduler(std::uint64_t seed);
 
-  // The process's scheduler, if the calling thread is under its control and does not hold the runtime lock.
+  // The process's scheduler, if the calling thread is under its control, does not hold the runtime lock, and
+  // is not known to be in the allocator.
   static ControlledScheduler* inControl() {
-    return tSelf != nullptr && !tSelf->holdsRuntimeLock ? gInstance : nullptr;
+    return tSelf != nullptr && !tSelf->holdsRuntimeLock && !AllocatorCall::isInProgress() ? gInstance
+                                                                                          : nullptr;
   }
-  // For the functions that an allocator may call: also null if `caller` is in the allocator.
+  // For the functions that an allocator may call, which need a closer look at their `caller`.
   static ControlledScheduler* inControl(Word caller) {
-    return gAllocatorCode.isInReplacement(caller) ? nullptr : inControl();
+    ControlledScheduler* scheduler = inControl();
+    return scheduler == nullptr || gAllocatorCode.hasCalled(caller) ? nullptr : scheduler;
   }
   // Takes control if the environment asks for it. Null if not.
   static ControlledScheduler* instance();
   // For the child of a fork whose parent is not under control.
   static ControlledScheduler& takeControl(std::uint64_t seed);
+  // For a process with one thread, which runs freely from now on. The programs that it executes do not.
+  void giveUpControl();
 
   void enter(const void* object = nullptr) override;
   void leave() override;
@@ -72,21 +100,27 @@ class ControlledScheduler final : public Scheduler {
   void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override { timers_.set(actor, time, kind); }
   void cancel(Actor& actor) override;
   void progress() override;
-  void awaitStall() override;
+  void noteSharedAccess(bool wrote) override;
+  void awaitStall(bool hasNoRemedy = false) override;
   void onStall(std::function<void()> function, Nanoseconds patience) override;
-  void watchForStalls() override { watchdog_.ensureStarted(); }
-  Nanoseconds lastProgress() override { return lastProgress_; }
+  void watchForStalls() override {
+    usesRuntime_ = true;
+    watchdog_.ensureStarted();
+  }
+  Word stalledProcesses() const override { return job_.self().mustReport ? job_.run().reporters : 1; }
+  Nanoseconds lastProgress() override { return pace().lastProgress; }
   Nanoseconds endOfNaps() override { return endOfNaps_; }
   std::vector<HostThread> threads() override;
 
   bool isUntouched() override {
     return nextNumber_ == 1 && !watchdog_.isStarted() && decider_.isUntouched() &&
-           timers_.earliest() == kForever;
+           timers_.earliest() == kForever && job_.isAlone();
   }
   int forkWith(std::uint64_t seed, protocol::Strategy strategy) override;
 
   std::optional<std::uint32_t> holdStill() override {
     watchdog_.stop();
+    job_.self().lease = 0;
     return tSelf != nullptr ? std::optional(tSelf->number) : std::nullopt;
   }
 
@@ -96,7 +130,9 @@ class ControlledScheduler final : public Scheduler {
   // For a wake-up where inControl() is null. The object's waiters are notified at the next switching point.
   // Async-signal-safe.
   static void notifyLater(const void* object) {
-    if (gInstance != nullptr) gInstance->pendingWakes_.add(object);
+    if (gInstance == nullptr) return;
+    gInstance->pendingWakes_.add(object);
+    if (!gInstance->job_.hasTurn()) gInstance->job_.stir();
   }
   // A signal handler may not unlock, and no thread can be waiting for a lock that was taken and released
   // under the runtime lock. That leaves the threads that the scheduler does not know.
@@ -110,9 +146,41 @@ class ControlledScheduler final : public Scheduler {
   // From a signal handler, on a thread that does not hold the runtime lock.
   void giveWayIfSpinning(const ucontext_t& context);
 
+  // For a handler of the program's, before it runs. True if the thread is parked, and will run it later.
+  static bool defersSignal(const siginfo_t& info, const struct sigaction& action);
+  static DeferredSignals& deferredSignals() { return tSelf->deferred; }
+
+  const Job& job() const { return job_; }
+
+  // As enter() and leave(), but no switching points.
+  void lock();
+  void unlock() { grantLease(); }
+
   // The rest are for the interposed functions, and need the runtime lock.
 
+  // The switching point of a call on a descriptor or a child.
+  void switchAtSharedCall();
+  // Something has happened that a parked thread, in any process, may be waiting for.
+  void announce();
+  // The same for data that was sent or received. That counts as progress, unless the job is held up
+  // elsewhere.
+  void announceTransfer();
+  // A wake-up of the waiters that a condition or a futex has in other processes.
+  void wakeOtherProcesses(const void* object);
+  std::uint32_t wakesByOtherProcesses(const void* object) {
+    return job_.run().wakes.of(object) - ownWakes_.of(object);
+  }
+  // Before the C library starts a process.
+  void expectChild();
+  // After it has. 0 stands for the calling thread's newest child. With `runsFirst`, the child gets the turn,
+  // which it needs if it has executed a program already.
+  void adoptChild(pid_t child, bool runsFirst);
+  // After a signal has been sent. 0 stands for every process.
+  void awaitDelivery(pid_t process);
+
   void yield(Word caller);
+  // As poll(), for a system call.
+  void pollByCall(Word caller);
   // A thread that does nothing but read the clock is waiting for it.
   void noteClockReading();
   // A thread that keeps taking a lock, in the same `state` each time, is polling what it guards.
@@ -154,6 +222,8 @@ class ControlledScheduler final : public Scheduler {
     bool timed = false;
     bool backingOff = false;
     bool interrupted = false;
+    bool awaitsRuntime = false;
+    DeferredSignals deferred;
     Wait wait;
     bool notified = false;
     std::atomic<bool> wasSignalled{false};  // During this wait, by a signal that does not restart calls.
@@ -184,11 +254,14 @@ class ControlledScheduler final : public Scheduler {
     int destructorRounds = 0;
   };
 
+  // Uncontrolled threads that wait for other threads at this many checks in a row will not come back.
+  static constexpr std::uint32_t kStuckChecksAtUncontrolled = 10;
   // HIP reads a queue's index twice in a row without waiting for anything.
   static constexpr std::uint32_t kPollsBeforeBackoff = 4;
 
   // controlled_scheduler.cpp: who runs next.
   void switchingPoint();
+  void switchThreads(protocol::Decision::Kind kind);
   void fireTimers();
   Thread& pickThread();
   bool hasOutsideEvents() const {
@@ -203,15 +276,38 @@ class ControlledScheduler final : public Scheduler {
   void handOver(Thread& from, Thread& to);
   static void awaitTurn(Thread& thread);
 
+  void beginEpoch();
+  void endBackoffs();
+  void endWait(Thread& thread);
+
+  // controlled_job.cpp: other processes, and parked threads.
+  Pace& pace() const { return job_.run().pace; }
+  void attendToJob();
+  void passTurn(Member& next, bool isReady);
+  void awaitJobsTurn();
+  void beginTurn();
+  bool look();
+  void publish(bool isReady);
+  bool isHeldUp();
+
   // controlled_stalls.cpp: what happens when no task is ready.
   void idle();
-  bool idleInRealTime();
-  bool isPastUsersLimit() const;
+  void jump(const JobOutlook& all, bool onlyPolling);
+  bool idleInRealTime(const JobOutlook& all);
+  void passRealTime(Nanoseconds length);
+  void checkUncontrolledThreads();
+  bool isPastUsersLimit(const JobOutlook& all) const;
+  Nanoseconds patience() const;
+  bool findsSharedMemory();
+  bool awaitOutside(const JobOutlook& all);
+  bool objectsToStall(const JobOutlook& all);
+  void serveStallWaiter();
+  [[noreturn]] void reportHang();
   void sampleLoop(Word caller);
   bool givesExtraTime();
   bool awaitSignals();
   bool interruptWaits();
-  void stall();
+  void stall(const JobOutlook& all);
 
   // controlled_threads.cpp: threads that begin, end, leave control and return.
   static void* runThread(void* thread);
@@ -220,7 +316,6 @@ class ControlledScheduler final : public Scheduler {
   void arrive(Thread& thread);
   void admitArrivals();
   bool deliverPendingWakes();
-  void awaitRunnableThreads();
   void takeOver(const std::string& systemCall);
   void loseControl(const std::string& why);
   void resetAfterFork();
@@ -231,12 +326,14 @@ class ControlledScheduler final : public Scheduler {
   [[gnu::tls_model("initial-exec")]] static inline thread_local Thread* tSelf = nullptr;
 
   Decider decider_;
+  Job job_;
   Nanoseconds now_ = 0;
   Thread* holder_ = nullptr;
   ReadySet readyThreads_;
   ReadySet readyActors_;
   Timers timers_;
   std::vector<Thread*> backingOff_;
+  std::vector<Thread*> parked_;
   std::unordered_map<const void*, std::vector<Thread*>> waiters_;
   std::unordered_multimap<const void*, std::uint32_t> holders_;
 
@@ -247,22 +344,29 @@ class ControlledScheduler final : public Scheduler {
   std::uint32_t nextNumber_ = 0;
   pthread_key_t exitKey_{};
 
-  Watchdog watchdog_{[this](const std::string& systemCall) { takeOver(systemCall); }};
+  Watchdog watchdog_{job_, [this](const std::string& systemCall) { takeOver(systemCall); }};
   std::uint32_t uncontrolled_ = 0;
-  // Threads that want the turn and are in no ready set, as a list. The count is a futex word.
+  // Threads that want the turn and are in no ready set, as a list.
   std::atomic<Thread*> arrivals_{nullptr};
-  std::atomic<std::uint32_t> arrivalCount_{0};
   PendingWakes pendingWakes_;
   std::atomic<bool> mustCatchUp_{false};
 
+  // These three are as they were when this process got the turn.
+  bool peersCouldRun_ = false;
+  bool peersAreHeldUp_ = false;
+  bool peersUseRuntime_ = false;
+  bool usesRuntime_ = false;
+  bool hadChild_ = false;
+  bool isSharing_ =
+      false;  // Since the last switching point, something was done that other processes can see.
+  std::pair<std::uint64_t, bool> midwayInEpoch_{};
+  WakeCounts ownWakes_;
+
   std::uint64_t epoch_ = 1;  // Counts progress.
-  Nanoseconds lastProgress_ = 0;
   Nanoseconds endOfNaps_ = 0;
-  std::uint32_t jumpsSinceProgress_ = 0;
   std::uint32_t stuckChecks_ = 0;
-  Nanoseconds patience_;
-  bool patienceIsUsers_ = false;
-  Nanoseconds realTimeIdle_ = 0;  // Since the last progress, as are the next three.
+  Word checkedAtTick_ = 0;
+  bool mayHaveBeenAnswered_ = false;  // Since the last progress, as are the next three.
   std::optional<Nanoseconds> firstRealStall_;
   TimerAllowance timerAllowance_;
   Nanoseconds endOfExtraTime_ = 0;
@@ -270,6 +374,7 @@ class ControlledScheduler final : public Scheduler {
   Word extraPolls_ = 0;
   std::uint32_t conditionDestroyers_ = 0;
   Thread* stallWaiter_ = nullptr;
+  bool hasNoRemedy_ = false;  // The waiter has none, and this process has made no progress since it said so.
   std::function<void()> onStall_;
 };
 

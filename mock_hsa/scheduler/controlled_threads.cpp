@@ -94,8 +94,7 @@ void ControlledScheduler::arrive(Thread& thread) {
   thread.nextArrival = arrivals_;
   while (!arrivals_.compare_exchange_weak(thread.nextArrival, &thread)) {
   }
-  ++arrivalCount_;
-  kernel::futexWake(arrivalCount_);
+  job_.stir();
   while (thread.admitted == 0) kernel::futexWait(thread.admitted, 0);
   awaitTurn(thread);
 }
@@ -137,26 +136,25 @@ bool ControlledScheduler::deliverPendingWakes() {
   return woken > 0;
 }
 
-// A signal handler, or a thread that the scheduler does not know, may be about to end a stall. The kernel
-// makes a parked thread runnable as soon as a signal is sent to it.
-void ControlledScheduler::awaitRunnableThreads() {
-  constexpr Nanoseconds kPause = 100'000;
-  const Nanoseconds end = kernel::readClock(CLOCK_MONOTONIC) + 2 * kSecond;  // A handler may never return.
-  for (const std::int32_t tid : kernel::threadIds()) {
-    while (tid != kernel::threadId() && kernel::statusOf(tid).runs &&
-           kernel::readClock(CLOCK_MONOTONIC) < end)
-      kernel::sleep(kPause);
-  }
-}
-
 void ControlledScheduler::loseControl(const std::string& why) {
   if (onLossOfControl) onLossOfControl(why);
+}
+
+void ControlledScheduler::giveUpControl() {
+  lock();
+  watchdog_.stop();
+  job_.leave();
+  pthread_setspecific(exitKey_, nullptr);
+  tSelf = nullptr;
+  gInstance = nullptr;
 }
 
 // Without the handlers of pthread_atfork: to the program this is no fork, and it has no other thread.
 int ControlledScheduler::forkWith(std::uint64_t seed, protocol::Strategy strategy) {
   const pid_t child = bareFork();
   if (child != 0) return child;
+  job_.restart(seed);
+  job_.self().takesSamples = job_.self().isExpected = true;
   Thread& self = *tSelf;
   self.tid = kernel::threadId();
   self.lease = watchdog_.grant(self.tid, false);
@@ -171,6 +169,7 @@ void ControlledScheduler::resetAfterFork() {
   while (timers_.takeDue(kForever - 1) != nullptr) {
   }
   backingOff_.clear();
+  parked_.clear();
   waiters_.clear();
   for (auto& [handle, thread] : threads_) {
     if (thread.get() == tSelf) continue;
@@ -185,9 +184,12 @@ void ControlledScheduler::resetAfterFork() {
   stallWaiter_ = nullptr;
   watchdog_.forgetThreadAfterFork();
   conditionDestroyers_ = 0;
+  usesRuntime_ = hadChild_ = false;
+  job_.joinAfterFork();
+  awaitJobsTurn();
   // The child can spin on a lock that one of the missing threads holds.
   if (!onlyInParent_.empty()) watchdog_.ensureStarted();
-  progress();
+  beginEpoch();
   leave();
 }
 
@@ -226,6 +228,12 @@ std::vector<HostThread> ControlledScheduler::threads() {
       host.object = toWord(thread->destroys);
       host.other = waiter->number;
       host.systemCall = HostThread::kDestroysCondition;
+    }
+    if (const Parking* parking = thread->wait.parking;
+        parking != nullptr && parking->kind != Parking::AnyMemory && !host.other) {
+      host.wait = HostWait::Kernel;
+      host.object = 0;
+      host.systemCall = parking->call;
     }
     if (thread->uncontrolledCall.empty()) continue;
     host = kernel::describeThread(thread->tid);

@@ -8,9 +8,6 @@
 namespace hsareplay::mock {
 namespace {
 
-// With its decisions left out, a thread may wait for another in a loop that looks like work.
-constexpr std::uint64_t kLongestFollowedTurn = 100'000;
-
 Task* defaultPick(const ReadySet& threads, const ReadySet& actors) {
   if (!actors.empty()) return actors.all().front();
   return *std::ranges::min_element(threads.all(), {},
@@ -43,8 +40,7 @@ protocol::Decision Decider::occasionOf(DecidingThread& holder, protocol::Decisio
   return {*process_, holder.number, kind, holder.occasions.at(kind)++, 0};
 }
 
-std::uint64_t Decider::lookUp(DecidingThread& holder, protocol::Decision::Kind kind) {
-  protocol::Decision wanted = occasionOf(holder, kind);
+std::uint64_t Decider::lookUp(protocol::Decision wanted) const {
   const std::span<const protocol::Decision> all =
       std::span(file_->decisions).first(std::min(file_->count.load(), file_->decisions.size()));
   const auto found = std::ranges::lower_bound(all, wanted);
@@ -56,15 +52,20 @@ std::uint64_t Decider::record(DecidingThread& holder, protocol::Decision::Kind k
   if (!records()) return value;
   protocol::Decision decision = occasionOf(holder, kind);
   decision.value = value;
-  if (value == 0) return 0;
-  if (const std::uint64_t index = file_->count++; index < file_->decisions.size())
-    file_->decisions.at(index) = decision;
+  record(decision);
   return value;
 }
 
-Task* Decider::decide(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
+void Decider::record(const protocol::Decision& decision) {
+  if (!records() || decision.value == 0) return;
+  if (const std::uint64_t index = file_->count++; index < file_->decisions.size())
+    file_->decisions.at(index) = decision;
+}
+
+Task* Decider::decide(DecidingThread& holder, protocol::Decision::Kind kind, const ReadySet& threads,
+                      const ReadySet& actors) {
+  const bool blocked = kind == protocol::Decision::Pick;
   if (blocked && threads.size() + actors.size() == 1) return defaultPick(threads, actors);
-  const protocol::Decision::Kind kind = blocked ? protocol::Decision::Pick : protocol::Decision::Switch;
   if (follows()) {
     Task* named = taskFor(lookUp(holder, kind), threads, actors);
     turnsWithoutSwitch_ =

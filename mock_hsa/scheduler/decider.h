@@ -26,23 +26,35 @@ class Decider {
   bool isUntouched() const { return isPlain_ && !hasDrawn_; }
   void forgetProcessAfterFork() { process_.reset(); }
 
-  // `holder` has the turn. The result is as for Policy::next.
-  Task* next(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors) {
-    return isPlain_ && !blocked ? policy_->next(&holder, threads, actors)
-                                : decide(holder, blocked, threads, actors);
+  // `holder` has the turn. The result is as for Policy::next. `kind` is Switch, Call or Pick.
+  Task* next(DecidingThread& holder, protocol::Decision::Kind kind, const ReadySet& threads,
+             const ReadySet& actors) {
+    return isPlain_ && kind != protocol::Decision::Pick ? policy_->next(&holder, threads, actors)
+                                                        : decide(holder, kind, threads, actors);
   }
   Nanoseconds nap(DecidingThread& holder) { return isPlain_ && !naps_ ? 0 : decideNap(holder); }
   std::uint64_t choose(DecidingThread& holder, std::uint64_t bound);
 
   void noteHandOver(const DecidingThread& to, Nanoseconds now);
 
- private:
-  Task* decide(DecidingThread& holder, bool blocked, const ReadySet& threads, const ReadySet& actors);
-  Nanoseconds decideNap(DecidingThread& holder);
+  // For decisions that are no thread's.
   bool follows() const { return file_ != nullptr && file_->mode == protocol::ScheduleFile::Follows; }
+  // The value for that occasion, or 0.
+  std::uint64_t lookUp(protocol::Decision wanted) const;
+  void record(const protocol::Decision& decision);
+
+  // With its decisions left out, a thread may wait for another in a loop that looks like work.
+  static constexpr std::uint64_t kLongestFollowedTurn = 100'000;
+
+ private:
+  Task* decide(DecidingThread& holder, protocol::Decision::Kind kind, const ReadySet& threads,
+               const ReadySet& actors);
+  Nanoseconds decideNap(DecidingThread& holder);
   bool records() const { return file_ != nullptr && file_->mode == protocol::ScheduleFile::Records; }
   protocol::Decision occasionOf(DecidingThread& holder, protocol::Decision::Kind kind);
-  std::uint64_t lookUp(DecidingThread& holder, protocol::Decision::Kind kind);
+  std::uint64_t lookUp(DecidingThread& holder, protocol::Decision::Kind kind) {
+    return lookUp(occasionOf(holder, kind));
+  }
   std::uint64_t record(DecidingThread& holder, protocol::Decision::Kind kind, std::uint64_t value);
 
   protocol::ScheduleFile* file_ = nullptr;

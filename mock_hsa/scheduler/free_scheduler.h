@@ -38,12 +38,13 @@ class FreeScheduler final : public Scheduler {
   void progress() override { ++epoch_; }
   void noteProgramsWork() override { lastProgress_ = now(); }
   // Nothing tells a stall from a slow program here, so this waits to be woken.
-  void awaitStall() override { block(kForever); }
+  void awaitStall(bool /*hasNoRemedy*/) override { block(kForever); }
   // Without `patience`, a stall is what stall_watch.h says.
   void onStall(std::function<void()> function, Nanoseconds patience) override;
   void watchForStalls() override {
     if (onStall_ && !deviceStarted_) wakeDevice();
   }
+  Word stalledProcesses() const override { return stalledProcesses_; }
   Nanoseconds lastProgress() override { return lastProgress_; }
   std::vector<HostThread> threads() override;
   std::optional<std::uint32_t> holdStill() override;
@@ -101,6 +102,7 @@ class FreeScheduler final : public Scheduler {
 
   std::function<void()> onStall_;
   Nanoseconds patience_ = 0;
+  Word stalledProcesses_ = 1;
   Nanoseconds nextCheck_ = kForever;
   Nanoseconds lastProgress_ = 0;  // To within one check.
   std::uint64_t epochAtCheck_ = 0;

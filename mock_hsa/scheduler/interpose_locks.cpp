@@ -23,17 +23,26 @@ namespace {
 // The outermost mutex that the allocator holds. An unlock by a tail call does not show who made it.
 [[gnu::tls_model("initial-exec")]] thread_local const pthread_mutex_t* tAllocatorsMutex = nullptr;
 
-// After an attempt to lock outside the scheduler's control. Returns `result`.
-int triedOutside(Word caller, const pthread_mutex_t* mutex, int result) {
-  if (result == 0 && tAllocatorsMutex == nullptr && gAllocatorCode.isInReplacement(caller))
+// After an attempt to lock for which inControl(caller) was null. Returns `result`.
+int triedOutside(const pthread_mutex_t* mutex, int result) {
+  if (result == 0 && tAllocatorsMutex == nullptr && ControlledScheduler::inControl() != nullptr)
     tAllocatorsMutex = mutex;
   return result;
 }
 
+// What a thread needs for a wait that another process may end. `word` is a part of the lock that an unlock
+// changes.
+template <class T>
+std::optional<Parking> parkingIf(bool isShared, const T& word) {
+  if (!isShared) return std::nullopt;
+  return Parking{Parking::SharedMemory, kWaitInSharedMemory,
+                 [&word, before = word] { return __atomic_load_n(&word, __ATOMIC_RELAXED) != before; }};
+}
+
 int lockMutexUntil(Word caller, pthread_mutex_t* mutex, clockid_t clock, const timespec* time) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
-  if (scheduler == nullptr || isShared(mutex)) {
-    return triedOutside(caller, mutex,
+  if (scheduler == nullptr) {
+    return triedOutside(mutex,
                         time == nullptr
                             ? HSAREPLAY_REAL(pthread_mutex_lock)(mutex)
                             : realWaitUntil(clock, time, HSAREPLAY_REAL(pthread_mutex_clocklock),
@@ -47,7 +56,7 @@ int lockMutexUntil(Word caller, pthread_mutex_t* mutex, clockid_t clock, const t
 // A failed try changes nothing, and may be one of a long run.
 template <class Try>
 int tryLock(Word caller, Try attempt) {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
   if (scheduler == nullptr) return attempt(scheduler);
   const RuntimeLock locked(*scheduler);
   const int result = attempt(scheduler);
@@ -83,14 +92,15 @@ int lockReadWriteOutside(pthread_rwlock_t* lock, LockMode mode, clockid_t clock,
 
 int lockReadWriteUntil(Word caller, pthread_rwlock_t* lock, LockMode mode, clockid_t clock,
                        const timespec* time) {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr || lock->__data.__shared != 0)
-    return lockReadWriteOutside(lock, mode, clock, time);
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
+  if (scheduler == nullptr) return lockReadWriteOutside(lock, mode, clock, time);
   const RuntimeLock locked(*scheduler, lock);
   for (;;) {
     if (const int result = tryReadWriteLock(scheduler, lock, mode); result != EBUSY) return result;
     if (lock->__data.__cur_writer == kernel::threadId()) return EDEADLK;
-    if (!scheduler->waitOn({HostWait::ReadWriteLock, lock, caller}, deadlineAt(clock, time)))
+    auto parking = parkingIf(lock->__data.__shared != 0, lock->__data.__readers);
+    if (!scheduler->waitOn({HostWait::ReadWriteLock, lock, caller, parking ? &*parking : nullptr},
+                           deadlineAt(clock, time)))
       return ETIMEDOUT;
   }
 }
@@ -127,13 +137,16 @@ int acquire(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Word caller,
     if ((mutex->__data.__kind & kKindBits) == PTHREAD_MUTEX_ERRORCHECK &&
         mutex->__data.__owner == kernel::threadId())
       return EDEADLK;
-    if (!scheduler.waitOn({HostWait::Mutex, mutex, caller}, deadline)) return ETIMEDOUT;
+    auto parking = parkingIf(isShared(mutex), mutex->__data.__lock);
+    if (!scheduler.waitOn({HostWait::Mutex, mutex, caller, parking ? &*parking : nullptr}, deadline))
+      return ETIMEDOUT;
   }
 }
 
 int release(ControlledScheduler& scheduler, pthread_mutex_t* mutex) {
   const int result = HSAREPLAY_REAL(pthread_mutex_unlock)(mutex);
   scheduler.notify(mutex);
+  if (isShared(mutex)) scheduler.announce();
   return result;
 }
 
@@ -154,7 +167,7 @@ HSAREPLAY_INTERPOSE int pthread_mutex_timedlock(pthread_mutex_t* mutex, const ti
 
 HSAREPLAY_INTERPOSE int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
   if (ControlledScheduler::inControl(HSAREPLAY_CALLER) == nullptr)
-    return triedOutside(HSAREPLAY_CALLER, mutex, HSAREPLAY_REAL(pthread_mutex_trylock)(mutex));
+    return triedOutside(mutex, HSAREPLAY_REAL(pthread_mutex_trylock)(mutex));
   return tryLock(HSAREPLAY_CALLER,
                  [&](ControlledScheduler*) { return HSAREPLAY_REAL(pthread_mutex_trylock)(mutex); });
 }
@@ -190,15 +203,18 @@ HSAREPLAY_READ_WRITE_LOCK(rd, LockMode::Read)
 HSAREPLAY_READ_WRITE_LOCK(wr, LockMode::Write)
 
 HSAREPLAY_INTERPOSE int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
-  ControlledScheduler* scheduler = ControlledScheduler::inControl();
+  ControlledScheduler* scheduler = ControlledScheduler::inControl(HSAREPLAY_CALLER);
   if (scheduler == nullptr) return unlocked(lock, HSAREPLAY_REAL(pthread_rwlock_unlock)(lock));
   const RuntimeLock locked(*scheduler);
   scheduler->noteReleased(lock);
-  return HSAREPLAY_REAL(pthread_rwlock_unlock)(lock);
+  const int result = HSAREPLAY_REAL(pthread_rwlock_unlock)(lock);
+  if (lock->__data.__shared != 0) scheduler->announce();
+  return result;
 }
 
 HSAREPLAY_INTERPOSE int pthread_spin_lock(pthread_spinlock_t* lock) noexcept {
-  if (ControlledScheduler::inControl() == nullptr) return HSAREPLAY_REAL(pthread_spin_lock)(lock);
+  if (ControlledScheduler::inControl(HSAREPLAY_CALLER) == nullptr)
+    return HSAREPLAY_REAL(pthread_spin_lock)(lock);
   while (pthread_spin_trylock(lock) == EBUSY) {
   }
   return 0;

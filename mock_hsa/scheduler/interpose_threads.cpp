@@ -33,6 +33,12 @@ HSAREPLAY_INTERPOSE void hsareplay_take_control() {
     ControlledScheduler::takeControl(schedule->seed);
 }
 
+// For the recorder, whose work takes real time, and must not change the schedule of the program that it
+// records.
+HSAREPLAY_INTERPOSE void hsareplay_give_up_control() {
+  if (ControlledScheduler* scheduler = ControlledScheduler::inControl()) scheduler->giveUpControl();
+}
+
 HSAREPLAY_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                        void* (*start)(void*), void* argument) noexcept {
   // Another library's constructor can start a thread before ours has run.

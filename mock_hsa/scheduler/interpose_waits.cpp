@@ -1,7 +1,5 @@
 // Condition variables, semaphores, barriers and futexes. The C++ library builds its futures, latches,
 // semaphores, atomic waits and the guards of local statics on the last.
-//
-// What is shared between processes is left to the kernel.
 #include <semaphore.h>
 #include <unistd.h>
 
@@ -47,7 +45,7 @@ clockid_t clockOf(const pthread_cond_t* condition) {
 int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
                    const timespec* time) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
-  if (scheduler == nullptr || isShared(condition)) {
+  if (scheduler == nullptr) {
     return time == nullptr
                ? HSAREPLAY_REAL(pthread_cond_wait)(condition, mutex)
                : realWaitUntil(clock, time, HSAREPLAY_REAL(pthread_cond_clockwait),
@@ -58,7 +56,18 @@ int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mute
   {
     const RuntimeLock locked(*scheduler, condition);
     if (const int error = release(*scheduler, mutex)) return error;
-    const bool inTime = scheduler->waitOn({HostWait::Condition, condition, caller}, deadlineAt(clock, time));
+    // A process outside the job would leave no sign of its wake-up, so where there may be one, the wait ends
+    // for no reason whenever real time has passed.
+    Parking parking{Parking::SharedMemory, kWaitInSharedMemory, {}};
+    const Pace& pace = scheduler->job().run().pace;
+    const auto isOver = [&, before = scheduler->wakesByOtherProcesses(condition), ticks = pace.realTicks] {
+      return scheduler->wakesByOtherProcesses(condition) != before ||
+             (parking.reach != Reach::Job && pace.realTicks != ticks);
+    };
+    parking.isOver = std::ref(isOver);
+    const bool inTime =
+        scheduler->waitOn({HostWait::Condition, condition, caller, isShared(condition) ? &parking : nullptr},
+                          deadlineAt(clock, time));
     result = acquire(*scheduler, mutex, caller, kForever);
     if (result == 0 && !inTime) result = ETIMEDOUT;
   }
@@ -66,13 +75,14 @@ int awaitCondition(Word caller, pthread_cond_t* condition, pthread_mutex_t* mute
   return result;
 }
 
-std::size_t notifyWaiters(Word caller, const void* object, std::size_t count) {
+std::size_t notifyWaiters(Word caller, const void* object, std::size_t count, bool isShared) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
   if (scheduler == nullptr) {
     ControlledScheduler::notifyLater(object);
     return 0;
   }
   const RuntimeLock locked(*scheduler, object);
+  if (isShared) scheduler->wakeOtherProcesses(object);
   return scheduler->notify(object, count);
 }
 
@@ -81,6 +91,10 @@ struct SemaphoreLayout {
   std::uint64_t valueAndWaiters;
   int shared;
 };
+const SemaphoreLayout& layoutOf(const sem_t* semaphore) {
+  return *reinterpret_cast<const SemaphoreLayout*>(semaphore);
+}
+
 struct BarrierLayout {
   unsigned arrived;
   unsigned round;
@@ -90,7 +104,7 @@ struct BarrierLayout {
 
 int awaitSemaphore(Word caller, sem_t* semaphore, clockid_t clock, const timespec* time) {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
-  if (scheduler == nullptr || reinterpret_cast<const SemaphoreLayout*>(semaphore)->shared != 0) {
+  if (scheduler == nullptr) {
     return time == nullptr ? HSAREPLAY_REAL(sem_wait)(semaphore)
                            : realWaitUntil(clock, time, HSAREPLAY_REAL(sem_clockwait),
                                            HSAREPLAY_REAL(sem_timedwait), CLOCK_REALTIME, semaphore);
@@ -99,7 +113,13 @@ int awaitSemaphore(Word caller, sem_t* semaphore, clockid_t clock, const timespe
     const RuntimeLock locked(*scheduler, semaphore);
     if (HSAREPLAY_REAL(sem_trywait)(semaphore) == 0) return errno = error, 0;
     if (time != nullptr && !isValid(*time)) return asResult(EINVAL);
-    if (!scheduler->waitOn({HostWait::Semaphore, semaphore, caller}, deadlineAt(clock, time)))
+    Parking parking{Parking::SharedMemory, kWaitInSharedMemory, [semaphore] {
+                      return static_cast<std::uint32_t>(__atomic_load_n(&layoutOf(semaphore).valueAndWaiters,
+                                                                        __ATOMIC_RELAXED)) != 0;
+                    }};
+    if (!scheduler->waitOn(
+            {HostWait::Semaphore, semaphore, caller, layoutOf(semaphore).shared != 0 ? &parking : nullptr},
+            deadlineAt(clock, time)))
       return asResult(ETIMEDOUT);
     if (ControlledScheduler::signalEndedWait()) return asResult(EINTR);
   }
@@ -112,11 +132,12 @@ std::optional<long> futex(Word caller, const std::array<long, 6>& arguments) {
   const auto value = static_cast<std::uint32_t>(arguments[2]);
   const auto* time = reinterpret_cast<const timespec*>(arguments[3]);
   const int command = operation & FUTEX_CMD_MASK;
+  const bool mayBeShared = (operation & FUTEX_PRIVATE_FLAG) == 0;
   if (word == nullptr) return std::nullopt;
   if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) {
     const long real = kernel::call(SYS_futex, arguments[0], operation, value, 0, 0, arguments[5]);
     if (real < 0) return asResult(static_cast<int>(-real));
-    return real + static_cast<long>(notifyWaiters(caller, word, value));
+    return real + static_cast<long>(notifyWaiters(caller, word, value, mayBeShared));
   }
   ControlledScheduler* scheduler = ControlledScheduler::inControl(caller);
   if (scheduler == nullptr || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET)) return std::nullopt;
@@ -126,7 +147,15 @@ std::optional<long> futex(Word caller, const std::array<long, 6>& arguments) {
   const clockid_t clock = (operation & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
   const Nanoseconds deadline =
       command == FUTEX_WAIT ? deadlineAfter(*scheduler, time) : deadlineAt(clock, time);
-  if (!scheduler->waitOn({HostWait::Futex, word, caller}, deadline)) return asResult(ETIMEDOUT);
+  // A change of the word stands for a wake-up by a process outside the job.
+  Parking parking{Parking::AnyMemory, kWaitInSharedMemory, {}};
+  const auto isOver = [&, before = scheduler->wakesByOtherProcesses(word)] {
+    return scheduler->wakesByOtherProcesses(word) != before ||
+           (parking.kind == Parking::SharedMemory && *word != value);
+  };
+  parking.isOver = std::ref(isOver);
+  if (!scheduler->waitOn({HostWait::Futex, word, caller, mayBeShared ? &parking : nullptr}, deadline))
+    return asResult(ETIMEDOUT);
   return asResult(ControlledScheduler::signalEndedWait() ? EINTR : 0);
 }
 
@@ -149,13 +178,13 @@ HSAREPLAY_INTERPOSE int pthread_cond_timedwait(pthread_cond_t* condition, pthrea
 // The real call is for a waiter that is not under control. It does nothing if there is no such waiter.
 HSAREPLAY_INTERPOSE int pthread_cond_signal(pthread_cond_t* condition) noexcept {
   const int result = HSAREPLAY_REAL(pthread_cond_signal)(condition);
-  notifyWaiters(HSAREPLAY_CALLER, condition, 1);
+  notifyWaiters(HSAREPLAY_CALLER, condition, 1, isShared(condition));
   return result;
 }
 
 HSAREPLAY_INTERPOSE int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
   const int result = HSAREPLAY_REAL(pthread_cond_broadcast)(condition);
-  notifyWaiters(HSAREPLAY_CALLER, condition, ~std::size_t{0});
+  notifyWaiters(HSAREPLAY_CALLER, condition, ~std::size_t{0}, isShared(condition));
   return result;
 }
 
@@ -195,21 +224,31 @@ HSAREPLAY_INTERPOSE int sem_post(sem_t* semaphore) noexcept {
   }
   const RuntimeLock locked(*scheduler, semaphore);
   scheduler->notify(semaphore);
-  return HSAREPLAY_REAL(sem_post)(semaphore);
+  const bool isShared = layoutOf(semaphore).shared != 0;
+  const int result = HSAREPLAY_REAL(sem_post)(semaphore);
+  if (isShared) scheduler->announce();
+  return result;
 }
 
 // The count is back at 0 after each round, which is how glibc expects to find a barrier that it destroys.
 HSAREPLAY_INTERPOSE int pthread_barrier_wait(pthread_barrier_t* barrier) noexcept {
   ControlledScheduler* scheduler = ControlledScheduler::inControl();
   auto& state = *reinterpret_cast<BarrierLayout*>(barrier);
-  if (scheduler == nullptr || state.shared != 0) return HSAREPLAY_REAL(pthread_barrier_wait)(barrier);
+  if (scheduler == nullptr) return HSAREPLAY_REAL(pthread_barrier_wait)(barrier);
   const RuntimeLock locked(*scheduler);
   if (++state.arrived < state.count) {
-    scheduler->waitOn({HostWait::Barrier, barrier, HSAREPLAY_CALLER}, kForever);
+    Parking parking{Parking::SharedMemory, kWaitInSharedMemory,
+                    [&state, round = state.round] { return state.round != round; }};
+    scheduler->waitOn({HostWait::Barrier, barrier, HSAREPLAY_CALLER, state.shared != 0 ? &parking : nullptr},
+                      kForever);
     return 0;
   }
   state.arrived = 0;
   scheduler->notify(barrier);
+  if (state.shared != 0) {
+    ++state.round;
+    scheduler->announce();
+  }
   return PTHREAD_BARRIER_SERIAL_THREAD;
 }
 

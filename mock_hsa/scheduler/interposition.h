@@ -22,6 +22,8 @@
 
 namespace hsareplay::mock {
 
+using Parking = ControlledScheduler::Parking;
+
 template <std::size_t Size>
 struct SymbolName {
   constexpr SymbolName(const char (&name)[Size]) { std::copy_n(name, Size, text); }
@@ -71,8 +73,10 @@ inline int asResult(int error) {
 int acquire(ControlledScheduler& scheduler, pthread_mutex_t* mutex, Word caller, Nanoseconds deadline);
 int release(ControlledScheduler& scheduler, pthread_mutex_t* mutex);
 
-// A mutex that is shared between processes leaves its waits to the kernel. glibc has no function to read this
-// back.
+// What a diagnosis calls a wait for an object that processes share.
+inline constexpr const char* kWaitInSharedMemory = "futex, on memory that is shared with other processes";
+
+// Whether the mutex is shared between processes. glibc has no function to read this back.
 inline bool isShared(const pthread_mutex_t* mutex) { return (mutex->__data.__kind & 128) != 0; }
 
 // What a clock shows when virtual time is 0: the start of 2025, or an uptime of 1,000 seconds.

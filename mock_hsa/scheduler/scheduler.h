@@ -14,6 +14,7 @@
 
 #include "protocol/hang_snapshot.h"
 #include "protocol/schedule.h"
+#include "protocol/stall_board.h"
 
 namespace hsareplay::mock {
 
@@ -106,8 +107,13 @@ class Scheduler {
   // again.
   virtual void noteProgramsWork() {}
 
-  // Blocks until nothing else can run, or nothing but polls that change nothing; or until woken.
-  virtual void awaitStall() = 0;
+  // The runtime has read or written a signal that other processes share.
+  virtual void noteSharedAccess(bool /*wrote*/) {}
+
+  // Blocks until nothing else can run, or nothing but polls that change nothing; or until woken. In a command
+  // of several processes, that holds for all of them, and one that has a remedy left is served before one
+  // that `hasNoRemedy`.
+  virtual void awaitStall(bool hasNoRemedy = false) = 0;
 
   // The function is called, under the runtime lock, for a stall that no thread awaits. Polls that change
   // nothing for `patience` are a stall; 0 leaves that to the scheduler. The function does not return.
@@ -116,6 +122,8 @@ class Scheduler {
   virtual void watchForStalls() = 0;
   // Why the stall that is being reported might not be a hang. Empty if there is no such doubt.
   const std::string& doubt() const { return doubt_; }
+  // How many processes report that stall.
+  virtual Word stalledProcesses() const = 0;
   virtual Nanoseconds lastProgress() = 0;
   // Until when the schedule has made some thread pause for no reason.
   virtual Nanoseconds endOfNaps() { return 0; }
@@ -131,6 +139,8 @@ class Scheduler {
   // the thread's number, if it can have one.
   virtual std::optional<std::uint32_t> holdStill() = 0;
 
+  // Where time is real, the command's other processes are heard through this, if there is one.
+  protocol::StallBoard* stallBoard = nullptr;
   // Where time is real, a stall is not reported while this returns true, until the patience is over.
   std::function<bool()> excusesStall;
   // Whether the runtime is starting or stopping, or has unfinished work. Called under the runtime lock.
@@ -139,6 +149,9 @@ class Scheduler {
   std::function<void(const std::string&)> onLossOfControl;
   // Called under the runtime lock and on any thread, as an actor's step is.
   std::function<void()> onCatchUp;
+  // The same, when another process may have written a shared signal. It is set only while there are such
+  // signals.
+  std::function<void()> onPeersWrite;
 
  protected:
   ~Scheduler() = default;

@@ -4,14 +4,13 @@
 
 #include <csignal>
 
+#include "mock_hsa/scheduler/blocked_call.h"
 #include "mock_hsa/scheduler/interposition.h"
+#include "mock_hsa/scheduler/stalls/hidden_handlers.h"
 #include "os/process/system_calls.h"
 
 namespace hsareplay::mock {
 namespace {
-
-// Ignored by default, so one that is pending across an exec does no harm.
-constexpr int kSampleSignal = SIGURG;
 
 // Two signals can arrive with no instruction run between them.
 constexpr Nanoseconds kLeastTimeBetweenSamples = 100'000;
@@ -21,10 +20,14 @@ constexpr Nanoseconds kLeastTimeBetweenSamples = 100'000;
 constexpr Word kTightLoopBytes = 64;
 constexpr std::uint32_t kTightLoopSamples = 32;
 
+constexpr std::uint32_t kMostKnownInRow = 32;
+
 void onSample(int /*number*/, siginfo_t* /*info*/, void* context) {
   const int error = errno;
-  if (ControlledScheduler* scheduler = ControlledScheduler::inControl())
-    scheduler->giveWayIfSpinning(*static_cast<const ucontext_t*>(context));
+  ucontext_t& interrupted = *static_cast<ucontext_t*>(context);
+  if (ControlledScheduler* scheduler = ControlledScheduler::inControl();
+      scheduler != nullptr && !parkIfBlocked(*scheduler, interrupted))
+    scheduler->giveWayIfSpinning(interrupted);
   errno = error;
 }
 
@@ -38,15 +41,10 @@ std::uint64_t hashOfRegisters(const mcontext_t& machine) {
 
 }  // namespace
 
+bool SpinDetector::installHandler() { return installHiddenHandler(kSignal, onSample, SA_RESTART); }
+
 void SpinDetector::sample(std::int32_t tid) {
-  struct sigaction action{};
-  ::sigaction(kSampleSignal, nullptr, &action);
-  if (action.sa_handler == SIG_DFL) {
-    action.sa_sigaction = onSample;
-    action.sa_flags = SA_SIGINFO | SA_RESTART;
-    ::sigaction(kSampleSignal, &action, nullptr);
-  }
-  if (action.sa_sigaction == onSample) kernel::call(SYS_tgkill, ::getpid(), tid, kSampleSignal);
+  if (installHandler()) kernel::call(SYS_tgkill, ::getpid(), tid, kSignal);
 }
 
 void SpinDetector::resume() { cpuTime_ = kernel::readClock(CLOCK_THREAD_CPUTIME_ID); }
@@ -62,8 +60,11 @@ bool SpinDetector::observe(const ucontext_t& context, std::uint64_t stretch) {
   if (stack != loop_.stack || std::max(place, loop_.place) - std::min(place, loop_.place) > kTightLoopBytes)
     loop_ = {place, stack};
   const bool isSafe = ++loop_.samples >= kTightLoopSamples || !gAllocatorCode.mayBeInOwnAllocator(place);
-  const std::uint64_t state = states_[samples_++ % states_.size()] = hashOfRegisters(context.uc_mcontext);
-  const bool spins = isSafe && std::ranges::count(states_, state) >= 3;
+  const std::uint64_t state = hashOfRegisters(context.uc_mcontext);
+  const bool isNew = std::ranges::count(states_, state) == 0;
+  if (isNew) states_.at(newStates_++ % states_.size()) = state;
+  knownInRow_ = isNew ? 0 : knownInRow_ + 1;
+  const bool spins = isSafe && knownInRow_ >= std::min(2 * newStates_, kMostKnownInRow);
   findings_ += spins ? 1 : 0;
   return spins;
 }

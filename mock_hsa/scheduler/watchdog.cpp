@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "mock_hsa/scheduler/blocked_call.h"
 #include "mock_hsa/scheduler/spin_detector.h"
 #include "os/process/signals_blocked.h"
 
@@ -11,17 +12,8 @@ namespace {
 // Each check costs a few microseconds of the processor that the program runs on.
 constexpr Nanoseconds kWatchInterval = 1'000'000;
 
-// A futex that no running thread could wake will not be woken. A read or a write is given the time that a
-// busy machine may take over it.
+// A futex that no running thread could wake will not be woken.
 constexpr std::uint32_t kChecksAtFutex = 3;
-constexpr std::uint32_t kChecksAtOtherCall = 200;
-
-// A spin is recognised within a few samples, so after these the thread is most likely computing.
-constexpr std::uint32_t kEagerSamples = 50;
-constexpr std::uint32_t kChecksPerLaterSample = 10;
-
-// A loop that counts while it waits looks just like work. HIP compiles its own kernels in about a second.
-constexpr Nanoseconds kLongestComputation = 5 * kSecond;
 
 std::uint64_t cpuTimeOf(std::int32_t tid) {
   constexpr clockid_t kSchedulingClockOfThread = 6;
@@ -51,7 +43,7 @@ void Watchdog::start() {
 }
 
 std::string Watchdog::examine(Lease lease, std::uint32_t checks) {
-  const auto tid = static_cast<std::int32_t>(lease & ((Lease{1} << kTidBits) - 1));
+  const auto tid = threadOf(lease);
   const bool othersCouldRun = (lease >> kTidBits & 1) != 0;
   if (checks == 1) {
     checksAsleep_ = 0;
@@ -62,11 +54,14 @@ std::string Watchdog::examine(Lease lease, std::uint32_t checks) {
   if (status.sleeps && status.call == SYS_futex)
     return checksAsleep_ >= (anotherThreadRuns() ? kChecksAtOtherCall : kChecksAtFutex) ? status.callName()
                                                                                         : "";
+  const bool takesSamples = job_.self().takesSamples;
+  if (status.sleeps && takesSamples && checksAsleep_ < kChecksAtOtherCall && mayParkIn(status.call))
+    SpinDetector::sample(tid);
   const bool isOverdue = longestSleep_ != 0 && checksAsleep_ * kWatchInterval >= longestSleep_ &&
                          status.call != SYS_wait4 && status.call != SYS_waitid;
-  if (!othersCouldRun && !status.runs && !isOverdue) return {};
+  if (!othersCouldRun && !peersListen_ && !status.runs && !isOverdue) return {};
   if (status.sleeps) return checksAsleep_ >= kChecksAtOtherCall ? status.callName() : "";
-  if (checks < kEagerSamples || checks % kChecksPerLaterSample == 0) SpinDetector::sample(tid);
+  if (takesSamples && samplesSpinAt(checks)) SpinDetector::sample(tid);
   return othersCouldRun && cpuTimeOf(tid) > firstCpuTime_ + kLongestComputation ? "none" : "";
 }
 
@@ -82,6 +77,7 @@ void Watchdog::run() {
   std::uint32_t checks = 0;
   while (!stopping_) {
     kernel::sleep(kWatchInterval);
+    ++job_.self().watchdogTicks;
     const Lease lease = lease_.load(std::memory_order_relaxed);
     checks = std::exchange(watched, lease) == lease && lease != 0 ? checks + 1 : 0;
     if (checks == 0) continue;

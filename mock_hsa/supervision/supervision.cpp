@@ -28,10 +28,27 @@ void sayUnbuffered(const std::string& message) {
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
 }
 
+// A process that ended sooner would release those that wait for it, and their reports would not show the
+// hang.
+void awaitOtherReports(protocol::StallBoard& board, Word processes) {
+  // One of them may have been killed.
+  constexpr Nanoseconds kPatience = 60 * kSecond;
+  constexpr Nanoseconds kPause = 1'000'000;
+  const Word hangs = board.hangs;
+  if (++board.heard >= processes) {
+    board.heard = 0;
+    ++board.hangs;
+  }
+  for (Nanoseconds waited = 0; board.hangs == hangs && waited < kPatience; waited += kPause)
+    kernel::sleep(kPause);
+}
+
 // Exit handlers would run into the same trouble, but what the program has printed should not be lost.
 [[noreturn]] void endProcess(const protocol::ProcessResult& result, const std::string& inShort, int status) {
   if (::ftrylockfile(stdout) == 0) static_cast<void>(::fflush_unlocked(stdout));
   if (gRun == nullptr || !gRun->tell(result)) sayUnbuffered(inShort);
+  if (gRun != nullptr && result.hungProcesses > 1)
+    awaitOtherReports(gRun->stallBoard(), result.hungProcesses);
   ::_exit(status);
 }
 
@@ -152,10 +169,14 @@ void startSupervision(Process& process) {
   watchForCrashes();
 
   const auto onHang = [&process] {
-    endProcess({protocol::Verdict::Hang, process.takeSnapshot()}, "hang: nothing can go on", kExitHang);
+    endProcess({.verdict = protocol::Verdict::Hang,
+                .snapshot = process.takeSnapshot(),
+                .hungProcesses = gContext->scheduler().stalledProcesses()},
+               "hang: nothing can go on", kExitHang);
   };
   // In a replay, this is for what happens at exit, when the engine has finished.
   gContext->scheduler().onStall(onHang, gContext->script().hangTimeout);
+  gContext->scheduler().stallBoard = &gRun->stallBoard();
   gContext->scheduler().excusesStall = [&process] { return waitsForSigquit(process); };
   if (!launch.replay) gContext->onLivelock = onHang;
   gContext->scheduler().onLossOfControl = [told = false](const std::string& why) mutable {

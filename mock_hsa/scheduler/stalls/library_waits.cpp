@@ -50,9 +50,9 @@ T ownValueAt(Word address) {
 // For an instruction that ends with a displacement from its own end.
 Word operandBefore(Word end) { return end + static_cast<Word>(ownValueAt<std::int32_t>(end - 4)); }
 
-// The function of another library that was called, directly or through the linkage table. 0 for any other
-// call.
-Word importCalledBefore(Word returnAddress) {
+}  // namespace
+
+Word functionCalledBefore(Word returnAddress) {
   constexpr std::uint16_t kIndirectCall = 0x15ff;
   constexpr std::uint16_t kIndirectJump = 0x25ff;
   constexpr std::uint8_t kCall = 0xe8;
@@ -66,8 +66,10 @@ Word importCalledBefore(Word returnAddress) {
     if (ownValueAt<std::uint16_t>(jump) == kIndirectJump)
       return ownValueAt<Word>(operandBefore(jump + kIndirectBytes));
   }
-  return 0;
+  return operandBefore(returnAddress);
 }
+
+namespace {
 
 void nameDescriptor(HostThread& thread) {
   struct stat status{};
@@ -86,7 +88,7 @@ Word stackAboveConditionWait(Word stackPointer) {
   const auto stack = ownValueAt<std::array<Word, 64>>(stackPointer);
   for (std::size_t i = kSavedRegisters; i < stack.size(); ++i) {
     if (stack.at(i) != 0 &&
-        importCalledBefore(stack.at(i)) - reinterpret_cast<Word>(&::pthread_cond_timedwait) <
+        functionCalledBefore(stack.at(i)) - reinterpret_cast<Word>(&::pthread_cond_timedwait) <
             kBytesOfBothWaits)
       return stackPointer + (i - kSavedRegisters) * sizeof(Word);
   }

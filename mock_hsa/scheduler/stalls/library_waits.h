@@ -7,6 +7,9 @@
 
 namespace hsareplay::mock {
 
+// The function that was called, directly or through the linkage table. 0 for a call through a register.
+Word functionCalledBefore(Word returnAddress);
+
 // Among this process's threads, recognises those that sleep in pthread_once or pthread_cond_destroy, and
 // gives each the thread that runs the once function, or that still waits on the condition. Adds
 // "on a pipe" or "on a socket" to a read or a write.

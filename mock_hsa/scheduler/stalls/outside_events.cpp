@@ -66,11 +66,10 @@ std::vector<ArmedTimer> armedTimers() {
 
 }  // namespace
 
+// Unless the call asks for children that have ended, those do not count as children.
 bool hasLivingChildren() {
   siginfo_t info{};
-  return kernel::call(SYS_waitid, P_ALL, 0, reinterpret_cast<long>(&info), WEXITED | WNOHANG | WNOWAIT) ==
-             0 &&
-         info.si_pid == 0;
+  return kernel::call(SYS_waitid, P_ALL, 0, reinterpret_cast<long>(&info), WSTOPPED | WNOHANG | WNOWAIT) == 0;
 }
 
 bool expectsSignal() {
@@ -111,13 +110,15 @@ SharedMemory::SharedMemory() {
     const Word last = std::strtoull(rest + 1, &rest, 16);
     if (std::string_view(rest).starts_with(" rw-s") &&
         line.find("/memfd:hsareplay") == std::string_view::npos && !line.ends_with(".rings"))
-      ranges_.emplace_back(first, last);
+      ranges_.push_back(
+          {first, last, line.find(" /") != std::string_view::npos && !line.ends_with("(deleted)")});
   }
 }
 
-bool SharedMemory::contains(Word address) const {
-  return std::ranges::any_of(
-      ranges_, [&](const auto& range) { return address >= range.first && address < range.second; });
+const SharedMemory::Range* SharedMemory::rangeOf(Word address) const {
+  const auto found = std::ranges::find_if(
+      ranges_, [&](const Range& range) { return address >= range.first && address < range.last; });
+  return found != ranges_.end() ? &*found : nullptr;
 }
 
 bool TimerAllowance::isLeft(Nanoseconds now) {

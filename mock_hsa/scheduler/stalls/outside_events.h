@@ -23,10 +23,20 @@ class SharedMemory {
   SharedMemory();
 
   bool isEmpty() const { return ranges_.empty(); }
-  bool contains(Word address) const;
+  bool contains(Word address) const { return rangeOf(address) != nullptr; }
+  // Whether the memory is a file that any process could still open.
+  bool isNamed(Word address) const { return contains(address) && rangeOf(address)->isNamed; }
 
  private:
-  std::vector<std::pair<Word, Word>> ranges_;
+  struct Range {
+    Word first;
+    Word last;
+    bool isNamed;
+  };
+
+  const Range* rangeOf(Word address) const;
+
+  std::vector<Range> ranges_;
 };
 
 // The time that a stalled process gets for its timers. A timer counts until the process has gone back to its
