@@ -18,8 +18,9 @@ foreach(position above below)
   add_dependencies(hsareplay-capture hsareplay-capture-${position})
 endforeach()
 
-# The wrappers of HIP's and roctx's functions.
-add_library(hsareplay-spans MODULE spans/real_functions.cpp spans/wrappers.cpp)
+# The wrappers of HIP's, RCCL's and roctx's functions.
+add_library(hsareplay-spans MODULE spans/communicators.cpp spans/rccl_wrappers.cpp spans/real_functions.cpp
+  spans/wrappers.cpp)
 target_include_directories(hsareplay-spans PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(hsareplay-spans PRIVATE -fno-exceptions)
 target_link_libraries(hsareplay-spans PRIVATE ${CMAKE_DL_LIBS})

@@ -6,6 +6,8 @@
 
 #include "diagnosis/brief/brief.h"
 #include "diagnosis/graph/finding.h"
+#include "diagnosis/job/job_diagnosis.h"
+#include "diagnosis/job/standing.h"
 #include "trace/text/host_text.h"
 
 namespace hsareplay::diagnosis {
@@ -70,15 +72,17 @@ std::string summaryOf(const WaitGraph& graph, const Finding& finding) {
                        finding.isInferred() ? "Probably a cycle, if its inferred waits are right" : "A cycle",
                        chainOf(graph, cycle), victim, remarksOf(cycle), blameOf(cycle, finding.cause));
   }
-  const char* kind = finding.cause == Cause::Unsatisfiable ? "A wait that nobody can satisfy"
-                     : finding.cause == Cause::Livelock    ? "Activity without progress"
-                     : finding.cause == Cause::Device      ? "The device does not finish"
-                                                           : "Work that is merely slow";
+  const char* kind = graph.nodes[path.back()->target].name == kAnotherProcess
+                         ? "A wait that this process cannot satisfy"
+                     : finding.cause == Cause::Unsatisfiable ? "A wait that nobody can satisfy"
+                     : finding.cause == Cause::Livelock      ? "Activity without progress"
+                     : finding.cause == Cause::Device        ? "The device does not finish"
+                                                             : "Work that is merely slow";
   return fmt::format("{}: {}: {}.{}{}", kind, chainOf(graph, path), reasonOf(*path.back()), remarksOf(path),
                      blameOf(path, finding.cause));
 }
 
-void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
+Standing diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
   const WaitGraph graph = GraphBuilder(snapshot, words).build();
   Finding finding = findCause(graph);
   if (finding.cause == Cause::None) finding.cause = Cause::Unsatisfiable;
@@ -109,6 +113,7 @@ void diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Word
   for (Backtrace& backtrace : report.backtraces)
     backtrace.leadsToCause = std::ranges::any_of(
         finding.path, [&](const Edge* edge) { return graph.nodes[edge->waiter].name == backtrace.thread; });
+  return standingOfHang(snapshot, words, graph, finding);
 }
 
 // ", in the tool, inside hsa_queue_destroy, during exit"
@@ -157,7 +162,14 @@ Report explainVerdict(protocol::ProcessResult notice, const LiveProcess* live, c
   report.message = std::move(notice.message);
   report.divergence = std::move(notice.divergence);
   report.notes = std::move(notice.notes);
-  if (!notice.snapshot) return report;
+  const auto keep = [&](Standing standing, const Wording& words) {
+    standing.setCollectives(std::move(notice.collectives), words);
+    report.standing = std::make_shared<const Standing>(std::move(standing));
+  };
+  if (!notice.snapshot) {
+    if (!notice.collectives.empty()) keep({}, Wording({}, {}));
+    return report;
+  }
 
   protocol::HangSnapshot& snapshot = *notice.snapshot;
   if (notice.violation) snapshot.threads.clear();
@@ -165,7 +177,8 @@ Report explainVerdict(protocol::ProcessResult notice, const LiveProcess* live, c
   const Wording words(snapshot, {live, recorded});
   std::ranges::move(snapshot.notes, std::back_inserter(report.notes));
   if (!notice.violation) {
-    diagnose(report, snapshot, words);
+    keep(diagnose(report, snapshot, words), words);
+    addOwnCommunicators(report);
     return report;
   }
   report.rule = notice.violation->rule;
@@ -194,6 +207,7 @@ void addBacktraces(Report& report, const protocol::HangSnapshot& snapshot, const
 
 Report explain(protocol::ProcessResult notice, const LiveProcess* live, const ProcessView* recorded) {
   std::vector<std::string> gaps = std::move(notice.gaps);
+  if (recorded != nullptr && notice.collectives.empty()) notice.collectives = recorded->collectives();
   Report report =
       notice.crash ? explainCrash(*notice.crash, live) : explainVerdict(std::move(notice), live, recorded);
   addGaps(report, std::move(gaps));

@@ -3,6 +3,7 @@
 
 #include "os/process/host_thread.h"
 #include "os/symbols/place.h"
+#include "rocm/hip/collectives.h"
 
 namespace hsareplay::diagnosis {
 
@@ -49,6 +50,8 @@ class ProcessView {
   virtual std::string variableAt(Word address) const = 0;
   // Innermost first.
   virtual std::vector<Symbolizer::SourceFrame> pythonFramesOf(std::int32_t tid) const = 0;
+  // A live process sends these with its result.
+  virtual std::vector<CollectiveCall> collectives() const { return {}; }
 
  private:
   std::vector<Frame> framesAt(Word address) const;

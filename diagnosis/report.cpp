@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "diagnosis/job/job_diagnosis.h"
 #include "rocm/api/value_text.h"
 
 namespace hsareplay::diagnosis {
@@ -42,6 +43,7 @@ void addFindings(Json& json, const Report& report) {
         json["backtraces"].emplace_back(Json{{"thread", backtrace.thread}, {"frames", backtrace.frames}});
     if (!backtrace.python.empty()) one["python"] = backtrace.python;
   }
+  if (report.job) json["job"] = jobJson(*report.job);
   if (report.brief.headline.empty()) return;
   json["headline"] = report.brief.headline;
   json["inferred"] = report.brief.isInferred;

@@ -66,6 +66,7 @@ struct Brief {
   bool isInferred = false;
   // For each wait that leads to the cause, the lines about its waiter. None for a step that users do not see.
   std::vector<std::vector<Line>> steps{};
+  std::string cause{};  // The headline's clause, without a rank or a doubt.
 };
 
 // One process of a run or of a replay that has several, or that has a rank.

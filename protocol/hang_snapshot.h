@@ -113,6 +113,9 @@ struct HangSnapshot {
       Withheld,
     };
 
+    // How the detail of an Endless kernel begins, if it waits for other processes' kernels.
+    static constexpr std::string_view kAwaitsMembers = "the scenario makes it a collective";
+
     State state = State::Running;
     Word queue = 0;              // 0 for a copy.
     Word engine = 0;             // The engine that has the copy.
@@ -170,6 +173,7 @@ struct HangSnapshot {
   std::optional<std::uint32_t> rank;
   std::uint32_t process = 0;  // The process's number in its job. Handles and thread numbers are local to it.
   std::vector<Shared> shared;
+  std::string lastKernel;  // The last one that the program launched, apart from HIP's own. It may have ended.
 };
 
 // queue#0[3] (kernel "scale(float*)"), queue#0[3.1] (the tool's barrier_and), copy#2

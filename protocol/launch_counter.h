@@ -1,6 +1,7 @@
 // Numbers a program's dispatches, in the same way for a live run and for a trace.
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -18,6 +19,15 @@ class LaunchCounter {
     const std::array<Word, 3> grid = DispatchSizes::of(dispatch).grid;
     next.earlierLaunches = std::exchange(next.earlierGrid, grid) == grid ? next.earlierLaunches + 1 : 1;
     return launch;
+  }
+
+  // The kernel objects, by their last launches with the latest first.
+  std::vector<Word> latestKernels() const {
+    std::vector<Word> kernels;
+    kernels.reserve(byKernel_.size());
+    for (const auto& [kernel, launch] : byKernel_) kernels.push_back(kernel);
+    std::ranges::sort(kernels, std::greater{}, [&](Word kernel) { return byKernel_.at(kernel).dispatch; });
+    return kernels;
   }
 
  private:

@@ -26,7 +26,7 @@ void allocate(const File& file, std::size_t offset, std::size_t size) {
 }
 
 RingClock startingNow(RingClock clock) {
-  clock.origin = clock.ticks();
+  if (clock.origin == 0) clock.origin = clock.ticks();
   return clock;
 }
 
@@ -49,6 +49,7 @@ Recording::Recording(File trace, const fb::HeaderT& header, RingClock clock, std
           },
           header),
       clock_(startingNow(clock)),
+      start_(header.start_monotonic_ns),
       merger_(clock_, writer_, RingMerger::kRecordersResolution),
       ringFile_(File::open(ringFileOf(path()), O_RDWR | O_CREAT | O_EXCL)),
       ringWords_(ringWords) {
@@ -215,6 +216,7 @@ void Recording::giveSpaceBack() {
 }
 
 void Recording::finish(fb::EndingT ending) {
+  if (start_ != 0) ending.time = RingClock::monotonic() - start_;
   readHeads();
   merger_.merge(views_, RingMerger::kEverything, false);
   if (watch_ && !hasStopped()) insert(watch_->finish());

@@ -65,6 +65,7 @@ class Recording {
   Word firstEvent_ = 0;
   trace::TraceWriter writer_;
   trace::RingClock clock_;
+  const Nanoseconds start_;  // By CLOCK_MONOTONIC, or 0.
   trace::RingMerger merger_;
   File ringFile_;
   Mapping mapping_;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <filesystem>
 #include <fstream>
@@ -48,6 +49,16 @@ File createTrace(const std::string& folder, const fb::HeaderT& header) {
     if (file) return file;
     if (errno != EEXIST) throw systemError("cannot create " + path);
   }
+}
+
+// Containers on one host may have different names, and share the kernel's clock all the same.
+std::uint32_t idOfClock() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  // A time namespace shifts that clock.
+  std::error_code ignored;
+  const std::string space = std::filesystem::read_symlink("/proc/self/ns/time", ignored);
+  return boot.empty() ? 0 : XXH32((boot + space).data(), boot.size() + space.size(), 0) | 1;
 }
 
 }  // namespace
@@ -98,10 +109,16 @@ std::unique_ptr<Recording> TraceFolder::answer(const Request& request) const {
   if (!header) return nullptr;
   std::random_device random;
   header->id = Word{random()} << 32 | random();
+  RingClock clock = calibration_.clock();
+  header->clock_id = idOfClock();
+  clock.origin = clock.ticks();
+  header->start_monotonic_ns = RingClock::monotonic();
+  header->start_unix_ns = static_cast<Word>(
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   File file = createTrace(path_, *header);
   const std::string path = file.name();
   try {
-    auto recording = std::make_unique<Recording>(std::move(file), *header, calibration_.clock());
+    auto recording = std::make_unique<Recording>(std::move(file), *header, clock);
     if (keepLast_ != 0) recording->keepLast(keepLast_, *header, warn_);
     if (!request.grant(recording->openForProgram())) recording->noteMissedStart();
     return recording;

@@ -1,4 +1,4 @@
-// Numbers HIP's streams or events from 1, with no lock and no allocation.
+// Numbers streams, events or communicators from 1, with no lock and no allocation.
 #pragma once
 
 #include <array>
@@ -13,6 +13,12 @@ class HandleNumbers {
   std::uint32_t numberOf(std::uint64_t handle) {
     const Slot* slot = find(handle, handle);
     return slot != nullptr ? slot->number.load(std::memory_order_relaxed) : add(handle);
+  }
+
+  // 0 for a handle that has none.
+  std::uint32_t knownNumberOf(std::uint64_t handle) {
+    const Slot* slot = find(handle, handle);
+    return slot != nullptr ? slot->number.load(std::memory_order_relaxed) : 0;
   }
 
   // The handle may have named another object before.

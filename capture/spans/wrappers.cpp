@@ -1,28 +1,26 @@
-// The span library: a wrapper for each function of rocm/hip/spans.def.
+// The span library wraps each function of rocm/hip/spans.def. This file has those of HIP and roctx.
 //
 // It is preloaded into every process of a command, so it needs the C library only, and does nothing until one
-// of those functions is called. None of them has a floating-point parameter, so each is forwarded as a row of
-// words, without its C types.
+// of those functions is called.
 #include <algorithm>
 #include <cstring>
 #include <span>
 #include <utility>
 
-#include "capture/spans/handle_numbers.h"
 #include "capture/spans/real_functions.h"
-#include "rocm/hip/spans.h"
+#include "capture/spans/thread_spans.h"
 
 namespace hsareplay::capture {
 namespace {
 
-using Word = std::uint64_t;
-// hipExtModuleLaunchKernel has the most. Words beyond a function's own are its caller's stack, and go unused.
+// hipExtModuleLaunchKernel has the most.
 using Words = std::array<Word, 14>;
 
 constexpr Word kErrorNoDevice = 100;
 constexpr Word kErrorNotReady = 600;
-constexpr Word kLegacyStream = 1;
-constexpr Word kPerThreadStream = 2;
+
+// Each wrapper takes the next number for its symbol.
+constexpr std::size_t kFirstOfHip = __COUNTER__;
 
 struct Symbol {
   std::size_t number;
@@ -31,62 +29,24 @@ struct Symbol {
   bool usesThreadsStream = false;
 };
 
-struct ThreadSpans {
-  Span call;  // The outermost HIP call.
-  std::uintptr_t frame = 0;
-  bool isWritten = false;
-  Word configuredAt = 0;        // Where <<<>>> stands, for the launch that follows.
-  std::array<Span, 4> polls{};  // Those that were written since the last other span.
-  std::size_t pollCount = 0;
-  // A program pushes its first ranges before HSA starts, so their names wait here for the sink. The mock
-  // reads them here too.
-  Word rangeDepth = 0;
-  std::array<std::array<char, 64>, 8> outerRanges{};
-};
-
-[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadSpans tSpans;
-constinit std::atomic<const SpanSink*> gSink = nullptr;
 constinit RealFunctions gReal;
-constinit HandleNumbers gStreams;
 constinit HandleNumbers gEvents;
 
 constexpr const SpanFunction& named(std::string_view name) {
   return *std::ranges::find(SpanFunction::kAll, name, &SpanFunction::name);
 }
 
-Word forward(void* function, const Words& words) {
-  return [&]<std::size_t... I>(std::index_sequence<I...>) {
-    return reinterpret_cast<Word (*)(decltype(Word{I})...)>(function)(words[I]...);
-  }(std::make_index_sequence<std::tuple_size_v<Words>>{});
-}
-
 std::int32_t streamOf(const Symbol& symbol, const Words& words) {
   const int place = symbol.function->streamWord;
   if (place == SpanFunction::kNone) return Span::kNoStream;
   const Word handle = place == SpanFunction::kNull ? 0 : words[static_cast<std::size_t>(place)];
-  if (handle == kPerThreadStream || (handle == 0 && symbol.usesThreadsStream)) return Span::kThreadsStream;
-  if (handle == 0 || handle == kLegacyStream) return 0;
-  const std::uint32_t number = gStreams.numberOf(handle);
-  return number != 0 ? static_cast<std::int32_t>(number) : Span::kNoStream;
+  return numberOfStream(handle, symbol.usesThreadsStream);
 }
 
 Word detailOf(const SpanFunction& function, const Words& words) {
   if (function.detail.word == SpanFunction::kNone) return 0;
   const Word word = words[static_cast<std::size_t>(function.detail.word)];
   return function.detail.meaning == SpanFunction::Detail::Event && word != 0 ? gEvents.numberOf(word) : word;
-}
-
-void beginCall(ThreadSpans& thread) {
-  const SpanSink* sink = gSink.load(std::memory_order_acquire);
-  thread.isWritten = sink != nullptr && thread.call.function()->hasExit();
-  if (!thread.isWritten) return;
-  thread.pollCount = 0;
-  sink->enter(thread.call, {});
-}
-
-void endCall(ThreadSpans& thread, Word status, Word created) {
-  if (std::exchange(thread.isWritten, false)) gSink.load()->exit(status, created);
-  thread.call.id = 0;
 }
 
 // A loop of polls would fill the trace, so each poll is written once.
@@ -103,9 +63,11 @@ void notePoll(ThreadSpans& thread) {
   if (real == nullptr) return kErrorNoDevice;
   ThreadSpans& thread = tSpans;
   const auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  if (thread.call.id != 0 && frame < thread.frame) return forward(real, words);
-  // An exception or a longjmp has left the earlier call.
-  if (thread.call.id != 0) endCall(thread, kErrorNoDevice, 0);
+  if (thread.isInsideCall(frame)) {
+    if (thread.call.is(SpanRole::GroupEnd) && symbol.function->streamWord >= 0)
+      noteStreamInGroup(thread, streamOf(symbol, words));
+    return forward(real, words);
+  }
 
   const SpanFunction& function = *symbol.function;
   const Word configuredAt = function.role == SpanRole::Launch ? std::exchange(thread.configuredAt, 0) : 0;
@@ -115,14 +77,14 @@ void notePoll(ThreadSpans& thread) {
   // Another thread may get the handle as soon as it is free.
   if (function.role == SpanRole::DestroyStream) gStreams.remove(words[0]);
   if (function.role == SpanRole::DestroyEvent) gEvents.remove(words[0]);
-  beginCall(thread);
+  thread.beginCall();
   const Word status = static_cast<std::uint32_t>(forward(real, words));
   Word created = 0;
   if (status == 0 && (function.role == SpanRole::CreateStream || function.role == SpanRole::CreateEvent))
     created = (function.role == SpanRole::CreateStream ? gStreams : gEvents)
                   .add(*reinterpret_cast<const Word*>(words[0]));
   if (function.role == SpanRole::Poll && status == kErrorNotReady) notePoll(thread);
-  endCall(thread, status, created);
+  thread.endCall(status, created);
   return status;
 }
 
@@ -157,25 +119,24 @@ void notePoll(ThreadSpans& thread) {
 
 }  // namespace
 
-#define HSAREPLAY_CALLER reinterpret_cast<Word>(__builtin_return_address(0))
 #define HSAREPLAY_WORDS(X) X a, X b, X c, X d, X e, X f, X g, X h, X i, X j, X k, X l, X m, X n
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses): these have HIP's and roctx's names.
 #pragma GCC visibility push(default)
 extern "C" {
 
-#define ALIAS(name, symbol, version, usesThreadsStream)                                      \
-  Word wrap_##symbol(HSAREPLAY_WORDS(Word)) {                                                \
-    static constexpr Symbol kSymbol{__COUNTER__, #symbol, &named(#name), usesThreadsStream}; \
-    return callHip(kSymbol, {HSAREPLAY_WORDS()}, HSAREPLAY_CALLER);                          \
-  }                                                                                          \
+#define ALIAS(name, symbol, version, usesThreadsStream)                                                    \
+  Word wrap_##symbol(HSAREPLAY_WORDS(Word)) {                                                              \
+    static constexpr Symbol kSymbol{__COUNTER__ - kFirstOfHip, #symbol, &named(#name), usesThreadsStream}; \
+    return callHip(kSymbol, {HSAREPLAY_WORDS()}, HSAREPLAY_CALLER);                                        \
+  }                                                                                                        \
   asm(".symver wrap_" #symbol ", " #symbol "@hip_" version);
 #define HIP(id, name, version, ...) ALIAS(name, name, version, false)
 // Some builds of roctx have no symbol versions.
-#define ROCTX(id, name, role)                                           \
-  Word name(Word argument) {                                            \
-    static constexpr Symbol kSymbol{__COUNTER__, #name, &named(#name)}; \
-    return callRoctx(kSymbol, argument, HSAREPLAY_CALLER);              \
+#define ROCTX(id, name, role)                                                         \
+  Word name(Word argument) {                                                          \
+    static constexpr Symbol kSymbol{__COUNTER__ - kFirstOfHip, #name, &named(#name)}; \
+    return callRoctx(kSymbol, argument, HSAREPLAY_CALLER);                            \
   }
 #define RCCL(...)
 #include "rocm/hip/spans.def"
@@ -186,19 +147,19 @@ extern "C" {
 
 // At -O0, hipLaunchKernel returns into a stub that has no source line. This call stands where <<<>>> does.
 Word wrap_push_configuration(HSAREPLAY_WORDS(Word)) {
-  void* real = gReal.find(__COUNTER__, "__hipPushCallConfiguration", HSAREPLAY_CALLER);
+  void* real = gReal.find(__COUNTER__ - kFirstOfHip, "__hipPushCallConfiguration", HSAREPLAY_CALLER);
   tSpans.configuredAt = HSAREPLAY_CALLER;
-  return real != nullptr ? forward(real, {HSAREPLAY_WORDS()}) : kErrorNoDevice;
+  return real != nullptr ? forward(real, Words{HSAREPLAY_WORDS()}) : kErrorNoDevice;
 }
 asm(".symver wrap_push_configuration, __hipPushCallConfiguration@hip_4.2");
-static_assert(__COUNTER__ <= RealFunctions::kMostSymbols);
+static_assert(__COUNTER__ - kFirstOfHip <= RealFunctions::kMostSymbols);
 
 void hsareplay_spans_attach(const SpanSink* sink) {
   if (gSink.exchange(sink) != nullptr) return;
   ThreadSpans& thread = tSpans;
   for (Word depth = 0; depth < std::min<Word>(thread.rangeDepth, thread.outerRanges.size()); ++depth)
     sink->enter({0, depth, Span::kNoStream, named("roctxRangePushA").id}, thread.outerRanges[depth].data());
-  if (thread.call.id != 0) beginCall(thread);
+  if (thread.call.id != 0) thread.beginCall();
 }
 
 const Span* hsareplay_spans_current() { return tSpans.call.id != 0 ? &tSpans.call : nullptr; }

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <climits>
 #include <filesystem>
 #include <utility>
@@ -109,8 +108,6 @@ fb::HeaderT describeProcess(const RootTable& table, const std::string& runtime) 
   const Rank rank = Rank::ofThisProcess();
   header.rank = rank.number ? static_cast<std::int32_t>(*rank.number) : -1;
   header.world_size = rank.worldSize;
-  header.start_unix_ns = static_cast<std::uint64_t>(
-      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   header.runtime = runtime;
   header.contents = trace::parseContents(variableOrEmpty(kContentsVariable));
   header.packet_mode =

@@ -7,7 +7,7 @@
 #include "cli/job_summary.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "diagnosis/recorded/odd_one_out.h"
+#include "diagnosis/job/differences.h"
 #include "harness/launch/machine_choice.h"
 #include "os/text/printable.h"
 #include "rocm/rgp/rgp_file.h"
@@ -168,7 +168,7 @@ int info(const InfoArguments& arguments) {
   const bool showsEach = job.processes().size() == 1 || arguments.choice.rank;
   Json traces = Json::array();
   JobSummary whole(job);
-  diagnosis::OddOneOut odd;
+  diagnosis::SummaryDifferences odd;
   const int status = forEachProcess(job, [&](const ProcessTrace& process) {
     const Summary summary = summarize(TraceSource::open(process.path));
     if (arguments.json) traces.push_back(summaryJson(process.path, summary));

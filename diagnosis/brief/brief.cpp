@@ -17,7 +17,7 @@ class BriefWriter {
       : snapshot_(snapshot), words_(words), user_(snapshot, words), graph_(graph), finding_(finding) {}
 
   Brief write() && {
-    const std::string cause = finding_.cause == Cause::Cycle ? causeOfCycle() : causeOfEnd();
+    const std::string cause = brief_.cause = finding_.cause == Cause::Cycle ? causeOfCycle() : causeOfEnd();
     const auto mayGiveUp = [](const Thread& one, const Edge*) {
       return one.polls || one.host.timed || !one.signals.empty();
     };
@@ -44,6 +44,8 @@ class BriefWriter {
 
   static constexpr std::size_t kMostSteps = 6;
   static constexpr std::size_t kMostOthers = 2;
+  static constexpr const char* kOnOtherProcesses =
+      "Look at the processes that share it. The diagnosis of a folder follows the wait into their traces.";
 
   const Node& waiterOf(const Edge* edge) const { return graph_.nodes[edge->waiter]; }
   const Node& targetOf(const Edge* edge) const { return graph_.nodes[edge->target]; }
@@ -182,6 +184,16 @@ class BriefWriter {
       advise("Look for a path that reserves a slot and leaves without writing its header.");
       return subject + " was reserved and never filled";
     }
+    if (isRccls(work) && work.state != Work::State::Stopped && finding_.cause != Cause::Slow) {
+      advise(
+          "A collective ends only when every rank has done its part. Diagnose the folder of all the ranks' "
+          "traces.");
+      return subject + " does not finish, and may be waiting for other ranks";
+    }
+    if (targetOf(&last).name == kAnotherProcess) {
+      advise(kOnOtherProcesses);
+      return subject + " waits for a value that another process has not written";
+    }
     if (waitsForValue(work) && work.state != Work::State::Stopped) {
       advise("Check who should write the value, and that the write meets the wait's condition and mask.");
       const Work* other = snapshot_.rivalOf(work);
@@ -226,8 +238,13 @@ class BriefWriter {
     const Node& before = finding_.path.size() > 1 ? waiterOf(finding_.path.end()[-2]) : end;
     if (const auto* work = end.as<Work>()) return causeInWork(*work, last);
     if (const auto* signal = end.as<Signal>()) {
-      if (const auto* work = before.as<Work>(); work != nullptr && waitsForValue(*work))
+      if (const auto* work = before.as<Work>(); work != nullptr && (waitsForValue(*work) || isRccls(*work)))
         return causeInWork(*work, last);
+      if (targetOf(&last).name == kAnotherProcess) {
+        advise(kOnOtherProcesses);
+        return fmt::format("{} waits for the shared {}, which another process has not changed",
+                           subjectOf(before), end.name);
+      }
       if (signal->created.origin == trace::Origin::Program)
         advise(fmt::format(
             "Find the code that should write {}, or give it to a packet as its completion signal.",

@@ -24,9 +24,23 @@ std::string shortened(std::string name) {
   return name.substr(0, end) + "...";
 }
 
+// "MPI_Barrier" for any of that function's names, or empty.
+std::string mpiFunctionOf(const Frame& frame) {
+  const std::string& name = frame.function;
+  if (name.starts_with("PMPI_")) return name.substr(1);
+  return name.starts_with("MPI_") ? name : "";
+}
+
+// The frames outside the outermost call of MPI.
+std::span<const Frame> outsideMpi(std::span<const Frame> frames) {
+  const auto call = std::ranges::find_if(frames.rbegin(), frames.rend(),
+                                         [](const Frame& one) { return !mpiFunctionOf(one).empty(); });
+  return {call.base(), frames.end()};
+}
+
 bool isUsersCode(const Frame& frame) {
   return !frame.module.empty() && !frame.isSystemCode() && !isHipModule(frame.module) &&
-         !frame.isInterpreter();
+         !frame.isInterpreter() && !frame.module.starts_with("librccl");
 }
 
 bool hasUsersLine(const Frame& frame) {
@@ -67,13 +81,34 @@ bool isUsersKernel(const HangSnapshot::Work& work) {
   return !work.kernel.empty() && !work.kernel.starts_with(kHipKernelPrefix);
 }
 
-std::string UserWords::at(const CallSite& site) const { return placeOf(words_.frameOf(site)); }
+std::string placeOfCall(const CallSite& site, const Wording& words) { return placeOf(words.frameOf(site)); }
+
+std::string kernelName(const std::string& mangled) { return shortened(withoutSignature(demangle(mangled))); }
+
+std::string UserWords::at(const CallSite& site) const { return placeOfCall(site, words_); }
+
+std::string UserWords::mpiCallOf(const HangSnapshot::Thread& thread) const {
+  const std::span<const Frame> frames = words_.backtrace(thread.host.number);
+  const std::size_t inside = frames.size() - outsideMpi(frames).size();
+  return inside > 0 ? mpiFunctionOf(frames[inside - 1]) : "";
+}
+
+std::vector<std::string> UserWords::ownFrames(const HangSnapshot::Thread& thread) const {
+  std::vector<std::string> texts;
+  if (std::string call = mpiCallOf(thread); !call.empty()) texts.push_back(std::move(call));
+  for (const Frame& frame : outsideMpi(words_.backtrace(thread.host.number))) {
+    if (!isUsersCode(frame) || frame.function == "_start") continue;
+    texts.push_back(hasUsersLine(frame) ? shortened(withoutSignature(frame.function)) + placeOf(frame)
+                                        : shortened(frame.brief()));
+  }
+  return texts;
+}
 
 std::string UserWords::span(const CallSite& site) const { return trace::spanText(site.span) + at(site); }
 
 // While a thread waits in the runtime, its innermost frames may be those of the driver or of a tool.
 const Frame* UserWords::usersFrame(const HangSnapshot::Thread& thread) const {
-  std::span frames = words_.backtrace(thread.host.number);
+  std::span frames = outsideMpi(words_.backtrace(thread.host.number));
   const auto isRocms = [](const Frame& frame) {
     return isHipModule(frame.module) || frame.module.starts_with("libhsa-runtime64");
   };
@@ -114,6 +149,7 @@ std::string UserWords::callOf(const HangSnapshot::Thread& thread) const {
     std::string last = name.substr(name.rfind(':') + 1);
     if (isHipModule(frame.module) && last.starts_with("hip")) return last;
   }
+  if (std::string call = mpiCallOf(thread); !call.empty()) return call;
   if (thread.host.systemCall == HostThread::kDestroysCondition) return thread.host.systemCall;
   return thread.call ? std::string(describe(thread.call.function).name) : "";
 }
@@ -175,18 +211,17 @@ const HangSnapshot::Queue* UserWords::queueOf(const HangSnapshot::Work& work) co
   return found != snapshot_.queues.end() ? &*found : nullptr;
 }
 
-// "queue#0[3] (barrier_and)", "copy#2"
 std::string UserWords::slotOf(const HangSnapshot::Work& work) const {
   const HangSnapshot::Queue* queue = queueOf(work);
   HangSnapshot::Work nameless = work;
-  nameless.kernel = shortened(withoutSignature(demangle(work.kernel)));
+  nameless.kernel = kernelName(work.kernel);
   return protocol::nameOf(nameless, queue != nullptr ? queue->name : "");
 }
 
 std::string UserWords::subject(const HangSnapshot::Work& work) const {
   const std::string place = at(work.submitted);
-  if (isUsersKernel(work)) {
-    const std::string kernel = "kernel " + shortened(withoutSignature(demangle(work.kernel)));
+  if (isUsersKernel(work) && !work.submitted.span.isRccls()) {
+    const std::string kernel = "kernel " + kernelName(work.kernel);
     return place.empty() ? kernel : fmt::format("{}, launched{},", kernel, place);
   }
   if (work.submitted.span && work.label.origin == trace::Origin::Program)

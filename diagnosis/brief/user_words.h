@@ -28,6 +28,13 @@ class UserWords {
 
   // "kernel solve_step, launched at model.hip:41,": it ends with a comma if it has one.
   std::string subject(const HangSnapshot::Work& work) const;
+  // "queue#0[3] (barrier_and)", "copy#2"
+  std::string slotOf(const HangSnapshot::Work& work) const;
+
+  // "MPI_Barrier", or empty.
+  std::string mpiCallOf(const HangSnapshot::Thread& thread) const;
+  // "exchange at model.hip:60" for each frame of the program's, after the call of MPI if there is one.
+  std::vector<std::string> ownFrames(const HangSnapshot::Thread& thread) const;
 
   // `label` is for a thread that runs no callback.
   std::vector<Brief::Line> linesOf(const HangSnapshot::Thread& thread, const char* label) const;
@@ -40,11 +47,15 @@ class UserWords {
   const Frame* usersFrame(const HangSnapshot::Thread& thread) const;
   std::string callOf(const HangSnapshot::Thread& thread) const;
   const HangSnapshot::Queue* queueOf(const HangSnapshot::Work& work) const;
-  std::string slotOf(const HangSnapshot::Work& work) const;
 
   const HangSnapshot& snapshot_;
   const Wording& words_;
 };
+
+// " at model.hip:41", " from solve in app", or empty.
+std::string placeOfCall(const protocol::CallSite& site, const Wording& words);
+// A kernel's name without its signature, and short enough for a sentence.
+std::string kernelName(const std::string& mangled);
 
 // Whether the work is a kernel that the program or a tool wrote, and not one of HIP's own.
 bool isUsersKernel(const protocol::HangSnapshot::Work& work);

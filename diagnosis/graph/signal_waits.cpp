@@ -49,6 +49,10 @@ void GraphBuilder::expand(const Signal* signal) {
       followCallback(*signal, because(", and the callback that runs on it counts it down", Origin::Program)))
     return;
 
+  if (!sharedKeysOf(snapshot_, *signal).empty())
+    return end(
+        Cause::Unsatisfiable, kAnotherProcess,
+        because(", it is shared, and no packet or copy of this process will change it", Origin::Program));
   const Origin origin = wasRaisedByTool(*signal) ? Origin::Tool : signal->created.origin;
   const Why hostOnly = because(", and only the host can change it", origin);
   if (signal->alive &&

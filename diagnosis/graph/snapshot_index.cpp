@@ -1,5 +1,7 @@
 #include "diagnosis/graph/snapshot_index.h"
 
+#include "rocm/hip/collectives.h"
+
 namespace hsareplay::diagnosis {
 
 using protocol::HangSnapshot;
@@ -164,6 +166,34 @@ std::vector<const HangSnapshot::Work*> SnapshotIndex::kernelsHeldUntilEndOf(
     if (const HangSnapshot::Work* kernel = kernelHeldBy(gate->handle)) held.push_back(kernel);
   }
   return held;
+}
+
+bool isRccls(const protocol::HangSnapshot::Work& work) {
+  const Span& span = work.submitted.span;
+  return work.label.origin == trace::Origin::Program &&
+         ((span.isRccls() && !span.is(SpanRole::Leave)) || isRcclKernel(work.kernel) ||
+          work.detail.starts_with(protocol::HangSnapshot::Work::kAwaitsMembers));
+}
+
+std::vector<Word> sharedKeysOf(const protocol::HangSnapshot& snapshot,
+                               const protocol::HangSnapshot::Signal& signal) {
+  std::vector<Word> keys;
+  for (const protocol::HangSnapshot::Shared& shared : snapshot.shared) {
+    if (signal.alive && shared.signal == signal.handle) keys.push_back(shared.key);
+  }
+  return keys;
+}
+
+std::vector<Word> sharedKeysAwaitedBy(const protocol::HangSnapshot& snapshot,
+                                      const protocol::HangSnapshot::Work& work) {
+  std::vector<Word> keys;
+  for (const protocol::HangSnapshot::Shared& shared : snapshot.shared) {
+    const bool mayBeAwaited = !work.awaits         ? shared.signal == 0
+                              : shared.signal != 0 ? valueAddressOf(shared.signal) == work.awaits->address
+                                                   : work.awaits->address - shared.address < shared.size;
+    if (work.kernel == kStreamWaitKernel && mayBeAwaited) keys.push_back(shared.key);
+  }
+  return keys;
 }
 
 }  // namespace hsareplay::diagnosis

@@ -66,4 +66,14 @@ class SnapshotIndex {
   std::map<Lane, const HangSnapshot::Work*> firstGates_;
 };
 
+// Whether the work was launched by RCCL, or a scenario makes it a collective, and so may need other ranks.
+bool isRccls(const protocol::HangSnapshot::Work& work);
+// The keys by which other processes know a signal.
+std::vector<Word> sharedKeysOf(const protocol::HangSnapshot& snapshot,
+                               const protocol::HangSnapshot::Signal& signal);
+// Those of the memory in which HIP's kernel waits for a value. If its address is unknown, those of all shared
+// memory.
+std::vector<Word> sharedKeysAwaitedBy(const protocol::HangSnapshot& snapshot,
+                                      const protocol::HangSnapshot::Work& work);
+
 }  // namespace hsareplay::diagnosis

@@ -58,7 +58,15 @@ void GraphBuilder::expandValueWait(const Work& work) {
           .history = rival,
           .inferred = !wait || !rival.empty()};
   const auto accepts = [&](Word value) { return wait && wait->accepts(value); };
-  if (edgesToWriters(wait, accepts, true, why)) return;
+  // A process that shares memory mostly writes its values for others, and waits for theirs.
+  const bool isShared = isRccls(work) || !sharedKeysAwaitedBy(snapshot_, work).empty();
+  if (edgesToWriters(wait, accepts, !isShared, why)) return;
+  if (isShared) {
+    why.reason += wait ? ", which is shared, and no work of this process would write it"
+                       : ", and this process shares memory with others";
+    why.inferred = true;
+    return end(Cause::Unsatisfiable, kAnotherProcess, std::move(why));
+  }
   why.reason += wait ? ", and no packet or copy that is queued would write it"
                      : ", and no kernel that is queued is known to write one";
   why.reason += std::exchange(why.history, {});

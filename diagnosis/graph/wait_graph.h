@@ -14,6 +14,9 @@
 
 namespace hsareplay::diagnosis {
 
+// The name of the end at which a wait leaves the process.
+inline constexpr const char* kAnotherProcess = "another process";
+
 struct WaitGraph {
   // A lock, condition variable or other host object, with the first thread that was found waiting for it.
   struct HostObject {

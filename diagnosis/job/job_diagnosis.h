@@ -83,10 +83,17 @@ struct JobFinding {
 
 std::string_view nameOf(JobFinding::Kind kind);
 
-// `processes` is not empty. `missingRanks` have no trace. The result is the report of the process that
-// matters most, with the job's verdict, head and waits between processes, and with `job` set. The verdict is
-// a hang if the job hangs, and otherwise that process's own.
-Report diagnoseJob(std::span<const JobProcess> processes,
-                   const std::vector<std::uint32_t>& missingRanks = {});
+// `processes` is not empty. `missingRanks` have no trace. Unless the job `isWhole`, some ranks were left out
+// on purpose, and none is blamed for being unseen. The result is the report of the process that matters most,
+// with the job's verdict, head and waits between processes, and with `job` set. The verdict is a hang if the
+// job hangs, and otherwise that process's own.
+Report diagnoseJob(std::span<const JobProcess> processes, const std::vector<std::uint32_t>& missingRanks = {},
+                   bool isWhole = true);
+
+// A process with several GPUs may be several ranks of a communicator. If those disagree, that becomes the
+// head of its report.
+void addOwnCommunicators(Report& report);
+
+Json jobJson(const JobFinding& finding);
 
 }  // namespace hsareplay::diagnosis

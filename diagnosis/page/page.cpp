@@ -39,16 +39,6 @@ std::string aboutTrace(const Report& report, const TraceSource& source, const Su
       htmlText(summary.ending ? endingText(*summary.ending) : "its tail is cut off"));
 }
 
-std::string briefHtml(const Brief& brief) {
-  std::string html;
-  for (const auto& [label, text] : brief.lines)
-    html += fmt::format("<dt>{}</dt><dd>{}</dd>\n", htmlText(label), htmlText(text));
-  for (const std::string& advice : brief.advice)
-    html += fmt::format("<dt>{}</dt><dd class=\"advice\">{}</dd>\n",
-                        &advice == &brief.advice.front() ? "try" : "", htmlText(advice));
-  return html.empty() ? html : "<dl class=\"brief\">\n" + html + "</dl>\n";
-}
-
 std::string waitHtml(const Wait& wait, const std::string& id) {
   return fmt::format("<li{} class=\"{}\"><code>{}</code> waits for <code>{}</code> <b>({})</b><br>{}</li>\n",
                      id.empty() ? "" : " id=\"" + id + '"', classesOf(wait), htmlText(wait.waiter),
@@ -123,6 +113,16 @@ std::string listHtml(std::string_view heading, const std::vector<std::string>& i
 }
 
 }  // namespace
+
+std::string briefHtml(const Brief& brief) {
+  std::string html;
+  for (const auto& [label, text] : brief.lines)
+    html += fmt::format("<dt>{}</dt><dd>{}</dd>\n", htmlText(label), htmlText(text));
+  for (const std::string& advice : brief.advice)
+    html += fmt::format("<dt>{}</dt><dd class=\"advice\">{}</dd>\n",
+                        &advice == &brief.advice.front() ? "try" : "", htmlText(advice));
+  return html.empty() ? html : "<dl class=\"brief\">\n" + html + "</dl>\n";
+}
 
 std::string htmlArticle(const Report& report, const TraceSource& source) {
   const Summary summary = summarize(source);

@@ -6,6 +6,9 @@
 
 namespace hsareplay::diagnosis {
 
+// The short lines and the advice.
+std::string briefHtml(const Brief& brief);
+
 // The page's section for one trace. Throws Error if the trace is damaged.
 std::string htmlArticle(const Report& report, const trace::TraceSource& source);
 

@@ -57,9 +57,20 @@ summary { cursor: pointer; } details.more { margin-top: 1rem; }
   background: color-mix(in srgb, var(--origin) 22%, var(--page)); box-shadow: inset 2px 0 var(--origin); text-indent: 5px; }
 .bar span { position: sticky; left: 0; } .since .bar { left: 0; right: 0; text-overflow: ellipsis; }
 .bar.open { --origin: var(--bad); } figure { margin: 0; } .zoom button { min-width: 2.2rem; }
+.ranks a { display: inline-block; min-width: 2.2rem; margin: 0 3px 3px 0; padding: .15rem .3rem; font-size: 13px; text-align: center;
+  text-decoration: none; color: var(--ink); border: 1px solid var(--state, var(--faint)); border-radius: 4px; white-space: nowrap;
+  background: color-mix(in srgb, var(--state, var(--faint)) 18%, var(--page)); }
+.ranks.many a { min-width: 1.6rem; margin: 0 2px 2px 0; padding: 0 1px; font-size: 10px; line-height: 16px; } .ranks.many { line-height: 0; }
+.hung { --state: var(--tool); } .silent { --state: var(--program); } .died { --state: var(--runtime); }
+.working, .finished { --state: var(--good); } .ranks .missing { border-style: dashed; background: none; }
+.ranks .fault { background: var(--bad); border-color: var(--bad); color: var(--page); font-weight: bold; }
+.groups td { padding-right: 1rem; vertical-align: baseline; } .groups td + td > a { color: var(--program); }
+.process { margin: .4rem 0; padding: .45rem .8rem; border: 1px solid var(--rule); border-radius: 6px; }
+.process h1 { font-size: 1.15rem; } .process h2 { font-size: 1rem; }
 )css";
 
-// It only makes the timeline wider, and holds nothing from the trace. Without it, the timeline fits the page.
+// It only makes the timeline wider and opens a rank's section, and holds nothing from the trace. Without it,
+// the timeline fits the page.
 inline constexpr std::string_view kPageScript = R"js(
 for (const figure of document.querySelectorAll("figure")) {
   const view = figure.querySelector(".view"), lanes = view.firstElementChild, controls = figure.querySelector(".zoom");
@@ -86,8 +97,15 @@ for (const figure of document.querySelectorAll("figure")) {
   }, {passive: false});
   view.addEventListener("scroll", describe);
   controls.hidden = false;
+  new ResizeObserver(describe).observe(view);
   describe();
 }
+const openTarget = () => {
+  const target = document.getElementById(location.hash.slice(1));
+  if (target?.matches("details")) target.open = true;
+};
+addEventListener("hashchange", openTarget);
+openTarget();
 )js";
 
 }  // namespace hsareplay::diagnosis

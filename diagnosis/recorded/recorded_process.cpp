@@ -207,6 +207,7 @@ RecordedProcess::RecordedProcess(const TraceSource& source, protocol::HangSnapsh
   Annotator annotator(source, snapshot);
   stacks_ = annotator.run().stacks.value_or(fb::StacksT());
   places_ = annotator.host.places();
+  collectives_ = annotator.host.collectives().calls();
 }
 
 std::vector<std::string> RecordedProcess::addSymbolsFrom(const std::string& folder) {

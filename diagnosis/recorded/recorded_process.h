@@ -13,6 +13,9 @@ class RecordedProcess final : public ProcessView {
   // Reads the trace, and gives the snapshot's calls, threads and work their spans and launch numbers. The
   // snapshot is of the trace's end, or of a replay of the trace. Throws Error.
   RecordedProcess(const trace::TraceSource& source, protocol::HangSnapshot& snapshot);
+  // With places and RCCL's calls only.
+  explicit RecordedProcess(const trace::HostState& host)
+      : places_(host.places()), collectives_(host.collectives().calls()) {}
 
   // Looks in the folder for files with the build ids of the places that have no source line. Returns notes
   // for the report. Throws Error.
@@ -20,6 +23,7 @@ class RecordedProcess final : public ProcessView {
 
   std::string variableAt(Word address) const override;
   std::vector<Symbolizer::SourceFrame> pythonFramesOf(std::int32_t tid) const override;
+  std::vector<CollectiveCall> collectives() const override { return collectives_; }
 
  private:
   const fb::ThreadStackT* threadOf(std::int32_t tid) const;
@@ -27,6 +31,7 @@ class RecordedProcess final : public ProcessView {
   std::vector<Word> stackOf(std::int32_t tid) const override;
 
   std::map<Word, Place> places_;
+  std::vector<CollectiveCall> collectives_;
   fb::StacksT stacks_;
 };
 

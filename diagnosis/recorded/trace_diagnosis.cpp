@@ -9,6 +9,7 @@
 #include "diagnosis/brief/user_words.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/recorded/recorded_process.h"
+#include "diagnosis/recorded/recorded_standing.h"
 #include "diagnosis/recorded/stuck_device.h"
 #include "diagnosis/recorded/trace_snapshot.h"
 #include "rocm/api/value_text.h"
@@ -143,6 +144,10 @@ class TraceDiagnosis {
         "A thread that runs, sleeps or waits for a descriptor may still go on. If it waits for another "
         "process, diagnose that one."};
     addBacktraces(report, snapshot, words);
+    Standing standing = standingOfSilence(snapshot, words);
+    standing.setCollectives(process.collectives(), words);
+    report.standing = std::make_shared<const Standing>(std::move(standing));
+    addOwnCommunicators(report);
     return report;
   }
 
@@ -200,10 +205,8 @@ void addLongWait(Report& report, const TraceSource& source, Summary& summary, co
   }
 }
 
-}  // namespace
-
-Report diagnoseTrace(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
-  Summary summary = summarize(source);
+Report reportOn(const TraceSource& source, Summary summary, const LiveProcess* live,
+                const std::string& symbols) {
   TraceDiagnosis diagnosis(source, summary, symbols);
   const bool wasSilent =
       !summary.complete && summary.stacks && (!summary.waitsInHsa() || summary.withoutProgress == 0);
@@ -218,6 +221,21 @@ Report diagnoseTrace(const TraceSource& source, const LiveProcess* live, const s
   std::ranges::copy(summary.systemEvents, std::back_inserter(report.notes));
   addGaps(report, summary.gaps.texts());
   return report;
+}
+
+}  // namespace
+
+JobProcess diagnoseProcess(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
+  RecordedStanding standing;
+  Summary summary = standing.read(source);
+  JobProcess process = processOf(summary);
+  process.report = reportOn(source, std::move(summary), live, symbols);
+  standing.complete(process.report);
+  return process;
+}
+
+Report diagnoseTrace(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
+  return reportOn(source, summarize(source), live, symbols);
 }
 
 }  // namespace hsareplay::diagnosis

@@ -1,8 +1,8 @@
 // Who waits for whom at the end of a trace, from the trace alone.
 #pragma once
 
+#include "diagnosis/job/job_diagnosis.h"
 #include "diagnosis/live_process.h"
-#include "diagnosis/report.h"
 #include "trace/format/trace_source.h"
 
 namespace hsareplay::diagnosis {
@@ -11,5 +11,8 @@ namespace hsareplay::diagnosis {
 // `live` is the recorded process, if it is still there, and `symbols` a folder of debug files. Throws Error.
 Report diagnoseTrace(const trace::TraceSource& source, const LiveProcess* live = nullptr,
                      const std::string& symbols = {});
+// The same, with what the diagnosis of the process's job needs.
+JobProcess diagnoseProcess(const trace::TraceSource& source, const LiveProcess* live,
+                           const std::string& symbols);
 
 }  // namespace hsareplay::diagnosis

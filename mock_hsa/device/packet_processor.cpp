@@ -299,8 +299,8 @@ Work PacketProcessor::describeRunning(const Running& running) const {
     work.detail = "the scenario says that it never finishes";
   } else if (const Word missing = running.outcome.missingMembers(); missing > 0) {
     work.state = Work::State::Endless;
-    work.detail = fmt::format("the scenario makes it a collective, and {} of its members {} not started it",
-                              missing, missing == 1 ? "has" : "have");
+    work.detail = fmt::format("{}, and {} of its members {} not started it", Work::kAwaitsMembers, missing,
+                              missing == 1 ? "has" : "have");
   } else if (running.awaitedAddress != 0) {
     work.state = Work::State::Endless;
     work.detail = fmt::format("it waits for a value in the memory at {:#x}", running.awaitedAddress);

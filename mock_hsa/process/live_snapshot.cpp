@@ -2,6 +2,8 @@
 #include <set>
 
 #include "mock_hsa/process/process.h"
+#include "rocm/code/kernel_name.h"
+#include "rocm/hip/collectives.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -44,6 +46,10 @@ HangSnapshot::Thread describeThread(Context& context, const HostThread& host) {
   addPolls(thread, record, stalledSince + (context.scheduler().now() - stalledSince) / 2);
   if (thread.polls) thread.outer = {};
   thread.origin = thread.call ? thread.call.origin : record.origin;
+  if (const Span* span =
+          hsareplay_spans_rccl_call_of != nullptr ? hsareplay_spans_rccl_call_of(host.tid) : nullptr;
+      span != nullptr && !thread.call.span)
+    thread.call.span = *span;
   if (record.needsRoomIn != 0) thread.origin = Origin::Runtime;
   return thread;
 }
@@ -88,6 +94,17 @@ void addSignals(HangSnapshot& snapshot, const Signals& signals) {
   }
 }
 
+std::string lastKernelOf(const Device& device) {
+  for (const Word object : device.launches.latestKernels()) {
+    AqlPacket dispatch;
+    dispatch.words[0] = static_cast<Word>(PacketType::Dispatch);
+    dispatch.words[AqlPacket::kKernelObject] = object;
+    const auto* kernel = device.loader.kernelOf(dispatch);
+    if (kernel != nullptr && !kernel->code.name.starts_with(kHipKernelPrefix)) return kernel->code.name;
+  }
+  return {};
+}
+
 }  // namespace
 
 HangSnapshot Process::takeSnapshot() {
@@ -104,6 +121,7 @@ HangSnapshot Process::takeSnapshot() {
     addWithheldCompletions(snapshot, *runtime_);
     addSignals(snapshot, runtime_->signals);
     runtime_->device.describeWrites(snapshot);
+    snapshot.lastKernel = lastKernelOf(runtime_->device);
   }
   snapshot.mayEnd = !context_.scheduler().doubt().empty();
   if (snapshot.mayEnd) snapshot.notes.push_back(context_.scheduler().doubt());

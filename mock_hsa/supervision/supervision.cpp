@@ -43,6 +43,21 @@ void awaitOtherReports(protocol::StallBoard& board, Word processes) {
     kernel::sleep(kPause);
 }
 
+std::vector<CollectiveCall> collectivesSoFar() {
+  std::vector<CollectiveCall> calls;
+  const auto add = [](const CollectiveCall& call, void* to) {
+    static_cast<decltype(calls)*>(to)->push_back(call);
+  };
+  if (hsareplay_spans_collectives != nullptr) hsareplay_spans_collectives(add, &calls);
+  return calls;
+}
+
+// Other ranks may hang in a call that this one never made.
+void tellCollectivesAtExit() {
+  if (std::vector<CollectiveCall> calls = collectivesSoFar(); !calls.empty())
+    gRun->tell({.collectives = std::move(calls)});
+}
+
 // Exit handlers would run into the same trouble, but what the program has printed should not be lost.
 [[noreturn]] void endProcess(const protocol::ProcessResult& result, const std::string& inShort, int status) {
   if (::ftrylockfile(stdout) == 0) static_cast<void>(::fflush_unlocked(stdout));
@@ -167,11 +182,13 @@ void startSupervision(Process& process) {
   process.beginsAtLoad = !launch.replay;
 
   watchForCrashes();
+  static_cast<void>(std::atexit(tellCollectivesAtExit));
 
   const auto onHang = [&process] {
     endProcess({.verdict = protocol::Verdict::Hang,
                 .snapshot = process.takeSnapshot(),
-                .hungProcesses = gContext->scheduler().stalledProcesses()},
+                .hungProcesses = gContext->scheduler().stalledProcesses(),
+                .collectives = collectivesSoFar()},
                "hang: nothing can go on", kExitHang);
   };
   // In a replay, this is for what happens at exit, when the engine has finished.

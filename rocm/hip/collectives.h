@@ -38,6 +38,10 @@ struct CollectiveCall {
   CollectiveArguments arguments{};
 };
 
+// How many of a process's latest calls are compared with other ranks'. A host runs ahead of its GPU by at
+// most a ring of packets, and 1,024 ranks of these take 200 MB.
+inline constexpr std::size_t kKeptCollectives = 2048;
+
 struct RcclType {
   std::string_view name;
   std::uint64_t bytes;
@@ -67,11 +71,14 @@ constexpr bool isRcclKernel(std::string_view name) {
   return false;
 }
 
-// NOLINTBEGIN(readability-identifier-naming): the span library exports it. It is null without that library.
+// NOLINTBEGIN(readability-identifier-naming): the span library exports these. They are null without it.
 // Gives the latest calls of the process, and the last one of each count that a communicator keeps, in no
 // order and perhaps twice.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void hsareplay_spans_collectives(
     void (*visit)(const CollectiveCall& call, void* context), void* context);
+// The call of RCCL that a thread of this process is in, or null.
+extern "C" [[gnu::weak, gnu::visibility("default")]] const Span* hsareplay_spans_rccl_call_of(
+    std::int32_t tid);
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace hsareplay::inline rocm

@@ -45,7 +45,7 @@ class Jobs : public RocrFixture {
     expectFourRanks();
     const Result text = run(hsareplay({"diagnose", traces_}));
     EXPECT_EQ(text.status, 1);
-    EXPECT_THAT(text.out, ::testing::ContainsRegex("rank 2 .* differs: it is stuck in hsa_signal_wait"));
+    EXPECT_THAT(text.out, HasSubstr("on rank 2 of 4."));
     const auto json = nlohmann::json::parse(run(hsareplay({"diagnose", traces_, "--json"})).out);
     EXPECT_EQ(json["verdict"], "hang");
     EXPECT_EQ(json["rank"], 2);

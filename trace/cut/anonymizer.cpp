@@ -10,6 +10,7 @@
 // Names each field of a table, and so stops compiling when the schema gives the table another. Whoever adds
 // the name here has to decide whether the field could tell whose the trace is.
 #define REVIEWED_FIELDS(table, ...) [[maybe_unused]] const auto& [__VA_ARGS__] = table
+#include "trace/state/collective_log.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -176,7 +177,10 @@ std::optional<Event> Anonymizer::anonymize(const Event& event) {
     case Kind::QueueSample:
     case Kind::CallbackEnter: data_.assign(event.data.begin(), event.data.end()); break;
     case Kind::SpanEnter:
-      if (!event.data.empty()) {
+      // A communicator's id is a hash, and the other arguments are sizes and counts.
+      if (collectiveOf(event)) {
+        data_.assign(event.data.begin(), event.data.begin() + sizeof(CollectiveArguments));
+      } else if (!event.data.empty()) {
         const std::string name =
             "range_" + std::to_string(ranges_.emplace(textOf(event.data), ranges_.size() + 1).first->second);
         data_.assign(name.begin(), name.end());

@@ -5,6 +5,8 @@ namespace hsareplay::trace {
 void HostState::observeInFull(const Event& event) {
   if (event.kind == Kind::SpanEnter) {
     observeEntry(event, threads_[event.thread]);
+    if (event.data.empty()) return;
+    if (const std::optional<CollectiveCall> call = collectiveOf(event)) collectives_.add(*call);
   } else if (event.kind == Kind::SpanExit) {
     Thread& thread = threads_[event.thread];
     thread.ended = std::exchange(thread.call, {});
@@ -55,6 +57,14 @@ void HostState::restate(const std::function<void(const Event&)>& write) const {
     if (span)
       write({.kind = Kind::SpanEnter, .thread = thread, .words = wordsOf(span), .data = bytesOf(name)});
   };
+  // A small trace has to hold its checkpoint too.
+  constexpr std::size_t kRestatedCollectives = 128;
+  CollectiveLog shorter(kRestatedCollectives);
+  for (const CollectiveCall& call : collectives_.calls()) shorter.add(call);
+  for (const auto& [span, arguments] : shorter.calls()) {
+    enter({}, span, textOf(bytesOf(std::span(&arguments, 1))));
+    write({.kind = Kind::SpanExit, .words = std::array<Word, 2>{}});
+  }
   for (const Range& range : started_) enter(range.thread, range.span, range.name);
   for (const auto& [id, thread] : threads_) {
     for (const Range& range : thread.pushed) enter(id, range.span, range.name);

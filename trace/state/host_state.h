@@ -1,12 +1,13 @@
-// Follows what a trace says of the program's own code: each thread's span and ranges, and the places of
-// return addresses. Spans do not nest with HSA's calls, so that nothing but printing and diagnosis has to
-// know of them.
+// Follows what a trace says of the program's own code: each thread's span and ranges, RCCL's calls, and the
+// places of return addresses. Spans do not nest with HSA's calls, so that nothing but printing and diagnosis
+// has to know of them.
 #pragma once
 
 #include <functional>
 
 #include "trace/format/host_details.h"
 #include "trace/format/per_thread.h"
+#include "trace/state/collective_log.h"
 
 namespace hsareplay::trace {
 
@@ -26,6 +27,7 @@ class HostState {
   std::string rangeOf(ThreadId thread);
 
   const std::map<Word, Place>& places() const { return places_; }
+  const CollectiveLog& collectives() const { return collectives_; }
 
   // Gives events that bring this state about.
   void restate(const std::function<void(const Event&)>& write) const;
@@ -49,6 +51,7 @@ class HostState {
   PerThread<Thread> threads_;
   std::vector<Range> started_;  // Oldest first.
   std::map<Word, Place> places_;
+  CollectiveLog collectives_;
 };
 
 }  // namespace hsareplay::trace

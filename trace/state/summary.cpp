@@ -29,7 +29,7 @@ void Summarizer::observe(const NestedEvent& nested) {
     case Kind::Detail: observeDetail(event); break;
     case Kind::SpanEnter:
       ++summary_.spans;
-      summary_.hasNames = summary_.hasNames || !event.data.empty();
+      summary_.hasNames = summary_.hasNames || (!event.data.empty() && !spanOf(event).isRccls());
       break;
     default: break;
   }

@@ -4,6 +4,7 @@
 #include "rocm/api/value_text.h"
 #include "trace/format/header_sample.h"
 #include "trace/format/pointees.h"
+#include "trace/state/collective_log.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -58,7 +59,12 @@ std::vector<Field> spanFields(const Event& event) {
                             {"site", Type::Flags64, event.words[1]},
                             {"stream", Type::I64, event.words[2]},
                             {"detail", Type::U64, event.words[3]}};
-  if (!event.data.empty()) fields.push_back({.name = "name", .type = Type::Char, .elements = event.data});
+  if (collectiveOf(event)) {
+    for (std::size_t i = 0; const auto& [name, type] : kCollectiveFields)
+      fields.push_back({name, type, elementOf(event.data, Type::U64, i++)});
+  } else if (!event.data.empty()) {
+    fields.push_back({.name = "name", .type = Type::Char, .elements = event.data});
+  }
   return fields;
 }
 

@@ -151,7 +151,11 @@ Json headerJson(const fb::HeaderT& header) {
   return json;
 }
 
-Json endingJson(const fb::EndingT& ending) { return tableJson(ending, fb::EndingTypeTable()); }
+Json endingJson(const fb::EndingT& ending) {
+  Json json = tableJson(ending, fb::EndingTypeTable());
+  if (ending.time == 0) json.erase("time");
+  return json;
+}
 
 Json eventJson(const NestedEvent& nested, const TraceState& state) {
   const Event& event = nested.event;

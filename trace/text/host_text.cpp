@@ -13,15 +13,27 @@ std::string addressText(Word address, const HostState& state) {
   return place != state.places().end() ? printable(placeText(place->second)) : fmt::format("{:#x}", address);
 }
 
+// "call 7: collective 3 of communicator 5e0c1f42, as rank 1 of 4, stream 1"
+std::string placeInCommunicator(const CollectiveCall& call) {
+  const auto& [span, arguments] = call;
+  std::string text = fmt::format("call {}: {}", span.detail, sequenceText(call));
+  if (arguments.rank >= 0) text += fmt::format(", as rank {} of {}", arguments.rank, arguments.size);
+  return span.stream != Span::kNoStream ? text + ", " + streamText(span.stream) : text;
+}
+
 std::string entryText(const Event& event, const HostState& state) {
   const Span span = spanOf(event);
   if (!span) return fmt::format("span of the unknown function {}", event.words[0]);
-  const std::string call = event.data.empty()
+  const std::optional<CollectiveCall> collective = collectiveOf(event);
+  const std::string call = collective ? collectiveText(*collective) + ", " + placeInCommunicator(*collective)
+                           : event.data.empty()
                                ? spanText(span)
                                : fmt::format("{}({})", span.function()->name, inQuotes(textOf(event.data)));
-  return fmt::format("span {}{}{}{}", span.function()->hasExit() ? "begins: " : "", call,
-                     span.is(SpanRole::Poll) ? " finds work unfinished" : "",
-                     span.site != 0 ? ", from " + addressText(span.site, state) : "");
+  return fmt::format(
+      "span {}{}{}{}{}", span.function()->hasExit() ? "begins: " : "", call,
+      span.is(SpanRole::GroupEnd) && span.detail != 0 ? fmt::format(", for call {}", span.detail) : "",
+      span.is(SpanRole::Poll) ? " finds work unfinished" : "",
+      span.site != 0 ? ", from " + addressText(span.site, state) : "");
 }
 
 std::string exitText(const Event& event, const Span& ended) {
@@ -62,6 +74,39 @@ std::string spanText(const Span& span) {
   if (function.detail.meaning == SpanFunction::Detail::Bytes)
     arguments.push_back(fmt::format("{} bytes", span.detail));
   return fmt::format("{}({})", function.name, fmt::join(arguments, ", "));
+}
+
+std::string collectiveText(const CollectiveCall& call) {
+  const auto& [span, arguments] = call;
+  const auto type = static_cast<Word>(arguments.type);
+  const auto reduction = static_cast<Word>(arguments.reduction);
+  std::vector<std::string> parts;
+  if (arguments.type != CollectiveArguments::kNone)
+    parts.push_back(fmt::format(
+        "{} x {}", arguments.count,
+        type < kRcclTypes.size() ? std::string(kRcclTypes[type].name) : fmt::format("type {}", type)));
+  if (arguments.reduction != CollectiveArguments::kNone)
+    parts.emplace_back(reduction < kRcclReductions.size() ? kRcclReductions[reduction]
+                                                          : "the program's operator");
+  if (arguments.peer != CollectiveArguments::kNone)
+    parts.push_back(fmt::format("{} {}",
+                                span.is(SpanRole::Send)      ? "to"
+                                : span.is(SpanRole::Receive) ? "from"
+                                                             : "root",
+                                arguments.peer));
+  if (span.is(SpanRole::Join)) parts.push_back(fmt::format("{} ranks", arguments.size));
+  return fmt::format("{}({})", span.function()->name, fmt::join(parts, ", "));
+}
+
+std::string communicatorText(Word id) {
+  return id != 0 ? fmt::format("communicator {:x}", id & 0xffffffff) : "an unknown communicator";
+}
+
+std::string sequenceText(const CollectiveCall& call) {
+  const std::string communicator = communicatorText(call.arguments.communicator);
+  if (call.arguments.sequence == 0) return communicator;
+  return fmt::format("{} {} of {}", call.span.is(SpanRole::Collective) ? "collective" : "message",
+                     call.arguments.sequence, communicator);
 }
 
 std::string lineText(const SourceLine& line) {

@@ -9,6 +9,12 @@ namespace hsareplay::trace {
 std::string streamText(std::int32_t stream);
 // "hipStreamWaitEvent(stream 1, event 2)"
 std::string spanText(const Span& span);
+// "ncclAllReduce(1024 x float32, sum)"
+std::string collectiveText(const CollectiveCall& call);
+// "communicator 5e0c1f42"
+std::string communicatorText(Word id);
+// "collective 3 of communicator 5e0c1f42"
+std::string sequenceText(const CollectiveCall& call);
 // "model.hip:41". Empty if the line is not known.
 std::string lineText(const SourceLine& line);
 // Whether a line is in a header of the system or of HIP, from where a function was inlined or instantiated.

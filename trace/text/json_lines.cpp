@@ -14,6 +14,7 @@
 #include "rocm/api/value_text.h"
 #include "trace/format/kept_event.h"
 #include "trace/format/pointees.h"
+#include "trace/state/collective_log.h"
 #include "trace/text/event_fields.h"
 #include "trace/text/event_json.h"
 #include "trace/text/json_reading.h"
@@ -172,6 +173,16 @@ void readSpan(JsonObject& line, KeptEvent& event) {
   event.words = {SpanFunction::kAll[line.choice("span", names)].id, line.valueOr("site", Type::Flags64, 0),
                  line.valueOr("stream", Type::I64, asWord(Span::kNoStream)),
                  line.valueOr("detail", Type::U64, 0)};
+  if (SpanFunction::find(event.words[0])->isRccls() && line.find("communicator") != nullptr) {
+    const auto defaults = std::bit_cast<std::array<Word, kCollectiveFields.size()>>(
+        CollectiveArguments{.group = event.words[3]});
+    std::vector<Word> words;
+    words.reserve(defaults.size());
+    for (const auto& [name, type] : kCollectiveFields)
+      words.push_back(line.valueOr(name, type, defaults.at(words.size())));
+    std::ranges::copy(bytesOf<Word>(words), std::back_inserter(event.data));
+    return;
+  }
   if (line.find("name") == nullptr) return;
   event.data = line.read("name", [](const Json& name) { return elementsIn(name, Type::Char); });
 }

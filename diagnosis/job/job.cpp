@@ -1,0 +1,212 @@
+#include "diagnosis/job/job.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "trace/format/job_traces.h"
+
+namespace hsareplay::diagnosis {
+namespace {
+
+using Activity = Standing::Activity;
+using Awaits = Standing::Awaits;
+using End = JobProcess::End;
+
+// A launcher ends its processes one after another, and hosts' calendars differ a little.
+constexpr Nanoseconds kSameEndOnOneHost = kSecond / 2;
+constexpr Nanoseconds kSameEndAcrossHosts = 2 * kSecond;
+
+bool isRequestToEnd(int signal) {
+  return isOneOf<SIGTERM, SIGINT, SIGHUP, SIGKILL, SIGQUIT, SIGALRM, SIGXCPU, SIGUSR1, SIGUSR2>(signal);
+}
+
+}  // namespace
+
+Job::Job(std::span<const JobProcess> processes, std::vector<std::uint32_t> missingRanks, bool isWhole)
+    : processes_(processes), missingRanks_(std::move(missingRanks)), isWhole_(isWhole) {
+  for (std::size_t process = 0; process < size(); ++process) {
+    const Rank& rank = processes[process].rank;
+    if (rank.number) byRank_[*rank.number].push_back(process);
+    worldSize_ = std::max({worldSize_, rank.worldSize, rank.number ? *rank.number + 1 : 0});
+  }
+  // All the processes of a batch script are its rank 0.
+  if (byRank_.size() == 1 && worldSize_ == 1) byRank_.clear();
+  if (byRank_.empty()) worldSize_ = 0;
+  measureLeads();
+  for (std::size_t process = 0; process < size(); ++process) states_.push_back(stateOf(process));
+  findPeers();
+}
+
+const Standing& Job::standing(std::size_t process) const {
+  static const Standing kUnknown;
+  const std::shared_ptr<const Standing>& known = processes_[process].report.standing;
+  return known ? *known : kUnknown;
+}
+
+bool Job::waits(std::size_t process) const {
+  const Standing& own = standing(process);
+  return own.activity == Activity::Hung ||
+         (own.activity == Activity::Silent &&
+          isOneOf<Awaits::Collective, Awaits::Mpi, Awaits::Child>(own.awaits));
+}
+
+Processes Job::all(const std::function<bool(std::size_t)>& fits) const {
+  Processes found;
+  for (std::size_t process = 0; process < size(); ++process) {
+    if (fits(process)) found.push_back(process);
+  }
+  return found;
+}
+
+void Job::measureLeads() {
+  std::map<std::uint32_t, Nanoseconds> lastByClock;
+  Nanoseconds lastByCalendar = 0;
+  for (std::size_t process = 0; process < size(); ++process) {
+    const std::optional<Standing::Moment>& end = standing(process).end;
+    hasWaiters_ = hasWaiters_ || waits(process);
+    if (!end || !waits(process)) continue;
+    lastByClock[end->clock] = std::max(lastByClock[end->clock], end->monotonic);
+    lastByCalendar = std::max(lastByCalendar, end->calendar);
+  }
+  leads_.resize(size());
+  for (std::size_t process = 0; process < size(); ++process) {
+    const std::optional<Standing::Moment>& end = standing(process).end;
+    if (!end) continue;
+    if (end->clock != 0 && lastByClock[end->clock] > end->monotonic + kSameEndOnOneHost) {
+      leads_[process] = lastByClock[end->clock] - end->monotonic;
+    } else if (end->calendar != 0 && lastByCalendar > end->calendar + kSameEndAcrossHosts) {
+      leads_[process] = lastByCalendar - end->calendar;
+    }
+  }
+}
+
+bool Job::hasDied(std::size_t process) const {
+  const JobProcess& own = processes_[process];
+  const Standing& last = standing(process);
+  if (last.endsWithJob) return false;
+  if (own.report.verdict == Verdict::Crash) return true;
+  if (own.end == End::Signalled && !isRequestToEnd(own.status.value_or(SIGKILL))) return true;
+  // Without a trace, the process is known to have ended while the others were still there.
+  if (!last.end) return own.end != End::None && (own.end != End::Exited || own.status.value_or(0) != 0);
+  if (own.end == End::Exited) return own.status.value_or(0) != 0 && (leads_[process] != 0 || !hasWaiters_);
+  // One that had long been silent was probably just the first to be killed.
+  return leads_[process] > last.silence;
+}
+
+Job::State Job::stateOf(std::size_t process) const {
+  const Activity activity = standing(process).activity;
+  if (activity == Activity::Hung) return State::Hung;
+  // A watchdog may have aborted it.
+  if (waits(process) && leads_[process] <= standing(process).silence) return State::Silent;
+  if (hasDied(process)) return State::Died;
+  if (processes_[process].end == End::Exited) return State::Finished;
+  return activity == Activity::Silent    ? State::Silent
+         : activity == Activity::Working ? State::Working
+                                         : State::Unknown;
+}
+
+// Of a rank's processes, the one that is worst off stands for the rank.
+void Job::findPeers() {
+  isPeer_.assign(size(), false);
+  const auto weight = [&](std::size_t process) {
+    return std::tuple(standing(process).awaits == Awaits::Child, standing(process).collectives.empty(),
+                      states_[process]);
+  };
+  for (const auto& [rank, processes] : byRank_) isPeer_[std::ranges::min(processes, {}, weight)] = true;
+  for (std::size_t process = 0; byRank_.empty() && process < size(); ++process)
+    isPeer_[process] = standing(process).awaits != Awaits::Child;
+}
+
+std::vector<std::uint32_t> Job::ranksOf(const Processes& processes) const {
+  std::set<std::uint32_t> ranks;
+  for (const std::size_t process : processes) {
+    if (const auto& rank = processes_[process].rank.number; rank && !byRank_.empty()) ranks.insert(*rank);
+  }
+  return {ranks.begin(), ranks.end()};
+}
+
+std::string Job::names(const Processes& processes) const {
+  constexpr std::size_t kMostIds = 4;
+  const std::vector<std::uint32_t> ranks = ranksOf(processes);
+  std::string text = ranks.empty() ? "" : trace::ranksText(ranks);
+  const JobProcess& first = processes_[processes.front()];
+  if (processes.size() == 1 && !ranks.empty())
+    return isPeer_[processes.front()] ? text : fmt::format("process {} of {}", first.pid, text);
+  if (processes.size() == 1)
+    return fmt::format("process {}{}", first.pid, first.program.empty() ? "" : " (" + first.program + ')');
+  std::vector<std::uint32_t> ids;
+  for (const std::size_t process : processes) {
+    if (byRank_.empty() || !processes_[process].rank.number) ids.push_back(processes_[process].pid);
+  }
+  if (ids.empty())
+    return ranks.size() == 1 ? fmt::format("{} processes of {}", processes.size(), text) : text;
+  if (!text.empty()) text += " and ";
+  return text + (ids.size() > kMostIds ? fmt::format("{} processes", ids.size())
+                                       : fmt::format("{} {}", agreeing(ids.size(), "process", "processes"),
+                                                     fmt::join(ids, ", ")));
+}
+
+std::string Job::namesInWorld(const Processes& processes) const {
+  const std::size_t ranks = ranksOf(processes).size();
+  if (ranks > 1 && ranks == worldSize_) return ranks == 2 ? "both ranks" : fmt::format("all {} ranks", ranks);
+  return ranks == 0 ? names(processes) : fmt::format("{} of {}", names(processes), worldSize_);
+}
+
+std::string Job::endOf(std::size_t process, bool isPlural) const {
+  const JobProcess& own = processes_[process];
+  if (own.end == End::Exited)
+    return own.status ? fmt::format("exited with status {}", *own.status) : "exited";
+  if (own.end == End::Signalled && own.status)
+    return fmt::format("{} ended by signal {} ({})", isPlural ? "were" : "was", *own.status,
+                       ::strsignal(*own.status));
+  if (own.report.verdict == Verdict::Crash) return "crashed";
+  if (own.end == End::None) return isPlural ? "have traces that stop early" : "has a trace that stops early";
+  return isPlural ? "crashed or were killed" : "crashed or was killed";
+}
+
+std::string Job::doing(std::size_t process, bool isPlural) const {
+  const Standing& own = standing(process);
+  const auto verb = [&](const char* one, const char* several) {
+    return std::string(isPlural ? several : one);
+  };
+  switch (states_[process]) {
+    case State::Died:
+    case State::Finished: return endOf(process, isPlural);
+    case State::Working: return verb("was still at work", "were still at work");
+    case State::Unknown: return verb("was in no wait that can be seen", "were in no wait that can be seen");
+    default: break;
+  }
+  if (own.awaits == Awaits::Child) return verb("waits", "wait") + " for a child process" + own.where;
+  std::string text = waits(process) ? verb("waits", "wait") : verb("is silent", "are silent");
+  text += own.where;
+  if (own.awaits == Awaits::Shared) return text + ", for " + own.awaitedObject;
+  if (own.work.empty() || own.where.ends_with(own.work)) return text;
+  return text + (states_[process] == State::Hung ? ", for " : ", and nothing shows the end of ") + own.work;
+}
+
+std::string Job::sentenceOn(const Processes& processes) const {
+  return names(processes) + ' ' + doing(processes.front(), processes.size() > 1);
+}
+
+std::vector<Processes> Job::grouped(const Processes& processes) const {
+  std::map<std::tuple<State, Awaits, std::string>, std::size_t> places;
+  std::vector<Processes> groups;
+  for (const std::size_t process : processes) {
+    const auto [entry, isNew] =
+        places.try_emplace({states_[process], standing(process).awaits, doing(process)}, groups.size());
+    if (isNew) groups.emplace_back();
+    groups[entry->second].push_back(process);
+  }
+  std::ranges::stable_sort(groups, std::greater{}, &Processes::size);
+  return groups;
+}
+
+std::string_view nameOf(Job::State state) {
+  constexpr std::string_view kNames[] = {"hung", "died", "silent", "working", "finished", "unknown"};
+  return kNames[static_cast<std::size_t>(state)];
+}
+
+}  // namespace hsareplay::diagnosis
