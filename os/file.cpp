@@ -72,8 +72,8 @@ Mapping::~Mapping() {
   if (start_ != nullptr) ::munmap(start_, size_);
 }
 
-Mapping Mapping::shared(const File& file, std::size_t size, int protection) {
-  void* start = ::mmap(nullptr, size, protection, MAP_SHARED, file.descriptor(), 0);
+Mapping Mapping::shared(const File& file, std::size_t size, int protection, std::uint64_t offset) {
+  void* start = ::mmap(nullptr, size, protection, MAP_SHARED, file.descriptor(), static_cast<off_t>(offset));
   if (start == MAP_FAILED) throw systemError("cannot map " + file.name());
   return {start, size};
 }

@@ -59,7 +59,7 @@ class Mapping {
   ~Mapping();
 
   // May reach beyond the file's end, into space that the file gains later.
-  static Mapping shared(const File& file, std::size_t size, int protection);
+  static Mapping shared(const File& file, std::size_t size, int protection, std::uint64_t offset = 0);
   // Zeroes that cost memory only where they are written. Empty if there is no such address space.
   static Mapping lazy(std::size_t size);
 

@@ -33,6 +33,10 @@ RunFile RunFile::create(const Launch& launch, const std::optional<Schedule>& sch
   socket.copy(run.layout().socket.data(), run.layout().socket.size() - 1);
   run.scratch_ = std::make_unique<TemporaryFolder>(TemporaryFolder::OnlyNamed());
   run.scratch_->path().native().copy(run.layout().scratchFolder.data(), PATH_MAX - 1);
+  for (const char* label : {kSharedBuffersLabel, "hsareplay-replay-board"}) {
+    auto& path = run.layout().sharedFiles.at(run.sharedFiles_.size());
+    run.sharedFiles_.emplace_back(File::inMemory(label)).name().copy(path.data(), path.size() - 1);
+  }
   if (!schedule) return run;
 
   const auto& [seed, strategy, decisions] = *schedule;
@@ -115,6 +119,7 @@ RunCounters* RunFile::claimCounters() const {
 
 void RunFile::clearCounters() const {
   std::construct_at(&jobCounters());
+  for (const File& shared : sharedFiles_) shared.truncate(0);
   std::fill_n(layout().processCounters.begin(),
               std::min(layout().claimed.exchange(0), layout().processCounters.size()), RunCounters{});
 }

@@ -21,6 +21,9 @@
 
 namespace hsareplay::protocol {
 
+// By this name the mock knows a descriptor for one of its dmabufs.
+inline constexpr const char* kSharedBuffersLabel = "hsareplay-shared-buffers";
+
 class RunFile {
  public:
   // The supervisor's side. With no schedule, the run is free. Throws Error.
@@ -42,6 +45,10 @@ class RunFile {
   StallBoard& stallBoard() const { return layout().stallBoard; }
   // A path at which the command's processes may make a folder. It goes when the supervisor's RunFile does.
   const char* scratchFolder() const { return layout().scratchFolder.data(); }
+  // The paths of two more files in memory, which start empty and which clearCounters() empties again. One
+  // holds what the processes share through the mock, and in the other the engines of a job's replay meet.
+  const char* sharedBuffers() const { return layout().sharedFiles[0].data(); }
+  const char* replayBoard() const { return layout().sharedFiles[1].data(); }
   bool isScheduled() const { return layout().header.scheduleBytes != 0; }
 
   // A process's side. Nothing if it has no supervisor. Throws Error if the supervisor is gone, or is of
@@ -63,6 +70,7 @@ class RunFile {
     RunFileHeader header;
     std::array<char, 64> socket{};
     std::array<char, PATH_MAX> scratchFolder{};
+    std::array<std::array<char, 64>, 2> sharedFiles{};
     ForkServerState forkServer;
     JobCounters jobCounters;
     StallBoard stallBoard;
@@ -80,6 +88,7 @@ class RunFile {
   File file_;
   Mapping mapping_;
   std::unique_ptr<TemporaryFolder> scratch_;
+  std::vector<File> sharedFiles_;
 };
 
 }  // namespace hsareplay::protocol

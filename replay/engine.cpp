@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "diagnosis/recorded/recorded_state.h"
+#include "os/address_ranges.h"
 #include "replay/plan/call_plan.h"
 #include "replay/plan/queue_indices.h"
 #include "replay/play/player.h"
@@ -122,6 +123,17 @@ void restoreRecordedIndices(protocol::HangSnapshot& snapshot, const ReplaySessio
   }
 }
 
+// The keys are the trace's, which those of the other ranks' traces match, and stand-ins count as shared.
+void restoreRecordedShares(protocol::HangSnapshot& snapshot, const ReplaySession& session) {
+  snapshot.shared.clear();
+  for (const auto& [place, share] : session.shares) {
+    const Object& object = *share.object;
+    const bool isSignal = object.type == Type::Signal;
+    snapshot.shared.push_back({place.second != 0 ? place.second : object.shareKey, isSignal ? share.live : 0,
+                               isSignal ? 0 : share.live, share.size, !object.isImported, share.offset});
+  }
+}
+
 // The runtime's snapshot, in which the players stand for the recorded threads. Those that only wait for their
 // turn are left out.
 protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession& session,
@@ -133,6 +145,7 @@ protocol::HangSnapshot recordedSnapshot(const TraceSource& source, ReplaySession
 
   const std::lock_guard lock(session.mutex);
   restoreRecordedIndices(snapshot, session);
+  restoreRecordedShares(snapshot, session);
   if (session.stuckHandler) snapshot.runningHandler = session.stuckHandler;
   // The step that the recording got past first comes first.
   std::vector<protocol::HangSnapshot::Thread> threads;
@@ -199,8 +212,8 @@ class Engine {
   Engine(TraceSource source, const Backend& backend, const ReplayOptions& options)
       : source_(std::move(source)),
         survey_(survey(source_, options)),
-        board_(source_, survey_, [this](StepBoard::Lane& lane) { startPlayer(lane); }),
-        session_{backend, survey_, board_},
+        board_(source_, survey_, peers_, [this](StepBoard::Lane& lane) { startPlayer(lane); }),
+        session_{backend, survey_, board_, peers_},
         control_(*backend.control) {
     if (backend.isReal) session_.real.emplace(session_.backend.api, survey_);
   }
@@ -212,10 +225,13 @@ class Engine {
     control_.setMachine(machine);
     restoreSwitches(survey_.summary.header);
     control_.beginSchedule();
+    if (survey_.options.peers.size() > 1 && !session_.real) peers_.join(survey_);
     const bool hasMachine = survey_.summary.complete || !survey_.endsInMachine;
     if (hasMachine) board_.start();
 
     const Standstill state = hasMachine ? runToStandstill() : Standstill{.finished = true};
+    // The peers of a rank that has failed find out for themselves how far they get.
+    if (hasFailed() || !hasMachine) peers_.leave();
     if (hasFailed() && failure_ && failure_->refusal) std::rethrow_exception(failure_->refusal);
     result_.endsReplay = true;
     result_.complete = survey_.summary.complete;
@@ -299,7 +315,8 @@ class Engine {
     for (;;) {
       Standstill state = awaitStandstill();
       if (state.finished || hasFailed()) return state;
-      if (board_.planFurther() || releaseBarrier(state) || board_.dropOneInference() || endIndexPolls(state))
+      if (board_.planFurther() || releaseBarrier(state) || board_.dropOneInference() ||
+          endIndexPolls(state) || writeAwaitedMemory(state) || peers_.stopWaiting())
         continue;
       if (!session_.real || awaitQuiet(patienceWithHang()).stepsDone == state.stepsDone) return state;
     }
@@ -322,8 +339,33 @@ class Engine {
           session_.real && signal.bound && signal.usesDone < signal.uses &&
           asSigned(session_.backend.api.call<FunctionId::hsa_signal_load_relaxed>(signal.live)) !=
               release->value;
-      if (!blocks && !mayBlock) continue;
+      if ((!blocks && !mayBlock) || (signal.isPaired && !peers_.haveReached(oldest.ended))) continue;
       session_.backend.api.call<FunctionId::hsa_signal_store_screlease>(signal.live, release->value);
+      ++session_.suppliedValues;
+      return true;
+    }
+    return false;
+  }
+
+  // The same for a recorded kernel of HIP's that waits for a value in shared memory, which an absent rank or
+  // a peer's own kernel wrote.
+  bool writeAwaitedMemory(const Standstill& state) {
+    if (state.blockedInRuntime.empty() || state.blockedInRuntime.front()->stuck ||
+        survey_.options.altersDevice || !peers_.haveReached(state.blockedInRuntime.front()->ended))
+      return false;
+    protocol::HangSnapshot snapshot = control_.snapshot();
+    const std::lock_guard lock(session_.mutex);
+    restoreRecordedShares(snapshot, session_);
+    for (const protocol::HangSnapshot::Work& work : snapshot.work) {
+      const ValueWait wait = work.awaits.value_or(ValueWait{});
+      const Word value = wait.comparison == ValueWait::kNor ? 0 : wait.value;
+      const auto holdsValue = [&](const protocol::HangSnapshot::Shared& shared) {
+        return liesWithin(wait.address, wait.bytes, shared.address, shared.size);
+      };
+      if (!work.awaits || std::ranges::none_of(snapshot.shared, holdsValue) ||
+          std::memcmp(toPointer<void>(wait.address), &value, wait.bytes) == 0)
+        continue;
+      std::memcpy(toPointer<void>(wait.address), &value, wait.bytes);
       ++session_.suppliedValues;
       return true;
     }
@@ -408,7 +450,8 @@ class Engine {
         mismatchAt(oldest, "order", "ended before later calls began", "ends only after them");
     result_.verdict = protocol::Verdict::Hang;
     result_.snapshot = recordedSnapshot(source_, session_, state.blockedInRuntime);
-    if (!state.orderHoldsSomeone) return;
+    // Out of order, this rank's writes could end the waits that its peers are about to report.
+    if (!state.orderHoldsSomeone || peers_.exist()) return;
     board_.liftOrder();
     const std::vector<const Step*> stillBlocked = awaitStandstill().blockedInRuntime;
     if (std::ranges::count(stillBlocked, ifReleased.entry, &Step::event) == 0) diverge(ifReleased);
@@ -445,6 +488,7 @@ class Engine {
     result_.gaps = summary.gaps.texts();
     note(session_.suppliedValues,
          "signal values that no recorded call or packet wrote, which replay stored itself");
+    note(session_.standIns, "imports of what no replayed process exports, which got stand-ins");
     note(plan.unknownInPackets, "signals in packets that the program had not created, replayed as null");
     note(summary.missedPackets, "packets that the recording missed, replayed as empty barriers");
     note(plan.deviceErrors,
@@ -457,7 +501,8 @@ class Engine {
   }
 
   const TraceSource source_;
-  const Survey survey_;
+  Survey survey_;
+  Peers peers_;
   StepBoard board_;
   ReplaySession session_;
   protocol::Control& control_;

@@ -67,6 +67,8 @@ struct RocrVersion {
   bool hasBrokenWaitAny = false;
   bool skipsNullSignals = false;  // In a wait for any of several.
 
+  bool takesHandlersOnAttachedSignals = false;  // Otherwise only signals with an interrupt can have handlers.
+
   bool hasLargeCooperativeQueue = true;  // It has 16,384 slots. Otherwise it has as few as a queue can.
 
   // Agents.
@@ -90,6 +92,7 @@ struct RocrVersion {
   bool reportsInvalidAllocationAccess = true;  // Otherwise allowing access to one is HSA_STATUS_ERROR.
   bool refusesToLockAllocations = true;
   bool locksMemoryFineGrained = true;  // When the lock names no pool.
+  bool exportsRoundedSizes = true;     // An IPC handle may be asked for with the size in whole pages.
   bool profilesHostCopies = true;      // Otherwise only the copies that a GPU makes get times.
 
   // Code.
@@ -168,12 +171,14 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .lastAgentAttribute = 0xa118,
      .hasBrokenWaitAny = true,
      .skipsNullSignals = true,
+     .takesHandlersOnAttachedSignals = true,
      .listsGenericIsas = true,
      .limitsGridsTo16Bits = true,
      .agentGridLimitInX = INT32_MAX,
      .takesExecutableFlag = true,
      .unmapsSeveralMappings = true,
-     .virtualPointers = RocrVersion::VirtualPointers::ReservedByCpu},
+     .virtualPointers = RocrVersion::VirtualPointers::ReservedByCpu,
+     .exportsRoundedSizes = false},
     // AMD's development branch in late 2026, as its source reads.
     {.name = "latest",
      .amdExtension = 33,
@@ -187,11 +192,13 @@ inline constexpr RocrVersion kRocrVersions[] = {
      .lastNamedAmdStatus = 47,
      .handsBatchesToHandlers = true,
      .skipsNullSignals = true,
+     .takesHandlersOnAttachedSignals = true,
      .listsGenericIsas = true,
      .limitsGridsTo16Bits = true,
      .takesExecutableFlag = true,
      .unmapsSeveralMappings = true,
-     .virtualPointers = RocrVersion::VirtualPointers::Distinct},
+     .virtualPointers = RocrVersion::VirtualPointers::Distinct,
+     .exportsRoundedSizes = false},
 };
 
 // The oldest version that has all of that AMD extension, or the newest if none has.

@@ -7,6 +7,7 @@
 #include "os/text/printable.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/batches.h"
+#include "rocm/api/decoding.h"
 #include "rocm/api/value_text.h"
 
 namespace hsareplay::agents {
@@ -87,7 +88,7 @@ void CallText::observe(const Function& function, const Args& args) {
     if (param.usage == Usage::Destroyed) ids_.freed(args.at(i));
     if (param.usage != Usage::Created || args.at(i) == 0 || function.role == Role::Lock) continue;
     const Word created = *toPointer<const Word>(args.at(i));
-    ids_.created(created, param.type == Type::Address ? param.length(args) : 1);
+    ids_.created(created, param.type == Type::Address ? createdBytes(ApiCall::live(function, args)) : 1);
     if (param.type == Type::SignalGroup) groupSizes_[created] = narrowed(Type::U32, args[0]);
   }
 }

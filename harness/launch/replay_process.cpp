@@ -75,9 +75,13 @@ int runReplayProcess() {
   if (protocol::RunCounters* counters = launch.replay->process ? run->claimCounters() : nullptr)
     counters->process = {.pid = ::getpid(), .replayed = launch.replay->process};
   const replay::Backend backend = launch.replay->onRocr ? rocrBackend(launch.tools) : mockBackend();
-  replay::ReplayOptions options{.checksProtocol = launch.script.checksProtocol,
-                                .recordedTool = launch.replay->recordedTool,
-                                .recordedKernels = launch.script.hasKernelArguments};
+  replay::ReplayOptions options{
+      .checksProtocol = launch.script.checksProtocol,
+      .recordedTool = launch.replay->recordedTool,
+      .recordedKernels = launch.script.hasKernelArguments,
+      .altersDevice = !launch.script.faults.empty() || !launch.script.kernels.empty(),
+      .sharedBuffers = run->sharedBuffers(),
+      .jobBoard = run->replayBoard()};
   if (launch.script.hangTimeout != 0) options.patience = launch.script.hangTimeout;
   addPeers(options, *launch.replay);
   const protocol::ProcessResult result =

@@ -77,14 +77,16 @@ void bindSignalApi(Bindings& bindings);
 void bindQueueApi(Bindings& bindings);
 void bindMemoryApi(Bindings& bindings);
 void bindVirtualMemoryApi(Bindings& bindings);
+void bindSharingApi(Bindings& bindings);
 void bindCopyApi(Bindings& bindings);
 void bindImageApi(Bindings& bindings);
 void bindCodeApi(Bindings& bindings);
 void bindExecutableApi(Bindings& bindings);
 
 inline Bindings::Bindings() {
-  for (auto* bindPart : {bindTopologyApi, bindSystemApi, bindSignalApi, bindQueueApi, bindMemoryApi,
-                         bindVirtualMemoryApi, bindCopyApi, bindImageApi, bindCodeApi, bindExecutableApi})
+  for (auto* bindPart :
+       {bindTopologyApi, bindSystemApi, bindSignalApi, bindQueueApi, bindMemoryApi, bindVirtualMemoryApi,
+        bindSharingApi, bindCopyApi, bindImageApi, bindCodeApi, bindExecutableApi})
     bindPart(*this);
 }
 

@@ -75,6 +75,8 @@ void allowAccess(Runtime& runtime, uint32_t count, const Word* agents, Word flag
   require(allocation && allocation->start == address, runtime.rocr.reportsInvalidAllocationAccess
                                                           ? HSA_STATUS_ERROR_INVALID_ALLOCATION
                                                           : HSA_STATUS_ERROR);
+  // Importing has given all the access that there will be.
+  if (allocation->import != Allocation::Import::No) return;
   std::vector<Word> gpus = gpusAmong(runtime, {agents, count});
   if (allocation->owner->isGpu() && std::ranges::count(gpus, allocation->owner->handle()) == 0)
     gpus.push_back(allocation->owner->handle());
@@ -128,11 +130,19 @@ struct KnownPointer {
   std::vector<Word> agents{};  // That have access.
 };
 
+uint32_t pointerTypeOf(const Allocation& allocation) {
+  switch (allocation.import) {
+    case Allocation::Import::ByHandle: return HSA_EXT_POINTER_TYPE_IPC;
+    case Allocation::Import::ByDescriptor: return HSA_EXT_POINTER_TYPE_GRAPHICS;
+    default: return allocation.locked ? HSA_EXT_POINTER_TYPE_LOCKED : HSA_EXT_POINTER_TYPE_HSA;
+  }
+}
+
 KnownPointer describePointerInto(const Allocation& allocation) {
-  return {{.type = allocation.locked ? HSA_EXT_POINTER_TYPE_LOCKED : HSA_EXT_POINTER_TYPE_HSA,
+  return {{.type = pointerTypeOf(allocation),
            .agentBase = allocation.agentStart,
            .hostBase = allocation.start,
-           .bytes = allocation.size,
+           .bytes = allocation.reportedSize(),
            .userData = allocation.userData,
            .owner = allocation.owner->handle(),
            .globalFlags = globalFlagsOf(allocation),

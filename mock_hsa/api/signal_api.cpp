@@ -10,8 +10,7 @@ using std::uint32_t;
 
 // ROCr leaves out the interrupt if no CPU will wait for the signal.
 bool needsInterrupt(const Runtime& runtime, uint32_t count, const Word* consumers, Word attributes) {
-  if (!runtime.usesInterrupts || (attributes & (HSA_AMD_SIGNAL_AMD_GPU_ONLY | HSA_AMD_SIGNAL_IPC)) != 0)
-    return false;
+  if (!runtime.usesInterrupts || (attributes & HSA_AMD_SIGNAL_AMD_GPU_ONLY) != 0) return false;
   if (count == 0) return true;
   require(consumers != nullptr);
   const std::set<Word> distinct(consumers, consumers + count);
@@ -24,8 +23,11 @@ bool needsInterrupt(const Runtime& runtime, uint32_t count, const Word* consumer
 void createWithAttributes(Runtime& runtime, Value value, uint32_t count, const Word* consumers,
                           Word attributes, Word* signal) {
   require(signal != nullptr);
-  output(signal) =
-      runtime.signals.create(value, needsInterrupt(runtime, count, consumers, attributes)).handle();
+  const Signal& created =
+      (attributes & HSA_AMD_SIGNAL_IPC) != 0
+          ? runtime.signals.createShareable(value)
+          : runtime.signals.create(value, needsInterrupt(runtime, count, consumers, attributes));
+  output(signal) = created.handle();
 }
 
 void createSignal(Runtime& runtime, Value value, uint32_t count, const Word* consumers, Word* signal) {
@@ -207,7 +209,9 @@ void addHandler(Runtime& runtime, Word handle, Word condition, Value operand, hs
                 void* argument) {
   require(handler != nullptr);
   Signal& signal = runtime.signals.get(handle);
-  require(signal.interrupts || !runtime.usesInterrupts, HSA_STATUS_ERROR_INVALID_SIGNAL);
+  require(signal.interrupts || !runtime.usesInterrupts ||
+              (signal.isAttached && runtime.rocr.takesHandlersOnAttachedSignals),
+          HSA_STATUS_ERROR_INVALID_SIGNAL);
   runtime.handlers.addHandler({&signal, asCondition(condition), operand}, handler, argument);
 }
 

@@ -1,5 +1,4 @@
 // Virtual memory, and the attributes of shared virtual memory.
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -69,9 +68,8 @@ void dropIfUnused(Runtime& runtime, Word handle) {
   VirtualMemory& vmem = runtime.virtualMemory;
   const VirtualMemory::Handle& memory = vmem.handles.get(handle);
   if (memory.references > 0 || memory.mappings > 0) return;
-  ::fallocate(vmem.file.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              static_cast<off_t>(memory.fileOffset), static_cast<off_t>(memory.size));
-  runtime.memory.refund(*memory.pool, memory.size);
+  if (!memory.shared) vmem.discardPrivatePages(memory);
+  if (!memory.isImported) runtime.memory.refund(*memory.pool, memory.size);
   vmem.handles.erase(handle);
 }
 
@@ -113,8 +111,12 @@ void map(Runtime& runtime, Word address, Word size, Word offset, Word handle, Wo
   const auto after = vmem.mapped.lower_bound(address + size);
   require(after == vmem.mapped.begin() || std::prev(after)->first + std::prev(after)->second.size <= address);
   require(liesWithin(offset, size, 0, memory->size), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  mapOver(address, size, MAP_SHARED, vmem.file.descriptor(), memory->fileOffset + offset);
-  vmem.mapped[address] = {size, handle};
+  if (memory->shared) {
+    memory->shared->mapOver(address, size, offset);
+  } else {
+    mapOver(address, size, MAP_SHARED, vmem.file.descriptor(), memory->fileOffset + offset);
+  }
+  vmem.mapped[address] = {size, handle, offset};
   ++memory->mappings;
 }
 

@@ -43,9 +43,9 @@ struct Surroundings {
   bool hasXnack = false;
 };
 
-// The mock has virtual memory, but shares memory neither as a dmabuf nor through a fabric.
+// The mock has virtual memory and dmabufs of a GPU's memory, but no fabric.
 void completeSystem(EntityEditor system, const Surroundings& around) {
-  system.add("AMD_MWAITX_ENABLED").add("AMD_DMABUF_SUPPORTED").add("AMD_VIRTUAL_MEM_API_SUPPORTED", 1);
+  system.add("AMD_MWAITX_ENABLED").add("AMD_DMABUF_SUPPORTED", 1).add("AMD_VIRTUAL_MEM_API_SUPPORTED", 1);
   system.add("AMD_XNACK_ENABLED", around.hasXnack).add("AMD_EXT_VERSION_MAJOR", 1);
   system.add("AMD_FABRIC_HANDLES_SUPPORTED").add("AMD_HOST_ALLOC_DMA_BUF_SUPPORTED");
 }

@@ -92,6 +92,7 @@ class MachineBuilder {
                  return agent.isa.ends_with("xnack+");
                }));
     system.set("TIMESTAMP_FREQUENCY", 1'000'000'000).set("SIGNAL_MAX_WAIT", ~Word{0}).set("MACHINE_MODEL", 1);
+    system.set("AMD_DMABUF_SUPPORTED", 1);
     system.set("AMD_VIRTUAL_MEM_API_SUPPORTED", 1).text("AMD_BUILD_VERSION", "hsareplay " HSAREPLAY_VERSION);
   }
 

@@ -120,6 +120,9 @@ HangSnapshot Process::takeSnapshot() {
     runtime_->handlers.describe(snapshot);
     addWithheldCompletions(snapshot, *runtime_);
     addSignals(snapshot, runtime_->signals);
+    runtime_->signals.listShared(snapshot.shared);
+    runtime_->memory.listShared(snapshot.shared);
+    runtime_->virtualMemory.listShared(snapshot.shared);
     runtime_->device.describeWrites(snapshot);
     snapshot.lastKernel = lastKernelOf(runtime_->device);
   }

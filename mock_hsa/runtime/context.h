@@ -10,6 +10,7 @@
 
 #include "mock_hsa/runtime/debugger_hold.h"
 #include "mock_hsa/runtime/injector.h"
+#include "mock_hsa/runtime/shared_buffer.h"
 #include "mock_hsa/runtime/test_hold.h"
 #include "mock_hsa/runtime/thread_record.h"
 
@@ -62,6 +63,7 @@ class Context {
   Injector& faults() { return faults_; }
   DebuggerHold& debugger() { return debugger_; }
   TestHold& test() { return test_; }
+  SharedBuffers& sharedBuffers() { return sharedBuffers_; }
 
   protocol::RunCounters& counters() { return *counters_; }
   // Those of the whole command, once there is a supervisor.
@@ -123,6 +125,7 @@ class Context {
   Injector faults_;
   DebuggerHold debugger_{*scheduler_};
   TestHold test_{*scheduler_};
+  SharedBuffers sharedBuffers_;
   protocol::RunCounters ownCounters_;
   protocol::RunCounters* counters_ = &ownCounters_;
   protocol::JobCounters ownJobCounters_;

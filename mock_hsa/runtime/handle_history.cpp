@@ -39,7 +39,7 @@ void HandleHistory::afterSuccess(const Function& function, const Args& args) {
       continue;
     }
     const Word handle = *toPointer<const Word>(args[i]);
-    const Word size = param.type == Type::Address ? param.length(args) : 1;
+    const Word size = param.type == Type::Address ? createdBytes(ApiCall::live(function, args)) : 1;
     records_.erase(records_.lower_bound({param.type, handle}),
                    records_.lower_bound({param.type, handle + size}));
     records_[{param.type, handle}] = {context_.site(), {}, size};

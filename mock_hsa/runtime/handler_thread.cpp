@@ -11,6 +11,7 @@ void HandlerThread::addHandler(const Expectation& expectation, hsa_amd_signal_ha
   added.place = std::prev(handlers_.end());
   added.registration = context_.site();
   withoutEvent_ += added.lacksEvent ? 1 : 0;
+  onShareable_ += added.canBeShared ? 1 : 0;
   if (fallingAsleep_) return unseen_.push_back(&added);
   watch(added);
   ensureStarted();
@@ -119,9 +120,24 @@ void HandlerThread::sleep() {
   }
   ThreadRecord& record = context_.thread();
   record.sleepsBetweenHandlers = true;
-  for (sleeper_ = &scheduler.currentThread(); sleeper_ != nullptr;) scheduler.blockUntilNeeded();
+  backoff_.reset();
+  for (sleeper_ = &scheduler.currentThread(); sleeper_ != nullptr;)
+    onShareable_ > 0 ? lookAtSharedSignals() : scheduler.blockUntilNeeded();
   record.sleepsBetweenHandlers = false;
   for (Handler* handler : std::exchange(unseen_, {})) watch(*handler);
+}
+
+// Another process's write wakes nobody in this one.
+void HandlerThread::lookAtSharedSignals() {
+  Scheduler& scheduler = context_.scheduler();
+  if (std::ranges::none_of(handlers_,
+                           [](const Handler& handler) { return handler.expectation.signal->isShared; }))
+    return scheduler.blockUntilNeeded();
+  scheduler.blockBetweenLooks(scheduler.now() + backoff_.next());
+  for (Handler& handler : handlers_) {
+    const auto& [signal, condition, operand] = handler.expectation;
+    if (signal->isShared && holds(condition, signal->value(), operand)) markForCheck(handler);
+  }
 }
 
 void HandlerThread::delay() {
@@ -162,6 +178,7 @@ void HandlerThread::runIfSatisfied(Handler& handler) {
   }
   if (handler.needsCheck) std::erase(toCheck_, &handler);
   withoutEvent_ -= handler.lacksEvent ? 1 : 0;
+  onShareable_ -= handler.canBeShared ? 1 : 0;
   handlers_.erase(handler.place);
 }
 

@@ -47,6 +47,7 @@ class HandlerThread {
     Expectation expectation;
     Word serial = expectation.signal->serial;
     bool lacksEvent = expectation.signal->lacksEvent;
+    bool canBeShared = expectation.signal->canBeShared;
     hsa_amd_signal_handler function;
     void* argument;
     CallSite registration;
@@ -64,6 +65,7 @@ class HandlerThread {
   void wake();
   void run();
   void sleep();
+  void lookAtSharedSignals();
   void delay();
   void runJob(std::deque<Job>& jobs);
   void runIfSatisfied(Handler& handler);
@@ -76,6 +78,8 @@ class HandlerThread {
   std::deque<Job> functions_;
   std::deque<Job> driverEvents_;
   Word withoutEvent_ = 0;
+  Word onShareable_ = 0;  // Handlers whose signals another process may come to write.
+  Backoff backoff_;
   pid_t startedIn_ = 0;
   const ThreadRecord* record_ = nullptr;
   bool stopping_ = false;

@@ -52,10 +52,40 @@ Allocation& Memory::allocate(const Part& memory, Word size) {
 }
 
 std::shared_ptr<Allocation> Memory::free(Word address) {
-  auto node = allocations_.extract(address);
-  require(!node.empty(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
-  refund(*node.mapped()->memory, node.mapped()->size);
-  return std::move(node.mapped());
+  const auto found = allocations_.find(address);
+  require(found != allocations_.end(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  require(found->second->import == Allocation::Import::No);
+  refund(*found->second->memory, found->second->size);
+  return std::move(allocations_.extract(found).mapped());
+}
+
+Allocation& Memory::import(std::shared_ptr<SharedBuffer> buffer, Allocation::Import how, const Part* pool) {
+  auto allocation = std::make_shared<Allocation>();
+  allocation->import = how;
+  allocation->start = allocation->agentStart = buffer->start();
+  allocation->size = buffer->description().size;
+  allocation->fineGrained = buffer->description().fineGrained;
+  allocation->memory = pool;
+  allocation->owner = pool != nullptr ? pool->owner : &topology_.firstCpu();
+  allocation->shared = std::move(buffer);
+  return *(allocations_[allocation->start] = allocation);
+}
+
+bool Memory::dropImport(Word address) {
+  const auto found = allocations_.find(address);
+  if (found == allocations_.end() || found->second->import == Allocation::Import::No) return false;
+  allocations_.erase(found);
+  return true;
+}
+
+void Memory::listShared(std::vector<protocol::HangSnapshot::Shared>& list) const {
+  for (const auto& [address, allocation] : allocations_) {
+    if (allocation->shared)
+      list.push_back({.key = allocation->shared->key(),
+                      .address = address,
+                      .size = allocation->size,
+                      .isOwner = allocation->import == Allocation::Import::No});
+  }
 }
 
 Word Memory::lock(Word address, Word size, const Part* pool, std::vector<Word> agents) {

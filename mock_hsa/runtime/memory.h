@@ -17,6 +17,12 @@ struct Allocation {
     void* data;
   };
 
+  enum class Import : std::uint8_t { No, ByHandle, ByDescriptor };
+
+  // Set once the memory is exported or imported. It has to outlive the mapping, which refers to it too.
+  std::shared_ptr<SharedBuffer> shared;
+  Import import = Import::No;
+  Word attachedSize = 0;  // What the importer asked for. It gets the whole buffer all the same.
   Mapping mapping;
   bool locked = false;  // The memory is the program's, and the mapping only reserves the GPU's addresses.
   Word start = 0;
@@ -31,6 +37,7 @@ struct Allocation {
   std::vector<Notifier> notifiers;
 
   bool contains(Word address, Word bytes = 1) const { return liesWithin(address, bytes, start, size); }
+  Word reportedSize() const { return attachedSize != 0 ? attachedSize : size; }
 };
 
 class Memory {
@@ -40,6 +47,12 @@ class Memory {
   Allocation& allocate(const Part& memory, Word size);
   // Pending copies keep the memory mapped, and the caller calls its notifiers.
   std::shared_ptr<Allocation> free(Word address);
+
+  // An import is charged to no agent. The pool is null if this process does not have its agent.
+  Allocation& import(std::shared_ptr<SharedBuffer> buffer, Allocation::Import how, const Part* pool);
+  // False unless an import starts at the address.
+  bool dropImport(Word address);
+  void listShared(std::vector<protocol::HangSnapshot::Shared>& list) const;
 
   // Returns the GPU's address for the range. Without SVM it differs from the host's, which HIP 5 relies on.
   Word lock(Word address, Word size, const Part* pool, std::vector<Word> agents);
@@ -69,9 +82,6 @@ class Memory {
   Word longestLock_ = 0;
   std::map<const Part*, Word> used_;
 };
-
-inline constexpr Word kPageBytes = 4096;
-constexpr Word roundUpToPage(Word size) { return (size + kPageBytes - 1) & ~(kPageBytes - 1); }
 
 // Whether all of the range is mapped in this process.
 bool isMapped(Word address, Word size = 1);

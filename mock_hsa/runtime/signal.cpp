@@ -1,6 +1,7 @@
 #include "mock_hsa/runtime/signal.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -54,23 +55,33 @@ void Watch::clear() {
 }
 
 bool Watch::needsPolling() const {
-  return std::ranges::any_of(signals_,
-                             [](const Signal* signal) { return signal->exposed || signal->lacksEvent; });
+  return std::ranges::any_of(signals_, [](const Signal* signal) {
+    return signal->exposed || signal->isShared || signal->lacksEvent;
+  });
 }
 
-Signals::Signals(Context& context) : context_(context), arena_(Mapping::lazy(arenaBytes())) {
+void Signals::Slots::reserve(std::size_t bytes) {
+  arena_ = Mapping::lazy(bytes);
   require(static_cast<bool>(arena_), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  first_ = toWord(arena_.start()) + offset_;
 }
 
-Signal& Signals::allocate(Value value) {
+Signal& Signals::Slots::take() {
   if (free_.empty()) {
-    require(watchers_.size() < arena_.size() / sizeof(Signal), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-    free_.push_back(std::construct_at(slots() + watchers_.size()));
+    require(used_ < arena_.size() / stride_, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+    free_.push_back(std::construct_at(&(*this)[used_]));
     free_.back()->watchers = &watchers_.emplace_back();
-    ++usedSlots_;
+    ++used_;
   }
   Signal& signal = *free_.back();
   free_.pop_back();
+  return signal;
+}
+
+Signals::Signals(Context& context) : context_(context) { plain_.reserve(arenaBytes()); }
+
+Signal& Signals::allocate(Slots& slots, Value value) {
+  Signal& signal = slots.take();
   Signal fresh;
   fresh.abi.kind = AMD_SIGNAL_KIND_USER;
   fresh.abi.value = value;
@@ -84,11 +95,13 @@ Signal& Signals::allocate(Value value) {
   return signal;
 }
 
-Signal& Signals::create(Value value, bool interrupts) {
+Signal& Signals::create(Value value, bool interrupts) { return createIn(plain_, value, interrupts); }
+
+Signal& Signals::createIn(Slots& slots, Value value, bool interrupts) {
   Injector& faults = context_.faults();
   require(!faults.exceeds(protocol::Fault::Kind::OutOfSignals, living_ + 1),
           HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  Signal& signal = allocate(value);
+  Signal& signal = allocate(slots, value);
   signal.ordinal = created_.at(signal.created.origin == Origin::Program ? 0 : 1)++;
   signal.interrupts = interrupts;
   signal.lacksEvent = interrupts && faults.exceeds(protocol::Fault::Kind::OutOfEvents, withEvent_ + 1);
@@ -97,19 +110,66 @@ Signal& Signals::create(Value value, bool interrupts) {
   return signal;
 }
 
+Signal& Signals::createShareable(Value value) {
+  if (shareable_.used() == 0) shareable_.reserve(arenaBytes());
+  Signal& signal = createIn(shareable_, value, false);
+  signal.canBeShared = true;
+  return signal;
+}
+
+const SharedBuffer& Signals::share(Signal& signal, Word ownerNode) {
+  if (signal.isShared) return *buffers_.at(signal.handle());
+  std::shared_ptr<SharedBuffer> buffer =
+      context_.sharedBuffers().create({.size = kPageBytes,
+                                       .ownerNode = ownerNode,
+                                       .poolFlags = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED,
+                                       .isSignal = true});
+  buffer->replace(signal.handle() - kShareableOffset);
+  signal.isShared = true;
+  // Whoever already waits for the signal must start polling.
+  signal.notifyWatchers();
+  return *(buffers_[signal.handle()] = std::move(buffer));
+}
+
+Signal& Signals::attach(std::shared_ptr<SharedBuffer> buffer) {
+  Signal& signal = createShareable(0);
+  buffer->mapOver(signal.handle() - kShareableOffset, kPageBytes);
+  signal.isShared = signal.isAttached = true;
+  buffers_[signal.handle()] = std::move(buffer);
+  return signal;
+}
+
+// The signal keeps its last value, for work that wrongly goes on using it.
+void Signals::unshare(Signal& signal) {
+  const amd_signal_t last = signal.abi;
+  require(::mmap(toPointer<void>(signal.handle() - kShareableOffset), kPageBytes, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED,
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  signal.abi = last;
+  signal.isShared = false;
+  buffers_.erase(signal.handle());
+}
+
+void Signals::listShared(std::vector<protocol::HangSnapshot::Shared>& list) const {
+  for (const auto& [handle, buffer] : buffers_)
+    list.push_back(
+        {.key = buffer->key(), .signal = handle, .isOwner = !toPointer<Signal>(handle)->isAttached});
+}
+
 Signal& Signals::createDoorbell(Queue& queue, Word queueOrdinal) {
-  Signal& signal = allocate(0);
+  Signal& signal = allocate(plain_, 0);
   signal.ordinal = queueOrdinal;
   signal.doorbellOf = &queue;
   return signal;
 }
 
 void Signals::destroy(Signal& signal) {
+  if (signal.isShared) unshare(signal);
   signal.alive = false;
   signal.destroyed = context_.site();
   if (signal.doorbellOf == nullptr) --living_;
   if (signal.interrupts && !signal.lacksEvent) --withEvent_;
-  free_.push_back(&signal);
+  (signal.canBeShared ? shareable_ : plain_).giveBack(signal);
   signal.notifyWatchers();
 }
 
@@ -136,9 +196,9 @@ void Signals::release(Word handle) const {
 }
 
 Signal* Signals::memoryOf(Word handle) const {
-  const Word offset = handle - toWord(slots());
-  return offset < usedSlots_ * sizeof(Signal) && offset % sizeof(Signal) == 0 ? toPointer<Signal>(handle)
-                                                                              : nullptr;
+  return plain_.has<sizeof(Signal)>(handle) || shareable_.has<kShareableStride>(handle)
+             ? toPointer<Signal>(handle)
+             : nullptr;
 }
 
 Signal& Signals::get(Word handle) const {
@@ -181,7 +241,9 @@ void Signals::catchUp(const std::function<void(Signal& doorbell, Word value)>& r
   };
   writtenWithoutLock_.drain([&](const void* written) {
     if (written != &PendingWakes::kEverything) return look(*toPointer<Signal>(toWord(written)));
-    std::ranges::for_each(std::span(slots(), usedSlots_), look);
+    for (const Slots* slots : {&plain_, &shareable_}) {
+      for (std::size_t i = 0; i < slots->used(); ++i) look((*slots)[i]);
+    }
   });
 }
 

@@ -1,4 +1,7 @@
 // Signals. A handle is the address of an amd_signal_t, as in ROCr, and is reused as soon as it is free.
+//
+// A signal that can be shared lies across the end of a page, which only its amd_signal_t is in. Exporting or
+// attaching the signal replaces that page with a shared one, and the rest of the signal stays private.
 #pragma once
 
 #include <hsa/amd_hsa_signal.h>
@@ -48,6 +51,9 @@ struct Signal {
   bool lacksEvent = false;  // The driver had no interrupt event left for this signal.
   bool exposed = false;     // The program has the value's address, and may store to it unseen.
   bool copied = false;      // It has been the completion signal of a copy that was profiled.
+  bool canBeShared = false;
+  bool isShared = false;  // Another process may have it, and write it unseen.
+  bool isAttached = false;
   bool lastWriteRaised = false;
   bool completedSinceWrite = false;
   std::uint32_t claims = 0;  // How many unfinished packets and copies name the signal.
@@ -110,6 +116,12 @@ class Signals {
   explicit Signals(Context& context);
 
   Signal& create(Value value, bool interrupts);
+  // As create(), with HSA_AMD_SIGNAL_IPC.
+  Signal& createShareable(Value value);
+  // The signal must be one that can be shared.
+  const SharedBuffer& share(Signal& signal, Word ownerNode);
+  Signal& attach(std::shared_ptr<SharedBuffer> buffer);
+  void listShared(std::vector<protocol::HangSnapshot::Shared>& list) const;
   Signal& createDoorbell(Queue& queue, Word queueOrdinal);
   void destroy(Signal& signal);
 
@@ -143,16 +155,45 @@ class Signals {
   Woken waitAny(std::span<const Expectation> expectations, Word timeout);
 
  private:
-  Signal& allocate(Value value);
+  // Places for signals, at equal distances. A POSIX signal handler may look one up without the runtime lock.
+  class Slots {
+   public:
+    Slots(Word stride, Word offset) : stride_(stride), offset_(offset) {}
+
+    void reserve(std::size_t bytes);
+    Signal& take();
+    void giveBack(Signal& signal) { free_.push_back(&signal); }
+    std::size_t used() const { return used_; }
+    Signal& operator[](std::size_t index) const { return *toPointer<Signal>(first_ + index * stride_); }
+    // The stride comes again, as a constant, because every signal operation divides by it.
+    template <Word Stride>
+    bool has(Word handle) const {
+      const Word end = used_ * Stride;
+      return end != 0 && handle - first_ < end && (handle - first_) % Stride == 0;
+    }
+
+   private:
+    Word stride_;
+    Word offset_;
+    Word first_ = 0;
+    Mapping arena_;
+    std::deque<std::vector<SignalWatcher*>> watchers_;  // For each slot that has been used.
+    std::atomic<std::size_t> used_ = 0;
+    std::vector<Signal*> free_;
+  };
+  static constexpr Word kShareableStride = 2 * kPageBytes;
+  static constexpr Word kShareableOffset = kPageBytes - sizeof(amd_signal_t);
+
+  Signal& allocate(Slots& slots, Value value);
+  Signal& createIn(Slots& slots, Value value, bool interrupts);
+  void unshare(Signal& signal);
   void noteWrite(Signal& signal, Value old, Value value);
-  Signal* slots() const { return reinterpret_cast<Signal*>(arena_.start()); }
 
   Context& context_;
-  Mapping arena_;
-  std::deque<std::vector<SignalWatcher*>> watchers_;  // For each slot that has been used.
-  std::atomic<std::size_t> usedSlots_ = 0;
+  std::map<Word, std::shared_ptr<SharedBuffer>> buffers_;  // By handle. They outlive the slots' mappings.
+  Slots plain_{sizeof(Signal), 0};
+  Slots shareable_{kShareableStride, kShareableOffset};
   PendingWakes writtenWithoutLock_;
-  std::vector<Signal*> free_;
   std::array<Word, 2> created_{};  // By the program, and by tools.
   Word living_ = 0;
   Word withEvent_ = 0;

@@ -1,6 +1,9 @@
 // Address ranges and the memory behind them, managed apart. Each handle is a slice of one sparse file, so
-// its contents survive an unmapping and show in every range that it is mapped to.
+// its contents survive an unmapping and show in every range that it is mapped to. An export moves them
+// to a shared buffer.
 #pragma once
+
+#include <fcntl.h>
 
 #include "mock_hsa/runtime/handle_table.h"
 #include "mock_hsa/runtime/memory.h"
@@ -15,6 +18,8 @@ struct VirtualMemory {
     Word fileOffset = 0;
     unsigned references = 1;
     unsigned mappings = 0;
+    std::shared_ptr<SharedBuffer> shared{};
+    bool isImported = false;
   };
   struct Reservation {
     std::shared_ptr<Mapping> mapping;
@@ -23,6 +28,7 @@ struct VirtualMemory {
   struct Mapped {
     Word size = 0;
     Word handle = 0;
+    Word offset = 0;  // In the handle's memory.
     std::map<Word, hsa_access_permission_t> access{};
   };
 
@@ -43,6 +49,18 @@ struct VirtualMemory {
       size -= available;
     }
     return false;
+  }
+
+  void discardPrivatePages(const Handle& handle) const {
+    ::fallocate(file.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                static_cast<off_t>(handle.fileOffset), static_cast<off_t>(handle.size));
+  }
+
+  void listShared(std::vector<protocol::HangSnapshot::Shared>& list) const {
+    for (const auto& [address, range] : mapped) {
+      if (const Handle& handle = handles.get(range.handle); handle.shared)
+        list.push_back({handle.shared->key(), 0, address, range.size, !handle.isImported, range.offset});
+    }
   }
 
   File file;

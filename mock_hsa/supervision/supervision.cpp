@@ -164,6 +164,7 @@ void startSupervision(Process& process) {
   if (gRun == nullptr) return;
 
   gContext->setScript(launch.script);
+  gContext->sharedBuffers().useFileOfCommand(gRun->sharedBuffers(), gRun->isScheduled());
   const auto claimCounters = [] {
     protocol::RunCounters* counters = gRun->claimCounters();
     if (counters == nullptr) return;

@@ -98,8 +98,10 @@ std::string numberLiteral(Type type, Word value) {
 }  // namespace
 
 bool isExportable(const Function& function) {
-  return function.kind != Class::Unsupported && function.table != Table::Loader &&
-         function.queueKind != QueueKind::Intercept &&
+  return function.kind != Class::Unsupported && !function.shares() &&
+         !isOneOf<FunctionId::hsa_amd_ipc_memory_detach, FunctionId::hsa_amd_interop_unmap_buffer,
+                  FunctionId::hsa_amd_portable_close_dmabuf>(function.id) &&
+         function.table != Table::Loader && function.queueKind != QueueKind::Intercept &&
          function.id != FunctionId::hsa_amd_queue_intercept_register &&
          function.id != FunctionId::hsa_amd_runtime_queue_create_register;
 }
@@ -211,6 +213,11 @@ std::string Variables::declarations() const {
 
 CallExpression::CallExpression(const Step& step, Variables& variables)
     : step_(step), function_(describe(step.function)), variables_(variables) {
+  if (function_.shares())
+    throw Error(fmt::format(
+        "event {} calls {}, so this process depends on another one, and an exported program is one process; "
+        "`hsareplay replay` runs a rank alone or with its peers",
+        number(step.event), function_.name));
   if (!isExportable(function_))
     throw Error(fmt::format("event {} calls {}, which an exported program cannot do", number(step.event),
                             function_.name));

@@ -26,6 +26,9 @@ bool hasEffect(const Step& step) {
     default: return false;
   }
   if (step.stuck || step.violation) return true;
+  // The program is alone, so nobody would import its memory. A shared signal changes what its waits mean.
+  if (const Type exported = describe(step.function).typeOf(Usage::Exported); exported != Type::Void)
+    return exported == Type::Signal;
   const Role role = describe(step.function).role;
   if (role == Role::WaitAll) return step.outcome.returned && !timedOut(step);
   if (isWait(role)) return step.access.object != nullptr;

@@ -159,7 +159,7 @@ void prepareOutputs(Step& step, const ObjectMap& objects) {
                                        : traced != nullptr || param.type == Type::Pool))
       continue;
     const ObjectPtr object =
-        makeObject(param.type, recorded, param.type == Type::Address ? param.length(step.args) : 0);
+        makeObject(param.type, recorded, param.type == Type::Address ? createdBytes(callOf(step)) : 0);
     step.bindings.push_back({static_cast<std::uint8_t>(i), object});
     if (param.type == Type::Image) object->size = imageLayoutOf(step, objects).elementBytes;
     if (param.type == Type::Signal)
@@ -181,7 +181,7 @@ void commitObjects(const Step& step, ObjectMap& objects) {
   }
   if (const ObjectPtr& signal = objectAt(step, 0);
       signal && step.function == FunctionId::hsa_amd_signal_value_pointer)
-    signal->exposed = signal->exposed || succeeded(step);
+    signal->exposed = signal->exposed || (succeeded(step) && !signal->isPaired);
 }
 
 std::vector<Access> readsOfWait(const Step& step) {

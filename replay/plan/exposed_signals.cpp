@@ -31,6 +31,9 @@ void ExposedSignals::submit(Step& step, const ObjectPtr& signal) {
     step.plainAccesses.push_back({PlainAccess::Kind::Add, signal, asSigned(raise)});
     signal->model.value = signal->model.lastWritten = asSigned(asWord(signal->model.value) + raise);
   }
+  // Replay may have opened a barrier in an absent peer's place, of which the model knows nothing.
+  if (signal->shareKey != 0 && signal->model.expected == 0 && !isBeingWritten)
+    step.plainAccesses.push_back({PlainAccess::Kind::Store, signal, signal->model.value});
   std::erase(inFlight_, signal);
   inFlight_.push_back(signal);
   if (inFlight_.size() > kMostInFlight) inFlight_.pop_front();

@@ -5,6 +5,7 @@
 #include "os/address_ranges.h"
 #include "replay/plan/call_plan.h"
 #include "replay/plan/queue_indices.h"
+#include "replay/plan/shared_objects.h"
 #include "replay/plan/turn_order.h"
 #include "rocm/api/attributes.h"
 #include "rocm/api/entries.h"
@@ -67,6 +68,7 @@ bool Planner::advance() {
   const std::optional<Moment> moment = stream_.next();
   if (!moment) {
     if (survey_.summary.isStuck()) planStuckPolls();
+    if (survey_.hasPeers) planLingering();
     return false;
   }
   Step& step = *moment->step;
@@ -88,6 +90,23 @@ bool Planner::advance() {
   return true;
 }
 
+void Planner::enqueue(Step& step) {
+  orderAmongPeers(step, survey_);
+  sink_.enqueue(step);
+}
+
+// The step is on a thread of its own, as any recorded one may be stuck.
+void Planner::planLingering() {
+  Step& step = pool_.take();
+  step.kind = StepKind::Linger;
+  step.thread = ThreadId{~0U};
+  step.event = EventId{~Word{0}};
+  step.began = step.ended = survey_.summary.duration;
+  step.followsPeers = true;
+  step.after = ranked_;
+  sink_.enqueue(step);
+}
+
 void Planner::rank(Step& step) {
   const bool hasEnd = step.kind == StepKind::Call || step.kind == StepKind::IterationEnd ||
                       step.kind == StepKind::CallbackEnd;
@@ -101,7 +120,7 @@ void Planner::happen(Step& step) {
     beginAccess(step);
     endAccess(step);
   }
-  sink_.enqueue(step);
+  enqueue(step);
   rank(step);
 }
 
@@ -143,6 +162,9 @@ void Planner::beginCall(Step& step) {
     step.skipped = true;
     if (function.id != FunctionId::unknown_function) ++notes_.unsupportedCalls[function.name];
     lacksObjects_ = lacksObjects_ || (succeeded(step) && yieldsObject(function));
+  } else if (isSharingLeftOut(step) && (known || !succeeded(step))) {
+    step.skipped = true;
+    if (step.outcome.returned && !succeeded(step)) ++notes_.unrepeatableCalls;
   } else if (lacksObjects_ ? !known || needsUnknownMemory(step) : !known && function.table == Table::Image) {
     // A later ROCr also makes images and samplers with functions that are in no table, which capture cannot
     // see.
@@ -160,6 +182,7 @@ void Planner::beginCall(Step& step) {
 
   if (!step.skipped && !step.violation) {
     prepareOutputs(step, objects_);
+    if (function.shares()) markShared(step, survey_);
     if (takesCode(function) && !step.bindings.empty())
       step.bindings.back().object->hasCode = survey_.code.contains(step.event);
     if (step.destroys) step.destroys->isBeingDestroyed = true;
@@ -168,9 +191,7 @@ void Planner::beginCall(Step& step) {
     if (step.access.object) beginAccess(step);
     followQueues(step);
     if (function.callback() != nullptr) planRegistration(step);
-    if (function.role == Role::Copy && (succeeded(step) || !step.outcome.returned)) {
-      if (const ObjectPtr& signal = objectAt(step, Usage::Completion)) submitWork(step, signal);
-    }
+    if (function.role == Role::Copy && (succeeded(step) || !step.outcome.returned)) planCopy(step);
   }
   // The handler thread's last calls overlap hsa_shut_down, and must not find the runtime gone.
   // A signal gets its last sample's value only when nothing else is left to change it.
@@ -179,7 +200,7 @@ void Planner::beginCall(Step& step) {
   frames_[step.thread].push_back({holdBack ? &step : nullptr, step.outcome.packets});
   if (function.role == Role::WaitAll && !step.skipped && !step.violation)
     frames_[step.thread].back().singleWaits = planSingleWaits(step);
-  if (!holdBack) sink_.enqueue(step);
+  if (!holdBack) enqueue(step);
 }
 
 // A step takes its turn on one signal only. So a wait for all that ended is played as a wait for each of its
@@ -193,13 +214,14 @@ std::vector<Step*> Planner::planSingleWaits(const Step& waitForAll) {
     wait.origin = waitForAll.origin;
     wait.event = waitForAll.outcome.event;
     wait.after = waitForAll.after;
+    wait.began = wait.ended = waitForAll.began;
     wait.function = kPlainWait;
     wait.args = {read.object->recorded, static_cast<Word>(read.awaited->first), asWord(read.awaited->second)};
     wait.outcome = {true, wait.event, asWord(read.seen.value_or(0)), {}};
     wait.access = read;
     refer(wait, 0, read.object);
     beginAccess(wait);
-    sink_.enqueue(wait);
+    enqueue(wait);
   }
   return waits;
 }
@@ -214,10 +236,11 @@ void Planner::endCall(Step& step) {
       ExposedSignals::restoreLastSamples(step, step, survey_);
     }
     step.after = ranked_;
-    sink_.enqueue(step);
+    enqueue(step);
   }
   if (step.destroys) step.destroys->isBeingDestroyed = false;
   for (Step* wait : frames.back().singleWaits) {
+    wait->ended = step.ended;
     endAccess(*wait);
     rank(*wait);
   }
@@ -233,6 +256,25 @@ void Planner::endCall(Step& step) {
     happen(marker);
   }
   rank(step);
+}
+
+void Planner::planCopy(Step& step) {
+  for (const ObjectPtr& signal : dependenciesOfCopy(step)) {
+    if (signal->shareKey == 0) continue;
+    const auto last = survey_.exposedSamples.find(signal->recorded);
+    if (signal->exposed && survey_.blockedCopies.contains(step.event) &&
+        last != survey_.exposedSamples.end()) {
+      step.plainAccesses.push_back({PlainAccess::Kind::Store, signal, last->second});
+    } else {
+      noteRelease(step, signal, 0);
+    }
+  }
+  if (const ObjectPtr& signal = objectAt(step, Usage::Completion)) submitWork(step, signal);
+}
+
+void Planner::noteRelease(const Step& step, const ObjectPtr& signal, Value value) {
+  if (signal->exposed || signal->mayBeWrittenUnseen) releases_.push_back({step.event, signal, value});
+  if (releases_.size() > kMaxReleases) releases_.pop_front();
 }
 
 void Planner::followQueues(Step& step) {
@@ -379,9 +421,8 @@ void Planner::planPacket(Step& step) {
       if (signal) {
         signal->barrierQueue = queue;
         signal->barrierIndex = step.args[1];
+        noteRelease(step, signal, valueReleasing(packet));
       }
-      if (signal && signal->exposed) releases_.push_back({step.event, signal, valueReleasing(packet)});
-      if (releases_.size() > kMaxReleases) releases_.pop_front();
     }
     if (packet.isDispatch()) {
       referToMemory(step, objects_, kPacketAt + AqlPacket::kKernelObject,
@@ -402,7 +443,7 @@ void Planner::planPacket(Step& step) {
   if (call == nullptr || --frames.back().packetsToCome > 0 || call->function == FunctionId::hsa_shut_down)
     return;
   frames.back().heldBack = nullptr;
-  sink_.enqueue(*call);
+  enqueue(*call);
 }
 
 // In the order of turns, all of a burst's reservations count as one.

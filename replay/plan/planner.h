@@ -40,7 +40,7 @@ class Planner {
 
   const PlanNotes& notes() const { return notes_; }
 
-  // A signal that the program can store to unseen, and a value that would release a packet waiting for it.
+  // A signal that can be written unseen, and a value that would release a packet or a copy waiting for it.
   struct Release {
     EventId packet;
     ObjectPtr signal;
@@ -63,6 +63,10 @@ class Planner {
   void endCall(Step& step);
   bool isRepeatable(const Step& step) const;
   std::vector<Step*> planSingleWaits(const Step& waitForAll);
+  void enqueue(Step& step);
+  void planLingering();
+  void planCopy(Step& step);
+  void noteRelease(const Step& step, const ObjectPtr& signal, Value value);
   void followQueues(Step& step);
   void followExposedSignals(Step& step);
   void submitWork(Step& step, const ObjectPtr& completion);

@@ -82,6 +82,13 @@ struct Object {
   ObjectPtr queue;                 // Of a doorbell.
   std::vector<ObjectPtr> members;  // Of a group.
 
+  // Of an object that the rank has exported or imported; see plan/shared_objects.h.
+  Word shareKey = 0;
+  bool isImported = false;
+  bool isStandIn = false;  // Set by the step that imports it.
+  bool isPaired = false;
+  bool mayBeWrittenUnseen = false;  // A paired signal that something which is not replayed could write too.
+
   bool isGoing() const { return isBeingDestroyed || destroyed; }
 };
 
@@ -157,7 +164,8 @@ enum class StepKind : std::uint8_t {
   Fact,    // Its inputs are the detail.
   StuckPolls,
   ThreadEnd,
-  Burst,  // Its function, arguments and outcome are those of the call that it has got to.
+  Linger,  // The rank stays, with what it has exported, until its peers have got as far.
+  Burst,   // Its function, arguments and outcome are those of the call that it has got to.
 };
 
 struct Step {
@@ -199,6 +207,14 @@ struct Step {
   ObjectPtr outlives;  // All the steps that refer to this object come first, its destruction included.
   std::vector<std::pair<std::shared_ptr<Registration>, std::uint64_t>> firingsBefore;
   bool relaxed = false;
+
+  // The order among ranks, by the trace's times; see play/peers.h.
+  Nanoseconds began = 0;
+  Nanoseconds ended = 0;
+  bool followsPeers = false;
+  bool watchesPairedSignal = false;
+  ObjectPtr changesPairedSignal;
+  Word shareKey = 0;  // Of an export or an import.
 
   Burst burst;
 

@@ -21,6 +21,7 @@ Step& StepStream::add(StepKind kind, const NestedEvent& nested) {
   step.origin = event.origin;
   step.event = nested.id;
   step.function = event.function;
+  step.began = step.ended = event.time;
   std::ranges::copy(event.words, step.args.begin());
   step.inputs.assign(event.data.begin(), event.data.end());
   moments_.push_back({&step});
@@ -56,6 +57,7 @@ void StepStream::readBurst() {
       Step& step = pool_.take();
       step.kind = StepKind::Burst;
       step.thread = folder_.thread();
+      step.ended = next ? next->event.time : survey_.summary.duration;
       step.args[0] = folder_.queue();
       step.burst = std::exchange(folder_.burst, pool_.takeBurst());
       moments_.push_back({&step});
@@ -114,6 +116,7 @@ void StepStream::end(const NestedEvent& nested) {
   Step& step = *open.back();
   open.pop_back();
   moments_.push_back({&step, true});
+  step.ended = nested.event.time;
   if (std::exchange(step.resolved, true)) return;
   for (const TracedObject& made : state_.introducedBy(nested.id)) {
     if (isOneOf<Type::Signal, Type::Queue>(made.type)) step.outcome.ordinal = made.ordinal;

@@ -4,6 +4,7 @@
 
 #include "os/error.h"
 #include "trace/format/recorded_call.h"
+#include "trace/format/share_name.h"
 
 namespace hsareplay::replay {
 namespace {
@@ -49,6 +50,11 @@ class Surveyor {
   struct PacketCount {
     EventId call{};
     std::uint32_t packets = 0;
+  };
+
+  struct SignalUse {
+    Word key = 0;
+    bool isExposed = false;
   };
 
   void checkLimits() const {
@@ -97,8 +103,12 @@ class Surveyor {
     }
     // Under a tool, a signal's last value may be the tool's doing.
     for (const auto& [handle, signal] : state.objects.signals()) {
-      if (signal.isExposed && !survey_.leavesToolOut() && survey_.summary.withoutProgress > 0)
+      if ((signal.isExposed || signal.isShared) && !survey_.leavesToolOut() &&
+          survey_.summary.withoutProgress > 0)
         survey_.exposedSamples[handle] = signal.sampled();
+    }
+    for (const auto& [id, copy] : state.objects.copies()) {
+      if (!state.blockersOf(copy).empty()) survey_.blockedCopies.insert(copy.event);
     }
     if (!survey_.options.recordedTool) return;
     for (const auto& [handle, queue] : state.objects.queues()) {
@@ -128,6 +138,7 @@ class Surveyor {
                                                {event.data.begin(), event.data.end()},
                                                packetsIn(*nested.entry)};
       if (!event.data.empty()) noteCodeSource(event, nested.entry->id);
+      if (!accessesSignalOrIndex(describe(event.function).role)) noteSharing(nested);
     } else if (event.kind == Kind::Packet && nested.parent != nullptr) {
       PacketCount& count = packetCounts_[event.thread];
       count = {nested.parent->id, packetsIn(*nested.parent) + 1};
@@ -137,6 +148,33 @@ class Surveyor {
       const CallbackKind kind = describe(event.function).callback()->callback;
       if (kind == CallbackKind::QueueError) inQueueError_ = false;
       if (kind == CallbackKind::SystemEvent && resultOf(event) == 0) tookFault_ = true;
+    }
+  }
+
+  void noteSharing(const NestedEvent& returned) {
+    const OpenCall& entry = *returned.entry;
+    const Function& function = describe(entry.function);
+    if (!function.succeeded(resultOf(returned.event))) return;
+    if (function.id == FunctionId::hsa_amd_signal_value_pointer) {
+      SignalUse& signal = signalUses_[entry.args[0]];
+      signal.isExposed = true;
+      if (signal.key != 0) survey_.shares[signal.key].isExposed = true;
+    } else if (function.id == FunctionId::hsa_signal_destroy) {
+      signalUses_.erase(entry.args[0]);
+    } else if (function.id == FunctionId::hsa_amd_vmem_map && importedHandles_.contains(entry.args[3])) {
+      Word& bytes = survey_.importedBytes[importedHandles_[entry.args[3]]];
+      bytes = std::max(bytes, entry.args[2] + entry.args[1]);
+    } else if (function.shares()) {
+      const Word key = survey_.shareKeys[entry.id] = shareKeyOf(returned.event, returned.id);
+      Survey::ShareUse& use = survey_.shares[key];
+      use.isExported = use.isExported || function.exports();
+      const Usage subject = function.exports() ? Usage::Exported : Usage::Created;
+      const Word handle =
+          recordedCall(function, entry.args, entry.inputs, returned.event.data).value(subject);
+      if (function.creates(Type::VmemHandle)) importedHandles_[handle] = entry.id;
+      if (function.typeOf(subject) != Type::Signal) return;
+      signalUses_[handle].key = key;
+      use.isExposed = use.isExposed || signalUses_[handle].isExposed;
     }
   }
 
@@ -239,6 +277,8 @@ class Surveyor {
   std::map<Word, EventId> sourceByBase_;
   std::map<Word, std::map<Word, EventId>> untimed_;  // By queue and index; copies are under 0, by signal.
   std::map<EventId, ContentHash> imageHashes_;
+  std::map<Word, SignalUse> signalUses_;
+  std::map<Word, EventId> importedHandles_;
   std::vector<EventId> openCopies_;
   std::vector<EventId> restatedCopies_;
   bool isInCheckpoint_ = false;

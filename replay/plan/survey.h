@@ -55,8 +55,22 @@ struct Survey {
   std::map<EventId, bool> unseenPackets;  // By their last samples: whether the doorbell had been rung.
   std::set<EventId> unrungPackets;        // Those that lay beyond their queue's highest doorbell to the end.
   std::vector<protocol::HangSnapshot::Thread> threadsInTool;
-  std::map<Word, std::int64_t> exposedSamples;   // The last values of signals whose address the program has.
+  std::map<Word, std::int64_t> exposedSamples;   // The last values of exposed and shared signals.
   std::map<EventId, std::set<Word>> metInWaits;  // As RecordedState has them.
+
+  // What the trace exports and imports.
+  struct ShareUse {
+    bool isExported = false;
+    bool isExposed = false;  // A signal whose address the program has.
+    // These two are known once the peers have met.
+    bool isPaired = false;
+    bool mayBeWrittenUnseen = false;
+  };
+  std::map<Word, ShareUse> shares;        // By key.
+  std::map<EventId, Word> shareKeys;      // By the entry of each export and import.
+  std::map<EventId, Word> importedBytes;  // How much of each imported handle of virtual memory is mapped.
+  std::set<EventId> blockedCopies;        // Of a recording that ends stuck.
+  bool hasPeers = false;
 
   ReplayOptions options;
 

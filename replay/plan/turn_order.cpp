@@ -36,7 +36,14 @@ bool fits(const ValueModel& model, const Access& access) {
 }
 
 void applyRead(const Object& object, ValueModel& model, Access& access, Value seen) {
-  if (reaches(model.value, seen, model.unseen)) {
+  // No model knows what the peers write.
+  if (object.isPaired) {
+    access.racesWithDevice = true;
+    return;
+  }
+  // An absent peer may have written the signal since, also if the value is the same again.
+  const bool needsValue = object.shareKey != 0 && model.expected == 0;
+  if (!needsValue && reaches(model.value, seen, model.unseen)) {
     const Word completions = asWord(model.value) - asWord(seen);
     model.unseen -= completions;
     model.expected -= std::min(model.expected, completions);
@@ -80,7 +87,7 @@ void place(Step& step) {
   if (writes(access)) {
     const Value after = valueAfter(access, model.value);
     const std::uint64_t expectedAfter = access.role == Role::Store ? 0 : model.expected;
-    if (!model.armed.empty()) protectHandlers(model, step, after, expectedAfter);
+    if (!model.armed.empty() && !access.object->isPaired) protectHandlers(model, step, after, expectedAfter);
     model.value = model.lastWritten = after;
     model.expected = expectedAfter;
   }

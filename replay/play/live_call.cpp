@@ -70,7 +70,8 @@ LiveCall::LiveCall(ReplaySession& session, const Step& step)
     : session_(session), step_(step), function_(describe(step.function)), args_(step.args) {
   if (step.violation) throw *step.violation;
   if (!step.impossible.empty()) throw mismatchAt(step, "arguments", "valid", step.impossible);
-  if (session.backend.api[step.function] == nullptr && (!session.real || function_.role != Role::Query))
+  if (session.backend.api[step.function] == nullptr &&
+      (!session.real || (function_.role != Role::Query && !function_.shares())))
     throw mismatchAt(step, "function", "present", "the runtime does not have it");
   if (!function_.valuesOnly) {
     for (std::size_t i = 0; i < function_.arity; ++i) preparePointee(i);
@@ -236,6 +237,10 @@ void LiveCall::compare(Word result) const {
   // Another machine has other answers, and the mock does not tile images as a GPU does.
   if (!step_.outcome.returned ||
       (function_.role == Role::Query && (session_.real || function_.table == Table::Image)))
+    return;
+  // A stand-in does not have the properties that the exporter chose.
+  if (const ObjectPtr& subject = objectAt(step_, 0);
+      function_.role == Role::Query && subject && subject->isStandIn)
     return;
   try {
     compareAll(result);

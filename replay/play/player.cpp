@@ -45,7 +45,10 @@ bool endsSomething(const Step& step) { return step.destroys || step.function == 
 
 // Before a step: stores the value that it saw, if nothing in the trace did.
 void supplyValue(ReplaySession& session, const Step& step) {
+  if (step.followsPeers) awaitPeersValue(session, step);
   if (!step.access.suppliesValue || !step.access.seen) return;
+  if (step.access.object->shareKey != 0 && step.access.missingCompletions == 0)
+    return storeUnseen(session, *step.access.object, *step.access.seen);
   const Word signal = step.access.object->live;
   if (step.access.missingCompletions > 0) {
     session.backend.api.call<FunctionId::hsa_signal_subtract_screlease>(signal,
@@ -86,7 +89,8 @@ Word playWait(ReplaySession& session, const Step& step, LiveCall& call) {
   // The program went on from what it saw, which may be more than it asked for.
   if (function.role == Role::Wait) {
     if (asSigned(result) > access.seen) awaitCompletions(session, step);
-  } else if (access.awaited) {
+  } else if (access.awaited && !(access.object->isPaired && function.resultUsage == Usage::SatisfyingIndex &&
+                                 result == step.outcome.result)) {
     waitUntil(session.backend.api, access.object->live, access.awaited->first, access.awaited->second);
   }
   return result;
@@ -138,6 +142,7 @@ class Player {
     // Out of order, freeing something would pull it from under the threads that are being watched.
     if (step.skipped || (session_.board.orderIsLifted() && endsSomething(step))) return;
     session_.backend.control->actFor(step.event, step.origin);
+    if (step.followsPeers) session_.peers.awaitTurn(step);
     if (!step.plainAccesses.empty()) playPlainAccesses(session_, step);
     switch (step.kind) {
       case StepKind::Call: playCall(step); break;
@@ -200,6 +205,9 @@ class Player {
       result = playWait(session_, step, call);
     } else if (function.callback() != nullptr && isIterator(function.callback()->callback)) {
       result = playIterator(step, call);
+    } else if (const std::optional<Word> shared =
+                   session_.survey.shares.empty() ? std::nullopt : playSharing(session_, step, call)) {
+      result = *shared;
     } else {
       result = call.invoke();
     }
@@ -207,6 +215,7 @@ class Player {
     if (step.function == FunctionId::hsa_init) fetchLoaderExtension(session_.backend.api);
     if (!session_.board.orderIsLifted()) call.compare(result);
     call.bind();
+    noteShares(session_, step);
   }
 
   Word playIterator(const Step& step, LiveCall& call) {

@@ -34,6 +34,19 @@ void playMissedPackets(ReplaySession& session, const Step& step, const fb::Misse
 std::chrono::nanoseconds timeToCatchUp(const ReplaySession& session);
 void playPlainAccesses(ReplaySession& session, const Step& step);
 
+// ---- sharing.cpp
+
+class LiveCall;
+
+// Makes a call that exports, imports or frees a stand-in, and returns its result. Empty for any other call.
+std::optional<Word> playSharing(ReplaySession& session, const Step& step, LiveCall& call);
+// After a call: keeps the session's list of shared objects.
+void noteShares(ReplaySession& session, const Step& step);
+// Before a step that read a paired signal: waits for the value that it saw.
+void awaitPeersValue(ReplaySession& session, const Step& step);
+// Gives a shared signal a value, as another process would.
+void storeUnseen(ReplaySession& session, const Object& signal, Value value);
+
 // ---- facts.cpp
 
 // Finds the live counterparts of the agents, pools, doorbells and symbols that a detail introduces, and

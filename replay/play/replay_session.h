@@ -30,15 +30,25 @@ struct ReplaySession {
     Word reported = 0;
   };
 
+  // A signal, or a range of memory, that the rank shares.
+  struct Share {
+    ObjectPtr object;
+    Word live = 0;
+    Word size = 0;
+    Word offset = 0;
+  };
+
   Backend backend;
   const Survey& survey;
   StepBoard& board;
+  Peers& peers;
   StandInMemory memory{};
   std::optional<RealMachine> real{};
   std::atomic<std::uint64_t> dispatches{0};
   std::atomic<std::uint64_t> comparedResults{0};
   std::atomic<std::uint64_t> unsafePackets{0};
   std::atomic<std::uint64_t> suppliedValues{0};
+  std::atomic<std::uint64_t> standIns{0};
   std::atomic<std::uint64_t> otherInstallation{0};
   std::atomic<bool> hasShiftedQueues{false};  // Until then, `queueStarts` is not kept.
   // A step that the recording was stuck in, and that replay got past.
@@ -50,6 +60,8 @@ struct ReplaySession {
   // By the runtime's numbers for them: the recorded thread that each stands for.
   std::map<std::uint32_t, ThreadId> players{};
   std::map<Word, QueueStart> queueStarts{};  // By live handle.
+  // By live handle or address, and key. A mapping has the key 0 here, and its object's in a snapshot.
+  std::map<std::pair<Word, Word>, Share> shares{};
   protocol::CallSite stuckCallback{};  // Set once the recorded handler thread is in one that it never left.
   std::optional<protocol::HangSnapshot::Handler> stuckHandler{};  // That callback's, if it has a signal.
 

@@ -55,6 +55,17 @@ void StepBoard::plan(std::size_t window) {
     while (weight_ < window && !planned_) planned_ = !planner_.advance();
   }
   wakeLanes();
+  if (peers_.exist()) tellPeers();
+}
+
+void StepBoard::tellPeers() {
+  std::vector<const Step*> current;
+  for (const Lane& lane : lanes_) {
+    if (!lane.playing.empty()) current.push_back(lane.playing.back());
+    if (!lane.steps.empty() && (lane.playing.empty() || !lane.playing.back()->access.object))
+      current.push_back(lane.steps.front());
+  }
+  peers_.noteProgress(ranked_.empty() ? nullptr : ranked_.front(), current);
 }
 
 bool StepBoard::mayGoOn(const Lane& lane) const {

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "replay/plan/planner.h"
+#include "replay/play/peers.h"
 
 namespace hsareplay::replay {
 
@@ -25,8 +26,9 @@ class StepBoard final : private PlanSink {
   };
 
   // `startThread` must arrange for a new thread to take the lane's steps.
-  StepBoard(const trace::TraceSource& source, const Survey& survey, std::function<void(Lane&)> startThread)
-      : startThread_(std::move(startThread)), planner_(source, survey, pool_, *this) {}
+  StepBoard(const trace::TraceSource& source, const Survey& survey, Peers& peers,
+            std::function<void(Lane&)> startThread)
+      : peers_(peers), startThread_(std::move(startThread)), planner_(source, survey, pool_, *this) {}
 
   void start();
 
@@ -80,9 +82,11 @@ class StepBoard final : private PlanSink {
   bool isInOrder(const Step& step) const { return doneInOrder_ >= step.after; }
   bool mayGoOn(const Lane& lane) const;
   void wakeLanes();
+  void tellPeers();
 
   std::mutex mutex_;
   std::condition_variable fired_;
+  Peers& peers_;
   std::function<void(Lane&)> startThread_;
   StepPool pool_;
   Planner planner_;

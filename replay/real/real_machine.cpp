@@ -20,10 +20,15 @@ RealMachine::RealMachine(const ApiEntries& api, const Survey& survey) : api_(api
     if (!survey.functions[indexOf(function.id)] || function.table == Table::Loader ||
         function.id == FunctionId::hsa_amd_enable_logging || function.role == Role::Query)
       continue;
+    // Real kernels would wait for what the other process writes.
+    if (function.imports() && survey.options.recordedKernels)
+      throw Unsuitable(
+          fmt::format("recorded kernels need the process whose object {} imports", function.name));
     // Such a call is left out. Real kernels might need what it made.
     if (function.kind == Class::Unsupported && survey.options.recordedKernels)
       throw Unsuitable(fmt::format("replay cannot repeat {}", function.name));
-    if (function.kind != Class::Unsupported && api[function.id] == nullptr)
+    if (function.kind != Class::Unsupported && !function.shares() &&
+        function.id != FunctionId::hsa_amd_portable_close_dmabuf && api[function.id] == nullptr)
       throw Unsuitable(fmt::format("its ROCr lacks {}", function.name));
   }
 }

@@ -126,6 +126,13 @@ CopiedMemory copiedMemory(const ApiCall& call, std::size_t index) {
   return {{call.value(Usage::Destination, index), bytes}, {call.value(Usage::Source, index), bytes}, bytes};
 }
 
+Word createdBytes(const ApiCall& call) {
+  const Param& created = call.function.storage[call.function.indexOf(Usage::Created)];
+  const bool isReported =
+      created.lengthParam != Param::kNone && call.function.storage[created.lengthParam].isOutput();
+  return isReported ? elementOf(call.pointees[created.lengthParam], Type::U64) : created.length(call.args);
+}
+
 CreatedQueue createdQueue(const ApiCall& call) {
   if (call.function.queueKind == QueueKind::None) return {};
   return {call.function.queueKind, call.value(Usage::Created), call.value(Usage::Agent),

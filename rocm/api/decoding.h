@@ -88,6 +88,9 @@ CopiedMemory copiedMemory(const ApiCall& call, std::size_t index = 0);
 // Saturates, so that an impossible size finds no memory.
 Word saturatingMultiplyAdd(Word a, Word b, Word c);
 
+// The size of the memory that a call creates. If the call reports that size, it must have its outputs.
+Word createdBytes(const ApiCall& call);
+
 struct CreatedQueue {
   QueueKind kind = QueueKind::None;
   Word handle = 0;             // 0 if the call lacks its outputs.

@@ -234,6 +234,10 @@ struct Function {
 
   constexpr bool creates(Type type) const { return typeOf(Usage::Created) == type; }
   constexpr bool destroys(Type type) const { return typeOf(Usage::Destroyed) == type; }
+  constexpr bool shares() const { return has(Usage::ShareName); }
+  constexpr bool exports() const { return has(Usage::Exported); }
+  constexpr bool imports() const { return shares() && !exports(); }
+  constexpr bool sharesByDescriptor() const { return typeOf(Usage::ShareName) == Type::File; }
   constexpr bool createsGpuQueue() const {
     return isOneOf<QueueKind::Hardware, QueueKind::Intercept>(queueKind);
   }
@@ -314,6 +318,8 @@ struct Function {
                                      has(createsGpuQueue() ? Usage::Agent : Usage::Doorbell)),
            "a new queue needs its size, its type, and its agent or doorbell");
     demand(creates(Type::SignalGroup) == has(Usage::Members), "a new group needs its members");
+    demand(shares() ? exports() != has(Usage::Created) : !exports(),
+           "a call that shares either exports an object or creates one");
     demand((role == Role::LoadCode) == has(Usage::Code), "a load needs its code object or reader");
   }
 };

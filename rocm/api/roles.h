@@ -106,6 +106,11 @@ enum class Usage : std::uint8_t {
   QueueOptions,  // A descriptor's flags and its priority.
   Doorbell,
 
+  // Of a call that shares an object with other processes. One that also creates an object is an import.
+  Exported,
+  ShareName,    // What passes between the processes: an IPC handle, or a descriptor.
+  ShareOffset,  // Where the exported address lies in the descriptor's buffer.
+
   Destroyed,
   Agent,  // The agent that gets a new queue, or that performs a copy.
   Code,   // The code object or reader that is loaded into an executable.

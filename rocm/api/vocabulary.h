@@ -9,6 +9,7 @@ using enum Type;
 
 constexpr Param in(Type type, std::string_view name) { return {.name = name, .type = type}; }
 constexpr Param opaque(std::string_view name) { return in(Opaque, name); }
+constexpr Param ipcHandle() { return opaque("handle").as(Usage::ShareName); }
 constexpr Param code(std::string_view name) { return {.name = name, .type = Opaque, .isCode = true}; }
 constexpr Param hint(std::string_view name) { return {.name = name, .type = Flags64, .isHint = true}; }
 constexpr Param range(std::string_view name, std::string_view bytes) {

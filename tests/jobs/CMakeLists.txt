@@ -12,6 +12,8 @@ function(job_program name)
 endfunction()
 
 job_program(allocator_with_locks)
+job_program(sharing)
+target_link_libraries(sharing PRIVATE ${CMAKE_DL_LIBS})
 
 # hip_ring_52 and hip_ring_63, for each HIP. The package of 6.3 has no headers, so Debian's serve.
 find_package(PkgConfig REQUIRED)

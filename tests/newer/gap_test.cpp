@@ -90,18 +90,13 @@ TEST(TraceGapsOfOldRecorders, SlotsThatWereNotWatchedAreAGap) {
 
 TEST_F(TraceGaps, ACallThatTheMockCannotCarryOutIsTakenAsRecorded) {
   using enum FunctionId;
-  // The attached signal gets the handle of one that was destroyed.
   const nlohmann::json report = replayBuilt(TraceBuilder::onMachineOf(HSAREPLAY_FORMAT_1_TRACE)
-                                                .createSignal(0x7000, 1)
-                                                .call(hsa_amd_ipc_signal_create, {0x7000, 1})
-                                                .call(hsa_signal_destroy, {0x7000})
-                                                .call(hsa_amd_ipc_signal_attach, {1, 1}, 0, 0x7000)
-                                                .call(hsa_signal_store_screlease, {0x7000, 0})
-                                                .call(hsa_signal_destroy, {0x7000}));
+                                                .call(hsa_amd_image_create, {0, 0, 1, 0, 3, 1}, 0, 0x7000)
+                                                .call(hsa_ext_image_destroy, {0, 0x7000}));
   EXPECT_EQ(report["verdict"], "ok") << report;
   EXPECT_THAT(report["notes"].dump(),
-              HasSubstr("calls of hsa_amd_ipc_signal_attach, which replay cannot carry out"));
-  EXPECT_THAT(report["notes"].dump(), HasSubstr("replay does not have the objects that they use: 2"));
+              HasSubstr("calls of hsa_amd_image_create, which replay cannot carry out"));
+  EXPECT_THAT(report["notes"].dump(), HasSubstr("replay does not have the objects that they use: 1"));
 }
 
 TEST_F(TraceGaps, WhatTheNodeHadInstalledIsTakenAsRecorded) {

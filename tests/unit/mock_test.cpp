@@ -257,9 +257,9 @@ TEST_F(Mock, TheGpuHoldsOnlyAsMuchAsTheRecordedOneDid) {
 
 TEST_F(Mock, AFunctionThatItLacksFailsAndNamesItself) {
   ::testing::internal::CaptureStderr();
-  EXPECT_EQ(api_.call<Id::hsa_amd_ipc_memory_detach>(nullptr), HSA_STATUS_ERROR);
+  EXPECT_EQ(api_.call<Id::hsa_amd_spm_acquire>(gpu_), HSA_STATUS_ERROR);
   EXPECT_THAT(::testing::internal::GetCapturedStderr(),
-              ::testing::HasSubstr("does not support hsa_amd_ipc_memory_detach"));
+              ::testing::HasSubstr("does not support hsa_amd_spm_acquire"));
 }
 
 TEST(MockBindings, EveryFunctionThatAProgramCanCallIsImplementedUnlessTheTableSaysOtherwise) {

@@ -5,7 +5,7 @@
 #include "rocm/api/attributes.h"
 #include "rocm/code/kernel_name.h"
 #include "trace/format/machine.h"
-#include "trace/format/pointees.h"
+#include "trace/format/share_name.h"
 
 // Names each field of a table, and so stops compiling when the schema gives the table another. Whoever adds
 // the name here has to decide whether the field could tell whose the trace is.
@@ -40,6 +40,15 @@ void anonymizeEntity(fb::EntityT& entity) {
   }
   if (domainOf(entity) == Domain::Agent && attributeOf(entity, HSA_AMD_AGENT_INFO_UUID))
     setAttribute(entity, HSA_AMD_AGENT_INFO_UUID, bytesOf(std::string_view("GPU-XX", sizeof "GPU-XX")));
+}
+
+// An IPC handle can hold a process id, an address and a GPU's id. Names that were equal stay equal.
+void hideShareName(const Function& function, Buffer& outputs) {
+  const Bytes name = shareNameIn(function, outputs);
+  if (name.empty()) return;
+  const ShareName hidden{keyOfShareName(name)};
+  outputs.resize(static_cast<std::size_t>(name.data() - outputs.data()) - sizeof(std::uint32_t));
+  appendPointee(outputs, bytesOf<Word>(hidden));
 }
 
 // Who waits for whom stays, and where does not.
@@ -172,6 +181,7 @@ std::optional<Event> Anonymizer::anonymize(const Event& event) {
       // Replay compares only the outputs that are there.
       if (asking.empty() || !asking.back()) data_.assign(event.data.begin(), event.data.end());
       if (!asking.empty()) asking.pop_back();
+      hideShareName(describe(event.function), data_);
       break;
     // Their data is a sample of headers or a system event's structure, which have only numbers.
     case Kind::QueueSample:

@@ -28,7 +28,7 @@ Lasting lastingOf(const Function& function) {
     case hsa_amd_vmem_set_access:
     case unknown_function:  // Whatever it did may last.
     case hsa_amd_register_system_event_handler: return Lasting::EachCall;
-    default: return function.role == Role::LoadCode ? Lasting::EachCall : Lasting::No;
+    default: return function.role == Role::LoadCode || function.exports() ? Lasting::EachCall : Lasting::No;
   }
 }
 
@@ -136,8 +136,9 @@ LiveObjects::RecordPtr LiveObjects::keep(const NestedEvent& returned, const Trac
 void LiveObjects::set(const NestedEvent& nested, const TraceState& state) {
   const OpenCall& call = *nested.entry;
   const Function& function = describe(call.function);
-  const std::size_t subject =
-      function.id == FunctionId::hsa_amd_agents_allow_access ? function.indexOf("ptr") : 0;
+  const std::size_t subject = function.id == FunctionId::hsa_amd_agents_allow_access ? function.indexOf("ptr")
+                              : function.exports() ? function.indexOf(Usage::Exported)
+                                                   : 0;
   const Type type = function.storage[subject].type;
   Object* object =
       isHandle(type) || type == Type::Address ? find(type, call.args[subject], state) : &runtime_;

@@ -18,19 +18,23 @@ class Pointees {
 
   // Empty if nothing was recorded for the parameter.
   Bytes operator[](std::size_t param) const { return byParam_[param]; }
+  // The pointee after the last parameter's, if there is one.
+  Bytes following() const { return following_; }
 
  private:
   Pointees(const Function& function, Bytes data, bool (Param::*selected)() const) {
-    for (std::size_t i = 0; i < function.arity && data.size() >= sizeof(std::uint32_t); ++i) {
-      if (!(function.storage[i].*selected)()) continue;
+    for (std::size_t i = 0; i <= function.arity && data.size() >= sizeof(std::uint32_t); ++i) {
+      if (i < function.arity && !(function.storage[i].*selected)()) continue;
+      Bytes& pointee = i < function.arity ? byParam_[i] : following_;
       const Word length = elementOf(data, Type::U32);
       data = data.subspan(sizeof(std::uint32_t));
-      byParam_[i] = data.first(std::min<std::size_t>(length, data.size()));
-      data = data.subspan(byParam_[i].size());
+      pointee = data.first(std::min<std::size_t>(length, data.size()));
+      data = data.subspan(pointee.size());
     }
   }
 
   std::array<Bytes, kMaxParams> byParam_{};
+  Bytes following_;
 };
 
 inline void appendPointee(Buffer& data, Bytes pointee) {

@@ -143,8 +143,13 @@ void TraceState::decrement(TracedSignal& signal, const std::deque<Producer>::ite
 // A reading that began before a write may be older than the write.
 void TraceState::see(Word handle, std::int64_t value, EventId asOf) {
   TracedSignal* signal = signalAt(handle, asOf);
-  if (signal == nullptr || signal->written > asOf || signal->value <= value) return;
+  if (signal == nullptr || signal->written > asOf) return;
   const std::deque<Producer>& producers = signal->producers;
+  // Other processes raise and lower a shared signal, so it proves only the work that it has no count left
+  // for.
+  if (signal->isShared && signal->produced <= asOf)
+    signal->value = std::max<std::int64_t>(value, producers.empty() ? value : std::ssize(producers));
+  if (signal->value <= value) return;
   // Only the host can have lowered it so far, by a store that has yet to return or that is no call.
   if (signal->gates > 0 && signal->gates == producers.size() && value >= 0) return;
   const Word drop = asWord(signal->value) - asWord(value);

@@ -115,7 +115,10 @@ void TraceState::observeObjects(const NestedEvent& nested) {
   if (event.kind != Kind::Return) return;
   const Function& function = describe(event.function);
   if (!function.succeeded(resultOf(event))) return;
-  if (function.has(Usage::Created)) return create(*nested.entry, event.data);
+  if (function.has(Usage::Created)) create(*nested.entry, event.data);
+  if (function.shares()) return share(nested);
+  if (function.has(Usage::Created)) return;
+  if (changesMappings(function.id)) return observeMapping(*nested.entry);
   function.role == Role::Unlock ? unlock(*nested.entry) : destroy(*nested.entry);
 }
 
@@ -150,7 +153,7 @@ void TraceState::create(const OpenCall& call, Bytes outputs) {
   if (type == Type::Queue) object->isCooperative = createdQueue(decoded).isCooperative;
   if (object->isCooperative && !isSeenTwice) ++object->users;
   if (type == Type::Address && !isSeenTwice) {
-    object->size = function.storage[function.indexOf(Usage::Created)].length(call.args);
+    object->size = createdBytes(decoded);
     allocate(*object);
   }
   introduced_.push_back(*object);
@@ -220,6 +223,7 @@ void TraceState::end(TracedObject& object) {
     TracedObject* current = lookUp(part.mapped().type, part.mapped().handle);
     if (current != nullptr && current->id == part.mapped().id) end(*current);
   }
+  if (!shares_.empty()) shares_.erase(ended.id);
   if (ended.type == Type::Address) {
     allocations_.erase(ended.handle);
     objects_[slotOf(Type::Address)].erase(ended.handle);

@@ -37,6 +37,16 @@ struct TracedMemory {
   Word size = 0;
 };
 
+// A signal, or memory, that the process has exported or imported.
+struct TracedShare {
+  Word key = 0;     // Equal in all of a host's processes that share the object, and never 0.
+  Word signal = 0;  // 0 for memory.
+  Word address = 0;
+  Word size = 0;
+  bool isOwner = false;  // This process made the object.
+  Word offset = 0;       // Of `address` in the shared buffer.
+};
+
 struct TracedSymbol {
   TracedMemory memory;
   Word handle = 0;
@@ -183,6 +193,7 @@ struct TracedSignal {
   CallMark creation{};  // Without a function if only samples show the signal.
   CallMark lastWrite{};
   bool isExposed = false;       // The program has the value's address, so plain stores can change it.
+  bool isShared = false;        // So can another process. An attached signal's initial value is not known.
   bool completedSince = false;  // Work has decremented it since the host last replaced its value.
   bool awaitsSweep = false;
 

@@ -117,13 +117,16 @@ void TraceState::observeAction(const OpenCall& call, const NestedEvent& returned
     return;
   } else if (function.id == FunctionId::hsa_amd_signal_value_pointer) {
     if (TracedSignal* signal = signalAt(call.args[0], call.id)) signal->isExposed = true;
+  } else if (function.typeOf(Usage::Exported) == Type::Signal) {
+    if (TracedSignal* signal = signalAt(call.args[0], call.id)) signal->isShared = true;
   } else if (const std::span created = introducedBy(returned.id); !created.empty()) {
     const ApiCall decoded = recordedCall(function, call.args, call.inputs);
     if (function.creates(Type::SignalGroup)) groups_[created[0].handle] = decoded.values(Usage::Members);
-    if (!function.creates(Type::Signal) || !function.has(Usage::InitialValue)) return;
+    if (!function.creates(Type::Signal) || !(function.has(Usage::InitialValue) || function.imports())) return;
     const TracedSignal signal{.id = {created[0].id},
                               .initial = asSigned(decoded.value(Usage::InitialValue)),
                               .creation = markOf(call),
+                              .isShared = function.imports(),
                               .created = returned.id};
     signals_.try_emplace(created[0].handle, signal).first->second.owner = call.origin;
   }
@@ -164,7 +167,7 @@ void TraceState::observeSample(const NestedEvent& nested) {
   const std::int64_t value = asSigned(nested.event.words[1]);
   TracedSignal* signal = signalAt(handle);
   if (signal == nullptr) {
-    // The runtime's own signals, and those of other processes, are known by their samples alone.
+    // The runtime's own signals are known by their samples alone.
     const TracedObject* object = lastNamed(Type::Signal, handle);
     if (object != nullptr && !object->isAlive) return;
     signal = &(signals_[handle] = {.id = idOf<Type::Signal>(handle), .initial = value});
@@ -196,7 +199,8 @@ void TraceState::observeSweep(EventId sweep) {
       awaitSweep(handle, *signal);
       continue;
     }
-    // A plain store may have raised the value for work that has since brought it back to 0.
+    // A plain store may have raised the value for work that has since brought it back to
+    // 0.
     const bool mayPrecedeWork = signal->produced > previous;
     if (signal->isExposed && !mayPrecedeWork && signal->sampled() == 0)
       signal->value = std::max<std::int64_t>(signal->value, std::ssize(signal->producers));

@@ -2,7 +2,8 @@
 // handles, with doorbells, with a call or packet that both taps record, or with what proves work complete.
 //
 // identity.cpp gives out the ids, packets.cpp follows packets through tools, signals.cpp follows values,
-// copies and handlers, and completion.cpp has the rules of completion.
+// copies and handlers, completion.cpp has the rules of completion, and shares.cpp follows exports and
+// imports.
 #pragma once
 
 #include <bitset>
@@ -19,6 +20,10 @@ enum class Tracking : std::uint8_t {
   Packets,     // Also which submission each packet beneath a tool belongs to.
   Completion,  // Also signals' values, handlers, and the work that may not have completed.
 };
+
+constexpr bool changesMappings(FunctionId function) {
+  return isOneOf<FunctionId::hsa_amd_vmem_map, FunctionId::hsa_amd_vmem_unmap>(function);
+}
 
 class TraceState {
  public:
@@ -69,6 +74,9 @@ class TraceState {
     const TracedObject* object = hasPrivateObjects_ ? lastNamed(type, handle) : nullptr;
     return object != nullptr && object->isPrivate;
   }
+
+  // The live objects that other processes may have too. One that is exported in two ways comes twice.
+  std::vector<TracedShare> shares() const;
 
   // ---- Queues
 
@@ -129,14 +137,22 @@ class TraceState {
   static constexpr auto kChangesObjects = [] {
     std::array<bool, kFunctionIdLimit> changes{};
     for (const Function& function : kFunctions)
-      changes[indexOf(function.id)] =
-          function.has(Usage::Created) || function.has(Usage::Destroyed) || function.role == Role::Unlock;
+      changes[indexOf(function.id)] = function.has(Usage::Created) || function.has(Usage::Destroyed) ||
+                                      function.role == Role::Unlock || function.exports() ||
+                                      changesMappings(function.id);
     return changes;
   }();
 
   struct Lock {
     TracedObject object;
     Word agentAddress = 0;
+  };
+
+  // Of virtual memory.
+  struct MappedRange {
+    ObjectId handle{};
+    Word size = 0;
+    Word offset = 0;
   };
 
   std::span<const TracedObject> changesOf(EventId event, const std::vector<TracedObject>& objects) const {
@@ -164,6 +180,10 @@ class TraceState {
   void describeQueue(const fb::QueueInfo& info, const Event& event);
   void describeCode(const fb::CodeObject& code);
   void startRuntime();
+
+  // shares.cpp
+  void share(const NestedEvent& returned);
+  void observeMapping(const OpenCall& call);
 
   // packets.cpp
   void observeWork(const NestedEvent& nested);
@@ -229,6 +249,8 @@ class TraceState {
   Word longestLock_ = 0;
   std::multimap<ObjectId, TracedObject> parts_;  // The objects that end with a queue or an executable.
   std::multimap<ObjectId, AddressRange> code_;   // By executable.
+  std::map<ObjectId, std::vector<TracedShare>> shares_;
+  std::map<Word, MappedRange> mappings_;
   std::bitset<kFunctionIdLimit> wrapped_;
   bool hasPrivateObjects_ = false;
   EventId lastChange_ = kNow;

@@ -3,7 +3,7 @@
 #include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
 #include "trace/format/header_sample.h"
-#include "trace/format/pointees.h"
+#include "trace/format/share_name.h"
 #include "trace/state/collective_log.h"
 
 namespace hsareplay::trace {
@@ -116,6 +116,8 @@ std::vector<Field> outputsOf(const Function& function, std::span<const Word> arg
     field.name = param.name;
     fields.push_back(field);
   }
+  if (const Bytes name = shareNameIn(function, outputs); !name.empty())
+    fields.push_back(listField(kShareNameField, Type::Flags64, name));
   return fields;
 }
 

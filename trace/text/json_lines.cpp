@@ -13,7 +13,7 @@
 #include "rocm/api/attributes.h"
 #include "rocm/api/value_text.h"
 #include "trace/format/kept_event.h"
-#include "trace/format/pointees.h"
+#include "trace/format/share_name.h"
 #include "trace/state/collective_log.h"
 #include "trace/text/event_fields.h"
 #include "trace/text/event_json.h"
@@ -84,6 +84,9 @@ void readOutputs(const Json& json, const OpenCall& entry, KeptEvent& event) {
     appendIfFits(event.data,
                  outputs.find(param.name) != nullptr ? outputs.read(param.name, elements) : Buffer());
   }
+  if (describe(entry.function).shares() && outputs.find(kShareNameField) != nullptr)
+    appendIfFits(event.data, outputs.read(kShareNameField,
+                                          [](const Json& list) { return elementsIn(list, Type::Flags64); }));
   outputs.refuseOtherKeys();
 }
 

@@ -13,6 +13,7 @@
 
 #include "os/text/printable.h"
 #include "rocm/api/attributes.h"
+#include "trace/format/share_name.h"
 #include "trace/text/event_fields.h"
 #include "trace/text/event_text.h"
 
@@ -96,6 +97,7 @@ void addFields(Comparable& comparable, const std::vector<Field>& fields, const S
 }
 
 bool isComparedOutput(const Function& function, const Args& args, std::string_view name) {
+  if (name == kShareNameField) return false;
   const Param& param = function.storage[function.indexOf(name)];
   if (param.form != Form::Attribute) return param.check != Check::Timing;
   const AttributeInfo* info = findAttribute(param.domain, args[param.lengthParam]);

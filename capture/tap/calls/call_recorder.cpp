@@ -1,13 +1,16 @@
 #include "capture/tap/calls/call_recorder.h"
 
 #include <hsa/hsa_ext_amd.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <memory>
 #include <optional>
 
 #include "capture/tap/calls/call_scope.h"
+#include "os/process/system_calls.h"
 #include "rocm/api/attributes.h"
-#include "trace/format/pointees.h"
+#include "trace/format/share_name.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -177,6 +180,19 @@ Bytes attributeWritten(const ApiEntries& runtime, const Function& function, std:
   return attributeAt(*info, toPointer<const void>(args[param]), std::min(length, kMaxPointeeBytes));
 }
 
+// A real dmabuf has no position, and asking for it changes nothing. The calls are direct, to leave errno
+// alone.
+void appendShareName(Buffer& data, const Function& function, const Args& args) {
+  const Word given = function.argument(args, Usage::ShareName);
+  if (!function.sharesByDescriptor())
+    return appendPointee(data, pointeeAt(given, Type::U8, sizeof(ShareName)));
+  const long descriptor = function.exports() ? *toPointer<const int>(given) : static_cast<int>(given);
+  struct stat status{};
+  if (kernel::call(SYS_fstat, descriptor, reinterpret_cast<long>(&status)) != 0) return;
+  const ShareName name{status.st_ino, asWord(std::max(kernel::call(SYS_lseek, descriptor, 0, SEEK_CUR), 0L))};
+  appendPointee(data, bytesOf<Word>(name));
+}
+
 void appendOutputs(const ApiEntries& runtime, Buffer& data, const Function& function, const Args& args) {
   Bytes attribute;
   if (function.arity > 0 && function.params().back().form == Form::Attribute && args[function.arity - 1] != 0)
@@ -191,6 +207,7 @@ void appendOutputs(const ApiEntries& runtime, Buffer& data, const Function& func
                                                        : param.length(args);
     appendPointee(data, pointeeAt(args[i], param.type, count));
   }
+  if (function.shares()) appendShareName(data, function, args);
 }
 
 // The trace gets one callback for the whole iteration. Calls other than queries of symbols are recorded in
