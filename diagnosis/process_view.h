@@ -24,6 +24,7 @@ struct Frame {
     return module.starts_with("python") || module.starts_with("libpython") || module.starts_with("_ctypes") ||
            module.starts_with("libffi");
   }
+  bool isInMpi() const { return function.starts_with("MPI_") || function.starts_with("PMPI_"); }
   bool isOurs() const { return isOurModule(module); }
   // The standard library's templates count too, wherever they were instantiated.
   bool isSystemCode() const;

@@ -59,8 +59,9 @@ class Control {
   virtual void raise(const RecordedGpuFault& recorded) = 0;
 
   // Returns when nothing else can run, when activity leads nowhere, when there is a violation, or when
-  // interrupt() is called.
-  virtual void awaitStall() = 0;
+  // interrupt() is called. Among a job's processes, one that `hasNoRemedy` returns only when no other has
+  // one.
+  virtual void awaitStall(bool hasNoRemedy = false) = 0;
   virtual void interrupt() = 0;
 
   virtual HangSnapshot snapshot() = 0;

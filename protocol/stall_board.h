@@ -1,5 +1,5 @@
-// How the processes of a free run and their supervisor agree that all of them are stuck, and how processes that
-// hang together wait for each other's reports. It lies in the run file.
+// How the processes of a free run and their supervisor agree that all of them are stuck, and how processes
+// that hang together wait for each other's reports. It lies in the run file.
 #pragma once
 
 #include <sys/types.h>
@@ -19,17 +19,26 @@ enum class Standing : std::uint8_t {
   AwaitsChild,  // It has no work of its own left.
   Idle,         // It has only waited or repeated itself for long, as a healthy process may.
   Stuck,        // It hangs, unless another process helps it.
+  Hung,         // No other process could help it.
 };
 
 struct StallBoard {
   struct Entry {
     std::atomic<pid_t> pid{0};
     std::atomic<Standing> standing{Standing::Works};
-    std::atomic<Nanoseconds> withoutProgress{0};
+    std::atomic<bool> mayHearOutside{false};  // It has a socket, or memory that any process could map.
+    // By CLOCK_MONOTONIC.
+    std::atomic<Nanoseconds> since{0};
+    std::atomic<Nanoseconds> postedAt{0};
     std::atomic<Word> reporters{0};  // Not 0 once the supervisor wants a report: from so many processes.
+
+    // A process posts ten times a second, until it ends or executes another program.
+    bool isCurrentAt(Nanoseconds now) const { return postedAt + kSecond > now; }
   };
 
-  std::span<Entry> claimedEntries() { return std::span(entries).first(std::min(claimed.load(), entries.size())); }
+  std::span<Entry> claimedEntries() {
+    return std::span(entries).first(std::min(claimed.load(), entries.size()));
+  }
   // Null when there are too many processes.
   Entry* claim(pid_t pid) {
     const Word index = claimed++;

@@ -33,7 +33,7 @@ class RealControl final : public protocol::Control {
   void timeCopy(Word /*signal*/, Nanoseconds /*duration*/) override {}
   void overlapCopy(trace::EventId /*entry*/, trace::EventId /*returned*/) override {}
   void raise(const protocol::RecordedGpuFault& /*recorded*/) override {}
-  void awaitStall() override {}
+  void awaitStall(bool /*hasNoRemedy*/) override {}
   void interrupt() override {}
   std::optional<protocol::Violation> violation() override { return std::nullopt; }
   bool callsAreWatched() override { return true; }

@@ -311,12 +311,19 @@ class Engine {
     }
   }
 
+  // Lets the other ranks use up their remedies.
+  bool isHelpedByPeers(const Standstill& state) {
+    if (!peers_.exist()) return false;
+    control_.awaitStall(true);
+    return board_.standstill().stepsDone != state.stepsDone;
+  }
+
   Standstill runToStandstill() {
     for (;;) {
       Standstill state = awaitStandstill();
       if (state.finished || hasFailed()) return state;
       if (board_.planFurther() || releaseBarrier(state) || board_.dropOneInference() ||
-          endIndexPolls(state) || writeAwaitedMemory(state) || peers_.stopWaiting())
+          endIndexPolls(state) || writeAwaitedMemory(state) || isHelpedByPeers(state) || peers_.stopWaiting())
         continue;
       if (!session_.real || awaitQuiet(patienceWithHang()).stepsDone == state.stepsDone) return state;
     }

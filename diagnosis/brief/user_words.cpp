@@ -26,15 +26,13 @@ std::string shortened(std::string name) {
 
 // "MPI_Barrier" for any of that function's names, or empty.
 std::string mpiFunctionOf(const Frame& frame) {
-  const std::string& name = frame.function;
-  if (name.starts_with("PMPI_")) return name.substr(1);
-  return name.starts_with("MPI_") ? name : "";
+  return frame.isInMpi() ? frame.function.substr(frame.function.find("MPI_")) : "";
 }
 
 // The frames outside the outermost call of MPI.
 std::span<const Frame> outsideMpi(std::span<const Frame> frames) {
-  const auto call = std::ranges::find_if(frames.rbegin(), frames.rend(),
-                                         [](const Frame& one) { return !mpiFunctionOf(one).empty(); });
+  const auto call =
+      std::ranges::find_if(frames.rbegin(), frames.rend(), [](const Frame& one) { return one.isInMpi(); });
   return {call.base(), frames.end()};
 }
 

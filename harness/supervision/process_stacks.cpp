@@ -16,22 +16,6 @@ std::string commandNameOf(pid_t process, std::int32_t tid) {
   return name.substr(0, name.find('\n'));
 }
 
-std::vector<pid_t> descendantsOf(pid_t ancestor) {
-  std::multimap<pid_t, pid_t> children;
-  std::error_code ignored;
-  for (std::filesystem::directory_iterator entry("/proc", ignored), end; entry != end;
-       entry.increment(ignored)) {
-    const auto process = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
-    if (const std::optional<pid_t> parent = process > 0 ? parentOf(process) : std::nullopt)
-      children.emplace(*parent, process);
-  }
-  std::vector<pid_t> found{ancestor};
-  for (std::size_t next = 0; next < found.size(); ++next) {
-    while (const auto child = children.extract(found[next])) found.push_back(child.mapped());
-  }
-  return {found.begin() + 1, found.end()};
-}
-
 std::vector<diagnosis::Backtrace> stacksOfProcess(pid_t process) {
   const diagnosis::LiveProcess live(process);
   std::vector<diagnosis::Backtrace> stacks;
@@ -75,6 +59,22 @@ bool isAlive(pid_t process) {
   const std::string stat = kernel::readTaskFile(std::to_string(process), process, "stat");
   const std::size_t name = stat.rfind(") ");
   return name != std::string::npos && stat[name + 2] != 'Z' && stat[name + 2] != 'X';
+}
+
+std::vector<pid_t> descendantsOf(pid_t ancestor) {
+  std::multimap<pid_t, pid_t> children;
+  std::error_code ignored;
+  for (std::filesystem::directory_iterator entry("/proc", ignored), end; entry != end;
+       entry.increment(ignored)) {
+    const auto process = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
+    if (const std::optional<pid_t> parent = process > 0 ? parentOf(process) : std::nullopt)
+      children.emplace(*parent, process);
+  }
+  std::vector<pid_t> found{ancestor};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    while (const auto child = children.extract(found[next])) found.push_back(child.mapped());
+  }
+  return {found.begin() + 1, found.end()};
 }
 
 std::vector<diagnosis::Backtrace> stacksBelow(pid_t ancestor) {

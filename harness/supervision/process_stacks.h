@@ -9,6 +9,8 @@ namespace hsareplay::harness {
 
 // Nothing if the process is gone.
 std::optional<pid_t> parentOf(pid_t process);
+// Parents come before their children.
+std::vector<pid_t> descendantsOf(pid_t ancestor);
 
 // False for a process that has ended, even if nobody has waited for it yet.
 bool isAlive(pid_t process);

@@ -10,6 +10,7 @@
 
 #include "diagnosis/explain.h"
 #include "diagnosis/recorded/recorded_process.h"
+#include "harness/supervision/job_watch.h"
 #include "harness/supervision/live_job.h"
 #include "harness/supervision/process_stacks.h"
 #include "harness/supervision/replayed_job.h"
@@ -118,11 +119,12 @@ class Supervisor {
     std::vector<int> watched{listener_.descriptor()};
     for (const Connection& connection : connections_)
       watched.push_back(connection.peer.connection.descriptor());
-    if (supervised_.timeLimit == 0) {
-      child_.await(watched);
-    } else if (const auto left = std::chrono::nanoseconds(std::min<Word>(supervised_.timeLimit, INT64_MAX)) -
-                                 (Clock::now() - start_);
-               !child_.await(watched, left) && left.count() <= 0) {
+    const Word limit =
+        supervised_.timeLimit != 0 ? std::min<Word>(supervised_.timeLimit, INT64_MAX) : INT64_MAX;
+    const std::chrono::nanoseconds left = std::chrono::nanoseconds(limit) - (Clock::now() - start_);
+    const std::chrono::nanoseconds longest =
+        supervised_.schedule ? std::chrono::hours(1) : JobWatch::kInterval;
+    if (!child_.await(watched, std::min(left, longest)) && left.count() <= 0) {
       // The command's parent is the reaper, which also adopts its orphans.
       if (const std::optional<pid_t> reaper = parentOf(child_.pid());
           reaper && supervised_.explains && !timedOut_)
@@ -130,6 +132,7 @@ class Supervisor {
       timedOut_ = true;
       child_.kill();
     }
+    if (!supervised_.schedule && !child_.waitStatus()) jobWatch_.look(child_.pid());
     while (std::optional<LocalListener::Peer> peer = listener_.accept()) {
       if (peer->sameUser) connections_.push_back({std::move(*peer), {}});
     }
@@ -253,6 +256,7 @@ class Supervisor {
   LocalListener listener_{SOCK_STREAM};
   protocol::RunFile run_;
   ChildProcess child_;
+  JobWatch jobWatch_{run_.stallBoard(), supervised_.launch.script.hangTimeout};
   const Clock::time_point start_ = Clock::now();
   bool timedOut_ = false;
   std::vector<diagnosis::Backtrace> stacksAtLimit_;

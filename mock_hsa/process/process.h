@@ -73,7 +73,7 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   void timeCopy(Word signal, Nanoseconds duration) override;
   void overlapCopy(trace::EventId entry, trace::EventId returned) override;
   void raise(const protocol::RecordedGpuFault& recorded) override;
-  void awaitStall() override { locked()->context_.awaitStall(); }
+  void awaitStall(bool hasNoRemedy = false) override { locked()->context_.awaitStall(hasNoRemedy); }
   void interrupt() override { locked()->context_.interrupt(); }
   protocol::HangSnapshot snapshot() override { return locked()->takeSnapshot(); }
   void whileStill(const std::function<void()>& function) override;

@@ -44,11 +44,11 @@ void Context::noteIdleActivity() {
   interrupt();
 }
 
-void Context::awaitStall() {
+void Context::awaitStall(bool hasNoRemedy) {
   supervisor_ = &scheduler_->currentThread();
   if (!interrupted_) {
     livelocked_ = false;
-    scheduler_->awaitStall();
+    scheduler_->awaitStall(hasNoRemedy);
   }
   supervisor_ = nullptr;
   interrupted_ = false;

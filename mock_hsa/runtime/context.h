@@ -116,7 +116,7 @@ class Context {
   std::function<void(const protocol::Violation&)> onViolation;
   std::function<void()> onLivelock;
 
-  void awaitStall();
+  void awaitStall(bool hasNoRemedy);
   void interrupt();
 
  private:

@@ -80,6 +80,10 @@ Signal& Signals::Slots::take() {
 
 Signals::Signals(Context& context) : context_(context) { plain_.reserve(arenaBytes()); }
 
+Signals::~Signals() {
+  if (!buffers_.empty()) context_.scheduler().onPeersWrite = nullptr;
+}
+
 Signal& Signals::allocate(Slots& slots, Value value) {
   Signal& signal = slots.take();
   Signal fresh;
@@ -128,6 +132,7 @@ const SharedBuffer& Signals::share(Signal& signal, Word ownerNode) {
   signal.isShared = true;
   // Whoever already waits for the signal must start polling.
   signal.notifyWatchers();
+  listenToPeers();
   return *(buffers_[signal.handle()] = std::move(buffer));
 }
 
@@ -136,7 +141,14 @@ Signal& Signals::attach(std::shared_ptr<SharedBuffer> buffer) {
   buffer->mapOver(signal.handle() - kShareableOffset, kPageBytes);
   signal.isShared = signal.isAttached = true;
   buffers_[signal.handle()] = std::move(buffer);
+  listenToPeers();
   return signal;
+}
+
+void Signals::listenToPeers() {
+  context_.scheduler().onPeersWrite = [this] {
+    for (const auto& [handle, buffer] : buffers_) toPointer<Signal>(handle)->notifyWatchers();
+  };
 }
 
 // The signal keeps its last value, for work that wrongly goes on using it.
@@ -148,6 +160,7 @@ void Signals::unshare(Signal& signal) {
   signal.abi = last;
   signal.isShared = false;
   buffers_.erase(signal.handle());
+  if (buffers_.empty()) context_.scheduler().onPeersWrite = nullptr;
 }
 
 void Signals::listShared(std::vector<protocol::HangSnapshot::Shared>& list) const {
@@ -203,7 +216,11 @@ Signal* Signals::memoryOf(Word handle) const {
 
 Signal& Signals::get(Word handle) const {
   Signal* signal = memoryOf(handle);
-  if (signal != nullptr && signal->alive) return *signal;
+  if (signal != nullptr && signal->alive) {
+    if (signal->isShared) [[unlikely]]
+      context_.scheduler().noteSharedAccess(false);
+    return *signal;
+  }
   if (signal != nullptr) {
     const CallSite& site = context_.site();
     reportUseAfterDestroy(*signal, fmt::format("is passed to {}", describe(site.function).name), site);
@@ -259,6 +276,7 @@ void Signals::noteWrite(Signal& signal, Value old, Value value) {
     context_.noteIdleActivity();
   }
   signal.notifyWatchers();
+  if (signal.isShared) context_.scheduler().noteSharedAccess(true);
   context_.scheduler().progress();
 }
 

@@ -114,6 +114,9 @@ struct Expectation {
 class Signals {
  public:
   explicit Signals(Context& context);
+  Signals(const Signals&) = delete;
+  Signals& operator=(const Signals&) = delete;
+  ~Signals();
 
   Signal& create(Value value, bool interrupts);
   // As create(), with HSA_AMD_SIGNAL_IPC.
@@ -186,6 +189,7 @@ class Signals {
 
   Signal& allocate(Slots& slots, Value value);
   Signal& createIn(Slots& slots, Value value, bool interrupts);
+  void listenToPeers();
   void unshare(Signal& signal);
   void noteWrite(Signal& signal, Value old, Value value);
 

@@ -220,8 +220,10 @@ bool ControlledScheduler::objectsToStall(const JobOutlook& all) {
   awaitSleepOfThreads(::getpid());
   if ((!pendingWakes_.empty() && deliverPendingWakes()) || arrivals_ != nullptr || interruptWaits())
     return true;
-  // A launcher's timer, such as that of `timeout`, would only end the job.
-  if ((Job::isSuspect(job_.self()) || !all.isBeyondHelp) && awaitSignals()) return true;
+  // A launcher's distant timer, such as that of `timeout`, would only end the job.
+  const bool timersCount = Job::isSuspect(job_.self()) ||
+                           (!all.isBeyondHelp && (firstRealStall_ || aTimerExpiresWithin(kRealWaitForOutside)));
+  if (timersCount && awaitSignals()) return true;
   return awaitOutside(all);
 }
 

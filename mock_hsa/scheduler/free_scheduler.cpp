@@ -8,10 +8,12 @@
 
 #include "mock_hsa/scheduler/stalls/library_waits.h"
 #include "os/process/signals_blocked.h"
-#include "os/process/thread_status.h"
+#include "os/process/sleeping_call.h"
 
 namespace hsareplay::mock {
 namespace {
+
+using protocol::Standing;
 
 // Linux ends a timed sleep some 50 microseconds late, which is longer than most of the mock's kernels.
 constexpr Nanoseconds kShortestSleep = 60'000;
@@ -40,11 +42,8 @@ struct ExitNotice {
   }
 };
 
-// A child process that hangs reports that itself, with the cause.
-bool waitsForChild() {
-  const long call = kernel::statusOf(::getpid()).call;
-  return call == SYS_wait4 || call == SYS_waitid;
-}
+// A process that hangs gives the others this long to be found stuck too, so that all are in one report.
+constexpr Nanoseconds kLongestWaitForOthers = 15 * kSecond;
 
 }  // namespace
 
@@ -102,6 +101,7 @@ void FreeScheduler::resetAfterFork() {
   }
   deviceStarted_ = false;
   blockedThreads_ = 0;
+  post_ = {};
   static_cast<void>(watch_.release());  // The parent's device may have been in the middle of a look.
   ++epoch_;
   const std::uint32_t number = self().number;
@@ -257,8 +257,10 @@ Clocks FreeScheduler::clocks() {
 }
 
 StallWatch::Facts FreeScheduler::takeFacts() {
-  StallWatch::Facts facts{
-      .threads = {}, .isMidway = gIsExiting || (isMidway && isMidway()), .clocks = clocks()};
+  StallWatch::Facts facts{.threads = {},
+                          .isMidway = gIsExiting || (isMidway && isMidway()),
+                          .dependsOnPeers = dependsOnPeers,
+                          .clocks = clocks()};
   for (StallWatch::Activity& activity : activities_) {
     facts.threads[activity.tid] = activity;
     activity.state.reset();
@@ -279,7 +281,7 @@ void FreeScheduler::checkForStall() {
   const Nanoseconds start = now();
   nextCheck_ = start + kCheckInterval;
   const bool usesRuntime = std::exchange(polledSinceCheck_, false) || blockedThreads_ > 0;
-  if (noteProgress()) return;
+  if (noteProgress()) return postStanding(Standing::Works);
   if (!watch_) watch_ = std::make_unique<StallWatch>();
   const StallWatch::Facts facts = takeFacts();
   leave();
@@ -289,17 +291,49 @@ void FreeScheduler::checkForStall() {
   if (!judgement.hasThreads) std::thread([] { std::exit(0); }).detach();
   nextCheck_ = std::max(nextCheck_, now() + kPausePerTimeLooking * std::min(now() - start, kSecond));
   enter();
-  if (noteProgress() || !ready_.empty()) return;
+  if (noteProgress()) return postStanding(Standing::Works);
+  if (!ready_.empty()) return;
   if (judgement.computes && !usesRuntime) lastProgress_ = now();
-  if (patience_ != 0 && now() - lastProgress_ >= patience_ && !waitsForChild()) onStall_();
+  judge(judgement, facts.isMidway);
+}
+
+void FreeScheduler::judge(const StallWatch::Judgement& judgement, bool isMidway) {
+  const bool isOverdue = patience_ != 0 && now() - lastProgress_ >= patience_;
   const bool isInferred = patience_ == 0 && judgement.repeatedFor != 0;
-  if ((!judgement.isCertain && !isInferred) || (excusesStall && excusesStall())) return;
+  const bool isExcused = !isOverdue &&
+                         (judgement.isCertain || isInferred || judgement.standing == Standing::Stuck) &&
+                         excusesStall && excusesStall();
+  const bool hangsAlone =
+      judgement.isCertain || isInferred || (isOverdue && !(judgement.needsPeers && stallBoard != nullptr));
+  const Standing standing = isExcused                                             ? Standing::Works
+                            : hangsAlone                                          ? Standing::Hung
+                            : !isMidway && SleepingCall(::getpid()).awaitsChild() ? Standing::AwaitsChild
+                            : isOverdue                                           ? Standing::Stuck
+                            : judgement.computes                                  ? Standing::Computes
+                            : patience_ == 0                                      ? judgement.standing
+                                                                                  : Standing::Works;
   if (isInferred) {
     doubt_ =
         "the hang is inferred: for " + std::to_string(judgement.repeatedFor / kSecond) +
         " s, threads only waited or repeated themselves. If a later deadline or a signal would end that, "
         "allow more time with --hang-timeout";
+  } else if (patience_ == 0 && !hangsAlone) {
+    doubt_ =
+        "the hang is inferred: for 10 s or more, the command's processes only waited or repeated themselves. "
+        "If a "
+        "later deadline or another program would end that, allow more time with --hang-timeout";
   }
+  postStanding(standing, judgement.mayHearOutside);
+  const Nanoseconds waitForOthers =
+      patience_ != 0 ? std::min(patience_ + 2 * kSecond, kLongestWaitForOthers) : kLongestWaitForOthers;
+  if (standing == Standing::Hung && !post_.awaitsOthers(waitForOthers)) onStall_();
+  doubt_.clear();
+}
+
+void FreeScheduler::postStanding(Standing standing, bool mayHearOutside) {
+  post_.post(stallBoard, standing, mayHearOutside);
+  if (post_.reporters() == 0) return;
+  stalledProcesses_ = post_.reporters();
   onStall_();
 }
 

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "mock_hsa/scheduler/random_policy.h"
+#include "mock_hsa/scheduler/stalls/job_post.h"
 #include "mock_hsa/scheduler/stalls/stall_watch.h"
 #include "mock_hsa/scheduler/task_sets.h"
 
@@ -81,6 +82,9 @@ class FreeScheduler final : public Scheduler {
   void wakeDevice();
   [[noreturn]] void runDevice();
   void checkForStall();
+  void judge(const StallWatch::Judgement& judgement, bool isMidway);
+  // Reports a hang if the supervisor has asked for that.
+  void postStanding(protocol::Standing standing, bool mayHearOutside = false);
   bool noteProgress();
   StallWatch::Facts takeFacts();
   Clocks clocks();
@@ -110,6 +114,7 @@ class FreeScheduler final : public Scheduler {
   Nanoseconds workUntil_ = 0;
   bool polledSinceCheck_ = false;
   std::unique_ptr<StallWatch> watch_;  // Null while there is progress. Only the device's thread uses it.
+  JobPost post_;
   bool wantsStates_ = false;
   std::vector<std::int32_t> threadsAtFork_;
   std::vector<std::int32_t> onlyInParent_;

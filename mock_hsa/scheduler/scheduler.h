@@ -141,6 +141,8 @@ class Scheduler {
 
   // Where time is real, the command's other processes are heard through this, if there is one.
   protocol::StallBoard* stallBoard = nullptr;
+  // Whether the device's work may wait for another process, although the two share nothing.
+  bool dependsOnPeers = false;
   // Where time is real, a stall is not reported while this returns true, until the patience is over.
   std::function<bool()> excusesStall;
   // Whether the runtime is starting or stopping, or has unfinished work. Called under the runtime lock.

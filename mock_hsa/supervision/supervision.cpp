@@ -195,6 +195,10 @@ void startSupervision(Process& process) {
   // In a replay, this is for what happens at exit, when the engine has finished.
   gContext->scheduler().onStall(onHang, gContext->script().hangTimeout);
   gContext->scheduler().stallBoard = &gRun->stallBoard();
+  gContext->scheduler().dependsOnPeers =
+      std::ranges::any_of(launch.script.kernels, [](const protocol::KernelRule& rule) {
+        return rule.behaviour == protocol::KernelRule::Behaviour::Collective;
+      });
   gContext->scheduler().excusesStall = [&process] { return waitsForSigquit(process); };
   if (!launch.replay) gContext->onLivelock = onHang;
   gContext->scheduler().onLossOfControl = [told = false](const std::string& why) mutable {

@@ -66,12 +66,16 @@ TEST_F(HostWaits, ASpinLoopThatNobodyEndsIsAHang) {
 }
 
 TEST_F(HostWaits, AThreadThatSleepsInTheKernelIsLeftThereAndTheReportSaysSo) {
-  for (const auto& [how, call] : {std::pair{"pipe", "read"}, {"inline_futex", "futex"}}) {
-    const Outcome outcome = runSeeded({}, waiting(how));
-    EXPECT_EQ(outcome.out, "PASS\n") << outcome;
-    EXPECT_EQ(outcome.report["controlled"], false);
-    EXPECT_THAT(outcome.err, HasSubstr(std::string("thread 0 slept in the system call ") + call));
-  }
+  const Outcome outcome = runSeeded({}, waiting("inline_futex"));
+  EXPECT_EQ(outcome.out, "PASS\n") << outcome;
+  EXPECT_EQ(outcome.report["controlled"], false);
+  EXPECT_THAT(outcome.err, HasSubstr("thread 0 slept in the system call futex"));
+}
+
+TEST_F(HostWaits, AThreadThatReadsAPipeStaysUnderControl) {
+  const Outcome outcome = runSeeded({}, waiting("pipe"));
+  EXPECT_EQ(outcome.out, "PASS\n") << outcome;
+  EXPECT_EQ(outcome.report["controlled"], true);
 }
 
 TEST_F(HostWaits, TimeDoesNotRunAwayFromAChildProcess) {

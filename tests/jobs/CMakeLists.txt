@@ -11,9 +11,11 @@ function(job_program name)
   add_dependencies(jobs_test ${name})
 endfunction()
 
+job_program(allocator_with_hook)
 job_program(allocator_with_locks)
 job_program(sharing)
 target_link_libraries(sharing PRIVATE ${CMAKE_DL_LIBS})
+job_program(process_waits)
 
 # hip_ring_52 and hip_ring_63, for each HIP. The package of 6.3 has no headers, so Debian's serve.
 find_package(PkgConfig REQUIRED)

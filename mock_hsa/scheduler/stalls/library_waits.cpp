@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
-#include "mock_hsa/scheduler/stalls/own_proc_files.h"
 #include "os/process/own_memory.h"
+#include "os/process/sleeping_call.h"
 
 namespace hsareplay::mock {
 namespace {

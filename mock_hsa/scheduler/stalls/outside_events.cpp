@@ -87,6 +87,10 @@ bool timersInterruptWaits() {
   });
 }
 
+bool aTimerExpiresWithin(Nanoseconds length) {
+  return std::ranges::any_of(armedTimers(), [&](const ArmedTimer& timer) { return timer.left <= length; });
+}
+
 bool hasSockets() {
   DIR* folder = ::opendir("/proc/self/fd");
   if (folder == nullptr) return false;
@@ -108,8 +112,10 @@ SharedMemory::SharedMemory() {
     char* rest = nullptr;
     const Word first = std::strtoull(maps.c_str() + start, &rest, 16);
     const Word last = std::strtoull(rest + 1, &rest, 16);
-    if (std::string_view(rest).starts_with(" rw-s") &&
-        line.find("/memfd:hsareplay") == std::string_view::npos && !line.ends_with(".rings"))
+    const bool isGpuObject = line.find("/memfd:hsareplay-shared") != std::string_view::npos;
+    hasGpuObjects_ = hasGpuObjects_ || isGpuObject;
+    if (isGpuObject || (std::string_view(rest).starts_with(" rw-s") &&
+                        line.find("/memfd:hsareplay") == std::string_view::npos && !line.ends_with(".rings")))
       ranges_.push_back(
           {first, last, line.find(" /") != std::string_view::npos && !line.ends_with("(deleted)")});
   }

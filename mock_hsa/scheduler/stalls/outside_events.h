@@ -1,6 +1,7 @@
 // What could end a wait, apart from the process's own threads: a timer, a POSIX signal or another process.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,7 @@ bool hasLivingChildren();
 bool expectsSignal();
 // Whether a handler of a timer's signal would make a wait fail with EINTR.
 bool timersInterruptWaits();
+bool aTimerExpiresWithin(Nanoseconds length);
 // The standard streams do not count.
 bool hasSockets();
 
@@ -26,6 +28,9 @@ class SharedMemory {
   bool contains(Word address) const { return rangeOf(address) != nullptr; }
   // Whether the memory is a file that any process could still open.
   bool isNamed(Word address) const { return contains(address) && rangeOf(address)->isNamed; }
+  bool hasNamed() const { return std::ranges::any_of(ranges_, &Range::isNamed); }
+  // Whether the process has exported or attached memory or a signal of the runtime's.
+  bool hasGpuObjects() const { return hasGpuObjects_; }
 
  private:
   struct Range {
@@ -37,6 +42,7 @@ class SharedMemory {
   const Range* rangeOf(Word address) const;
 
   std::vector<Range> ranges_;
+  bool hasGpuObjects_ = false;
 };
 
 // The time that a stalled process gets for its timers. A timer counts until the process has gone back to its

@@ -26,22 +26,4 @@ inline std::string readOwnProcFile(const std::string& name) {
   return text;
 }
 
-// The system call in which a thread sleeps.
-struct SleepingCall {
-  explicit SleepingCall(std::int32_t tid) {
-    const std::string text = readOwnProcFile("task/" + std::to_string(tid) + "/syscall");
-    char* rest = nullptr;
-    if (const long found = std::strtol(text.c_str(), &rest, 10); rest != text.c_str()) number = found;
-    if (number < 0) return;
-    for (Word& argument : arguments) argument = std::strtoull(rest, &rest, 16);
-    stackPointer = std::strtoull(rest, &rest, 16);
-    place = std::strtoull(rest, &rest, 16);
-  }
-
-  long number = -1;  // Negative if the thread runs, or the system does not tell.
-  std::array<Word, 6> arguments{};
-  Word stackPointer = 0;
-  Word place = 0;
-};
-
 }  // namespace hsareplay::mock

@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include <bit>
+#include <utility>
 
 #include "mock_hsa/scheduler/stalls/spin_sampler.h"
 #include "os/process/own_memory.h"
-#include "os/process/thread_status.h"
+#include "os/process/sleeping_call.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -45,19 +46,6 @@ const char* valueInStatus(const std::string& status, std::string_view name) {
   return start == std::string::npos ? "" : status.c_str() + start + name.size();
 }
 
-// select and poll are sleeps too, when they have a timeout and no descriptor.
-bool isPlainSleep(const SleepingCall& call) {
-  switch (call.number) {
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep: return true;
-    case SYS_select:
-    case SYS_pselect6: return call.arguments[0] == 0 && call.arguments[4] != 0;
-    case SYS_poll: return call.arguments[1] == 0 && static_cast<int>(call.arguments[2]) >= 0;
-    case SYS_ppoll: return call.arguments[1] == 0 && call.arguments[2] != 0;
-    default: return false;
-  }
-}
-
 }  // namespace
 
 void StallWatch::noteState(Watched& thread, Word place, std::optional<Word> state) {
@@ -94,8 +82,12 @@ bool StallWatch::lookAt(std::int32_t tid, const Facts& facts, const SharedMemory
   const bool isFutex = call.number == SYS_futex && !shared.contains(call.arguments[0]);
   thread.doing = state != 'S' || call.stackPointer == 0 ? Doing::Running
                  : isFutex && call.arguments[3] == 0    ? Doing::Parked
-                 : isFutex || isPlainSleep(call)        ? Doing::Sleeping
+                 : isFutex || call.isPlainSleep()       ? Doing::Sleeping
                                                         : Doing::AwaitsOutside;
+  thread.isTimed = call.hasTimeout();
+  thread.readsInput = call.reads() && call.arguments[0] == STDIN_FILENO;
+  thread.awaitsPeer = thread.doing == Doing::AwaitsOutside && !thread.isTimed &&
+                      (call.number == SYS_futex || call.reads() || call.writes());
   // glibc's mutex is a word that is 2 while it is contended, a count and the owner. A join waits on the id.
   std::array<std::int32_t, 3> words{};
   if (thread.doing == Doing::Parked)
@@ -143,6 +135,16 @@ bool StallWatch::lookAt(std::int32_t tid, const Facts& facts, const SharedMemory
   return true;
 }
 
+// The main thread, or the one that it joins.
+const std::pair<const std::int32_t, StallWatch::Watched>& StallWatch::leadingThread() const {
+  auto waiter = threads_.contains(::getpid()) ? threads_.find(::getpid()) : threads_.begin();
+  for (std::size_t joins = 0; joins < threads_.size(); ++joins) {
+    const auto joined = threads_.find(waiter->second.joins.value_or(0));
+    if (joined != threads_.end()) waiter = joined;
+  }
+  return *waiter;
+}
+
 // How long threads must repeat themselves. 0 if the main thread is not held up by that: programs sleep in a
 // loop until a file appears or a signal comes.
 Nanoseconds StallWatch::patienceFor(const Facts& facts) const {
@@ -151,17 +153,40 @@ Nanoseconds StallWatch::patienceFor(const Facts& facts) const {
     return known != facts.threads.end() &&
            (known->second.isBlocked || (entry.second.isPoller && entry.second.doing != Doing::Parked));
   };
-  auto waiter = threads_.contains(::getpid()) ? threads_.find(::getpid()) : threads_.begin();
-  for (std::size_t joins = 0; joins < threads_.size(); ++joins) {
-    const auto joined = threads_.find(waiter->second.joins.value_or(0));
-    if (joined != threads_.end()) waiter = joined;
-  }
-  const Watched& thread = waiter->second;
-  if (facts.isMidway || usesRuntime(*waiter) || thread.spins || thread.waitsForMutex) return kTimeToInfer;
+  const Watched& thread = leadingThread().second;
+  if (facts.isMidway || usesRuntime(leadingThread()) || thread.spins || thread.waitsForMutex)
+    return kTimeToInfer;
+  if (thread.awaitsPeer) return kTimeToInferOnHost;
   if (thread.doing != Doing::Parked || expectsSignal()) return 0;
   const bool someSleep =
       std::ranges::any_of(threads_, [](const auto& entry) { return entry.second.doing != Doing::Parked; });
   return someSleep && std::ranges::none_of(threads_, usesRuntime) ? kTimeToInferOnHost : kTimeToInfer;
+}
+
+bool StallWatch::hasRepeatedFor(Nanoseconds patience) const {
+  const bool statesRecur = std::ranges::all_of(threads_, [](const auto& entry) {
+    const Watched& one = entry.second;
+    return one.doing == Doing::Parked || one.stateRecurs ||
+           (one.doing == Doing::AwaitsOutside && !one.placeRecurs);
+  });
+  return patience != 0 && ((statesRecur && now_ - std::max(lastNewState_, lastWork_) >= patience) ||
+                           now_ - lastWork_ >= kTimeToInferDespiteCounts);
+}
+
+// For a process that others could help. A library's thread may wait for a descriptor with a timeout of an
+// hour.
+protocol::Standing StallWatch::standingAmongOthers(const Facts& facts) const {
+  const Watched& leader = leadingThread().second;
+  const bool onlyWaits = std::ranges::all_of(threads_, [&](const auto& entry) {
+    const Watched& one = entry.second;
+    return one.doing == Doing::Parked || (one.hasMoved && one.placeRecurs) ||
+           (one.doing == Doing::AwaitsOutside && (!one.isTimed || &one != &leader));
+  });
+  if (!onlyWaits || leader.readsInput) return protocol::Standing::Works;
+  if (hasRepeatedFor(patienceFor(facts))) return protocol::Standing::Stuck;
+  const bool leaderWaits = leader.doing != Doing::Running && !leader.isTimed;
+  return hasRepeatedFor(leaderWaits ? kTimeToInfer : kTimeToInferDespiteCounts) ? protocol::Standing::Idle
+                                                                                : protocol::Standing::Works;
 }
 
 StallWatch::Judgement StallWatch::look(const Facts& facts) {
@@ -185,10 +210,16 @@ StallWatch::Judgement StallWatch::look(const Facts& facts) {
   };
   const bool runs = !all([](const Watched& one) { return one.doing != Doing::Running || one.spins; });
   Judgement judgement{.computes = std::exchange(ranAtLastLook_, runs) && runs};
+  judgement.mayHearOutside = shared.hasNamed() || hasSockets();
+  const bool gpuHasPeers = facts.dependsOnPeers || shared.hasGpuObjects();
+  const bool hasPeers = gpuHasPeers || judgement.mayHearOutside || hasLivingChildren() || !shared.isEmpty();
+  judgement.needsPeers =
+      hasPeers || !all([](const Watched& one) { return one.doing != Doing::AwaitsOutside; });
   if (timerIsDue || now_ - lastWork_ < kTimeToBeCertain) return judgement;
+  if (judgement.needsPeers) judgement.standing = standingAmongOthers(facts);
   const bool isStill = now_ - lastMove_ >= kTimeToBeCertain &&
                        all([](const Watched& one) { return one.doing == Doing::Parked; });
-  judgement.isCertain = isStill && !expectsSignal();
+  judgement.isCertain = isStill && !expectsSignal() && !gpuHasPeers;
 
   // A thread that sleeps counts until it has been seen to go back to the same sleep.
   const bool placesRecur = all([](const Watched& one) {
@@ -196,14 +227,8 @@ StallWatch::Judgement StallWatch::look(const Facts& facts) {
            (one.doing != Doing::AwaitsOutside && one.hasMoved && one.placeRecurs);
   });
   if (judgement.isCertain || !placesRecur || now_ - lastWork_ < kTimeToInfer) return judgement;
-  const bool othersCouldAnswer = isStill ? hasLivingChildren() && !facts.isMidway
-                                         : hasLivingChildren() || !shared.isEmpty() || hasSockets();
-  const Nanoseconds patience = othersCouldAnswer ? 0 : patienceFor(facts);
-  const bool statesRecur =
-      all([](const Watched& one) { return one.doing == Doing::Parked || one.stateRecurs; });
-  if (patience != 0 && ((statesRecur && now_ - std::max(lastNewState_, lastWork_) >= patience) ||
-                        now_ - lastWork_ >= kTimeToInferDespiteCounts))
-    judgement.repeatedFor = now_ - lastWork_;
+  const bool othersCouldAnswer = isStill ? (hasLivingChildren() && !facts.isMidway) || gpuHasPeers : hasPeers;
+  if (!othersCouldAnswer && hasRepeatedFor(patienceFor(facts))) judgement.repeatedFor = now_ - lastWork_;
   return judgement;
 }
 

@@ -2,7 +2,8 @@
 //
 // A stall is certain if no thread has run, and each waits with no timeout for another. It is inferred if the
 // threads that do run only come back to where they were, and nothing outside the process could end their
-// loops. That takes longer, because a loop that waits for a deadline looks the same until the deadline.
+// loops. That takes longer, because a loop that waits for a deadline looks the same until the deadline. Where
+// another process could end them, the supervisor decides (harness/supervision/job_watch.h).
 #pragma once
 
 #include <map>
@@ -11,6 +12,7 @@
 #include "mock_hsa/scheduler/stalls/outside_events.h"
 #include "mock_hsa/scheduler/stalls/own_proc_files.h"
 #include "mock_hsa/scheduler/stalls/thread_state.h"
+#include "protocol/stall_board.h"
 
 namespace hsareplay::mock {
 
@@ -28,6 +30,7 @@ class StallWatch {
     std::map<std::int32_t, Activity> threads;
     // The device has unfinished work, or the process is starting the runtime, stopping it or exiting.
     bool isMidway = false;
+    bool dependsOnPeers = false;
     Clocks clocks;
   };
   struct Judgement {
@@ -35,6 +38,9 @@ class StallWatch {
     bool isCertain = false;
     Nanoseconds repeatedFor = 0;  // Not 0 if a stall is inferred.
     bool hasThreads = true;
+    bool needsPeers = false;  // Another process could end some wait or loop. Only then does `standing` count.
+    bool mayHearOutside = false;
+    protocol::Standing standing = protocol::Standing::Works;
   };
 
   // On a thread of the mock's, which must not hold the runtime lock: others may be waiting for just that.
@@ -55,6 +61,9 @@ class StallWatch {
     Word polls = 0;
     std::optional<std::int32_t> joins;
     bool waitsForMutex = false;
+    bool isTimed = false;
+    bool readsInput = false;
+    bool awaitsPeer = false;  // With no timeout, on shared memory, a pipe or a socket.
     bool isPoller = false;
     bool hasMoved = false;
     bool spins = false;
@@ -72,7 +81,10 @@ class StallWatch {
   bool lookAt(std::int32_t tid, const Facts& facts, const SharedMemory& shared, Watched& thread);
   void noteState(Watched& thread, Word place, std::optional<Word> state);
   void sampleSpin(std::int32_t tid, const Clocks& clocks, Watched& thread);
+  const std::pair<const std::int32_t, Watched>& leadingThread() const;
   Nanoseconds patienceFor(const Facts& facts) const;
+  bool hasRepeatedFor(Nanoseconds patience) const;
+  protocol::Standing standingAmongOthers(const Facts& facts) const;
 
   std::map<std::int32_t, Watched> threads_;
   TimerAllowance timers_;
