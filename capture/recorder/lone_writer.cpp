@@ -1,6 +1,7 @@
 #include "capture/recorder/lone_writer.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -9,6 +10,7 @@
 
 #include "capture/recorder/trace_folder.h"
 #include "os/process/descriptors.h"
+#include "os/process/reaper.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -17,6 +19,7 @@ namespace {
 // Only stderr stays, so that whoever reads the program's stderr waits for the trace too.
 void detachFromProgram() {
   ::setsid();
+  ::prctl(PR_SET_NAME, kTraceWriterName);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ})
     static_cast<void>(std::signal(number, SIG_IGN));
   const int nowhere = ::open("/dev/null", O_RDWR);

@@ -23,7 +23,7 @@ int run(const RunArguments& arguments) {
   harness::LaunchPlan plan = harness::planLaunch(arguments);
   if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
   if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
-  plan.supervised.endsTreeOnlyAtLimit = true;
+  plan.supervised.letsLeftoversFinish = true;
   std::size_t notesShown = 0;
   plan.supervised.onFinding = [&](const diagnosis::Report& finding) {
     toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) +

@@ -87,6 +87,7 @@ class Supervisor {
                                               dispatch, report_.dispatches);
     report_.controlled = lossOfControl_.empty();
     if (!report_.controlled) report_.notes.push_back("the seed did not fix the whole run: " + lossOfControl_);
+    if (supervised_.letsLeftoversFinish) endLeftovers();
     return std::move(report_);
   }
 
@@ -95,6 +96,14 @@ class Supervisor {
     LocalListener::Peer peer;
     Buffer bytes;
   };
+
+  // A filter such as `>(gzip)` still has its last input to write when the command exits.
+  void endLeftovers() {
+    if (const int count = child_.endLeftovers(std::chrono::seconds(1)); count > 0) {
+      report_.notes.push_back(fmt::format("the command left {} process{} running, which hsareplay has ended",
+                                          count, count > 1 ? "es" : ""));
+    }
+  }
 
   // A command may expect its children to crash, so a crash counts only if the command fails.
   void describeFailure(int status) {
@@ -280,9 +289,7 @@ ChildProcess::Options childOptionsOf(const Supervised& supervised, const protoco
           .body = supervised.body,
           .variables = variables,
           .output = supervised.output,
-          .tree = supervised.timeLimit == 0        ? ChildProcess::Tree::Left
-                  : supervised.endsTreeOnlyAtLimit ? ChildProcess::Tree::EndsOnRequest
-                                                   : ChildProcess::Tree::EndsWithOwner,
+          .tree = ChildProcess::Tree::EndsWithOwner,
           .forwardsSignals = true,
           .fixedAddresses = supervised.schedule.has_value()};
 }

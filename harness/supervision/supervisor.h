@@ -27,9 +27,10 @@ struct Supervised {
   bool explains = true;  // If false, a finding has its verdict only.
   // A descriptor for the command's stdout and stderr. Its stdin is then /dev/null.
   std::optional<int> output;
-  // In real nanoseconds; 0 for none. With a limit, no process of the command outlives the run.
+  // In real nanoseconds; 0 for none.
   Word timeLimit = 0;
-  bool endsTreeOnlyAtLimit = false;  // Those of a command that ends in time are left.
+  // No process of the command outlives the run. With this, those that it leaves get a moment to end in order.
+  bool letsLeftoversFinish = false;
   // For a runtime that cannot describe itself: adds to the report of a hang while its process holds still.
   std::function<void(diagnosis::Report&, pid_t)> diagnose;
   // Told of each hang or violation at once, as the command may go on for long after it.

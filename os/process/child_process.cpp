@@ -1,6 +1,5 @@
 #include "os/process/child_process.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -14,7 +13,7 @@
 #include <cstdlib>
 
 #include "os/error.h"
-#include "os/process/descriptors.h"
+#include "os/process/reaper.h"
 #include "os/process/signals_blocked.h"
 #include "os/process/system_calls.h"
 
@@ -91,74 +90,6 @@ File exitWatchFor(pid_t pid) {
   return timer;
 }
 
-// ---- The reaper: the process that stands between us and a command whose whole tree we may have to end.
-//
-// It is a subreaper, so the kernel hands it every orphan of the tree, whatever group or session the orphan
-// has joined. It kills only its own children, and goes on with those that it inherits from them. A child's
-// id cannot be reused until its parent reaps it, so no other process is ever hit.
-
-// Asks a reaper to kill its tree. It is a real-time signal, which is queued, so the owner's cannot merge with
-// one that was sent to the whole process group.
-constexpr int kEndTreeSignal = 40;
-
-// A process that is stuck in a driver, or that has changed its user, may never die. The reaper gives up when
-// none has died for this many rounds, which is 5 s.
-constexpr timespec kKillRound{.tv_sec = 0, .tv_nsec = 50'000'000};
-constexpr int kMostIdleRounds = 100;
-
-void killIfChild(pid_t pid) {
-  siginfo_t info{};
-  if (pid > 0 && ::waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) == 0)
-    ::kill(pid, SIGKILL);
-}
-
-// Not every kernel has /proc/PID/task/TID/children.
-void killChildren(pid_t command) {
-  killIfChild(command);
-  DIR* processes = ::opendir("/proc");
-  if (processes == nullptr) return;
-  while (const dirent* entry = ::readdir(processes))
-    killIfChild(static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10)));
-  ::closedir(processes);
-}
-
-void reportToOwner(int value) { [[maybe_unused]] const ssize_t written = ::write(0, &value, sizeof value); }
-
-// Call it in the child of a fork, with all signals blocked. Writes two ints to the descriptor `report`: the
-// result of `start`, which is a process id or a negated errno, and later that process's wait status. Exits
-// when the tree is empty. With `endsWithOwner`, it also kills the tree when the process `owner` dies.
-[[noreturn]] void runReaper(pid_t owner, bool endsWithOwner, int report,
-                            const std::function<pid_t()>& start) {
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  if (endsWithOwner) ::prctl(PR_SET_PDEATHSIG, kEndTreeSignal);
-  if (::getppid() != owner) ::_exit(0);
-  const pid_t command = start();
-  ::prctl(PR_SET_NAME, "hsareplay-reap");
-  // Whoever reads one of the owner's pipes or sockets must see it close with the owner.
-  ::dup2(report, 0);
-  closeDescriptorsFrom(1);
-  reportToOwner(command);
-
-  sigset_t awaited;
-  sigemptyset(&awaited);
-  sigaddset(&awaited, SIGCHLD);
-  sigaddset(&awaited, kEndTreeSignal);
-  bool isEnding = false;
-  for (int idleRounds = 0; idleRounds < kMostIdleRounds;) {
-    int status = 0;
-    const pid_t reaped = ::waitpid(-1, &status, WNOHANG);
-    if (reaped < 0) break;
-    if (reaped == command) reportToOwner(status);
-    idleRounds = reaped == 0 && isEnding ? idleRounds + 1 : 0;
-    if (reaped > 0) continue;
-    if (isEnding) killChildren(command);
-    siginfo_t info{};
-    if (::sigtimedwait(&awaited, &info, isEnding ? &kKillRound : nullptr) == kEndTreeSignal)
-      isEnding = isEnding || info.si_pid == owner;
-  }
-  ::_exit(0);
-}
-
 // Nothing if the reaper has exited.
 std::optional<int> readFromReaper(const File& pipe) {
   int value = 0;
@@ -191,8 +122,10 @@ ChildProcess::ChildProcess(const Options& options) : tree_(options.tree) {
 
 pid_t ChildProcess::start(const Options& options, const sigset_t& mask) {
   if (!options.body) return spawnCommand(options, mask);
+  const pid_t parent = ::getpid();
   if (const pid_t pid = ::fork(); pid != 0) return pid < 0 ? -errno : pid;
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != parent) ::_exit(1);
   if (signals_) signals_->restoreHandlers();
   exit_ = {};
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
@@ -268,13 +201,30 @@ int ChildProcess::wait() {
 
 void ChildProcess::kill() {
   if (reaper_ > 0) {
-    ::kill(reaper_, kEndTreeSignal);
-    TEMP_FAILURE_RETRY(::waitpid(reaper_, nullptr, 0));
-    reaper_ = 0;
-    update();
+    killTree();
   } else if (!waitStatus_) {
     ::kill(pid_, SIGKILL);
   }
+}
+
+int ChildProcess::killTree() {
+  int status = 0;
+  ::kill(reaper_, kKillTreeSignal);
+  TEMP_FAILURE_RETRY(::waitpid(reaper_, &status, 0));
+  reaper_ = 0;
+  update();
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
+
+int ChildProcess::endLeftovers(std::chrono::nanoseconds patience) {
+  if (reaper_ <= 0) return 0;
+  // The reaper has nothing more to say, so its pipe is readable once it has exited.
+  const auto treeEnds = [&] { return awaitReadable({exit_.descriptor()}, patience); };
+  if (endingSignal_ != 0 || !treeEnds()) {
+    ::kill(reaper_, kTerminateTreeSignal);
+    treeEnds();
+  }
+  return killTree();
 }
 
 bool awaitReadable(const std::vector<int>& descriptors, std::chrono::nanoseconds most) {

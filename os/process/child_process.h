@@ -60,6 +60,9 @@ class ChildProcess {
   int wait();
   // With SIGKILL. If a tree is to end, it has when this returns.
   void kill();
+  // Once the child has exited: waits that long for the rest of its tree, sends SIGTERM, waits again, and then
+  // kills. It skips the first wait if this process was asked to end. Returns how many processes it has ended.
+  int endLeftovers(std::chrono::nanoseconds patience);
 
   // As waitpid gives it, once the child has exited.
   std::optional<int> waitStatus() const { return waitStatus_; }
@@ -72,6 +75,8 @@ class ChildProcess {
   // Each returns a process id, or a negated errno.
   pid_t start(const Options& options, const sigset_t& mask);
   pid_t startUnderReaper(const Options& options, const sigset_t& mask);
+  // Returns how many processes the reaper has signalled.
+  int killTree();
 
   const Tree tree_;
   std::optional<CaughtSignals> signals_;

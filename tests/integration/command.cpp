@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "os/error.h"
+#include "os/process/reaper.h"
 
 namespace hsareplay::test {
 namespace {
@@ -76,14 +77,17 @@ Running::~Running() {
   ::waitpid(pid_, nullptr, 0);
 }
 
-pid_t Running::child() const {
+static pid_t childOf(pid_t parent) {
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const std::string status = readFile(entry.path() / "status");
-    if (status.find("\nPPid:\t" + std::to_string(pid_) + '\n') != std::string::npos)
-      return std::stoi(entry.path().filename());
+    if (status.find("\nPPid:\t" + std::to_string(parent) + '\n') == std::string::npos) continue;
+    const pid_t child = std::stoi(entry.path().filename());
+    return status.starts_with("Name:\t" + std::string(kReaperName) + '\n') ? childOf(child) : child;
   }
-  throw Error("process " + std::to_string(pid_) + " has no child");
+  throw Error("process " + std::to_string(parent) + " has no child");
 }
+
+pid_t Running::child() const { return childOf(pid_); }
 
 Result Running::outputSoFar() const { return {0, readFile(folder_ / "out"), readFile(folder_ / "err")}; }
 

@@ -28,7 +28,7 @@ class Running {
   ~Running();
 
   pid_t pid() const { return pid_; }
-  // The command's only child process.
+  // The command's only child process, or that one's if it is a reaper.
   pid_t child() const;
 
   // Waits until the command has printed the text on stdout. Throws after two minutes.
