@@ -7,10 +7,11 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "harness/launch/installation.h"
+#include "harness/launch/slurm_jobs.h"
 #include "os/error.h"
-#include "os/process/child_process.h"
 #include "os/temporary_folder.h"
 #include "os/text/bad_input.h"
 #include "os/text/quantities.h"
@@ -26,75 +27,62 @@ constexpr auto kFirstAsk = 2s;
 constexpr auto kRarestAsk = 30s;
 // For files that a network file system shows late.
 constexpr auto kGrace = 3s;
-constexpr int kMostFailedAsks = 10;
 
-struct SlurmReply {
-  int status;
-  std::string text;
-};
-
-SlurmReply askSlurm(const std::vector<std::string>& command) try {
-  const File output = File::inMemory("hsareplay-slurm");
-  const int status = ChildProcess({.command = command, .output = output.descriptor()}).wait();
-  return {status, std::string(trimmed(output.text()))};
-} catch (const Error& error) {
-  return {-1, error.what()};
-}
-
-class Array {
+// The shards, as one job array or as several.
+class ShardsOnSlurm {
  public:
-  Array(const Sharding& sharding, unsigned shards, const std::string& folder)
+  ShardsOnSlurm(const Sharding& sharding, unsigned shards, const std::string& folder)
       : sharding_(sharding), shards_(shards), folder_(folder, ".hsareplay-slurm-") {}
-  Array(const Array&) = delete;
-  Array& operator=(const Array&) = delete;
-  ~Array() {
-    if (!id_.empty() && !isOver_) askSlurm({"scancel", id_});
-  }
 
-  // Returns the job's id.
-  const std::string& submit() {
+  // Returns the jobs' names. Only sbatch knows which cluster takes a job, and so which MaxArraySize and
+  // max_array_tasks hold. An array that it refuses is therefore halved.
+  std::string submit(const CaughtSignals& signals) {
     std::ofstream(folder_ / "job") << script();
-    std::vector<std::string> words{"sbatch", "--parsable", "--job-name=hsareplay"};
-    words.insert(words.end(), sharding_.slurmOptions.begin(), sharding_.slurmOptions.end());
-    words.insert(words.end(), {fmt::format("--array=0-{}", shards_ - 1), "--chdir=" + folder_.path().string(),
-                               "--output=%a.log", folder_ / "job"});
-    const auto [status, text] = askSlurm(words);
-    if (status != 0) throw Error("--slurm: sbatch failed: " + text);
-    id_ = text.substr(text.rfind('\n') + 1);
-    id_.resize(std::min(id_.find_first_not_of("0123456789"), id_.size()));
-    if (id_.empty()) throw Error("--slurm: sbatch gave no job id: " + text);
-    return id_;
+    unsigned most = shards_;
+    for (unsigned first = 0; first < shards_ && !awaitReadable({signals.descriptor()}, {});) {
+      const unsigned tasks = std::min(most, shards_ - first);
+      if (jobs_.submit(tasks, sharding_.slurmOptions,
+                       {"--chdir=" + folder_.path().string(), fmt::format("--output={}+%a.log", first),
+                        folder_ / "job", std::to_string(first)})) {
+        firstShards_.insert(first);
+        first += tasks;
+      } else {
+        most = (tasks + 1) / 2;
+      }
+    }
+    return jobs_.names();
   }
 
   void await(const CaughtSignals& signals) {
     using Clock = std::chrono::steady_clock;
     std::chrono::seconds pause = kFirstAsk;
+    bool isOver = false;
     for (auto next = Clock::now() + pause; !allHaveEnded();) {
       if (awaitReadable({signals.descriptor()}, 100ms)) return;
       if (Clock::now() < next) continue;
-      if (isOver_) return;
-      isOver_ = !isQueued();
-      pause = isOver_ ? kGrace : std::min(pause + pause / 2, kRarestAsk);
+      if (isOver) break;
+      isOver = !jobs_.areQueued();
+      pause = isOver ? kGrace : std::min(pause + pause / 2, kRarestAsk);
       next = Clock::now() + pause;
     }
-    isOver_ = true;
+    jobs_.release();
   }
 
   ShardResult resultOf(unsigned shard) const {
     const std::string status = read(shard, "status");
     return {status.empty() ? Json() : Json::parse(read(shard, "json"), nullptr, false),
-            status.empty() ? -1 : std::stoi(status), read(shard, "out"),
-            read(shard, "err") + read(shard, "log")};
+            status.empty() ? -1 : std::stoi(status), read(shard, "out"), read(shard, "err") + logOf(shard)};
   }
 
  private:
   std::string script() const {
     const std::vector<std::string>& words = sharding_.shardArguments;
-    std::string command = fmt::format(R"({} {} --shard "$SLURM_ARRAY_TASK_ID/{}" --report "$shard.json" )",
+    std::string command = fmt::format(R"({} {} --shard "$number/{}" --report "$shard.json" )",
                                       forShell(ownPath()), forShell(words.front()), shards_);
     for (const std::string& word : std::span(words).subspan(1)) command += forShell(word) + ' ';
     return fmt::format(R"(#!/bin/sh
-shard={}/$SLURM_ARRAY_TASK_ID
+number=$(($1 + SLURM_ARRAY_TASK_ID))
+shard={}/$number
 cd {} || exit
 {}>"$shard.out" 2>"$shard.err"
 echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
@@ -106,6 +94,12 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
     return readWholeFile(folder_ / fmt::format("{}.{}", shard, kind)).value_or("");
   }
 
+  std::string logOf(unsigned shard) const {
+    const auto next = firstShards_.upper_bound(shard);
+    const unsigned first = next != firstShards_.begin() ? *std::prev(next) : 0;
+    return readWholeFile(folder_ / fmt::format("{}+{}.log", first, shard - first)).value_or("");
+  }
+
   // By listing the folder, which a network file system does not answer from a cache of missing names.
   bool allHaveEnded() const {
     return std::ranges::count_if(std::filesystem::directory_iterator(folder_.path()), [](const auto& entry) {
@@ -113,19 +107,11 @@ echo $? >"$shard.part" && mv "$shard.part" "$shard.status"
            }) >= shards_;
   }
 
-  bool isQueued() {
-    const auto [status, text] = askSlurm({"squeue", "--noheader", "--format=%i", "--jobs", id_});
-    failedAsks_ = status == 0 ? 0 : failedAsks_ + 1;
-    if (failedAsks_ == kMostFailedAsks) throw Error("--slurm: squeue keeps failing: " + text);
-    return status == 0 ? !text.empty() : text.find("Invalid job id") == std::string::npos;
-  }
-
   const Sharding& sharding_;
   const unsigned shards_;
   const TemporaryFolder folder_;
-  std::string id_;
-  bool isOver_ = false;
-  int failedAsks_ = 0;
+  SlurmJobs jobs_;
+  std::set<unsigned> firstShards_;  // Of each array.
 };
 
 }  // namespace
@@ -156,8 +142,8 @@ std::vector<ShardResult> runOnSlurm(const Sharding& sharding, std::uint64_t item
   if (items == 0) throw Error("there is nothing to run");
   const auto shards = static_cast<unsigned>(std::min<std::uint64_t>(sharding.slurm.value_or(0), items));
   const CaughtSignals signals;
-  Array array(sharding, shards, folder);
-  tell(fmt::format("waiting for Slurm's job {}, of {} shards", array.submit(), shards));
+  ShardsOnSlurm array(sharding, shards, folder);
+  tell(fmt::format("waiting for Slurm's {}, of {} shards", array.submit(signals), shards));
   array.await(signals);
   std::vector<ShardResult> results(shards);
   for (unsigned shard = 0; shard < shards; ++shard) results[shard] = array.resultOf(shard);

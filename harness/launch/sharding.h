@@ -26,9 +26,9 @@ Shard shardOf(const Sharding& sharding);
 // By default, one for each processor that this process may use.
 unsigned jobsOf(const Sharding& sharding);
 
-// Runs a job array of as many shards as --slurm says, or as there are items if those are fewer, and waits for
-// it. The nodes must see this installation and the folder, which holds the job's own files while it lasts. A
-// signal that asks this process to end cancels the job first.
+// Runs as many shards as --slurm says, or as there are items if those are fewer, in job arrays, and waits for
+// them. The nodes must see this installation and the folder, which holds the job's own files while it lasts.
+// A signal that asks this process to end cancels the jobs first.
 std::vector<ShardResult> runOnSlurm(const Sharding& sharding, std::uint64_t items, const std::string& folder,
                                     void (*tell)(std::string_view));
 

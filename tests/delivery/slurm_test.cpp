@@ -1,7 +1,9 @@
 // --slurm, on Debian's Slurm.
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
+#include <thread>
 #include <utility>
 
 #include "tests/integration/mock_fixture.h"
@@ -66,6 +68,61 @@ TEST_F(Slurm, ASuiteIsMergedAndTheCasesOfALostShardFail) {
   EXPECT_THAT(outcome.out, HasSubstr("3 passed, 1 failed"));
   EXPECT_THAT(outcome.report["cases"][1]["message"].get<std::string>(), HasSubstr("shard 1 of 3 was lost"));
   EXPECT_THAT(readFile(work_ + "/junit.xml"), HasSubstr(R"(tests="4" failures="1")"));
+}
+
+// The cluster's MaxArraySize is 4.
+TEST_F(Slurm, MoreShardsThanAnArrayMayHaveAreSplit) {
+  const Outcome outcome = onSlurm("explore", {"--slurm", "5", "--schedules", "11", "--", "true"});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_THAT(outcome.err, ::testing::ContainsRegex("jobs [0-9]+,[0-9]+, of 5 shards"));
+  EXPECT_EQ(outcome.report["schedules"], 11);
+}
+
+// Several clusters need Slurm's database, so scripts stand in for its commands. They note how they are
+// called.
+class OnAnotherCluster : public ::testing::Test {
+ protected:
+  OnAnotherCluster() {
+    standIn("sbatch", "echo '17;east'; echo 'sbatch: warning: 2 days are left' >&2");
+    standIn("squeue", R"(echo 'CLUSTER: east'; [ "$1" != --clusters=east ] || echo 17_0)");
+    standIn("scancel", "");
+  }
+
+  void standIn(const std::string& name, const std::string& script) const {
+    writeFile(folder_ / name,
+              "#!/bin/sh\necho " + name + R"( "$@" >>"${0%/*}/calls")" + '\n' + script + '\n');
+    std::filesystem::permissions(folder_ / name, std::filesystem::perms::owner_all);
+  }
+
+  Strings search() const {
+    return Strings{"env", "PATH=" + folder_.path()} +
+           hsareplay({"explore", HSAREPLAY_FORMAT_1_TRACE, "--slurm", "2",
+                      "--slurm-option=--clusters=west,east", "-o", folder_.path()});
+  }
+
+  void awaitCall(const std::string& call) const {
+    for (int waited = 0; readFile(folder_ / "calls").find(call) == std::string::npos; ++waited) {
+      ASSERT_LT(waited, 6000) << call << " is not among:\n" << readFile(folder_ / "calls");
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(OnAnotherCluster, TheJobIsWatchedAndCancelledWhereSbatchPutIt) {
+  Running running(search());
+  awaitCall("squeue --clusters=east --noheader --format=%i --jobs 17\n");
+  ::kill(running.pid(), SIGTERM);
+  EXPECT_THAT(running.wait().err, HasSubstr("job 17 on the cluster east, of 2 shards"));
+  EXPECT_THAT(readFile(folder_ / "calls"), ::testing::EndsWith("--jobs 17\nscancel --clusters=east 17\n"));
+}
+
+TEST_F(OnAnotherCluster, TheJobIsCancelledWhenTheCommandsProcessGroupIsKilled) {
+  Running running(search());
+  awaitCall("squeue");
+  ::kill(-running.pid(), SIGKILL);
+  awaitCall("scancel --clusters=east 17\n");
 }
 
 TEST(WithoutSlurm, TheReasonIsGiven) {
