@@ -34,7 +34,15 @@ void reportToOwner(int value) { [[maybe_unused]] const ssize_t written = ::write
 
 class Reaper {
  public:
-  Reaper(pid_t owner, pid_t command) : owner_(owner), command_(command) {}
+  // Only a reaper outside the command's process group may forward signals, or the command would get them
+  // twice.
+  Reaper(pid_t owner, pid_t command, bool forwardsSignals) : owner_(owner), command_(command) {
+    sigemptyset(&awaited_);
+    for (const int number : {SIGCHLD, kKillTreeSignal, kTerminateTreeSignal}) sigaddset(&awaited_, number);
+    for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+      if (forwardsSignals) sigaddset(&awaited_, number);
+    }
+  }
 
   // Returns how many processes it has signalled.
   std::size_t run() {
@@ -76,20 +84,20 @@ class Reaper {
 
   // No signal announces an orphan whose parent was not the reaper's own child, so it looks in rounds.
   void awaitNews() {
-    sigset_t awaited;
-    sigemptyset(&awaited);
-    for (const int number : {SIGCHLD, kKillTreeSignal, kTerminateTreeSignal}) sigaddset(&awaited, number);
     siginfo_t info{};
-    const int number = ::sigtimedwait(&awaited, &info, sending_ != 0 ? &kKillRound : nullptr);
+    const int number = ::sigtimedwait(&awaited_, &info, sending_ != 0 ? &kKillRound : nullptr);
     if (sending_ == SIGKILL) {
       ++(sparesWriter_ ? roundsForWriters_ : idleRounds_);
-    } else if (number > 0 && number != SIGCHLD && info.si_pid == owner_) {
-      sending_ = number == kKillTreeSignal ? SIGKILL : SIGTERM;
+    } else if (number == kKillTreeSignal || number == kTerminateTreeSignal) {
+      if (info.si_pid == owner_) sending_ = number == kKillTreeSignal ? SIGKILL : SIGTERM;
+    } else if (number > 0 && number != SIGCHLD && isOwnChild(command_)) {
+      ::kill(command_, number);
     }
   }
 
   const pid_t owner_;
   const pid_t command_;
+  sigset_t awaited_{};
   int sending_ = 0;
   std::set<pid_t> signalled_;
   bool sparesWriter_ = false;
@@ -112,7 +120,7 @@ void runReaper(pid_t owner, bool endsWithOwner, int report, const std::function<
   ::dup2(report, 0);
   closeDescriptorsFrom(1);
   reportToOwner(command);
-  ::_exit(static_cast<int>(std::min<std::size_t>(Reaper(owner, command).run(), 255)));
+  ::_exit(static_cast<int>(std::min<std::size_t>(Reaper(owner, command, endsWithOwner).run(), 255)));
 }
 
 }  // namespace hsareplay

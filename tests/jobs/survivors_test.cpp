@@ -131,6 +131,11 @@ TEST_F(Survivors, ARecordedJobRunsOnWhenItsRecorderIsKilled) {
   }
 }
 
+TEST_F(Survivors, ASignalToTheCommandsParentComesBackToIt) {
+  EXPECT_EQ(
+      runFreely({}, {"sh", "-c", "trap 'exit 9' TERM; kill $PPID; while :; do sleep 0.01; done"}).status, 9);
+}
+
 TEST_F(Survivors, TheCommandKeepsTheTerminal) {
   const std::string typist = R"(
 import os, pty, signal, sys
