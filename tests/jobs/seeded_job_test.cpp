@@ -89,6 +89,24 @@ TEST_F(SeededJob, ProcessesThatEachWaitForTheOthersPipeHangTogether) {
   EXPECT_THAT(outcome.err, HasSubstr("read on a pipe"));
 }
 
+TEST_F(SeededJob, ExploreFindsARaceOverAnIpcSignalAndItsScheduleRepeats) {
+  const auto explore = [&](const std::string& form) {
+    return reported("explore", Strings{"--schedules", "40", "-o", folder_ / "found", "--"} +
+                                   waiting("barrier_on_signal", form));
+  };
+  const Outcome fixed = explore("atomic");
+  EXPECT_EQ(fixed.report["verdict"], "ok") << fixed;
+  EXPECT_EQ(fixed.report["deterministic"], true) << fixed;
+  const Outcome found = explore("racy");
+  ASSERT_EQ(found.report["verdict"], "hang") << found;
+  const std::string schedule = std::filesystem::directory_iterator(folder_ / "found")->path();
+  for (int i = 0; i < 3; ++i) {
+    const Outcome again = runFreely({"--schedule", schedule}, waiting("barrier_on_signal", "racy"));
+    EXPECT_EQ(again.report["verdict"], "hang") << again;
+    EXPECT_EQ(again.report["digest"], found.report["digest"]);
+  }
+}
+
 using FreeJob = ProcessWaits;
 
 TEST_F(FreeJob, AWorkerThatWaitsForItsSleepingParentIsNoHangHoweverShortTheTimeout) {

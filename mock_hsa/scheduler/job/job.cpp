@@ -195,7 +195,8 @@ void Job::watchHolder(TurnWatch& watch) {
     });
   };
   const TurnWatch::Finding finding = watch.look(holder, othersCouldRun);
-  if (finding.kind == TurnWatch::Finding::Fine) return;
+  // The turn may have moved on during the look, and who takes it over must not depend on timing.
+  if (finding.kind == TurnWatch::Finding::Fine || run().watcher != place_) return;
   if (finding.kind == TurnWatch::Finding::Astray) holder.isAstray = true;
   if (!run().holder.compare_exchange_strong(place, place_)) {
     holder.isAstray = false;
@@ -273,6 +274,7 @@ Member* Job::adopt(pid_t child) {
   member->isExpected = true;
   member->parent = ::getpid();
   ++self_->children;
+  appointWatcher();
   return member;
 }
 

@@ -308,6 +308,31 @@ void workerWaitsForParent() {
   EXPECT(status == 0);
 }
 
+// Two processes count themselves in on one IPC signal. Unless `argument` is "atomic", one count can be lost.
+void barrierOnSignal() {
+  const auto [in, out] = newPipe();
+  const pid_t child = ::fork();
+  OK(hsa_init());
+  hsa_signal_t arrived{};
+  hsa_amd_ipc_signal_t handle{};
+  if (child != 0) {
+    OK(hsa_amd_signal_create(0, 0, nullptr, HSA_AMD_SIGNAL_IPC, &arrived));
+    OK(hsa_amd_ipc_signal_create(arrived, &handle));
+    EXPECT(::write(out, &handle, sizeof handle) == sizeof handle);
+  } else {
+    EXPECT(::read(in, &handle, sizeof handle) == sizeof handle);
+    OK(hsa_amd_ipc_signal_attach(&handle, &arrived));
+  }
+  if (gArgument == "atomic") {
+    hsa_signal_add_screlease(arrived, 1);
+  } else {
+    hsa_signal_store_screlease(arrived, hsa_signal_load_scacquire(arrived) + 1);
+  }
+  client::await(arrived, 2);
+  if (child == 0) ::_exit(0);
+  reap(child);
+}
+
 void eachReadsFirst() {
   const auto [fromChild, toParent] = newPipe();
   const auto [fromParent, toChild] = newPipe();
@@ -333,7 +358,8 @@ int main(int count, char** arguments) {
                                                 {"signals", signals},
                                                 {"file", file},
                                                 {"worker_waits_for_parent", workerWaitsForParent},
-                                                {"each_reads_first", eachReadsFirst}};
+                                                {"each_reads_first", eachReadsFirst},
+                                                {"barrier_on_signal", barrierOnSignal}};
   EXPECT(count >= 2 && modes.contains(arguments[1]));
   if (count > 2) gArgument = arguments[2];
   modes.at(arguments[1])();
