@@ -323,7 +323,7 @@ class Engine {
       Standstill state = awaitStandstill();
       if (state.finished || hasFailed()) return state;
       if (board_.planFurther() || releaseBarrier(state) || board_.dropOneInference() ||
-          endIndexPolls(state) || writeAwaitedMemory(state) || isHelpedByPeers(state) || peers_.stopWaiting())
+          endIndexPolls(state) || writeAwaitedMemory(state) || peers_.stopWaiting() || isHelpedByPeers(state))
         continue;
       if (!session_.real || awaitQuiet(patienceWithHang()).stepsDone == state.stepsDone) return state;
     }

@@ -70,6 +70,9 @@ void createMemoryHandle(Runtime& runtime, Word address, Word size, void* handle)
   require(allocation && allocation->start == address);
   const Word whole = allocation->reportedSize();
   require(size == whole || (runtime.rocr.exportsRoundedSizes && size == roundUpToPage(whole)));
+  // The driver does not export pageable memory, which the host's pools give. A recorded one may have had
+  // none.
+  require(!allocation->owner->isCpu() || allocation->shared || runtime.context.thread().repeatsTrace);
   put(handle, share(runtime, *allocation).handle());
 }
 

@@ -104,13 +104,14 @@ class BurstFolder {
                        first_.tap,
                        call_.function,
                        first_.thread,
-                       0,
+                       entryTime_,
                        std::span(words).first(describe(call_.function).arity)};
     visit({event, call_.entry, nullptr, nullptr, 0});
     if (!hasPacket_) return;
     words[0] = queue_;
     std::ranges::copy(dispatch_.packet.words, words.begin() + 2);
-    event = {trace::Kind::Packet, first_.origin, first_.tap, FunctionId::None, first_.thread, 0, words};
+    event = {trace::Kind::Packet, first_.origin, first_.tap, FunctionId::None,
+             first_.thread,       entryTime_,    words};
     visit({event, dispatch_.event, nullptr, nullptr, 1});
   }
 
@@ -125,6 +126,7 @@ class BurstFolder {
 
   void enter(const trace::NestedEvent& nested, Role role) {
     call_ = {nested.id, {}, nested.event.function, role, nested.event.words.back(), 0};
+    entryTime_ = nested.event.time;
     open_ = true;
     hasPacket_ = false;
   }
@@ -137,6 +139,7 @@ class BurstFolder {
   bool open_ = false;
   bool hasPacket_ = false;
   BurstCall call_{};
+  Nanoseconds entryTime_ = 0;  // Of that call.
   Burst::Dispatch dispatch_{};
 };
 

@@ -22,7 +22,8 @@ class StepStream {
         survey_(survey),
         nextLong_(survey.longCalls.begin()),
         pool_(pool) {
-    reader_.skipTimes();
+    // Only the order among ranks needs times.
+    if (survey.shares.empty()) reader_.skipTimes();
   }
 
   // Nothing at the end. Whatever was still open by then has been ended, innermost first.
