@@ -1,6 +1,6 @@
 # One program holds the cases, and parity_test runs it on real ROCr and on the mock. Cases register themselves.
 file(GLOB cases CONFIGURE_DEPENDS *_cases.cpp)
-add_executable(parity_cases case_runner.cpp ${cases})
+add_executable(parity_cases case_runner.cpp peer_process.cpp ${cases})
 target_link_libraries(parity_cases PRIVATE hsa_client hsareplay_trace ${CMAKE_DL_LIBS})
 target_compile_definitions(parity_cases PRIVATE PARITY_BUILD_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(parity_cases PRIVATE -O0)

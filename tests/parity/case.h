@@ -27,10 +27,17 @@ enum Needs : unsigned {
   kOwnProcess = 2,
   // No package has ROCr 7 or later, so later_rocr_test.cpp holds the notes that the mock must give.
   kLaterRocr = 4,
+  // A machine with two GPUs, and a second process (peer_process.h). Both have called hsa_init, also with
+  // kOwnProcess.
+  kJob = 8,
 };
 
 // For cases that come from a table. The name is "group.behaviour".
 void addCase(std::string name, unsigned needs, std::function<void()> body);
+
+// The case under which notes are printed.
+struct Case;
+inline const Case* currentCase = nullptr;
 
 // Runs its argument before main.
 struct Registration {
@@ -48,6 +55,8 @@ struct Registration {
 #define PARITY_CASE_63(group, name) PARITY_CASE_WITH(::parity::kRocr63, group, name)
 #define PARITY_CASE_LATER(group, name) PARITY_CASE_WITH(::parity::kLaterRocr, group, name)
 #define PARITY_CASE_ALONE(group, name) PARITY_CASE_WITH(::parity::kOwnProcess, group, name)
+#define PARITY_JOB_CASE(group, name) PARITY_CASE_WITH(::parity::kJob, group, name)
+#define PARITY_JOB_CASE_63(group, name) PARITY_CASE_WITH(::parity::kJob | ::parity::kRocr63, group, name)
 
 void note(std::string_view label, std::string_view value);
 void note(std::string_view label, hsa_status_t status);

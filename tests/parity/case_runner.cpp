@@ -1,4 +1,5 @@
-// Usage: parity_cases 5.2|6.3|7.0|latest [--list | PREFIX...]
+// Usage: parity_cases 5.2|6.3|7.0|latest [--list | [--job] PREFIX...]
+// With --job, it runs the cases that need two GPUs and two processes, and otherwise the rest.
 // Runs the cases on whichever runtime is loaded, and prints "CASE<tab>NOTE" for each note. Cases run in a
 // child process; one that dies or hangs gets a note that starts with '!', and the rest go on in a new child.
 #include <dlfcn.h>
@@ -12,13 +13,9 @@
 
 #include "rocm/api/table_layout.h"
 #include "rocm/api/value_text.h"
-#include "tests/parity/case.h"
+#include "tests/parity/peer_process.h"
 
 namespace parity {
-namespace {
-
-// A case takes milliseconds, so one that takes this long has hung.
-constexpr unsigned kTimeLimitSeconds = 20;
 
 struct Case {
   std::string name;
@@ -26,13 +23,17 @@ struct Case {
   std::function<void()> body;
 };
 
+namespace {
+
+// A case takes milliseconds, so one that takes this long has hung.
+constexpr unsigned kTimeLimitSeconds = 20;
+
 std::vector<Case>& allCases() {
   static std::vector<Case> cases;
   return cases;
 }
 
 bool rocr63 = false;
-const Case* currentCase = nullptr;
 
 // Unbuffered, so that a crash loses nothing, and in one write, so that threads do not mix their lines.
 void print(const Case& of, std::string_view text) {
@@ -46,13 +47,18 @@ void print(const Case& of, std::string_view text) {
 [[noreturn]] void work(std::span<const Case> cases, std::size_t& next) {
   const bool alone = (cases[next].needs & kOwnProcess) != 0;
   ::alarm(kTimeLimitSeconds);
-  if (!alone) start();
+  if ((cases[next].needs & kJob) != 0) {
+    startWithPeer();
+  } else if (!alone) {
+    start();
+  }
   do {
     ::alarm(kTimeLimitSeconds);
     currentCase = &cases[next];
     currentCase->body();
     ++next;
   } while (next < cases.size() && !alone && (cases[next].needs & kOwnProcess) == 0);
+  endPeer();
   ::_exit(0);
 }
 
@@ -124,16 +130,18 @@ int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   const bool later = !arguments.empty() && (arguments[0] == "7.0" || arguments[0] == "latest");
   if (arguments.empty() || (arguments[0] != "5.2" && arguments[0] != "6.3" && !later)) {
-    (void)std::fputs("usage: parity_cases 5.2|6.3|7.0|latest [--list | PREFIX...]\n", stderr);
+    (void)std::fputs("usage: parity_cases 5.2|6.3|7.0|latest [--list | [--job] PREFIX...]\n", stderr);
     return 2;
   }
   rocr63 = arguments[0] != "5.2";
-  const std::span prefixes = std::span(arguments).subspan(1);
+  const bool job = arguments.size() > 1 && arguments[1] == "--job";
+  const std::span prefixes = std::span(arguments).subspan(job ? 2 : 1);
   const bool list = prefixes.size() == 1 && prefixes[0] == "--list";
   std::vector<Case>& cases = allCases();
   std::erase_if(cases, [&](const Case& one) {
     const auto matches = [&](const std::string& prefix) { return one.name.starts_with(prefix); };
     return ((one.needs & kRocr63) != 0 && !rocr63) || ((one.needs & kLaterRocr) != 0 && !later) ||
+           (!list && ((one.needs & kJob) != 0) != job) ||
            !(list || prefixes.empty() || std::ranges::any_of(prefixes, matches));
   });
   if (list) {

@@ -36,6 +36,20 @@ class Parity : public OnBothVersions {
     return Strings{built("tests/parity/parity_cases"), abi()} + arguments;
   }
 
+  // The mock gets the machine of real ROCr.
+  void runOnBoth(const Strings& arguments, const Strings& driver) {
+    std::filesystem::remove_all(traces_);
+    ASSERT_NO_FATAL_FAILURE(record({built("tests/parity/parity_machine")}, driver));
+    const auto runInto = [&](Result& all, const Strings& command) {
+      const Result result = run(command);
+      EXPECT_EQ(result.status, 0) << result.err;
+      all.out += result.out;
+      all.err += result.err;
+    };
+    runInto(onReal_, onRocr(cases(arguments), driver));
+    runInto(onMock_, hsareplay({"run", "--abi", abi(), "--device", traces_, "--"}) + cases(arguments));
+  }
+
   Strings caseNames() const {
     std::istringstream lines(run(cases({"--list"})).out);
     return {std::istream_iterator<std::string>(lines), {}};
@@ -57,16 +71,16 @@ class Parity : public OnBothVersions {
     }
     return names;
   }
+
+  Result onReal_;
+  Result onMock_;
 };
 
 TEST_P(Parity, TheMockAnswersAsRealRocrDoes) {
-  ASSERT_NO_FATAL_FAILURE(record({built("tests/parity/parity_machine")}, kDriver));
-  const Result onReal = run(onRocr(cases(), kDriver));
-  const Result onMock = run(hsareplay({"run", "--abi", abi(), "--device", traces_, "--"}) + cases());
-  EXPECT_EQ(onReal.status, 0) << onReal.err;
-  EXPECT_EQ(onMock.status, 0) << onMock.err;
-  NotesByCase real = notesIn(onReal.out);
-  NotesByCase mock = notesIn(onMock.out);
+  ASSERT_NO_FATAL_FAILURE(runOnBoth({}, kDriver));
+  ASSERT_NO_FATAL_FAILURE(runOnBoth({"--job"}, kDriver + Strings{"SIMKFD_GPUS=2"}));
+  NotesByCase real = notesIn(onReal_.out);
+  NotesByCase mock = notesIn(onMock_.out);
 
   std::set<std::string> listed = listedAsDifferent();
   std::set<std::string> seen;
@@ -84,7 +98,7 @@ TEST_P(Parity, TheMockAnswersAsRealRocrDoes) {
   EXPECT_THAT(listed, ::testing::IsEmpty()) << "differences.txt lists cases that did not run";
   EXPECT_GE(seen.size(), documentedCaseCount());
   EXPECT_EQ(real.size(), seen.size()) << "real ROCr ran cases that --list does not name";
-  if (HasFailure()) std::cout << "ROCr's stderr:\n" << onReal.err << "The mock's stderr:\n" << onMock.err;
+  if (HasFailure()) std::cout << "ROCr's stderr:\n" << onReal_.err << "The mock's stderr:\n" << onMock_.err;
 }
 
 INSTANTIATE_TEST_SUITE_P(, Parity, kBothVersions, versionName);

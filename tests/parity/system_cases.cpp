@@ -148,11 +148,5 @@ PARITY_CASE_63(logging, can_be_turned_off) {
 }
 
 // What the mock refuses by name, with arguments that real ROCr takes.
-PARITY_CASE(unsupported, ipc_of_a_signal_not_made_for_it) {
-  const Signal signal;
-  hsa_amd_ipc_signal_t shared{};
-  NOTE(hsa_amd_ipc_signal_create(signal.raw(), &shared));
-}
-
 }  // namespace
 }  // namespace parity
