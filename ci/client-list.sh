@@ -7,7 +7,7 @@
 
 quick_clients=(rocr-debian13 hip-debian13)
 all_clients=({rocr,hip,features}-{5.2,debian13,6.0.2,6.1.0,6.3.3,mock6.4,mock7.0,mocklatest}
-  opencl rocrand ggml rocblas)
+  opencl rocrand ggml rocblas rccl ucx)
 own_clients=({rocr,hip,features}-own)
 
 debian13=$PWD/.deps/debian-13
@@ -26,12 +26,14 @@ run_client() {
 #   on_driver     the words before a command that give it real ROCr over the simulated driver
 #   on_runtime    the same for the runtime under test, which is the mock for a version that no package has
 #   mock_options  the options for `hsareplay run`
+#   isolation     the words before every command, which may give it a network of its own
 #   hip           the ending of the HIP programs in tests/clients that link with this stack's HIP
 #   rocminfo      the rocminfo that goes with it
 use_stack() {
   local loader=/lib64/ld-linux-x86-64.so.2 libraries=$PWD/.deps/rocm-6.3.3/lib
   on_driver=(env SIMKFD_GWS=1 SIMKFD_VMEM=1 "$build/tests/simkfd/run")
   mock_options=()
+  isolation=()
   hip=63
   rocminfo=rocminfo
   case $1 in
@@ -73,6 +75,15 @@ use_stack() {
 compile() {
   cc -std=c11 -Wall -Wextra -Werror "tests/real_clients/$1.c" -o "$client_folder/$1" \
     -Wl,--allow-shlib-undefined "${@:2}"
+}
+
+# Gives the driver and the mock that many GPUs with xGMI links, and each command a network with only loopback.
+use_node() {
+  on_driver=(env SIMKFD_GPUS="$1" SIMKFD_VMEM=1 "$build/tests/simkfd/run")
+  on_runtime=("${on_driver[@]}")
+  mock_options=(--device MI210 --gpus "$1")
+  # shellcheck disable=SC2016  # The inner shell expands these.
+  isolation=(unshare --map-root-user --net sh -c 'PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@"' -)
 }
 
 client_rocr() {
@@ -143,4 +154,29 @@ client_rocblas() {
   result='^N,N,256,256,256' kernel=Cijk slow=1 time_limit=1800 \
     check sgemm "$debian13/usr/libexec/rocm/librocblas0-bench/rocblas-bench" \
     --function gemm --precision f32_r -m 256 -n 256 -k 256 --iters 10
+}
+
+client_rccl() {
+  local result='reduced .*' kernel=ccl seeded_runs=${SEEDED_RUNS:-20} time_limit=300
+  ci/unpack-debian13 librccl1 --alone librccl-dev
+  c++ -std=c++17 -Wall -Wextra -Werror -D__HIP_PLATFORM_AMD__ -idirafter "$debian13/usr/include" \
+    tests/real_clients/allreduce.cpp -o "$client_folder/allreduce" -Wl,--allow-shlib-undefined \
+    "$debian13_libraries"/lib{rccl.so.1,amdhip64.so.5}
+  launcher=(env -u NCCL_P2P_DISABLE NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 "${launcher[@]}")
+  use_node 8
+  shares=hsa_amd_ipc_memory_create check one_process "$client_folder/allreduce"
+  use_node 4
+  shares=hsa_amd_ipc_memory_attach processes=4 check four_processes "$client_folder/allreduce" 4
+}
+
+client_ucx() {
+  local result='^Final: +20 ' perftest=("$debian13/usr/bin/ucx_perftest" -P 0 -t tag_lat -m rocm -n 20 -w 1 -s 1000000)
+  ci/unpack-debian13 ucx-utils
+  # With its cache of memory types, this UCX fails an assertion on real ROCr too.
+  launcher=(env UCX_TLS="self,sm,rocm_copy,rocm_ipc" UCX_MEMTYPE_CACHE=n UCX_MODULE_DIR="$debian13_libraries/ucx"
+    "${launcher[@]}")
+  use_node 2
+  shares=hsa_amd_ipc_memory_create check one_process "${perftest[@]}" -l
+  launcher=("$PWD/tests/real_clients/ucx_pair" "${launcher[@]}")
+  shares=hsa_amd_ipc_memory_attach processes=2 check two_processes "${perftest[@]}"
 }

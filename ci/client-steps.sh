@@ -46,17 +46,18 @@ fail() {
 # Usage: expect WHAT ACTUAL EXPECTED
 expect() { [ "$2" = "$3" ] || fail "$1 is '$2', and should be '$3'"; }
 
-# Runs a command, and keeps it and its output in NAME.command, NAME.out and NAME.err. A NAME runs only once, so
-# steps can share a run.
+# Runs a command, and keeps it and its output in NAME.command, NAME.out and NAME.err, and its time in
+# NAME.microseconds. A NAME runs only once, so steps can share a run.
 # Usage: launch NAME COMMAND...
 launch() {
-  local name=$folder/$1 status=0
-  shift
+  local name=$folder/$1 status=0 start=${EPOCHREALTIME/[.,]/}
+  set -- "${isolation[@]}" "${@:2}"
   if [ ! -e "$name.status" ]; then
     echo "cd ${folder@Q} && ${*@Q}" >"$name.command"
     (cd "$folder" && exec timeout --kill-after=5 "${time_limit:-120}" "$@") </dev/null >"$name.out" 2>"$name.err" ||
       status=$?
     echo $status >"$name.status"
+    echo $((${EPOCHREALTIME/[.,]/} - start)) >"$name.microseconds"
   fi
   [ "$(<"$name.status")" = "${wanted_status:-0}" ] ||
     fail "exit status $(<"$name.status") from $name.command"$'\n'"$(tail --quiet --lines=6 "$name".{out,err})"
@@ -89,6 +90,17 @@ step_plain() {
   result_of plain >/dev/null || fail "$folder/plain.out has nothing that matches $result"
 }
 
+# A program that cannot share memory may fall back on something else, and so test nothing.
+# Usage: has_shared FOLDER
+has_shared() {
+  local trace
+  [ -n "${shares:-}" ] || return 0
+  for trace in "$1"/*.hsatrace; do
+    [ "$("$hsareplay" dump "$trace" | grep --count "< $shares = HSA_STATUS_SUCCESS")" -gt 0 ] ||
+      fail "$trace has no successful call of $shares" || return
+  done
+}
+
 step_record() {
   local trace
   repeats_result record "${on_runtime[@]}" "$hsareplay" record -o traces -- "${program[@]}" || return
@@ -101,22 +113,32 @@ step_record() {
       "\(length) traces, \(sum(if .complete then 0 else 1 end)) incomplete, \(sum(.dispatches)) dispatches, "
       + "\(sum(.missed_packets)) missed packets, \(sum(.unknown_calls)) unknown calls"')" \
     "${processes:-1} traces, 0 incomplete, $dispatches dispatches, 0 missed packets, 0 unknown calls" || return
+  has_shared "$folder/traces" || return
   [[ $(<"$folder/kernels") == *"$kernel"* ]] || fail "$folder/kernels lacks $kernel"
 }
 
-step_replay() {
+# Each trace alone, and then a job's traces together.
+# Usage: replays_ok FOLDER
+replays_ok() {
   local trace number=0
-  while read -r trace; do
-    launch "replay$number" "$hsareplay" replay "$trace" --report "replay$number.json" &&
-      reports_ok "replay$number" "$(from_traces ".[$number].dispatches")" || return
+  for trace in "$folder/$1"/*.hsatrace; do
+    launch "$1-replay$number" "$hsareplay" replay "$trace" --report "$1-replay$number.json" &&
+      reports_ok "$1-replay$number" "$("$hsareplay" info --json "$trace" | jq .dispatches)" || return
     number=$((number + 1))
-  done < <(traces)
+  done
+  [ $number -gt 1 ] || return 0
+  launch "$1-replay" "$hsareplay" replay "$1" --report "$1-replay.json" && reports_ok "$1-replay" "$dispatches"
 }
 
-# On the default machine, as a user without a trace would run it.
+step_replay() { replays_ok traces; }
+
+# On the default machine, as a user without a trace would run it. What shares memory is also recorded there.
 step_run() {
   repeats_result run "$hsareplay" run "${mock_options[@]}" --report run.json -- "${program[@]}" &&
-    reports_ok run "$dispatches"
+    reports_ok run "$dispatches" || return
+  [ -n "${shares:-}" ] || return 0
+  repeats_result mock-record "$hsareplay" run "${mock_options[@]}" -- "$hsareplay" record -o mock -- "${program[@]}" &&
+    has_shared "$folder/mock" && replays_ok mock
 }
 
 # Usage: seeded_run NAME
@@ -125,10 +147,10 @@ seeded_run() {
     -- "${program[@]}" && reports_ok "$1" "$dispatches"
 }
 
-# On the recorded machine. A seed does not control the order between processes.
+# On the recorded machine.
 step_seed() {
+  local number
   seeded_run seed || return
-  [ "${processes:-1}" = 1 ] || return 0
   if [ -n "${slow:-}" ]; then
     # Such a start computes for longer than a seed lets one thread keep the turn. Nothing else may cost control.
     expect "the other notes in $folder/seed.json" \
@@ -136,8 +158,21 @@ step_seed() {
     return
   fi
   expect "'controlled' in $folder/seed.json" "$(jq .controlled "$folder/seed.json")" true || return
-  seeded_run seed-again || return
-  diff "$folder"/seed{,-again}.json || fail "a second run with the same seed gave another report"
+  for ((number = 2; number <= ${seeded_runs:-2}; number++)); do
+    seeded_run "seed$number" || return
+    diff "$folder"/seed{,"$number"}.json || fail "run $number with the same seed gave another report" || return
+  done
+}
+
+# The time depends on the machine and its load, so it is only shown.
+show_cost_of_seed() {
+  sort --numeric-sort "$folder"/seed*.microseconds | awk -v name="${folder##*/}" -v free="$(<"$folder/run.microseconds")" '
+    { times[NR] = $1 }
+    END {
+      median = times[int((NR + 1) / 2)]
+      printf "%s: a free run takes %.1f s, and the median of %d seeded ones %.1f s: %.1f times as long (the goal is 3 at most)\n",
+        name, free / 1e6, NR, median / 1e6, median / free
+    }'
 }
 
 # Each kernel that the agents follow must have a line for each of its dispatches, in the files of that name.
@@ -219,6 +254,8 @@ step_agent() {
 #   kernel      part of the name of a kernel that it must launch, if it launches any
 #   cooperative an extended regular expression for the kernels of a cooperative queue, which agents leave alone
 #   processes   how many of its processes use HSA, if more than one
+#   shares      an HSA function that shares memory, and must succeed in each process
+#   seeded_runs how many runs with one seed must agree, if more than two. The cost of a seed is then shown.
 #   uses_opencl set if the OpenCL agent applies
 #   slow        set to start it as seldom as possible
 #   time_limit  the seconds that one run may take, if 120 are too few
@@ -241,5 +278,6 @@ check() {
   [ -s "$folder/info.json" ] || return 0
   step replay step_replay
   step seed step_seed
+  [ -z "${seeded_runs:-}" ] || show_cost_of_seed
   for agent in "${agents[@]}"; do step "$agent" step_agent "$agent"; done
 }
