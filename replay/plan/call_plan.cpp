@@ -67,8 +67,9 @@ ImageLayout imageLayoutOf(const Step& step, const ObjectMap& objects) {
 void resolveAddress(Step& step, ObjectMap& objects, const Function& function, std::size_t i) {
   const Param& param = function.storage[i];
   const Word address = step.args[i];
+  // The size of an export may have been rounded up to pages.
   const Word bytes = function.table == Table::Image ? imageLayoutOf(step, objects).bytes()
-                     : param.lengthParam == Param::kNone
+                     : param.lengthParam == Param::kNone || function.exports()
                          ? 1
                          : saturatingMultiplyAdd(step.args[param.lengthParam], param.multiplier, 0);
   // Which of an address's locks an unlock ends has to be known at its entry, so it takes effect there.

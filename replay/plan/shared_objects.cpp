@@ -45,13 +45,19 @@ void orderAmongPeers(Step& step, const Survey& survey) {
   const bool isCall = step.kind == StepKind::Call;
   const bool submits =
       step.kind == StepKind::Packet || (isCall && describe(step.function).role == Role::Copy);
+  // A rank may have learnt from a peer that its own work is over, and then frees or reuses what that work
+  // used.
+  const bool reliesOnEndOfWork =
+      step.destroys || !step.endsQueues.empty() || step.function == FunctionId::hsa_shut_down ||
+      step.function == FunctionId::hsa_amd_vmem_unmap ||
+      (survey.hasPairedSignals && step.access.object && writesSignal(step.access.role));
   // Only recorded kernels act on what shared memory holds.
-  step.followsPeers = step.stuck || step.shareKey != 0 || step.function == FunctionId::hsa_shut_down ||
+  step.followsPeers = step.stuck || step.shareKey != 0 || reliesOnEndOfWork ||
                       (submits && survey.options.recordedKernels) ||
                       (step.access.object && step.access.object->isPaired);
   for (const Patch& patch : step.patches) {
     if (!patch.object || patch.object->shareKey == 0) continue;
-    step.followsPeers = step.followsPeers || patch.object->type != Type::Address || step.destroys;
+    step.followsPeers = step.followsPeers || patch.object->type != Type::Address;
     if (!patch.object->isPaired) continue;
     if (isCompletion(step, patch) || (isCall && writesSignal(describe(step.function).role))) {
       step.changesPairedSignal = patch.object;

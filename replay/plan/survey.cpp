@@ -107,6 +107,11 @@ class Surveyor {
           survey_.summary.withoutProgress > 0)
         survey_.exposedSamples[handle] = signal.sampled();
     }
+    for (const TracedShare& share : state.objects.shares()) {
+      const TracedSignal* signal = state.objects.signal(share.signal);
+      if (signal != nullptr && signal->sampled() > 0 && survey_.shares.contains(share.key))
+        survey_.shares[share.key].endsAboveZero = true;
+    }
     for (const auto& [id, copy] : state.objects.copies()) {
       if (!state.blockersOf(copy).empty()) survey_.blockedCopies.insert(copy.event);
     }
@@ -126,6 +131,7 @@ class Surveyor {
   [[gnu::always_inline]] void observe(const NestedEvent& nested) {
     const Event& event = nested.event;
     survey_.endsInMachine = false;
+    if (sharesSignals_) noteSharedWork(nested);
     if (event.kind == Kind::Enter && !survey_.functions[indexOf(event.function)])
       survey_.functions.set(indexOf(event.function));
     if (event.kind == Kind::Enter && describe(event.function).role == Role::Copy) beginCopy(nested.id);
@@ -174,8 +180,29 @@ class Surveyor {
       if (function.creates(Type::VmemHandle)) importedHandles_[handle] = entry.id;
       if (function.typeOf(subject) != Type::Signal) return;
       signalUses_[handle].key = key;
+      use.isSignal = sharesSignals_ = true;
       use.isExposed = use.isExposed || signalUses_[handle].isExposed;
     }
+  }
+
+  void noteSharedWork(const NestedEvent& nested) {
+    const Event& event = nested.event;
+    const bool isCopy = event.kind == Kind::Enter && describe(event.function).role == Role::Copy;
+    if (isCopy || event.kind == Kind::Packet) {
+      const auto signal =
+          signalUses_.find(isCopy ? describe(event.function).argument(event.words, Usage::Completion)
+                                  : packetOf(event).completion());
+      if (signal == signalUses_.end() || signal->second.key == 0) return;
+      survey_.shares[signal->second.key].lastWork = {nested.id, event.time};
+      keysWithWork_.insert(signal->second.key);
+    }
+    if (event.kind != Kind::Return || nested.entry == nullptr) return;
+    const Function& function = describe(event.function);
+    const bool hasWaited =
+        isWait(function.role) && waitWasSatisfied(function, nested.entry->args, resultOf(event));
+    if (hasWaited) survey_.endOfLastWait = event.time;
+    if (!hasWaited && !function.destroys(Type::Queue) && function.id != FunctionId::hsa_shut_down) return;
+    for (const Word key : std::exchange(keysWithWork_, {})) survey_.shares[key].lastWork.reset();
   }
 
   void beginCopy(EventId entry) {
@@ -278,6 +305,8 @@ class Surveyor {
   std::map<Word, std::map<Word, EventId>> untimed_;  // By queue and index; copies are under 0, by signal.
   std::map<EventId, ContentHash> imageHashes_;
   std::map<Word, SignalUse> signalUses_;
+  std::set<Word> keysWithWork_;
+  bool sharesSignals_ = false;
   std::map<Word, EventId> importedHandles_;
   std::vector<EventId> openCopies_;
   std::vector<EventId> restatedCopies_;

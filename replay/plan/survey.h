@@ -61,7 +61,11 @@ struct Survey {
   // What the trace exports and imports.
   struct ShareUse {
     bool isExported = false;
-    bool isExposed = false;  // A signal whose address the program has.
+    bool isSignal = false;
+    bool isExposed = false;      // The program has the signal's address.
+    bool endsAboveZero = false;  // In a recording that ends stuck.
+    // The last packet or copy that would decrement the signal, and its time, unless a wait came after it.
+    std::optional<std::pair<EventId, Nanoseconds>> lastWork{};
     // These two are known once the peers have met.
     bool isPaired = false;
     bool mayBeWrittenUnseen = false;
@@ -70,7 +74,9 @@ struct Survey {
   std::map<EventId, Word> shareKeys;      // By the entry of each export and import.
   std::map<EventId, Word> importedBytes;  // How much of each imported handle of virtual memory is mapped.
   std::set<EventId> blockedCopies;        // Of a recording that ends stuck.
+  Nanoseconds endOfLastWait = 0;  // Of the last that was satisfied since the trace first shared a signal.
   bool hasPeers = false;
+  bool hasPairedSignals = false;
 
   ReplayOptions options;
 

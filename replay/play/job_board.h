@@ -31,6 +31,7 @@ class JobBoard {
   struct Place {
     std::atomic<Word> name;  // A hash of the trace's path. It is set once the log has what the trace shares.
     Word clock;
+    Time endOfLastWait;
     bool hasKernels;
     bool isCut;  // The trace lacks its front, so it takes no part.
     // A barrier, a copy or a handler depends on a shared signal. No step says when those look at it.
@@ -42,7 +43,7 @@ class JobBoard {
   };
 
   struct Entry {
-    enum class Kind : std::uint8_t { Unwritten, Exports, Imports, Exposes, LiveName };
+    enum class Kind : std::uint8_t { Unwritten, Exports, Imports, Exposes, EndsAboveZero, LiveName };
 
     std::atomic<Kind> kind;
     std::uint32_t place;

@@ -15,6 +15,8 @@ using EntryKind = JobBoard::Entry::Kind;
 // something to do has done it.
 constexpr std::chrono::milliseconds kLongestPause = 5ms;
 constexpr std::chrono::milliseconds kTimeToReact = 10 * kLongestPause;
+// Unless the schedule has it nap, for up to a second at a time.
+constexpr std::chrono::seconds kTimeAfterNaps = 20s;
 // Each process turns its time stamps into nanoseconds by itself, so their clocks differ by microseconds.
 constexpr Nanoseconds kClockError = 1'000'000;
 
@@ -29,11 +31,12 @@ bool anyRead(const JobBoard::Place& place, auto predicate) {
 bool readsWriteOf(const JobBoard::Place& peer, const Step& writer) {
   const Access& access = writer.access;
   if (!access.object || !access.object->isPaired || !writesSignal(access.role)) return false;
-  const Value after = asSigned(valueAfterWrite(access.role, asWord(peekAtSignal(*access.object)),
-                                               asWord(access.operand), asWord(access.expected)));
+  const Value before = peekAtSignal(*access.object);
+  const Value after =
+      asSigned(valueAfterWrite(access.role, asWord(before), asWord(access.operand), asWord(access.expected)));
   return anyRead(peer, [&](const JobBoard::Read& read) {
     return read.key == access.object->shareKey && read.ended == peer.reached &&
-           holds(read.condition, after, read.operand);
+           !holds(read.condition, before, read.operand) && holds(read.condition, after, read.operand);
   });
 }
 
@@ -59,12 +62,14 @@ void Peers::join(Survey& survey) {
   JobBoard::Place& own = board_.emplace(options.jobBoard).own();
   start_ = header.start_monotonic_ns;
   own.clock = header.clock_id;
+  own.endOfLastWait = sharedTime(survey.endOfLastWait);
   own.hasKernels = survey.summary.dispatches > 0;
   own.isCut = header.first_event > 0;
   const bool takesPart = !survey.shares.empty() && !own.isCut;
   for (const auto& [key, use] : survey.shares) {
     if (takesPart) board_->append(use.isExported ? EntryKind::Exports : EntryKind::Imports, key);
     if (takesPart && use.isExposed) board_->append(EntryKind::Exposes, key);
+    if (takesPart && use.endsAboveZero) board_->append(EntryKind::EndsAboveZero, key);
   }
   own.name = nameOfTrace(options.peers.at(options.process));
   if (takesPart) findPeers(survey, awaitOthers(options));
@@ -76,7 +81,8 @@ std::vector<std::uint32_t> Peers::awaitOthers(const ReplayOptions& options) {
   std::set<Word> names;
   for (const std::string& path : options.peers) names.insert(nameOfTrace(path));
   const auto isExpected = [&](const JobBoard::Place& place) { return names.contains(place.name); };
-  pollUntil([&] { return std::ranges::count_if(board_->places(), isExpected) >= std::ssize(names); }, 30s);
+  pollUntil([&] { return std::ranges::count_if(board_->places(), isExpected) >= std::ssize(names); },
+            kTimeAfterNaps);
   std::vector<std::uint32_t> present;
   for (std::uint32_t i = 0; i < board_->places().size(); ++i) {
     const JobBoard::Place& place = board_->places()[i];
@@ -84,6 +90,15 @@ std::vector<std::uint32_t> Peers::awaitOthers(const ReplayOptions& options) {
       present.push_back(i);
   }
   return present;
+}
+
+// A rank that is not stuck itself has no samples to show that its work never completed. A stuck peer's do, if
+// no wait of either rank has ended since the work was submitted.
+void Peers::holdUnseenWork(Survey& survey, const JobBoard::Entry& stuckPeers) const {
+  const auto& work = survey.shares.at(stuckPeers.key).lastWork;
+  if (work && !survey.summary.isStuck() &&
+      sharedTime(work->second) > board_->places()[stuckPeers.place].endOfLastWait)
+    survey.holds.byEvent[work->first] = true;
 }
 
 void Peers::findPeers(Survey& survey, const std::vector<std::uint32_t>& present) {
@@ -96,6 +111,7 @@ void Peers::findPeers(Survey& survey, const std::vector<std::uint32_t>& present)
   for (const JobBoard::Entry& entry : board_->news()) {
     if (!survey.shares.contains(entry.key) || !std::ranges::binary_search(present, entry.place)) continue;
     if (entry.kind == EntryKind::LiveName) liveNames_[entry.key] = entry.liveName;
+    if (entry.kind == EntryKind::EndsAboveZero) holdUnseenWork(survey, entry);
     Others& others = byKey[entry.key];
     others.places.insert(entry.place);
     others.exports = others.exports || entry.kind == EntryKind::Exports;
@@ -109,6 +125,7 @@ void Peers::findPeers(Survey& survey, const std::vector<std::uint32_t>& present)
     Survey::ShareUse& use = survey.shares.at(key);
     use.isPaired = use.isExported || others.exports;
     if (!use.isPaired) continue;
+    survey.hasPairedSignals = survey.hasPairedSignals || use.isSignal;
     sharers.insert(others.places.begin(), others.places.end());
     use.mayBeWrittenUnseen = !survey.options.altersDevice &&
                              (lacksRanks || use.isExposed || others.exposes || board_->own().hasKernels ||
@@ -168,7 +185,7 @@ void Peers::letPeersRead(const Step& step, const Object& signal) {
              holds(read.condition, peekAtSignal(signal), read.operand);
     });
   };
-  pollUntil([&] { return std::ranges::none_of(peers_, needsValue); }, kTimeToReact);
+  pollUntil([&] { return std::ranges::none_of(peers_, needsValue); }, kTimeAfterNaps);
   if (std::ranges::any_of(peers_, [](const Peer& peer) { return peer.place->hasWatchers.load(); }))
     std::this_thread::sleep_for(2 * kLongestPause);
 }

@@ -58,6 +58,7 @@ class Peers {
 
   std::vector<std::uint32_t> awaitOthers(const ReplayOptions& options);
   void findPeers(Survey& survey, const std::vector<std::uint32_t>& present);
+  void holdUnseenWork(Survey& survey, const JobBoard::Entry& stuckPeers) const;
   void letPeersRead(const Step& step, const Object& signal);
   JobBoard::Time sharedTime(Nanoseconds time) const {
     return time > JobBoard::kEndOfTime - start_ ? JobBoard::kEndOfTime : start_ + time;

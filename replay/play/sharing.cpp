@@ -161,11 +161,11 @@ void awaitPeersValue(ReplaySession& session, const Step& step) {
   if (access.awaited && !signal.mayBeWrittenUnseen) return;
   const auto awaited = access.awaited.value_or(std::pair{Condition::Equal, *access.seen});
   const auto isThere = [&] { return holds(awaited.first, peekAtSignal(signal), awaited.second); };
-  if (pollUntil(isThere, timeToCatchUp(session)) || !signal.mayBeWrittenUnseen) return;
+  if (pollUntil(isThere, timeToCatchUp(session))) return;
   if (!session.peers.haveReached(step.ended) &&
       (!session.peers.awaitTime(step.ended) || pollUntil(isThere, timeToCatchUp(session))))
     return;
-  storeUnseen(session, signal, *access.seen);
+  if (signal.mayBeWrittenUnseen) storeUnseen(session, signal, *access.seen);
 }
 
 void storeUnseen(ReplaySession& session, const Object& signal, Value value) {
