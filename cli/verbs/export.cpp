@@ -5,6 +5,7 @@
 #include "cli/job_input.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "os/error.h"
 #include "os/text/printable.h"
 #include "replay/export/cpp_program.h"
 
@@ -24,23 +25,23 @@ int exportJob(const trace::JobTraces& job, const std::string& folder) {
   return status;
 }
 
+std::string pathOfOneTrace(const trace::JobTraces& job) try {
+  return oneTraceOf(job).path;
+} catch (const Error& error) {
+  throw Error(fmt::format("{}; or give -o a folder, for a program from each", error.what()));
+}
+
 }  // namespace
 
 int exportTrace(const ExportArguments& arguments) {
   const trace::JobTraces job = openJob(arguments.trace, arguments.choice);
   const bool toFile = !arguments.output.empty() && arguments.output != "-";
-  if (job.processes().size() > 1) {
-    if (toFile && !std::filesystem::path(arguments.output).has_extension())
-      return exportJob(job, arguments.output);
-    if (std::error_code ignored; std::filesystem::is_directory(arguments.output, ignored))
-      return exportJob(job, arguments.output);
-    if (!arguments.choice.rank)
-      throw Error(
-          fmt::format("{} holds {} traces, and each becomes a program of its own; pick one with --rank or "
-                      "by its file, or name a folder with -o",
-                      job.path(), job.processes().size()));
-  }
-  const trace::TraceSource source = trace::TraceSource::open(oneTraceOf(job).path);
+  std::error_code ignored;
+  if (job.processes().size() > 1 && toFile &&
+      (!std::filesystem::path(arguments.output).has_extension() ||
+       std::filesystem::is_directory(arguments.output, ignored)))
+    return exportJob(job, arguments.output);
+  const trace::TraceSource source = trace::TraceSource::open(pathOfOneTrace(job));
   if (toFile) checkOutputPath(arguments.output, "program", source.name());
   const std::string program = replay::exportCpp(source);
   toFile ? writeOutput(arguments.output, "program", program) : print(program);

@@ -157,13 +157,14 @@ TEST_F(CommandLine, AProgramThatFailsLeavesACompleteTraceThatOnlyItsOwnerCanRead
             std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
 }
 
-TEST_F(CommandLine, SeveralProcessesGetATraceEachWhichOnlyInfoTakesTogether) {
+TEST_F(CommandLine, SeveralProcessesGetATraceEachAndAreOneJob) {
   record(Strings{"sh", "-c", R"("$@" & "$@"; wait)", "sh"} + scenario("stored_index"));
   const nlohmann::json info = infoOf(traces_);
   EXPECT_EQ(info["traces"].size(), 2);
   EXPECT_EQ(info["dispatches"], 600);
   EXPECT_EQ(info["complete"], true);
-  expectRefused({"replay", traces_}, findTraces(traces_).at(1));
+  EXPECT_EQ(replayOf(traces_)["dispatches"], 600);
+  expectRefused({"export", "--cpp", traces_}, findTraces(traces_).at(1));
 }
 
 }  // namespace
