@@ -6,6 +6,7 @@
 #include "capture/recorder/recorder.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "diagnosis/recorded/job_of_traces.h"
 #include "diagnosis/recorded/trace_diagnosis.h"
 #include "harness/launch/installation.h"
 #include "harness/launch/launch_plan.h"
@@ -13,6 +14,7 @@
 #include "os/text/user_text.h"
 #include "rocm/tools/tool_list.h"
 #include "trace/format/contents.h"
+#include "trace/format/trace_reader.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the preloaded scheduler's, and null without a seed.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void hsareplay_give_up_control();
@@ -42,14 +44,51 @@ bool leavesOut(const RecordArguments& arguments, std::string_view kind) {
   return isNamed;
 }
 
-void printDiagnosis(bool hasStacks, const std::string& path, pid_t process) {
-  std::optional<diagnosis::LiveProcess> live;
-  if (!hasStacks) live.emplace(process);
-  const diagnosis::Report report =
-      diagnosis::diagnoseTrace(trace::TraceSource::open(path), live ? &*live : nullptr);
-  tell("hang: process " + std::to_string(process) + " makes no progress, and is ended");
-  static_cast<void>(std::fputs(detailsOf(report, layoutFor(stderr)).c_str(), stderr));
-}
+// Each stuck process is diagnosed while it is still there. Ranks then get one report, from all their traces.
+class HangPrinter {
+ public:
+  explicit HangPrinter(bool hasStacks) : hasStacks_(hasStacks) {}
+
+  void add(const std::string& path, pid_t process) {
+    const trace::TraceSource source = trace::TraceSource::open(path);
+    std::optional<diagnosis::LiveProcess> live;
+    if (!hasStacks_) live.emplace(process);
+    stuck_.emplace_back(process, diagnosis::diagnoseTrace(source, live ? &*live : nullptr));
+    hasRanks_ = hasRanks_ || trace::TraceReader(source).header().rank >= 0;
+  }
+
+  void print(const std::vector<std::string>& traces) const {
+    if (hasRanks_ && hasStacks_ && traces.size() > 1 && printJob(traces)) return;
+    for (const auto& [process, report] : stuck_)
+      printReport("process " + std::to_string(process) + " makes no progress, and is ended", report);
+  }
+
+ private:
+  static void printReport(const std::string& headline, const diagnosis::Report& report) {
+    tell("hang: " + headline);
+    static_cast<void>(std::fputs(detailsOf(report, layoutFor(stderr)).c_str(), stderr));
+  }
+
+  // Other hosts may have recorded the ranks that are not here, so none counts as missing.
+  static bool printJob(const std::vector<std::string>& traces) {
+    std::vector<diagnosis::JobProcess> processes;
+    try {
+      for (const std::string& path : traces)
+        processes.push_back(diagnosis::summarizeTrace(trace::TraceSource::open(path), path));
+    } catch (const Error& error) {
+      tell(error.what());
+      return false;
+    }
+    std::ranges::stable_sort(processes, {},
+                             [](const auto& process) { return process.rank.number.value_or(~0U); });
+    printReport("the job makes no progress, and is ended", diagnosis::diagnoseJob(processes, {}, false));
+    return true;
+  }
+
+  const bool hasStacks_;
+  bool hasRanks_ = false;
+  std::vector<std::pair<pid_t, diagnosis::Report>> stuck_;
+};
 
 }  // namespace
 
@@ -66,6 +105,7 @@ int record(const RecordArguments& arguments) {
   // With it, HIP makes small copies to the GPU by plain stores, which no tap sees.
   if (trace::has(trace::parseContents(contents), fb::Contents::Data) && std::getenv(kLargeBar) == nullptr)
     variables[kLargeBar] = "0";
+  HangPrinter hangs(takesStacks);
   const capture::RecordResult result = capture::record(
       {.command = arguments.command,
        .directory = arguments.directory,
@@ -77,7 +117,8 @@ int record(const RecordArguments& arguments) {
        .contents = contents,
        .warn = tell,
        .hangTimeout = std::chrono::nanoseconds(harness::timeOption("--hang-timeout", arguments.hangTimeout)),
-       .onHang = std::bind_front(printDiagnosis, takesStacks)});
+       .onHang = std::bind_front(&HangPrinter::add, &hangs)});
+  hangs.print(result.traces);
   for (const std::string& path : result.traces) tell("recorded " + path);
   if (result.traces.empty()) tell("nothing was captured: " + result.whyNothing);
   return result.timedOut ? kExitHang : result.exitStatus;

@@ -64,7 +64,7 @@ std::string failureOf(const diagnosis::Report& report) {
     if (job.kind == None || job.kind == Process || job.kind == Differs || job.kind == Alike)
       return failureOf(*report.ofProcess);
     std::string failure =
-        fmt::format("{} by {}", static_cast<int>(job.kind), fmt::join(job.ranksAtFault, " "));
+        fmt::format("{} by {}", diagnosis::nameOf(job.kind), fmt::join(job.ranksAtFault, " "));
     for (const diagnosis::JobFinding::Side& side : job.sides) failure += "; " + withoutNumbers(side.call);
     return failure + "; " + failureOf(*report.ofProcess);
   }

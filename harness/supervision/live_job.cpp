@@ -16,6 +16,18 @@ using protocol::Verdict;
 // A Slurm batch script is rank 0 of no job.
 bool isRankOfJob(const Rank& rank) { return rank.number > 0U || rank.worldSize > 1; }
 
+// A command may be one host's part of a job, so a lone rank says nothing about the others.
+std::vector<std::uint32_t> missingRanksOf(const std::vector<ListedProcess>& members) {
+  std::set<std::uint32_t> ranks;
+  std::uint32_t worldSize = 0;
+  for (const ListedProcess& member : members) {
+    if (member.rank.number) ranks.insert(*member.rank.number);
+    worldSize = std::max(worldSize, member.rank.worldSize);
+  }
+  if (ranks.size() < 2) return {};
+  return trace::ranksMissingFrom({ranks.begin(), ranks.end()}, worldSize);
+}
+
 }  // namespace
 
 // A process that hangs before it starts the runtime counts too, if it alone has its rank and is no launcher.
@@ -106,7 +118,15 @@ diagnosis::Report LiveJob::explainHang(const std::vector<pid_t>& hung) const {
     return results_.at(hungMembers.empty() ? last : hungMembers.front()).report;
   }
 
-  return results_.at(hungMembers.front()).report;
+  std::vector<diagnosis::JobProcess> standings;
+  standings.reserve(job.size());
+  for (const ListedProcess& member : job) standings.push_back(standingOf(member));
+  diagnosis::Report report = diagnosis::diagnoseJob(standings, missingRanksOf(job));
+  report.verdict = Verdict::Hang;
+  report.process.reset();
+  if (report.job && report.job->atFault.size() == 1)
+    report.process = outcomeOf(job.at(report.job->atFault.front()));
+  return report;
 }
 
 void LiveJob::explainFailure(diagnosis::Report& report, pid_t command) const {

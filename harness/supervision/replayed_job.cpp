@@ -7,6 +7,7 @@
 #include <map>
 
 #include "diagnosis/explain.h"
+#include "diagnosis/recorded/job_of_traces.h"
 #include "os/process/signal_names.h"
 #include "trace/format/job_traces.h"
 
@@ -102,12 +103,34 @@ std::vector<std::string> ReplayedJob::merged(std::vector<std::string> Report::* 
   return sentences;
 }
 
-Report ReplayedJob::finish(const std::vector<std::uint32_t>& missingRanks, bool /*explains*/) && {
+Report ReplayedJob::explainHang(const std::vector<std::uint32_t>& missingRanks) const {
+  std::vector<diagnosis::JobProcess> processes;
+  for (std::size_t place = 0; place < reports_.size(); ++place) {
+    const std::string& path = replay_.job[place].trace;
+    processes.push_back(diagnosis::summarizeTrace(trace::TraceSource::open(path), path));
+    processes.back().replayedAs(reports_[place]);
+  }
+  const bool isOneRank = missingRanks.empty() && replay_.job.front().rank.number &&
+                         replay_.job.front().rank.number == replay_.job.back().rank.number;
+  Report report = diagnosis::diagnoseJob(processes, missingRanks, !isOneRank);
+  report.verdict = Verdict::Hang;
+  if (!report.job) return report;
+  if (report.job->atFault.size() == 1) report.process = outcomeOf(report.job->atFault.front());
+  report.ofProcess = std::make_shared<Report>(reports_.at(report.job->shown));
+  std::erase_if(report.notes, [&](const std::string& note) {
+    return std::ranges::count(report.ofProcess->notes, note) > 0;
+  });
+  return report;
+}
+
+Report ReplayedJob::finish(const std::vector<std::uint32_t>& missingRanks, bool explains) && {
   addEndings();
   const auto gravest =
       std::ranges::max_element(reports_, {}, [](const Report& one) { return gravityOf(one.verdict); });
   Report report;
-  if (gravest->verdict != Verdict::Ok) {
+  if (gravest->verdict == Verdict::Hang && explains) {
+    report = explainHang(missingRanks);
+  } else if (gravest->verdict != Verdict::Ok) {
     report = *gravest;
     report.notes.clear();
     report.process = outcomeOf(static_cast<std::size_t>(gravest - reports_.begin()));
