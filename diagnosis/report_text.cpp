@@ -113,7 +113,8 @@ std::string headlineOf(const Report& report) {
   return fmt::format("{}: {} dispatch{} on {}{}{}\n", nameOf(report.verdict), report.dispatches,
                      report.dispatches == 1 ? "" : "es", report.backend == "mock" ? "the mock" : "ROCr",
                      report.seed ? fmt::format(", seed {}, digest {:016x}", *report.seed, report.digest) : "",
-                     report.process             ? ", in " + printable(report.process->name)
+                     report.process
+                         ? (report.job ? ", traced to " : ", in ") + printable(report.process->name)
                      : report.processes.empty() ? ""
                                                 : fmt::format(", in {} processes", report.processes.size()));
 }

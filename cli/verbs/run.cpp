@@ -26,9 +26,10 @@ int run(const RunArguments& arguments) {
   plan.supervised.letsLeftoversFinish = true;
   std::size_t notesShown = 0;
   plan.supervised.onFinding = [&](const diagnosis::Report& finding) {
-    toStderr("hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) +
-             (finding.process ? " in " + printable(finding.process->name) : "") + '\n' +
-             detailsOf(finding, layoutFor(stderr)));
+    toStderr(
+        "hsareplay: " + std::string(diagnosis::nameOf(finding.verdict)) +
+        (finding.process ? (finding.job ? ", traced to " : " in ") + printable(finding.process->name) : "") +
+        '\n' + detailsOf(finding, layoutFor(stderr)));
     if (notesShown == 0) notesShown = finding.notes.size();
   };
   const diagnosis::Report report = harness::superviseKeepingFiles(

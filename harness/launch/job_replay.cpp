@@ -26,11 +26,7 @@ bool sharesWithOthers(const std::string& path) {
   trace::TraceReader reader(source);
   reader.skipTimes();
   while (const trace::Event* event = reader.next()) {
-    if (event->kind != trace::Kind::Enter) continue;
-    const std::string_view name = describe(event->function).name;
-    if (std::ranges::any_of(std::array{"_ipc_", "_dmabuf", "_shareable_"},
-                            [&](const char* part) { return name.find(part) != std::string_view::npos; }))
-      return true;
+    if (event->kind == trace::Kind::Enter && describe(event->function).shares()) return true;
   }
   return false;
 }

@@ -61,7 +61,9 @@ std::string failureOf(const diagnosis::Report& report) {
   if (report.job && report.ofProcess) {
     using enum diagnosis::JobFinding::Kind;
     const diagnosis::JobFinding& job = *report.job;
-    if (job.kind == None || job.kind == Process || job.kind == Differs || job.kind == Alike)
+    const bool showsHungProcess = report.processes.at(job.shown).verdict == protocol::Verdict::Hang;
+    if (showsHungProcess &&
+        (job.kind == None || job.kind == Process || job.kind == Differs || job.kind == Alike))
       return failureOf(*report.ofProcess);
     std::string failure =
         fmt::format("{} by {}", diagnosis::nameOf(job.kind), fmt::join(job.ranksAtFault, " "));

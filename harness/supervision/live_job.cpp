@@ -126,6 +126,14 @@ diagnosis::Report LiveJob::explainHang(const std::vector<pid_t>& hung) const {
   report.process.reset();
   if (report.job && report.job->atFault.size() == 1)
     report.process = outcomeOf(job.at(report.job->atFault.front()));
+  // The processes are about to end, so this is the only chance to see where the others wait.
+  if (report.job && std::ranges::count(hung, job.at(report.job->shown).pid) == 0) {
+    const diagnosis::Report& waiting = results_.at(hungMembers.front()).report;
+    for (diagnosis::Backtrace stack : waiting.backtraces) {
+      stack.thread += " of " + (waiting.process ? waiting.process->name : "another process");
+      report.backtraces.push_back(std::move(stack));
+    }
+  }
   return report;
 }
 
@@ -139,6 +147,8 @@ void LiveJob::explainFailure(diagnosis::Report& report, pid_t command) const {
   const ListedProcess& first = failed.front();
   if (first.waitStatus || killed == 1) report.process = identityOf(first.pid);
   if (report.process && first.pid != command) {
+    if (constexpr std::string_view kSubject = "the process"; report.message.starts_with(kSubject))
+      report.message.replace(0, kSubject.size(), "the command");
     report.message += first.waitStatus
                           ? fmt::format(", after {} had exited with status {}", report.process->name,
                                         WEXITSTATUS(*first.waitStatus))

@@ -116,10 +116,11 @@ Report ReplayedJob::explainHang(const std::vector<std::uint32_t>& missingRanks) 
   report.verdict = Verdict::Hang;
   if (!report.job) return report;
   if (report.job->atFault.size() == 1) report.process = outcomeOf(report.job->atFault.front());
-  report.ofProcess = std::make_shared<Report>(reports_.at(report.job->shown));
-  std::erase_if(report.notes, [&](const std::string& note) {
-    return std::ranges::count(report.ofProcess->notes, note) > 0;
-  });
+  const Report& shown = reports_.at(report.job->shown);
+  report.ofProcess = std::make_shared<Report>(
+      shown.verdict == Verdict::Hang ? shown : *std::ranges::find(reports_, Verdict::Hang, &Report::verdict));
+  std::erase_if(report.notes,
+                [&](const std::string& note) { return std::ranges::count(shown.notes, note) > 0; });
   return report;
 }
 

@@ -43,8 +43,12 @@ TEST_F(JobReplay, EachRankHasItsOwnMachineAndItsOwnFiles) {
   std::filesystem::rename(JobTraces(folder_ / "other", {.rank = 1}).one().path, traces_ + "/other.hsatrace");
   const Outcome outcome = reported("replay", {traces_, "--agent", "trace", "-o", folder_ / "out"});
   ASSERT_EQ(outcome.status, 0) << outcome;
-  const auto linesOf = [&](const char* file) { return std::ranges::count(readFile(folder_ / file), '\n'); };
-  EXPECT_EQ(linesOf("out/rank-1/agent_info.csv"), linesOf("out/rank-0/agent_info.csv") + 1);
+  const auto callsOf = [&](const char* rank) {
+    return std::ranges::count(readFile(folder_.path() + "/out/" + rank + "/hsa_api_trace.csv"), '\n');
+  };
+  // A rank with more GPUs makes more queries.
+  EXPECT_GT(callsOf("rank-1"), callsOf("rank-0"));
+  EXPECT_EQ(callsOf("rank-2"), callsOf("rank-0"));
 }
 
 TEST_F(JobReplay, ADamagedTraceIsRefusedByName) {
@@ -67,6 +71,21 @@ TEST_F(JobReplay, ExploreSavesAScheduleThatRepeatsItsFinding) {
   const Outcome again =
       reported("replay", Strings{traces_, "--schedule", found.report["schedule"]} + options);
   EXPECT_EQ(again.report["digest"], found.report["digest"]);
+}
+
+TEST_F(JobReplay, MinimizeKeepsTheRanksThatACollectiveNeeds) {
+  std::filesystem::remove_all(traces_);
+  ASSERT_EQ(recordInto(traces_, ranks("skip", 3)).status, 0);
+  const Strings options = withScenario("[[kernel]]\nname = 'store_one'\nbehaviour = 'collective'\n") +
+                          Strings{"--hang-timeout", "10ms"};
+  const std::string small = folder_ / "small";
+  const Outcome minimized = reported("minimize", Strings{traces_, "-o", small} + options);
+  ASSERT_EQ(minimized.status, 0) << minimized;
+  EXPECT_GT(minimized.report["after"]["processes"], 1);
+  const Outcome again = reported("replay", Strings{small, "--schedule", small + "/job.schedule"} + options);
+  EXPECT_EQ(again.report["verdict"], "hang") << again;
+  EXPECT_EQ(again.report["rank"], 2);
+  EXPECT_EQ(again.report["digest"], minimized.report["digest"]);
 }
 
 using StuckJob = ForkedRanksFixture;

@@ -61,7 +61,8 @@ TEST_F(RankFindings, ACollectiveEndsOnlyIfEveryRankStartsIt) {
     EXPECT_EQ(outcome.status, 0) << outcome;
   const Outcome outcome = runSeeded(collective(), ranks("skip"));
   expectOneHang(outcome);
-  EXPECT_THAT(outcome.err, HasSubstr("1 of its members has not started it"));
+  EXPECT_THAT(outcome.err, HasSubstr("Hang: rank 2 of 4 exited with status 0"));
+  EXPECT_THAT(outcome.err, HasSubstr("thread 0 of rank 0 of 4"));
   EXPECT_EQ(outcome.report["processes"][2]["verdict"], "ok");
   EXPECT_EQ(outcome.report["processes"][3]["verdict"], "hang");
 }
