@@ -36,6 +36,11 @@ void* ControlledScheduler::runThread(void* thread) {
   Thread& self = *static_cast<Thread*>(thread);
   awaitTurn(self);
   gInstance->becomeCallingThread(self);
+  // Libraries start their threads with all signals blocked.
+  sigset_t sample;
+  sigemptyset(&sample);
+  sigaddset(&sample, SpinDetector::kSignal);
+  if (SpinDetector::installHandler()) pthread_sigmask(SIG_UNBLOCK, &sample, nullptr);
   gInstance->leave();
   return self.start(self.argument);
 }

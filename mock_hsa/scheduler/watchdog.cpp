@@ -62,7 +62,9 @@ std::string Watchdog::examine(Lease lease, std::uint32_t checks) {
   if (!othersCouldRun && !peersListen_ && !status.runs && !isOverdue) return {};
   if (status.sleeps) return checksAsleep_ >= kChecksAtOtherCall ? status.callName() : "";
   if (takesSamples && samplesSpinAt(checks)) SpinDetector::sample(tid);
-  return othersCouldRun && cpuTimeOf(tid) > firstCpuTime_ + kLongestComputation ? "none" : "";
+  return othersCouldRun && job_.run().endsComputation(std::max(cpuTimeOf(tid), firstCpuTime_) - firstCpuTime_)
+             ? "none"
+             : "";
 }
 
 void Watchdog::run() {

@@ -25,8 +25,6 @@ class Watchdog {
 
   // A read or a write is given the time that a busy machine may take over it.
   static constexpr std::uint32_t kChecksAtOtherCall = 200;
-  // A loop that counts while it waits looks just like work. HIP compiles its own kernels in about a second.
-  static constexpr Nanoseconds kLongestComputation = 5 * kSecond;
 
   // A spin is recognised within a few samples, so after 100 the thread is most likely computing.
   static bool samplesSpinAt(std::uint32_t checks) { return checks < 100 || checks % 10 == 0; }

@@ -1,6 +1,7 @@
 #include "mock_hsa/supervision/supervision.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,7 +61,9 @@ void tellCollectivesAtExit() {
 
 // Exit handlers would run into the same trouble, but what the program has printed should not be lost.
 [[noreturn]] void endProcess(const protocol::ProcessResult& result, const std::string& inShort, int status) {
-  if (::ftrylockfile(stdout) == 0) static_cast<void>(::fflush_unlocked(stdout));
+  // A full pipe may be the very cause of the hang.
+  if (pollfd output{STDOUT_FILENO, POLLOUT, 0}; ::poll(&output, 1, 0) > 0 && ::ftrylockfile(stdout) == 0)
+    static_cast<void>(::fflush_unlocked(stdout));
   if (gRun == nullptr || !gRun->tell(result)) sayUnbuffered(inShort);
   if (gRun != nullptr && result.hungProcesses > 1)
     awaitOtherReports(gRun->stallBoard(), result.hungProcesses);

@@ -194,7 +194,7 @@ void Job::watchHolder(TurnWatch& watch) {
              (canRun(one, kForever - 1) || (afterLook && waitsForTurn(one) && one.outlook.listens));
     });
   };
-  const TurnWatch::Finding finding = watch.look(holder, othersCouldRun);
+  const TurnWatch::Finding finding = watch.look(run(), holder, othersCouldRun);
   // The turn may have moved on during the look, and who takes it over must not depend on timing.
   if (finding.kind == TurnWatch::Finding::Fine || run().watcher != place_) return;
   if (finding.kind == TurnWatch::Finding::Astray) holder.isAstray = true;

@@ -126,12 +126,24 @@ struct JobState {
   struct Run {
     explicit Run(std::uint64_t seed) : random(~seed) {}
 
+    // Returns whether the thread must lose the turn. Control is then lost anyway, and ranks that poll for
+    // each other's messages, as UCX's do, must not take seconds for each.
+    bool endsComputation(Nanoseconds length) {
+      constexpr Nanoseconds kLongestAfterLoss = 1'000'000;
+      if (length <= longestComputation) return false;
+      longestComputation = kLongestAfterLoss;
+      return true;
+    }
+
     std::atomic<std::uint32_t> holder{kNobody};
     std::atomic<std::uint32_t> living{0};
     std::atomic<std::uint32_t> watcher{kNobody};
     std::atomic<std::uint32_t> places{0};  // No member lies beyond.
     std::uint32_t serials = 0;
     std::uint32_t reporters = 1;
+    // How long a thread may keep the turn without a switching point while others could run. A loop that
+    // counts while it waits looks just like work, and HIP compiles its own kernels in about a second.
+    std::atomic<Nanoseconds> longestComputation{5 * kSecond};
     Pace pace;
 
     RandomPolicy random;

@@ -76,7 +76,8 @@ bool hasRunningThread(pid_t process) {
                              [&](std::int32_t tid) { return kernel::statusOf(tid, name).runs; });
 }
 
-TurnWatch::Finding TurnWatch::look(const Member& holder, const std::function<bool(bool)>& othersCouldRun) {
+TurnWatch::Finding TurnWatch::look(JobState::Run& run, const Member& holder,
+                                   const std::function<bool(bool)>& othersCouldRun) {
   const pid_t pid = holder.pid;
   const Watchdog::Lease lease = holder.lease;
   const std::array<Word, 3> now{static_cast<Word>(pid), lease, holder.watchdogTicks};
@@ -104,7 +105,8 @@ TurnWatch::Finding TurnWatch::look(const Member& holder, const std::function<boo
   if (wantsSample && holder.takesSamples) kernel::call(SYS_tgkill, pid, tid, SpinDetector::kSignal);
   if (checksAsleep_ >= Watchdog::kChecksAtOtherCall && othersCouldRun(true))
     return {Finding::Astray, describeProcess(holder) + " slept in the system call " + status.callName()};
-  if (cpuTimeOfProcess(pid) > firstCpuTime_ + Watchdog::kLongestComputation && othersCouldRun(false))
+  if (othersCouldRun(false) &&
+      run.endsComputation(std::max(cpuTimeOfProcess(pid), firstCpuTime_) - firstCpuTime_))
     return {Finding::Astray, describeProcess(holder) + " ran for seconds without a switching point"};
   return {};
 }

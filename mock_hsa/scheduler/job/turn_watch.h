@@ -30,7 +30,7 @@ class TurnWatch {
   };
 
   // `othersCouldRun` is told whether to count the members that would first have to look at their waits.
-  Finding look(const Member& holder, const std::function<bool(bool)>& othersCouldRun);
+  Finding look(JobState::Run& run, const Member& holder, const std::function<bool(bool)>& othersCouldRun);
 
  private:
   std::array<Word, 3> watched_{};  // The holder's id, lease and ticks.
