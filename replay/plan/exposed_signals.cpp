@@ -48,7 +48,8 @@ void ExposedSignals::catchUp(Step& step) {
 
 void ExposedSignals::restoreLastSamples(Step& step, const Step& wait, const Survey& survey) {
   for (const Patch& patch : wait.patches) {
-    if (!patch.object || !patch.object->exposed) continue;
+    if (!patch.object || !(patch.object->exposed || (patch.object->mayBeWrittenUnseen && survey.lacksRanks)))
+      continue;
     const auto sample = survey.exposedSamples.find(patch.object->recorded);
     if (sample == survey.exposedSamples.end()) continue;
     awaitIdle(step, patch.object);

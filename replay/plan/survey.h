@@ -77,6 +77,7 @@ struct Survey {
   Nanoseconds endOfLastWait = 0;  // Of the last that was satisfied since the trace first shared a signal.
   bool hasPeers = false;
   bool hasPairedSignals = false;
+  bool lacksRanks = false;  // Some rank of the job is not among the peers, and may share their signals.
 
   ReplayOptions options;
 

@@ -118,8 +118,8 @@ void Peers::findPeers(Survey& survey, const std::vector<std::uint32_t>& present)
     others.exposes = others.exposes || entry.kind == EntryKind::Exposes;
   }
   const auto placeAt = [&](std::uint32_t index) -> const JobBoard::Place& { return board_->places()[index]; };
-  const bool lacksRanks = survey.summary.header.world_size > survey.options.peers.size() ||
-                          std::ranges::any_of(present, &JobBoard::Place::isCut, placeAt);
+  survey.lacksRanks = survey.summary.header.world_size > survey.options.peers.size() ||
+                      std::ranges::any_of(present, &JobBoard::Place::isCut, placeAt);
   std::set<std::uint32_t> sharers;
   for (const auto& [key, others] : byKey) {
     Survey::ShareUse& use = survey.shares.at(key);
@@ -127,9 +127,10 @@ void Peers::findPeers(Survey& survey, const std::vector<std::uint32_t>& present)
     if (!use.isPaired) continue;
     survey.hasPairedSignals = survey.hasPairedSignals || use.isSignal;
     sharers.insert(others.places.begin(), others.places.end());
-    use.mayBeWrittenUnseen = !survey.options.altersDevice &&
-                             (lacksRanks || use.isExposed || others.exposes || board_->own().hasKernels ||
-                              std::ranges::any_of(others.places, &JobBoard::Place::hasKernels, placeAt));
+    use.mayBeWrittenUnseen =
+        !survey.options.altersDevice &&
+        (survey.lacksRanks || use.isExposed || others.exposes || board_->own().hasKernels ||
+         std::ranges::any_of(others.places, &JobBoard::Place::hasKernels, placeAt));
   }
   for (const std::uint32_t index : sharers) peers_.emplace_back().place = &placeAt(index);
   survey.hasPeers = exist();

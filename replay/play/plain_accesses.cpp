@@ -33,6 +33,9 @@ void playPlainAccesses(ReplaySession& session, const Step& step) {
         ++session.suppliedValues;
         break;
       case PlainAccess::Kind::Store:
+        // The peers' work may still be on its way to that value.
+        if (signal->isPaired)
+          pollUntil([value, wanted = operand] { return *value == wanted; }, timeToCatchUp(session));
         if (__atomic_exchange_n(value, operand, __ATOMIC_ACQ_REL) != operand) ++session.suppliedValues;
         break;
     }
