@@ -164,7 +164,7 @@ client_rccl() {
     "$debian13_libraries"/lib{rccl.so.1,amdhip64.so.5}
   launcher=(env -u NCCL_P2P_DISABLE NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 "${launcher[@]}")
   use_node 8
-  shares=hsa_amd_ipc_memory_create check one_process "$client_folder/allreduce"
+  shares=hsa_amd_ipc_memory_create several_gpus=1 check one_process "$client_folder/allreduce"
   use_node 4
   shares=hsa_amd_ipc_memory_attach processes=4 check four_processes "$client_folder/allreduce" 4
 }
@@ -172,11 +172,13 @@ client_rccl() {
 client_ucx() {
   local result='^Final: +20 ' perftest=("$debian13/usr/bin/ucx_perftest" -P 0 -t tag_lat -m rocm -n 20 -w 1 -s 1000000)
   ci/unpack-debian13 ucx-utils
-  # With its cache of memory types, this UCX fails an assertion on real ROCr too.
-  launcher=(env UCX_TLS="self,sm,rocm_copy,rocm_ipc" UCX_MEMTYPE_CACHE=n UCX_MODULE_DIR="$debian13_libraries/ucx"
-    "${launcher[@]}")
+  # With its cache of memory types, this UCX fails an assertion on real ROCr too. Control messages go over TCP,
+  # because UCX polls shared memory in a loop that has no switching point.
+  launcher=(env UCX_TLS="self,tcp,rocm_copy,rocm_ipc" UCX_NET_DEVICES=lo UCX_MEMTYPE_CACHE=n
+    UCX_MODULE_DIR="$debian13_libraries/ucx" "${launcher[@]}")
   use_node 2
   shares=hsa_amd_ipc_memory_create check one_process "${perftest[@]}" -l
   launcher=("$PWD/tests/real_clients/ucx_pair" "${launcher[@]}")
-  shares=hsa_amd_ipc_memory_attach processes=2 check two_processes "${perftest[@]}"
+  # Two seeded runs differ in how often each process polls. UCX reads the time stamp counter, which no seed fixes.
+  shares=hsa_amd_ipc_memory_attach processes=2 unrepeatable=1 check two_processes "${perftest[@]}"
 }

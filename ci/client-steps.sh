@@ -147,10 +147,13 @@ seeded_run() {
     -- "${program[@]}" && reports_ok "$1" "$dispatches"
 }
 
+without_pids() { jq 'del(.processes[]?.pid)' "$1"; }
+
 # On the recorded machine.
 step_seed() {
   local number
   seeded_run seed || return
+  [ -z "${unrepeatable:-}" ] || return 0
   if [ -n "${slow:-}" ]; then
     # Such a start computes for longer than a seed lets one thread keep the turn. Nothing else may cost control.
     expect "the other notes in $folder/seed.json" \
@@ -160,7 +163,8 @@ step_seed() {
   expect "'controlled' in $folder/seed.json" "$(jq .controlled "$folder/seed.json")" true || return
   for ((number = 2; number <= ${seeded_runs:-2}; number++)); do
     seeded_run "seed$number" || return
-    diff "$folder"/seed{,"$number"}.json || fail "run $number with the same seed gave another report" || return
+    diff <(without_pids "$folder/seed.json") <(without_pids "$folder/seed$number.json") ||
+      fail "run $number with the same seed gave another report" || return
   done
 }
 
@@ -192,10 +196,18 @@ check_trace() {
 
 check_counters() { lists_kernels "$1" occupancy.csv; }
 
+# A capture is of the GPU that gets the first dispatch. If there are several, threads race for that.
 check_rgp() {
-  expect "the number of dispatches in $1's capture.rgp" \
-    "$(find "$1" -name capture.rgp -exec "$hsareplay" info --json {} \; | jq --slurp 'map(.dispatches) | add // 0')" \
-    "$(awk '{ sum += $1 } END { print sum + 0 }' "$folder/followed")"
+  local found wanted
+  found=$(find "$1" -name capture.rgp -exec "$hsareplay" info --json {} \; | jq --slurp 'map(.dispatches) | add // 0')
+  if [ -z "${several_gpus:-}" ]; then
+    expect "the number of dispatches in $1's capture.rgp" "$found" \
+      "$(awk '{ sum += $1 } END { print sum + 0 }' "$folder/followed")"
+    return
+  fi
+  mapfile -t wanted < <(find "$folder/trace" -name kernel_trace.csv -exec \
+    awk -F , 'NR > 1 { count[$2]++ } END { for (gpu in count) print count[gpu] }' {} \;)
+  is_one_of "$found" "${wanted[@]}" || fail "$1's capture.rgp has $found dispatches, but the GPUs had ${wanted[*]}"
 }
 
 # This agent writes nothing about a healthy program, so a replay makes the program's kernel fault.
@@ -254,8 +266,10 @@ step_agent() {
 #   kernel      part of the name of a kernel that it must launch, if it launches any
 #   cooperative an extended regular expression for the kernels of a cooperative queue, which agents leave alone
 #   processes   how many of its processes use HSA, if more than one
+#   several_gpus set if a process launches kernels on more than one GPU
 #   shares      an HSA function that shares memory, and must succeed in each process
 #   seeded_runs how many runs with one seed must agree, if more than two. The cost of a seed is then shown.
+#   unrepeatable set if it has inputs that a seed does not fix
 #   uses_opencl set if the OpenCL agent applies
 #   slow        set to start it as seldom as possible
 #   time_limit  the seconds that one run may take, if 120 are too few
