@@ -59,7 +59,8 @@ Value peekAtSignal(const Object& signal) {
 void Peers::join(Survey& survey) {
   const ReplayOptions& options = survey.options;
   const fb::HeaderT& header = survey.summary.header;
-  JobBoard::Place& own = board_.emplace(options.jobBoard).own();
+  board_ = std::make_unique<JobBoard>(options.jobBoard);
+  JobBoard::Place& own = board_->own();
   start_ = header.start_monotonic_ns;
   own.clock = header.clock_id;
   own.endOfLastWait = sharedTime(survey.endOfLastWait);

@@ -64,7 +64,7 @@ class Peers {
     return time > JobBoard::kEndOfTime - start_ ? JobBoard::kEndOfTime : start_ + time;
   }
 
-  std::optional<JobBoard> board_;
+  std::unique_ptr<JobBoard> board_;
   std::list<Peer> peers_;
   JobBoard::Time start_ = 0;
   std::atomic<int> waiting_ = 0;
