@@ -145,9 +145,9 @@ int trimJob(const JobTraces& job, const TrimArguments& arguments) {
 
 int trim(const TrimArguments& arguments) {
   const JobTraces job = openJob(arguments.trace, arguments.choice);
-  if (job.processes().size() > 1 &&
-      !(arguments.choice.rank && (arguments.output.ends_with(kTraceSuffix) || !arguments.range.empty())))
-    return trimJob(job, arguments);
+  const bool wantsOneTrace =
+      arguments.choice.rank && (arguments.output.ends_with(kTraceSuffix) || !arguments.range.empty());
+  if (job.processes().size() > 1 && !wantsOneTrace) return trimJob(job, arguments);
   const TraceSource source = TraceSource::open(oneTraceOf(job).path);
   std::error_code ignored;
   const bool isFolder =

@@ -40,8 +40,9 @@ TEST_F(RankFindings, AJobThatEndsWellPrintsNothing) {
 }
 
 TEST_F(RankFindings, RanksThatHangTogetherGetOneReport) {
+  const Strings timeout{"--hang-timeout", "500ms"};
   const Strings underShell = Strings{"sh", "-c", R"("$@"; exit $?)", "-"} + ranks("reorder");
-  for (const Outcome& outcome : {runFreely({}, underShell), runSeeded({}, underShell)}) {
+  for (const Outcome& outcome : {runFreely(timeout, underShell), runSeeded(timeout, underShell)}) {
     expectOneHang(outcome);
     EXPECT_EQ(outcome.report["rank"], 2) << outcome;
     EXPECT_EQ(outcome.report["processes"].size(), 4);
