@@ -44,7 +44,8 @@ bool leavesOut(const RecordArguments& arguments, std::string_view kind) {
   return isNamed;
 }
 
-// Each stuck process is diagnosed while it is still there. Ranks then get one report, from all their traces.
+// Each stuck process is diagnosed while it is still there. A job then gets one report, from all its traces,
+// unless those lack the stacks that only the live processes could give.
 class HangPrinter {
  public:
   explicit HangPrinter(bool hasStacks) : hasStacks_(hasStacks) {}
@@ -58,7 +59,7 @@ class HangPrinter {
   }
 
   void print(const std::vector<std::string>& traces) const {
-    if (hasRanks_ && hasStacks_ && traces.size() > 1 && printJob(traces)) return;
+    if ((hasRanks_ || stuck_.size() > 1) && hasStacks_ && traces.size() > 1 && printJob(traces)) return;
     for (const auto& [process, report] : stuck_)
       printReport("process " + std::to_string(process) + " makes no progress, and is ended", report);
   }

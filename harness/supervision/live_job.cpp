@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "diagnosis/job/standing.h"
 #include "harness/supervision/process_stacks.h"
 #include "trace/format/job_traces.h"
 
@@ -107,9 +108,16 @@ diagnosis::Report LiveJob::explainHang(const std::vector<pid_t>& hung) const {
   for (const ListedProcess& member : job) {
     if (std::ranges::count(hung, member.pid) > 0) hungMembers.push_back(member.pid);
   }
-  // Processes without ranks need not have anything to do with each other, unless they hang together.
-  const bool hasRanks = std::ranges::any_of(job, isRankOfJob, &ListedProcess::rank);
-  if (job.size() < 2 || hungMembers.empty() || (hungMembers.size() == 1 && !hasRanks)) {
+  // Processes without ranks need not have anything to do with each other.
+  const auto waitsForPeer = [&](pid_t pid) {
+    using enum diagnosis::Standing::Awaits;
+    const auto& standing = results_.at(pid).report.standing;
+    return standing && (standing->awaits == Shared || standing->awaits == Collective);
+  };
+  const bool isOneJob = hungMembers.size() > 1 ||
+                        std::ranges::any_of(job, isRankOfJob, &ListedProcess::rank) ||
+                        std::ranges::any_of(hungMembers, waitsForPeer);
+  if (job.size() < 2 || hungMembers.empty() || !isOneJob) {
     // Launchers start before what they wait for.
     pid_t last = hung.front();
     for (const ListedProcess& process : listProcesses(run_)) {

@@ -106,5 +106,12 @@ TEST_F(StuckJob, MinimizeKeepsOnlyTheRankThatHangs) {
   EXPECT_EQ(again.report["digest"], minimized.report["digest"]);
 }
 
+TEST_F(StuckJob, RecordPrintsOneReportForAllRanks) {
+  const Result result = run(recordingWith({"--hang-timeout", "1s"}, ranks("reorder")));
+  EXPECT_EQ(result.status, 124);
+  EXPECT_THAT(result.err, HasSubstr("Hang: rank 2 of 4"));
+  EXPECT_EQ(result.err.find("Hang:"), result.err.rfind("Hang:")) << result;
+}
+
 }  // namespace
 }  // namespace hsareplay::test
