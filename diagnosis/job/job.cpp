@@ -62,12 +62,14 @@ Processes Job::all(const std::function<bool(std::size_t)>& fits) const {
 }
 
 void Job::measureLeads() {
+  hasWaiters_ = !all([&](std::size_t one) { return waits(one); }).empty();
   std::map<std::uint32_t, Nanoseconds> lastByClock;
   Nanoseconds lastByCalendar = 0;
   for (std::size_t process = 0; process < size(); ++process) {
     const std::optional<Standing::Moment>& end = standing(process).end;
-    hasWaiters_ = hasWaiters_ || waits(process);
-    if (!end || !waits(process)) continue;
+    // mpirun kills the other ranks a second after one has died, which is too soon for their traces to prove a
+    // hang.
+    if (!end || (hasWaiters_ ? !waits(process) : standing(process).silence < kSameEndOnOneHost)) continue;
     lastByClock[end->clock] = std::max(lastByClock[end->clock], end->monotonic);
     lastByCalendar = std::max(lastByCalendar, end->calendar);
   }
@@ -175,7 +177,7 @@ std::string Job::doing(std::size_t process, bool isPlural) const {
   switch (states_[process]) {
     case State::Died:
     case State::Finished: return endOf(process, isPlural);
-    case State::Working: return verb("was still at work", "were still at work");
+    case State::Working: return verb("was", "were") + " still at work in the last second";
     case State::Unknown: return verb("was in no wait that can be seen", "were in no wait that can be seen");
     default: break;
   }

@@ -33,13 +33,16 @@ void addOthers(Brief& brief, const Job& job, const JobCause& cause) {
     return !std::ranges::binary_search(cause.described, one) &&
            (job.isPeer(one) || !isOneOf<State::Finished, State::Unknown>(job.state(one)));
   };
-  std::vector<Processes> groups = job.grouped(job.all(isWorthSaying));
-  const auto isAtFault = [&](const Processes& group) { return std::ranges::includes(cause.atFault, group); };
-  std::ranges::stable_partition(groups, isAtFault);
+  const auto isAtFault = [&](std::size_t one) { return std::ranges::binary_search(cause.atFault, one); };
+  std::vector<Processes> groups =
+      job.grouped(job.all([&](std::size_t one) { return isWorthSaying(one) && isAtFault(one); }));
+  std::ranges::move(
+      job.grouped(job.all([&](std::size_t one) { return isWorthSaying(one) && !isAtFault(one); })),
+      std::back_inserter(groups));
   std::size_t stacks = 0;
   std::string_view label;
   for (const Processes& group : std::span(groups).first(std::min(groups.size(), kMostGroups))) {
-    const char* wanted = isAtFault(group)                                   ? "blocks"
+    const char* wanted = isAtFault(group.front())                           ? "blocks"
                          : cause.atFault.empty() && cause.described.empty() ? "ranks"
                                                                             : "others";
     brief.lines.push_back({std::exchange(label, wanted) != wanted ? wanted : "", job.sentenceOn(group)});

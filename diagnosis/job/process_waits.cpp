@@ -92,6 +92,16 @@ void addSharedObjects(const Job& job, std::vector<ProcessWait>& waits) {
       addOthers(holders);
       wait.isInferred = wait.isInferred || wait.awaited.size() > 1;
     }
+    // A process that has ended no longer says what it shared.
+    const auto mayHaveShared = [&](std::size_t one) {
+      return isOneOf<Job::State::Finished, Job::State::Died>(job.state(one)) &&
+             keyOf(one, 0).first == entry.first.front().first;
+    };
+    const auto isSharedAmongWaiters = [&](const Key& key) { return holders[key].size() > 1; };
+    if (wait.awaited.empty() && std::ranges::none_of(entry.first, isSharedAmongWaiters)) {
+      wait.awaited = job.all(mayHaveShared);
+      wait.isInferred = true;
+    }
     waits.push_back(std::move(wait));
   }
 }

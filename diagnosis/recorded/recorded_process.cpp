@@ -9,7 +9,6 @@
 
 #include "os/error.h"
 #include "protocol/launch_counter.h"
-#include "trace/state/summary.h"
 
 namespace hsareplay::diagnosis {
 namespace {
@@ -20,7 +19,7 @@ using namespace trace;
 class Annotator {
  public:
   Annotator(const TraceSource& source, protocol::HangSnapshot& snapshot)
-      : summarizer_(source), snapshot_(snapshot) {
+      : reader_(source), snapshot_(snapshot) {
     for (protocol::HangSnapshot::Thread& thread : snapshot.threads) {
       for (protocol::CallSite* site : {&thread.call, &thread.handler, &thread.outer}) want(*site);
     }
@@ -34,9 +33,10 @@ class Annotator {
     }
   }
 
-  Summary run() {
-    while (const std::optional<NestedEvent> nested = summarizer_.next()) observe(*nested);
-    Summary summary = std::move(summarizer_).finish();
+  void run(const Summary& summary) {
+    reader_.skipTimes();
+    NestedEventReader events(reader_);
+    while (const std::optional<NestedEvent> nested = events.next()) observe(*nested);
     const bool isAtEnd = std::ranges::any_of(
         snapshot_.threads, [](const auto& one) { return one.terms.recordedThread.has_value(); });
     for (protocol::HangSnapshot::Thread& thread : snapshot_.threads) annotate(thread);
@@ -44,7 +44,6 @@ class Annotator {
     for (const auto& [handle, queue] : queues_) annotate(queue, summary);
     if (summary.header.rank >= 0) snapshot_.rank = summary.header.rank;
     if (isAtEnd) snapshot_.stuckFor = summary.silence();
-    return summary;
   }
 
   HostState host;
@@ -60,9 +59,10 @@ class Annotator {
     if (site && site.event != protocol::CallSite::kNoEvent) sites_.emplace(site.event, &site);
   }
 
-  void observe(const NestedEvent& nested) {
+  [[gnu::always_inline]] void observe(const NestedEvent& nested) {
     const Event& event = nested.event;
     host.observe(event);
+    objects_.observe(nested);
     for (; !sites_.empty() && sites_.begin()->first <= number(nested.id); sites_.erase(sites_.begin())) {
       sites_.begin()->second->span = host.spanOf(event.thread);
     }
@@ -77,14 +77,13 @@ class Annotator {
       tids_[event.thread] = static_cast<std::int32_t>(start->tid());
     const auto* info = factOf<fb::QueueInfo>(event);
     if (info == nullptr || event.tap != Tap::Upper) return;
-    const TracedObject* object = summarizer_.state().find(Type::Queue, info->queue());
+    const TracedObject* object = objects_.find(Type::Queue, info->queue());
     // The agents follow no cooperative queue.
     const bool isFollowed = object != nullptr && !object->isCooperative;
     followedQueues_ += isFollowed ? 1 : 0;
     queues_.erase(info->queue());
-    const auto described =
-        std::ranges::find(snapshot_.queues, summarizer_.state().nameOf(Type::Queue, info->queue()),
-                          &protocol::HangSnapshot::Queue::name);
+    const auto described = std::ranges::find(snapshot_.queues, objects_.nameOf(Type::Queue, info->queue()),
+                                             &protocol::HangSnapshot::Queue::name);
     if (described == snapshot_.queues.end()) return;
     described->agentsId = isFollowed && isWhole() ? followedQueues_ : 0;
     // In a replay, a queue has a handle of its own, and its indices count from the checkpoint.
@@ -96,7 +95,7 @@ class Annotator {
     }
   }
 
-  bool isWhole() const { return summarizer_.header().first_event == 0; }
+  bool isWhole() const { return reader_.header().first_event == 0; }
 
   template <class Visit>
   void forWork(Word queue, Word first, Word end, Visit visit) {
@@ -188,7 +187,8 @@ class Annotator {
     }
   }
 
-  Summarizer summarizer_;
+  TraceReader reader_;
+  TraceState objects_;
   protocol::HangSnapshot& snapshot_;
   std::multimap<Word, protocol::CallSite*> sites_;  // By event.
   std::map<ThreadId, std::int32_t> tids_;
@@ -203,9 +203,11 @@ bool hasLines(const Place& place) {
 
 }  // namespace
 
-RecordedProcess::RecordedProcess(const TraceSource& source, protocol::HangSnapshot& snapshot) {
+RecordedProcess::RecordedProcess(const TraceSource& source, const Summary& summary,
+                                 protocol::HangSnapshot& snapshot) {
   Annotator annotator(source, snapshot);
-  stacks_ = annotator.run().stacks.value_or(fb::StacksT());
+  annotator.run(summary);
+  stacks_ = summary.stacks.value_or(fb::StacksT());
   places_ = annotator.host.places();
   collectives_ = annotator.host.collectives().calls();
 }

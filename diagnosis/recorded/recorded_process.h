@@ -5,6 +5,7 @@
 #include "protocol/hang_snapshot.h"
 #include "trace/format/trace_source.h"
 #include "trace/state/host_state.h"
+#include "trace/state/summary.h"
 
 namespace hsareplay::diagnosis {
 
@@ -12,7 +13,10 @@ class RecordedProcess final : public ProcessView {
  public:
   // Reads the trace, and gives the snapshot's calls, threads and work their spans and launch numbers. The
   // snapshot is of the trace's end, or of a replay of the trace. Throws Error.
-  RecordedProcess(const trace::TraceSource& source, protocol::HangSnapshot& snapshot);
+  RecordedProcess(const trace::TraceSource& source, protocol::HangSnapshot& snapshot)
+      : RecordedProcess(source, trace::summarize(source), snapshot) {}
+  RecordedProcess(const trace::TraceSource& source, const trace::Summary& summary,
+                  protocol::HangSnapshot& snapshot);
   // With places and RCCL's calls only.
   explicit RecordedProcess(const trace::HostState& host)
       : places_(host.places()), collectives_(host.collectives().calls()) {}

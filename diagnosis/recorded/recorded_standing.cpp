@@ -38,14 +38,16 @@ void RecordedStanding::observeDispatch(const Event& event, const TraceState& sta
   if (!isLastKernelHips_) lastLaunch_ = host_.spanOf(event.thread);
 }
 
-Summary RecordedStanding::read(const TraceSource& source) {
+Summary RecordedStanding::read(const TraceSource& source, RecordedState* state) {
   Summarizer summarizer(source);
   while (const std::optional<NestedEvent> nested = summarizer.next()) {
     const Event& event = nested->event;
     host_.observe(event);
+    if (state != nullptr) state->observe(*nested);
     if (event.kind == Kind::Packet && event.tap == Tap::Upper && event.origin == Origin::Program)
       observeDispatch(event, summarizer.state());
   }
+  if (state != nullptr) state->finish();
   Summary summary = std::move(summarizer).finish();
   const fb::HeaderT& header = summary.header;
   const Nanoseconds seenEnd = summary.ending ? summary.ending->time : 0;
@@ -67,6 +69,7 @@ Summary RecordedStanding::read(const TraceSource& source) {
                        : seenEnd != 0 || summary.waitsInHsa()      ? Standing::Activity::Working
                                                                    : Standing::Activity::Unknown;
   standing_.traceTraits = traitsOf(summary);
+  for (const TracedShare& share : summary.state.shares()) standing_.heldKeys.push_back(share.key);
   return summary;
 }
 

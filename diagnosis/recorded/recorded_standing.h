@@ -3,6 +3,7 @@
 
 #include "diagnosis/job/job_diagnosis.h"
 #include "diagnosis/job/standing.h"
+#include "diagnosis/recorded/recorded_state.h"
 #include "trace/state/host_state.h"
 #include "trace/state/summary.h"
 
@@ -13,8 +14,8 @@ JobProcess processOf(const trace::Summary& summary);
 
 class RecordedStanding {
  public:
-  // Throws Error.
-  trace::Summary read(const trace::TraceSource& source);
+  // `state`, if there is one, follows the trace in the same pass. Throws Error.
+  trace::Summary read(const trace::TraceSource& source, RecordedState* state);
   // Gives the trace's report a standing, or adds to the one that its hang or its silence has given it.
   void complete(Report& report);
 

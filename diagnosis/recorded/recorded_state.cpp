@@ -19,18 +19,26 @@ RecordedState::RecordedState(const TraceSource& source, const ErrorObserver& onE
   TraceReader reader(source);
   NestedEventReader events(reader);
   while (const std::optional<NestedEvent> nested = events.next()) {
-    objects.observe(*nested);
-    observeWaitsForAll(*nested);
-    const Event& event = nested->event;
-    streamArguments.observe(event, objects);
-    if (isOneOf<Kind::Enter, Kind::Return, Kind::Packet>(event.kind)) continue;
-    observeThread(*nested);
-    if (const auto* module = factOf<fb::Module>(event);
-        module != nullptr && module->origin() == fb::Origin::Tool)
-      toolCode.emplace_back(module->start(), module->end() - module->start());
-    if (const auto* error = factOf<fb::DeviceError>(event); error != nullptr && onError)
+    observe(*nested);
+    if (const auto* error = factOf<fb::DeviceError>(nested->event); error != nullptr && onError)
       onError(*this, nested->id, *error);
   }
+  finish();
+}
+
+void RecordedState::observe(const NestedEvent& nested) {
+  const Event& event = nested.event;
+  objects.observe(nested);
+  observeWaitsForAll(nested);
+  streamArguments.observe(event, objects);
+  if (isOneOf<Kind::Enter, Kind::Return, Kind::Packet>(event.kind)) return;
+  observeThread(nested);
+  if (const auto* module = factOf<fb::Module>(event);
+      module != nullptr && module->origin() == fb::Origin::Tool)
+    toolCode.emplace_back(module->start(), module->end() - module->start());
+}
+
+void RecordedState::finish() {
   listHiddenSlots();
   doubtfulCompletions = attributeDecrements(*this);
 }

@@ -27,6 +27,10 @@ class RecordedState {
 
   // Throws Error.
   explicit RecordedState(const trace::TraceSource& source, const ErrorObserver& onError = {});
+  // For a caller that reads the trace itself. It gives every event to observe(), and then calls finish().
+  RecordedState() = default;
+  void observe(const trace::NestedEvent& nested);
+  void finish();
 
   // The dependencies that keep a barrier or a copy from starting.
   std::vector<Word> blockersOf(const trace::TracedPacket& packet) const;

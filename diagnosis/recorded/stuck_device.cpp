@@ -47,7 +47,7 @@ class Inference {
     while (!needed_.empty()) {
       const TracedSignal& signal = *needed_.back();
       needed_.pop_back();
-      awaitsValue_ = awaitsValue_ || signal.isExposed;
+      awaitsValue_ = awaitsValue_ || signal.isExposed || signal.isShared;
       for (const Producer& producer : signal.producers) explainProducer(producer);
     }
   }
@@ -112,7 +112,7 @@ class Inference {
   bool mayStillWait(const TracedPacket& taken) const {
     return taken.completion || std::ranges::any_of(state_.blockersOf(taken), [&](Word handle) {
              const TracedSignal* signal = objects_.signal(handle);
-             return !signal->isExposed && signal->written < taken.event;
+             return !signal->isExposed && !signal->isShared && signal->written < taken.event;
            });
   }
 

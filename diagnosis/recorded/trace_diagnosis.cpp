@@ -24,6 +24,15 @@ std::string endingOf(const Summary& summary) {
   return summary.ending ? endingText(*summary.ending) : "its tail is cut off";
 }
 
+bool mayEndStuck(const TraceSource& source) {
+  try {
+    const std::optional<fb::EndingT> ending = TraceReader(source).skipToEnding();
+    return !ending || !isOneOf<fb::Reason::Exited, fb::Reason::Replaced>(ending->reason);
+  } catch (const Error&) {
+    return false;  // Reading from the start will say where the damage is.
+  }
+}
+
 bool hasCrashed(const Summary& summary) {
   return summary.ending && summary.ending->reason == fb::Reason::Signalled &&
          isOneOf<SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS>(summary.ending->status);
@@ -62,12 +71,13 @@ Report reportNoHang(const Summary& summary) {
 
 class TraceDiagnosis {
  public:
-  TraceDiagnosis(const TraceSource& source, const Summary& summary, const std::string& symbols)
-      : source_(source), summary_(summary), symbols_(symbols) {}
+  // `state` is read from the trace when it is first needed, unless it is there already.
+  TraceDiagnosis(const TraceSource& source, const Summary& summary, std::optional<RecordedState>& state,
+                 const std::string& symbols)
+      : source_(source), summary_(summary), state_(state), symbols_(symbols) {}
 
   Report ofHang(const LiveProcess* live) {
-    const RecordedState state(source_);
-    protocol::HangSnapshot snapshot = snapshotOf(state, summary_, live);
+    protocol::HangSnapshot snapshot = snapshotOf(state(), summary_, live);
     const RecordedProcess process = annotate(snapshot);
     snapshot.stuckFor = summary_.silence();
     snapshot.mayEnd = mayGiveUp(snapshot);
@@ -117,8 +127,7 @@ class TraceDiagnosis {
     report.message = fmt::format("No hang is proven, but the process was silent{} for the last {:.1f} s.",
                                  summary_.waitsInHsa() ? "" : " outside HSA", silence());
     report.brief.headline = report.message;
-    const RecordedState state(source_);
-    protocol::HangSnapshot snapshot = snapshotOf(state, summary_, nullptr);
+    protocol::HangSnapshot snapshot = snapshotOf(state(), summary_, nullptr);
     const RecordedProcess process = annotate(snapshot);
     const Wording words(snapshot, {.recorded = &process});
     const UserWords user(snapshot, words);
@@ -154,6 +163,7 @@ class TraceDiagnosis {
   std::vector<std::string> notes;
 
  private:
+  const RecordedState& state() { return state_ ? *state_ : state_.emplace(source_); }
   double silence() const { return static_cast<double>(summary_.silence()) / kSecond; }
 
   // Whether all of the program's waits in HSA are polls or have timeouts. HIP repeats its own for ever.
@@ -171,7 +181,7 @@ class TraceDiagnosis {
   }
 
   RecordedProcess annotate(protocol::HangSnapshot& snapshot) {
-    RecordedProcess process(source_, snapshot);
+    RecordedProcess process(source_, summary_, snapshot);
     if (!symbols_.empty()) notes = process.addSymbolsFrom(symbols_);
     if (summary_.stacks && !summary_.stacks->problem.empty()) notes.push_back(summary_.stacks->problem);
     return process;
@@ -179,11 +189,13 @@ class TraceDiagnosis {
 
   const TraceSource& source_;
   const Summary& summary_;
+  std::optional<RecordedState>& state_;
   const std::string& symbols_;
 };
 
 // One thread may be stuck while the others go on. A long wait that leads to no work may be an idle worker's.
-void addLongWait(Report& report, const TraceSource& source, Summary& summary, const std::string& symbols) {
+void addLongWait(Report& report, const TraceSource& source, Summary& summary,
+                 std::optional<RecordedState>& state, const std::string& symbols) {
   constexpr std::size_t kMostWaits = 4;
   std::vector<CallInFlight> waits = std::move(summary.inFlight);
   std::erase_if(waits, [&](const CallInFlight& open) {
@@ -194,7 +206,7 @@ void addLongWait(Report& report, const TraceSource& source, Summary& summary, co
   for (const CallInFlight& wait : waits | std::views::take(kMostWaits)) {
     summary.inFlight = {wait};
     summary.withoutProgress = summary.duration - wait.call.time;
-    Report ifStuck = TraceDiagnosis(source, summary, symbols).ofHang(nullptr);
+    Report ifStuck = TraceDiagnosis(source, summary, state, symbols).ofHang(nullptr);
     if (!isOneOf<Cause::Device, Cause::Cycle>(ifStuck.cause)) continue;
     report.message = fmt::format(
         "No hang is proven, because the process still makes progress, but thread {} has been in one wait for "
@@ -205,16 +217,16 @@ void addLongWait(Report& report, const TraceSource& source, Summary& summary, co
   }
 }
 
-Report reportOn(const TraceSource& source, Summary summary, const LiveProcess* live,
-                const std::string& symbols) {
-  TraceDiagnosis diagnosis(source, summary, symbols);
+Report reportOn(const TraceSource& source, Summary summary, std::optional<RecordedState>& state,
+                const LiveProcess* live, const std::string& symbols) {
+  TraceDiagnosis diagnosis(source, summary, state, symbols);
   const bool wasSilent =
       !summary.complete && summary.stacks && (!summary.waitsInHsa() || summary.withoutProgress == 0);
   Report report = summary.isStuck()     ? diagnosis.ofHang(live)
                   : hasCrashed(summary) ? diagnosis.ofCrash()
                   : wasSilent           ? diagnosis.ofSilence()
                                         : reportNoHang(summary);
-  if (!summary.isStuck() && report.cause == Cause::Slow) addLongWait(report, source, summary, symbols);
+  if (!summary.isStuck() && report.cause == Cause::Slow) addLongWait(report, source, summary, state, symbols);
   std::ranges::move(diagnosis.notes, std::back_inserter(report.notes));
   report.complete = summary.complete;
   if (!summary.complete) report.notes.push_back("the trace is incomplete: " + endingOf(summary));
@@ -227,15 +239,19 @@ Report reportOn(const TraceSource& source, Summary summary, const LiveProcess* l
 
 JobProcess diagnoseProcess(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
   RecordedStanding standing;
-  Summary summary = standing.read(source);
+  // Following every packet costs less than another pass, but a program that has exited needs neither.
+  std::optional<RecordedState> state;
+  if (mayEndStuck(source)) state.emplace();
+  Summary summary = standing.read(source, state ? &*state : nullptr);
   JobProcess process = processOf(summary);
-  process.report = reportOn(source, std::move(summary), live, symbols);
+  process.report = reportOn(source, std::move(summary), state, live, symbols);
   standing.complete(process.report);
   return process;
 }
 
 Report diagnoseTrace(const TraceSource& source, const LiveProcess* live, const std::string& symbols) {
-  return reportOn(source, summarize(source), live, symbols);
+  std::optional<RecordedState> state;
+  return reportOn(source, summarize(source), state, live, symbols);
 }
 
 }  // namespace hsareplay::diagnosis

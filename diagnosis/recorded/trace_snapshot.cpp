@@ -47,6 +47,8 @@ class SnapshotBuilder {
     addWorkDetails(snapshot_.work, state_, holds_);
     addWithheldCompletions();
     addSignals();
+    for (const auto& [key, signal, address, size, isOwner, offset] : objects_.shares())
+      snapshot_.shared.push_back({key, signal, address, size, isOwner, offset});
     return std::move(snapshot_);
   }
 

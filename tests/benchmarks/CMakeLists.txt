@@ -21,10 +21,11 @@ add_custom_command(OUTPUT hip_launches DEPENDS ${source}
   COMMAND ${HIPCC} -std=c++17 --offload-arch=gfx90a -O2 ${source} -o hip_launches)
 add_custom_target(hip_launches_program DEPENDS hip_launches)
 
-add_executable(figures figures.cpp measure.cpp table.cpp ../hangs/catalogue.cpp)
+add_executable(figures figures.cpp large_job.cpp measure.cpp table.cpp ../hangs/catalogue.cpp)
 target_link_libraries(figures PRIVATE integration_support)
 target_precompile_headers(figures REUSE_FROM test_support)
-add_dependencies(figures bare_forks call_costs clients hang_fixtures hip_launches_program hsa_loads hsareplay)
+add_dependencies(figures bare_forks call_costs clients collective_job_52 hang_fixtures hip_launches_program hsa_loads
+  hsareplay)
 if(HSAREPLAY_ROCM63)
   add_dependencies(figures load_module)
 endif()

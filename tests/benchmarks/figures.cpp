@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "tests/benchmarks/large_job.h"
 #include "tests/benchmarks/table.h"
 #include "tests/hangs/catalogue.h"
 #include "trace/format/trace_source.h"
@@ -38,6 +39,60 @@ class Figures {
     table_.ratio("Added CPU time per call, against LTTng-UST", added[0], added[2], "ns", atMost(0.2));
     table_.ratio("The same on 2 threads at once, against 1", added[1], added[0], "ns", atMost(1.3));
     table_.ratio("Two fenced clock readings alone, against LTTng-UST", added[3], added[2], "ns");
+  }
+
+  // Rank 2 of 4 gives a collective the wrong size, after enough steps for a trace of 1 MB.
+  void ranks() {
+    const Strings job{"env",
+                      "STAND_IN_RCCL_FOLDER=" + std::string(folder_.path()),
+                      "mpirun",
+                      "--allow-run-as-root",
+                      "--oversubscribe",
+                      "-n",
+                      "4",
+                      "--mca",
+                      "pml",
+                      "ob1",
+                      "--mca",
+                      "btl",
+                      "self,vader",
+                      "--mca",
+                      "plm",
+                      "isolated",
+                      built("tests/jobs/collective_job_52"),
+                      built("tests/clients/kernel.hsaco"),
+                      "size",
+                      "2000",
+                      "50"};
+    std::filesystem::remove_all(traces_);
+    if (run(onLoopback(onRocr(hsareplay({"record", "-o", traces_, "--hang-timeout", "5s", "--"}) + job)))
+            .status != 124)
+      throw std::runtime_error("the job did not hang");
+    const auto diagnose = [&](std::uint32_t ranks) {
+      const std::string folder = folder_ / std::to_string(ranks);
+      if (!std::filesystem::exists(folder)) multiplyRanks(traces_, ranks, folder);
+      Cost cost = measure(Strings{"taskset", "-c", "0,1", "sh", "-c", R"("$@"; [ $? = 1 ])", "-"} +
+                          hsareplay({"diagnose", folder}));
+      if (cost.out.find(fmt::format("rank {} of {} calls ncclAllReduce with another size", ranks / 2,
+                                    ranks)) == std::string::npos)
+        throw std::runtime_error("the diagnosis is wrong: " + cost.out);
+      return cost;
+    };
+    const auto m = sample(rounds_, [&] {
+      const Cost few = diagnose(128);
+      const Cost many = diagnose(1024);
+      double bytes = 0;
+      for (const auto& trace : std::filesystem::directory_iterator(folder_ / "1024"))
+        bytes += static_cast<double>(trace.file_size());
+      return Values{bytes / 1024 / 1e6, many.seconds,
+                    many.megabytes,     static_cast<double>(std::ranges::count(many.out, '\n')),
+                    many.cpuSeconds,    few.cpuSeconds};
+    });
+    table_.amount("The trace of each of 1,024 ranks", m[0], "MB", atLeast(1));
+    table_.amount("`diagnose` of their folder, on two cores", m[1], "s", atMost(60));
+    table_.amount("Its memory", m[2], "MB", atMost(1000));
+    table_.amount("Its report", m[3], "lines", atMost(24));
+    table_.ratio("Its CPU time, against 128 ranks", m[4], m[5], "s", atMost(8 * 1.2));
   }
 
   void launches() {
@@ -333,19 +388,13 @@ class Figures {
 int main(int argc, char** argv) try {
   using namespace hsareplay::test;
   const std::vector<std::pair<std::string, void (Figures::*)()>> groups{
-      {"calls", &Figures::calls},
-      {"launches", &Figures::launches},
-      {"whole-run", &Figures::wholeRun},
-      {"agent", &Figures::agent},
-      {"kernels", &Figures::manyKernels},
-      {"polling", &Figures::polling},
-      {"memory", &Figures::memory},
-      {"explore", &Figures::exploring},
-      {"width", &Figures::width},
-      {"streaming", &Figures::streaming},
-      {"spans", &Figures::spans},
-      {"dump", &Figures::dumping},
-      {"baseline", &Figures::againstBaseline}};
+      {"calls", &Figures::calls},         {"launches", &Figures::launches},
+      {"whole-run", &Figures::wholeRun},  {"agent", &Figures::agent},
+      {"kernels", &Figures::manyKernels}, {"polling", &Figures::polling},
+      {"memory", &Figures::memory},       {"explore", &Figures::exploring},
+      {"width", &Figures::width},         {"streaming", &Figures::streaming},
+      {"spans", &Figures::spans},         {"ranks", &Figures::ranks},
+      {"dump", &Figures::dumping},        {"baseline", &Figures::againstBaseline}};
   const Strings names(argv + std::min(argc, 2), argv + argc);
   for (const std::string& name : names) {
     if (std::ranges::count(groups, name, [](const auto& group) { return group.first; }) == 0)

@@ -91,6 +91,17 @@ const fb::Frame* TraceReader::readFrame() {
   return fb::GetFrame(frame_.data());
 }
 
+const std::optional<fb::EndingT>& TraceReader::skipToEnding() {
+  for (FramePrefix prefix; source_.readAt(position_.bytes, storageOf(prefix)) == sizeof prefix &&
+                           prefix == FramePrefix::of(prefix.frameBytes, position_.frames) &&
+                           position_.bytes + sizeof prefix + prefix.frameBytes < source_.size();
+       ++position_.frames)
+    position_.bytes += sizeof prefix + prefix.frameBytes;
+  while (next() != nullptr) {
+  }
+  return ending_;
+}
+
 bool TraceReader::startBatch() {
   const fb::Frame* frame = ending_ ? nullptr : readFrame();
   if (frame == nullptr) return false;

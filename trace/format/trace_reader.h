@@ -45,6 +45,9 @@ class TraceReader {
   // The ending is known once next() has returned null.
   const std::optional<fb::EndingT>& ending() const { return ending_; }
 
+  // Passes over the frames that are left without decoding their events, and gives the ending.
+  const std::optional<fb::EndingT>& skipToEnding();
+
   // The error to throw for a consumer that finds the last event impossible.
   Error damage(std::string_view cause) const;
 

@@ -1,0 +1,85 @@
+// Processes that wait for each other.
+#include <fmt/core.h>
+
+#include "diagnosis/job/cause_finder.h"
+#include "trace/text/host_text.h"
+
+namespace hsareplay::diagnosis {
+
+// Two communicators that the same ranks use in different orders.
+std::optional<JobCause> CauseFinder::disorderAcrossCommunicators(
+    std::span<const ProcessWait* const> cycle) const {
+  if (cycle.size() != 2 || std::ranges::any_of(cycle, [](const ProcessWait* wait) {
+        return wait->call == nullptr || !wait->call->span.is(SpanRole::Collective);
+      }))
+    return std::nullopt;
+  const auto [few, many] =
+      std::ranges::minmax(cycle, {}, [](const ProcessWait* wait) { return wait->waiters.size(); });
+  JobCause cause{.kind = Kind::Order, .isHang = true, .shown = few->waiters.front()};
+  if (few->waiters.size() < many->waiters.size()) cause.atFault = few->waiters;
+  cause.text =
+      cause.atFault.empty()
+          ? fmt::format("{} and {} call the collectives of two communicators in different orders",
+                        job_.names(few->waiters), job_.names(many->waiters))
+          : fmt::format("{} {} the collectives of two communicators in another order than the rest",
+                        job_.namesInWorld(few->waiters), agreeing(few->waiters.size(), "calls", "call"));
+  for (const ProcessWait* wait : {few, many})
+    cause.lines.push_back(
+        {wait == few ? "calls" : "",
+         fmt::format("{}: {}, {}", job_.names(wait->waiters), wait->what, trace::sequenceText(*wait->call))});
+  cause.advice = {
+      "Every rank must use its communicators in the same order, or put the calls into one group."};
+  return cause;
+}
+
+// One process has several ranks of a communicator, and has made the call for only some of them.
+std::optional<JobCause> CauseFinder::absenceWithin(const ProcessWait& wait) const {
+  Communicators::Members own = wait.absence.absent;
+  std::erase_if(own,
+                [&](const auto* one) { return !std::ranges::binary_search(wait.waiters, one->process); });
+  if (own.empty()) return std::nullopt;
+  return JobCause{
+      .kind = Kind::Absent,
+      .text = fmt::format(
+          "{} {} not called {}", communicators_.names(*wait.communicator, own, true),
+          agreeing(own.size(), "has", "have"),
+          wait.call->span.is(SpanRole::Collective) ? wait.call->span.function()->name : "its part"),
+      .lines = {{"call", fmt::format("{}, {}", wait.what, trace::sequenceText(*wait.call))}},
+      .advice = {"A thread that drives several GPUs must make the call for each, in one group."},
+      .isHang = true,
+      .atFault = Communicators::processesOf(own),
+      .shown = own.front()->process,
+      .absence = &wait};
+}
+
+std::optional<JobCause> CauseFinder::cycle() const {
+  constexpr std::size_t kMostSteps = 4;
+  const std::vector<const ProcessWait*> cycle = findCycle(job_, waits_);
+  if (cycle.empty()) return std::nullopt;
+  const bool isInferred = std::ranges::any_of(cycle, &ProcessWait::isInferred);
+  std::optional<JobCause> special =
+      cycle.size() == 1 ? absenceWithin(*cycle.front()) : disorderAcrossCommunicators(cycle);
+  if (!special && isInferred) special = oddOneOut();
+  if (special) return special;
+  std::set<std::size_t> members;
+  JobCause cause{
+      .kind = Kind::Cycle, .isInferred = isInferred, .isHang = true, .shown = cycle.front()->waiters.front()};
+  for (const ProcessWait* wait : cycle) {
+    members.insert(wait->waiters.begin(), wait->waiters.end());
+    if (cause.lines.size() < kMostSteps)
+      cause.lines.push_back(
+          {cause.lines.empty() ? "cycle" : "",
+           fmt::format("{} {} {} {}, which needs {}", job_.names(wait->waiters),
+                       agreeing(wait->waiters.size(), "waits", "wait"), wait->call != nullptr ? "in" : "for",
+                       wait->what, job_.names(wait->awaited))});
+  }
+  if (cycle.size() > kMostSteps)
+    cause.lines.push_back({"", fmt::format("and {} more steps", cycle.size() - kMostSteps)});
+  cause.text = job_.namesInWorld({members.begin(), members.end()}) + " wait for each other in a circle";
+  cause.advice = {cycle.front()->call != nullptr
+                      ? "Put sends and receives that need each other between ncclGroupStart and ncclGroupEnd."
+                      : "Let one of the processes make its write before it waits."};
+  return cause;
+}
+
+}  // namespace hsareplay::diagnosis
