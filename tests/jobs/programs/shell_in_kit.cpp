@@ -7,5 +7,5 @@ using Kit = hsareplay::kit::Test;
 
 HSAREPLAY_TEST(Kit, RunsACommand) {
   const char* command = std::getenv("SHELL_COMMAND");
-  EXPECT_TRUE(command != nullptr && std::system(command) == 0);
+  EXPECT_TRUE(command != nullptr && std::system(command) == 0);  // NOLINT(bugprone-command-processor)
 }

@@ -4,5 +4,5 @@
 // NOLINTNEXTLINE(readability-identifier-naming): ROCr's name.
 extern "C" __attribute__((visibility("default"))) bool OnLoad() {
   const char* command = std::getenv("SHELL_COMMAND");
-  return command != nullptr && std::system(command) == 0;
+  return command != nullptr && std::system(command) == 0;  // NOLINT(bugprone-command-processor)
 }
