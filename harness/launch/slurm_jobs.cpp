@@ -104,6 +104,7 @@ void SlurmJobs::release() {
 
 std::string SlurmJobs::names() const {
   std::vector<std::string> parts;
+  parts.reserve(idsByCluster_.size());
   for (const auto& [cluster, ids] : idsByCluster_) {
     parts.push_back(fmt::format("job{} {}{}{}", ids.size() > 1 ? "s" : "", fmt::join(ids, ","),
                                 cluster.empty() ? "" : " on the cluster ", cluster));

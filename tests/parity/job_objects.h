@@ -62,8 +62,8 @@ inline void noteSharedPointer(const void* pointer) {
   NOTE(info.sizeInBytes);
   note("offset", static_cast<const char*>(pointer) - static_cast<const char*>(info.agentBaseAddress));
   note("owner", jobNameOf(info.agentOwner));
-  std::vector<std::string_view> names;
-  for (uint32_t i = 0; i < count; ++i) names.push_back(jobNameOf(agents[i]));
+  std::vector<std::string_view> names(count);
+  std::transform(agents, agents + count, names.begin(), jobNameOf);
   std::ranges::sort(names);
   std::string list;
   for (const std::string_view name : names) list.append(name).append("; ");
