@@ -4,6 +4,8 @@
 
 #include <atomic>
 
+#include "rocm/installed_rocm.h"
+
 namespace hsareplay::replay {
 namespace {
 
@@ -61,10 +63,8 @@ Backend loadMock(const std::string& library) {
 }
 
 Backend loadRocr() {
-  const char* rocm = std::getenv("ROCM_PATH");
   std::string reason;
-  for (const std::string& folder :
-       {std::string(), std::string(rocm != nullptr ? rocm : "/opt/rocm") + "/lib/"}) {
+  for (const std::string& folder : {std::string(), rocmFolder() + "/lib/"}) {
     if (void* handle = ::dlopen((folder + "libhsa-runtime64.so.1").c_str(), RTLD_NOW | RTLD_GLOBAL))
       return {exportsOf(handle), new RealControl, true};
     if (reason.empty()) reason = ::dlerror();

@@ -7,6 +7,7 @@
 
 #include "mock_hsa/aqlprofile/stand_in.h"
 #include "os/process/loaded_libraries.h"
+#include "rocm/installed_rocm.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -51,7 +52,7 @@ bool openRegister() {
     const std::string path = sdk.dli_fname;
     folders.push_back(path.substr(0, path.rfind('/') + 1));
   }
-  folders.push_back((std::getenv("ROCM_PATH") != nullptr ? toolSetting("ROCM_PATH") : "/opt/rocm") + "/lib/");
+  folders.push_back(rocmFolder() + "/lib/");
   return std::ranges::any_of(folders, [](const std::string& folder) {
     return ::dlopen((folder + kRegisterLibrary).c_str(), RTLD_LAZY | RTLD_GLOBAL) != nullptr;
   });

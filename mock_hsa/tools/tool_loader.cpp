@@ -33,6 +33,11 @@ void reportUnloadable(const std::string& name, std::string_view reason, bool req
   if (required) hsareplay_mock_refuse_input();
 }
 
+bool isOnlySdkClient(void* library) {
+  return ownExport<void>(library, "OnLoad") == nullptr &&
+         ownExport<void>(library, "rocprofiler_configure") != nullptr;
+}
+
 }  // namespace
 
 void ToolLoader::start(const Tool& tool, RootTable& table, const RocrVersion& rocr,
@@ -41,8 +46,7 @@ void ToolLoader::start(const Tool& tool, RootTable& table, const RocrVersion& ro
   std::vector<const char*> failedNames(failed.size());
   std::ranges::transform(failed, failedNames.begin(), &std::string::c_str);
   auto* onLoad = ownExport<TestPort::OnLoad>(tool.library, "OnLoad");
-  if (onLoad == nullptr && tool.required &&
-      ownExport<void>(tool.library, "rocprofiler_configure") != nullptr) {
+  if (tool.required && isOnlySdkClient(tool.library)) {
     if (const std::string problem = addSdkClient(tool.name); !problem.empty())
       reportUnloadable(tool.name, problem, true);
     sdkClients_.push_back(tool);
@@ -85,8 +89,7 @@ bool ToolLoader::registerTable(RootTable& table, const RocrVersion& rocr) {
 bool ToolLoader::wantsRegistration(const std::vector<std::string>& requiredTools) {
   return hasSdkClient() || std::ranges::any_of(requiredTools, [](const std::string& name) {
            void* library = openTool(name);
-           return library != nullptr && ownExport<void>(library, "OnLoad") == nullptr &&
-                  ownExport<void>(library, "rocprofiler_configure") != nullptr;
+           return library != nullptr && isOnlySdkClient(library);
          });
 }
 

@@ -8,6 +8,7 @@
 
 #include "os/formats/yaml.h"
 #include "os/text/user_text.h"
+#include "rocm/installed_rocm.h"
 
 namespace hsareplay::inline rocm {
 namespace {
@@ -83,9 +84,8 @@ std::vector<CounterDefinition> readCounterDefinitions(const std::string& path, s
 
 std::string installedCounterDefinitions(const std::string& prefix) {
   const char* metrics = std::getenv("ROCPROFILER_METRICS_PATH");
-  const char* rocm = std::getenv("ROCM_PATH");
-  for (const char* folder : {metrics != nullptr ? metrics : "", prefix.c_str(),
-                             rocm != nullptr && *rocm != 0 ? rocm : "/opt/rocm"}) {
+  const std::string rocm = rocmFolder();
+  for (const char* folder : {metrics != nullptr ? metrics : "", prefix.c_str(), rocm.c_str()}) {
     if (std::string file = definitionsIn(folder); !file.empty()) return file;
   }
   return {};
