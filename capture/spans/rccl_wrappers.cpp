@@ -90,7 +90,7 @@ class RcclCall {
     if (status == kInvalidArgument && counted_ != nullptr) *counted_ = countedBefore_;
     if (isAccepted && word('N') != 0) addCommunicators(handleBefore);
     if (call_.span.is(SpanRole::GroupStart)) ++tGroup.depth;
-    if (call_.span.is(SpanRole::GroupEnd) && tGroup.depth > 0 && --tGroup.depth == 0) endGroup(isAccepted);
+    if (call_.span.is(SpanRole::GroupEnd) && tGroup.depth > 0) endGroup(isAccepted);
     thread.endCall(status);
     return status;
   }
@@ -177,6 +177,7 @@ class RcclCall {
   }
 
   void endGroup(bool isAccepted) {
+    if (--tGroup.depth > 0) return;
     for (const auto& [handle, communicator] : std::span(tGroup.promised, tGroup.promisedCount)) {
       if (isAccepted && *handle != 0 && all_.find(*handle) == nullptr) all_.add(*handle, communicator);
     }

@@ -11,7 +11,7 @@ namespace hsareplay::diagnosis {
 namespace {
 
 using Calls = std::span<const CollectiveCall* const>;
-using Kind = JobFinding::Kind;
+using JobKind = JobFinding::Kind;
 
 Word sequenceOf(const CollectiveCall* call) { return call->arguments.sequence; }
 
@@ -194,7 +194,7 @@ std::optional<Communicators::Disagreement> Communicators::firstAmongCollectives(
 }
 
 // The calls that follow tell how the odd rank left the others' way.
-Kind Communicators::kindOf(const Disagreement& disagreement) const {
+JobKind Communicators::kindOf(const Disagreement& disagreement) const {
   const auto restOf = [](const Disagreement::Side& side) {
     const auto length = [](const Member* member) { return sequenceOf(member->collectives.back()); };
     const Member* farthest = std::ranges::max(side.members, {}, length);
@@ -202,7 +202,7 @@ Kind Communicators::kindOf(const Disagreement& disagreement) const {
   };
   const auto [usual, usualProcess] = restOf(disagreement.sides[0]);
   const auto [odd, oddProcess] = restOf(disagreement.sides[1]);
-  if (isReordered(odd, usual)) return Kind::Order;
+  if (isReordered(odd, usual)) return JobKind::Order;
   const auto siteOf = [&](std::size_t process, const CollectiveCall* call) {
     const std::map<Word, std::string>& sites = job_.standing(process).sites;
     return sites.contains(call->span.site) ? sites.at(call->span.site) : "";
@@ -211,9 +211,9 @@ Kind Communicators::kindOf(const Disagreement& disagreement) const {
     const std::string site = siteOf(oddProcess, odd[0]);
     const bool isAtUsualSite = site == siteOf(usualProcess, usual[0]);
     const bool isAtNextSite = site == siteOf(usualProcess, usual[1]);
-    if (isAtNextSite != isAtUsualSite ? isAtNextSite : odd.size() < usual.size()) return Kind::Skipped;
+    if (isAtNextSite != isAtUsualSite ? isAtNextSite : odd.size() < usual.size()) return JobKind::Skipped;
   }
-  return isSameOperation(*odd[0], *usual[0]) ? Kind::Size : Kind::Operation;
+  return isSameOperation(*odd[0], *usual[0]) ? JobKind::Size : JobKind::Operation;
 }
 
 std::vector<Communicators::Disagreement> Communicators::disagreements() const {
@@ -229,7 +229,7 @@ std::vector<Communicators::Disagreement> Communicators::disagreements() const {
         for (const CollectiveCall* send : sends) {
           const CollectiveCall* receive = find(counterpartsOf(receiver->second, *send), sequenceOf(send));
           if (receive == nullptr || isSameSize(*send, *receive)) continue;
-          all.push_back({&communicator, {{{&sender}, send}, {{&receiver->second}, receive}}, Kind::Size});
+          all.push_back({&communicator, {{{&sender}, send}, {{&receiver->second}, receive}}, JobKind::Size});
           break;
         }
       }

@@ -8,7 +8,7 @@ namespace hsareplay::diagnosis {
 namespace {
 
 using Disagreement = Communicators::Disagreement;
-using Kind = JobFinding::Kind;
+using JobKind = JobFinding::Kind;
 
 std::string_view functionOf(const Disagreement::Side& side) { return side.call->span.function()->name; }
 
@@ -16,7 +16,7 @@ std::string_view functionOf(const Disagreement::Side& side) { return side.call->
 const char* differenceOf(const Disagreement& disagreement) {
   const CollectiveCall& usual = *disagreement.sides[0].call;
   const CollectiveCall& odd = *disagreement.sides[1].call;
-  if (disagreement.kind != Kind::Size)
+  if (disagreement.kind != JobKind::Size)
     return usual.arguments.peer != odd.arguments.peer ? "root" : "reduction";
   if (usual.span.is(SpanRole::Join)) return "number of ranks";
   if (usual.arguments.type == odd.arguments.type) return "size";
@@ -27,10 +27,11 @@ std::string blameOf(const Disagreement& disagreement, std::size_t oddRanks) {
   const Disagreement::Side& usual = disagreement.sides[0];
   const Disagreement::Side& odd = disagreement.sides[1];
   const char* calls = agreeing(oddRanks, "calls", "call");
-  if (disagreement.kind == Kind::Skipped) return fmt::format("skipped a collective, {}", functionOf(usual));
-  if (disagreement.kind == Kind::Order)
+  if (disagreement.kind == JobKind::Skipped)
+    return fmt::format("skipped a collective, {}", functionOf(usual));
+  if (disagreement.kind == JobKind::Order)
     return fmt::format("{} collectives in another order than the rest", calls);
-  if (disagreement.kind == Kind::Size || functionOf(odd) == functionOf(usual))
+  if (disagreement.kind == JobKind::Size || functionOf(odd) == functionOf(usual))
     return fmt::format("{} {} with another {} than the rest", calls, functionOf(odd),
                        differenceOf(disagreement));
   return fmt::format("{} {} in place of {}, as after a skipped collective or in another order", calls,
@@ -40,8 +41,8 @@ std::string blameOf(const Disagreement& disagreement, std::size_t oddRanks) {
 std::string subjectOfTie(const Disagreement& disagreement) {
   const Disagreement::Side& one = disagreement.sides[0];
   const Disagreement::Side& other = disagreement.sides[1];
-  if (disagreement.kind == Kind::Order) return "the order of their collectives";
-  if (disagreement.kind != Kind::Size && functionOf(one) != functionOf(other))
+  if (disagreement.kind == JobKind::Order) return "the order of their collectives";
+  if (disagreement.kind != JobKind::Size && functionOf(one) != functionOf(other))
     return "which collective comes next: one was skipped, or their order differs";
   return fmt::format("the {} of {}", differenceOf(disagreement),
                      one.call->span.is(SpanRole::Send) ? "a message" : functionOf(one));
@@ -80,7 +81,7 @@ JobCause causeOf(const Disagreement& disagreement, const Communicators& communic
       {"", fmt::format("This is {}, the first {}that differs.", trace::sequenceText(*sides.front().call),
                        disagreement.mayBeLater ? "of those that are kept " : "")});
   cause.advice = {
-      disagreement.kind == Kind::Size
+      disagreement.kind == JobKind::Size
           ? "Find where the count comes from. Every rank must give the same count and type."
           : "Look for a branch on the rank or on data before this call. Every rank must make the same "
             "calls in the same order."};

@@ -146,9 +146,10 @@ std::string Job::names(const Processes& processes) const {
   if (ids.empty())
     return ranks.size() == 1 ? fmt::format("{} processes of {}", processes.size(), text) : text;
   if (!text.empty()) text += " and ";
-  return text + (ids.size() > kMostIds ? fmt::format("{} processes", ids.size())
-                                       : fmt::format("{} {}", agreeing(ids.size(), "process", "processes"),
-                                                     fmt::join(ids, ", ")));
+  if (ids.size() > kMostIds) return text + fmt::format("{} processes", ids.size());
+  if (ids.size() == 1) return text + fmt::format("process {}", ids.front());
+  return text + fmt::format("processes {} and {}", fmt::join(std::span(ids).first(ids.size() - 1), ", "),
+                            ids.back());
 }
 
 std::string Job::namesInWorld(const Processes& processes) const {

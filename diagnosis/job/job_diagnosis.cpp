@@ -12,7 +12,7 @@
 namespace hsareplay::diagnosis {
 namespace {
 
-using Kind = JobFinding::Kind;
+using JobKind = JobFinding::Kind;
 using State = Job::State;
 
 std::string headlineOf(const Job& job, const JobCause& cause) {
@@ -156,7 +156,7 @@ void JobProcess::replayedAs(Report replayed) {
   report.standing = std::make_shared<const Standing>(std::move(standing));
 }
 
-std::string_view nameOf(Kind kind) {
+std::string_view nameOf(JobKind kind) {
   constexpr std::string_view kNames[] = {"none", "skipped",  "order",   "operation", "size",    "absent",
                                          "died", "no_trace", "process", "cycle",     "differs", "alike"};
   return kNames[static_cast<std::size_t>(kind)];
@@ -183,7 +183,7 @@ Report diagnoseJob(std::span<const JobProcess> processes, const std::vector<std:
   if (cause.isHang) report.verdict = Verdict::Hang;
   if (cause.isHang && isOneOf<Cause::None, Cause::Slow>(report.cause) &&
       job.state(cause.shown) != State::Hung) {
-    report.cause = cause.kind == Kind::Process ? Cause::Device : Cause::Unsatisfiable;
+    report.cause = cause.kind == JobKind::Process ? Cause::Device : Cause::Unsatisfiable;
     report.message = report.brief.headline;
   }
   report.job = std::make_shared<const JobFinding>(findingOf(job, cause));
@@ -197,7 +197,7 @@ void addOwnCommunicators(Report& report) {
   const Communicators communicators(job);
   const std::vector<ProcessWait> waits = waitsBetweenProcesses(job, communicators);
   JobCause cause = findJobCause(job, communicators, waits);
-  if (!cause.isHang || (!cause.disagreement && (cause.absence == nullptr || cause.kind != Kind::Absent)))
+  if (!cause.isHang || (!cause.disagreement && (cause.absence == nullptr || cause.kind != JobKind::Absent)))
     return;
   report.verdict = Verdict::Hang;
   if (report.cause == Cause::None) report.cause = Cause::Unsatisfiable;
@@ -215,8 +215,10 @@ Json jobJson(const JobFinding& finding) {
             {"missing_ranks", finding.missingRanks},
             {"groups", Json::array()}};
   for (const auto& [processes, ranks, names, state, text] : finding.groups)
-    json["groups"].push_back(
-        {{"ranks", ranks}, {"processes", processes}, {"state", state}, {"text", names + ' ' + text}});
+    json["groups"].push_back({{"ranks", ranks},
+                              {"processes", processes},
+                              {"state", state},
+                              {"text", fmt::format("{} {}", names, text)}});
   if (finding.sides.empty()) return json;
   json["collective"] = {{"communicator", fmt::format("{:#x}", finding.communicator)},
                         {"sequence", finding.sequence}};

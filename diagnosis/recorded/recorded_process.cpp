@@ -35,8 +35,7 @@ class Annotator {
 
   void run(const Summary& summary) {
     reader_.skipTimes();
-    NestedEventReader events(reader_);
-    while (const std::optional<NestedEvent> nested = events.next()) observe(*nested);
+    while (const Event* event = reader_.next()) observe(*event, reader_.id());
     const bool isAtEnd = std::ranges::any_of(
         snapshot_.threads, [](const auto& one) { return one.terms.recordedThread.has_value(); });
     for (protocol::HangSnapshot::Thread& thread : snapshot_.threads) annotate(thread);
@@ -59,17 +58,20 @@ class Annotator {
     if (site && site.event != protocol::CallSite::kNoEvent) sites_.emplace(site.event, &site);
   }
 
-  [[gnu::always_inline]] void observe(const NestedEvent& nested) {
-    const Event& event = nested.event;
+  [[gnu::always_inline]] void observe(const Event& event, EventId id) {
     host.observe(event);
-    objects_.observe(nested);
-    for (; !sites_.empty() && sites_.begin()->first <= number(nested.id); sites_.erase(sites_.begin())) {
+    for (; !sites_.empty() && sites_.begin()->first <= number(id); sites_.erase(sites_.begin())) {
       sites_.begin()->second->span = host.spanOf(event.thread);
     }
+    const bool isPrograms = event.tap == Tap::Upper && event.origin == Origin::Program;
+    if (isPrograms && event.kind == Kind::Packet) observePacket(event);
+    // Most events need no nesting.
+    const bool mayReserve = event.function != FunctionId::None && writesIndex(describe(event.function).role);
+    if (!mayReserve && !TraceState::changesObjects(event)) return;
+    const NestedEvent nested = nesting_.see(event, id);
+    objects_.observe(nested);
     if (event.kind == Kind::Detail) observeDetail(event);
-    if (event.tap != Tap::Upper || event.origin != Origin::Program) return;
-    if (event.kind == Kind::Packet) observePacket(event);
-    if (event.kind == Kind::Return && writesIndex(describe(event.function).role)) observeReservation(nested);
+    if (isPrograms && mayReserve && event.kind == Kind::Return) observeReservation(nested);
   }
 
   void observeDetail(const Event& event) {
@@ -188,6 +190,7 @@ class Annotator {
   }
 
   TraceReader reader_;
+  Nesting nesting_;
   TraceState objects_;
   protocol::HangSnapshot& snapshot_;
   std::multimap<Word, protocol::CallSite*> sites_;  // By event.

@@ -29,7 +29,8 @@ RecordedState::RecordedState(const TraceSource& source, const ErrorObserver& onE
 void RecordedState::observe(const NestedEvent& nested) {
   const Event& event = nested.event;
   objects.observe(nested);
-  observeWaitsForAll(nested);
+  if (!waitsForAll_.empty() || (event.kind == Kind::Enter && describe(event.function).role == Role::WaitAll))
+    observeWaitsForAll(nested);
   streamArguments.observe(event, objects);
   if (isOneOf<Kind::Enter, Kind::Return, Kind::Packet>(event.kind)) return;
   observeThread(nested);
@@ -65,7 +66,6 @@ void RecordedState::observeWaitsForAll(const NestedEvent& nested) {
   const Event& event = nested.event;
   const Role role =
       isOneOf<Kind::Enter, Kind::Return>(event.kind) ? describe(event.function).role : Role::Action;
-  if (role != Role::WaitAll && waitsForAll_.empty()) return;
   const auto see = [&](Word handle, std::int64_t value) {
     for (const auto& [entry, awaited] : waitsForAll_) {
       for (const auto& [signal, condition, operand] : awaited) {

@@ -62,7 +62,7 @@ class Figures {
                       built("tests/jobs/collective_job_52"),
                       built("tests/clients/kernel.hsaco"),
                       "size",
-                      "2000",
+                      "2200",
                       "50"};
     std::filesystem::remove_all(traces_);
     if (run(onLoopback(onRocr(hsareplay({"record", "-o", traces_, "--hang-timeout", "5s", "--"}) + job)))

@@ -39,7 +39,7 @@ class CollectiveJob : public RocrFixture {
   Result recordJob(const std::string& mistake) const {
     const Strings options = mistake == "none" ? Strings{} : Strings{"--hang-timeout", "1500ms"};
     return run(
-        onLoopback(recordingWith(options, job(mistake), {"SIMKFD_GPUS=4", "SIMKFD_ENDLESS_GRID=666"})));
+        onLoopback(recordingWith(options, job(mistake), {"SIMKFD_GPUS=2", "SIMKFD_ENDLESS_GRID=666"})));
   }
   static nlohmann::json diagnosisOf(const std::string& folder) {
     return nlohmann::json::parse(run(hsareplay({"diagnose", folder, "--json"})).out);
