@@ -237,6 +237,26 @@ TEST_F(JobRules, AChainOfReceivesLeadsToTheRankThatNeverSent) {
   expectHang(JobKind::Absent, {2});
 }
 
+TEST_F(JobRules, ARankThatNeverJoinsHangsTheOthersOnTheHost) {
+  for (const std::size_t rank : {0, 1, 3}) {
+    standings_[rank].awaitedCall = call(rank, "ncclCommInitRank");
+    standings_[rank].collectives.back().arguments.sequence = 0;
+    standings_[rank].activity = Activity::Silent;
+    standings_[rank].awaits = Awaits::Collective;
+  }
+  waitInMpi(2);
+  EXPECT_THAT(expectHang(JobKind::Absent, {2}),
+              StartsWith("Hang: rank 2 of 4 has not joined the communicator"));
+}
+
+TEST_F(JobRules, ALauncherThatKillsTheRestASecondAfterADeathLeavesThatDeathToBeSeen) {
+  for (const std::size_t rank : {0, 1, 3}) standings_[rank].silence = 9 * kSecond / 10;
+  standings_[2].end = {1, 59 * kSecond, 59 * kSecond};
+  const diagnosis::Report report = diagnose();
+  EXPECT_EQ(report.verdict, protocol::Verdict::Ok);
+  EXPECT_THAT(report.brief.headline, StartsWith("No hang is proven, but rank 2 of 4 died"));
+}
+
 TEST_F(JobRules, TheOnlyRankThatCannotBeSeenIsNamed) {
   allCall("*R", "*R");
   processes_.pop_back();
