@@ -83,13 +83,14 @@ std::string summaryOf(const WaitGraph& graph, const Finding& finding) {
 }
 
 Standing diagnose(Report& report, const protocol::HangSnapshot& snapshot, const Wording& words) {
-  const WaitGraph graph = GraphBuilder(snapshot, words).build();
+  const SnapshotIndex index(snapshot);
+  const WaitGraph graph = GraphBuilder(snapshot, index, words).build();
   Finding finding = findCause(graph);
   if (finding.cause == Cause::None) finding.cause = Cause::Unsatisfiable;
   if (snapshot.active && finding.cause == Cause::Slow) finding.cause = Cause::Livelock;
   report.cause = finding.cause;
   report.message = summaryOf(graph, finding);
-  report.brief = briefOfHang(snapshot, words, graph, finding);
+  report.brief = briefOfHang(snapshot, index, words, graph, finding);
   const auto id = [&](std::size_t node) {
     return NodeId{snapshot.process, static_cast<std::uint32_t>(node)};
   };
@@ -100,7 +101,6 @@ Standing diagnose(Report& report, const protocol::HangSnapshot& snapshot, const 
   };
   for (const Edge* edge : finding.path) add(*edge, true);
   const std::set<const Edge*> listed(finding.path.begin(), finding.path.end());
-  const SnapshotIndex index(snapshot);
   for (const WaitGraph::Node& node : graph.nodes) {
     if (const auto* work = node.as<protocol::HangSnapshot::Work>();
         work != nullptr && index.queue(work->queue) != nullptr)

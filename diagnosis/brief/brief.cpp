@@ -12,9 +12,14 @@ namespace {
 
 class BriefWriter {
  public:
-  BriefWriter(const protocol::HangSnapshot& snapshot, const Wording& words, const WaitGraph& graph,
-              const Finding& finding)
-      : snapshot_(snapshot), words_(words), user_(snapshot, words), graph_(graph), finding_(finding) {}
+  BriefWriter(const protocol::HangSnapshot& snapshot, const SnapshotIndex& index, const Wording& words,
+              const WaitGraph& graph, const Finding& finding)
+      : snapshot_(snapshot),
+        index_(index),
+        words_(words),
+        user_(snapshot, words),
+        graph_(graph),
+        finding_(finding) {}
 
   Brief write() && {
     const std::string cause = brief_.cause = finding_.cause == Cause::Cycle ? causeOfCycle() : causeOfEnd();
@@ -209,7 +214,7 @@ class BriefWriter {
       advise(
           "Check the kernel's loops and barriers against this launch. On the node, rocgdb shows where its "
           "waves are.");
-    for (const Work* held : SnapshotIndex(snapshot_).kernelsHeldUntilEndOf(work) | std::views::take(1))
+    for (const Work* held : index_.kernelsHeldUntilEndOf(work) | std::views::take(1))
       advise(fmt::format(
           "A profiler holds {} back until this kernel ends. If this one needs it, run without counters.",
           user_.subject(*held)));
@@ -398,6 +403,7 @@ class BriefWriter {
   }
 
   const protocol::HangSnapshot& snapshot_;
+  const SnapshotIndex& index_;
   const Wording& words_;
   const UserWords user_;
   const WaitGraph& graph_;
@@ -408,10 +414,10 @@ class BriefWriter {
 
 }  // namespace
 
-Brief briefOfHang(const protocol::HangSnapshot& snapshot, const Wording& words, const WaitGraph& graph,
-                  const Finding& finding) {
+Brief briefOfHang(const protocol::HangSnapshot& snapshot, const SnapshotIndex& index, const Wording& words,
+                  const WaitGraph& graph, const Finding& finding) {
   if (finding.path.empty()) return {"Hang: no thread can go on."};
-  return BriefWriter(snapshot, words, graph, finding).write();
+  return BriefWriter(snapshot, index, words, graph, finding).write();
 }
 
 }  // namespace hsareplay::diagnosis

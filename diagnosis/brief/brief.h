@@ -6,7 +6,7 @@
 
 namespace hsareplay::diagnosis {
 
-Brief briefOfHang(const protocol::HangSnapshot& snapshot, const Wording& words, const WaitGraph& graph,
-                  const Finding& finding);
+Brief briefOfHang(const protocol::HangSnapshot& snapshot, const SnapshotIndex& index, const Wording& words,
+                  const WaitGraph& graph, const Finding& finding);
 
 }  // namespace hsareplay::diagnosis

@@ -27,10 +27,9 @@ SnapshotIndex::SnapshotIndex(const HangSnapshot& snapshot) : snapshot_(snapshot)
   for (const HangSnapshot::Work& work : snapshot.work) {
     // rocprofiler-sdk's gates have their own signal as completion too.
     const auto needsHost = [&](Word gate) {
-      return !hasWork(gate) ||
-             std::ranges::all_of(producersOf(gate), [&](const HangSnapshot::Work* producer) {
-               return std::ranges::count(producer->packet.dependencies(), gate) > 0;
-             });
+      return std::ranges::all_of(producersOf(gate), [&](const HangSnapshot::Work* producer) {
+        return std::ranges::count(producer->packet.dependencies(), gate) > 0;
+      });
     };
     if (work.label.origin == trace::Origin::Tool && std::ranges::any_of(unmetDependencies(work), needsHost))
       firstGates_.try_emplace(laneOf(work), &work);

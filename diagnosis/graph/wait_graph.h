@@ -66,8 +66,8 @@ struct WaitGraph {
 // own.
 class GraphBuilder {
  public:
-  GraphBuilder(const protocol::HangSnapshot& snapshot, const Wording& words)
-      : snapshot_(snapshot), index_(snapshot), words_(words) {}
+  GraphBuilder(const protocol::HangSnapshot& snapshot, const SnapshotIndex& index, const Wording& words)
+      : snapshot_(snapshot), index_(index), words_(words) {}
 
   WaitGraph build() &&;
 
@@ -141,8 +141,8 @@ class GraphBuilder {
   void expandIntercepted(const Work& work, const HangSnapshot::Queue* queue);
   void expandWithheld(const Work& work);
   std::string remarkOnRewrite(const Work& work) const;
-  // The end of a reason, which names the other work that could be the stuck one. Empty if there is none.
   bool guessHeldPartner(const Work& running);
+  // The end of a reason, which names the other work that could be the stuck one. Empty if there is none.
   std::string clauseOnRival(const Work& work) const;
 
   // value_waits.cpp
@@ -153,7 +153,7 @@ class GraphBuilder {
                       bool guessesUnknown, const Why& why);
 
   const HangSnapshot& snapshot_;
-  const SnapshotIndex index_;
+  const SnapshotIndex& index_;
   const Wording& words_;
   WaitGraph graph_;
   std::map<Subject, std::size_t> nodes_;

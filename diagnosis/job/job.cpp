@@ -94,15 +94,24 @@ bool Job::hasDied(std::size_t process) const {
   // Without a trace, the process is known to have ended while the others were still there.
   if (!last.end) return own.end != End::None && (own.end != End::Exited || own.status.value_or(0) != 0);
   if (own.end == End::Exited) return own.status.value_or(0) != 0 && (leads_[process] != 0 || !hasWaiters_);
-  // One that had long been silent was probably just the first to be killed.
-  return leads_[process] > last.silence;
+  return endedBeforeRest(process);
+}
+
+// One that had long been silent was probably just the first to be killed. And if its recorder was killed with
+// it, its trace stops at its last event or stacks, which are taken only whenever a silence has doubled.
+bool Job::endedBeforeRest(std::size_t process) const {
+  constexpr Nanoseconds kLatestFirstStacks = 2500'000'000;
+  constexpr Nanoseconds kSlowestStacks = 10 * kSecond;
+  const Nanoseconds silence = standing(process).silence;
+  if (processes_[process].end != End::None) return leads_[process] > silence;
+  return leads_[process] > (silence < kSameEndOnOneHost ? kLatestFirstStacks : silence + kSlowestStacks);
 }
 
 Job::State Job::stateOf(std::size_t process) const {
   const Activity activity = standing(process).activity;
   if (activity == Activity::Hung) return State::Hung;
   // A watchdog may have aborted it.
-  if (waits(process) && leads_[process] <= standing(process).silence) return State::Silent;
+  if (waits(process) && !endedBeforeRest(process)) return State::Silent;
   if (hasDied(process)) return State::Died;
   if (processes_[process].end == End::Exited) return State::Finished;
   return activity == Activity::Silent    ? State::Silent

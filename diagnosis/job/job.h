@@ -50,6 +50,7 @@ class Job {
   void measureLeads();
   State stateOf(std::size_t process) const;
   bool hasDied(std::size_t process) const;
+  bool endedBeforeRest(std::size_t process) const;
   std::string endOf(std::size_t process, bool isPlural) const;
 
   std::span<const JobProcess> processes_;

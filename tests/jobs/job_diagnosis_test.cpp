@@ -184,6 +184,17 @@ TEST_F(JobRules, ARankThatEndedLongBeforeTheRestHasDied) {
   EXPECT_THAT(expectHang(JobKind::Died, {2}), HasSubstr("crashed or was killed, 10.0 s before the rest"));
 }
 
+TEST_F(JobRules, ATraceThatStopsAtItsLastStacksDoesNotShowADeath) {
+  allCall("R*R", "R");
+  waitInMpi(2);
+  processes_[2].end = JobProcess::End::None;
+  standings_[2].silence = kSecond;
+  standings_[2].end = {1, 56 * kSecond, 56 * kSecond};
+  expectHang(JobKind::Absent, {2});
+  standings_[2].end = {1, 30 * kSecond, 30 * kSecond};
+  expectHang(JobKind::Died, {2});
+}
+
 TEST_F(JobRules, HostsAreLinedUpByTheirCalendars) {
   allCall("R*R", "R");
   standings_[2].end = {2, 900 * kSecond, 50 * kSecond};

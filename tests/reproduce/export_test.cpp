@@ -153,10 +153,10 @@ TEST_F(Export, RefusesALongTraceAndPointsToMinimize) {
 
 TEST_F(Export, NamesACallThatAProgramCannotMake) {
   TraceBuilder trace = withQueue();
-  trace.call(FunctionId::hsa_amd_interop_unmap_buffer, {0});
+  trace.call(FunctionId::hsa_amd_spm_release, {0});
   const Result result = run(hsareplay({"export", "--cpp", saveComplete(trace)}));
   EXPECT_EQ(result.status, 2);
-  EXPECT_THAT(result.err, HasSubstr("calls hsa_amd_interop_unmap_buffer"));
+  EXPECT_THAT(result.err, HasSubstr("calls hsa_amd_spm_release"));
 }
 
 TEST_F(Export, GoesToStdoutAndNeverOverItsTrace) {

@@ -210,9 +210,13 @@ StallWatch::Judgement StallWatch::look(const Facts& facts) {
   };
   const bool runs = !all([](const Watched& one) { return one.doing != Doing::Running || one.spins; });
   Judgement judgement{.computes = std::exchange(ranAtLastLook_, runs) && runs};
-  judgement.mayHearOutside = shared.hasNamed() || hasSockets();
+  // RCCL listens on sockets even within one process, which must not hide a kernel that never ends.
+  const auto leader = facts.threads.find(leadingThread().first);
+  const bool awaitsDevice = facts.isMidway && leader != facts.threads.end() && leader->second.isBlocked;
+  const bool usesSockets = hasSockets();
+  judgement.mayHearOutside = shared.hasNamed() || (usesSockets && !awaitsDevice);
   const bool gpuHasPeers = facts.dependsOnPeers || shared.hasGpuObjects();
-  const bool hasPeers = gpuHasPeers || judgement.mayHearOutside || hasLivingChildren() || !shared.isEmpty();
+  const bool hasPeers = gpuHasPeers || usesSockets || hasLivingChildren() || !shared.isEmpty();
   judgement.needsPeers =
       hasPeers || !all([](const Watched& one) { return one.doing != Doing::AwaitsOutside; });
   if (timerIsDue || now_ - lastWork_ < kTimeToBeCertain) return judgement;
