@@ -21,6 +21,8 @@ using Entry = protocol::StallBoard::Entry;
 // anyway.
 constexpr Nanoseconds kPatienceWithLoops = 60 * kSecond;
 constexpr Nanoseconds kPatienceBesideHang = 5 * kSecond;
+// Beside a rank that has been stuck for as long.
+constexpr Nanoseconds kPatienceWithMpi = 10 * kSecond;
 // A launcher that only checks on its ranks uses less of a processor than one part in so many.
 constexpr Nanoseconds kRarityOfIdleWork = 20;
 // Reading a stack loads the process's symbols.
@@ -168,8 +170,10 @@ void JobWatch::look(pid_t command) {
     } else if (const Standing standing = found->second->standing; standing != Standing::AwaitsChild) {
       reporters.push_back(found->second);
       if (standing != Standing::Computes) spinners_.erase(process);
-      couldBeHelped = standing == Standing::Works ||
-                      (standing == Standing::Computes && !waitsInMpi(process, patience)) || couldBeHelped;
+      couldBeHelped =
+          standing == Standing::Works ||
+          (standing == Standing::Computes && !waitsInMpi(process, std::min(patience, kPatienceWithMpi))) ||
+          couldBeHelped;
     }
   }
   // Looks at many processes must leave most of the time to them.

@@ -93,8 +93,9 @@ void ControlledScheduler::publish(bool isReady) {
                                           : StallUse::Remedy};
   for (const Thread* thread : parked_) {
     const Parking& parking = *thread->wait.parking;
-    outlook.listens =
-        outlook.listens || parking.kind == Parking::Descriptor || parking.kind == Parking::SharedMemory;
+    outlook.listens = outlook.listens || parking.kind == Parking::Descriptor ||
+                      parking.kind == Parking::Input || parking.kind == Parking::SharedMemory;
+    outlook.readsInput = outlook.readsInput || (usesRuntime_ && parking.kind == Parking::Input);
     outlook.awaitsChild = outlook.awaitsChild || parking.kind == Parking::Child;
     outlook.mayHear = outlook.mayHear || parking.reach != Reach::Job;
     outlook.needsRealTime = outlook.needsRealTime || parking.reach == Reach::Timer;

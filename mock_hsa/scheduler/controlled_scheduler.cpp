@@ -227,6 +227,9 @@ void ControlledScheduler::blockUntil(Nanoseconds deadline, TimerKind kind) {
 void ControlledScheduler::block(Nanoseconds deadline) {
   Thread& self = *tSelf;
   catchUpWithProgress(self);
+  if (self.wait.kind == HostWait::Sleep && self.timeouts >= kTimeoutsThatAreWork && self.backoffs == 0 &&
+      self.loopSamples < kLoopSamples)
+    sampleLoop(self.wait.caller);
   self.awaitsRuntime = self.wait.kind == HostWait::None && &self != stallWaiter_;
   blockUntil(deadline, self.timeouts < kTimeoutsThatAreWork ? TimerKind::Work : TimerKind::Poll);
   self.awaitsRuntime = false;

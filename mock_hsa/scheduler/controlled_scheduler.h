@@ -40,6 +40,7 @@ class ControlledScheduler final : public Scheduler {
   struct Parking {
     enum Kind : std::uint8_t {
       Descriptor,
+      Input,  // The descriptor 0.
       Child,
       Signal,
       SharedMemory,
@@ -104,7 +105,7 @@ class ControlledScheduler final : public Scheduler {
   void awaitStall(bool hasNoRemedy = false) override;
   void onStall(std::function<void()> function, Nanoseconds patience) override;
   void watchForStalls() override {
-    usesRuntime_ = true;
+    if (!std::exchange(usesRuntime_, true)) ++job_.run().runtimeUsers;
     watchdog_.ensureStarted();
   }
   Word stalledProcesses() const override { return job_.self().mustReport ? job_.run().reporters : 1; }
@@ -304,7 +305,10 @@ class ControlledScheduler final : public Scheduler {
   void serveStallWaiter();
   [[noreturn]] void reportHang();
   void sampleLoop(Word caller);
+  bool countsInLoop(const Thread& thread) const;
   bool givesExtraTime();
+  bool letsSleepersCount();
+  std::string doubtAboutHang() const;
   bool awaitSignals();
   bool interruptWaits();
   void stall(const JobOutlook& all);

@@ -20,6 +20,10 @@ constexpr Nanoseconds kProgramStallTime = 60'000'000'000;
 // Where there is no mock to say so.
 constexpr Nanoseconds kStallTime = 10'000'000'000;
 constexpr std::uint32_t kStallJumps = 2000;
+// Loops that count their sleeps then get this much more, or as many jumps as take a second or two of real
+// time.
+constexpr Nanoseconds kLongestCounting = 3600 * kSecond;
+constexpr std::uint32_t kMostJumpsOfCounting = 100'000;
 // By default that makes 30 million polls, which take about four seconds of real time.
 constexpr Nanoseconds kPatiencePerExtraPoll = 2000;
 
@@ -56,6 +60,23 @@ void ControlledScheduler::sampleLoop(Word caller) {
   self.loopStates.add(state ? *state ^ stateOfGlobals(clocks) : 1);
 }
 
+bool ControlledScheduler::countsInLoop(const Thread& thread) const {
+  return thread.epoch == epoch_ && thread.loopSamples >= kLoopSamples &&
+         thread.loopStates.distinct() >= kLoopSamples;
+}
+
+// A loop that counts its sleeps may be one that writes a checkpoint, and virtual time is cheap.
+bool ControlledScheduler::letsSleepersCount() {
+  if (job_.state().patienceIsUsers || pace().endOfCounting != 0 ||
+      std::ranges::none_of(threads_, [&](const auto& entry) {
+        return entry.second->backoffs == 0 && countsInLoop(*entry.second);
+      }))
+    return false;
+  pace().endOfCounting = now_ + kLongestCounting;
+  pace().jumps = kStallJumps;
+  return true;
+}
+
 // Backing off makes a few thousand polls last a minute, which says nothing about a loop that counts them and
 // will give up. So before a stall, each such loop in turn polls at its true speed, for its share of the
 // patience.
@@ -65,9 +86,7 @@ bool ControlledScheduler::givesExtraTime() {
   Thread* next = nullptr;
   Nanoseconds loops = 0;
   for (const auto& [handle, thread] : threads_) {
-    if (thread->epoch != epoch_ || thread->loopSamples < kLoopSamples ||
-        thread->loopStates.distinct() < kLoopSamples)
-      continue;
+    if (thread->backoffs == 0 || !countsInLoop(*thread)) continue;
     ++loops;
     if (!thread->hadExtraTime && (next == nullptr || thread->number < next->number)) next = thread.get();
   }
@@ -147,7 +166,11 @@ bool ControlledScheduler::idleInRealTime(const JobOutlook& all) {
   const bool isReplay = all.stallUse != StallUse::None;
   if (isReplay && (!all.hasStrays || pace().jumps >= kStuckChecksAtUncontrolled)) return false;
   const Nanoseconds length = all.earliest - now_;
-  const bool mayHear = all.mayHear && !all.isBeyondHelp && length >= kShortestRealWait;
+  // Ranks have listening sockets and named semaphores for each other, so those do not keep a hang open for
+  // ever.
+  const bool hasWaitedEnough = job_.run().runtimeUsers > 1 && !all.readsInput &&
+                               !job_.state().patienceIsUsers && pace().realTimeIdle >= kRealWaitForOutside;
+  const bool mayHear = all.mayHear && !all.isBeyondHelp && !hasWaitedEnough && length >= kShortestRealWait;
   if ((!all.needsRealTime && !mayHear) || isPastUsersLimit(all)) return false;
   passRealTime(std::min(length, kLongestRealWait));
   pace().jumps += isReplay ? 1 : 0;
@@ -174,7 +197,8 @@ void ControlledScheduler::idle() {
   }
   if (all.hasDeadEnd && stuckFor >= kRealWaitForOutside && all.stallUse == StallUse::None) return stall(all);
   if (idleInRealTime(all)) return;
-  const bool onlyPolling = stuckFor >= patience() && pace().jumps >= kStallJumps;
+  const bool isCounting = now_ < pace().endOfCounting && pace().jumps < kMostJumpsOfCounting;
+  const bool onlyPolling = stuckFor >= patience() && pace().jumps >= kStallJumps && !isCounting;
   if (quiet || (onlyPolling && all.earliestWork == kForever)) return stall(all);
   jump(all, onlyPolling);
 }
@@ -215,14 +239,16 @@ bool ControlledScheduler::awaitOutside(const JobOutlook& all) {
 bool ControlledScheduler::objectsToStall(const JobOutlook& all) {
   if (look() || findsSharedMemory()) return true;
   if (all.stallUse != StallUse::None) return false;
-  if (timers_.earliest() != kForever && givesExtraTime()) return jump(all, false), true;
+  if (timers_.earliest() != kForever && (givesExtraTime() || letsSleepersCount()))
+    return jump(all, false), true;
   // A signal handler, or a thread that the scheduler does not know, may be about to end the stall.
   awaitSleepOfThreads(::getpid());
   if ((!pendingWakes_.empty() && deliverPendingWakes()) || arrivals_ != nullptr || interruptWaits())
     return true;
   // A launcher's distant timer, such as that of `timeout`, would only end the job.
-  const bool timersCount = Job::isSuspect(job_.self()) ||
-                           (!all.isBeyondHelp && (firstRealStall_ || aTimerExpiresWithin(kRealWaitForOutside)));
+  const bool timersCount =
+      Job::isSuspect(job_.self()) ||
+      (!all.isBeyondHelp && (firstRealStall_ || aTimerExpiresWithin(kRealWaitForOutside)));
   if (timersCount && awaitSignals()) return true;
   return awaitOutside(all);
 }
@@ -232,6 +258,7 @@ void ControlledScheduler::stall(const JobOutlook& all) {
   const Word moment = now_ + pace().counts.events + 1;
   if (job_.self().agreedToStall != moment && objectsToStall(all)) return;
   job_.self().agreedToStall = moment;
+  job_.self().hasDoubt = !doubtAboutHang().empty();
   for (Member& member : job_.members()) {
     if (member.pid != 0 && !member.isAstray && member.agreedToStall != moment) return passTurn(member, false);
   }
@@ -254,16 +281,32 @@ void ControlledScheduler::serveStallWaiter() {
   beginTurn();
 }
 
-void ControlledScheduler::reportHang() {
-  if (endOfExtraTime_ != 0 && !job_.state().patienceIsUsers) {
-    doubt_ = "the hang is inferred: the loop of thread " + std::to_string(threadWithExtraTime_) +
-             " does not come back to the same state. If it would give up later, allow more time with "
-             "--hang-timeout";
-  } else if (mayHaveBeenAnswered_ && !job_.state().patienceIsUsers) {
-    doubt_ =
-        "the hang is inferred: a process of the command waits for something that another program or a "
-        "terminal could still send. If that would end the hang, allow more time with --hang-timeout";
+std::string ControlledScheduler::doubtAboutHang() const {
+  std::optional<std::uint32_t> counter =
+      endOfExtraTime_ != 0 ? std::optional(threadWithExtraTime_) : std::nullopt;
+  bool sleeps = false;
+  for (const auto& [handle, thread] : threads_) {
+    if (countsInLoop(*thread)) counter = std::min(counter.value_or(thread->number), thread->number);
+    sleeps = sleeps || (thread->number == 0 && thread->wait.kind == HostWait::Sleep);
   }
+  if (counter)
+    return "the loop of thread " + std::to_string(*counter) +
+           " does not come back to the same state. If it would give up later";
+  if (sleeps && job_.run().runtimeUsers > 1)
+    return "thread 0 sleeps in a loop. If it would leave that loop later";
+  return mayHaveBeenAnswered_
+             ? "a process of the command waits for something that another program or a terminal could "
+               "still send. If that would end the hang"
+             : "";
+}
+
+void ControlledScheduler::reportHang() {
+  std::string doubt = doubtAboutHang();
+  if (doubt.empty() && !job_.self().outlook.isSealed() &&
+      std::ranges::any_of(job_.members(), [](const Member& one) { return one.pid != 0 && one.hasDoubt; }))
+    doubt = "another process of the command is in a loop. If it would leave that loop later";
+  if (!doubt.empty() && !job_.state().patienceIsUsers)
+    doubt_ = "the hang is inferred: " + doubt + ", allow more time with --hang-timeout";
   if (onStall_) onStall_();
   static_cast<void>(std::fputs("hsareplay: no thread can go on, and the device has nothing to do\n", stderr));
   ::_exit(kHangStatus);

@@ -44,6 +44,8 @@ struct ExitNotice {
 
 // A process that hangs gives the others this long to be found stuck too, so that all are in one report.
 constexpr Nanoseconds kLongestWaitForOthers = 15 * kSecond;
+// RCCL takes some seconds to start, and its loops count while they wait.
+constexpr Nanoseconds kLongestJoin = 60 * kSecond;
 
 }  // namespace
 
@@ -272,7 +274,7 @@ StallWatch::Facts FreeScheduler::takeFacts() {
 bool FreeScheduler::noteProgress() {
   wantsStates_ = std::exchange(epochAtCheck_, epoch_) == epoch_ && !timers_.haveWork() && now() >= workUntil_;
   if (wantsStates_) return false;
-  lastProgress_ = now();
+  notJoiningAt_ = lastProgress_ = now();
   watch_.reset();
   return true;
 }
@@ -298,6 +300,8 @@ void FreeScheduler::checkForStall() {
 }
 
 void FreeScheduler::judge(const StallWatch::Judgement& judgement, bool isMidway) {
+  if (!isJoiningPeers || !isJoiningPeers()) notJoiningAt_ = now();
+  const bool joinsInVain = patience_ == 0 && now() - notJoiningAt_ >= kLongestJoin;
   const bool isOverdue = patience_ != 0 && now() - lastProgress_ >= patience_;
   const bool isInferred = patience_ == 0 && judgement.repeatedFor != 0;
   const bool isExcused = !isOverdue &&
@@ -308,7 +312,7 @@ void FreeScheduler::judge(const StallWatch::Judgement& judgement, bool isMidway)
   const Standing standing = isExcused                                             ? Standing::Works
                             : hangsAlone                                          ? Standing::Hung
                             : !isMidway && SleepingCall(::getpid()).awaitsChild() ? Standing::AwaitsChild
-                            : isOverdue                                           ? Standing::Stuck
+                            : isOverdue || joinsInVain                            ? Standing::Stuck
                             : judgement.computes                                  ? Standing::Computes
                             : patience_ == 0                                      ? judgement.standing
                                                                                   : Standing::Works;

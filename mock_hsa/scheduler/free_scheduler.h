@@ -115,6 +115,7 @@ class FreeScheduler final : public Scheduler {
   bool polledSinceCheck_ = false;
   std::unique_ptr<StallWatch> watch_;  // Null while there is progress. Only the device's thread uses it.
   JobPost post_;
+  Nanoseconds notJoiningAt_ = 0;  // When it last made progress, or was not joining its peers.
   bool wantsStates_ = false;
   std::vector<std::int32_t> threadsAtFork_;
   std::vector<std::int32_t> onlyInParent_;

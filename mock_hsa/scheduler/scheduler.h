@@ -143,6 +143,8 @@ class Scheduler {
   protocol::StallBoard* stallBoard = nullptr;
   // Whether the device's work may wait for another process, although the two share nothing.
   bool dependsOnPeers = false;
+  // Whether the main thread is in a call that waits for other processes by polling, and is made only once.
+  std::function<bool()> isJoiningPeers;
   // Where time is real, a stall is not reported while this returns true, until the patience is over.
   std::function<bool()> excusesStall;
   // Whether the runtime is starting or stopping, or has unfinished work. Called under the runtime lock.

@@ -42,7 +42,8 @@ int SharedCall::await(Parking parking, Restart restart, const sigset_t* mask) {
 
 int SharedCall::awaitDescriptor(const char* call, int descriptor, short events, Reach reach) {
   if (isReady(descriptor, events)) return 0;
-  return await({Parking::Descriptor, call, [=] { return isReady(descriptor, events); }, reach},
+  return await({descriptor == STDIN_FILENO ? Parking::Input : Parking::Descriptor, call,
+                [=] { return isReady(descriptor, events); }, reach},
                deadline_ == kForever ? Restart::IfAsked : Restart::Never);
 }
 

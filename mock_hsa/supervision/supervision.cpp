@@ -202,6 +202,11 @@ void startSupervision(Process& process) {
       std::ranges::any_of(launch.script.kernels, [](const protocol::KernelRule& rule) {
         return rule.behaviour == protocol::KernelRule::Behaviour::Collective;
       });
+  gContext->scheduler().isJoiningPeers = [] {
+    const Span* call =
+        hsareplay_spans_rccl_call_of != nullptr ? hsareplay_spans_rccl_call_of(::getpid()) : nullptr;
+    return call != nullptr && call->is(SpanRole::Join);
+  };
   gContext->scheduler().excusesStall = [&process] { return waitsForSigquit(process); };
   if (!launch.replay) gContext->onLivelock = onHang;
   gContext->scheduler().onLossOfControl = [told = false](const std::string& why) mutable {

@@ -30,7 +30,8 @@ TEST_P(EachKindOfWait, EndsAndStaysUnderControlWithEachStrategy) {
 
 INSTANTIATE_TEST_SUITE_P(, EachKindOfWait,
                          ::testing::Values("large_transfers", "polls_socket_of_thread", "polls", "streams",
-                                           "spawns", "futex", "signals", "file", "worker_waits_for_parent"),
+                                           "spawns", "futex", "signals", "file", "counts_its_sleeps",
+                                           "worker_waits_for_parent"),
                          [](const auto& info) { return info.param; });
 
 class RaceOfProcesses : public EachKindOfWait {};
@@ -104,6 +105,14 @@ TEST_F(SeededJob, ExploreFindsARaceOverAnIpcSignalAndItsScheduleRepeats) {
     const Outcome again = runFreely({"--schedule", schedule}, waiting("barrier_on_signal", "racy"));
     EXPECT_EQ(again.report["verdict"], "hang") << again;
     EXPECT_EQ(again.report["digest"], found.report["digest"]);
+  }
+}
+
+TEST_F(SeededJob, AHangIsOnlyInferredBesideALoopThatCountsOrASemaphoreThatOthersCouldPost) {
+  for (const Strings& command : {waiting("counts_its_sleeps", "never"), waiting("named_semaphore")}) {
+    const Outcome outcome = runSeeded({}, command);
+    EXPECT_EQ(outcome.report["verdict"], "hang") << outcome;
+    EXPECT_EQ(outcome.report["inferred"], true) << outcome;
   }
 }
 

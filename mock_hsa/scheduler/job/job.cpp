@@ -324,7 +324,7 @@ JobOutlook Job::outlook() const {
     all.earliest = std::min(all.earliest, one.earliest);
     all.earliestWork = std::min(all.earliestWork, one.earliestWork);
     for (const auto flag : {&Outlook::needsRealTime, &Outlook::hasStrays, &Outlook::straysRun,
-                            &Outlook::mayHear, &Outlook::isHeldUp})
+                            &Outlook::mayHear, &Outlook::readsInput, &Outlook::isHeldUp})
       all.*flag = all.*flag || one.*flag;
     all.stallUse = std::max(all.stallUse, one.stallUse);
     runtimeHasWork = runtimeHasWork || (one.usesRuntime && (one.earliestWork != kForever || one.straysRun));

@@ -41,7 +41,8 @@ struct Outlook {
   bool needsRealTime = false;  // It has a real timer, or an uncontrolled thread that may come back.
   bool hasStrays = false;      // It has uncontrolled threads.
   bool straysRun = false;
-  bool mayHear = false;  // Somebody outside the job could end one of its waits.
+  bool mayHear = false;     // Somebody outside the job could end one of its waits.
+  bool readsInput = false;  // It uses the runtime, and waits for its standard input.
   bool usesRuntime = false;
   bool isHeldUp = false;  // Its device has unfinished work, or a thread wants a mutex.
   StallUse stallUse = StallUse::None;
@@ -56,8 +57,9 @@ struct Outlook {
 struct Pace {
   Nanoseconds now = 0;
   Nanoseconds lastProgress = 0;
-  Nanoseconds realTimeIdle = 0;  // Since the last progress, as is the next.
+  Nanoseconds realTimeIdle = 0;  // Since the last progress, as are the next two.
   std::uint32_t jumps = 0;
+  Nanoseconds endOfCounting = 0;  // Until when loops that count their sleeps may go on, once that is decided.
   Word realTicks = 0;
 
   // A member that has seen another count than these has something to look at.
@@ -70,7 +72,7 @@ struct Pace {
   void noteProgress(Nanoseconds time) {
     ++counts.progress;
     lastProgress = time;
-    realTimeIdle = 0;
+    realTimeIdle = endOfCounting = 0;
     jumps = 0;
   }
 };
@@ -99,6 +101,7 @@ struct alignas(64) Member {
   Pace::Counts seen;
   Nanoseconds lookedAt = 0;
   Word agreedToStall = 0;
+  bool hasDoubt = false;  // It agreed, but may yet go on.
   std::uint32_t stallsTaken = 0;
   std::array<std::uint64_t, 2> occasions{};  // Of Decision::Process and Decision::NextProcess.
 };
@@ -141,6 +144,7 @@ struct JobState {
     std::atomic<std::uint32_t> places{0};  // No member lies beyond.
     std::uint32_t serials = 0;
     std::uint32_t reporters = 1;
+    std::uint32_t runtimeUsers = 0;  // Those that have ended too.
     // How long a thread may keep the turn without a switching point while others could run. A loop that
     // counts while it waits looks just like work, and HIP compiles its own kernels in about a second.
     std::atomic<Nanoseconds> longestComputation{5 * kSecond};

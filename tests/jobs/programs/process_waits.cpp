@@ -333,6 +333,29 @@ void barrierOnSignal() {
   reap(child);
 }
 
+// The worker polls memory, while its parent sleeps for longer than a hang takes, in a loop that counts.
+void countsItsSleeps() {
+  auto& isDone = shared<std::atomic<bool>>();
+  const pid_t worker = inChild([&] {
+    while (!isDone) ::usleep(100'000);
+  });
+  for (int i = 0; i < 300 || gArgument == "never"; ++i) ::sleep(1);
+  isDone = true;
+  reap(worker);
+}
+
+// As the workers of Python's multiprocessing do, if it spawns them.
+void awaitNamedSemaphore() {
+  const int file = ::open(gArgument.c_str(), O_CREAT | O_RDWR, 0600);
+  EXPECT(::ftruncate(file, sizeof(sem_t)) == 0);
+  auto* semaphore =
+      static_cast<sem_t*>(::mmap(nullptr, sizeof(sem_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  sem_init(semaphore, 1, 0);
+  EXPECT(::fork() >= 0);
+  OK(hsa_init());
+  sem_wait(semaphore);
+}
+
 void eachReadsFirst() {
   const auto [fromChild, toParent] = newPipe();
   const auto [fromParent, toChild] = newPipe();
@@ -358,6 +381,8 @@ int main(int count, char** arguments) {
                                                 {"signals", signals},
                                                 {"file", file},
                                                 {"worker_waits_for_parent", workerWaitsForParent},
+                                                {"counts_its_sleeps", countsItsSleeps},
+                                                {"named_semaphore", awaitNamedSemaphore},
                                                 {"each_reads_first", eachReadsFirst},
                                                 {"barrier_on_signal", barrierOnSignal}};
   EXPECT(count >= 2 && modes.contains(arguments[1]));
