@@ -52,8 +52,12 @@ int parseAndRun(int argc, char** argv) {
     const std::vector<std::string> rest = app.remaining(true);
     const auto unknown = std::ranges::find_if(
         rest, [](const std::string& word) { return word.starts_with('-') && word != "-" && word != "--"; });
-    tell((unknown != rest.end() ? "there is no option " + *unknown : error.what()) + "; see hsareplay " +
-         verb + "--help");
+    const bool hasMoreTraces =
+        unknown == rest.end() &&
+        std::ranges::any_of(rest, [](const std::string& word) { return word.ends_with(".hsatrace"); });
+    tell((unknown != rest.end() ? "there is no option " + *unknown : error.what()) +
+         (hasMoreTraces ? "; for the traces of a job, give their folder" : "") + "; see hsareplay " + verb +
+         "--help");
     return kExitBadInput;
   }
   if (app.get_subcommands().empty()) {

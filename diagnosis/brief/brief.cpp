@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "diagnosis/brief/folder_advice.h"
 #include "diagnosis/brief/user_words.h"
 #include "os/symbols/python_frames.h"
 
@@ -49,8 +50,6 @@ class BriefWriter {
 
   static constexpr std::size_t kMostSteps = 6;
   static constexpr std::size_t kMostOthers = 2;
-  static constexpr const char* kOnOtherProcesses =
-      "Look at the processes that share it. The diagnosis of a folder follows the wait into their traces.";
 
   const Node& waiterOf(const Edge* edge) const { return graph_.nodes[edge->waiter]; }
   const Node& targetOf(const Edge* edge) const { return graph_.nodes[edge->target]; }
@@ -190,9 +189,7 @@ class BriefWriter {
       return subject + " was reserved and never filled";
     }
     if (isRccls(work) && work.state != Work::State::Stopped && finding_.cause != Cause::Slow) {
-      advise(
-          "A collective ends only when every rank has done its part. Diagnose the folder of all the ranks' "
-          "traces.");
+      advise(kOnOtherRanks);
       return subject + " does not finish, and may be waiting for other ranks";
     }
     if (targetOf(&last).name == kAnotherProcess) {

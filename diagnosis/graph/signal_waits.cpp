@@ -23,6 +23,8 @@ std::string GraphBuilder::historyOf(const Signal& signal) const {
   std::string text = signal.created ? "; it was created " + words_.site(signal.created) : "";
   if (signal.completedSince && wasRaisedByTool(signal)) text += ", raised " + words_.site(signal.written);
   if (signal.completedSince) return text + ", and last written by the device";
+  if (!signal.written && signal.created && !sharedKeysOf(snapshot_, signal).empty())
+    return text + ", and never written by this process";
   return text + (signal.written   ? ", and last written " + words_.site(signal.written)
                  : signal.created ? ", and never written"
                                   : "");

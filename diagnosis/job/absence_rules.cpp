@@ -16,7 +16,9 @@ void CauseFinder::addAbsence(JobCause& cause, const Processes& processes) const 
 }
 
 std::optional<JobCause> CauseFinder::death() const {
+  const bool hasProof = waiting_.empty() ? !disagreements_.empty() : disagreementBefore().has_value();
   Processes dead = job_.all([&](std::size_t one) {
+    if (hasProof && job_.mayBeCutShort(one)) return false;
     return job_.state(one) == State::Died && (job_.isPeer(one) || awaitedIn_[one] != nullptr);
   });
   const auto hasExited = [&](std::size_t one) { return job_[one].end == JobProcess::End::Exited; };
@@ -51,6 +53,43 @@ std::optional<JobCause> CauseFinder::death() const {
   for (const Brief::Line& line : job_[first].report.brief.lines) {
     if (job_.standing(first).activity != Standing::Activity::Silent) cause.lines.push_back(line);
   }
+  addLastSeen(cause, first);
+  return cause;
+}
+
+// Some launchers kill the other ranks at once when one dies. Unlike a job that is killed as a whole, that
+// leaves one rank that ends apart from the rest, and outside the waits that they are in.
+std::optional<JobCause> CauseFinder::firstToEnd() const {
+  constexpr Nanoseconds kLeastLead = kSecond / 100;
+  Processes ended = peers_;
+  std::erase_if(ended, [&](std::size_t one) { return job_.state(one) == State::Finished; });
+  const auto hasComparableEnd = [&](std::size_t one) {
+    const Standing& own = job_.standing(one);
+    return job_[one].end != JobProcess::End::None && !own.endsWithJob && own.end && own.end->clock != 0 &&
+           own.end->clock == job_.standing(ended.front()).end->clock;
+  };
+  if (ended.size() < 2 || !disagreements_.empty() || !std::ranges::all_of(ended, hasComparableEnd))
+    return std::nullopt;
+  const auto endOf = [&](std::size_t one) { return job_.standing(one).end->monotonic; };
+  const auto wasWaiting = [&](std::size_t one) {
+    return job_.waits(one) || job_[one].report.cause == Cause::Slow;
+  };
+  std::ranges::sort(ended, {}, endOf);
+  const std::size_t first = ended.front();
+  const Nanoseconds lead = endOf(ended[1]) - endOf(first);
+  if (job_[first].end != JobProcess::End::Gone || wasWaiting(first) ||
+      std::ranges::none_of(ended, wasWaiting) ||
+      lead < std::max(kLeastLead, endOf(ended.back()) - endOf(ended[1])))
+    return std::nullopt;
+  JobCause cause{
+      .kind = Kind::Died,
+      .text = fmt::format("{} ended first, {:.2f} s before the rest, without reaching its exit",
+                          job_.namesInWorld({first}), static_cast<double>(lead) / kSecond),
+      .advice = {"Look for a crash in that process's output. Its launcher may then have killed the rest."},
+      .isInferred = true,
+      .atFault = {first},
+      .described = {first},
+      .shown = first};
   addLastSeen(cause, first);
   return cause;
 }
@@ -175,6 +214,11 @@ JobCause CauseFinder::withoutTrace(const std::vector<std::uint32_t>& ranks, cons
 
 std::optional<JobCause> CauseFinder::rankWithoutTrace() const {
   for (const ProcessWait& wait : waits_) {
+    const std::vector<std::uint32_t>& missing = job_.missingRanks();
+    if (job_.isWhole() && !missing.empty() && wait.awaited.empty() &&
+        isHungOn(wait.waiters.front(), Awaits::Shared))
+      return withoutTrace(missing, fmt::format("{} of {}", trace::ranksText(missing), job_.worldSize()),
+                          wait.waiters);
     if (!job_.isWhole() || wait.absence.unseen.empty() || !wait.awaited.empty()) continue;
     std::vector<std::uint32_t> ranks = communicators_.worldRanksOf(*wait.communicator, wait.absence.unseen);
     if (ranks.empty() && job_.missingRanks().size() == wait.absence.unseen.size())

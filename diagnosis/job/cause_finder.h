@@ -33,6 +33,7 @@ class CauseFinder {
   // absence_rules.cpp: ranks that have died, have not made a call, or cannot be seen.
   void addAbsence(JobCause& cause, const Processes& processes) const;
   std::optional<JobCause> death() const;
+  std::optional<JobCause> firstToEnd() const;
   void addLastSeen(JobCause& cause, std::size_t process) const;
   JobCause absenceOf(const Processes& processes, bool hasGoneOn) const;
   void weighCallers(JobCause& cause, const ProcessWait& wait) const;
@@ -46,6 +47,7 @@ class CauseFinder {
   // cycle_rules.cpp
   std::optional<JobCause> disorderAcrossCommunicators(std::span<const ProcessWait* const> cycle) const;
   std::optional<JobCause> absenceWithin(const ProcessWait& wait) const;
+  std::optional<JobCause> messageLeftOut(std::span<const ProcessWait* const> cycle) const;
   std::optional<JobCause> cycle() const;
 
   const Job& job_;

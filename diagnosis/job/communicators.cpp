@@ -202,12 +202,22 @@ JobKind Communicators::kindOf(const Disagreement& disagreement) const {
   };
   const auto [usual, usualProcess] = restOf(disagreement.sides[0]);
   const auto [odd, oddProcess] = restOf(disagreement.sides[1]);
-  if (isReordered(odd, usual)) return JobKind::Order;
   const auto siteOf = [&](std::size_t process, const CollectiveCall* call) {
     const std::map<Word, std::string>& sites = job_.standing(process).sites;
     return sites.contains(call->span.site) ? sites.at(call->span.site) : "";
   };
-  if (disagreement.hasMajority && usual.size() > 1 && beginAlike(odd, usual.subspan(1))) {
+  const bool fitsSkip = disagreement.hasMajority && usual.size() > 1 && beginAlike(odd, usual.subspan(1));
+  const bool fitsExtra = disagreement.hasMajority && odd.size() > 1 && beginAlike(odd.subspan(1), usual);
+  const bool fitsInPlace = beginAlike(odd.subspan(1), usual.subspan(1));
+  // The odd call comes from a line of its own, and the next from the line where the rest are.
+  const bool isDetour = fitsExtra && siteOf(oddProcess, odd[1]) == siteOf(usualProcess, usual[0]) &&
+                        siteOf(oddProcess, odd[0]) != siteOf(usualProcess, usual[0]) &&
+                        (usual.size() == 1 || siteOf(oddProcess, odd[0]) != siteOf(usualProcess, usual[1]));
+  if (isDetour && odd.size() > usual.size()) return JobKind::Extra;
+  if (isReordered(odd, usual)) return JobKind::Order;
+  if (fitsExtra && !fitsInPlace && (isDetour || (!fitsSkip && odd.size() > usual.size())))
+    return JobKind::Extra;
+  if (fitsSkip) {
     const std::string site = siteOf(oddProcess, odd[0]);
     const bool isAtUsualSite = site == siteOf(usualProcess, usual[0]);
     const bool isAtNextSite = site == siteOf(usualProcess, usual[1]);

@@ -5,6 +5,14 @@
 #include "trace/text/host_text.h"
 
 namespace hsareplay::diagnosis {
+namespace {
+
+bool isInMessage(const ProcessWait* wait) {
+  return wait->call != nullptr &&
+         (wait->call->span.is(SpanRole::Send) || wait->call->span.is(SpanRole::Receive));
+}
+
+}  // namespace
 
 // Two communicators that the same ranks use in different orders.
 std::optional<JobCause> CauseFinder::disorderAcrossCommunicators(
@@ -52,6 +60,33 @@ std::optional<JobCause> CauseFinder::absenceWithin(const ProcessWait& wait) cons
       .absence = &wait};
 }
 
+// A rank waits for a message, and its peer has gone on to a collective, which in turn needs that rank.
+std::optional<JobCause> CauseFinder::messageLeftOut(std::span<const ProcessWait* const> cycle) const {
+  for (std::size_t step = 0; step < cycle.size(); ++step) {
+    const ProcessWait& wait = *cycle[step];
+    const ProcessWait& next = *cycle[(step + 1) % cycle.size()];
+    if (!isInMessage(&wait) || wait.absence.absent.empty() || next.call == nullptr ||
+        !next.call->span.is(SpanRole::Collective))
+      continue;
+    const std::size_t peer = wait.absence.absent.front()->process;
+    JobCause cause{
+        .kind = Kind::Absent,
+        .text = fmt::format("{} has gone on to {} without the {} that {} for", job_.namesInWorld({peer}),
+                            next.call->span.function()->name,
+                            wait.call->span.is(SpanRole::Send) ? "ncclRecv" : "ncclSend",
+                            job_.names(wait.waiters) + agreeing(wait.waiters.size(), " waits", " wait")),
+        .lines = {{"call", fmt::format("{}, {}", wait.what, trace::sequenceText(*wait.call))}},
+        .advice = {"Look for a branch that leaves this call out, or that gives its peer one too many."},
+        .isInferred = true,
+        .isHang = true,
+        .shown = peer,
+        .absence = &wait};
+    if (peers_.size() > 2) cause.atFault = {peer};
+    return cause;
+  }
+  return std::nullopt;
+}
+
 std::optional<JobCause> CauseFinder::cycle() const {
   constexpr std::size_t kMostSteps = 4;
   const std::vector<const ProcessWait*> cycle = findCycle(job_, waits_);
@@ -59,6 +94,7 @@ std::optional<JobCause> CauseFinder::cycle() const {
   const bool isInferred = std::ranges::any_of(cycle, &ProcessWait::isInferred);
   std::optional<JobCause> special =
       cycle.size() == 1 ? absenceWithin(*cycle.front()) : disorderAcrossCommunicators(cycle);
+  if (!special) special = messageLeftOut(cycle);
   if (!special && isInferred) special = oddOneOut();
   if (special) return special;
   std::set<std::size_t> members;
@@ -76,9 +112,15 @@ std::optional<JobCause> CauseFinder::cycle() const {
   if (cycle.size() > kMostSteps)
     cause.lines.push_back({"", fmt::format("and {} more steps", cycle.size() - kMostSteps)});
   cause.text = job_.namesInWorld({members.begin(), members.end()}) + " wait for each other in a circle";
-  cause.advice = {cycle.front()->call != nullptr
-                      ? "Put sends and receives that need each other between ncclGroupStart and ncclGroupEnd."
-                      : "Let one of the processes make its write before it waits."};
+  const auto isLoneMessage = [&](const ProcessWait* wait) {
+    return isInMessage(wait) && communicators_.awaitedBy(wait->waiters.front()).size() == 1;
+  };
+  cause.advice = {
+      std::ranges::any_of(cycle, isLoneMessage)
+          ? "Put sends and receives that need each other between ncclGroupStart and ncclGroupEnd."
+      : cycle.front()->call != nullptr
+          ? "Check that each of these calls has its counterpart, at the same point of the other rank."
+          : "Let one of the processes make its write before it waits."};
   return cause;
 }
 

@@ -29,6 +29,8 @@ std::string blameOf(const Disagreement& disagreement, std::size_t oddRanks) {
   const char* calls = agreeing(oddRanks, "calls", "call");
   if (disagreement.kind == JobKind::Skipped)
     return fmt::format("skipped a collective, {}", functionOf(usual));
+  if (disagreement.kind == JobKind::Extra)
+    return fmt::format("{} an extra collective, {}, that the rest do not", calls, functionOf(odd));
   if (disagreement.kind == JobKind::Order)
     return fmt::format("{} collectives in another order than the rest", calls);
   if (disagreement.kind == JobKind::Size || functionOf(odd) == functionOf(usual))

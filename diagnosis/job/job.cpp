@@ -37,6 +37,7 @@ Job::Job(std::span<const JobProcess> processes, std::vector<std::uint32_t> missi
   if (byRank_.empty()) worldSize_ = 0;
   measureLeads();
   for (std::size_t process = 0; process < size(); ++process) states_.push_back(stateOf(process));
+  findBygones();
   findPeers();
 }
 
@@ -119,12 +120,66 @@ Job::State Job::stateOf(std::size_t process) const {
                                          : State::Unknown;
 }
 
+// Both are of one rank. A helper that outlives the rank's main process is no sign that the rank went on.
+bool Job::wentOnWithout(std::size_t other, std::size_t process,
+                        const std::set<std::string_view>& waitingPrograms) const {
+  const JobProcess& own = processes_[process];
+  const JobProcess& next = processes_[other];
+  const std::optional<Standing::Moment>& ownEnd = standing(process).end;
+  const std::optional<Standing::Moment>& nextEnd = standing(other).end;
+  const Awaits awaits = standing(other).awaits;
+  const bool isParent = own.parentPid == next.pid;
+  // A live run has no times, but lists its processes by their starts.
+  const bool isLater = ownEnd && nextEnd ? ownEnd->calendar < nextEnd->calendar
+                                         : next.end == End::None || isParent || other > process;
+  const bool hasEnded = isOneOf<State::Died, State::Finished>(states_[process]) || leads_[process] != 0 ||
+                        (own.end != End::None && isLater && states_[other] == State::Finished);
+  if (other == process || !hasEnded || awaits == Awaits::Child) return false;
+  if (waits(other) && isOneOf<Awaits::Collective, Awaits::Shared, Awaits::Mpi>(awaits)) return true;
+  if (waitingPrograms.contains(own.program) != waitingPrograms.contains(next.program))
+    return waitingPrograms.contains(next.program);
+  return isLater && next.parentPid != own.pid &&
+         (isParent || next.program == own.program || states_[other] == State::Finished);
+}
+
+void Job::findBygones() {
+  isBygone_.assign(size(), false);
+  if (byRank_.size() == size()) return;
+  std::set<std::string_view> waitingPrograms;
+  std::map<Word, std::set<std::size_t>> users;  // Of each shared object and communicator.
+  const auto sharedBy = [&](std::size_t process) {
+    std::set<Word> ids(standing(process).heldKeys.begin(), standing(process).heldKeys.end());
+    for (const CollectiveCall& call : standing(process).collectives) {
+      if ((call.arguments.communicator & CollectiveArguments::kAcrossProcesses) != 0)
+        ids.insert(call.arguments.communicator);
+    }
+    return ids;
+  };
+  for (std::size_t process = 0; process < size(); ++process) {
+    if (isOneOf<State::Died, State::Finished>(states_[process])) continue;
+    if (waits(process) && !isOneOf<Awaits::Child, Awaits::Unknown>(standing(process).awaits))
+      waitingPrograms.insert(processes_[process].program);
+    for (const Word id : sharedBy(process)) users[id].insert(process);
+  }
+  for (const auto& entry : byRank_) {
+    for (const std::size_t process : entry.second) {
+      const auto isInUse = [&](Word id) { return users[id].size() > users[id].count(process); };
+      const auto wentOn = [&](std::size_t other) {
+        return !isBygone_[other] && wentOnWithout(other, process, waitingPrograms);
+      };
+      isBygone_[process] = !waits(process) && std::ranges::any_of(entry.second, wentOn) &&
+                           std::ranges::none_of(sharedBy(process), isInUse);
+      if (isBygone_[process] && states_[process] != State::Finished) states_[process] = State::Died;
+    }
+  }
+}
+
 // Of a rank's processes, the one that is worst off stands for the rank.
 void Job::findPeers() {
   isPeer_.assign(size(), false);
   const auto weight = [&](std::size_t process) {
-    return std::tuple(standing(process).awaits == Awaits::Child, standing(process).collectives.empty(),
-                      states_[process]);
+    return std::tuple(isBygone(process), standing(process).awaits == Awaits::Child,
+                      standing(process).collectives.empty(), states_[process]);
   };
   for (const auto& [rank, processes] : byRank_) isPeer_[std::ranges::min(processes, {}, weight)] = true;
   for (std::size_t process = 0; byRank_.empty() && process < size(); ++process)
@@ -152,6 +207,8 @@ std::string Job::names(const Processes& processes) const {
   for (const std::size_t process : processes) {
     if (byRank_.empty() || !processes_[process].rank.number) ids.push_back(processes_[process].pid);
   }
+  if (ids.empty() && std::ranges::all_of(processes, [&](std::size_t one) { return isBygone(one); }))
+    return fmt::format("{} other processes of {}", processes.size(), text);
   if (ids.empty())
     return ranks.size() == 1 ? fmt::format("{} processes of {}", processes.size(), text) : text;
   if (!text.empty()) text += " and ";
@@ -204,11 +261,11 @@ std::string Job::sentenceOn(const Processes& processes) const {
 }
 
 std::vector<Processes> Job::grouped(const Processes& processes) const {
-  std::map<std::tuple<State, Awaits, std::string>, std::size_t> places;
+  std::map<std::tuple<bool, State, Awaits, std::string>, std::size_t> places;
   std::vector<Processes> groups;
   for (const std::size_t process : processes) {
-    const auto [entry, isNew] =
-        places.try_emplace({states_[process], standing(process).awaits, doing(process)}, groups.size());
+    const auto [entry, isNew] = places.try_emplace(
+        {isBygone(process), states_[process], standing(process).awaits, doing(process)}, groups.size());
     if (isNew) groups.emplace_back();
     groups[entry->second].push_back(process);
   }

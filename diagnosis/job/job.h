@@ -1,6 +1,8 @@
 // A job's processes side by side: their names, which of them ended before the rest, and which are alike.
 #pragma once
 
+#include <set>
+
 #include "diagnosis/job/job_diagnosis.h"
 #include "diagnosis/job/standing.h"
 
@@ -23,6 +25,14 @@ class Job {
   bool waits(std::size_t process) const;
   // Whether the process is one of the job's peers, and no launcher, helper or earlier program of a rank.
   bool isPeer(std::size_t process) const { return isPeer_[process]; }
+  // Whether it is a helper or an earlier program: it has ended, it shared nothing with the processes that
+  // remain, and its rank went on without it.
+  bool isBygone(std::size_t process) const { return isBygone_[process]; }
+  // Whether the only sign of its death is a trace that stops early, without an ending.
+  bool mayBeCutShort(std::size_t process) const {
+    return states_[process] == State::Died && processes_[process].end == JobProcess::End::None &&
+           processes_[process].report.verdict != Verdict::Crash;
+  }
   Processes all(const std::function<bool(std::size_t)>& fits) const;
 
   // Otherwise some of its ranks were left out on purpose.
@@ -46,6 +56,9 @@ class Job {
   std::vector<Processes> grouped(const Processes& processes) const;
 
  private:
+  void findBygones();
+  bool wentOnWithout(std::size_t other, std::size_t process,
+                     const std::set<std::string_view>& waitingPrograms) const;
   void findPeers();
   void measureLeads();
   State stateOf(std::size_t process) const;
@@ -61,6 +74,7 @@ class Job {
   bool hasWaiters_ = false;
   std::vector<Nanoseconds> leads_;
   std::vector<State> states_;
+  std::vector<bool> isBygone_;
   std::vector<bool> isPeer_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "diagnosis/brief/folder_advice.h"
 #include "diagnosis/job/cause_finder.h"
 #include "diagnosis/job/differences.h"
 #include "trace/format/job_traces.h"
@@ -38,7 +39,7 @@ JobCause CauseFinder::find() && {
       &CauseFinder::disagreementThatHolds, &CauseFinder::ownFault,           &CauseFinder::death,
       &CauseFinder::endlessKernel,         &CauseFinder::disagreementBefore, &CauseFinder::absenceForGood,
       &CauseFinder::rankWithoutTrace,      &CauseFinder::absenceSoFar,       &CauseFinder::cycle,
-      &CauseFinder::unexplainedHang};
+      &CauseFinder::unexplainedHang,       &CauseFinder::firstToEnd};
   JobCause cause;
   for (const Rule rule : kRules) {
     std::optional<JobCause> found = (this->*rule)();
@@ -133,6 +134,10 @@ JobCause CauseFinder::within(const Processes& processes) const {
   }
   for (Brief::Line& line : cause.lines) {
     if (line.label == "others") line.label = "threads";
+  }
+  for (std::string& advice : cause.advice) {
+    if (job_.isWhole() && (advice == kOnOtherProcesses || advice == kOnOtherRanks))
+      advice = "No other process is seen to hold it up. Find the one that should do its part.";
   }
   cause.tail = ", on " + job_.namesInWorld(processes);
   cause.shown = processes.front();

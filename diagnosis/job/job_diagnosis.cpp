@@ -21,6 +21,10 @@ std::string headlineOf(const Job& job, const JobCause& cause) {
   const auto isOver = [&](std::size_t one) { return isOneOf<State::Finished, State::Died>(job.state(one)); };
   const bool hasEnded = job.all(isOver).size() == job.size();
   if (!cause.text.empty()) return fmt::format("No hang{}, but {}.", hasEnded ? "" : " is proven", rest);
+  const auto isCutOff = [&](std::size_t one) {
+    return job.isBygone(one) && job[one].end != JobProcess::End::Exited;
+  };
+  if (hasEnded && !job.all(isCutOff).empty()) return "No hang: every rank reached its end.";
   return hasEnded ? fmt::format("No hang: all {} processes reached their ends.", job.size())
                   : fmt::format("No hang is proven in any of the {} processes.", job.size());
 }
@@ -42,7 +46,7 @@ void addOthers(Brief& brief, const Job& job, const JobCause& cause) {
   std::size_t stacks = 0;
   std::string_view label;
   for (const Processes& group : std::span(groups).first(std::min(groups.size(), kMostGroups))) {
-    const char* wanted = isAtFault(group.front())                           ? "blocks"
+    const char* wanted = isAtFault(group.front()) ? (job.waits(group.front()) ? "blocks" : "state")
                          : cause.atFault.empty() && cause.described.empty() ? "ranks"
                                                                             : "others";
     brief.lines.push_back({std::exchange(label, wanted) != wanted ? wanted : "", job.sentenceOn(group)});
@@ -157,8 +161,9 @@ void JobProcess::replayedAs(Report replayed) {
 }
 
 std::string_view nameOf(JobKind kind) {
-  constexpr std::string_view kNames[] = {"none", "skipped",  "order",   "operation", "size",    "absent",
-                                         "died", "no_trace", "process", "cycle",     "differs", "alike"};
+  constexpr std::string_view kNames[] = {"none",  "skipped", "extra", "order",    "operation",
+                                         "size",  "absent",  "died",  "no_trace", "process",
+                                         "cycle", "differs", "alike"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -179,6 +184,10 @@ Report diagnoseJob(std::span<const JobProcess> processes, const std::vector<std:
     report.brief.isInferred = true;
   }
   addOthers(report.brief, job, cause);
+  if (const Processes cut = job.all([&](std::size_t one) { return job.mayBeCutShort(one); }); !cut.empty())
+    report.brief.advice.push_back(
+        fmt::format("The {} of {} may have been cut short, as by a copy that did not finish.",
+                    agreeing(cut.size(), "file", "files"), job.names(cut)));
   addWaitsBetween(report, job, waits, cause);
   if (cause.isHang) report.verdict = Verdict::Hang;
   if (cause.isHang && isOneOf<Cause::None, Cause::Slow>(report.cause) &&

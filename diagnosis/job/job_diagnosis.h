@@ -36,6 +36,7 @@ struct JobFinding {
   enum class Kind : std::uint8_t {
     None,
     Skipped,    // A rank left a collective out, and went on with the next.
+    Extra,      // A rank made a collective more, and went on with the one that the rest make.
     Order,      // Ranks make the same calls in different orders.
     Operation,  // They call different collectives, or one with different reductions or roots.
     Size,       // The counts or the types differ.

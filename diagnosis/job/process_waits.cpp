@@ -94,7 +94,7 @@ void addSharedObjects(const Job& job, std::vector<ProcessWait>& waits) {
     }
     // A process that has ended no longer says what it shared.
     const auto mayHaveShared = [&](std::size_t one) {
-      return isOneOf<Job::State::Finished, Job::State::Died>(job.state(one)) &&
+      return isOneOf<Job::State::Finished, Job::State::Died>(job.state(one)) && !job.isBygone(one) &&
              keyOf(one, 0).first == entry.first.front().first;
     };
     const auto isSharedAmongWaiters = [&](const Key& key) { return holders[key].size() > 1; };

@@ -163,10 +163,14 @@ void LiveJob::explainFailure(diagnosis::Report& report, pid_t command) const {
                           : fmt::format(", and {} never reached its exit, as when a signal kills a process",
                                         report.process->name);
   }
-  if (killed > 0 && failed.size() > 1)
-    report.notes.push_back(fmt::format(
-        "{}{} never reached {} exit, as when a signal kills a process", outcomeOf(failed.back()).name,
-        killed > 1 ? fmt::format(" and {} more", killed - 1) : "", killed > 1 ? "their" : "its"));
+  if (killed == 0 || failed.size() == 1) return;
+  report.notes.push_back(
+      killed == 1
+          ? outcomeOf(failed.back()).name + " never reached its exit, as when a signal kills a process"
+          : fmt::format(
+                "{} processes never reached their exit, as when a signal kills a process; which of them "
+                "ended first is not known",
+                killed));
 }
 
 void LiveJob::listIn(diagnosis::Report& report) const {

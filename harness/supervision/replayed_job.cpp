@@ -23,6 +23,22 @@ int gravityOf(Verdict verdict) {
   return static_cast<int>(std::ranges::find(kMildestFirst, verdict) - kMildestFirst.begin());
 }
 
+bool isWhole(const protocol::Launch::Replay& replay, const std::vector<std::uint32_t>& missingRanks) {
+  return !missingRanks.empty() || !replay.job.front().rank.number ||
+         replay.job.front().rank.number != replay.job.back().rank.number;
+}
+
+// As when ranks wait on the host for one that never joins. A replay speaks of a process's own hang itself.
+bool hangsOnlyAsJob(const protocol::Launch::Replay& replay, const std::vector<std::uint32_t>& missingRanks) {
+  std::vector<diagnosis::JobProcess> processes;
+  for (const protocol::Launch::Replay::Process& process : replay.job) {
+    processes.push_back(diagnosis::summarizeTrace(trace::TraceSource::open(process.trace), process.trace));
+    if (processes.back().report.verdict == Verdict::Hang) return false;
+  }
+  return diagnosis::diagnoseJob(processes, missingRanks, isWhole(replay, missingRanks)).verdict ==
+         Verdict::Hang;
+}
+
 }  // namespace
 
 std::optional<std::uint32_t> ReplayedJob::placeOf(pid_t pid) const {
@@ -110,9 +126,7 @@ Report ReplayedJob::explainHang(const std::vector<std::uint32_t>& missingRanks) 
     processes.push_back(diagnosis::summarizeTrace(trace::TraceSource::open(path), path));
     processes.back().replayedAs(reports_[place]);
   }
-  const bool isOneRank = missingRanks.empty() && replay_.job.front().rank.number &&
-                         replay_.job.front().rank.number == replay_.job.back().rank.number;
-  Report report = diagnosis::diagnoseJob(processes, missingRanks, !isOneRank);
+  Report report = diagnosis::diagnoseJob(processes, missingRanks, isWhole(replay_, missingRanks));
   report.verdict = Verdict::Hang;
   if (!report.job) return report;
   if (report.job->atFault.size() == 1) report.process = outcomeOf(report.job->atFault.front());
@@ -153,6 +167,10 @@ Report ReplayedJob::finish(const std::vector<std::uint32_t>& missingRanks, bool 
       report.notes.push_back(
           fmt::format("{}: the verdict is {}", namesOf(places), diagnosis::nameOf(verdict)));
   }
+  if (explains && report.verdict == Verdict::Ok && !*report.complete && hangsOnlyAsJob(replay_, missingRanks))
+    report.notes.emplace_back(
+        "the recording ends in a hang outside HSA's calls, which this replay does not reproduce; "
+        "`hsareplay diagnose` describes that hang");
   if (!missingRanks.empty() && report.verdict != Verdict::Hang)
     report.notes.push_back("there is no trace of " + trace::ranksText(missingRanks));
   std::ranges::move(merged(&Report::notes), std::back_inserter(report.notes));

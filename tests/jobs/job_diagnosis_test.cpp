@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "diagnosis/brief/folder_advice.h"
 #include "diagnosis/job/standing.h"
 #include "trace/state/collective_log.h"
 
@@ -89,6 +90,18 @@ class JobRules : public ::testing::Test {
     standings_[process].lastKernel = "solve_step";
   }
   void endEarly(std::size_t process) { standings_[process].end = {1, 50 * kSecond, 50 * kSecond}; }
+  // It was killed long before the others' ends.
+  std::size_t addProcess(std::uint32_t rank, const std::string& program) {
+    processes_.push_back(
+        {.rank = processes_[rank].rank, .program = program, .pid = 200, .end = JobProcess::End::Gone});
+    standings_.push_back({.activity = Activity::Working});
+    endEarly(processes_.size() - 1);
+    return processes_.size() - 1;
+  }
+  void waitOnKey(std::size_t process, Word key) {
+    hang(process, Awaits::Shared);
+    standings_[process].awaitedKeys = standings_[process].heldKeys = {key};
+  }
 
   diagnosis::Report diagnose(const std::vector<std::uint32_t>& missing = {}) {
     for (std::size_t process = 0; process < processes_.size(); ++process)
@@ -309,6 +322,88 @@ TEST_F(JobRules, AParentThatWaitsForItsChildIsNotBlamed) {
   hang(1, Awaits::Unknown, "thread 0 waits for signal#1");
   EXPECT_THAT(expectHang(JobKind::Process, {}),
               StartsWith("Hang: thread 0 waits for signal#1, on process 101."));
+}
+
+TEST_F(JobRules, AHelperThatEndedIsNotItsRanksDeathUnlessItSharedSomething) {
+  for (const std::size_t rank : {0, 2, 3}) waitInMpi(rank);
+  hang(1, Awaits::Kernel);
+  const std::size_t helper = addProcess(0, "monitor");
+  EXPECT_THAT(expectHang(JobKind::Process, {1}), HasSubstr("process 200 of rank 0 crashed or was killed"));
+  standings_[helper].heldKeys = standings_[2].heldKeys = {7};
+  expectHang(JobKind::Died, {0});
+}
+
+TEST_F(JobRules, AHelperThatOutlivesItsRankDoesNotHideTheDeath) {
+  for (const std::size_t rank : {0, 1, 3}) waitInMpi(rank);
+  const std::size_t helper = addProcess(2, "monitor");
+  std::swap(standings_[2], standings_[helper]);
+  expectHang(JobKind::Died, {2});
+}
+
+TEST_F(JobRules, AnEarlierJobOfALiveRunIsNotBlamed) {
+  resize(3);
+  for (const std::uint32_t rank : {0, 1, 2}) processes_[addProcess(rank, "")].end = JobProcess::End::None;
+  for (Standing& standing : standings_) standing.end.reset();
+  waitOnKey(3, 7);
+  waitOnKey(5, 8);
+  processes_[4].end = JobProcess::End::Exited;
+  expectHang(JobKind::Absent, {1});
+}
+
+TEST_F(JobRules, AHelperDoesNotStandForARankThatFinished) {
+  for (JobProcess& process : processes_) process.end = JobProcess::End::Exited;
+  addProcess(0, "monitor");
+  expectNoFinding();
+  EXPECT_THAT(detailsOf(diagnose()), HasSubstr("ranks 0-3 exited"));
+}
+
+TEST_F(JobRules, ASharedSignalThatNobodySeenCanWriteLeadsToTheRankWithoutATrace) {
+  resize(3);
+  processes_.pop_back();
+  waitOnKey(0, 7);
+  waitOnKey(1, 8);
+  standings_[0].heldKeys.push_back(8);
+  EXPECT_THAT(expectHang(JobKind::NoTrace, {2}, {2}), HasSubstr("(inferred)"));
+  processes_[0].report.brief.advice = {diagnosis::kOnOtherProcesses};
+  EXPECT_THAT(detailsOf(diagnose()), ::testing::Not(HasSubstr("folder")));
+}
+
+TEST_F(JobRules, ADisagreementOutranksATraceThatMayHaveBeenCut) {
+  for (const std::size_t rank : {1, 2, 3}) calls(rank, rank == 2 ? "Rr*R" : "RR*R");
+  calls(0, "R");
+  endEarly(0);
+  expectHang(JobKind::Died, {0});
+  processes_[0].end = JobProcess::End::None;
+  EXPECT_THAT(expectHang(JobKind::Size, {2}), HasSubstr("The file of rank 0 may have been cut short"));
+}
+
+TEST_F(JobRules, AnExtraCollectiveShowsInTheCallsThatFollow) {
+  allCall("R*RBR", "R*rRBR");
+  EXPECT_THAT(expectHang(JobKind::Extra, {2}), HasSubstr("rank 2 of 4 calls an extra collective"));
+}
+
+TEST_F(JobRules, AmongLikeCallsOnlyItsLineTellsAnExtraCollectiveFromAWrongSize) {
+  allCall("R*R", "R*rR");
+  expectHang(JobKind::Size, {2});
+  standings_[2].collectives[1].span.site = 1;
+  standings_[2].sites[1] = " at model.hip:23";
+  expectHang(JobKind::Extra, {2});
+}
+
+TEST_F(JobRules, ARankThatLeavesOutASendAndGoesOnIsNamed) {
+  for (const std::size_t rank : {0, 1, 3}) calls(rank, "*R");
+  hangIn(2, call(2, "ncclRecv", {.peer = 1}));
+  EXPECT_THAT(expectHang(JobKind::Absent, {1}), HasSubstr("without the ncclSend that rank 2 waits for"));
+}
+
+TEST_F(JobRules, ARankThatEndsJustBeforeTheWaitingRestIsNamedAsAGuess) {
+  standings_[2].end->monotonic -= kSecond / 10;
+  expectNoFinding();
+  processes_[0].report.cause = diagnosis::Cause::Slow;
+  const diagnosis::Report report = diagnose();
+  EXPECT_EQ(report.verdict, protocol::Verdict::Ok);
+  EXPECT_THAT(report.brief.headline, HasSubstr("rank 2 of 4 ended first, 0.10 s before the rest"));
+  EXPECT_TRUE(report.brief.isInferred);
 }
 
 TEST_F(JobRules, AJobOfAnySizeFitsAScreen) {

@@ -114,6 +114,20 @@ TEST_F(JobFolder, AFolderThatWasUsedTwiceHoldsTwoRuns) {
   EXPECT_THAT(run(hsareplay({"recover", traces_})).out, HasSubstr("has 7 traces"));
 }
 
+TEST_F(JobFolder, ACopyOfATraceIsNotedAndIgnored) {
+  const std::string original = traceOf(1);
+  fs::copy_file(original, traces_ + "/a-copy.hsatrace");
+  fs::resize_file(traces_ + "/a-copy.hsatrace", fs::file_size(original) - 1);
+  const JobTraces job(traces_);
+  ASSERT_EQ(job.processes().size(), 4);
+  EXPECT_EQ(job.processes()[1].path, original);
+  EXPECT_THAT(job.notes(), ElementsAre(HasSubstr("a-copy.hsatrace is ignored")));
+}
+
+TEST_F(JobFolder, SeveralFilesGetAHintAtTheirFolder) {
+  expectRefusal({"diagnose", traceOf(0), traceOf(1)}, "give their folder");
+}
+
 TEST_F(JobFolder, AHelperOfARankBelongsToItsRun) {
   copyTrace(traceOf(1), traces_ + "/helper.hsatrace", [](fb::HeaderT& header) {
     header.parent_pid = std::exchange(header.pid, 1);

@@ -77,6 +77,33 @@ std::set<std::size_t> startsOfRuns(const std::vector<ProcessTrace>& byStart) {
   return starts;
 }
 
+// Keeps the largest trace of each process, and returns a note if there were others. A trace that does not say
+// when its process started cannot be recognised.
+std::vector<std::string> dropCopies(std::vector<ProcessTrace>& processes) {
+  std::map<std::tuple<std::string, std::int32_t, Word, Word, Word>, std::size_t> places;
+  std::vector<ProcessTrace> kept;
+  std::string first;
+  for (ProcessTrace& process : processes) {
+    const fb::HeaderT& header = process.header;
+    const auto [place, isNew] = places.try_emplace(
+        {header.host, header.rank, header.pid, header.start_unix_ns, header.start_monotonic_ns}, kept.size());
+    if (isNew || header.start_unix_ns == 0 || header.start_monotonic_ns == 0) {
+      kept.push_back(std::move(process));
+      continue;
+    }
+    ProcessTrace& rival = kept[place->second];
+    if (TraceSource::open(process.path).size() > TraceSource::open(rival.path).size())
+      std::swap(process, rival);
+    if (first.empty())
+      first =
+          fmt::format("{} is ignored, because it records the same process as {}", process.path, rival.path);
+  }
+  const std::size_t copies = processes.size() - kept.size();
+  processes = std::move(kept);
+  if (copies == 0) return {};
+  return {copies == 1 ? first : fmt::format("{}; {} copies are ignored in all", first, copies)};
+}
+
 std::string listOf(std::vector<std::string> items, std::size_t most) {
   if (items.size() > most + 1) {
     items[most] = fmt::format("{} more", items.size() - most);
@@ -110,6 +137,7 @@ JobTraces::JobTraces(const std::string& path, const JobChoice& choice) : path_(p
                                         : fmt::format("none of the {} traces in {} can be read: {}",
                                                       unreadable_.size(), path, unreadable_.front().problem));
   }
+  if (!choice.takesAllRuns) std::ranges::copy(dropCopies(processes_), std::back_inserter(notes_));
   std::ranges::stable_sort(processes_, {}, [](const ProcessTrace& one) { return one.header.start_unix_ns; });
   if (!choice.takesAllRuns) chooseRun(choice.run);
   std::ranges::stable_sort(processes_, {}, [](const ProcessTrace& one) { return one.rank().value_or(~0U); });
