@@ -158,8 +158,8 @@ client_rocblas() {
 
 client_rccl() {
   local result='reduced .*' kernel=ccl seeded_runs=${SEEDED_RUNS:-20} time_limit=300
-  ci/unpack-debian13 librccl1 --alone librccl-dev
-  c++ -std=c++17 -Wall -Wextra -Werror -D__HIP_PLATFORM_AMD__ -idirafter "$debian13/usr/include" \
+  ci/unpack-debian13 librccl1
+  c++ -std=c++17 -Wall -Wextra -Werror -D__HIP_PLATFORM_AMD__ -I. \
     tests/real_clients/allreduce.cpp -o "$client_folder/allreduce" -Wl,--allow-shlib-undefined \
     "$debian13_libraries"/lib{rccl.so.1,amdhip64.so.5}
   launcher=(env -u NCCL_P2P_DISABLE NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 "${launcher[@]}")

@@ -36,3 +36,8 @@ lint_together(lint_tests test_support
   integration_support hang_catalogue agents_test delivery_test hang_test host_test integration_test jobs_test
   live_verdict_test machine_test opencl_test newer_test parity_test production_test release_test replay_verdict_test
   reproduce_test sanitized_test stress_test terms_test verdicts_device_test)
+
+# ci/clients compiles this one, against Debian 13's libraries.
+add_library(lint_real_clients OBJECT ${PROJECT_SOURCE_DIR}/tests/real_clients/allreduce.cpp)
+target_include_directories(lint_real_clients PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(lint_real_clients PRIVATE __HIP_PLATFORM_AMD__)

@@ -1,14 +1,14 @@
 // Five all-reduces with RCCL. Kernels compute nothing without a GPU, so the sums are not checked.
 // Usage: allreduce            one process drives every GPU
 //        allreduce PROCESSES  each of that many processes drives one GPU
-#include <rccl/rccl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <vector>
 
-#include "../clients/expect.h"
+#include "tests/clients/expect.h"
+#include "tests/jobs/programs/rccl.h"
 
 // Success is 0 for HIP, for RCCL and for the system.
 #define OK(call) EXPECT((call) == 0)
@@ -19,7 +19,7 @@ constexpr size_t kFloats = 1 << 18;
 constexpr int kRounds = 5;
 
 // The communicators are of consecutive GPUs.
-void reduce(const std::vector<ncclComm_t>& communicators, int firstGpu) {
+void reduce(const std::vector<ncclComm*>& communicators, int firstGpu) {
   std::vector<hipStream_t> streams(communicators.size());
   std::vector<void*> buffers(communicators.size());
   for (size_t i = 0; i < communicators.size(); ++i) {
@@ -34,20 +34,20 @@ void reduce(const std::vector<ncclComm_t>& communicators, int firstGpu) {
     OK(ncclGroupEnd());
   }
   for (hipStream_t stream : streams) OK(hipStreamSynchronize(stream));
-  for (ncclComm_t communicator : communicators) OK(ncclCommDestroy(communicator));
+  for (ncclComm* communicator : communicators) OK(ncclCommDestroy(communicator));
 }
 
 void inOneProcess() {
   int gpus = 0;
   OK(hipGetDeviceCount(&gpus));
-  std::vector<ncclComm_t> communicators(gpus);
+  std::vector<ncclComm*> communicators(gpus);
   OK(ncclCommInitAll(communicators.data(), gpus, nullptr));
   reduce(communicators, 0);
   printf("reduced on %d GPUs in one process\n", gpus);
 }
 
 void asRank(int rank, int size, const ncclUniqueId& id) {
-  ncclComm_t communicator = nullptr;
+  ncclComm* communicator = nullptr;
   OK(hipSetDevice(rank));
   OK(ncclCommInitRank(&communicator, size, id, rank));
   reduce({communicator}, rank);

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "tests/clients/expect.h"
-#include "tests/jobs/programs/stand_in_rccl.h"
+#include "tests/jobs/programs/rccl.h"
 
 #define OK(call) EXPECT((call) == 0)
 

@@ -4,8 +4,6 @@
 // Ranks meet in the file that a unique id names, and open each other's GPU memory. For a call, a rank's
 // stream writes a token into each partner's memory, and waits for the same token from each. A token stands
 // for the call's number and arguments, so calls that do not match never end.
-#include "tests/jobs/programs/stand_in_rccl.h"
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -15,6 +13,7 @@
 #include <vector>
 
 #include "tests/clients/expect.h"
+#include "tests/jobs/programs/rccl.h"
 
 #define OK(call) EXPECT((call) == hipSuccess)
 

@@ -1,4 +1,4 @@
-// The part of RCCL's interface that the stand-in has, with RCCL's names and values.
+// The part of RCCL's interface that the tests use, with RCCL's names and values. Debian 12 has no RCCL.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
@@ -17,7 +17,8 @@ enum ncclRedOp_t { ncclSum = 0 };
 extern "C" {
 int ncclGetUniqueId(ncclUniqueId* id);
 int ncclCommInitRank(ncclComm** comm, int size, ncclUniqueId id, int rank);
-// Unlike RCCL's, it takes the colour to be the rank's parity, and keeps the ranks' order.
+int ncclCommInitAll(ncclComm** comms, int count, const int* gpus);  // The stand-in lacks it.
+// Unlike RCCL's, the stand-in's takes the colour to be the rank's parity, and keeps the ranks' order.
 int ncclCommSplit(ncclComm* comm, int colour, int key, ncclComm** part, void* config);
 int ncclCommCount(const ncclComm* comm, int* size);
 int ncclCommUserRank(const ncclComm* comm, int* rank);
