@@ -71,9 +71,9 @@ void addOthers(Brief& brief, const Job& job, const JobCause& cause) {
 }
 
 std::vector<JobFinding::Difference> differencesIn(const Job& job, const JobCause& cause) {
-  std::vector<Traits> traits;
+  std::vector<Traits> traits(job.size());
   for (std::size_t process = 0; process < job.size(); ++process)
-    traits.push_back(job.standing(process).traceTraits);
+    traits[process] = job.standing(process).traceTraits;
   std::vector<JobFinding::Difference> differences = differencesAmong(traits);
   const auto isAtFault = [&](const auto& one) {
     return std::ranges::binary_search(cause.atFault, one.process);

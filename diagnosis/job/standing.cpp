@@ -99,7 +99,8 @@ class StandingWriter {
       return isOneOf<State::NotRung, State::Unpublished, State::Stopped, State::Parked>(work->state);
     if (const auto* signal = end.as<HangSnapshot::Signal>())
       return !signal->alive || isTools(finding.path.back());
-    return end.isHostObject() && std::get<WaitGraph::HostObject>(*end.subject).waiter->host.other;
+    return end.subject && end.isHostObject() &&
+           std::get<WaitGraph::HostObject>(*end.subject).waiter->host.other;
   }
 
   void describe(const HangSnapshot::Thread& thread) {

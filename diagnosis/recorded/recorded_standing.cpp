@@ -18,7 +18,8 @@ JobProcess processOf(const Summary& summary) {
                      .pid = header.pid,
                      .parentPid = header.parent_pid};
   const fb::Reason reason = summary.ending ? summary.ending->reason : fb::Reason::Stopped;
-  if (isOneOf<fb::Reason::Exited, fb::Reason::Signalled>(reason)) process.status = summary.ending->status;
+  if (summary.ending && isOneOf<fb::Reason::Exited, fb::Reason::Signalled>(reason))
+    process.status = summary.ending->status;
   process.end = summary.complete                  ? JobProcess::End::Exited
                 : reason == fb::Reason::Signalled ? JobProcess::End::Signalled
                 : reason == fb::Reason::Ended     ? JobProcess::End::Gone

@@ -308,7 +308,7 @@ void FreeScheduler::judge(const StallWatch::Judgement& judgement, bool isMidway)
                          (judgement.isCertain || isInferred || judgement.standing == Standing::Stuck) &&
                          excusesStall && excusesStall();
   const bool hangsAlone =
-      judgement.isCertain || isInferred || (isOverdue && !(judgement.needsPeers && stallBoard != nullptr));
+      judgement.isCertain || isInferred || (isOverdue && (!judgement.needsPeers || stallBoard == nullptr));
   const Standing standing = isExcused                                             ? Standing::Works
                             : hangsAlone                                          ? Standing::Hung
                             : !isMidway && SleepingCall(::getpid()).awaitsChild() ? Standing::AwaitsChild

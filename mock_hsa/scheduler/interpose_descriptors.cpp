@@ -1,5 +1,6 @@
 // Reading, writing and connecting, for the pipes and sockets that stay inside the job.
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
 

@@ -32,7 +32,8 @@ int spawn(Spawn real, pid_t* result, Arguments... arguments) {
   int error = 0;
   startChild([&] {
     pid_t child = 0;
-    if ((error = real(&child, arguments...)) != 0) return -1;
+    error = real(&child, arguments...);
+    if (error != 0) return -1;
     if (result != nullptr) *result = child;
     return child;
   });

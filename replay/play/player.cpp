@@ -89,8 +89,8 @@ Word playWait(ReplaySession& session, const Step& step, LiveCall& call) {
   // The program went on from what it saw, which may be more than it asked for.
   if (function.role == Role::Wait) {
     if (asSigned(result) > access.seen) awaitCompletions(session, step);
-  } else if (access.awaited && !(access.object->isPaired && function.resultUsage == Usage::SatisfyingIndex &&
-                                 result == step.outcome.result)) {
+  } else if (access.awaited && (!access.object->isPaired || function.resultUsage != Usage::SatisfyingIndex ||
+                                result != step.outcome.result)) {
     waitUntil(session.backend.api, access.object->live, access.awaited->first, access.awaited->second);
   }
   return result;

@@ -160,10 +160,11 @@ TEST_F(CollectiveJob, ALiveRunOnTheMockNamesTheSameCause) {
 
 // ctypes looks for a name with dlsym.
 TEST(RcclWrappers, AreNotFoundByAProgramThatLooksForRccl) {
-  const Result result =
-      run({"env", "LD_PRELOAD=" + built("lib/hsareplay/libhsareplay-spans.so"), "/usr/bin/python3", "-c",
-           "import ctypes; own = ctypes.CDLL(None); "
-           "print(hasattr(own, 'hsareplay_spans_collectives'), hasattr(own, 'ncclAllReduce'))"});
+  const std::string script =
+      "import ctypes; own = ctypes.CDLL(None); "
+      "print(hasattr(own, 'hsareplay_spans_collectives'), hasattr(own, 'ncclAllReduce'))";
+  const Result result = run({"env", "LD_PRELOAD=" + built("lib/hsareplay/libhsareplay-spans.so"),
+                             "/usr/bin/python3", "-c", script});
   EXPECT_EQ(result.out, "True False\n") << result;
 }
 

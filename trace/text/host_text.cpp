@@ -103,7 +103,7 @@ std::string communicatorText(Word id) {
 }
 
 std::string sequenceText(const CollectiveCall& call) {
-  const std::string communicator = communicatorText(call.arguments.communicator);
+  std::string communicator = communicatorText(call.arguments.communicator);
   if (call.arguments.sequence == 0) return communicator;
   return fmt::format("{} {} of {}", call.span.is(SpanRole::Collective) ? "collective" : "message",
                      call.arguments.sequence, communicator);

@@ -156,6 +156,7 @@ void polls() {
 }
 
 // The C library reads, writes and waits here, where no interposed function sees it.
+// NOLINTBEGIN(bugprone-command-processor): these calls are the subject.
 void streams() {
   FILE* from = ::popen("sleep 0.01; echo one; echo two", "r");
   std::array<char, 16> line{};
@@ -165,6 +166,7 @@ void streams() {
   EXPECT(std::fputs(std::string(200'000, 'x').c_str(), to) >= 0 && ::pclose(to) == 0);
   EXPECT(WEXITSTATUS(std::system("exit 3")) == 3);
 }
+// NOLINTEND(bugprone-command-processor)
 
 void spawns() {
   std::string program = "true";
