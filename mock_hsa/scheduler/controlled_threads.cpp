@@ -87,6 +87,7 @@ void ControlledScheduler::takeOver(const std::string& systemCall) {
   blocked.hasTurn = 0;
   ++uncontrolled_;
   stuckChecks_ = 0;
+  job_.self().takesSamples = true;  // The thread may have turned that off for its call.
   const std::string thread = "thread " + std::to_string(blocked.number);
   loseControl(systemCall == "none" ? thread + " ran for seconds without a switching point"
                                    : thread + " slept in the system call " + systemCall);

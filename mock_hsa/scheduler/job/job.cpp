@@ -51,8 +51,6 @@ bool awaitBell(Member& member, std::uint32_t rings, Nanoseconds length) {
                       reinterpret_cast<long>(&timeout)) != -ETIMEDOUT;
 }
 
-bool waitsForTurn(const Member& member) { return member.pid != 0 && !member.isAstray && !member.mustReport; }
-
 }  // namespace
 
 Job::Job(protocol::ScheduleFile* file, std::uint64_t seed)
@@ -123,7 +121,7 @@ void Job::leave() {
     if (member.pid != 0 && member.pid == self_->parent) member.outsideChild = ::getpid();
   }
   remove(*self_);
-  const auto next = std::ranges::find_if(members(), waitsForTurn);
+  const auto next = std::ranges::find_if(members(), &Member::waitsForTurn);
   run().holder = next != members().end() ? placeOf(*next) : JobState::kNobody;
   if (next == members().end()) return;
   appointWatcher();
@@ -164,7 +162,7 @@ void Job::settle(pid_t process) {
 
 void Job::appointWatcher() {
   const auto mayWatch = [&](const Member& member) {
-    return placeOf(member) != run().holder && waitsForTurn(member);
+    return placeOf(member) != run().holder && member.waitsForTurn();
   };
   if (const std::uint32_t place = run().watcher;
       place != JobState::kNobody && mayWatch(state_->members.at(place)))
@@ -176,7 +174,7 @@ void Job::appointWatcher() {
 
 bool Job::takesOverAsWatcher() {
   std::uint32_t place = run().watcher;
-  if (place != JobState::kNobody && place != run().holder && waitsForTurn(state_->members.at(place)) &&
+  if (place != JobState::kNobody && place != run().holder && state_->members.at(place).waitsForTurn() &&
       !hasEnded(state_->members.at(place).pid))
     return false;
   return run().watcher.compare_exchange_strong(place, place_);
@@ -191,7 +189,7 @@ void Job::watchHolder(TurnWatch& watch) {
   const auto othersCouldRun = [&](bool afterLook) {
     return std::ranges::any_of(members(), [&](const Member& one) {
       return &one != &holder &&
-             (canRun(one, kForever - 1) || (afterLook && waitsForTurn(one) && one.outlook.listens));
+             (canRun(one, kForever - 1) || (afterLook && one.waitsForTurn() && one.outlook.listens));
     });
   };
   const TurnWatch::Finding finding = watch.look(run(), holder, othersCouldRun);
@@ -255,7 +253,7 @@ void Job::stir() const {
 
 void Job::sleep(Nanoseconds length) {
   const std::uint32_t rings = self_->bell;
-  if (std::ranges::none_of(members(), [](const Member& one) { return waitsForTurn(one) && one.isStirred; }))
+  if (std::ranges::none_of(members(), [](const Member& one) { return one.waitsForTurn() && one.isStirred; }))
     awaitBell(*self_, rings, length);
   for (Member& member : members()) {
     if (member.isAstray) buryIfEnded(member);
@@ -290,59 +288,11 @@ bool Job::hasRunningStray() const {
       members(), [](const Member& one) { return one.pid != 0 && one.isAstray && hasRunningThread(one.pid); });
 }
 
-bool Job::canRun(const Member& member, Nanoseconds now, Nanoseconds staleAfter) const {
-  if (!waitsForTurn(member)) return false;
-  const Outlook& outlook = member.outlook;
-  const Pace::Counts& counts = run().pace.counts;
-  const bool missedEvent = member.seen.events != counts.events;
-  return outlook.isReady || outlook.earliest <= now || member.isStirred ||
-         (outlook.looks && (missedEvent || now - member.lookedAt >= staleAfter)) ||
-         (outlook.backsOff && (missedEvent || member.seen.progress != counts.progress)) ||
-         (outlook.sharesSignals && member.seen.signalWrites != counts.signalWrites);
-}
-
-bool Job::isSuspect(const Member& member) {
-  const Outlook& outlook = member.outlook;
-  return outlook.isHeldUp ||
-         (!outlook.awaitsChild && (outlook.usesRuntime || (member.children == 0 && !outlook.listens)));
-}
-
-JobOutlook Job::outlook() const {
-  JobOutlook all;
-  bool hasSuspect = false;
-  bool allSuspectsAreSealed = true;
-  bool runtimeHasWork = false;
-  for (const Member& member : members()) {
-    if (member.pid == 0) continue;
-    if (member.isAstray) {
-      all.needsRealTime = all.hasStrays = true;
-      runtimeHasWork = runtimeHasWork || member.outlook.usesRuntime;
-      continue;
-    }
-    const Outlook& one = member.outlook;
-    if (one.earliest < all.earliest) all.earliestIsWork = one.earliestIsWork;
-    all.earliest = std::min(all.earliest, one.earliest);
-    all.earliestWork = std::min(all.earliestWork, one.earliestWork);
-    for (const auto flag : {&Outlook::needsRealTime, &Outlook::hasStrays, &Outlook::straysRun,
-                            &Outlook::mayHear, &Outlook::readsInput, &Outlook::isHeldUp})
-      all.*flag = all.*flag || one.*flag;
-    all.stallUse = std::max(all.stallUse, one.stallUse);
-    runtimeHasWork = runtimeHasWork || (one.usesRuntime && (one.earliestWork != kForever || one.straysRun));
-    if (!isSuspect(member)) continue;
-    hasSuspect = true;
-    allSuspectsAreSealed = allSuspectsAreSealed && one.isSealed();
-    all.hasDeadEnd = all.hasDeadEnd || (one.isHeldUp && one.isSealed());
-  }
-  all.isBeyondHelp = all.isHeldUp || (hasSuspect && allSuspectsAreSealed);
-  all.hasDeadEnd = all.hasDeadEnd && !runtimeHasWork;
-  return all;
-}
-
 void Job::haveHangReported() {
   std::vector<Member*> reporters;
   for (const auto reports : {isSuspect, +[](const Member& one) { return one.children == 0; }}) {
     for (Member& member : members()) {
-      if (waitsForTurn(member) && reports(member)) reporters.push_back(&member);
+      if (member.waitsForTurn() && reports(member)) reporters.push_back(&member);
     }
     if (!reporters.empty()) break;
   }

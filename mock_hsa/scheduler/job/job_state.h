@@ -78,6 +78,8 @@ struct Pace {
 };
 
 struct alignas(64) Member {
+  bool waitsForTurn() const { return pid != 0 && !isAstray && !mustReport; }
+
   std::atomic<pid_t> pid{0};  // 0 if the place is free.
   std::uint32_t serial = 0;   // Members are numbered in the order of their creation.
   pid_t parent = 0;
