@@ -27,7 +27,8 @@ bool isOwnChild(pid_t pid) {
 }
 
 bool isTraceWriter(pid_t pid) {
-  return kernel::readTaskFile(std::to_string(pid), pid, "comm") == std::string(kTraceWriterName) + '\n';
+  const std::string name = kernel::readTaskFile(std::to_string(pid), pid, "comm");
+  return name.substr(0, name.find('\n')) == kTraceWriterName;
 }
 
 void reportToOwner(int value) { [[maybe_unused]] const ssize_t written = ::write(0, &value, sizeof value); }

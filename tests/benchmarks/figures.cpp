@@ -43,27 +43,9 @@ class Figures {
 
   // Rank 2 of 4 gives a collective the wrong size, after enough steps for a trace of 1 MB.
   void ranks() {
-    const Strings job{"env",
-                      "STAND_IN_RCCL_FOLDER=" + std::string(folder_.path()),
-                      "mpirun",
-                      "--allow-run-as-root",
-                      "--oversubscribe",
-                      "-n",
-                      "4",
-                      "--mca",
-                      "pml",
-                      "ob1",
-                      "--mca",
-                      "btl",
-                      "self,vader",
-                      "--mca",
-                      "plm",
-                      "isolated",
-                      built("tests/jobs/collective_job_52"),
-                      built("tests/clients/kernel.hsaco"),
-                      "size",
-                      "2200",
-                      "50"};
+    const Strings job = Strings{"env", "STAND_IN_RCCL_FOLDER=" + std::string(folder_.path())} + mpirun() +
+                        Strings{built("tests/jobs/collective_job_52"), built("tests/clients/kernel.hsaco"),
+                                "size", "2200", "50"};
     std::filesystem::remove_all(traces_);
     if (run(onLoopback(onRocr(hsareplay({"record", "-o", traces_, "--hang-timeout", "5s", "--"}) + job)))
             .status != 124)

@@ -109,6 +109,14 @@ void awaitDeath(pid_t process) {
 
 std::string built(std::string_view path) { return std::filesystem::path(HSAREPLAY_BUILD_DIR) / path; }
 
+Strings mpirun() {
+  Strings command{"mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4"};
+  for (const auto& [name, value] :
+       {std::pair{"pml", "ob1"}, {"btl", "self,vader"}, {"plm", "isolated"}, {"mpi_yield_when_idle", "1"}})
+    command = command + Strings{"--mca", name, value};
+  return command;
+}
+
 Strings onLoopback(const Strings& command) {
   return Strings{"unshare", "-rn", "sh", "-c", R"(PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@")",
                  "-"} +

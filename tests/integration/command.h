@@ -55,6 +55,9 @@ inline Strings hsareplay(const Strings& arguments) { return Strings{built("bin/h
 Strings onLoopback(const Strings& command);
 Strings withTmpfs(const std::string& folder, const std::string& size, const Strings& command);
 
+// The start of a command that runs four ranks on this host. Use it inside onLoopback.
+Strings mpirun();
+
 // What `info --json` and `replay --report` give. Both throw if the command does not give JSON.
 nlohmann::json infoOf(const std::string& trace);
 nlohmann::json replayOf(const std::string& trace, int seed = 0);

@@ -14,25 +14,7 @@ class CollectiveJob : public RocrFixture {
  protected:
   // With --enable-recovery, the others go on when a rank has died.
   Strings job(const std::string& mistake) const {
-    return Strings{"env",
-                   "STAND_IN_RCCL_FOLDER=" + std::string(folder_.path()),
-                   "mpirun",
-                   "--allow-run-as-root",
-                   "--oversubscribe",
-                   "-n",
-                   "4",
-                   "--mca",
-                   "pml",
-                   "ob1",
-                   "--mca",
-                   "btl",
-                   "self,vader",
-                   "--mca",
-                   "plm",
-                   "isolated",
-                   "--mca",
-                   "mpi_yield_when_idle",
-                   "1"} +
+    return Strings{"env", "STAND_IN_RCCL_FOLDER=" + std::string(folder_.path())} + mpirun() +
            (mistake == "die" ? Strings{"--enable-recovery"} : Strings{}) +
            Strings{built("tests/jobs/collective_job_" + version_), client("kernel.hsaco"), mistake};
   }

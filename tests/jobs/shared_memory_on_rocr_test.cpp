@@ -7,11 +7,8 @@ namespace {
 class RingOfRanks : public OnBothVersions {
  protected:
   void expectFourRanksAreRecorded(const Strings& variables) const {
-    const Strings mpirun{
-        "mpirun", "--allow-run-as-root", "--oversubscribe", "-n",  "4",       "--mca", "pml", "ob1", "--mca",
-        "btl",    "self,vader",          "--mca",           "plm", "isolated"};
     const Result result =
-        run(onLoopback(recording(mpirun + Strings{built("tests/jobs/hip_ring_" + version_)}, variables)));
+        run(onLoopback(recording(mpirun() + Strings{built("tests/jobs/hip_ring_" + version_)}, variables)));
     ASSERT_EQ(result.status, 0) << result;
     for (const char* line : {"rank 0 ok", "rank 1 ok", "rank 2 ok", "rank 3 ok"})
       EXPECT_THAT(result.out, ::testing::HasSubstr(line));

@@ -193,26 +193,9 @@ class HipSharing : public Sharing, public ::testing::WithParamInterface<std::str
 };
 
 TEST_P(HipSharing, RanksPassMessagesThroughFourGpusOnTheMock) {
-  const Strings mpirun{"mpirun",
-                       "--allow-run-as-root",
-                       "--oversubscribe",
-                       "-n",
-                       "4",
-                       "--mca",
-                       "pml",
-                       "ob1",
-                       "--mca",
-                       "btl",
-                       "self,vader",
-                       "--mca",
-                       "plm",
-                       "isolated",
-                       "--mca",
-                       "mpi_yield_when_idle",
-                       "1"};
   const Result result =
       run(onLoopback(hsareplay({"run", "--gpus", "4", "--abi", version_ == "52" ? "5.2" : "6.3", "--"}) +
-                     hsareplay({"record", "-o", traces_, "--"}) + mpirun +
+                     hsareplay({"record", "-o", traces_, "--"}) + mpirun() +
                      Strings{built("tests/jobs/hip_ring_" + version_)}));
   ASSERT_EQ(result.status, 0) << result;
   EXPECT_THAT(result.out, HasSubstr("rank 3 ok"));

@@ -15,11 +15,6 @@ using ::testing::HasSubstr;
 
 class Jobs : public RocrFixture {
  protected:
-  static Strings mpirun() {
-    return {
-        "mpirun", "--allow-run-as-root", "--oversubscribe", "-n",  "4",       "--mca", "pml", "ob1", "--mca",
-        "btl",    "self,vader",          "--mca",           "plm", "isolated"};
-  }
   Strings recordingByVariables(const Strings& command, const Strings& variables = {}) const {
     return onRocr(command,
                   variables + Strings{"HSA_TOOLS_LIB=" + built("lib/hsareplay/libhsareplay-capture.so"),
