@@ -397,7 +397,7 @@ TEST_F(JobRules, ARankThatLeavesOutASendAndGoesOnIsNamed) {
 }
 
 TEST_F(JobRules, ARankThatEndsJustBeforeTheWaitingRestIsNamedAsAGuess) {
-  standings_[2].end->monotonic -= kSecond / 10;
+  standings_[2].end = {1, 60 * kSecond - kSecond / 10, 60 * kSecond};
   expectNoFinding();
   processes_[0].report.cause = diagnosis::Cause::Slow;
   const diagnosis::Report report = diagnose();
