@@ -81,7 +81,7 @@ std::optional<JobCause> CauseFinder::messageLeftOut(std::span<const ProcessWait*
         .isHang = true,
         .shown = peer,
         .absence = &wait};
-    if (peers_.size() > 2) cause.atFault = {peer};
+    if (peers_.size() > 2) cause.atFault.push_back(peer);
     return cause;
   }
   return std::nullopt;
