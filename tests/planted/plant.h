@@ -15,6 +15,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -76,9 +77,12 @@ void runWorkers(const Kinds<Worker>& kinds, const std::string& seed, std::string
   EXPECT(planted == "none" || kinds.count(planted) == 1);
   const unsigned workers = dice.between(1, 3);
   const unsigned broken = dice.between(0, workers - 1);
+  // They end together. HIP 5.2 can hang by itself if one thread destroys the last stream that has its
+  // hostcall listener, while another thread's launch starts a new listener.
+  std::vector<std::optional<Worker>> all(workers);
   const auto work = [&](unsigned number, uint64_t ownSeed) {
     Dice own(ownSeed);
-    Worker worker;
+    Worker& worker = all[number].emplace();
     const unsigned steps = own.between(2, 6);
     const unsigned brokenStep = number == broken && planted != "none" ? own.between(0, steps - 1) : steps;
     for (unsigned i = 0; i < steps; ++i) {
