@@ -31,6 +31,16 @@ struct Launch {
     std::optional<std::uint32_t> process{};  // This one's place in the job.
   };
 
+  // A recorded process, whose results a live one may be given. Work is named by its number in the trace.
+  struct Recording {
+    std::string trace;
+    std::string program;
+    Rank rank{};
+    std::vector<Word> endlessWork{};  // What the device never finished.
+    std::map<Word, GpuFault> faults{};
+    std::vector<Buffer> machine{};  // Empty if it is the launch's.
+  };
+
   Script script;
   // Its entities, each as the detail that a trace would hold. Empty for the default device.
   std::vector<Buffer> machine;
@@ -39,6 +49,7 @@ struct Launch {
   // Libraries that must load. They lie beneath those of HSA_TOOLS_LIB.
   std::vector<std::string> tools;
   std::optional<Replay> replay;
+  std::vector<Recording> playback;  // From --from.
 };
 
 // The size of a batch. A host with 8 GPUs of 8 partitions each has as many ranks.

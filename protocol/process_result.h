@@ -6,7 +6,7 @@
 
 namespace hsareplay::protocol {
 
-// Where replay's results differ from the recorded ones.
+// Where replay's results differ from the recorded ones, or where a live program departs from its recording.
 struct Divergence {
   trace::EventId event{};
   trace::ThreadId thread{};
@@ -15,6 +15,14 @@ struct Divergence {
   std::string field;
   std::string recorded;
   std::string replayed;
+  // In playback, `function` is the kernel or the kind of copy, `call` the live work and `recordedCall` the
+  // recorded work. Either is empty if there is none. `field` says what differs, with its values in `recorded`
+  // and `replayed`.
+  bool isPlayback = false;
+  std::string recordedCall{};
+  CallSite site{};        // Of the live work.
+  Word recordedSite = 0;  // An address in the trace's Places.
+  std::string trace{};
 };
 
 enum class Verdict : std::uint8_t { Ok, Diverged, Hang, Violation, Crash, Failed };
@@ -52,6 +60,7 @@ struct ProcessResult {
   std::vector<std::string> gaps{};  // What the trace does not show.
   // The latest calls of RCCL. A process that has made any also sends an Ok result with them when it exits.
   std::vector<CollectiveCall> collectives{};
+  std::vector<Violation> findings{};  // Of --check. The process runs on after it has told of them.
 };
 
 }  // namespace hsareplay::protocol

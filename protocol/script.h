@@ -59,6 +59,10 @@ struct KernelRule {
   WaveScript waves;
   std::vector<std::uint32_t> ranks;  // Only in the processes of these; empty for all.
   Word members = 0;                  // The GPUs that take part in a collective; 0 for the size of the world.
+  std::string hostFunction;          // What stands in for the kernel, from Script::hostKernels.
+  // The arguments, counted from 0, through which the kernel reads and writes memory.
+  std::vector<std::uint32_t> reads;
+  std::vector<std::uint32_t> writes;
 };
 
 // Defects that ROCr has had, and that the mock has only when asked.
@@ -102,6 +106,13 @@ struct Fault {
 // When a queue's read index passes a kernel.
 enum class ReadIndexMoves : std::uint8_t { AtCompletion, AtLaunch };
 
+// What --check asks for.
+struct Checks {
+  bool pointers = false;
+  bool leaks = false;
+  bool races = false;
+};
+
 struct Script {
   std::vector<KernelRule> kernels;
   std::vector<MeasuredKernel> measured;
@@ -110,6 +121,8 @@ struct Script {
   bool hasKernelArguments = true;  // If false, not even HIP's own kernels take effect.
   Word hangTimeout = 0;            // In nanoseconds; 0 leaves it to the scheduler.
   ReadIndexMoves readIndex = ReadIndexMoves::AtCompletion;
+  std::vector<std::string> hostKernels;  // Libraries of functions that stand in for kernels.
+  Checks checks;
 };
 
 // Which process it is, and how it has ended.
@@ -131,6 +144,7 @@ struct JobCounters {
   static constexpr std::size_t kLaunchesInFlight = 64;
 
   std::atomic<Word> exits{0};
+  std::atomic<Word> playedWork{0};  // The launches and copies that matched their recording.
   // For each of a scenario's collectives, by launch modulo kLaunchesInFlight: the GPUs that have started it.
   std::array<std::array<std::atomic<Word>, kLaunchesInFlight>, kCollectives> arrivals{};
 };

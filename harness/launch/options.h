@@ -25,6 +25,8 @@ struct RunOptions {
   std::string hangTimeout;
   bool noChecks = false;
   std::string report;
+  std::vector<std::string> hostKernels;
+  std::string checks;
 };
 
 struct ReplayArguments {
@@ -49,6 +51,7 @@ struct RunArguments {
   RunOptions options;
   std::vector<std::string> command;
   std::string timeLimit{};
+  std::string from{};
 };
 
 // How work is shared among processors and nodes.

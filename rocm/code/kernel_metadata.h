@@ -18,6 +18,7 @@ struct KernelArgument {
   std::string addressSpace{};  // Of a pointer.
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
+  std::string access{};  // Of a pointer, if the compiler knows: "read_only", "write_only" or "read_write".
 
   // The runtime supplies it, not the kernel's caller.
   bool isHidden() const { return kind.starts_with("hidden_"); }

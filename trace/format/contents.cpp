@@ -15,7 +15,7 @@ namespace hsareplay::trace {
 namespace {
 
 // In the order of the bits of fb::Contents.
-constexpr std::string_view kContentNames[] = {"code", "kernargs", "data", "kernel-times"};
+constexpr std::string_view kContentNames[] = {"code", "kernargs", "data", "kernel-times", "results"};
 
 // All of ROCm's libraries have less code than this for one GPU.
 constexpr Word kMostContentBytes = Word{16} << 30;

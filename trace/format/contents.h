@@ -1,4 +1,5 @@
-// What a trace holds only on request: code, kernel arguments and data. Each is stored once, under its hash.
+// What a trace holds only on request: code, kernel arguments, data and results. Each is stored once, under
+// its hash.
 #pragma once
 
 #include <array>
@@ -18,7 +19,7 @@ constexpr bool has(fb::Contents contents, fb::Contents kind) {
   return (static_cast<unsigned>(contents) & static_cast<unsigned>(kind)) != 0;
 }
 
-// The names are "code", "kernargs", "data" and "kernel-times".
+// The names are "code", "kernargs", "data", "kernel-times" and "results".
 std::vector<std::string_view> namesOf(fb::Contents contents);
 std::string contentsText(fb::Contents contents);
 // Takes a comma-separated list of names. Throws Error.
