@@ -10,3 +10,8 @@ file(READ rocr_versions.h versions)
 string(REGEX MATCHALL "name = \"[^\"]+\",[ \n]+.amdExtension = [0-9]+" versions "${versions}")
 list(TRANSFORM versions REPLACE "name = \"(.+)\",.*= ([0-9]+)" "\\1=\\2")
 set(HSAREPLAY_ROCR_VERSIONS "${versions}" CACHE INTERNAL "")
+
+# The C header that users write their host kernels against.
+add_library(hsareplay_host_kernels_header INTERFACE)
+target_include_directories(hsareplay_host_kernels_header INTERFACE host_kernels/include)
+install(DIRECTORY host_kernels/include/hsareplay DESTINATION include)
