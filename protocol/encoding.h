@@ -64,6 +64,10 @@ void withFields(T& value, const Visit& visit) {
   HSAREPLAY_BIND(14, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
   HSAREPLAY_BIND(15, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)
   HSAREPLAY_BIND(16, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p)
+  HSAREPLAY_BIND(17, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q)
+  HSAREPLAY_BIND(18, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r)
+  HSAREPLAY_BIND(19, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s)
+  HSAREPLAY_BIND(20, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t)
   else { static_assert(sizeof(T) == 0, "this type has no encoding"); }
   // clang-format on
 #undef HSAREPLAY_BIND
