@@ -59,7 +59,8 @@ struct KernelRule {
   WaveScript waves;
   std::vector<std::uint32_t> ranks;  // Only in the processes of these; empty for all.
   Word members = 0;                  // The GPUs that take part in a collective; 0 for the size of the world.
-  std::string hostFunction;          // What stands in for the kernel, from Script::hostKernels.
+  std::string hostFunction;          // What stands in for the kernel.
+  std::string hostLibrary;           // That has it; empty for those of Script::hostKernels.
   // The arguments, counted from 0, through which the kernel reads and writes memory.
   std::vector<std::uint32_t> reads;
   std::vector<std::uint32_t> writes;
@@ -149,18 +150,25 @@ struct JobCounters {
   std::array<std::array<std::atomic<Word>, kLaunchesInFlight>, kCollectives> arrivals{};
 };
 
+// The number of a thread that runs a host kernel, in a Crash.
+inline constexpr std::uint32_t kHostKernelThread = UINT32_MAX;
+
 // What a process has done so far. It can lie in shared memory, where it outlasts a crash.
 struct RunCounters {
   static constexpr std::size_t kFlags = 256;
 
   Word digest = 0;
   Word dispatches = 0;
-  // For the first faults and then rules of the script: whether each has come into play.
+  // For the first faults, then rules and then host kernel libraries of the script: whether each has come into
+  // play.
   std::array<bool, kFlags> used{};
   // The first time that a tool's packet overtook the kernel that it follows, in words. It breaks no rule, but
   // may be why the process fails.
   std::array<char, 256> overtaking{};
   ProcessRecord process{};
+  // In a run with host kernels: the names of the first kernels for which there was none.
+  std::array<char, 256> withoutHostKernel{};
+  std::array<char, 256> runningHostKernel{};  // In words.
 };
 
 }  // namespace hsareplay::protocol

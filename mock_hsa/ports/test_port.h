@@ -8,6 +8,8 @@
 #include "rocm/api/table_layout.h"
 #include "rocm/aql.h"
 
+struct hsareplay_launch;  // NOLINT(readability-identifier-naming): it is the C header's.
+
 namespace hsareplay::mock {
 
 // A packet or a copy, just before its signal is counted down.
@@ -23,6 +25,12 @@ struct Completion {
   Word end = 0;
 };
 
+// A function of the test's that stands in for kernels.
+struct TestKernel {
+  std::string pattern;
+  std::function<void(hsareplay_launch*)> body;
+};
+
 class TestPort {
  public:
   using OnLoad = bool(RootTable*, std::uint64_t, std::uint64_t, const char* const*);
@@ -35,6 +43,8 @@ class TestPort {
   virtual void addFault(const protocol::Fault& fault) = 0;
   // The function is called with the runtime lock held, so it must make no HSA call.
   virtual void onCompletion(std::function<void(const Completion&)> function) = 0;
+  // For the launches from now on. The last that matches a kernel stands in for it.
+  virtual void addKernel(TestKernel kernel) = 0;
 
   // A device that is held starts work, but completes none.
   virtual void holdDevice(bool holds) = 0;

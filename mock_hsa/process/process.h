@@ -102,6 +102,9 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   void onCompletion(std::function<void(const Completion&)> function) override {
     locked()->context_.test().onCompletion = std::move(function);
   }
+  void addKernel(TestKernel kernel) override {
+    locked()->context_.test().kernels.push_back(std::move(kernel));
+  }
   void holdDevice(bool holds) override { locked()->context_.test().holdDevice(holds); }
   bool stepDevice() override { return locked()->context_.test().step(); }
   void holdHandlers(bool holds) override { locked()->context_.test().holdHandlers(holds); }

@@ -68,6 +68,7 @@ class TestHold {
   }
 
   std::function<void(const Completion&)> onCompletion;
+  std::vector<TestKernel> kernels;
 
  private:
   void wakeParked() {
