@@ -12,8 +12,7 @@ using std::uint32_t;
 enum Path : std::uint8_t { kToDevice = 0, kFromDevice = 1, kWithinDevice = 32 };
 
 Transfer::Side sideAt(const Runtime& runtime, Word address) {
-  Transfer::Side side{.address = runtime.memory.toHost(address),
-                      .keepAlive = runtime.memory.findAllocation(address)};
+  Transfer::Side side{{runtime.memory.toHost(address)}, runtime.memory.findAllocation(address)};
   if (const auto* reserved = side.keepAlive ? nullptr : runtime.virtualMemory.reservationOf(address, 1))
     side.keepAlive = reserved->mapping;
   if (const LoadedCode* code = side.keepAlive ? nullptr : runtime.loader.codeAt(address))

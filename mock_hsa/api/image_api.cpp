@@ -159,9 +159,9 @@ ImageRegion regionIn(const Image& image, ImageRegion region) {
 // every image.
 class ImageAccess {
  public:
-  ImageAccess(Runtime& runtime, const Transfer::Extent& extent) : runtime_(runtime), extent_(extent) {}
+  ImageAccess(Runtime& runtime, const Extent& extent) : runtime_(runtime), extent_(extent) {}
 
-  Transfer::Side toHost(Transfer::Side side, std::string_view what) {
+  Rows toHost(Rows side, std::string_view what) {
     const Word bytes = extent_.spanIn(side);
     const std::shared_ptr<Allocation> allocation = runtime_.memory.findAllocation(side.address);
     side.address = runtime_.memory.toHost(side.address);
@@ -171,7 +171,7 @@ class ImageAccess {
     return side;
   }
 
-  Transfer::Side toHost(const Image& image, const ImageCoordinates& origin) {
+  Rows toHost(const Image& image, const ImageCoordinates& origin) {
     const std::shared_ptr<Allocation> now = runtime_.memory.findAllocation(image.data);
     if (image.allocation && (!now || now != image.allocation->lock()))
       fail(rule::kUseAfterDestroy, "is given an image whose data has been freed");
@@ -193,7 +193,7 @@ class ImageAccess {
   }
 
   Runtime& runtime_;
-  Transfer::Extent extent_;
+  Extent extent_;
   bool hasFailed_ = false;
 };
 
@@ -206,10 +206,10 @@ Transfer planImport(Runtime& runtime, Word agent, Word handle, Word memory, Imag
   const Image& image = runtime.images.get(handle);
   const ImageRegion region = regionIn(image, output(given));
   const ImageLayout layout(image.layout.elementBytes, {width, height, depth}, pitches.row, pitches.slice);
-  const Transfer::Extent extent = image.extentOf(region.range);
+  const Extent extent = image.extentOf(region.range);
   ImageAccess access(runtime, extent);
-  Transfer transfer{access.toHost(image, region.offset),
-                    access.toHost({memory, layout.rowPitch, layout.slicePitch}, "the program's memory"),
+  Transfer transfer{{access.toHost(image, region.offset)},
+                    {access.toHost({memory, layout.rowPitch, layout.slicePitch}, "the program's memory")},
                     extent};
   return access.isPossible() ? transfer : Transfer{};
 }
@@ -245,9 +245,10 @@ void copyImage(Runtime& runtime, Word agent, Word sourceHandle, const ImageCoord
   const bool converts = differInRgbCurve(source.descriptor.format, format);
   require(source.agent == destination.agent && (source.descriptor.format == format || converts));
   if (source.extentOf(from.range).empty()) return;
-  const Transfer::Extent extent = destination.extentOf(to.range);
+  const Extent extent = destination.extentOf(to.range);
   ImageAccess access(runtime, extent);
-  const Transfer transfer{access.toHost(destination, to.offset), access.toHost(source, from.offset), extent};
+  const Transfer transfer{
+      {access.toHost(destination, to.offset)}, {access.toHost(source, from.offset)}, extent};
   if (!access.isPossible()) return;
   transfer.run();
   for (Word z = 0; converts && z < extent.slices; ++z) {
@@ -267,9 +268,9 @@ void clearImage(Runtime& runtime, Word agent, Word handle, const void* value, co
   std::memcpy(
       colour.data(), value,
       image.descriptor.format.order >= HSA_EXT_IMAGE_CHANNEL_ORDER_DEPTH ? sizeof(float) : sizeof colour);
-  const Transfer::Extent extent = image.extentOf(region.range);
+  const Extent extent = image.extentOf(region.range);
   ImageAccess access(runtime, extent);
-  const Transfer::Side side = access.toHost(image, region.offset);
+  const Rows side = access.toHost(image, region.offset);
   if (access.isPossible()) fillRows(side, extent, encodePixel(image.descriptor.format, colour));
 }
 

@@ -3,8 +3,7 @@
 
 #include "mock_hsa/code/reachable_memory.h"
 #include "mock_hsa/runtime/images.h"
-#include "rocm/aql.h"
-#include "rocm/stream_values.h"
+#include "rocm/hip/blit_kernels.h"
 
 namespace hsareplay::mock {
 
@@ -28,6 +27,8 @@ class PacketEffects {
   Outcome apply(const AqlPacket& packet);
 
   // These change nothing, and give the host's addresses.
+  // What one of HIP's kernels would do, with images as rows. Nothing if it is not understood, or would fault.
+  std::optional<Blit> planOf(const AqlPacket& packet) const;
   std::optional<ValueWait> waitOf(const AqlPacket& packet);
   // What one of HIP's kernels would write. The program's own kernel is taken to write one of the `awaited`
   // addresses if it has that as an argument.
@@ -35,6 +36,13 @@ class PacketEffects {
 
  private:
   const KernelMetadata* metadataOf(const AqlPacket& packet) const;
+  Bytes argumentsOf(const KernelMetadata& kernel, const AqlPacket& packet) const;
+  std::optional<Blit> decode(const KernelMetadata& kernel, const AqlPacket& packet) const;
+  const Image& imageAt(const Blit::ImageCorner& corner) const;
+  Blit withImagesAsRows(Blit blit) const;
+  // Throws Unreachable.
+  Blit onHost(const Blit& given) const;
+  Outcome carryOut(const Blit& blit) const;
 
   const Loader& loader_;
   const Images* images_;

@@ -20,9 +20,9 @@ ImageCoordinates Image::clip(const ImageCoordinates& origin, const ImageCoordina
   return {width, rows, rows == 0 ? 0 : within(layout.size[1], layer + rows - 1, range[2])};
 }
 
-Transfer::Side Image::at(const ImageCoordinates& origin) const {
-  Transfer::Side side{data + origin[0] * layout.elementBytes, layout.rowPitch,
-                      hasRowsAsLayers(*this) ? layout.rowPitch : layout.slicePitch};
+Rows Image::at(const ImageCoordinates& origin) const {
+  Rows side{data + origin[0] * layout.elementBytes, layout.rowPitch,
+            hasRowsAsLayers(*this) ? layout.rowPitch : layout.slicePitch};
   side.address = side.row(origin[1], origin[2]);
   return side;
 }

@@ -13,8 +13,8 @@ namespace hsareplay::mock {
 struct Image {
   // How much of a box lies inside the image. A GPU passes over the rest.
   ImageCoordinates clip(const ImageCoordinates& origin, const ImageCoordinates& range) const;
-  Transfer::Side at(const ImageCoordinates& origin) const;
-  Transfer::Extent extentOf(const ImageCoordinates& range) const {
+  Rows at(const ImageCoordinates& origin) const;
+  Extent extentOf(const ImageCoordinates& range) const {
     return {range[0] * layout.elementBytes, range[1], range[2]};
   }
 

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "rocm/api/decoding.h"
-
 namespace hsareplay::mock {
 namespace {
 
@@ -175,12 +173,7 @@ void Transfer::run() const {
   }
 }
 
-Word Transfer::Extent::spanIn(const Side& side) const {
-  return saturatingMultiplyAdd(slices - 1, side.slicePitch,
-                               saturatingMultiplyAdd(rows - 1, side.rowPitch, rowBytes));
-}
-
-void fillRows(const Transfer::Side& to, const Transfer::Extent& extent, Bytes pattern) {
+void fillRows(const Rows& to, const Extent& extent, Bytes pattern) {
   if (extent.empty() || pattern.empty()) return;
   // The tile is larger than a page, so that moveBytes compares first, and clearing memory that was never
   // written commits no physical pages.

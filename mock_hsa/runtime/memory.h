@@ -7,6 +7,7 @@
 #include "mock_hsa/runtime/topology.h"
 #include "os/address_ranges.h"
 #include "os/file.h"
+#include "rocm/rows.h"
 
 namespace hsareplay::mock {
 
@@ -93,23 +94,8 @@ void fillWords(Word destination, std::uint32_t value, Word count);
 
 // A copy of rows of bytes between host addresses. A linear copy is one row.
 struct Transfer {
-  struct Side {
-    Word address = 0;
-    Word rowPitch = 0;
-    Word slicePitch = 0;
+  struct Side : Rows {
     std::shared_ptr<const void> keepAlive{};  // The program may free the memory too early.
-
-    Word row(Word y, Word z) const { return address + y * rowPitch + z * slicePitch; }
-  };
-  struct Extent {
-    Word rowBytes = 0;
-    Word rows = 1;
-    Word slices = 1;
-
-    bool empty() const { return rowBytes == 0 || rows == 0 || slices == 0; }
-    Word bytes() const { return rowBytes * rows * slices; }
-    // From the first byte to the end of the last row. Saturates.
-    Word spanIn(const Side& side) const;
   };
 
   void run() const;
@@ -120,6 +106,6 @@ struct Transfer {
 };
 
 // Repeats the pattern along each row.
-void fillRows(const Transfer::Side& to, const Transfer::Extent& extent, Bytes pattern);
+void fillRows(const Rows& to, const Extent& extent, Bytes pattern);
 
 }  // namespace hsareplay::mock

@@ -58,7 +58,8 @@ KernelArgument argumentFrom(const Node& node) {
           .kind = text(".value_kind"),
           .addressSpace = text(".address_space"),
           .offset = numberIn(memberOf(node, ".offset")),
-          .size = numberIn(memberOf(node, ".size"))};
+          .size = numberIn(memberOf(node, ".size")),
+          .access = text(text(".actual_access").empty() ? ".access" : ".actual_access")};
 }
 
 KernelMetadata kernelFrom(const Node& node) {

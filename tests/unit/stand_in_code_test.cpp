@@ -92,14 +92,17 @@ void addSection(Buffer& elf, Elf64_Shdr section, Bytes contents) {
   std::memcpy(elf.data(), &header, sizeof header);
 }
 
-// In a signature, p is a pointer and a digit is a value of that size. Each argument has a word to itself.
+// In a signature, p is a pointer, q is 16 bytes, and a digit is a value of that size. Each argument starts a
+// word.
 nlohmann::json metadataOf(const std::string& name, std::string_view signature) {
   nlohmann::json kernel{
       {".name", name}, {".symbol", name + ".kd"}, {".vgpr_count", 17}, {".sgpr_count", 300}};
   Word offset = 0;
   for (const char letter : signature) {
-    kernel[".args"].push_back({{".offset", std::exchange(offset, offset + 8)},
-                               {".size", letter == '4' ? 4 : 8},
+    kernel[".args"].push_back({{".offset", std::exchange(offset, offset + (letter == 'q' ? 16 : 8))},
+                               {".size", letter == '4'   ? 4
+                                         : letter == 'q' ? 16
+                                                         : 8},
                                {".value_kind", letter == 'p' ? "global_buffer" : "by_value"}});
   }
   kernel[".args"].push_back({{".offset", offset}, {".size", 8}, {".value_kind", "hidden_global_offset_x"}});
@@ -238,6 +241,21 @@ TEST_F(LoadedKernel, FillsAndCopiesAsRocm61Does) {
   dispatch("copyBuffer", "pp8884484", {source_, target_, 10, 7, 2, 2, 4, target_ + 7, 1024});
   EXPECT_THAT(std::vector(bytesAt(target_).begin(), bytesAt(target_).begin() + 10),
               ::testing::ElementsAre(0, 0, 1, 2, 1, 2, 0, 11, 12, 0));
+}
+
+// Nor these.
+TEST_F(LoadedKernel, FillsCopiesAndCountsAsLaterHipsDo) {
+  dispatch("fillBufferAligned", "pp44844", {target_, source_, 2, 1, target_ + 4, 256, 256});
+  dispatch("copyBuffer", "pp844844", {source_ + 8, target_ + 5, 2});
+  dispatch("streamOpsIncrement", "pp8", {target_ + 8, 0, 7});
+  dispatch("streamOpsDecrement", "pp8", {target_ + 8, 0, 2});
+  EXPECT_THAT(std::vector(bytesAt(target_).begin(), bytesAt(target_).begin() + 13),
+              ::testing::ElementsAre(1, 2, 1, 2, 0, 9, 10, 0, 5, 0, 0, 0, 0));
+  // 3 bytes and a word, 2 tiles, and a word and 1 byte.
+  dispatch("fillBufferUnAligned", "ppq88888pppp8",
+           {target_ + 21, source_ + 98, 0, 0, 2, 1, 256, 1, 0, 0, 0, 0, 0, 0x0001'0001'0001'0003});
+  EXPECT_EQ(std::ranges::count(bytesAt(target_ + 21, 52), 99), 52);
+  EXPECT_EQ(std::ranges::count(bytesAt(target_), 99), 52);
 }
 
 TEST_F(LoadedKernel, AnAlignedCopyCountsInElements) {
