@@ -44,6 +44,7 @@ struct Involvement {
   std::string what;  // "destroyed"
   std::string text;  // By whom, where and when.
   protocol::CallSite site;
+  std::string line{};  // "app.hip:12". Only a finding of --check has it.
 };
 
 struct Backtrace {
@@ -80,6 +81,14 @@ struct ProcessOutcome {
   std::uint64_t dispatches = 0;
 };
 
+// What --check has found. Unlike other violations, it does not end the process.
+struct CheckFinding {
+  std::string rule;
+  std::string message;
+  std::vector<Involvement> events{};
+  std::optional<ProcessOutcome> process{};
+};
+
 struct JobFinding;
 struct Standing;
 
@@ -105,6 +114,7 @@ struct Report {
 
   std::string rule;
   std::vector<Involvement> events;
+  std::vector<CheckFinding> findings;
 
   std::vector<std::string> notes;
   // What the program did that its trace does not show. With any, a finding is not certain.

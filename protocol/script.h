@@ -112,6 +112,8 @@ struct Checks {
   bool pointers = false;
   bool leaks = false;
   bool races = false;
+
+  bool any() const { return pointers || leaks || races; }
 };
 
 struct Script {
@@ -124,6 +126,8 @@ struct Script {
   ReadIndexMoves readIndex = ReadIndexMoves::AtCompletion;
   std::vector<std::string> hostKernels;  // Libraries of functions that stand in for kernels.
   Checks checks;
+  bool notesMissingResults =
+      false;  // Says so if the program reads what an unexecuted kernel would have written.
 };
 
 // Which process it is, and how it has ended.
@@ -145,6 +149,7 @@ struct JobCounters {
   static constexpr std::size_t kLaunchesInFlight = 64;
 
   std::atomic<Word> exits{0};
+  std::atomic<bool> hasNotedMissingResults{false};
   std::atomic<Word> playedWork{0};  // The launches and copies that matched their recording.
   // For each of a scenario's collectives, by launch modulo kLaunchesInFlight: the GPUs that have started it.
   std::array<std::array<std::atomic<Word>, kLaunchesInFlight>, kCollectives> arrivals{};

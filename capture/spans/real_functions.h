@@ -9,7 +9,7 @@ namespace hsareplay::capture {
 
 class RealFunctions {
  public:
-  static constexpr std::size_t kMostSymbols = 128;
+  static constexpr std::size_t kMostSymbols = 160;
 
   // `symbol` is a number for the name. Null if no loaded library has the function.
   void* find(std::size_t symbol, const char* name, std::uintptr_t caller) {

@@ -31,6 +31,17 @@ struct TestKernel {
   std::function<void(hsareplay_launch*)> body;
 };
 
+// A signal, a queue or memory that has not been released.
+struct LiveObject {
+  enum class Kind : std::uint8_t { Signal, Queue, Memory };
+
+  Kind kind = Kind::Signal;
+  trace::Origin origin = trace::Origin::Program;
+  Word handle = 0;
+  Word bytes = 0;
+  FunctionId createdBy = FunctionId::None;
+};
+
 class TestPort {
  public:
   using OnLoad = bool(RootTable*, std::uint64_t, std::uint64_t, const char* const*);
