@@ -21,7 +21,7 @@ endfunction()
 lint_together(lint_traces hsareplay_os
   hsareplay_rocm hsareplay_events hsareplay_trace hsareplay_text hsareplay_editing hsareplay_output hsareplay_protocol
   hsareplay_rings hsareplay_recorder hsareplay_recorded hsareplay_diagnosis hsareplay_page hsareplay_replay
-  hsareplay_export hsareplay_formats hsareplay_counter_definitions)
+  hsareplay_export hsareplay_formats hsareplay_counter_definitions hsareplay_host_kernels)
 lint_together(lint_command hsareplay_os
   hsareplay_search hsareplay_suite hsareplay_launch hsareplay_streaming_verbs hsareplay_grammar hsareplay)
 lint_together(lint_mock hsareplay_os hsareplay_mock hsareplay_pal hsareplay_scheduler hsareplay_stalls hsa-runtime64

@@ -40,9 +40,18 @@ Bytes ElfView::contentsOf(std::size_t section) const {
 }
 
 std::vector<Bytes> ElfView::notes(std::string_view owner, std::uint32_t type) const {
-  std::vector<Bytes> bodies;
+  std::vector<Bytes> areas;
   for (std::size_t section = 0; section < sections_.size(); ++section) {
-    const Bytes all = sections_[section].sh_type == SHT_NOTE ? contentsOf(section) : Bytes{};
+    if (sections_[section].sh_type == SHT_NOTE) areas.push_back(contentsOf(section));
+  }
+  // An image that has been loaded has only its segments.
+  const auto header = structAt<Elf64_Ehdr>(image_, 0);
+  for (Word i = 0; sections_.empty() && i < header.e_phnum; ++i) {
+    const auto segment = structAt<Elf64_Phdr>(image_, header.e_phoff + i * sizeof(Elf64_Phdr));
+    if (segment.p_type == PT_NOTE) areas.push_back(partOf(image_, segment.p_offset, segment.p_filesz));
+  }
+  std::vector<Bytes> bodies;
+  for (const Bytes all : areas) {
     for (Word at = 0; at + sizeof(Elf64_Nhdr) <= all.size();) {
       const auto note = structAt<Elf64_Nhdr>(all, at);
       const Word body = at + sizeof note + paddedInNote(note.n_namesz);

@@ -1,5 +1,5 @@
-// AQL packets. A kernel dispatch computes nothing: it is stamped and completed at once, unless it is endless
-// or waits for a value.
+// AQL packets. A kernel runs when it is launched, and is stamped and completed at once, unless it waits, is
+// endless or faults.
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
 
@@ -52,7 +52,10 @@ bool barrierOpen(const hsa_barrier_and_packet_t& packet, bool needsAll) {
 }
 
 bool vendorReady(const VendorPacket& packet) {
-  if (packet.format == kVendorPm4) return true;  // ROCr sends these to flush caches.
+  if (packet.format == kVendorPm4) {  // ROCr sends these to flush caches.
+    forgetLoadedCode();
+    return true;
+  }
   if (packet.format != kVendorBarrierValue) fatal("unknown vendor packet format %u", packet.format);
   if (!packet.signal.handle) return true;
   int64_t value = signalValue(packet.signal) & packet.mask;
@@ -120,26 +123,36 @@ void advanceReadIndex(const Queue& queue, bool mayLag) {
   if (taken - lag > *index) __atomic_store_n(index, taken - lag, __ATOMIC_RELEASE);
 }
 
+// Returns whether the kernel has ended. One that faults never does, and nothing more runs on its queue.
+bool runToEnd(Queue& queue, RunningKernel& kernel) {
+  if (!kernel.body || queue.hasFaulted) return false;
+  try {
+    const KernelState state = kernel.body();
+    if (state == KernelState::Endless) kernel.body = {};
+    return state == KernelState::Done;
+  } catch (const PageFault& fault) {
+    queue.hasFaulted = true;
+    reportPageFault(queue.gpu, fault.address);
+    return false;
+  }
+}
+
 // Nothing if the kernel has ended already.
-std::optional<RunningKernel> launch(const hsa_kernel_dispatch_packet_t& dispatch) {
+std::optional<RunningKernel> launch(Queue& queue, const hsa_kernel_dispatch_packet_t& dispatch) {
   static const uint64_t endlessGrid = envNumber("SIMKFD_ENDLESS_GRID", UINT64_MAX);
-  const RunningKernel kernel{.kernarg = reinterpret_cast<uint64_t>(dispatch.kernarg_address),
-                             .completion = dispatch.completion_signal.handle,
-                             .isEndless = dispatch.grid_size_x == endlessGrid};
-  if (kernel.isEndless) return kernel;
-  const StreamKernel kind =
-      dispatch.grid_size_x == 1 ? streamKernelAt(dispatch.kernel_object) : StreamKernel::None;
-  if (kind == StreamKernel::Write) writeStreamValue(kernel.kernarg);
-  if (kind == StreamKernel::Wait && !hasStreamValue(kernel.kernarg)) return kernel;
-  return std::nullopt;
+  RunningKernel kernel;
+  kernel.completion = dispatch.completion_signal.handle;
+  if (dispatch.grid_size_x == endlessGrid) return kernel;
+  kernel.body = bodyOf(&dispatch, queue.gpu);
+  if (!kernel.body || runToEnd(queue, kernel)) return std::nullopt;
+  return kernel;
 }
 
 }  // namespace
 
 bool finishKernels(Queue& queue) {
-  const auto ended = std::ranges::find_if(queue.running, [](const RunningKernel& kernel) {
-    return !kernel.isEndless && hasStreamValue(kernel.kernarg);
-  });
+  const auto ended =
+      std::ranges::find_if(queue.running, [&](RunningKernel& kernel) { return runToEnd(queue, kernel); });
   if (ended == queue.running.end()) return false;
   const RunningKernel kernel = *ended;
   queue.running.erase(ended);
@@ -169,7 +182,7 @@ bool stepAql(Queue& queue) {
         queue.position, type, header, packet.dispatch.setup, completion.handle);
 
   std::optional<RunningKernel> kernel =
-      type == HSA_PACKET_TYPE_KERNEL_DISPATCH ? launch(packet.dispatch) : std::nullopt;
+      type == HSA_PACKET_TYPE_KERNEL_DISPATCH ? launch(queue, packet.dispatch) : std::nullopt;
   if (kernel) {
     kernel->position = queue.position;
     kernel->startTicks = startTicks;

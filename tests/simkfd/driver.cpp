@@ -42,7 +42,7 @@ uint64_t nowNs() {
 }
 
 void print(const char* format, va_list args) {
-  char line[256];
+  char line[1024];
   static_cast<void>(vsnprintf(line, sizeof line, format, args));
   static_cast<void>(fprintf(stderr, "simkfd: %s\n", line));
 }

@@ -117,12 +117,26 @@ uint64_t availableVram(uint32_t gpuId) {
 void useAddressSpace(unsigned gpu) { memory().activeGpu = gpu; }
 
 void* tryTranslate(uint64_t address, uint64_t bytes) {
+  const std::span view = viewFrom(address);
+  return bytes <= view.size() ? view.data() : nullptr;
+}
+
+std::span<uint8_t> viewFrom(uint64_t address) {
   const AddressSpace& space = memory().spaces[memory().activeGpu];
-  auto next = space.upper_bound(address);
-  if (next == space.begin()) return nullptr;
+  const auto next = space.upper_bound(address);
+  if (next == space.begin()) return {};
   const Buffer& buffer = std::prev(next)->second;
-  uint64_t offset = address - buffer.address;
-  return offset < buffer.bytes && bytes <= buffer.bytes - offset ? buffer.view + offset : nullptr;
+  const uint64_t offset = address - buffer.address;
+  if (offset >= buffer.bytes) return {};
+  return {reinterpret_cast<uint8_t*>(buffer.view) + offset, buffer.bytes - offset};
+}
+
+uint64_t addressOfView(const void* view) {
+  for (const auto& [address, buffer] : memory().spaces[memory().activeGpu]) {
+    const uint64_t offset = reinterpret_cast<uint64_t>(view) - reinterpret_cast<uint64_t>(buffer.view);
+    if (offset < buffer.bytes) return address + offset;
+  }
+  return 0;
 }
 
 void* translate(uint64_t address, uint64_t bytes) {

@@ -5,8 +5,10 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -74,6 +76,10 @@ uint64_t availableVram(uint32_t gpuId);
 void useAddressSpace(unsigned gpu);
 // The device's view of [address, address + bytes), or null if it is not mapped.
 void* tryTranslate(uint64_t address, uint64_t bytes);
+// The device's view from the address to the end of its buffer. Empty if it is not mapped.
+std::span<uint8_t> viewFrom(uint64_t address);
+// The reverse, or 0.
+uint64_t addressOfView(const void* view);
 // Like tryTranslate(), but an unmapped range ends the process, as a GPU page fault would.
 void* translate(uint64_t address, uint64_t bytes);
 void copyBytes(uint64_t destination, uint64_t source, uint64_t bytes);
@@ -119,19 +125,37 @@ int destroyEvent(uint32_t id);
 int setEvent(uint32_t id);
 int resetEvent(uint32_t id);
 int waitEvents(kfd_ioctl_wait_events_args& args);
+// Sets the process's memory events, through which ROCr learns of a page fault.
+void reportPageFault(unsigned gpu, uint64_t address);
+
+// code_objects.cpp; callers hold deviceLock(). ROCr flushes the instruction cache whenever it loads code,
+// which may take the place of other code.
+void forgetLoadedCode();
+
+// kernels.cpp; callers hold deviceLock().
+enum class KernelState : uint8_t { Done, Waiting, Endless };
+struct PageFault {
+  uint64_t address;
+};
+// Does a launch's work, and is called again while that is Waiting. Throws PageFault.
+using KernelBody = std::function<KernelState()>;
+// Empty for a kernel that does nothing.
+KernelBody bodyOf(const void* packet, unsigned gpu);
+// Not on the device's thread, for which the holder of the loader's lock may be waiting.
+void loadHostKernels();
 
 // queues.cpp; callers hold deviceLock().
 struct RunningKernel {
   uint64_t position = 0;
-  uint64_t kernarg = 0;
   uint64_t completion = 0;
   uint64_t startTicks = 0;
-  bool isEndless = false;  // Otherwise it waits for a value.
+  KernelBody body;  // Empty if it never ends.
 };
 struct Queue {
   unsigned gpu = 0;
   bool sdma = false;
   bool active = true;
+  bool hasFaulted = false;
   uint64_t ring = 0;
   uint64_t ringBytes = 0;
   uint64_t readPointer = 0;
@@ -147,15 +171,13 @@ int destroyQueue(uint32_t id);
 // aql.cpp, sdma.cpp: run the next packet; false if it has to wait.
 bool stepAql(Queue& queue);
 bool stepSdma(Queue& queue);
-// aql.cpp: completes the kernels whose values have come; false if there is none.
+// aql.cpp: lets the waiting kernels go on; false if none of them ends.
 bool finishKernels(Queue& queue);
 
 // blit.cpp: carry out a dispatch if it is one of ROCr's own copy or fill kernels.
 bool runIfBlitKernel(uint64_t kernelObject, uint64_t kernarg, uint32_t gridSize);
 
 // stream_kernels.cpp: HIP's kernels that write a value and wait for one.
-enum class StreamKernel : uint8_t { None, Write, Wait };
-StreamKernel streamKernelAt(uint64_t kernelObject);
 void writeStreamValue(uint64_t kernarg);
 bool hasStreamValue(uint64_t kernarg);
 

@@ -48,7 +48,7 @@ typedef struct hsareplay_argument {
   uint32_t size;     /* In bytes. */
   uint32_t offset;   /* In the launch's `kernarg`. */
   uint32_t is_const; /* Not 0 if the metadata says that the kernel only reads through this pointer. */
-  const void* value; /* Its bytes, aligned for any type. A pointer's bytes are a device address. */
+  const void* value; /* Its bytes, aligned for its type. A pointer's bytes are a device address. */
   const char* name;  /* "" if the compiler left it out, as it usually does. */
 } hsareplay_argument;
 
