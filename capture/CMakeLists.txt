@@ -7,7 +7,7 @@ hsareplay_target(hsareplay_recorder STATIC SOURCES recorder/*.cpp
 
 # The side that ROCr loads into the program.
 hsareplay_target(hsareplay-capture MODULE SOURCES tap/*.cpp tap/calls/*.cpp tap/contents/*.cpp tap/queues/*.cpp
-  LINKS hsareplay_rings)
+  tap/results/*.cpp LINKS hsareplay_rings hsareplay_results)
 hsareplay_guest_library(hsareplay-capture tap/exports.map)
 
 foreach(position above below)

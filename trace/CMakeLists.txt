@@ -4,6 +4,9 @@ hsareplay_target(hsareplay_events STATIC SOURCES ${guest_sources} LINKS hsarepla
 hsareplay_schema(hsareplay_events format/trace.fbs --reflect-names)
 target_include_directories(hsareplay_events SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR})
 
+# What recording and playback share.
+hsareplay_target(hsareplay_results STATIC SOURCES results/*.cpp LINKS hsareplay_events)
+
 hsareplay_target(hsareplay_trace STATIC SOURCES cut/*.cpp format/*.cpp ring/*.cpp state/*.cpp EXCEPT ${guest_sources}
   LINKS hsareplay_events ${ZSTD_LIBRARY})
 

@@ -1,5 +1,7 @@
 #include "mock_hsa/device/copy_engine.h"
 
+#include "mock_hsa/playback/playback.h"
+
 namespace hsareplay::mock {
 
 Word Copy::bytes() const {
@@ -77,7 +79,10 @@ void CopyEngine::step() {
 void CopyEngine::finish() {
   if (context_.test().parksCompletion(*this)) return;
   const Copy& copy = copies_.front();
-  copy.moveBytes();
+  // A host that polls the destination must not see what the mock's device memory holds.
+  const auto isReplaced = [&](Word ticket) { return context_.playback->replaces(ticket); };
+  if (std::ranges::count_if(copy.playbackTickets, isReplaced) < std::ssize(copy.transfers)) copy.moveBytes();
+  for (const Word ticket : copy.playbackTickets) context_.playback->finish(ticket);
   context_.note(DigestEvent::Copy, copy.number, copy.bytes());
   if (copy.submitted.origin == Origin::Program) context_.noteProgramProgress();
   const Word start = startTime_.value_or(0);
@@ -130,6 +135,11 @@ void CopyEngines::submit(Id engine, Copy copy) {
   if (const auto measured = durations_.extract(known)) copy.duration = measured.mapped();
   if (const auto returned = overlapped_.extract(copy.submitted.event)) copy.passableUntil = returned.mapped();
   copy.held = toHold_.erase(known) > 0;
+  if (Playback* playback = device_.context.playback) {
+    copy.playbackTickets = playback->takeCopies();
+    copy.held =
+        std::ranges::any_of(copy.playbackTickets, [&](Word ticket) { return playback->isEndless(ticket); });
+  }
   engines_.try_emplace(engine, device_).first->second.submit(std::move(copy));
 }
 

@@ -23,6 +23,7 @@ struct Copy {
   Nanoseconds duration = 0;  // 0 for a duration that DeviceClock draws.
   CallSite submitted;
   Word passableUntil = 0;  // In a replay, a copy with an earlier event than this may really have come first.
+  std::vector<Word> playbackTickets;
   std::size_t dependenciesMet = 0;  // They are checked one after the other.
 };
 

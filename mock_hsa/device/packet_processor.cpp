@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "mock_hsa/playback/playback.h"
+
 namespace hsareplay::mock {
 
 using Work = protocol::HangSnapshot::Work;
@@ -118,6 +120,7 @@ void PacketProcessor::launch(const SubmittedPacket& entry) {
   running.hasTrapped = false;
   running.usesScratch = usesScratch;
   running.awaitedAddress = 0;
+  running.playbackTicket = 0;
   running.backoff.reset();
   context_.note(DigestEvent::Launch, identity_.serial, running.position, entry.packet.header());
   for (const Word signal : entry.packet.dependencies()) device_.signals.release(signal);
@@ -137,6 +140,12 @@ void PacketProcessor::startKernel(Running& running) {
   if (device_.outcomes.isScripted()) {
     const Symbol* kernel = device_.loader.kernelOf(running.entry.packet);
     running.outcome = device_.outcomes.start(kernel != nullptr ? kernel->code.name : "", identity_.agent);
+  }
+  if (Playback* playback = context_.playback) {
+    running.playbackTicket = playback->startKernel(identity_.handle, running.entry.label.index,
+                                                   running.entry.packet, running.outcome);
+    if (playback->isEndless(running.playbackTicket) && !running.outcome.gpuFault)
+      hold(running.entry.label, false);
   }
   if (const auto measured = durations_.extract(keyOf(running.entry.label));
       measured && running.outcome.duration == 0)
@@ -214,7 +223,8 @@ void PacketProcessor::complete(Running& running) {
   if (!device_.outcomes.hasPeers(running.outcome, running)) return;
   if (running.outcome.missingMembers() > 0)
     return scheduler_.wakeAt(running, scheduler_.now() + running.backoff.next(), TimerKind::Poll);
-  const PacketEffects::Outcome outcome = context_.script().hasKernelArguments
+  const bool isReplaced = running.playbackTicket != 0 && context_.playback->replaces(running.playbackTicket);
+  const PacketEffects::Outcome outcome = context_.script().hasKernelArguments && !isReplaced
                                              ? device_.effects.apply(running.entry.packet)
                                              : PacketEffects::Outcome{};
   if (outcome.kind == PacketEffects::Outcome::Fault) {
@@ -232,6 +242,7 @@ void PacketProcessor::complete(Running& running) {
     return fail({0, fault.address});
   }
 
+  if (running.playbackTicket != 0) context_.playback->finish(running.playbackTicket);
   context_.note(DigestEvent::Completion, identity_.serial, running.position);
   if (running.entry.label.origin == Origin::Tool) noteOvertaking(running);
   if (context_.test().isWatched()) reportToTest(running);

@@ -63,6 +63,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
     bool usesScratch = false;
     bool isFinite = false;  // Whether it is counted in Context::finiteKernels.
     Word awaitedAddress = 0;
+    Word playbackTicket = 0;
     Backoff backoff;
     std::list<Running>::iterator place;
   };

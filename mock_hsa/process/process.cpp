@@ -4,8 +4,11 @@
 
 #include <csignal>
 
+#include "mock_hsa/playback/playback.h"
 #include "mock_hsa/process/launch.h"
+#include "mock_hsa/supervision/refusal.h"
 #include "os/error.h"
+#include "protocol/playback.h"
 #include "rocm/api/batches.h"
 #include "rocm/api/value_text.h"
 
@@ -88,7 +91,11 @@ inline Word Process::callWithLock(const Function& function, const Args& args, co
   }
   Word result = 0;
   try {
+    const bool isPlayedBack = playback_ && runtime_ && origin == Origin::Program && !isInherited_;
+    if (isPlayedBack) playback_->beforeCall(*runtime_, function, args);
     result = narrowed(function.result, dispatch(function, args));
+    if (isPlayedBack && runtime_ && function.succeeded(result))
+      playback_->afterCall(*runtime_, function, args, result);
   } catch (const Refusal& refusal) {
     result = refuse(function, args, refusal.status);
   } catch (const std::bad_alloc&) {
@@ -211,10 +218,26 @@ const RocrVersion& Process::abiOfTools() const {
   }
 }
 
+void Process::readRecordings() {
+  if (playback_ || launch_.playback.empty()) return;
+  playback_ = std::make_shared<Playback>(
+      context_, protocol::recordingsFor(launch_, Rank::ofThisProcess(), program_invocation_short_name));
+  context_.playback = playback_.get();
+}
+
+void Process::endPlayback() {
+  if (!playback_ || isInherited_) return;
+  const RuntimeLock lock(context_.scheduler());
+  playback_->atExit();
+}
+
 void Process::prepare() {
   if (tools_ != nullptr) tools_->loader.prepare();
   try {
     prepared_.emplace(machineKey(launch_), machineOf(launch_));
+    // A process may yet get a rank of its own.
+    if (launch_.playback.size() == 1 && launch_.playback.front().program == program_invocation_short_name)
+      readRecordings();
   } catch (const Error&) {
     prepared_.reset();  // hsa_init will say why.
   }
@@ -243,6 +266,13 @@ void Process::initialize() {
     fmt::print(stderr, "hsareplay: {}\n", error.what());
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};
   }
+  try {
+    readRecordings();
+  } catch (const Error& error) {
+    fmt::print(stderr, "hsareplay: {}\n", error.what());
+    hsareplay_mock_refuse_input();
+  }
+  if (playback_) playback_->start(runtime_->topology);
   initializations_ = 1;
   if (tools_ == nullptr) return;
   runtime_->device.toolEvents = tools_->tables.toolEvents();

@@ -43,6 +43,9 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   // Does the part of hsa_init that is the same in every schedule, so that forked runs need not repeat it.
   void prepare();
 
+  // Reports the recorded work that the program has not done, if it is played back.
+  void endPlayback();
+
   // For the child of a fork, while it has one thread.
   void noteFork() { isInherited_ = runtime_ != nullptr; }
   // Whether the runtime was started by a process of which this one is a fork.
@@ -131,6 +134,7 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   void checkBefore(const Function& function, const Args& args);
   Word refuse(const Function& function, const Args& args, hsa_status_t status);
   PacketProcessor* processorOf(Word queue) const;
+  void readRecordings();
   void initialize();
   void shutDown();
 
@@ -144,6 +148,7 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   std::optional<trace::Machine> machine_;  // If none is set, the launch's.
   std::optional<std::pair<Word, trace::Machine>> prepared_;
   std::unique_ptr<Runtime> runtime_;  // Null unless the runtime is initialised.
+  std::shared_ptr<Playback> playback_;
   unsigned initializations_ = 0;
   bool changingState_ = false;  // During hsa_init and hsa_shut_down, over which ROCr holds a lock.
   bool isInherited_ = false;

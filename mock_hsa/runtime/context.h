@@ -13,8 +13,11 @@
 #include "mock_hsa/runtime/shared_buffer.h"
 #include "mock_hsa/runtime/test_hold.h"
 #include "mock_hsa/runtime/thread_record.h"
+#include "protocol/process_result.h"
 
 namespace hsareplay::mock {
+
+class Playback;
 
 // Thrown from anywhere below an API function, whose result it becomes.
 struct Refusal {
@@ -112,9 +115,14 @@ class Context {
   // The program's kernels that are running and will end by themselves.
   Word finiteKernels = 0;
 
-  // For a process without a supervising thread. Both are called with the runtime lock held, and never return.
+  Playback* playback = nullptr;  // Null unless the run has --from.
+  bool runsInRealTime = false;
+
+  // For a process without a supervising thread. These are called with the runtime lock held, and never
+  // return.
   std::function<void(const protocol::Violation&)> onViolation;
   std::function<void()> onLivelock;
+  std::function<void(protocol::ProcessResult)> onDivergence;
 
   void awaitStall(bool hasNoRemedy);
   void interrupt();

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "mock_hsa/playback/playback.h"
+
 namespace hsareplay::mock {
 
 Queue::Queue(Device& device, std::uint32_t size, std::uint32_t type, std::uint32_t features, Word doorbell,
@@ -83,6 +85,7 @@ void Queue::checkDoorbell(Word value) const {
 void Queue::ring(Word value) {
   if (device_.context.checksProtocol()) checkDoorbell(value);
   if (device_.context.site().origin == Origin::Program) device_.context.noteProgramProgress();
+  if (Playback* playback = device_.context.playback) playback->onDoorbell(*ring_, value);
   if (!intercept_) return plain_->ring(value, device_.context.site());
   const std::shared_ptr<InterceptQueue> keepAlive = intercept_;
   keepAlive->ring();

@@ -117,6 +117,11 @@ void watchForCrashes() {
     installHiddenHandler(number, onCrash, SA_RESETHAND);
 }
 
+// After the program's exit handlers and static destructors, which may still submit work.
+[[gnu::destructor]] void endPlayback() {
+  if (gProcess != nullptr) gProcess->endPlayback();
+}
+
 void wakeOtherSide(protocol::ForkServerState& forkServer, protocol::ForkServerState::Phase phase) {
   forkServer.phase = phase;
   kernel::call(SYS_futex, reinterpret_cast<long>(&forkServer.phase), FUTEX_WAKE, 1);
@@ -164,8 +169,13 @@ void startSupervision(Process& process) {
                  "violation: " + violation.message, kExitFinding);
     };
   }
+  gContext->onDivergence = [&process](protocol::ProcessResult result) {
+    result.snapshot = process.takeSnapshot();
+    endProcess(result, "diverged: the program departs from its recording", kExitFinding);
+  };
   if (gRun == nullptr) return;
 
+  gContext->runsInRealTime = !gRun->isScheduled();
   gContext->setScript(launch.script);
   gContext->sharedBuffers().useFileOfCommand(gRun->sharedBuffers(), gRun->isScheduled());
   const auto claimCounters = [] {

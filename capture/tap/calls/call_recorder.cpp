@@ -18,7 +18,7 @@ namespace {
 using namespace trace;
 
 struct Registration {
-  ThreadLogs* logs = nullptr;
+  TapContext* context = nullptr;
   const Function* function = nullptr;
   Origin origin = Origin::Program;  // A callback's calls belong to whoever registered it.
   trace::Tap tap = trace::Tap::Upper;
@@ -41,7 +41,13 @@ Word runCallback(const Registration& registration, Word data, Words... arguments
     const Type type = signature.params[i - 1];
     words[i] = type == Type::Opaque ? Word{words[i] != 0} : narrowed(type, words[i]);
   }
-  ThreadLog& log = registration.logs->current();
+  ThreadLog& log = registration.context->logs.current();
+  if (isOneOf<CallbackKind::SignalHandler, CallbackKind::AsyncFunction>(kind) &&
+      registration.origin == Origin::Program && registration.tap == trace::Tap::Upper &&
+      !registration.context->logs.abandoned()) {
+    const Probing probing(log);
+    log.guard([&] { registration.context->contents.beforeCallback(log); });
+  }
   if (iteratesOverSymbols(*registration.function)) ++log.symbolCallbacks;
   CallScope scope(log, Kind::CallbackEnter, registration.origin, registration.tap, *registration.function,
                   words, pointee);
@@ -105,12 +111,12 @@ class CallbackWrap {
  public:
   // Replaces the callback and its data in `args`, if `function` has one and it is not null. If it throws,
   // `args` is unchanged.
-  CallbackWrap(ThreadLogs& logs, const Function& function, Origin origin, trace::Tap tap, Args& args) {
+  CallbackWrap(TapContext& context, const Function& function, Origin origin, trace::Tap tap, Args& args) {
     if (function.callback() == nullptr || args[function.callbackParam] == 0) return;
     Word& callback = args[function.callbackParam];
     Word& data = args.at(function.callbackParam + 1);
     const CallbackKind kind = function.callback()->callback;
-    iteration_ = {&logs, &function, origin, tap, kIteration, std::bit_cast<Entry>(callback), data};
+    iteration_ = {&context, &function, origin, tap, kIteration, std::bit_cast<Entry>(callback), data};
     if (kind == CallbackKind::Deallocation) {
       // The upper tap's trampoline must reach the runtime as it is, to be found again.
       if (tap == trace::Tap::Lower && origin != Origin::Tool) return;
@@ -254,7 +260,7 @@ Word recordCall(TapContext& context, trace::Tap tap, ThreadLog& log, Origin orig
   std::optional<CallbackWrap> callback;
   log.setWriting(true);  // The scratch buffer is in use until the entry is written.
   log.guard([&] {
-    if (const Word number = callback.emplace(context.logs, function, origin, tap, args).number())
+    if (const Word number = callback.emplace(context, function, origin, tap, args).number())
       words[function.callbackParam] = number;
     appendInputs(context.signals, log.scratch, function, args);
   });

@@ -110,9 +110,9 @@ void logLoadedCode(const ApiEntries& api, ThreadLog& log, Origin origin, const F
     const fb::SymbolT& symbol =
         *code.symbols.emplace_back(std::make_unique<fb::SymbolT>(describeSymbol(api, handle, metadata)));
     bytes += symbol.name.size() + kSymbolOverhead;
-    if (const auto found = metadata.find(symbol.name); contents != nullptr && symbol.kernel)
-      contents->onKernel(symbol.address, symbol.kernarg_size,
-                         found != metadata.end() ? found->second.get() : nullptr);
+    if (const auto found = metadata.find(symbol.name); contents != nullptr)
+      contents->onSymbol(log, origin, code.executable, symbol,
+                         found != metadata.end() ? found->second : nullptr);
   }
   log.writeDetail(origin, code);
   if (contents != nullptr) contents->onCode(log, origin, code.load_base, image);

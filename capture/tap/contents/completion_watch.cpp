@@ -20,7 +20,7 @@ Word CompletionWatch::add(Work work) {
     const bool isShared = users_[signal]++ > 0;
     pending.bound = asSigned(runtime_.call<FunctionId::hsa_signal_load_relaxed>(signal));
     pending.work.isTimed = pending.work.isTimed && !isShared && pending.bound == 1;
-    pending.bound = std::min<std::int64_t>(pending.bound, 1);
+    if (isShared || !pending.work.isHeld) pending.bound = std::min<std::int64_t>(pending.bound, 1);
   } else if (!spare_.empty()) {
     signal = spare_.back();
     spare_.pop_back();

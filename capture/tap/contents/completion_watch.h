@@ -24,6 +24,9 @@ class CompletionWatch {
     Word index = 0;
     Word gpu = 0;
     bool isTimed = false;
+    // Its thread submits nothing more until it ends, so the next decrement of a signal that counts is its
+    // own.
+    bool isHeld = false;
     // Told of the value that the signal is below by then.
     std::function<void(ThreadLog&, std::int64_t bound)> onComplete{};
   };

@@ -31,47 +31,23 @@ fb::ContentT resultAfter(Word signal, std::int64_t bound) {
 }  // namespace
 
 void ContentTap::start() {
+  if (results_) results_->start();
   if (wantsTimes()) runtime_.call<FunctionId::hsa_amd_profiling_async_copy_enable>(true);
-}
-
-// `content` lacks only its hash and size. Equal bytes are written only once.
-void ContentTap::write(ThreadLog& log, Origin origin, fb::ContentT content, Bytes bytes) {
-  constexpr std::size_t kPieceBytes = trace::RecordHeader::kMaxDataBytes / 4;
-  // Some 16 MB of hashes. Beyond that, what comes again is written again.
-  constexpr std::size_t kMostHashes = 1 << 18;
-  if (bytes.empty()) return;
-  const trace::ContentHash hash = trace::hashOfContent(bytes);
-  const Bytes hashBytes = bytesOf<Word>(hash);
-  content.hash.assign(hashBytes.begin(), hashBytes.end());
-  content.size = bytes.size();
-
-  // No other thread may name the blob before it is whole.
-  const std::lock_guard lock(writtenMutex_);
-  log.writeDetail(origin, content);
-  if (written_.size() == kMostHashes) written_.clear();
-  // A reader that keeps one kind has passed over the others.
-  if (!written_.insert({hash[0] + static_cast<Word>(content.kind), hash[1]}).second) return;
-  fb::BlobT blob;
-  blob.hash = content.hash;
-  blob.size = bytes.size();
-  for (; blob.offset < bytes.size(); blob.offset += kPieceBytes) {
-    const Bytes piece = bytes.subspan(blob.offset, std::min(kPieceBytes, bytes.size() - blob.offset));
-    blob.bytes.assign(piece.begin(), piece.end());
-    log.writeDetail(origin, blob);
-  }
 }
 
 void ContentTap::onCode(ThreadLog& log, Origin origin, Word base, Bytes image) {
   fb::ContentT content;
   content.kind = fb::Contents::Code;
   content.address = base;
-  if (wants(content.kind)) write(log, origin, std::move(content), image);
+  if (wants(content.kind)) writer_.write(log, origin, std::move(content), image);
 }
 
 // A structure that is passed by value can hold addresses too.
-void ContentTap::onKernel(Word kernelObject, Word argumentBytes, const KernelMetadata* metadata) {
-  if (!wantsArguments()) return;
-  Kernel kernel{std::min(argumentBytes, kLargestArguments), {}, 0};
+void ContentTap::onSymbol(ThreadLog& log, Origin origin, Word executable, const fb::SymbolT& symbol,
+                          const std::shared_ptr<const KernelMetadata>& metadata) {
+  if (results_ && origin == Origin::Program) results_->onSymbol(log, executable, symbol, metadata);
+  if (!wantsArguments() || !symbol.kernel) return;
+  Kernel kernel{std::min<Word>(symbol.kernarg_size, kLargestArguments), {}, 0};
   const std::vector<KernelArgument> all{{.size = static_cast<std::uint32_t>(kernel.argumentBytes)}};
   for (const KernelArgument& argument : metadata != nullptr ? metadata->arguments : all) {
     const Word end = std::min<Word>(Word{argument.offset} + argument.size, kernel.argumentBytes);
@@ -81,7 +57,7 @@ void ContentTap::onKernel(Word kernelObject, Word argumentBytes, const KernelMet
     if (!argument.isHidden()) kernel.ownPointers = kernel.pointers.size();
   }
   const std::lock_guard lock(mutex_);
-  kernels_[kernelObject] = std::move(kernel);
+  kernels_[symbol.address] = std::move(kernel);
 }
 
 ContentTap::Memory ContentTap::memoryAt(Word address) const {
@@ -133,7 +109,7 @@ void ContentTap::writeData(ThreadLog& log, AddressRange range, fb::ContentT cont
       const std::lock_guard lock(mutex_);
       if (std::exchange(lastSeen_[{range.address, content.offset}], hash) == hash) continue;
     }
-    write(log, Origin::Program, content, part);
+    writer_.write(log, Origin::Program, content, part);
   }
 }
 
@@ -162,28 +138,44 @@ void ContentTap::writeArguments(ThreadLog& log, Word queue, Word index, const Aq
     warn("a kernel's arguments are in memory that the CPU cannot read, so the trace lacks them");
   for (std::size_t i = 0; wantsData() && i < kernel.ownPointers; ++i)
     writeHostMemoryAt(log, elementOf(arguments, Type::U64, kernel.pointers[i] / sizeof(Word)));
-  if (wants(content.kind)) write(log, Origin::Program, std::move(content), arguments);
+  if (wants(content.kind)) writer_.write(log, Origin::Program, std::move(content), arguments);
 }
 
-void ContentTap::onPacket(ThreadLog& log, Word queue, Word index, const AqlPacket& packet, Word* slot) {
-  if (!packet.isDispatch()) return;
-  if (wantsArguments()) writeArguments(log, queue, index, packet);
-  if (!wantsTimes()) return;
-  std::unique_lock lock(mutex_);
-  const TimedQueue timed = timedQueues_[queue];
-  lock.unlock();
-  if (packet.completion() == 0 && (slot == nullptr || timed.isReadBack)) {
+bool ContentTap::canTime(const AqlPacket& dispatch, const Queue& queue, bool canLend) {
+  if (dispatch.completion() == 0 && !canLend) {
     if (!warnedOfTimes_.exchange(true))
       warn(
           "--kernel-times: kernels without a completion signal get no time, because this program's packets "
           "cannot safely be changed");
-    return;
+    return false;
   }
   // A queue that was adopted has no profiling, and no known GPU.
-  if (timed.gpu == 0) return;
-  watch_.look(log);
-  if (const Word lent = watch_.add({packet.completion(), queue, index, timed.gpu, true}))
-    slot[AqlPacket::kCompletion] = lent;
+  return queue.gpu != 0;
+}
+
+ContentTap::AfterDoorbell ContentTap::onPacket(ThreadLog& log, Word queue, Word index,
+                                               const AqlPacket& packet, Word* slot) {
+  if (wantsArguments() && packet.isDispatch()) writeArguments(log, queue, index, packet);
+  if (!wantsTimes() && !results_) return {};
+  std::unique_lock lock(mutex_);
+  const Queue known = queues_[queue];
+  lock.unlock();
+  const bool canChange = slot != nullptr && !known.isReadBack;
+  CompletionWatch::Work work{packet.completion(), queue, index, known.gpu};
+  work.isTimed = wantsTimes() && packet.isDispatch() && canTime(packet, known, canChange);
+  if (work.isTimed) watch_.look(log);
+  ResultTap::Following following;
+  if (results_) following = results_->onPacket(log, {queue, index, packet, slot != nullptr, canChange});
+  if (following.onComplete) {
+    work.onComplete = [end = following.onComplete](ThreadLog& observer, std::int64_t) { end(observer); };
+    work.isHeld = following.afterDoorbell != nullptr;
+    // HIP's kernels release their writes only to the GPU, and leave the rest to a later barrier.
+    constexpr unsigned kRelease = HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
+    if (canChange) slot[0] = (slot[0] & ~(Word{3} << kRelease)) | Word{HSA_FENCE_SCOPE_SYSTEM} << kRelease;
+  }
+  if (!work.isTimed && !work.onComplete) return {};
+  if (const Word lent = watch_.add(std::move(work))) slot[AqlPacket::kCompletion] = lent;
+  return following.afterDoorbell;
 }
 
 // A kernel may be waiting for a value that the program has written with a plain store.
@@ -212,6 +204,7 @@ void ContentTap::beforeCall(ThreadLog& log, const Function& function, const Args
     lastSeen_.erase(lastSeen_.lower_bound({args[0], 0}), lastSeen_.upper_bound({args[0], ~Word{0}}));
   }
   if (function.destroys(Type::Signal) || isPoll(function.role)) followExposedValues(log, function, args[0]);
+  std::function<void(ThreadLog&)> onResults = results_ ? results_->beforeCall(log, function, args) : nullptr;
   if (!function.movesBytes()) return;
 
   const ApiCall call = ApiCall::live(function, args);
@@ -226,8 +219,10 @@ void ContentTap::beforeCall(ThreadLog& log, const Function& function, const Args
   }
   const Word signal = function.argument(args, Usage::Completion);
   CompletionWatch::Work copy{.signal = signal, .isTimed = wantsTimes()};
-  if (!results.empty()) {
-    copy.onComplete = [this, results, signal](ThreadLog& observer, std::int64_t bound) {
+  copy.isHeld = results_ && results_->holdsAfterCall();
+  if (!results.empty() || onResults) {
+    copy.onComplete = [this, results, signal, onResults](ThreadLog& observer, std::int64_t bound) {
+      if (onResults) onResults(observer);
       for (const AddressRange& range : results) {
         if (memoryAt(range.address).isOnHost) writeData(observer, range, resultAfter(signal, bound));
       }
@@ -236,8 +231,16 @@ void ContentTap::beforeCall(ThreadLog& log, const Function& function, const Args
   if (signal != 0 && (copy.isTimed || copy.onComplete)) watch_.add(std::move(copy));
 }
 
+void ContentTap::beforeCallback(ThreadLog& log) {
+  if (!results_) return;
+  watch_.look(log);
+  results_->beforeCallback();
+}
+
 void ContentTap::afterCall(ThreadLog& log, const Function& function, const Args& args, Word result) {
-  if (isPoll(function.role)) return watch_.look(log);
+  if (isPoll(function.role)) watch_.look(log);
+  if (results_) results_->afterCall(log, function, args, result);
+  if (isPoll(function.role)) return;
   if (!function.succeeded(result))
     return function.role == Role::Copy ? watch_.forgetSignal(function.argument(args, Usage::Completion))
                                        : void();
@@ -250,15 +253,16 @@ void ContentTap::afterCall(ThreadLog& log, const Function& function, const Args&
     const std::lock_guard lock(mutex_);
     exposed_[args[0]] = runtime_.call<FunctionId::hsa_signal_load_relaxed>(args[0]);
   }
+  if (function.createsGpuQueue()) {
+    const std::lock_guard lock(mutex_);
+    queues_[createdBy(function, args)] = {function.argument(args, Usage::Agent),
+                                          function.kind == Class::Batch};
+  }
   if (!wantsTimes()) return;
   // Profiling stays on, whatever the program says.
   if (function.id == FunctionId::hsa_amd_profiling_async_copy_enable) start();
   Word queue = function.id == FunctionId::hsa_amd_profiling_set_profiler_enabled ? args[0] : 0;
-  if (function.createsGpuQueue()) {
-    queue = createdBy(function, args);
-    const std::lock_guard lock(mutex_);
-    timedQueues_[queue] = {function.argument(args, Usage::Agent), function.kind == Class::Batch};
-  }
+  if (function.createsGpuQueue()) queue = createdBy(function, args);
   if (queue != 0) runtime_.call<FunctionId::hsa_amd_profiling_set_profiler_enabled>(queue, 1);
 }
 

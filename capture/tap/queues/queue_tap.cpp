@@ -100,17 +100,45 @@ bool QueueTap::copyNext(ThreadLog& log) {
   if (isDirect() && readIndex() > copied_ && realWriteIndex() > copied_ + size_) return false;
   if (contents_ != nullptr) [[unlikely]] {
     const Probing probing(log);
-    log.guard([&] { contents_->onPacket(log, queue_, copied_, packet, isDirect() ? nullptr : slot); });
+    log.guard([&] {
+      afterDoorbell_ = contents_->onPacket(log, queue_, copied_, packet, isDirect() ? nullptr : slot);
+    });
   }
   logSlot(log, Kind::Packet, log.origin, copied_++, packet);
   return true;
 }
 
 bool QueueTap::publish(ThreadLog& log, FunctionId store) {
+  if (contents_ != nullptr && contents_->holdsThreads()) [[unlikely]]
+    return publishOneByOne(log, store);
   const Word first = copied_;
   const Word reserved = reserved_.load();
   while (copied_ < reserved && copyNext(log)) {
   }
+  return announce(store, first);
+}
+
+// A packet that has not been rung for is left to its own doorbell, because waiting for it would be in vain.
+bool QueueTap::publishOneByOne(ThreadLog& log, FunctionId store) {
+  const Word first = copied_;
+  while (copied_ < std::min(reserved_.load(), rung_) && copyNext(log)) {
+    const ContentTap::AfterDoorbell next = std::exchange(afterDoorbell_, nullptr);
+    announce(store, copied_ - 1);
+    const Probing probing(log);
+    if (next) log.guard([&] { next(log); });
+  }
+  return copied_ != first;
+}
+
+// Another thread that is filling an earlier slot would publish this thread's packet, while this one runs on.
+void QueueTap::awaitPublication(Word index) {
+  publicationLimit_.waitUntil([&] {
+    const std::unique_lock lock(mutex_);
+    return copied_ > index || isDirect() || index >= reserved_.load();
+  });
+}
+
+[[gnu::always_inline]] inline bool QueueTap::announce(FunctionId store, Word first) {
   if (copied_ != first) next_.call<FunctionId::hsa_queue_store_write_index_screlease>(queue_, copied_);
   // A doorbell beyond the program's own would hide its mistake of ringing for too few packets.
   const Word due = std::min(copied_, rung_);
@@ -144,6 +172,8 @@ void QueueTap::ring(ThreadLog& log, FunctionId store, Word value) {
   while (leftToRing_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
     if (const Word left = leftToRing_.exchange(0)) ringNow(log, store, left - 1);
   }
+  if (contents_ != nullptr && contents_->holdsThreads()) [[unlikely]]
+    awaitPublication(value);
 }
 
 inline void QueueTap::ringNow(ThreadLog& log, FunctionId store, Word value) {

@@ -9,9 +9,11 @@
 // packets are copied if they are still there, and those that are not are marked as missed.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "capture/tap/queues/ring_headers.h"
+#include "capture/tap/results/hold_limit.h"
 #include "capture/tap/thread_log.h"
 #include "rocm/api/entries.h"
 #include "rocm/aql.h"
@@ -87,6 +89,10 @@ class QueueTap {
   void logSlot(ThreadLog& log, Kind kind, Origin origin, Word index, const AqlPacket& packet) const;
   bool copyNext(ThreadLog& log);
   bool publish(ThreadLog& log, FunctionId store);
+  bool publishOneByOne(ThreadLog& log, FunctionId store);
+  // Shows the device the packets that have been copied from `first` on.
+  bool announce(FunctionId store, Word first);
+  void awaitPublication(Word index);
   void copyWhatIsLeft(ThreadLog& log);
 
   const ApiEntries& next_;
@@ -111,6 +117,8 @@ class QueueTap {
   Word knownRead_;
   bool hasDirectDoorbell_ = false;
   std::map<Word, AqlPacket> sampled_;
+  std::function<void(ThreadLog&)> afterDoorbell_;  // For the packet that was copied last.
+  HoldLimit publicationLimit_;
 };
 
 // Finds a queue's tap by the queue or by its doorbell, without a lock. The caller serialises changes.

@@ -1,0 +1,360 @@
+#include "capture/tap/results/result_tap.h"
+
+#include <hsa/hsa_ext_amd.h>
+#include <unistd.h>
+
+#include "os/address_ranges.h"
+#include "os/text/printable.h"
+#include "rocm/code/kernel_name.h"
+
+namespace hsareplay::capture {
+
+struct ResultTap::Copy {
+  trace::Submission work;
+  std::optional<std::list<AddressRange>::iterator> destination{};
+  bool isHeld = false;
+  std::atomic<bool> hasEnded = false;
+};
+
+struct ResultTap::Launch {
+  trace::Submission work;
+  WatchedMemory::Buffers reached{};
+  bool startsAtOnce = false;                                // The packets before it have ended.
+  std::optional<HoldLimit::Clock::time_point> lateSince{};  // When its thread went on.
+  bool hasLateChanges = false;
+  std::atomic<bool> hasEnded = false;
+};
+
+thread_local std::vector<std::shared_ptr<ResultTap::Copy>> ResultTap::tCopies;
+
+void ResultTap::start() {
+  using enum FunctionId;
+  trace::ProgramMemory::Parts parts;
+  for (const Word agent : collect(runtime_, hsa_iterate_agents)) {
+    const bool isCpu =
+        runtime_.attribute<hsa_agent_get_info>(agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_CPU;
+    if (isCpu) parts.cpus.insert(agent);
+    // A region has the handle of its pool.
+    for (const Word pool : collect(runtime_, hsa_amd_agent_iterate_memory_pools, agent))
+      parts.addPool(
+          pool, isCpu,
+          runtime_.attribute<hsa_amd_memory_pool_get_info>(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS));
+  }
+  Word reachesAllMemory = 0;
+  runtime_.call<hsa_system_get_info>(HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT, &reachesAllMemory);
+  const std::lock_guard lock(mutex_);
+  mayUsePageableMemory_ = reachesAllMemory != 0;
+  reader_.memory().restart(std::move(parts));
+  watched_.clear();
+  lateLaunches_.clear();
+}
+
+void ResultTap::onSymbol(ThreadLog& log, Word executable, const fb::SymbolT& symbol,
+                         const std::shared_ptr<const KernelMetadata>& metadata) {
+  const std::lock_guard lock(mutex_);
+  if (symbol.kernel) {
+    reader_.addKernel(symbol.address, {symbol.name, symbol.kernarg_size, metadata});
+  } else if (symbol.size > 0) {
+    log.writeDetail(
+        Origin::Program,
+        reader_.memory().addVariable(executable, symbol.name, {symbol.address, symbol.size}).description());
+  }
+}
+
+void ResultTap::warnOnce(bool& hasWarned, std::string_view before, const trace::ProgramKernel& kernel,
+                         std::string_view after) {
+  if (!std::exchange(hasWarned, true)) warn(before, printable(KernelName(kernel.symbol).bare()), after);
+}
+
+// Any thread's doorbell may publish a packet, so it belongs to the thread that reserved its slot.
+void ResultTap::noteReservation(const Function& function, const Args& args, Word result) {
+  const Word slots = valueAfterWrite(function.role, result, args[function.arity - 1], args[1]) - result;
+  if (function.role == Role::StoreWriteIndex || slots == 0 || slots > UINT32_MAX) return;
+  const std::lock_guard lock(mutex_);
+  queues_[args[0]].reservations[result] = {slots, {workCount_ + 1, ThreadGate::ownThreadId(), currentSpan()}};
+  workCount_ += slots;
+}
+
+ResultTap::Submitter ResultTap::submitterOf(Queue& queue, Word index) {
+  const auto found = entryAtOrBelow(queue.reservations, index);
+  if (found == queue.reservations.end() || index - found->first >= found->second.slots)
+    return {++workCount_, ThreadGate::ownThreadId(), currentSpan()};
+  queue.reservations.erase(queue.reservations.begin(), found);
+  Submitter submitter = found->second.submitter;
+  submitter.number += index - found->first;
+  return submitter;
+}
+
+void ResultTap::writeWork(ThreadLog& log, trace::Submission& work, const Submitter& submitter) {
+  fb::WorkT& form = work.form;
+  form.number = submitter.number;
+  if (threadNumbers_.empty()) threadNumbers_[::getpid()] = 0;
+  form.thread = threadNumbers_.try_emplace(submitter.thread, threadNumbers_.size()).first->second;
+  form.stream = submitter.span.stream;
+  form.span = submitter.span.id;
+  form.site = submitter.span.site;
+  if (!trace::has(wanted_, work.kernel ? fb::Contents::Kernargs : fb::Contents::Data)) form.sent.clear();
+  if (work.kernel && kernelLimits_.try_emplace(form.kernel_hash).second) {
+    form.kernel = work.kernel->symbol.substr(0, trace::RecordHeader::kMaxDataBytes / 4);
+    if (form.kernel.starts_with(kHipKernelPrefix))
+      warnOnce(warnedOfHipKernel_, "--with results: HIP's kernel ", *work.kernel,
+               " is not known, so the trace lacks what it brings to the host");
+  }
+  log.writeDetail(Origin::Program, form);
+}
+
+// Addresses become offsets, so that a result is the same wherever its buffers lie.
+void ResultTap::writeResult(ThreadLog& log, fb::ContentT content, std::span<Word> words, std::size_t bytes) {
+  content.kind = fb::Contents::Results;
+  for (std::size_t i = 0; i < bytes / sizeof(Word); ++i) {
+    if (!trace::mayBeAddress(words[i])) continue;
+    const trace::ProgramBuffer* within = reader_.namedBufferAt(words[i]);
+    const trace::ProgramBuffer* buffer = within != nullptr ? within : reader_.namedBufferAt(words[i] - 1);
+    if (buffer == nullptr) continue;
+    content.relocations.insert(content.relocations.end(), {i * sizeof(Word), buffer->number});
+    words[i] = within != nullptr ? buffer->offsetOf(words[i]) : buffer->size;
+  }
+  writer_.write(log, Origin::Program, std::move(content), bytesOf<Word>(words).first(bytes));
+}
+
+// Null if the copy's end is of no interest.
+std::shared_ptr<ResultTap::Copy> ResultTap::beginCopy(ThreadLog& log, trace::Submission work,
+                                                      const Submitter& submitter) {
+  writeWork(log, work, submitter);
+  watched_.noteCopy(work);
+  if (!work.writesHost() && !work.readsProgramsBuffer) return nullptr;
+  const auto copy = std::make_shared<Copy>();
+  copy->work = std::move(work);
+  const trace::Submission& kept = copy->work;
+  if (!kept.writesHost() || reader_.namedBufferAt(kept.host.address) == nullptr) return copy;
+  copy->destination = copyDestinations_.insert(
+      copyDestinations_.end(), {reader_.memory().toHost(kept.host.address), kept.extent.spanIn(kept.host)});
+  copy->isHeld = kept.extent.bytes() <= trace::kResultPieceBytes;
+  return copy;
+}
+
+void ResultTap::endCopy(ThreadLog& log, Copy& copy) {
+  const std::lock_guard lock(mutex_);
+  if (copy.hasEnded) return;
+  trace::Submission& work = copy.work;
+  if (work.form.kind == fb::WorkKind::Download) {
+    reader_.forEachPiece(work.host, work.extent, [&](Word offset, std::span<Word> words, std::size_t bytes) {
+      fb::ContentT content;
+      content.work = work.form.number;
+      content.offset = offset;
+      if (log.isRecording()) writeResult(log, std::move(content), words, bytes);
+    });
+  } else if (work.form.kind == fb::WorkKind::Upload) {
+    const Word submitted = work.form.values;
+    reader_.readUploaded(work);
+    watched_.noteCopy(work);
+    fb::WorkUpdateT update;
+    update.work = work.form.number;
+    update.source_changed = true;
+    if (work.form.values != submitted) log.writeDetail(Origin::Program, update);
+  }
+  if (copy.destination) copyDestinations_.erase(*copy.destination);
+  copy.hasEnded = true;
+}
+
+void ResultTap::holdFor(ThreadLog& log, const Copy& copy) {
+  copyLimit_.waitUntil([&] {
+    watch_.look(log);
+    return copy.hasEnded.load();
+  });
+}
+
+ResultTap::Step ResultTap::beforeCall(ThreadLog& log, const Function& function, const Args& args) {
+  gate_.enterCall();
+  if (accessesSignalOrIndex(function.role) || function.role == Role::Query) return {};
+  const std::lock_guard lock(mutex_);
+  for (const trace::ProgramBuffer* buffer : reader_.memory().endedBy(function, args)) {
+    watched_.remove(*buffer);
+    reader_.memory().remove(*buffer);
+  }
+  if (function.destroys(Type::Queue)) {
+    queues_[args[0]].awaitingSignal.clear();
+    queues_[args[0]].reservations.clear();
+  }
+  if (!function.movesBytes()) return {};
+  std::vector<std::shared_ptr<Copy>> copies;
+  for (trace::Submission& work : reader_.readCopies(ApiCall::live(function, args))) {
+    work.form.signal = function.argument(args, Usage::Completion);
+    if (auto copy = beginCopy(log, std::move(work), {++workCount_, ThreadGate::ownThreadId(), currentSpan()}))
+      copies.push_back(std::move(copy));
+  }
+  tCopies = copies;
+  if (copies.empty()) return {};
+  return [this, copies](ThreadLog& observer) {
+    for (const std::shared_ptr<Copy>& copy : copies) endCopy(observer, *copy);
+  };
+}
+
+bool ResultTap::holdsAfterCall() { return std::ranges::any_of(tCopies, &Copy::isHeld); }
+
+void ResultTap::afterCall(ThreadLog& log, const Function& function, const Args& args, Word result) {
+  if (writesIndex(function.role)) {
+    noteReservation(function, args, result);
+  } else if (function.movesBytes()) {
+    for (const std::shared_ptr<Copy>& copy : std::exchange(tCopies, {})) {
+      // A call that was refused has brought nothing.
+      if (!function.succeeded(result)) copy->work.extent = {};
+      if (function.role != Role::Copy || !function.succeeded(result)) endCopy(log, *copy);
+      if (copy->isHeld) holdFor(log, *copy);
+    }
+  } else if (!accessesSignalOrIndex(function.role) && function.role != Role::Query &&
+             function.succeeded(result)) {
+    const std::lock_guard lock(mutex_);
+    if (const trace::ProgramBuffer* buffer =
+            reader_.memory().afterCall(ApiCall::live(function, args), currentSpan())) {
+      watched_.add(*buffer);
+      if (buffer->isOnDevice() || !buffer->isRuntimes)
+        log.writeDetail(Origin::Program, buffer->description());
+    }
+  }
+  gate_.leaveCall();
+}
+
+// AMD's GPUs keep a running kernel at the read index, with a valid header. The read index may lag.
+bool ResultTap::awaitEarlierPackets(Queue& queue, const Packet& packet) {
+  const hsa_queue_t& ring = *toPointer<const hsa_queue_t>(packet.queue);
+  const Word* before =
+      static_cast<const Word*>(ring.base_address) + (packet.index - 1) % ring.size * kPacketWords;
+  return queue.drainLimit.waitUntil([&] {
+    return runtime_.call<FunctionId::hsa_queue_load_read_index_scacquire>(packet.queue) >= packet.index ||
+           !AqlPacket().loadFrom(before);
+  });
+}
+
+void ResultTap::writeChanges(ThreadLog& log, Launch& launch, Word buffer) {
+  const bool isLate = launch.lateSince || !launch.startsAtOnce;
+  // A late kernel may have written over what a copy before it brought.
+  watched_.findChanges(buffer, isLate ? std::list<AddressRange>() : copyDestinations_,
+                       [&](Word number, Word offset, std::vector<Word> changes) {
+                         fb::ContentT content;
+                         content.form = isLate ? fb::ResultForm::LateChanges : fb::ResultForm::Changes;
+                         content.work = launch.work.form.number;
+                         content.buffer = number;
+                         content.offset = offset;
+                         launch.hasLateChanges = launch.hasLateChanges || isLate;
+                         writeResult(log, std::move(content), changes, changes.size() * sizeof(Word));
+                       });
+}
+
+ResultTap::Following ResultTap::beginLaunch(ThreadLog& log, const Packet& packet, trace::Submission work,
+                                            const Submitter& submitter, WatchedMemory::Buffers reached) {
+  const auto launch = std::make_shared<Launch>();
+  launch->work = std::move(work);
+  const bool isHeld = packet.isHeldBack && (packet.canChange || packet.words.completion() != 0);
+  std::unique_lock lock(mutex_);
+  Queue& queue = queues_[packet.queue];
+  const std::set<std::int32_t> users = watched_.addUser(reached, submitter.thread);
+  lock.unlock();
+  launch->startsAtOnce = isHeld && awaitEarlierPackets(queue, packet);
+  if (isHeld) gate_.close(users);
+  watch_.look(log);
+
+  lock.lock();
+  bool isSettled = launch->startsAtOnce && copyDestinations_.empty();
+  while (!reached.empty()) {
+    const Word buffer = reached.extract(reached.begin()).value();
+    if (!launch->reached.insert(buffer).second) continue;
+    const auto running =
+        std::ranges::find_if(lateLaunches_, [&](const auto& late) { return late->reached.contains(buffer); });
+    if (running != lateLaunches_.end()) writeChanges(log, **running, buffer);
+    isSettled = isSettled && running == lateLaunches_.end();
+    watched_.acceptContents(buffer, reached);
+  }
+  if (isSettled) launch->work.form.inputs = reader_.hashOfInputs(launch->work.form);
+  writeWork(log, launch->work, submitter);
+  Following following{[this, launch](ThreadLog& observer) { endLaunch(observer, *launch); }, {}};
+  if (isHeld) {
+    following.afterDoorbell = [this, launch](ThreadLog& own) { holdFor(own, launch); };
+  } else {
+    launch->lateSince = HoldLimit::Clock::now();
+    lateLaunches_.push_back(launch);
+    warnOnce(warnedOfLateness_, "--with results: this program's queues do not let the recording wait for ",
+             *launch->work.kernel,
+             ", so the host's writes to memory that a running kernel can reach count as results");
+  }
+  return following;
+}
+
+void ResultTap::endLaunch(ThreadLog& log, Launch& launch) {
+  const std::lock_guard lock(mutex_);
+  for (const Word buffer : launch.reached) writeChanges(log, launch, buffer);
+  watched_.noteEnd(launch.work.form);
+  if (launch.lateSince && launch.hasLateChanges) {
+    fb::WorkUpdateT update;
+    update.work = launch.work.form.number;
+    update.nanoseconds =
+        static_cast<Word>(std::chrono::nanoseconds(HoldLimit::Clock::now() - *launch.lateSince).count());
+    log.writeDetail(Origin::Program, update);
+  }
+  launch.hasEnded = true;
+  lateLaunches_.remove_if([&](const std::shared_ptr<Launch>& late) { return late.get() == &launch; });
+}
+
+void ResultTap::holdFor(ThreadLog& log, const std::shared_ptr<Launch>& launch) {
+  std::unique_lock lock(mutex_);
+  HoldLimit& limit = kernelLimits_[launch->work.form.kernel_hash];
+  lock.unlock();
+  const auto hasEnded = [&] {
+    watch_.look(log);
+    return launch->hasEnded.load();
+  };
+  limit.waitUntil(hasEnded, launch->startsAtOnce ? HoldLimit::kLongest : HoldLimit::kShortest);
+  lock.lock();
+  if (!launch->hasEnded) {
+    for (const Word buffer : launch->reached) writeChanges(log, *launch, buffer);
+    launch->lateSince = HoldLimit::Clock::now();
+    lateLaunches_.push_back(launch);
+    warnOnce(
+        warnedOfLateness_, "--with results: the program goes on while the kernel ", *launch->work.kernel,
+        " has yet to end. Until it ends, the host's writes to memory that it can reach count as results");
+  }
+  lock.unlock();
+  gate_.open();
+}
+
+ResultTap::Following ResultTap::onPacket(ThreadLog& log, const Packet& packet) {
+  std::unique_lock lock(mutex_);
+  Queue& queue = queues_[packet.queue];
+  Following following;
+  if (std::optional<trace::Submission> work = reader_.readPacket(packet.words)) {
+    const Submitter submitter = submitterOf(queue, packet.index);
+    work->form.queue = packet.queue;
+    work->form.index = packet.index;
+    if (work->pageableArgument != 0 && reader_.memory().find(work->pageableArgument) == nullptr &&
+        mayUsePageableMemory_)
+      warnOnce(warnedOfPageable_, "--with results: the kernel ", *work->kernel,
+               " is given memory that is not pinned or managed, and the trace lacks what it writes there");
+    if (!work->kernel) {
+      if (const std::shared_ptr<Copy> copy = beginCopy(log, std::move(*work), submitter)) {
+        following.onComplete = [this, copy](ThreadLog& observer) { endCopy(observer, *copy); };
+        if (copy->isHeld) following.afterDoorbell = [this, copy](ThreadLog& own) { holdFor(own, *copy); };
+      }
+    } else if (WatchedMemory::Buffers reached = watched_.reachedBy(work->form); reached.empty()) {
+      writeWork(log, *work, submitter);
+    } else {
+      lock.unlock();
+      following = beginLaunch(log, packet, std::move(*work), submitter, std::move(reached));
+      lock.lock();
+    }
+  }
+
+  // A packet that cannot be given a signal has ended when a later one with the barrier bit has.
+  if (packet.words.completion() == 0 && !packet.canChange) {
+    if (following.onComplete) queue.awaitingSignal.push_back(std::move(following.onComplete));
+    return {};
+  }
+  if (!queue.awaitingSignal.empty() && packet.words.completion() != 0 && packet.words.hasBarrierBit()) {
+    if (following.onComplete) queue.awaitingSignal.push_back(std::move(following.onComplete));
+    following.onComplete = [steps = std::exchange(queue.awaitingSignal, {})](ThreadLog& observer) {
+      for (const Step& step : steps) step(observer);
+    };
+  }
+  return following;
+}
+
+}  // namespace hsareplay::capture

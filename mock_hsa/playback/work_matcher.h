@@ -1,0 +1,116 @@
+// Finds the recorded work that a live launch or copy stands for.
+//
+// A lane is the work that one thread submits to one stream, in order. If all work came from the main thread,
+// streams have the same numbers in every run, and live work must be the next of its stream's lane.
+//
+// Threads have no such numbers: they start in any order, and a pool hands tasks to any of them. A live lane
+// then follows the recorded lane that it fits, and changes to another where the evidence says so: the values
+// that it sends, or buffers that another thread has paired. Each recorded piece is used once. A change of
+// lane may also be a fault of the program's, so it is remembered, and blamed if the work that it passed over
+// never comes.
+#pragma once
+
+#include <list>
+#include <variant>
+
+#include "mock_hsa/playback/work_comparison.h"
+
+namespace hsareplay::mock {
+
+// Where a live program did something else than its recording.
+struct Departure {
+  std::optional<LiveWork> live;            // Nothing if the program has ended.
+  const RecordedWork* recorded = nullptr;  // Null if the recording has no more.
+  std::optional<Word> pointer{};           // The place of one that leads elsewhere.
+  bool isOnOtherStream = false;
+};
+
+class WorkMatcher {
+ public:
+  // The live buffer for each recorded one that the work's results name. 0 where there is none.
+  using Buffers = std::unordered_map<Word, Word>;
+  struct Match {
+    const RecordedWork* work = nullptr;
+    Buffers buffers{};
+  };
+
+  WorkMatcher(const std::list<RecordedProcess>& recorded, const BufferCatalogue& liveBuffers,
+              bool knowsStreams);
+
+  bool isInOrder() const { return isInOrder_; }
+  // The values of a match may differ.
+  std::variant<Match, Departure> match(const LiveWork& live);
+  // For a program that ends.
+  std::optional<Departure> firstMissing() const;
+  // An earlier departure that was let pass, and that explains this one. Null if there is none.
+  const Departure* causeOf(const Departure& departure) const;
+
+ private:
+  struct Lane;
+  struct Step {
+    const RecordedWork* work = nullptr;
+    Lane* lane = nullptr;
+    std::size_t position = 0;
+    Word history = 0;  // A hash of the lane up to here, results included.
+    bool isTaken = false;
+  };
+  // Steps in order, of which those that are taken are dropped as they come first.
+  struct Steps {
+    Step* firstFree();
+
+    std::vector<Step*> all;
+    std::size_t next = 0;
+  };
+  struct Lane {
+    std::deque<Step> steps;
+    Steps free;
+    std::vector<Word> buffers;  // In the order of their first use.
+    std::unordered_map<Word, Steps> byContents;
+  };
+  struct Pairings {
+    BufferPairs firm;
+    BufferPairs latest;
+  };
+  struct Follower {
+    Step* next() const {
+      return lane != nullptr && position < lane->steps.size() ? &lane->steps[position] : nullptr;
+    }
+
+    std::uint32_t thread = 0;
+    Lane* lane = nullptr;
+    std::size_t position = 0;
+    bool isFromStart = false;  // It has taken every step of the lane before `position`.
+    Pairings pairings;
+  };
+  struct Candidate;
+
+  void index();
+  std::variant<Match, Departure> matchInOrder(const LiveWork& live);
+  std::variant<Match, Departure> matchByEvidence(const LiveWork& live);
+  std::optional<Candidate> weigh(Step& step, const Follower& follower, const LiveWork& live);
+  std::vector<Step*> candidatesFor(const Follower& follower, const LiveWork& live);
+  static bool continuesTwin(const Follower& follower, const Step& step);
+  void changeToTwin(Follower& follower, Lane& twin);
+  Departure departureOf(const Follower& follower, const LiveWork& live);
+  Match take(Step& step, const PointerComparison& pointers, Pairings& pairings, const Follower* follower);
+  bool isCounterpart(const RecordedWork& work, const PointerComparison::Pair& pair) const;
+
+  const std::list<RecordedProcess>& recorded_;
+  const BufferCatalogue& liveBuffers_;
+  const bool knowsStreams_;
+  bool isInOrder_ = true;
+  std::map<std::tuple<const RecordedProcess*, std::uint32_t, std::int32_t>, Lane*> laneByOwner_;
+  std::deque<Lane> lanes_;
+  Steps all_;
+  std::unordered_map<Word, Steps> byBuffer_;
+  std::unordered_map<Word, Word> timesRecorded_;  // By a hash of the shape and the values.
+  std::map<std::pair<std::uint32_t, std::int32_t>, Follower> followers_;
+  Pairings ofAll_;
+  std::unordered_map<Word, const Follower*> pairedBy_;  // By live buffer.
+  // Changes of lane, with the step that each passed over.
+  std::list<std::pair<Departure, const Step*>> passedOver_;
+  // By live buffer: its first use, if the program had allocated the two in another order.
+  std::unordered_map<Word, Departure> oddPairs_;
+};
+
+}  // namespace hsareplay::mock
