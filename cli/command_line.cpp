@@ -38,10 +38,10 @@ std::string optionsText(const RunOptions& options) {
 
 std::string commandLineOf(const RunArguments& arguments) {
   const auto& [device, gpus, abi, choice] = arguments.machine;
-  std::string text = forShell(program_invocation_name) + " run" + optionText("--device", device) +
-                     choiceText(choice) + optionText("--gpus", gpus ? std::to_string(*gpus) : "") +
-                     optionText("--abi", abi) + optionsText(arguments.options) +
-                     optionText("--time-limit", arguments.timeLimit) + " --";
+  std::string text = forShell(program_invocation_name) + " run" + optionText("--from", arguments.from) +
+                     optionText("--device", device) + choiceText(choice) +
+                     optionText("--gpus", gpus ? std::to_string(*gpus) : "") + optionText("--abi", abi) +
+                     optionsText(arguments.options) + optionText("--time-limit", arguments.timeLimit) + " --";
   for (const std::string& word : arguments.command) text += ' ' + forShell(word);
   return text;
 }

@@ -136,6 +136,14 @@ void addMachine(CLI::App& verb, MachineArguments& machine) {
   addAbi(verb, machine.abi, "The ROCr version to be like (default: what the program and the machine need)");
 }
 
+void addPlayback(CLI::App& verb, std::string& from) {
+  addValue(verb, "--from", from,
+           "Play back a trace or a job's folder that was recorded --with results: the command gets the\n"
+           "recorded machine and what its GPU computed. This tests host code, not kernels",
+           "TRACE")
+      ->check([](const std::string& path) { return path.empty() ? "the trace's name is empty" : ""; });
+}
+
 void addSharding(CLI::App& verb, Sharding& sharding) {
   addNumber(verb, "--jobs", sharding.jobs, "How many at a time (default: one for each processor)");
   addValue(verb, "--shard", sharding.shard, "Only every Nth of them, from the Ith on", "I/N");
@@ -150,12 +158,13 @@ void addSharding(CLI::App& verb, Sharding& sharding) {
 void addRecord(CLI::App& app, RecordArguments& arguments) {
   CLI::App& verb = addVerb(app, "record", "Run a command, and record each process of it that uses HSA",
                            "  hsareplay record -- ./app --size 1024\n"
-                           "  hsareplay record -o traces -- python train.py\n\n"
+                           "  hsareplay record -o traces -- python train.py\n"
+                           "  hsareplay record --with results -o traces -- ./app   # for run --from\n\n"
                            "The exit status is the command's.");
   addValue(verb, "-o,--output", arguments.directory, "Folder for the traces (default: the current one)",
            "DIR");
-  addList(verb, "--with", arguments.contents, "Also record these: code, kernargs and data, with commas",
-          "KINDS");
+  addList(verb, "--with", arguments.contents,
+          "Also record these: code, kernargs, data and results, with commas", "KINDS");
   addList(verb, "--without", arguments.without, "Leave these out: spans and stacks, with commas", "KINDS");
   verb.add_flag("--kernel-times", arguments.kernelTimes,
                 "Measure kernels and copies, so that they take as long in a replay");
@@ -193,9 +202,12 @@ void addRun(CLI::App& app, RunArguments& arguments) {
       addVerb(app, "run", "Run a command on the mock runtime, with no GPU; kernels compute nothing",
               "  hsareplay run -- rocminfo\n"
               "  hsareplay run --device MI300X --gpus 8 --tool ./libtracer.so -- ./app\n"
-              "  hsareplay run --device customer-rocminfo.txt -- ./app\n\n"
-              "The exit status is the command's, 124 for a hang or at the time limit, or 1 for a violation.");
+              "  hsareplay run --device customer-rocminfo.txt -- ./app\n"
+              "  hsareplay run --from traces -- ./app\n\n"
+              "The exit status is the command's, 124 for a hang or at the time limit, or 1 for a violation\n"
+              "or a divergence.");
   addMachine(verb, arguments.machine);
+  addPlayback(verb, arguments.from);
   addAgentFolder(verb, arguments.options);
   addRunOptions(verb, arguments.options,
                 "Run one thread at a time, on virtual time, in the order that N fixes");
@@ -208,6 +220,7 @@ void addExplore(CLI::App& app, ExploreArguments& arguments) {
   CLI::App& verb = addVerb(app, "explore",
                            "Search schedules for one in which a trace or a command hangs, crashes or fails",
                            "  hsareplay explore traces --tool ./libtracer.so\n"
+                           "  hsareplay explore --from traces -- ./app\n"
                            "  hsareplay explore --schedules 5000 --shard 2/8 -- ./app\n\n"
                            "The exit status is 1 for a finding, 0 for none, and 2 for bad input.");
   addValue(verb, "trace", arguments.trace, "A trace or a job's folder; or a command, after --", "TRACE");
@@ -220,6 +233,7 @@ void addExplore(CLI::App& app, ExploreArguments& arguments) {
            "Folder for the failing schedule (default: the current one)", "DIR");
   verb.add_flag("--recorded-tool", arguments.recordedTool, kRecordedToolHelp);
   addMachine(verb, arguments.machine);
+  addPlayback(verb, arguments.from);
   addRunOptions(verb, arguments.options, "The first schedule's (default: 0)");
 }
 
@@ -314,7 +328,8 @@ void addTrim(CLI::App& app, TrimArguments& arguments) {
            "Keep these events, as dump numbers them; either end may be left out", "FIRST:LAST");
   addValue(verb, "--from", arguments.from, "Keep what came so long after the start, or later", "TIME");
   addValue(verb, "--to", arguments.to, "Keep what came so long after the start, or sooner", "TIME");
-  verb.add_flag("--anonymize", arguments.anonymize, "Remove code, arguments and data, and replace names");
+  verb.add_flag("--anonymize", arguments.anonymize,
+                "Remove code, arguments, data and results, and replace names");
 }
 
 void addRecover(CLI::App& app, RecoverArguments& arguments) {

@@ -49,6 +49,12 @@ void checkOutputPath(const std::string& path, const std::string& what, const tra
   for (const trace::ProcessTrace& process : input.processes()) checkOutputPath(path, what, process.path);
 }
 
+void checkOutputPath(const std::string& path, const std::string& what, const harness::LaunchPlan& plan) {
+  checkOutputPath(path, what, plan.input);
+  for (const protocol::Launch::Recording& recording : plan.supervised.launch.playback)
+    checkOutputPath(path, what, recording.trace);
+}
+
 void prepareJobFolder(const std::string& folder, const trace::JobTraces& input) {
   if (folder.ends_with(trace::kTraceSuffix))
     throw Error(fmt::format("{} holds {}, so -o must name a folder; or pick one trace with --rank",

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "harness/launch/launch_plan.h"
 #include "trace/format/job_traces.h"
 
 namespace hsareplay::cli {
@@ -20,6 +21,8 @@ int forEachProcess(const trace::JobTraces& job, const std::function<void(const t
 
 // As the function of that name in cli/output.h, for all of the job's traces.
 void checkOutputPath(const std::string& path, const std::string& what, const trace::JobTraces& input);
+// The same for all that a launch reads.
+void checkOutputPath(const std::string& path, const std::string& what, const harness::LaunchPlan& plan);
 
 // Creates the folder for a job's new traces. Throws Error if it has traces already, since those would count
 // as part of the new job. `input` is the folder that is being read.

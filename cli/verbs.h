@@ -38,6 +38,7 @@ struct ExploreArguments {
   std::string trace;
   bool recordedTool = false;
   std::vector<std::string> command;
+  std::string from;
   MachineArguments machine;
   RunOptions options;
   std::uint64_t schedules = 1000;

@@ -8,6 +8,7 @@
 #include "diagnosis/graph/finding.h"
 #include "diagnosis/job/job_diagnosis.h"
 #include "diagnosis/job/standing.h"
+#include "diagnosis/playback_divergence.h"
 #include "trace/text/host_text.h"
 
 namespace hsareplay::diagnosis {
@@ -162,6 +163,10 @@ Report explainVerdict(protocol::ProcessResult notice, const LiveProcess* live, c
   report.message = std::move(notice.message);
   report.divergence = std::move(notice.divergence);
   report.notes = std::move(notice.notes);
+  if (report.divergence && report.divergence->isPlayback) {
+    explainPlaybackDivergence(report, live, notice.snapshot ? &*notice.snapshot : nullptr);
+    return report;
+  }
   const auto keep = [&](Standing standing, const Wording& words) {
     standing.setCollectives(std::move(notice.collectives), words);
     report.standing = std::make_shared<const Standing>(std::move(standing));

@@ -15,6 +15,16 @@ void addFindings(Json& json, const Report& report) {
                           {"function", divergence->function},   {"call", divergence->call},
                           {"field", divergence->field},         {"recorded", divergence->recorded},
                           {"replayed", divergence->replayed}};
+    if (divergence->isPlayback) {
+      const auto orNull = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+      json["divergence"].update({{"playback", true},
+                                 {"recorded_call", divergence->recordedCall},
+                                 {"line", orNull(report.livePlace.line)},
+                                 {"place", orNull(report.livePlace.text)},
+                                 {"recorded_line", orNull(report.recordedPlace.line)},
+                                 {"recorded_place", orNull(report.recordedPlace.text)},
+                                 {"trace", orNull(divergence->trace)}});
+    }
   }
   if (!report.gaps.empty()) json["gaps"] = report.gaps;
   if (!report.rule.empty()) json["rule"] = report.rule;

@@ -89,6 +89,12 @@ struct CheckFinding {
   std::optional<ProcessOutcome> process{};
 };
 
+// Where a launch or a copy was submitted. Either text is empty if it is not known.
+struct SourcePlace {
+  std::string line;  // "solver.hip:41"
+  std::string text;  // "step at solver.hip:41 in app"
+};
+
 struct JobFinding;
 struct Standing;
 
@@ -105,6 +111,9 @@ struct Report {
   Brief brief;
   std::string message;
   std::optional<Divergence> divergence;
+  // Of a divergence in playback.
+  SourcePlace livePlace;
+  SourcePlace recordedPlace;
 
   Cause cause = Cause::None;
   std::vector<Wait> waits;

@@ -17,7 +17,7 @@ class ReportText {
       if (!text_.empty()) text_ += '\n';
       addLine("  ", report_.rule.empty() ? report_.message : report_.rule + ": " + report_.message);
     }
-    if (const auto& divergence = report_.divergence) {
+    if (const auto& divergence = report_.divergence; divergence && !divergence->isPlayback) {
       text_ += fmt::format("  event {}, thread {}: {}\n  {} differs\n    recorded: {}\n    replayed: {}\n",
                            number(divergence->event), number(divergence->thread), divergence->call,
                            divergence->field, divergence->recorded, divergence->replayed);

@@ -12,7 +12,8 @@ inline constexpr int kExitHang = 124;  // The status of timeout(1).
 
 // `hsareplay run` passes on its command's status, unless the verdict, as a report names it, has its own.
 constexpr int exitStatusOfRun(std::string_view verdict, int commandStatus) {
-  return verdict == "hang" ? kExitHang : verdict == "violation" ? kExitFinding : commandStatus;
+  if (verdict == "hang") return kExitHang;
+  return verdict == "violation" || verdict == "diverged" ? kExitFinding : commandStatus;
 }
 
 }  // namespace hsareplay

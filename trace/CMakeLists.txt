@@ -11,6 +11,7 @@ hsareplay_target(hsareplay_trace STATIC SOURCES cut/*.cpp format/*.cpp ring/*.cp
   LINKS hsareplay_events ${ZSTD_LIBRARY})
 
 hsareplay_target(hsareplay_text STATIC SOURCES text/event_fields.cpp text/event_json.cpp text/event_text.cpp
-  text/host_text.cpp LINKS hsareplay_trace)
+  text/host_text.cpp text/results_text.cpp LINKS hsareplay_trace)
 hsareplay_target(hsareplay_editing STATIC COLD SOURCES text/*.cpp
-  EXCEPT text/event_fields.cpp text/event_json.cpp text/event_text.cpp text/host_text.cpp LINKS hsareplay_text)
+  EXCEPT text/event_fields.cpp text/event_json.cpp text/event_text.cpp text/host_text.cpp text/results_text.cpp
+  LINKS hsareplay_text)

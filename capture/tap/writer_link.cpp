@@ -16,6 +16,7 @@
 #include "os/error.h"
 #include "os/process/rank.h"
 #include "trace/format/contents.h"
+#include "trace/format/switches.h"
 
 namespace hsareplay::capture {
 namespace {
@@ -24,28 +25,6 @@ std::string variableOrEmpty(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
-
-// Switches and device lists only: nothing that could hold a path or a secret.
-constexpr const char* kAllowedVariables[] = {"AMD_DIRECT_DISPATCH",
-                                             "AMD_SERIALIZE_COPY",
-                                             "AMD_SERIALIZE_KERNEL",
-                                             "CUDA_VISIBLE_DEVICES",
-                                             "DEBUG_CLR_AQL_DEV_QUEUE",
-                                             "DEBUG_CLR_DIRECT_DOORBELL",
-                                             "GPU_MAX_HW_QUEUES",
-                                             "GPU_STREAMOPS_CP_WAIT",
-                                             "HIP_FORCE_DEV_KERNARG",
-                                             "HIP_LAUNCH_BLOCKING",
-                                             "HIP_VISIBLE_DEVICES",
-                                             "HSA_ALLOCATE_QUEUE_DEV_MEM",
-                                             "HSA_CU_MASK",
-                                             "HSA_ENABLE_INTERRUPT",
-                                             "HSA_ENABLE_QUEUE_FAULT_MESSAGE",
-                                             "HSA_ENABLE_SDMA",
-                                             "HSA_FORCE_FINE_GRAIN_PCIE",
-                                             "HSA_OVERRIDE_GFX_VERSION",
-                                             "HSA_XNACK",
-                                             "ROCR_VISIBLE_DEVICES"};
 
 void addTable(fb::HeaderT& header, const RootTable& root, Table table) {
   const TableVersion* version = root.find(table);
@@ -113,7 +92,7 @@ fb::HeaderT describeProcess(const RootTable& table, const std::string& runtime) 
   header.packet_mode =
       variableOrEmpty(kPacketsVariable) == "copy" ? fb::PacketMode::Copy : fb::PacketMode::Exact;
   for (const Table which : kTappedTables) addTable(header, table, which);
-  for (const char* name : kAllowedVariables) {
+  for (const char* name : trace::kRecordedVariables) {
     const char* value = std::getenv(name);
     if (value == nullptr) continue;
     fb::VariableT& variable = *header.environment.emplace_back(std::make_unique<fb::VariableT>());

@@ -92,7 +92,12 @@ int explore(const ExploreArguments& arguments) {
     throw Error("a trace gives the machine, so --device and --gpus go with a command only");
   if (!arguments.command.empty() && arguments.recordedTool)
     throw Error("--recorded-tool goes with a trace only");
-  RunArguments ofCommand{arguments.machine, arguments.options, arguments.command};
+  if (arguments.command.empty() && !arguments.from.empty())
+    throw Error("--from goes with a command only, as in: hsareplay explore --from traces -- ./app");
+  RunArguments ofCommand{.machine = arguments.machine,
+                         .options = arguments.options,
+                         .command = arguments.command,
+                         .from = arguments.from};
   ReplayArguments ofTrace{.trace = arguments.trace,
                           .choice = choice,
                           .abi = abi,
@@ -103,7 +108,8 @@ int explore(const ExploreArguments& arguments) {
   if (arguments.command.empty()) job = openJob(arguments.trace, choice);
   const harness::LaunchPlan plan = job ? harness::planLaunch(ofTrace, *job) : harness::planLaunch(ofCommand);
   if (job && !arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", *job);
-  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
+  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan);
+  std::ranges::for_each(plan.notes, tell);
   harness::Supervised supervised = plan.supervised;
   supervised.timeLimit = harness::timeOption("--time-limit", arguments.timeLimit);
   const harness::SearchOptions options = searchOptionsOf(arguments);

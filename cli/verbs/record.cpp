@@ -14,6 +14,7 @@
 #include "os/text/user_text.h"
 #include "rocm/tools/tool_list.h"
 #include "trace/format/contents.h"
+#include "trace/format/switches.h"
 #include "trace/format/trace_reader.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the preloaded scheduler's, and null without a seed.
@@ -21,8 +22,6 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] void hsareplay_give_up_cont
 
 namespace hsareplay::cli {
 namespace {
-
-constexpr const char* kLargeBar = "ROC_ENABLE_LARGE_BAR";
 
 std::string contentsOf(const RecordArguments& arguments) {
   return readingAt("--with", [&] {
@@ -42,6 +41,16 @@ bool leavesOut(const RecordArguments& arguments, std::string_view kind) {
     }
   }
   return isNamed;
+}
+
+void warnOfLimitsToPlayback(const RecordArguments& arguments) {
+  if (!arguments.keepLast.empty())
+    tell("once --keep-last has dropped a trace's first events, run --from cannot play that trace back");
+  if (const char* value = std::getenv(trace::kLargeBarVariable);
+      value != nullptr && std::string_view(value) != "0")
+    tell(fmt::format(
+        "with {}={}, HIP may make small copies with the CPU, and the trace will lack their results",
+        trace::kLargeBarVariable, value));
 }
 
 // Each stuck process is diagnosed while it is still there. A job then gets one report, from all its traces,
@@ -103,9 +112,11 @@ int record(const RecordArguments& arguments) {
   Variables variables{{"LD_PRELOAD", harness::prependedTo("LD_PRELOAD", preload)},
                       {"ASAN_OPTIONS", harness::prependedTo("ASAN_OPTIONS", "verify_asan_link_order=0")}};
   const std::string contents = contentsOf(arguments);
-  // With it, HIP makes small copies to the GPU by plain stores, which no tap sees.
-  if (trace::has(trace::parseContents(contents), fb::Contents::Data) && std::getenv(kLargeBar) == nullptr)
-    variables[kLargeBar] = "0";
+  const fb::Contents kinds = trace::parseContents(contents);
+  if (trace::has(kinds, fb::Contents::Data | fb::Contents::Results) &&
+      std::getenv(trace::kLargeBarVariable) == nullptr)
+    variables[trace::kLargeBarVariable] = "0";
+  if (trace::has(kinds, fb::Contents::Results)) warnOfLimitsToPlayback(arguments);
   HangPrinter hangs(takesStacks);
   const capture::RecordResult result = capture::record(
       {.command = arguments.command,

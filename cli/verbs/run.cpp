@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "cli/job_input.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "harness/launch/launch_plan.h"
@@ -21,7 +22,8 @@ void toStderr(const std::string& text) {
 int run(const RunArguments& arguments) {
   using protocol::Verdict;
   harness::LaunchPlan plan = harness::planLaunch(arguments);
-  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan.input);
+  if (!arguments.options.report.empty()) checkOutputPath(arguments.options.report, "report", plan);
+  std::ranges::for_each(plan.notes, tell);
   if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
   plan.supervised.letsLeftoversFinish = true;
   std::size_t notesShown = 0;

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <list>
 
+#include "harness/supervision/unplayed_recording.h"
 #include "os/error.h"
 #include "os/file.h"
 #include "os/process/system_calls.h"
@@ -53,7 +54,8 @@ class ForkClient {
  public:
   // Starts the command, which needs a time limit so that it ends with this object. Throws Error.
   explicit ForkClient(const Supervised& supervised)
-      : timeLimit_(supervised.timeLimit),
+      : launch_(supervised.launch),
+        timeLimit_(supervised.timeLimit),
         run_(runFileForForkServer(supervised)),
         child_(childOptionsOf(supervised, run_)) {
     run_.forkServer().server = child_.pid();
@@ -76,8 +78,9 @@ class ForkClient {
     if (!serves_) return std::nullopt;
 
     diagnosis::Report report;
-    report.verdict = forkServer.hasFinding || forkServer.waitStatus != 0 ? protocol::Verdict::Failed
-                                                                         : protocol::Verdict::Ok;
+    const bool hasFailed =
+        forkServer.hasFinding || forkServer.waitStatus != 0 || findUnplayedRecording(launch_, run_);
+    report.verdict = hasFailed ? protocol::Verdict::Failed : protocol::Verdict::Ok;
     report.exitStatus = exitStatusOf(forkServer.waitStatus);
     report.controlled = !forkServer.lostControl && run_.schedule()->lossOfControl.front() == 0;
     report.digest = run_.total().digest;
@@ -103,6 +106,7 @@ class ForkClient {
     return phase == ForkServerState::Ready && interruptedBy() == 0;
   }
 
+  const protocol::Launch& launch_;
   const Word timeLimit_;
   const protocol::RunFile run_;
   ChildProcess child_;

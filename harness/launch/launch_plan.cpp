@@ -15,6 +15,7 @@
 #include "harness/launch/installation.h"
 #include "harness/launch/job_replay.h"
 #include "harness/launch/machine_choice.h"
+#include "harness/launch/playback.h"
 #include "harness/launch/replay_process.h"
 #include "harness/scenario/script_input.h"
 #include "mock_hsa/process/launch.h"
@@ -160,6 +161,29 @@ void addAgents(LaunchPlan& plan, const RunOptions& options, const agents::GpuNam
     variables["OPENCL_LAYERS"] = appendedTo("OPENCL_LAYERS", fmt::format("{}", fmt::join(layers, ":")));
 }
 
+LaunchPlan planOnChosenMachine(const RunArguments& arguments) {
+  const trace::Machine machine = machineFor(arguments.machine);
+  LaunchPlan plan{supervisedWith(arguments.options)};
+  plan.supervised.launch.machine = mock::packMachine(machine);
+  addAgents(plan, arguments.options, [&] { return gpuNamesOf(machine); });
+  plan.input = arguments.machine.device;
+  return plan;
+}
+
+LaunchPlan planPlayback(const RunArguments& arguments) {
+  if (!arguments.machine.device.empty() || arguments.machine.gpus)
+    throw Error(fmt::format("--from gives the recorded machine, so it does not go with {}",
+                            arguments.machine.device.empty() ? "--gpus" : "--device"));
+  Playback playback = readPlayback(arguments.from, arguments.machine.choice);
+  LaunchPlan plan{supervisedWith(arguments.options)};
+  plan.supervised.launch.machine = mock::packMachine(playback.machine);
+  plan.supervised.launch.playback = std::move(playback.recordings);
+  plan.supervised.variables.merge(playback.variables);
+  addAgents(plan, arguments.options, [&] { return playback.gpuNames; });
+  plan.notes = std::move(playback.notes);
+  return plan;
+}
+
 }  // namespace
 
 bool attachesTools(const RunOptions& options) {
@@ -171,12 +195,8 @@ Word timeOption(const char* option, const std::string& value) {
 }
 
 LaunchPlan planLaunch(const RunArguments& arguments) {
-  const trace::Machine machine = machineFor(arguments.machine);
-  LaunchPlan plan{supervisedWith(arguments.options)};
-  plan.supervised.launch.machine = mock::packMachine(machine);
+  LaunchPlan plan = arguments.from.empty() ? planOnChosenMachine(arguments) : planPlayback(arguments);
   plan.supervised.launch.abi = arguments.machine.abi;
-  addAgents(plan, arguments.options, [&] { return gpuNamesOf(machine); });
-  plan.input = arguments.machine.device;
   const std::string folder = mockFolder();
   // Preloaded, because HIP's RPATH outranks LD_LIBRARY_PATH; on that path too, because OpenMP opens the
   // library by its unversioned name. What the user preloads stays in front.

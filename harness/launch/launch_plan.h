@@ -11,7 +11,8 @@ namespace hsareplay::harness {
 struct LaunchPlan {
   Supervised supervised;  // The first pass, with agents that keep no files.
   agents::AgentSetup agents{};
-  std::string input{};  // The trace or the machine's file, which no output may overwrite.
+  std::string input{};               // The trace or the machine's file, which no output may overwrite.
+  std::vector<std::string> notes{};  // For the user, before the run.
 
   bool hasAgents() const { return !agents.hsaTools.empty() || !agents.openClLayers.empty(); }
 };

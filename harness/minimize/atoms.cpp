@@ -275,7 +275,9 @@ class Splitter {
                         factOf<fb::ThreadEnd>(event) != nullptr || factOf<fb::Blob>(event) != nullptr ||
                         factOf<fb::Content>(event) != nullptr || factOf<fb::DeviceTime>(event) != nullptr ||
                         factOf<fb::Checkpoint>(event) != nullptr || factOf<fb::Place>(event) != nullptr ||
-                        factOf<fb::Stacks>(event) != nullptr;
+                        factOf<fb::Stacks>(event) != nullptr || factOf<fb::Work>(event) != nullptr ||
+                        factOf<fb::WorkUpdate>(event) != nullptr ||
+                        factOf<fb::MemoryBuffer>(event) != nullptr;
     return add(isNote ? Part::Note : Part::Fixed);
   }
 

@@ -21,9 +21,12 @@ class Cutter {
   Buffer cut(const TraceSource& source) {
     Buffer bytes;
     TraceReader reader(source);
+    fb::HeaderT header = reader.header();
+    // No program submits just the work that is left, so the cut cannot be played back.
+    header.contents &= ~fb::Contents::Results;
     TraceWriter writer(
         [&](std::uint64_t /*offset*/, Bytes frame) { bytes.insert(bytes.end(), frame.begin(), frame.end()); },
-        reader.header());
+        header);
     NestedEventReader stacks(reader);
     while (const std::optional<NestedEvent> nested = stacks.next()) {
       state_.observe(*nested);

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kCaseKeys[] = {
     "trace",   "command", "agents",     "tools",       "faults", "scenario", "counters", "recorded_tool",
     "device",  "gpus",    "abi",        "options",     "env",    "seeds",    "schedule", "schedules",
-    "timeout", "verdict", "dispatches", "exit_status", "says",   "files",    "rank"};
+    "timeout", "verdict", "dispatches", "exit_status", "says",   "files",    "rank",     "from"};
 constexpr std::string_view kCaseVerdicts[] = {"ok", "diverged", "hang", "violation", "crash", "failed"};
 
 class CaseReader {
@@ -38,6 +38,9 @@ class CaseReader {
     if (!table.contains("trace") && !table.contains("command"))
       throw Error(case_.path + ":1: a case needs a trace or a command");
     for (const auto& [one, other] : {std::pair{"trace", "command"},
+                                     {"trace", "from"},
+                                     {"from", "device"},
+                                     {"from", "gpus"},
                                      {"trace", "device"},
                                      {"trace", "gpus"},
                                      {"trace", "exit_status"},
@@ -96,7 +99,7 @@ class CaseReader {
     if (key == "trace") case_.trace = fileIn(value);
     if (key == "command" && (!value.is_array() || value.as_array()->empty()))
       throw Error(R"(it should be a list of words, as in ["./app", "--size", "8"])");
-    if (key == "scenario" || key == "schedule") addOption(key, fileIn(value));
+    if (key == "scenario" || key == "schedule" || key == "from") addOption(key, fileIn(value));
     if (key == "counters" || key == "device") addOption(key, fileOrNameIn(value));
     if (key == "gpus" || key == "schedules") addOption(key, std::to_string(numberIn(value, 1)));
     if (key == "rank") addOption(key, std::to_string(numberIn(value, 0)));

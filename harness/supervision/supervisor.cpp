@@ -14,6 +14,7 @@
 #include "harness/supervision/live_job.h"
 #include "harness/supervision/process_stacks.h"
 #include "harness/supervision/replayed_job.h"
+#include "harness/supervision/unplayed_recording.h"
 #include "os/local_socket.h"
 #include "os/process/signal_names.h"
 #include "os/process/thread_status.h"
@@ -44,6 +45,7 @@ class Supervisor {
   diagnosis::Report run() && {
     while (!child_.waitStatus()) serveProcesses();
     reportHang();
+    reportUnplayedRecording();
     // A replay's process is our own, and has this status only if it refused the trace or a tool.
     const bool isRefused =
         isInputRefused_ || (supervised_.launch.replay && !report_.complete &&
@@ -203,7 +205,8 @@ class Supervisor {
     if (!supervised_.explains) result.snapshot.reset();
     if (process && result.snapshot) result.snapshot->rank = process->rank.number;
     std::optional<diagnosis::LiveProcess> live;
-    if (supervised_.explains && (result.snapshot || result.crash)) live.emplace(pid);
+    const bool isPlayback = result.divergence && result.divergence->isPlayback;
+    if (supervised_.explains && (result.snapshot || result.crash || isPlayback)) live.emplace(pid);
     std::optional<diagnosis::RecordedProcess> recorded;
     if (replay && (place || !replayed_) && result.snapshot && !result.violation)
       recorded.emplace(trace::TraceSource::open(place ? replay->job[*place].trace : replay->trace),
@@ -223,6 +226,16 @@ class Supervisor {
     if (!report_.job) return report(live_.explainHang(hung));
     if (const std::optional<diagnosis::ProcessOutcome> process = live_.identityOf(hung.back()))
       report_.notes.push_back(process->name + " hung later, when those had been ended");
+  }
+
+  void reportUnplayedRecording() {
+    if (report_.verdict != protocol::Verdict::Ok || child_.waitStatus() != 0 || timedOut_ || isInputRefused_)
+      return;
+    // A test of the kit chooses its recording itself.
+    if (std::optional<protocol::ProcessResult> result = supervised_.body
+                                                            ? findUnplayedRecording(run_.launch(), run_)
+                                                            : findUnplayedRecording(supervised_.launch, run_))
+      report(diagnosis::explain(std::move(*result)));
   }
 
   void report(diagnosis::Report found) {

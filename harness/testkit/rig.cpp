@@ -18,12 +18,14 @@
 #include "agents/agent_list.h"
 #include "agents/base/common_settings.h"
 #include "harness/launch/machine_choice.h"
+#include "harness/launch/playback.h"
 #include "harness/scenario/script_input.h"
 #include "harness/testkit/rig_state.h"
 #include "mock_hsa/machine/devices.h"
 #include "mock_hsa/process/launch.h"
 #include "mock_hsa/tools/tool_loader.h"
 #include "os/text/bad_input.h"
+#include "os/text/printable.h"
 #include "output/output_folder.h"
 #include "protocol/run_file.h"
 #include "replay/engine.h"
@@ -150,12 +152,23 @@ void Rig::loadAgent(const std::string& name, const std::string& outputFolder) {
 
 void Rig::useDevice(const std::string& name, unsigned gpus) {
   state_->requireUnstarted("useDevice");
+  if (!state_->launch.playback.empty()) throw Error("useDevice: playBack has chosen the recorded machine");
   if (gpus == 0 || gpus > mock::kMostGpus)
     throw Error(fmt::format("useDevice: there can be 1 to {} GPUs", mock::kMostGpus));
   const auto agents = mock::hostWith(name, gpus);
   if (!agents)
     throw Error(fmt::format("useDevice: '{}' is not one of {}", name, fmt::join(mock::deviceNames(), ", ")));
   state_->launch.machine = mock::packMachine(mock::buildMachine(*agents));
+  passOnToChildren(state_->launch);
+}
+
+void Rig::playBack(const std::string& trace) {
+  state_->requireUnstarted("playBack");
+  harness::Playback playback = readingAt("playBack", [&] { return harness::readPlayback(trace); });
+  for (const std::string& note : playback.notes) fmt::print(stderr, "hsareplay: {}\n", printable(note));
+  for (const auto& [name, value] : playback.variables) ::setenv(name.c_str(), value.c_str(), 1);
+  state_->launch.machine = mock::packMachine(playback.machine);
+  state_->launch.playback = std::move(playback.recordings);
   passOnToChildren(state_->launch);
 }
 
@@ -199,6 +212,8 @@ void Rig::setHook(const std::string& function, mock::TestPort::Hook hook) {
 
 void Rig::replay(const std::string& trace) {
   state_->requireUnstarted("replay");
+  if (!state_->launch.playback.empty())
+    throw Error("replay: playBack is for the test's own calls, and does not go with a replay");
   state_->launch.script.hasKernelArguments = false;
   state_->backend.control->setScript(state_->launch.script);
   harness::showRecordedMachine(trace, state_->launch);

@@ -8,8 +8,20 @@
 #include "mock_hsa/machine/rocr_choice.h"
 #include "mock_hsa/process/client_needs.h"
 #include "os/error.h"
+#include "protocol/playback.h"
 
 namespace hsareplay::mock {
+namespace {
+
+// The ranks of a recorded job may have seen different GPUs.
+const std::vector<Buffer>& ownMachineIn(const protocol::Launch& launch) {
+  if (launch.playback.empty()) return launch.machine;
+  const protocol::Launch::Recording& own =
+      *recordingsFor(launch, Rank::ofThisProcess(), program_invocation_short_name).front();
+  return own.machine.empty() ? launch.machine : own.machine;
+}
+
+}  // namespace
 
 std::vector<Buffer> packMachine(const trace::Machine& machine) {
   std::vector<Buffer> details(machine.entities.size());
@@ -23,9 +35,9 @@ const RocrVersion* requestedRocr(const protocol::Launch& launch) {
 
 trace::Machine machineAsDescribed(const protocol::Launch& launch) {
   trace::Machine machine;
-  if (launch.machine.empty())
-    machine = buildMachine(hostWith(kDefaultDevice, 1).value_or(std::vector<AgentSpec>{}));
-  for (const Buffer& detail : launch.machine) {
+  const std::vector<Buffer>& details = ownMachineIn(launch);
+  if (details.empty()) machine = buildMachine(hostWith(kDefaultDevice, 1).value_or(std::vector<AgentSpec>{}));
+  for (const Buffer& detail : details) {
     if (!trace::isValidDetail(detail)) throw Error("the run file's machine is damaged");
     machine.observe({.kind = trace::Kind::Detail, .data = detail});
   }
@@ -34,7 +46,8 @@ trace::Machine machineAsDescribed(const protocol::Launch& launch) {
 
 Word hashOfMachine(const protocol::Launch& launch) {
   Word hash = 0;
-  for (const Buffer& detail : launch.machine) hash = XXH3_64bits_withSeed(detail.data(), detail.size(), hash);
+  for (const Buffer& detail : ownMachineIn(launch))
+    hash = XXH3_64bits_withSeed(detail.data(), detail.size(), hash);
   return hash;
 }
 

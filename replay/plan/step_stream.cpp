@@ -129,6 +129,7 @@ void StepStream::end(const NestedEvent& nested) {
 
 void StepStream::addDetail(const NestedEvent& nested) {
   const Event& event = nested.event;
+  const auto* content = factOf<fb::Content>(event);
   if (factOf<fb::ThreadEnd>(event) != nullptr) {
     if (nested.depth > 0) return;
     add(StepKind::ThreadEnd, nested);
@@ -136,7 +137,8 @@ void StepStream::addDetail(const NestedEvent& nested) {
   } else if (factOf<fb::Entity>(event) != nullptr || factOf<fb::QueueInfo>(event) != nullptr ||
              factOf<fb::CodeObject>(event) != nullptr || factOf<fb::MissedPackets>(event) != nullptr ||
              factOf<fb::DeviceError>(event) != nullptr || factOf<fb::Checkpoint>(event) != nullptr ||
-             (survey_.options.recordedKernels && factOf<fb::Content>(event) != nullptr)) {
+             (survey_.options.recordedKernels && content != nullptr &&
+              content->kind() != fb::Contents::Results)) {
     add(StepKind::Fact, nested);
   }
 }

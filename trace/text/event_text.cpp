@@ -12,6 +12,7 @@
 #include "trace/format/contents.h"
 #include "trace/format/machine.h"
 #include "trace/text/event_fields.h"
+#include "trace/text/results_text.h"
 
 namespace hsareplay::trace {
 namespace {
@@ -112,6 +113,7 @@ std::string codeText(const fb::CodeObjectT& code, const TraceState& state) {
 }
 
 std::string detailText(const Event& event, const TraceState& state) {
+  if (std::string text = resultsDetailText(event, state); !text.empty()) return text;
   if (const auto* entity = factOf<fb::Entity>(event)) return entityText(unpack(*entity), state);
   if (const auto* code = factOf<fb::CodeObject>(event)) return codeText(unpack(*code), state);
   if (const auto* start = factOf<fb::ThreadStart>(event))

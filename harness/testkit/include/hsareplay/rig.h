@@ -81,6 +81,9 @@ class Rig {
   // "trace", "counters" or "rgp". Its other settings are variables of the environment.
   void loadAgent(const std::string& name, const std::string& outputFolder);
   void useDevice(const std::string& name, unsigned gpus = 1);
+  // As `run --from`: the test's own code gets the machine and the results of a trace that was recorded with
+  // them. If the code departs from the recording, the test ends with Verdict::Diverged.
+  void playBack(const std::string& trace);
   // "5.2" or "6.3": the layout of the API table. The default is that of the test's own HSA headers.
   void useAbi(const std::string& version);
   void useScenario(const std::string& path);
