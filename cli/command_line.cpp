@@ -20,6 +20,7 @@ std::string optionsText(const RunOptions& options) {
   std::string text;
   for (const std::string& tool : options.tools) text += optionText("--tool", tool);
   for (const std::string& fault : options.faults) text += optionText("--fault", fault);
+  for (const std::string& library : options.hostKernels) text += optionText("--host-kernels", library);
   for (const std::string& agent : options.agents) text += optionText("--agent", agent);
   for (const auto& [setting, owner] : agents::allAgentSettings()) {
     const auto given = options.agentSettings.find(setting.option);

@@ -106,6 +106,8 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
           "SPEC");
   addValue(verb, "--scenario", options.scenario, "A TOML file that gives kernels a duration and a behaviour",
            "FILE");
+  addList(verb, "--host-kernels", options.hostKernels,
+          "A library of host functions that stand in for kernels; repeatable", "LIB");
   addValue(verb, "--counter-values", options.counterValues,
            "A counter_collection.csv whose values the mock's counters take", "FILE");
   addNumber(verb, "--seed", options.seed, seedHelp);

@@ -1,6 +1,7 @@
 # find_package(hsareplay) gives:
 #   hsareplay::hsareplay    the command
 #   hsareplay::hsa_headers  ROCr's headers, without its library, for a tool
+#   hsareplay::host_kernels <hsareplay/host_kernels.h>, for a library of host kernels
 #   hsareplay::testkit      <hsareplay/testkit.h>, the mock, the scheduler and GoogleMock
 #   HSAREPLAY_HEADERS_ABI   the --abi for a tool that is built with those headers
 #   hsareplay_add_suite()   see hsareplay-suites.cmake
@@ -12,6 +13,9 @@ get_filename_component(_hsareplay_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." RE
 add_executable(hsareplay::hsareplay IMPORTED)
 set_target_properties(hsareplay::hsareplay PROPERTIES IMPORTED_LOCATION "${_hsareplay_prefix}/bin/hsareplay")
 include("${CMAKE_CURRENT_LIST_DIR}/hsareplay-suites.cmake")
+
+add_library(hsareplay::host_kernels INTERFACE IMPORTED)
+set_target_properties(hsareplay::host_kernels PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${_hsareplay_prefix}/include")
 
 # Suites need neither of these, so a project that lacks them hears of it only if it links the kit.
 find_path(HSAREPLAY_HSA_INCLUDE_DIR hsa/hsa.h HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES include)

@@ -9,6 +9,7 @@
 #include "diagnosis/job/job_diagnosis.h"
 #include "diagnosis/job/standing.h"
 #include "diagnosis/playback_divergence.h"
+#include "protocol/script.h"
 #include "trace/text/host_text.h"
 
 namespace hsareplay::diagnosis {
@@ -135,6 +136,7 @@ Report explainCrash(const protocol::Crash& crash, const LiveProcess* live) {
   protocol::HangSnapshot snapshot;
   snapshot.threads.push_back({.host = {.number = crash.thread, .tid = crash.tid}});
   if (crash.handlerThread) snapshot.threadNames[*crash.handlerThread] = "the handler thread";
+  snapshot.threadNames[protocol::kHostKernelThread] = "a host kernel's thread";
   for (const auto& [start, size] : crash.toolCode) snapshot.toolCode.emplace_back(start, size);
   const Wording words(snapshot, {live});
   Report report;

@@ -28,7 +28,7 @@ void addFindings(Json& json, const Report& report) {
   }
   if (!report.gaps.empty()) json["gaps"] = report.gaps;
   if (!report.rule.empty()) json["rule"] = report.rule;
-  for (const auto& [what, text, site] : report.events) {
+  for (const auto& [what, text, site, line] : report.events) {
     Json& event = json["events"].emplace_back(Json{{"what", what},
                                                    {"function", describe(site.function).name},
                                                    {"origin", nameOf(site.origin)},

@@ -70,6 +70,9 @@ RunCounters RunFile::total() const {
     total.dispatches += counters.dispatches;
     if (total.overtaking.front() == 0)
       std::copy_n(counters.overtaking.begin(), counters.overtaking.size() - 1, total.overtaking.begin());
+    if (total.withoutHostKernel.front() == 0)
+      std::copy_n(counters.withoutHostKernel.begin(), counters.withoutHostKernel.size() - 1,
+                  total.withoutHostKernel.begin());
     std::ranges::transform(total.used, counters.used, total.used.begin(), std::logical_or{});
   }
   return total;

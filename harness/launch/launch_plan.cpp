@@ -54,6 +54,8 @@ Supervised supervisedWith(const RunOptions& options) {
   for (const std::string& tool : options.tools) supervised.launch.tools.push_back(toolPath(tool));
   protocol::Script& script = supervised.launch.script;
   for (const std::string& fault : options.faults) script.faults.push_back(parseFault(fault));
+  for (const std::string& library : options.hostKernels)
+    readingAt("--host-kernels", [&] { addHostKernels(script, library); });
   if (!options.scenario.empty()) script = readScenario(options.scenario, script);
   if (!options.counterValues.empty()) script.measured = readCounterValues(options.counterValues);
   script.checksProtocol = !options.noChecks;
@@ -77,6 +79,7 @@ void refuseMockOptions(const ReplayArguments& arguments) {
   const RunOptions& options = arguments.options;
   const std::pair<const char*, bool> given[] = {{"--fault", !options.faults.empty()},
                                                 {"--scenario", !options.scenario.empty()},
+                                                {"--host-kernels", !options.hostKernels.empty()},
                                                 {"--counter-values", !options.counterValues.empty()},
                                                 {"--seed", options.seed.has_value()},
                                                 {"--schedule", !options.schedule.empty()},
@@ -241,6 +244,11 @@ LaunchPlan planLaunch(const ReplayArguments& arguments, const trace::JobTraces& 
   if (job.processes().size() > 1) addJob(plan.supervised, replay, job);
   plan.supervised.launch.abi = arguments.abi;
   plan.supervised.launch.script.hasKernelArguments = arguments.kernels == "recorded";
+  if (const protocol::Script& script = plan.supervised.launch.script;
+      hasHostKernels(script) && !script.hasKernelArguments)
+    throw Error(
+        "host kernels need the recorded kernels and their arguments: record --with code,kernargs,data, and "
+        "replay with --kernels recorded");
   addAgents(plan, arguments.options, [&] { return gpuNamesInJob(job); });
   Variables& variables = plan.supervised.variables;
   variables[agents::kSubjectVariable] = fs::path(path).filename();

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <utility>
 
 #include "harness/scenario/script_input.h"
 #include "harness/scenario/toml_file.h"
 #include "os/text/bad_input.h"
+#include "os/text/printable.h"
 #include "os/text/quantities.h"
 #include "rocm/api/value_text.h"
 #include "rocm/dbgapi/registers.h"
@@ -24,9 +26,9 @@ using Behaviour = KernelRule::Behaviour;
 constexpr std::string_view kBehaviours[] = {"finish", "never", "wait", "fault", "collective"};
 constexpr std::string_view kUntil[] = {"finished", "started"};
 constexpr std::string_view kReadIndexMoves[] = {"completion", "launch"};
-constexpr std::string_view kRuleKeys[] = {"name",  "launch", "duration", "behaviour", "waits_for",
-                                          "until", "status", "address",  "reason",    "counters",
-                                          "waves", "rank",   "members"};
+constexpr std::string_view kRuleKeys[] = {"name",  "launch", "duration", "behaviour",     "waits_for",
+                                          "until", "status", "address",  "reason",        "counters",
+                                          "waves", "rank",   "members",  "host_function", "host_library"};
 constexpr std::string_view kWaveKeys[] = {"count", "stopped", "ending", "pc", "registers", "lds"};
 
 protocol::CounterValues countersOf(const toml::node& value) {
@@ -109,6 +111,12 @@ std::vector<std::uint32_t> ranksOf(const toml::node& value) {
   return ranks;
 }
 
+// A relative path starts at the scenario's folder.
+std::string libraryIn(const toml::node& value) {
+  const std::filesystem::path scenario = value.source().path ? *value.source().path : "";
+  return hostKernelLibrary(scenario.parent_path() / stringIn(value));
+}
+
 void setKey(KernelRule& rule, std::string_view key, const toml::node& value) {
   if (key == "name") rule.name = stringIn(value);
   if (key == "rank") rule.ranks = ranksOf(value);
@@ -124,6 +132,8 @@ void setKey(KernelRule& rule, std::string_view key, const toml::node& value) {
   if (key == "status") rule.gpuFault.queueStatus = parseStatus(stringIn(value));
   if (key == "address") rule.gpuFault.address = numberIn(value, 0);
   if (key == "reason") rule.gpuFault.stopReasons = parseStopReasons(stringIn(value));
+  if (key == "host_function") rule.hostFunction = stringIn(value);
+  if (key == "host_library") rule.hostLibrary = libraryIn(value);
   if (key == "waves") rule.waves = wavesOf(value);
   if (key == "counters") rule.counters = countersOf(value);
 }
@@ -145,6 +155,15 @@ void checkRule(const KernelRule& rule, const toml::table& table) {
       throw errorAt(value->source(), fmt::format(R"({} goes with behaviour = "{}" only)", key,
                                                  kBehaviours[static_cast<int>(behaviour)]));
   }
+  if (rule.hostFunction.empty() && (table.contains("host_function") || table.contains("host_library")))
+    throw errorAt(table.source(), "host_function should name the function that stands in for the kernel");
+  if (!rule.hostFunction.empty() &&
+      (rule.behaviour == Behaviour::Never || rule.behaviour == Behaviour::Fault))
+    throw errorAt(
+        table.source(),
+        fmt::format(
+            R"(host_function is called when the kernel ends, which with behaviour = "{}" it does not)",
+            kBehaviours[static_cast<int>(rule.behaviour)]));
   if (table.contains("status") && table.contains("address"))
     throw errorAt(table.source(),
                   "status is for a queue error and address for a memory fault; give one of them");
@@ -165,6 +184,26 @@ KernelRule readRule(const toml::table& table) {
 }
 
 }  // namespace
+
+std::string hostKernelLibrary(const std::string& path) {
+  std::error_code error;
+  // The program may change its folder.
+  const std::filesystem::path file = std::filesystem::canonical(path, error);
+  if (error) throw systemError("cannot open " + inQuotes(path), error.value());
+  if (!std::filesystem::is_regular_file(file, error)) throw Error(inQuotes(path) + " is not a file");
+  return file;
+}
+
+void addHostKernels(protocol::Script& script, const std::string& library) {
+  const std::string file = hostKernelLibrary(library);
+  if (std::ranges::count(script.hostKernels, file) == 0) script.hostKernels.push_back(file);
+}
+
+bool hasHostKernels(const protocol::Script& script) {
+  return !script.hostKernels.empty() || std::ranges::any_of(script.kernels, [](const KernelRule& rule) {
+    return !rule.hostFunction.empty();
+  });
+}
 
 protocol::Script readScenario(const std::string& path, protocol::Script script) {
   const toml::table file = readToml(path, "the scenario");

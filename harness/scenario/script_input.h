@@ -13,6 +13,11 @@ protocol::Fault parseFault(const std::string& spec);
 // Adds to `script` what a TOML file of [[kernel]] tables says. Throws Error, with the file and line.
 protocol::Script readScenario(const std::string& path, protocol::Script script = {});
 
+// The absolute path of a library of host kernels. Throws Error if it is no file.
+std::string hostKernelLibrary(const std::string& path);
+void addHostKernels(protocol::Script& script, const std::string& library);
+bool hasHostKernels(const protocol::Script& script);
+
 // A counter_collection.csv, as rocprofv3 or the counter agent wrote it. Throws Error, with the line.
 std::vector<protocol::MeasuredKernel> readCounterValues(const std::string& path);
 

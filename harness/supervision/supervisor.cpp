@@ -10,6 +10,7 @@
 
 #include "diagnosis/explain.h"
 #include "diagnosis/recorded/recorded_process.h"
+#include "harness/supervision/host_kernel_notes.h"
 #include "harness/supervision/job_watch.h"
 #include "harness/supervision/live_job.h"
 #include "harness/supervision/process_stacks.h"
@@ -83,6 +84,7 @@ class Supervisor {
     if (report_.verdict == protocol::Verdict::Failed && counters.overtaking.front() != 0)
       report_.notes.emplace_back(counters.overtaking.data());
     noteUnused(counters);
+    noteHostKernels(report_, supervised_.launch.script, run_);
     if (const auto& [dispatch, option] = supervised_.awaitedDispatch;
         report_.verdict == protocol::Verdict::Ok && report_.dispatches < dispatch)
       report_.unreachedDispatch = fmt::format("{}: dispatch {} never came, as there were only {}", option,
@@ -176,9 +178,11 @@ class Supervisor {
     }
     if (result.crash && pid == child_.pid()) commandsCrashSignal_ = result.crash->signal;
     const std::optional<int> signal = result.crash ? std::optional(result.crash->signal) : std::nullopt;
+    const bool isInHostKernel = result.crash && result.crash->thread == protocol::kHostKernelThread;
     const Word hungProcesses = result.hungProcesses;
     const std::optional<std::uint32_t> place = replayed_ ? replayed_->placeOf(pid) : std::nullopt;
     diagnosis::Report found = explain(std::move(result), pid, place);
+    if (isInHostKernel) nameCrashedHostKernel(found, run_, pid);
     if (replayed_) return place ? replayed_->add(*place, std::move(found)) : void();
 
     if (pid != child_.pid() && found.verdict != protocol::Verdict::Ok && !found.process) {

@@ -184,6 +184,12 @@ void Rig::useScenario(const std::string& path) {
   state_->backend.control->setScript(state_->launch.script);
 }
 
+void Rig::useHostKernels(const std::string& library) {
+  state_->requireUnstarted("useHostKernels");
+  readingAt("useHostKernels", [&] { harness::addHostKernels(state_->launch.script, library); });
+  state_->backend.control->setScript(state_->launch.script);
+}
+
 void Rig::kernelsTake(const std::string& pattern, std::chrono::nanoseconds duration) {
   state_->requireUnstarted("kernelsTake");
   protocol::KernelRule& rule = state_->launch.script.kernels.emplace_back();
@@ -199,6 +205,10 @@ void Rig::injectFault(const std::string& spec) {
 void Rig::onKernel(const std::string& pattern,
                    std::function<void(const hsa_kernel_dispatch_packet_t&)> body) {
   state_->bodies.emplace_back(pattern, std::move(body));
+}
+
+void Rig::addKernel(const std::string& pattern, std::function<void(hsareplay_launch*)> body) {
+  state_->port.addKernel({pattern, std::move(body)});
 }
 
 void Rig::expectVerdict(Verdict verdict, const std::string& words) { reportExpectation(verdict, words); }

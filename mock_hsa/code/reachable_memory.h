@@ -27,9 +27,12 @@ class ReachableMemory {
   // The host's address for a GPU's. The range must lie within one object: on a GPU, running on into a
   // neighbour works only by luck.
   Word toHost(Word address, Word size, Use use) const;
+  // The host's view from the address to the end of its object. Empty if a GPU cannot reach the address.
+  std::span<std::uint8_t> from(Word address) const;
 
  private:
   Word bytesInObjectFrom(Word address) const;
+  bool reachesProcessMemory(Word address) const;
 
   const Loader& loader_;
   const Memory& memory_;

@@ -4,6 +4,7 @@
 #include "mock_hsa/device/counter_banks.h"
 #include "mock_hsa/device/dispatch_outcomes.h"
 #include "mock_hsa/device/packet_effects.h"
+#include "mock_hsa/host_kernels/host_kernels.h"
 #include "mock_hsa/runtime/handler_thread.h"
 #include "protocol/launch_counter.h"
 #include "rocm/api/entries.h"
@@ -65,6 +66,9 @@ struct Device {
                         &images};
   CounterBanks counters{loader, ReachableMemory(loader, memory, virtualMemory)};
   DispatchOutcomes outcomes{context};
+  HostKernels hostKernels{
+      context, loader, memory,
+      ReachableMemory(loader, memory, virtualMemory, std::bind_front(&Signals::memoryOf, &signals))};
   protocol::LaunchCounter launches{};
   std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemHandlers{};
   std::span<const Entry> toolEvents{};   // The slots of the tools table.

@@ -67,6 +67,7 @@ DispatchOutcome DispatchOutcomes::start(const std::string& symbol, Word gpu) {
   if (const auto flag = script.faults.size() + static_cast<std::size_t>(&rule - script.kernels.data());
       flag < protocol::RunCounters::kFlags)
     context_.counters().used[flag] = true;
+  outcome.rule = &rule;
   outcome.duration = rule.duration;
   outcome.counters.byScenario = &rule.counters;
   outcome.waves = &rule.waves;

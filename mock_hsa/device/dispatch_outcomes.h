@@ -26,6 +26,7 @@ struct DispatchOutcome {
   // Of a collective: it ends once this counter, which all processes share, has reached `peersNeeded`.
   const std::atomic<Word>* arrivals = nullptr;
   const ScriptedKernel* kernel = nullptr;
+  const protocol::KernelRule* rule = nullptr;
   GivenCounters counters{};
   const protocol::WaveScript* waves = nullptr;
 

@@ -117,6 +117,7 @@ void PacketProcessor::launch(const SubmittedPacket& entry) {
   running.position = launched_++;
   running.startTime = context_.timestamp();
   running.outcome = {};
+  running.hostKernel.reset();
   running.hasTrapped = false;
   running.usesScratch = usesScratch;
   running.awaitedAddress = 0;
@@ -147,6 +148,9 @@ void PacketProcessor::startKernel(Running& running) {
     if (playback->isEndless(running.playbackTicket) && !running.outcome.gpuFault)
       hold(running.entry.label, false);
   }
+  if (device_.hostKernels.isUsed())
+    running.hostKernel =
+        device_.hostKernels.start(running.entry.packet, identity_.agent, running.outcome.rule);
   if (const auto measured = durations_.extract(keyOf(running.entry.label));
       measured && running.outcome.duration == 0)
     running.outcome.duration = measured.mapped();
@@ -215,6 +219,23 @@ std::vector<RunningKernel> PacketProcessor::runningKernels() const {
   return kernels;
 }
 
+bool PacketProcessor::staysInHostKernel(Running& running) {
+  const HostLaunch::Outcome outcome = running.hostKernel->run();
+  if (running.hostKernel->hasAdvanced()) {
+    running.backoff.reset();
+    scheduler_.progress();
+  }
+  if (outcome.kind == HostLaunch::Outcome::Again)
+    scheduler_.wakeAt(running, scheduler_.now() + running.backoff.next(), TimerKind::Poll);
+  // A debugger that has dismissed the fault lets the kernel end.
+  if (outcome.kind == HostLaunch::Outcome::Fault) {
+    running.outcome.gpuFault = protocol::GpuFault{.address = outcome.address};
+    running.hostKernel->dismissFault();
+    scheduler_.wake(running);
+  }
+  return outcome.kind != HostLaunch::Outcome::Done;
+}
+
 void PacketProcessor::complete(Running& running) {
   endFiniteTime(running);
   if (context_.test().parksCompletion(running)) return;
@@ -223,7 +244,9 @@ void PacketProcessor::complete(Running& running) {
   if (!device_.outcomes.hasPeers(running.outcome, running)) return;
   if (running.outcome.missingMembers() > 0)
     return scheduler_.wakeAt(running, scheduler_.now() + running.backoff.next(), TimerKind::Poll);
-  const bool isReplaced = running.playbackTicket != 0 && context_.playback->replaces(running.playbackTicket);
+  if (running.hostKernel && staysInHostKernel(running)) return;
+  const bool isReplaced = running.hostKernel || (running.playbackTicket != 0 &&
+                                                 context_.playback->replaces(running.playbackTicket));
   const PacketEffects::Outcome outcome = context_.script().hasKernelArguments && !isReplaced
                                              ? device_.effects.apply(running.entry.packet)
                                              : PacketEffects::Outcome{};
@@ -312,6 +335,9 @@ Work PacketProcessor::describeRunning(const Running& running) const {
     work.state = Work::State::Endless;
     work.detail = fmt::format("{}, and {} of its members {} not started it", Work::kAwaitsMembers, missing,
                               missing == 1 ? "has" : "have");
+  } else if (running.hostKernel && !running.hostKernel->whyUnfinished().empty()) {
+    work.state = Work::State::Endless;
+    work.detail = running.hostKernel->whyUnfinished();
   } else if (running.awaitedAddress != 0) {
     work.state = Work::State::Endless;
     work.detail = fmt::format("it waits for a value in the memory at {:#x}", running.awaitedAddress);

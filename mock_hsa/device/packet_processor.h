@@ -59,6 +59,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
     Word position = 0;  // In the ring.
     Word startTime = 0;
     DispatchOutcome outcome;
+    std::unique_ptr<HostKernels::Launch> hostKernel;  // Null unless a function stands in for the kernel.
     bool hasTrapped = false;
     bool usesScratch = false;
     bool isFinite = false;  // Whether it is counted in Context::finiteKernels.
@@ -84,6 +85,7 @@ class PacketProcessor final : private Actor, private SignalWatcher {
   void startKernel(Running& running);
   void endFiniteTime(Running& running);
   void complete(Running& running);
+  bool staysInHostKernel(Running& running);
   Word idOf(const Running& running) const { return identity_.serial << 40 | running.position; }
   bool staysForDebugger(Running& running);
   void reportToTest(const Running& running);

@@ -51,6 +51,15 @@ struct VirtualMemory {
     return false;
   }
 
+  // Up to the first address that has no memory behind it.
+  Word bytesMappedFrom(Word address) const {
+    Word end = address;
+    for (auto range = entryAtOrBelow(mapped, address);
+         range != mapped.end() && end - range->first < range->second.size; ++range)
+      end = range->first + range->second.size;
+    return end - address;
+  }
+
   void discardPrivatePages(const Handle& handle) const {
     ::fallocate(file.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                 static_cast<off_t>(handle.fileOffset), static_cast<off_t>(handle.size));

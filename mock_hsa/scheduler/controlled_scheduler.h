@@ -27,6 +27,7 @@
 #include "mock_hsa/scheduler/job/job.h"
 #include "mock_hsa/scheduler/pending_wakes.h"
 #include "mock_hsa/scheduler/spin_detector.h"
+#include "mock_hsa/scheduler/stalls/host_kernel_threads.h"
 #include "mock_hsa/scheduler/stalls/outside_events.h"
 #include "mock_hsa/scheduler/stalls/thread_state.h"
 #include "mock_hsa/scheduler/task_sets.h"
@@ -136,9 +137,10 @@ class ControlledScheduler final : public Scheduler {
     if (!gInstance->job_.hasTurn()) gInstance->job_.stir();
   }
   // A signal handler may not unlock, and no thread can be waiting for a lock that was taken and released
-  // under the runtime lock. That leaves the threads that the scheduler does not know.
+  // under the runtime lock. That leaves the threads that the scheduler does not know, other than a host
+  // kernel's.
   static void notifyLaterOfUnlock(const void* lock) {
-    if (tSelf == nullptr) notifyLater(lock);
+    if (tSelf == nullptr && gInstance != nullptr && !callerRunsHostKernels()) notifyLater(lock);
   }
 
   // As glibc does, waits until no thread waits on the condition. It is a switching point only if one does.

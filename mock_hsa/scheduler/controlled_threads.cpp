@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "mock_hsa/scheduler/interposition.h"
+#include "mock_hsa/scheduler/stalls/host_kernel_threads.h"
 #include "mock_hsa/scheduler/stalls/library_waits.h"
 #include "os/process/bare_fork.h"
 
@@ -60,6 +61,11 @@ void ControlledScheduler::endThread(void* thread) {
   scheduler.lastEnded_ = std::move(scheduler.threads_.extract(self.handle).mapped());
   if (scheduler.threads_.empty()) {
     scheduler.watchdog_.stop();
+    // The process would outlive its last thread.
+    if (std::ranges::any_of(kernel::threadIds(), runsHostKernels)) {
+      tSelf = nullptr;
+      std::exit(0);
+    }
   } else {
     Thread& next = scheduler.pickThread();
     // The first thread stays until the process ends.

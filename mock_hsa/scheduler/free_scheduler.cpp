@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "mock_hsa/scheduler/stalls/host_kernel_threads.h"
 #include "mock_hsa/scheduler/stalls/library_waits.h"
 #include "os/process/signals_blocked.h"
 #include "os/process/sleeping_call.h"
@@ -94,6 +95,7 @@ void FreeScheduler::prepareFork() {
   threadsAtFork_ = kernel::threadIds();
   std::erase(threadsAtFork_, kernel::threadId());
   std::erase(threadsAtFork_, deviceTid_);
+  std::erase_if(threadsAtFork_, runsHostKernels);
 }
 
 // The child has no device thread, and the device does not finish its parent's work for it.
@@ -224,6 +226,7 @@ std::vector<HostThread> FreeScheduler::threads() {
   std::vector<HostThread> all;
   std::vector<std::int32_t> living = kernel::threadIds();
   std::erase(living, kernel::threadId());
+  std::erase_if(living, runsHostKernels);
   auto unnumbered = static_cast<std::uint32_t>(activities_.size());
   const auto numberOf = [&](std::int32_t tid) {
     const auto known =

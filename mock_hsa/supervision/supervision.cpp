@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "mock_hsa/scheduler/stalls/hidden_handlers.h"
+#include "mock_hsa/scheduler/stalls/host_kernel_threads.h"
 #include "mock_hsa/supervision/exit_note.h"
 #include "mock_hsa/supervision/refusal.h"
 #include "os/error.h"
@@ -84,7 +85,8 @@ bool waitsForSigquit(Process& process) {
 
 // The heap may be what is broken, so nothing here allocates.
 void onCrash(int number, siginfo_t* info, void* /*registers*/) {
-  if (const std::optional<std::uint32_t> self = gContext->scheduler().holdStill()) {
+  const std::optional<std::uint32_t> held = gContext->scheduler().holdStill();
+  if (const auto self = callerRunsHostKernels() ? protocol::kHostKernelThread : held) {
     protocol::Crash crash{.signal = number,
                           .tid = kernel::threadId(),
                           .thread = *self,

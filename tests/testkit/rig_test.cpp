@@ -128,6 +128,41 @@ HSAREPLAY_TEST(Kit, AKernelsBodyRunsWithItsArgumentsBeforeItsSignalDrops) {
   EXPECT_EQ(sum, 41);
 }
 
+HSAREPLAY_TEST(Kit, AHostKernelGetsTheLaunchAndCanWaitForTheTest) {
+  std::vector<std::uint64_t> numbers;
+  onKernel("*", [&](hsareplay_launch* launch) { numbers.push_back(launch->number); });
+  onKernel("add", [](hsareplay_launch* launch) {
+    int* value = HSAREPLAY_POINTER(launch, 0, int);
+    if (*value == 0) return hsareplay_call_again(launch);
+    *value += HSAREPLAY_VALUE(launch, 1, int) * static_cast<int>(launch->blocks.x);
+  });
+  int packets = 0;
+  onKernel("add", [&](const auto& packet) { packets += packet.grid_size_x == 40 ? 1 : 0; });
+  auto* value = static_cast<int*>(allocateOnHost(sizeof(int)));
+  const hsa_signal_t done = createSignal();
+  hsa_queue_t* queue = createQueue();
+  dispatch(queue, "other");
+  dispatch(queue, "other");
+  dispatch(queue, "add",
+           {.completion = done, .grid = {40, 1, 1}, .workgroup = {4, 1, 1}, .arguments = {toWord(value), 4}});
+  advance(10ms);
+  EXPECT_EQ(hsa_signal_load_scacquire(done), 1);
+  *value = 1;
+  wait(done);
+  EXPECT_EQ(*value, 41);
+  EXPECT_THAT(numbers, ElementsAre(1, 2));
+  EXPECT_EQ(packets, 1);
+}
+
+HSAREPLAY_TEST(Kit, ALibraryOfHostKernelsServesItsKernels) {
+  useHostKernels(HSAREPLAY_STAND_INS);
+  auto* value = static_cast<int*>(allocateOnHost(sizeof(int)));
+  hsa_queue_t* queue = createQueue();
+  dispatch(queue, "mark", {.arguments = {toWord(value)}});
+  synchronize(queue);
+  EXPECT_EQ(*value, 1);
+}
+
 HSAREPLAY_TEST(Kit, AHookSeesCallsPassesThemOnAndCanTakeTheirPlace) {
   const hsa_signal_t signal = createSignal();
   EXPECT_CALL(HSAREPLAY_HOOK(hsa_signal_store_relaxed), Call(IsHandle(signal), -7));

@@ -5,6 +5,7 @@
 #include <bit>
 #include <utility>
 
+#include "mock_hsa/scheduler/stalls/host_kernel_threads.h"
 #include "mock_hsa/scheduler/stalls/spin_sampler.h"
 #include "os/process/own_memory.h"
 #include "os/process/sleeping_call.h"
@@ -78,6 +79,7 @@ bool StallWatch::lookAt(std::int32_t tid, const Facts& facts, const SharedMemory
   const std::string status = readOwnProcFile("task/" + std::to_string(tid) + "/status");
   const char state = *valueInStatus(status, "\nState:\t");
   if (state == 'Z' || state == 'X') return false;
+  if (std::string_view(valueInStatus(status, "Name:\t")).starts_with(kHostKernelThreadName)) return false;
   const SleepingCall call(tid);
   const bool isFutex = call.number == SYS_futex && !shared.contains(call.arguments[0]);
   thread.doing = state != 'S' || call.stackPointer == 0 ? Doing::Running

@@ -14,7 +14,10 @@
 #include <iosfwd>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <vector>
+
+struct hsareplay_launch;  // NOLINT(readability-identifier-naming): <hsareplay/host_kernels.h> defines it.
 
 #pragma GCC visibility push(default)
 
@@ -87,6 +90,8 @@ class Rig {
   // "5.2" or "6.3": the layout of the API table. The default is that of the test's own HSA headers.
   void useAbi(const std::string& version);
   void useScenario(const std::string& path);
+  // As --host-kernels takes it. It may be called for several libraries.
+  void useHostKernels(const std::string& library);
   // Kernels are named by shell patterns.
   void kernelsTake(const std::string& pattern, std::chrono::nanoseconds duration);
 
@@ -96,6 +101,14 @@ class Rig {
   void injectFault(const std::string& spec);
   // Runs when such a kernel ends, before its signal is counted down. It must not call HSA, or block.
   void onKernel(const std::string& pattern, std::function<void(const hsa_kernel_dispatch_packet_t&)> body);
+  // A host kernel, which takes an hsareplay_launch*, for the launches from now on. The last that matches
+  // stands in for a kernel, in place of any from a library.
+  template <class Body, class = std::enable_if_t<std::conjunction_v<
+                            std::negation<std::is_invocable<Body&, const hsa_kernel_dispatch_packet_t&>>,
+                            std::is_invocable<Body&, hsareplay_launch*>>>>
+  void onKernel(const std::string& pattern, Body body) {
+    addKernel(pattern, std::move(body));
+  }
   // The test passes only if it ends so, with that in its report. Any but Ok ends it at once.
   void expectVerdict(Verdict verdict, const std::string& words = {});
 
@@ -164,6 +177,7 @@ class Rig {
  private:
   struct State;
 
+  void addKernel(const std::string& pattern, std::function<void(hsareplay_launch*)> body);
   void addTool(void (*onLoad)(), void (*onUnload)());
 
   std::unique_ptr<State> state_;

@@ -24,6 +24,7 @@
 #include <memory>
 #include <utility>
 
+#include "hsareplay/host_kernels.h"
 #include "hsareplay/matchers.h"
 
 namespace hsareplay::kit {
