@@ -19,13 +19,16 @@ add_executable(bare_forks bare_forks.cpp)
 set(source ${CMAKE_CURRENT_SOURCE_DIR}/hip_launches.hip)
 add_custom_command(OUTPUT hip_launches DEPENDS ${source}
   COMMAND ${HIPCC} -std=c++17 --offload-arch=gfx90a -O2 ${source} -o hip_launches)
-add_custom_target(hip_launches_program DEPENDS hip_launches)
+set(source ${CMAKE_CURRENT_SOURCE_DIR}/hip_results.hip)
+add_custom_command(OUTPUT hip_results DEPENDS ${source} ../playback/kernels.h ../playback/resources.h
+  COMMAND ${HIPCC} -std=c++17 --offload-arch=gfx90a -O2 -I${PROJECT_SOURCE_DIR} ${source} -o hip_results)
+add_custom_target(hip_loads DEPENDS hip_launches hip_results)
 
-add_executable(figures figures.cpp large_job.cpp measure.cpp table.cpp ../hangs/catalogue.cpp)
+add_executable(figures figures.cpp large_job.cpp measure.cpp result_figures.cpp table.cpp ../hangs/catalogue.cpp)
 target_link_libraries(figures PRIVATE integration_support)
 target_precompile_headers(figures REUSE_FROM test_support)
-add_dependencies(figures bare_forks call_costs clients collective_job_52 hang_fixtures hip_launches_program hsa_loads
-  hsareplay)
+add_dependencies(figures bare_forks call_costs clients collective_job_52 hang_fixtures hip_loads hsa_loads hsareplay
+  playback_kernels)
 if(HSAREPLAY_ROCM63)
   add_dependencies(figures load_module)
 endif()

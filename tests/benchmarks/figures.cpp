@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tests/benchmarks/large_job.h"
+#include "tests/benchmarks/result_figures.h"
 #include "tests/benchmarks/table.h"
 #include "tests/hangs/catalogue.h"
 #include "trace/format/trace_source.h"
@@ -249,6 +250,9 @@ class Figures {
     }
   }
 
+  void results() { measureResults(table_, rounds_); }
+  void playback() { measurePlayback(table_, rounds_); }
+
   // This build against the one in the build folder that BASELINE names, if it is set.
   void againstBaseline() {
     const char* baseline = std::getenv("BASELINE");
@@ -376,6 +380,7 @@ int main(int argc, char** argv) try {
       {"memory", &Figures::memory},       {"explore", &Figures::exploring},
       {"width", &Figures::width},         {"streaming", &Figures::streaming},
       {"spans", &Figures::spans},         {"ranks", &Figures::ranks},
+      {"results", &Figures::results},     {"playback", &Figures::playback},
       {"dump", &Figures::dumping},        {"baseline", &Figures::againstBaseline}};
   const Strings names(argv + std::min(argc, 2), argv + argc);
   for (const std::string& name : names) {

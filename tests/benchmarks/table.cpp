@@ -40,9 +40,10 @@ void FigureTable::ratio(const std::string& what, const Samples& value, const Sam
   if (goal) check(what, medianOf(value), medianOf(baseline), *goal);
 }
 
-void FigureTable::amount(const std::string& what, const Samples& value, const char* unit, Goal goal) {
+void FigureTable::amount(const std::string& what, const Samples& value, const char* unit,
+                         std::optional<Goal> goal) {
   printRow(what, amountText(value, unit), "", "");
-  check(what, medianOf(value), 1, goal);
+  if (goal) check(what, medianOf(value), 1, *goal);
 }
 
 void FigureTable::check(const std::string& what, double value, double baseline, Goal goal) {

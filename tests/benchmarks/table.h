@@ -23,7 +23,7 @@ class FigureTable {
   // The ratio is taken within each round. The goal is one for the ratio.
   void ratio(const std::string& what, const Samples& value, const Samples& baseline, const char* unit,
              std::optional<Goal> goal = {});
-  void amount(const std::string& what, const Samples& value, const char* unit, Goal goal);
+  void amount(const std::string& what, const Samples& value, const char* unit, std::optional<Goal> goal = {});
 
   // Lists the goals that were missed, and returns whether there were none.
   bool finish() const;
