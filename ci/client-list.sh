@@ -127,12 +127,13 @@ client_opencl() {
   uses_opencl=1 result='.+' kernel=saxpy check kernels "$client_folder/opencl_kernels"
 }
 
-# These two check statuses and not numbers, so they pass where kernels compute nothing.
+# rocRAND's two tests check statuses and not numbers, so they pass where kernels compute nothing.
 client_rocrand() {
   local tests=$debian13/usr/libexec/rocm/librocrand1-tests result='^\[ +(OK|PASSED|FAILED) +\] [^(]*'
   ci/unpack-debian13 librocrand1-tests
   kernel=init_engines_kernel check basic "$tests/test_rocrand_basic"
   kernel=generate_kernel check generate "$tests/test_rocrand_generate"
+  result='.+' check_playback samples "$built/rocrand_client" print
 }
 
 client_ggml() {
@@ -142,8 +143,9 @@ client_ggml() {
   compile ggml_without_blas -shared -fPIC
   ln --symbolic ggml_without_blas "$client_folder/libhipblas.so.0"
   ln --symbolic ggml_without_blas "$client_folder/librocblas.so.0"
-  result='.+' kernel=mul_mat_vec_q time_limit=300 \
-    check layers "$client_folder/ggml_layers" "$debian13_libraries/ggml/backends0/libggml-hip.so"
+  local result='.+' time_limit=300 layers=("$client_folder/ggml_layers" "$debian13_libraries/ggml/backends0/libggml-hip.so")
+  kernel=mul_mat_vec_q check layers "${layers[@]}"
+  check_playback sampling "${layers[@]}" sample
 }
 
 client_rocblas() {

@@ -7,7 +7,7 @@
 # shellcheck disable=SC2154  # ci/clients and ci/client-list.sh set the variables that are only read here.
 
 # shellcheck disable=SC2034  # For ci/clients.
-steps=(plain record replay run seed trace counters debug rgp opencl)
+steps=(plain record replay run seed trace counters debug rgp opencl playback)
 declare -A outcomes
 failures=0
 
@@ -294,4 +294,42 @@ check() {
   step seed step_seed
   [ -z "${seeded_runs:-}" ] || show_cost_of_seed
   for agent in "${agents[@]}"; do step "$agent" step_agent "$agent"; done
+}
+
+# Usage: plays_back KINDS
+plays_back() {
+  local name=${1//,/-} seed
+  repeats_result "record-$name" env NOISE_SEED=1 "$hsareplay" run --host-kernels "$client_folder/noise" -- \
+    "$hsareplay" record --with "$1" -o "$name" -- "${program[@]}" || return
+  repeats_result "from-$name" "$hsareplay" run --from "$name" -- "${program[@]}" || return
+  for seed in 1 2; do
+    repeats_result "from-$name-seed$seed" "$hsareplay" run --from "$name" --seed $seed -- "${program[@]}" || return
+  done
+}
+
+# Usage: gives_other_result NAME COMMAND...
+gives_other_result() {
+  launch "$@" || return
+  [ "$(result_of "$1")" != "$(result_of plain)" ] || fail "$folder/$1.command gives the baseline's result too"
+}
+
+# The baseline is a run on the mock in which every kernel writes noise.
+step_playback() {
+  local noise=("$hsareplay" run --host-kernels "$client_folder/noise" -- "${program[@]}")
+  compile noise -shared -fPIC -O2 -Irocm/host_kernels/include || return
+  launch plain env NOISE_SEED=1 "${noise[@]}" || return
+  gives_other_result other-noise env NOISE_SEED=2 "${noise[@]}" &&
+    gives_other_result no-noise "$hsareplay" run -- "${program[@]}" &&
+    plays_back results && plays_back results,kernargs,data
+}
+
+# For a program whose output depends on what its kernels write. `result` and `time_limit` are as for check.
+# Usage: check_playback NAME COMMAND...
+check_playback() {
+  # shellcheck disable=SC2053  # ONLY is a pattern.
+  [[ $1 == ${ONLY:-*} ]] || return 0
+  local folder=$client_folder/$1 program=("${launcher[@]}" "${@:2}")
+  mkdir "$folder"
+  programs=$((programs + 1))
+  step playback step_playback
 }

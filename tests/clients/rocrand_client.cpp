@@ -1,7 +1,10 @@
 // A user of Debian's rocRAND, whose kernels come in the library's own bundle of code objects.
+// With `print`, it prints a hash of each generator's samples.
+// Usage: rocrand_client [print]
 #include <hip/hip_runtime_api.h>
 #include <rocrand/rocrand.h>
 
+#include <string_view>
 #include <vector>
 
 #include "expect.h"
@@ -25,6 +28,12 @@ void generateWith(rocrand_rng_type type, void* samples) {
   EXPECT(hipStreamDestroy(stream) == hipSuccess);
 }
 
+void printHashOf(const void* samples) {
+  std::vector<char> bytes(kSamples * sizeof(float));
+  EXPECT(hipMemcpy(bytes.data(), samples, bytes.size(), hipMemcpyDeviceToHost) == hipSuccess);
+  std::printf("samples %zx\n", std::hash<std::string_view>{}({bytes.data(), bytes.size()}));
+}
+
 // The library builds this table on the host and copies it over, so it is right although no kernel computes.
 void expectDistributionOnDevice() {
   const std::vector<double> weights{1, 1, 2};
@@ -41,15 +50,17 @@ void expectDistributionOnDevice() {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** /*argv*/) {
   int devices = 0;
   void* samples = nullptr;
   EXPECT(hipGetDeviceCount(&devices) == hipSuccess);
   EXPECT(hipSetDevice(devices - 1) == hipSuccess);
   EXPECT(hipMalloc(&samples, kSamples * sizeof(float)) == hipSuccess);
   for (const rocrand_rng_type type : {ROCRAND_RNG_PSEUDO_XORWOW, ROCRAND_RNG_PSEUDO_PHILOX4_32_10,
-                                      ROCRAND_RNG_PSEUDO_MTGP32, ROCRAND_RNG_QUASI_SOBOL32})
+                                      ROCRAND_RNG_PSEUDO_MTGP32, ROCRAND_RNG_QUASI_SOBOL32}) {
     generateWith(type, samples);
+    if (argc > 1) printHashOf(samples);
+  }
   expectDistributionOnDevice();
   std::printf("PASS on %d devices\n", devices);
 }

@@ -1,6 +1,7 @@
 // ggml client: decodes a few tokens with two layers of a small language model, on ggml's HIP backend.
 // Every product has one column, as in decoding, so ggml launches its own kernels and none of rocBLAS's.
-// Usage: ggml_layers BACKEND_LIBRARY
+// With `sample`, it prints a token that it chooses from each result, and makes the next input of that.
+// Usage: ggml_layers BACKEND_LIBRARY [sample]
 #include <ggml-alloc.h>
 #include <ggml-backend.h>
 #include <ggml.h>
@@ -31,8 +32,16 @@ static Tensor* layer(struct ggml_context* context, Tensor* input) {
   return ggml_add(context, input, project(context, hidden, kHidden, kWidth));
 }
 
+// From all of the bytes, which need not be numbers.
+static int choose(const void* result, size_t bytes) {
+  unsigned hash = 0;
+  for (size_t i = 0; i < bytes; ++i) hash = hash * 31 + ((const unsigned char*)result)[i];
+  return (int)(hash % kVocabulary);
+}
+
 int main(int argc, char** argv) {
-  REQUIRE(argc == 2 && ggml_backend_load(argv[1]) != NULL);
+  const bool samples = argc == 3;
+  REQUIRE(argc >= 2 && ggml_backend_load(argv[1]) != NULL);
   ggml_backend_t backend = ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_GPU, NULL);
   REQUIRE(backend != NULL);
   printf("backend %s\n", ggml_backend_name(backend));
@@ -49,14 +58,20 @@ int main(int argc, char** argv) {
   ggml_backend_buffer_clear(buffer, 0);
 
   // Kernels compute nothing without a GPU, so only the input can be checked.
-  for (int token = 0; token < kTokens; ++token) {
+  for (int step = 0, token = 0; step < kTokens; ++step) {
     float embedding[kWidth], back[kWidth], probabilities[kVocabulary];
     for (int i = 0; i < kWidth; ++i) embedding[i] = (float)(token + i);
     ggml_backend_tensor_set(input, embedding, 0, sizeof embedding);
     REQUIRE(ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS);
     ggml_backend_tensor_get(output, probabilities, 0, sizeof probabilities);
     ggml_backend_tensor_get(input, back, 0, sizeof back);
-    REQUIRE(memcmp(embedding, back, sizeof back) == 0);
+    if (samples) {
+      token = choose(probabilities, sizeof probabilities);
+      printf("token %d\n", token);
+    } else {
+      REQUIRE(memcmp(embedding, back, sizeof back) == 0);
+      ++token;
+    }
   }
   printf("%d tokens of %d operations, PASS\n", kTokens, ggml_graph_n_nodes(graph));
 
