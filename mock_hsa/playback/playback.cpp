@@ -188,7 +188,8 @@ Playback::Ticket Playback::submit(trace::Submission submission, const Submitter&
 
 bool Playback::hasOtherInputs(const Pending& pending) {
   const Word recorded = pending.match.work->form.inputs;
-  return recorded != 0 && pending.live.form.inputs != 0 && recorded != pending.live.form.inputs;
+  return pending.match.isUnambiguous && recorded != 0 && pending.live.form.inputs != 0 &&
+         recorded != pending.live.form.inputs;
 }
 
 void Playback::reportOtherValues(const Pending& pending) {
@@ -255,7 +256,11 @@ void Playback::writeEarlyChanges(Pending& pending) {
          fmt::format("the host memory that {} is given differs from the recording's, and the kernel gets "
                      "the recorded results all the same",
                      subjectOf(live.form, live.kernel.get())));
-  delivery_.writeChanges(pending.match, fb::ResultForm::Changes, hasOtherInputs(pending));
+  // A thread that submits work is taken to own the buffers that no other thread's kernels use.
+  const auto isKernelsOwn = [&] {
+    return matcher_.isInOrder() ? !hasSeveralProgramThreads() : !pending.match.isOfSeveralThreads;
+  };
+  delivery_.writeChanges(pending.match, fb::ResultForm::Changes, hasOtherInputs(pending), isKernelsOwn);
   for (Task* thread : heldThreads_) context_.scheduler().wake(*thread);
 }
 
@@ -266,7 +271,7 @@ void Playback::finish(Ticket ticket) {
   LiveWork& live = pending.live;
   if (live.kernel) {
     writeEarlyChanges(pending);
-    delivery_.writeChanges(pending.match, fb::ResultForm::LateChanges, false);
+    delivery_.writeChanges(pending.match, fb::ResultForm::LateChanges, false, [] { return false; });
   } else if (replaces(ticket)) {
     if (isMapped(live.host.address, live.extent.spanIn(live.host)))
       delivery_.writeDownload(pending.match, live.host, live.extent);

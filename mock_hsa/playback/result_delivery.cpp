@@ -94,13 +94,12 @@ void ResultDelivery::writeDownload(const WorkMatcher::Match& match, const Rows& 
 
 // A place that holds something else than it did before the recorded change has been written by the live host.
 // If the recording could have mistaken a write of the host's for the kernel's, the live host's stays.
-void ResultDelivery::writeChanges(const WorkMatcher::Match& match, fb::ResultForm form,
-                                  bool overOtherInputs) const {
-  std::optional<bool> isAlone;
+void ResultDelivery::writeChanges(const WorkMatcher::Match& match, fb::ResultForm form, bool overOtherInputs,
+                                  const std::function<bool()>& areKernels) const {
+  std::optional<bool> answer;
   const auto isKernelsForSure = [&] {
-    if (form == fb::ResultForm::LateChanges) return false;
-    if (!isAlone) isAlone = !hasSeveralProgramThreads();
-    return *isAlone;
+    if (!answer) answer = areKernels();
+    return *answer;
   };
   const auto writeUnit = [&](Word address, Word size, Unit before, Unit now) {
     Unit live = 0;

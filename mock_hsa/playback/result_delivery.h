@@ -23,7 +23,9 @@ class ResultDelivery {
   // `to` has the host's address.
   void writeDownload(const WorkMatcher::Match& match, const Rows& to, const Extent& extent) const;
   // With `overOtherInputs`, the memory is known to differ from what the recorded kernel found there.
-  void writeChanges(const WorkMatcher::Match& match, fb::ResultForm form, bool overOtherInputs) const;
+  // `areKernels` says whether the host cannot have made any of the changes. It is asked only if that matters.
+  void writeChanges(const WorkMatcher::Match& match, fb::ResultForm form, bool overOtherInputs,
+                    const std::function<bool()>& areKernels) const;
 
  private:
   std::vector<Word> liveWordsOf(const RecordedResult& result, const WorkMatcher::Buffers& buffers) const;

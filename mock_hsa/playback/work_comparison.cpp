@@ -7,9 +7,13 @@ namespace {
 
 using trace::WorkPointer;
 
-// Padding follows a shorter member, and often holds the upper half of an address that lay there before.
-bool differsInPaddingOnly(Word recorded, Word live) {
-  return static_cast<std::uint32_t>(recorded ^ live) == 0 &&
+// Padding follows a shorter member, and holds what lay there before: often the upper half of an address, or
+// noise. A number of eight bytes that changes so much seldom keeps its lowest byte.
+bool differsInPaddingOnly(Word recorded, Word live, bool isInStructure) {
+  const Word changed = recorded ^ live;
+  const auto changedBytes = std::ranges::count_if(bytesOf<Word>({&changed, 1}), std::identity{});
+  if (changedBytes > 4) return isInStructure && static_cast<std::uint8_t>(changed) == 0;
+  return static_cast<std::uint32_t>(changed) == 0 &&
          (trace::looksLikeAddress(recorded) || trace::looksLikeAddress(live));
 }
 
@@ -22,6 +26,7 @@ bool arePointersAlike(const WorkPointer* recorded, const WorkPointer* live, bool
 }
 
 std::optional<ValueDifference> differenceInSent(const fb::WorkT& recorded, const LiveWork& live) {
+  if (recorded.sent == live.form.sent) return std::nullopt;
   Buffer left = recorded.sent;
   Buffer right = live.form.sent;
   if (left.size() != right.size()) return ValueDifference{};
@@ -33,16 +38,21 @@ std::optional<ValueDifference> differenceInSent(const fb::WorkT& recorded, const
   forEachPointerPair(recorded, live.form, [&](const WorkPointer* a, const WorkPointer* b) {
     if (arePointersAlike(a, b, true) && a->place >= start) ignore(a->place - start, sizeof(Word));
   });
-  for (const KernelArgument& argument :
-       live.kernel ? ownArgumentsOf(*live.kernel) : std::vector<KernelArgument>()) {
+  // Bytes that are uploaded or that fill are judged as one argument.
+  const std::vector<KernelArgument> arguments =
+      live.kernel ? ownArgumentsOf(*live.kernel)
+                  : std::vector<KernelArgument>{{.size = static_cast<std::uint32_t>(left.size())}};
+  for (const KernelArgument& argument : arguments) {
     // An empty structure takes one byte, which holds anything. A bool is 0 or 1.
-    if (argument.size == 1 && argument.offset < left.size() &&
+    if (live.kernel && argument.size == 1 && argument.offset < left.size() &&
         (left[argument.offset] | right[argument.offset]) > 1)
       ignore(argument.offset, 1);
-  }
-  for (std::size_t word = 0; word < left.size() / sizeof(Word); ++word) {
-    if (differsInPaddingOnly(elementOf(left, Type::U64, word), elementOf(right, Type::U64, word)))
-      ignore(word * sizeof(Word), sizeof(Word));
+    for (Word word = wordsFor(argument.offset); word < (Word{argument.offset} + argument.size) / sizeof(Word);
+         ++word) {
+      if (differsInPaddingOnly(elementOf(left, Type::U64, word), elementOf(right, Type::U64, word),
+                               live.kernel && argument.size > sizeof(Word)))
+        ignore(word * sizeof(Word), sizeof(Word));
+    }
   }
   const auto first = std::ranges::mismatch(left, right).in1;
   return first != left.end() ? std::optional(ValueDifference{first - left.begin()}) : std::nullopt;
@@ -86,6 +96,7 @@ PointerComparison comparePointers(const RecordedWork& recorded, const fb::WorkT&
     if (a == nullptr || b == nullptr || a->isForeign() || b->isForeign()) return;
     const bool isInBoth = a->buffer != 0 && b->buffer != 0;
     if (isPooled(a->buffer) || allows(a->endOf, b->endOf) || (isPooled(a->endOf) && !isInBoth)) {
+      result.hasEnd = result.hasEnd || allows(a->endOf, b->endOf);
       if (isInBoth) result.pairs.push_back({a->buffer, b->buffer, a->place, false});
     } else if (isInBoth && a->offset != b->offset) {
       result.otherOffset = result.otherOffset.value_or(a->place);

@@ -73,6 +73,7 @@ struct PointerComparison {
   };
 
   std::vector<Pair> pairs;
+  bool hasEnd = false;  // Some pointer may be the end of a buffer.
   // The first place whose buffers are paired with others, and the first whose offsets differ.
   std::optional<Word> otherBuffer;
   std::optional<Word> otherOffset;

@@ -19,6 +19,11 @@ bool haveOtherInputs(const fb::WorkT& a, const fb::WorkT& b) {
   return a.inputs != 0 && b.inputs != 0 && a.inputs != b.inputs;
 }
 
+bool isOfGraph(const RecordedWork& work) {
+  const SpanFunction* function = SpanFunction::find(work.form.span);
+  return function != nullptr && function->name == "hipGraphLaunch";
+}
+
 const trace::WorkPointer* pointerAt(const fb::WorkT& work, Word place) {
   const std::span pointers = trace::pointersOf(work);
   const auto found = std::ranges::find(pointers, place, &trace::WorkPointer::place);
@@ -94,9 +99,15 @@ void WorkMatcher::index() {
       step.history = history;
     }
   }
+  std::unordered_map<Word, std::uint32_t> firstLauncher;
   for (Step* step : all_.all) {
     for (const trace::WorkPointer& pointer : trace::pointersOf(step->work->form)) {
-      if (pointer.buffer != 0) byBuffer_[pointer.buffer].all.push_back(step);
+      if (pointer.buffer == 0) continue;
+      if (step->work->form.kind == fb::WorkKind::Kernel &&
+          firstLauncher.try_emplace(pointer.buffer, step->work->form.thread).first->second !=
+              step->work->form.thread)
+        ofSeveralThreads_.insert(pointer.buffer);
+      byBuffer_[pointer.buffer].all.push_back(step);
     }
   }
 }
@@ -128,6 +139,7 @@ WorkMatcher::Match WorkMatcher::take(Step& step, const PointerComparison& pointe
     if (follower != nullptr) pairedBy_[pair.live] = follower;
   }
   Match match{step.work};
+  match.isUnambiguous = !pointers.hasEnd;
   const auto resolve = [&](Word recorded) {
     const auto [entry, isNew] = match.buffers.try_emplace(recorded);
     if (!isNew) return;
@@ -142,16 +154,43 @@ WorkMatcher::Match WorkMatcher::take(Step& step, const PointerComparison& pointe
   };
   for (const RecordedResult& result : step.work->results) {
     if (result.content.buffer != 0) resolve(result.content.buffer);
+    match.isOfSeveralThreads = match.isOfSeveralThreads || ofSeveralThreads_.contains(result.content.buffer);
     for (std::size_t i = 1; i < result.content.relocations.size(); i += 2)
       resolve(result.content.relocations[i]);
   }
   return match;
 }
 
+// HIP launches the branches of a graph in an order that depends on addresses. Gives `next` if no other fits
+// better.
+WorkMatcher::Step* WorkMatcher::nextInGraph(Step* next, const LiveWork& live, const BufferPairs& known,
+                                            bool poolsMayDiffer) const {
+  constexpr std::size_t kLargestGraph = 1 << 14;
+
+  if (next == nullptr) return nullptr;
+  Step* fitting = nullptr;
+  std::deque<Step>& steps = next->lane->steps;
+  for (std::size_t i = next->position;
+       i < std::min(steps.size(), next->position + kLargestGraph) && isOfGraph(*steps[i].work); ++i) {
+    const RecordedWork& work = *steps[i].work;
+    if (steps[i].isTaken || !haveSameShape(work.form, live.form) || differenceInValues(work.form, live))
+      continue;
+    const PointerComparison pointers = comparePointers(work, live.form, known, poolsMayDiffer);
+    if (pointers.conflict()) continue;
+    const auto isKnown = [&](const PointerComparison::Pair& pair) {
+      return !pair.isFirm || known.liveOf(pair.recorded) != 0 || isCounterpart(work, pair);
+    };
+    if (std::ranges::all_of(pointers.pairs, isKnown)) return &steps[i];
+    if (fitting == nullptr) fitting = &steps[i];
+  }
+  return fitting != nullptr ? fitting : next;
+}
+
 std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchInOrder(const LiveWork& live) {
   const RecordedProcess& process = recorded_.front();
   const auto lane = laneByOwner_.find({&process, 0, knowsStreams_ ? live.form.stream : 0});
-  Step* next = lane != laneByOwner_.end() ? lane->second->free.firstFree() : nullptr;
+  Step* next = nextInGraph(lane != laneByOwner_.end() ? lane->second->free.firstFree() : nullptr, live,
+                           ofAll_.firm, process.hasSpans);
   const auto compare = [&](const Step* step) {
     return step != nullptr && haveSameShape(step->work->form, live.form)
                ? std::optional(comparePointers(*step->work, live.form, ofAll_.firm, process.hasSpans))
@@ -159,8 +198,9 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchInOrder(const Live
   };
   const std::optional<PointerComparison> pointers = compare(next);
   const bool fits = pointers && !pointers->conflict();
-  if (const Step* first = all_.firstFree();
-      first != next && (!fits || differenceInValues(next->work->form, live))) {
+  if (const Step* first = all_.firstFree(); first != nullptr &&
+                                            (next == nullptr || first->lane != next->lane) &&
+                                            (!fits || differenceInValues(next->work->form, live))) {
     const std::optional<PointerComparison> ofFirst = compare(first);
     if (ofFirst && !ofFirst->conflict() && !differenceInValues(first->work->form, live))
       return Departure{.live = live, .recorded = first->work, .isOnOtherStream = true};
@@ -208,12 +248,12 @@ void WorkMatcher::changeToTwin(Follower& follower, Lane& twin) {
 }
 
 std::optional<WorkMatcher::Candidate> WorkMatcher::weigh(Step& step, const Follower& follower,
-                                                         const LiveWork& live) {
+                                                         const LiveWork& live, bool isNext) {
   const RecordedWork& work = *step.work;
   if (step.isTaken || !haveSameShape(work.form, live.form)) return std::nullopt;
   Candidate candidate{&step};
   Candidate::Merit& merit = candidate.merit;
-  merit.isNext = &step == follower.next();
+  merit.isNext = isNext;
   merit.continuesTwin = continuesTwin(follower, step);
   candidate.pointers = comparePointers(work, live.form, follower.pairings.firm, true);
   merit.keepsOwnPairs = merit.continuesTwin || !candidate.pointers.otherBuffer;
@@ -222,7 +262,9 @@ std::optional<WorkMatcher::Candidate> WorkMatcher::weigh(Step& step, const Follo
   if (candidate.pointers.conflict()) return std::nullopt;
 
   merit.hasSameValues = !differenceInValues(work.form, live);
-  merit.inputs = haveOtherInputs(work.form, live.form) ? -1 : work.form.inputs == live.form.inputs ? 1 : 0;
+  // Pinned memory also holds what the task before left there, so it counts only where nothing else does.
+  if (!follower.isKnownByValues)
+    merit.inputs = haveOtherInputs(work.form, live.form) ? -1 : work.form.inputs == live.form.inputs ? 1 : 0;
   bool isFirstOnInheritedBuffer = false;
   for (const PointerComparison::Pair& pair : candidate.pointers.pairs) {
     merit.counterparts += isCounterpart(work, pair) ? 1 : 0;
@@ -283,7 +325,7 @@ std::vector<WorkMatcher::Step*> WorkMatcher::candidatesFor(const Follower& follo
 Departure WorkMatcher::departureOf(const Follower& follower, const LiveWork& live) {
   for (const auto& [owner, sibling] : followers_) {
     Step* next = sibling.thread == follower.thread && &sibling != &follower ? sibling.next() : nullptr;
-    const std::optional<Candidate> there = next != nullptr ? weigh(*next, sibling, live) : std::nullopt;
+    const std::optional<Candidate> there = next != nullptr ? weigh(*next, sibling, live, true) : std::nullopt;
     if (there && there->merit.hasSameValues)
       return {.live = live, .recorded = next->work, .isOnOtherStream = true};
   }
@@ -309,11 +351,11 @@ Departure WorkMatcher::departureOf(const Follower& follower, const LiveWork& liv
 std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const LiveWork& live) {
   Follower& follower = followers_[{live.site.thread, knowsStreams_ ? live.form.stream : 0}];
   follower.thread = live.site.thread;
-  Step* const next = follower.next();
-  std::optional<Candidate> best = next != nullptr ? weigh(*next, follower, live) : std::nullopt;
+  Step* const next = nextInGraph(follower.next(), live, follower.pairings.firm, true);
+  std::optional<Candidate> best = next != nullptr ? weigh(*next, follower, live, true) : std::nullopt;
   if (!best || !best->merit.hasSameValues || best->merit.inputs < 0 || best->merit.otherThreadsPairs < 0) {
     for (Step* step : candidatesFor(follower, live)) {
-      std::optional<Candidate> other = weigh(*step, follower, live);
+      std::optional<Candidate> other = weigh(*step, follower, live, step == next);
       if (other && (!best || other->merit > best->merit)) best = std::move(other);
     }
   }
@@ -331,8 +373,15 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
     follower.isFromStart = follower.lane == nullptr && step.position == 0;
     follower.lane = step.lane;
   }
-  follower.position = step.position + 1;
-  return take(step, best->pointers, follower.pairings, &follower);
+  follower.isKnownByValues = follower.isKnownByValues || timesRecorded_[contentsOf(step.work->form)] == 1;
+  Match match = take(step, best->pointers, follower.pairings, &follower);
+  if (!best->merit.isNext) follower.position = step.position;
+  if (follower.next() != &step) return match;
+  // The branches of a graph that came early are passed over.
+  do {
+    ++follower.position;
+  } while (follower.next() != nullptr && follower.next()->isTaken && isOfGraph(*follower.next()->work));
+  return match;
 }
 
 std::optional<Departure> WorkMatcher::firstMissing() const {

@@ -32,6 +32,8 @@ class WorkMatcher {
   struct Match {
     const RecordedWork* work = nullptr;
     Buffers buffers{};
+    bool isUnambiguous = true;  // Each pointer certainly leads into the counterpart of its recorded buffer.
+    bool isOfSeveralThreads = false;  // Some buffer that it changes is.
   };
 
   WorkMatcher(const std::list<RecordedProcess>& recorded, const BufferCatalogue& liveBuffers,
@@ -79,15 +81,17 @@ class WorkMatcher {
     std::uint32_t thread = 0;
     Lane* lane = nullptr;
     std::size_t position = 0;
-    bool isFromStart = false;  // It has taken every step of the lane before `position`.
+    bool isFromStart = false;      // It has taken every step of the lane before `position`.
+    bool isKnownByValues = false;  // It has sent values that the recording has only once.
     Pairings pairings;
   };
   struct Candidate;
 
   void index();
+  Step* nextInGraph(Step* next, const LiveWork& live, const BufferPairs& known, bool poolsMayDiffer) const;
   std::variant<Match, Departure> matchInOrder(const LiveWork& live);
   std::variant<Match, Departure> matchByEvidence(const LiveWork& live);
-  std::optional<Candidate> weigh(Step& step, const Follower& follower, const LiveWork& live);
+  std::optional<Candidate> weigh(Step& step, const Follower& follower, const LiveWork& live, bool isNext);
   std::vector<Step*> candidatesFor(const Follower& follower, const LiveWork& live);
   static bool continuesTwin(const Follower& follower, const Step& step);
   void changeToTwin(Follower& follower, Lane& twin);
@@ -105,6 +109,7 @@ class WorkMatcher {
   std::unordered_map<Word, Steps> byBuffer_;
   std::unordered_map<Word, Word> timesRecorded_;  // By a hash of the shape and the values.
   std::map<std::pair<std::uint32_t, std::int32_t>, Follower> followers_;
+  std::set<Word> ofSeveralThreads_;  // Recorded buffers.
   Pairings ofAll_;
   std::unordered_map<Word, const Follower*> pairedBy_;  // By live buffer.
   // Changes of lane, with the step that each passed over.

@@ -3,6 +3,7 @@
 #include "os/address_ranges.h"
 #include "os/process/own_memory.h"
 #include "rocm/api/table.h"
+#include "trace/format/switches.h"
 
 namespace hsareplay::trace {
 
@@ -59,11 +60,17 @@ const ProgramBuffer& ProgramMemory::add(ProgramBuffer buffer, const Span& span) 
   return added;
 }
 
-Place ProgramMemory::placeIn(Word pool, Word flags) const {
+// HIP takes ordinary memory for a fine-grained allocation if the GPU has no other. A user who turns the large
+// BAR back on lets the CPU read any of it.
+Place ProgramMemory::placeIn(Word pool, Word flags, const Span& span) const {
   constexpr Word kOrderedOverPcie = 1;
   if (parts_.hostPools.contains(pool)) return Place::Host;
-  return parts_.fineGrainedPools.contains(pool) || (flags & kOrderedOverPcie) != 0 ? Place::Aperture
-                                                                                   : Place::Device;
+  const char* largeBar = std::getenv(kLargeBarVariable);
+  const bool isShared =
+      parts_.fineGrainedPools.contains(pool) || (flags & kOrderedOverPcie) != 0 ||
+      (span && span.function()->name == "hipExtMallocWithFlags") ||
+      (largeBar != nullptr && (std::string_view(largeBar) == "1" || std::string_view(largeBar) == "true"));
+  return isShared ? Place::Aperture : Place::Device;
 }
 
 const ProgramBuffer* ProgramMemory::openToCpu(Word address) {
@@ -108,9 +115,9 @@ const ProgramBuffer* ProgramMemory::afterCall(const ApiCall& call, const Span& s
     buffer.hostAddress = args[0];
     buffer.place = Place::Registered;
   } else if (function.id == FunctionId::hsa_amd_memory_pool_allocate) {
-    buffer.place = placeIn(args[0], args[2]);
+    buffer.place = placeIn(args[0], args[2], span);
   } else if (function.id == FunctionId::hsa_memory_allocate) {
-    buffer.place = placeIn(args[0], 0);
+    buffer.place = placeIn(args[0], 0, span);
   }
   return buffer.address != 0 && buffer.size != 0 ? &add(std::move(buffer), span) : nullptr;
 }

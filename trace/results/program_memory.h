@@ -70,7 +70,7 @@ class ProgramMemory {
 
  private:
   const ProgramBuffer& add(ProgramBuffer buffer, const Span& span);
-  ProgramBuffer::Place placeIn(Word pool, Word flags) const;
+  ProgramBuffer::Place placeIn(Word pool, Word flags, const Span& span) const;
   const ProgramBuffer* openToCpu(Word address);
 
   Parts parts_;

@@ -59,8 +59,9 @@ class WorkReader {
   // The buffer that the program can have got this address from, or null.
   const ProgramBuffer* namedBufferAt(Word address) const;
 
- private:
   WorkPointer pointerTo(Word address, Word place) const;
+
+ private:
   std::optional<Submission> readCopy(const Rows& to, const Rows& from, const Extent& extent) const;
   std::optional<Submission> readFill(const Rows& to, const Extent& extent, Buffer pattern) const;
   void readArguments(Submission& launch, Bytes arguments) const;

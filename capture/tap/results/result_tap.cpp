@@ -106,13 +106,24 @@ void ResultTap::writeWork(ThreadLog& log, trace::Submission& work, const Submitt
 // Addresses become offsets, so that a result is the same wherever its buffers lie.
 void ResultTap::writeResult(ThreadLog& log, fb::ContentT content, std::span<Word> words, std::size_t bytes) {
   content.kind = fb::Contents::Results;
+  std::vector<trace::WorkPointer> pointers;
   for (std::size_t i = 0; i < bytes / sizeof(Word); ++i) {
     if (!trace::mayBeAddress(words[i])) continue;
-    const trace::ProgramBuffer* within = reader_.namedBufferAt(words[i]);
-    const trace::ProgramBuffer* buffer = within != nullptr ? within : reader_.namedBufferAt(words[i] - 1);
-    if (buffer == nullptr) continue;
-    content.relocations.insert(content.relocations.end(), {i * sizeof(Word), buffer->number});
-    words[i] = within != nullptr ? buffer->offsetOf(words[i]) : buffer->size;
+    if (const trace::WorkPointer pointer = reader_.pointerTo(words[i], i); !pointer.isForeign())
+      pointers.push_back(pointer);
+  }
+  for (std::size_t i = 0; i < pointers.size(); ++i) {
+    const auto& [place, buffer, offset, endOf] = pointers[i];
+    // One buffer's end may be the next one's start. It is taken for the end if the GPU was never given the
+    // second, or if it stands beside an address inside the first.
+    const auto isInFirst = [&](std::size_t other) {
+      return other < pointers.size() && pointers[other].buffer == pointers[i].endOf &&
+             pointers[other].offset != 0;
+    };
+    const bool isEnd = endOf != 0 && (buffer == 0 || isInFirst(i - 1) || isInFirst(i + 1) ||
+                                      (!watched_.wasSent(buffer) && watched_.wasSent(endOf)));
+    content.relocations.insert(content.relocations.end(), {place * sizeof(Word), isEnd ? endOf : buffer});
+    words[place] = isEnd ? reader_.memory().numbered(endOf)->size : offset;
   }
   writer_.write(log, Origin::Program, std::move(content), bytesOf<Word>(words).first(bytes));
 }

@@ -27,7 +27,8 @@ void WatchedMemory::add(const ProgramBuffer& buffer) {
   if (buffer.isOnDevice() && buffer.size > kLargestAperture) {
     if (!std::exchange(warnedOfAperture_, true))
       warn(
-          "--with results: a fine-grained buffer on the GPU is larger than 16 MiB, so the trace has only "
+          "--with results: a buffer on the GPU that the CPU may read is larger than 16 MiB, so the trace has "
+          "only "
           "what ",
           "copies bring from it, and not what the CPU reads there");
     return;
@@ -42,6 +43,7 @@ void WatchedMemory::add(const ProgramBuffer& buffer) {
 // memory cannot be told from the runtime's own.
 void WatchedMemory::remove(const ProgramBuffer& buffer) {
   published_.erase(buffer.number);
+  sent_.erase(buffer.number);
   const auto removed = watched_.extract(buffer.number);
   if (!removed || buffer.isPooled || buffer.isOnDevice() || warnedOfUnreached_) return;
   const Watched& watched = removed.mapped();
@@ -58,12 +60,14 @@ void WatchedMemory::remove(const ProgramBuffer& buffer) {
 void WatchedMemory::clear() {
   watched_.clear();
   published_.clear();
+  sent_.clear();
 }
 
 void WatchedMemory::noteCopy(const trace::Submission& copy) {
   for (const trace::WorkPointer& pointer : trace::pointersOf(copy.form)) {
-    if (pointer.place >= trace::WorkPointer::kUploaded && watched_.contains(pointer.buffer))
-      published_.insert(pointer.buffer);
+    if (pointer.place < trace::WorkPointer::kUploaded) continue;
+    sent_.insert(pointer.buffer);
+    if (watched_.contains(pointer.buffer)) published_.insert(pointer.buffer);
   }
   const ProgramBuffer* onHost = reader_.memory().find(copy.host.address);
   if (const auto found = watched_.find(onHost != nullptr ? onHost->number : 0); found != watched_.end())
@@ -74,6 +78,7 @@ WatchedMemory::Buffers WatchedMemory::reachedBy(const fb::WorkT& launch) {
   ++launches_;
   Buffers reached = published_;
   for (const trace::WorkPointer& pointer : trace::pointersOf(launch)) {
+    sent_.insert(pointer.buffer);
     if (watched_.contains(pointer.buffer)) reached.insert(pointer.buffer);
   }
   return reached;
@@ -122,6 +127,7 @@ void WatchedMemory::acceptContents(Word buffer, Buffers& reached) {
     for (std::size_t i = 0; i < now.size(); ++i) {
       const ProgramBuffer* target =
           now[i] != before[i] && trace::mayBeAddress(now[i]) ? reader_.namedBufferAt(now[i]) : nullptr;
+      if (target != nullptr) sent_.insert(target->number);
       if (target == nullptr || target->number == buffer || !watched_.contains(target->number)) continue;
       published_.insert(target->number);
       reached.insert(target->number);

@@ -29,6 +29,8 @@ class WatchedMemory {
   Buffers reachedBy(const fb::WorkT& launch);
   // A small kernel that leaves a new buffer as it was has probably stored its address.
   void noteEnd(const fb::WorkT& launch);
+  // Whether the GPU was given an address in the buffer, which may be any.
+  bool wasSent(Word buffer) const { return sent_.contains(buffer); }
   // Adds a thread to those that launch kernels on these buffers, and returns all of them.
   std::set<std::int32_t> addUser(const Buffers& buffers, std::int32_t thread);
 
@@ -54,6 +56,7 @@ class WatchedMemory {
   const trace::WorkReader& reader_;
   std::map<Word, Watched> watched_;
   Buffers published_;
+  Buffers sent_;
   Word launches_ = 0;
   bool warnedOfUnreached_ = false;
   bool warnedOfAperture_ = false;
