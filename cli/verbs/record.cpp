@@ -46,11 +46,6 @@ bool leavesOut(const RecordArguments& arguments, std::string_view kind) {
 void warnOfLimitsToPlayback(const RecordArguments& arguments) {
   if (!arguments.keepLast.empty())
     tell("once --keep-last has dropped a trace's first events, run --from cannot play that trace back");
-  if (const char* value = std::getenv(trace::kLargeBarVariable);
-      value != nullptr && std::string_view(value) != "0")
-    tell(fmt::format(
-        "with {}={}, HIP may make small copies with the CPU, and the trace will lack their results",
-        trace::kLargeBarVariable, value));
 }
 
 // Each stuck process is diagnosed while it is still there. A job then gets one report, from all its traces,

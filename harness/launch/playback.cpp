@@ -87,7 +87,7 @@ Playback readPlayback(const std::string& path, const trace::JobChoice& choice) {
   addMachines(playback);
 
   playback.variables = switchesSharedBy(job.processes());
-  playback.variables[trace::kLargeBarVariable] = "0";
+  playback.variables.try_emplace(trace::kLargeBarVariable, "0");
   std::erase_if(playback.variables, [&](const auto& variable) {
     const char* own = std::getenv(variable.first.c_str());
     if (own != nullptr && own != variable.second)

@@ -1,11 +1,9 @@
 #include "mock_hsa/playback/playback.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "mock_hsa/playback/divergence_text.h"
 #include "mock_hsa/runtime/runtime.h"
-#include "os/process/system_calls.h"
 
 namespace hsareplay::mock {
 namespace {
@@ -50,13 +48,14 @@ void Playback::start(const Topology& topology) {
                     topology.get(Domain::Pool, pool).memoryNumber(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS));
   }
   reader_.memory().restart(std::move(parts));
-  knownSymbols_.clear();
-  queues_.clear();
+  threads_.noteStart();
+ knownSymbols_.clear(); queues_.clear();
 }
 
-Playback::Submitter Playback::caller() const {
-  thread_local const bool kIsMainThread = kernel::threadId() == ::getpid();
-  return {1, context_.site(), kIsMainThread};
+Playback::Submitter Playback::caller() {
+  const auto [birth, isNew] = birthOrder_.try_emplace(context_.site().thread);
+  if (isNew) birth->second = threads_.placeOfCaller();
+  return {1, context_.site(), birth->second};
 }
 
 void Playback::noteBuffer(const trace::ProgramBuffer* buffer) {
@@ -160,7 +159,7 @@ void Playback::readPacket(Queue& queue, Word index, const AqlPacket& packet) {
 }
 
 Playback::Ticket Playback::submit(trace::Submission submission, const Submitter& submitter) {
-  Pending work{{std::move(submission), submitter.site, submitter.isMainThread}, {}};
+  Pending work{{std::move(submission), submitter.site, submitter.birthOrder}, {}};
   LiveWork& live = work.live;
   live.form.stream = submitter.site.span.stream;
   if (live.kernel && (pendingHostWrites_ == 0 || !matcher_.isInOrder()))
@@ -177,7 +176,7 @@ Playback::Ticket Playback::submit(trace::Submission submission, const Submitter&
   work.writesHost = live.writesHost() || !recorded.results.empty();
   pendingHostWrites_ += work.writesHost ? 1 : 0;
 
-  const bool isPolledCopy = live.writesHost() && live.extent.bytes() <= trace::kResultPieceBytes &&
+  const bool isPolledCopy = live.writesHost() &&
                             reader_.namedBufferAt(live.host.address) != nullptr && !recorded.results.empty();
   if (context_.runsInRealTime && (isPolledCopy || hasResults(recorded, fb::ResultForm::Changes)))
     heldFor_[submitter.site.thread] = lastTicket_ + 1;
@@ -251,14 +250,14 @@ void Playback::writeEarlyChanges(Pending& pending) {
   if (pending.comparesAgain) live.form.inputs = reader_.hashOfInputs(live.form);
   // With several threads, those of them that have nothing to do with the kernel may write near its inputs.
   if (hasOtherInputs(pending) && matcher_.isInOrder() && !warned_.contains("inputs") &&
-      !hasSeveralProgramThreads())
+      !ProgramThreads::areSeveral())
     warn("inputs",
          fmt::format("the host memory that {} is given differs from the recording's, and the kernel gets "
                      "the recorded results all the same",
                      subjectOf(live.form, live.kernel.get())));
   // A thread that submits work is taken to own the buffers that no other thread's kernels use.
   const auto isKernelsOwn = [&] {
-    return matcher_.isInOrder() ? !hasSeveralProgramThreads() : !pending.match.isOfSeveralThreads;
+    return matcher_.isInOrder() ? !ProgramThreads::areSeveral() : !pending.match.isOfSeveralThreads;
   };
   delivery_.writeChanges(pending.match, fb::ResultForm::Changes, hasOtherInputs(pending), isKernelsOwn);
   for (Task* thread : heldThreads_) context_.scheduler().wake(*thread);

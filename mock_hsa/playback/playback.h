@@ -6,6 +6,7 @@
 
 #include "mock_hsa/device/dispatch_outcomes.h"
 #include "mock_hsa/device/ring.h"
+#include "mock_hsa/playback/program_threads.h"
 #include "mock_hsa/playback/result_delivery.h"
 #include "mock_hsa/runtime/topology.h"
 
@@ -41,7 +42,7 @@ class Playback {
   struct Submitter {
     Word slots = 0;
     CallSite site;
-    bool isMainThread = false;
+    Word birthOrder = 0;
   };
   struct Queue {
     std::map<Word, Submitter> reservations;  // By the first index.
@@ -59,7 +60,7 @@ class Playback {
     bool hasWrittenChanges = false;
   };
 
-  Submitter caller() const;
+  Submitter caller();
   void noteBuffer(const trace::ProgramBuffer* buffer);
   void noteCode(const Runtime& runtime, Word executable);
   void readPacket(Queue& queue, Word index, const AqlPacket& packet);
@@ -78,6 +79,8 @@ class Playback {
   BufferCatalogue liveBuffers_;
   WorkMatcher matcher_;
   ResultDelivery delivery_;
+  ProgramThreads threads_;
+  std::unordered_map<std::uint32_t, Word> birthOrder_;  // By thread.
   std::set<Word> knownSymbols_;
   std::unordered_map<Word, Queue> queues_;
   std::unordered_map<Ticket, Pending> pending_;

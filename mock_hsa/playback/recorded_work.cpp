@@ -54,6 +54,7 @@ RecordedProcess::RecordedProcess(protocol::Launch::Recording recording, Word pla
       added.process = this;
       added.event = reader.id();
       added.thread = event.thread;
+      birthOrder.try_emplace(added.form.thread);
       byNumber[added.form.number] = &added;
       hasSpans = hasSpans || added.form.span != 0;
       if (!added.form.kernel.empty()) kernels[added.form.kernel_hash] = std::exchange(added.form.kernel, {});
@@ -80,6 +81,7 @@ RecordedProcess::RecordedProcess(protocol::Launch::Recording recording, Word pla
   const std::optional<fb::EndingT>& ending = reader.ending();
   isWhole = ending && isOneOf<fb::Reason::Exited, fb::Reason::Ended, fb::Reason::Replaced>(ending->reason);
 
+  for (Word order = 0; auto& [thread, its] : birthOrder) its = order++;
   for (RecordedWork& one : work) {
     for (RecordedResult& result : one.results) {
       trace::ContentHash hash{};

@@ -36,6 +36,8 @@ struct RecordedProcess {
   fb::Contents contents{};
   bool isWhole = false;  // The trace goes on to the program's exit.
   bool hasSpans = false;
+  // By Work::thread. The main thread is 0, and the others count from 1 in the order of their creation.
+  std::map<std::uint32_t, Word> birthOrder{{0, 0}};
   std::deque<RecordedWork> work;  // By number.
   BufferCatalogue buffers;
   std::unordered_map<Word, std::string> kernels;  // Symbols, by their hashes.

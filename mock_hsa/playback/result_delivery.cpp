@@ -1,7 +1,6 @@
 #include "mock_hsa/playback/result_delivery.h"
 
 #include "mock_hsa/runtime/memory.h"
-#include "os/process/thread_status.h"
 #include "trace/results/changes.h"
 
 namespace hsareplay::mock {
@@ -32,12 +31,6 @@ void storeBytes(Word address, Word size, Unit value, Unit mask) {
 }
 
 }  // namespace
-
-bool hasSeveralProgramThreads() {
-  return std::ranges::count_if(kernel::threadIds(), [](std::int32_t thread) {
-           return !kernel::readTaskFile("self", thread, "comm").starts_with("hsa-");
-         }) > 1;
-}
 
 void ResultDelivery::learnHostAddresses(const fb::WorkT& recorded, const fb::WorkT& live) {
   forEachPointerPair(recorded, live, [&](const trace::WorkPointer* a, const trace::WorkPointer* b) {

@@ -5,9 +5,6 @@
 
 namespace hsareplay::mock {
 
-// Whether the process has a thread besides one of the program's and those of the mock.
-bool hasSeveralProgramThreads();
-
 class ResultDelivery {
  public:
   // Takes a sentence about a result that may be wrong.

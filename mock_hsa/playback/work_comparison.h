@@ -9,7 +9,7 @@ namespace hsareplay::mock {
 
 struct LiveWork : trace::Submission {
   protocol::CallSite site{};
-  bool isOfMainThread = false;
+  Word birthOrder = 0;  // Of its thread, as ProgramThreads gives it.
 };
 
 // The kind, the kernel and the sizes.

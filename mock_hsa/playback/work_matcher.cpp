@@ -44,6 +44,7 @@ struct WorkMatcher::Candidate {
     bool startsLane = false;
     bool isFirstFree = false;
     bool isOfSameThread = false;
+    bool isOfSameBirth = false;
     int counterparts = 0;
 
     auto operator<=>(const Merit&) const = default;
@@ -114,7 +115,7 @@ void WorkMatcher::index() {
 
 std::variant<WorkMatcher::Match, Departure> WorkMatcher::match(const LiveWork& live) {
   // A pool may have left all its tasks to the main thread when it was recorded.
-  if (isInOrder_ && !live.isOfMainThread) {
+  if (isInOrder_ && live.birthOrder != 0) {
     isInOrder_ = false;
     index();
   }
@@ -277,6 +278,7 @@ std::optional<WorkMatcher::Candidate> WorkMatcher::weigh(Step& step, const Follo
     isFirstOnInheritedBuffer = isFirstOnInheritedBuffer || (others.liveOf(pair.recorded) == pair.live &&
                                                             byBuffer_[pair.recorded].firstFree() == &step);
   }
+  merit.isOfSameBirth = work.process->birthOrder.at(work.form.thread) == live.birthOrder;
   merit.startsLane = step.position == 0;
   merit.isFirstFree = step.lane->free.firstFree() == &step;
   if (merit.isNext) return candidate;
@@ -333,7 +335,7 @@ Departure WorkMatcher::departureOf(const Follower& follower, const LiveWork& liv
   // A thread's first work is held against the most similar start of a lane.
   const auto likeness = [&](const Step& step) {
     const fb::WorkT& form = step.work->form;
-    return std::tuple(form.kind == live.form.kind, form.values == live.form.values,
+    return std::tuple(step.work->process->birthOrder.at(form.thread) == live.birthOrder, form.kind == live.form.kind, form.values == live.form.values,
                       form.kernel_hash == live.form.kernel_hash, form.shape == live.form.shape);
   };
   for (const Lane& lane : lanes_) {
@@ -370,12 +372,14 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
     if (next != nullptr && !next->isTaken && passedOver_.size() < kMostKept)
       passedOver_.emplace_back(departureOf(follower, live), next);
     if (step.lane != follower.lane || !best->merit.keepsOwnPairs) follower.pairings = {};
-    follower.isFromStart = follower.lane == nullptr && step.position == 0;
-    follower.lane = step.lane;
+    // A lane may begin with any root of a graph.
+ const bool beginsWithGraph = follower.lane == nullptr && nextInGraph(step.lane->free.firstFree(), live, {}, true) == &step;
+ follower.position = beginsWithGraph ? step.lane->free.firstFree()->position : step.position;
+ follower.isFromStart = follower.lane == nullptr && step.position == 0; follower.lane = step.lane;
   }
   follower.isKnownByValues = follower.isKnownByValues || timesRecorded_[contentsOf(step.work->form)] == 1;
   Match match = take(step, best->pointers, follower.pairings, &follower);
-  if (!best->merit.isNext) follower.position = step.position;
+  
   if (follower.next() != &step) return match;
   // The branches of a graph that came early are passed over.
   do {

@@ -52,6 +52,7 @@ void HandlerThread::ensureStarted() {
   startedIn_ = ::getpid();
   const RuntimeUnlock unlocked(context_.scheduler());
   thread_ = std::thread([this] { run(); });
+  pthread_setname_np(thread_.native_handle(), "hsa-handlers");
 }
 
 void HandlerThread::markForCheck(Handler& handler) {
@@ -81,7 +82,6 @@ void HandlerThread::stop() {
 }
 
 void HandlerThread::run() {
-  pthread_setname_np(pthread_self(), "hsa-handlers");
   Scheduler& scheduler = context_.scheduler();
   const RuntimeLock locked(scheduler);
   context_.thread().runsHandlers = true;

@@ -213,7 +213,9 @@ void FreeScheduler::cancel(Actor& actor) {
 void FreeScheduler::wakeDevice() {
   if (std::exchange(deviceStarted_, true)) return end(deviceSleep_);
   const SignalsBlocked blocked;
-  std::thread([this] { runDevice(); }).detach();
+  std::thread device([this] { runDevice(); });
+  pthread_setname_np(device.native_handle(), "hsa-device");
+  device.detach();
 }
 
 void FreeScheduler::onStall(std::function<void()> function, Nanoseconds patience) {
@@ -345,7 +347,6 @@ void FreeScheduler::postStanding(Standing standing, bool mayHearOutside) {
 }
 
 void FreeScheduler::runDevice() {
-  pthread_setname_np(pthread_self(), "hsa-device");
   enter();
   deviceTid_ = kernel::threadId();
   for (;;) {

@@ -11,8 +11,8 @@ namespace hsareplay::capture {
 
 struct ResultTap::Copy {
   trace::Submission work;
-  std::optional<std::list<AddressRange>::iterator> destination{};
-  bool isHeld = false;
+  // Set if it writes memory that the program may poll. Its thread is then held.
+ std::optional<std::list<AddressRange>::iterator> destination{};
   std::atomic<bool> hasEnded = false;
 };
 
@@ -25,7 +25,7 @@ struct ResultTap::Launch {
   std::atomic<bool> hasEnded = false;
 };
 
-thread_local std::vector<std::shared_ptr<ResultTap::Copy>> ResultTap::tCopies;
+
 
 void ResultTap::start() {
   using enum FunctionId;
@@ -43,7 +43,8 @@ void ResultTap::start() {
   Word reachesAllMemory = 0;
   runtime_.call<hsa_system_get_info>(HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT, &reachesAllMemory);
   const std::lock_guard lock(mutex_);
-  mayUsePageableMemory_ = reachesAllMemory != 0;
+  mainThread_ = ::getpid();
+ mayUsePageableMemory_ = reachesAllMemory != 0;
   reader_.memory().restart(std::move(parts));
   watched_.clear();
   lateLaunches_.clear();
@@ -88,8 +89,7 @@ ResultTap::Submitter ResultTap::submitterOf(Queue& queue, Word index) {
 void ResultTap::writeWork(ThreadLog& log, trace::Submission& work, const Submitter& submitter) {
   fb::WorkT& form = work.form;
   form.number = submitter.number;
-  if (threadNumbers_.empty()) threadNumbers_[::getpid()] = 0;
-  form.thread = threadNumbers_.try_emplace(submitter.thread, threadNumbers_.size()).first->second;
+  form.thread = submitter.thread == mainThread_ ? 0 : static_cast<std::uint32_t>(submitter.thread);
   form.stream = submitter.span.stream;
   form.span = submitter.span.id;
   form.site = submitter.span.site;
@@ -140,7 +140,7 @@ std::shared_ptr<ResultTap::Copy> ResultTap::beginCopy(ThreadLog& log, trace::Sub
   if (!kept.writesHost() || reader_.namedBufferAt(kept.host.address) == nullptr) return copy;
   copy->destination = copyDestinations_.insert(
       copyDestinations_.end(), {reader_.memory().toHost(kept.host.address), kept.extent.spanIn(kept.host)});
-  copy->isHeld = kept.extent.bytes() <= trace::kResultPieceBytes;
+  
   return copy;
 }
 
@@ -194,25 +194,37 @@ ResultTap::Step ResultTap::beforeCall(ThreadLog& log, const Function& function, 
     if (auto copy = beginCopy(log, std::move(work), {++workCount_, ThreadGate::ownThreadId(), currentSpan()}))
       copies.push_back(std::move(copy));
   }
-  tCopies = copies;
   if (copies.empty()) return {};
+ copiesOfCall_[ThreadGate::ownThreadId()] = copies;
   return [this, copies](ThreadLog& observer) {
     for (const std::shared_ptr<Copy>& copy : copies) endCopy(observer, *copy);
   };
 }
 
-bool ResultTap::holdsAfterCall() { return std::ranges::any_of(tCopies, &Copy::isHeld); }
+bool ResultTap::holdsAfterCall() {
+  const std::lock_guard lock(mutex_);
+  const auto found = copiesOfCall_.find(ThreadGate::ownThreadId());
+  return found != copiesOfCall_.end() && std::ranges::any_of(found->second, [](const auto& copy) { return copy->destination.has_value(); });
+}
+
+void ResultTap::afterCopies(ThreadLog& log, const Function& function, Word result) {
+  std::unique_lock lock(mutex_);
+  const auto copies = copiesOfCall_.extract(ThreadGate::ownThreadId());
+  lock.unlock();
+  if (!copies) return;
+  for (const std::shared_ptr<Copy>& copy : copies.mapped()) {
+    // A call that was refused has brought nothing.
+    if (!function.succeeded(result)) copy->work.extent = {};
+    if (function.role != Role::Copy || !function.succeeded(result)) endCopy(log, *copy);
+    if (copy->destination) holdFor(log, *copy);
+  }
+}
 
 void ResultTap::afterCall(ThreadLog& log, const Function& function, const Args& args, Word result) {
   if (writesIndex(function.role)) {
     noteReservation(function, args, result);
   } else if (function.movesBytes()) {
-    for (const std::shared_ptr<Copy>& copy : std::exchange(tCopies, {})) {
-      // A call that was refused has brought nothing.
-      if (!function.succeeded(result)) copy->work.extent = {};
-      if (function.role != Role::Copy || !function.succeeded(result)) endCopy(log, *copy);
-      if (copy->isHeld) holdFor(log, *copy);
-    }
+    afterCopies(log, function, result);
   } else if (!accessesSignalOrIndex(function.role) && function.role != Role::Query &&
              function.succeeded(result)) {
     const std::lock_guard lock(mutex_);
@@ -231,10 +243,13 @@ bool ResultTap::awaitEarlierPackets(Queue& queue, const Packet& packet) {
   const hsa_queue_t& ring = *toPointer<const hsa_queue_t>(packet.queue);
   const Word* before =
       static_cast<const Word*>(ring.base_address) + (packet.index - 1) % ring.size * kPacketWords;
-  return queue.drainLimit.waitUntil([&] {
-    return runtime_.call<FunctionId::hsa_queue_load_read_index_scacquire>(packet.queue) >= packet.index ||
-           !AqlPacket().loadFrom(before);
-  });
+  const auto readIndex = [&] { return runtime_.call<FunctionId::hsa_queue_load_read_index_scacquire>(packet.queue); };
+  const auto isDrained = [&] { return readIndex() >= packet.index || !AqlPacket().loadFrom(before); };
+  // A queue that moves is not waiting for this thread, so the limit is for each of its packets.
+  for (Word read = readIndex(); !isDrained(); read = readIndex()) {
+    if (!queue.drainLimit.waitUntil([&] { return readIndex() != read || isDrained(); })) return false;
+  }
+  return true;
 }
 
 void ResultTap::writeChanges(ThreadLog& log, Launch& launch, Word buffer) {
@@ -343,7 +358,7 @@ ResultTap::Following ResultTap::onPacket(ThreadLog& log, const Packet& packet) {
     if (!work->kernel) {
       if (const std::shared_ptr<Copy> copy = beginCopy(log, std::move(*work), submitter)) {
         following.onComplete = [this, copy](ThreadLog& observer) { endCopy(observer, *copy); };
-        if (copy->isHeld) following.afterDoorbell = [this, copy](ThreadLog& own) { holdFor(own, *copy); };
+        if (copy->destination) following.afterDoorbell = [this, copy](ThreadLog& own) { holdFor(own, *copy); };
       }
     } else if (WatchedMemory::Buffers reached = watched_.reachedBy(work->form); reached.empty()) {
       writeWork(log, *work, submitter);

@@ -6,8 +6,7 @@
 // A kernel that outlasts the hold is compared again when the host learns of its end, and those changes are
 // marked as late.
 //
-// A download is read when the host can first learn of its end. The host may poll the destination of a small
-// one, so that thread is held too.
+// A download is read when the host can first learn of its end. The host may poll a destination in pinned memory, so that thread is held too.
 #pragma once
 
 #include "capture/tap/contents/completion_watch.h"
@@ -43,7 +42,7 @@ class ResultTap {
   // Returns what to do when the call's completion signal says that it has ended.
   Step beforeCall(ThreadLog& log, const Function& function, const Args& args);
   // Whether afterCall will wait for that.
-  static bool holdsAfterCall();
+  bool holdsAfterCall();
   void afterCall(ThreadLog& log, const Function& function, const Args& args, Word result);
   void beforeCallback() { gate_.leaveCall(); }
   Following onPacket(ThreadLog& log, const Packet& packet);
@@ -76,6 +75,7 @@ class ResultTap {
   std::shared_ptr<Copy> beginCopy(ThreadLog& log, trace::Submission work, const Submitter& submitter);
   void endCopy(ThreadLog& log, Copy& copy);
   void holdFor(ThreadLog& log, const Copy& copy);
+  void afterCopies(ThreadLog& log, const Function& function, Word result);
 
   bool awaitEarlierPackets(Queue& queue, const Packet& packet);
   Following beginLaunch(ThreadLog& log, const Packet& packet, trace::Submission work,
@@ -83,9 +83,6 @@ class ResultTap {
   void writeChanges(ThreadLog& log, Launch& launch, Word buffer);
   void endLaunch(ThreadLog& log, Launch& launch);
   void holdFor(ThreadLog& log, const std::shared_ptr<Launch>& launch);
-
-  // The copies of the call that the thread is in.
-  static thread_local std::vector<std::shared_ptr<Copy>> tCopies;
 
   const ApiEntries& runtime_;
   const fb::Contents wanted_;
@@ -98,7 +95,8 @@ class ResultTap {
   trace::WorkReader reader_;
   WatchedMemory watched_{reader_};
   std::map<Word, Queue> queues_;
-  std::map<std::int32_t, std::uint32_t> threadNumbers_;
+  std::int32_t mainThread_ = 0;
+  std::map<std::int32_t, std::vector<std::shared_ptr<Copy>>> copiesOfCall_;  // By the thread that is in it.
   std::map<Word, HoldLimit> kernelLimits_;    // By the hash of a kernel that has been launched.
   std::list<AddressRange> copyDestinations_;  // On the host, of the copies that have not ended.
   std::list<std::shared_ptr<Launch>> lateLaunches_;
