@@ -49,7 +49,8 @@ void Playback::start(const Topology& topology) {
   }
   reader_.memory().restart(std::move(parts));
   threads_.noteStart();
- knownSymbols_.clear(); queues_.clear();
+  knownSymbols_.clear();
+  queues_.clear();
 }
 
 Playback::Submitter Playback::caller() {
@@ -176,8 +177,8 @@ Playback::Ticket Playback::submit(trace::Submission submission, const Submitter&
   work.writesHost = live.writesHost() || !recorded.results.empty();
   pendingHostWrites_ += work.writesHost ? 1 : 0;
 
-  const bool isPolledCopy = live.writesHost() &&
-                            reader_.namedBufferAt(live.host.address) != nullptr && !recorded.results.empty();
+  const bool isPolledCopy =
+      live.writesHost() && reader_.namedBufferAt(live.host.address) != nullptr && !recorded.results.empty();
   if (context_.runsInRealTime && (isPolledCopy || hasResults(recorded, fb::ResultForm::Changes)))
     heldFor_[submitter.site.thread] = lastTicket_ + 1;
   if (live.writesHost()) live.host.address = reader_.memory().toHost(live.host.address);

@@ -1,4 +1,5 @@
-// What playback needs to know of the live program's threads. The mock's own have names that begin with "hsa-".
+// What playback needs to know of the live program's threads. Those of the mock and the agents are known by their
+// names.
 #pragma once
 
 #include <unistd.h>
@@ -19,22 +20,25 @@ class ProgramThreads {
     if (kernel::threadId() == ::getpid()) ofLibraries_ = besideMain();
   }
 
-  // 0 for the main thread. The others count from 1 in the order of their creation, which is that of their ids. It is
-  // only a hint, because some of them may never submit work.
+  // 0 for the main thread. The others count from 1 in the order of their creation, which is that of their
+  // ids. It is only a hint, because some of them may never submit work.
   Word placeOfCaller() {
     const std::int32_t caller = kernel::threadId();
     if (caller == ::getpid()) return 0;
     if (ofLibraries_.contains(caller)) ofLibraries_.clear();
     seen_.merge(besideMain());
-    return 1 + static_cast<Word>(std::count_if(seen_.begin(), seen_.lower_bound(caller),
-                                               [&](std::int32_t thread) { return !ofLibraries_.contains(thread); }));
+    return 1 + static_cast<Word>(
+                   std::count_if(seen_.begin(), seen_.lower_bound(caller),
+                                 [&](std::int32_t thread) { return !ofLibraries_.contains(thread); }));
   }
 
  private:
   static std::set<std::int32_t> besideMain() {
     std::set<std::int32_t> threads;
     for (const std::int32_t thread : kernel::threadIds()) {
-      if (thread != ::getpid() && !kernel::readTaskFile("self", thread, "comm").starts_with("hsa-")) threads.insert(thread);
+      const std::string name = kernel::readTaskFile("self", thread, "comm");
+      if (thread != ::getpid() && !name.starts_with("hsa-") && !name.starts_with("hsareplay"))
+        threads.insert(thread);
     }
     return threads;
   }

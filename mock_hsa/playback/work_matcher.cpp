@@ -335,7 +335,8 @@ Departure WorkMatcher::departureOf(const Follower& follower, const LiveWork& liv
   // A thread's first work is held against the most similar start of a lane.
   const auto likeness = [&](const Step& step) {
     const fb::WorkT& form = step.work->form;
-    return std::tuple(step.work->process->birthOrder.at(form.thread) == live.birthOrder, form.kind == live.form.kind, form.values == live.form.values,
+    return std::tuple(step.work->process->birthOrder.at(form.thread) == live.birthOrder,
+                      form.kind == live.form.kind, form.values == live.form.values,
                       form.kernel_hash == live.form.kernel_hash, form.shape == live.form.shape);
   };
   for (const Lane& lane : lanes_) {
@@ -373,13 +374,15 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
       passedOver_.emplace_back(departureOf(follower, live), next);
     if (step.lane != follower.lane || !best->merit.keepsOwnPairs) follower.pairings = {};
     // A lane may begin with any root of a graph.
- const bool beginsWithGraph = follower.lane == nullptr && nextInGraph(step.lane->free.firstFree(), live, {}, true) == &step;
- follower.position = beginsWithGraph ? step.lane->free.firstFree()->position : step.position;
- follower.isFromStart = follower.lane == nullptr && step.position == 0; follower.lane = step.lane;
+    const bool beginsWithGraph =
+        follower.lane == nullptr && nextInGraph(step.lane->free.firstFree(), live, {}, true) == &step;
+    follower.position = beginsWithGraph ? step.lane->free.firstFree()->position : step.position;
+    follower.isFromStart = follower.lane == nullptr && step.position == 0;
+    follower.lane = step.lane;
   }
   follower.isKnownByValues = follower.isKnownByValues || timesRecorded_[contentsOf(step.work->form)] == 1;
   Match match = take(step, best->pointers, follower.pairings, &follower);
-  
+
   if (follower.next() != &step) return match;
   // The branches of a graph that came early are passed over.
   do {

@@ -29,7 +29,8 @@ inline constexpr const char* kRecordedVariables[] = {"AMD_DIRECT_DISPATCH",
                                                      "HSA_FORCE_FINE_GRAIN_PCIE",
                                                      "HSA_OVERRIDE_GFX_VERSION",
                                                      "HSA_XNACK",
-                                                     "ROCR_VISIBLE_DEVICES", "ROC_ENABLE_LARGE_BAR"};
+                                                     "ROCR_VISIBLE_DEVICES",
+                                                     "ROC_ENABLE_LARGE_BAR"};
 
 // Unless it is 0, HIP makes small copies by plain loads and stores, which pass through no HSA call.
 inline constexpr const char* kLargeBarVariable = "ROC_ENABLE_LARGE_BAR";

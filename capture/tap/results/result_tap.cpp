@@ -12,7 +12,7 @@ namespace hsareplay::capture {
 struct ResultTap::Copy {
   trace::Submission work;
   // Set if it writes memory that the program may poll. Its thread is then held.
- std::optional<std::list<AddressRange>::iterator> destination{};
+  std::optional<std::list<AddressRange>::iterator> destination{};
   std::atomic<bool> hasEnded = false;
 };
 
@@ -24,8 +24,6 @@ struct ResultTap::Launch {
   bool hasLateChanges = false;
   std::atomic<bool> hasEnded = false;
 };
-
-
 
 void ResultTap::start() {
   using enum FunctionId;
@@ -44,7 +42,7 @@ void ResultTap::start() {
   runtime_.call<hsa_system_get_info>(HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT, &reachesAllMemory);
   const std::lock_guard lock(mutex_);
   mainThread_ = ::getpid();
- mayUsePageableMemory_ = reachesAllMemory != 0;
+  mayUsePageableMemory_ = reachesAllMemory != 0;
   reader_.memory().restart(std::move(parts));
   watched_.clear();
   lateLaunches_.clear();
@@ -140,7 +138,7 @@ std::shared_ptr<ResultTap::Copy> ResultTap::beginCopy(ThreadLog& log, trace::Sub
   if (!kept.writesHost() || reader_.namedBufferAt(kept.host.address) == nullptr) return copy;
   copy->destination = copyDestinations_.insert(
       copyDestinations_.end(), {reader_.memory().toHost(kept.host.address), kept.extent.spanIn(kept.host)});
-  
+
   return copy;
 }
 
@@ -195,7 +193,7 @@ ResultTap::Step ResultTap::beforeCall(ThreadLog& log, const Function& function, 
       copies.push_back(std::move(copy));
   }
   if (copies.empty()) return {};
- copiesOfCall_[ThreadGate::ownThreadId()] = copies;
+  copiesOfCall_[ThreadGate::ownThreadId()] = copies;
   return [this, copies](ThreadLog& observer) {
     for (const std::shared_ptr<Copy>& copy : copies) endCopy(observer, *copy);
   };
@@ -204,7 +202,8 @@ ResultTap::Step ResultTap::beforeCall(ThreadLog& log, const Function& function, 
 bool ResultTap::holdsAfterCall() {
   const std::lock_guard lock(mutex_);
   const auto found = copiesOfCall_.find(ThreadGate::ownThreadId());
-  return found != copiesOfCall_.end() && std::ranges::any_of(found->second, [](const auto& copy) { return copy->destination.has_value(); });
+  return found != copiesOfCall_.end() &&
+         std::ranges::any_of(found->second, [](const auto& copy) { return copy->destination.has_value(); });
 }
 
 void ResultTap::afterCopies(ThreadLog& log, const Function& function, Word result) {
@@ -243,7 +242,9 @@ bool ResultTap::awaitEarlierPackets(Queue& queue, const Packet& packet) {
   const hsa_queue_t& ring = *toPointer<const hsa_queue_t>(packet.queue);
   const Word* before =
       static_cast<const Word*>(ring.base_address) + (packet.index - 1) % ring.size * kPacketWords;
-  const auto readIndex = [&] { return runtime_.call<FunctionId::hsa_queue_load_read_index_scacquire>(packet.queue); };
+  const auto readIndex = [&] {
+    return runtime_.call<FunctionId::hsa_queue_load_read_index_scacquire>(packet.queue);
+  };
   const auto isDrained = [&] { return readIndex() >= packet.index || !AqlPacket().loadFrom(before); };
   // A queue that moves is not waiting for this thread, so the limit is for each of its packets.
   for (Word read = readIndex(); !isDrained(); read = readIndex()) {
@@ -358,7 +359,8 @@ ResultTap::Following ResultTap::onPacket(ThreadLog& log, const Packet& packet) {
     if (!work->kernel) {
       if (const std::shared_ptr<Copy> copy = beginCopy(log, std::move(*work), submitter)) {
         following.onComplete = [this, copy](ThreadLog& observer) { endCopy(observer, *copy); };
-        if (copy->destination) following.afterDoorbell = [this, copy](ThreadLog& own) { holdFor(own, *copy); };
+        if (copy->destination)
+          following.afterDoorbell = [this, copy](ThreadLog& own) { holdFor(own, *copy); };
       }
     } else if (WatchedMemory::Buffers reached = watched_.reachedBy(work->form); reached.empty()) {
       writeWork(log, *work, submitter);

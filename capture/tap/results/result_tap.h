@@ -6,7 +6,8 @@
 // A kernel that outlasts the hold is compared again when the host learns of its end, and those changes are
 // marked as late.
 //
-// A download is read when the host can first learn of its end. The host may poll a destination in pinned memory, so that thread is held too.
+// A download is read when the host can first learn of its end. The host may poll a destination in pinned
+// memory, so that thread is held too.
 #pragma once
 
 #include "capture/tap/contents/completion_watch.h"
