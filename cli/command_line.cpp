@@ -31,6 +31,7 @@ std::string optionsText(const RunOptions& options) {
   return text + optionText("--scenario", options.scenario) +
          optionText("--counter-values", options.counterValues) +
          optionText("--hang-timeout", options.hangTimeout) + (options.noChecks ? " --no-checks" : "") +
+         optionText("--check", options.checks) +
          optionText("--seed", options.seed ? std::to_string(*options.seed) : "") +
          optionText("--schedule", options.schedule);
 }

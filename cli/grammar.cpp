@@ -116,6 +116,14 @@ void addRunOptions(CLI::App& verb, RunOptions& options, const char* seedHelp) {
       ->excludes("--seed");
   addValue(verb, "--hang-timeout", options.hangTimeout,
            "Take waiting or polling without progress for a hang after so long", "TIME");
+  verb.add_option("--check", options.checks,
+                  "Also look for these, separated by commas: pointers (to freed or pageable memory,\n"
+                  "among a kernel's arguments), leaks, races (between copies, fills and frees)")
+      ->type_name("LIST")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+      ->delimiter(',')
+      ->check(
+          [](const std::string& name) { return name.empty() ? "name one of pointers, leaks, races" : ""; });
   verb.add_flag("--no-checks", options.noChecks, "Go on after a misuse of the runtime, where ROCr might");
   addValue(verb, "--report", options.report, "Also write the result as JSON", "FILE");
   addAgentOptions(verb, options);

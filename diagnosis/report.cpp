@@ -8,6 +8,28 @@
 #include "rocm/api/value_text.h"
 
 namespace hsareplay::diagnosis {
+namespace {
+
+Json identityOf(const ProcessOutcome& process) {
+  Json one{{"rank", process.rank.number ? Json(*process.rank.number) : Json()}, {"pid", process.pid}};
+  if (process.rank.worldSize != 0) one["world_size"] = process.rank.worldSize;
+  if (!process.trace.empty()) one["trace"] = process.trace;
+  return one;
+}
+
+void addEvents(Json& json, const std::vector<Involvement>& events) {
+  for (const auto& [what, text, site, line] : events) {
+    const std::string_view function =
+        site || !site.span ? describe(site.function).name : site.span.function()->name;
+    Json& event = json["events"].emplace_back(
+        Json{{"what", what}, {"function", function}, {"origin", nameOf(site.origin)}, {"text", text}});
+    if (site.event != protocol::CallSite::kNoEvent) event["event"] = site.event;
+    if (site.call != 0) event["call"] = site.call;
+    if (!line.empty()) event["line"] = line;
+  }
+}
+
+}  // namespace
 
 void addFindings(Json& json, const Report& report) {
   if (const auto& divergence = report.divergence) {
@@ -28,13 +50,11 @@ void addFindings(Json& json, const Report& report) {
   }
   if (!report.gaps.empty()) json["gaps"] = report.gaps;
   if (!report.rule.empty()) json["rule"] = report.rule;
-  for (const auto& [what, text, site, line] : report.events) {
-    Json& event = json["events"].emplace_back(Json{{"what", what},
-                                                   {"function", describe(site.function).name},
-                                                   {"origin", nameOf(site.origin)},
-                                                   {"text", text}});
-    if (site.event != protocol::CallSite::kNoEvent) event["event"] = site.event;
-    if (site.call != 0) event["call"] = site.call;
+  addEvents(json, report.events);
+  for (const auto& [rule, message, events, process] : report.findings) {
+    Json& finding = json["findings"].emplace_back(Json{{"rule", rule}, {"message", message}});
+    addEvents(finding, events);
+    if (process) finding.update(identityOf(*process));
   }
   if (report.cause != Cause::None) json["cause"] = nameOf(report.cause);
   const auto id = [](NodeId node) { return Json{{"process", node.process}, {"node", node.node}}; };
@@ -97,12 +117,6 @@ std::string toJson(const Report& report) {
   if (report.exitStatus) json["exit_status"] = *report.exitStatus;
   if (report.badInput) json["bad_input"] = true;
   if (!report.message.empty()) json["message"] = report.message;
-  const auto identityOf = [](const ProcessOutcome& process) {
-    Json one{{"rank", process.rank.number ? Json(*process.rank.number) : Json()}, {"pid", process.pid}};
-    if (process.rank.worldSize != 0) one["world_size"] = process.rank.worldSize;
-    if (!process.trace.empty()) one["trace"] = process.trace;
-    return one;
-  };
   if (report.process) json.update(identityOf(*report.process));
   for (const ProcessOutcome& process : report.processes) {
     json["processes"]

@@ -13,7 +13,9 @@ class ReportText {
 
   std::string whole() && {
     if (!report_.brief.headline.empty()) addBrief();
-    if (!report_.message.empty() && report_.message != report_.brief.headline) {
+    // The first finding of --check may be the verdict too.
+    const bool isOfChecks = !report_.findings.empty() && report_.message == report_.findings.front().message;
+    if (!report_.message.empty() && report_.message != report_.brief.headline && !isOfChecks) {
       if (!text_.empty()) text_ += '\n';
       addLine("  ", report_.rule.empty() ? report_.message : report_.rule + ": " + report_.message);
     }
@@ -22,9 +24,13 @@ class ReportText {
                            number(divergence->event), number(divergence->thread), divergence->call,
                            divergence->field, divergence->recorded, divergence->replayed);
     }
-    for (const Involvement& event : report_.events) addLine("    ", event.what + ' ' + event.text);
+    if (!isOfChecks) addEvents(report_.events);
     addWaits();
     addStacks();
+    for (const auto& [rule, message, events, process] : report_.findings) {
+      addLine("  ", fmt::format("{}{}: {}", rule, process ? " in " + process->name : "", message));
+      addEvents(events);
+    }
     for (const std::string& gap : report_.gaps) addLine("gap: ", gap);
     for (const std::string& note : report_.notes) addLine("note: ", note);
     if (hasLeftOut_) addLine("note: ", "--verbose adds the waits and stacks that do not lead to the cause");
@@ -62,6 +68,10 @@ class ReportText {
 
   void addLine(std::string_view start, const std::string& words) {
     addBroken(std::string(start), start.size() + 2, words, layout_.columns);
+  }
+
+  void addEvents(const std::vector<Involvement>& events) {
+    for (const Involvement& event : events) addLine("    ", event.what + ' ' + event.text);
   }
 
   void addBrief() {

@@ -28,11 +28,11 @@ set_target_properties(hsa-amd-aqlprofile64 PROPERTIES SUFFIX .so.1)
 hsareplay_guest_library(hsa-amd-aqlprofile64 aqlprofile/exports.map)
 
 hsareplay_target(hsareplay_mock STATIC
-  SOURCES api/*.cpp code/*.cpp device/*.cpp host_kernels/*.cpp machine/*.cpp playback/*.cpp process/*.cpp
-          runtime/*.cpp scheduler/free_scheduler.cpp supervision/*.cpp tools/*.cpp
+  SOURCES api/*.cpp checks/*.cpp code/*.cpp device/*.cpp host_kernels/*.cpp machine/*.cpp playback/*.cpp
+          process/*.cpp runtime/*.cpp scheduler/free_scheduler.cpp supervision/*.cpp tools/*.cpp
   EXCEPT process/entry_points.cpp
   LINKS hsareplay_counter_program hsareplay_host_kernels hsareplay_protocol hsareplay_results hsareplay_stalls
-        hsareplay_trace ${LIBELF_LIBRARY})
+        hsareplay_symbols hsareplay_trace ${LIBELF_LIBRARY})
 target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
 
 hsareplay_target(hsa-runtime64 SHARED SOURCES process/entry_points.cpp LINKS hsareplay_mock)

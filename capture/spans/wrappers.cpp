@@ -9,12 +9,12 @@
 
 #include "capture/spans/real_functions.h"
 #include "capture/spans/thread_spans.h"
+#include "rocm/hip/call_observer.h"
 
 namespace hsareplay::capture {
 namespace {
 
-// hipExtModuleLaunchKernel has the most.
-using Words = std::array<Word, 14>;
+using Words = decltype(HipCall::words);
 
 constexpr Word kErrorNoDevice = 100;
 constexpr Word kErrorNotReady = 600;
@@ -31,6 +31,7 @@ struct Symbol {
 
 constinit RealFunctions gReal;
 constinit HandleNumbers gEvents;
+constinit std::atomic<HipObserver> gObserver = nullptr;
 
 constexpr const SpanFunction& named(std::string_view name) {
   return *std::ranges::find(SpanFunction::kAll, name, &SpanFunction::name);
@@ -58,7 +59,51 @@ void notePoll(ThreadSpans& thread) {
   sink->enter(thread.polls[thread.pollCount++] = thread.call, {});
 }
 
-[[gnu::noinline]] Word callHip(const Symbol& symbol, const Words& words, Word caller) {
+// At -O0, HIP's headers put a function between the program and hipMalloc, whose line says nothing. The code
+// that follows the call shows such a function: it drops its frame, and returns.
+Word siteBeyondTemplate(Word site, const Word* callersFrame) {
+  const auto* code = reinterpret_cast<const unsigned char*>(site);
+  const bool isClangs =
+      code[0] == 0x48 && code[1] == 0x83 && code[2] == 0xc4 && code[4] == 0x5d && code[5] == 0xc3;
+  const bool isGccs = code[0] == 0xc9 && code[1] == 0xc3;
+  // Optimised code can end in the same way, and use the register for something else.
+  constexpr Word kLargestFrames = 1024;
+  const bool isFrame =
+      reinterpret_cast<Word>(callersFrame) - reinterpret_cast<Word>(__builtin_frame_address(0)) <
+      kLargestFrames;
+  return (isClangs || isGccs) && isFrame ? callersFrame[1] : site;
+}
+
+// The observer may be set during the call, in which HSA starts.
+Word forwardObserved(void* real, const Symbol& symbol, const Words& words, const Span& span,
+                     const Word* callersFrame) {
+  const auto describe = [&] {
+    HipCall call{span, words};
+    const int place = symbol.function->streamWord;
+    const Word given = place >= 0 ? words[static_cast<std::size_t>(place)] : 0;
+    constexpr Word kLegacyStream = 1;
+    call.stream = given == 0 && symbol.usesThreadsStream ? HipCall::kThreadsStream
+                  : given == kLegacyStream               ? 0
+                                                         : given;
+    if (span.is(SpanRole::Memory)) call.span.site = siteBeyondTemplate(span.site, callersFrame);
+    return call;
+  };
+  if (const HipObserver observer = gObserver.load(std::memory_order_acquire)) observer(describe());
+  const Word status = static_cast<std::uint32_t>(forward(real, words));
+  const HipObserver observer = gObserver.load(std::memory_order_acquire);
+  if (observer == nullptr) return status;
+  HipCall call = describe();
+  call.hasReturned = true;
+  call.hasSucceeded = status == 0;
+  const bool creates = call.allocates() || span.is(SpanRole::CreateStream) || span.is(SpanRole::CreateEvent);
+  if (call.hasSucceeded && creates && words[0] != 0)
+    call.created = call.name() == "hipHostRegister" ? words[0] : *reinterpret_cast<const Word*>(words[0]);
+  observer(call);
+  return status;
+}
+
+[[gnu::noinline]] Word callHip(const Symbol& symbol, const Words& words, Word caller,
+                               const Word* callersFrame) {
   void* real = gReal.find(symbol.number, symbol.name, caller);
   if (real == nullptr) return kErrorNoDevice;
   ThreadSpans& thread = tSpans;
@@ -66,7 +111,10 @@ void notePoll(ThreadSpans& thread) {
   if (thread.isInsideCall(frame)) {
     if (thread.call.is(SpanRole::GroupEnd) && symbol.function->streamWord >= 0)
       noteStreamInGroup(thread, streamOf(symbol, words));
-    return forward(real, words);
+    const bool hasBytes = symbol.function->detail.meaning == SpanFunction::Detail::Bytes;
+    const Span inner{caller, hasBytes ? detailOf(*symbol.function, words) : 0, Span::kNoStream,
+                     symbol.function->id};
+    return forwardObserved(real, symbol, words, inner, callersFrame);
   }
 
   const SpanFunction& function = *symbol.function;
@@ -78,7 +126,7 @@ void notePoll(ThreadSpans& thread) {
   if (function.role == SpanRole::DestroyStream) gStreams.remove(words[0]);
   if (function.role == SpanRole::DestroyEvent) gEvents.remove(words[0]);
   thread.beginCall();
-  const Word status = static_cast<std::uint32_t>(forward(real, words));
+  const Word status = forwardObserved(real, symbol, words, Span(thread.call), callersFrame);
   Word created = 0;
   if (status == 0 && (function.role == SpanRole::CreateStream || function.role == SpanRole::CreateEvent))
     created = (function.role == SpanRole::CreateStream ? gStreams : gEvents)
@@ -128,7 +176,8 @@ extern "C" {
 #define ALIAS(name, symbol, version, usesThreadsStream)                                                    \
   Word wrap_##symbol(HSAREPLAY_WORDS(Word)) {                                                              \
     static constexpr Symbol kSymbol{__COUNTER__ - kFirstOfHip, #symbol, &named(#name), usesThreadsStream}; \
-    return callHip(kSymbol, {HSAREPLAY_WORDS()}, HSAREPLAY_CALLER);                                        \
+    return callHip(kSymbol, {HSAREPLAY_WORDS()}, HSAREPLAY_CALLER,                                         \
+                   *static_cast<const Word* const*>(__builtin_frame_address(0)));                          \
   }                                                                                                        \
   asm(".symver wrap_" #symbol ", " #symbol "@hip_" version);
 #define HIP(id, name, version, ...) ALIAS(name, name, version, false)
@@ -161,6 +210,8 @@ void hsareplay_spans_attach(const SpanSink* sink) {
     sink->enter({0, depth, Span::kNoStream, named("roctxRangePushA").id}, thread.outerRanges[depth].data());
   if (thread.call.id != 0) thread.beginCall();
 }
+
+void hsareplay_spans_observe(HipObserver observer) { gObserver.store(observer, std::memory_order_release); }
 
 const Span* hsareplay_spans_current() { return tSpans.call.id != 0 ? &tSpans.call : nullptr; }
 

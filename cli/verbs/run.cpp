@@ -26,6 +26,7 @@ int run(const RunArguments& arguments) {
   std::ranges::for_each(plan.notes, tell);
   if (!arguments.options.agentFolder.empty()) prepareFolder(arguments.options.agentFolder);
   plan.supervised.letsLeftoversFinish = true;
+  plan.supervised.launch.script.notesMissingResults = true;
   std::size_t notesShown = 0;
   plan.supervised.onFinding = [&](const diagnosis::Report& finding) {
     toStderr(

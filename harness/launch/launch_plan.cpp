@@ -59,6 +59,8 @@ Supervised supervisedWith(const RunOptions& options) {
   if (!options.scenario.empty()) script = readScenario(options.scenario, script);
   if (!options.counterValues.empty()) script.measured = readCounterValues(options.counterValues);
   script.checksProtocol = !options.noChecks;
+  if (!options.checks.empty())
+    script.checks = readingAt("--check", [&] { return parseChecks(options.checks); });
   script.hangTimeout = timeOption("--hang-timeout", options.hangTimeout);
   return supervised;
 }
@@ -81,12 +83,22 @@ void refuseMockOptions(const ReplayArguments& arguments) {
                                                 {"--scenario", !options.scenario.empty()},
                                                 {"--host-kernels", !options.hostKernels.empty()},
                                                 {"--counter-values", !options.counterValues.empty()},
+                                                {"--check", !options.checks.empty()},
                                                 {"--seed", options.seed.has_value()},
                                                 {"--schedule", !options.schedule.empty()},
                                                 {"--abi", !arguments.abi.empty()}};
   for (const auto& [option, isGiven] : given) {
     if (isGiven) throw Error(fmt::format("{} is for the mock, and does not go with --backend rocr", option));
   }
+}
+
+// A replay has stand-ins for the program's code and memory, and waits of its own between the recorded calls.
+void refuseChecksOfProgram(const protocol::Checks& checks, const RunOptions& options) {
+  if (checks.pointers || checks.races || (checks.leaks && !attachesTools(options)))
+    throw Error(
+        "--check: a replay can check only the leaks of a --tool. To check the program, run it: hsareplay run "
+        "--check " +
+        options.checks + " -- CMD");
 }
 
 void diagnoseRecording(const std::string& folder, diagnosis::Report& report, pid_t process) {
@@ -235,6 +247,7 @@ LaunchPlan planLaunch(const ReplayArguments& arguments, const trace::JobTraces& 
   }
 
   LaunchPlan plan{supervisedWith(arguments.options)};
+  refuseChecksOfProgram(plan.supervised.launch.script.checks, arguments.options);
   const trace::ProcessTrace& first = job.processes().front();
   const std::string& path = first.path;
   plan.input = path;

@@ -28,7 +28,8 @@ constexpr std::string_view kUntil[] = {"finished", "started"};
 constexpr std::string_view kReadIndexMoves[] = {"completion", "launch"};
 constexpr std::string_view kRuleKeys[] = {"name",  "launch", "duration", "behaviour",     "waits_for",
                                           "until", "status", "address",  "reason",        "counters",
-                                          "waves", "rank",   "members",  "host_function", "host_library"};
+                                          "waves", "rank",   "members",  "host_function", "host_library",
+                                          "reads", "writes"};
 constexpr std::string_view kWaveKeys[] = {"count", "stopped", "ending", "pc", "registers", "lds"};
 
 protocol::CounterValues countersOf(const toml::node& value) {
@@ -100,15 +101,15 @@ protocol::WaveScript wavesOf(const toml::node& table) {
   return waves;
 }
 
-std::vector<std::uint32_t> ranksOf(const toml::node& value) {
+std::vector<std::uint32_t> numbersOf(const toml::node& value) {
   const auto one = [](const toml::node& node) {
     return static_cast<std::uint32_t>(std::min<Word>(numberIn(node, 0), UINT32_MAX));
   };
   if (!value.is_array()) return {one(value)};
-  std::vector<std::uint32_t> ranks;
-  for (const toml::node& element : *value.as_array()) ranks.push_back(one(element));
-  if (ranks.empty()) throw Error("it should be a number, or a list of them, as in [0, 2]");
-  return ranks;
+  std::vector<std::uint32_t> numbers;
+  for (const toml::node& element : *value.as_array()) numbers.push_back(one(element));
+  if (numbers.empty()) throw Error("it should be a number, or a list of them, as in [0, 2]");
+  return numbers;
 }
 
 // A relative path starts at the scenario's folder.
@@ -119,7 +120,9 @@ std::string libraryIn(const toml::node& value) {
 
 void setKey(KernelRule& rule, std::string_view key, const toml::node& value) {
   if (key == "name") rule.name = stringIn(value);
-  if (key == "rank") rule.ranks = ranksOf(value);
+  if (key == "rank") rule.ranks = numbersOf(value);
+  if (key == "reads") rule.reads = numbersOf(value);
+  if (key == "writes") rule.writes = numbersOf(value);
   if (key == "members") rule.members = numberIn(value, 1);
   if (key == "launch") rule.launch = numberIn(value, 1);
   if (key == "duration" && !value.is_string())
@@ -203,6 +206,16 @@ bool hasHostKernels(const protocol::Script& script) {
   return !script.hostKernels.empty() || std::ranges::any_of(script.kernels, [](const KernelRule& rule) {
     return !rule.hostFunction.empty();
   });
+}
+
+protocol::Checks parseChecks(std::string_view list, protocol::Checks checks) {
+  constexpr std::string_view kChecks[] = {"pointers", "leaks", "races"};
+  for (std::size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
+    end = list.find(',', start);
+    *std::array{&checks.pointers, &checks.leaks, &checks.races}.at(
+        indexOfChoice(std::string(list.substr(start, end - start)), kChecks)) = true;
+  }
+  return checks;
 }
 
 protocol::Script readScenario(const std::string& path, protocol::Script script) {

@@ -21,4 +21,7 @@ bool hasHostKernels(const protocol::Script& script);
 // A counter_collection.csv, as rocprofv3 or the counter agent wrote it. Throws Error, with the line.
 std::vector<protocol::MeasuredKernel> readCounterValues(const std::string& path);
 
+// "pointers,leaks", added to `checks`. Throws Error.
+protocol::Checks parseChecks(std::string_view list, protocol::Checks checks = {});
+
 }  // namespace hsareplay::harness

@@ -19,10 +19,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kCaseKeys[] = {
-    "trace",         "command",   "agents",  "tools",       "faults",     "scenario",    "counters",
-    "recorded_tool", "device",    "gpus",    "abi",         "options",    "env",         "seeds",
-    "schedule",      "schedules", "timeout", "verdict",     "dispatches", "exit_status", "says",
-    "files",         "rank",      "from",    "host_kernels"};
+    "trace",         "command",   "agents",  "tools",        "faults",     "scenario",    "counters",
+    "recorded_tool", "device",    "gpus",    "abi",          "options",    "env",         "seeds",
+    "schedule",      "schedules", "timeout", "verdict",      "dispatches", "exit_status", "says",
+    "files",         "rank",      "from",    "host_kernels", "checks"};
 constexpr std::string_view kCaseVerdicts[] = {"ok", "diverged", "hang", "violation", "crash", "failed"};
 
 class CaseReader {
@@ -131,6 +131,10 @@ class CaseReader {
     if (key == "tools") addOption("tool", fileOrNameIn(element));
     if (key == "host_kernels") addOption("host-kernels", fileIn(element));
     if (key == "faults") addOption("fault", parseFault(stringIn(element)).source);
+    if (key == "checks") {
+      parseChecks(stringIn(element));
+      addOption("check", stringIn(element));
+    }
     if (key == "options") case_.options.push_back(expanded(element));
     if (key == "seeds") case_.seeds.push_back(numberIn(element, 0));
     if (key == "says") case_.says.push_back(stringIn(element));

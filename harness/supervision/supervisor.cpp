@@ -8,6 +8,7 @@
 #include <chrono>
 #include <list>
 
+#include "diagnosis/check_findings.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/recorded/recorded_process.h"
 #include "harness/supervision/host_kernel_notes.h"
@@ -76,6 +77,7 @@ class Supervisor {
       describeFailure(status);
       if (!crash_ && !supervised_.launch.replay) live_.explainFailure(report_, child_.pid());
     }
+    diagnosis::addCheckFindings(report_, std::move(checked_));
     const protocol::RunCounters counters = run_.total();
     if (!report_.complete) {
       report_.digest = counters.digest;
@@ -176,6 +178,7 @@ class Supervisor {
       if (lossOfControl_.empty()) lossOfControl_ = result.message;
       return;
     }
+    if (!result.findings.empty()) return takeFindings(result.findings, pid);
     if (result.crash && pid == child_.pid()) commandsCrashSignal_ = result.crash->signal;
     const std::optional<int> signal = result.crash ? std::optional(result.crash->signal) : std::nullopt;
     const bool isInHostKernel = result.crash && result.crash->thread == protocol::kHostKernelThread;
@@ -200,6 +203,19 @@ class Supervisor {
     } else if (found.verdict != protocol::Verdict::Ok || supervised_.launch.replay) {
       report(std::move(found));
     }
+  }
+
+  // The process goes on after these.
+  void takeFindings(const std::vector<protocol::Violation>& findings, pid_t pid) {
+    std::optional<diagnosis::LiveProcess> live;
+    if (supervised_.explains) live.emplace(pid);
+    diagnosis::Report found = diagnosis::explainFindings(findings, live ? &*live : nullptr);
+    for (diagnosis::CheckFinding& finding : found.findings) {
+      if (!supervised_.launch.replay) finding.process = live_.identityOf(pid);
+      checked_.findings.push_back(finding);
+    }
+    std::ranges::move(std::exchange(found.notes, {}), std::back_inserter(checked_.notes));
+    if (!found.findings.empty() && supervised_.onFinding) supervised_.onFinding(found);
   }
 
   diagnosis::Report explain(protocol::ProcessResult result, pid_t pid,
@@ -293,7 +309,8 @@ class Supervisor {
   std::optional<diagnosis::Report> crash_;
   LiveJob live_{run_};
   std::optional<ReplayedJob> replayed_;
-  std::vector<pid_t> hung_;  // Those that have told of a hang of which others have yet to tell.
+  std::vector<pid_t> hung_;    // Those that have told of a hang of which others have yet to tell.
+  diagnosis::Report checked_;  // The findings and notes of --check.
   diagnosis::Report report_;
 };
 

@@ -72,6 +72,7 @@ void Rig::start() {
   if (state_->isStarted) return;
   check(hsa_init(), "hsa_init");
   state_->isStarted = true;
+  state_->helpersObjects.clear();
   const ApiEntries& api = state_->backend.api;
   for (const Word agent : collect(api, FunctionId::hsa_iterate_agents)) {
     const Word device = api.attribute<FunctionId::hsa_agent_get_info>(agent, HSA_AGENT_INFO_DEVICE);
@@ -162,6 +163,7 @@ std::uint64_t Rig::dispatch(hsa_queue_t* queue, const std::string& name, const L
   packet.kernel_object = kernel(name, state_->gpuOfQueue[queue]);
   if (!arguments.empty()) {
     packet.kernarg_address = allocateOnHost(kArgumentBytes);
+    state_->helpersObjects.insert(toWord(packet.kernarg_address));
     std::ranges::copy(arguments, static_cast<std::uint8_t*>(packet.kernarg_address));
   }
   packet.completion_signal = launch.completion;
@@ -201,6 +203,7 @@ void Rig::wait(hsa_signal_t signal, hsa_signal_value_t value) {
 
 void Rig::synchronize(hsa_queue_t* queue) {
   const hsa_signal_t done = createSignal();
+  state_->helpersObjects.insert(done.handle);
   barrier(queue, {}, done);
   wait(done);
 }

@@ -190,6 +190,13 @@ void Rig::useHostKernels(const std::string& library) {
   state_->backend.control->setScript(state_->launch.script);
 }
 
+void Rig::useChecks(const std::string& list) {
+  state_->requireUnstarted("useChecks");
+  protocol::Script& script = state_->launch.script;
+  script.checks = readingAt("useChecks", [&] { return harness::parseChecks(list, script.checks); });
+  state_->backend.control->setScript(script);
+}
+
 void Rig::kernelsTake(const std::string& pattern, std::chrono::nanoseconds duration) {
   state_->requireUnstarted("kernelsTake");
   protocol::KernelRule& rule = state_->launch.script.kernels.emplace_back();
@@ -224,6 +231,8 @@ void Rig::replay(const std::string& trace) {
   state_->requireUnstarted("replay");
   if (!state_->launch.playback.empty())
     throw Error("replay: playBack is for the test's own calls, and does not go with a replay");
+  if (const protocol::Checks& checks = state_->launch.script.checks; checks.pointers || checks.races)
+    throw Error("replay: of the checks, only leaks goes with a replay");
   state_->launch.script.hasKernelArguments = false;
   state_->backend.control->setScript(state_->launch.script);
   harness::showRecordedMachine(trace, state_->launch);
@@ -269,6 +278,24 @@ std::vector<KernelRecord> Rig::kernelsThatRan() const {
     if (work.kind == Work::Kind::Dispatch) records.push_back({work.kernel, work.start, work.end});
   }
   return records;
+}
+
+std::vector<LiveObject> Rig::liveObjects() const {
+  std::vector<LiveObject> objects;
+  for (const auto& [kind, origin, handle, bytes, createdBy] : state_->port.liveObjects()) {
+    if (!state_->helpersObjects.contains(handle))
+      objects.push_back({static_cast<LiveObject::Kind>(kind), static_cast<Work::Origin>(origin), handle,
+                         bytes, std::string(describe(createdBy).name)});
+  }
+  return objects;
+}
+
+std::ostream& operator<<(std::ostream& out, const LiveObject& object) {
+  constexpr const char* kKinds[] = {"signal", "queue", "memory"};
+  return out << fmt::format("the {}'s {} {:#x}{} from {}", nameOf(static_cast<trace::Origin>(object.origin)),
+                            kKinds[static_cast<int>(object.kind)], object.handle,
+                            object.bytes != 0 ? fmt::format(" of {} bytes", object.bytes) : "",
+                            object.createdBy);
 }
 
 bool operator==(const KernelRecord& one, const KernelRecord& other) {

@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -40,6 +41,7 @@ struct Rig::State {
   // One thread runs at a time, and none gives way while it uses these.
   std::list<std::pair<std::string, std::function<void(const hsa_kernel_dispatch_packet_t&)>>> bodies;
   std::vector<Work> ran;
+  std::set<std::uint64_t> helpersObjects;  // The signals and memory that the test never gets to see.
 };
 
 }  // namespace hsareplay::kit

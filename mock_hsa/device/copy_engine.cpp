@@ -1,5 +1,7 @@
 #include "mock_hsa/device/copy_engine.h"
 
+#include "mock_hsa/checks/checks.h"
+#include "mock_hsa/checks/missing_results.h"
 #include "mock_hsa/playback/playback.h"
 
 namespace hsareplay::mock {
@@ -71,6 +73,7 @@ void CopyEngine::step() {
     return;
   }
   const Copy& copy = copies_.front();
+  if (device_.checks) device_.checks->startWork({0, copy.number}, copy.dependencies);
   startTime_ = context_.timestamp();
   const Nanoseconds duration = copy.duration != 0 ? copy.duration : device_.clock.copyTime(copy.bytes());
   scheduler.wakeAt(*this, scheduler.now() + duration, TimerKind::Work);
@@ -83,6 +86,11 @@ void CopyEngine::finish() {
   const auto isReplaced = [&](Word ticket) { return context_.playback->replaces(ticket); };
   if (std::ranges::count_if(copy.playbackTickets, isReplaced) < std::ssize(copy.transfers)) copy.moveBytes();
   for (const Word ticket : copy.playbackTickets) context_.playback->finish(ticket);
+  if (MissingResults* missing = device_.effects.missingResults) {
+    for (const Transfer& transfer : copy.transfers)
+      missing->copy(transfer.to, transfer.from, transfer.extent);
+  }
+  if (device_.checks) device_.checks->completeWork({0, copy.number}, copy.completion);
   context_.note(DigestEvent::Copy, copy.number, copy.bytes());
   if (copy.submitted.origin == Origin::Program) context_.noteProgramProgress();
   const Word start = startTime_.value_or(0);
@@ -140,6 +148,7 @@ void CopyEngines::submit(Id engine, Copy copy) {
     copy.held =
         std::ranges::any_of(copy.playbackTickets, [&](Word ticket) { return playback->isEndless(ticket); });
   }
+  if (device_.checks) device_.checks->submitCopy(copy);
   engines_.try_emplace(engine, device_).first->second.submit(std::move(copy));
 }
 

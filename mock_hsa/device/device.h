@@ -11,6 +11,8 @@
 
 namespace hsareplay::mock {
 
+class Checks;
+
 // How long kernels and copies take. Each run draws its own scale, so that in some the device keeps up with
 // the host and in others it falls far behind.
 class DeviceClock {
@@ -73,6 +75,7 @@ struct Device {
   std::vector<std::pair<hsa_amd_system_event_callback_t, void*>> systemHandlers{};
   std::span<const Entry> toolEvents{};   // The slots of the tools table.
   std::map<Word, Word> scratchLimits{};  // By agent, once the program has set one.
+  std::shared_ptr<Checks> checks{};      // Only for --check and the test kit.
 };
 
 }  // namespace hsareplay::mock

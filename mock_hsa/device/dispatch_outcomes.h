@@ -51,9 +51,9 @@ class DispatchOutcomes {
   // may have changed.
   bool hasPeers(const DispatchOutcome& outcome, Actor& waiter);
   void forget(Actor& waiter) { std::erase(waiters_, &waiter); }
+  ScriptedKernel& kernelNamed(const std::string& symbol);
 
  private:
-  ScriptedKernel& kernelNamed(const std::string& symbol);
   void countPeer(const ScriptedKernel& kernel, bool started);
   void joinCollective(const protocol::KernelRule& rule, Word gpu, DispatchOutcome& outcome);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "mock_hsa/checks/missing_results.h"
 #include "os/text/printable.h"
 #include "rocm/code/kernel_name.h"
 
@@ -88,6 +89,9 @@ Blit PacketEffects::onHost(const Blit& given) const {
 
 PacketEffects::Outcome PacketEffects::carryOut(const Blit& blit) const {
   if (blit.extent.empty()) return {};
+  if (missingResults != nullptr && blit.writes())
+    blit.reads() ? missingResults->copy(blit.to, blit.from, blit.extent)
+                 : missingResults->fill(blit.to, blit.extent);
   if (blit.kind == Blit::Kind::WaitForValue) {
     if (!blit.wait.accepts(readStreamValue(blit.wait))) return {Outcome::Waiting, blit.wait.address};
   } else if (blit.kind == Blit::Kind::WriteValue) {

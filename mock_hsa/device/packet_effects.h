@@ -7,6 +7,8 @@
 
 namespace hsareplay::mock {
 
+class MissingResults;
+
 class PacketEffects {
  public:
   struct Outcome {
@@ -33,6 +35,8 @@ class PacketEffects {
   // What one of HIP's kernels would write. The program's own kernel is taken to write one of the `awaited`
   // addresses if it has that as an argument.
   std::optional<ValueWrite> writeOf(const AqlPacket& packet, const std::set<Word>& awaited);
+
+  MissingResults* missingResults = nullptr;  // If set, it is told of all that is copied or filled.
 
  private:
   const KernelMetadata* metadataOf(const AqlPacket& packet) const;

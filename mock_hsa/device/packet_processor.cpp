@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "mock_hsa/checks/checks.h"
+#include "mock_hsa/checks/missing_results.h"
 #include "mock_hsa/playback/playback.h"
 
 namespace hsareplay::mock {
@@ -125,6 +127,9 @@ void PacketProcessor::launch(const SubmittedPacket& entry) {
   running.backoff.reset();
   context_.note(DigestEvent::Launch, identity_.serial, running.position, entry.packet.header());
   for (const Word signal : entry.packet.dependencies()) device_.signals.release(signal);
+  if (device_.checks)
+    device_.checks->startWork({identity_.handle, running.position}, entry.packet.dependencies(),
+                              entry.packet.hasBarrierBit());
 
   if (entry.packet.isDispatch()) {
     startKernel(running);
@@ -267,6 +272,11 @@ void PacketProcessor::complete(Running& running) {
 
   if (running.playbackTicket != 0) context_.playback->finish(running.playbackTicket);
   context_.note(DigestEvent::Completion, identity_.serial, running.position);
+  if (MissingResults* missing = device_.effects.missingResults;
+      missing != nullptr && running.entry.label.origin == Origin::Program)
+    missing->skipKernel(running.entry.packet);
+  if (device_.checks)
+    device_.checks->completeWork({identity_.handle, running.position}, running.entry.packet.completion());
   if (running.entry.label.origin == Origin::Tool) noteOvertaking(running);
   if (context_.test().isWatched()) reportToTest(running);
   device_.outcomes.finish(running.outcome);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "mock_hsa/checks/checks.h"
+
 namespace hsareplay::mock {
 namespace {
 
@@ -85,6 +87,7 @@ void SubmittedPackets::add(const SubmittedPacket& entry) {
             .launch = device_.launches.count(entry.packet)});
   }
   if (device_.context.checksProtocol()) check(entry);
+  if (device_.checks) device_.checks->submitPacket({queue_, end() - 1}, entry);
   device_.signals.claim(entry.packet.completion());
   for (const Word signal : entry.packet.dependencies()) device_.signals.claim(signal);
 }

@@ -65,6 +65,8 @@ class TestPort {
   // Sleeps until a millisecond has passed in which the schedule held no thread back.
   virtual void settle() = 0;
   virtual bool isInitialized() = 0;
+  // After hsa_shut_down, those that were left when it had unloaded the tools.
+  virtual std::vector<LiveObject> liveObjects() = 0;
 
  protected:
   ~TestPort() = default;

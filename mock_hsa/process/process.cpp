@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include "mock_hsa/checks/checks.h"
+#include "mock_hsa/checks/missing_results.h"
 #include "mock_hsa/playback/playback.h"
 #include "mock_hsa/process/launch.h"
 #include "mock_hsa/supervision/refusal.h"
@@ -119,6 +121,12 @@ Word Process::callBatch(const Function& function, const Args& arguments, Caller 
       });
 }
 
+inline Word Process::invoke(Runtime& runtime, const Function& function, const Args& args) {
+  if (runtime.device.checks) [[unlikely]]
+    return runtime.device.checks->call(function, args, bindings_[function.id]);
+  return bindings_[function.id](runtime, args);
+}
+
 Word Process::dispatch(const Function& function, const Args& args) {
   if (function.id == FunctionId::hsa_init) [[unlikely]] {
     protocol::ProcessRecord& record = context_.counters().process;
@@ -133,7 +141,7 @@ Word Process::dispatch(const Function& function, const Args& args) {
   // Queries and the calls for each packet skip the checks below, since they create, destroy and copy nothing.
   if (runtime_ && (accessesSignalOrIndex(function.role) || function.role == Role::Query) &&
       bindings_[function.id] != nullptr)
-    return bindings_[function.id](*runtime_, args);
+    return invoke(*runtime_, function, args);
   if (function.id == FunctionId::hsa_init) {
     initialize();
     return HSA_STATUS_SUCCESS;
@@ -147,15 +155,16 @@ Word Process::dispatch(const Function& function, const Args& args) {
     shutDown();
     return HSA_STATUS_SUCCESS;
   }
-  const Bindings::Implementation implementation = bindings_[function.id];
-  if (implementation == nullptr) return refuseByName(function.name);
+  if (bindings_[function.id] == nullptr) return refuseByName(function.name);
   Runtime& runtime = *runtime_;
   if (ThreadRecord& thread = context_.thread(); function.role == Role::Copy)
     thread.givenCompletion =
         thread.repeatsTrace || thread.origin == Origin::Program ? Callers::takeCompletion() : 0;
   checkBefore(function, args);
-  const Word result = implementation(runtime, args);
+  const Word result = invoke(runtime, function, args);
   runtime.handleHistory.afterSuccess(function, args);
+  if (missingResults_ && runtime_ && result == HSA_STATUS_SUCCESS)
+    missingResults_->afterSuccess(function, args);
   return result;
 }
 
@@ -274,6 +283,7 @@ void Process::initialize() {
   }
   if (playback_) playback_->start(runtime_->topology);
   initializations_ = 1;
+  startChecks();
   if (tools_ == nullptr) return;
   runtime_->device.toolEvents = tools_->tables.toolEvents();
   changingState_ = true;
@@ -301,6 +311,7 @@ void Process::shutDown() {
   Runtime& runtime = *runtime_;
   // The runtime stays alive until here, because the handler that is running may still call it.
   runtime.handlers.stop();
+  finishChecks();
   for (const Word queue : runtime.queues.handles()) runtime.queues.erase(queue);
   runtime.copies.halt();
   retired_.push_back(std::move(runtime_));

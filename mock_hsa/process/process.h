@@ -5,6 +5,7 @@
 #include "mock_hsa/process/callers.h"
 #include "mock_hsa/tools/tool_loader.h"
 #include "protocol/control.h"
+#include "protocol/process_result.h"
 
 namespace hsareplay::mock {
 
@@ -37,6 +38,11 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   Word callBatch(const Function& function, const Args& arguments, Caller caller = {});
   // Null unless a test has set one.
   const Hook* hookOf(FunctionId function) const { return hooks_[indexOf(function)]; }
+
+  // Called under the runtime lock with what --check has found.
+  std::function<void(const protocol::ProcessResult&)> onFindings;
+  // For the very end of the process, when its destructors have run.
+  void finishChecksAtExit();
 
   std::function<void()> onBeginSchedule;
   bool beginsAtLoad = false;
@@ -113,6 +119,7 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   void holdHandlers(bool holds) override { locked()->context_.test().holdHandlers(holds); }
   void settle() override { locked()->context_.test().settle(); }
   bool isInitialized() override { return locked()->runtime_ != nullptr; }
+  std::vector<LiveObject> liveObjects() override;
 
  private:
   // Access to the process under the runtime lock. A temporary holds the lock to the end of its statement.
@@ -135,6 +142,9 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   Word refuse(const Function& function, const Args& args, hsa_status_t status);
   PacketProcessor* processorOf(Word queue) const;
   void readRecordings();
+  Word invoke(Runtime& runtime, const Function& function, const Args& args);
+  void startChecks();
+  void finishChecks();
   void initialize();
   void shutDown();
 
@@ -152,6 +162,8 @@ class Process final : public protocol::Control, public DebugPort, public TestPor
   unsigned initializations_ = 0;
   bool changingState_ = false;  // During hsa_init and hsa_shut_down, over which ROCr holds a lock.
   bool isInherited_ = false;
+  std::shared_ptr<MissingResults> missingResults_;
+  std::vector<LiveObject> leftAtShutDown_;
   CallSite shutDownBy_;  // The call that ended the last runtime.
   Word calls_ = 0;
   unsigned callsInProgress_ = 0;

@@ -79,7 +79,7 @@ void HandleHistory::beforeCopy(const Function& function, const Args& args) {
     const auto& [key, record] = *std::prev(after);
     // The program's own heap may have taken the place since.
     if (key.first == Type::Address && record.destroyed && address - key.second < record.size &&
-        !isMapped(address)) {
+        (!isMapped(address) || (isQuarantined && isQuarantined(address)))) {
       report(function, key, record);
       throw Refusal{HSA_STATUS_ERROR_INVALID_ALLOCATION};
     }

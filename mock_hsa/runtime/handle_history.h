@@ -22,6 +22,9 @@ class HandleHistory {
   // Reports a copy from or to freed memory, which ROCr would accept and fault on later.
   void beforeCopy(const Function& function, const Args& args);
 
+  // Whether --check keeps freed memory at the address mapped. May be empty.
+  std::function<bool(Word)> isQuarantined;
+
  private:
   struct Record {
     CallSite created;

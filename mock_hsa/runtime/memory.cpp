@@ -36,7 +36,7 @@ Word Memory::usedBy(const Part& agent) const {
 Allocation& Memory::allocate(const Part& memory, Word size) {
   charge(memory, size);
   auto allocation = std::make_shared<Allocation>();
-  allocation->mapping = Mapping::lazy(roundUpToPage(size));
+  allocation->mapping = Mapping::lazy(roundUpToPage(size) + gap_);
   if (!allocation->mapping) {
     refund(memory, size);
     throw Refusal{HSA_STATUS_ERROR_OUT_OF_RESOURCES};

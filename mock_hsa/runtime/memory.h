@@ -46,6 +46,8 @@ class Memory {
   explicit Memory(const Topology& topology) : topology_(topology) {}
 
   Allocation& allocate(const Part& memory, Word size);
+  // From now on, a page that belongs to nothing follows each allocation.
+  void leaveGaps() { gap_ = kPageBytes; }
   // Pending copies keep the memory mapped, and the caller calls its notifiers.
   std::shared_ptr<Allocation> free(Word address);
 
@@ -81,6 +83,7 @@ class Memory {
   std::multimap<Word, std::shared_ptr<Allocation>> locks_;
   std::map<Word, std::shared_ptr<Allocation>> locksByAgentAddress_;
   Word longestLock_ = 0;
+  Word gap_ = 0;
   std::map<const Part*, Word> used_;
 };
 

@@ -60,6 +60,13 @@ void tellCollectivesAtExit() {
     gRun->tell({.collectives = std::move(calls)});
 }
 
+// A program may release things in any of its destructors. A handler that is registered while those run comes
+// after the last of them.
+[[gnu::destructor]] void finishChecksLast() {
+  if (gRun != nullptr && gContext->script().checks.any())
+    ::on_exit([](int /*status*/, void* /*data*/) { gProcess->finishChecksAtExit(); }, nullptr);
+}
+
 // Exit handlers would run into the same trouble, but what the program has printed should not be lost.
 [[noreturn]] void endProcess(const protocol::ProcessResult& result, const std::string& inShort, int status) {
   // A full pipe may be the very cause of the hang.
@@ -179,6 +186,7 @@ void startSupervision(Process& process) {
 
   gContext->runsInRealTime = !gRun->isScheduled();
   gContext->setScript(launch.script);
+  process.onFindings = [](const protocol::ProcessResult& result) { gRun->tell(result); };
   gContext->sharedBuffers().useFileOfCommand(gRun->sharedBuffers(), gRun->isScheduled());
   const auto claimCounters = [] {
     protocol::RunCounters* counters = gRun->claimCounters();

@@ -23,6 +23,7 @@ class ToolLoader {
   // our own command line, ends the process.
   void load(const RocrVersion& rocr, const std::vector<std::string>& requiredTools);
   void unload();
+  bool hasUnloaders() const { return std::ranges::any_of(unloaders_, std::identity{}); }
   // Whether there is a client of rocprofiler-sdk, which needs a ROCr that registers. It opens the tools.
   static bool wantsRegistration(const std::vector<std::string>& requiredTools);
   // Called at start-up, while every library is in the global scope, so that one look-up can rule them all out

@@ -1,4 +1,4 @@
-// GoogleMock matchers for what ran, and for signals.
+// GoogleMock matchers for what ran, for live objects, and for signals.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -37,6 +37,37 @@ inline ::testing::Matcher<const Work&> Completes(hsa_signal_t signal) {
 }
 inline ::testing::Matcher<const Work&> DependsOn(hsa_signal_t signal) {
   return ::testing::Field("dependencies", &Work::dependencies, ::testing::Contains(signal.handle));
+}
+
+// ---- Of a LiveObject.
+
+inline ::testing::Matcher<const LiveObject&> IsSignal() {
+  return ::testing::Field("kind", &LiveObject::kind, LiveObject::Kind::Signal);
+}
+inline ::testing::Matcher<const LiveObject&> IsQueue() {
+  return ::testing::Field("kind", &LiveObject::kind, LiveObject::Kind::Queue);
+}
+inline ::testing::Matcher<const LiveObject&> IsMemory(
+    const ::testing::Matcher<std::uint64_t>& bytes = ::testing::_) {
+  return ::testing::AllOf(::testing::Field("kind", &LiveObject::kind, LiveObject::Kind::Memory),
+                          ::testing::Field("bytes", &LiveObject::bytes, bytes));
+}
+inline ::testing::Matcher<const LiveObject&> IsMadeByTool() {
+  return ::testing::Field("origin", &LiveObject::origin, Work::Origin::Tool);
+}
+inline ::testing::Matcher<const LiveObject&> IsMadeByProgram() {
+  return ::testing::Field("origin", &LiveObject::origin, Work::Origin::Program);
+}
+
+// ---- Of liveObjects().
+
+inline ::testing::Matcher<const std::vector<LiveObject>&> HasNoneOfTool(
+    const ::testing::Matcher<const LiveObject&>& which = ::testing::_) {
+  return ::testing::Not(::testing::Contains(::testing::AllOf(IsMadeByTool(), which)));
+}
+inline ::testing::Matcher<const std::vector<LiveObject>&> HasNoneOfProgram(
+    const ::testing::Matcher<const LiveObject&>& which = ::testing::_) {
+  return ::testing::Not(::testing::Contains(::testing::AllOf(IsMadeByProgram(), which)));
 }
 
 // ---- Of a signal, an agent or any other handle, none of which has an operator==.

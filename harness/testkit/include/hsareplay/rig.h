@@ -51,9 +51,21 @@ struct KernelRecord {
   std::uint64_t end = 0;
 };
 
+// A signal, a queue or memory that has been made and not released.
+struct LiveObject {
+  enum class Kind : std::uint8_t { Signal, Queue, Memory };
+
+  Kind kind = Kind::Signal;
+  Work::Origin origin = Work::Origin::Program;  // The test counts as the program.
+  std::uint64_t handle = 0;                     // Of a queue or of memory, its address.
+  std::uint64_t bytes = 0;                      // Of memory.
+  std::string createdBy;                        // The HSA function.
+};
+
 bool operator==(const KernelRecord& one, const KernelRecord& other);
 std::ostream& operator<<(std::ostream& out, const KernelRecord& record);
 std::ostream& operator<<(std::ostream& out, const Work& work);
+std::ostream& operator<<(std::ostream& out, const LiveObject& object);
 
 struct Launch {
   hsa_signal_t completion{};
@@ -92,6 +104,8 @@ class Rig {
   void useScenario(const std::string& path);
   // As --host-kernels takes it. It may be called for several libraries.
   void useHostKernels(const std::string& library);
+  // As --check takes them: "pointers,leaks,races". A finding fails the test, with the verdict Violation.
+  void useChecks(const std::string& list);
   // Kernels are named by shell patterns.
   void kernelsTake(const std::string& pattern, std::chrono::nanoseconds duration);
 
@@ -161,6 +175,9 @@ class Rig {
 
   std::vector<Work> ran() const;
   std::vector<KernelRecord> kernelsThatRan() const;
+
+  // After shutDown(), those that were left once the tools had been unloaded.
+  std::vector<LiveObject> liveObjects() const;
 
  protected:
   using Words = std::array<std::uint64_t, 10>;
