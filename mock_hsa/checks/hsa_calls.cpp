@@ -32,12 +32,14 @@ Word Checks::call(const Function& function, const Args& args, Word (*implementat
 
 void Checks::beforeCall(const Function& function, const Args& args) {
   if (makers_.of(context_.site()) != CallMaker::Hip || context_.thread().runsHandlers) return;
-  const Signal* stored = function.role == Role::Store ? runtime_.signals.memoryOf(args[0]) : nullptr;
-  const bool rings = stored != nullptr && stored->doorbellOf != nullptr;
+  const Signal* signal = accessesSignalOrIndex(function.role) ? runtime_.signals.memoryOf(args[0]) : nullptr;
+  const bool rings = signal != nullptr && signal->doorbellOf != nullptr && function.role == Role::Store;
+  // A thread of HIP's keeps waiting for kernels' calls of printf, on a signal that no work completes.
+  const bool awaitsWork =
+      signal != nullptr && readsSignal(function.role) && (signal->claims > 0 || signal->completedSinceWrite);
   OpenHipCall* open = openCall();
   if (open != nullptr && rings) submitReserved(*open);
-  if (open == nullptr && (rings || readsSignal(function.role) || function.role == Role::Copy))
-    hip_.waitForAll();
+  if (open == nullptr && (rings || awaitsWork || function.role == Role::Copy)) hip_.waitForAll();
 }
 
 void Checks::followSignals(const Function& function, const Args& args) {

@@ -273,7 +273,7 @@ void PacketProcessor::complete(Running& running) {
   if (running.playbackTicket != 0) context_.playback->finish(running.playbackTicket);
   context_.note(DigestEvent::Completion, identity_.serial, running.position);
   if (MissingResults* missing = device_.effects.missingResults;
-      missing != nullptr && running.entry.label.origin == Origin::Program)
+      missing != nullptr && !isReplaced && running.entry.label.origin == Origin::Program)
     missing->skipKernel(running.entry.packet);
   if (device_.checks)
     device_.checks->completeWork({identity_.handle, running.position}, running.entry.packet.completion());

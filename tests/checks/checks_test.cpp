@@ -90,12 +90,15 @@ TEST_P(ChecksOfHip, EachIsAskedForAndAKernelsAccessIsDeclared) {
   EXPECT_FALSE(outcome.report.contains("findings"));
 }
 
-TEST_P(ChecksOfHip, TheNoteComesOnceAndAtOnceForEachWayOfReadingBack) {
+TEST_P(ChecksOfHip, TheNoteComesWhileTheProgramRuns) {
   Running solver(hsareplay({"run", "--", "sh", "-c", "exec \"$0\" solver 2>&1", program({}).front()}));
   solver.awaitOutput("kernel residual(float*, float const*) may have written");
   EXPECT_THAT(solver.outputSoFar().out, AllOf(HasSubstr("record --with results"), HasSubstr("run --from"),
                                               HasSubstr("--host-kernels"), HasSubstr("--time-limit")));
-  for (const char* mode : {"aborts", "through_copy", "variable", "writes_pinned"}) {
+}
+
+TEST_P(ChecksOfHip, TheNoteComesOnceForEachWayOfReadingBack) {
+  for (const char* mode : {"exits_at_once", "through_copy", "variable", "writes_pinned"}) {
     const Outcome outcome = runFreely({}, program({mode, mode}));
     EXPECT_EQ(outcome.status, 0) << outcome;
     EXPECT_THAT(outcome.err, HasSubstr(kMissingResults)) << mode;

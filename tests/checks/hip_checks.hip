@@ -78,7 +78,7 @@ void solver() {
   } while (readBack(r) > 1e-6F);
 }
 
-void abortsAtOnce() {
+void exitsAtOnce() {
   residual<<<1, 1>>>(r, y);
   OK(hipDeviceSynchronize());
   readBack(r);
@@ -293,7 +293,7 @@ void graph() {
 int main(int count, char** modes) {
   const std::map<std::string, void (*)()> all{{"unit", unit},
                                               {"solver", solver},
-                                              {"aborts", abortsAtOnce},
+                                              {"exits_at_once", exitsAtOnce},
                                               {"through_copy", throughCopy},
                                               {"variable", variable},
                                               {"writes_pinned", writesPinned},
