@@ -16,7 +16,7 @@ SourcePlace sourcePlaceOf(const Frame& frame) {
 
 // The recorder writes a place when it has looked the address up, which may be long after the address's use.
 void addRecordedSide(Report& report, const Divergence& divergence) {
-  if (divergence.trace.empty()) return;
+  if (divergence.trace.empty() || divergence.recordedSite == 0) return;
   try {
     const trace::TraceSource source = trace::TraceSource::open(divergence.trace);
     trace::TraceReader reader(source);
@@ -25,19 +25,21 @@ void addRecordedSide(Report& report, const Divergence& divergence) {
     while (const trace::Event* event = reader.next()) {
       if (trace::factOf<fb::Place>(*event) != nullptr) host.observe(*event);
     }
-    if (divergence.recordedSite != 0)
-      report.recordedPlace = sourcePlaceOf(RecordedProcess(host).frameAt(divergence.recordedSite));
-    const std::optional<fb::EndingT>& ending = reader.ending();
-    const bool endsEarly =
-        !ending || (ending->reason != fb::Reason::Exited && ending->reason != fb::Reason::Ended &&
-                    ending->reason != fb::Reason::Replaced);
-    if (endsEarly && divergence.recordedCall.empty())
-      report.notes.emplace_back(
-          "the recording does not reach the recorded program's exit, so the live program may merely have got "
-          "further");
+    report.recordedPlace = sourcePlaceOf(RecordedProcess(host).frameAt(divergence.recordedSite));
   } catch (const Error& error) {
     report.notes.push_back(std::string("the recorded source line is not known: ") + error.what());
   }
+}
+
+// Some differences show only when the work runs, or when later work fails to match.
+bool isStillSubmitting(const protocol::HangSnapshot::Thread& thread, const protocol::CallSite& site,
+                       bool hasGoneOn) {
+  const protocol::CallSite& now = thread.call ? thread.call : thread.outer;
+  if (!now || hasGoneOn) return false;
+  if (site.span) return now.span == site.span;
+  // A packet's site is where its slot was reserved, and the packet is read at the doorbell.
+  return now.call == site.call ||
+         (writesIndex(describe(site.function).role) && describe(now.function).role == Role::Store);
 }
 
 // A launch from a library, from a header or from Python has the user's line further up the stack.
@@ -45,22 +47,32 @@ void addLiveSide(Report& report, const protocol::CallSite& site, const ProcessVi
                  const protocol::HangSnapshot* snapshot) {
   const Word address = site.span ? site.span.site : site.caller;
   if (address == 0) return;
-  report.livePlace = sourcePlaceOf(live.frameAt(address));
+  SourcePlace& place = report.livePlace = sourcePlaceOf(live.frameAt(address));
   if (snapshot == nullptr) return;
+  const auto found =
+      std::ranges::find(snapshot->threads, site.thread, [](const auto& one) { return one.host.number; });
+  if (found == snapshot->threads.end()) return;
+  const bool isThere = isStillSubmitting(*found, site, !report.message.empty());
+  if (!isThere && !place.line.empty()) return;
+
   protocol::HangSnapshot own;
   own.threadNames = snapshot->threadNames;
-  std::ranges::copy_if(snapshot->threads, std::back_inserter(own.threads),
-                       [&](const auto& thread) { return thread.host.number == site.thread; });
-  if (own.threads.empty()) return;
+  own.threads.push_back({.host = found->host, .call = site});
   const Wording words(own, {&live});
-  // The thread has moved on if the difference showed only when the work ran.
-  if (std::ranges::count(words.backtrace(site.thread), address, &Frame::address) == 0) return;
+  const UserWords user(own, words);
   addBacktraces(report, own, words);
+  for (Backtrace& stack : report.backtraces) {
+    stack.frames = user.ownFrames(own.threads.front());
+    if (!isThere) stack.thread += ", which has gone on since it submitted the work";
+  }
+  std::erase_if(report.backtraces,
+                [](const Backtrace& stack) { return stack.frames.empty() && stack.python.empty(); });
+  if (!isThere) return;
   constexpr std::string_view kAt = " at ";
-  const std::string at = UserWords(own, words).at(own.threads.front());
-  if (at.starts_with(kAt) && at.substr(kAt.size()) != report.livePlace.line)
-    report.livePlace = {at.substr(kAt.size()),
-                        fmt::format("{}, through {}", at.substr(kAt.size()), report.livePlace.text)};
+  const std::string at = user.at(own.threads.front());
+  if (placeOfCall(site, words).starts_with(kAt) || !at.starts_with(kAt)) return;
+  place.line = at.substr(kAt.size());
+  place.text = place.text.empty() ? place.line : fmt::format("{}, through {}", place.line, place.text);
 }
 
 std::string headlineOf(const Divergence& divergence) {
@@ -80,7 +92,9 @@ void explainPlaybackDivergence(Report& report, const ProcessView* live,
 
   Brief& brief = report.brief;
   brief.headline = headlineOf(divergence);
-  if (report.message.empty()) report.message = brief.headline;
+  if (!report.message.empty())
+    brief.headline += ' ' + report.message + (report.message.ends_with('.') ? "" : ".");
+  report.message = brief.headline;
   const auto addSide = [&](const char* label, const std::string& work, const SourcePlace& place) {
     if (work.empty()) return;
     brief.lines.push_back({label, work});

@@ -9,16 +9,25 @@
 #include "mock_hsa/process/client_needs.h"
 #include "os/error.h"
 #include "protocol/playback.h"
+#include "trace/format/switches.h"
+#include "trace/format/trace_reader.h"
 
 namespace hsareplay::mock {
 namespace {
 
+// The launch must have recordings.
+const protocol::Launch::Recording& ownRecordingIn(const protocol::Launch& launch) {
+  const auto recordings = recordingsFor(launch, Rank::ofThisProcess(), program_invocation_short_name);
+  const auto named =
+      std::ranges::find(recordings, program_invocation_short_name, &protocol::Launch::Recording::program);
+  return named != recordings.end() ? **named : *recordings.front();
+}
+
 // The ranks of a recorded job may have seen different GPUs.
 const std::vector<Buffer>& ownMachineIn(const protocol::Launch& launch) {
   if (launch.playback.empty()) return launch.machine;
-  const protocol::Launch::Recording& own =
-      *recordingsFor(launch, Rank::ofThisProcess(), program_invocation_short_name).front();
-  return own.machine.empty() ? launch.machine : own.machine;
+  const std::vector<Buffer>& own = ownRecordingIn(launch).machine;
+  return own.empty() ? launch.machine : own;
 }
 
 }  // namespace
@@ -56,6 +65,19 @@ trace::Machine machineOf(const protocol::Launch& launch) {
   const RocrVersion* rocr = launch.abi.empty() ? rocrFor(clientNeeds(), machine) : requestedRocr(launch);
   if (rocr == nullptr) return machine;
   return asSeenBy(*rocr, std::move(machine));
+}
+
+void setSwitchesOfRank(const protocol::Launch& launch) {
+  if (launch.playback.size() < 2) return;
+  const protocol::Launch::Recording& own = ownRecordingIn(launch);
+  const Rank rank = Rank::ofThisProcess();
+  // A launcher may have a rank too, from an outer one, and would pass that rank's switches on to all.
+  if (!rank.number || rank.number != own.rank.number || rank.worldSize != own.rank.worldSize ||
+      own.program != program_invocation_short_name)
+    return;
+  const trace::TraceSource source = trace::TraceSource::open(own.trace);
+  for (const auto& [name, value] : trace::switchesOf(trace::TraceReader(source).header()))
+    ::setenv(name.c_str(), value.c_str(), 0);
 }
 
 void warnIfHipRefuses(const trace::Machine& machine) {

@@ -22,6 +22,10 @@ trace::Machine machineOf(const protocol::Launch& launch);
 // A hash of all that machineOf depends on. Throws Error.
 Word machineKey(const protocol::Launch& launch);
 
+// In playback, gives this process those recorded variables of its rank that it lacks. The command has set
+// those that all ranks share. Throws Error.
+void setSwitchesOfRank(const protocol::Launch& launch);
+
 // Prints a warning if the process has a HIP that cannot use the machine.
 void warnIfHipRefuses(const trace::Machine& machine);
 

@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "mock_hsa/process/launch.h"
 #include "mock_hsa/scheduler/stalls/hidden_handlers.h"
 #include "mock_hsa/scheduler/stalls/host_kernel_threads.h"
 #include "mock_hsa/supervision/exit_note.h"
@@ -164,6 +165,7 @@ void startSupervision(Process& process) {
     if (std::optional<protocol::RunFile> opened = protocol::RunFile::open()) {
       gRun = new protocol::RunFile(std::move(*opened));
       launch = gRun->launch();
+      setSwitchesOfRank(launch);
     }
   } catch (const Error& error) {
     // Going on would run the program on the wrong machine, and without its tools and faults.
@@ -179,7 +181,14 @@ void startSupervision(Process& process) {
     };
   }
   gContext->onDivergence = [&process](protocol::ProcessResult result) {
-    result.snapshot = process.takeSnapshot();
+    std::vector<protocol::HangSnapshot::Thread>& threads =
+        result.snapshot.emplace(process.takeSnapshot()).threads;
+    // A free run's snapshot lacks the thread that takes it, which here is usually the one that diverged.
+    const std::int32_t tid = kernel::threadId();
+    if (std::ranges::none_of(threads, [&](const auto& thread) { return thread.host.tid == tid; }))
+      threads.insert(threads.begin(),
+                     {.host = {.number = gContext->scheduler().currentThreadNumber(), .tid = tid},
+                      .outer = gContext->site()});
     endProcess(result, "diverged: the program departs from its recording", kExitFinding);
   };
   if (gRun == nullptr) return;

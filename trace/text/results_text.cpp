@@ -52,7 +52,7 @@ std::string workText(const fb::Work& work, const TraceState& state) {
               : ", completing " + state.nameOf(Type::Signal, work.signal());
   text += pointersText(work);
   if (work.sent() != nullptr && work.sent()->size() > 0)
-    text += fmt::format(", with the {} bytes that were sent", work.sent()->size());
+    text += ", sending " + counted(work.sent()->size(), "byte", "bytes");
   return text;
 }
 
