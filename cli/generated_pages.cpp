@@ -38,7 +38,9 @@ std::string manualPage(const CLI::App& app) {
   std::string page = ".TH HSAREPLAY 1 \"\" \"hsareplay " HSAREPLAY_VERSION
                      "\"\n.SH NAME\nhsareplay \\- record, replay and test harness for AMD's HSA runtime\n.SH "
                      "SYNOPSIS\n.B hsareplay\nVERB [OPTIONS] [ARGUMENTS]\n.SH DESCRIPTION\n" +
-                     roffText(app.get_description()) + "Kernels compute nothing on the mock.\n.SH VERBS\n";
+                     roffText(app.get_description()) +
+                     "On the mock, kernels compute nothing, unless --from or --host-kernels gives them "
+                     "results.\n.SH VERBS\n";
   for (const CLI::App* verb : app.get_subcommands({})) {
     page += ".SS " + verb->get_name() + '\n' + roffText(verb->get_description() + '.');
     for (const CLI::Option* option : verb->get_options()) {

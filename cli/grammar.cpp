@@ -209,7 +209,7 @@ void addReplay(CLI::App& app, ReplayArguments& arguments) {
 
 void addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& verb =
-      addVerb(app, "run", "Run a command on the mock runtime, with no GPU; kernels compute nothing",
+      addVerb(app, "run", "Run a command on the mock runtime, with no GPU; no kernel's code runs",
               "  hsareplay run -- rocminfo\n"
               "  hsareplay run --device MI300X --gpus 8 --tool ./libtracer.so -- ./app\n"
               "  hsareplay run --device customer-rocminfo.txt -- ./app\n"
