@@ -14,7 +14,7 @@ using trace::WorkPointer;
 // One of the two forms.
 struct Side {
   const fb::WorkT& form;
-  const BufferCatalogue& buffers;
+  std::function<const BufferCatalogue::Entry*(Word)> buffer;
   std::string symbol;
 };
 
@@ -24,7 +24,7 @@ std::string sizesText(std::span<const Word> sizes) {
 }
 
 std::string bufferText(const Side& side, Word number) {
-  const BufferCatalogue::Entry* buffer = side.buffers.find(number);
+  const BufferCatalogue::Entry* buffer = side.buffer(number);
   if (buffer == nullptr || buffer->description.runtimes) return "memory of the runtime's";
   return buffer->description.name.empty() ? fmt::format("allocation {}", buffer->allocation)
                                           : printable(demangle(buffer->description.name));
@@ -186,14 +186,15 @@ std::string subjectOf(const fb::WorkT& work, const trace::ProgramKernel* kernel)
   }
 }
 
-protocol::Divergence describe(const Departure& departure, const BufferCatalogue& liveBuffers) {
+protocol::Divergence describe(const Departure& departure, const BufferCatalogue& liveBuffers,
+                              const BufferPairs& pairs) {
   protocol::Divergence divergence;
   divergence.isPlayback = true;
   const trace::ProgramKernel* kernel = departure.live ? departure.live->kernel.get() : nullptr;
   std::optional<Side> recorded;
   if (const RecordedWork* work = departure.recorded) {
     const auto symbol = work->process->kernels.find(work->form.kernel_hash);
-    recorded.emplace(Side{work->form, work->process->buffers,
+    recorded.emplace(Side{work->form, [work](Word number) { return work->process->buffers.find(number); },
                           symbol != work->process->kernels.end() ? symbol->second : ""});
     const trace::ProgramKernel named{recorded->symbol};
     divergence.function = subjectOf(work->form, &named);
@@ -204,7 +205,11 @@ protocol::Divergence describe(const Departure& departure, const BufferCatalogue&
     divergence.trace = work->process->source.trace;
   }
   if (!departure.live) return divergence;
-  const Side live{departure.live->form, liveBuffers, kernel != nullptr ? kernel->symbol : ""};
+  const auto liveBuffer = [&](Word number) {
+    const BufferCatalogue::Entry* paired = recorded ? recorded->buffer(pairs.recordedOf(number)) : nullptr;
+    return paired != nullptr ? paired : liveBuffers.find(number);
+  };
+  const Side live{departure.live->form, liveBuffer, kernel != nullptr ? kernel->symbol : ""};
   divergence.function = subjectOf(live.form, kernel);
   divergence.call = formText(live, kernel);
   divergence.site = departure.live->site;

@@ -6,7 +6,9 @@
 
 namespace hsareplay::mock {
 
-protocol::Divergence describe(const Departure& departure, const BufferCatalogue& liveBuffers);
+// A live buffer that has a pair goes by the name of the recorded one.
+protocol::Divergence describe(const Departure& departure, const BufferCatalogue& liveBuffers,
+                              const BufferPairs& pairs);
 
 // "saxpy", or "a copy to the host"
 std::string subjectOf(const fb::WorkT& work, const trace::ProgramKernel* kernel);

@@ -291,11 +291,12 @@ void Playback::diverge(const Departure& departure) {
   const Departure* cause = matcher_.causeOf(departure);
   protocol::ProcessResult result{.verdict = protocol::Verdict::Diverged};
   protocol::Divergence& divergence =
-      result.divergence.emplace(describe(cause != nullptr ? *cause : departure, liveBuffers_));
+      result.divergence.emplace(cause != nullptr ? describe(*cause, liveBuffers_, {})
+                                                 : describe(departure, liveBuffers_, matcher_.pairs()));
   if (divergence.trace.empty()) divergence.trace = recorded_.front().source.trace;
   if (cause != nullptr) {
     result.message = "Playback went on from there, until " +
-                     (departure.live ? "this did not fit: " + describe(departure, liveBuffers_).call
+                     (departure.live ? "this did not fit: " + describe(departure, liveBuffers_, {}).call
                                      : "the program ended without the recorded work");
   } else if (departure.recorded == nullptr && !std::ranges::all_of(recorded_, &RecordedProcess::isWhole)) {
     result.message = "The recording stops before the program's end";

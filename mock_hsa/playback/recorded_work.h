@@ -5,6 +5,7 @@
 
 #include "mock_hsa/playback/buffer_catalogue.h"
 #include "protocol/launch.h"
+#include "rocm/hip/spans.h"
 #include "trace/format/contents.h"
 
 namespace hsareplay::mock {
@@ -17,6 +18,11 @@ struct RecordedResult {
 struct RecordedProcess;
 
 struct RecordedWork {
+  bool isOfGraph() const {
+    const SpanFunction* function = SpanFunction::find(form.span);
+    return function != nullptr && function->name == "hipGraphLaunch";
+  }
+
   fb::WorkT form;
   const RecordedProcess* process = nullptr;
   trace::EventId event{};
@@ -27,6 +33,7 @@ struct RecordedWork {
 
 // Its buffers' numbers are changed so that no other recorded process has the same.
 struct RecordedProcess {
+  RecordedProcess() = default;
   // Throws Error.
   RecordedProcess(protocol::Launch::Recording recording, Word place);
   RecordedProcess(const RecordedProcess&) = delete;

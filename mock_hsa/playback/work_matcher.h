@@ -5,9 +5,9 @@
 //
 // Threads have no such numbers: they start in any order, and a pool hands tasks to any of them. A live lane
 // then follows the recorded lane that it fits, and changes to another where the evidence says so: the values
-// that it sends, or buffers that another thread has paired. Each recorded piece is used once. A change of
-// lane may also be a fault of the program's, so it is remembered, and blamed if the work that it passed over
-// never comes.
+// that it sends, or a buffer that another thread has handed over. Work that is alike must come as often as it
+// was recorded. A change of lane may also be a fault of the program's, so it is remembered, and blamed if the
+// counts go wrong.
 #pragma once
 
 #include <list>
@@ -33,13 +33,14 @@ class WorkMatcher {
     const RecordedWork* work = nullptr;
     Buffers buffers{};
     bool isUnambiguous = true;  // Each pointer certainly leads into the counterpart of its recorded buffer.
-    bool isOfSeveralThreads = false;  // Some buffer that it changes is.
+    bool isOfSeveralThreads = false;  // Several threads launch kernels on some buffer that it changes.
   };
 
   WorkMatcher(const std::list<RecordedProcess>& recorded, const BufferCatalogue& liveBuffers,
               bool knowsStreams);
 
   bool isInOrder() const { return isInOrder_; }
+  const BufferPairs& pairs() const { return ofAll_.latest; }
   // The values of a match may differ.
   std::variant<Match, Departure> match(const LiveWork& live);
   // For a program that ends.
@@ -79,20 +80,39 @@ class WorkMatcher {
     }
 
     std::uint32_t thread = 0;
+    bool isOfMainThread = false;
     Lane* lane = nullptr;
     std::size_t position = 0;
     bool isFromStart = false;      // It has taken every step of the lane before `position`.
     bool isKnownByValues = false;  // It has sent values that the recording has only once.
     Pairings pairings;
+    std::deque<Word> past;     // The contents of its latest work, last first.
+    std::set<Word> wasHanded;  // Recorded buffers, while it is from the start.
+  };
+  // The steps that have one shape and one set of values.
+  struct Alike {
+    Word recorded = 0;
+    Word left = 0;
+  };
+  struct LastUse {
+    Word recorded = 0;
+    const Follower* follower = nullptr;
   };
   struct Candidate;
 
+  static Word contentsOf(const fb::WorkT& work);
+  // Whether the step before it is not alike.
+  static bool startsRun(const Step& step);
   void index();
   Step* nextInGraph(Step* next, const LiveWork& live, const BufferPairs& known, bool poolsMayDiffer) const;
   std::variant<Match, Departure> matchInOrder(const LiveWork& live);
   std::variant<Match, Departure> matchByEvidence(const LiveWork& live);
   std::optional<Candidate> weigh(Step& step, const Follower& follower, const LiveWork& live, bool isNext);
   std::vector<Step*> candidatesFor(const Follower& follower, const LiveWork& live);
+  std::optional<Candidate> bestFor(const Follower& follower, const LiveWork& live, Step* next);
+  Word handedOver(Word liveBuffer, const Follower& follower) const;
+
+  void changeLane(Follower& follower, const LiveWork& live, Step& step);
   static bool continuesTwin(const Follower& follower, const Step& step);
   void changeToTwin(Follower& follower, Lane& twin);
   Departure departureOf(const Follower& follower, const LiveWork& live);
@@ -106,13 +126,13 @@ class WorkMatcher {
   std::map<std::tuple<const RecordedProcess*, std::uint32_t, std::int32_t>, Lane*> laneByOwner_;
   std::deque<Lane> lanes_;
   Steps all_;
-  std::unordered_map<Word, Steps> byBuffer_;
-  std::unordered_map<Word, Word> timesRecorded_;  // By a hash of the shape and the values.
+  std::unordered_map<Word, Steps> byBufferAndContents_;
+  std::unordered_map<Word, Alike> alike_;  // By contentsOf.
   std::map<std::pair<std::uint32_t, std::int32_t>, Follower> followers_;
   std::set<Word> ofSeveralThreads_;  // Recorded buffers.
   Pairings ofAll_;
-  std::unordered_map<Word, const Follower*> pairedBy_;  // By live buffer.
-  // Changes of lane, with the step that each passed over.
+  std::unordered_map<Word, LastUse> lastUses_;  // By live buffer.
+  // Changes of lane, with the step that each passed over, if any.
   std::list<std::pair<Departure, const Step*>> passedOver_;
   // By live buffer: its first use, if the program had allocated the two in another order.
   std::unordered_map<Word, Departure> oddPairs_;

@@ -10,7 +10,8 @@ hsareplay_test(unit_test
   SOURCES anonymizer_test.cpp api_table_test.cpp child_process_test.cpp cut_diagnosis_test.cpp decoding_test.cpp
           diff_test.cpp encoding_test.cpp format_test.cpp live_signals_test.cpp rgp_capture_test.cpp
           rgp_file_test.cpp script_test.cpp stand_in_code_test.cpp summary_test.cpp text_test.cpp trace_state_test.cpp
-          turn_order_test.cpp signal_context_test.cpp ${PROJECT_SOURCE_DIR}/capture/tap/queues/live_signals.cpp
+          turn_order_test.cpp signal_context_test.cpp work_matcher_test.cpp
+          ${PROJECT_SOURCE_DIR}/capture/tap/queues/live_signals.cpp
   LIBRARIES hsareplay_editing hsareplay_harness hsareplay_mock hsareplay_pal hsareplay_rgp_capture hsareplay_rings rapidcheck
   PROPERTIES ${seeded})
 # As one unit, these would take g++ most of a minute after each edit.

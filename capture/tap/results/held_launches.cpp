@@ -1,0 +1,124 @@
+// The part of ResultTap that holds a thread while its kernel can write host memory.
+#include <hsa/hsa.h>
+
+#include "capture/tap/results/result_tap.h"
+
+namespace hsareplay::capture {
+
+struct ResultTap::Launch {
+  trace::Submission work;
+  WatchedMemory::Buffers reached{};
+  bool startsAtOnce = false;                                // The packets before it have ended.
+  std::optional<HoldLimit::Clock::time_point> lateSince{};  // When its thread went on.
+  bool hasLateChanges = false;
+  std::atomic<bool> hasEnded = false;
+};
+
+// AMD's GPUs keep a running kernel at the read index, with a valid header. The read index may lag.
+bool ResultTap::awaitEarlierPackets(Queue& queue, const Packet& packet) {
+  const hsa_queue_t& ring = *toPointer<const hsa_queue_t>(packet.queue);
+  const Word* before =
+      static_cast<const Word*>(ring.base_address) + (packet.index - 1) % ring.size * kPacketWords;
+  const auto readIndex = [&] {
+    return runtime_.call<FunctionId::hsa_queue_load_read_index_scacquire>(packet.queue);
+  };
+  const auto isDrained = [&] { return readIndex() >= packet.index || !AqlPacket().loadFrom(before); };
+  // A queue that moves is not waiting for this thread, so the limit is for each of its packets.
+  for (Word read = readIndex(); !isDrained(); read = readIndex()) {
+    if (!queue.drainLimit.waitUntil([&] { return readIndex() != read || isDrained(); })) return false;
+  }
+  return true;
+}
+
+void ResultTap::writeChanges(ThreadLog& log, Launch& launch, Word buffer) {
+  const bool isLate = launch.lateSince || !launch.startsAtOnce;
+  // A late kernel may have written over what a copy before it brought.
+  watched_.findChanges(buffer, isLate ? std::list<AddressRange>() : copyDestinations_,
+                       [&](Word number, Word offset, std::vector<Word> changes) {
+                         fb::ContentT content;
+                         content.form = isLate ? fb::ResultForm::LateChanges : fb::ResultForm::Changes;
+                         content.work = launch.work.form.number;
+                         content.buffer = number;
+                         content.offset = offset;
+                         launch.hasLateChanges = launch.hasLateChanges || isLate;
+                         writeResult(log, std::move(content), changes, changes.size() * sizeof(Word));
+                       });
+}
+
+ResultTap::Following ResultTap::beginLaunch(ThreadLog& log, const Packet& packet, trace::Submission work,
+                                            const Submitter& submitter, WatchedMemory::Buffers reached) {
+  const auto launch = std::make_shared<Launch>();
+  launch->work = std::move(work);
+  const bool isHeld = packet.isHeldBack && (packet.canChange || packet.words.completion() != 0);
+  std::unique_lock lock(mutex_);
+  Queue& queue = queues_[packet.queue];
+  const std::set<std::int32_t> users = watched_.addUser(reached, submitter.thread);
+  lock.unlock();
+  launch->startsAtOnce = isHeld && awaitEarlierPackets(queue, packet);
+  if (isHeld) gate_.close(users);
+  watch_.look(log);
+
+  lock.lock();
+  bool isSettled = launch->startsAtOnce && copyDestinations_.empty();
+  while (!reached.empty()) {
+    const Word buffer = reached.extract(reached.begin()).value();
+    if (!launch->reached.insert(buffer).second) continue;
+    const auto running =
+        std::ranges::find_if(lateLaunches_, [&](const auto& late) { return late->reached.contains(buffer); });
+    if (running != lateLaunches_.end()) writeChanges(log, **running, buffer);
+    isSettled = isSettled && running == lateLaunches_.end();
+    watched_.acceptContents(buffer, reached);
+  }
+  if (isSettled) launch->work.form.inputs = reader_.hashOfInputs(launch->work.form);
+  writeWork(log, launch->work, submitter);
+  Following following{[this, launch](ThreadLog& observer) { endLaunch(observer, *launch); }, {}};
+  if (isHeld) {
+    following.afterDoorbell = [this, launch](ThreadLog& own) { holdFor(own, launch); };
+  } else {
+    launch->lateSince = HoldLimit::Clock::now();
+    lateLaunches_.push_back(launch);
+    warnOnce(warnedOfLateness_, "--with results: this program's queues do not let the recording wait for ",
+             *launch->work.kernel,
+             ", so the host's writes to memory that a running kernel can reach count as results");
+  }
+  return following;
+}
+
+void ResultTap::endLaunch(ThreadLog& log, Launch& launch) {
+  const std::lock_guard lock(mutex_);
+  for (const Word buffer : launch.reached) writeChanges(log, launch, buffer);
+  watched_.noteEnd(launch.work.form);
+  if (launch.lateSince && launch.hasLateChanges) {
+    fb::WorkUpdateT update;
+    update.work = launch.work.form.number;
+    update.nanoseconds =
+        static_cast<Word>(std::chrono::nanoseconds(HoldLimit::Clock::now() - *launch.lateSince).count());
+    log.writeDetail(Origin::Program, update);
+  }
+  launch.hasEnded = true;
+  lateLaunches_.remove_if([&](const std::shared_ptr<Launch>& late) { return late.get() == &launch; });
+}
+
+void ResultTap::holdFor(ThreadLog& log, const std::shared_ptr<Launch>& launch) {
+  std::unique_lock lock(mutex_);
+  HoldLimit& limit = kernelLimits_[launch->work.form.kernel_hash];
+  lock.unlock();
+  const auto hasEnded = [&] {
+    watch_.look(log);
+    return launch->hasEnded.load();
+  };
+  limit.waitUntil(hasEnded, launch->startsAtOnce ? HoldLimit::kLongest : HoldLimit::kShortest);
+  lock.lock();
+  if (!launch->hasEnded) {
+    for (const Word buffer : launch->reached) writeChanges(log, *launch, buffer);
+    launch->lateSince = HoldLimit::Clock::now();
+    lateLaunches_.push_back(launch);
+    warnOnce(
+        warnedOfLateness_, "--with results: the program goes on while the kernel ", *launch->work.kernel,
+        " has yet to end. Until it ends, the host's writes to memory that it can reach count as results");
+  }
+  lock.unlock();
+  gate_.open();
+}
+
+}  // namespace hsareplay::capture
