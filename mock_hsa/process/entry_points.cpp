@@ -75,6 +75,13 @@ Process& process() {
   return instance;
 }
 
+// OpenMP's runtime opens ROCr by its name without a version. If the library that does so has a DT_RPATH, as
+// conda's and Spack's have, the loader would look there first and load the real ROCr beside the mock. Once
+// the loader has found that name to be this library, it no longer searches for the name.
+[[gnu::constructor]] void claimUnversionedName() {
+  if (::dlopen("libhsa-runtime64.so", RTLD_LAZY | RTLD_NOLOAD) == nullptr) static_cast<void>(::dlerror());
+}
+
 // Under control, a process can be found to hang before it has called the runtime.
 [[gnu::constructor]] void superviseFromTheStart() {
   if (controlledScheduler() == nullptr || !process().beginsAtLoad) return;
