@@ -34,9 +34,9 @@ endforeach()
 
 lint_together(lint_tests test_support
   integration_support hang_catalogue agents_test checks_test delivery_test hang_test host_kernels_test host_test
-  integration_test jobs_test live_verdict_test machine_test opencl_test newer_test parity_test playback_verbs_test
-  production_test release_test replay_verdict_test
-  reproduce_test sanitized_test stress_test terms_test verdicts_device_test)
+  integration_test jobs_test live_verdict_test machine_test opencl_test newer_test parity_test playback_test
+  playback_verbs_test production_test release_test replay_verdict_test reproduce_test sanitized_test stress_test
+  terms_test verdicts_device_test)
 
 # ci/clients compiles this one, against Debian 13's libraries.
 add_library(lint_real_clients OBJECT ${PROJECT_SOURCE_DIR}/tests/real_clients/allreduce.cpp)

@@ -35,3 +35,30 @@ if(HSAREPLAY_OPENMP19)
 endif()
 add_custom_target(playback_programs ALL DEPENDS ${built})
 add_dependencies(playback_programs hsareplay playback_kernels simkfd)
+
+hsareplay_test(playback_test SOURCES warning_test.cpp LIBRARIES integration_support)
+add_dependencies(playback_test playback_programs)
+
+# ci/playback tries each program alone, on both versions and with many seeds. Starting HIP takes most of the time, so
+# here programs share a process, and some run on one version only.
+function(playback_campaign name)
+  add_test(NAME Playback.${name}
+           COMMAND ${PROJECT_SOURCE_DIR}/ci/playback --build ${PROJECT_BINARY_DIR} --jobs 1 ${ARGN})
+  set_tests_properties(Playback.${name} PROPERTIES TIMEOUT 600 LABELS playback SKIP_RETURN_CODE 77)
+endfunction()
+
+# Those that poll come late, because a run without --from stops there. HIP 5.2 needs stream-ordered to come last.
+string(JOIN + one_thread solver sizes pinned managed registered fine-grained downloads rows symbol own-writes pointers
+       ranges padding pointer-table linked-list events callbacks waiting-kernel polling variable polled-copy
+       asking-kernel stream-ordered destructor)
+string(JOIN + threads graphs graph-roots slices identical-threads null-stream twins tickets thread-pool)
+set(briefly --seeds 1:1 --with results --agents none)
+playback_campaign(ProgramsWithOneThread --seeds 1:2 programs ${one_thread})
+playback_campaign(ProgramsWithSeveralThreads --seeds 1:1 programs ${threads})
+playback_campaign(OpenMpOffload --seeds 1:4 programs openmp)
+playback_campaign(PythonAndAHang ${briefly} --hip 5.2 programs python hang)
+playback_campaign(RanksAndAFault ${briefly} --hip 6.3 programs ranks fault)
+playback_campaign(WithoutSpans ${briefly} --hip 6.3 --record "--without spans" programs solver+downloads+pointers+polling)
+playback_campaign(WithCopiedPackets ${briefly} --hip 5.2 --record "--packets copy" programs solver+pinned+downloads)
+# These seeds make each kind of change once.
+playback_campaign(GeneratedPrograms --seeds 12:19 generated)

@@ -24,6 +24,7 @@ void standIn(hsareplay_launch* launch, void (*kernel)(Parameters...)) {
 STAND_IN(accumulate)
 STAND_IN(awaitAnswer)
 STAND_IN(noise)
+STAND_IN(noiseAtComplement)
 STAND_IN(noiseInEach)
 STAND_IN(noiseInUpperHalves)
 STAND_IN(pick)
@@ -39,6 +40,7 @@ STAND_IN(stirPadded)
 STAND_IN(stirRange)
 STAND_IN(stirTable)
 STAND_IN(stumble)
+STAND_IN(takeTicket)
 STAND_IN(walk)
 
 // The target regions of openmp_solver.c. The runtime's own argument comes first, and then the variables in

@@ -141,6 +141,15 @@ KERNEL void stirTable(Word key) {
   for (Word& word : VARIABLE(table)) word = mix(word + ++key);
 }
 
+// Its result depends on how many launches of it came before, on any stream.
+KERNEL void takeTicket(Word* to) {
+  if (isFirstWorkItem()) *at(to) = mix(__atomic_add_fetch(&VARIABLE(ticketsTaken), 1, __ATOMIC_RELAXED));
+}
+
+KERNEL void noiseAtComplement(Word complement) {
+  if (isFirstWorkItem()) *at(reinterpret_cast<Word*>(~complement)) = mix(1);
+}
+
 KERNEL void stirRange(Word* begin, Word* end, Word key) {
   if (!isFirstWorkItem()) return;
   Word* words = at(begin);

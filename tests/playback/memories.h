@@ -29,6 +29,8 @@ inline void takeTurnsIn(Seen& seen, Memory memory) {
 inline void pinned(Seen& seen) { takeTurnsIn(seen, Memory::Pinned); }
 inline void managed(Seen& seen) { takeTurnsIn(seen, Memory::Managed); }
 inline void fineGrained(Seen& seen) { takeTurnsIn(seen, Memory::FineGrained); }
+// The CPU uses memory from hipMalloc, as it can with a large BAR.
+inline void largeBar(Seen& seen) { takeTurnsIn(seen, Memory::Device); }
 
 // The range starts and ends inside pages.
 inline void registered(Seen& seen) {

@@ -11,6 +11,7 @@ namespace playback {
 // NOLINTBEGIN(misc-definitions-in-headers): a program includes this in one file.
 __device__ Mailbox* currentMailbox;
 __device__ Word table[kTableWords];
+__device__ Word ticketsTaken;
 // NOLINTEND(misc-definitions-in-headers)
 
 __device__ inline bool isFirstWorkItem() { return blockIdx.x == 0 && threadIdx.x == 0; }

@@ -14,6 +14,7 @@ inline thread_local hsareplay_launch* running = nullptr;
 // Only their types are used.
 extern Mailbox* currentMailbox;
 extern Word table[kTableWords];
+extern Word ticketsTaken;
 
 inline bool isFirstWorkItem() { return true; }
 

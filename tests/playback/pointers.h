@@ -116,4 +116,13 @@ inline void linkedList(Seen& seen) {
   }
 }
 
+// Nothing that the kernel is given looks like an address, so a recording cannot tell what it writes.
+inline void hiddenAddress(Seen& seen) {
+  const Buffer<> word(Memory::Pinned, 1);
+  *word = 0;
+  noiseAtComplement<<<1, 1>>>(~reinterpret_cast<Word>(word.data()));
+  OK(hipDeviceSynchronize());
+  seen.add("word", *word);
+}
+
 }  // namespace playback

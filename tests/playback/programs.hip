@@ -8,6 +8,7 @@
 #include "tests/playback/loops.h"
 #include "tests/playback/memories.h"
 #include "tests/playback/pointers.h"
+#include "tests/playback/processes.h"
 #include "tests/playback/streams.h"
 #include "tests/playback/threads.h"
 
@@ -17,13 +18,18 @@ namespace {
 const std::map<std::string, void (*)(Seen&)> kPrograms{{"array", array},
                                                        {"asking-kernel", askingKernel},
                                                        {"callbacks", callbacks},
+                                                       {"destructor", destructor},
                                                        {"downloads", downloads},
                                                        {"events", events},
                                                        {"fault", fault},
                                                        {"fine-grained", fineGrained},
+                                                       {"forks", forks},
+                                                       {"graph-roots", graphRoots},
                                                        {"graphs", graphs},
                                                        {"hang", hang},
+                                                       {"hidden-address", hiddenAddress},
                                                        {"identical-threads", identicalThreads},
+                                                       {"large-bar", largeBar},
                                                        {"linked-list", linkedList},
                                                        {"managed", managed},
                                                        {"null-stream", nullStream},
@@ -32,6 +38,7 @@ const std::map<std::string, void (*)(Seen&)> kPrograms{{"array", array},
                                                        {"pinned", pinned},
                                                        {"pointer-table", pointerTable},
                                                        {"pointers", pointersInResults},
+                                                       {"polled-copy", polledCopy},
                                                        {"polling", polling},
                                                        {"ranges", ranges},
                                                        {"ranks", ranks},
@@ -43,6 +50,8 @@ const std::map<std::string, void (*)(Seen&)> kPrograms{{"array", array},
                                                        {"stream-ordered", streamOrdered},
                                                        {"symbol", symbol},
                                                        {"thread-pool", threadPool},
+                                                       {"tickets", tickets},
+                                                       {"twins", twins},
                                                        {"variable", variable},
                                                        {"waiting-kernel", waitingKernel}};
 

@@ -60,6 +60,23 @@ inline void callbacks(Seen& seen) {
   while (shared.calls < kRounds) std::this_thread::yield();
 }
 
+// The host polls the last word of a large copy, and clears it before any call says that the copy has ended.
+inline void polledCopy(Seen& seen) {
+  constexpr unsigned kCount = 1 << 17;
+  const Stream stream;
+  const Buffer<> device(Memory::Device, kCount);
+  const Buffer<> host(Memory::Pinned, kCount);
+  auto& end = *reinterpret_cast<Mailbox*>(host + kCount - 2);
+  for (Word round = 0; round < 3; ++round) {
+    end = {};
+    noise<<<64, 256, 0, stream>>>(device, kCount, round);
+    OK(hipMemcpyAsync(host, device, host.bytes(), hipMemcpyDeviceToHost, stream));
+    take(end);
+    stream.synchronize();
+    seen.add("words", digestOf(host, kCount - 1));
+  }
+}
+
 inline void answer(Seen& seen, Dialogue& dialogue, Word value) {
   dialogue.answer.value = value;
   __atomic_store_n(&dialogue.answer.isFull, 1, __ATOMIC_RELEASE);

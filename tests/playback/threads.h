@@ -1,9 +1,10 @@
-// Programs with several threads. What each prints does not depend on the order in which its threads run.
+// Programs with several threads. Each thread writes down what it saw, and those lists are printed in order.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <mutex>
 #include <thread>
 
 #include "tests/playback/resources.h"
@@ -21,6 +22,43 @@ inline void onThreads(Seen& seen, unsigned count, const std::function<void(Seen&
   for (const Seen& part : parts) seen.add(part);
 }
 
+// A graph that is captured from the calls that `capture` makes on its stream.
+class Graph {
+ public:
+  Graph(hipStream_t stream, const std::function<void()>& capture) : stream_(stream) {
+    const std::unique_lock lock = lockOnHip5();
+    OK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+    capture();
+    OK(hipStreamEndCapture(stream, &graph_));
+    OK(hipGraphInstantiate(&executable_, graph_, nullptr, nullptr, 0));
+  }
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() {
+    OK(hipGraphExecDestroy(executable_));
+    OK(hipGraphDestroy(graph_));
+  }
+
+  void launch() const {
+    const std::unique_lock lock = lockOnHip5();
+    OK(hipGraphLaunch(executable_, stream_));
+  }
+
+ private:
+  // HIP 5 keeps a kernel's arguments in an object that all threads share, and its graphs do not take that
+  // object's lock. Without this one, a kernel now and then gets another thread's arguments.
+  static std::unique_lock<std::mutex> lockOnHip5() {
+    static std::mutex mutex;
+    int version = 0;
+    OK(hipRuntimeGetVersion(&version));
+    return version < 60'000'000 ? std::unique_lock(mutex) : std::unique_lock<std::mutex>();
+  }
+
+  hipStream_t stream_;
+  hipGraph_t graph_ = nullptr;
+  hipGraphExec_t executable_ = nullptr;
+};
+
 // Each thread captures the same graph, with two branches, and launches it until its result says to stop.
 inline void graphs(Seen& all) {
   onThreads(all, kThreads, [](Seen& seen, unsigned thread) {
@@ -34,29 +72,24 @@ inline void graphs(Seen& all) {
     const Buffer<> words(Memory::Device, 3 * kCount);
     Word* const left = words + kCount;
     Word* const right = left + kCount;
-    hipGraph_t graph = nullptr;
-    hipGraphExec_t executable = nullptr;
-    OK(hipStreamBeginCapture(trunk, hipStreamCaptureModeRelaxed));
-    OK(hipMemcpyAsync(words, input, input.bytes(), hipMemcpyHostToDevice, trunk));
-    forked.order(trunk, branch);
-    stir<<<4, 64, 0, trunk>>>(left, words, kCount, 1);
-    stir<<<4, 64, 0, branch>>>(right, words, kCount, 2);
-    joined.order(branch, trunk);
-    accumulate<<<4, 64, 0, trunk>>>(left, right, kCount, 3);
-    reduce<<<1, 64, 0, trunk>>>(output, left, kCount, 4);
-    OK(hipMemcpyAsync(output + 1, right, sizeof(Word), hipMemcpyDeviceToHost, trunk));
-    OK(hipStreamEndCapture(trunk, &graph));
-    OK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+    const Graph graph(trunk, [&] {
+      OK(hipMemcpyAsync(words, input, input.bytes(), hipMemcpyHostToDevice, trunk));
+      forked.order(trunk, branch);
+      stir<<<4, 64, 0, trunk>>>(left, words, kCount, 1);
+      stir<<<4, 64, 0, branch>>>(right, words, kCount, 2);
+      joined.order(branch, trunk);
+      accumulate<<<4, 64, 0, trunk>>>(left, right, kCount, 3);
+      reduce<<<1, 64, 0, trunk>>>(output, left, kCount, 4);
+      OK(hipMemcpyAsync(output + 1, right, sizeof(Word), hipMemcpyDeviceToHost, trunk));
+    });
 
     std::copy_n(hostNoise(kCount, thread).begin(), kCount, input.data());
     output[0] = output[1] = 0;
     for (unsigned round = 0; goesOn(round, output[0]); ++round) {
-      OK(hipGraphLaunch(executable, trunk));
+      graph.launch();
       trunk.synchronize();
       seen.add("output", input[round % kCount] = digestOf(output, 2));
     }
-    OK(hipGraphExecDestroy(executable));
-    OK(hipGraphDestroy(graph));
   });
 }
 
@@ -96,6 +129,57 @@ inline void identicalThreads(Seen& all) {
 
 inline void nullStream(Seen& all) {
   onThreads(all, kThreads, [](Seen& seen, unsigned thread) { sameCalls(seen, thread + kThreads, nullptr); });
+}
+
+// The threads send the same, and differ only in when they stop.
+inline void twins(Seen& all) {
+  onThreads(all, kThreads, [](Seen& seen, unsigned thread) {
+    const Stream stream;
+    const Buffer<> word(Memory::Device, 1);
+    noise<<<1, 1, 0, stream>>>(word, 1, 1);
+    for (unsigned round = 0; round < 3 * (thread + 1); ++round) {
+      stir<<<1, 1, 0, stream>>>(word, word, 1, 1);
+      seen.add("word", download<Word>(word, 1, stream)[0]);
+    }
+  });
+}
+
+// The threads send the same and get different results, so only the order of their creation tells them apart.
+// This program prints something else in each recording.
+inline void tickets(Seen& all) {
+  onThreads(all, kThreads, [](Seen& seen, unsigned /*thread*/) {
+    const Stream stream;
+    const Buffer<> word(Memory::Device, 1);
+    for (int round = 0; round < 4; ++round) {
+      takeTicket<<<1, 1, 0, stream>>>(word);
+      seen.add("ticket", download<Word>(word, 1, stream)[0]);
+    }
+  });
+}
+
+// A thread's first work is a graph with two roots, which HIP may give to streams of its own.
+inline void graphRoots(Seen& all) {
+  onThreads(all, 2, [](Seen& seen, unsigned thread) {
+    constexpr unsigned kCount = 64;
+    const Stream trunk;
+    const Stream branch;
+    const Event forked;
+    const Event joined;
+    const Buffer<> words(Memory::Pinned, 2 * kCount);
+    std::fill_n(words.data(), words.count(), thread);
+    const Graph graph(trunk, [&] {
+      forked.order(trunk, branch);
+      stir<<<1, 64, 0, trunk>>>(words, words, kCount, 1);
+      sprinkle<<<1, 64, 0, branch>>>(words + kCount, words + kCount, kCount, 2);
+      joined.order(branch, trunk);
+      accumulate<<<1, 64, 0, trunk>>>(words, words + kCount, kCount, 3);
+    });
+    for (int round = 0; round < 3; ++round) {
+      graph.launch();
+      trunk.synchronize();
+      seen.add("words", digestOf(words, words.count()));
+    }
+  });
 }
 
 // Which thread, stream and buffer serve a task differs from run to run. Odd tasks differ in an argument, and
