@@ -176,7 +176,7 @@ ResultTap::Step ResultTap::beforeCall(ThreadLog& log, const Function& function, 
     queues_[args[0]].awaitingSignal.clear();
     queues_[args[0]].reservations.clear();
   }
-  if (!function.movesBytes()) return {};
+  if (!function.movesBytes() || !log.isRecording()) return {};
   std::vector<std::shared_ptr<Copy>> copies;
   for (trace::Submission& work : reader_.readCopies(ApiCall::live(function, args))) {
     work.form.signal = function.argument(args, Usage::Completion);
@@ -229,6 +229,7 @@ void ResultTap::afterCall(ThreadLog& log, const Function& function, const Args& 
 }
 
 ResultTap::Following ResultTap::onPacket(ThreadLog& log, const Packet& packet) {
+  if (!log.isRecording()) return {};
   std::unique_lock lock(mutex_);
   Queue& queue = queues_[packet.queue];
   Following following;

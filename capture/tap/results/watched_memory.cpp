@@ -104,11 +104,28 @@ std::set<std::int32_t> WatchedMemory::addUser(const Buffers& buffers, std::int32
   return all;
 }
 
+// The copies must not use up the memory of a job that has filled its node.
+bool WatchedMemory::hasRoomFor(Word bytes) {
+  constexpr Word kMostCopiedBytes = Word{4} << 30;
+  for (const auto& [number, watched] : watched_) bytes += watched.copy.size() * sizeof(Word);
+  if (bytes > kMostCopiedBytes && !std::exchange(warnedOfRoom_, true))
+    warn(
+        "--with results: kernels can reach more than 4 GiB of host memory, and the trace lacks what they "
+        "write to the buffers beyond that");
+  return bytes <= kMostCopiedBytes;
+}
+
+void WatchedMemory::forget(Word buffer) {
+  watched_.erase(buffer);
+  published_.erase(buffer);
+}
+
 void WatchedMemory::forEachChangedPiece(Word buffer, const PieceComparison& visit) {
   const auto found = watched_.find(buffer);
   const ProgramBuffer* memory = reader_.memory().numbered(buffer);
   if (found == watched_.end() || memory == nullptr) return;
   std::vector<Word>& copy = found->second.copy;
+  if (copy.empty() && !hasRoomFor(memory->size)) return forget(buffer);
   copy.resize(wordsFor(memory->size));
   const auto compare = [&](Word offset, std::span<Word> now, std::size_t /*bytes*/) {
     const std::span before = std::span(copy).subspan(offset / sizeof(Word), now.size());
@@ -116,10 +133,8 @@ void WatchedMemory::forEachChangedPiece(Word buffer, const PieceComparison& visi
     visit(offset, before, now);
     std::ranges::copy(now, before.begin());
   };
-  if (reader_.forEachPiece({memory->address}, {memory->size}, compare)) return;
-  // The program has unmapped it, or the CPU cannot read it.
-  watched_.erase(found);
-  published_.erase(buffer);
+  // The program may have unmapped it, or the CPU may be unable to read it.
+  if (!reader_.forEachPiece({memory->address}, {memory->size}, compare)) forget(buffer);
 }
 
 void WatchedMemory::acceptContents(Word buffer, Buffers& reached) {

@@ -51,6 +51,8 @@ class WatchedMemory {
   using PieceComparison = std::function<void(Word offset, std::span<Word> before, std::span<const Word> now)>;
 
   void forEachChangedPiece(Word buffer, const PieceComparison& visit);
+  bool hasRoomFor(Word bytes);
+  void forget(Word buffer);
   Word hashOf(const trace::ProgramBuffer& buffer) const;
 
   const trace::WorkReader& reader_;
@@ -60,6 +62,7 @@ class WatchedMemory {
   Word launches_ = 0;
   bool warnedOfUnreached_ = false;
   bool warnedOfAperture_ = false;
+  bool warnedOfRoom_ = false;
 };
 
 }  // namespace hsareplay::capture
