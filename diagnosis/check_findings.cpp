@@ -5,6 +5,23 @@
 #include "diagnosis/wording.h"
 
 namespace hsareplay::diagnosis {
+namespace {
+
+// The compiler makes several calls of one line, as when it unrolls a loop.
+void mergeEqual(std::vector<CheckFinding>& findings) {
+  for (auto first = findings.begin(); first != findings.end(); ++first) {
+    const auto equal =
+        std::ranges::remove_if(std::next(first), findings.end(), [&](const CheckFinding& other) {
+          return other.message == first->message &&
+                 std::ranges::equal(other.events, first->events, {}, &Involvement::text, &Involvement::text);
+        });
+    if (equal.empty()) continue;
+    first->message += fmt::format(", for each of {} calls at this place", equal.size() + 1);
+    findings.erase(equal.begin(), equal.end());
+  }
+}
+
+}  // namespace
 
 Report explainFindings(const std::vector<protocol::Violation>& findings, const ProcessView* live) {
   const protocol::HangSnapshot noThreads;
@@ -26,6 +43,7 @@ Report explainFindings(const std::vector<protocol::Violation>& findings, const P
       finding.events.push_back({what, text, site, frame.line});
     }
   }
+  mergeEqual(report.findings);
   return report;
 }
 

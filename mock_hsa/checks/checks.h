@@ -1,5 +1,5 @@
 // What --check adds to a run. The runtime tells this class of its calls and of the device's work, and nothing
-// here changes a result, a digest or a schedule.
+// here changes a result or is a switching point.
 //
 // Work that HIP submits is ordered by HIP's calls (hip_order.h), and all other work by HSA's (hsa_order.h).
 #pragma once

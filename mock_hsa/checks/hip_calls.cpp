@@ -6,12 +6,16 @@ namespace hsareplay::mock {
 
 void Checks::catchUp() {
   if (!checks_.any()) return;
-  for (const auto& [call, thread] : HipObservations::ofThisProcess().take()) {
+  for (auto& [call, thread] : HipObservations::ofThisProcess().take()) {
     if (makers_.at(call.span.site) == CallMaker::Hip) continue;
     // Memory that a graph allocates is no object yet, and the graph may free it unseen.
     const bool isInGraph = call.hasSucceeded && call.allocates() && call.isAsync() &&
                            !runtime_.memory.find(call.created) &&
                            !runtime_.virtualMemory.isMapped(call.created, 1);
+    // The functions that choose a pitch are not given a size.
+    if (const auto made =
+            call.allocates() && call.span.detail == 0 ? runtime_.memory.find(call.created) : nullptr)
+      call.span.detail = made->start + made->size - call.created;
     if (!isInGraph) objects_.follow(call);
     if (followsOrder()) call.hasReturned ? leaveHip(call, thread) : enterHip(call, thread);
   }
@@ -68,7 +72,7 @@ void Checks::adopt(const HipCall& call) {
   const CheckedBuffers::Pointer made = buffers_.find(call.created);
   const std::shared_ptr<Allocation> allocation = runtime_.memory.find(call.created);
   if (call.name().find("Array") != std::string_view::npos || (!allocation && call.isAsync() && !made)) return;
-  const Word size = call.span.detail != 0 ? call.span.detail : made ? made->end() - call.created : 0;
+  const Word size = call.span.detail;
   if (call.created != 0 && size != 0)
     buffers_.add({.start = call.created,
                   .size = size,

@@ -40,6 +40,7 @@ void MissingResults::say(const char* what, const Kernel& kernel) {
       "`record --with results` on a GPU and then `run --from TRACE`, or stand in for the kernel with "
       "--host-kernels. If the program never ends without them, --time-limit stops it.\n",
       what, printable(kernel.name));
+  if (isPrinted_ == nullptr || isPrinted_->exchange(true)) return;
   // The C library's write would be a switching point.
   kernel::call(SYS_write, STDERR_FILENO, reinterpret_cast<long>(line.data()), static_cast<long>(line.size()));
 }
@@ -105,7 +106,7 @@ const MissingResults::Kernel& MissingResults::kernelOf(const Symbol& symbol) {
   return kernel;
 }
 
-void MissingResults::skipKernel(const AqlPacket& dispatch) {
+void MissingResults::skipKernel(const AqlPacket& dispatch, const Span& span) {
   const Symbol* symbol = isSaid_ ? nullptr : runtime_->loader.kernelOf(dispatch);
   if (symbol == nullptr) return;
   const Kernel& kernel = kernelOf(*symbol);
@@ -120,7 +121,8 @@ void MissingResults::skipKernel(const AqlPacket& dispatch) {
     const auto isManaged = [&](const SvmSetting& setting) {
       return word.value - setting.address < setting.size;
     };
-    if (word.isPointer &&
+    // RCCL passes its kernels their orders in pinned memory.
+    if (word.isPointer && !span.isRccls() &&
         (runtime_->memory.find(word.value) || std::ranges::any_of(runtime_->svmSettings, isManaged)))
       say("the program shares pinned or managed memory", kernel);
   });

@@ -14,13 +14,15 @@ struct Runtime;
 
 class MissingResults {
  public:
-  // `isSaid` is shared by the processes of a command.
-  explicit MissingResults(std::atomic<bool>& isSaid) : isSaid_(isSaid) {}
+  // `isPrinted` is shared by the processes of a command. It is null where no note is wanted, as in `explore`.
+  // The marks are kept there too: HIP picks a queue by its address, so a seed needs the same heap in every
+  // command.
+  explicit MissingResults(std::atomic<bool>* isPrinted) : isPrinted_(isPrinted) {}
 
   // These need the runtime lock. The addresses are the host's.
   void begin(const Runtime& runtime);
   void afterSuccess(const Function& function, const Args& args);
-  void skipKernel(const AqlPacket& dispatch);
+  void skipKernel(const AqlPacket& dispatch, const Span& span);
   void copy(const Rows& to, const Rows& from, const Extent& extent);
   void fill(const Rows& to, const Extent& extent);
 
@@ -45,7 +47,8 @@ class MissingResults {
   void setMark(Word start, Word size, const Kernel* kernel);
   void say(const char* what, const Kernel& kernel);
 
-  std::atomic<bool>& isSaid_;
+  std::atomic<bool>* isPrinted_;
+  std::atomic<bool> isSaid_{false};
   const Runtime* runtime_ = nullptr;
   std::map<std::string, Kernel> kernels_;  // By symbol.
   UnscheduledLock lock_;                   // For the rest.

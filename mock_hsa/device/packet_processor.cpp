@@ -274,7 +274,7 @@ void PacketProcessor::complete(Running& running) {
   context_.note(DigestEvent::Completion, identity_.serial, running.position);
   if (MissingResults* missing = device_.effects.missingResults;
       missing != nullptr && !isReplaced && running.entry.label.origin == Origin::Program)
-    missing->skipKernel(running.entry.packet);
+    missing->skipKernel(running.entry.packet, running.entry.submitted.span);
   if (device_.checks)
     device_.checks->completeWork({identity_.handle, running.position}, running.entry.packet.completion());
   if (running.entry.label.origin == Origin::Tool) noteOvertaking(running);

@@ -15,9 +15,10 @@ void Process::startChecks() {
       runtime_ ? runtime_->device.checks->catchUp() : void(HipObservations::ofThisProcess().take());
     });
   }
-  if (!script.notesMissingResults || !launch_.playback.empty()) return;
+  if (launch_.replay || context_.test().isWatched() || !launch_.playback.empty()) return;
   if (!missingResults_)
-    missingResults_ = std::make_shared<MissingResults>(context_.jobCounters().hasNotedMissingResults);
+    missingResults_ = std::make_shared<MissingResults>(
+        script.notesMissingResults ? &context_.jobCounters().hasNotedMissingResults : nullptr);
   missingResults_->begin(*runtime_);
   runtime_->device.effects.missingResults = missingResults_.get();
   HipObservations::ofThisProcess().showCallsTo(*missingResults_);

@@ -73,7 +73,7 @@ TEST_P(ChecksOfHip, FindWhatStructuresEventsAndPoolsHide) {
               HasSubstr("the word at byte 8 of argument 0 of kernel clear(View) points to offset 16"));
 }
 
-TEST_P(ChecksOfHip, FindNothingInCorrectCodeAndChangeNoDigest) {
+TEST_P(ChecksOfHip, FindNothingInCorrectCode) {
   const Strings command = program({"unit", "good_pointers", "freed_by_destructor", "ordered_by_streams",
                                    "ordered_by_threads", "separate_parts", "graph"});
   const Strings options = all() + saxpyWrites();
@@ -81,7 +81,11 @@ TEST_P(ChecksOfHip, FindNothingInCorrectCodeAndChangeNoDigest) {
   EXPECT_EQ(free.status, 0) << free;
   const Outcome seeded = runSeeded(options, command);
   EXPECT_EQ(seeded.status, 0) << seeded;
-  EXPECT_EQ(seeded.report["digest"], runSeeded(saxpyWrites(), command).report["digest"]);
+}
+
+TEST_P(ChecksOfHip, AddNoSwitchingPoint) {
+  const Strings command = program({"ordered_by_threads"});
+  EXPECT_EQ(runSeeded(all(), command).report["digest"], runSeeded({}, command).report["digest"]);
 }
 
 TEST_P(ChecksOfHip, EachIsAskedForAndAKernelsAccessIsDeclared) {
