@@ -100,7 +100,8 @@ client_rocr() {
 }
 
 client_hip() {
-  result='.*round trip.*|.* empty launches|PASS' kernel=scale check streams "$built/hip_streams_$hip"
+  result='.*round trip.*|.* empty launches|PASS' kernel=scale releases_all=1 \
+    check streams "$built/hip_streams_$hip"
 }
 
 client_features() {
@@ -159,7 +160,7 @@ client_rocblas() {
 }
 
 client_rccl() {
-  local result='reduced .*' kernel=ccl seeded_runs=${SEEDED_RUNS:-20} time_limit=300
+  local result='reduced .*' releases_all=1 kernel=ccl seeded_runs=${SEEDED_RUNS:-20} time_limit=300
   ci/unpack-debian13 librccl1
   c++ -std=c++17 -Wall -Wextra -Werror -D__HIP_PLATFORM_AMD__ -I. \
     tests/real_clients/allreduce.cpp -o "$client_folder/allreduce" -Wl,--allow-shlib-undefined \
@@ -173,6 +174,7 @@ client_rccl() {
 
 client_ucx() {
   local result='^Final: +20 ' perftest=("$debian13/usr/bin/ucx_perftest" -P 0 -t tag_lat -m rocm -n 20 -w 1 -s 1000000)
+  local releases_all=1
   ci/unpack-debian13 ucx-utils
   # With its cache of memory types, this UCX fails an assertion on real ROCr too. Control messages go over TCP,
   # because UCX polls shared memory in a loop that has no switching point.

@@ -7,7 +7,7 @@
 # shellcheck disable=SC2154  # ci/clients and ci/client-list.sh set the variables that are only read here.
 
 # shellcheck disable=SC2034  # For ci/clients.
-steps=(plain record replay run seed trace counters debug rgp opencl playback)
+steps=(plain record replay run checks seed trace counters debug rgp opencl playback)
 declare -A outcomes
 failures=0
 
@@ -141,6 +141,12 @@ step_run() {
     has_shared "$folder/mock" && replays_ok mock
 }
 
+# Several of the programs leave their own memory and streams to the exit, so only some are checked for leaks.
+step_checks() {
+  repeats_result checks "$hsareplay" run "${mock_options[@]}" --check "pointers,races${releases_all:+,leaks}" \
+    --report checks.json -- "${program[@]}" && reports_ok checks "$dispatches"
+}
+
 # Usage: seeded_run NAME
 seeded_run() {
   repeats_result "$1" "$hsareplay" run --device "$(traces | head -n 1)" --seed 1 --report "$1.json" \
@@ -270,6 +276,7 @@ step_agent() {
 #   shares      an HSA function that shares memory, and must succeed in each process
 #   seeded_runs how many runs with one seed must agree, if more than two. The cost of a seed is then shown.
 #   unrepeatable set if it has inputs that a seed does not fix
+#   releases_all set if it releases all that it makes
 #   uses_opencl set if the OpenCL agent applies
 #   slow        set to start it as seldom as possible
 #   time_limit  the seconds that one run may take, if 120 are too few
@@ -287,6 +294,7 @@ check() {
   dispatches=$(wc --lines <"$folder/dispatches")
   all_dispatches=$((all_dispatches + dispatches))
   step run step_run
+  [ -n "${slow:-}" ] || step checks step_checks
   step record step_record
   # The other steps need the trace. If there is none, the last step has failed.
   [ -s "$folder/info.json" ] || return 0

@@ -35,6 +35,8 @@ void reduce(const std::vector<ncclComm*>& communicators, int firstGpu) {
   }
   for (hipStream_t stream : streams) OK(hipStreamSynchronize(stream));
   for (ncclComm* communicator : communicators) OK(ncclCommDestroy(communicator));
+  for (hipStream_t stream : streams) OK(hipStreamDestroy(stream));
+  for (auto* buffer : buffers) OK(hipFree(buffer));
 }
 
 void inOneProcess() {
