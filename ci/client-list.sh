@@ -113,8 +113,7 @@ client_features() {
   [[ $stack == own ]] || features+=(cooperative)
   result='[a-z_]+ ok$' kernel=bump cooperative='^meet|gwsInit' \
     check tour "$built/hip_tour_$hip" "${features[@]}" reset pool
-  # HIP 5.2 completes a shared event with a kernel, and the simulated driver runs none.
-  [[ $stack == 5.2 ]] || result='.+' kernel=bump processes=2 check ipc_event "$built/hip_tour_$hip" ipc_event
+  result='.+' kernel=bump processes=2 check ipc_event "$built/hip_tour_$hip" ipc_event
 }
 
 client_opencl() {

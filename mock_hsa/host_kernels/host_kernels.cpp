@@ -14,6 +14,27 @@ namespace {
 constexpr std::size_t kWatchedPointers = 64;
 constexpr std::size_t kWatchedBytesOfEach = 16384;
 
+// exit() destroys a library's static objects before HIP waits for the kernels that are still queued.
+std::atomic<bool> gAreLibrariesClosed{false};
+
+// Exit handlers run in reverse order, so this one comes before the destructors of all objects made so far.
+void closeLibrariesAtExit(Scheduler& scheduler) {
+  const auto close = [](int /*status*/, void* argument) {
+    Scheduler& scheduler = *static_cast<Scheduler*>(argument);
+    // The lock is held for as long as a function runs.
+    if (gAreLibrariesClosed || !scheduler.tryEnter(nullptr)) return;
+    const RuntimeLock lock(scheduler, std::adopt_lock);
+    gAreLibrariesClosed = true;
+  };
+  ::on_exit(close, &scheduler);
+}
+
+void noteSkippedAtExit(const std::string& subject) {
+  static bool isSaid = false;
+  if (!std::exchange(isSaid, true))
+    sayOfHostKernel(subject + " and later ones are not called, because the program is exiting");
+}
+
 template <std::size_t Size>
 void storeText(std::array<char, Size>& to, std::string_view text) {
   to.at(text.copy(to.data(), Size - 1)) = 0;
@@ -44,6 +65,7 @@ void HostKernels::load() {
   for (const protocol::KernelRule& rule : script.kernels) {
     if (!rule.hostFunction.empty()) byRule_.emplace(rule.source + rule.hostFunction, functionOf(rule));
   }
+  closeLibrariesAtExit(context_.scheduler());
 }
 
 HostFunction HostKernels::functionOf(const protocol::KernelRule& rule) const {
@@ -173,12 +195,19 @@ HostLaunch::Outcome HostKernels::Launch::run() {
   hasAdvanced_ = false;
   if (outcome_ && outcome_->kind != HostLaunch::Outcome::Again) return *outcome_;
   const std::string subject = launch_.description();
+  if (gAreLibrariesClosed) {
+    noteSkippedAtExit(subject);
+    return outcome_.emplace();
+  }
   auto& running = owner_.context_.counters().runningHostKernel;
   storeText(running, subject);
   owner_.given_.clear();
   HostLaunch::Outcome outcome;
   KernelThread::get().run([&] { outcome = launch_.call(body_); }, subject);
   running.front() = 0;
+  // A function makes its static variables when it is first called.
+  if (owner_.isScripted_ && owner_.called_.insert(launch_.function() + ' ' + launch_.symbol()).second)
+    closeLibrariesAtExit(owner_.context_.scheduler());
   outcome_ = outcome;
   if (outcome.kind == HostLaunch::Outcome::Again || outcome.kind == HostLaunch::Outcome::Endless) {
     const Word fingerprint = owner_.fingerprintOfGivenMemory(toWord(launch_.state()));

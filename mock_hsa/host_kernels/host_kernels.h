@@ -2,6 +2,8 @@
 // names, and then those of --host-kernels.
 #pragma once
 
+#include <set>
+
 #include "mock_hsa/code/reachable_memory.h"
 #include "rocm/host_kernels/host_launch.h"
 #include "rocm/host_kernels/libraries.h"
@@ -75,7 +77,8 @@ class HostKernels final : private HostKernelDevice {
   HostKernelLibraries libraries_;
   std::map<std::string, HostFunction> byRule_;  // By the rule's source.
   std::map<std::string, KnownKernel> kernels_;
-  std::map<Word, Bytes> given_;  // The memory that the current call has asked for, by address.
+  std::set<std::string> called_;  // Each function, with each kernel that it has served.
+  std::map<Word, Bytes> given_;   // The memory that the current call has asked for, by address.
 };
 
 }  // namespace hsareplay::mock

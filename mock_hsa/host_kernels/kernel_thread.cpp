@@ -21,12 +21,6 @@ constexpr Nanoseconds kTimeBetweenLooks = kSecond / 4;
 constexpr unsigned kLooksAtDeadlock = 4;
 constexpr Nanoseconds kTimeUntilExplanation = 10 * kSecond;
 
-// The function may hold the lock of stderr.
-void sayOfHostKernel(const std::string& message) {
-  const std::string line = fmt::format("hsareplay: {}\n", message);
-  kernel::call(SYS_write, STDERR_FILENO, reinterpret_cast<long>(line.data()), std::ssize(line));
-}
-
 void flushUnlessLocked(FILE* stream) {
   if (::ftrylockfile(stream) == 0) static_cast<void>(::fflush_unlocked(stream));
 }
@@ -59,6 +53,11 @@ struct ExitFromHostKernel {
 };
 
 }  // namespace
+
+void sayOfHostKernel(const std::string& message) {
+  const std::string line = fmt::format("hsareplay: {}\n", message);
+  kernel::call(SYS_write, STDERR_FILENO, reinterpret_cast<long>(line.data()), std::ssize(line));
+}
 
 void refuseHostKernel(const std::string& message) {
   flushUnlessLocked(stdout);

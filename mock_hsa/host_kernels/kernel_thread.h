@@ -49,6 +49,8 @@ class NamedAsKernelThread {
   std::array<char, 16> previous_{};
 };
 
+// Without stdio, whose locks a host kernel or a thread that is standing still may hold.
+void sayOfHostKernel(const std::string& message);
 // Prints the message, and ends the process with the status for bad input.
 [[noreturn]] void refuseHostKernel(const std::string& message);
 

@@ -60,6 +60,7 @@ class HostLaunch {
   Outcome call(const std::function<void(hsareplay_launch*)>& function);
 
   const std::string& function() const { return function_; }
+  const std::string& symbol() const { return kernel_.symbol; }
   const void* state() const { return launch_.state; }
   // "the host kernel scale (for scale(float*), launch 3)"
   std::string description() const;

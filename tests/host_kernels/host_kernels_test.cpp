@@ -146,6 +146,13 @@ TEST_F(HostKernels, OtherMistakesAreNamed) {
   }
 }
 
+TEST_F(HostKernels, AreNotCalledOnceTheirStaticObjectsAreDestroyed) {
+  const Outcome outcome = runSeeded(both_, launches({"wait_at_exit"}));
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_THAT(outcome.err,
+              HasSubstr("launch 2) and later ones are not called, because the program is exiting"));
+}
+
 TEST_F(HostKernels, AnExchangeThroughMemoryIsProgress) {
   const Outcome outcome =
       runSeeded(both_ + Strings{"--hang-timeout", "100ms"}, launches({"converse", "2000"}));

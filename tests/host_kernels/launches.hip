@@ -1,6 +1,7 @@
 // Kernels without bodies, so that every result is a host kernel's. Usage: launches MODE [ARGUMENT]
 #include <hip/hip_runtime.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -130,6 +131,11 @@ int main(int argc, char** argv) {
     computeSaxpy();
   } else if (mode == "converse") {
     converse(atoi(argv[2]));
+  } else if (mode == "wait_at_exit") {
+    int* result = pinned();
+    atexit([] { CHECK(hipDeviceSynchronize()); });
+    for (int i = 0; i < 2; ++i) act<<<1, 1>>>(Action::WaitInVain, result);
+    usleep(1000);
   } else if (mode == "act") {
     const auto action = static_cast<Action>(atoi(argv[2]));
     int* result = pinned();

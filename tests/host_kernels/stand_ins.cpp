@@ -20,6 +20,11 @@ T* onHost(hsareplay_launch* launch, T* address) {
   return static_cast<T*>(hsareplay_host_pointer(launch, address, nullptr));
 }
 
+bool gIsMortalDestroyed = false;
+struct Mortal {
+  ~Mortal() { gIsMortalDestroyed = true; }
+};
+
 // It takes more locks than the scheduler can note one by one.
 int countWithThreads(hsareplay_launch* launch) {
   static std::array<std::mutex, 100> locks;
@@ -88,6 +93,8 @@ HSAREPLAY_KERNEL(echo) {
 HSAREPLAY_KERNELS(increment, "__omp_offloading_*_main_l*") { ++*HSAREPLAY_POINTER(launch, 1, int); }
 
 HSAREPLAY_KERNEL(act) {
+  static const Mortal mortal;
+  if (gIsMortalDestroyed) std::abort();
   int* result = HSAREPLAY_POINTER(launch, 1, int);
   if (const Action action = HSAREPLAY_VALUE(launch, 0, Action);
       action != Action::UseThreads && launch->number != 2)

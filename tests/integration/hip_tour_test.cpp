@@ -33,7 +33,7 @@ TEST_P(HipTour, EachFeatureRecordsReplaysAndRunsWithASeed) {
   EXPECT_THAT(outcome.err, Not(HasSubstr("the mock runtime does not")));
 }
 
-// A kernel of HIP's completes the event, and the simulated driver runs none. So this records on the mock.
+// A kernel of HIP's completes the event.
 TEST_P(HipTour, AnEventThatAnotherProcessAwaits) {
   const Strings command{hipClient("hip_tour"), "ipc_event"};
   EXPECT_EQ(runSeeded({}, command).out, "ipc_event ok\n");
