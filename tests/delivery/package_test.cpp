@@ -39,6 +39,20 @@ class Packages : public RocrFixture {
     EXPECT_EQ(std::ranges::count(readFile(folder_ / "out/kernel_trace.csv"), '\n'), 301);
   }
 
+  void expectBuildsHostKernels(const std::string& prefix) const {
+    std::filesystem::create_directory(folder_ / "kernels");
+    writeFile(folder_ / "kernels/CMakeLists.txt", R"(
+      cmake_minimum_required(VERSION 3.16)
+      project(kernels C)
+      find_package(hsareplay REQUIRED)
+      add_library(kernels MODULE ${SOURCE})
+      target_link_libraries(kernels PRIVATE hsareplay::host_kernels))");
+    succeed({HSAREPLAY_CMAKE, "-S", folder_ / "kernels", "-B", folder_ / "kernels/build",
+             "-DCMAKE_PREFIX_PATH=" + prefix,
+             "-DSOURCE=" HSAREPLAY_SOURCE_DIR "/tests/host_kernels/saxpy.c"});
+    succeed({HSAREPLAY_CMAKE, "--build", folder_ / "kernels/build"});
+  }
+
   Result testExampleWith(const std::string& source) const {
     writeFile(folder_ / "example/kernel_timer.cpp", source);
     succeed({HSAREPLAY_CMAKE, "--build", folder_ / "example/build"});
@@ -56,6 +70,7 @@ TEST_F(Packages, TheTarballWorksAnywhereAndItsExampleFindsRaces) {
   std::filesystem::create_directory(prefix);
   succeed({"tar", "-xf", pack("TGZ", ".gz"), "-C", prefix, "--strip-components=1"});
   expectRecordsAndReplays(prefix);
+  expectBuildsHostKernels(prefix);
   for (const char* file : {"bin/hsareplay", "lib/hsareplay/libhsareplay-capture.so"}) {
     std::istringstream lines(succeed({"readelf", "--dynamic", prefix + '/' + file}));
     for (std::string line; std::getline(lines, line);) {

@@ -10,7 +10,7 @@ add_custom_command(OUTPUT libsaxpy.so DEPENDS saxpy.c ${header}/hsareplay/host_k
   COMMAND ${CLANG_19} -std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC -I${header} ${here}/saxpy.c -o libsaxpy.so)
 
 # One object serves both versions of HIP.
-add_custom_command(OUTPUT launches.o DEPENDS launches.hip launches.h
+add_custom_command(OUTPUT launches.o DEPENDS launches.hip launches.h ../clients/expect.h
   COMMAND ${HIPCC} -std=c++17 --offload-arch=gfx90a -O1 -g1 -fPIC -c ${here}/launches.hip -o launches.o)
 add_custom_command(OUTPUT launches_52 DEPENDS launches.o
   COMMAND ${CMAKE_CXX_COMPILER} launches.o -o launches_52 ${HIP_LIBRARY})

@@ -26,7 +26,9 @@ class HostKernels : public MockFixture {
   Strings launches(const Strings& arguments) const {
     return Strings{file("launches_" + version_)} + arguments;
   }
-  Strings acting(Action action) const { return launches({"act", std::to_string(static_cast<int>(action))}); }
+  Strings acting(KernelAction action) const {
+    return launches({"act", std::to_string(static_cast<int>(action))});
+  }
   Strings onDriver(const Strings& command) const {
     return onRocr(command, {"SIMKFD_HOST_KERNELS=" + saxpy_ + ':' + standIns_});
   }
@@ -58,8 +60,8 @@ TEST_P(HostKernelsOnHip, GiveTheSameResultsOnRealRocr) {
 
 TEST_P(HostKernelsOnHip, RaiseAMemoryFaultThatTheRuntimeReports) {
   for (const Result& result :
-       {run(onDriver(acting(Action::Fault))),
-        run(hsareplay(Strings{"run"} + both_ + Strings{"--"} + acting(Action::Fault)))}) {
+       {run(onDriver(acting(KernelAction::Fault))),
+        run(hsareplay(Strings{"run"} + both_ + Strings{"--"} + acting(KernelAction::Fault)))}) {
     EXPECT_EQ(result.status, 128 + SIGABRT) << result;
     EXPECT_THAT(result.err,
                 AllOf(HasSubstr("Memory access fault by GPU node-"), HasSubstr("address 0xdead000")));
@@ -78,7 +80,7 @@ TEST_F(HostKernels, ServeOpenMpOffload) {
 
 TEST_F(HostKernels, OneThatNeverFinishesHangsRealRocr) {
   const Result result = run(onDriver(hsareplay(
-      Strings{"record", "--hang-timeout", "1s", "-o", traces_, "--"} + acting(Action::NeverFinish))));
+      Strings{"record", "--hang-timeout", "1s", "-o", traces_, "--"} + acting(KernelAction::NeverFinish))));
   EXPECT_NE(result.status, 0);
   EXPECT_THAT(run(hsareplay({"diagnose", traces_})).out,
               AllOf(HasSubstr("kernel act"), HasSubstr("launch 2")));
@@ -86,7 +88,7 @@ TEST_F(HostKernels, OneThatNeverFinishesHangsRealRocr) {
 
 class HostKernelsUnderEachScheduler : public HostKernels, public ::testing::WithParamInterface<bool> {
  protected:
-  Outcome act(Action action, const Strings& options = {}) const {
+  Outcome act(KernelAction action, const Strings& options = {}) const {
     const Strings all = Strings{"--host-kernels", standIns_} + options;
     return GetParam() ? runSeeded(all, acting(action)) : runFreely(all, acting(action));
   }
@@ -95,24 +97,24 @@ INSTANTIATE_TEST_SUITE_P(, HostKernelsUnderEachScheduler, ::testing::Bool(),
                          [](const auto& info) { return info.param ? "seeded" : "free"; });
 
 TEST_P(HostKernelsUnderEachScheduler, MayUseThreadsLocksAndOpenMp) {
-  const Outcome outcome = act(Action::UseThreads);
+  const Outcome outcome = act(KernelAction::UseThreads);
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_EQ(outcome.out, "counted 200\ncounted 200\ncounted 200\nact 600\n");
   if (!GetParam()) return;
   EXPECT_EQ(outcome.report["controlled"], true) << outcome;
-  EXPECT_EQ(act(Action::UseThreads).report["digest"], outcome.report["digest"]);
+  EXPECT_EQ(act(KernelAction::UseThreads).report["digest"], outcome.report["digest"]);
 }
 
 TEST_P(HostKernelsUnderEachScheduler, ASlowOneIsNoHang) {
-  const Outcome outcome = act(Action::Sleep, {"--hang-timeout", "1s"});
+  const Outcome outcome = act(KernelAction::Sleep, {"--hang-timeout", "1s"});
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_EQ(outcome.out, "act 1\n");
 }
 
 TEST_P(HostKernelsUnderEachScheduler, AHangNamesTheOneThatDoesNotFinish) {
   for (const auto& [action, words] :
-       {std::pair{Action::NeverFinish, "host kernel act says that it never finishes"},
-        {Action::WaitInVain, "host kernel act keeps asking to be called again"}}) {
+       {std::pair{KernelAction::NeverFinish, "host kernel act says that it never finishes"},
+        {KernelAction::WaitInVain, "host kernel act keeps asking to be called again"}}) {
     const Outcome outcome = act(action, {"--hang-timeout", "500ms"});
     EXPECT_EQ(outcome.report["verdict"], "hang") << outcome;
     EXPECT_THAT(outcome.report.dump(), HasSubstr(words));
@@ -120,26 +122,26 @@ TEST_P(HostKernelsUnderEachScheduler, AHangNamesTheOneThatDoesNotFinish) {
 }
 
 TEST_P(HostKernelsUnderEachScheduler, ACrashNamesTheKernelAndTheLine) {
-  const Outcome outcome = act(Action::Crash);
+  const Outcome outcome = act(KernelAction::Crash);
   EXPECT_EQ(outcome.report["verdict"], "crash");
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("the host kernel act (for act, launch 2) crashed"),
                                  HasSubstr("signal 11"), HasSubstr("stand_ins.cpp:")));
 }
 
 TEST_P(HostKernelsUnderEachScheduler, OneThatCallsTheRuntimeIsRefused) {
-  const Outcome outcome = act(Action::CallHsa);
+  const Outcome outcome = act(KernelAction::CallHsa);
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("the host kernel act (for act, launch 2) is blocked for good"));
 }
 
 TEST_F(HostKernels, OtherMistakesAreNamed) {
   for (const auto& [action, status, words] :
-       {std::tuple{Action::ReadWrongSize, 2,
+       {std::tuple{KernelAction::ReadWrongSize, 2,
                    "reads argument 0 as a type of 8 bytes, but that argument has 4"},
-        {Action::ReadMissingArgument, 2, "reads argument 2, but the kernel has 2"},
-        {Action::PrintWhileProgramHoldsStdout, 2, "is blocked for good"},
-        {Action::Throw, 128 + SIGABRT, "no such matrix"},
-        {Action::Exit, 7, "a host kernel has called exit"}}) {
+        {KernelAction::ReadMissingArgument, 2, "reads argument 2, but the kernel has 2"},
+        {KernelAction::PrintWhileProgramHoldsStdout, 2, "is blocked for good"},
+        {KernelAction::Throw, 128 + SIGABRT, "no such matrix"},
+        {KernelAction::Exit, 7, "a host kernel has called exit"}}) {
     const Outcome outcome = runSeeded(both_, acting(action));
     EXPECT_EQ(outcome.status, status) << outcome;
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("the host kernel act (for act, launch 2)"), HasSubstr(words)));
@@ -172,7 +174,7 @@ TEST_F(HostKernels, ABadLibraryIsAnError) {
         {folder_ / "text.so", "cannot load the host kernels in"},
         {client("libplain_tool.so"), "has no host kernels"},
         {saxpy_, "no launch matched the host kernels in"}}) {
-    const Outcome outcome = runSeeded({"--host-kernels", library}, acting(Action::UseThreads));
+    const Outcome outcome = runSeeded({"--host-kernels", library}, acting(KernelAction::UseThreads));
     EXPECT_EQ(outcome.status, 2) << outcome;
     EXPECT_THAT(outcome.err, AllOf(HasSubstr(words), HasSubstr(std::filesystem::path(library).filename())));
   }
@@ -205,7 +207,7 @@ TEST_F(HostKernels, ServeASearchAndASuite) {
 }
 
 TEST_F(HostKernels, RunInAReplayOfTheRecordedKernelsOnly) {
-  recordWith({"--with", "code,kernargs,data"}, acting(Action::UseThreads));
+  recordWith({"--with", "code,kernargs,data"}, acting(KernelAction::UseThreads));
   const Strings replay = hsareplay({"replay", traces_, "--host-kernels", standIns_});
   const Result recorded = run(replay + Strings{"--kernels", "recorded"});
   EXPECT_EQ(recorded.status, 0) << recorded;

@@ -8,7 +8,7 @@ struct Buffers {
 };
 
 // What the host kernel for `act` does.
-enum class Action : int {
+enum class KernelAction : int {
   UseThreads,
   Sleep,
   NeverFinish,

@@ -1,7 +1,6 @@
 // Kernels without bodies, so that every result is a host kernel's. Usage: launches MODE [ARGUMENT]
 #include <hip/hip_runtime.h>
 #include <sched.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -9,13 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "../clients/expect.h"
 #include "launches.h"
 
-#define CHECK(call)                                                          \
-  if (const hipError_t error = (call); error != hipSuccess) {                \
-    fprintf(stderr, "FAIL line %d: %s\n", __LINE__, hipGetErrorName(error)); \
-    exit(1);                                                                 \
-  }
+#define CHECK(call) EXPECT((call) == hipSuccess)
 
 namespace model {
 __device__ int* mailbox;
@@ -29,20 +25,22 @@ __global__ void describe(char, double, Buffers, int*) {}
 __global__ void gather(Buffers) {}
 __global__ void post() { *model::mailbox = model::offsets[0]; }
 __global__ void echo(int*, int*, int) {}
-extern "C" __global__ void act(Action, int*) {}
+extern "C" __global__ void act(KernelAction, int*) {}
 
 template <class T>
 T* onDevice(const std::vector<T>& values) {
   T* memory = nullptr;
   CHECK(hipMalloc(&memory, values.size() * sizeof(T)));
-  CHECK(hipMemcpy(memory, values.data(), values.size() * sizeof(T), hipMemcpyHostToDevice));
+  CHECK(hipMemcpy(static_cast<void*>(memory), static_cast<const void*>(values.data()),
+                  values.size() * sizeof(T), hipMemcpyHostToDevice));
   return memory;
 }
 
 template <class T>
 T fetch(const T* memory) {
   T value{};
-  CHECK(hipMemcpy(&value, memory, sizeof value, hipMemcpyDeviceToHost));
+  CHECK(hipMemcpy(static_cast<void*>(&value), static_cast<const void*>(memory), sizeof value,
+                  hipMemcpyDeviceToHost));
   return value;
 }
 
@@ -78,7 +76,7 @@ void followAddresses() {
   printf("gather %d %d, %s address\n", *buffers.pinned, registered[1], isSame ? "the same" : "another");
 
   int* mailbox = pinned();
-  CHECK(hipMemcpyToSymbol(HIP_SYMBOL(model::mailbox), &mailbox, sizeof mailbox));
+  CHECK(hipMemcpyToSymbol(HIP_SYMBOL(model::mailbox), static_cast<void*>(&mailbox), sizeof mailbox));
   post<<<1, 1>>>();
   CHECK(hipDeviceSynchronize());
   printf("post %d\n", *mailbox);
@@ -119,7 +117,7 @@ void converse(int rounds) {
 }
 
 int main(int argc, char** argv) {
-  setvbuf(stdout, nullptr, _IOLBF, 0);
+  EXPECT(setvbuf(stdout, nullptr, _IOLBF, 0) == 0);
   const std::string mode = argc > 1 ? argv[1] : "";
   if (mode == "tour") {
     computeSaxpy();
@@ -130,16 +128,17 @@ int main(int argc, char** argv) {
   } else if (mode == "saxpy") {
     computeSaxpy();
   } else if (mode == "converse") {
-    converse(atoi(argv[2]));
+    converse(std::stoi(argv[2]));
   } else if (mode == "wait_at_exit") {
     int* result = pinned();
-    atexit([] { CHECK(hipDeviceSynchronize()); });
-    for (int i = 0; i < 2; ++i) act<<<1, 1>>>(Action::WaitInVain, result);
-    usleep(1000);
+    EXPECT(atexit([] { CHECK(hipDeviceSynchronize()); }) == 0);
+    act<<<1, 1>>>(KernelAction::WaitInVain, result);
+    CHECK(hipDeviceSynchronize());
+    act<<<1, 1>>>(KernelAction::WaitInVain, result);
   } else if (mode == "act") {
-    const auto action = static_cast<Action>(atoi(argv[2]));
+    const auto action = static_cast<KernelAction>(std::stoi(argv[2]));
     int* result = pinned();
-    if (action == Action::PrintWhileProgramHoldsStdout) flockfile(stdout);
+    if (action == KernelAction::PrintWhileProgramHoldsStdout) flockfile(stdout);
     for (int i = 0; i < 3; ++i) act<<<1, 1>>>(action, result);
     CHECK(hipDeviceSynchronize());
     printf("act %d\n", *result);

@@ -17,7 +17,7 @@ namespace {
 
 template <class T>
 T* onHost(hsareplay_launch* launch, T* address) {
-  return static_cast<T*>(hsareplay_host_pointer(launch, address, nullptr));
+  return static_cast<T*>(hsareplay_host_pointer(launch, static_cast<void*>(address), nullptr));
 }
 
 bool gIsMortalDestroyed = false;
@@ -96,24 +96,26 @@ HSAREPLAY_KERNEL(act) {
   static const Mortal mortal;
   if (gIsMortalDestroyed) std::abort();
   int* result = HSAREPLAY_POINTER(launch, 1, int);
-  if (const Action action = HSAREPLAY_VALUE(launch, 0, Action);
-      action != Action::UseThreads && launch->number != 2)
+  if (const KernelAction action = HSAREPLAY_VALUE(launch, 0, KernelAction);
+      action != KernelAction::UseThreads && launch->number != 2)
     return;
-  switch (HSAREPLAY_VALUE(launch, 0, Action)) {
-    case Action::UseThreads: *result += countWithThreads(launch); break;
-    case Action::Sleep:
+  switch (HSAREPLAY_VALUE(launch, 0, KernelAction)) {
+    case KernelAction::UseThreads: *result += countWithThreads(launch); break;
+    case KernelAction::Sleep:
       std::this_thread::sleep_for(std::chrono::milliseconds(1500));
       *result = 1;
       break;
-    case Action::NeverFinish: hsareplay_never_finish(launch); break;
-    case Action::WaitInVain: hsareplay_call_again(launch); break;
-    case Action::Fault: hsareplay_fault(launch, reinterpret_cast<void*>(0xdead000)); break;
-    case Action::Crash: *onHost(launch, reinterpret_cast<int*>(0x1000)) = 1; break;
-    case Action::Throw: throw std::runtime_error("no such matrix");
-    case Action::Exit: std::exit(7);
-    case Action::ReadWrongSize: *result = static_cast<int>(HSAREPLAY_VALUE(launch, 0, double)); break;
-    case Action::ReadMissingArgument: *result = HSAREPLAY_VALUE(launch, 2, int); break;
-    case Action::CallHsa: *result = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "hsa_init"))(); break;
-    case Action::PrintWhileProgramHoldsStdout: puts("from the kernel"); break;
+    case KernelAction::NeverFinish: hsareplay_never_finish(launch); break;
+    case KernelAction::WaitInVain: hsareplay_call_again(launch); break;
+    case KernelAction::Fault: hsareplay_fault(launch, reinterpret_cast<void*>(0xdead000)); break;
+    case KernelAction::Crash: *onHost(launch, reinterpret_cast<int*>(0x1000)) = 1; break;
+    case KernelAction::Throw: throw std::runtime_error("no such matrix");
+    case KernelAction::Exit: std::exit(7);
+    case KernelAction::ReadWrongSize: *result = static_cast<int>(HSAREPLAY_VALUE(launch, 0, double)); break;
+    case KernelAction::ReadMissingArgument: *result = HSAREPLAY_VALUE(launch, 2, int); break;
+    case KernelAction::CallHsa:
+      *result = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "hsa_init"))();
+      break;
+    case KernelAction::PrintWhileProgramHoldsStdout: puts("from the kernel"); break;
   }
 }

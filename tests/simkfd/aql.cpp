@@ -154,7 +154,7 @@ bool finishKernels(Queue& queue) {
   const auto ended =
       std::ranges::find_if(queue.running, [&](RunningKernel& kernel) { return runToEnd(queue, kernel); });
   if (ended == queue.running.end()) return false;
-  const RunningKernel kernel = *ended;
+  const RunningKernel kernel = std::move(*ended);
   queue.running.erase(ended);
   if (!takesKernelsAtLaunch()) invalidate(queue, kernel.position);
   advanceReadIndex(queue, true);
