@@ -175,6 +175,43 @@ TEST_F(From, ARecordedHangHappensAgain) {
   EXPECT_THAT(outcome.err, HasSubstr("store_one"));
 }
 
+// The simulated driver finishes every copy, so the recording is cut where it waits for its second download.
+TEST_F(From, ARecordedCopyThatNeverEndedNeverEnds) {
+  recordSteps();
+  const std::string path = folder_ / "stuck.hsatrace";
+  Buffer bytes;
+  const TraceSource source = TraceSource::open(findOneTrace(traces_));
+  TraceWriter writer(
+      [&](std::uint64_t, Bytes frame) { bytes.insert(bytes.end(), frame.begin(), frame.end()); },
+      TraceReader(source).header());
+  int copies = 0;
+  Word signal = 0;
+  for (const OwnedEvent& event : recordedEvents()) {
+    const bool isEntry = event.kind == Kind::Enter;
+    if (isEntry && event.function == FunctionId::hsa_amd_memory_async_copy) ++copies;
+    if (copies == 2 &&
+        (factOf<fb::Content>(event.view()) != nullptr || factOf<fb::Blob>(event.view()) != nullptr))
+      continue;
+    writer.append(event.view());
+    if (copies < 2 || !isEntry || event.function != FunctionId::hsa_signal_wait_scacquire) continue;
+    signal = event.words[0];
+    break;
+  }
+  TraceBuilder silence;
+  silence.after(writer.lastTime())
+      .onThread(999)
+      .add(Kind::SignalSample, FunctionId::None, {signal, 1})
+      .sweepFor(2'000'000'000);
+  for (const OwnedEvent& event : silence.events()) writer.append(event.view());
+  writer.finish(endingWith(fb::Reason::TimedOut));
+  writeFile(path, textOf(bytes));
+
+  const Outcome outcome = runSeeded({"--from", path}, stepper());
+  EXPECT_EQ(outcome.status, 124) << outcome;
+  EXPECT_EQ(outcome.report["dispatches"], 2);
+  EXPECT_THAT(outcome.err, HasSubstr("copy#1"));
+}
+
 TEST_F(From, ARecordedGpuFaultHappensAgain) {
   const Result recorded = recordResults(stepper(), {"SECOND_STEP=fault"});
   ASSERT_THAT(recorded.err, HasSubstr("Memory access fault")) << recorded;

@@ -3,6 +3,7 @@
 
 #include "tests/playback_verbs/stepper_fixture.h"
 #include "trace/format/detail.h"
+#include "trace/format/trace_tail.h"
 
 namespace hsareplay::test {
 namespace {
@@ -145,6 +146,22 @@ TEST_F(ResultsDetails, MinimizeDropsThem) {
   ASSERT_EQ(result.status, 0) << result;
   EXPECT_EQ(infoOf(copy_)["contents"], nlohmann::json::array());
   EXPECT_THAT(dumpOf(copy_), AllOf(Not(HasSubstr("work#")), Not(HasSubstr("buffer#"))));
+}
+
+TEST(TraceTail, HasTheLastEventsAndTheEndingEvenIfTheFileIsCutOff) {
+  TraceBuilder builder;
+  for (Word handle = 1; handle <= 200; ++handle) builder.createSignal(handle, 0);
+  Buffer bytes = encodeTrace(builder.events(), endingWith(fb::Reason::Exited, 3), 2);
+  const TraceSource tail = tailOf(TraceSource::fromBytes("whole", bytes), 1000);
+  const std::vector<OwnedEvent> events = readEvents(tail);
+  ASSERT_THAT(events.size(), AllOf(::testing::Gt(0), ::testing::Lt(100)));
+  EXPECT_TRUE(std::ranges::equal(events, std::span(builder.events()).last(events.size())));
+  EXPECT_EQ(TraceReader(tail).skipToEnding().value_or(fb::EndingT{}).status, 3);
+
+  bytes.pop_back();
+  const TraceSource cut = tailOf(TraceSource::fromBytes("cut", bytes), 1000);
+  EXPECT_EQ(readEvents(cut).back(), builder.events().back());
+  EXPECT_FALSE(TraceReader(cut).skipToEnding());
 }
 
 }  // namespace
