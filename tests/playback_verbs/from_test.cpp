@@ -37,7 +37,7 @@ class From : public StepperFixture {
   }
 
   std::string refusalOf(const Strings& options) const {
-    const Result result = runFreely(options, stepper());
+    const Outcome result = runFreely(options, stepper());
     EXPECT_EQ(result.status, 2) << result;
     EXPECT_EQ(result.out, "");
     return result.err;

@@ -1,5 +1,8 @@
 #include "trace/format/trace_tail.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "trace/format/framing.h"
 
 namespace hsareplay::trace {

@@ -21,8 +21,8 @@ Word wordAt(const flatbuffers::Vector<Word>* words, std::size_t place, Word othe
 
 // Three words of the shape, without the trailing dimensions that are 1.
 std::string sizesText(const fb::Work& work, std::size_t first) {
-  std::vector<Word> sizes;
-  for (std::size_t axis = 0; axis < 3; ++axis) sizes.push_back(wordAt(work.shape(), first + axis, 1));
+  std::vector<Word> sizes(3);
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = wordAt(work.shape(), first + axis, 1);
   while (sizes.size() > 1 && sizes.back() == 1) sizes.pop_back();
   return fmt::to_string(fmt::join(sizes, "x"));
 }
