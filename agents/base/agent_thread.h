@@ -14,12 +14,14 @@ namespace hsareplay::agents {
 template <class Body>
 std::thread startThread(const char* name, Body body) {
   const SignalsBlocked blocked;
-  return std::thread([name, body] {
-    pthread_setname_np(pthread_self(), name);
+  std::thread thread([body] {
     // Throwing needs the library's thread-local storage, and glibc aborts if it cannot allocate that.
     [[maybe_unused]] const volatile int allocatesStorage = std::uncaught_exceptions();
     body();
   });
+  // Playback tells an agent's thread from the program's by its name, also before the thread has run.
+  pthread_setname_np(thread.native_handle(), name);
+  return thread;
 }
 
 }  // namespace hsareplay::agents
