@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "mock_hsa/host_kernels/kernel_thread.h"
+#include "mock_hsa/scheduler/stalls/host_kernel_threads.h"
 #include "os/error.h"
 #include "os/text/printable.h"
 
@@ -16,17 +17,16 @@ constexpr std::size_t kWatchedBytesOfEach = 16384;
 
 // exit() destroys a library's static objects before HIP waits for the kernels that are still queued.
 std::atomic<bool> gAreLibrariesClosed{false};
+std::atomic<bool> gIsInLibrary{false};
 
 // Exit handlers run in reverse order, so this one comes before the destructors of all objects made so far.
-void closeLibrariesAtExit(Scheduler& scheduler) {
-  const auto close = [](int /*status*/, void* argument) {
-    Scheduler& scheduler = *static_cast<Scheduler*>(argument);
-    // The lock is held for as long as a function runs.
-    if (gAreLibrariesClosed || !scheduler.tryEnter(nullptr)) return;
-    const RuntimeLock lock(scheduler, std::adopt_lock);
+void closeLibrariesAtExit() {
+  constexpr Nanoseconds kPause = 1'000'000;
+  const auto close = [] {
     gAreLibrariesClosed = true;
+    while (gIsInLibrary && !callerRunsHostKernels()) kernel::sleep(kPause);
   };
-  ::on_exit(close, &scheduler);
+  static_cast<void>(std::atexit(close));
 }
 
 void noteSkippedAtExit(const std::string& subject) {
@@ -65,7 +65,7 @@ void HostKernels::load() {
   for (const protocol::KernelRule& rule : script.kernels) {
     if (!rule.hostFunction.empty()) byRule_.emplace(rule.source + rule.hostFunction, functionOf(rule));
   }
-  closeLibrariesAtExit(context_.scheduler());
+  closeLibrariesAtExit();
 }
 
 HostFunction HostKernels::functionOf(const protocol::KernelRule& rule) const {
@@ -195,7 +195,9 @@ HostLaunch::Outcome HostKernels::Launch::run() {
   hasAdvanced_ = false;
   if (outcome_ && outcome_->kind != HostLaunch::Outcome::Again) return *outcome_;
   const std::string subject = launch_.description();
+  gIsInLibrary = true;
   if (gAreLibrariesClosed) {
+    gIsInLibrary = false;
     noteSkippedAtExit(subject);
     return outcome_.emplace();
   }
@@ -204,10 +206,11 @@ HostLaunch::Outcome HostKernels::Launch::run() {
   owner_.given_.clear();
   HostLaunch::Outcome outcome;
   KernelThread::get().run([&] { outcome = launch_.call(body_); }, subject);
+  gIsInLibrary = false;
   running.front() = 0;
   // A function makes its static variables when it is first called.
   if (owner_.isScripted_ && owner_.called_.insert(launch_.function() + ' ' + launch_.symbol()).second)
-    closeLibrariesAtExit(owner_.context_.scheduler());
+    closeLibrariesAtExit();
   outcome_ = outcome;
   if (outcome.kind == HostLaunch::Outcome::Again || outcome.kind == HostLaunch::Outcome::Endless) {
     const Word fingerprint = owner_.fingerprintOfGivenMemory(toWord(launch_.state()));

@@ -55,17 +55,17 @@ void ControlledScheduler::endThread(void* thread) {
     return;
   }
   scheduler.enter();
+  // A host kernel's threads would keep the process alive after the program's last one.
+  if (scheduler.threads_.size() == 1 && std::ranges::any_of(kernel::threadIds(), runsHostKernels)) {
+    scheduler.leave();
+    std::exit(0);
+  }
   scheduler.notify(&self);
   scheduler.progress();
   // Once it has passed the turn on, this thread must not even free memory.
   scheduler.lastEnded_ = std::move(scheduler.threads_.extract(self.handle).mapped());
   if (scheduler.threads_.empty()) {
     scheduler.watchdog_.stop();
-    // The process would outlive its last thread.
-    if (std::ranges::any_of(kernel::threadIds(), runsHostKernels)) {
-      tSelf = nullptr;
-      std::exit(0);
-    }
   } else {
     Thread& next = scheduler.pickThread();
     // The first thread stays until the process ends.
