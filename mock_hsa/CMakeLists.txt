@@ -32,7 +32,7 @@ hsareplay_target(hsareplay_mock STATIC
           process/*.cpp runtime/*.cpp scheduler/free_scheduler.cpp supervision/*.cpp tools/*.cpp
   EXCEPT process/entry_points.cpp
   LINKS hsareplay_counter_program hsareplay_host_kernels hsareplay_protocol hsareplay_results hsareplay_stalls
-        hsareplay_symbols hsareplay_trace ${LIBELF_LIBRARY})
+        hsareplay_trace ${LIBELF_LIBRARY})
 target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
 
 hsareplay_target(hsa-runtime64 SHARED SOURCES process/entry_points.cpp LINKS hsareplay_mock)

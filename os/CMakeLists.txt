@@ -1,5 +1,5 @@
-hsareplay_target(hsareplay_os STATIC SOURCES *.cpp process/*.cpp text/*.cpp EXCEPT text/fmt_definitions.cpp
-  LINKS nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+hsareplay_target(hsareplay_os STATIC SOURCES *.cpp process/*.cpp symbols/module_names.cpp text/*.cpp
+  EXCEPT text/fmt_definitions.cpp LINKS nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(hsareplay_os PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(hsareplay_os SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
 target_compile_definitions(hsareplay_os PUBLIC XXH_INLINE_ALL HSAREPLAY_VERSION="${PROJECT_VERSION}")
@@ -17,7 +17,7 @@ else()
 endif()
 
 # It does not link libdw: its users either do, or have it loaded on request.
-hsareplay_target(hsareplay_symbols STATIC COLD SOURCES symbols/*.cpp LINKS hsareplay_os)
+hsareplay_target(hsareplay_symbols STATIC COLD SOURCES symbols/*.cpp EXCEPT symbols/module_names.cpp LINKS hsareplay_os)
 target_include_directories(hsareplay_symbols SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 set_target_properties(hsareplay_symbols PROPERTIES UNITY_BUILD OFF)
 
