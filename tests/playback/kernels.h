@@ -67,6 +67,8 @@ constexpr Word digestOf(const Word* words, Word count) {
 
 namespace playback {
 
+// NOLINTBEGIN(misc-definitions-in-headers): a program includes this in one file.
+
 // One step of Jacobi's method, which halves the error. The first and the last element are the boundary.
 KERNEL void relax(double* next, const double* now, unsigned count) {
   if (!isFirstWorkItem()) return;
@@ -207,5 +209,7 @@ KERNEL void stumble(Word* state, Trouble trouble) {
     faultAt(reinterpret_cast<Word*>(0xbad000));
   }
 }
+
+// NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace playback
