@@ -13,16 +13,18 @@ class BufferCatalogue {
  public:
   struct Entry {
     fb::MemoryBufferT description;
-    Word address = 0;     // In a live run.
-    Word allocation = 0;  // It counts the program's own allocations from 1.
-    Word amongAlike = 0;  // It counts those of this size and kind from 0.
+    bool isOfMainThread = false;  // Its allocations come in the same order in every run.
+    Word address = 0;             // In a live run.
+    Word allocation = 0;          // It counts the program's own allocations from 1.
+    Word amongAlike = 0;          // It counts those of this size and kind from 0.
   };
 
   // A buffer that is described again keeps its place.
-  void add(const fb::MemoryBufferT& description, Word address = 0) {
-    const auto [entry, isNew] = entries_.try_emplace(description.number, Entry{description, address});
+  void add(const fb::MemoryBufferT& description, bool isOfMainThread, Word address = 0) {
+    const auto [entry, isNew] = entries_.try_emplace(
+        description.number, Entry{description, isOfMainThread && description.name.empty(), address});
     if (!isNew) return;
-    std::vector<Word>& alike = alike_[kindOf(description)];
+    std::vector<Word>& alike = alike_[kindOf(entry->second)];
     entry->second.amongAlike = alike.size();
     alike.push_back(description.number);
     if (!description.runtimes && description.name.empty()) entry->second.allocation = ++allocations_;
@@ -34,16 +36,17 @@ class BufferCatalogue {
     return found != entries_.end() ? &found->second : nullptr;
   }
   const Entry* counterpartOf(const Entry& ofOtherRun) const {
-    const auto found = alike_.find(kindOf(ofOtherRun.description));
+    const auto found = alike_.find(kindOf(ofOtherRun));
     return found != alike_.end() && ofOtherRun.amongAlike < found->second.size()
                ? find(found->second[ofOtherRun.amongAlike])
                : nullptr;
   }
 
  private:
-  using Kind = std::tuple<Word, bool, std::string>;
-  static Kind kindOf(const fb::MemoryBufferT& buffer) {
-    return {buffer.size, buffer.host_visible, buffer.name};
+  using Kind = std::tuple<Word, bool, bool, std::string>;
+  static Kind kindOf(const Entry& buffer) {
+    return {buffer.description.size, buffer.description.host_visible, buffer.isOfMainThread,
+            buffer.description.name};
   }
 
   std::unordered_map<Word, Entry> entries_;

@@ -28,7 +28,7 @@ Playback::Playback(Context& context, const std::vector<const protocol::Launch::R
       usesSpans_(hsareplay_spans_current != nullptr &&
                  std::ranges::any_of(recorded_, &RecordedProcess::hasSpans)),
       matcher_(recorded_, liveBuffers_, usesSpans_),
-      delivery_(reader_.memory(), liveBuffers_,
+      delivery_(reader_, liveBuffers_,
                 [this](std::string_view text) { warn(text, std::string(text)); }) {}
 
 void Playback::warn(std::string_view kind, const std::string& sentence) {
@@ -61,7 +61,7 @@ Playback::Submitter Playback::caller() {
 
 void Playback::noteBuffer(const trace::ProgramBuffer* buffer) {
   if (buffer != nullptr && (buffer->isOnDevice() || !buffer->isRuntimes))
-    liveBuffers_.add(buffer->description(), buffer->address);
+    liveBuffers_.add(buffer->description(), kernel::threadId() == ::getpid(), buffer->address);
 }
 
 void Playback::noteCode(const Runtime& runtime, Word executable) {
@@ -79,7 +79,7 @@ void Playback::noteCode(const Runtime& runtime, Word executable) {
 
 void Playback::beforeCall(const Runtime& runtime, const Function& function, const Args& args) {
   for (const trace::ProgramBuffer* buffer : reader_.memory().endedBy(function, args))
-    reader_.memory().remove(*buffer);
+    reader_.removeBuffer(*buffer);
   if (function.destroys(Type::Queue)) {
     const mock::Queue* queue = runtime.queues.find(args[0]);
     if (queue != nullptr && queue->users == 1) queues_.erase(args[0]);
@@ -163,14 +163,20 @@ Playback::Ticket Playback::submit(trace::Submission submission, const Submitter&
   Pending work{{std::move(submission), submitter.site, submitter.birthOrder}, {}};
   LiveWork& live = work.live;
   live.form.stream = submitter.site.span.stream;
-  if (live.kernel && (pendingHostWrites_ == 0 || !matcher_.isInOrder()))
+  if (live.kernel && (!matcher_.isInOrder() || (pendingHostWrites_ == 0 && canAffordInputsOf(live))))
     live.form.inputs = reader_.hashOfInputs(live.form);
   auto found = matcher_.match(live);
   if (const auto* departure = std::get_if<Departure>(&found)) return diverge(*departure), 0;
   work.match = std::get<WorkMatcher::Match>(std::move(found));
   const RecordedWork& recorded = *work.match.work;
   ++context_.jobCounters().playedWork;
-  delivery_.learnHostAddresses(recorded.form, live.form);
+  if (matcher_.hasLookalikes() && live.birthOrder >= recorded.process->birthOrder.size())
+    warn("threads",
+         "some recorded threads send the same and get different results. The live program has further "
+         "threads, so the order of creation does not tell them apart, and one may get another's results");
+  if (work.match.isOutOfOrder)
+ warn("order", "several threads work on one part of a buffer, in another order than they were recorded. Each gets its own recorded results, which are wrong if they depend on that order");
+ delivery_.learnHostAddresses(recorded.form, live.form);
   const bool hasOtherValues = differenceInValues(recorded.form, live).has_value();
   if (hasOtherValues && !live.readsProgramsBuffer) reportOtherValues(work);
   work.comparesAgain = (hasOtherValues && live.readsProgramsBuffer) || hasOtherInputs(work);
@@ -184,6 +190,14 @@ Playback::Ticket Playback::submit(trace::Submission submission, const Submitter&
   if (live.writesHost()) live.host.address = reader_.memory().toHost(live.host.address);
   pending_.emplace(++lastTicket_, std::move(work));
   return lastTicket_;
+}
+
+// In order, inputs serve only for a warning, which is not worth hashing megabytes at every launch.
+bool Playback::canAffordInputsOf(const LiveWork& live) {
+  constexpr Word kMostBytes = Word{64} << 20;
+  Word bytes = 0;
+  for (const AddressRange& input : reader_.inputsOf(live.form)) bytes += input.size;
+  return bytes <= trace::kResultPieceBytes || (largeInputBytes_ += bytes) <= kMostBytes;
 }
 
 bool Playback::hasOtherInputs(const Pending& pending) {
@@ -250,8 +264,7 @@ void Playback::writeEarlyChanges(Pending& pending) {
   LiveWork& live = pending.live;
   if (pending.comparesAgain) live.form.inputs = reader_.hashOfInputs(live.form);
   // With several threads, those of them that have nothing to do with the kernel may write near its inputs.
-  if (hasOtherInputs(pending) && matcher_.isInOrder() && !warned_.contains("inputs") &&
-      !ProgramThreads::areSeveral())
+  if (hasOtherInputs(pending) && !warned_.contains("inputs") && (matcher_.isInOrder() ? !ProgramThreads::areSeveral() : !pending.match.isKnownByValues))
     warn("inputs",
          fmt::format("the host memory that {} is given differs from the recording's, and the kernel gets "
                      "the recorded results all the same",

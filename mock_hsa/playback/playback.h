@@ -65,7 +65,8 @@ class Playback {
   void noteCode(const Runtime& runtime, Word executable);
   void readPacket(Queue& queue, Word index, const AqlPacket& packet);
   Ticket submit(trace::Submission submission, const Submitter& submitter);
-  static bool hasOtherInputs(const Pending& pending);
+  bool canAffordInputsOf(const LiveWork& live);
+ static bool hasOtherInputs(const Pending& pending);
   void writeEarlyChanges(Pending& pending);
   void reportOtherValues(const Pending& pending);
   void awaitHeldWork();
@@ -86,6 +87,7 @@ class Playback {
   std::unordered_map<Ticket, Pending> pending_;
   Ticket lastTicket_ = 0;
   Word pendingHostWrites_ = 0;
+ Word largeInputBytes_ = 0;
   std::vector<Ticket> copiesOfCall_;
   std::map<std::uint32_t, Ticket> heldFor_;  // By thread.
   std::vector<Task*> heldThreads_;

@@ -41,6 +41,7 @@ RecordedProcess::RecordedProcess(protocol::Launch::Recording recording, Word pla
   reader.skipTimes();
   contents = reader.header().contents;
   trace::ContentStore store(fb::Contents::Results);
+  std::optional<trace::ThreadId> mainThread;
   std::unordered_map<Word, RecordedWork*> byNumber;
   const auto numbered = [&](Word number) -> RecordedWork& {
     const auto found = byNumber.find(number);
@@ -61,7 +62,9 @@ RecordedProcess::RecordedProcess(protocol::Launch::Recording recording, Word pla
     } else if (const auto* buffer = trace::factOf<fb::MemoryBuffer>(event)) {
       fb::MemoryBufferT description = trace::unpack(*buffer);
       renumber(description.number, place);
-      buffers.add(description);
+      buffers.add(description, event.thread == mainThread);
+    } else if (const auto* start = trace::factOf<fb::ThreadStart>(event)) {
+      if (start->tid() == reader.header().pid && !mainThread) mainThread = event.thread;
     } else if (const auto* update = trace::factOf<fb::WorkUpdate>(event)) {
       RecordedWork& updated = numbered(update->work());
       if (update->source_changed()) updated.form.values = 0;

@@ -118,9 +118,19 @@ void ResultDelivery::writeChanges(const WorkMatcher::Match& match, fb::ResultFor
       continue;
     }
     trace::forEachChange(liveWordsOf(result, match.buffers), [&](const trace::ChangedWord& word) {
-      for (Word half = 0; half < 2; ++half) {
-        const Word offset = result.content.offset + word.index * sizeof(Word) + half * sizeof(Unit);
-        const auto before = static_cast<Unit>(word.before >> 32 * half);
+      const Word start = result.content.offset + word.index * sizeof(Word);
+ if (start >= buffer->size) return;
+ Word live = 0;
+ std::memcpy(&live, toPointer<const void>(buffer->hostAddress + start), std::min(sizeof live, buffer->size - start));
+ // Half of a value may be the same as in the recorded worker's task before, and not in this one's.
+ Word ofHost = live;
+ kernelWrites_.clearIn({&ofHost, 1}, buffer->number, start);
+ const Word stale = live ^ ofHost;
+ const bool isOverOtherResult = static_cast<Unit>(stale) != 0 && stale >> 32 != 0 && live != word.before && isKernelsForSure();
+ const Word old = isOverOtherResult ? live : word.before;
+ kernelWrites_.note(buffer->number, start, old, word.now);
+ for (Word half = 0; half < 2; ++half) { const Word offset = start + half * sizeof(Unit);
+ const auto before = static_cast<Unit>(old >> 32 * half);
         const auto now = static_cast<Unit>(word.now >> 32 * half);
         if (before != now && offset < buffer->size)
           writeUnit(buffer->hostAddress + offset, std::min<Word>(sizeof(Unit), buffer->size - offset), before,

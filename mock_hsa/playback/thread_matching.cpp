@@ -12,6 +12,12 @@ Word hashOfWords(std::span<const Word> words, Word seed = 0) {
 
 Word hashOfPair(Word first, Word second) { return hashOfWords(std::array{first, second}); }
 
+std::set<Word> buffersOf(const fb::WorkT& work) {
+  std::set<Word> buffers;
+  for (const trace::WorkPointer& pointer : trace::pointersOf(work)) buffers.insert(pointer.buffer);
+  return buffers;
+}
+
 }  // namespace
 
 struct WorkMatcher::Candidate {
@@ -40,6 +46,7 @@ struct WorkMatcher::Candidate {
   Merit merit{};
   PointerComparison pointers{};
   bool breaksHandedOver = false;
+  bool isDoubtful = false;  // It breaks a pair that is only likely.
 };
 
 Word WorkMatcher::contentsOf(const fb::WorkT& work) {
@@ -47,32 +54,14 @@ Word WorkMatcher::contentsOf(const fb::WorkT& work) {
                      hashOfPair(work.kernel_hash + static_cast<std::uint8_t>(work.kind), work.values));
 }
 
+Word WorkMatcher::actionOf(const fb::WorkT& work) { return hashOfWords(work.pointers, contentsOf(work)); }
+
 bool WorkMatcher::startsRun(const Step& step) {
   return step.position == 0 ||
          contentsOf(step.lane->steps[step.position - 1].work->form) != contentsOf(step.work->form);
 }
 
-void WorkMatcher::index() {
-  for (Lane& lane : lanes_) {
-    std::unordered_map<Word, Word> placeInLane;
-    Word history = 0;
-    for (Step& step : lane.steps) {
-      const fb::WorkT& form = step.work->form;
-      const Word contents = contentsOf(form);
-      lane.byContents[contents].all.push_back(&step);
-      if (form.inputs != 0) lane.byContents[hashOfPair(contents, form.inputs)].all.push_back(&step);
-      history = hashOfPair(history, contents);
-      for (const trace::WorkPointer& pointer : trace::pointersOf(form)) {
-        if (pointer.buffer == 0) continue;
-        const auto [place, isNew] = placeInLane.try_emplace(pointer.buffer, lane.buffers.size());
-        if (isNew) lane.buffers.push_back(pointer.buffer);
-        history = hashOfWords(std::array{history, place->second, pointer.offset});
-      }
-      for (const RecordedResult& result : step.work->results)
-        history = XXH3_64bits_withSeed(result.content.hash.data(), result.content.hash.size(), history);
-      step.history = history;
-    }
-  }
+void WorkMatcher::indexBuffers() {
   std::unordered_map<Word, std::uint32_t> firstLauncher;
   for (Step* step : all_.all) {
     const fb::WorkT& form = step->work->form;
@@ -86,6 +75,67 @@ void WorkMatcher::index() {
       if (form.kind == fb::WorkKind::Kernel &&
           firstLauncher.try_emplace(pointer.buffer, form.thread).first->second != form.thread)
         ofSeveralThreads_.insert(pointer.buffer);
+    }
+  }
+  std::unordered_map<Word, std::uint32_t> firstDoer;
+  for (const Step* step : all_.all) {
+    const fb::WorkT& form = step->work->form;
+    for (const Word buffer : buffersOf(form)) {
+      if (ofSeveralThreads_.contains(buffer) && !step->isTaken) histories_[buffer].steps.push_back(step);
+    }
+    if (!step->work->results.empty() && firstDoer.try_emplace(actionOf(form), form.thread).first->second != form.thread)
+      sharedWork_.insert(actionOf(form));
+  }
+}
+
+// Other threads write to a buffer that they share at any time, so its contents say nothing.
+Word WorkMatcher::inputsOf(const Step& step) const {
+  const auto isShared = [&](const trace::WorkPointer& pointer) {
+    const BufferCatalogue::Entry* buffer = step.work->process->buffers.find(pointer.buffer);
+    return ofSeveralThreads_.contains(pointer.buffer) && buffer != nullptr && buffer->description.host_visible;
+  };
+  const fb::WorkT& form = step.work->form;
+  return form.inputs != 0 && std::ranges::none_of(trace::pointersOf(form), isShared) ? form.inputs : 0;
+}
+
+// Threads may take turns to do the same to one buffer, such as a counter. While that buffer has seen what it saw in
+// the recording, the next recorded result is the right one, whichever thread got it then.
+const WorkMatcher::Step& WorkMatcher::inOrderOfBuffers(const Step& step) {
+  const Step* source = &step;
+  for (const Word buffer : buffersOf(step.work->form)) {
+    const auto found = histories_.find(buffer);
+    if (found == histories_.end() || found->second.isLeft) continue;
+    auto& [steps, followed, isLeft] = found->second;
+    isLeft = followed == steps.size() || actionOf(steps[followed]->work->form) != actionOf(step.work->form);
+    if (!isLeft) source = steps[followed++];
+  }
+  return *source;
+}
+
+void WorkMatcher::index() {
+  indexBuffers();
+  std::unordered_map<Word, Word> historyBySent;
+  for (Lane& lane : lanes_) {
+    std::unordered_map<Word, Word> placeInLane;
+    Word history = 0;
+    Word sent = 0;
+    for (Step& step : lane.steps) {
+      const fb::WorkT& form = step.work->form;
+      const Word contents = contentsOf(form);
+      lane.byContents[contents].all.push_back(&step);
+      if (inputsOf(step) != 0) lane.byContents[hashOfPair(contents, form.inputs)].all.push_back(&step);
+      history = hashOfPair(history, contents);
+      for (const trace::WorkPointer& pointer : trace::pointersOf(form)) {
+        if (pointer.buffer == 0) continue;
+        const auto [place, isNew] = placeInLane.try_emplace(pointer.buffer, lane.buffers.size());
+        if (isNew) lane.buffers.push_back(pointer.buffer);
+        history = hashOfWords(std::array{history, place->second, pointer.offset});
+      }
+      for (const RecordedResult& result : step.work->results)
+        history = XXH3_64bits_withSeed(result.content.hash.data(), result.content.hash.size(), history);
+      step.history = history;
+      sent = hashOfWords(std::array{sent, contents, inputsOf(step)});
+      if (historyBySent.try_emplace(sent, history).first->second != history) hasLookalikes_ = true;
     }
   }
 }
@@ -144,6 +194,16 @@ Word WorkMatcher::handedOver(Word liveBuffer, const Follower& follower) const {
                                                                                       : 0;
 }
 
+// 0 unless the main thread has allocated the buffer, and a worker is the first to use it.
+Word WorkMatcher::likelyPairOf(Word liveBuffer, const Follower& follower) const {
+  const BufferCatalogue::Entry* live = liveBuffers_.find(liveBuffer);
+  if (live == nullptr || !live->isOfMainThread || follower.isOfMainThread || lastUses_.contains(liveBuffer) ||
+      recorded_.size() > 1)
+    return 0;
+  const BufferCatalogue::Entry* recorded = recorded_.front().buffers.counterpartOf(*live);
+  return recorded != nullptr ? recorded->description.number : 0;
+}
+
 std::optional<WorkMatcher::Candidate> WorkMatcher::weigh(Step& step, const Follower& follower,
                                                          const LiveWork& live, bool isNext) {
   const RecordedWork& work = *step.work;
@@ -162,15 +222,16 @@ std::optional<WorkMatcher::Candidate> WorkMatcher::weigh(Step& step, const Follo
 
   merit.hasSameValues = !differenceInValues(work.form, live);
   // Pinned memory also holds what the task before left there, so it counts only where nothing else does.
-  if (!follower.isKnownByValues && work.form.inputs != 0 && live.form.inputs != 0)
+  if (!follower.isKnownByValues && inputsOf(step) != 0 && live.form.inputs != 0)
     merit.inputs = work.form.inputs == live.form.inputs ? 1 : -1;
   for (const PointerComparison::Pair& pair : candidate.pointers.pairs) {
     merit.counterparts += isCounterpart(work, pair) ? 1 : 0;
-    const Word expected = handedOver(pair.live, follower);
+    const Word handed = handedOver(pair.live, follower);
+    const Word expected = handed != 0 ? handed : likelyPairOf(pair.live, follower);
     // It may be the end of another buffer.
     if (expected == 0 || (!pair.isFirm && candidate.pointers.hasEnd)) continue;
     merit.handedOver += expected == pair.recorded ? 1 : -1;
-    candidate.breaksHandedOver = candidate.breaksHandedOver || expected != pair.recorded;
+    if (expected != pair.recorded) (handed != 0 ? candidate.breaksHandedOver : candidate.isDoubtful) = true;
   }
   merit.startsRun = startsRun(step);
   merit.isInSameLane = step.lane == follower.lane;
@@ -224,8 +285,10 @@ std::vector<WorkMatcher::Step*> WorkMatcher::candidatesFor(const Follower& follo
     addFirstOf(lane.byContents, contents);
     if (live.form.inputs != 0) addFirstOf(lane.byContents, hashOfPair(contents, live.form.inputs));
   }
-  for (const trace::WorkPointer& pointer : trace::pointersOf(live.form))
-    addFirstOf(byBufferAndContents_, hashOfPair(handedOver(pointer.buffer, follower), contents));
+  for (const trace::WorkPointer& pointer : trace::pointersOf(live.form)) {
+    for (const Word recorded : {handedOver(pointer.buffer, follower), likelyPairOf(pointer.buffer, follower)})
+      addFirstOf(byBufferAndContents_, hashOfPair(recorded, contents));
+  }
   std::erase(steps, nullptr);
   return steps;
 }
@@ -240,7 +303,8 @@ std::optional<WorkMatcher::Candidate> WorkMatcher::bestFor(const Follower& follo
                          alike_.at(contentsOf(next->work->form)).recorded == 1);
   const bool sendsSame = ofNext && ofNext->merit.hasSameValues;
   std::optional<Candidate> best = nextFits ? ofNext : std::nullopt;
-  if (nextFits && sendsSame && ofNext->merit.inputs >= 0 && !ofNext->breaksHandedOver) return best;
+  if (nextFits && sendsSame && ofNext->merit.inputs >= 0 && !ofNext->breaksHandedOver && !ofNext->isDoubtful)
+    return best;
   for (Step* step : candidatesFor(follower, live)) {
     std::optional<Candidate> other = step != next ? weigh(*step, follower, live, false) : std::nullopt;
     if (!other || (best && other->merit <= best->merit)) continue;
@@ -325,7 +389,10 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
     changeLane(follower, live, step);
   }
   follower.isKnownByValues = follower.isKnownByValues || alike.recorded == 1;
-  Match match = take(step, best->pointers, follower.pairings, &follower);
+  Match match = take(step, *inOrderOfBuffers(step).work, best->pointers, follower.pairings, &follower);
+ match.isKnownByValues = follower.isKnownByValues || inputsOf(step) == 0;
+ match.isOutOfOrder = sharedWork_.contains(actionOf(step.work->form)) && std::ranges::any_of(buffersOf(step.work->form), [&](Word buffer) {
+   return histories_.contains(buffer) && histories_.at(buffer).isLeft; });
   if (follower.next() != &step) return match;
   // The branches of a graph that came early are passed over.
   do {

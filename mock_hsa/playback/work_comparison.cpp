@@ -17,12 +17,19 @@ bool differsInPaddingOnly(Word recorded, Word live, bool isInStructure) {
          (trace::looksLikeAddress(recorded) || trace::looksLikeAddress(live));
 }
 
-// Only a small upload is taken for a structure, which may hold addresses that dangle.
-bool arePointersAlike(const WorkPointer* recorded, const WorkPointer* live, bool isStructure) {
-  if (recorded == nullptr || live == nullptr) return false;
+// A pointer, a structure or a small upload may hold an address that dangles. A plain number may only look like one.
+bool mayDangleAt(const LiveWork& work, Word place) {
+  if (!work.kernel || !work.kernel->metadata) return !work.form.sent.empty();
+  return std::ranges::none_of(work.kernel->metadata->arguments, [&](const KernelArgument& argument) {
+    return argument.offset == place && argument.size == sizeof(Word) && argument.kind == "by_value";
+  });
+}
+
+bool arePointersAlike(const WorkPointer* recorded, const WorkPointer* live, const LiveWork& work) { if (recorded == nullptr || live == nullptr) return false;
+ const bool mayDangle = mayDangleAt(work, live->place);
   if (!recorded->isForeign() || !live->isForeign())
-    return isStructure || recorded->isForeign() == live->isForeign();
-  return isStructure || recorded->offset == live->offset || isMapped(live->offset);
+    return mayDangle || recorded->isForeign() == live->isForeign();
+  return mayDangle || recorded->offset == live->offset || (work.kernel && differsInPaddingOnly(recorded->offset, live->offset, false)) || isMapped(live->offset);
 }
 
 std::optional<ValueDifference> differenceInSent(const fb::WorkT& recorded, const LiveWork& live) {
@@ -36,7 +43,7 @@ std::optional<ValueDifference> differenceInSent(const fb::WorkT& recorded, const
   };
   const Word start = live.kernel ? 0 : WorkPointer::kUploaded;
   forEachPointerPair(recorded, live.form, [&](const WorkPointer* a, const WorkPointer* b) {
-    if (arePointersAlike(a, b, true) && a->place >= start) ignore(a->place - start, sizeof(Word));
+    if (arePointersAlike(a, b, live) && a->place >= start) ignore(a->place - start, sizeof(Word));
   });
   // Bytes that are uploaded or that fill are judged as one argument.
   const std::vector<KernelArgument> arguments =
@@ -67,7 +74,7 @@ std::optional<ValueDifference> differenceInValues(const fb::WorkT& recorded, con
   // The hash leaves out what looks like an address.
   std::optional<ValueDifference> difference;
   forEachPointerPair(recorded, live.form, [&](const WorkPointer* a, const WorkPointer* b) {
-    if (!difference && !arePointersAlike(a, b, !live.form.sent.empty()))
+    if (!difference && !arePointersAlike(a, b, live))
       difference = {(a != nullptr ? a : b)->place - (live.kernel ? 0 : WorkPointer::kUploaded)};
   });
   return difference;

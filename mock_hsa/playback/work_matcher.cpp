@@ -50,7 +50,8 @@ bool WorkMatcher::isCounterpart(const RecordedWork& work, const PointerCompariso
   return live != nullptr && live->description.number == pair.live;
 }
 
-WorkMatcher::Match WorkMatcher::take(Step& step, const PointerComparison& pointers, Pairings& pairings,
+// `source` has the results.
+WorkMatcher::Match WorkMatcher::take(Step& step, const RecordedWork& source, const PointerComparison& pointers, Pairings& pairings,
                                      const Follower* follower) {
   step.isTaken = true;
   for (const PointerComparison::Pair& pair : pointers.pairs) {
@@ -62,7 +63,7 @@ WorkMatcher::Match WorkMatcher::take(Step& step, const PointerComparison& pointe
     if (follower != nullptr && (pair.isFirm || !pointers.hasEnd))
       lastUses_[pair.live] = {pair.recorded, follower};
   }
-  Match match{step.work};
+  Match match{&source};
   match.isUnambiguous = !pointers.hasEnd;
   const auto resolve = [&](Word recorded) {
     const auto [entry, isNew] = match.buffers.try_emplace(recorded);
@@ -76,7 +77,7 @@ WorkMatcher::Match WorkMatcher::take(Step& step, const PointerComparison& pointe
             unpaired != nullptr ? liveBuffers_.counterpartOf(*unpaired) : nullptr)
       entry->second = live->description.number;
   };
-  for (const RecordedResult& result : step.work->results) {
+  for (const RecordedResult& result : source.results) {
     if (result.content.buffer != 0) resolve(result.content.buffer);
     match.isOfSeveralThreads = match.isOfSeveralThreads || ofSeveralThreads_.contains(result.content.buffer);
     for (std::size_t i = 1; i < result.content.relocations.size(); i += 2)
@@ -134,7 +135,7 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchInOrder(const Live
     if (ofAll_.latest.recordedOf(pair.live) == 0 && !isCounterpart(*next->work, pair))
       oddPairs_.try_emplace(pair.live, Departure{live, next->work, pair.place});
   }
-  return take(*next, *pointers, ofAll_, nullptr);
+  return take(*next, *next->work, *pointers, ofAll_, nullptr);
 }
 
 std::optional<Departure> WorkMatcher::firstMissing() const {

@@ -32,7 +32,9 @@ class WorkMatcher {
   struct Match {
     const RecordedWork* work = nullptr;
     Buffers buffers{};
-    bool isUnambiguous = true;  // Each pointer certainly leads into the counterpart of its recorded buffer.
+ bool isKnownByValues = false; // Its inputs had no say in the match.
+ bool isOutOfOrder = false; // Its results may depend on the order of threads, which has changed.
+ bool isUnambiguous = true;  // Each pointer certainly leads into the counterpart of its recorded buffer.
     bool isOfSeveralThreads = false;  // Several threads launch kernels on some buffer that it changes.
   };
 
@@ -40,6 +42,8 @@ class WorkMatcher {
               bool knowsStreams);
 
   bool isInOrder() const { return isInOrder_; }
+  // Whether two lanes send the same, and get different results.
+  bool hasLookalikes() const { return hasLookalikes_; }
   const BufferPairs& pairs() const { return ofAll_.latest; }
   // The values of a match may differ.
   std::variant<Match, Departure> match(const LiveWork& live);
@@ -94,7 +98,13 @@ class WorkMatcher {
     Word recorded = 0;
     Word left = 0;
   };
-  struct LastUse {
+  // The steps of all threads on one buffer.
+ struct BufferHistory {
+ std::vector<const Step*> steps;
+ std::size_t followed = 0;
+ bool isLeft = false; // The live run has taken them in another order.
+ };
+ struct LastUse {
     Word recorded = 0;
     const Follower* follower = nullptr;
   };
@@ -103,7 +113,10 @@ class WorkMatcher {
   static Word contentsOf(const fb::WorkT& work);
   // Whether the step before it is not alike.
   static bool startsRun(const Step& step);
-  void index();
+  // The contents together with the buffers.
+ static Word actionOf(const fb::WorkT& work);
+ void indexBuffers();
+ void index();
   Step* nextInGraph(Step* next, const LiveWork& live, const BufferPairs& known, bool poolsMayDiffer) const;
   std::variant<Match, Departure> matchInOrder(const LiveWork& live);
   std::variant<Match, Departure> matchByEvidence(const LiveWork& live);
@@ -112,24 +125,30 @@ class WorkMatcher {
   std::optional<Candidate> bestFor(const Follower& follower, const LiveWork& live, Step* next);
   Word handedOver(Word liveBuffer, const Follower& follower) const;
 
-  void changeLane(Follower& follower, const LiveWork& live, Step& step);
+  Word likelyPairOf(Word liveBuffer, const Follower& follower) const;
+  Word inputsOf(const Step& step) const;
+ const Step& inOrderOfBuffers(const Step& step);
+ void changeLane(Follower& follower, const LiveWork& live, Step& step);
   static bool continuesTwin(const Follower& follower, const Step& step);
   void changeToTwin(Follower& follower, Lane& twin);
   Departure departureOf(const Follower& follower, const LiveWork& live);
-  Match take(Step& step, const PointerComparison& pointers, Pairings& pairings, const Follower* follower);
+  Match take(Step& step, const RecordedWork& source, const PointerComparison& pointers, Pairings& pairings, const Follower* follower);
   bool isCounterpart(const RecordedWork& work, const PointerComparison::Pair& pair) const;
 
   const std::list<RecordedProcess>& recorded_;
   const BufferCatalogue& liveBuffers_;
   const bool knowsStreams_;
   bool isInOrder_ = true;
+  bool hasLookalikes_ = false;
   std::map<std::tuple<const RecordedProcess*, std::uint32_t, std::int32_t>, Lane*> laneByOwner_;
   std::deque<Lane> lanes_;
   Steps all_;
   std::unordered_map<Word, Steps> byBufferAndContents_;
   std::unordered_map<Word, Alike> alike_;  // By contentsOf.
   std::map<std::pair<std::uint32_t, std::int32_t>, Follower> followers_;
-  std::set<Word> ofSeveralThreads_;  // Recorded buffers.
+  std::unordered_map<Word, BufferHistory> histories_; // Of the buffers that several threads launch kernels on.
+ std::set<Word> sharedWork_; // By actionOf: work with results that several threads do.
+ std::set<Word> ofSeveralThreads_;  // Recorded buffers.
   Pairings ofAll_;
   std::unordered_map<Word, LastUse> lastUses_;  // By live buffer.
   // Changes of lane, with the step that each passed over, if any.

@@ -1,7 +1,5 @@
 #include "replay/plan/planner.h"
 
-#include <fmt/core.h>
-
 #include "os/address_ranges.h"
 #include "replay/plan/call_plan.h"
 #include "replay/plan/queue_indices.h"
@@ -16,8 +14,6 @@ namespace {
 using namespace trace;
 
 constexpr Word kVariableUndefined = 0x1015;
-// Where hsa_amd_signal_value_pointer points.
-constexpr Word kValueInSignal = 8;
 
 // No ring holds more barriers than this, so the device has passed any older one.
 constexpr std::size_t kMaxReleases = std::size_t{1} << 17;
@@ -48,18 +44,6 @@ bool needsUnknownMemory(const Step& step) {
   const Function& function = describe(step.function);
   return function.role != Role::Copy && !function.movesBytes() &&
          std::ranges::any_of(step.patches, [](const Patch& patch) { return !patch.object; });
-}
-
-Object& introduce(Step& fact, Type type, Word recorded, Word size = 0) {
-  return *fact.bindings.emplace_back(Binding{0, makeObject(type, recorded, size)}).object;
-}
-
-Value valueReleasing(const AqlPacket& packet) {
-  switch (packet.condition()) {
-    case Condition::NotEqual: return ~packet.operand();
-    case Condition::Less: return 0;
-    default: return packet.operand();
-  }
 }
 
 }  // namespace
@@ -384,221 +368,6 @@ void Planner::planCallbackEnd(Step& step) {
     registrations_.erase(frame.registrationNumber);
   }
   happen(step);
-}
-
-// A program that moves the write index by itself makes no call that would move it in replay.
-void Planner::coverIndex(Step& step, const ObjectPtr& queue, Word index) {
-  if (index < asWord(queue->model.value) || !queue->model.unplaced.empty()) return;
-  step.access.object = queue;
-  step.access.role = Role::StoreWriteIndex;
-  step.access.operand = asSigned(index + 1);
-}
-
-void Planner::planPacket(Step& step) {
-  const ObjectPtr& queue = objects_.find(Type::Queue, step.args[0]);
-  step.skipped = step.skipped || !queue || queue->size == 0;
-  if (!step.skipped) {
-    refer(step, 0, queue);
-    coverIndex(step, queue, step.args[1]);
-    if (step.label) step.originalCompletion = objects_.find(Type::Signal, step.label->originalCompletion);
-
-    const AqlPacket packet = packetOf(step);
-    const auto referToSignal = [&](std::size_t word) -> const ObjectPtr& {
-      const ObjectPtr& signal = objects_.find(Type::Signal, packet.words[word]);
-      if (signal) refer(step, kPacketAt + word, signal);
-      // A packet that was copied late may have long completed.
-      if (const ObjectPtr& gone = signal ? kNoObject : objects_.lastNamed(Type::Signal, packet.words[word]);
-          gone && survey_.options.checksProtocol && !lacksObjects_ && !queue->hasLatePackets &&
-          survey_.summary.header.packet_mode == fb::PacketMode::Exact && survey_.summary.missedPackets == 0)
-        noteUseAfterDestroy(step, *gone, FunctionId::hsa_signal_store_screlease,
-                            fmt::format("is named by packet {} of a queue", step.args[1]));
-      if (!signal && std::exchange(step.args[kPacketAt + word], 0) != 0) ++notes_.unknownInPackets;
-      return signal;
-    };
-    if (const ObjectPtr& signal = referToSignal(AqlPacket::kCompletion)) submitWork(step, signal);
-    for (std::size_t i = 0; i < packet.dependencies().size(); ++i) {
-      const ObjectPtr& signal = referToSignal(packet.firstDependency() + i);
-      if (signal) {
-        signal->barrierQueue = queue;
-        signal->barrierIndex = step.args[1];
-        noteRelease(step, signal, valueReleasing(packet));
-      }
-    }
-    if (packet.isDispatch()) {
-      referToMemory(step, objects_, kPacketAt + AqlPacket::kKernelObject,
-                    packet.words[AqlPacket::kKernelObject], kDescriptorBytes);
-      referToMemory(step, objects_, kPacketAt + AqlPacket::kKernarg, packet.words[AqlPacket::kKernarg], 1);
-    }
-  }
-
-  std::vector<Frame>& frames = frames_[step.thread];
-  Step* const call = frames.empty() || frames.back().packetsToCome == 0 ? nullptr : frames.back().heldBack;
-  const ObjectPtr& doorbell = call != nullptr ? objectAt(*call, 0) : nullptr;
-  step.rings = !doorbell || doorbell->queue != queue;
-  if (call != nullptr && !step.rings && !survey_.unrungPackets.contains(step.event))
-    call->lastPacket = step.args[1];
-  if (const auto unseen = survey_.unseenPackets.find(step.event); unseen != survey_.unseenPackets.end())
-    step.rings = unseen->second;
-  happen(step);
-  if (call == nullptr || --frames.back().packetsToCome > 0 || call->function == FunctionId::hsa_shut_down)
-    return;
-  frames.back().heldBack = nullptr;
-  enqueue(*call);
-}
-
-// In the order of turns, all of a burst's reservations count as one.
-void Planner::planBurst(Step& step) {
-  const BurstCall& first = step.burst.calls.front();
-  step.event = first.entry;
-  step.function = first.function;
-  step.args[1] = first.operand;
-  step.outcome = {true, first.end, first.result, {}};
-  const ObjectPtr queue = resolveArguments(step, objects_) ? objectAt(step, 0) : nullptr;
-  if (!survey_.options.checksProtocol) step.violation.reset();
-  if (!queue || queue->size == 0) {
-    step.impossible = "it uses a handle that the program did not create, or had destroyed";
-    return happen(step);
-  }
-  Word reserved = 0;
-  Word seen = queue->seenReadIndex;
-  for (const BurstCall& call : step.burst.calls) {
-    if (call.role == Role::AddWriteIndex) reserved += call.operand;
-    if (call.role == Role::LoadReadIndex) seen = std::max(seen, call.result);
-  }
-  queue->seenReadIndex = seen;
-  step.access.object = queue;
-  step.access.role = Role::AddWriteIndex;
-  step.access.operand = asSigned(reserved);
-  step.access.seen = asSigned(first.result);
-
-  std::array<std::uint32_t, 2> last{};
-  for (auto& [event, packet, patches] : step.burst.dispatches) {
-    for (const std::size_t i : {0, 1}) {
-      Word& address = packet.words.at(AqlPacket::kKernelObject + i);
-      if (address == 0) continue;
-      const Word bytes = i == 0 ? kDescriptorBytes : 1;
-      const Object* memory = last.at(i) != 0 ? step.patches[last.at(i)].object.get() : nullptr;
-      if (memory == nullptr || !liesWithin(address, bytes, memory->recorded, memory->size)) {
-        const ObjectPtr& found = objects_.findMemory(address, bytes);
-        memory = found.get();
-        last.at(i) = static_cast<std::uint32_t>(step.patches.size());
-        refer(step, 1, found, found ? 0 : bytes);
-      }
-      patches.at(i) = last.at(i);
-      address = memory != nullptr ? address - memory->recorded : 0;
-    }
-  }
-  happen(step);
-}
-
-std::optional<Planner::Release> Planner::takeReleaseBefore(EventId event) {
-  if (releases_.empty() || releases_.front().packet > event) return std::nullopt;
-  Release release = std::move(releases_.front());
-  releases_.pop_front();
-  return release;
-}
-
-void Planner::planFact(Step& step) {
-  const auto referTo = [&](Type type, Word handle) -> const ObjectPtr& {
-    const ObjectPtr& object = objects_.find(type, handle);
-    if (object) refer(step, 0, object);
-    step.skipped = !object;
-    return object;
-  };
-
-  if (const auto* entity = factOf<fb::Entity>(step)) {
-    const auto domain = static_cast<Domain>(entity->domain());
-    step.skipped =
-        iteratorOver(domain) == FunctionId::None || objects_.find(handleTypeOf(domain), entity->handle());
-    if (!step.skipped && domain != Domain::Agent)
-      referTo(domain == Domain::Wavefront ? Type::Isa : Type::Agent, entity->parent());
-    if (!step.skipped) introduce(step, handleTypeOf(domain), entity->handle());
-  } else if (const auto* info = factOf<fb::QueueInfo>(step)) {
-    if (const ObjectPtr& queue = referTo(Type::Queue, info->queue()); queue && queue->size == 0)
-      planQueue(step, queue, *info);
-  } else if (const auto* missed = factOf<fb::MissedPackets>(step)) {
-    if (const ObjectPtr& queue = referTo(Type::Queue, missed->queue()); queue && missed->count() > 0)
-      coverIndex(step, queue, missed->first() + missed->count() - 1);
-  } else if (const auto* error = factOf<fb::DeviceError>(step)) {
-    const auto known = survey_.faultedDispatches.find(step.event);
-    const diagnosis::FaultedDispatch* dispatch =
-        known != survey_.faultedDispatches.end() ? &known->second : nullptr;
-    if (dispatch && (dispatch->packet.label.origin == Origin::Program || survey_.options.recordedTool)) {
-      PacketLabel& label = step.label.emplace(dispatch->packet.label);
-      if (const ObjectPtr& owner = objects_.find(Type::Queue, dispatch->queue);
-          owner && !survey_.rewrittenQueues.contains(dispatch->queue))
-        label.index -= owner->recordedStart;
-    }
-    const Word queue = dispatch ? dispatch->queue : error->queue();
-    if (!referTo(Type::Queue, queue)) referTo(Type::Agent, error->agent());
-    notes_.deviceErrors += step.skipped ? 0 : 1;
-  } else if (const auto* content = factOf<fb::Content>(step)) {
-    planContent(step, *content);
-  } else if (factOf<fb::Checkpoint>(step) != nullptr) {
-    isInCheckpoint_ = false;
-    for (const ObjectPtr& signal : objects_.all(Type::Signal)) signal->isRestated = true;
-  } else if (const auto* code = factOf<fb::CodeObject>(step);
-             code != nullptr && referTo(Type::Executable, code->executable())) {
-    planCode(step, *code);
-  }
-  if (!step.skipped || factOf<fb::Entity>(step) != nullptr) objects_.observe(step);
-  objects_.bind(step);
-  happen(step);
-}
-
-// The first description of a queue in the view that is played says where its indices start.
-void Planner::planQueue(Step& step, const ObjectPtr& queue, const fb::QueueInfo& info) {
-  queue->size = info.size();
-  queue->hasLatePackets = info.copy_mode();
-  queue->cutAt = info.first_index();
-  // A checkpoint may describe a cooperative queue as a later user found it, with older packets to come.
-  const TracedObject* traced = objects_.state().find(Type::Queue, info.queue());
-  const bool wasInUse = isInCheckpoint_ && traced != nullptr && traced->isCooperative;
-  queue->recordedStart = std::max(queue->cutAt, wasInUse ? 0 : info.write_index());
-  hasLateStarts_ = hasLateStarts_ || queue->recordedStart != 0;
-  introduce(step, Type::Signal, info.doorbell()).queue = queue;
-}
-
-// The patches are its memory, its signal if it has one, and then each address that it holds.
-void Planner::planContent(Step& step, const fb::Content& content) {
-  const ContentStore::Blob bytes = survey_.contents.find(content);
-  if (const ObjectPtr& stored = objects_.find(Type::Signal, content.signal());
-      stored && content.address() == 0 && !content.result())
-    return refer(step, 1, stored);
-  step.skipped = content.kind() == fb::Contents::Code || content.address() == 0;
-  if (step.skipped) return;
-  if (!bytes) step.impossible = "the trace lacks these bytes";
-  // The parts of a transfer from the program's heap must share one stretch of scratch memory.
-  const Word end = saturatingMultiplyAdd(content.offset(), 1, bytes ? bytes->size() : 1);
-  step.skipped = content.offset() >= content.address();
-  if (step.skipped) return;
-  referToMemory(step, objects_, 0, content.address() - content.offset(),
-                std::max(end, content.transfer_size()));
-  if (const ObjectPtr& signal = objects_.find(Type::Signal, content.signal())) refer(step, 1, signal);
-  if (!bytes || content.pointers() == nullptr) return;
-  for (const std::uint32_t offset : *content.pointers()) {
-    const Word value = offset % sizeof(Word) == 0 ? elementOf(*bytes, Type::U64, offset / sizeof(Word)) : 0;
-    const ObjectPtr* object = &objects_.findMemory(value, 1);
-    // A loop's end may lie just past its memory.
-    if (!*object) object = &objects_.findMemory(value - 1, 1);
-    if (!*object) object = &objects_.find(Type::Queue, value);
-    if (!*object) object = &objects_.find(Type::Image, value);
-    if (!*object) object = &objects_.find(Type::Sampler, value);
-    if (!*object) object = &objects_.find(Type::Signal, value);
-    if (!*object) object = &objects_.find(Type::Signal, value - kValueInSignal);
-    if (*object && value != 0) refer(step, 2, *object, value - (*object)->recorded, offset);
-  }
-}
-
-// The bindings are the loaded code object, and then each symbol and its memory.
-void Planner::planCode(Step& step, const fb::CodeObject& code) {
-  if (const ObjectPtr& agent = objects_.find(Type::Agent, code.agent())) refer(step, 1, agent);
-  introduce(step, Type::LoadedCodeObject, code.loaded());
-  if (code.symbols() == nullptr) return;
-  for (const fb::Symbol* symbol : *code.symbols()) {
-    introduce(step, Type::Symbol, symbol->handle());
-    introduce(step, Type::Address, symbol->address(), symbol->kernel() ? kDescriptorBytes : symbol->size());
-  }
 }
 
 // A thread that ended in a loop of polls waits for any of them to give something new.

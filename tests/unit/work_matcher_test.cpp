@@ -91,12 +91,12 @@ class ModelRun {
     unsigned tasksDone = 0;
   };
 
-  Word allocate() {
+  Word allocate(bool onMainThread = true) {
     fb::MemoryBufferT buffer;
     buffer.number = contents_.size();
     buffer.size = 64;
     buffer.pooled = !program_.hasSpans;
-    buffers.add(buffer);
+    buffers.add(buffer, onMainThread);
     contents_.push_back(0);
     return buffer.number;
   }
@@ -107,7 +107,7 @@ class ModelRun {
     if (!ofTasks_.empty()) {
       worker.buffers = ofTasks_[task];
     } else if (program_.buffersOf == ModelProgram::Owner::Task || worker.tasksDone == 0) {
-      worker.buffers = {allocate(), allocate()};
+      worker.buffers = {allocate(false), allocate(false)};
     }
     const auto [input, output] = worker.buffers;
     if (program_.clearsFirst) worker.left.push_back({fb::WorkKind::Fill, output, 0, 1});

@@ -123,17 +123,35 @@ void WorkReader::readUploaded(Submission& upload) const {
   if (!forEachPiece(upload.host, upload.extent, readPiece)) work.values = 0;
 }
 
+void WorkReader::removeBuffer(const ProgramBuffer& buffer) {
+  kernelWrites_.forget(buffer.number);
+  memory_.remove(buffer);
+}
+
+std::vector<AddressRange> WorkReader::inputsOf(const fb::WorkT& launch) const {
+  const std::span pointers = pointersOf(launch);
+  std::vector<AddressRange> inputs;
+  for (const WorkPointer& pointer : pointers) {
+    const ProgramBuffer* buffer = memory_.numbered(pointer.buffer);
+    const auto comesFirst = [&](const WorkPointer& other) {
+      return other.buffer == pointer.buffer && std::tie(other.offset, other.place) < std::tie(pointer.offset, pointer.place);
+    };
+    if (buffer == nullptr || buffer->isOnDevice() || std::ranges::any_of(pointers, comesFirst)) continue;
+    const Word start = pointer.offset / sizeof(Word) * sizeof(Word);
+    inputs.push_back({buffer->address + start, std::min(buffer->size - start, KernelWrites::kMostBytes)});
+  }
+  return inputs;
+}
+
 Word WorkReader::hashOfInputs(const fb::WorkT& launch) const {
   Word hash = 0;
-  for (const WorkPointer& pointer : pointersOf(launch)) {
-    const ProgramBuffer* buffer = memory_.numbered(pointer.buffer);
-    if (buffer == nullptr || buffer->isOnDevice()) continue;
-    forEachPiece({buffer->address + pointer.offset},
-                 {std::min(buffer->size - pointer.offset, kResultPieceBytes)},
-                 [&](Word /*offset*/, std::span<Word> words, std::size_t /*bytes*/) {
-                   std::ranges::replace_if(words, looksLikeAddress, 0);
-                   hash = hashAfter(hash, bytesOf<Word>(words));
-                 });
+  for (const AddressRange& input : inputsOf(launch)) {
+    const ProgramBuffer& buffer = *memory_.find(input.address);
+    forEachPiece({input.address}, {input.size}, [&](Word offset, std::span<Word> words, std::size_t /*bytes*/) {
+      kernelWrites_.clearIn(words, buffer.number, buffer.offsetOf(input.address) + offset);
+      std::ranges::replace_if(words, looksLikeAddress, 0);
+      hash = hashAfter(hash, bytesOf<Word>(words));
+    });
   }
   return hash;
 }

@@ -10,6 +10,7 @@
 
 #include "rocm/code/kernel_metadata.h"
 #include "rocm/rows.h"
+#include "trace/results/kernel_writes.h"
 #include "trace/results/program_memory.h"
 #include "trace/results/work_form.h"
 
@@ -48,8 +49,13 @@ class WorkReader {
 
   // Fills in the form's values, pointers and sent bytes, from what the source holds now.
   void readUploaded(Submission& upload) const;
-  // For Work::inputs. 0 if the kernel is given no memory that the host can see.
+  // The host memory that a kernel's arguments point to, from the first address in each buffer.
+  std::vector<AddressRange> inputsOf(const fb::WorkT& launch) const;
+  // For Work::inputs; 0 if there are none. What kernels have left there does not count, because a pool's worker
+  // finds another task's results in each run.
   Word hashOfInputs(const fb::WorkT& launch) const;
+  KernelWrites& kernelWrites() { return kernelWrites_; }
+  void removeBuffer(const ProgramBuffer& buffer);
 
   // Gives the rows as if they were packed, in pieces of kResultPieceBytes. The words past `bytes` are 0. It
   // stops, and returns false, at memory that cannot be read.
@@ -67,6 +73,7 @@ class WorkReader {
   void readArguments(Submission& launch, Bytes arguments) const;
 
   ProgramMemory memory_;
+ KernelWrites kernelWrites_;
   std::unordered_map<Word, std::shared_ptr<const ProgramKernel>> kernels_;
 };
 

@@ -2,6 +2,7 @@
 #include <hsa/hsa.h>
 
 #include "capture/tap/results/result_tap.h"
+#include "trace/results/changes.h"
 
 namespace hsareplay::capture {
 
@@ -35,7 +36,9 @@ void ResultTap::writeChanges(ThreadLog& log, Launch& launch, Word buffer) {
   // A late kernel may have written over what a copy before it brought.
   watched_.findChanges(buffer, isLate ? std::list<AddressRange>() : copyDestinations_,
                        [&](Word number, Word offset, std::vector<Word> changes) {
-                         fb::ContentT content;
+                         trace::forEachChange(changes, [&](const trace::ChangedWord& word) {
+ reader_.kernelWrites().note(number, offset + word.index * sizeof(Word), word.before, word.now); });
+ fb::ContentT content;
                          content.form = isLate ? fb::ResultForm::LateChanges : fb::ResultForm::Changes;
                          content.work = launch.work.form.number;
                          content.buffer = number;
@@ -52,10 +55,10 @@ ResultTap::Following ResultTap::beginLaunch(ThreadLog& log, const Packet& packet
   const bool isHeld = packet.isHeldBack && (packet.canChange || packet.words.completion() != 0);
   std::unique_lock lock(mutex_);
   Queue& queue = queues_[packet.queue];
-  const std::set<std::int32_t> users = watched_.addUser(reached, submitter.thread);
+  const WatchedMemory::Users users = watched_.addUser(reached, submitter.thread);
   lock.unlock();
   launch->startsAtOnce = isHeld && awaitEarlierPackets(queue, packet);
-  if (isHeld) gate_.close(users);
+  if (isHeld) gate_.close(users.threads, users.mayGrow);
   watch_.look(log);
 
   lock.lock();

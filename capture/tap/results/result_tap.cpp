@@ -170,7 +170,7 @@ ResultTap::Step ResultTap::beforeCall(ThreadLog& log, const Function& function, 
   const std::lock_guard lock(mutex_);
   for (const trace::ProgramBuffer* buffer : reader_.memory().endedBy(function, args)) {
     watched_.remove(*buffer);
-    reader_.memory().remove(*buffer);
+    reader_.removeBuffer(*buffer);
   }
   if (function.destroys(Type::Queue)) {
     queues_[args[0]].awaitingSignal.clear();

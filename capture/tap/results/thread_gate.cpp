@@ -25,22 +25,42 @@ void ThreadGate::leaveCall() {
   threads_[ownThreadId()].isInCall = false;
 }
 
-void ThreadGate::close(const std::set<std::int32_t>& threads) {
+bool ThreadGate::isAtRest(std::int32_t id) {
+  if (!kernel::statusOf(id).runs) return true;
+  const std::lock_guard lock(mutex_);
+  return threads_[id].isInCall;
+}
+
+void ThreadGate::awaitAllOthers() {
+  constexpr auto kBriefly = std::chrono::milliseconds(100);
+  std::vector<std::int32_t> running = kernel::threadIds();
+  std::unique_lock lock(mutex_);
+  std::erase_if(running, [&](std::int32_t id) { return id == ownThreadId() || threads_[id].isRestless; });
+  lock.unlock();
+  othersLimit_.waitUntil(
+      [&] {
+        std::erase_if(running, [&](std::int32_t id) { return isAtRest(id); });
+        return running.empty();
+      },
+      kBriefly);
+  lock.lock();
+  for (const std::int32_t id : running) threads_[id].isRestless = true;
+}
+
+void ThreadGate::close(const std::set<std::int32_t>& threads, bool allOthers) {
   std::unique_lock lock(mutex_);
   awaitOpening(lock);
   closer_ = ownThreadId();
   opensAt_ = HoldLimit::Clock::now() + HoldLimit::kLongest;
   for (const std::int32_t id : threads) {
     if (id == ownThreadId()) continue;
-    Thread& thread = threads_[id];
+    HoldLimit& limit = threads_[id].limit;
     lock.unlock();
-    thread.limit.waitUntil([&] {
-      const bool sleeps = !kernel::statusOf(id).runs;
-      const std::lock_guard again(mutex_);
-      return thread.isInCall || sleeps;
-    });
+    limit.waitUntil([&] { return isAtRest(id); });
     lock.lock();
   }
+  lock.unlock();
+  if (allOthers) awaitAllOthers();
 }
 
 void ThreadGate::open() {

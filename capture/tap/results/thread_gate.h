@@ -21,18 +21,24 @@ class ThreadGate {
   // Waits while another thread has closed the gate.
   void leaveCall();
 
-  // Returns once each of `threads` is in a call, asleep or gone, or has been waited for long enough.
-  void close(const std::set<std::int32_t>& threads);
+  // Returns once each of `threads` is in a call, asleep or gone, or has been waited for long enough. With
+  // `allOthers`, the same goes for the process's other threads, which are waited for only briefly.
+  void close(const std::set<std::int32_t>& threads, bool allOthers);
   void open();
 
  private:
   struct Thread {
     bool isInCall = false;
+    bool isRestless = false;  // It has outlasted a wait for all other threads.
     HoldLimit limit;
   };
 
   void awaitOpening(std::unique_lock<std::mutex>& lock);
 
+  bool isAtRest(std::int32_t id);
+  void awaitAllOthers();
+
+  HoldLimit othersLimit_;
   std::mutex mutex_;
   std::condition_variable opened_;
   std::int32_t closer_ = 0;

@@ -84,22 +84,27 @@ WatchedMemory::Buffers WatchedMemory::reachedBy(const fb::WorkT& launch) {
   return reached;
 }
 
+// A large buffer that a large grid leaves unchanged is an input, and too costly to compare for every kernel.
 void WatchedMemory::noteEnd(const fb::WorkT& launch) {
-  const std::span shape(launch.shape);
-  if (!std::ranges::equal(shape.first(3), shape.subspan(3, 3))) return;
+  constexpr Word kSmallGrid = 4096;
+  constexpr Word kSmallBuffer = Word{1} << 20;
+  const bool isSmall = launch.shape[0] * launch.shape[1] * launch.shape[2] <= kSmallGrid;
   for (const trace::WorkPointer& pointer : trace::pointersOf(launch)) {
-    if (const auto found = watched_.find(pointer.buffer); found != watched_.end() && !found->second.isWritten)
+    const auto found = watched_.find(pointer.buffer);
+    if (found != watched_.end() && !found->second.isWritten && (isSmall || found->second.copy.size() * sizeof(Word) <= kSmallBuffer))
       published_.insert(pointer.buffer);
   }
 }
 
-std::set<std::int32_t> WatchedMemory::addUser(const Buffers& buffers, std::int32_t thread) {
-  std::set<std::int32_t> all;
+WatchedMemory::Users WatchedMemory::addUser(const Buffers& buffers, std::int32_t thread) {
+  constexpr Word kLaunchesWhileNew = 64;
+  Users all;
   for (const Word buffer : buffers) {
     const auto found = watched_.find(buffer);
     if (found == watched_.end()) continue;
     found->second.users.insert(thread);
-    all.insert(found->second.users.begin(), found->second.users.end());
+    all.threads.insert(found->second.users.begin(), found->second.users.end());
+    all.mayGrow = ++found->second.launches <= kLaunchesWhileNew || all.mayGrow;
   }
   return all;
 }

@@ -27,12 +27,16 @@ class WatchedMemory {
   void noteCopy(const trace::Submission& copy);
   // The buffers that the arguments point into, and those whose address the GPU may have stored.
   Buffers reachedBy(const fb::WorkT& launch);
-  // A small kernel that leaves a new buffer as it was has probably stored its address.
+  // A kernel that leaves a new buffer as it was may have stored its address.
   void noteEnd(const fb::WorkT& launch);
   // Whether the GPU was given an address in the buffer, which may be any.
   bool wasSent(Word buffer) const { return sent_.contains(buffer); }
+  struct Users {
+    std::set<std::int32_t> threads;
+    bool mayGrow = false;  // Some buffer is so new that a further thread may be filling its part.
+  };
   // Adds a thread to those that launch kernels on these buffers, and returns all of them.
-  std::set<std::int32_t> addUser(const Buffers& buffers, std::int32_t thread);
+  Users addUser(const Buffers& buffers, std::int32_t thread);
 
   // Takes the buffer's contents for the host's own, and adds to `reached` the buffers that they point to.
   void acceptContents(Word buffer, Buffers& reached);
@@ -43,6 +47,7 @@ class WatchedMemory {
   struct Watched {
     std::vector<Word> copy;  // Empty until a kernel reaches the buffer.
     std::set<std::int32_t> users;
+    Word launches = 0;  // That reached it.
     Word launchesAtStart = 0;
     Word hashAtStart = 0;
     bool isCopied = false;
