@@ -247,7 +247,8 @@ void PacketProcessor::complete(Running& running) {
   if (running.entry.packet.isDispatch() && staysForDebugger(running)) return;
   if (running.outcome.gpuFault) return fail(*running.outcome.gpuFault);
   if (!device_.outcomes.hasPeers(running.outcome, running)) return;
-  if (running.outcome.missingMembers() > 0)
+  if (running.outcome.missingMembers() > 0 ||
+      (running.playbackTicket != 0 && context_.playback->awaitsEarlierKernel(running.playbackTicket)))
     return scheduler_.wakeAt(running, scheduler_.now() + running.backoff.next(), TimerKind::Poll);
   if (running.hostKernel && staysInHostKernel(running)) return;
   const bool isReplaced = running.hostKernel || (running.playbackTicket != 0 &&

@@ -28,8 +28,7 @@ Playback::Playback(Context& context, const std::vector<const protocol::Launch::R
       usesSpans_(hsareplay_spans_current != nullptr &&
                  std::ranges::any_of(recorded_, &RecordedProcess::hasSpans)),
       matcher_(recorded_, liveBuffers_, usesSpans_),
-      delivery_(reader_, liveBuffers_,
-                [this](std::string_view text) { warn(text, std::string(text)); }) {}
+      delivery_(reader_, liveBuffers_, [this](std::string_view text) { warn(text, std::string(text)); }) {}
 
 void Playback::warn(std::string_view kind, const std::string& sentence) {
   if (warned_.contains(kind)) return;
@@ -77,12 +76,27 @@ void Playback::noteCode(const Runtime& runtime, Word executable) {
   }
 }
 
+// Work that the queue never completes must hold no other back.
+void Playback::forgetQueue(Word queue) {
+  queues_.erase(queue);
+  for (auto& [ticket, pending] : pending_) {
+    if (pending.live.form.queue == queue) stopChanging(ticket, pending);
+  }
+}
+
+void Playback::stopChanging(Ticket ticket, Pending& pending) {
+  for (const Word buffer : std::exchange(pending.changedBuffers, {})) {
+    changers_[buffer].erase(ticket);
+    if (changers_[buffer].empty()) changers_.erase(buffer);
+  }
+}
+
 void Playback::beforeCall(const Runtime& runtime, const Function& function, const Args& args) {
   for (const trace::ProgramBuffer* buffer : reader_.memory().endedBy(function, args))
     reader_.removeBuffer(*buffer);
   if (function.destroys(Type::Queue)) {
     const mock::Queue* queue = runtime.queues.find(args[0]);
-    if (queue != nullptr && queue->users == 1) queues_.erase(args[0]);
+    if (queue != nullptr && queue->users == 1) forgetQueue(args[0]);
   }
   if (const Executable* executable =
           function.destroys(Type::Executable) ? runtime.loader.executables.find(args[0]) : nullptr) {
@@ -131,7 +145,8 @@ void Playback::awaitHeldWork() {
 
 // A thread's own packets are read at its doorbell, even behind a slot that another thread has yet to fill.
 void Playback::onDoorbell(const Ring& ring, Word value) {
-  Queue& queue = queues_[toWord(&ring.abi)];
+  const Word handle = toWord(&ring.abi);
+  Queue& queue = queues_[handle];
   queue.lastRinger = caller();
   // The device may have taken a barrier that was filled after its doorbell.
   queue.firstUnread = std::max(queue.firstUnread, Word{ring.abi.read_dispatch_id});
@@ -141,13 +156,15 @@ void Playback::onDoorbell(const Ring& ring, Word value) {
     const bool isOwn = index <= value && reserved != queue.reservations.end() &&
                        reserved->second.site.thread == context_.site().thread;
     if (AqlPacket packet; (index == queue.firstUnread || isOwn) && packet.loadFrom(ring.slot(index)))
-      readPacket(queue, index, packet);
+      readPacket(handle, index, packet);
   }
 }
 
-void Playback::readPacket(Queue& queue, Word index, const AqlPacket& packet) {
+void Playback::readPacket(Word handle, Word index, const AqlPacket& packet) {
+  Queue& queue = queues_[handle];
   if (index < queue.firstUnread || !queue.readAhead.insert(index).second) return;
   if (std::optional<trace::Submission> work = reader_.readPacket(packet)) {
+    work->form.queue = handle;
     const auto reserved = entryAtOrBelow(queue.reservations, index);
     const bool isReserved =
         reserved != queue.reservations.end() && index - reserved->first < reserved->second.slots;
@@ -166,17 +183,23 @@ Playback::Ticket Playback::submit(trace::Submission submission, const Submitter&
   if (live.kernel && (!matcher_.isInOrder() || (pendingHostWrites_ == 0 && canAffordInputsOf(live))))
     live.form.inputs = reader_.hashOfInputs(live.form);
   auto found = matcher_.match(live);
-  if (const auto* departure = std::get_if<Departure>(&found)) return diverge(*departure), 0;
+  if (const auto* departure = std::get_if<Departure>(&found)) {
+    if (!isPastFailure(*departure)) diverge(*departure);
+    return 0;
+  }
   work.match = std::get<WorkMatcher::Match>(std::move(found));
   const RecordedWork& recorded = *work.match.work;
   ++context_.jobCounters().playedWork;
+  hasReachedFailure_ = hasReachedFailure_ || recorded.isEndless() || recorded.fault() != nullptr;
   if (matcher_.hasLookalikes() && live.birthOrder >= recorded.process->birthOrder.size())
     warn("threads",
          "some recorded threads send the same and get different results. The live program has further "
          "threads, so the order of creation does not tell them apart, and one may get another's results");
   if (work.match.isOutOfOrder)
- warn("order", "several threads work on one part of a buffer, in another order than they were recorded. Each gets its own recorded results, which are wrong if they depend on that order");
- delivery_.learnHostAddresses(recorded.form, live.form);
+    warn("order",
+         "several threads work on one part of a buffer, in another order than they were recorded. Each gets "
+         "its own recorded results, which are wrong if they depend on that order");
+  delivery_.learnHostAddresses(recorded.form, live.form);
   const bool hasOtherValues = differenceInValues(recorded.form, live).has_value();
   if (hasOtherValues && !live.readsProgramsBuffer) reportOtherValues(work);
   work.comparesAgain = (hasOtherValues && live.readsProgramsBuffer) || hasOtherInputs(work);
@@ -188,8 +211,21 @@ Playback::Ticket Playback::submit(trace::Submission submission, const Submitter&
   if (context_.runsInRealTime && (isPolledCopy || hasResults(recorded, fb::ResultForm::Changes)))
     heldFor_[submitter.site.thread] = lastTicket_ + 1;
   if (live.writesHost()) live.host.address = reader_.memory().toHost(live.host.address);
-  pending_.emplace(++lastTicket_, std::move(work));
+  for (const RecordedResult& result : recorded.results) {
+    if (result.content.buffer != 0 && result.content.form == fb::ResultForm::Changes)
+      work.changedBuffers.insert(work.match.buffers.at(result.content.buffer));
+  }
+  ++lastTicket_;
+  for (const Word buffer : work.changedBuffers) changers_[buffer].insert(lastTicket_);
+  pending_.emplace(lastTicket_, std::move(work));
   return lastTicket_;
+}
+
+// How much work a program submits behind a kernel that hangs or faults is a matter of timing.
+bool Playback::isPastFailure(const Departure& departure) const {
+  const auto faults = [](const RecordedProcess& process) { return !process.source.faults.empty(); };
+  return departure.recorded == nullptr &&
+         (hasReachedFailure_ || (!matcher_.isInOrder() && std::ranges::any_of(recorded_, faults)));
 }
 
 // In order, inputs serve only for a warning, which is not worth hashing megabytes at every launch.
@@ -223,16 +259,14 @@ Playback::Ticket Playback::startKernel(Word queue, Word index, const AqlPacket& 
                                        DispatchOutcome& outcome) {
   Queue& known = queues_[queue];
   // A slot may be filled after its doorbell.
-  readPacket(known, index, packet);
+  readPacket(queue, index, packet);
   const auto found = known.waiting.find(index);
   if (found == known.waiting.end() || found->second.first != packet.words[AqlPacket::kKernelObject]) return 0;
   const Ticket ticket = known.waiting.extract(found).mapped().second;
   const auto pending = pending_.find(ticket);
   if (pending == pending_.end()) return 0;
   const RecordedWork& recorded = *pending->second.match.work;
-  const std::map<Word, protocol::GpuFault>& faults = recorded.process->source.faults;
-  if (const auto fault = faults.find(recorded.form.number); fault != faults.end())
-    outcome.gpuFault = fault->second;
+  if (const protocol::GpuFault* fault = recorded.fault()) outcome.gpuFault = *fault;
   const bool isLate = hasResults(recorded, fb::ResultForm::LateChanges);
   if (!isLate && !outcome.gpuFault && !isEndless(ticket)) return ticket;
 
@@ -242,16 +276,14 @@ Playback::Ticket Playback::startKernel(Word queue, Word index, const AqlPacket& 
       hasResults(recorded, fb::ResultForm::Changes) ? 50 * kMillisecond : kMillisecond;
   if (isLate)
     outcome.duration = std::max(outcome.duration, std::clamp(2 * recorded.lateness, shortest, kSecond));
-  writeEarlyChanges(pending->second);
+  writeEarlyChanges(ticket, pending->second);
   context_.scheduler().progress();
   return ticket;
 }
 
 bool Playback::isEndless(Ticket ticket) const {
   const auto found = pending_.find(ticket);
-  if (found == pending_.end()) return false;
-  const RecordedWork& recorded = *found->second.match.work;
-  return std::ranges::count(recorded.process->source.endlessWork, recorded.form.number) > 0;
+  return found != pending_.end() && found->second.match.work->isEndless();
 }
 
 bool Playback::replaces(Ticket ticket) const {
@@ -259,12 +291,21 @@ bool Playback::replaces(Ticket ticket) const {
   return found != pending_.end() && ResultDelivery::hasWholeDownload(*found->second.match.work);
 }
 
-void Playback::writeEarlyChanges(Pending& pending) {
+bool Playback::awaitsEarlierKernel(Ticket ticket) const {
+  const auto found = pending_.find(ticket);
+  return found != pending_.end() && std::ranges::any_of(found->second.changedBuffers, [&](Word buffer) {
+           return *changers_.at(buffer).begin() < ticket;
+         });
+}
+
+void Playback::writeEarlyChanges(Ticket ticket, Pending& pending) {
   if (std::exchange(pending.hasWrittenChanges, true)) return;
+  stopChanging(ticket, pending);
   LiveWork& live = pending.live;
   if (pending.comparesAgain) live.form.inputs = reader_.hashOfInputs(live.form);
   // With several threads, those of them that have nothing to do with the kernel may write near its inputs.
-  if (hasOtherInputs(pending) && !warned_.contains("inputs") && (matcher_.isInOrder() ? !ProgramThreads::areSeveral() : !pending.match.isKnownByValues))
+  if (hasOtherInputs(pending) && !warned_.contains("inputs") &&
+      (matcher_.isInOrder() ? !ProgramThreads::areSeveral() : pending.match.hasOwnInputs))
     warn("inputs",
          fmt::format("the host memory that {} is given differs from the recording's, and the kernel gets "
                      "the recorded results all the same",
@@ -283,7 +324,7 @@ void Playback::finish(Ticket ticket) {
   Pending& pending = found->second;
   LiveWork& live = pending.live;
   if (live.kernel) {
-    writeEarlyChanges(pending);
+    writeEarlyChanges(ticket, pending);
     delivery_.writeChanges(pending.match, fb::ResultForm::LateChanges, false, [] { return false; });
   } else if (replaces(ticket)) {
     if (isMapped(live.host.address, live.extent.spanIn(live.host)))

@@ -34,6 +34,9 @@ class Playback {
   bool isEndless(Ticket ticket) const;
   // Whether the recording has all that the work would write, so that the mock must not carry it out.
   bool replaces(Ticket ticket) const;
+  // Kernels that changed one buffer ran one after the other in the recording, and each change builds on the
+  // last.
+  bool awaitsEarlierKernel(Ticket ticket) const;
   void finish(Ticket ticket);
 
   void atExit();
@@ -54,6 +57,7 @@ class Playback {
   struct Pending {
     LiveWork live;
     WorkMatcher::Match match;
+    std::set<Word> changedBuffers{};
     bool writesHost = false;
     // What the host sends may yet be written by earlier work, so a difference counts only if it lasts.
     bool comparesAgain = false;
@@ -63,11 +67,14 @@ class Playback {
   Submitter caller();
   void noteBuffer(const trace::ProgramBuffer* buffer);
   void noteCode(const Runtime& runtime, Word executable);
-  void readPacket(Queue& queue, Word index, const AqlPacket& packet);
+  void forgetQueue(Word queue);
+  void stopChanging(Ticket ticket, Pending& pending);
+  void readPacket(Word handle, Word index, const AqlPacket& packet);
   Ticket submit(trace::Submission submission, const Submitter& submitter);
+  bool isPastFailure(const Departure& departure) const;
   bool canAffordInputsOf(const LiveWork& live);
- static bool hasOtherInputs(const Pending& pending);
-  void writeEarlyChanges(Pending& pending);
+  static bool hasOtherInputs(const Pending& pending);
+  void writeEarlyChanges(Ticket ticket, Pending& pending);
   void reportOtherValues(const Pending& pending);
   void awaitHeldWork();
   void diverge(const Departure& departure);
@@ -85,9 +92,11 @@ class Playback {
   std::set<Word> knownSymbols_;
   std::unordered_map<Word, Queue> queues_;
   std::unordered_map<Ticket, Pending> pending_;
+  std::map<Word, std::set<Ticket>> changers_;  // By live buffer, until their changes are written.
   Ticket lastTicket_ = 0;
   Word pendingHostWrites_ = 0;
- Word largeInputBytes_ = 0;
+  Word largeInputBytes_ = 0;
+  bool hasReachedFailure_ = false;
   std::vector<Ticket> copiesOfCall_;
   std::map<std::uint32_t, Ticket> heldFor_;  // By thread.
   std::vector<Task*> heldThreads_;

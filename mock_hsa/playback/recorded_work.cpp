@@ -34,6 +34,15 @@ RecordedResult readResult(const fb::Content& content, Word place) {
 
 }  // namespace
 
+bool RecordedWork::isEndless() const {
+  return std::ranges::count(process->source.endlessWork, form.number) > 0;
+}
+
+const protocol::GpuFault* RecordedWork::fault() const {
+  const auto found = process->source.faults.find(form.number);
+  return found != process->source.faults.end() ? &found->second : nullptr;
+}
+
 RecordedProcess::RecordedProcess(protocol::Launch::Recording recording, Word place)
     : source(std::move(recording)) {
   const trace::TraceSource file = trace::TraceSource::open(source.trace);

@@ -23,6 +23,10 @@ struct RecordedWork {
     return function != nullptr && function->name == "hipGraphLaunch";
   }
 
+  bool isEndless() const;
+  // Null if it had none.
+  const protocol::GpuFault* fault() const;
+
   fb::WorkT form;
   const RecordedProcess* process = nullptr;
   trace::EventId event{};

@@ -106,8 +106,8 @@ void ResultDelivery::writeChanges(const WorkMatcher::Match& match, fb::ResultFor
       storeBytes(address, size, now, changed);
     } else if (form == fb::ResultForm::Changes && ((live ^ now) & changed) != 0) {
       warn_(
-          "some host memory holds other values than it did before the recorded kernel. Another thread may "
-          "own it, so it keeps them");
+          "some host memory does not get a recorded result, because it holds other values than it did before "
+          "the recorded kernel. Either another thread owns it, or threads have changed it in another order");
     }
   };
   for (const RecordedResult& result : match.work->results) {
@@ -119,18 +119,21 @@ void ResultDelivery::writeChanges(const WorkMatcher::Match& match, fb::ResultFor
     }
     trace::forEachChange(liveWordsOf(result, match.buffers), [&](const trace::ChangedWord& word) {
       const Word start = result.content.offset + word.index * sizeof(Word);
- if (start >= buffer->size) return;
- Word live = 0;
- std::memcpy(&live, toPointer<const void>(buffer->hostAddress + start), std::min(sizeof live, buffer->size - start));
- // Half of a value may be the same as in the recorded worker's task before, and not in this one's.
- Word ofHost = live;
- kernelWrites_.clearIn({&ofHost, 1}, buffer->number, start);
- const Word stale = live ^ ofHost;
- const bool isOverOtherResult = static_cast<Unit>(stale) != 0 && stale >> 32 != 0 && live != word.before && isKernelsForSure();
- const Word old = isOverOtherResult ? live : word.before;
- kernelWrites_.note(buffer->number, start, old, word.now);
- for (Word half = 0; half < 2; ++half) { const Word offset = start + half * sizeof(Unit);
- const auto before = static_cast<Unit>(old >> 32 * half);
+      if (start >= buffer->size) return;
+      Word live = 0;
+      std::memcpy(&live, toPointer<const void>(buffer->hostAddress + start),
+                  std::min(sizeof live, buffer->size - start));
+      // Half of a value may be the same as in the recorded worker's task before, and not in this one's.
+      Word ofHost = live;
+      kernelWrites_.clearIn({&ofHost, 1}, buffer->number, start);
+      const Word stale = live ^ ofHost;
+      const bool isOverOtherResult =
+          static_cast<Unit>(stale) != 0 && stale >> 32 != 0 && live != word.before && isKernelsForSure();
+      const Word old = isOverOtherResult ? live : word.before;
+      kernelWrites_.note(buffer->number, start, old, word.now);
+      for (Word half = 0; half < 2; ++half) {
+        const Word offset = start + half * sizeof(Unit);
+        const auto before = static_cast<Unit>(old >> 32 * half);
         const auto now = static_cast<Unit>(word.now >> 32 * half);
         if (before != now && offset < buffer->size)
           writeUnit(buffer->hostAddress + offset, std::min<Word>(sizeof(Unit), buffer->size - offset), before,

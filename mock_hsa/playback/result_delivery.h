@@ -11,7 +11,10 @@ class ResultDelivery {
   using Warn = std::function<void(std::string_view)>;
 
   ResultDelivery(trace::WorkReader& reader, const BufferCatalogue& liveBuffers, Warn warn)
-      : memory_(reader.memory()), kernelWrites_(reader.kernelWrites()), liveBuffers_(liveBuffers), warn_(std::move(warn)) {}
+      : memory_(reader.memory()),
+        kernelWrites_(reader.kernelWrites()),
+        liveBuffers_(liveBuffers),
+        warn_(std::move(warn)) {}
 
   // An address of the host's own may go up to the device and come back.
   void learnHostAddresses(const fb::WorkT& recorded, const fb::WorkT& live);
@@ -28,7 +31,7 @@ class ResultDelivery {
   std::vector<Word> liveWordsOf(const RecordedResult& result, const WorkMatcher::Buffers& buffers) const;
 
   const trace::ProgramMemory& memory_;
- trace::KernelWrites& kernelWrites_;
+  trace::KernelWrites& kernelWrites_;
   const BufferCatalogue& liveBuffers_;
   Warn warn_;
   std::unordered_map<Word, Word> hostAddresses_;  // The live one, by the recorded one.

@@ -83,7 +83,8 @@ void WorkMatcher::indexBuffers() {
     for (const Word buffer : buffersOf(form)) {
       if (ofSeveralThreads_.contains(buffer) && !step->isTaken) histories_[buffer].steps.push_back(step);
     }
-    if (!step->work->results.empty() && firstDoer.try_emplace(actionOf(form), form.thread).first->second != form.thread)
+    if (!step->work->results.empty() &&
+        firstDoer.try_emplace(actionOf(form), form.thread).first->second != form.thread)
       sharedWork_.insert(actionOf(form));
   }
 }
@@ -92,14 +93,15 @@ void WorkMatcher::indexBuffers() {
 Word WorkMatcher::inputsOf(const Step& step) const {
   const auto isShared = [&](const trace::WorkPointer& pointer) {
     const BufferCatalogue::Entry* buffer = step.work->process->buffers.find(pointer.buffer);
-    return ofSeveralThreads_.contains(pointer.buffer) && buffer != nullptr && buffer->description.host_visible;
+    return ofSeveralThreads_.contains(pointer.buffer) && buffer != nullptr &&
+           buffer->description.host_visible;
   };
   const fb::WorkT& form = step.work->form;
   return form.inputs != 0 && std::ranges::none_of(trace::pointersOf(form), isShared) ? form.inputs : 0;
 }
 
-// Threads may take turns to do the same to one buffer, such as a counter. While that buffer has seen what it saw in
-// the recording, the next recorded result is the right one, whichever thread got it then.
+// Threads may take turns to do the same to one buffer, such as a counter. While that buffer has seen what it
+// saw in the recording, the next recorded result is the right one, whichever thread got it then.
 const WorkMatcher::Step& WorkMatcher::inOrderOfBuffers(const Step& step) {
   const Step* source = &step;
   for (const Word buffer : buffersOf(step.work->form)) {
@@ -221,8 +223,7 @@ std::optional<WorkMatcher::Candidate> WorkMatcher::weigh(Step& step, const Follo
   if (candidate.pointers.conflict()) return std::nullopt;
 
   merit.hasSameValues = !differenceInValues(work.form, live);
-  // Pinned memory also holds what the task before left there, so it counts only where nothing else does.
-  if (!follower.isKnownByValues && inputsOf(step) != 0 && live.form.inputs != 0)
+  if (inputsOf(step) != 0 && live.form.inputs != 0)
     merit.inputs = work.form.inputs == live.form.inputs ? 1 : -1;
   for (const PointerComparison::Pair& pair : candidate.pointers.pairs) {
     merit.counterparts += isCounterpart(work, pair) ? 1 : 0;
@@ -372,8 +373,7 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
   if (!best) return departureOf(follower, live);
 
   Step& step = *best->step;
-  Alike& alike = alike_.at(contentsOf(step.work->form));
-  --alike.left;
+  --alike_.at(contentsOf(step.work->form)).left;
   constexpr std::size_t kLongestPast = 16;
   follower.past.push_front(contentsOf(step.work->form));
   follower.past.resize(std::min(follower.past.size(), kLongestPast));
@@ -388,11 +388,13 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
   } else if (!best->merit.isNext) {
     changeLane(follower, live, step);
   }
-  follower.isKnownByValues = follower.isKnownByValues || alike.recorded == 1;
+
   Match match = take(step, *inOrderOfBuffers(step).work, best->pointers, follower.pairings, &follower);
- match.isKnownByValues = follower.isKnownByValues || inputsOf(step) == 0;
- match.isOutOfOrder = sharedWork_.contains(actionOf(step.work->form)) && std::ranges::any_of(buffersOf(step.work->form), [&](Word buffer) {
-   return histories_.contains(buffer) && histories_.at(buffer).isLeft; });
+  match.hasOwnInputs = inputsOf(step) != 0;
+  match.isOutOfOrder = sharedWork_.contains(actionOf(step.work->form)) &&
+                       std::ranges::any_of(buffersOf(step.work->form), [&](Word buffer) {
+                         return histories_.contains(buffer) && histories_.at(buffer).isLeft;
+                       });
   if (follower.next() != &step) return match;
   // The branches of a graph that came early are passed over.
   do {

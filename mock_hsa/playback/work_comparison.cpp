@@ -17,7 +17,8 @@ bool differsInPaddingOnly(Word recorded, Word live, bool isInStructure) {
          (trace::looksLikeAddress(recorded) || trace::looksLikeAddress(live));
 }
 
-// A pointer, a structure or a small upload may hold an address that dangles. A plain number may only look like one.
+// A pointer, a structure or a small upload may hold an address that dangles. A plain number may only look
+// like one.
 bool mayDangleAt(const LiveWork& work, Word place) {
   if (!work.kernel || !work.kernel->metadata) return !work.form.sent.empty();
   return std::ranges::none_of(work.kernel->metadata->arguments, [&](const KernelArgument& argument) {
@@ -25,11 +26,14 @@ bool mayDangleAt(const LiveWork& work, Word place) {
   });
 }
 
-bool arePointersAlike(const WorkPointer* recorded, const WorkPointer* live, const LiveWork& work) { if (recorded == nullptr || live == nullptr) return false;
- const bool mayDangle = mayDangleAt(work, live->place);
+bool arePointersAlike(const WorkPointer* recorded, const WorkPointer* live, const LiveWork& work) {
+  if (recorded == nullptr || live == nullptr) return false;
+  const bool mayDangle = mayDangleAt(work, live->place);
   if (!recorded->isForeign() || !live->isForeign())
     return mayDangle || recorded->isForeign() == live->isForeign();
-  return mayDangle || recorded->offset == live->offset || (work.kernel && differsInPaddingOnly(recorded->offset, live->offset, false)) || isMapped(live->offset);
+  return mayDangle || recorded->offset == live->offset ||
+         (work.kernel && differsInPaddingOnly(recorded->offset, live->offset, false)) ||
+         isMapped(live->offset);
 }
 
 std::optional<ValueDifference> differenceInSent(const fb::WorkT& recorded, const LiveWork& live) {

@@ -51,7 +51,8 @@ bool WorkMatcher::isCounterpart(const RecordedWork& work, const PointerCompariso
 }
 
 // `source` has the results.
-WorkMatcher::Match WorkMatcher::take(Step& step, const RecordedWork& source, const PointerComparison& pointers, Pairings& pairings,
+WorkMatcher::Match WorkMatcher::take(Step& step, const RecordedWork& source,
+                                     const PointerComparison& pointers, Pairings& pairings,
                                      const Follower* follower) {
   step.isTaken = true;
   for (const PointerComparison::Pair& pair : pointers.pairs) {

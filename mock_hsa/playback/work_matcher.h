@@ -32,9 +32,9 @@ class WorkMatcher {
   struct Match {
     const RecordedWork* work = nullptr;
     Buffers buffers{};
- bool isKnownByValues = false; // Its inputs had no say in the match.
- bool isOutOfOrder = false; // Its results may depend on the order of threads, which has changed.
- bool isUnambiguous = true;  // Each pointer certainly leads into the counterpart of its recorded buffer.
+    bool hasOwnInputs = false;  // No other thread launches kernels on them.
+    bool isOutOfOrder = false;  // Its results may depend on the order of threads, which has changed.
+    bool isUnambiguous = true;  // Each pointer certainly leads into the counterpart of its recorded buffer.
     bool isOfSeveralThreads = false;  // Several threads launch kernels on some buffer that it changes.
   };
 
@@ -87,8 +87,8 @@ class WorkMatcher {
     bool isOfMainThread = false;
     Lane* lane = nullptr;
     std::size_t position = 0;
-    bool isFromStart = false;      // It has taken every step of the lane before `position`.
-    bool isKnownByValues = false;  // It has sent values that the recording has only once.
+    bool isFromStart = false;  // It has taken every step of the lane before `position`.
+
     Pairings pairings;
     std::deque<Word> past;     // The contents of its latest work, last first.
     std::set<Word> wasHanded;  // Recorded buffers, while it is from the start.
@@ -99,12 +99,12 @@ class WorkMatcher {
     Word left = 0;
   };
   // The steps of all threads on one buffer.
- struct BufferHistory {
- std::vector<const Step*> steps;
- std::size_t followed = 0;
- bool isLeft = false; // The live run has taken them in another order.
- };
- struct LastUse {
+  struct BufferHistory {
+    std::vector<const Step*> steps;
+    std::size_t followed = 0;
+    bool isLeft = false;  // The live run has taken them in another order.
+  };
+  struct LastUse {
     Word recorded = 0;
     const Follower* follower = nullptr;
   };
@@ -114,9 +114,9 @@ class WorkMatcher {
   // Whether the step before it is not alike.
   static bool startsRun(const Step& step);
   // The contents together with the buffers.
- static Word actionOf(const fb::WorkT& work);
- void indexBuffers();
- void index();
+  static Word actionOf(const fb::WorkT& work);
+  void indexBuffers();
+  void index();
   Step* nextInGraph(Step* next, const LiveWork& live, const BufferPairs& known, bool poolsMayDiffer) const;
   std::variant<Match, Departure> matchInOrder(const LiveWork& live);
   std::variant<Match, Departure> matchByEvidence(const LiveWork& live);
@@ -127,12 +127,13 @@ class WorkMatcher {
 
   Word likelyPairOf(Word liveBuffer, const Follower& follower) const;
   Word inputsOf(const Step& step) const;
- const Step& inOrderOfBuffers(const Step& step);
- void changeLane(Follower& follower, const LiveWork& live, Step& step);
+  const Step& inOrderOfBuffers(const Step& step);
+  void changeLane(Follower& follower, const LiveWork& live, Step& step);
   static bool continuesTwin(const Follower& follower, const Step& step);
   void changeToTwin(Follower& follower, Lane& twin);
   Departure departureOf(const Follower& follower, const LiveWork& live);
-  Match take(Step& step, const RecordedWork& source, const PointerComparison& pointers, Pairings& pairings, const Follower* follower);
+  Match take(Step& step, const RecordedWork& source, const PointerComparison& pointers, Pairings& pairings,
+             const Follower* follower);
   bool isCounterpart(const RecordedWork& work, const PointerComparison::Pair& pair) const;
 
   const std::list<RecordedProcess>& recorded_;
@@ -146,9 +147,10 @@ class WorkMatcher {
   std::unordered_map<Word, Steps> byBufferAndContents_;
   std::unordered_map<Word, Alike> alike_;  // By contentsOf.
   std::map<std::pair<std::uint32_t, std::int32_t>, Follower> followers_;
-  std::unordered_map<Word, BufferHistory> histories_; // Of the buffers that several threads launch kernels on.
- std::set<Word> sharedWork_; // By actionOf: work with results that several threads do.
- std::set<Word> ofSeveralThreads_;  // Recorded buffers.
+  std::unordered_map<Word, BufferHistory>
+      histories_;                    // Of the buffers that several threads launch kernels on.
+  std::set<Word> sharedWork_;        // By actionOf: work with results that several threads do.
+  std::set<Word> ofSeveralThreads_;  // Recorded buffers.
   Pairings ofAll_;
   std::unordered_map<Word, LastUse> lastUses_;  // By live buffer.
   // Changes of lane, with the step that each passed over, if any.

@@ -25,7 +25,8 @@ class KernelWrites {
   void clearIn(std::span<Word> words, Word buffer, Word offset) const {
     const auto found = written_.find(buffer);
     if (found == written_.end()) return;
-    for (std::size_t i = 0, at = offset / sizeof(Word); i < words.size() && at < found->second.size(); ++i, ++at)
+    for (std::size_t i = 0, at = offset / sizeof(Word); i < words.size() && at < found->second.size();
+         ++i, ++at)
       words[i] &= unitsSetIn(words[i] ^ found->second[at]);
   }
 

@@ -134,7 +134,8 @@ std::vector<AddressRange> WorkReader::inputsOf(const fb::WorkT& launch) const {
   for (const WorkPointer& pointer : pointers) {
     const ProgramBuffer* buffer = memory_.numbered(pointer.buffer);
     const auto comesFirst = [&](const WorkPointer& other) {
-      return other.buffer == pointer.buffer && std::tie(other.offset, other.place) < std::tie(pointer.offset, pointer.place);
+      return other.buffer == pointer.buffer &&
+             std::tie(other.offset, other.place) < std::tie(pointer.offset, pointer.place);
     };
     if (buffer == nullptr || buffer->isOnDevice() || std::ranges::any_of(pointers, comesFirst)) continue;
     const Word start = pointer.offset / sizeof(Word) * sizeof(Word);
@@ -147,11 +148,12 @@ Word WorkReader::hashOfInputs(const fb::WorkT& launch) const {
   Word hash = 0;
   for (const AddressRange& input : inputsOf(launch)) {
     const ProgramBuffer& buffer = *memory_.find(input.address);
-    forEachPiece({input.address}, {input.size}, [&](Word offset, std::span<Word> words, std::size_t /*bytes*/) {
-      kernelWrites_.clearIn(words, buffer.number, buffer.offsetOf(input.address) + offset);
-      std::ranges::replace_if(words, looksLikeAddress, 0);
-      hash = hashAfter(hash, bytesOf<Word>(words));
-    });
+    forEachPiece({input.address}, {input.size},
+                 [&](Word offset, std::span<Word> words, std::size_t /*bytes*/) {
+                   kernelWrites_.clearIn(words, buffer.number, buffer.offsetOf(input.address) + offset);
+                   std::ranges::replace_if(words, looksLikeAddress, 0);
+                   hash = hashAfter(hash, bytesOf<Word>(words));
+                 });
   }
   return hash;
 }

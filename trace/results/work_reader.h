@@ -51,8 +51,8 @@ class WorkReader {
   void readUploaded(Submission& upload) const;
   // The host memory that a kernel's arguments point to, from the first address in each buffer.
   std::vector<AddressRange> inputsOf(const fb::WorkT& launch) const;
-  // For Work::inputs; 0 if there are none. What kernels have left there does not count, because a pool's worker
-  // finds another task's results in each run.
+  // For Work::inputs; 0 if there are none. What kernels have left there does not count, because a pool's
+  // worker finds another task's results in each run.
   Word hashOfInputs(const fb::WorkT& launch) const;
   KernelWrites& kernelWrites() { return kernelWrites_; }
   void removeBuffer(const ProgramBuffer& buffer);
@@ -73,7 +73,7 @@ class WorkReader {
   void readArguments(Submission& launch, Bytes arguments) const;
 
   ProgramMemory memory_;
- KernelWrites kernelWrites_;
+  KernelWrites kernelWrites_;
   std::unordered_map<Word, std::shared_ptr<const ProgramKernel>> kernels_;
 };
 

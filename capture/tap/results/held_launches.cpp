@@ -9,6 +9,7 @@ namespace hsareplay::capture {
 struct ResultTap::Launch {
   trace::Submission work;
   WatchedMemory::Buffers reached{};
+  WatchedMemory::Buffers changed{};                         // While its thread was held.
   bool startsAtOnce = false;                                // The packets before it have ended.
   std::optional<HoldLimit::Clock::time_point> lateSince{};  // When its thread went on.
   bool hasLateChanges = false;
@@ -37,13 +38,16 @@ void ResultTap::writeChanges(ThreadLog& log, Launch& launch, Word buffer) {
   watched_.findChanges(buffer, isLate ? std::list<AddressRange>() : copyDestinations_,
                        [&](Word number, Word offset, std::vector<Word> changes) {
                          trace::forEachChange(changes, [&](const trace::ChangedWord& word) {
- reader_.kernelWrites().note(number, offset + word.index * sizeof(Word), word.before, word.now); });
- fb::ContentT content;
+                           reader_.kernelWrites().note(number, offset + word.index * sizeof(Word),
+                                                       word.before, word.now);
+                         });
+                         fb::ContentT content;
                          content.form = isLate ? fb::ResultForm::LateChanges : fb::ResultForm::Changes;
                          content.work = launch.work.form.number;
                          content.buffer = number;
                          content.offset = offset;
                          launch.hasLateChanges = launch.hasLateChanges || isLate;
+                         if (!isLate) launch.changed.insert(number);
                          writeResult(log, std::move(content), changes, changes.size() * sizeof(Word));
                        });
 }
@@ -90,7 +94,7 @@ ResultTap::Following ResultTap::beginLaunch(ThreadLog& log, const Packet& packet
 void ResultTap::endLaunch(ThreadLog& log, Launch& launch) {
   const std::lock_guard lock(mutex_);
   for (const Word buffer : launch.reached) writeChanges(log, launch, buffer);
-  watched_.noteEnd(launch.work.form);
+  watched_.noteEnd(launch.work.form, launch.changed);
   if (launch.lateSince && launch.hasLateChanges) {
     fb::WorkUpdateT update;
     update.work = launch.work.form.number;

@@ -247,7 +247,8 @@ ResultTap::Following ResultTap::onPacket(ThreadLog& log, const Packet& packet) {
         if (copy->destination)
           following.afterDoorbell = [this, copy](ThreadLog& own) { holdFor(own, *copy); };
       }
-    } else if (WatchedMemory::Buffers reached = watched_.reachedBy(work->form); reached.empty()) {
+    } else if (WatchedMemory::Buffers reached = watched_.reachedBy(work->form, submitter.thread);
+               reached.empty()) {
       writeWork(log, *work, submitter);
     } else {
       lock.unlock();

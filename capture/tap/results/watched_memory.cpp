@@ -74,24 +74,46 @@ void WatchedMemory::noteCopy(const trace::Submission& copy) {
     found->second.isCopied = true;
 }
 
-WatchedMemory::Buffers WatchedMemory::reachedBy(const fb::WorkT& launch) {
+// Any kernel may have stored an address that it was given. A few launches of each other kernel show whether
+// it has.
+WatchedMemory::Buffers WatchedMemory::reachedBy(const fb::WorkT& launch, std::int32_t thread) {
+  constexpr unsigned kTrials = 4;
+  constexpr std::size_t kMostTried = 32;
+  constexpr Word kLargestTried = Word{1} << 20;
   ++launches_;
   Buffers reached = published_;
   for (const trace::WorkPointer& pointer : trace::pointersOf(launch)) {
     sent_.insert(pointer.buffer);
-    if (watched_.contains(pointer.buffer)) reached.insert(pointer.buffer);
+    const auto found = watched_.find(pointer.buffer);
+    if (found == watched_.end() || !reached.insert(pointer.buffer).second) continue;
+    if (found->second.launches == 0 && reader_.memory().numbered(pointer.buffer)->size <= kLargestTried)
+      tried_.push_back(pointer.buffer);
+    if (tried_.size() > kMostTried) tried_.pop_front();
+  }
+  for (const Word buffer : tried_) {
+    const auto found = watched_.find(buffer);
+    if (found == watched_.end() || reached.contains(buffer) || found->second.users.size() != 1 ||
+        !found->second.users.contains(thread))
+      continue;
+    if (unsigned& trials = found->second.trials[launch.kernel_hash]; trials < kTrials) {
+      ++trials;
+      reached.insert(buffer);
+    }
   }
   return reached;
 }
 
-// A large buffer that a large grid leaves unchanged is an input, and too costly to compare for every kernel.
-void WatchedMemory::noteEnd(const fb::WorkT& launch) {
-  constexpr Word kSmallGrid = 4096;
-  constexpr Word kSmallBuffer = Word{1} << 20;
-  const bool isSmall = launch.shape[0] * launch.shape[1] * launch.shape[2] <= kSmallGrid;
-  for (const trace::WorkPointer& pointer : trace::pointersOf(launch)) {
-    const auto found = watched_.find(pointer.buffer);
-    if (found != watched_.end() && !found->second.isWritten && (isSmall || found->second.copy.size() * sizeof(Word) <= kSmallBuffer))
+// A small kernel that leaves a new buffer as it was has probably done nothing but store its address.
+void WatchedMemory::noteEnd(const fb::WorkT& launch, const Buffers& changed) {
+  constexpr Word kSmallGrid = 1024;
+  const std::span pointers = trace::pointersOf(launch);
+  for (const Word buffer : changed) {
+    if (watched_.contains(buffer) && std::ranges::count(pointers, buffer, &trace::WorkPointer::buffer) == 0)
+      published_.insert(buffer);
+  }
+  if (launch.shape[0] * launch.shape[1] * launch.shape[2] > kSmallGrid) return;
+  for (const trace::WorkPointer& pointer : pointers) {
+    if (const auto found = watched_.find(pointer.buffer); found != watched_.end() && !found->second.isWritten)
       published_.insert(pointer.buffer);
   }
 }

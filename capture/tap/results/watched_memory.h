@@ -26,9 +26,9 @@ class WatchedMemory {
   // Any later kernel may find the addresses that a copy has uploaded.
   void noteCopy(const trace::Submission& copy);
   // The buffers that the arguments point into, and those whose address the GPU may have stored.
-  Buffers reachedBy(const fb::WorkT& launch);
-  // A kernel that leaves a new buffer as it was may have stored its address.
-  void noteEnd(const fb::WorkT& launch);
+  Buffers reachedBy(const fb::WorkT& launch, std::int32_t thread);
+  // After a launch has been compared. `changed` are the buffers that it wrote.
+  void noteEnd(const fb::WorkT& launch, const Buffers& changed);
   // Whether the GPU was given an address in the buffer, which may be any.
   bool wasSent(Word buffer) const { return sent_.contains(buffer); }
   struct Users {
@@ -47,7 +47,8 @@ class WatchedMemory {
   struct Watched {
     std::vector<Word> copy;  // Empty until a kernel reaches the buffer.
     std::set<std::int32_t> users;
-    Word launches = 0;  // That reached it.
+    std::map<Word, unsigned> trials;  // By kernel: its launches that were not given the buffer.
+    Word launches = 0;                // That reached it.
     Word launchesAtStart = 0;
     Word hashAtStart = 0;
     bool isCopied = false;
@@ -64,6 +65,7 @@ class WatchedMemory {
   std::map<Word, Watched> watched_;
   Buffers published_;
   Buffers sent_;
+  std::list<Word> tried_;  // Small buffers that have been arguments, latest last.
   Word launches_ = 0;
   bool warnedOfUnreached_ = false;
   bool warnedOfAperture_ = false;
