@@ -145,6 +145,7 @@ void CopyEngines::submit(Id engine, Copy copy) {
   copy.held = toHold_.erase(known) > 0;
   if (Playback* playback = device_.context.playback) {
     copy.playbackTickets = playback->takeCopies();
+    if (playback->isInstant()) copy.duration = 1;
     copy.held =
         std::ranges::any_of(copy.playbackTickets, [&](Word ticket) { return playback->isEndless(ticket); });
   }

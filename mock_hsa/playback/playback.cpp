@@ -37,6 +37,7 @@ void Playback::warn(std::string_view kind, const std::string& sentence) {
 }
 
 void Playback::start(const Topology& topology) {
+  isInstant_ = false;
   trace::ProgramMemory::Parts parts;
   for (const Word handle : topology.agents()) {
     const Part& agent = topology.agent(handle);
@@ -92,6 +93,8 @@ void Playback::stopChanging(Ticket ticket, Pending& pending) {
 }
 
 void Playback::beforeCall(const Runtime& runtime, const Function& function, const Args& args) {
+  if (isInstant_ && (function.role == Role::Store || function.role == Role::Copy))
+    context_.scheduler().beginOwnWork();
   for (const trace::ProgramBuffer* buffer : reader_.memory().endedBy(function, args))
     reader_.removeBuffer(*buffer);
   if (function.destroys(Type::Queue)) {
@@ -122,7 +125,19 @@ void Playback::afterCall(const Runtime& runtime, const Function& function, const
     noteBuffer(reader_.memory().afterCall(ApiCall::live(function, args),
                                           usesSpans_ ? context_.site().span : Span{}));
   }
+  if (isInstant_) context_.scheduler().finishOwnWork();
   if (!heldFor_.empty()) awaitHeldWork();
+}
+
+void Playback::afterRefusal() {
+  for (const Ticket ticket : takeCopies()) forget(ticket);
+  context_.scheduler().finishOwnWork();
+}
+
+void Playback::forget(Ticket ticket) {
+  const auto pending = pending_.extract(ticket);
+  if (pending && pending.mapped().writesHost) --pendingHostWrites_;
+  for (Task* thread : heldThreads_) context_.scheduler().wake(*thread);
 }
 
 // In real time, a thread that polls memory could see a flag before the results that it announces. The
@@ -267,6 +282,7 @@ Playback::Ticket Playback::startKernel(Word queue, Word index, const AqlPacket& 
   if (pending == pending_.end()) return 0;
   const RecordedWork& recorded = *pending->second.match.work;
   if (const protocol::GpuFault* fault = recorded.fault()) outcome.gpuFault = *fault;
+  if (isInstant_ && outcome.duration == 0) outcome.duration = 1;
   const bool isLate = hasResults(recorded, fb::ResultForm::LateChanges);
   if (!isLate && !outcome.gpuFault && !isEndless(ticket)) return ticket;
 
@@ -336,9 +352,7 @@ void Playback::finish(Ticket ticket) {
     reader_.readUploaded(live);
     if (differenceInValues(pending.match.work->form, live)) reportOtherValues(pending);
   }
-  pendingHostWrites_ -= pending.writesHost ? 1 : 0;
-  pending_.erase(found);
-  for (Task* thread : heldThreads_) context_.scheduler().wake(*thread);
+  forget(ticket);
 }
 
 void Playback::diverge(const Departure& departure) {

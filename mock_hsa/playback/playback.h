@@ -23,9 +23,14 @@ class Playback {
   Playback(Context& context, const std::vector<const protocol::Launch::Recording*>& recordings);
 
   void start(const Topology& topology);
+  // Work then takes no time, and is done in the call that submits it. This is for a run in real time in which
+  // no tool looks at the device.
+  void makeInstant() { isInstant_ = true; }
+  bool isInstant() const { return isInstant_; }
   // For the program's own calls.
   void beforeCall(const Runtime& runtime, const Function& function, const Args& args);
   void afterCall(const Runtime& runtime, const Function& function, const Args& args, Word result);
+  void afterRefusal();
   void onDoorbell(const Ring& ring, Word value);
 
   // For the device. `index` is the packet's in the program's ring.
@@ -67,6 +72,7 @@ class Playback {
   Submitter caller();
   void noteBuffer(const trace::ProgramBuffer* buffer);
   void noteCode(const Runtime& runtime, Word executable);
+  void forget(Ticket ticket);
   void forgetQueue(Word queue);
   void stopChanging(Ticket ticket, Pending& pending);
   void readPacket(Word handle, Word index, const AqlPacket& packet);
@@ -97,6 +103,7 @@ class Playback {
   Word pendingHostWrites_ = 0;
   Word largeInputBytes_ = 0;
   bool hasReachedFailure_ = false;
+  bool isInstant_ = false;
   std::vector<Ticket> copiesOfCall_;
   std::map<std::uint32_t, Ticket> heldFor_;  // By thread.
   std::vector<Task*> heldThreads_;

@@ -104,10 +104,29 @@ void ResultDelivery::writeChanges(const WorkMatcher::Match& match, fb::ResultFor
       storeBytes(address, size, now, ~Unit{0});
     } else if (!isHostWritten) {
       storeBytes(address, size, now, changed);
-    } else if (form == fb::ResultForm::Changes && ((live ^ now) & changed) != 0) {
+    } else if (((live ^ now) & changed) != 0) {
       warn_(
-          "some host memory does not get a recorded result, because it holds other values than it did before "
-          "the recorded kernel. Either another thread owns it, or threads have changed it in another order");
+          "some host memory does not get a recorded result, because the live program has written other "
+          "values there. That result may have been the host's own write, or it may depend on an order that "
+          "has changed");
+    }
+  };
+  const auto writeWord = [&](const trace::ProgramBuffer& buffer, Word start, Word before, Word now) {
+    Word live = 0;
+    std::memcpy(&live, toPointer<const void>(buffer.hostAddress + start),
+                std::min(sizeof live, buffer.size - start));
+    // Half of a value may be the same as in the recorded worker's task before, and not in this one's.
+    Word ofHost = live;
+    kernelWrites_.clearIn({&ofHost, 1}, buffer.number, start);
+    const Word stale = live ^ ofHost;
+    if (static_cast<Unit>(stale) != 0 && stale >> 32 != 0 && live != before && isKernelsForSure())
+      before = live;
+    kernelWrites_.note(buffer.number, start, {&before, 1}, {&now, 1});
+    for (Word offset = start; offset < std::min(start + sizeof(Word), buffer.size); offset += sizeof(Unit)) {
+      const auto unitOf = [&](Word word) { return static_cast<Unit>(word >> 8 * (offset - start)); };
+      if (unitOf(before) != unitOf(now))
+        writeUnit(buffer.hostAddress + offset, std::min<Word>(sizeof(Unit), buffer.size - offset),
+                  unitOf(before), unitOf(now));
     }
   };
   for (const RecordedResult& result : match.work->results) {
@@ -117,28 +136,25 @@ void ResultDelivery::writeChanges(const WorkMatcher::Match& match, fb::ResultFor
       warn_("a kernel wrote to a buffer that the live program does not have");
       continue;
     }
-    trace::forEachChange(liveWordsOf(result, match.buffers), [&](const trace::ChangedWord& word) {
-      const Word start = result.content.offset + word.index * sizeof(Word);
-      if (start >= buffer->size) return;
-      Word live = 0;
-      std::memcpy(&live, toPointer<const void>(buffer->hostAddress + start),
-                  std::min(sizeof live, buffer->size - start));
-      // Half of a value may be the same as in the recorded worker's task before, and not in this one's.
-      Word ofHost = live;
-      kernelWrites_.clearIn({&ofHost, 1}, buffer->number, start);
-      const Word stale = live ^ ofHost;
-      const bool isOverOtherResult =
-          static_cast<Unit>(stale) != 0 && stale >> 32 != 0 && live != word.before && isKernelsForSure();
-      const Word old = isOverOtherResult ? live : word.before;
-      kernelWrites_.note(buffer->number, start, old, word.now);
-      for (Word half = 0; half < 2; ++half) {
-        const Word offset = start + half * sizeof(Unit);
-        const auto before = static_cast<Unit>(old >> 32 * half);
-        const auto now = static_cast<Unit>(word.now >> 32 * half);
-        if (before != now && offset < buffer->size)
-          writeUnit(buffer->hostAddress + offset, std::min<Word>(sizeof(Unit), buffer->size - offset), before,
-                    now);
+    trace::forEachChange(liveWordsOf(result, match.buffers), [&](const trace::ChangedRun& run) {
+      const Word start = result.content.offset + run.first * sizeof(Word);
+      // Another thread may own bytes of the first and the last word of a run.
+      constexpr std::size_t kLongRun = 64;
+      const std::size_t inner =
+          run.now.size() >= kLongRun && liesWithin(start, run.now.size_bytes(), 0, buffer->size)
+              ? run.now.size() - 2
+              : 0;
+      const Word second = buffer->hostAddress + start + sizeof(Word);
+      const bool isUntouched =
+          inner > 0 && std::memcmp(toPointer<const void>(second), &run.before[1], inner * sizeof(Word)) == 0;
+      if (isUntouched) {
+        std::memcpy(toPointer<void>(second), &run.now[1], inner * sizeof(Word));
+        kernelWrites_.note(buffer->number, start + sizeof(Word), run.before.subspan(1, inner),
+                           run.now.subspan(1, inner));
       }
+      for (std::size_t i = 0; i < run.now.size() && start + i * sizeof(Word) < buffer->size;
+           i += i == 0 && isUntouched ? inner + 1 : 1)
+        writeWord(*buffer, start + i * sizeof(Word), run.before[i], run.now[i]);
     });
   }
 }

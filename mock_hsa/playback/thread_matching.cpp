@@ -347,7 +347,27 @@ Departure WorkMatcher::departureOf(const Follower& follower, const LiveWork& liv
   return {live, expected->work, pointer};
 }
 
+// Whichever thread comes first does what is done once, such as HIP's set-up of a managed variable. It then
+// goes on with its own task.
+void WorkMatcher::returnFromDetour(Follower& follower, const LiveWork& live) const {
+  if (!follower.detour) return;
+  Detour& detour = *follower.detour;
+  const RecordedWork& next = *detour.lane->steps[detour.position].work;
+  if (!haveSameShape(next.form, live.form) || differenceInValues(next.form, live) ||
+      comparePointers(next, live.form, detour.pairings.firm, true).conflict())
+    return;
+  follower.lane = detour.lane;
+  follower.position = detour.position;
+  follower.isFromStart = detour.isFromStart;
+  follower.pairings = std::move(detour.pairings);
+  follower.detour.reset();
+}
+
 void WorkMatcher::changeLane(Follower& follower, const LiveWork& live, Step& step) {
+  // At the end of a task, the next step begins another, and is much like the live work.
+  if (const Step* next = follower.next();
+      next != nullptr && !follower.detour && !haveSameShape(next->work->form, live.form))
+    follower.detour = Detour{follower.lane, follower.position, follower.isFromStart, follower.pairings};
   // A lane may begin with any root of a graph.
   Step* first = step.lane->free.firstFree();
   const bool beginsWithGraph = follower.lane == nullptr && nextInGraph(first, live, {}, true) == &step;
@@ -361,6 +381,7 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
   Follower& follower = followers_[{live.site.thread, knowsStreams_ ? live.form.stream : 0}];
   follower.thread = live.site.thread;
   follower.isOfMainThread = live.birthOrder == 0;
+  returnFromDetour(follower, live);
   for (const trace::WorkPointer& pointer : trace::pointersOf(live.form)) {
     const Word recorded = handedOver(pointer.buffer, follower);
     if (recorded != 0 && (follower.isFromStart || follower.lane == nullptr))
@@ -389,6 +410,7 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
     changeLane(follower, live, step);
   }
 
+  if (alike_.at(contentsOf(step.work->form)).recorded > 1) follower.detour.reset();
   Match match = take(step, *inOrderOfBuffers(step).work, best->pointers, follower.pairings, &follower);
   match.hasOwnInputs = inputsOf(step) != 0;
   match.isOutOfOrder = sharedWork_.contains(actionOf(step.work->form)) &&

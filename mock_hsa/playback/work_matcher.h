@@ -78,6 +78,13 @@ class WorkMatcher {
     BufferPairs firm;
     BufferPairs latest;
   };
+  // Where a follower was before it took work that the recording has once, and that it did not expect.
+  struct Detour {
+    Lane* lane = nullptr;
+    std::size_t position = 0;
+    bool isFromStart = false;
+    Pairings pairings;
+  };
   struct Follower {
     Step* next() const {
       return lane != nullptr && position < lane->steps.size() ? &lane->steps[position] : nullptr;
@@ -90,6 +97,7 @@ class WorkMatcher {
     bool isFromStart = false;  // It has taken every step of the lane before `position`.
 
     Pairings pairings;
+    std::optional<Detour> detour;
     std::deque<Word> past;     // The contents of its latest work, last first.
     std::set<Word> wasHanded;  // Recorded buffers, while it is from the start.
   };
@@ -128,6 +136,7 @@ class WorkMatcher {
   Word likelyPairOf(Word liveBuffer, const Follower& follower) const;
   Word inputsOf(const Step& step) const;
   const Step& inOrderOfBuffers(const Step& step);
+  void returnFromDetour(Follower& follower, const LiveWork& live) const;
   void changeLane(Follower& follower, const LiveWork& live, Step& step);
   static bool continuesTwin(const Follower& follower, const Step& step);
   void changeToTwin(Follower& follower, Lane& twin);

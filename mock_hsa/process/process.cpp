@@ -96,8 +96,9 @@ inline Word Process::callWithLock(const Function& function, const Args& args, co
     const bool isPlayedBack = playback_ && runtime_ && origin == Origin::Program && !isInherited_;
     if (isPlayedBack) playback_->beforeCall(*runtime_, function, args);
     result = narrowed(function.result, dispatch(function, args));
-    if (isPlayedBack && runtime_ && function.succeeded(result))
-      playback_->afterCall(*runtime_, function, args, result);
+    if (isPlayedBack && runtime_)
+      function.succeeded(result) ? playback_->afterCall(*runtime_, function, args, result)
+                                 : playback_->afterRefusal();
   } catch (const Refusal& refusal) {
     result = refuse(function, args, refusal.status);
   } catch (const std::bad_alloc&) {
@@ -201,6 +202,7 @@ void Process::checkBefore(const Function& function, const Args& args) {
 }
 
 Word Process::refuse(const Function& function, const Args& args, hsa_status_t status) {
+  if (playback_) playback_->afterRefusal();
   if (runtime_) runtime_->handleHistory.afterRefusal(function, args, status);
   if (function.result == Type::Status) return status;
   // ROCr would crash or abort here.
@@ -296,6 +298,9 @@ void Process::initialize() {
     tools_->loader.load(*runtime_->toolAbi, launch_.tools);
     tools_->callers.setTools(tools_->loader.loaded());
   }
+  if (playback_ && context_.runsInRealTime && !callsAreWatched() && !context_.test().isWatched() &&
+      context_.script().hostKernels.empty())
+    playback_->makeInstant();
   changingState_ = false;
 }
 

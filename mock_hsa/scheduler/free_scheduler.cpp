@@ -210,7 +210,23 @@ void FreeScheduler::cancel(Actor& actor) {
   ready_.remove(actor);
 }
 
+void FreeScheduler::takeDueSteps() {
+  for (int steps = 0; steps < kStepsPerTurn; ++steps) {
+    while (Task* due = timers_.takeDue(now())) ready_.add(*due);
+    if (ready_.empty()) break;
+    static_cast<Actor&>(ready_.take(choose(ready_.size()))).step();
+  }
+}
+
+void FreeScheduler::finishOwnWork() {
+  if (hasKeptWork_) takeDueSteps();
+  keepsWork_ = false;
+  if (std::exchange(hasKeptWork_, false) && (!ready_.empty() || timers_.earliest() != kForever)) wakeDevice();
+}
+
 void FreeScheduler::wakeDevice() {
+  hasKeptWork_ = hasKeptWork_ || keepsWork_;
+  if (keepsWork_) return;
   if (std::exchange(deviceStarted_, true)) return end(deviceSleep_);
   const SignalsBlocked blocked;
   std::thread device([this] { runDevice(); });
@@ -350,11 +366,7 @@ void FreeScheduler::runDevice() {
   enter();
   deviceTid_ = kernel::threadId();
   for (;;) {
-    for (int steps = 0; steps < kStepsPerTurn; ++steps) {
-      while (Task* due = timers_.takeDue(now())) ready_.add(*due);
-      if (ready_.empty()) break;
-      static_cast<Actor&>(ready_.take(choose(ready_.size()))).step();
-    }
+    takeDueSteps();
     if (now() >= nextCheck_) checkForStall();
     if (ready_.empty() && timers_.earliest() > now() + kShortestSleep) {
       waitOn(deviceSleep_, std::min(timers_.earliest(), nextCheck_));

@@ -36,6 +36,8 @@ class FreeScheduler final : public Scheduler {
   void wake(Task& task) override;
   void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) override;
   void cancel(Actor& actor) override;
+  void beginOwnWork() override { keepsWork_ = deviceStarted_; }
+  void finishOwnWork() override;
   void progress() override { ++epoch_; }
   void noteProgramsWork() override { lastProgress_ = now(); }
   // Nothing tells a stall from a slow program here, so this waits to be woken.
@@ -80,6 +82,7 @@ class FreeScheduler final : public Scheduler {
   static void end(Sleep& sleep);
   void letOthersIn();
   void wakeDevice();
+  void takeDueSteps();
   [[noreturn]] void runDevice();
   void checkForStall();
   void judge(const StallWatch::Judgement& judgement, bool isMidway);
@@ -101,6 +104,8 @@ class FreeScheduler final : public Scheduler {
   ReadySet ready_;
   Timers timers_;
   bool deviceStarted_ = false;
+  bool keepsWork_ = false;
+  bool hasKeptWork_ = false;
   std::int32_t deviceTid_ = 0;
   Sleep deviceSleep_{0};
 

@@ -101,6 +101,11 @@ class Scheduler {
   virtual void wakeAt(Actor& actor, Nanoseconds time, TimerKind kind) = 0;
   virtual void cancel(Actor& actor) = 0;
 
+  // Where the device has a thread of its own, the work that arises between these two is done by the second,
+  // as far as it is due. That saves two switches of thread. The runtime lock must be held throughout.
+  virtual void beginOwnWork() {}
+  virtual void finishOwnWork() {}
+
   // Something changed that a poller might be waiting for.
   virtual void progress() = 0;
   // The program has created or destroyed something. That wakes nobody, but a timeout in real time starts

@@ -27,7 +27,8 @@ struct ModelProgram {
         hasSharedTable(dice.oneIn(2)),
         kindsOfTask(dice.oneIn(3) ? dice.between(2, 4) : tasks),
         sendsTwice(dice.oneIn(3)),
-        hasSpans(!dice.oneIn(3)) {}
+        hasSpans(!dice.oneIn(3)),
+        setsUpOnce(dice.oneIn(2)) {}
 
   std::string text() const {
     const char* const owners[] = {"workers", "tasks", "the main thread"};
@@ -50,6 +51,7 @@ struct ModelProgram {
   unsigned kindsOfTask;  // Tasks of one kind are equal.
   bool sendsTwice;
   bool hasSpans;
+  bool setsUpOnce;  // The first worker that is about to launch a kernel fills a buffer.
 };
 
 class ModelRun {
@@ -127,6 +129,8 @@ class ModelRun {
       if (program_.isPool ? nextTask_ == program_.tasks : worker.tasksDone > 0) return false;
       plan(worker, program_.isPool ? nextTask_++ : number);
     }
+    if (program_.setsUpOnce && worker.left.front().value == 2 && !std::exchange(isSetUp_, true))
+      submit(number + 1, {fb::WorkKind::Fill, settings_, 0, 55});
     submit(number + 1, worker.left.front());
     worker.left.pop_front();
     return true;
@@ -157,6 +161,8 @@ class ModelRun {
   Dice dice_;
   std::vector<Word> contents_{0};
   const Word table_;
+  const Word settings_ = allocate();
+  bool isSetUp_ = false;
   const unsigned birthShift_ = dice_.between(0, 1);
   std::vector<std::array<Word, 2>> ofTasks_;
   std::map<unsigned, std::int32_t> streams_;
@@ -252,10 +258,12 @@ TEST(Changes, TurnTheOldContentsIntoTheNew) {
     std::vector<Word> now = before;
     for (Word& word : now) word += dice.oneIn(3) ? 1 : 0;
     std::vector<Word> played = before;
-    EXPECT_TRUE(trace::forEachChange(trace::changesBetween(before, now), [&](const trace::ChangedWord& word) {
-      EXPECT_EQ(word.before, before.at(word.index));
-      EXPECT_NE(word.before, word.now);
-      played.at(word.index) = word.now;
+    EXPECT_TRUE(trace::forEachChange(trace::changesBetween(before, now), [&](const trace::ChangedRun& run) {
+      for (std::size_t i = 0; i < run.now.size(); ++i) {
+        EXPECT_EQ(run.before[i], before.at(run.first + i));
+        EXPECT_NE(run.before[i], run.now[i]);
+        played.at(run.first + i) = run.now[i];
+      }
     }));
     EXPECT_EQ(played, now);
   }
@@ -263,7 +271,7 @@ TEST(Changes, TurnTheOldContentsIntoTheNew) {
 
 TEST(Changes, ARunThatIsCutShortIsRefused) {
   EXPECT_FALSE(
-      trace::forEachChange(std::array<Word, 5>{0, 2, 1, 1, 7}, [](const trace::ChangedWord&) { FAIL(); }));
+      trace::forEachChange(std::array<Word, 5>{0, 2, 1, 1, 7}, [](const trace::ChangedRun&) { FAIL(); }));
 }
 
 }  // namespace

@@ -16,13 +16,13 @@ std::vector<Word> changesBetween(std::span<const Word> before, std::span<const W
   return changes;
 }
 
-bool forEachChange(std::span<const Word> changes, const std::function<void(const ChangedWord&)>& visit) {
+bool forEachChange(std::span<const Word> changes, const std::function<void(const ChangedRun&)>& visit) {
   while (changes.size() >= 2) {
     const Word first = changes[0];
     const Word count = changes[1];
     changes = changes.subspan(2);
     if (count > changes.size() / 2) return false;
-    for (Word i = 0; i < count; ++i) visit({first + i, changes[i], changes[count + i]});
+    visit({first, changes.first(count), changes.subspan(count, count)});
     changes = changes.subspan(2 * count);
   }
   return changes.empty();

@@ -14,13 +14,13 @@ namespace hsareplay::trace {
 // Empty if the two are equal. They have one size.
 std::vector<Word> changesBetween(std::span<const Word> before, std::span<const Word> now);
 
-struct ChangedWord {
-  Word index = 0;
-  Word before = 0;
-  Word now = 0;
+struct ChangedRun {
+  Word first = 0;
+  std::span<const Word> before;
+  std::span<const Word> now;
 };
 
 // Returns false, part of the way, if the row is not made of whole runs.
-bool forEachChange(std::span<const Word> changes, const std::function<void(const ChangedWord&)>& visit);
+bool forEachChange(std::span<const Word> changes, const std::function<void(const ChangedRun&)>& visit);
 
 }  // namespace hsareplay::trace

@@ -11,14 +11,16 @@ class KernelWrites {
  public:
   static constexpr Word kMostBytes = Word{4} << 20;
 
-  // `offset` is that of a word.
-  void note(Word buffer, Word offset, Word before, Word now) {
+  // `offset` is that of the first word.
+  void note(Word buffer, Word offset, std::span<const Word> before, std::span<const Word> now) {
     if (offset >= kMostBytes) return;
+    const std::size_t first = offset / sizeof(Word);
     std::vector<Word>& words = written_[buffer];
-    words.resize(std::max<std::size_t>(words.size(), offset / sizeof(Word) + 1));
-    Word& word = words[offset / sizeof(Word)];
-    const Word changed = unitsSetIn(before ^ now);
-    word = (word & ~changed) | (now & changed);
+    words.resize(std::max(words.size(), first + now.size()));
+    for (std::size_t i = 0; i < now.size(); ++i) {
+      const Word changed = unitsSetIn(before[i] ^ now[i]);
+      words[first + i] = (words[first + i] & ~changed) | (now[i] & changed);
+    }
   }
 
   // Clears the units that still hold what a kernel wrote.

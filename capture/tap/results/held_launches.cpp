@@ -12,19 +12,47 @@ struct ResultTap::Launch {
   WatchedMemory::Buffers changed{};                         // While its thread was held.
   bool startsAtOnce = false;                                // The packets before it have ended.
   std::optional<HoldLimit::Clock::time_point> lateSince{};  // When its thread went on.
+  bool mayHaveStarted = false;
   bool hasLateChanges = false;
   std::atomic<bool> hasEnded = false;
 };
 
 // AMD's GPUs keep a running kernel at the read index, with a valid header. The read index may lag.
+bool ResultTap::haveEarlierPacketsEnded(Word queue, Word index) const {
+  const hsa_queue_t& ring = *toPointer<const hsa_queue_t>(queue);
+  const Word* before = static_cast<const Word*>(ring.base_address) + (index - 1) % ring.size * kPacketWords;
+  return runtime_.call<FunctionId::hsa_queue_load_read_index_scacquire>(queue) >= index ||
+         !AqlPacket().loadFrom(before);
+}
+
+// The host may be about to release a barrier. What has changed while no kernel could start is its own.
+void ResultTap::acceptWritesBeforeRelease() {
+  const std::lock_guard lock(mutex_);
+  WatchedMemory::Buffers waiting;
+  WatchedMemory::Buffers running;
+  for (const std::shared_ptr<Launch>& late : lateLaunches_) {
+    late->mayHaveStarted =
+        late->mayHaveStarted || haveEarlierPacketsEnded(late->work.form.queue, late->work.form.index);
+    (late->mayHaveStarted ? running : waiting).insert(late->reached.begin(), late->reached.end());
+  }
+  WatchedMemory::Buffers reached;
+  for (const Word buffer : waiting) {
+    if (!running.contains(buffer)) watched_.acceptContents(buffer, reached);
+  }
+}
+
+void ResultTap::forgetQueue(Word queue) {
+  queues_[queue].awaitingSignal.clear();
+  queues_[queue].reservations.clear();
+  lateLaunches_.remove_if(
+      [&](const std::shared_ptr<Launch>& late) { return late->work.form.queue == queue; });
+}
+
 bool ResultTap::awaitEarlierPackets(Queue& queue, const Packet& packet) {
-  const hsa_queue_t& ring = *toPointer<const hsa_queue_t>(packet.queue);
-  const Word* before =
-      static_cast<const Word*>(ring.base_address) + (packet.index - 1) % ring.size * kPacketWords;
   const auto readIndex = [&] {
     return runtime_.call<FunctionId::hsa_queue_load_read_index_scacquire>(packet.queue);
   };
-  const auto isDrained = [&] { return readIndex() >= packet.index || !AqlPacket().loadFrom(before); };
+  const auto isDrained = [&] { return haveEarlierPacketsEnded(packet.queue, packet.index); };
   // A queue that moves is not waiting for this thread, so the limit is for each of its packets.
   for (Word read = readIndex(); !isDrained(); read = readIndex()) {
     if (!queue.drainLimit.waitUntil([&] { return readIndex() != read || isDrained(); })) return false;
@@ -37,9 +65,9 @@ void ResultTap::writeChanges(ThreadLog& log, Launch& launch, Word buffer) {
   // A late kernel may have written over what a copy before it brought.
   watched_.findChanges(buffer, isLate ? std::list<AddressRange>() : copyDestinations_,
                        [&](Word number, Word offset, std::vector<Word> changes) {
-                         trace::forEachChange(changes, [&](const trace::ChangedWord& word) {
-                           reader_.kernelWrites().note(number, offset + word.index * sizeof(Word),
-                                                       word.before, word.now);
+                         trace::forEachChange(changes, [&](const trace::ChangedRun& run) {
+                           reader_.kernelWrites().note(number, offset + run.first * sizeof(Word), run.before,
+                                                       run.now);
                          });
                          fb::ContentT content;
                          content.form = isLate ? fb::ResultForm::LateChanges : fb::ResultForm::Changes;
@@ -62,6 +90,8 @@ ResultTap::Following ResultTap::beginLaunch(ThreadLog& log, const Packet& packet
   const WatchedMemory::Users users = watched_.addUser(reached, submitter.thread);
   lock.unlock();
   launch->startsAtOnce = isHeld && awaitEarlierPackets(queue, packet);
+  // Without the barrier bit, a kernel may start beside the one before it.
+  launch->mayHaveStarted = !isHeld || launch->startsAtOnce || !packet.words.hasBarrierBit();
   if (isHeld) gate_.close(users.threads, users.mayGrow);
   watch_.look(log);
 

@@ -166,16 +166,14 @@ void ResultTap::holdFor(ThreadLog& log, const Copy& copy) {
 
 ResultTap::Step ResultTap::beforeCall(ThreadLog& log, const Function& function, const Args& args) {
   gate_.enterCall();
+  if (writesSignal(function.role)) acceptWritesBeforeRelease();
   if (accessesSignalOrIndex(function.role) || function.role == Role::Query) return {};
   const std::lock_guard lock(mutex_);
   for (const trace::ProgramBuffer* buffer : reader_.memory().endedBy(function, args)) {
     watched_.remove(*buffer);
     reader_.removeBuffer(*buffer);
   }
-  if (function.destroys(Type::Queue)) {
-    queues_[args[0]].awaitingSignal.clear();
-    queues_[args[0]].reservations.clear();
-  }
+  if (function.destroys(Type::Queue)) forgetQueue(args[0]);
   if (!function.movesBytes() || !log.isRecording()) return {};
   std::vector<std::shared_ptr<Copy>> copies;
   for (trace::Submission& work : reader_.readCopies(ApiCall::live(function, args))) {

@@ -78,6 +78,9 @@ class ResultTap {
   void holdFor(ThreadLog& log, const Copy& copy);
   void afterCopies(ThreadLog& log, const Function& function, Word result);
 
+  bool haveEarlierPacketsEnded(Word queue, Word index) const;
+  void acceptWritesBeforeRelease();
+  void forgetQueue(Word queue);
   bool awaitEarlierPackets(Queue& queue, const Packet& packet);
   Following beginLaunch(ThreadLog& log, const Packet& packet, trace::Submission work,
                         const Submitter& submitter, WatchedMemory::Buffers reached);

@@ -103,7 +103,8 @@ WatchedMemory::Buffers WatchedMemory::reachedBy(const fb::WorkT& launch, std::in
   return reached;
 }
 
-// A small kernel that leaves a new buffer as it was has probably done nothing but store its address.
+// A small kernel that is given a new buffer, and changes none, has probably done nothing but store its
+// address.
 void WatchedMemory::noteEnd(const fb::WorkT& launch, const Buffers& changed) {
   constexpr Word kSmallGrid = 1024;
   const std::span pointers = trace::pointersOf(launch);
@@ -111,7 +112,7 @@ void WatchedMemory::noteEnd(const fb::WorkT& launch, const Buffers& changed) {
     if (watched_.contains(buffer) && std::ranges::count(pointers, buffer, &trace::WorkPointer::buffer) == 0)
       published_.insert(buffer);
   }
-  if (launch.shape[0] * launch.shape[1] * launch.shape[2] > kSmallGrid) return;
+  if (!changed.empty() || launch.shape[0] * launch.shape[1] * launch.shape[2] > kSmallGrid) return;
   for (const trace::WorkPointer& pointer : pointers) {
     if (const auto found = watched_.find(pointer.buffer); found != watched_.end() && !found->second.isWritten)
       published_.insert(pointer.buffer);
