@@ -46,7 +46,8 @@ std::vector<Word> ResultDelivery::liveWordsOf(const RecordedResult& result,
   std::vector<Word> words(wordsFor(result.bytes->size()));
   std::memcpy(words.data(), result.bytes->data(), result.bytes->size());
   for (std::size_t i = 0; !hostAddresses_.empty() && i < words.size(); ++i) {
-    const auto known = trace::mayBeAddress(words[i]) ? hostAddresses_.find(words[i]) : hostAddresses_.end();
+    const auto known =
+        trace::looksLikeAddress(words[i]) ? hostAddresses_.find(words[i]) : hostAddresses_.end();
     if (known != hostAddresses_.end()) words[i] = known->second;
   }
   const std::vector<Word>& relocations = result.content.relocations;

@@ -49,9 +49,10 @@ endfunction()
 
 # Those that poll come late, because a run without --from stops there. HIP 5.2 needs stream-ordered to come last.
 string(JOIN + one_thread solver sizes pinned managed registered fine-grained downloads rows symbol own-writes pointers
-       ranges padding pointer-table linked-list events callbacks waiting-kernel polling variable polled-copy
-       asking-kernel stream-ordered destructor)
-string(JOIN + threads graphs graph-roots slices identical-threads null-stream twins tickets thread-pool)
+       ranges padding pointer-table linked-list stored-address sum-of-streams events callbacks waiting-kernel
+       polling variable polled-copy asking-kernel stream-ordered destructor)
+string(JOIN + threads graphs graph-roots slices slices identical-threads null-stream twins tickets thread-pool
+       pinned-pool turns)
 set(briefly --seeds 1:1 --with results --agents none)
 playback_campaign(ProgramsWithOneThread --seeds 1:2 programs ${one_thread})
 playback_campaign(ProgramsWithSeveralThreads --seeds 1:1 programs ${threads})

@@ -185,6 +185,12 @@ KERNEL void noiseInEach(Word* const* buffers, unsigned count, Word key) {
   for (unsigned i = 0; i < count; ++i) *at(at(buffers)[i]) = mix(key + i);
 }
 
+KERNEL void storeAndMark(Word** slot, Word* buffer) {
+  if (!isFirstWorkItem()) return;
+  *at(slot) = buffer;
+  at(buffer)[1] = mix(1);
+}
+
 KERNEL void walk(Node* node, Word key) {
   if (!isFirstWorkItem()) return;
   for (; node != nullptr; node = at(node)->next) key = at(node)->value = mix(at(node)->value + key);

@@ -136,12 +136,15 @@ inline void variable(Seen& seen) {
   pollRounds(seen, *set, 3, launchPost);
 }
 
-// Prints each state at once, since it does not come to its end.
+// Prints each state at once, since it does not come to its end. The recording holds the thread of a kernel on
+// pinned memory, so it lacks the launch behind the one that faults.
 inline void stumbleUntil(Trouble trouble) {
-  const Buffer<> state(Memory::Device, 1);
+  const Buffer<> state(trouble == Trouble::Fault ? Memory::Pinned : Memory::Device, 1);
+  const Buffer<> other(Memory::Device, 1);
   upload<Word>(state, {1});
   for (int round = 0; round < 100; ++round) {
     stumble<<<1, 1>>>(state, trouble);
+    if (trouble == Trouble::Fault) noise<<<1, 1>>>(other, 1, round);
     printf("round %d: %" PRIx64 "\n", round, download<Word>(state, 1)[0]);
     static_cast<void>(fflush(stdout));
   }

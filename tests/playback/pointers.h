@@ -125,4 +125,17 @@ inline void hiddenAddress(Seen& seen) {
   seen.add("word", *word);
 }
 
+// Only a kernel ever puts the buffer's address into device memory, and that kernel also writes to the buffer.
+inline void storedAddress(Seen& seen) {
+  const Buffer<> output(Memory::Pinned, 2);
+  const Buffer<Word*> slot(Memory::Device, 1);
+  output[0] = output[1] = 0;
+  storeAndMark<<<2, 1>>>(slot, output);
+  for (Word round = 0; round < 10; ++round) {
+    noiseInEach<<<1, 64>>>(slot, 1, round);
+    OK(hipDeviceSynchronize());
+    seen.add("output", digestOf(output, 2));
+  }
+}
+
 }  // namespace playback

@@ -102,4 +102,18 @@ inline void askingKernel(Seen& seen) {
   answer(seen, *dialogue, question / 2);
 }
 
+// Nothing orders the streams, which do what kernels do with atomic additions.
+inline void sumOfStreams(Seen& seen) {
+  const std::vector<Stream> streams(3);
+  const Buffer<> sum(Memory::Managed, 1);
+  const Buffer<> term(Memory::Device, 1);
+  *sum = 0;
+  noise<<<1, 1>>>(term, 1, 5);
+  OK(hipDeviceSynchronize());
+  for (Word round = 0; round < 12; ++round)
+    accumulate<<<1, 1, 0, streams[round % streams.size()]>>>(sum, term, 1, round);
+  OK(hipDeviceSynchronize());
+  seen.add("sum", *sum);
+}
+
 }  // namespace playback

@@ -207,4 +207,46 @@ inline void threadPool(Seen& all) {
   for (const Word result : results) all.add("task", result);
 }
 
+// A task differs only in what the host writes to its worker's pinned buffer, which still holds the output of
+// that worker's task before. Whichever worker comes first also does something once.
+inline void pinnedPool(Seen& all) {
+  constexpr unsigned kCount = 20'000;
+  std::vector<Word> results(18);
+  std::atomic<unsigned> taken{0};
+  std::once_flag once;
+  const Buffer<> settings(Memory::Device, 3);
+  onThreads(all, 3, [&](Seen& /*seen*/, unsigned /*thread*/) {
+    const Stream stream;
+    const Buffer<> words(Memory::Pinned, kCount + 1);
+    std::fill_n(words.data(), words.count(), 0);
+    for (unsigned task = taken++; task < results.size(); task = taken++) {
+      words[kCount] = task + 1;
+      std::call_once(once, [&] { upload(settings.data(), hostNoise(3, 9), stream); });
+      reduce<<<1, 64, 0, stream>>>(words, words + 1, kCount, 0);
+      stream.synchronize();
+      results[task] = *words;
+    }
+  });
+  for (const Word result : results) all.add("task", result);
+}
+
+// The results depend on how many turns came before, and not on whose they were.
+inline void turns(Seen& all) {
+  const Buffer<> counter(Memory::Device, 1);
+  OK(hipMemset(counter, 0, counter.bytes()));
+  OK(hipDeviceSynchronize());
+  std::mutex mutex;
+  std::vector<Word> inOrder;
+  onThreads(all, 3, [&](Seen& /*seen*/, unsigned /*thread*/) {
+    const Stream stream;
+    for (int round = 0; round < 4; ++round) {
+      std::this_thread::yield();
+      const std::lock_guard lock(mutex);
+      stir<<<1, 1, 0, stream>>>(counter, counter, 1, 1);
+      inOrder.push_back(download<Word>(counter, 1, stream)[0]);
+    }
+  });
+  for (const Word result : inOrder) all.add("turn", result);
+}
+
 }  // namespace playback

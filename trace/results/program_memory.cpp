@@ -48,6 +48,11 @@ const ProgramBuffer& ProgramMemory::add(ProgramBuffer buffer, const Span& span) 
   } else {
     buffer.isPooled = buffer.name.empty();
   }
+  for (const Word start : {buffer.address, buffer.hostAddress}) {
+    if (start < kLowestInData) continue;
+    lowest_ = std::min(lowest_, start);
+    highest_ = std::max(highest_, start + buffer.size);
+  }
   buffer.number = ++count_;
   ProgramBuffer& added = byNumber_[count_] = std::move(buffer);
   if (added.place == Place::Registered) {

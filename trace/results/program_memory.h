@@ -60,6 +60,8 @@ class ProgramMemory {
   std::vector<const ProgramBuffer*> endedBy(const Function& function, std::span<const Word> args) const;
   void remove(const ProgramBuffer& buffer);
 
+  // A quick test, for data that is searched for addresses. It is true of each buffer's end too.
+  bool mayHold(Word word) const { return word >= lowest_ && word <= highest_; }
   // Each gives null if there is no such buffer.
   const ProgramBuffer* find(Word address) const;
   const ProgramBuffer* numbered(Word number) const;
@@ -80,6 +82,10 @@ class ProgramMemory {
       registered_;  // They may overlap. Each is here under both its addresses.
   Word longestRegistered_ = 0;
   Word count_ = 0;
+  // Smaller numbers are too common in data to be taken for addresses, although a buffer can lie there.
+  static constexpr Word kLowestInData = Word{1} << 32;
+  Word lowest_ = ~Word{0};
+  Word highest_ = 0;
 };
 
 }  // namespace hsareplay::trace

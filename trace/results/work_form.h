@@ -29,9 +29,6 @@ inline std::span<const WorkPointer> pointersOf(const fb::WorkT& work) {
 // Where Linux puts a program, its heap, its mappings and its stacks.
 constexpr bool looksLikeAddress(Word word) { return word >> 40 >= 0x55 && word >> 40 < 0x80; }
 
-// Smaller numbers are too common in data to be taken for addresses, although a buffer can lie there.
-constexpr bool mayBeAddress(Word word) { return word >> 32 != 0 && word >> 47 == 0; }
-
 // Results are read and stored in pieces of this size, so that equal pieces are stored once.
 inline constexpr Word kResultPieceBytes = 64 << 10;
 

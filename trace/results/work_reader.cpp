@@ -109,7 +109,7 @@ void WorkReader::readUploaded(Submission& upload) const {
     const Bytes piece = bytesOf<Word>(words).first(bytes);
     if (upload.extent.bytes() <= kLargestKeptUpload) work.sent.assign(piece.begin(), piece.end());
     for (std::size_t i = 0; i < words.size(); ++i) {
-      if (!mayBeAddress(words[i])) continue;
+      if (!memory_.mayHold(words[i]) && !looksLikeAddress(words[i])) continue;
       const WorkPointer pointer = pointerTo(words[i], WorkPointer::kUploaded + offset + i * sizeof(Word));
       if (pointer.isForeign() && (!looksLikeAddress(words[i]) || ++foreign > kMostPointers)) continue;
       // Beyond the limit, the first address of each buffer still says that kernels can reach it.
@@ -220,7 +220,7 @@ void WorkReader::readArguments(Submission& launch, Bytes arguments) const {
     for (Word place = wordsFor(argument.offset) * sizeof(Word); place + sizeof(Word) <= end;
          place += sizeof(Word)) {
       const Word word = elementOf(arguments, Type::U64, place / sizeof(Word));
-      if (isPointer ? word == 0 : !mayBeAddress(word)) continue;
+      if (isPointer ? word == 0 : !memory_.mayHold(word) && !looksLikeAddress(word)) continue;
       const WorkPointer pointer = pointerTo(word, place);
       if (pointer.isForeign() && !isPointer && !looksLikeAddress(word)) continue;
       if (pointer.isForeign() && isPointer) launch.pageableArgument = word;

@@ -97,7 +97,7 @@ void ResultTap::writeResult(ThreadLog& log, fb::ContentT content, std::span<Word
   content.kind = fb::Contents::Results;
   std::vector<trace::WorkPointer> pointers;
   for (std::size_t i = 0; i < bytes / sizeof(Word); ++i) {
-    if (!trace::mayBeAddress(words[i])) continue;
+    if (!reader_.memory().mayHold(words[i])) continue;
     if (const trace::WorkPointer pointer = reader_.pointerTo(words[i], i); !pointer.isForeign())
       pointers.push_back(pointer);
   }

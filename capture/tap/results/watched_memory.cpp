@@ -169,7 +169,7 @@ void WatchedMemory::acceptContents(Word buffer, Buffers& reached) {
   forEachChangedPiece(buffer, [&](Word /*offset*/, std::span<Word> before, std::span<const Word> now) {
     for (std::size_t i = 0; i < now.size(); ++i) {
       const ProgramBuffer* target =
-          now[i] != before[i] && trace::mayBeAddress(now[i]) ? reader_.namedBufferAt(now[i]) : nullptr;
+          now[i] != before[i] && reader_.memory().mayHold(now[i]) ? reader_.namedBufferAt(now[i]) : nullptr;
       if (target != nullptr) sent_.insert(target->number);
       if (target == nullptr || target->number == buffer || !watched_.contains(target->number)) continue;
       published_.insert(target->number);
