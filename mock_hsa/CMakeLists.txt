@@ -36,6 +36,8 @@ hsareplay_target(hsareplay_mock STATIC
 target_include_directories(hsareplay_mock SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
 
 hsareplay_target(hsa-runtime64 SHARED SOURCES process/entry_points.cpp LINKS hsareplay_mock)
+# Playback reads traces. A shared zstd would be loaded first, and take the place of the one that the program wants.
+target_link_libraries(hsa-runtime64 PRIVATE hsareplay_trace ${ZSTD_ARCHIVE})
 set_target_properties(hsa-runtime64 PROPERTIES SOVERSION 1)
 hsareplay_guest_library(hsa-runtime64 process/exports.map)
 add_dependencies(hsa-runtime64 hsa-amd-aqlprofile64)

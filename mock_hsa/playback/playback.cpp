@@ -210,6 +210,10 @@ Playback::Ticket Playback::submit(trace::Submission submission, const Submitter&
     warn("threads",
          "some recorded threads send the same and get different results. The live program has further "
          "threads, so the order of creation does not tell them apart, and one may get another's results");
+  if (work.match.isGuess)
+    warn("guess",
+         "a thread's work fits several places in the recording, and gets the results of the likeliest. Give "
+         "each task something of its own in an argument or an upload, so that playback can tell them apart");
   if (work.match.isOutOfOrder)
     warn("order",
          "several threads work on one part of a buffer, in another order than they were recorded. Each gets "

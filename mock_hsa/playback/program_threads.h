@@ -1,5 +1,5 @@
-// What playback needs to know of the live program's threads. Those of the mock and the agents are known by their
-// names.
+// What playback needs to know of the live program's threads. Those of the mock and the agents are known by
+// their names.
 #pragma once
 
 #include <unistd.h>

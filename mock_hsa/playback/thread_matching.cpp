@@ -407,11 +407,20 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
   if (best->merit.continuesTwin) {
     changeToTwin(follower, *step.lane);
   } else if (!best->merit.isNext) {
+    follower.isGuessing = (follower.lane != nullptr && step.lane != follower.lane) || follower.isGuessing;
     changeLane(follower, live, step);
   }
+  const auto isHandedOver = [&](const PointerComparison::Pair& pair) {
+    return handedOver(pair.live, follower) == pair.recorded && !ofSeveralThreads_.contains(pair.recorded);
+  };
+  const Word contents = contentsOf(step.work->form);
+  if (best->merit.inputs > 0 || std::ranges::any_of(best->pointers.pairs, isHandedOver) ||
+      step.lane->byContents.at(contents).all.size() == alike_.at(contents).recorded)
+    follower.isGuessing = false;
 
   if (alike_.at(contentsOf(step.work->form)).recorded > 1) follower.detour.reset();
   Match match = take(step, *inOrderOfBuffers(step).work, best->pointers, follower.pairings, &follower);
+  match.isGuess = follower.isGuessing && !step.work->results.empty();
   match.hasOwnInputs = inputsOf(step) != 0;
   match.isOutOfOrder = sharedWork_.contains(actionOf(step.work->form)) &&
                        std::ranges::any_of(buffersOf(step.work->form), [&](Word buffer) {

@@ -32,6 +32,7 @@ class WorkMatcher {
   struct Match {
     const RecordedWork* work = nullptr;
     Buffers buffers{};
+    bool isGuess = false;       // Other recorded work fits as well, and may have other results.
     bool hasOwnInputs = false;  // No other thread launches kernels on them.
     bool isOutOfOrder = false;  // Its results may depend on the order of threads, which has changed.
     bool isUnambiguous = true;  // Each pointer certainly leads into the counterpart of its recorded buffer.
@@ -97,6 +98,7 @@ class WorkMatcher {
     bool isFromStart = false;  // It has taken every step of the lane before `position`.
 
     Pairings pairings;
+    bool isGuessing = false;  // Nothing has spoken for its lane since it changed to it.
     std::optional<Detour> detour;
     std::deque<Word> past;     // The contents of its latest work, last first.
     std::set<Word> wasHanded;  // Recorded buffers, while it is from the start.

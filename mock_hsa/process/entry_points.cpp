@@ -7,6 +7,12 @@
 #include "mock_hsa/supervision/supervision.h"
 #include "rocm/api/thunks.h"
 
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier, cert-dcl*): the names are the
+// sanitizer's.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_disable();
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_enable();
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier, cert-dcl*)
+
 namespace hsareplay::mock {
 
 namespace {
@@ -79,7 +85,10 @@ Process& process() {
 // conda's and Spack's have, the loader would look there first and load the real ROCr beside the mock. Once
 // the loader has found that name to be this library, it no longer searches for the name.
 [[gnu::constructor]] void claimUnversionedName() {
+  // LeakSanitizer knows the loader's memory by the caller of malloc, which under a seed is the scheduler.
+  if (__lsan_disable != nullptr) __lsan_disable();
   if (::dlopen("libhsa-runtime64.so", RTLD_LAZY | RTLD_NOLOAD) == nullptr) static_cast<void>(::dlerror());
+  if (__lsan_enable != nullptr) __lsan_enable();
 }
 
 // Under control, a process can be found to hang before it has called the runtime.

@@ -2,7 +2,7 @@
 hsareplay_test(playback_verbs_test SOURCES example_test.cpp from_test.cpp results_details_test.cpp
   LIBRARIES integration_support)
 target_compile_definitions(playback_verbs_test PRIVATE
-  HSAREPLAY_GPU_TEST_EXAMPLE="${PROJECT_SOURCE_DIR}/examples/gpu_test")
+  HSAREPLAY_GPU_TEST_EXAMPLE="${PROJECT_SOURCE_DIR}/examples/gpu_test" HSAREPLAY_THIS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_executable(stepper stepper_main.cpp)
 add_executable(stepper_in_kit stepper_in_kit.cpp)

@@ -15,7 +15,7 @@ class From : public StepperFixture {
  protected:
   // "stepper.h:31"
   static std::string lineWith(const std::string& file, const std::string& text) {
-    std::istringstream lines(readFile(std::filesystem::path(__FILE__).parent_path() / file));
+    std::istringstream lines(readFile(std::filesystem::path(HSAREPLAY_THIS_FOLDER) / file));
     int number = 1;
     for (std::string line; std::getline(lines, line) && line.find(text) == std::string::npos;) ++number;
     return std::filesystem::path(file).filename().string() + ':' + std::to_string(number);

@@ -134,10 +134,11 @@ TEST_F(Sdk, AToolMayBeAClient) {
                             hsareplay({"run", "--tool", sdkClient(), "--"}) + workload("kernels", "3"));
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_THAT(readFile(counts), ::testing::StartsWith("3 kernels"));
-  EXPECT_EQ(run(Strings{"env", "ROCP_TOOL_LIBRARIES=" + sdkClient(), "DISPATCH_COUNTER_OUTPUT=" + counts} +
-                hsareplay({"run", "--"}) + workload("kernels", "2"))
-                .err,
-            "");
+  // The only line is the note that the workload's kernels compute nothing.
+  EXPECT_THAT(run(Strings{"env", "ROCP_TOOL_LIBRARIES=" + sdkClient(), "DISPATCH_COUNTER_OUTPUT=" + counts} +
+                  hsareplay({"run", "--"}) + workload("kernels", "2"))
+                  .err,
+              ::testing::MatchesRegex("hsareplay: note: the program shares pinned[^\n]*\n"));
   EXPECT_THAT(readFile(counts), ::testing::StartsWith("2 kernels"));
 }
 

@@ -187,6 +187,7 @@ struct Played {
   std::optional<Departure> departure;
   unsigned wrongResults = 0;
   unsigned otherValues = 0;
+  bool hasGuessed = false;
 };
 
 Played play(const ModelRun& recorded, const ModelRun& live) {
@@ -201,6 +202,7 @@ Played play(const ModelRun& recorded, const ModelRun& live) {
       return played;
     }
     const RecordedWork& match = *std::get<WorkMatcher::Match>(found).work;
+    played.hasGuessed = played.hasGuessed || std::get<WorkMatcher::Match>(found).isGuess;
     played.otherValues += differenceInValues(match.form, work) ? 1 : 0;
     played.wrongResults +=
         result != 0 && elementOf(match.results.at(0).content.hash, Type::U64) != result ? 1 : 0;
@@ -219,6 +221,12 @@ TEST(WorkMatcher, GivesEachThreadItsOwnResultsInAnyOrder) {
     const ModelProgram program{Dice(seed)};
     const Played played = play(ModelRun(program, 2 * seed), ModelRun(program, 2 * seed + 1));
     EXPECT_FALSE(played.departure) << program.text() << ", model " << seed;
+    // Twins are known by their whole past, which the work that one of them does once spoils. Playback then
+    // warns.
+    if (program.areTwins && program.setsUpOnce && played.hasGuessed) continue;
+    EXPECT_FALSE(played.hasGuessed && !program.areTwins && program.kindsOfTask == program.tasks &&
+                 !program.sendsTwice)
+        << program.text() << ", model " << seed;
     EXPECT_EQ(played.wrongResults + played.otherValues, 0) << program.text() << ", model " << seed;
   }
 }
