@@ -107,7 +107,7 @@ void Playback::beforeCall(const Runtime& runtime, const Function& function, cons
   }
   if (!function.movesBytes()) return;
   copiesOfCall_.clear();
-  for (trace::Submission& copy : reader_.readCopies(ApiCall::live(function, args)))
+  for (trace::SubmittedWork& copy : reader_.readCopies(ApiCall::live(function, args)))
     copiesOfCall_.push_back(submit(std::move(copy), caller()));
 }
 
@@ -178,7 +178,7 @@ void Playback::onDoorbell(const Ring& ring, Word value) {
 void Playback::readPacket(Word handle, Word index, const AqlPacket& packet) {
   Queue& queue = queues_[handle];
   if (index < queue.firstUnread || !queue.readAhead.insert(index).second) return;
-  if (std::optional<trace::Submission> work = reader_.readPacket(packet)) {
+  if (std::optional<trace::SubmittedWork> work = reader_.readPacket(packet)) {
     work->form.queue = handle;
     const auto reserved = entryAtOrBelow(queue.reservations, index);
     const bool isReserved =
@@ -191,7 +191,7 @@ void Playback::readPacket(Word handle, Word index, const AqlPacket& packet) {
                 [&](const auto& one) { return one.first + one.second.slots <= queue.firstUnread; });
 }
 
-Playback::Ticket Playback::submit(trace::Submission submission, const Submitter& submitter) {
+Playback::Ticket Playback::submit(trace::SubmittedWork submission, const Submitter& submitter) {
   Pending work{{std::move(submission), submitter.site, submitter.birthOrder}, {}};
   LiveWork& live = work.live;
   live.form.stream = submitter.site.span.stream;

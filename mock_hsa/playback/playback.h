@@ -76,7 +76,7 @@ class Playback {
   void forgetQueue(Word queue);
   void stopChanging(Ticket ticket, Pending& pending);
   void readPacket(Word handle, Word index, const AqlPacket& packet);
-  Ticket submit(trace::Submission submission, const Submitter& submitter);
+  Ticket submit(trace::SubmittedWork submission, const Submitter& submitter);
   bool isPastFailure(const Departure& departure) const;
   bool canAffordInputsOf(const LiveWork& live);
   static bool hasOtherInputs(const Pending& pending);

@@ -7,7 +7,7 @@
 
 namespace hsareplay::mock {
 
-struct LiveWork : trace::Submission {
+struct LiveWork : trace::SubmittedWork {
   protocol::CallSite site{};
   Word birthOrder = 0;  // Of its thread, as ProgramThreads gives it.
 };

@@ -49,7 +49,7 @@ class Packages : public RocrFixture {
       target_link_libraries(kernels PRIVATE hsareplay::host_kernels))");
     succeed({HSAREPLAY_CMAKE, "-S", folder_ / "kernels", "-B", folder_ / "kernels/build",
              "-DCMAKE_PREFIX_PATH=" + prefix,
-             "-DSOURCE=" HSAREPLAY_SOURCE_DIR "/tests/host_kernels/saxpy.c"});
+             std::string("-DSOURCE=") + HSAREPLAY_SOURCE_DIR + "/tests/host_kernels/saxpy.c"});
     succeed({HSAREPLAY_CMAKE, "--build", folder_ / "kernels/build"});
   }
 

@@ -182,7 +182,7 @@ TEST_F(From, ARecordedCopyThatNeverEndedNeverEnds) {
   Buffer bytes;
   const TraceSource source = TraceSource::open(findOneTrace(traces_));
   TraceWriter writer(
-      [&](std::uint64_t, Bytes frame) { bytes.insert(bytes.end(), frame.begin(), frame.end()); },
+      [&](std::uint64_t, hsareplay::Bytes frame) { bytes.insert(bytes.end(), frame.begin(), frame.end()); },
       TraceReader(source).header());
   int copies = 0;
   Word signal = 0;

@@ -98,7 +98,7 @@ bool WorkReader::forEachPiece(const Rows& rows, const Extent& extent, const Piec
   return true;
 }
 
-void WorkReader::readUploaded(Submission& upload) const {
+void WorkReader::readUploaded(SubmittedWork& upload) const {
   fb::WorkT& work = upload.form;
   work.pointers.resize(std::min(work.pointers.size(), sizeof(WorkPointer) / sizeof(Word)));
   work.values = 0;
@@ -159,7 +159,8 @@ Word WorkReader::hashOfInputs(const fb::WorkT& launch) const {
 }
 
 // A side whose address is 0 is an image.
-std::optional<Submission> WorkReader::readCopy(const Rows& to, const Rows& from, const Extent& extent) const {
+std::optional<SubmittedWork> WorkReader::readCopy(const Rows& to, const Rows& from,
+                                                  const Extent& extent) const {
   const ProgramBuffer* destination = memory_.find(to.address);
   const ProgramBuffer* source = memory_.find(from.address);
   const bool toDevice = to.address == 0 || (destination != nullptr && destination->isOnDevice());
@@ -167,7 +168,7 @@ std::optional<Submission> WorkReader::readCopy(const Rows& to, const Rows& from,
   if (extent.empty() || (toDevice && destination != nullptr && destination->isRuntimes)) return std::nullopt;
 
   const bool hostSeesResult = !toDevice || (destination != nullptr && destination->isHostVisible());
-  Submission copy;
+  SubmittedWork copy;
   fb::WorkT& work = copy.form;
   work.kind = fromDevice ? (hostSeesResult ? fb::WorkKind::Download : fb::WorkKind::DeviceCopy)
                          : (toDevice ? fb::WorkKind::Upload : fb::WorkKind::HostCopy);
@@ -187,10 +188,11 @@ std::optional<Submission> WorkReader::readCopy(const Rows& to, const Rows& from,
   return copy;
 }
 
-std::optional<Submission> WorkReader::readFill(const Rows& to, const Extent& extent, Buffer pattern) const {
+std::optional<SubmittedWork> WorkReader::readFill(const Rows& to, const Extent& extent,
+                                                  Buffer pattern) const {
   const ProgramBuffer* buffer = memory_.find(to.address);
   if (extent.empty() || (buffer != nullptr && buffer->isRuntimes)) return std::nullopt;
-  Submission fill;
+  SubmittedWork fill;
   fill.form.kind = fb::WorkKind::Fill;
   appendShape(fill.form, extent, {&to});
   if (buffer != nullptr)
@@ -205,7 +207,7 @@ std::optional<Submission> WorkReader::readFill(const Rows& to, const Extent& ext
 
 // Only the bytes of the caller's own arguments count, because the gaps between them hold anything. So does an
 // argument of one byte, which may be an empty structure.
-void WorkReader::readArguments(Submission& launch, Bytes arguments) const {
+void WorkReader::readArguments(SubmittedWork& launch, Bytes arguments) const {
   fb::WorkT& work = launch.form;
   Buffer hashed;
   const auto readOne = [&](const KernelArgument& argument) {
@@ -236,7 +238,7 @@ void WorkReader::readArguments(Submission& launch, Bytes arguments) const {
   work.values = hashAfter(0, hashed);
 }
 
-std::optional<Submission> WorkReader::readPacket(const AqlPacket& packet) const {
+std::optional<SubmittedWork> WorkReader::readPacket(const AqlPacket& packet) const {
   const auto found =
       packet.isDispatch() ? kernels_.find(packet.words[AqlPacket::kKernelObject]) : kernels_.end();
   if (found == kernels_.end()) return std::nullopt;
@@ -260,7 +262,7 @@ std::optional<Submission> WorkReader::readPacket(const AqlPacket& packet) const 
     return readFill(blit->to, blit->extent, std::move(pattern));
   }
 
-  Submission launch{.form = {}, .kernel = found->second};
+  SubmittedWork launch{.form = {}, .kernel = found->second};
   launch.form.kernel_hash = kernel.hash;
   const DispatchSizes sizes = DispatchSizes::of(packet);
   launch.form.shape.assign({sizes.grid[0], sizes.grid[1], sizes.grid[2], sizes.group[0], sizes.group[1],
@@ -270,11 +272,11 @@ std::optional<Submission> WorkReader::readPacket(const AqlPacket& packet) const 
   return launch;
 }
 
-std::vector<Submission> WorkReader::readCopies(const ApiCall& call) const {
-  std::vector<Submission> copies;
+std::vector<SubmittedWork> WorkReader::readCopies(const ApiCall& call) const {
+  std::vector<SubmittedWork> copies;
   for (std::size_t i = 0; i < copyCount(call); ++i) {
     const auto [to, from, bytes] = copiedMemory(call, i);
-    std::optional<Submission> copy;
+    std::optional<SubmittedWork> copy;
     if (call.function.copiesRectangle()) {
       copy = readCopy(
           cornerOfRectangle(call, Usage::Destination, Usage::DestinationOffset),

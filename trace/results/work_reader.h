@@ -23,7 +23,7 @@ struct ProgramKernel {
   Word hash = 0;
 };
 
-struct Submission {
+struct SubmittedWork {
   fb::WorkT form;  // Without what says who submitted it, and where to.
   std::shared_ptr<const ProgramKernel> kernel{};
   // What a copy or a fill writes on the host, or what an upload reads there. Empty for other work.
@@ -44,11 +44,11 @@ class WorkReader {
   void addKernel(Word kernelObject, ProgramKernel kernel);
 
   // Nothing for a packet that is no work of the program's.
-  std::optional<Submission> readPacket(const AqlPacket& packet) const;
-  std::vector<Submission> readCopies(const ApiCall& call) const;
+  std::optional<SubmittedWork> readPacket(const AqlPacket& packet) const;
+  std::vector<SubmittedWork> readCopies(const ApiCall& call) const;
 
   // Fills in the form's values, pointers and sent bytes, from what the source holds now.
-  void readUploaded(Submission& upload) const;
+  void readUploaded(SubmittedWork& upload) const;
   // The host memory that a kernel's arguments point to, from the first address in each buffer.
   std::vector<AddressRange> inputsOf(const fb::WorkT& launch) const;
   // For Work::inputs; 0 if there are none. What kernels have left there does not count, because a pool's
@@ -68,9 +68,9 @@ class WorkReader {
   WorkPointer pointerTo(Word address, Word place) const;
 
  private:
-  std::optional<Submission> readCopy(const Rows& to, const Rows& from, const Extent& extent) const;
-  std::optional<Submission> readFill(const Rows& to, const Extent& extent, Buffer pattern) const;
-  void readArguments(Submission& launch, Bytes arguments) const;
+  std::optional<SubmittedWork> readCopy(const Rows& to, const Rows& from, const Extent& extent) const;
+  std::optional<SubmittedWork> readFill(const Rows& to, const Extent& extent, Buffer pattern) const;
+  void readArguments(SubmittedWork& launch, Bytes arguments) const;
 
   ProgramMemory memory_;
   KernelWrites kernelWrites_;

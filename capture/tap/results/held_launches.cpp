@@ -7,7 +7,7 @@
 namespace hsareplay::capture {
 
 struct ResultTap::Launch {
-  trace::Submission work;
+  trace::SubmittedWork work;
   WatchedMemory::Buffers reached{};
   WatchedMemory::Buffers changed{};                         // While its thread was held.
   bool startsAtOnce = false;                                // The packets before it have ended.
@@ -80,7 +80,7 @@ void ResultTap::writeChanges(ThreadLog& log, Launch& launch, Word buffer) {
                        });
 }
 
-ResultTap::Following ResultTap::beginLaunch(ThreadLog& log, const Packet& packet, trace::Submission work,
+ResultTap::Following ResultTap::beginLaunch(ThreadLog& log, const Packet& packet, trace::SubmittedWork work,
                                             const Submitter& submitter, WatchedMemory::Buffers reached) {
   const auto launch = std::make_shared<Launch>();
   launch->work = std::move(work);

@@ -10,7 +10,7 @@
 namespace hsareplay::capture {
 
 struct ResultTap::Copy {
-  trace::Submission work;
+  trace::SubmittedWork work;
   // Set if it writes memory that the program may poll. Its thread is then held.
   std::optional<std::list<AddressRange>::iterator> destination{};
   std::atomic<bool> hasEnded = false;
@@ -75,7 +75,7 @@ ResultTap::Submitter ResultTap::submitterOf(Queue& queue, Word index) {
   return submitter;
 }
 
-void ResultTap::writeWork(ThreadLog& log, trace::Submission& work, const Submitter& submitter) {
+void ResultTap::writeWork(ThreadLog& log, trace::SubmittedWork& work, const Submitter& submitter) {
   fb::WorkT& form = work.form;
   form.number = submitter.number;
   form.thread = submitter.thread == mainThread_ ? 0 : static_cast<std::uint32_t>(submitter.thread);
@@ -118,14 +118,14 @@ void ResultTap::writeResult(ThreadLog& log, fb::ContentT content, std::span<Word
 }
 
 // Null if the copy's end is of no interest.
-std::shared_ptr<ResultTap::Copy> ResultTap::beginCopy(ThreadLog& log, trace::Submission work,
+std::shared_ptr<ResultTap::Copy> ResultTap::beginCopy(ThreadLog& log, trace::SubmittedWork work,
                                                       const Submitter& submitter) {
   writeWork(log, work, submitter);
   watched_.noteCopy(work);
   if (!work.writesHost() && !work.readsProgramsBuffer) return nullptr;
   const auto copy = std::make_shared<Copy>();
   copy->work = std::move(work);
-  const trace::Submission& kept = copy->work;
+  const trace::SubmittedWork& kept = copy->work;
   if (!kept.writesHost() || reader_.namedBufferAt(kept.host.address) == nullptr) return copy;
   copy->destination = copyDestinations_.insert(
       copyDestinations_.end(), {reader_.memory().toHost(kept.host.address), kept.extent.spanIn(kept.host)});
@@ -136,7 +136,7 @@ std::shared_ptr<ResultTap::Copy> ResultTap::beginCopy(ThreadLog& log, trace::Sub
 void ResultTap::endCopy(ThreadLog& log, Copy& copy) {
   const std::lock_guard lock(mutex_);
   if (copy.hasEnded) return;
-  trace::Submission& work = copy.work;
+  trace::SubmittedWork& work = copy.work;
   if (work.form.kind == fb::WorkKind::Download) {
     reader_.forEachPiece(work.host, work.extent, [&](Word offset, std::span<Word> words, std::size_t bytes) {
       fb::ContentT content;
@@ -176,7 +176,7 @@ ResultTap::Step ResultTap::beforeCall(ThreadLog& log, const Function& function, 
   if (function.destroys(Type::Queue)) forgetQueue(args[0]);
   if (!function.movesBytes() || !log.isRecording()) return {};
   std::vector<std::shared_ptr<Copy>> copies;
-  for (trace::Submission& work : reader_.readCopies(ApiCall::live(function, args))) {
+  for (trace::SubmittedWork& work : reader_.readCopies(ApiCall::live(function, args))) {
     work.form.signal = function.argument(args, Usage::Completion);
     if (auto copy = beginCopy(log, std::move(work), {++workCount_, ThreadGate::ownThreadId(), currentSpan()}))
       copies.push_back(std::move(copy));
@@ -231,7 +231,7 @@ ResultTap::Following ResultTap::onPacket(ThreadLog& log, const Packet& packet) {
   std::unique_lock lock(mutex_);
   Queue& queue = queues_[packet.queue];
   Following following;
-  if (std::optional<trace::Submission> work = reader_.readPacket(packet.words)) {
+  if (std::optional<trace::SubmittedWork> work = reader_.readPacket(packet.words)) {
     const Submitter submitter = submitterOf(queue, packet.index);
     work->form.queue = packet.queue;
     work->form.index = packet.index;

@@ -68,12 +68,12 @@ class ResultTap {
 
   Submitter submitterOf(Queue& queue, Word index);
   void noteReservation(const Function& function, const Args& args, Word result);
-  void writeWork(ThreadLog& log, trace::Submission& work, const Submitter& submitter);
+  void writeWork(ThreadLog& log, trace::SubmittedWork& work, const Submitter& submitter);
   void writeResult(ThreadLog& log, fb::ContentT content, std::span<Word> words, std::size_t bytes);
   void warnOnce(bool& hasWarned, std::string_view before, const trace::ProgramKernel& kernel,
                 std::string_view after);
 
-  std::shared_ptr<Copy> beginCopy(ThreadLog& log, trace::Submission work, const Submitter& submitter);
+  std::shared_ptr<Copy> beginCopy(ThreadLog& log, trace::SubmittedWork work, const Submitter& submitter);
   void endCopy(ThreadLog& log, Copy& copy);
   void holdFor(ThreadLog& log, const Copy& copy);
   void afterCopies(ThreadLog& log, const Function& function, Word result);
@@ -82,7 +82,7 @@ class ResultTap {
   void acceptWritesBeforeRelease();
   void forgetQueue(Word queue);
   bool awaitEarlierPackets(Queue& queue, const Packet& packet);
-  Following beginLaunch(ThreadLog& log, const Packet& packet, trace::Submission work,
+  Following beginLaunch(ThreadLog& log, const Packet& packet, trace::SubmittedWork work,
                         const Submitter& submitter, WatchedMemory::Buffers reached);
   void writeChanges(ThreadLog& log, Launch& launch, Word buffer);
   void endLaunch(ThreadLog& log, Launch& launch);

@@ -63,7 +63,7 @@ void WatchedMemory::clear() {
   sent_.clear();
 }
 
-void WatchedMemory::noteCopy(const trace::Submission& copy) {
+void WatchedMemory::noteCopy(const trace::SubmittedWork& copy) {
   for (const trace::WorkPointer& pointer : trace::pointersOf(copy.form)) {
     if (pointer.place < trace::WorkPointer::kUploaded) continue;
     sent_.insert(pointer.buffer);

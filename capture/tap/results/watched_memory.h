@@ -24,7 +24,7 @@ class WatchedMemory {
   void clear();
 
   // Any later kernel may find the addresses that a copy has uploaded.
-  void noteCopy(const trace::Submission& copy);
+  void noteCopy(const trace::SubmittedWork& copy);
   // The buffers that the arguments point into, and those whose address the GPU may have stored.
   Buffers reachedBy(const fb::WorkT& launch, std::int32_t thread);
   // After a launch has been compared. `changed` are the buffers that it wrote.
