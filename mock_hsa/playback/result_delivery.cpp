@@ -75,12 +75,14 @@ bool ResultDelivery::hasWholeDownload(const RecordedWork& recorded) {
 void ResultDelivery::writeDownload(const WorkMatcher::Match& match, const Rows& to,
                                    const Extent& extent) const {
   for (const RecordedResult& result : match.work->results) {
-    const std::vector<Word> words = liveWordsOf(result, match.buffers);
+    const bool hasAddresses = !result.content.relocations.empty() || !hostAddresses_.empty();
+    const std::vector<Word> words = hasAddresses ? liveWordsOf(result, match.buffers) : std::vector<Word>();
+    const Word bytes = hasAddresses ? toWord(words.data()) : toWord(result.bytes->data());
     for (Word done = 0; done < result.bytes->size();) {
       const Word row = (result.content.offset + done) / extent.rowBytes;
       const Word inRow = (result.content.offset + done) % extent.rowBytes;
       const Word part = std::min(extent.rowBytes - inRow, result.bytes->size() - done);
-      moveBytes(to.row(row % extent.rows, row / extent.rows) + inRow, toWord(words.data()) + done, part);
+      moveBytes(to.row(row % extent.rows, row / extent.rows) + inRow, bytes + done, part);
       done += part;
     }
   }
