@@ -400,9 +400,13 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
   follower.past.resize(std::min(follower.past.size(), kLongestPast));
   // The earliest matter most, and a pool changes lanes without end.
   constexpr std::size_t kMostKept = 256;
-  if (follower.lane != nullptr && !best->merit.isNext && !best->merit.continuesTwin &&
-      passedOver_.size() < kMostKept)
-    passedOver_.emplace_back(departureOf(follower, live), next);
+  if (!best->merit.isNext && !best->merit.continuesTwin && passedOver_.size() < kMostKept) {
+    if (follower.lane != nullptr) {
+      passedOver_.push_back({departureOf(follower, live), next, next != nullptr && next->lane == step.lane});
+    } else if (const Step* first = step.lane->free.firstFree(); first != &step && !step.work->isOfGraph()) {
+      passedOver_.push_back({{live, first->work}, first, true});
+    }
+  }
 
   if (best->merit.continuesTwin) {
     changeToTwin(follower, *step.lane);

@@ -177,7 +177,11 @@ const Departure* WorkMatcher::causeOf(const Departure& departure) const {
     if (first != nullptr) return first;
   }
   // Work is missing because a thread passed it over, and it is used up because a thread took it out of turn.
-  for (const auto& [earlier, passed] : passedOver_) {
+  for (const auto& [earlier, passed, isSkip] : passedOver_) {
+    // A thread that has gone without a result takes another course.
+    if (isSkip && !passed->isTaken && !passed->work->results.empty() && departure.live && earlier.live &&
+        earlier.live->site.thread == departure.live->site.thread)
+      return &earlier;
     const bool explains =
         departure.live ? earlier.live && contentsOf(earlier.live->form) == contentsOf(departure.live->form) &&
                              alike_.contains(contentsOf(earlier.live->form)) &&

@@ -114,6 +114,11 @@ class WorkMatcher {
     std::size_t followed = 0;
     bool isLeft = false;  // The live run has taken them in another order.
   };
+  struct LaneChange {
+    Departure departure;
+    const Step* passed = nullptr;  // The step that was expected, if any.
+    bool isSkip = false;           // The thread went on further down that step's lane.
+  };
   struct LastUse {
     Word recorded = 0;
     const Follower* follower = nullptr;
@@ -164,8 +169,7 @@ class WorkMatcher {
   std::set<Word> ofSeveralThreads_;  // Recorded buffers.
   Pairings ofAll_;
   std::unordered_map<Word, LastUse> lastUses_;  // By live buffer.
-  // Changes of lane, with the step that each passed over, if any.
-  std::list<std::pair<Departure, const Step*>> passedOver_;
+  std::list<LaneChange> passedOver_;
   // By live buffer: its first use, if the program had allocated the two in another order.
   std::unordered_map<Word, Departure> oddPairs_;
 };

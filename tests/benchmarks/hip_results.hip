@@ -24,7 +24,7 @@ void solve(size_t steps, unsigned cells, unsigned readBack) {
   const Buffer<> field(Memory::Device, cells);
   const Buffer<> result(Memory::Device, 1);
   std::vector<Word> found(readBack);
-  OK(hipMemset(field, 0, field.bytes()));
+  noise<<<cells / 256 + 1, 256>>>(field, cells, 1);
   timeLoop(steps, [&] {
     stir<<<cells / 256 + 1, 256>>>(field, field, cells, 1);
     reduce<<<1, 256>>>(result, field, cells, 0);

@@ -26,7 +26,7 @@ struct ResultLoad {
 constexpr int kMegabyte = 1'000'000;
 constexpr ResultLoad kSolver{"solver", 20'000, 16'384, 1};
 constexpr ResultLoad kSolverWithShortKernels{"solver", 50'000, 1, 1};
-constexpr ResultLoad kSolverWithLargeReadBacks{"solver", 1000, kMegabyte / 8, kMegabyte / 8};
+constexpr ResultLoad kSolverWithLargeReadBacks{"solver", 500, kMegabyte / 8, kMegabyte / 8};
 
 Cost onComputingDriver(const Strings& command) {
   return measure(Strings{"env", "SIMKFD_HOST_KERNELS=" + built("tests/playback/libplayback_kernels.so"),

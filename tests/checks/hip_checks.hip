@@ -253,6 +253,7 @@ void separateParts() {
   constexpr int kParts = 8;
   constexpr int kPart = kCount / kParts;
   std::vector<std::thread> threads;
+  threads.reserve(kParts);
   for (int part = 0; part < kParts; ++part) {
     threads.emplace_back([part] {
       hipStream_t stream = nullptr;
