@@ -401,10 +401,14 @@ std::variant<WorkMatcher::Match, Departure> WorkMatcher::matchByEvidence(const L
   // The earliest matter most, and a pool changes lanes without end.
   constexpr std::size_t kMostKept = 256;
   if (!best->merit.isNext && !best->merit.continuesTwin && passedOver_.size() < kMostKept) {
+    const auto follows = [&](const Step* passed) {
+      return passed != nullptr && passed->lane == step.lane && passed->position + 1 == step.position &&
+             !passed->isTaken;
+    };
     if (follower.lane != nullptr) {
-      passedOver_.push_back({departureOf(follower, live), next, next != nullptr && next->lane == step.lane});
+      passedOver_.push_back({departureOf(follower, live), next, follows(next)});
     } else if (const Step* first = step.lane->free.firstFree(); first != &step && !step.work->isOfGraph()) {
-      passedOver_.push_back({{live, first->work}, first, true});
+      passedOver_.push_back({{live, first->work}, first, follows(first)});
     }
   }
 

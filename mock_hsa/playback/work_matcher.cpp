@@ -178,9 +178,10 @@ const Departure* WorkMatcher::causeOf(const Departure& departure) const {
   }
   // Work is missing because a thread passed it over, and it is used up because a thread took it out of turn.
   for (const auto& [earlier, passed, isSkip] : passedOver_) {
-    // A thread that has gone without a result takes another course.
-    if (isSkip && !passed->isTaken && !passed->work->results.empty() && departure.live && earlier.live &&
-        earlier.live->site.thread == departure.live->site.thread)
+    // A thread that has gone without a result takes another course. In a pool, which changes lanes all the
+    // time, the step may be another thread's to take.
+    if (isSkip && passedOver_.size() == 1 && !passed->isTaken && !passed->work->results.empty() &&
+        departure.live && earlier.live && earlier.live->site.thread == departure.live->site.thread)
       return &earlier;
     const bool explains =
         departure.live ? earlier.live && contentsOf(earlier.live->form) == contentsOf(departure.live->form) &&

@@ -117,7 +117,7 @@ class WorkMatcher {
   struct LaneChange {
     Departure departure;
     const Step* passed = nullptr;  // The step that was expected, if any.
-    bool isSkip = false;           // The thread went on further down that step's lane.
+    bool isSkip = false;           // The thread went on with the step after that one.
   };
   struct LastUse {
     Word recorded = 0;
