@@ -64,7 +64,8 @@ void ContentStore::observe(const Event& event) {
   bytes_ += blob->bytes()->size();
   if (bytes_ > kMostContentBytes)
     throw Error(fmt::format("its contents take more than {} GiB", kMostContentBytes >> 30));
-  bytes.insert(bytes.end(), blob->bytes()->begin(), blob->bytes()->end());
+  // With the iterators of FlatBuffers, the bytes would be copied one at a time.
+  bytes.insert(bytes.end(), blob->bytes()->data(), blob->bytes()->data() + blob->bytes()->size());
   if (bytes.size() < blob->size()) return;
   if (hashOfContent(bytes) != hash) throw Error("some of its contents do not match their hash");
   whole_[hash] = std::make_shared<const Buffer>(std::move(bytes));
