@@ -11,6 +11,12 @@
 
 namespace hsareplay::mock {
 
+// Linux gives out thread ids in rising order from the process's own, and starts again low at pid_max.
+constexpr bool isOlder(std::int32_t thread, std::int32_t other, std::int32_t process) {
+  return static_cast<std::uint32_t>(thread - process) < static_cast<std::uint32_t>(other - process);
+}
+static_assert(isOlder(32767, 300, 32000) && isOlder(300, 301, 32000) && !isOlder(300, 32001, 32000));
+
 class ProgramThreads {
  public:
   static bool areSeveral() { return !besideMain().empty(); }
@@ -24,12 +30,13 @@ class ProgramThreads {
   // ids. It is only a hint, because some of them may never submit work.
   Word placeOfCaller() {
     const std::int32_t caller = kernel::threadId();
-    if (caller == ::getpid()) return 0;
+    const std::int32_t process = ::getpid();
+    if (caller == process) return 0;
     if (ofLibraries_.contains(caller)) ofLibraries_.clear();
     seen_.merge(besideMain());
-    return 1 + static_cast<Word>(
-                   std::count_if(seen_.begin(), seen_.lower_bound(caller),
-                                 [&](std::int32_t thread) { return !ofLibraries_.contains(thread); }));
+    return 1 + static_cast<Word>(std::ranges::count_if(seen_, [&](std::int32_t thread) {
+             return isOlder(thread, caller, process) && !ofLibraries_.contains(thread);
+           }));
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "mock_hsa/playback/recorded_work.h"
 
+#include <utility>
+
 #include "trace/format/trace_reader.h"
 #include "trace/results/work_form.h"
 
@@ -93,7 +95,13 @@ RecordedProcess::RecordedProcess(protocol::Launch::Recording recording, Word pla
   const std::optional<fb::EndingT>& ending = reader.ending();
   isWhole = ending && isOneOf<fb::Reason::Exited, fb::Reason::Ended, fb::Reason::Replaced>(ending->reason);
 
-  for (Word order = 0; auto& [thread, its] : birthOrder) its = order++;
+  // Linux gives out thread ids in rising order from the process's own, and starts again low at pid_max.
+  Word order = 0;
+  for (const bool hasWrapped : {false, true}) {
+    for (auto& [thread, its] : birthOrder) {
+      if ((thread != 0 && std::cmp_less(thread, reader.header().pid)) == hasWrapped) its = order++;
+    }
+  }
   for (RecordedWork& one : work) {
     for (RecordedResult& result : one.results) {
       trace::ContentHash hash{};
